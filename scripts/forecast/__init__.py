@@ -1,0 +1,1 @@
+"""Chooses, fits and documents the MFU forecast."""
