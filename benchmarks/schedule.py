@@ -1,0 +1,92 @@
+"""Measures the scheduler against a priority-first greedy order: `python -m benchmarks.schedule [RUNS ...]`."""
+
+import random
+import sys
+import time
+from collections.abc import Sequence
+
+from trainbudget_batch.allocate.schedule import Pool, Request, Resize, plan_schedule
+from trainbudget_batch.allocate.schedule.budget import Budget
+from trainbudget_batch.allocate.schedule.layout import Layout
+from trainbudget_batch.allocate.schedule.orders import row_orders
+from trainbudget_batch.allocate.schedule.problem import build_problem
+
+SIZES = (15, 200, 2000)
+PRIORITIES = (1, 2, 3)
+DAYS = 91
+DEMAND_OVER_CAPACITY = 1.2
+
+
+def crowded_quarter(runs: int, seed: int = 1) -> tuple[list[Pool], list[Request]]:
+    """One pool, and requests for a fifth more than it has, with deadlines, earliest days, order and repeats."""
+    pool = Pool("main", "H100", 512 if runs <= 200 else 4096, spare_gpus=32, gpus_per_node=8, days=DAYS)
+    draw = random.Random(seed)
+    mean_gpu_days = DEMAND_OVER_CAPACITY * pool.usable_gpus * DAYS / runs
+    widths = (64, 128, 256) if runs <= 50 else (16, 32, 64, 128, 256)
+    requests: list[Request] = []
+    while runs:
+        repeats = min(runs, draw.choice((1, 1, 1, 1, 2, 4)))
+        runs -= repeats
+        gpu_count = draw.choice(widths)
+        days = mean_gpu_days * draw.uniform(0.2, 1.8) / gpu_count
+        earliest = draw.choice((0, 0, 0, 14, 30))
+        requests.append(
+            Request(
+                name=f"run-{len(requests):04}",
+                team=f"team-{draw.randrange(5)}",
+                priority=draw.choice(PRIORITIES),
+                runs=repeats,
+                gpu="H100",
+                gpu_count=gpu_count,
+                elapsed_days=days,
+                pool=None,
+                earliest_day=earliest,
+                deadline_days=min(DAYS, round(earliest + days + draw.uniform(5, 80))),
+                after=(draw.choice(requests).name,) if requests and draw.random() < 0.15 else (),
+            )
+        )
+    return [pool], requests
+
+
+def linear_resize(requests: Sequence[Request]) -> Resize:
+    gpu_days = {request.name: request.elapsed_days * request.gpu_count for request in requests}
+    return lambda name, counts: [gpu_days[name] / count for count in counts]
+
+
+def measure(runs: int) -> str:
+    pools, requests = crowded_quarter(runs)
+    started = time.perf_counter()
+    problem = build_problem(pools, requests)
+    greedy = Layout(problem).fill(next(row_orders(problem)), Budget(0)).placements()
+    greedy_ended = time.perf_counter()
+    schedule = plan_schedule(pools, requests, resize=linear_resize(requests))
+    ended = time.perf_counter()
+
+    priorities = {request.name: request.priority for request in requests}
+
+    def counts(names: list[str]) -> str:
+        by_priority = [sum(priorities[name] == priority for name in names) for priority in PRIORITIES]
+        return f"{len(names):,} ({' / '.join(map(str, by_priority))})"
+
+    cells = [
+        counts([request.name for request in requests for _ in range(request.runs)]),
+        counts([placement.name for placement in greedy]),
+        f"{greedy_ended - started:.2f} s",
+        counts([placement.name for placement in schedule.placements]),
+        f"{ended - greedy_ended:.1f} s",
+        "yes" if schedule.optimal else "no",
+        str(sum(bool(run.fixes) for run in schedule.unscheduled)),
+        str(sum(bool(run.unconfirmed_fixes and not run.fixes) for run in schedule.unscheduled)),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    print("| Runs (by priority) | Greedy | Time | Scheduler | Time | Proven | With a fix | Unconfirmed fix only |")
+    print("| --- " * 8 + "|")
+    for runs in [int(argument) for argument in sys.argv[1:]] or SIZES:
+        print(measure(runs), flush=True)
+
+
+if __name__ == "__main__":
+    main()

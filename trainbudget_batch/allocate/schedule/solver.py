@@ -1,0 +1,117 @@
+"""The questions put to CP-SAT. Importing this loads OR-Tools, so callers import it only when they must."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple
+
+from ortools.sat.python import cp_model
+
+from .budget import Budget
+from .layout import Layout, Slot, replay
+from .model import Grid, Model
+from .problem import Problem
+
+_POLL_SECONDS = 0.05
+# The solver's own count leaves out building and loading the model.
+_SECONDS_PER_CALL = 0.002
+_SECONDS_PER_RUN = 0.0002
+# Its deterministic time runs slow on scheduling constraints, at worst a hundredfold, so conflicts count too.
+_SECONDS_PER_DETERMINISTIC_SECOND = 4
+_SECONDS_PER_CONFLICT_AND_RUN = 5e-6
+
+
+class _Answer(NamedTuple):
+    slots: list[Slot] | None
+    proven: bool
+
+
+def most_runs_at_level(best: Layout, level: int, runs: Sequence[int], budget: Budget) -> tuple[Layout | None, bool]:
+    """A layout with as many runs of the level as it finds, keeping the counts above; and whether that is the most."""
+    problem, counts = best.problem, best.counts()
+    for grid in Grid:
+        model = Model(problem, runs, grid)
+        for higher in range(level + 1):
+            model.cp.add(model.count(higher) >= counts[higher])
+        model.cp.maximize(model.count(level))
+        model.hint(best)
+        answer = _solve(model, budget.share(0.8))
+        if answer.slots is None:
+            break
+        proven = answer.proven and grid is not Grid.SECONDS_UP
+        if sum(problem.jobs[slot.job].level == level for slot in answer.slots) == counts[level]:
+            return None, proven
+        if layout := replay(problem, answer.slots, budget):
+            return layout, proven
+    return None, False
+
+
+def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Layout | None:
+    for grid in Grid:
+        model = Model(problem, wanted, grid)
+        model.require_all()
+        slots = _solve(model, budget).slots
+        if slots is None:
+            break
+        if layout := replay(problem, slots, budget):
+            return layout
+    return None
+
+
+def finish_sooner(best: Layout, budget: Budget) -> Layout:
+    """The same runs, with the earliest last end that it finds, then the least sum of ends."""
+    best = _sooner(best, budget.share(0.5), by_last_end=True)
+    return _sooner(best, budget, by_last_end=False)
+
+
+def _sooner(best: Layout, budget: Budget, *, by_last_end: bool) -> Layout:
+    for grid in (Grid.COARSE_DOWN, Grid.SECONDS_DOWN):
+        model = Model(best.problem, best.runs, grid)
+        model.require_all()
+        model.hint(best)
+        current = model.units(best.lateness()[0])
+        last_end = model.cp.new_int_var(0, current, "")
+        model.cp.add_hint(last_end, current)
+        for run in model.runs:
+            model.cp.add(run.start + run.duration <= last_end)
+        model.cp.minimize(last_end if by_last_end else sum(run.start for run in model.runs))
+        slots = _solve(model, budget).slots
+        if slots is None:
+            break
+        if layout := replay(best.problem, slots, budget):
+            return min(best, layout, key=Layout.lateness)
+    return best
+
+
+def _solve(model: Model, budget: Budget) -> _Answer:
+    solver = cp_model.CpSolver()
+    # One worker: the answer then does not depend on the number of cores.
+    solver.parameters.num_workers = 1
+    solver.parameters.random_seed = 1
+    solver.parameters.max_deterministic_time = budget.left / _SECONDS_PER_DETERMINISTIC_SECOND
+    conflict_seconds = _SECONDS_PER_CONFLICT_AND_RUN * (len(model.runs) + 5)
+    solver.parameters.max_number_of_conflicts = int(min(budget.left / conflict_seconds, 2**62))
+    solver.parameters.catch_sigint_signal = False
+    status = _solve_interruptibly(solver, model.cp)
+    if status == cp_model.MODEL_INVALID:
+        raise RuntimeError(f"The scheduling model is invalid: {model.cp.validate()}")
+    budget.spend(
+        max(solver.deterministic_time * _SECONDS_PER_DETERMINISTIC_SECOND, solver.num_conflicts * conflict_seconds)
+    )
+    budget.spend(_SECONDS_PER_CALL + _SECONDS_PER_RUN * len(model.runs))
+    found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
+    return _Answer(model.slots(solver) if found else None, status == cp_model.OPTIMAL)
+
+
+def _solve_interruptibly(solver: cp_model.CpSolver, model: cp_model.CpModel) -> cp_model.CpSolverStatus:
+    # Python handles Ctrl-C only in the main thread, and only while that is not inside the solver.
+    with ThreadPoolExecutor(max_workers=1) as executor:
+        search = executor.submit(solver.solve, model)
+        try:
+            while not search.done():
+                wait([search], _POLL_SECONDS)
+        finally:
+            # Repeated, because a stop that comes before the search has begun is lost.
+            while not search.done():
+                solver.stop_search()
+                wait([search], _POLL_SECONDS)
+        return search.result()
