@@ -5,11 +5,11 @@ import sys
 import time
 from collections.abc import Sequence
 
-from trainbudget_batch.allocate.schedule import Pool, Request, Resize, plan_schedule
-from trainbudget_batch.allocate.schedule.budget import Budget
-from trainbudget_batch.allocate.schedule.layout import Layout
-from trainbudget_batch.allocate.schedule.orders import row_orders
-from trainbudget_batch.allocate.schedule.problem import build_problem
+from trainbudget_batch.allocation.schedule import Pool, Request, Resize, plan_schedule
+from trainbudget_batch.allocation.schedule.budget import Budget
+from trainbudget_batch.allocation.schedule.layout import Layout
+from trainbudget_batch.allocation.schedule.orders import row_orders
+from trainbudget_batch.allocation.schedule.problem import build_problem
 
 SIZES = (15, 200, 2000)
 PRIORITIES = (1, 2, 3)

@@ -1,0 +1,54 @@
+"""Plans the training of language models, a spreadsheet at a time. docs/library.md is the guide.
+
+Only the names in `__all__` are public. They load when first used, so that `trainbudget --help` answers at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from trainbudget_batch.errors import InputError, OutputError
+from trainbudget_batch.version import __version__
+
+if TYPE_CHECKING:
+    from trainbudget_batch.api.allocation import Allocation, allocate
+    from trainbudget_batch.api.batch import Batch, run
+    from trainbudget_batch.api.comparison import Diff, diff
+    from trainbudget_batch.api.reference import catalog
+    from trainbudget_batch.api.starter import init
+    from trainbudget_batch.compare.gate import Violation
+
+__all__ = [
+    "Allocation",
+    "Batch",
+    "Diff",
+    "InputError",
+    "OutputError",
+    "Violation",
+    "__version__",
+    "allocate",
+    "catalog",
+    "diff",
+    "init",
+    "run",
+]
+_MODULES = {
+    "Allocation": "api.allocation",
+    "allocate": "api.allocation",
+    "Batch": "api.batch",
+    "run": "api.batch",
+    "Diff": "api.comparison",
+    "diff": "api.comparison",
+    "catalog": "api.reference",
+    "init": "api.starter",
+    "Violation": "compare.gate",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

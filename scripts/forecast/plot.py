@@ -10,10 +10,7 @@ from scripts.forecast.regression import Floats
 LEFT, TOP, SIDE = 70, 50, 520
 LOWEST, HIGHEST = 1, 100
 TICKS = (1, 2, 5, 10, 20, 40, 100)
-LINES = {
-    "Forecast equals actual": 'stroke="#222"',
-    "A flat 40 %": 'stroke="#777" stroke-dasharray="6 4"',
-}
+LINES = {"Forecast equals actual": 'stroke="#222"', "A flat 40 %": 'stroke="#777" stroke-dasharray="6 4"'}
 LABELS = {"production": "Finished model", "benchmark": "Benchmark"}
 
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ALLOCATIONS := scenarios/centre-request.yaml scenarios/shared-cluster.yaml
+BATCHES := $(filter-out $(ALLOCATIONS) scenarios/starter.%,$(wildcard scenarios/*.yaml scenarios/*.xlsx))
+
+.PHONY: demo test lint bench docs fuzz
+
+demo: .venv/.installed
+	for file in $(BATCHES); do $(BIN)/trainbudget run $$file || exit; echo; done
+	$(BIN)/trainbudget allocate scenarios/centre-request.yaml
+	@# One run of this example does not fit, on purpose.
+	$(BIN)/trainbudget allocate scenarios/shared-cluster.yaml || test $$? = 1
+
+test: lint
+	$(BIN)/pytest -n auto
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks
+
+docs: .venv/.installed-dev
+	$(BIN)/python -m scripts.field_reference
+
+fuzz: .venv/.installed-dev
+	$(BIN)/pytest -n auto tests/fuzz --hypothesis-profile=long
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[$*]'
+	touch $@

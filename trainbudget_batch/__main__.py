@@ -1,0 +1,3 @@
+from trainbudget_batch.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Who needs how much, whether it fits, and when each run goes: plain values that know no format."""

@@ -1,0 +1,1 @@
+"""The library. The command line is a thin layer over it."""

@@ -1,0 +1,93 @@
+"""tb.allocate"""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.allocation.plan import AllocationPlan
+from trainbudget_batch.allocation.story import AllocationStory
+from trainbudget_batch.api.files import PathLike, Writable, bytes_writer, exit_code, paths_among
+from trainbudget_batch.load import Loadable
+from trainbudget_batch.output import tables
+from trainbudget_batch.output.delivery import Writer
+from trainbudget_batch.output.json.allocation import allocation_parts
+from trainbudget_batch.output.terminal.allocation import allocation_lines
+from trainbudget_batch.output.terminal.text import Style
+from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.overview import overview
+from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
+
+
+def allocate(
+    source: Loadable,
+    *,
+    set: Mapping[str, object] | None = None,
+    column: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    kind: str | None = None,
+    strict: bool = False,
+    time_limit: float = 20,
+) -> "Allocation":
+    """Reads a source as a plan: its demand, its quotas and, if it has pools, its schedule."""
+    file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind, allocates=True))
+    return Allocation(AllocationPlan(Results(file), time_limit), strict, paths_among(source))
+
+
+class Allocation(Writable):
+    _FORMATS = ("xlsx", "html", "csv", "json", "parquet")
+
+    def __init__(self, plan: AllocationPlan, strict: bool, inputs: list[Path]) -> None:
+        self._plan, self._story, self._inputs = plan, AllocationStory(plan), inputs
+        self._stem = f"{Path(plan.results.file.name).stem.removesuffix('.allocation')}.allocation"
+        self.teams: pl.DataFrame = plan.teams
+        self.accelerators: pl.DataFrame = plan.accelerators
+        self.pools: pl.DataFrame = plan.pools
+        self.schedule: pl.DataFrame = plan.schedule
+        self.unscheduled: pl.DataFrame = plan.unscheduled
+        self.months: pl.DataFrame = plan.months
+        self.problems: pl.DataFrame = plan.problems
+        self.totals: dict[str, float | None] | None = plan.results.totals
+        self.assumptions: list[dict[str, Any]] = plan.results.assumptions
+        self.optimal: bool = plan.optimal
+        self.fits: bool = plan.fits
+        self.complete: bool = plan.results.complete
+        self.exit_code: int = exit_code(plan.problems, strict=strict, is_over_limit=not plan.fits)
+
+    @cached_property
+    def scenarios(self) -> pl.DataFrame:
+        return pl.concat(self._plan.results.table_chunks("scenarios"))
+
+    def __repr__(self) -> str:
+        return f"<Allocation {self._plan.results.title!r}: {self._story.verdict}>"
+
+    def __str__(self) -> str:
+        return "\n".join(self._summary(Style()))
+
+    def _summary(self, style: Style) -> list[str]:
+        return allocation_lines(self._story, style)
+
+    def _json_parts(self) -> dict[str, Any]:
+        return allocation_parts(self._plan)
+
+    def _writer(self, format: str, templates: PathLike | None) -> Writer:
+        if format == "html":
+            from trainbudget_batch.output.report.allocation import allocation_report
+
+            return bytes_writer(lambda: allocation_report(self._story, overview(self._plan.results), templates))
+        if format == "xlsx":
+            from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
+
+            return partial(write_allocation_workbook, self._story, overview(self._plan.results))
+        if format == "json":
+            return self.write_json
+        # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
+        runs = pl.concat(
+            [self.schedule, self.unscheduled.select("name", "run", "team", "priority", "reason")], how="diagonal"
+        )
+        return partial(
+            tables.write_csv if format == "csv" else tables.write_parquet,
+            iter([runs if self._plan.has_pools else self.scenarios]),
+        )

@@ -1,0 +1,1 @@
+"""Works formulas out over a grid of typed values. No I/O."""

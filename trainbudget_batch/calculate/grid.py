@@ -1,0 +1,141 @@
+"""Every combination of some axes, of which only a chunk is ever held.
+
+The scenario table is the first axis, so a file with no grid is a grid of one axis. A scenario's position counts
+through the combinations with the last axis fastest.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.to_polars import Calculation
+from trainbudget_batch.formula.tree import Const, Node, SumOver, Variable
+
+INDEX = pl.col("index")
+SCAN_ROWS = 500_000
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    size: int
+    listed: pl.DataFrame = field(default_factory=pl.DataFrame)
+    ranged: Mapping[str, pl.Expr] = field(default_factory=dict)
+    """Columns worked out from INDEX, for an axis that may be too long to list."""
+
+    def take(self, index: pl.Series, columns: Sequence[str]) -> pl.DataFrame:
+        if self.ranged:
+            return index.to_frame("index").with_columns(**{c: self.ranged[c] for c in columns}).select(columns)
+        return self.listed.select(columns)[index]
+
+
+class Grid:
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes = tuple(axes)
+        self.all_axes = tuple(range(len(axes)))
+        self.size = self.size_of(self.all_axes)
+        self.axis_of = {column: at for at, axis in enumerate(axes) for column in (*axis.listed.columns, *axis.ranged)}
+        self._constants: dict[str, pl.Expr] = {}
+        if len(axes) > 1:
+            columns = (series for axis in axes for series in axis.listed.get_columns())
+            self._constants = {s.name: pl.lit(s[0], s.dtype).alias(s.name) for s in columns if s.n_unique() == 1}
+
+    def size_of(self, axes: Iterable[int]) -> int:
+        return math.prod(self.axes[at].size for at in axes)
+
+    def axes_under(self, columns: Iterable[str]) -> tuple[int, ...]:
+        """The axes along which these columns change. Where there is only one axis, always that."""
+        varying = {self.axis_of[column] for column in columns if column not in self._constants}
+        return tuple(sorted(varying)) if len(self.axes) > 1 else self.all_axes
+
+    def index_on(self, axis: int, positions: pl.Series, axes: Sequence[int] | None = None) -> pl.Series:
+        """Positions count through `axes` alone, if given. Any other axis stands at its first value."""
+        axes = self.all_axes if axes is None else axes
+        if axis not in axes:
+            return positions * 0
+        return positions // self.size_of(at for at in axes if at > axis) % self.axes[axis].size
+
+    def at(self, positions: pl.Series, columns: Collection[str], axes: Sequence[int] | None = None) -> pl.DataFrame:
+        frame = positions.to_frame("position")
+        for at, axis in enumerate(self.axes):
+            if wanted := sorted(c for c in columns if self.axis_of[c] == at and c not in self._constants):
+                frame = frame.hstack(axis.take(self.index_on(at, positions, axes), wanted))
+        return frame.with_columns(self._constants[column] for column in sorted(columns) if column in self._constants)
+
+    def scan(
+        self, program: Program, wanted: Mapping[str, Node], axes: Sequence[int]
+    ) -> Iterator[tuple[int, pl.DataFrame]]:
+        """The wanted columns for every combination of `axes`: chunks in order, each with its first position.
+
+        A chunk crosses a few combinations of the outer axes with all of the inner ones. Whatever rests on one
+        side alone is worked out on that side, before the cross.
+        """
+        split = next(at for at in range(len(axes) + 1) if self.size_of(axes[at:]) <= SCAN_ROWS)
+        outer_axes, inner_axes = axes[:split], axes[split:]
+        if not outer_axes or not inner_axes:
+            whole = Calculation(program, wanted)
+            for start, positions in _slices(self.size_of(axes), SCAN_ROWS):
+                yield start, whole.add_to(self.at(positions, whole.needs, axes)).select(list(wanted))
+            return
+        sides = _Sides(self, program, outer_axes, inner_axes)
+        crossed = {name: sides.hoist(program.simplify(node)) for name, node in wanted.items()}
+        outer, inner = (Calculation(program, side) for side in sides.hoisted)
+        rest = Calculation(Program((*sides.hoisted[0], *sides.hoisted[1]), {}, program.tables), crossed)
+        width = self.size_of(inner_axes)
+        block = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
+        block = block.select(list(sides.hoisted[1]) or "position")
+        repeats = SCAN_ROWS // width
+        tiled = pl.concat([block] * repeats, rechunk=True)
+        spread = positions_from(0, repeats * width) // width
+        for first, some in _slices(self.size_of(outer_axes), SCAN_ROWS):
+            heads = outer.add_to(self.at(some, outer.needs, outer_axes)).select(list(sides.hoisted[0]))
+            for start in range(0, len(some), repeats):
+                height = min(repeats, len(some) - start) * width
+                chunk = tiled.head(height)
+                if sides.hoisted[0] and repeats == 1:
+                    chunk = chunk.with_columns(pl.lit(s[start], s.dtype).alias(s.name) for s in heads.get_columns())
+                elif sides.hoisted[0]:
+                    chunk = chunk.hstack(heads.slice(start, repeats)[spread.head(height)])
+                yield (first + start) * width, rest.add_to(chunk).select(list(wanted))
+
+
+class _Sides:
+    """Moves each largest part of a formula that rests on one side of a cross to that side."""
+
+    def __init__(self, grid: Grid, program: Program, outer: Sequence[int], inner: Sequence[int]) -> None:
+        self._grid = grid
+        self._program = program
+        self._axes = (set(outer), set(inner))
+        self._done: dict[Node, Node] = {}
+        self.hoisted: tuple[dict[str, Node], dict[str, Node]] = ({}, {})
+
+    def hoist(self, node: Node, is_whole: bool = True) -> Node:
+        if node not in self._done:
+            self._done[node] = self._hoist(node, is_whole)
+        return self._done[node]
+
+    def _hoist(self, node: Node, is_whole: bool) -> Node:
+        if isinstance(node, Const):
+            return node
+        under = set(self._grid.axes_under(self._program.leaves(node)))
+        for side in (1, 0):
+            # Part of a sum's term means nothing outside the sum, so only its variables move.
+            if under <= self._axes[side] and (is_whole or isinstance(node, Variable)):
+                name = f"side{side}.{len(self.hoisted[side])}"
+                self.hoisted[side][name] = node
+                return Variable(name, node.type)
+        if isinstance(node, Variable):
+            return Variable(node.name, node.type, self.hoist(self._program.formula(node)))
+        return node.with_args(tuple(self.hoist(arg, is_whole and not isinstance(node, SumOver)) for arg in node.args))
+
+
+def positions_from(start: int, end: int) -> pl.Series:
+    return pl.int_range(start, end, dtype=pl.UInt32, eager=True).rename("position")
+
+
+def _slices(size: int, length: int) -> Iterator[tuple[int, pl.Series]]:
+    for start in range(0, size, length):
+        yield start, positions_from(start, min(start + length, size))

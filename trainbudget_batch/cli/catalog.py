@@ -1,0 +1,31 @@
+"""List the built-in accelerators, fields, prices, regions or published runs.
+
+trainbudget catalog
+trainbudget catalog fields
+"""
+
+import argparse
+
+from trainbudget_batch.cli import options as shared
+from trainbudget_batch.cli.console import Console
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    topics = ("accelerators", "fields", "prices", "regions", "runs")
+    parser.add_argument(
+        "topic", nargs="?", choices=topics, default=topics[0], help="what to list (default: accelerators)"
+    )
+    shared.add_json(parser)
+
+
+def execute(options: argparse.Namespace, console: Console) -> int:
+    from trainbudget_batch.api.reference import catalog
+    from trainbudget_batch.output.json.document import rows_of, write_document
+    from trainbudget_batch.output.terminal.catalog import catalog_lines
+
+    listed = catalog(options.topic)
+    if options.json:
+        write_document({options.topic: rows_of([listed])}, console.document())
+    else:
+        console.say(catalog_lines(options.topic, listed, console.style))
+    return 0

@@ -1,0 +1,45 @@
+"""Validate files and apply limits. Writes nothing.
+
+  trainbudget check plans/*.yaml --max total_cost=250000
+
+With --json, several files give a list of documents.
+"""
+
+import argparse
+
+from trainbudget_batch.cli import options as shared
+from trainbudget_batch.cli.console import Console
+from trainbudget_batch.errors import InputError
+
+_UNREADABLE = 2
+_WORST_LAST = (0, 1, 3, _UNREADABLE)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", metavar="FILE", nargs="+", help="scenario files")
+    shared.add_reading(parser)
+    shared.add_limits(parser)
+
+
+def execute(options: argparse.Namespace, console: Console) -> int:
+    from trainbudget_batch.api.batch import run
+    from trainbudget_batch.output.terminal.batch import check_lines, violation_lines
+
+    codes, documents = [], []
+    for file in options.files:
+        try:
+            batch = run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS))
+            documents += [batch.to_json()] if options.json else []
+        except InputError as error:
+            console.fail(str(error))
+            codes.append(_UNREADABLE)
+            documents.append("null")
+            continue
+        if not options.json:
+            console.say(check_lines(batch._results, batch.violations, batch.notes))
+        console.problems(batch.problems, file)
+        console.remark(violation_lines(batch.violations, console.error_style))
+        codes.append(batch.exit_code)
+    if options.json and codes != [_UNREADABLE]:
+        console.document().write((documents[0] if len(documents) == 1 else f"[{','.join(documents)}]\n").encode())
+    return max(codes, key=_WORST_LAST.index)

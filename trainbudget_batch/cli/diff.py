@@ -1,0 +1,50 @@
+"""Compare two files by meaning, and hold the change against limits.
+
+  trainbudget diff old.yaml new.xlsx
+  trainbudget diff plan.yaml --against origin/main --policy policy.yaml --format markdown
+
+With --against, the policy is read from that ref too. A policy file looks like this:
+
+  max: {total_cost: 250000}
+  max_total_increase: {total_cost: 10%}
+"""
+
+import argparse
+
+from trainbudget_batch.cli import options as shared
+from trainbudget_batch.cli.console import Console
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="a scenario file, a written workbook or the JSON of a run")
+    parser.add_argument("new", metavar="NEW", nargs="?", help="the same; leave it out with --against")
+    parser.add_argument("--against", metavar="REF", help="compare the one file with what it was at this git ref")
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "json"), default="text", help="of standard output (default: text)"
+    )
+    parser.add_argument("--exit-code", action="store_true", help="exit with 1 on any change")
+    shared.add_reading(parser)
+    shared.add_limits(parser, on_increase=True)
+    shared.add_writing(parser, "also write a workbook and a report there", has_formats=False)
+
+
+def execute(options: argparse.Namespace, console: Console) -> int:
+    from trainbudget_batch.api.comparison import diff
+
+    names = (*shared.READING, *shared.LIMITS, "against", "exit_code", "max_increase", "max_total_increase")
+    found = diff(options.old, options.new, **shared.keywords(options, *names))
+    written = (
+        []
+        if options.output is None
+        else found.write_all(options.output, force=options.force, templates=options.templates)
+    )
+    format = "json" if options.json else options.format
+    if format == "json":
+        found.write_json(console.document())
+    elif format == "markdown":
+        console.document().write(found.to_markdown().encode(errors="replace"))
+    else:
+        console.say(found._summary(console.style))
+    console.wrote(written, aside=format != "text")
+    console.problems(found.problems, options.new or options.old)
+    return found.exit_code

@@ -1,0 +1,1 @@
+"""Diffs and limits, as plain values that know no format."""

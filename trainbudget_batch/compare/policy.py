@@ -1,0 +1,117 @@
+"""The limits that a team sets, from options and from a policy file."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.load.cells import cells_at
+from trainbudget_batch.load.document import Source
+from trainbudget_batch.model import units
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Field, Number, Result
+from trainbudget_batch.model.intervals import INTERVALS
+from trainbudget_batch.model.registry import FIELDS, SUMMED
+from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
+from trainbudget_batch.validate.numbers import Mark, read_numbers
+
+RuleName = Literal["max", "max_total", "max_increase", "max_total_increase"]
+RULES: tuple[RuleName, ...] = ("max", "max_total", "max_increase", "max_total_increase")
+LimitValues = Mapping[str, float | str]
+_TOTALLED = {end.name for field in SUMMED for end in (field, *INTERVALS.get(field, ()))}
+_NUMERIC = {
+    name: field for name, field in FIELDS.items() if field.display not in (Display.TEXT, Display.FLAG, Display.DATE)
+}
+
+
+@dataclass(frozen=True)
+class Limit:
+    rule: RuleName
+    field: Field
+    value: float
+    is_percent: bool
+    currency: str | None
+    where: str
+
+    @property
+    def is_on_total(self) -> bool:
+        return "total" in self.rule
+
+    @property
+    def is_on_increase(self) -> bool:
+        return "increase" in self.rule
+
+    def refuse_unless_it_suits(self, kind: str, currency: str) -> None:
+        if self.is_on_total and kind != "plan":
+            raise InputError(f"{self.where}: Only a plan has totals. Write kind: plan in the file, or use --kind plan.")
+        if self.currency not in (None, currency) and not (self.currency == DOLLAR and currency in DOLLAR_CURRENCIES):
+            raise InputError(
+                f"{self.where}: The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
+            )
+
+
+def limits_from_options(**options: LimitValues | None) -> list[Limit]:
+    return [
+        _limit(rule, name, str(value), f"--{rule.replace('_', '-')} {name}={value}")
+        for rule in RULES
+        for name, value in (options.get(rule) or {}).items()
+    ]
+
+
+def read_policy(source: Source) -> list[Limit]:
+    from trainbudget_batch.load.yaml_tree import Collection, parse_yaml
+
+    try:
+        root = parse_yaml(source)
+    except OSError as error:
+        raise source.error(f"The policy cannot be read: {error.strerror}. Check the path.") from error
+    shape = "A policy maps each rule to fields and values, as in max: {total_cost: 100000}."
+    if not isinstance(root, Collection) or not root.is_mapping:
+        raise source.error(shape)
+    limits = []
+    for key, fields, line in root.entries():
+        rule = next((rule for rule in RULES if rule == key), None)
+        if rule is None:
+            raise source.error(
+                f"{key} is no rule.{offer_nearest(key, RULES)} The rules are {', '.join(RULES)}.", f"line {line}"
+            )
+        if fields is not None and (not isinstance(fields, Collection) or not fields.is_mapping):
+            raise source.error(shape, f"line {line}")
+        for name, value, at in fields.entries() if fields else []:
+            limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
+    return limits
+
+
+def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
+    field = _NUMERIC.get(name.strip())
+    if field is None:
+        offer = offer_nearest(name, _NUMERIC, "`trainbudget catalog fields` lists them.")
+        raise InputError(f"{where}: {name} is no field with a number.{offer}")
+    if "total" in rule and field.name not in _TOTALLED:
+        raise InputError(
+            f"{where}: A plan has no total of {name}.{offer_nearest(name, _TOTALLED)} It sums "
+            f"{', '.join(f.name for f in SUMMED)}."
+        )
+    text = text.strip()
+    is_percent = "increase" in rule and text.endswith("%")
+    numbers, currencies = read_numbers(
+        cells_at("", [text or "none"]), units.PERCENT if is_percent else _quantity(field), 1, Mark.POINT
+    )
+    value = numbers["value"][0]
+    if value is None or not math.isfinite(value) or (value < 0 and "increase" not in rule):
+        example = "100000 or 10%" if "increase" in rule else "100000"
+        raise InputError(f"{where}: The limit on {name} is no number of 0 or more. Write one, as in {example}.")
+    return Limit(rule, field, value, is_percent, next(iter(currencies), None), where)
+
+
+def _quantity(field: Field) -> units.Quantity:
+    if isinstance(field, Number):
+        return field.quantity
+    assert isinstance(field, Result)
+    by_unit = {
+        "B": units.BILLIONS,
+        "%": units.PERCENT,
+        "": units.DAYS if "days" in field.name.split("_")[:2] and "pf" not in field.name else units.GPU_HOURS,
+    }
+    return units.MONEY if field.display.is_money else by_unit.get(field.unit, units.PLAIN)

@@ -1,0 +1,233 @@
+"""The nodes of a formula, and the functions that build them.
+
+Any value may be null, meaning "does not apply". Arithmetic and comparisons on a null give null; a condition
+that is null counts as false.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import Enum
+
+Value = float | str | bool | None
+
+
+class Type(Enum):
+    NUMBER = "number"
+    TEXT = "text"
+    FLAG = "flag"
+
+
+class Node:
+    """Nodes compare and hash by identity, so `equals` stands in for `==`."""
+
+    type: Type
+    args: tuple[Node, ...] = ()
+
+    def __add__(self, other: Term) -> Node:
+        return call("add", self, other)
+
+    def __radd__(self, other: Term) -> Node:
+        return call("add", other, self)
+
+    def __sub__(self, other: Term) -> Node:
+        return call("subtract", self, other)
+
+    def __rsub__(self, other: Term) -> Node:
+        return call("subtract", other, self)
+
+    def __mul__(self, other: Term) -> Node:
+        return call("multiply", self, other)
+
+    def __rmul__(self, other: Term) -> Node:
+        return call("multiply", other, self)
+
+    def __truediv__(self, other: Term) -> Node:
+        return call("divide", self, other)
+
+    def __rtruediv__(self, other: Term) -> Node:
+        return call("divide", other, self)
+
+    def __lt__(self, other: Term) -> Node:
+        return Call("less", Type.FLAG, self, other)
+
+    def __gt__(self, other: Term) -> Node:
+        return Call("more", Type.FLAG, self, other)
+
+    def __le__(self, other: Term) -> Node:
+        return Call("at_most", Type.FLAG, self, other)
+
+    def __ge__(self, other: Term) -> Node:
+        return Call("at_least", Type.FLAG, self, other)
+
+    def equals(self, other: Term) -> Node:
+        return Call("equals", Type.FLAG, self, other)
+
+    def __and__(self, other: Term) -> Node:
+        return Call("and", Type.FLAG, self, other)
+
+    def __or__(self, other: Term) -> Node:
+        return Call("or", Type.FLAG, self, other)
+
+    def __invert__(self) -> Node:
+        return Call("not", Type.FLAG, self)
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return self
+
+
+Term = Node | Value
+
+
+class Const(Node):
+    def __init__(self, value: Value, type: Type = Type.NUMBER) -> None:
+        self.type = Type.FLAG if isinstance(value, bool) else Type.TEXT if isinstance(value, str) else type
+        self.value = float(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+class Variable(Node):
+    """A named column. Without a definition it is a leaf, whose values come from outside."""
+
+    def __init__(self, name: str, type: Type = Type.NUMBER, definition: Node | None = None) -> None:
+        self.name = name
+        self.type = type
+        self.definition = definition
+
+
+class Call(Node):
+    def __init__(self, operator: str, type: Type, *args: Term) -> None:
+        self.operator = operator
+        self.type = type
+        self.args = tuple(map(as_node, args))
+
+    def __bool__(self) -> bool:
+        raise TypeError("A formula has no truth value yet: use &, |, ~ and when().")
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return Call(self.operator, self.type, *args)
+
+
+class Lookup(Node):
+    """A column of the one row of a table whose key columns match. Null if no row or several do."""
+
+    def __init__(self, table: str, column: str, keys: dict[str, Node], type: Type = Type.NUMBER) -> None:
+        self.table = table
+        self.column = column
+        self.key_columns = tuple(keys)
+        self.args = tuple(keys.values())
+        self.type = type
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return Lookup(self.table, self.column, dict(zip(self.key_columns, args, strict=True)), self.type)
+
+
+class Each(Node):
+    """Inside a SumOver, a column of the row at hand."""
+
+    def __init__(self, column: str, type: Type = Type.NUMBER) -> None:
+        self.column = column
+        self.type = type
+
+
+class SumOver(Node):
+    """The sum of a term over a table's rows. Null for an empty table.
+
+    The term may use arithmetic and `one_if` only, which is what SUMPRODUCT applies row by row.
+    """
+
+    type = Type.NUMBER
+
+    def __init__(self, table: str, term: Node) -> None:
+        self.table = table
+        self.args = (term,)
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return SumOver(self.table, args[0])
+
+
+def as_node(term: Term) -> Node:
+    return term if isinstance(term, Node) else Const(term)
+
+
+def is_null(node: Node) -> bool:
+    return isinstance(node, Const) and node.value is None
+
+
+def variables_in(node: Node) -> Iterator[Variable]:
+    """The variables that a formula names itself, without looking into their definitions."""
+    if isinstance(node, Variable):
+        yield node
+    for arg in node.args:
+        yield from variables_in(arg)
+
+
+def call(operator: str, *args: Term) -> Node:
+    return Call(operator, Type.NUMBER, *args)
+
+
+def when(condition: Node, then: Term, otherwise: Term = None) -> Node:
+    result = as_node(then).type
+    return Call("when", result, condition, then, Const(None, result) if otherwise is None else otherwise)
+
+
+def first_of(first: Node, *others: Term) -> Node:
+    """The first that is not null."""
+    return Call("first_of", first.type, first, *others)
+
+
+def given(node: Node) -> Node:
+    return Call("given", Type.FLAG, node)
+
+
+def missing(node: Node) -> Node:
+    return ~given(node)
+
+
+def any_of(*conditions: Node) -> Node:
+    return Call("or", Type.FLAG, *conditions) if conditions else Const(False)
+
+
+def one_if(condition: Node) -> Node:
+    return call("one_if", condition)
+
+
+def ceil(node: Node) -> Node:
+    """Rounds to nine places first, so that float noise adds nothing."""
+    return call("ceil", node)
+
+
+def fits_within(amount: Node, limit: Term) -> Node:
+    """amount ≤ limit, to nine places."""
+    return Call("fits_within", Type.FLAG, amount, limit)
+
+
+def larger(a: Term, b: Term) -> Node:
+    return call("max", a, b)
+
+
+def smaller(a: Term, b: Term) -> Node:
+    return call("min", a, b)
+
+
+def clamp(node: Node, low: Term, high: Term) -> Node:
+    return smaller(larger(node, low), high)
+
+
+def sqrt(node: Node) -> Node:
+    return call("sqrt", node)
+
+
+def exp(node: Node) -> Node:
+    return call("exp", node)
+
+
+def ln(node: Node) -> Node:
+    return call("ln", node)
+
+
+def absolute(node: Node) -> Node:
+    return call("abs", node)
+
+
+def lcm(a: Node, b: Node) -> Node:
+    return call("lcm", a, b)

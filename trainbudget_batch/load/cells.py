@@ -1,0 +1,69 @@
+"""Cells as typed, each with its place."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import polars as pl
+
+
+class Kind(IntEnum):
+    TEXT = 0
+    NUMBER = 1
+    """Stored as a number, so its point is a decimal point. Its text has the unit that its format shows."""
+    BOOLEAN = 2
+    DATE = 3
+    ERROR = 4
+    UNSAVED = 5
+    """A formula with no saved value, or with a placeholder."""
+    NESTED = 6
+    """A list or a mapping where one value belongs."""
+
+
+PLACE = pl.Schema({"prefix": pl.String, "row": pl.UInt32, "column": pl.UInt32})
+"""`Scenarios!`, 4, 5 is Scenarios!E4. With any other prefix, such as `line `, the column only gives an order."""
+CELLS = pl.Schema({"text": pl.String(), "kind": pl.UInt8(), **PLACE})
+"""A blank has a null text."""
+SHEET_CELLS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "text": pl.String, "kind": pl.UInt8})
+_ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_SPACES = " \t\r\n\u00a0\u202f\u2009\u200b\u2060\ufeff\u3000"
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    stripped = text.str.strip_chars(_SPACES)
+    return pl.when(stripped != "").then(stripped)
+
+
+def plain_number(number: pl.Expr, digits: int = 15) -> pl.Expr:
+    """A number as a person would type it, without float noise."""
+    return number.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
+
+
+def column_letters(column: int) -> str:
+    letters = ""
+    while column:
+        column, last = divmod(column - 1, 26)
+        letters = _ALPHABET[last] + letters
+    return letters
+
+
+def column_number(letters: str) -> int:
+    number = 0
+    for letter in letters.upper():
+        number = number * 26 + _ALPHABET.index(letter) + 1
+    return number
+
+
+def place_name(prefix: str, row: int | None, column: int | None = None) -> str:
+    return prefix + (column_letters(column or 1) if prefix.endswith("!") else "") + str(row or "")
+
+
+def place_names(places: pl.DataFrame) -> pl.Series:
+    letters = {column: column_letters(column) for column in places["column"].drop_nulls().unique()}
+    in_sheet = pl.col("column").replace_strict(letters, default="A", return_dtype=pl.String)
+    parts = ["prefix", pl.when(pl.col("prefix").str.ends_with("!")).then(in_sheet), pl.col("row").cast(pl.String)]
+    return places.select(where=pl.concat_str(parts, ignore_nulls=True))["where"]
+
+
+def cells_at(prefix: str, texts: Sequence[str | None], row: int | None = None) -> pl.DataFrame:
+    """Cells of text that share one place, such as an option of the command."""
+    return pl.DataFrame([(text, Kind.TEXT.value, prefix, row, 1) for text in texts], CELLS, orient="row")

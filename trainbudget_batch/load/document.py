@@ -1,0 +1,108 @@
+"""What every loader gives: a file's parts, as tables of cells."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.load.cells import PLACE
+
+OTHER_TABLES = ("accelerators", "prices", "pools", "quotas", "history")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk, or its bytes from elsewhere."""
+
+    name: str
+    content: Path | bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    def read(self, most: int = -1) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content if most < 0 else self.content[:most]
+        with self.content.open("rb") as file:
+            return file.read(most)
+
+    def error(self, message: str, where: str = "") -> InputError:
+        return file_error(self.name, message, where)
+
+
+def file_error(file: str, message: str, where: str = "") -> InputError:
+    place = where if where.startswith("--") else f"{file} {where}".strip()
+    return InputError(f"{place}: {message}")
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    where: str
+    cells: pl.DataFrame
+    """One for each record of its table."""
+    is_label: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    places: pl.DataFrame
+    """Where each record starts."""
+    keyed: bool = False
+    """Each record names its own fields, as in YAML, so an unknown one is a mistake and no label."""
+    faults: pl.Series | None = None
+    """For a record that cannot be trusted as a whole, why not."""
+
+    @property
+    def height(self) -> int:
+        return self.places.height
+
+    def keep(self, mask: pl.Series) -> "Table":
+        columns = [replace(column, cells=column.cells.filter(mask)) for column in self.columns]
+        faults = None if self.faults is None else self.faults.filter(mask)
+        return Table(columns, self.places.filter(mask), self.keyed, faults)
+
+
+def empty_record() -> Table:
+    return Table([], pl.DataFrame([("defaults", None, None)], PLACE, orient="row"))
+
+
+@dataclass(frozen=True)
+class ListedAxis:
+    name: str
+    where: str
+    table: Table
+    is_linked: bool
+
+
+@dataclass(frozen=True)
+class RangeAxis:
+    name: str
+    where: str
+    ends: Column
+    """From and to."""
+    stride: Column
+    multiplies: bool
+
+
+@dataclass
+class Document:
+    name: str
+    scenarios: Table | None = None
+    defaults: Table | None = None
+    settings: Table | None = None
+    grid: list[ListedAxis | RangeAxis] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was skipped or chosen on the way."""
+    problems: list[pl.DataFrame] = field(default_factory=list)
+    separator: str | None = None
+    """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
+    stored_results: list[dict[str, object]] | None = None
+    """The scenarios of an earlier run's JSON."""
+
+    def error(self, message: str, where: str = "") -> InputError:
+        return file_error(self.name, message, where)

@@ -1,0 +1,69 @@
+"""Reads files as they were at a git ref, without touching the work tree."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.load.document import Source
+
+
+class Commit:
+    def __init__(self, ref: str, near: Path) -> None:
+        """`near` is a file in the repository."""
+        self.ref = ref
+        self._root = next((folder for folder in _lexical(near).parents if folder.is_dir()), Path.cwd())
+        found = self._git("rev-parse", "--show-toplevel")
+        if found.returncode:
+            cause = found.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise InputError(
+                f"--against {ref}: {near} is in no git repository that can be read ({cause}). Name two files instead."
+            )
+        self._root = Path(os.fsdecode(found.stdout.rstrip(b"\r\n")))
+        found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if found.returncode:
+            raise InputError(
+                f"--against {ref}: git knows no such commit here. A shallow clone may lack it: fetch it first, as in "
+                "`git fetch --depth=1 origin main`, or check out with fetch-depth: 0."
+            )
+        self._id = found.stdout.strip()
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        try:
+            return subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, check=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--against {self.ref}: git cannot be run ({error}). Install it, or name two files."
+            ) from error
+
+    def inside(self, path: Path) -> str | None:
+        """Its path in the repository. Links within it are not followed, since a change could point them anywhere."""
+        whole = _lexical(path)
+        root = next(
+            (folder for folder in reversed(whole.parents) if folder.exists() and folder.samefile(self._root)), None
+        )
+        if root is None and whole.resolve() != whole:
+            return self.inside(whole.resolve())
+        return whole.relative_to(root).as_posix() if root else None
+
+    def read(self, path: Path) -> Source | None:
+        """None for a file that was not there."""
+        name, inside = f"{self.ref}:{path}", self.inside(path)
+        if inside is None or "\n" in inside:
+            raise InputError(f"{name}: The file lies outside the repository. Name two files instead.")
+        found = self._git(
+            "cat-file", "--batch", "--follow-symlinks", stdin=self._id + b":" + os.fsencode(inside) + b"\n"
+        )
+        header, _, rest = found.stdout.partition(b"\n")
+        if not found.returncode and header.endswith(b" missing"):
+            listed = self._git("--literal-pathspecs", "ls-tree", self._id.decode(), "--", inside)
+            # A partial clone lists a file whose content it lacks.
+            if not listed.returncode and not listed.stdout:
+                return None
+        if found.returncode or header.split()[1:2] != [b"blob"]:
+            raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
+        return Source(name, rest[:-1])
+
+
+def _lexical(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))

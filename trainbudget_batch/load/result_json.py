@@ -1,0 +1,59 @@
+"""Reads the JSON of an earlier run: what was typed then, and the results as stored."""
+
+import json
+import re
+from typing import Any
+
+from trainbudget_batch.load.document import OTHER_TABLES, Document, Source
+from trainbudget_batch.load.encoding import read_text
+from trainbudget_batch.load.frames import dicts_table
+from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.problems import problem
+from trainbudget_batch.version import FORMAT_VERSION
+
+_PEEK_BYTES = 4 * 1024**2
+
+
+def is_result_json(source: Source) -> bool:
+    return re.search(rb'"format_version"\s*:', source.read(_PEEK_BYTES).replace(b"\0", b"")) is not None
+
+
+def read_result_json(source: Source) -> Document:
+    try:
+        stored = json.loads(read_text(source))
+    except json.JSONDecodeError as error:
+        raise source.error(f"This is not valid JSON: {error.msg}. Write it again.", f"line {error.lineno}") from None
+    except RecursionError:
+        raise source.error("This JSON is nested too deeply to be that of a run.") from None
+    try:
+        if stored["format_version"] != FORMAT_VERSION:
+            message = f"This has format version {stored['format_version']}, and only {FORMAT_VERSION} is known here."
+            raise source.error(f"{message} Upgrade trainbudget.")
+        return _document(source.name, stored)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise source.error(
+            "This is not the JSON of `trainbudget run`. Write it with --json or --format json."
+        ) from error
+
+
+def _document(name: str, stored: dict[str, Any]) -> Document:
+    scenarios = [_as_typed(scenario) for scenario in stored["scenarios"]] + stored.get("invalid", [])
+    settings = {key: stored.get(key) for key in ("title", "kind", "currency")}
+    assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ("gpu", "mfu_percent")]
+    tables = stored.get("tables", {})
+    partial = f"This holds only a selection of its batch ({stored.get('selection')}). For all of it, run without one."
+    return Document(
+        name,
+        scenarios=dicts_table(scenarios, "scenario "),
+        settings=dicts_table([settings | {"assume": "; ".join(assumed)}], "settings "),
+        tables={table: dicts_table(tables[table], f"{table} ") for table in OTHER_TABLES if tables.get(table)},
+        problems=[problem("warning", partial)] if stored.get("selection") else [],
+        separator=",",
+        stored_results=stored["scenarios"],
+    )
+
+
+def _as_typed(scenario: dict[str, Any]) -> dict[str, Any]:
+    typed = scenario.get("typed", [field.name for field in INPUTS])
+    values = {field: scenario.get(field) for field in ("name", *typed)}
+    return {**values, **scenario.get("typed_as", {}), "labels": scenario.get("labels") or {}}

@@ -1,0 +1,1 @@
+"""Reads workbooks from their XML, since the libraries lose errors, unsaved formulas or number formats."""

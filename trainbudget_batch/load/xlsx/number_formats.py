@@ -1,0 +1,65 @@
+"""What a cell's number format says about its value."""
+
+import html
+import re
+from dataclasses import dataclass
+
+_BUILT_IN_PERCENT = {9, 10}
+_BUILT_IN_DATE = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}
+_LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£₹])|[_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    is_percent: bool = False
+    is_date: bool = False
+    unit: str = ""
+    """Text that the format puts beside the number, such as € or T."""
+
+
+def read_formats(styles: str) -> list[NumberFormat]:
+    """One for each cell style. Patterns, not a parser, so that broken styles still give what they have."""
+    own = _section(styles, "numFmts")
+    codes = {_attribute(tag, "numFmtId"): _attribute(tag, "formatCode") for tag in _tags(own, "numFmt")}
+    ids = [_attribute(tag, "numFmtId") for tag in _tags(_section(styles, "cellXfs"), "xf")]
+    formats = {id: read_format(codes[id]) if id in codes else _built_in(id) for id in set(ids)}
+    return [formats[id] for id in ids]
+
+
+def read_format(code: str) -> NumberFormat:
+    sections = re.findall(r'(?:"[^"]*"|\\.|[^;])+', code) or [""]
+    pattern = _LITERAL.sub("", sections[0])
+    if "%" in pattern:
+        return NumberFormat(is_percent=True)
+    if re.search("[dmyhs]", pattern, re.IGNORECASE) and not re.search(
+        "[0#].*[0#]|^[^.]*[0#]|standard", pattern, re.IGNORECASE
+    ):
+        return NumberFormat(is_date=True)
+    if re.search(r"ss?\]?\.0", pattern):
+        return NumberFormat(is_date=True)
+    unit = "".join("".join(filter(None, match.groups())) for match in _LITERAL.finditer(sections[0])).strip(
+        " ()+-\u00a0"
+    )
+    # Commas after the digits divide by thousands, so the shown unit is not that of the stored number.
+    if (len(sections) > 1 and re.search(r"\[[<>=]", code)) or re.search(r"[0#],+(?![0#,])", pattern):
+        unit = "".join(re.findall("[$€£₹]", unit))
+    return NumberFormat(unit=unit)
+
+
+def _built_in(id: str) -> NumberFormat:
+    number = int(id) if id.isdecimal() else 0
+    return NumberFormat(is_percent=number in _BUILT_IN_PERCENT, is_date=number in _BUILT_IN_DATE)
+
+
+def _section(xml: str, name: str) -> str:
+    found = re.search(rf"<(?:\w+:)?{name}\b[^>]*(?<!/)>(.*?)(?:</(?:\w+:)?{name}>|\Z)", xml, re.DOTALL)
+    return found[1] if found else ""
+
+
+def _tags(xml: str, name: str) -> list[str]:
+    return re.findall(rf"""<(?:\w+:)?{name}\b(?:"[^"]*"|'[^']*'|[^>"'])*>""", xml)
+
+
+def _attribute(tag: str, name: str) -> str:
+    found = re.search(rf"""\s{name}\s*=\s*(?:"([^"]*)"|'([^']*)')""", tag)
+    return html.unescape(found[1] or found[2] or "") if found else ""

@@ -1,0 +1,143 @@
+"""A workbook's zip: its sheets by name, each read only when asked for."""
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from xml.parsers.expat import ExpatError
+
+import polars as pl
+
+from trainbudget_batch import limits, progress
+from trainbudget_batch.load.document import Source
+from trainbudget_batch.load.sheet import MERGES, Sheet, fill_merged
+from trainbudget_batch.load.xlsx import parsed_xml, plain_xml
+from trainbudget_batch.load.xlsx.number_formats import read_formats
+from trainbudget_batch.load.xlsx.parsed_xml import is_true
+from trainbudget_batch.load.xlsx.values import Context, as_seen
+
+_CHUNK_BYTES = 4 * 1024**2
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, OverflowError, NotImplementedError,
+    RuntimeError, OSError, TypeError, pl.exceptions.PolarsError,
+)  # fmt: skip
+
+
+@contextmanager
+def open_workbook(source: Source) -> Iterator["Workbook"]:
+    with _explaining_damage(source):
+        archive = zipfile.ZipFile(io.BytesIO(source.content) if isinstance(source.content, bytes) else source.content)
+    with archive:
+        with _explaining_damage(source):
+            workbook = Workbook(source, archive)
+        yield workbook
+
+
+@contextmanager
+def _explaining_damage(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except _SIGNS_OF_DAMAGE as error:
+        cause = str(error).partition("\n")[0][:100]
+        message = f"The workbook is damaged or cut off ({cause}). Fetch it again, or open it and save it as .xlsx."
+        raise source.error(message) from error
+
+
+class Workbook:
+    def __init__(self, source: Source, archive: zipfile.ZipFile) -> None:
+        self._source = source
+        self._archive = archive
+        self._parts = {part.filename.replace("\\", "/").lstrip("/").lower(): part for part in archive.infolist()}
+        self._refuse_what_cannot_be_read()
+        main = next(
+            (path for kind, path in self._relations("").values() if kind == "officeDocument"), "xl/workbook.xml"
+        )
+        self._related = self._relations(main)
+        self._elements = self._read_elements(main)
+        sheets = [attributes for name, attributes in self._elements if name == "sheet"]
+        related = {sheet["name"]: self._related[_relation_id(sheet)] for sheet in sheets}
+        self._paths = {name: path for name, (kind, path) in related.items() if kind == "worksheet"}
+        self.sheet_names = list(self._paths)
+        self.hidden_sheets = {sheet["name"] for sheet in sheets if sheet.get("state", "visible") != "visible"}
+
+    def sheet(self, name: str) -> Sheet:
+        with _explaining_damage(self._source):
+            path = self._paths[name]
+            stored = plain_xml.read_sheet(self._chunks(path)) or parsed_xml.read_sheet(self._chunks(path))
+            cells = pl.concat([as_seen(stored.cells.pop(0), self._context) for _ in range(len(stored.cells))])
+            merges = pl.DataFrame(stored.merges, MERGES, orient="row")
+            hidden = [pl.Series(list(each), dtype=pl.UInt32) for each in (stored.hidden_rows, stored.hidden_columns)]
+        order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
+        if not cells.select((order.diff() > 0).all()).item():
+            cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
+        prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
+        if not merges.is_empty():
+            cells = fill_merged(cells, merges, f"{self._source.name} {name}")
+        return Sheet(prefix, cells, hidden[0], hidden[1])
+
+    @cached_property
+    def _context(self) -> Context:
+        by_kind = {kind: path for kind, path in self._related.values() if path in self._parts}
+        strings: pl.Series | None = pl.Series(dtype=pl.String)
+        if (path := by_kind.get("sharedStrings", "xl/sharedstrings.xml")) in self._parts:
+            strings = plain_xml.read_strings(b"".join(self._chunks(path)))
+        if strings is None:
+            strings = parsed_xml.read_strings(self._chunks(path))
+        styles_path = by_kind.get("styles", "xl/styles.xml")
+        styles = b"".join(self._chunks(styles_path)) if styles_path in self._parts else b""
+        encoding = "utf-16" if styles[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
+        settings = {key: value for name, found in self._elements if name != "sheet" for key, value in found.items()}
+        return Context(
+            strings,
+            read_formats(styles.decode(encoding, "replace")),
+            counts_from_1904=is_true(settings.get("date1904")),
+            # Libraries that cannot calculate ask the next program to.
+            was_calculated=not is_true(settings.get("fullCalcOnLoad")),
+        )
+
+    def _refuse_what_cannot_be_read(self) -> None:
+        unpacked = sum(part.file_size for part in self._archive.infolist())
+        if unpacked > limits.WORKBOOK_BYTES:
+            raise self._source.error(
+                f"The workbook unpacks to {unpacked / 1024**3:,.1f} GB, over the limit of "
+                f"{limits.WORKBOOK_BYTES // 1024**3} GB. Save the scenarios as CSV or Parquet."
+            )
+        if "content.xml" in self._parts:
+            raise self._source.error("This is an OpenDocument file (.ods), which is not read. Save it as .xlsx.")
+        if "xl/workbook.bin" in self._parts:
+            raise self._source.error("This is a binary workbook (.xlsb), which is not read. Save it as .xlsx.")
+
+    def _chunks(self, path: str) -> Iterator[bytes]:
+        if path not in self._parts:
+            raise ValueError(f"it lacks {path}")
+        part = self._parts[path]
+        with self._archive.open(part) as file:
+            while chunk := file.read(_CHUNK_BYTES):
+                progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
+                yield chunk
+
+    def _read_elements(self, path: str) -> list[tuple[str, dict[str, str]]]:
+        elements: list[tuple[str, dict[str, str]]] = []
+        parsed_xml.parse(self._chunks(path), lambda name, attributes: elements.append((name, attributes)))
+        return elements
+
+    def _relations(self, path: str) -> dict[str, tuple[str, str]]:
+        """The kind and path of each part that this one refers to, by id."""
+        folder, name = posixpath.split(path)
+        listing = posixpath.join(folder, "_rels", name + ".rels")
+        return {
+            found["Id"]: (
+                found["Type"].rpartition("/")[2],
+                posixpath.normpath(posixpath.join(folder, found["Target"].replace("\\", "/"))).lstrip("/").lower(),
+            )
+            for element, found in (self._read_elements(listing) if listing in self._parts else [])
+            if element == "Relationship"
+        }
+
+
+def _relation_id(sheet: dict[str, str]) -> str:
+    return next((value for key, value in sheet.items() if key.endswith(":id")), "")

@@ -1,0 +1,1 @@
+"""Every input, result and rule, each declared once. `registry` lists them."""

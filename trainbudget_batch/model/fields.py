@@ -1,0 +1,295 @@
+"""The kinds of declaration: inputs, results and rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from trainbudget_batch.formula.program import Tables
+from trainbudget_batch.formula.tree import Node, Type, Variable, absolute, first_of, given, when
+from trainbudget_batch.model import units
+from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.model.spelling import CURRENCY_WORDS
+
+Severity = Literal["error", "warning"]
+AGREEMENT = 0.005
+JUST_ABOVE_ZERO = 1e-9
+"""The low end of a range that leaves out zero. Anything smaller could overflow a division."""
+
+
+class Topic(Enum):
+    """The groups of fields, in the order that they are shown."""
+
+    WORKLOAD = "Workload"
+    HARDWARE = "Hardware"
+    COMPUTE = "Compute"
+    TIME = "Time"
+    COST = "Cost"
+    DEADLINES = "Deadlines"
+    FORECAST = "Forecast"
+    REFERENCE = "20-token reference"
+    ENERGY = "Energy and carbon"
+    MEMORY = "Memory and layout"
+    BUDGET = "Budget"
+    ALLOCATION = "Allocation"
+    BREAKDOWN = "Breakdown"
+
+
+class Field(Variable):
+    def __init__(
+        self, name: str, label: str, topic: Topic, basis: str, display: Display, unit: str, definition: Node
+    ) -> None:
+        super().__init__(name, definition.type, definition)
+        self.label = label
+        self.topic = topic
+        self.basis = basis
+        self.display = display
+        self.unit = unit
+
+    @property
+    def key(self) -> str:
+        """Its name in outputs. A column of a side table is `capacity.gpu_hours` inside and `gpu_hours` outside."""
+        return self.name.rpartition(".")[2]
+
+    def header(self, currency: str = "") -> str:
+        unit = self.unit
+        if self.display.is_money and currency.lower() in CURRENCY_WORDS:
+            unit = currency
+        return f"{self.label} ({unit})" if unit else self.label
+
+
+class Result(Field):
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        topic: Topic,
+        formula: Node,
+        basis: str,
+        *,
+        display: Display = Display.AMOUNT,
+        unit: str = "",
+        summed: Literal["all", "any"] | None = None,
+        shown_with: Sequence[Input] = (),
+    ) -> None:
+        """
+        summed: whether a plan's total needs the figure of all rows, or adds up any that there are.
+        shown_with: it is always calculated, but people see it only in a file that has one of these inputs.
+        """
+        super().__init__(
+            name, label, topic, basis, Display.FLAG if formula.type is Type.FLAG else display, unit, formula
+        )
+        self.summed = summed
+        self.shown_with = tuple(shown_with)
+
+
+class Step(Result):
+    """A figure on the way to others. It shows in the working, and is no column of the results."""
+
+
+class Input(Field):
+    """As a formula, an input is the value used. `typed` is what the file says, which may be nothing."""
+
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        topic: Topic,
+        basis: str,
+        *,
+        type: Type,
+        display: Display,
+        unit: str = "",
+        headers: str = "",
+        naming: str = "",
+        default: float | str | None = None,
+    ) -> None:
+        """
+        headers: what else a column may be called, separated by |.
+        naming: how a value reads in a generated name, as in "{} GPUs".
+        """
+        self.typed = Variable(f"typed.{name}", type)
+        self.absent = Variable(f"absent.{name}", Type.FLAG)
+        self.says_keyword = Variable(f"keyword.{name}", Type.FLAG)
+        self.is_bad = Variable(f"bad.{name}", Type.FLAG)
+        used = self.typed if default is None else first_of(self.typed, default)
+        super().__init__(name, label, topic, basis, display, unit, used)
+        self.headers = tuple(headers.split("|")) if headers else ()
+        self.naming = naming or f"{name} {{}}"
+        self.keyword: str | None = None
+        self.fallback: str | None = None
+
+    def used_as(self, formula: Node) -> None:
+        self.definition = formula
+
+    @property
+    def accepts(self) -> str:
+        return "text"
+
+
+class Number(Input):
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        topic: Topic,
+        basis: str,
+        low: float,
+        high: float,
+        *,
+        quantity: units.Quantity = units.PLAIN,
+        display: Display = Display.EXACT,
+        headers: str = "",
+        naming: str = "",
+        default: float | None = None,
+        keyword: str | None = None,
+        fallback: str | None = None,
+    ) -> None:
+        """
+        keyword: a word that may stand in place of a number.
+        fallback: what happens after a bad value, which is then only a warning.
+        """
+        super().__init__(
+            name,
+            label,
+            topic,
+            basis,
+            type=Type.NUMBER,
+            display=display,
+            unit=quantity.symbol,
+            headers=headers,
+            naming=naming,
+            default=default,
+        )
+        self.low = low
+        self.high = high
+        self.quantity = quantity
+        self.keyword = keyword
+        self.fallback = fallback
+
+    @property
+    def in_range(self) -> Node:
+        """The typed value, or null out of range, so that a workbook falls back as the engine does."""
+        return when((self.typed >= self.low) & (self.typed <= self.high), self.typed)
+
+    @property
+    def accepts(self) -> str:
+        low = "above 0," if self.low == JUST_ABOVE_ZERO else show(self.low, Display.EXACT)
+        high = f"{self.high:.0e}".replace("+", "") if self.high >= 1e9 else show(self.high, Display.EXACT)
+        text = f"{'whole, ' if self.display is Display.WHOLE else ''}{low} to {high} {self.unit}".rstrip()
+        return f"{text}, or {self.keyword}" if self.keyword else text
+
+
+class Text(Input):
+    def __init__(
+        self, name: str, label: str, topic: Topic, basis: str, *, headers: str = "", names_from: str = ""
+    ) -> None:
+        """names_from: the table whose spelling of a name replaces the typed one."""
+        super().__init__(name, label, topic, basis, type=Type.TEXT, display=Display.TEXT, headers=headers, naming="{}")
+        self.names_from = names_from
+
+
+class Choice(Input):
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        topic: Topic,
+        basis: str,
+        choices: Mapping[str, str],
+        *,
+        headers: str = "",
+        default: str | None = None,
+    ) -> None:
+        """choices: each with its other spellings, separated by |."""
+        super().__init__(
+            name,
+            label,
+            topic,
+            basis,
+            type=Type.TEXT,
+            display=Display.TEXT,
+            headers=headers,
+            naming="{}",
+            default=default,
+        )
+        self.choices = choices
+
+    @property
+    def accepts(self) -> str:
+        return ", ".join(self.choices)
+
+
+class Date(Input):
+    def __init__(self, name: str, label: str, topic: Topic, basis: str, *, headers: str = "") -> None:
+        super().__init__(name, label, topic, basis, type=Type.NUMBER, display=Display.DATE, headers=headers)
+
+    @property
+    def accepts(self) -> str:
+        return "a date, as in 2027-01-31"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A problem that rests on several fields. It is reported at the cell of `field`."""
+
+    field: Input
+    severity: Severity
+    when: Node
+    message: str
+    """Each {} is filled from `values`."""
+    values: tuple[Node, ...] = ()
+    advice: Callable[[str, Tables], str] | None = None
+    """Adds to the message, given the first value."""
+
+
+def error(field: Input, when: Node, message: str, *values: Node) -> Rule:
+    return Rule(field, "error", when, message, values)
+
+
+def warning(field: Input, when: Node, message: str, *values: Node) -> Rule:
+    return Rule(field, "warning", when, message, values)
+
+
+def no_effect(field: Input, when: Node, needs: str) -> Rule:
+    message = f"{field.name} has no effect without {needs}. Add that, or take {field.name} out."
+    return warning(field, given(field.typed) & when, message)
+
+
+def left_blank(field: Input, when: Node) -> Rule:
+    message = f"{field.label} is blank, though other scenarios give it. Fill it in, or give {field.name} a default."
+    return error(field, ~field.absent & when, message)
+
+
+def differs(a: Node, b: Node) -> Node:
+    return absolute(a - b) > AGREEMENT * absolute(a) + 1e-12
+
+
+def must_agree(counts: Input, other: Input, used: Node, implied: Node) -> Rule:
+    message = f"{counts.name} and {other.name} say the same thing, but come to {{}} and {{}}. Keep one of them."
+    return error(other, given(counts.typed) & differs(used, implied), message, used, implied)
+
+
+@dataclass(frozen=True, eq=False)
+class Assumption:
+    """A value that is taken because the file does not say, and is shown as such."""
+
+    field: Input
+    value: float | str
+    when: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Alternatives:
+    """Inputs that say the same thing. A scenario's own choice among them beats a default for another."""
+
+    fields: tuple[Input, ...]
+    only_defaults: bool = False
+    """Otherwise, overriding one of them also clears the others."""
+
+
+def file_fact(name: str, type: Type) -> Variable:
+    """A leaf that has one value for the whole file."""
+    return Variable(f"file.{name}", type)

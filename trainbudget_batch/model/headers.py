@@ -1,0 +1,160 @@
+"""Reads a header as a field and its unit. The words are data: each input's `headers`, and `units`."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.model.spelling import MONEY, compact, key, spell
+from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS
+
+LABEL_SUFFIX = " (label)"
+"""Keeps a column a label, whatever else its header says."""
+_REMARK = re.compile(r"\s*[(\[].*?[)\]]")
+_FOOTNOTE_MARK = re.compile(r"[¹²³⁴⁵⁶⁷⁸⁹]+$|\[\d\]$")
+# With one of these, a header means something other than the field that it resembles.
+_OTHER_MEANING = frozenset(
+    ["node", "nodes", "instance", "server", "host", "machine", "vm", "cluster", "rack", "month", "year", "day",
+     "total", "active", "actual", "per", "embedding"]
+)  # fmt: skip
+# Words that make a label worth a remark, in a file that lacks the field.
+_TELLING_WORDS = {
+    "mfu_percent": {"mfu", "hfu", "utilization", "efficiency"},
+    "price_per_gpu_hour": {"price", "rate"},
+    "gpu_count": {"gpus", "nodes"},
+    "power_w": {"power", "tdp"},
+    "active_parameters_b": {"active"},
+    "discount_percent": {"discount"},
+    "contingency_percent": {"contingency", "buffer"},
+    "tokens_b": {"tokens", "epochs"},
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    field: Input
+    unit_size: float | None = None
+    """Of the header's unit, in the field's own. None if the header names none."""
+    currency: str | None = None
+
+
+class Vocabulary:
+    def __init__(self, fields: Iterable[Input]) -> None:
+        self.fields = tuple(fields)
+        self._by_name = {key(field.name): field for field in self.fields}
+        self._by_stem: dict[str, Input] = {}
+        for field in self.fields:
+            for stem in (field.label, *field.headers, _without_unit(field)):
+                self._by_stem.setdefault(key(stem), field)
+        self._readings: dict[str, Reading | None] = {}
+
+    def read(self, header: str) -> Reading | None:
+        if header not in self._readings:
+            too_long = len(header) > 100
+            self._readings[header] = None if too_long else self._read(_FOOTNOTE_MARK.sub("", header))
+        return self._readings[header]
+
+    def field_of(self, header: str) -> Input | None:
+        reading = self.read(header)
+        return reading.field if reading else None
+
+    def _read(self, header: str) -> Reading | None:
+        words, currency = spell(header)
+        if field := self._by_name.get("".join(words)):
+            return Reading(field, 1)
+        if "".join(words) in ("budget" + MONEY, MONEY + "budget") and (field := self._by_name.get("budgetcost")):
+            return Reading(field, None, currency)
+        bare = tuple(word for word in words if word != MONEY)
+        for candidate in dict.fromkeys((words, bare)):
+            splits = [(candidate[:at], candidate[at:]) for at in range(len(candidate), 0, -1)]
+            for stem, unit in splits + [(unit, stem) for stem, unit in splits]:
+                if reading := self._with_unit("".join(stem), "".join(w for w in unit if w != MONEY), currency):
+                    return reading
+        return None
+
+    def _with_unit(self, stem: str, unit: str, currency: str | None) -> Reading | None:
+        field = self._by_stem.get(stem)
+        if not isinstance(field, Number):
+            return Reading(field) if field and not unit and not currency else None
+        if not field.quantity.knows(unit) or (currency and not field.quantity.is_money):
+            return None
+        return Reading(field, field.quantity.size_of(unit), currency)
+
+    def rank(self, header: str) -> int:
+        """Lower for a header that is its field's own name, or an earlier synonym."""
+        reading = self.read(header)
+        stems = [key(stem) for stem in (reading.field.name, *reading.field.headers)] if reading else []
+        return stems.index(key(header)) if key(header) in stems else len(stems)
+
+    def near_miss(self, header: str) -> Input | None:
+        """The field of which this unknown header is a slip of the hand, or that it names with an unknown unit."""
+        words = spell(header)[0]
+        plain = self.read(_REMARK.sub("", header))
+        if plain and isinstance(plain.field, Number):
+            remark = set(words) - set(spell(_REMARK.sub("", header))[0])
+            return None if remark & _OTHER_MEANING else plain.field
+        stem = _REMARK.sub("", header)
+        spellings = {"".join(words), key(stem), compact(stem.replace("/", "per"))}
+        for known, field in _typed_forms(self):
+            if any(_is_slip(spelling, known) for spelling in spellings):
+                return field
+        return None
+
+    def resembles(self, header: str) -> list[Input]:
+        words = set(spell(header)[0])
+        return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
+
+
+@cache
+def _typed_forms(vocabulary: Vocabulary) -> list[tuple[str, Input]]:
+    forms = [(text, field) for field in vocabulary.fields for text in (field.name, field.label, *field.headers)]
+    # A label such as Models or Options is no slip, and nothing is lost if a name is missed.
+    forms = [(text, field) for text, field in forms if field.name != "name" or text == "name"]
+    forms += [("params", field) for field in vocabulary.fields if field.name == "parameters_b"]
+    return [
+        (form, field)
+        for text, field in forms
+        for form in {key(text), compact(text.replace("/", "per").replace("$", MONEY))}
+    ]
+
+
+def _without_unit(field: Input) -> str:
+    words = spell(field.name)[0]
+    if isinstance(field, Number):
+        for at in range(1, len(words)):
+            unit = "".join(words[at:])
+            if field.quantity.knows(unit) and field.quantity.size_of(unit) == 1:
+                stem = " ".join(words[:at])
+                # On their own, these words usually mean something else.
+                return field.label if stem in ("carbon", "checkpoint", "restart") else stem
+    return field.label
+
+
+def _is_slip(typed: str, known: str) -> bool:
+    if len(known) < 5:
+        return len(known) > 2 and sorted(typed) == sorted(known) and _distance(typed, known) == 1
+    allowed = 2 if len(known) >= 10 else 1
+    return (
+        abs(len(typed) - len(known)) <= allowed
+        and len(set(typed) ^ set(known)) <= 4
+        and 0 < _distance(typed, known) <= allowed
+    )
+
+
+def _distance(a: str, b: str) -> int:
+    """Edits from one to the other, where swapping two neighbours is one."""
+    rows = [list(range(len(b) + 1))]
+    for i, x in enumerate(a, 1):
+        row = [i]
+        for j, y in enumerate(b, 1):
+            best = min(rows[-1][j] + 1, row[-1] + 1, rows[-1][j - 1] + (x != y))
+            swapped = i > 1 and j > 1 and x == b[j - 2] and y == a[i - 2]
+            row.append(min(best, rows[-2][j - 2] + 1) if swapped else best)
+        rows.append(row)
+    return rows[-1][-1]
+
+
+SCENARIO_HEADERS = Vocabulary(INPUTS)
+HISTORY_HEADERS = Vocabulary((*INPUTS, ACTUAL_GPU_HOURS))

@@ -1,0 +1,80 @@
+"""The units that a cell or a header may name, each with its size in the field's own unit."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+
+from trainbudget_batch.model.spelling import key
+
+
+class Bare(Enum):
+    """How a bare number is read under a header that names no unit."""
+
+    AS_TYPED = "as typed"
+    COUNT = "a million or more is a plain count; less is ambiguous"
+    PERCENT = "up to 1 is ambiguous"
+    FRACTION = "below 1 is a fraction; 1 is ambiguous"
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    symbol: str = ""
+    units: dict[str, float] = field(default_factory=dict)
+    """Spellings, separated by |."""
+    nouns: str = ""
+    """Words that may follow a number or its unit and add nothing, separated by |."""
+    bare: Bare = Bare.AS_TYPED
+    is_money: bool = False
+
+    @cached_property
+    def _sizes(self) -> dict[str, float | None]:
+        nouns = ["", *map(key, self.nouns.split("|"))]
+        sizes: dict[str, float | None] = dict.fromkeys(nouns)
+        for spellings, size in self.units.items():
+            sizes |= {key(spelling) + noun: size for spelling in spellings.split("|") for noun in nouns}
+        return sizes
+
+    def knows(self, unit_key: str) -> bool:
+        return unit_key in self._sizes
+
+    def size_of(self, unit_key: str) -> float | None:
+        """None where the words name no unit."""
+        return self._sizes[unit_key]
+
+
+def _multiples(unit: float) -> dict[str, float]:
+    return {
+        "k|thousand|thousands": 1e3 / unit,
+        "m|mn|mio|million|millions": 1e6 / unit,
+        "b|bn|g|mrd|billion|billions": 1e9 / unit,
+        "t|tn|trillion|trillions": 1e12 / unit,
+    }
+
+
+PLAIN = Quantity(nouns="count|×|x|ratio")
+GPUS = Quantity(nouns="gpus|gpu|count|×|x")
+BILLIONS = Quantity("B", _multiples(1e9), "parameters|tokens", Bare.COUNT)
+TOKENS = Quantity("", _multiples(1), "tokens")
+TOKEN_RATE = Quantity("", _multiples(1), "tokens/s|tokens/s/gpu|/s")
+# 8k tokens may be 8,000 or 8,192, so a length takes no multiple.
+LENGTH = Quantity(nouns="tokens")
+PERCENT = Quantity("%", {"%": 1, "fraction": 100}, bare=Bare.PERCENT)
+UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION)
+TFLOPS = Quantity("TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3})
+DAYS = Quantity("days", {"days": 1, "weeks": 7, "hours": 1 / 24})
+MONTHS = Quantity("months", {"months": 1, "years": 12})
+SECONDS = Quantity("s", {"seconds": 1, "minutes": 60, "hours": 3600})
+GPU_HOURS = Quantity("", _multiples(1), "gpu hours|gpuh|hours")
+NODE_HOURS = Quantity("", _multiples(1), "node hours|hours")
+PF_DAYS = Quantity("", _multiples(1), "pf days")
+WATTS = Quantity("W", {"w|watt|watts": 1, "kw|kilowatt|kilowatts": 1e3}, "per gpu")
+GIGABYTES = Quantity("GB", {"gb": 1, "mb": 1e-3, "tb": 1e3, "pb": 1e6, "gib": 2**30 / 1e9, "tib": 2**40 / 1e9})
+BANDWIDTH = Quantity("GB/s", {"gb/s|GBps": 1, "gbit/s|gbitps|gbit": 1 / 8})
+CARBON = Quantity(
+    "kg/kWh", {"kg/kwh|kg co2/kwh|kg co2e/kwh|kgco2e/kwh": 1, "g/kwh|g co2/kwh|g co2e/kwh|gco2e/kwh": 1e-3}
+)
+MONEY = Quantity("", _multiples(1), is_money=True)
+HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", is_money=True)
+ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, is_money=True)
+STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, is_money=True)
+EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, is_money=True)

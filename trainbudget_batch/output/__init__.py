@@ -1,0 +1,1 @@
+"""Renders results: terminal, workbook, report, tables and JSON. Calculates nothing."""

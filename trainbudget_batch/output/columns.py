@@ -1,0 +1,67 @@
+"""Which figures a short table of scenarios shows, in the terminal and in the report."""
+
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.tree import Value
+from trainbudget_batch.model import compute, costs, deadlines, energy, hardware, intervals, lost_time, storage, workload
+from trainbudget_batch.model.display import in_column, show
+from trainbudget_batch.model.fields import Field, Input
+
+_PLAINER: dict[Field, Field] = {
+    costs.TOTAL_GPU_HOURS: compute.GPU_HOURS,
+    lost_time.ELAPSED_DAYS: compute.DAYS,
+    storage.TOTAL_COST: costs.RENTAL_COST,
+}
+_SHORT = {
+    "gpu_count": "GPUs",
+    "parameters_b": "Params",
+    "active_parameters_b": "Active",
+    "price_per_gpu_hour": "Price",
+    "meets_deadline": "On time",
+}
+BRIEF = (
+    hardware.GPU,
+    hardware.GPU_COUNT,
+    compute.MFU_PERCENT,
+    costs.TOTAL_GPU_HOURS,
+    costs.NODE_HOURS,
+    lost_time.ELAPSED_DAYS,
+    storage.TOTAL_COST,
+    intervals.TOTAL_COST_LOW,
+    intervals.TOTAL_COST_HIGH,
+    deadlines.MEETS_DEADLINE,
+)
+FULL = (
+    workload.PARAMETERS_B,
+    workload.ACTIVE_PARAMETERS_B,
+    workload.TOKENS_B,
+    *BRIEF,
+    deadlines.GPUS_FOR_DEADLINE,
+    energy.TOTAL_ENERGY_KWH,
+    energy.CO2_TONNES,
+)
+
+
+def plainest(field: Field, program: Program) -> Field:
+    """The core figure, in a file where the total adds nothing to it."""
+    plainer = _PLAINER.get(field, field)
+    return plainer if program.simplify(field) is program.simplify(plainer) else field
+
+
+def table_fields(fields: tuple[Field, ...], program: Program) -> list[Field]:
+    found = [plainest(field, program) for field in fields if program.applies(field)]
+    if program.applies(intervals.GPU_HOURS_LOW) and not program.applies(storage.TOTAL_COST):
+        found += [intervals.TOTAL_GPU_HOURS_LOW, intervals.TOTAL_GPU_HOURS_HIGH]
+    return found
+
+
+def cell_text(field: Field, value: Value) -> str:
+    if isinstance(field, Input):
+        return show(value, field.display)
+    text = in_column(value, field.display)
+    if field in (compute.DAYS, lost_time.ELAPSED_DAYS) and isinstance(value, float) and value < 2:
+        return f"({show(value * 24)} h) {text}"
+    return text
+
+
+def short_header(field: Field, currency: str) -> str:
+    return field.header(currency).replace(field.label, _SHORT.get(field.name, field.label))

@@ -1,0 +1,1 @@
+"""The JSON documents. docs/library.md lists their keys."""

@@ -1,0 +1,52 @@
+"""Fills a template, the user's own where there is one."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.display import Display, counted, show, show_days
+from trainbudget_batch.output.terminal.text import one_line
+from trainbudget_batch.resources import shipped
+from trainbudget_batch.version import __version__
+
+Templates = str | os.PathLike[str] | None
+
+
+def render(template: str, context: dict[str, Any], templates: Templates = None) -> bytes:
+    if templates is not None and not Path(templates).is_dir():
+        raise InputError(
+            f"--templates {templates}: There is no such folder. Name one that holds templates such as {template}."
+        )
+    built_in = jinja2.FileSystemLoader(shipped("templates"))
+    own = [jinja2.FileSystemLoader(templates)] if templates is not None else []
+    environment = jinja2.Environment(
+        # A user's template can extend the one that it replaces, as built-in/report.html.
+        loader=jinja2.ChoiceLoader([*own, built_in, jinja2.PrefixLoader({"built-in": built_in})]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,
+    )
+    currency = context.get("currency")
+    environment.filters |= {
+        "amount": show,
+        "money": lambda value: show(value, Display.MONEY, currency),
+        "days": show_days,
+        "counted": counted,
+        "clip": one_line,
+    }
+    try:
+        return environment.get_template(template).render(context, version=__version__).encode()
+    except Exception as error:
+        if templates is None:
+            raise
+        place = (
+            f"{error.filename} line {error.lineno}"
+            if isinstance(error, jinja2.TemplateSyntaxError)
+            else f"--templates {templates}"
+        )
+        raise InputError(f"{place}: The template cannot be used: {error}. Compare it with the built-in one.") from error

@@ -1,0 +1,69 @@
+"""A scenario's sensitivity and capacity as rounded text, for the terminal and the report."""
+
+from dataclasses import dataclass
+
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
+from trainbudget_batch.model.compute import MFU_PERCENT
+from trainbudget_batch.model.display import show
+from trainbudget_batch.model.fields import Result
+from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
+from trainbudget_batch.output.columns import cell_text, plainest
+from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.working import Detail
+
+
+@dataclass(frozen=True)
+class TextTable:
+    headers: list[str]
+    rows: list[list[str]]
+    marked: int | None = None
+    """The row that is the scenario's own."""
+
+
+def sensitivity_fields(program: Program) -> list[Result]:
+    return [field for field in SENSITIVITY if program.applies(field) and plainest(field, program) is field]
+
+
+def capacity_fields(program: Program) -> list[Result]:
+    with_multiple = program.with_columns(BUDGET_MULTIPLE.name)
+    return [field for field in CAPACITY if with_multiple.applies(field)]
+
+
+class SideTables:
+    def __init__(self, results: Results) -> None:
+        self._currency = results.currency
+        self._sensitivity = sensitivity_fields(results.program)
+        self._capacity = capacity_fields(results.program)
+
+    def sensitivity(self, detail: Detail) -> TextTable:
+        gaps = [abs(row[MFU_PERCENT.name] - (detail.mfu_percent or 0)) for row in detail.sensitivity]
+        return TextTable(
+            [field.header(self._currency) for field in (MFU_PERCENT, *self._sensitivity)],
+            [[cell_text(f, row[f.key]) for f in (MFU_PERCENT, *self._sensitivity)] for row in detail.sensitivity],
+            gaps.index(min(gaps)) if gaps else None,
+        )
+
+    def capacity(self, detail: Detail) -> TextTable:
+        return TextTable(
+            ["Budget", *(field.header(self._currency) for field in self._capacity)],
+            [
+                [f"{show(row['budget_multiple'])} ×", *(cell_text(f, row[f.key]) for f in self._capacity)]
+                for row in detail.capacity
+            ],
+            1,
+        )
+
+
+def published_runs(runs: list[dict[str, object]]) -> TextTable:
+    rows = [
+        [
+            f"{run['model']} ({run['publisher']})",
+            f"{run['gpu']} {run['precision']}",
+            str(run["kind"]),
+            f"{run['mfu_percent']:.1f}",
+            str(run["source"]),
+        ]
+        for run in runs
+    ]
+    return TextTable(["Run", "Hardware", "Basis", "MFU (%)", "Source"], rows)

@@ -1,0 +1,77 @@
+"""The built-in tables as text."""
+
+import polars as pl
+
+from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.output.terminal.text import Style, table, wrapped
+
+_SHOWN = {
+    "accelerators": (
+        {
+            "name": "Name",
+            "bf16_tflops": "bf16 TFLOP/s",
+            "fp8_tflops": "fp8 TFLOP/s",
+            "memory_gb": "Memory GB",
+            "tdp_w": "Board W",
+            "note": "Note",
+        },
+        "Dense peaks, without sparsity: vendors' headline figures are often twice these. "
+        "--json gives each row's sources, "
+        "among them Epoch AI, Data on Machine Learning Hardware (CC BY 4.0).",
+    ),
+    "prices": (
+        {
+            "provider": "Provider",
+            "gpu": "GPU",
+            "pricing": "Pricing",
+            "price_per_gpu_hour": "USD an hour",
+            "as_of": "As of",
+            "note": "Note",
+        },
+        "Dollars of June 2024, and only an example. Type a current quote, or give the file its own prices table.",
+    ),
+    "regions": (
+        {"region": "Region", "name": "Name", "kg_co2e_per_kwh": "kg CO2e/kWh", "year": "Year"},
+        "Lifecycle intensity of each country's own generation. Ember and Our World in Data, CC BY 4.0.",
+    ),
+    "runs": (
+        {
+            "model": "Model",
+            "publisher": "Publisher",
+            "kind": "Basis",
+            "gpu": "GPU",
+            "precision": "Precision",
+            "gpu_count": "GPUs",
+            "sequence_length": "Sequence",
+            "mfu_percent": "MFU %",
+            "source": "Source",
+        },
+        'The MFU is counted on 6ND. "Epoch AI models table" is Epoch AI, Data on AI Models, CC BY 4.0.',
+    ),
+}
+
+
+def catalog_lines(topic: str, listed: pl.DataFrame, style: Style) -> list[str]:
+    if topic == "fields":
+        return _field_lines(listed, style)
+    headers, credit = _SHOWN[topic]
+    displays = {"mfu_percent": Display.MONEY, "price_per_gpu_hour": Display.MONEY}
+    rows = [
+        [
+            row[name] or "" if listed.schema[name] == pl.String else show(row[name], displays.get(name, Display.EXACT))
+            for name in headers
+        ]
+        for row in listed.iter_rows(named=True)
+    ]
+    left = [at for at, name in enumerate(headers) if listed.schema[name] == pl.String]
+    return [*table(list(headers.values()), rows, style, left, widest=200), "", wrapped(credit)]
+
+
+def _field_lines(fields: pl.DataFrame, style: Style) -> list[str]:
+    lines = []
+    for (role, topic), group in fields.partition_by("role", "topic", as_dict=True).items():
+        lines += ["", style(f"{str(role).capitalize()}s: {topic}", "bold")]
+        for field in group.iter_rows(named=True):
+            accepts = f" ({field['accepts']})" if field["accepts"] else ""
+            lines += [f"  {field['name']}{accepts}", wrapped(f"{field['header']}. {field['meaning']}", "      ")]
+    return lines[1:]

@@ -1,0 +1,99 @@
+"""A sheet's rows as XML, made by polars string expressions a chunk at a time."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from xml.sax.saxutils import escape
+
+import polars as pl
+
+ROW = "\0"
+"""Stands for the row's number in a formula."""
+_LONGEST_TEXT = 32_767
+_NOT_IN_XML = [*map(chr, range(32)), "\ufffe", "\uffff"]
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"_x{ord(c):04X}_" for c in _NOT_IN_XML if c not in "\t\n"}
+_LOOKS_ESCAPED = "_(x[0-9A-Fa-f]{4}_)"
+_ROW_NUMBER = pl.col("xml.row")
+
+
+@dataclass(frozen=True)
+class XmlColumn:
+    letters: str
+    style: int
+    value: pl.Expr
+    dtype: pl.DataType | type[pl.DataType]
+    formula: str | None = None
+    text_instead: pl.Expr | None = None
+    """For an input that holds a keyword or a bad value in some rows."""
+
+
+def clean(text: str) -> str:
+    """For text that openpyxl writes, as in a chart's title."""
+    return re.sub(f"[{''.join(_NOT_IN_XML)}]", " ", text)
+
+
+def one_cell(address: str, style: int, value: float | str | bool | None, formula: str | None) -> str:
+    start = f'<c r="{address}" s="{style}"'
+    live = f"<f>{escape(formula)}</f>" if formula else ""
+    if isinstance(value, bool):
+        return f'{start} t="b">{live}<v>{int(value)}</v></c>'
+    if isinstance(value, int | float):
+        return f"{start}>{live}<v>{value!r}</v></c>"
+    text = re.sub(_LOOKS_ESCAPED, r"_x005F_\1", (value or "")[: _LONGEST_TEXT // 2]).translate(str.maketrans(_ESCAPES))
+    if formula:
+        return f'{start} t="str">{live}<v>{text}</v></c>'
+    return f'{start} t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>' if text else start + "/>"
+
+
+def _escaped(text: pl.Expr) -> pl.Expr:
+    # Excel counts a character outside the basic plane as two.
+    cut = pl.when(text.str.contains(r"[\x{10000}-\x{10FFFF}]")).then(_LONGEST_TEXT // 2).otherwise(_LONGEST_TEXT)
+    return text.str.head(cut).str.replace_all(_LOOKS_ESCAPED, "_x005F_$1").str.replace_many(_ESCAPES)
+
+
+def rows_xml(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) -> pl.DataFrame:
+    """One text for each row."""
+    numbers = pl.int_range(first_row, first_row + frame.height, eager=True).cast(pl.String)
+    texts = {f"xml.{at}": _text_of(column) for at, column in enumerate(columns)}
+    extra = {f"xml.{at}.text": _escaped(c.text_instead) for at, c in enumerate(columns) if c.text_instead is not None}
+    frame = frame.with_columns(**texts, **extra).select(*texts, *extra, numbers.alias("xml.row"))
+    pieces: list[str | pl.Expr] = ['<row r="', _ROW_NUMBER, '">']
+    for at, column in enumerate(columns):
+        pieces += [f'<c r="{column.letters}', _ROW_NUMBER, f'" s="{column.style}"']
+        pieces += _rest_of_cell(column, frame[f"xml.{at}"], pl.col(f"xml.{at}.text"))
+    return frame.select(pl.concat_str(_joined([*pieces, "</row>"])))
+
+
+def _text_of(column: XmlColumn) -> pl.Expr:
+    if column.dtype == pl.String:
+        return _escaped(column.value)
+    if column.dtype == pl.Boolean:
+        return column.value.cast(pl.UInt8).cast(pl.String)
+    return pl.when(column.value.is_finite()).then(column.value).cast(pl.String).str.strip_suffix(".0")
+
+
+def _rest_of_cell(column: XmlColumn, texts: pl.Series, text_instead: pl.Expr) -> list[str | pl.Expr]:
+    """No piece may be null, since one null would drop its whole row."""
+    text = pl.col(texts.name)
+    kind = ' t="str"' if column.dtype == pl.String else ' t="b"' if column.dtype == pl.Boolean else ""
+    if column.formula:
+        start: str | pl.Expr = kind
+        if texts.has_nulls():
+            start, text = pl.when(text.is_null()).then(pl.lit(' t="str"')).otherwise(pl.lit(kind)), text.fill_null("")
+        parts = [piece for part in escape(column.formula).split(ROW) for piece in (_ROW_NUMBER, part)][1:]
+        return [start, "><f>", *parts, "</f><v>", text, "</v></c>"]
+    inline = (' t="inlineStr"><is><t>', "</t></is></c>")
+    opening, closing = inline if column.dtype == pl.String else (f"{kind}><v>", "</v></c>")
+    if column.text_instead is not None:
+        return [pl.coalesce(inline[0] + text_instead + inline[1], opening + text + closing, pl.lit("/>"))]
+    return [(opening + text + closing).fill_null("/>")] if texts.has_nulls() else [opening, text, closing]
+
+
+def _joined(pieces: list[str | pl.Expr]) -> list[pl.Expr]:
+    merged: list[str | pl.Expr] = []
+    for piece in pieces:
+        if isinstance(piece, str) and merged and isinstance(merged[-1], str):
+            merged[-1] += piece
+        else:
+            merged.append(piece)
+    return [pl.lit(piece) if isinstance(piece, str) else piece for piece in merged]

@@ -1,0 +1,1 @@
+"""A batch's figures as plain values, ready for any output."""

@@ -1,0 +1,150 @@
+"""The results of one file. They are worked out when asked for, a chunk at a time."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from trainbudget_batch import limits, progress
+from trainbudget_batch.calculate import columns, side_tables
+from trainbudget_batch.calculate.selection import Selection, Selector
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.formula.tree import Node, Type, Variable
+from trainbudget_batch.model import compute, costs, energy, lost_time, storage, workload
+from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
+from trainbudget_batch.model.display import Display, as_date
+from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
+from trainbudget_batch.model.written import label_columns
+from trainbudget_batch.results.totals import Totals, add_up
+from trainbudget_batch.validate.scenario_file import ScenarioFile
+
+TABLES = ("scenarios", "sensitivity", "capacity")
+_CHUNK_ROWS = 100_000
+# Programs may count on these columns, even where no scenario has a figure for them.
+_ALWAYS = (
+    workload.PARAMETERS_B, workload.TOKENS_B, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS,
+    storage.TOTAL_COST, energy.GPU_ENERGY_KWH, energy.ADJUSTED_ENERGY_KWH,
+)  # fmt: skip
+
+
+class Results:
+    def __init__(self, file: ScenarioFile, selection: Selection | None = None) -> None:
+        self.file = file
+        self.selection = selection or Selection()
+        self.checked = checked = file.scenarios
+        self.program = checked.program
+        self.title, self.kind, self.currency, self.problems = file.title, file.kind, file.currency, file.problems
+        self.invalid_count = checked.grid.size - checked.valid_count
+        self.complete = not self.invalid_count
+        self.assumptions = [{"field": each.field.name, "value": each.value} for each in checked.assumptions]
+        self.fields = tuple(
+            f for f in FIELDS.values() if f is not workload.NAME and (self.program.applies(f) or f in _ALWAYS)
+        )
+        self.label_columns = label_columns(checked.labels)
+        """Each label's header, and its column in a table."""
+        labels = {header: Variable(columns.label(header), Type.TEXT) for header in checked.labels}
+        known = {**labels, **{self.label_columns[header]: leaf for header, leaf in labels.items()}, **FIELDS}
+        self._selector = Selector(
+            self.selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces
+        )
+        self._counted: int | None = None if self.selection.drops_rows else checked.valid_count
+
+    @cached_property
+    def _held_positions(self) -> pl.Series | None:
+        """The selection, if it is small enough to keep, so that each output need not search again."""
+        held = pl.Series("position", dtype=pl.UInt32)
+        for some in self._selector.positions():
+            held.append(some)
+            if len(held) > limits.DOCUMENT_SCENARIOS and not self.selection.sort:
+                return None
+        return held.rechunk()
+
+    def positions(self, chunk_rows: int = _CHUNK_ROWS) -> Iterator[pl.Series]:
+        """Of the selected scenarios, in order. There is always a first chunk, though it may be empty."""
+        count = 0
+        for some in self._selector.positions() if self._held_positions is None else [self._held_positions]:
+            for start in range(0, len(some), chunk_rows):
+                yield some.slice(start, chunk_rows)
+            count += len(some)
+        self._counted = count
+        if not count:
+            yield pl.Series("position", dtype=pl.UInt32)
+
+    def first_positions(self, most: int) -> pl.Series:
+        found = pl.Series("position", dtype=pl.UInt32)
+        for some in self.positions():
+            found.append(some.head(most - len(found)))
+            if len(found) >= most:
+                break
+        return found
+
+    @property
+    def count(self) -> int:
+        """How many scenarios are selected."""
+        if self._counted is None:
+            return sum(map(len, self.positions()))
+        return self._counted
+
+    @property
+    def is_large(self) -> bool:
+        """Whether it has too many scenarios to hold at once."""
+        return self._held_positions is None or len(self._held_positions) > limits.DOCUMENT_SCENARIOS
+
+    def refuse_if_large(self, output: str) -> None:
+        if self.is_large:
+            raise InputError(
+                f"{self.file.name}: That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios in {output}. "
+                "Select fewer with --where or --top, or write --format csv or --format parquet."
+            )
+
+    def rows(self, positions: pl.Series, fields: Sequence[Variable], also: Collection[str] = ()) -> pl.DataFrame:
+        return self.checked.rows(positions, {field.name: field for field in fields}, also)
+
+    def chunks(
+        self, wanted: Mapping[str, Node], doing: str, also: Collection[str] = (), named: bool = True
+    ) -> Iterator[pl.DataFrame]:
+        for chunk in self.checked.chunks(self.positions(), wanted, also, named):
+            if not self.selection.sort and chunk.height:
+                progress.report(doing, chunk["position"][0], self.checked.grid.size)
+            yield chunk
+
+    def table_chunks(self, table: str, doing: str = "Calculating") -> Iterator[pl.DataFrame]:
+        """One of TABLES, with the columns that users see."""
+        if table == "scenarios":
+            labels = {columns.label(header): column for header, column in self.label_columns.items()}
+            shown = [*map(public_column, self.fields), *(pl.col(source).alias(name) for source, name in labels.items())]
+            # A table has no settings, and would otherwise be read again as dollars.
+            if self.currency != "USD" and "currency" not in labels.values():
+                shown.append(pl.lit(self.currency).alias("currency"))
+            for chunk in self.chunks({field.name: field for field in self.fields}, doing, labels):
+                yield chunk.select("name", *shown)
+            return
+        for some in self.positions(_CHUNK_ROWS // 5):
+            progress.report(doing)
+            yield self.side_table(table, some).drop("position")
+
+    def side_table(self, table: str, positions: pl.Series) -> pl.DataFrame:
+        fields, expand = (
+            (SENSITIVITY, side_tables.sensitivity) if table == "sensitivity" else (CAPACITY, side_tables.capacity)
+        )
+        leaves = frozenset().union(*map(self.program.with_columns(BUDGET_MULTIPLE.name).leaves, fields))
+        leaves -= {BUDGET_MULTIPLE.name}
+        return expand(self.rows(positions, [compute.MFU_PERCENT], leaves), self.program)
+
+    @cached_property
+    def totals_detail(self) -> Totals | None:
+        """Of the whole plan, whatever is selected. Alternatives are never summed."""
+        return add_up(self.checked) if self.kind == "plan" else None
+
+    @property
+    def totals(self) -> dict[str, float | None] | None:
+        return self.totals_detail.sums if self.totals_detail else None
+
+
+def public_column(field: Field) -> pl.Expr:
+    """Dates as dates, and typed counts as integers. Worked-out counts stay floats, since they can pass 2⁶³."""
+    column = pl.col(field.name)
+    if field.display is Display.DATE:
+        return as_date(column).alias(field.name)
+    return column.cast(pl.Int64) if isinstance(field, Input) and field.display is Display.WHOLE else column

@@ -1,0 +1,41 @@
+"""The published runs that are most like a scenario."""
+
+from functools import cache
+from math import log
+
+from trainbudget_batch.model import catalog, intervals, workload
+from trainbudget_batch.model.forecast import MFU_BASIS
+from trainbudget_batch.results.overview import Row
+
+_NEAREST = 3
+
+
+def nearest_runs(row: Row) -> list[Row]:
+    if row.get(intervals.TYPICAL_MFU_PERCENT.name) is None:
+        return []
+    basis = row.get(MFU_BASIS.name) or "production"
+    return _nearest(
+        row["gpu"], row["precision"] == "fp8", row["architecture"], basis, row[workload.WORKING_PARAMETERS_B.name]
+    )
+
+
+@cache
+def _published() -> list[Row]:
+    return catalog.published_runs().to_dicts()
+
+
+def _nearest(gpu: str, is_fp8: bool, architecture: str, basis: str, size: float) -> list[Row]:
+    families = catalog.forecast_coefficients()["accelerators"]
+    family = families.get(gpu, {}).get("family")
+
+    def distance(run: Row) -> float:
+        return float(
+            abs(log(run["active_parameters_b"] / size))
+            + 0.1 * (run["gpu"] != gpu)
+            + 2 * (families[run["gpu"]]["family"] != family)
+            + 1 * ((run["precision"] == "fp8") != is_fp8)
+            + 2 * (run["architecture"] != architecture)
+            + 3 * (run["kind"] != basis)
+        )
+
+    return sorted(_published(), key=distance)[:_NEAREST]

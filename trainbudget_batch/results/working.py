@@ -1,0 +1,230 @@
+"""One scenario in full: its inputs, and each formula with the numbers put in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch import progress
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.errors import InputError, InvalidScenarioError, offer_nearest
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.to_words import narrow, words
+from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
+from trainbudget_batch.model import compute, deadlines, hardware, intervals, memory, workload
+from trainbudget_batch.model.breakdown import PARTS
+from trainbudget_batch.model.display import Display, show, show_days
+from trainbudget_batch.model.fields import Field, Input, Topic
+from trainbudget_batch.model.registry import INPUTS, RESULTS, by_topic, is_shown
+from trainbudget_batch.results import remarks
+from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.nearest import nearest_runs
+from trainbudget_batch.results.overview import Row
+from trainbudget_batch.results.totals import Slice, breakdown_of
+
+_INPUT_OF = {field.typed: field for field in INPUTS}
+_OFFERED_AMONG = 5_000
+
+
+@dataclass(frozen=True)
+class Figure:
+    field: Field
+    value: Value
+    text: str
+    """The value as shown, with its unit."""
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    figure: Figure
+    formula: str
+    with_numbers: str
+
+
+@dataclass(frozen=True)
+class Detail:
+    name: str
+    position: int
+    mfu_percent: float | None
+    inputs: list[Figure]
+    labels: dict[str, str]
+    figures: dict[Topic, list[Figure]]
+    working: list[Line]
+    breakdown: list[Slice]
+    remarks: list[str]
+    nearest_runs: list[Row]
+    sensitivity: list[Row]
+    capacity: list[Row]
+
+
+def shown_results(program: Program) -> tuple[Field, ...]:
+    """The results that say something new for this file, and the ratio that the reference is held against."""
+    ratio = [workload.TOKENS_PER_PARAMETER] if program.is_worked_out(workload.TOKENS_PER_PARAMETER) else []
+    return by_topic((*ratio, *(result for result in RESULTS if is_shown(result, program))))
+
+
+def with_unit(field: Field, value: Value, currency: str) -> str:
+    if field.name in ("days", "elapsed_days") and isinstance(value, float):
+        return show_days(value)
+    text = show(value, field.display, currency)
+    return text + ("B" if field.unit == "B" else f" {field.unit}".rstrip()) if isinstance(value, float) else text
+
+
+def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
+    program = results.program
+    shown = shown_results(program)
+    parts = [field for part in PARTS for field in (part.hours, part.cost) if field]
+    roots = [
+        *results.fields,
+        *parts,
+        intervals.TYPICAL_TOTAL_COST,
+        intervals.TYPICAL_TOTAL_GPU_HOURS,
+        workload.WORKING_PARAMETERS_B,
+    ]
+    steps = [variable for layer in program.steps(roots) for variable in layer]
+    rows = results.rows(positions, [*roots, *steps], results.checked.typed_columns)
+    sides = {
+        table: {
+            key: part.to_dicts()
+            for (key,), part in results.side_table(table, positions).partition_by("position", as_dict=True).items()
+        }
+        for table in ("sensitivity", "capacity")
+    }
+    for row in rows.iter_rows(named=True):
+        scenario = _Scenario(results, row)
+        fields = scenario.fields_to_show(shown)
+        figures: dict[Topic, list[Figure]] = {}
+        for field in fields:
+            figures.setdefault(field.topic, []).append(scenario.figure(field))
+        yield Detail(
+            name=row["name"],
+            position=row["position"],
+            mfu_percent=row.get(compute.MFU_PERCENT.name),
+            inputs=scenario.inputs(),
+            labels={
+                header: text for header in results.checked.labels if (text := row[columns.label(header)]) is not None
+            },
+            figures=figures,
+            working=scenario.working(fields),
+            breakdown=breakdown_of(row),
+            remarks=[text for text in [remarks.mfu_advice(row, results.currency)] if text],
+            nearest_runs=nearest_runs(row),
+            sensitivity=sides["sensitivity"].get(row["position"], []),
+            capacity=sides["capacity"].get(row["position"], []),
+        )
+
+
+def detail_named(results: Results, name: str) -> Detail:
+    """By its exact name, or by words that only one name holds."""
+    checked = results.checked
+    pieces = {piece: Variable(piece, Type.TEXT) for piece in checked.name_pieces}
+    words_held = [
+        pl.col("name").str.to_lowercase().str.contains(word, literal=True)
+        for word in name.lower().replace(",", " ").split()
+    ]
+    like: list[tuple[int, str]] = []
+    some: list[str] = []
+    for start, chunk in checked.grid.scan(checked.program, pieces, checked.grid.all_axes):
+        progress.report("Searching", start, checked.grid.size)
+        names = chunk.select(columns.joined_name(checked.name_pieces)).with_row_index("position", start)
+        some = some or names["name"].head(_OFFERED_AMONG).to_list()
+        if exact := names.filter(name=name).rows():
+            like = exact
+            break
+        like += names.filter(True, *words_held).head(max(6 - len(like), 0)).rows()
+    if len(like) != 1:
+        offer = (
+            f" These hold its words: {'; '.join(each for _, each in like)}."
+            if like
+            else offer_nearest(name, some, f"The first is {some[0]}.")
+        )
+        raise InputError(f"{results.file.name}: No scenario is named {name}.{offer}")
+    positions = pl.Series([like[0][0]], dtype=pl.UInt32)
+    if checked.rows(positions, {"invalid": checked.invalid})["invalid"][0]:
+        raise InvalidScenarioError(
+            f"{results.file.name}: {like[0][1]} is invalid, so it has no working. Mend its errors first."
+        )
+    return next(details(results, positions))
+
+
+class _Scenario:
+    def __init__(self, results: Results, row: Row) -> None:
+        self._results, self._program, self._row = results, results.program, row
+        self._narrowed: dict[Variable, Node] = {}
+
+    def fields_to_show(self, shown: tuple[Field, ...]) -> list[Field]:
+        floor = self._row.get(memory.MIN_GPUS_FOR_MEMORY.name)
+        meets_floor = floor is None or floor <= (self._row.get(hardware.GPU_COUNT.name) or floor)
+        extra = () if meets_floor else (memory.MODEL_STATE_GB, memory.MIN_GPUS_FOR_MEMORY)
+        fields = by_topic((*shown, *extra, intervals.TYPICAL_MFU_PERCENT))
+        return [field for field in fields if self._row.get(field.name) is not None]
+
+    def figure(self, field: Field, remark: str = "") -> Figure:
+        value, floor = self._row[field.name], self._row.get(memory.MIN_GPUS_FOR_MEMORY.name)
+        if field in deadlines.DEADLINE_COUNTS and floor is not None and value < floor:
+            remark = f"below the memory floor of {show(floor)} GPUs"
+        return Figure(field, value, with_unit(field, value, self._results.currency), remark)
+
+    def inputs(self) -> list[Figure]:
+        assumed = {each.field for each in self._results.checked.assumptions}
+        figures = []
+        for field in self._results.fields:
+            if not isinstance(field, Input) or self._row[field.name] is None:
+                continue
+            if self._row.get(field.says_keyword.name):
+                figures.append(
+                    self.figure(field, "forecast" if field is compute.MFU_PERCENT else "board power, an upper bound")
+                )
+            elif self._row.get(field.typed.name) is not None:
+                figures.append(self.figure(field))
+            elif field in assumed and self._row[field.name] in [
+                each.value for each in self._results.checked.assumptions
+            ]:
+                figures.append(self.figure(field, "assumed"))
+            elif (
+                field in (workload.TOKENS_B, hardware.GPU, hardware.PEAK_TFLOPS, compute.MFU_PERCENT)
+                or field in self._results.checked.inputs
+            ):
+                figures.append(self.figure(field, "not typed"))
+        return figures
+
+    def _formula(self, variable: Variable) -> Node:
+        if variable not in self._narrowed:
+            self._narrowed[variable] = narrow(self._program.formula(variable), self._row, self._program.tables)
+        return self._narrowed[variable]
+
+    def _origin(self, variable: Variable) -> Field:
+        """Follows names that only pass another's value on."""
+        if variable in _INPUT_OF:
+            return _INPUT_OF[variable]
+        formula = self._formula(variable)
+        assert isinstance(variable, Field)
+        return self._origin(formula) if isinstance(formula, Variable) else variable
+
+    def working(self, fields: list[Field]) -> list[Line]:
+        lines: dict[Field, Line | None] = {}
+
+        def visit(field: Field) -> None:
+            formula = self._formula(field)
+            if (
+                field in lines
+                or isinstance(formula, Const)
+                or (isinstance(formula, Variable) and isinstance(field, Input))
+            ):
+                return
+            lines[field] = None
+            for variable in variables_in(formula):
+                visit(self._origin(variable))
+            del lines[field]
+            names = words(formula, lambda variable: self._origin(variable).name)
+            lines[field] = Line(self.figure(field), names, words(formula, self._number))
+
+        for field in fields:
+            visit(field)
+        return [line for line in lines.values() if line]
+
+    def _number(self, variable: Variable) -> str:
+        display = self._origin(variable).display
+        value = self._row[variable.name]
+        return show(value, Display.EXACT if display is Display.AMOUNT and abs(value) < 100 else display)

@@ -1,0 +1,167 @@
+"""Makes the grid from the parts, and reports each bad cell once, with the count of scenarios that it touches."""
+
+import math
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
+from trainbudget_batch.load.cells import PLACE, Kind, place_names, plain_number
+from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.problems import problem
+from trainbudget_batch.validate.messages import about_number
+from trainbudget_batch.validate.names import record_names, value_name
+from trainbudget_batch.validate.order import order_faults
+from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
+from trainbudget_batch.validate.values import UNCLEAR, is_accepted
+
+
+def refuse_too_many(parts: list[Part], document: Document) -> None:
+    size = math.prod(part.size for part in parts)
+    if size > limits.GRID_SCENARIOS:
+        sizes = " × ".join(f"{part.size:,} ({part.name})" for part in parts if part.size > 1)
+        raise document.error(f"The grid has {sizes} scenarios, over the limit of 1 billion. Take larger steps.")
+
+
+class GridBuilder:
+    def __init__(self, parts: list[Part]) -> None:
+        self.parts = parts
+        self.size = math.prod(part.size for part in parts)
+        self.problems: list[pl.DataFrame] = []
+        """Each with `axis` and `record`, to be sorted by."""
+        self.labels: list[str] = []
+        self.grid = Grid(
+            [self._listed(at, p) if isinstance(p, ListedPart) else self._ranged(at, p) for at, p in enumerate(parts)]
+        )
+        order = sorted(range(1, len(parts)), key=lambda at: _naming_order(parts[at]))
+        self.name_pieces = [columns.name_piece(at) for at in (0, *order)]
+
+    def _listed(self, at: int, part: ListedPart) -> Axis:
+        names = record_names(part, is_scenarios=at == 0)
+        frame = names.select(pl.col("name").alias(columns.name_piece(at)))
+        if at == 0:
+            frame = frame.with_columns(names["is_generated"].alias(columns.NAME_IS_GENERATED))
+        faults = []
+        cells_of = {field: _with_record_faults(field, cells, part.faults) for field, cells in part.cells.items()}
+        if part.faults is not None:
+            faults.append(part.places.with_columns(text=None, fault=part.faults, field=None, severity=pl.lit("error")))
+        for field, cells in cells_of.items():
+            if field.name == "after":
+                cells = cells.with_columns(fault=pl.coalesce("fault", order_faults(names["name"], cells["value"])))
+            if field is not NAME:
+                frame = frame.hstack(_columns(field, cells))
+            if cells["fault"].is_not_null().any():
+                fault = pl.col("fault") + (f" {field.fallback}." if field.fallback else "")
+                faults.append(
+                    cells.with_columns(fault=fault, field=pl.lit(field.name), severity=pl.lit(_severity(field)))
+                )
+        if errors := [each["fault"].is_not_null() for each in faults if each["severity"][0] == "error"]:
+            frame = frame.with_columns(pl.any_horizontal(errors).alias(columns.invalid_on(at).name))
+        if names["is_repeated"].any():
+            faults.append(_repeats(part, names))
+        self.problems += [self._problems(at, each, names["name"]) for each in faults]
+        for header, texts in part.labels.items():
+            self.labels.append(f"{header} ({part.name})" if header in self.labels else header)
+            frame = frame.with_columns(texts.alias(columns.label(self.labels[-1])))
+        return Axis(part.name, part.size, frame)
+
+    def _problems(self, at: int, faults: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+        """Records that took one bad default share its place, and so one problem."""
+        bad = faults.with_row_index("record").with_columns(name=names).drop_nulls("fault")
+        same_cell = [*PLACE.names(), "fault"]
+        bad = bad.with_columns(records=pl.len().over(same_cell).cast(pl.Int64)).unique(
+            same_cell, keep="first", maintain_order=True
+        )
+        others = self.size // self.parts[at].size
+        has_name = (pl.col("records") == 1) & (at == 0)
+        return bad.select(
+            "severity",
+            "field",
+            "record",
+            name=pl.when(has_name).then("name"),
+            where=place_names(bad),
+            value="text",
+            message="fault",
+            count=pl.col("records") * others,
+            axis=at,
+        )
+
+    def _ranged(self, at: int, part: RangePart) -> Axis:
+        field, value = part.field, part.value
+        ranged = {field.typed.name: value, columns.name_piece(at): value_name(field, value)}
+        accepted = is_accepted(value, field)
+        count, first = 0, 0.0
+        for start in range(0, part.size, SCAN_ROWS):
+            index = positions_from(start, min(start + SCAN_ROWS, part.size)).to_frame("index")
+            bad = index.select(value=value).filter(~is_accepted(pl.col("value"), field))["value"]
+            first = first if count or bad.is_empty() else bad[0]
+            count += len(bad)
+        if count:
+            text = f"{first:.14g}"
+            message = about_number(field, text, Kind.NUMBER, first, None) + (
+                f" {field.fallback}." if field.fallback else ""
+            )
+            message += f" So are {count - 1:,} more values of this range." if count > 1 else ""
+            found = problem(
+                _severity(field),
+                message,
+                where=part.where,
+                field=field.name,
+                value=text,
+                count=count * (self.size // part.size),
+            )
+            self.problems.append(found.with_columns(axis=at, record=0))
+            ranged[field.typed.name] = pl.when(accepted).then(value)
+            ranged[field.is_bad.name] = ~accepted
+            ranged[columns.bad_text(field)] = pl.when(~accepted).then(plain_number(value))
+            if not field.fallback:
+                ranged[columns.invalid_on(at).name] = ~accepted
+        return Axis(part.name, part.size, ranged=ranged)
+
+
+def _severity(field: Input) -> str:
+    return "warning" if field.fallback else "error"
+
+
+def _naming_order(part: Part) -> tuple[bool, int, str]:
+    """Linked axes first, and by name, so that a field added to one moves nothing."""
+    is_plain = isinstance(part, RangePart) or part.is_plain_axis
+    own = fields_of(part)
+    return is_plain, INPUTS.index(own[0]) if is_plain and own else 0, part.name
+
+
+def _with_record_faults(field: Input, cells: pl.DataFrame, faults: pl.Series | None) -> pl.DataFrame:
+    """No number of a record that cannot be trusted is read, now or from a workbook written with it."""
+    if faults is None or not isinstance(field, Number):
+        return cells
+    trusted = pl.lit(faults.is_null())
+    return cells.with_columns(
+        value=pl.when(trusted).then("value"),
+        fault=pl.when(trusted).then("fault"),
+        bad_text=pl.when(trusted).then("bad_text").otherwise(pl.col("text").fill_null("") + UNCLEAR),
+    )
+
+
+def _columns(field: Input, cells: pl.DataFrame) -> list[pl.Series]:
+    found = [cells["value"].alias(field.typed.name)]
+    if cells["is_keyword"].any():
+        found.append(cells["is_keyword"].alias(field.says_keyword.name))
+    if (is_bad := cells["bad_text"].is_not_null()).any():
+        found += [is_bad.alias(field.is_bad.name), cells["bad_text"].alias(columns.bad_text(field))]
+    return found
+
+
+def _repeats(part: ListedPart, names: pl.DataFrame) -> pl.DataFrame:
+    cells = part.cells[NAME] if NAME in part.cells else part.places.with_columns(text=None)
+    if_generated = pl.when("is_generated").then(
+        pl.format("An earlier entry has the same values, so this one is {}. Take one out, or name them.", "name")
+    )
+    message = if_generated.otherwise(
+        pl.format("An earlier entry has the same name, so this one is {}. Rename one.", "name")
+    )
+    fault = names.select(pl.when("is_repeated").then(message)).to_series()
+    return cells.with_columns(fault=fault, field=pl.lit(NAME.name), severity=pl.lit("warning"))

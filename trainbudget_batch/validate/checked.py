@@ -1,0 +1,112 @@
+"""What validation gives: the scenarios as a grid, and all that is known about them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from trainbudget_batch import problems as problem_frames
+from trainbudget_batch import progress
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.grid import Grid, positions_from
+from trainbudget_batch.formula.program import Program, Tables
+from trainbudget_batch.formula.to_polars import Calculation
+from trainbudget_batch.formula.tree import Node, Value
+from trainbudget_batch.model.fields import Assumption, Input, Rule
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.validate.axes import GridBuilder
+from trainbudget_batch.validate.parts import Part
+from trainbudget_batch.validate.rules import check_rules
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The scenarios of a file, or its finished runs."""
+
+    grid: Grid
+    program: Program
+    inputs: tuple[Input, ...]
+    """Those that the file has."""
+    labels: tuple[str, ...]
+    name_pieces: list[str]
+    invalid: Node
+    valid_count: int
+    problems: pl.DataFrame
+    assumptions: tuple[Assumption, ...]
+
+    @cached_property
+    def typed_columns(self) -> tuple[str, ...]:
+        """All that was typed: values, keywords, bad values and labels."""
+        own = (c for f in self.inputs for c in (f.typed.name, f.says_keyword.name, f.is_bad.name, columns.bad_text(f)))
+        return (*(column for column in own if column in self.grid.axis_of), *map(columns.label, self.labels))
+
+    def rows(self, positions: pl.Series, wanted: Mapping[str, Node], also: Collection[str] = ()) -> pl.DataFrame:
+        """`position`, `name`, the wanted formulas and any further columns of the grid."""
+        return next(self.chunks([positions], wanted, also))
+
+    def chunks(
+        self,
+        positions: Iterator[pl.Series] | Sequence[pl.Series],
+        wanted: Mapping[str, Node],
+        also: Collection[str] = (),
+        named: bool = True,
+    ) -> Iterator[pl.DataFrame]:
+        calculation = Calculation(self.program, wanted)
+        pieces, name = (self.name_pieces, [columns.joined_name(self.name_pieces)]) if named else ([], [])
+        for some in positions:
+            frame = calculation.add_to(self.grid.at(some, {*calculation.needs, *pieces, *also}))
+            yield frame.select("position", *name, *dict.fromkeys([*wanted, *also]))
+
+    def scan_valid(self, wanted: Mapping[str, Node], doing: str) -> Iterator[pl.DataFrame]:
+        """`position` and the wanted formulas of every valid scenario, a chunk at a time."""
+        for start, chunk in self.grid.scan(self.program, {**wanted, "invalid": self.invalid}, self.grid.all_axes):
+            progress.report(doing, start, self.grid.size)
+            chunk = chunk.with_columns(positions_from(start, start + chunk.height))
+            yield chunk.filter(~pl.col("invalid")).drop("invalid")
+
+    def invalid_positions(self, most: int) -> pl.Series:
+        found = pl.Series("position", dtype=pl.UInt32)
+        wanted = min(most, self.grid.size - self.valid_count)
+        chunks = self.grid.scan(self.program, {"invalid": self.invalid}, self.grid.all_axes)
+        while len(found) < wanted:
+            start, chunk = next(chunks)
+            found.append(chunk["invalid"].arg_true().head(wanted - len(found)) + start)
+        return found
+
+
+def check(
+    parts: list[Part],
+    fields: Sequence[Input],
+    rules: Sequence[Rule],
+    assumptions: Sequence[Assumption],
+    *,
+    facts: Mapping[str, Value],
+    tables: Tables,
+    blank_is_absent: Collection[str],
+) -> Checked:
+    built = GridBuilder(parts)
+    grid = built.grid
+    inputs = tuple(field for field in fields if field.typed.name in grid.axis_of and field is not NAME)
+    absent = {field.absent.name: field not in inputs or field.name in blank_is_absent for field in fields}
+    program = Program(grid.axis_of, {**facts, **absent}, tables)
+    found = check_rules(built, program, fields, rules, assumptions)
+    problems = _in_file_order([*built.problems, *found.problems])
+    return Checked(
+        grid,
+        program,
+        inputs,
+        tuple(built.labels),
+        built.name_pieces,
+        found.invalid,
+        found.valid_count,
+        problems,
+        tuple(found.assumptions),
+    )
+
+
+def _in_file_order(found: list[pl.DataFrame]) -> pl.DataFrame:
+    if not found:
+        return problem_frames.combine([])
+    order = pl.concat(frame.select(pl.col("axis", "record").cast(pl.Int64)) for frame in found)
+    return problem_frames.combine(found).sort(order.get_columns(), maintain_order=True)

@@ -1,0 +1,89 @@
+"""Says what is wrong with one cell, and how to mend it."""
+
+import re
+
+from trainbudget_batch.load.cells import Kind
+from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Input, Number
+from trainbudget_batch.model.units import Bare
+from trainbudget_batch.validate.numbers import Doubt
+
+SPREADSHEET_ERROR = r"^#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|BEZUG!|WERT!|NV)$"
+_NOTHING = ("-", "–", "—", "n/a", "na", "none")
+
+
+def quoted(text: str) -> str:
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}…"'
+
+
+def about_cell(field: Input, text: str, kind: int) -> str:
+    """For a cell that holds nothing which the field accepts."""
+    label = field.label
+    if kind == Kind.ERROR or re.match(SPREADSHEET_ERROR, text):
+        return f"{label} is the spreadsheet error {text}. Mend the formula, or type the value."
+    if kind == Kind.UNSAVED:
+        return (
+            f"{label} is a formula that was never calculated. Open the workbook, recalculate and save it, "
+            "or type the value."
+        )
+    if kind == Kind.NESTED:
+        return f"{label} is a list or a mapping. Give one value; several go under grid."
+    if kind == Kind.BOOLEAN:
+        return f"{label} is {text}, a true-or-false value. Accepted: {field.accepts}."
+    if kind == Kind.DATE and field.name in ("deadline_days", "earliest_day"):
+        other = field.name.partition("_")[0] + "_date"
+        return (
+            f"{label} is the date {text}. Give days, or head the column {other}, or keep it as a label with --column."
+        )
+    if kind == Kind.DATE and field.display is not Display.DATE:
+        return (
+            f"{label} is the date {text}, as a spreadsheet makes of 1.3 or 7-1. "
+            "Format the cell as a number and type it again."
+        )
+    mend = " Leave it blank if there is none." if text.lower() in _NOTHING else ""
+    cause = "no number that it takes" if isinstance(field, Number) else "not known here"
+    return f"{label} is {quoted(text)}, which is {cause}. Accepted: {field.accepts}.{mend}"
+
+
+def about_number(field: Number, text: str, kind: int, value: float | None, doubt: int | None) -> str:
+    label = field.label
+    if doubt == Doubt.MARK:
+        whole, decimal = re.sub("[.,]", "", text, count=1), re.sub(r"[.,](\d{3})", lambda m: f",{m[1]}0", text, count=1)
+        return (
+            f"{label} is {text}, and the file's other numbers do not settle whether that mark is for thousands or "
+            f"decimals. Write {whole} or {decimal}."
+        )
+    if doubt == Doubt.COUNT:
+        return f"{label} is {text} under a header with no unit. Write {text}B or {text}M, or add (B) to the header."
+    if doubt == Doubt.PERCENT:
+        return (
+            f"{label} is {text} under a header with no unit, so it may be a fraction. Write it with %, "
+            f"as in {text}%, or add (%) to the header."
+        )
+    if value is None:
+        return about_cell(field, text, kind)
+    if field.low <= value <= field.high:
+        return f"{label} is {text}, which is not whole. Round it, or take out a thousands mark."
+    return f"{label} is {_with_unit(value, field)}, {_beyond(value, field)}. {_mend(value, field)}"
+
+
+def _with_unit(value: float, field: Number) -> str:
+    return f"{show(value, Display.EXACT)} {field.unit}".rstrip()
+
+
+def _beyond(value: float, field: Number) -> str:
+    if value > field.high:
+        return f"above the maximum of {_with_unit(field.high, field)}"
+    return (
+        "and must be above 0"
+        if field.low == JUST_ABOVE_ZERO
+        else f"below the minimum of {_with_unit(field.low, field)}"
+    )
+
+
+def _mend(value: float, field: Number) -> str:
+    if field.quantity.bare is Bare.FRACTION and field.low <= value * 100 <= field.high:
+        return f"For {show(value * 100)} %, write {show(value * 100)}."
+    if field.quantity.bare is Bare.COUNT and field.low <= value / 1e9 <= field.high:
+        return f"The unit here is billions: for {show(value / 1e9, Display.EXACT)} billion, write {value / 1e9:g}."
+    return f"Accepted: {field.accepts}."

@@ -1,0 +1,74 @@
+"""Which scenarios come after which."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable
+from graphlib import CycleError, TopologicalSorter
+
+import polars as pl
+
+from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.errors import offer_nearest
+
+_OFFERS = 20
+
+
+class Predecessors:
+    """Reads the text of `after`. A scenario that a grid has expanded stands for all that came of it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = sorted(names)
+        self._known = set(self.names)
+
+    def _matching(self, name: str) -> list[str]:
+        if name in self._known:
+            return [name]
+        start = name + NAME_JOINT
+        return self.names[bisect_left(self.names, start) : bisect_left(self.names, start + "\U0010ffff")]
+
+    def resolve(self, text: str) -> tuple[list[str], list[str]]:
+        """The scenarios that it names, and the names that are unknown. A name may itself hold a comma."""
+        pieces = [text]
+        for separator in ("[;\n]", ","):
+            pieces = [
+                part.strip()
+                for piece in pieces
+                for part in ([piece] if self._matching(piece) else re.split(separator, piece))
+            ]
+        found = [name for piece in pieces for name in self._matching(piece)]
+        return list(dict.fromkeys(found)), [piece for piece in pieces if piece and not self._matching(piece)]
+
+
+def order_faults(names: pl.Series, after: pl.Series) -> pl.Series:
+    """A message for each scenario that waits for an unknown name, or for itself by way of others."""
+    predecessors = Predecessors(names.drop_nulls())
+    resolved = {text: predecessors.resolve(text) for text in after.drop_nulls().unique(maintain_order=True)}
+    unknown: dict[str, str] = {}
+    for text, (_, missing) in resolved.items():
+        if missing:
+            offer = offer_nearest(missing[0], predecessors.names) if len(unknown) < _OFFERS else ""
+            unknown[text] = (
+                f"after names {', '.join(missing)}, and no scenario has that name.{offer or ' Check its spelling.'}"
+            )
+    waiting = pl.DataFrame({"name": names, "after": after})
+    cyclic = _cycles({name: resolved[text][0] for name, text in waiting.drop_nulls().iter_rows()})
+    messages = (
+        pl.col(column).replace_strict(found, default=None, return_dtype=pl.String)
+        for column, found in (("after", unknown), ("name", cyclic))
+    )
+    return waiting.select(pl.coalesce(messages)).to_series()
+
+
+def _cycles(graph: dict[str, list[str]]) -> dict[str, str]:
+    messages: dict[str, str] = {}
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            chain = " after ".join(cycle if len(cycle) <= 8 else [*cycle[:7], "…"])
+            for name in set(cycle):
+                messages[name] = f"These wait for each other: {chain}. Take one of the links out."
+                del graph[name]
+        else:
+            return messages

@@ -1,0 +1,245 @@
+"""Loads a file and validates all of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from trainbudget_batch import problems
+from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.formula.tree import Value
+from trainbudget_batch.load import Loadable, load
+from trainbudget_batch.load.cells import cells_at, place_names
+from trainbudget_batch.load.document import Column, Document, ListedAxis, RangeAxis, empty_record
+from trainbudget_batch.model.deadlines import START_DATE
+from trainbudget_batch.model.fields import Input, Number, Topic
+from trainbudget_batch.model.forecast import HISTORY_SCATTER
+from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
+from trainbudget_batch.model.headers import HISTORY_HEADERS, SCENARIO_HEADERS
+from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
+from trainbudget_batch.model.storage import IN_DOLLARS
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.validate import parts as layers
+from trainbudget_batch.validate.axes import refuse_too_many
+from trainbudget_batch.validate.binding import Bound, BoundTable, Headers
+from trainbudget_batch.validate.checked import Checked, check
+from trainbudget_batch.validate.history import History, read_history
+from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, read_listed, read_range
+from trainbudget_batch.validate.settings import read_currency_column, read_settings
+from trainbudget_batch.validate.soft_columns import keep_as_labels
+from trainbudget_batch.validate.tables import OwnTables, bind_tables
+from trainbudget_batch.validate.values import CellReader
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    overrides: Mapping[str, object] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    kind: str | None = None
+    allocates: bool = False
+    """The file is then a plan unless it says otherwise, and its priorities count."""
+
+
+@dataclass(frozen=True)
+class ScenarioFile:
+    name: str
+    title: str
+    kind: str
+    currency: str
+    scenarios: Checked
+    history: History | None
+    own_tables: dict[str, pl.DataFrame]
+    """Accelerators, prices, pools and quotas, less the built-in rows."""
+    table_places: dict[str, pl.Series]
+    problems: pl.DataFrame
+    notes: tuple[str, ...]
+    headers: tuple[tuple[str, str], ...]
+    """How each header of the scenario table was read."""
+    stored_results: list[dict[str, object]] | None
+
+
+def read_scenario_file(source: Loadable, options: ReadOptions) -> ScenarioFile:
+    return read_scenario_files([source], options)[0]
+
+
+def read_scenario_files(sources: Sequence[Loadable], options: ReadOptions) -> list[ScenarioFile]:
+    """A header that --column names need only be in one of them."""
+    headers = Headers(SCENARIO_HEADERS, options.columns)
+    files = [_read(source, headers, options) for source in sources]
+    headers.refuse_unused()
+    return files
+
+
+def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioFile:
+    overrides = [_override(name, value) for name, value in options.overrides.items()]
+    document = load(source, headers.field_of, options.sheet)
+    if not (document.scenarios and document.scenarios.height) and not document.grid:
+        raise document.error(
+            "The file has no scenario. Add one, with parameters_b and tokens_b; `trainbudget init` shows how."
+        )
+
+    scenarios = headers.bind(
+        document.scenarios if document.scenarios and document.scenarios.height else empty_record(), document
+    )
+    defaults = headers.bind(document.defaults or empty_record(), document)
+    axes = [
+        (axis, headers.bind(axis.table, document) if isinstance(axis, ListedAxis) else None) for axis in document.grid
+    ]
+    finished = document.tables.get("history")
+    history_headers = headers.with_vocabulary(HISTORY_HEADERS)
+    history = history_headers.bind(finished, document) if finished and finished.height else None
+    tables = bind_tables(document)
+
+    every_table = [
+        table for table in (scenarios, defaults, history, *(bound for _, bound in axes), *tables.values()) if table
+    ]
+    ranges = [(axis, headers.read(axis.name)) for axis in document.grid if isinstance(axis, RangeAxis)]
+    reader = CellReader(
+        document,
+        [bound for table in every_table for columns in table.fields.values() for bound in columns]
+        + [Bound(column, reading) for axis, reading in ranges if reading for column in (axis.ends, axis.stride)],
+    )
+    own_tables = OwnTables(tables, reader, document)
+    listed = read_listed("scenarios" if scenarios.table.columns else "defaults", "", scenarios, reader)
+    default_part = read_listed("defaults", "", defaults, reader)
+    axis_parts: list[Part] = [
+        read_range(axis, headers.read(axis.name), reader, document)
+        if isinstance(axis, RangeAxis)
+        else read_listed(axis.name, axis.where, bound or scenarios, reader, is_plain_axis=not axis.is_linked)
+        for axis, bound in axes
+    ]
+    history_part = read_listed("history", place_names(history.table.places)[0], history, reader) if history else None
+    overriding = _read_overrides(overrides, reader, document)
+    read_currency_column(scenarios, listed, reader)
+    settings = read_settings(document, reader, options.kind)
+    lookups = own_tables.for_lookup(in_dollars=settings.currency == "USD")
+
+    varied = {each for part in axis_parts for each in fields_of(part)} | set(overriding)
+    for table in (scenarios, *(bound for _, bound in axes if bound)):
+        headers.refuse_near_misses(table, document, varied | set(scenarios.fields))
+    elsewhere = varied | set(default_part.cells)
+    keep_as_labels(
+        listed, scenarios, elsewhere, lookups, options.allocates and not lookups["pools"].is_empty(), document
+    )
+    _note_lookalikes(scenarios, elsewhere, document)
+
+    past = None
+    if history and history_part:
+        history_headers.refuse_near_misses(history, document, set(history.fields))
+        past = read_history(history_part, default_part, lookups, document)
+        lookups["history"] = past.traits
+    layers.refuse_shared_fields([listed, *axis_parts], document)
+    parts = layers.with_overrides([listed, *axis_parts], default_part, overriding, document)
+    refuse_too_many(parts, document)
+    layers.fill_defaults(parts, default_part)
+    facts = _facts(lookups["pools"], settings.currency, past)
+    checked = check(parts, INPUTS, RULES, ASSUMPTIONS, facts=facts, tables=lookups, blank_is_absent=settings.assume)
+
+    kind = settings.stated_kind or ("plan" if options.allocates else "alternatives")
+    found = [*document.problems, checked.problems, *_unused_bad_defaults(default_part, checked)]
+    found += _sums_alternatives(parts[1:]) if kind == "plan" else []
+    return ScenarioFile(
+        name=document.name,
+        title=settings.title,
+        kind=kind,
+        currency=settings.currency,
+        scenarios=checked,
+        history=past,
+        own_tables=own_tables.own,
+        table_places={"pools": own_tables.pool_places, "quotas": own_tables.quota_places},
+        problems=problems.combine([*found, past.checked.problems] if past else found),
+        notes=tuple(document.notes),
+        headers=_header_readings(scenarios),
+        stored_results=None if overrides else document.stored_results,
+    )
+
+
+def _override(name: str, value: object) -> Bound:
+    reading = SCENARIO_HEADERS.read(name)
+    if reading is None:
+        offer = offer_nearest(name, [each.name for each in INPUTS], "`trainbudget catalog fields` lists them.")
+        raise InputError(f"--set {name}={value}: {name} is no input.{offer}")
+    text = None if value is None else str(value).strip().encode(errors="replace").decode() or None
+    return Bound(Column(name, "--set", cells_at("--set", [text])), reading)
+
+
+def _read_overrides(overrides: list[Bound], reader: CellReader, document: Document) -> dict[Input, pl.DataFrame]:
+    """The command line has its own notation, whatever the file's is."""
+    own_reader = CellReader(Document(document.name, separator=","), overrides)
+    own_reader.tables, own_reader.currencies = reader.tables, reader.currencies
+    read = {}
+    for bound in overrides:
+        read[bound.reading.field] = cell = own_reader.read([bound])
+        if cell["fault"][0]:
+            raise InputError(f"--set {bound.column.header}={cell['text'][0]}: {cell['fault'][0]}")
+    return read
+
+
+def _facts(pools: pl.DataFrame, currency: str, history: History | None) -> dict[str, Value]:
+    return {
+        IN_DOLLARS.name: currency == "USD",
+        GPU_OF_ALL_POOLS.name: pools["gpu"][0] if pools["gpu"].n_unique() == 1 else None,
+        START_DATE.name: next(iter(pools["start_date"].drop_nulls()), None),
+        HISTORY_SCATTER.name: history.scatter if history else None,
+    }
+
+
+def _note_lookalikes(scenarios: BoundTable, elsewhere: set[Input], document: Document) -> None:
+    for column in scenarios.unknown:
+        for each in SCENARIO_HEADERS.resembles(column.header):
+            if (
+                each not in elsewhere
+                and each not in scenarios.fields
+                and column.cells["text"].str.contains(r"^\D{0,3}\d").any()
+            ):
+                document.notes.append(
+                    f"{column.header} is kept as a label, and no figure uses it. If it is {each.name}, "
+                    f'say --column "{column.header}={each.name}".'
+                )
+
+
+def _unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:
+    return [
+        problems.problem(
+            "warning",
+            f"{cell['fault'][0]} No scenario takes this default.",
+            where=place_names(cell)[0],
+            field=each.name,
+            value=cell["text"][0],
+            count=0,
+        )
+        for each, cell in defaults.cells.items()
+        if cell["fault"][0] and checked.problems.filter(field=each.name, where=place_names(cell)[0]).is_empty()
+    ]
+
+
+def _sums_alternatives(axes: list[Part]) -> list[pl.DataFrame]:
+    """An axis of MFUs, prices or hardware makes guesses at one run, not more runs."""
+    work = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
+    guesses = [
+        axis
+        for axis in axes
+        if axis.size > 1
+        and not (isinstance(axis, ListedPart) and axis.is_plain_axis and NAME in axis.cells)
+        and not any(each.topic in work and each is not NAME for each in fields_of(axis))
+    ]
+    if not guesses:
+        return []
+    names = ", ".join(axis.name for axis in guesses)
+    message = (
+        f"The grid varies only assumptions along {names}, so this plan sums alternatives. "
+        "Write kind: alternatives, or keep one value."
+    )
+    return [problems.problem("warning", message, where=guesses[0].where)]
+
+
+def _header_readings(scenarios: BoundTable) -> tuple[tuple[str, str], ...]:
+    readings = {}
+    for each, columns in scenarios.fields.items():
+        for bound in columns:
+            size = bound.reading.unit_size
+            scaled = f" × {size:g}" if isinstance(each, Number) and size not in (None, 1) else ""
+            readings[id(bound.column)] = each.name + scaled
+    readings |= {id(column): "label" for column in scenarios.labels.values() if not scenarios.table.keyed}
+    return tuple((column.header, readings[id(column)]) for column in scenarios.table.columns if id(column) in readings)

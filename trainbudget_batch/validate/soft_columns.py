@@ -1,0 +1,49 @@
+"""Region, Provider, Priority and the like are everyday headers, which often mean something else in a user's sheet."""
+
+from trainbudget_batch.formula.program import Tables
+from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
+from trainbudget_batch.model.deadlines import PRIORITY
+from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W, REGION
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.hardware import POOL
+from trainbudget_batch.problems import problem
+from trainbudget_batch.validate.binding import BoundTable
+from trainbudget_batch.validate.parts import ListedPart
+
+
+def keep_as_labels(
+    part: ListedPart, bound: BoundTable, elsewhere: set[Input], tables: Tables, schedules: bool, document: Document
+) -> None:
+    """Such a column stays a label if its values mean nothing here and no figure depends on it."""
+    if bound.table.keyed:
+        return
+    given = elsewhere | set(part.cells)
+    for field in (REGION, PROVIDER, PRICING, PRIORITY, POOL):
+        if field not in part.cells:
+            continue
+        cells = part.cells[field].drop_nulls("text")
+        if field is REGION:
+            unknown = cells.filter(~cells["value"].is_in(tables["regions"]["region"].implode()))
+            matters = POWER_W in given and CARBON_KG_PER_KWH not in given
+        elif field is PROVIDER:
+            is_known = cells["value"].is_in(tables["prices"]["provider"].implode())
+            unknown = cells.clear() if is_known.any() else cells
+            matters = PRICE_PER_GPU_HOUR not in given
+        elif field is POOL:
+            unknown, matters = cells, not tables["pools"].is_empty()
+        else:
+            unknown = cells.drop_nulls("fault")
+            matters = schedules if field is PRIORITY else PROVIDER in elsewhere or PROVIDER in part.cells
+        if unknown.is_empty() or matters:
+            continue
+        column = bound.fields.pop(field)[0].column
+        del part.cells[field]
+        bound.keep_as_label(column)
+        part.labels[list(bound.labels)[-1]] = column.cells["text"]
+        text = unknown["text"][0]
+        message = (
+            f"{column.header} is kept as a label, since {text} is no {field.name} known here. "
+            f'--column "{column.header}=label" says so.'
+        )
+        document.problems.append(problem("warning", message, where=column.where, field=field.name, value=text))
