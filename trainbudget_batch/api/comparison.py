@@ -62,14 +62,18 @@ def diff(
     limits += policy_limits
     before = Results(files[0]) if len(files) > 1 else None
     comparison = Comparison(before, Results(files[-1]), [limit.field for limit in limits])
+    if before and before.kind != comparison.after.kind:
+        notes.append(f"The kind was {before.kind} and is {comparison.after.kind}, so no totals are compared.")
     return Diff(comparison, limits, notes, warnings, strict=strict, fails_on_change=exit_code, inputs=inputs)
 
 
 def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], list[pl.DataFrame]]:
     """Its limits, notes and warnings. It is read from the ref, so that a change cannot loosen its own limits."""
     here = Source(str(path), path)
-    if commit is None or commit.inside(path) is None:
+    if commit is None:
         return read_policy(here), [], []
+    if commit.inside(path) is None:
+        return read_policy(here), [f"{path} lies outside the repository, so it counts as it is now."], []
     before = commit.read(path)
     if before is None:
         message = f"This policy is new since {commit.ref}, so the change sets its own limits. Review them too."
@@ -79,7 +83,8 @@ def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], 
             [problem_frames.problem("warning", message, count=0).with_columns(file=pl.lit(here.name))],
         )
     is_edited = not path.is_file() or before.read().split() != here.read().split()
-    note = f"{path} was changed. The limits at {commit.ref} count until that is merged."
+    fate = "changed" if path.is_file() else "deleted"
+    note = f"{path} was {fate}. The limits at {commit.ref} count until that is merged."
     return read_policy(before), [note] if is_edited else [], []
 
 
@@ -100,7 +105,10 @@ class Diff(Writable):
         before, after = comparison.before, comparison.after
         self._comparison, self._inputs, self._stem = comparison, inputs, f"{Path(after.file.name).stem}.diff"
         self.unchanged: int = comparison.unchanged
-        self.violations: list[Violation] = check_limits(after, limits) + check_increases(comparison, limits)
+        self.violations: list[Violation] = [
+            *check_limits(after, limits, comparison.new_side.stored),
+            *check_increases(comparison, limits),
+        ]
         own = pl.concat([after.problems.with_columns(file=pl.lit(after.file.name)), *warnings])
         self.problems: pl.DataFrame = pl.concat(
             [own, comparison.old_problems.with_columns(file=pl.lit((before or after).file.name))]

@@ -9,10 +9,12 @@ import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.calculate import columns
-from trainbudget_batch.compare.drivers import changed_tables, differs, split_changes
-from trainbudget_batch.compare.gate import NOISE
+from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
-from trainbudget_batch.compare.side import GENERATED, Side, side_of
+from trainbudget_batch.compare.mixtures import Mixer
+from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, SIDES, differs, figures_differ, leaf_differs, new, old
+from trainbudget_batch.compare.side import GENERATED, REPEATS, Side, side_of
+from trainbudget_batch.compare.tables import changed_tables, content
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
@@ -21,20 +23,10 @@ from trainbudget_batch.model.fields import Field, Input, Result
 from trainbudget_batch.model.intervals import INTERVALS, POINT_OF
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.results.batch import Results
 
 STATUSES = ("changed", "added", "removed", "renamed")
-
-
-def old(name: str) -> pl.Expr:
-    return pl.col(f"old.{name}")
-
-
-def new(name: str) -> pl.Expr:
-    return pl.col(f"new.{name}")
-
-
-IS_MATCHED = old("name").is_not_null() & new("name").is_not_null()
 
 
 @dataclass(frozen=True)
@@ -67,13 +59,14 @@ class Comparison:
             *also,
             *(POINT_OF.get(field, field) for field in also),
             TOTAL_GPU_HOURS,
-            *(f for each in both for f in each.fields),
+            *(f for each in both for f in (*each.fields, *each.checked.inputs)),
         }
-        self.fields = [field for field in FIELDS.values() if field in used]
+        self.fields = [field for field in FIELDS.values() if field in used and field is not NAME]
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
         self.labels = list(dict.fromkeys(header for each in both for header in each.checked.labels))
         self.old_side, self.new_side = side_of(before, self.fields), side_of(after, self.fields)
-        self.pairs = self._pair_up()
+        self._has_stored = any(side.stored is not None for side in (self.old_side, self.new_side))
+        self.pairs = self._with_change(self._with_status(self._pair_up()))
         """Every scenario, with `old.` and `new.` columns, its `status`, and the `change` of its `measure`."""
         self.changed = self.pairs.drop_nulls("status")
         self.unchanged = self.pairs.height - self.changed.height
@@ -84,8 +77,7 @@ class Comparison:
         if not isinstance(field, Input):
             return pl.lit(False)
         is_typed = pl.any_horizontal(side(field.typed.name).is_not_null() for side in (old, new))
-        keywords = [side(field.says_keyword.name).fill_null(False) for side in (old, new)]
-        return (is_typed & self.has_moved(field)) | (keywords[0] != keywords[1])
+        return (is_typed & self.has_moved(field)) | leaf_differs(field.says_keyword)
 
     def has_moved(self, field: Field) -> pl.Expr:
         return pl.col(f"moved.{field.name}")
@@ -93,64 +85,70 @@ class Comparison:
     def label_moved(self, header: str) -> pl.Expr:
         return old(columns.label(header)).ne_missing(new(columns.label(header)))
 
+    @cached_property
+    def _leaves(self) -> list[Variable]:
+        return [leaf for field in self.inputs for leaf in (field.typed, field.says_keyword)]
+
     def _pair_up(self) -> pl.DataFrame:
-        matches = match(self.old_side, self.new_side, self.inputs)
-        leaves = [leaf for field in self.inputs for leaf in (field.typed, field.says_keyword, field.is_bad)]
-        held = [*self.fields, *leaves, *(Variable(columns.label(header), Type.TEXT) for header in self.labels)]
+        labels = [Variable(columns.label(header), Type.TEXT) for header in self.labels]
+        matches = match(self.old_side, self.new_side, self.inputs, labels)
+        held = [*self.fields, *self._leaves, *labels, REPEATS]
 
         def taken(side: Side, label: str) -> pl.DataFrame:
-            present = [name for name in ("name", GENERATED, *(each.name for each in held)) if name in side.rows.columns]
-            rows = side.rows.select(present)
+            wanted = ("position", "name", GENERATED, *(each.name for each in held))
+            rows = side.rows.select(name for name in wanted if name in side.rows.columns)
             if not matches[label].equals(pl.int_range(rows.height, dtype=pl.UInt32, eager=True)):
                 rows = rows[matches[label]] if rows.height else rows.clear(matches.height)
-            rows = rows.with_columns(
-                pl.lit(None, DTYPES[each.type]).alias(each.name) for each in held if each.name not in present
-            )
+            lacking = [each for each in held if each.name not in rows.columns]
+            rows = rows.with_columns(pl.lit(None, DTYPES[each.type]).alias(each.name) for each in lacking)
             return rows.rename(lambda name: f"{label}.{name}")
 
         pairs = taken(self.old_side, "old").hstack(taken(self.new_side, "new")).with_row_index("pair")
-        pairs = pairs.with_columns(
-            differs(old(f.name), new(f.name), f.type is Type.NUMBER).alias(f"moved.{f.name}") for f in self.fields
+        return pairs.with_columns(matches["was_invalid"], name=pl.coalesce(new("name"), old("name")))
+
+    def _with_status(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        # Noise in several inputs can add up to more than noise in a result, which must then not count.
+        has_cause = pl.any_horizontal(
+            self._has_stored or bool(self.other_changes), ~IS_MATCHED, *map(leaf_differs, self._leaves)
         )
-        has_moved = pl.any_horizontal(*map(self.has_moved, self.fields), *map(self.label_moved, self.labels))
-        is_renamed = (old("name") != new("name")) & ~(old(GENERATED) & new(GENERATED))
-        status = (
-            pl.when(old("name").is_null())
+        pairs = pairs.with_columns(has_cause=has_cause).with_columns(
+            (differs(field) & pl.col("has_cause")).alias(f"moved.{field.name}") for field in self.fields
+        )
+        is_same_repeat = (old(REPEATS.name) == new(REPEATS.name)).fill_null(False)
+        is_renamed = (old("name") != new("name")) & ~(old(GENERATED) & new(GENERATED)) & ~is_same_repeat
+        return pairs.with_columns(
+            status=pl.when(old("name").is_null())
             .then(pl.lit("added"))
             .when(new("name").is_null())
             .then(pl.lit("removed"))
             .when(is_renamed)
             .then(pl.lit("renamed"))
-            .when(has_moved)
+            .when(pl.any_horizontal(*map(self.has_moved, self.fields), *map(self.label_moved, self.labels)))
             .then(pl.lit("changed"))
         )
-        has_cost = pl.all_horizontal(
-            side(TOTAL_COST.name).is_not_null() | side("name").is_null() for side in (old, new)
-        )
-        before, after = (
-            pl.when(has_cost).then(side(TOTAL_COST.name)).otherwise(side(TOTAL_GPU_HOURS.name)) for side in (old, new)
-        )
+
+    def _with_change(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        cost, hours = TOTAL_COST.name, TOTAL_GPU_HOURS.name
+        has_cost = pl.all_horizontal(side(cost).is_not_null() | side("name").is_null() for side in (old, new))
+        before, after = (pl.when(has_cost).then(side(cost)).otherwise(side(hours)) for side in (old, new))
+        has_moved = figures_differ(before, after) & pl.col("has_cause")
         return pairs.with_columns(
-            status=status,
-            name=pl.coalesce(new("name"), old("name")),
-            measure=pl.when(has_cost).then(pl.lit(TOTAL_COST.name)).otherwise(pl.lit(TOTAL_GPU_HOURS.name)),
+            measure=pl.when(has_cost).then(pl.lit(cost)).otherwise(pl.lit(hours)),
             before=before,
             after=after,
-            change=pl.when(differs(before, after, True)).then(after.fill_null(0) - before.fill_null(0)).otherwise(0.0),
-            scale=pl.max_horizontal(before, after),
+            change=pl.when(has_moved).then(after.fill_null(0) - before.fill_null(0)).otherwise(0.0),
         )
 
     @cached_property
     def drivers(self) -> pl.DataFrame:
         """`pair`, `field` and `change`, each pair's largest first."""
-        moved = self.changed.filter(IS_MATCHED)
-        programs = ((self.before or self.after).program, self.after.program)
-        are_stored = any(each and each.file.stored_results for each in (self.before, self.after))
-        by_measure = (
-            split_changes(moved.filter(measure=measure.name), measure, *programs, are_stored)
-            for measure in (TOTAL_COST, TOTAL_GPU_HOURS)
-        )
-        return pl.concat(by_measure)
+        shares = [pl.DataFrame(schema=SHARES)]
+        for measure in (TOTAL_COST, TOTAL_GPU_HOURS):
+            moved = self.changed.filter(IS_MATCHED, measure=measure.name)
+            if self.before and moved.height:
+                mixer = Mixer(measure, self.before.program, self.after.program)
+                shares.append(split_changes(moved, mixer, self._has_stored))
+        return pl.concat(shares)
 
     @cached_property
     def counts(self) -> dict[str, int]:
@@ -161,22 +159,19 @@ class Comparison:
         """The file's tables that differ. Pools and quotas may move no scenario, and still matter."""
         if self.before is None:
             return []
-        quotas = [
-            sorted(map(repr, each.file.own_tables["quotas"].drop("note").rows())) for each in (self.before, self.after)
-        ]
-        return changed_tables(self.before.program, self.after.program) + ["quotas"] * (quotas[0] != quotas[1])
+        quotas = [content(each.file.own_tables["quotas"]) for each in (self.before, self.after)]
+        tables = changed_tables(self.before.program, self.after.program)
+        return tables if quotas[0] == quotas[1] else [*tables, "quotas"]
 
     @property
     def has_changes(self) -> bool:
         return not self.changed.is_empty() or bool({"pools", "quotas"} & set(self.other_changes))
 
-    def figure(self, side: str, field: Field) -> pl.Expr:
-        """A scenario with no forecast has no interval, and counts as it is."""
-        return pl.coalesce(f"{side}.{each.name}" for each in (field, POINT_OF.get(field, field)))
-
-    def total(self, field: Field, side: str, pairs: pl.DataFrame) -> float | None:
-        values = pairs.drop_nulls(f"{side}.name").select(self.figure(side, field)).to_series()
+    def _total(self, field: Field, side: str) -> float | None:
+        # A scenario with no forecast has no interval, and counts as it is.
         point = POINT_OF.get(field, field)
+        figure = pl.coalesce(f"{side}.{each.name}" for each in (field, point))
+        values = self.pairs.select(figure.filter(pl.col(f"{side}.name").is_not_null())).to_series()
         if values.is_empty():
             return 0.0
         is_partial = values.has_nulls() and isinstance(point, Result) and point.summed == "all"
@@ -190,7 +185,7 @@ class Comparison:
         summed = [each for field in SUMMED for each in (field, *INTERVALS.get(field, ())) if each in self.fields]
         deltas = {}
         for field in summed:
-            ends = [self.total(field, side, self.pairs) for side in ("old", "new")]
+            ends = [self._total(field, side) for side in SIDES]
             if field in SUMMED and field.summed == "any" and ends != [None, None]:
                 ends = [end or 0.0 for end in ends]
             if any(ends) or field is TOTAL_GPU_HOURS or (field is TOTAL_COST and None not in ends):

@@ -4,82 +4,95 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from trainbudget_batch.compare.comparison import IS_MATCHED, Comparison, new
-from trainbudget_batch.compare.gate import MOST_VIOLATIONS_A_LIMIT, NOISE, Violation, more_violations, shown, unchecked
+from trainbudget_batch.compare import gate
+from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.gate import FALLS_BACK, MOST_VIOLATIONS_A_LIMIT, Violation, shown, unchecked
+from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, new
 from trainbudget_batch.compare.policy import Limit
-from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.compare.side import Side
+from trainbudget_batch.model.fields import Field
 from trainbudget_batch.results.working import with_unit
 
-_IN_OLD = " in the old file"
+_WAS, _NOW = pl.col("was"), gate.VALUE
+_COUNTS = ~pl.col("was_invalid")
 
 
 def check_increases(comparison: Comparison, limits: Iterable[Limit]) -> list[Violation]:
     violations = []
-    was_invalid = ~IS_MATCHED & new("name").is_in(comparison.old_side.invalid["name"].implode()).fill_null(False)
     for limit in limits:
         if not limit.is_on_increase:
             continue
         if comparison.before:
             limit.refuse_unless_it_suits(comparison.before.kind, comparison.currency)
-        leaves = comparison.after.program.leaves(limit.field)
-        bad = [new(each.is_bad.name).fill_null(False) for each in INPUTS if each.fallback and each.typed.name in leaves]
-        pairs = comparison.pairs.with_columns(
-            was=comparison.figure("old", limit.field),
-            now=comparison.figure("new", limit.field),
-            falls_back=pl.any_horizontal(False, *bad),
-        )
-        check = _check_total if limit.is_on_total else _check_scenarios
-        violations += check(comparison, limit, pairs, was_invalid)
+        rows, currency = _both_figures(comparison, limit.field), comparison.currency
+        if limit.is_on_total:
+            violations += _check_total(limit, rows, currency)
+        else:
+            violations += _check_scenarios(limit, rows, currency)
     return violations
 
 
-def _check_total(comparison: Comparison, limit: Limit, pairs: pl.DataFrame, was_invalid: pl.Expr) -> list[Violation]:
-    was, now = (comparison.total(limit.field, side, pairs.filter(~was_invalid)) for side in ("old", "new"))
-    falls_back = bool(pairs["falls_back"].any())
-    if now is None or falls_back or comparison.total(limit.field, "new", pairs) is None:
-        return [unchecked(limit, None, falls_back)]
-    if was is None:
-        return [unchecked(limit, None, False, _IN_OLD)]
-    return _grown(limit, None, f"The plan's {limit.field.name}", was, now, comparison.currency)
+def _both_figures(comparison: Comparison, field: Field) -> pl.DataFrame:
+    """The gate's columns for the new side of each pair, with what the figure `was` and whether it `was_owed`."""
 
+    def figures(side: Side, label: str) -> pl.DataFrame:
+        positions = comparison.pairs.select(position=f"{label}.position")
+        if side.results is None:
+            return positions.with_columns(value=pl.lit(None, pl.Float64), is_owed=False)
+        found = pl.concat(gate.limited_figures(side.results, field, side.stored))
+        return positions.join(found, on="position", how="left", maintain_order="left")
 
-def _check_scenarios(
-    comparison: Comparison, limit: Limit, pairs: pl.DataFrame, was_invalid: pl.Expr
-) -> list[Violation]:
-    was, now = pl.col("was"), pl.col("now")
-    allowed = was * limit.value / 100 if limit.is_percent else pl.lit(limit.value)
-    is_unchecked = now.is_null() | pl.col("falls_back") | (IS_MATCHED & was.is_null())
-    failed = pairs.drop_nulls("new.name").filter(
-        is_unchecked | (now - was - allowed > NOISE * pl.max_horizontal(was, now))
+    return pl.DataFrame(
+        [
+            *comparison.pairs.select("name", "was_invalid", is_matched=IS_MATCHED, is_there=new("name").is_not_null()),
+            *figures(comparison.old_side, "old").select(was="value", was_owed="is_owed"),
+            *figures(comparison.new_side, "new").drop("position"),
+        ]
     )
-    failed = failed.sort(now - was, descending=True, maintain_order=True)
+
+
+def _check_total(limit: Limit, rows: pl.DataFrame, currency: str) -> list[Violation]:
+    if (spoiled := rows.filter(gate.SPOILS_TOTAL)).height:
+        return [unchecked(limit, spoiled["name"][0], spoiled["falls_back"][0])]
+    if not rows["value"].count():
+        return [unchecked(limit, None, False)]
+    if (spoiled := rows.filter(_WAS.is_null(), "was_owed")).height:
+        return [unchecked(limit, spoiled["name"][0], False, in_old=True)]
+    was, now = (float(rows.filter(_COUNTS)[side].sum()) for side in ("was", "value"))
+    return _if_grown(limit, None, gate.subject(limit, None), was, now, currency)
+
+
+def _check_scenarios(limit: Limit, rows: pl.DataFrame, currency: str) -> list[Violation]:
+    allowed = _WAS * limit.value / 100 if limit.is_percent else pl.lit(limit.value)
+    is_unchecked = _NOW.is_null() | FALLS_BACK | (pl.col("is_matched") & _WAS.is_null())
+    has_grown = _NOW - _WAS - allowed > NOISE * pl.max_horizontal(_WAS, _NOW)
+    failed = rows.filter("is_there", is_unchecked | has_grown).sort(_NOW - _WAS, descending=True, maintain_order=True)
     violations = []
-    for name, before, after, falls_back in (
-        failed.head(MOST_VIOLATIONS_A_LIMIT).select("name", was, now, "falls_back").rows()
+    for name, was, now, falls_back in (
+        failed.head(MOST_VIOLATIONS_A_LIMIT).select("name", _WAS, _NOW, FALLS_BACK).rows()
     ):
-        if after is None or falls_back or before is None:
-            violations.append(unchecked(limit, name, falls_back, "" if after is None else _IN_OLD))
+        if now is None or falls_back or was is None:
+            violations.append(unchecked(limit, name, falls_back, in_old=now is not None))
         else:
-            violations += _grown(limit, name, f"{name}: {limit.field.name}", before, after, comparison.currency)
-    violations += more_violations(limit, max(failed.height - MOST_VIOLATIONS_A_LIMIT, 0))
+            violations += _if_grown(limit, name, gate.subject(limit, name), was, now, currency)
+    violations += gate.more_violations(limit, max(failed.height - MOST_VIOLATIONS_A_LIMIT, 0))
 
     # Else a scenario could grow at will under a new name.
-    counted = pairs.filter(~was_invalid)
-    largest = counted.drop_nulls("now").sort(now, descending=True, maintain_order=True).head(1)
-    if not largest.is_empty() and largest["pair"][0] not in failed["pair"]:
-        name = largest["name"][0]
+    rows = rows.filter(_COUNTS)
+    if (at := rows["value"].arg_max()) is not None and (name := rows["name"][at]) not in failed["name"]:
         subject = f"{name}: the file's largest {limit.field.name}"
-        violations += _grown(
-            limit, name, subject, counted.select(was.max().fill_null(0)).item(), largest["now"][0], comparison.currency
-        )
+        was = rows.select(_WAS.max().fill_null(0)).item()
+        violations += _if_grown(limit, name, subject, was, rows["value"][at], currency)
     return violations
 
 
-def _grown(limit: Limit, name: str | None, subject: str, was: float, now: float, currency: str) -> list[Violation]:
+def _if_grown(limit: Limit, name: str | None, subject: str, was: float, now: float, currency: str) -> list[Violation]:
     allowed = was * limit.value / 100 if limit.is_percent else limit.value
     if now - was - allowed <= NOISE * max(was, now):
         return []
-    growth = now - was if not limit.is_percent else 100 * (now - was) / was if was else None
+    growth: float | None = now - was
+    if limit.is_percent:
+        growth = 100 * (now - was) / was if was else None
     ends = " to ".join(with_unit(limit.field, end, currency) for end in (was, now))
     by = "" if growth is None else f" by {shown(limit, growth, currency)},"
     message = f"{subject} grows{by} from {ends}. The limit is {shown(limit, limit.value, currency)}."

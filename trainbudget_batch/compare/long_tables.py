@@ -3,7 +3,8 @@
 import polars as pl
 
 from trainbudget_batch.calculate import columns
-from trainbudget_batch.compare.comparison import IS_MATCHED, Comparison, new, old
+from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.load.cells import plain_number
 from trainbudget_batch.model.display import Display, as_date

@@ -1,52 +1,108 @@
 """Pairs the scenarios of two sides: by name, and the rest by their inputs."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from trainbudget_batch.compare.side import GENERATED, Side
+from trainbudget_batch.compare.side import GENERATED, REPEATS, Side
+from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.fields import Input
 
-_DIGITS = 10
+_DIGITS = 8
+"""Coarser than float noise, which would otherwise hide a rename."""
+_MOST_KINDS_OF_GAP = 50
 
 
-def match(old: Side, new: Side, inputs: list[Input]) -> pl.DataFrame:
+def match(old: Side, new: Side, inputs: Sequence[Input], labels: Sequence[Variable]) -> pl.DataFrame:
     """The row of each side, `old` and `new`, either of which may be null. In the new file's order, then the removed.
 
-    An old scenario that is invalid now is in no pair, since it is neither kept nor saved.
+    A new scenario that `was_invalid` has no old row. An old one that is invalid now is in no pair, since it is
+    neither kept nor saved.
     """
-    olds, news = (side.rows.select("name").with_row_index(label) for side, label in ((old, "old"), (new, "new")))
-    pairs = news.join(olds, on="name", how="left", maintain_order="left").select("new", "old")
-    olds = olds.join(new.invalid, on="name", how="anti")
-    for traits in (inputs, [leaf for field in inputs for leaf in (field.typed, field.says_keyword)]):
-        left = olds.join(pairs, on="old", how="anti")["old"].sort()
-        fresh = pairs.filter(pl.col("old").is_null())["new"]
-        if left.is_empty() or fresh.is_empty():
-            break
-        same = _signatures(old, left, traits).join(_signatures(new, fresh, traits), on=["signature", "count"])
-        pairs = pairs.update(same.select("new", "old"), on="new")
-    removed = olds.join(pairs, on="old", how="anti").select("old").sort("old")
-    # A name made from a bad value matches nothing, so whichever scenario it was cannot be called removed.
-    if (
-        not new.invalid.filter(GENERATED)
-        .join(old.rows, on="name", how="anti")
-        .join(old.invalid, on="name", how="anti")
-        .is_empty()
-    ):
-        removed = removed.clear()
-    return pl.concat([pairs, removed], how="diagonal")
+    typed = [leaf for field in inputs for leaf in (field.typed, field.says_keyword)]
+    olds, news = old.rows.with_row_index("old"), new.rows.with_row_index("new")
+    pairs = pl.DataFrame(schema={"old": pl.UInt32, "new": pl.UInt32})
+
+    def add(found: pl.DataFrame) -> None:
+        nonlocal olds, news, pairs
+        if not found.is_empty():
+            pairs = pl.concat([pairs, found.select("old", "new")])
+            olds = olds.filter(~pl.col("old").is_in(found["old"].implode()))
+            news = news.filter(~pl.col("new").is_in(found["new"].implode()))
+
+    # A repeated name is numbered by its place, which says nothing of which scenario it is.
+    repeats = olds.drop_nulls(REPEATS.name), news.drop_nulls(REPEATS.name)
+    add(_twins(*repeats, [REPEATS, *inputs, *labels]))
+    add(olds.select("name", "old").join(news.select("name", "new"), on="name"))
+    add(_twins(olds.drop_nulls(REPEATS.name), news.drop_nulls(REPEATS.name), [REPEATS]))
+    olds = olds.join(new.invalid, on="name", how="anti", maintain_order="left")
+    # A changed table moves the inputs as used, and a value that is now spelled out moves them as typed.
+    for traits in ([*inputs, *labels], inputs, typed):
+        add(_twins(olds, news, traits))
+
+    kept = pl.int_range(new.rows.height, dtype=pl.UInt32, eager=True).to_frame("new")
+    kept = kept.join(pairs, on="new", how="left", maintain_order="left")
+    kept = kept.with_columns(was_invalid=pl.col("new").is_in(_mended(news, old, new, typed).implode()))
+    removed = _removed(olds, old, new, typed).to_frame().with_columns(was_invalid=False)
+    return pl.concat([kept, removed], how="diagonal")
 
 
-def _signatures(side: Side, rows: pl.Series, traits: list[Input] | list[Variable]) -> pl.DataFrame:
-    texts = []
-    for trait in traits:
-        value = side.column(trait.name, trait.type)
-        value = (
-            value.round_sig_figs(_DIGITS)
-            if trait.type is Type.NUMBER
-            else value.fill_null(False)
-            if trait.type is Type.FLAG
-            else value
-        )
-        texts.append(value.cast(pl.String).fill_null(""))
-    signed = side.rows[rows].with_columns(signature=pl.concat_str(texts, separator="\x1f"))
-    return signed.select("signature", rows, count=pl.int_range(pl.len()).over("signature"))
+def _mended(added: pl.DataFrame, old: Side, new: Side, typed: Sequence[Variable]) -> pl.Series:
+    """The added rows that were there before, but invalid. A name made from a bad value is mended with it."""
+    by_name = added.join(old.invalid, on="name", how="semi")["new"]
+    unnamed = added.join(old.invalid, on="name", how="anti", maintain_order="left")
+    unnamed = unnamed if new.is_grid else unnamed.filter(GENERATED)
+    lost = _strangers(old.invalid, new).filter(GENERATED)
+    return pl.concat([by_name, _lookalikes(lost, unnamed, "new", typed)])
+
+
+def _removed(gone: pl.DataFrame, old: Side, new: Side, typed: Sequence[Variable]) -> pl.Series:
+    """The old rows that are gone, and not only invalid under another name."""
+    strangers = _strangers(new.invalid, old)
+    generated = strangers.filter(GENERATED)
+    if len(_lookalikes(generated, gone, "old", typed)) < generated.height:
+        # Nothing says which scenario such a row was, so none can be called removed.
+        return gone["old"].clear()
+    return gone["old"].filter(~gone["old"].is_in(_lookalikes(strangers, gone, "old", typed).implode()))
+
+
+def _strangers(invalid: pl.DataFrame, other: Side) -> pl.DataFrame:
+    names = pl.concat([other.rows["name"], other.invalid["name"]])
+    return invalid.filter(~pl.col("name").is_in(names.implode()))
+
+
+def _lookalikes(invalid: pl.DataFrame, rows: pl.DataFrame, index: str, typed: Sequence[Variable]) -> pl.Series:
+    """For each invalid row, at most one of `rows`, which agrees with it in every value that could be read."""
+    found = rows[index].clear()
+    values = [leaf for leaf in typed if leaf.type is not Type.FLAG and leaf.name in invalid.columns]
+    if invalid.is_empty() or rows.is_empty() or not values:
+        return found
+    gaps = pl.concat_str(pl.col(leaf.name).is_null() for leaf in values)
+    for alike in invalid.with_columns(gaps=gaps).partition_by("gaps")[:_MOST_KINDS_OF_GAP]:
+        if readable := [leaf for leaf in values if alike[leaf.name][0] is not None]:
+            free = rows.filter(~pl.col(index).is_in(found.implode()))
+            found = pl.concat([found, _twins(alike, free, readable)[index]])
+    return found
+
+
+def _twins(left: pl.DataFrame, right: pl.DataFrame, traits: Sequence[Variable]) -> pl.DataFrame:
+    """The `old` and `new` of rows that have the same traits, one to one."""
+
+    def signed(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows if left.height and right.height else rows.clear()
+        index = rows.select(r"^(old|new)$")
+        signature = pl.concat_str([_as_text(rows, trait) for trait in traits], separator="\x1f")
+        signed = rows.with_columns(signature=signature).select(*index.columns, "signature")
+        return signed.with_columns(count=pl.int_range(pl.len()).over("signature"))
+
+    return signed(left).join(signed(right), on=["signature", "count"])
+
+
+def _as_text(rows: pl.DataFrame, trait: Variable) -> pl.Expr:
+    value = pl.col(trait.name) if trait.name in rows.columns else pl.lit(None, DTYPES[trait.type])
+    if trait.type is Type.NUMBER:
+        value = value.round_sig_figs(_DIGITS)
+    elif trait.type is Type.FLAG:
+        value = value.fill_null(False)
+    return value.cast(pl.String).fill_null("")

@@ -8,11 +8,14 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.formula.tree import Type
+from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.results.batch import Results
 
 GENERATED = columns.NAME_IS_GENERATED
+REPEATS = Variable("repeats", Type.TEXT)
+"""The name that a scenario shares with another in its file, without the number that tells them apart."""
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,23 @@ class Side:
     rows: pl.DataFrame
     """`position`, `name`, the fields that apply, and all that was typed."""
     invalid: pl.DataFrame
-    """The names of the invalid scenarios, and whether a bad value may have changed them."""
+    """The invalid scenarios as typed. A name counts as generated if a bad value may have changed it."""
 
-    def column(self, name: str, type: Type) -> pl.Expr:
-        return pl.col(name) if name in self.rows.columns else pl.lit(None, DTYPES[type])
+    @property
+    def is_grid(self) -> bool:
+        return self.results is not None and len(self.results.checked.grid.axes) > 1
+
+    @property
+    def stored(self) -> pl.DataFrame | None:
+        """The rows, if their figures are those of an earlier run."""
+        return self.rows if self.results and self.results.file.stored_results else None
 
 
 def side_of(results: Results | None, fields: list[Field]) -> Side:
     if results is None:
         names = pl.DataFrame(schema={"position": pl.UInt32, "name": pl.String, GENERATED: pl.Boolean})
-        return Side(None, names.with_columns(pl.lit(None, DTYPES[f.type]).alias(f.name) for f in fields), names)
+        nulls = (pl.lit(None, DTYPES[each.type]).alias(each.name) for each in (*fields, REPEATS))
+        return Side(None, names.with_columns(nulls), names)
     checked = results.checked
     if checked.grid.size > limits.COMPARED_SCENARIOS:
         raise InputError(
@@ -39,9 +49,18 @@ def side_of(results: Results | None, fields: list[Field]) -> Side:
             "Shorten an axis on both sides with --set, or hold it to --max with `trainbudget check`."
         )
     rows = pl.concat(results.chunks({f.name: f for f in fields}, "Comparing", (*checked.typed_columns, GENERATED)))
-    invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, [GENERATED])
+    invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, (*checked.typed_columns, GENERATED))
     invalid = invalid.with_columns(pl.col(GENERATED) | (len(checked.grid.axes) > 1))
-    return Side(results, _with_stored(rows, results, fields), invalid)
+    return Side(results, _with_stored(_with_repeats(rows, results), results, fields), invalid)
+
+
+def _with_repeats(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
+    stem = pl.lit(None, pl.String)
+    # A repeated name is warned of, which tells it from a number that the user typed.
+    if (results.problems["field"] == NAME.name).any():
+        plain = pl.col("name").str.replace(r" \(\d+\)(, |$)", "$1")
+        stem = pl.when(plain.is_duplicated()).then(plain)
+    return rows.with_columns(stem.alias(REPEATS.name))
 
 
 def _with_stored(rows: pl.DataFrame, results: Results, fields: list[Field]) -> pl.DataFrame:
@@ -49,7 +68,8 @@ def _with_stored(rows: pl.DataFrame, results: Results, fields: list[Field]) -> p
     stored = results.file.stored_results
     if not stored:
         return rows
-    kept = [f for f in fields if f.type is Type.NUMBER and f not in results.checked.inputs and f.name in stored[0]]
+    names = set().union(*stored)
+    kept = [f for f in fields if f.type is Type.NUMBER and f not in results.checked.inputs and f.name in names]
     try:
         figures = pl.DataFrame([pl.Series(f.name, [each.get(f.name) for each in stored], pl.Float64) for f in kept])
     except (TypeError, OverflowError, pl.exceptions.PolarsError) as error:

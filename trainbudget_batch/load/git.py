@@ -2,10 +2,12 @@
 
 import os
 import subprocess
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Source
+
+_SUBMODULE = b"160000 "
 
 
 class Commit:
@@ -29,8 +31,14 @@ class Commit:
         self._id = found.stdout.strip()
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        environment = dict(os.environ)
+        if "GIT_WORK_TREE" not in environment:
+            # Git sets it for a hook. Any folder would then pass for the top, and every file below it for a new one.
+            environment.pop("GIT_DIR", None)
         try:
-            return subprocess.run(["git", *arguments], cwd=self._root, input=stdin, capture_output=True, check=False)
+            return subprocess.run(
+                ["git", *arguments], cwd=self._root, env=environment, input=stdin, capture_output=True, check=False
+            )
         except (OSError, ValueError) as error:
             raise InputError(
                 f"--against {self.ref}: git cannot be run ({error}). Install it, or name two files."
@@ -55,14 +63,19 @@ class Commit:
             "cat-file", "--batch", "--follow-symlinks", stdin=self._id + b":" + os.fsencode(inside) + b"\n"
         )
         header, _, rest = found.stdout.partition(b"\n")
-        if not found.returncode and header.endswith(b" missing"):
-            listed = self._git("--literal-pathspecs", "ls-tree", self._id.decode(), "--", inside)
-            # A partial clone lists a file whose content it lacks.
-            if not listed.returncode and not listed.stdout:
-                return None
+        if not found.returncode and header.endswith(b" missing") and not self._is_listed(inside):
+            return None
         if found.returncode or header.split()[1:2] != [b"blob"]:
             raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
         return Source(name, rest[:-1])
+
+    def _is_listed(self, inside: str) -> bool:
+        """A partial clone lists a file whose content it lacks, and a submodule may hold any file."""
+        for path in (inside, *map(str, PurePosixPath(inside).parents[:-1])):
+            listed = self._git("--literal-pathspecs", "ls-tree", self._id.decode(), "--", path)
+            if listed.returncode or listed.stdout:
+                return bool(listed.returncode) or path == inside or listed.stdout.startswith(_SUBMODULE)
+        return False
 
 
 def _lexical(path: Path) -> Path:

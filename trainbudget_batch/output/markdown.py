@@ -5,15 +5,18 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from trainbudget_batch.compare.story import Entry, Story
+from trainbudget_batch.compare.entries import Entry
+from trainbudget_batch.compare.story import Story
+from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.terminal.problems import describe, grouped
 from trainbudget_batch.output.terminal.text import one_line
 
 MOST_CHARACTERS = 60_000
 _TOP, _FOLDED, _LISTED = 10, 500, 15
 _ROOM_FOR_CLOSING = 400
+_LINE_BREAK = "  "
 # Character references stay text even inside a table or an HTML block.
-_SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^#|^[-+](?=[- ])|(?<=^\d)[.)](?= )")
 # GitHub would notify @team, and link #12 and addresses, even from references.
 _LINKED = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 
@@ -34,46 +37,60 @@ def escaped(text: str, most: int = 400) -> str:
 
 
 def diff_markdown(story: Story) -> str:
-    word, why = story.verdict
-    comparison = story.comparison
     entries = story.entries(_FOLDED)
+    text = "\n".join(_overview(story, entries[:_TOP])) + "\n"
+    details = _fitting(map(_detail, entries), MOST_CHARACTERS - _ROOM_FOR_CLOSING - _length(text))
+    if details:
+        text += f"\n<details><summary>Each change in detail</summary>\n{''.join(details)}\n</details>\n"
+    if cut := story.comparison.changed.height - len(details):
+        text += (
+            f"\n{counted(cut, 'more change was', 'more changes were')} cut to fit. "
+            "`trainbudget diff` with `--json` or `-o` gives them all.\n"
+        )
+    return f"{text}\n{marker(story.comparison.after.file.name)}\n"
+
+
+def _overview(story: Story, largest: Sequence[Entry]) -> list[str]:
+    violations, problems = story.violations_to_list, grouped(story.problems)
+    described = [f"{each['severity']}: {describe(each, each['file'])}" for each in problems.head(_LISTED).to_dicts()]
     lines = [
-        f"### {'✅' if word == 'PASS' else '❌'} {word}: {escaped(why)}",
-        f"**{escaped(story.headline)}**",
+        f"### {'❌' if story.exit_code else '✅'} {story.verdict}: {escaped(story.reason)}",
+        f"**{escaped(story.headline)}**{_LINE_BREAK}",
         f"File {escaped(story.title)}: {story.tally}",
+        *_listed("Limits", [each.message for each in violations[:_LISTED]], sum(each.count for each in violations)),
+        *_listed("Problems", described, problems.height),
+        *_listed("Notes", story.notes, len(story.notes)),
     ]
-    if len(story.violations) > (not comparison.after.invalid_count):
-        lines += _listed("Limits", [each.message for each in story.violations[:_LISTED]], len(story.violations))
-    found = grouped(story.problems)
-    lines += _listed(
-        "Problems",
-        [f"{each['severity']}: {describe(each, each['file'])}" for each in found.head(_LISTED).to_dicts()],
-        found.height,
+    if largest:
+        rows = ([each.title, each.status, each.change, each.edits or ", ".join(each.drivers)] for each in largest)
+        lines += _table(["Scenario", "Status", "Change", "Edited"], rows, "llrl")
+    if story.comparison.has_changes and (totals := story.total_rows()):
+        lines += _table([story.totals_title, "Old", "New", "Change"], totals, "lrrr")
+    return lines
+
+
+def _detail(entry: Entry) -> str:
+    title = f"**{escaped(entry.title, 160)}**: {entry.status}" + (
+        f", {escaped(entry.summary)}" if entry.summary else ""
     )
-    lines += _listed("Notes", story.notes[:_LISTED], len(story.notes))
-    if entries:
-        lines += ["", *_table(["Scenario", "Status", "Change", "Edited"], map(_summary, entries[:_TOP]), "llrl")]
-    if comparison.has_changes and (totals := story.total_rows()):
-        lines += [
-            "",
-            *_table(
-                ["The whole plan" if comparison.after.complete else "The plan (incomplete)", "Old", "New", "Change"],
-                totals,
-                "lrrr",
-            ),
-        ]
-    text, shown = "\n".join(lines) + "\n", 0
-    if entries:
-        text += "\n<details><summary>Each change in detail</summary>\n"
-        for entry in entries:
-            detail = "\n".join(["", *_detail(entry), ""])
-            if len((text + detail).encode("utf-16-le")) // 2 > MOST_CHARACTERS - _ROOM_FOR_CLOSING:
-                break
-            text, shown = text + detail, shown + 1
-        text += "\n</details>\n"
-    if cut := comparison.changed.height - shown:
-        text += f"\n{cut:,} more changes were cut to fit. `trainbudget diff` with `--json` or `-o` gives them all.\n"
-    return f"{text}\n{marker(comparison.after.file.name)}\n"
+    rows = [[*line, share] for line, share in entry.lines_with_shares]
+    table = _table(["Field", "Old", "New", "Share of the change"], rows, "lrrr") if rows else []
+    return "\n".join(["", title, *table, ""])
+
+
+def _fitting(parts: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for part in parts:
+        room -= _length(part)
+        if room < 0:
+            break
+        kept.append(part)
+    return kept
+
+
+def _length(text: str) -> int:
+    """In bytes, which is no less than any other way to count."""
+    return len(text.encode(errors="replace"))
 
 
 def _listed(title: str, items: Sequence[str], count: int) -> list[str]:
@@ -83,30 +100,5 @@ def _listed(title: str, items: Sequence[str], count: int) -> list[str]:
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], sides: str) -> list[str]:
     rule = [":--" if side == "l" else "--:" for side in sides]
-    return [
-        "| " + " | ".join(row) + " |"
-        for row in (headers, rule, *([escaped(cell, 160) for cell in row] for row in rows))
-    ]
-
-
-def _name(entry: Entry) -> str:
-    return f"{entry.old_name} → {entry.name}" if entry.old_name else entry.name
-
-
-def _summary(entry: Entry) -> list[str]:
-    edits = (
-        [f"{field} {before} → {after}" for field, before, after in entry.inputs]
-        if entry.status in ("changed", "renamed")
-        else []
-    )
-    return [_name(entry), entry.status, entry.change, "; ".join(edits) or entry.causes.removeprefix(", from ")]
-
-
-def _detail(entry: Entry) -> list[str]:
-    shares = dict(entry.drivers)
-    rows = [[field, before, after, shares.pop(field, "")] for field, before, after in (*entry.inputs, *entry.results)]
-    rows += [[field, "", "", share] for field, share in shares.items()]
-    title = f"**{escaped(_name(entry), 160)}**: {entry.status}" + (
-        f", {escaped(entry.change + entry.causes)}" if entry.change else ""
-    )
-    return [title, *(["", *_table(["Field", "Old", "New", "Share of the change"], rows, "lrrr")] if rows else [])]
+    cells = ([escaped(cell, 160) for cell in row] for row in rows)
+    return ["", *(f"| {' | '.join(row)} |" for row in (headers, rule, *cells))]

@@ -8,8 +8,9 @@ import polars as pl
 
 from trainbudget_batch import progress
 from trainbudget_batch.calculate import columns
-from trainbudget_batch.compare.comparison import Comparison, new, old
+from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.long_tables import change_of, percent
+from trainbudget_batch.compare.pairs import new, old
 from trainbudget_batch.compare.story import Story
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.display import Display, as_date

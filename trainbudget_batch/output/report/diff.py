@@ -1,7 +1,6 @@
 """The report of a diff."""
 
 from trainbudget_batch.compare.story import Story
-from trainbudget_batch.model.display import show
 from trainbudget_batch.output.report.batch import problem_context
 from trainbudget_batch.output.report.charts import Bar, BarChart, bar_chart
 from trainbudget_batch.output.report.render import Templates, render
@@ -13,22 +12,20 @@ _BARS = 12
 
 def diff_report(story: Story, templates: Templates = None) -> bytes:
     comparison = story.comparison
-    largest = comparison.changed[story.ranking.head(_ENTRIES)]
-    comparable = largest.filter(measure=story.measure.name).head(_BARS).select("name", "change").rows()
+    changes = comparison.changed["change"].gather(story.ranking.head(_ENTRIES))
     totals = story.total_rows()
     context = {
         "title": f"Changes to {comparison.after.title}",
         "currency": comparison.currency,
         "story": story,
-        "entries": list(zip(story.entries(_ENTRIES), largest["change"], strict=True)),
+        "entries": list(zip(story.entries(_ENTRIES), changes, strict=True)),
         "count": comparison.changed.height,
         "totals": TextTable(["", "Old", "New", "Change"], [list(row) for row in totals]) if totals else None,
-        "complete": comparison.after.complete,
         "charts": [
             chart
             for chart in (
                 _bars(story, "The causes", story.causes[:_BARS]),
-                _bars(story, "The largest changes", comparable),
+                _bars(story, "The largest changes", story.largest_changes(_BARS)),
             )
             if chart
         ],
@@ -40,14 +37,7 @@ def diff_report(story: Story, templates: Templates = None) -> bytes:
 def _bars(story: Story, title: str, changes: list[tuple[str, float]]) -> BarChart | None:
     measure, currency = story.measure, story.comparison.currency
     bars = [
-        Bar(
-            name,
-            0,
-            change,
-            ("+" if change > 0 else "") + show(change, measure.display, currency),
-            "s1" if change > 0 else "s0",
-        )
+        Bar(name, 0, change, story.words.signed(measure, change), "s1" if change > 0 else "s0")
         for name, change in changes
-        if change
     ]
     return bar_chart(title, "", f"Change of {measure.header(currency)}", bars, ["Less", "More"]) if bars else None

@@ -1,6 +1,8 @@
 """A diff as text. Its first three lines say whether it passes, by how much it changed, and what."""
 
-from trainbudget_batch.compare.story import Entry, Story
+from trainbudget_batch.compare.entries import Entry
+from trainbudget_batch.compare.story import Story
+from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.terminal.batch import violation_lines
 from trainbudget_batch.output.terminal.text import Style, one_line, table
 
@@ -8,37 +10,32 @@ _ENTRIES = 25
 
 
 def diff_lines(story: Story, style: Style) -> list[str]:
-    word, why = story.verdict
     lines = [
-        f"{style(word, 'green' if word == 'PASS' else 'red')}: {one_line(why)}",
+        f"{style(story.verdict, 'red' if story.exit_code else 'green')}: {one_line(story.reason)}",
         style(one_line(story.headline), "bold"),
         one_line(f"{story.title}: {story.tally}"),
     ]
-    if len(story.violations) > (not story.comparison.after.invalid_count):
+    if story.violations_to_list:
         lines += ["", *violation_lines(story.violations, style)]
     for entry in story.entries(_ENTRIES):
         lines += ["", *_entry_lines(entry, style)]
     if (more := story.comparison.changed.height - _ENTRIES) > 0:
-        lines += ["", f"… and {more:,} smaller changes. --json and -o give them all."]
+        lines += ["", f"… and {counted(more, 'smaller change')}. --json and -o give them all."]
     if story.comparison.has_changes and (totals := story.total_rows()):
-        title = "The whole plan" if story.comparison.after.complete else "The plan (incomplete)"
-        lines += ["", *table([title, "Old", "New", "Change"], totals, style)]
+        lines += ["", *table([story.totals_title, "Old", "New", "Change"], totals, style)]
     return lines + [line for note in story.notes for line in ("", one_line(note))]
 
 
 def _entry_lines(entry: Entry, style: Style) -> list[str]:
-    name = f"{entry.old_name} → {entry.name}" if entry.old_name else entry.name
-    lines = [
-        f"{entry.status} {style(one_line(name, 200), 'bold')}"
-        + (f": {entry.change}{entry.causes}" if entry.change else "")
-    ]
-    if entry.status in ("added", "removed"):
-        values = (f"{field} {before if entry.status == 'removed' else after}" for field, before, after in entry.inputs)
-        return [*lines, one_line("  " + ", ".join(values), 300)]
-    shares = dict(entry.drivers) if len(entry.drivers) > 1 else {}
+    title = f"{entry.status} {style(one_line(entry.title, 200), 'bold')}"
+    title += f": {entry.summary}" if entry.summary else ""
+    if not entry.is_matched:
+        return [title, one_line(f"  {entry.edits}", 300)]
+    # The title has already given a lone cause its share.
+    is_split = len(entry.drivers) > 1
     rows = [
-        [f"  {field}", before, "→", after, shares.pop(field, "")]
-        for field, before, after in (*entry.inputs, *entry.results)
+        [f"  {line.field}", line.old, "→" if line.old else "", line.new, share if is_split else ""]
+        for line, share in entry.lines_with_shares
+        if line.old or is_split
     ]
-    rows += [[f"  {field}", "", "", "", share] for field, share in shares.items()]
-    return lines + table([""] * 5, rows, style, left=(0, 3))
+    return [title, *table([""] * 5, rows, style, left=(0, 3))]

@@ -6,7 +6,8 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.compare import long_tables
-from trainbudget_batch.compare.story import KEY_RESULTS, Story
+from trainbudget_batch.compare.entries import KEY_RESULTS
+from trainbudget_batch.compare.story import Story
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.workbook import charts, looks
@@ -29,7 +30,7 @@ def write_diff_workbook(story: Story, file: BinaryIO) -> None:
     comparison = story.comparison
     book = Book(f"Changes to {comparison.after.title}")
     changes = long_tables.changes(comparison)[story.ranking]
-    _add_summary(book.page("Summary", [40, 20, 20, 20, 14]), story, changes)
+    _add_summary(book.page("Summary", [40, 20, 20, 20, 14]), story)
     tables = {
         "Changes": (changes, [_NAME, Column("Status", "status"), Column("Old name", "old_name"), _MEASURE, *_FIGURES]),
         "Causes": (long_tables.drivers(comparison), [_NAME, Column("Cause", "field"), _MEASURE, _CHANGE]),
@@ -69,16 +70,18 @@ def write_diff_workbook(story: Story, file: BinaryIO) -> None:
     book.write(file)
 
 
-def _add_summary(page: Page, story: Story, changes: pl.DataFrame) -> None:
-    comparison, (word, why) = story.comparison, story.verdict
+def _add_summary(page: Page, story: Story) -> None:
+    comparison = story.comparison
     page.add(Cell(f"Changes to {comparison.after.title}"[:200], looks.TITLE))
     page.say(f"{story.title}: {story.tally}", looks.SOFT)
-    page.say(f"{word}: {why}", looks.ALARM if story.exit_code else looks.ALARM.but(colour=looks.GREEN))
+    page.say(
+        f"{story.verdict}: {story.reason}", looks.ALARM if story.exit_code else looks.ALARM.but(colour=looks.GREEN)
+    )
     page.say(story.headline, looks.PROSE.but(bold=True))
     for note in story.notes:
         page.say(note, looks.SOFT)
     if comparison.totals:
-        page.heading("The whole plan" if comparison.after.complete else "The plan (incomplete)")
+        page.heading(story.totals_title)
         page.add(*(Cell(text, looks.HEADER) for text in ("", "Old", "New", "Change", "Change (%)")))
         for name, delta in comparison.totals.items():
             look = looks.for_display(FIELDS[name].display)
@@ -88,9 +91,7 @@ def _add_summary(page: Page, story: Story, changes: pl.DataFrame) -> None:
                 *figures,
                 Cell(delta.percent, looks.for_display(Display.AMOUNT)),
             )
-    largest = (
-        changes.filter(pl.col("change") != 0, measure=story.measure.name).head(_BARS).select("name", "change").rows()
-    )
+    largest = story.largest_changes(_BARS)
     title, bars = ("The causes", story.causes[:_BARS]) if story.causes else ("The largest changes", largest)
     if bars:
         axis = f"Change of {story.measure.header(comparison.currency)}"
