@@ -34,6 +34,7 @@ $(BIN)/python:
 
 .venv/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m compileall -q trainbudget_batch
 	touch $@
 
 .venv/.installed-%: pyproject.toml | $(BIN)/python

@@ -1,3 +1,3 @@
-from trainbudget_batch.cli import main
+from trainbudget_batch.cli import start
 
-raise SystemExit(main())
+raise SystemExit(start())

@@ -95,10 +95,10 @@ class Grid:
             for start in range(0, len(some), repeats):
                 height = min(repeats, len(some) - start) * width
                 chunk = tiled.head(height)
-                if sides.hoisted[0] and repeats == 1:
-                    chunk = chunk.with_columns(pl.lit(s[start], s.dtype).alias(s.name) for s in heads.get_columns())
-                elif sides.hoisted[0]:
-                    chunk = chunk.hstack(heads.slice(start, repeats)[spread.head(height)])
+                for column in heads.slice(start, repeats).get_columns():
+                    is_one_value = repeats == 1 or column.n_unique() == 1
+                    values = pl.lit(column[0], column.dtype) if is_one_value else column.gather(spread.head(height))
+                    chunk = chunk.with_columns(values.alias(column.name))
                 yield (first + start) * width, rest.add_to(chunk).select(list(wanted))
 
 

@@ -14,10 +14,11 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Node, Type, Variable
 
-_INVALID = "selection.invalid"
+_INVALID, _POSITION = "selection.invalid", "selection.position"
 _DIRECTION = re.compile(r"(.+?)(?::(asc|desc))?", re.IGNORECASE)
+_OVER_MANY_ROWS = re.compile(r'\{"(Agg|Over|Window|SubPlan)":|[:\[,]"Len"[,}\]]')
 _DIGITS_COMPARED = 12
-"""Beyond these, figures differ by float noise, which must not decide a tie or a bound."""
+"""Beyond these, figures differ by float noise, which must not decide a tie."""
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,29 @@ class Selector:
         self._derived: dict[str, pl.Expr] = {}
         if selection.where:
             self._keep.append(self._condition(selection.where))
+        # Worked-out figures are compared to nine places, as meets_deadline is.
+        numbers = {name: known[self._field(name, "--where")] for name in self._derived}
+        self._noisy = [
+            name
+            for name, node in numbers.items()
+            if node.type is Type.NUMBER
+            and isinstance(simple := program.simplify(node), Variable)
+            and program.is_worked_out(simple)
+        ]
         keys = [_DIRECTION.fullmatch(part.strip()) for part in selection.sort.split(",")] if selection.sort else []
         if None in keys:
             raise InputError(f"--sort {selection.sort}: Name a field, as in total_cost or days:desc.")
         self._order = {self._need(key[1], "--sort"): (key[2] or "").lower() == "desc" for key in keys if key}
 
-    def _need(self, name: str, option: str) -> str:
+    def _field(self, name: str, option: str) -> str:
         known = name if name in self._known else next((k for k in self._known if k.casefold() == name.casefold()), None)
         if known is None:
             offer = offer_nearest(name, self._known, "`trainbudget catalog fields` lists them; text needs 'quotes'.")
             raise InputError(f"{option}: {name} is no field or label.{offer}")
+        return known
+
+    def _need(self, name: str, option: str) -> str:
+        known = self._field(name, option)
         if known == "name":
             self._wanted |= {piece: Variable(piece, Type.TEXT) for piece in self._pieces}
             self._derived[name] = joined_name(self._pieces)
@@ -86,6 +100,9 @@ class Selector:
             condition = pl.sql_expr(f"({where}\n)")
             if not _is_balanced(where):
                 raise pl.exceptions.SQLSyntaxError("its brackets do not match")
+            # A chunk's average is not the batch's.
+            if _OVER_MANY_ROWS.search(condition.meta.serialize(format="json")):
+                raise pl.exceptions.SQLSyntaxError("it must be about one scenario at a time")
             for name in condition.meta.root_names():
                 self._need(name, "--where")
             sample = pl.DataFrame({name: [None] for name in self._wanted or ["none"]}, self._schema())
@@ -104,7 +121,7 @@ class Selector:
             return
         left = self._grid.size if self._selection.top is None else self._selection.top
         for start, chunk in self._chunks():
-            kept = self._kept(start, chunk)["selection.position"].head(left)
+            kept = self._kept(start, chunk)[_POSITION].head(left)
             left -= len(kept)
             yield kept
             if not left:
@@ -117,45 +134,44 @@ class Selector:
                 progress.report("Searching", start, self._grid.size)
             yield start, chunk
 
-    def _kept(self, start: int, chunk: pl.DataFrame, *quick: pl.Expr) -> pl.DataFrame:
-        """`quick` is a cheap test that spares most rows the exact one."""
-        positions = positions_from(start, start + chunk.height)
-        if quick:
-            at = chunk.select(pl.all_horizontal(quick).arg_true()).to_series()
-            chunk, positions = chunk[at], positions.gather(at)
-        numbers = [
-            name
-            for name in self._derived
-            if name != "name" and chunk.select(self._derived[name]).dtypes[0] == pl.Float64
-        ]
-        chunk = chunk.with_columns(**self._derived).with_columns(pl.col(numbers).round_sig_figs(_DIGITS_COMPARED))
-        chunk = chunk.with_columns(positions.alias("selection.position"))
+    def _kept(self, start: int, chunk: pl.DataFrame, *could_win: pl.Expr) -> pl.DataFrame:
+        """The positions that pass, with their sort keys. `could_win` is a cheap test that spares most rows the rest."""
+        chunk = chunk.with_columns(positions_from(start, start + chunk.height).alias(_POSITION))
+        if could_win:
+            chunk = chunk.filter(could_win)
+        chunk = chunk.with_columns(**self._derived)
         try:
-            return (chunk.filter(self._keep) if self._keep else chunk).select("selection.position", *self._order)
+            if self._keep:
+                rounded = chunk.with_columns(pl.col(self._noisy).round(9))
+                chunk = chunk.select(_POSITION, *self._order).filter(
+                    rounded.select(pl.all_horizontal(self._keep)).to_series()
+                )
         except pl.exceptions.PolarsError as error:
             raise _unreadable(self._selection.where or "", error) from None
+        keys = chunk.select(_POSITION, *self._order)
+        return keys.with_columns(pl.col(pl.Float64).round_sig_figs(_DIGITS_COMPARED))
 
     def _sorted(self) -> pl.Series:
         top = self._selection.top
         best: list[pl.DataFrame] = []
         held = 0
-        quick: list[pl.Expr] = []
+        could_win: list[pl.Expr] = []
         for start, chunk in self._chunks():
-            kept = self._kept(start, chunk, *quick)
+            kept = self._kept(start, chunk, *could_win)
             best.append(kept)
             held += kept.height
-            if top is not None and kept.height and held >= top and (not quick or held >= 2 * top):
+            if top is not None and kept.height and held >= top and (not could_win or held >= 2 * top):
                 best, held = [self._in_order(best, top)], top
-                quick = self._could_beat(best[0])
+                could_win = self._could_beat(best[0])
             if min(held, held if top is None else top) > limits.SORTED_SCENARIOS:
                 raise InputError(
                     f"--sort: That is over the limit of {limits.SORTED_SCENARIOS:,} scenarios in one sort. "
                     "Narrow it with --where or --top, or write Parquet unsorted."
                 )
-        return self._in_order(best, top)["selection.position"]
+        return self._in_order(best, top)[_POSITION]
 
     def _in_order(self, parts: list[pl.DataFrame], top: int | None) -> pl.DataFrame:
-        by, descending = [*self._order, "selection.position"], [*self._order.values(), False]
+        by, descending = [*self._order, _POSITION], [*self._order.values(), False]
         ordered = pl.concat(parts).lazy().sort(by, descending=descending, nulls_last=True)
         return (ordered if top is None else ordered.head(top)).collect()
 
@@ -164,12 +180,10 @@ class Selector:
         last = best[name][-1] if best.height else None
         if not isinstance(last, float):
             return []
+        key, noise = -self._derived[name] if descending else self._derived[name], abs(last) * 10.0**-_DIGITS_COMPARED
+        bound = -last if descending else last
         # A later row loses a tie, unless a further key decides it.
-        slack = abs(last) * 1e-11 if len(self._order) > 1 else -abs(last) * 1e-13
-        key = self._derived[name]
-        if len(self._order) > 1:
-            return [key >= last - slack if descending else key <= last + slack]
-        return [key > last - slack if descending else key < last + slack]
+        return [key <= bound + 10 * noise if len(self._order) > 1 else key < bound - noise / 10]
 
 
 def _is_balanced(sql: str) -> bool:

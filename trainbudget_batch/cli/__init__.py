@@ -1,6 +1,7 @@
 """The command line: parses, calls the library, prints. It imports nothing heavy until a command runs."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -52,6 +53,15 @@ def build_parser() -> argparse.ArgumentParser:
             )
         )
     return parser
+
+
+def start() -> int:
+    """As a process of its own. It makes few cycles, and looking for them would take a sixth of a small run."""
+    gc.set_threshold(500_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -19,6 +19,7 @@ from trainbudget_batch.formula.tree import (
     Value,
     Variable,
     is_null,
+    is_same,
     variables_in,
 )
 
@@ -47,6 +48,10 @@ class Program:
                 formula = Const(self.constants.get(variable.name), variable.type)
             else:
                 formula = self.simplify(variable.definition)
+                if variable.twin and is_same(formula, self.formula(variable.twin)):
+                    formula = self.simplify(variable.twin)
+                if isinstance(formula, Variable) and formula.rank < variable.rank:
+                    formula = self.formula(formula)
             self._formulas[variable] = formula
         return self._formulas[variable]
 

@@ -41,14 +41,21 @@ def _words(node: Node, show: Callable[[Variable], str]) -> tuple[str, int]:
             grouped = [f"({text})" if binds < 0 else text for text, binds in parts]
             return (f" {node.operator} ".join(grouped), _LOGIC) if len(parts) > 1 else parts[0]
     operator = OPERATORS[node.operator]
-    return operator.words.format(*operator.bracket(parts)), operator.binds
+    texts = operator.bracket(parts)
+    if node.operator == "add" and isinstance(_leftmost(node.args[1]), Const) and texts[1].startswith("-"):
+        return f"{texts[0]} − {texts[1][1:]}", operator.binds
+    return operator.words.format(*texts), operator.binds
+
+
+def _leftmost(node: Node) -> Node:
+    return _leftmost(node.args[0]) if node.args else node
 
 
 def _constant(value: Value) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:g}".replace("e+0", "e").replace("e+", "e") if abs(value) >= 1e6 else f"{value:,.10g}"
+        return f"{value:g}".replace("e+0", "e").replace("e+", "e") if abs(value) >= 1e6 else f"{value:,.7g}"
     return "none" if value is None else value
 
 

@@ -92,6 +92,10 @@ class Variable(Node):
         self.name = name
         self.type = type
         self.definition = definition
+        self.rank = 0
+        """A variable that only passes on the value of a lower one takes over its formula, and so keeps its own name."""
+        self.twin: Variable | None = None
+        """Where the two formulas come out the same, this one is only another name for its twin."""
 
 
 class Call(Node):
@@ -159,6 +163,12 @@ def variables_in(node: Node) -> Iterator[Variable]:
         yield node
     for arg in node.args:
         yield from variables_in(arg)
+
+
+def is_same(a: Node, b: Node) -> bool:
+    if isinstance(a, Call) and isinstance(b, Call):
+        return (a.operator, len(a.args)) == (b.operator, len(b.args)) and all(map(is_same, a.args, b.args))
+    return a is b or (isinstance(a, Const) and isinstance(b, Const) and a.value == b.value)
 
 
 def call(operator: str, *args: Term) -> Node:

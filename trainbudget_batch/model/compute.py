@@ -80,13 +80,14 @@ EFFECTIVE_TFLOPS = Result(
     "What one GPU puts into the model.",
     unit="TFLOP/s",
 )
-FLOPS_PER_GPU_HOUR = EFFECTIVE_TFLOPS * (TERA * SECONDS_PER_HOUR)
+FLOPS_PER_GPU_HOUR = EFFECTIVE_TFLOPS * TERA * SECONDS_PER_HOUR
 GPU_HOURS = Result(
     "gpu_hours",
     "GPU-hours",
     Topic.COMPUTE,
     first_of(FIXED_GPU_HOURS, FLOPS / FLOPS_PER_GPU_HOUR),
     "One clean run, summed over all GPUs, so it does not change with the GPU count.",
+    is_headline=True,
 )
 HOURS = Result("hours", "Hours", Topic.TIME, GPU_HOURS / GPU_COUNT, "On the clock, with the MFU held fixed.")
 DAYS = Result("days", "Days", Topic.TIME, GPU_HOURS / (HOURS_PER_DAY * GPU_COUNT), "One run, without a break.")

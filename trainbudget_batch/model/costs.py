@@ -33,6 +33,7 @@ PRICE_PER_GPU_HOUR = Number(
     display=Display.RATE,
     naming="{} an hour",
     headers="price|gpu price|hourly price|hourly rate|hourly cost|gpu hour price|cost per gpu hour|rate per gpu hour"
+    "|gpu cost/hour|gpu $/hour|gpu hourly rate|gpu hourly cost|gpu hourly price|gpu rate|rate $/hour|rental price"
     "|cost/gpu/hour|$/gpu hour|$/gpu/hour|$/gpuh|$/hour|$/hour/gpu|cost $/gpu hour",
 )
 PROVIDER = Text(
@@ -119,6 +120,7 @@ RENTAL_COST = Result(
     GPU_HOURS * PRICE_PER_GPU_HOUR,
     "One clean run at the list price, billed by the second.",
     display=Display.MONEY,
+    is_headline=True,
 )
 BILLED_GPU_HOURS = Result(
     "billed_gpu_hours",
@@ -134,6 +136,7 @@ TOTAL_GPU_HOURS = Result(
     hours_of_all_runs(WITH_CONTINGENCY),
     "All runs as billed, with contingency.",
     summed="any",
+    is_headline=True,
 )
 NODE_HOURS = Result(
     "node_hours",
@@ -152,6 +155,7 @@ COMPUTE_COST = Result(
     display=Display.MONEY,
     summed="all",
 )
+COMPUTE_COST.twin = RENTAL_COST
 
 
 def _nearest_providers(typed: str, tables: Tables) -> str:

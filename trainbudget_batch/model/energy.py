@@ -19,7 +19,7 @@ from trainbudget_batch.model.fields import (
     warning,
 )
 from trainbudget_batch.model.hardware import GPU, from_catalog
-from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS
+from trainbudget_batch.model.lost_time import USEFUL_SHARE
 from trainbudget_batch.model.workload import RUNS
 
 POWER_W = Number(
@@ -115,7 +115,10 @@ TOTAL_ENERGY_KWH = Result(
     "total_energy_kwh",
     "Total energy",
     Topic.ENERGY,
-    when(_HAS_POWER, RUNS * WITH_CONTINGENCY * BUSY_GPU_HOURS * (POWER_W + first_of(HOST_POWER_W, 0)) / 1_000 * PUE),
+    RUNS
+    * WITH_CONTINGENCY
+    * (ADJUSTED_ENERGY_KWH + first_of(GPU_HOURS * HOST_POWER_W / 1_000 * PUE, 0))
+    / USEFUL_SHARE,
     "All runs, with lost time, contingency and host power. Idle GPUs are taken to draw nothing.",
     unit="kWh",
     summed="all",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -73,14 +74,17 @@ class Result(Field):
         unit: str = "",
         summed: Literal["all", "any"] | None = None,
         shown_with: Sequence[Input] = (),
+        is_headline: bool = False,
     ) -> None:
         """
         summed: whether a plan's total needs the figure of all rows, or adds up any that there are.
         shown_with: it is always calculated, but people see it only in a file that has one of these inputs.
+        is_headline: where another result is the same figure, people see this one.
         """
         super().__init__(
             name, label, topic, basis, Display.FLAG if formula.type is Type.FLAG else display, unit, formula
         )
+        self.rank = 0 if isinstance(self, Step) else 1 + is_headline
         self.summed = summed
         self.shown_with = tuple(shown_with)
 
@@ -177,7 +181,7 @@ class Number(Input):
     @property
     def accepts(self) -> str:
         low = "above 0," if self.low == JUST_ABOVE_ZERO else show(self.low, Display.EXACT)
-        high = f"{self.high:.0e}".replace("+", "") if self.high >= 1e9 else show(self.high, Display.EXACT)
+        high = f"1e{math.log10(self.high):.0f}" if self.high >= 1e9 else show(self.high, Display.EXACT)
         text = f"{'whole, ' if self.display is Display.WHOLE else ''}{low} to {high} {self.unit}".rstrip()
         return f"{text}, or {self.keyword}" if self.keyword else text
 

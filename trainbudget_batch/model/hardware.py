@@ -30,7 +30,7 @@ GPU = Text(
     "GPU",
     Topic.HARDWARE,
     "A name from the catalog, or custom. H100 is assumed if the file names none.",
-    headers="gpu type|gpu model|gpu name|hardware",
+    headers="gpu type|gpu model|gpu name|hardware|hardware type",
     names_from="accelerators",
 )
 PRECISION = Choice(
@@ -63,7 +63,7 @@ GPU_COUNT = Number(
     quantity=units.GPUS,
     display=Display.WHOLE,
     naming="{} GPUs",
-    headers="gpus|count gpus|count gpu|total gpus|ngpus|gpus used|world size",
+    headers="gpus|count gpus|count gpu|total gpus|ngpus|gpus used|world size|hardware count",
 )
 GPUS_PER_NODE = Number(
     "gpus_per_node",

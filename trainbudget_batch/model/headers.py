@@ -14,16 +14,18 @@ LABEL_SUFFIX = " (label)"
 """Keeps a column a label, whatever else its header says."""
 _REMARK = re.compile(r"\s*[(\[].*?[)\]]")
 _FOOTNOTE_MARK = re.compile(r"[¹²³⁴⁵⁶⁷⁸⁹]+$|\[\d\]$")
+# Run # numbers the rows. Taken for the count of runs, it would multiply each row's cost by its position.
+_SERIAL_NUMBER = re.compile(r"(run|job|scenario|experiment)[\W_]*(#|no|nr|num|number|id)\W*", re.IGNORECASE)
+_MANY_GPUS = frozenset(
+    ["node", "nodes", "instance", "instances", "server", "servers", "machine", "vm", "cluster", "rack"]
+)
 # With one of these, a header means something other than the field that it resembles.
-_OTHER_MEANING = frozenset(
-    ["node", "nodes", "instance", "server", "host", "machine", "vm", "cluster", "rack", "month", "year", "day",
-     "total", "active", "actual", "per", "embedding"]
-)  # fmt: skip
+_OTHER_MEANING = _MANY_GPUS | {"host", "month", "year", "day", "total", "active", "actual", "per", "embedding"}
 # Words that make a label worth a remark, in a file that lacks the field.
 _TELLING_WORDS = {
     "mfu_percent": {"mfu", "hfu", "utilization", "efficiency"},
     "price_per_gpu_hour": {"price", "rate"},
-    "gpu_count": {"gpus", "nodes"},
+    "gpu_count": {"gpus", "nodes", "instances"},
     "power_w": {"power", "tdp"},
     "active_parameters_b": {"active"},
     "discount_percent": {"discount"},
@@ -61,7 +63,7 @@ class Vocabulary:
         return reading.field if reading else None
 
     def _read(self, header: str) -> Reading | None:
-        words, currency = spell(header)
+        words, currency = spell("run" if _SERIAL_NUMBER.fullmatch(header.strip()) else header)
         if field := self._by_name.get("".join(words)):
             return Reading(field, 1)
         if "".join(words) in ("budget" + MONEY, MONEY + "budget") and (field := self._by_name.get("budgetcost")):
@@ -104,7 +106,13 @@ class Vocabulary:
 
     def resembles(self, header: str) -> list[Input]:
         words = set(spell(header)[0])
+        words |= {"price"} if words & {"cost", MONEY} and {"per", "hour"} <= words else set()
         return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
+
+
+def is_of_many_gpus(text: str) -> bool:
+    """As in Price per node, or # Nodes."""
+    return not _MANY_GPUS.isdisjoint(spell(text)[0])
 
 
 @cache
@@ -135,6 +143,9 @@ def _without_unit(field: Input) -> str:
 def _is_slip(typed: str, known: str) -> bool:
     if len(known) < 5:
         return len(known) > 2 and sorted(typed) == sorted(known) and _distance(typed, known) == 1
+    # Type is a word of its own, not dtype with a letter lost, and so are Tower and Headline.
+    if len(known) < 9 and typed[:1] != known[0] and typed[1::-1] != known[:2]:
+        return False
     allowed = 2 if len(known) >= 10 else 1
     return (
         abs(len(typed) - len(known)) <= allowed

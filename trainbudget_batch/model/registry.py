@@ -71,4 +71,6 @@ def is_given(field: Input, program: Program) -> bool:
 def is_shown(result: Result, program: Program) -> bool:
     """People see a result if it says something new for this file. Programs get them all."""
     wanted = not result.shown_with or any(is_given(field, program) for field in result.shown_with)
-    return wanted and program.is_worked_out(result)
+    formula = program.formula(result)
+    is_repeated = any(other.rank > result.rank and program.formula(other) is formula for other in RESULTS)
+    return wanted and program.is_worked_out(result) and not is_repeated

@@ -107,6 +107,7 @@ TOTAL_COST = Result(
     "Compute, electricity, storage and egress. Left out, never a part, where a price is missing.",
     display=Display.MONEY,
     summed="all",
+    is_headline=True,
 )
 
 ASSUMPTIONS = tuple(

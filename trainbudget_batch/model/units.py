@@ -44,10 +44,10 @@ class Quantity:
 
 def _multiples(unit: float) -> dict[str, float]:
     return {
-        "k|thousand|thousands": 1e3 / unit,
-        "m|mn|mio|million|millions": 1e6 / unit,
-        "b|bn|g|mrd|billion|billions": 1e9 / unit,
-        "t|tn|trillion|trillions": 1e12 / unit,
+        "k|thousand|thousands|000s|1e3": 1e3 / unit,
+        "m|mm|mn|mil|mio|million|millions|1e6|10^6|x10^6|×10^6": 1e6 / unit,
+        "b|bn|bil|g|mrd|billion|billions|1e9|10^9|x10^9|×10^9": 1e9 / unit,
+        "t|tn|trn|trillion|trillions|1e12|10^12|x10^12|×10^12": 1e12 / unit,
     }
 
 
@@ -58,9 +58,11 @@ TOKENS = Quantity("", _multiples(1), "tokens")
 TOKEN_RATE = Quantity("", _multiples(1), "tokens/s|tokens/s/gpu|/s")
 # 8k tokens may be 8,000 or 8,192, so a length takes no multiple.
 LENGTH = Quantity(nouns="tokens")
-PERCENT = Quantity("%", {"%": 1, "fraction": 100}, bare=Bare.PERCENT)
+PERCENT = Quantity("%", {"%": 1, "0-100": 1, "fraction|0-1": 100}, bare=Bare.PERCENT)
 UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION)
-TFLOPS = Quantity("TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3})
+TFLOPS = Quantity(
+    "TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}, "dense|per gpu"
+)
 DAYS = Quantity("days", {"days": 1, "weeks": 7, "hours": 1 / 24})
 MONTHS = Quantity("months", {"months": 1, "years": 12})
 SECONDS = Quantity("s", {"seconds": 1, "minutes": 60, "hours": 3600})

@@ -45,7 +45,7 @@ PARAMETERS_B = Number(
     100_000,
     quantity=units.BILLIONS,
     naming="{}B",
-    headers="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters",
+    headers="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters|nparams",
 )
 ACTIVE_PARAMETERS_B = Number(
     "active_parameters_b",
@@ -67,13 +67,13 @@ TOKENS_B = Number(
     10_000_000,
     quantity=units.BILLIONS,
     naming="{}B tokens",
-    headers="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained",
+    headers="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained|tokens seen",
 )
 TOKENS_PER_PARAMETER = Number(
     "tokens_per_parameter",
     "Tokens per parameter",
     Topic.REFERENCE,
-    "Instead of tokens_b, for a dense model.",
+    "For a dense model. It may be typed instead of tokens_b.",
     JUST_ABOVE_ZERO,
     1e10,
     display=Display.AMOUNT,
@@ -209,7 +209,7 @@ FLOPS = Result(
     display=Display.FLOPS,
 )
 PF_DAYS = Result(
-    "pf_days", "Petaflop-days", Topic.COMPUTE, FLOPS / (1e15 * SECONDS_PER_DAY), "A day at 1e15 FLOP/s is one."
+    "pf_days", "Petaflop-days", Topic.COMPUTE, FLOPS / 1e15 / SECONDS_PER_DAY, "A day at 1e15 FLOP/s is one."
 )
 TOTAL_FLOPS = Result(
     "total_flops", "Total FLOPs", Topic.COMPUTE, RUNS * FLOPS, "Of all runs.", display=Display.FLOPS, summed="any"

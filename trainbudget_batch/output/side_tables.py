@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.compute import MFU_PERCENT
-from trainbudget_batch.model.display import show
+from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Result
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
 from trainbudget_batch.output.columns import cell_text, plainest
@@ -40,7 +40,10 @@ class SideTables:
         gaps = [abs(row[MFU_PERCENT.name] - (detail.mfu_percent or 0)) for row in detail.sensitivity]
         return TextTable(
             [field.header(self._currency) for field in (MFU_PERCENT, *self._sensitivity)],
-            [[cell_text(f, row[f.key]) for f in (MFU_PERCENT, *self._sensitivity)] for row in detail.sensitivity],
+            [
+                [show(row[MFU_PERCENT.name]), *(in_column(row[f.key], f.display) for f in self._sensitivity)]
+                for row in detail.sensitivity
+            ],
             gaps.index(min(gaps)) if gaps else None,
         )
 

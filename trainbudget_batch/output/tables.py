@@ -3,7 +3,10 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
+from queue import Full, Queue
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -34,25 +37,37 @@ def write_csv(chunks: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def write_parquet(chunks: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    """polars pulls its chunks and heeds no signal meanwhile, so it gets a thread, and this one feeds it."""
     first = next(chunks)
-    failures: list[BaseException] = []
-
-    def source(*_: Any) -> Iterator[pl.DataFrame]:
-        # polars would wrap an error in one of its own, so it is kept and raised outside.
+    waiting: Queue[pl.DataFrame | None] = Queue(maxsize=1)
+    table = register_io_source(lambda *_: _taken(waiting), schema=first.schema)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(table.sink_parquet, file, row_group_size=100_000, compression_level=1)
         try:
             for chunk in chain([first], chunks):
-                if failures:
-                    return
-                yield chunk
-        except Exception as error:
-            failures.append(error)
-
+                if not _handed_over(chunk, waiting, writing):
+                    break
+        finally:
+            _handed_over(None, waiting, writing)
     try:
-        register_io_source(source, schema=first.schema).sink_parquet(file, row_group_size=100_000, compression_level=1)
+        writing.result()
     except pl.exceptions.PolarsError as error:
         code = re.search(r"os error (\d+)|Errno (\d+)", str(error))
         raise OSError(int(code[1] or code[2]) if code else 0, str(error).partition("\n")[0]) from error
-    except KeyboardInterrupt as interrupt:
-        failures.append(interrupt)
-    if failures:
-        raise failures[0]
+
+
+def _taken(waiting: Queue[pl.DataFrame | None]) -> Iterator[pl.DataFrame]:
+    while (chunk := waiting.get()) is not None:
+        yield chunk
+
+
+def _handed_over(chunk: pl.DataFrame | None, waiting: Queue[pl.DataFrame | None], writing: Future[Any]) -> bool:
+    """False if the writer has failed, and will take no more."""
+    while not writing.done():
+        with suppress(Full):
+            waiting.put(chunk, timeout=0.1)
+            return True
+    # Its reader may still be waiting.
+    with suppress(Full):
+        waiting.put_nowait(None)
+    return False

@@ -20,7 +20,7 @@ from trainbudget_batch.results.totals import Totals, add_up
 from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 TABLES = ("scenarios", "sensitivity", "capacity")
-_CHUNK_ROWS = 100_000
+CHUNK_ROWS = 100_000
 # Programs may count on these columns, even where no scenario has a figure for them.
 _ALWAYS = (
     workload.PARAMETERS_B, workload.TOKENS_B, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS,
@@ -60,9 +60,9 @@ class Results:
                 return None
         return held.rechunk()
 
-    def positions(self, chunk_rows: int = _CHUNK_ROWS) -> Iterator[pl.Series]:
+    def positions(self, rows_each: int = 1) -> Iterator[pl.Series]:
         """Of the selected scenarios, in order. There is always a first chunk, though it may be empty."""
-        count = 0
+        count, chunk_rows = 0, max(CHUNK_ROWS // rows_each, 1)
         for some in self._selector.positions() if self._held_positions is None else [self._held_positions]:
             for start in range(0, len(some), chunk_rows):
                 yield some.slice(start, chunk_rows)
@@ -120,7 +120,7 @@ class Results:
             for chunk in self.chunks({field.name: field for field in self.fields}, doing, labels):
                 yield chunk.select("name", *shown)
             return
-        for some in self.positions(_CHUNK_ROWS // 5):
+        for some in self.positions(rows_each=9):
             progress.report(doing)
             yield self.side_table(table, some).drop("position")
 

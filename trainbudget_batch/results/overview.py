@@ -28,6 +28,7 @@ _WORK = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B,
 _WORKLOADS_SHOWN = 12
 _WORKLOADS_TRACKED = 200_000
 _DIGITS = 12
+_ON_TIME = " on time"
 _ADVICE = (
     compute.MFU_PERCENT,
     intervals.TYPICAL_MFU_PERCENT,
@@ -43,6 +44,13 @@ class Pick:
     row: Row
     hopes_on_fp8: bool
     """It is in FP8 at the MFU of a bf16 option, and so is credited with twice the speed."""
+
+    @property
+    def best_at(self) -> str:
+        # The cheapest of all is the cheapest on time too, if it is on time.
+        roles = [role for role in self.roles if role.removesuffix(_ON_TIME) not in set(self.roles) - {role}]
+        text = " and ".join(roles)
+        return text[0].upper() + text[1:] + (", and on time" if len(roles) < len(self.roles) else "")
 
 
 @dataclass(frozen=True)
@@ -162,14 +170,14 @@ def _best(options: pl.DataFrame, keys: list[str]) -> dict[str, pl.DataFrame]:
     """The winner of each role in each workload. A tie on cost goes to the faster."""
     cost, days, hours = (field.name for field in RANGED)
     has_cost = options[cost].is_not_null().any()
-    cheapest = "Cheapest" if has_cost else "Fewest GPU-hours"
+    cheapest = "cheapest" if has_cost else "fewest GPU-hours"
     by_cost = options.sort(cost if has_cost else hours, days, "position", nulls_last=True).drop_nulls(
         cost if has_cost else hours
     )
     ranked = {
         cheapest: by_cost,
-        f"{cheapest} on time": by_cost.filter(deadlines.MEETS_DEADLINE.name),
-        "Fastest": options.drop_nulls(days).sort(days, cost, hours, "position", nulls_last=True),
+        cheapest + _ON_TIME: by_cost.filter(deadlines.MEETS_DEADLINE.name),
+        "fastest": options.drop_nulls(days).sort(days, cost, hours, "position", nulls_last=True),
     }
     return {role: frame.unique(keys, keep="first") for role, frame in ranked.items()}
 

@@ -186,7 +186,7 @@ class _Scenario:
                 field in (workload.TOKENS_B, hardware.GPU, hardware.PEAK_TFLOPS, compute.MFU_PERCENT)
                 or field in self._results.checked.inputs
             ):
-                figures.append(self.figure(field, "not typed"))
+                figures.append(self.figure(field, "catalog" if field is hardware.PEAK_TFLOPS else "worked out"))
         return figures
 
     def _formula(self, variable: Variable) -> Node:

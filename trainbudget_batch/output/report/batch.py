@@ -134,8 +134,8 @@ def plan_cards(results: Results, totals: Totals) -> list[tuple[str, str, str]]:
         note = f"80 % interval: {' to '.join(ends)}" if ends else ""
         cards.append(
             (
-                field.label + ("" if results.complete else " (incomplete)"),
-                with_unit(field, totals.sums[name], results.currency),
+                field.header() + ("" if results.complete else ", incomplete"),
+                show(totals.sums[name], field.display, results.currency),
                 note,
             )
         )

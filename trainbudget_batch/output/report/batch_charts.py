@@ -96,6 +96,7 @@ def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     """Of the first few details, which are the best options where there are any."""
     key, title = (DAYS.name, _title(DAYS, results)) if results.program.applies(DAYS) else ("gpu_hours", "GPU-hours")
     details = [detail for detail in details if detail.sensitivity and detail.sensitivity[0][key] is not None][:_LINES]
+    details.sort(key=lambda detail: detail.position if not results.selection.sort else 0)
     points = [row for detail in details for row in detail.sensitivity]
     if not points:
         return None

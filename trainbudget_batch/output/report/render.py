@@ -1,6 +1,8 @@
 """Fills a template, the user's own where there is one."""
 
 import os
+import pickle
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,26 @@ from trainbudget_batch.resources import shipped
 from trainbudget_batch.version import __version__
 
 Templates = str | os.PathLike[str] | None
+
+
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes longer than the rest of a small report. A cache that fails is only slower."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    """In the user's private folder for temporary files."""
+    try:
+        return _CompiledTemplates(pattern=f"trainbudget-{__version__}-{jinja2.__version__}-%s.cache")
+    except (OSError, RuntimeError):
+        return None
 
 
 def render(template: str, context: dict[str, Any], templates: Templates = None) -> bytes:
@@ -29,7 +51,7 @@ def render(template: str, context: dict[str, Any], templates: Templates = None) 
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        optimized=False,
+        bytecode_cache=_compiled_templates(),
     )
     currency = context.get("currency")
     environment.filters |= {

@@ -72,7 +72,7 @@ def _ranking(results: Results, overview: Overview, style: Style) -> list[str]:
     for workload in overview.workloads[:_WORKLOADS]:
         rows = [
             [
-                "  " + ", ".join(pick.roles),
+                "  " + pick.best_at,
                 pick.row["name"],
                 remarks.cost_or_hours(pick.row, storage.TOTAL_COST.name, costs.TOTAL_GPU_HOURS.name, results.currency),
                 show_days(pick.row[lost_time.ELAPSED_DAYS.name]),

@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 import openpyxl
 import polars as pl
 from openpyxl.cell import Cell as StyledCell
+from openpyxl.worksheet.pagebreak import Break
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.writer.excel import ExcelWriter
 
@@ -89,6 +90,9 @@ class Page:
     def heading(self, text: str) -> None:
         self.add(Cell(text, looks.HEADING), height=32)
 
+    def start_new_paper(self) -> None:
+        self.sheet.row_breaks.append(Break(id=self.row))
+
     def skip(self, rows: int = 1) -> None:
         self.row += rows
 
@@ -113,7 +117,7 @@ class Page:
 
 def _height(cell: Cell, width: float) -> float:
     """Excel does not fit a row to merged or unopened text, so the lines are estimated."""
-    per_line = max(width - 2, 1) * (1.0 if cell.look.bold else 1.08)
+    per_line = max(width - 2, 1) * (1.02 if cell.look.bold else 1.14)
     lines = math.ceil(len(cell.value) / per_line) if isinstance(cell.value, str) and cell.look.wraps else 1
     return round(max(lines, 1) * _LINE_HEIGHT * cell.look.size / 11)
 

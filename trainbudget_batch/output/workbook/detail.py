@@ -103,6 +103,7 @@ class DetailSheet:
 
     def _add_sensitivity(self) -> None:
         page, scenarios = self._page, self._scenarios
+        page.start_new_paper()
         page.heading("At other MFUs")
         page.say(
             "These are other assumptions, not a confidence interval. The last row is the scenario's own.", looks.SOFT

@@ -64,7 +64,7 @@ def for_display(
         Display.WHOLE: "#,##0",
         Display.DATE: "yyyy-mm-dd",
         Display.EXACT: "General",
-        Display.FLAG: "General",
+        Display.FLAG: '"TRUE";"TRUE";"FALSE"',
         Display.RATE: "#,##0.00##",
     }
     number_format = formats.get(display, "#,##0.00")
@@ -84,7 +84,7 @@ def width_for(header: str, display: Display, largest: float | None, longest_text
         max(
             content + 3,
             longest_word + 4,
-            len(header) / 2.4 + 3,
+            len(header) / 2.1 + 4,
             longest_text + 3,
             13 if display is Display.DATE else 10,
         ),

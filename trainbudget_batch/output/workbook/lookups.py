@@ -27,7 +27,7 @@ _FIXED = {
             Column("Name", "name"),
             Column("kg CO2e per kWh", "kg_co2e_per_kwh", Display.EXACT),
             Column("Year", "year"),
-            Column("Source", "source", width=150),
+            Column("Source", "source", look=looks.BODY.but(wraps=True, size=9), width=90),
         ],
     ),
     "history": (
@@ -87,7 +87,10 @@ class Lookups:
             if name in self._frames:
                 frame = self._frames[name]
                 columns = [input_column(field, self._results.currency, field.name) for field in spec.columns]
-                columns = [replace(each, width=150) if each.source == "source" else each for each in columns]
+                columns = [
+                    replace(each, look=each.look.but(wraps=True, size=9), width=70) if each.source == "source" else each
+                    for each in columns
+                ]
                 page = TablePage(book, name.capitalize(), frame, columns).page
                 page.sheet.page_setup.fitToWidth = 1
                 for at, field in enumerate(spec.columns, 1):

@@ -59,7 +59,8 @@ class ScenarioSheet:
             Column(
                 worked_out_header(field, results.currency),
                 field.name,
-                field.display,
+                # A formula with no format of its own would take that of a date that it reads.
+                Display.RATE if field.display is Display.EXACT else field.display,
                 header_look=looks.WORKING_HEADER if isinstance(field, Input | Step) else looks.HEADER,
                 formula=renderer.formula(self.program.formula(field)),
             )

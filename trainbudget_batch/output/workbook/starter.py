@@ -59,6 +59,6 @@ def write_starter(title: str, scenarios: pl.DataFrame, file: BinaryIO) -> None:
         *(Column(header, source, Display.EXACT) for source, header in figures.items()),
     ]
     TablePage(
-        book, "Catalog", accelerators, [*columns, Column("Source", "source", width=150)]
+        book, "Catalog", accelerators, [*columns, Column("Source", "source", look=wrapping.but(size=9), width=70)]
     ).page.sheet.protection.sheet = True
     book.write(file)

@@ -11,7 +11,7 @@ from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.registry import FIELDS, is_shown
 from trainbudget_batch.output.columns import plainest
 from trainbudget_batch.output.workbook import charts, looks
 from trainbudget_batch.output.workbook.book import Book, Cell
@@ -31,9 +31,9 @@ class SummarySheet:
     ) -> None:
         self._scenarios, self._overview = scenarios, overview
         self._results = results = scenarios.results
-        self._page = page = book.page("Summary", [36, 22, 22, 20, 14, 12], at=0)
+        self._page = page = book.page("Summary", [34, 21, 21, 19, 16, 16], at=0)
         page.add(Cell(results.title[:200], looks.TITLE))
-        page.say(remarks.scope(results), looks.SOFT)
+        page.say(remarks.scope(results) + (" No problems." if results.problems.is_empty() else ""), looks.SOFT)
         for alarm in (remarks.why_empty(results), *(f"Limit failed. {each.message}" for each in violations[:10])):
             if alarm:
                 page.say(alarm, looks.ALARM)
@@ -50,6 +50,8 @@ class SummarySheet:
         elif results.count:
             self._add_ranges()
             self._add_picks()
+        if 1 < results.count <= _MOST_BARS:
+            self._add_scenarios()
         if results.count and not has_chart:
             self._add_chart()
         self._add_notes()
@@ -92,7 +94,7 @@ class SummarySheet:
                 row, wrapping = pick.row, looks.TEXT.but(wraps=True)
                 on_time = {True: "yes", False: "no", None: None}[row[deadlines.MEETS_DEADLINE.name]]
                 page.add(
-                    Cell(", ".join(pick.roles), wrapping),
+                    Cell(pick.best_at, wrapping),
                     Cell(row["name"][:200] + (f" ({remarks.FP8_HOPE})" if pick.hopes_on_fp8 else ""), wrapping, span=2),
                     self._number(measure, row[measure.name]),
                     self._number(DAYS, row[DAYS.name]),
@@ -103,6 +105,25 @@ class SummarySheet:
                 f"{counted(self._overview.more_workloads, 'more workload')} not shown. Select one with --where.",
                 looks.SOFT,
             )
+
+    def _add_scenarios(self) -> None:
+        """The few columns that matter most, which lie far apart in Scenarios."""
+        page, scenarios = self._page, self._scenarios
+        fields = (HOURS, COST, DAYS, deadlines.MEETS_DEADLINE)
+        sources = {field: source for field in fields if (source := scenarios.source_of(field))}
+        page.heading("Each scenario")
+        page.add(
+            Cell("Scenario", _LEFT_HEADER, span=2), *(Cell(self._header(field), _RIGHT_HEADER) for field in sources)
+        )
+        for at, row in enumerate(scenarios.frame.iter_rows(named=True), 2):
+
+            def live(source: str, at: int = at) -> str:
+                # By position, so that a deleted row leaves no #REF!.
+                cell = f"INDEX({scenarios.whole_column(source)},{at})"
+                return f'IF({cell}="","",{cell})'
+
+            figures = (self._number(field, row[source], live(source)) for field, source in sources.items())
+            page.add(Cell(row["name"], looks.TEXT, live("name"), span=2), *figures)
 
     def _sum(self, field: Field, only_gpu: str | None = None) -> str | None:
         """None where the sheet holds only a selection of the plan, whose totals are then as written."""
@@ -130,7 +151,7 @@ class SummarySheet:
         page, results, scenarios = self._page, self._results, self._scenarios
         page.heading("The whole plan" + (", as written" if results.selection.drops_rows else ""))
         shown = [FIELDS[name] for name, value in totals.sums.items() if value is not None]
-        shown = [f for f in shown if f is not costs.COMPUTE_COST or scenarios.source_of(f) != scenarios.source_of(COST)]
+        shown = [f for f in shown if f is not costs.COMPUTE_COST or is_shown(costs.COMPUTE_COST, scenarios.program)]
         for field in sorted(shown, key=lambda field: field is not COST):
             page.add(
                 Cell(field.header(results.currency), looks.TEXT),
@@ -238,9 +259,8 @@ class SummarySheet:
             "For a new scenario, copy a whole row."
         )
         page.say(
-            f"Problems ({remarks.problem_count(results.problems).lower()}), advice, rankings, "
-            "the long tables, the pools' start and History are as written. "
-            "To check your edits and bring those up to date, run trainbudget on this workbook."
+            "Problems, advice, rankings and the long tables are as written, and so is whatever follows from History or "
+            "a pool's start. To check your edits and bring those up to date, run trainbudget on this workbook."
         )
         if results.count > SMALL_BATCH:
             page.say(

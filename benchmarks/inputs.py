@@ -1,0 +1,66 @@
+"""Seeded input files for the benchmarks."""
+
+import random
+from pathlib import Path
+
+import openpyxl
+
+_GRID = """\
+grid:
+  parameters_b: {{from: 1, to: {sizes}, step: 1}}
+  tokens_b: {{from: 100, to: 10000, step: 100}}
+  gpu_count: {{from: 32, to: 3200, step: 32}}
+  mfu_percent: {{from: 26, to: 50, step: 1}}
+  hardware:
+    - {{gpu: A100, price_per_gpu_hour: 1.79}}
+    - {{gpu: H100, price_per_gpu_hour: 3.29}}
+    - {{gpu: H200, price_per_gpu_hour: 3.99}}
+    - {{gpu: B200, price_per_gpu_hour: 5.99}}
+"""
+
+
+def scenarios(count: int) -> list[dict[str, str | float]]:
+    rng = random.Random(count)
+    return [
+        {
+            "name": f"run {at}",
+            "parameters_b": round(rng.uniform(1, 70), 1),
+            "tokens_b": rng.randrange(20, 5_000),
+            "gpu": rng.choice(["A100", "H100", "H200", "B200"]),
+            "gpu_count": 8 * rng.randrange(4, 256),
+            "mfu_percent": rng.randrange(20, 55),
+            "price_per_gpu_hour": round(rng.uniform(1, 6), 2),
+            "deadline_days": rng.choice([14, 30, 90]),
+            "power_w": rng.choice([400, 600, 700]),
+            "pue": rng.choice([1.1, 1.2, 1.4]),
+        }
+        for at in range(count)
+    ]
+
+
+def workbook(path: Path, count: int) -> Path:
+    rows = scenarios(count)
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Scenarios")
+    for row in (list(rows[0]), *(list(row.values()) for row in rows)):
+        sheet.append(row)
+    book.save(path)
+    return path
+
+
+def listed(path: Path, count: int, default_price: float | None = None) -> Path:
+    """With a default price, no scenario has one of its own."""
+    lines = [f"kind: plan\ndefaults: {{price_per_gpu_hour: {default_price}}}"] if default_price else []
+    lines.append("scenarios:")
+    for row in scenarios(count):
+        own = (
+            f"{field}: {value}" for field, value in row.items() if not (default_price and field == "price_per_gpu_hour")
+        )
+        lines.append(f"  - {{{', '.join(own)}}}")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def grid(path: Path, millions: int) -> Path:
+    path.write_text(_GRID.format(sizes=millions), encoding="utf-8")
+    return path

@@ -1,0 +1,140 @@
+"""Each job beside its baseline, with its target and a check that both give the same figures."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks import inputs
+from benchmarks.measure import Command, Measure, in_turns
+
+ROWS = 50_000
+_IMPORTS = ("-c", "import polars, openpyxl, jinja2, yaml")
+_COMPARED = {
+    "gpu_hours": "GPU-hours",
+    "days": "Days",
+    "rental_cost": "Rental cost (USD)",
+    "adjusted_energy_kwh": "Energy with PUE (kWh)",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: str
+    baseline: str
+    ours: Measure
+    theirs: Measure
+    most_ratio: float
+    most_megabytes: float = math.inf
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.seconds / self.theirs.seconds
+
+    @property
+    def holds(self) -> bool:
+        return self.ratio <= self.most_ratio and self.ours.megabytes < self.most_megabytes
+
+
+def _ours(*arguments: str | Path) -> Command:
+    return ("-m", "trainbudget_batch", *arguments)
+
+
+def _baseline(name: str, *arguments: Path) -> Command:
+    return ("-m", f"benchmarks.baselines.with_{name}", *arguments)
+
+
+def _require_same(ours: list[float], theirs: list[float]) -> None:
+    if not ours or not all(math.isclose(a, b, rel_tol=1e-9) for a, b in zip(ours, theirs, strict=True)):
+        raise RuntimeError("The two sides give different figures.")
+
+
+def workbook(folder: Path, rounds: int) -> Iterator[Outcome]:
+    source = inputs.workbook(folder / "sheet.xlsx", ROWS)
+    targets = {name: folder / f"{name}.xlsx" for name in ("pandas", "polars")}
+    baselines = [_baseline(name, source, target) for name, target in targets.items()]
+    ours, pandas, polars = in_turns([_ours("run", source, "-o", folder / "out"), *baselines], rounds)
+    written = pl.read_excel(folder / "out" / "sheet.xlsx", sheet_name="Scenarios")
+    for theirs in map(pl.read_excel, targets.values()):
+        for name, header in _COMPARED.items():
+            _require_same(written[header].to_list(), theirs[name].to_list())
+    job = f"{ROWS:,} rows of XLSX to the workbook and the report"
+    yield Outcome(job, "pandas, values only", ours, pandas, 1 / 7, pandas.megabytes)
+    yield Outcome(job, "polars, values only", ours, polars, 1 / 3)
+
+
+def yaml(folder: Path, rounds: int) -> Iterator[Outcome]:
+    source, target = inputs.listed(folder / "listed.yaml", ROWS), folder / "pandas.csv"
+    commands = [_ours("run", source, "-o", folder / "out", "--format", "csv"), _baseline("pandas", source, target)]
+    ours, theirs = in_turns(commands, rounds)
+    tables = [pl.read_csv(path) for path in (folder / "out" / "listed.csv", target)]
+    for name in _COMPARED:
+        _require_same(*(table[name].to_list() for table in tables))
+    yield Outcome(f"{ROWS:,} scenarios in YAML to CSV", "`yaml.safe_load` and pandas", ours, theirs, 1 / 8)
+
+
+def search(folder: Path, rounds: int) -> Iterator[Outcome]:
+    where = "days <= 30 and parameters_b >= 30 and tokens_b >= 1000"
+    command = _ours(
+        "run",
+        inputs.grid(folder / "grid.yaml", 100),
+        "--json",
+        "--where",
+        where,
+        "--sort",
+        "rental_cost",
+        "--top",
+        "10",
+    )
+    ours, theirs = in_turns([command, _baseline("numpy")], rounds * 2 + 1)
+    _require_same([each["rental_cost"] for each in json.loads(ours.printed)["scenarios"]], json.loads(theirs.printed))
+    yield Outcome("The best 10 of a grid of 100 million", "NumPy, for that one grid", ours, theirs, 3, 400)
+
+
+def parquet(folder: Path, rounds: int) -> Iterator[Outcome]:
+    grids = [inputs.grid(folder / f"grid{millions}.yaml", millions) for millions in (10, 1)]
+    ours, theirs = in_turns([_ours("run", grid, "-o", folder / "out", "--format", "parquet") for grid in grids], rounds)
+    # The smaller grid is the first tenth of the larger.
+    costs = (
+        pl.scan_parquet(folder / "out" / f"{grid.stem}.parquet").select("rental_cost").head(10**6) for grid in grids
+    )
+    _require_same(*(each.collect().to_series().to_list() for each in costs))
+    yield Outcome("A grid of 10 million to Parquet", "The same with 1 million", ours, theirs, 11, 600)
+
+
+def start_up(folder: Path, rounds: int) -> Iterator[Outcome]:
+    small = _ours("run", inputs.listed(folder / "small.yaml", 12), "-o", folder / "out")
+    run, help, version, imports = in_turns([small, _ours("--help"), _ours("--version"), _IMPORTS], rounds * 4 + 1)
+    baseline = "Importing the four libraries"
+    yield Outcome("12 scenarios to the workbook and the report", baseline, run, imports, 2)
+    yield Outcome("`--help`", baseline, help, imports, 0.5)
+    yield Outcome("`--version`", baseline, version, imports, 0.5)
+
+
+def diff(folder: Path, rounds: int) -> Iterator[Outcome]:
+    files = [inputs.listed(folder / f"{name}.yaml", ROWS, price) for name, price in (("old", 2), ("new", 3))]
+    ours, theirs = in_turns([_ours("diff", *files, "--json"), _ours("check", *files)], rounds)
+    found = json.loads(ours.printed)
+    _require_same([len(found["changes"]), found["totals"]["total_cost"]["percent"]], [ROWS, 50])
+    yield Outcome(f"`diff --json` of {ROWS:,} rows, one default changed", "`check` of both", ours, theirs, 3)
+
+
+def growth(folder: Path, rounds: int) -> Iterator[Outcome]:
+    sizes = (200_000, 20_000)
+    sources = [inputs.workbook(folder / f"rows{count}.xlsx", count) for count in sizes]
+    ours, theirs = in_turns([_ours("run", source, "-o", folder / "out") for source in sources], rounds)
+    yield Outcome(
+        f"{sizes[0]:,} rows of XLSX to the workbook and the report", "The same with a tenth", ours, theirs, 12
+    )
+    grids = [inputs.grid(folder / f"search{millions}.yaml", millions) for millions in (1_000, 100)]
+    selection = ("--json", "--where", "days <= 30", "--sort", "total_cost:desc", "--top", "10")
+    ours, theirs = in_turns([_ours("run", grid, *selection) for grid in grids], rounds)
+    yield Outcome("The top 10 of a grid of 1 billion", "The same with a tenth", ours, theirs, 12, 400)
+
+
+JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
+    job.__name__: job for job in (workbook, yaml, search, parquet, start_up, diff, growth)
+}

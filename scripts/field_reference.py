@@ -1,0 +1,82 @@
+"""Writes docs/fields.md from the declarations: python -m scripts.field_reference"""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
+from trainbudget_batch.model.reference import formula_in_words
+from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
+from trainbudget_batch.model.tables import (
+    ACTUAL_GPU_HOURS,
+    ACTUAL_MFU_PERCENT,
+    FORECAST_ERROR_PERCENT,
+    SETTINGS,
+    TABLES,
+)
+
+_INTRODUCTION = """\
+# Fields
+
+<!-- Made from trainbudget_batch/model by `make docs`. Edit the declarations, not this page. -->
+
+A field has one name everywhere: in input, JSON, CSV, DataFrames, `--where` and limits. Ranges include both ends, and
+B is a billion. A bad value is an error that takes its scenario out, unless the table says otherwise. A result that
+does not apply is null, never 0. [The method](method.md) explains the formulas.
+"""
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    return ["", *(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))]
+
+
+def _inputs(fields: Iterable[Input]) -> list[str]:
+    def meaning(field: Input) -> str:
+        return field.basis + (f" A bad value is a warning: {field.fallback.lower()}." if field.fallback else "")
+
+    rows = ([f"`{f.name}`", f.accepts, meaning(f), ", ".join((f.label, *f.headers[:3]))] for f in fields)
+    return _table(["Input", "Accepted", "Meaning", "Some of its headers"], rows)
+
+
+def _results(fields: Iterable[Field]) -> list[str]:
+    rows = ([f"`{field.key}`", f"{field.header()}. {field.basis}", f"`{formula_in_words(field)}`"] for field in fields)
+    return _table(["Result", "Meaning", "Formula"], rows)
+
+
+def field_reference() -> str:
+    lines = [_INTRODUCTION.rstrip()]
+    for topic in Topic:
+        inputs = [field for field in INPUTS if field.topic is topic]
+        results: list[Result] = [field for field in (*RESULTS, *CAPACITY) if field.topic is topic]
+        if inputs or results:
+            lines += ["", f"## {topic.value}", *(_inputs(inputs) if inputs else [])]
+            lines += ["", "These are the columns of the capacity table."] if topic is Topic.BUDGET else []
+            lines += _results(results) if results else []
+    lines += ["", "## Totals", "", f"A plan sums {', '.join(f'`{field.name}`' for field in SUMMED)}."]
+    whole = ", ".join(f"`{field.name}`" for field in SUMMED if field.summed == "all")
+    lines += [f"These are null unless every scenario has them: {whole}."]
+    lines += [
+        "",
+        "## Steps on the way",
+        "",
+        "`explain` and the workbook show these. They are no columns of the results.",
+    ]
+    lines += _results(field for field in DECLARED if isinstance(field, Step))
+    lines += ["", "## Settings", *_inputs(SETTINGS)]
+    for spec in TABLES.values():
+        lines += [
+            "",
+            f"## The table `{spec.name}`",
+            "",
+            f"A row needs {', '.join(f'`{name}`' for name in spec.required)}.",
+        ]
+        lines += _table(
+            ["Column", "Accepted", "Meaning"],
+            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.basis] for f in spec.columns),
+        )
+    lines += ["", "## The table `history`", "", "A finished run has a scenario's workload and hardware, and these."]
+    lines += [*_inputs([ACTUAL_GPU_HOURS]), *_results([ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT])]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    (Path(__file__).parent.parent / "docs" / "fields.md").write_text(field_reference(), encoding="utf-8", newline="\n")

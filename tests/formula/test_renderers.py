@@ -1,0 +1,72 @@
+"""Random formulas on rows with nulls: polars, the one-row evaluator and the simplifier must agree."""
+
+import random
+
+import polars as pl
+import pytest
+
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.to_excel import ExcelRenderer
+from trainbudget_batch.formula.to_polars import Calculation
+from trainbudget_batch.formula.to_words import narrow, value_of, words
+from trainbudget_batch.formula.tree import Const, Variable, ceil, first_of, given, larger, one_if, when
+
+A, B, C, ABSENT = (Variable(name) for name in ("a", "b", "c", "absent"))
+
+
+def _number(rng, depth):
+    if not depth:
+        return rng.choice([A, B, C, ABSENT, Const(0), Const(1), Const(2.5)])
+    x, y = _number(rng, depth - 1), _number(rng, depth - 1)
+    test = rng.choice([x > y, given(x), ~(x <= y), (x > 1) & given(y), x.equals(y) | ~given(y)])
+    return rng.choice(
+        [
+            x + y,
+            x - y,
+            x * y,
+            larger(x, y),
+            ceil(x),
+            first_of(x, y),
+            when(test, x),
+            when(test, x, y),
+            one_if(test),
+            Variable(f"v{rng.random()}", definition=x),
+        ]
+    )
+
+
+def _with_variables(node, row):
+    """Works out each named step, innermost first."""
+    for arg in (*node.args, *filter(lambda each: each is not None, [getattr(node, "definition", None)])):
+        _with_variables(arg, row)
+    if isinstance(node, Variable) and node.definition is not None:
+        row[node.name] = value_of(node.definition, row, {})
+    return row
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_simplified_polars_gives_what_the_plain_tree_does(seed):
+    rng = random.Random(seed)
+    node = _number(rng, 3)
+    rows = [{name: rng.choice([None, 0.0, 1.0, 3.5]) for name in "abc"} for _ in range(20)]
+    frame = Calculation(Program("abc", {}, {}), {"value": node}).add_to(
+        pl.DataFrame(rows, dict.fromkeys("abc", pl.Float64))
+    )
+    assert frame["value"].to_list() == [value_of(node, _with_variables(node, row), {}) for row in rows]
+
+
+def test_a_result_that_adds_nothing_is_an_alias():
+    total = Variable("total", definition=A * first_of(ABSENT, 1) + first_of(ABSENT * 2, 0))
+    assert Program("a", {}, {}).simplify(total) is A
+
+
+def test_excel_guards_each_cell_and_keeps_the_order_of_operations():
+    renderer = ExcelRenderer(lambda variable: f"{variable.name.upper()}2", lambda table, column: "")
+    assert renderer.formula(A / (B * 3) - (C - 1)) == 'IF(COUNT(A2,B2,C2)=3,A2/(B2*3)-(C2-1),"")'
+    assert renderer.formula(first_of(ceil(A), -1)) == "IF(ISNUMBER(A2),CEILING(ROUND(A2,9),1),(-1))"
+
+
+def test_the_working_shows_only_the_branch_taken():
+    node = first_of(A, when(B > 1, B * 1e9, C))
+    assert words(node, lambda variable: variable.name) == "a, else (b × 1e9 if b > 1, else c)"
+    assert words(narrow(node, {"b": 2.0, "c": 5.0}, {}), lambda variable: variable.name) == "b × 1e9"

@@ -1,0 +1,99 @@
+import pytest
+
+import trainbudget_batch as tb
+
+BASE = {"parameters_b": 7, "tokens_b": 140}
+ERRORS = [
+    ({"parameters_b": None}, "parameters_b", "missing"),
+    ({"tokens_b": None}, "tokens_b", "missing"),
+    ({"architecture": "moe"}, "active_parameters_b", "active"),
+    ({"active_parameters_b": 8}, "active_parameters_b", "above the total"),
+    ({"active_parameters_b": 2, "tokens_b": None, "tokens_per_parameter": 20}, "tokens_per_parameter", "dense"),
+    ({"tokens_per_parameter": 20.2}, "tokens_per_parameter", "140 and 141.4"),
+    ({"tokens_b": None, "tokens_per_parameter": 1e9}, "tokens_per_parameter", "7,000,000,000B"),
+    ({"gpu": "H1000"}, "gpu", "Did you mean H100"),
+    ({"gpu": "custom"}, "peak_tflops", "peak"),
+    ({"gpu": "A100", "precision": "fp8"}, "precision", "A100 does not offer fp8"),
+    ({"tokens_per_second_per_gpu": 96000}, "tokens_per_second_per_gpu", "407.68 %"),
+    ({"tokens_per_second_per_gpu": 9600, "mfu_percent": 30}, "tokens_per_second_per_gpu", "Keep one"),
+    ({"tokens_per_second_per_gpu": 9600, "mfu_percent": "auto"}, "tokens_per_second_per_gpu", "Keep one"),
+    ({"failure_gpu_hours": 5e4}, "failure_gpu_hours", "gpu_count"),
+    ({"failure_gpu_hours": 0.001, "gpu_count": 1e6}, "failure_gpu_hours", "100 % of the time"),
+    ({"provider": "Lambada"}, "provider", "Did you mean Lambda"),
+    ({"provider": "CoreWeave", "pricing": "spot"}, "provider", "no price"),
+    ({"power_w": 700, "region": "Germani"}, "region", "Germany"),
+    ({"gpu_count": 60, "tensor_parallel": 8}, "gpu_count", "such as 64"),
+    ({"flop_convention": "palm", "layers": 2, "hidden_size": 8}, "sequence_length", "palm"),
+    ({"deadline_days": 5, "earliest_day": 5}, "earliest_day", "not before"),
+    ({"deadline_date": "2027-01-01"}, "deadline_date", "start_date"),
+    ({"budget_gpu_hours": 100, "budget_cost": 100, "price_per_gpu_hour": 2}, "budget_cost", "100 and 50"),
+]
+WARNINGS = [
+    ({"architecture": "dense", "active_parameters_b": 2}, "active_parameters_b", "all 7B"),
+    ({"fixed_gpu_hours": 10}, "fixed_gpu_hours", "Only the fixed"),
+    ({"gpu": "H100", "peak_tflops": 1979}, "peak_tflops", "989"),
+    ({"gpu_memory_gb": 94}, "gpu_memory_gb", "80"),
+    ({"power_w": 0.7}, "power_w", "0.7 kW"),
+    ({"gpu": "TPU v4", "power_w": "tdp"}, "power_w", "no board power"),
+    ({"provider": "Lambda"}, "provider", "June 2024"),
+    ({"gpu_count": 1}, "gpu_count", "at least 2 GPUs"),
+    ({"gpu_count": 64, "zero_stage": 0}, "zero_stage", "112 GB"),
+    ({"gpu_count": 64, "gpus_per_node": 8, "tensor_parallel": 16}, "tensor_parallel", "past one node"),
+    ({"mfu_percent": "auto", "lost_time_percent": 5}, "lost_time_percent", "twice"),
+    ({"mfu_percent": "auto", "gpu": "MI300X"}, "mfu_percent", "No published run used MI300X"),
+    ({"mfu_percent": "auto", "parameters_b": 2000}, "mfu_percent", "2,000B"),
+    *(
+        ({field: value}, field, "no effect")
+        for field, value in {
+            "discount_percent": 10,
+            "pricing": "spot",
+            "billing_block_days": 30,
+            "checkpoint_seconds": 9,
+            "host_power_w": 99,
+            "electricity_price_per_kwh": 0.1,
+            "region": "DE",
+            "storage_months": 2,
+            "egress_price_per_gb": 0.1,
+            "budget_cost": 100,
+            "budget_node_hours": 100,
+            "network_gb_per_s": 50,
+        }.items()
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("severity", "extra", "field", "words"),
+    [("error", *case) for case in ERRORS] + [("warning", *case) for case in WARNINGS],
+)
+def test_a_rule_gives_one_problem(severity, extra, field, words):
+    batch = tb.run([BASE | extra])
+    assert batch.problems.select("severity", "field").rows() == [(severity, field)]
+    assert words in batch.problems["message"][0]
+    assert batch.scenarios.height == (severity == "warning")
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("gpu", "H100"), ("gpu_count", 8), ("mfu_percent", 30), ("price_per_gpu_hour", 2)]
+)
+def test_a_blank_is_an_error_where_others_give_the_field(field, value):
+    batch = tb.run([BASE | {"name": "full", field: value}, BASE | {"name": "blank"}])
+    assert batch.problems.select("severity", "name", "field").rows() == [("error", "blank", field)]
+
+
+def test_fields_that_agree_are_accepted_and_the_first_counts():
+    batch = tb.run([BASE | {"tokens_per_parameter": 20.09}])
+    assert (batch.problems.height, batch.scenarios["tokens_b"][0]) == (0, 140)
+
+
+def test_no_dollar_figure_is_built_in_for_another_currency(write):
+    row = "parameters_b: 7, tokens_b: 140"
+    batch = tb.run(
+        write(
+            "a.yaml",
+            f"currency: EUR\nscenarios: [{{{row}, price_per_gpu_hour: 2, storage_gb: 9}}, {{{row}, provider: Lambda}}]",
+        )
+    )
+    assert batch.problems.select("severity", "field").rows() == [("warning", "storage_gb"), ("error", "provider")]
+    assert batch.scenarios["total_cost"].to_list() == [None]
+    assert [each["field"] for each in batch.assumptions] == ["gpu", "mfu_percent"]

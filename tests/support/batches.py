@@ -1,0 +1,122 @@
+"""Random valid scenarios, which between them use every input and leave blanks in every optional one."""
+
+import random
+
+TABLES = {
+    "prices": [{"provider": "Own*", "gpu": "H100", "pricing": "spot", "price_per_gpu_hour": 1.7, "as_of": "2026-11"}],
+    "accelerators": [{"name": "X?00", "bf16_tflops": 500, "fp8_tflops": 900, "memory_gb": 64, "tdp_w": 450}],
+    "pools": [
+        {
+            "name": "north",
+            "gpu": "GH200",
+            "gpu_count": 4096,
+            "gpus_per_node": 4,
+            "days": 300,
+            "start_date": "2027-01-04",
+        },
+        {"name": "south", "gpu": "MI300X", "gpu_count": 512, "days": 300},
+    ],
+    "history": [
+        {"name": "a", "parameters_b": 7, "tokens_b": 140, "gpu": "H100", "mfu_percent": 40, "actual_gpu_hours": 5200},
+        {
+            "name": "b",
+            "parameters_b": 30,
+            "active_parameters_b": 3,
+            "tokens_b": 900,
+            "gpu": "B200",
+            "actual_gpu_hours": 19000,
+        },
+    ],
+}
+
+
+def core_scenario(rng: random.Random, name):
+    return {
+        "name": name,
+        "parameters_b": round(rng.uniform(0.5, 40), 2),
+        "tokens_b": round(rng.uniform(10, 3000), 1),
+        "gpu": rng.choice(["A100", "H100", "H200", "B200"]),
+        "gpu_count": 8 * rng.randint(4, 128),
+        "mfu_percent": round(rng.uniform(15, 60), 1),
+        "price_per_gpu_hour": round(rng.uniform(0.5, 6), 2),
+    }
+
+
+def _choices(rng):
+    """Groups of inputs. A scenario takes one entry of a group, or none."""
+    uniform, whole = (lambda a, b: round(rng.uniform(a, b), 3)), rng.randint
+    return [
+        [{"tokens_b": None, "tokens_per_parameter": uniform(5, 200)}, {"active_parameters_b": uniform(0.1, 0.45)}],
+        [{"runs": whole(2, 12)}],
+        [
+            {"layers": 32, "hidden_size": 4096, "sequence_length": 8192, "flop_convention": c}
+            for c in ("causal", "palm")
+        ],
+        [{"batch_tokens": 2 ** whole(18, 23)}],
+        [
+            {"gpu": "custom", "peak_tflops": uniform(200, 900), "gpu_memory_gb": 48},
+            {"gpu": "X?00", "precision": "fp8"},
+            {"gpu": "X100", "peak_tflops": 333},
+            {"gpu": "H100", "precision": "fp8", "price_per_gpu_hour": None, "provider": "Own*", "pricing": "spot"},
+            {"gpu": "A100", "price_per_gpu_hour": None, "provider": "Lambda"},
+            {"gpu": None, "pool": "north"},
+            {"gpus_per_node": rng.choice([4, 6, 8, 72])},
+            {"gpus_per_node": 8, "gpu_count": 8},
+        ],
+        [
+            {"mfu_percent": "auto"},
+            {"mfu_percent": "auto", "mfu_basis": "benchmark"},
+            {"mfu_percent": None, "tokens_per_second_per_gpu": uniform(100, 600)},
+        ],
+        [
+            {"lost_time_percent": uniform(0, 30)},
+            {"failure_gpu_hours": uniform(9e3, 9e4)},
+            {"failure_gpu_hours": 5e4, "checkpoint_seconds": 20, "restart_seconds": 0},
+        ],
+        [{"discount_percent": uniform(2, 60)}],
+        [{"billing_block_days": rng.choice([1, 7, 30])}],
+        [{"contingency_percent": uniform(2, 40)}],
+        [{"storage_gb": uniform(1, 9e4)}, {"storage_gb": 500, "storage_months": 7, "storage_price_per_gb_month": 0.01}],
+        [{"egress_gb": uniform(1, 9e3)}, {"egress_gb": 70, "egress_price_per_gb": 0.05}],
+        [
+            {"deadline_days": uniform(3, 90)},
+            {"deadline_days": 60, "earliest_day": 11},
+            {"deadline_date": "2027-03-01", "earliest_date": "2027-01-20"},
+        ],
+        [
+            {"power_w": uniform(200, 900)},
+            {"power_w": "tdp", "host_power_w": 200},
+            {"power_w": 500, "electricity_price_per_kwh": 0.12},
+            {"power_w": 0},
+        ],
+        [{"pue": uniform(1, 2)}, {"pue": 0.5}],
+        [{"carbon_kg_per_kwh": uniform(0, 1)}, {"region": "DE"}],
+        [
+            {"tensor_parallel": 4, "pipeline_parallel": 2},
+            {"zero_stage": whole(0, 3), "optimizer_bytes": 8},
+            {"tensor_parallel": 2, "network_gb_per_s": 50},
+        ],
+        [
+            {"budget_gpu_hours": uniform(1e3, 1e6)},
+            {"budget_cost": 2e5},
+            {"budget_pf_days": 300},
+            {"budget_node_hours": 9e3},
+        ],
+        [{"team": rng.choice("abc"), "priority": whole(1, 3)}, {"after": "fixed"}],
+    ]
+
+
+def full_scenario(rng: random.Random, name):
+    scenario = core_scenario(rng, name)
+    for group in _choices(rng):
+        if rng.random() < 0.55:
+            scenario |= rng.choice(group)
+    return {field: value for field, value in scenario.items() if value is not None}
+
+
+def full_file(seed, count, kind="plan"):
+    rng = random.Random(seed)
+    scenarios = [full_scenario(rng, f"run {at}") for at in range(count)]
+    scenarios[0]["architecture"] = "moe" if "active_parameters_b" in scenarios[0] else "dense"
+    fixed = {"name": "fixed", "fixed_gpu_hours": 900, "gpu": "H100", "price_per_gpu_hour": 2, "power_w": 300}
+    return {"kind": kind, **TABLES, "scenarios": [*scenarios, fixed]}
