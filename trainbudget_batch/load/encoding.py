@@ -23,6 +23,9 @@ def read_text(source: Source) -> str:
         if "\0" not in text:
             # Old Windows tools end a file with Ctrl-Z.
             return text.lstrip("\ufeff").rstrip("\x1a")
+        if text.count("\0") < len(text) / 10:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise source.error("This line holds a NUL character, as a damaged file does. Take it out.", f"line {line}")
     raise source.error("This is no text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
 
 

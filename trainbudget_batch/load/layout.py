@@ -21,7 +21,7 @@ _CORNER_WORDS = frozenset(
     map(key, ["", "field", "parameter", "input", "inputs", "setting", "item", "assumption", "assumptions", "variable"])
 )
 # Under one of these, Price or Power is not that of one GPU.
-_NOT_PER_GPU = re.compile(r"\bper (node|instance|server|cluster|month|year)\b", re.IGNORECASE)
+NOT_PER_GPU = re.compile(r"(\bper[ -]|/ ?)(node|instance|server|cluster|day|month|year)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,18 @@ def _with_groups(headers: Texts, above: Texts, field_of: FieldOf) -> Texts:
         own = headers[column]
         group = above.get(column, group)
         joined[column] = own
-        if group is None or group == own or ((field := field_of(own)) and field.name == "name"):
+        field = field_of(own)
+        # Only a second Model, as under GPU, takes its group: the first holds the names.
+        is_name = (
+            field and field.name == "name" and not any(field_of(joined[at]) is field for at in headers if at < column)
+        )
+        if group is None or group == own or is_name:
             continue
         both = next((text for text in (f"{group} {own}", f"{own} {group}") if field_of(text)), None)
         # An unmerged group may reach over the columns to its right, but only where they need it.
         if both and (column in above or not field):
             joined[column] = both
-        elif column in above and isinstance(field, Number) and len(group) < 20 and _NOT_PER_GPU.search(group):
+        elif column in above and isinstance(field, Number) and len(group) < 20 and NOT_PER_GPU.search(group):
             joined[column] = own if field.name == "gpus_per_node" else f"{own} {group}"
     return joined
 
@@ -110,7 +115,10 @@ def _is_unit_row(headers: Texts, texts: Texts, field_of: FieldOf) -> bool:
     under_numbers = {at: text for at, text in texts.items() if isinstance(field_of(headers.get(at, "")), Number)}
     if any(re.search(r"(?<![A-Za-z])\d", text) for text in under_numbers.values()):
         return False
-    return any(key(text) and field_of(f"{headers[at]} ({text})") for at, text in under_numbers.items())
+    return any(
+        (key(text) and field_of(f"{headers[at]} ({text})")) or NOT_PER_GPU.search(text)
+        for at, text in under_numbers.items()
+    )
 
 
 def _with_unit(header: str, unit: str | None, field_of: FieldOf) -> str:

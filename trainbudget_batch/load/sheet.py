@@ -20,6 +20,7 @@ class Sheet:
     hidden_columns: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
     widths: pl.DataFrame | None = None
     """Of a text table: how many values each row has, blanks included."""
+    has_merges: bool = False
     is_sideways: bool = False
 
     def turned(self) -> "Sheet":

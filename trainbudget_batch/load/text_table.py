@@ -16,7 +16,7 @@ from trainbudget_batch.load.sheet import Sheet
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\S\r\n]*[,;]*(?=[\r\n])', re.IGNORECASE)
-_RECORDS_AT_ONCE = 20_000
+_CELLS_AT_ONCE = 250_000
 _LONGEST_CELL = 2**24
 _LINE_END = r"\r\n|\r|\n"
 
@@ -32,6 +32,8 @@ def read_text_table(source: Source, is_header: Callable[[str], object]) -> tuple
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _score(text[:50_000], candidate, is_header))
 
+    # A sheet that was formatted to its last column is saved with 16,383 separators on each line.
+    width = max(line.count(separator) for line in re.split(_LINE_END, text[:50_000])) + 1
     stream = io.StringIO(text, newline="")
     reader = csv.reader(stream, delimiter=separator, strict=True, skipinitialspace=True)
     cells, widths = [pl.DataFrame(schema=SHEET_CELLS)], [pl.DataFrame(schema={"row": pl.UInt32, "width": pl.UInt32})]
@@ -39,7 +41,7 @@ def read_text_table(source: Source, is_header: Callable[[str], object]) -> tuple
         first_line = reader.line_num + 1
         records: list[list[str]] = []
         try:
-            records.extend(islice(reader, _RECORDS_AT_ONCE))
+            records.extend(islice(reader, _CELLS_AT_ONCE // width))
         except csv.Error:
             line = first_line + sum(1 + len(re.findall(_LINE_END, " ".join(record))) for record in records)
             message = 'A quote is not closed where its value ends. Close it, and write a quote inside a value as "".'
@@ -67,6 +69,7 @@ def _as_cells(records: list[list[str]], first_line: int, lines: int) -> tuple[pl
         .select("record", column=pl.int_ranges(1, pl.col("width") + 1, dtype=pl.UInt32))
         .explode("column")
         .with_columns(text=pl.Series(list(chain.from_iterable(records)), dtype=pl.String))
+        .filter(pl.col("text") != "")
     )
     row = pl.col("record") + first_line
     if lines > len(records):

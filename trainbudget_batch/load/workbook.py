@@ -1,14 +1,10 @@
 """Reads a workbook's sheets as the parts of a document."""
 
-import re
-from dataclasses import replace
-
-import polars as pl
-
 from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.load.cells import CELLS, PLACE
-from trainbudget_batch.load.document import OTHER_TABLES, Column, Document, ListedAxis, Source, Table
+from trainbudget_batch.load.document import OTHER_TABLES, Document, Source, Table
+from trainbudget_batch.load.grid_sheet import read_axes
 from trainbudget_batch.load.layout import FieldOf, Layout, cut_table, find_layout
+from trainbudget_batch.load.pairs import read_pairs, warn_of_stray_values
 from trainbudget_batch.load.records import keep_scenarios
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.xlsx.package import Workbook, open_workbook
@@ -23,7 +19,7 @@ NO_HEADER = (
     '--column "HEADER=FIELD" says what one of your own means.'
 )
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
-_PAIR_HEADER = re.compile(r"(default)?values?|defaults?")
+_LIKE_DEFAULTS = ("assumption", "input", "parameter", "constant", "global", "config")
 
 
 def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> Document:
@@ -33,11 +29,11 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
         parts = _parts_by_sheet(workbook, chosen, document)
         chosen = chosen or parts.pop("scenarios", None)
         if "defaults" in parts:
-            document.defaults = _pairs(workbook.sheet(parts["defaults"]), field_of, document)
+            document.defaults = read_pairs(workbook.sheet(parts["defaults"]), field_of, document)
         if "settings" in parts:
-            document.settings = _pairs(workbook.sheet(parts["settings"]), Vocabulary(SETTINGS).field_of, document)
+            document.settings = read_pairs(workbook.sheet(parts["settings"]), Vocabulary(SETTINGS).field_of, document)
         if "grid" in parts:
-            document.grid = list(_axes(workbook.sheet(parts["grid"]), field_of, document))
+            document.grid = list(read_axes(workbook.sheet(parts["grid"]), field_of, document))
         for name in OTHER_TABLES:
             if name in parts and (table := _other_table(name, workbook.sheet(parts[name]), field_of, document)):
                 document.tables[name] = table
@@ -49,6 +45,8 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
         else:
             others = [name for name in workbook.sheet_names if name not in parts.values()]
             layout = _only_scenario_table(workbook, others, field_of, document)
+        if layout:
+            _warn_of_unread_assumptions(workbook, layout, field_of, document)
     if layout:
         document.scenarios = scenario_table(layout, field_of, document)
     return document
@@ -57,7 +55,11 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
 def scenario_table(layout: Layout, field_of: FieldOf, document: Document) -> Table:
     if layout.sheet.is_sideways:
         document.notes.append("The scenarios run across the columns, with the fields down the side.")
-    return keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    table = keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    if not layout.sheet.is_sideways:
+        given = {field_of(column.header) for column in table.columns}
+        warn_of_stray_values(layout.sheet, layout.header_row, given, field_of, document)
+    return table
 
 
 def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
@@ -98,82 +100,23 @@ def _only_scenario_table(workbook: Workbook, names: list[str], field_of: FieldOf
     return layout
 
 
+def _warn_of_unread_assumptions(workbook: Workbook, layout: Layout, field_of: FieldOf, document: Document) -> None:
+    tables = (
+        layout.headers.values(),
+        [column.header for column in document.defaults.columns] if document.defaults else [],
+    )
+    given = {field_of(header) for headers in tables for header in headers}
+    for name in workbook.sheet_names:
+        if (
+            compact(name).removesuffix("s") in _LIKE_DEFAULTS
+            and (sheet := workbook.sheet(name)).prefix != layout.sheet.prefix
+        ):
+            warn_of_stray_values(sheet, None, given, field_of, document)
+
+
 def _has_size(layout: Layout, field_of: FieldOf) -> bool:
     fields = {field.name for header in layout.headers.values() if (field := field_of(header))}
     return bool(fields & {"parameters_b", "active_parameters_b", "tokens_b", "fixed_gpu_hours"})
-
-
-def _pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
-    """Names down one column and values in the next, as one record. A header row over one of values serves too."""
-    rows = sheet.top_rows(1_000)
-    if any(
-        len({field_of(text) for text in texts.values()} - {None}) > 1 and not _is_pair_header(texts)
-        for texts in rows.values()
-    ):
-        layout = find_layout(sheet, field_of, may_turn=False)
-        assert layout
-        table = cut_table(layout, document)
-        if table.height == 1:
-            return replace(table, keyed=True)
-    columns = []
-    value_column = unit_column = None
-    for row, texts in rows.items():
-        first = min(texts)
-        if _is_pair_header(texts):
-            value_column = next(
-                at for at, text in texts.items() if at > first and _PAIR_HEADER.fullmatch(compact(text))
-            )
-            unit_column = next((at for at, text in texts.items() if compact(text) in ("unit", "units")), None)
-        elif (at := value_column or next((at for at in texts if texts[at] != texts[first]), None)) in texts and texts[
-            at
-        ] != texts[first]:
-            cell = sheet.cells.filter(row=row, column=at).select(
-                "text", "kind", *sheet.places(pl.col("row"), pl.col("column"))
-            )
-            unit = texts.get(unit_column or at + 1, "")
-            header = f"{texts[first]} ({unit})"
-            is_unit = unit and (field_of(header) or (unit_column and compact(unit) not in compact(texts[first])))
-            columns.append(Column(header if is_unit else texts[first], sheet.where(row, first), cell.cast(CELLS)))
-    return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
-
-
-def _is_pair_header(texts: dict[int, str]) -> bool:
-    return (
-        any(_PAIR_HEADER.fullmatch(compact(text)) for text in list(texts.values())[1:])
-        and compact(texts[min(texts)]) != "title"
-    )
-
-
-def _axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[ListedAxis]:
-    def split(header: str) -> tuple[str | None, str]:
-        group, dot, field = header.partition(".")
-        return (group.strip(), field.strip()) if dot and not field_of(header) else (None, header)
-
-    def field_of_axis(header: str) -> Input | None:
-        return field_of(split(header)[1])
-
-    layout = find_layout(sheet, field_of_axis, may_turn=False)
-    if layout is None:
-        if sheet.cells.is_empty():
-            return []
-        raise document.error(
-            "The grid names no field. Head each column with one, such as gpu_count.", sheet.where(1, 1)
-        )
-    whole = keep_scenarios(cut_table(layout, document), layout, field_of_axis, document)
-    groups: dict[str | int, list[Column]] = {}
-    for at, column in enumerate(whole.columns):
-        prefix, header = split(column.header)
-        if column.cells["text"].is_not_null().any():
-            groups.setdefault(prefix or at, []).append(replace(column, header=header))
-    axes = []
-    for group, columns in groups.items():
-        is_linked = isinstance(group, str)
-        table = Table(columns, columns[0].cells.select(PLACE.names()), keyed=not is_linked)
-        filled = pl.select(pl.any_horizontal(column.cells["text"].is_not_null() for column in columns)).to_series()
-        axes.append(
-            ListedAxis(str(group) if is_linked else columns[0].header, columns[0].where, table.keep(filled), is_linked)
-        )
-    return axes
 
 
 def _other_table(name: str, sheet: Sheet, scenario_field_of: FieldOf, document: Document) -> Table | None:

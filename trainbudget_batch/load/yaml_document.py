@@ -1,6 +1,7 @@
 """Reads YAML, or JSON of the same shape, as the parts of a document."""
 
 import gc
+import re
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -114,6 +115,12 @@ def _axis(name: str, item: Item, line: int, field_of: FieldOf, document: Documen
         if "from" in item.items[::2]:
             return _range(name, item, where, document)
         return ListedAxis(name, where, _table(_records(item, name, line, document), document), is_linked=True)
+    if is_field and isinstance(item, str) and re.fullmatch(r"\d+([, ]\s*\d{3,}|,\s+\d+)+", item):
+        raise document.error(
+            f"The axis {name} is {item}, which may be one value or several. Put several in brackets, as in "
+            "[64, 128], and write one with no separator.",
+            where,
+        )
     values = list(zip(item.items, item.lines, strict=True)) if isinstance(item, Collection) else [(item, line)]
     if not values or any(value is None for value, _ in values):
         raise document.error(

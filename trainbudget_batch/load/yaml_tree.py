@@ -46,8 +46,9 @@ def parse_yaml(source: Source) -> Item:
         limit = limits.YAML_BYTES // 1024**2
         raise source.error(f"The file is over the limit of {limit} MB for YAML. Use a grid, CSV or Parquet.")
     text = read_text(source)
-    if source.name.lower().endswith(".json"):
+    if _is_json(source):
         text = _SURROGATE_PAIR.sub(_as_one_escape, text.replace("\t", " "))
+    text = _without_paste_marks(text)
     try:
         if sum(map(text.count, ",:-[{?")) * 2 > limits.YAML_NODES:
             _count_nodes(text, source)
@@ -55,6 +56,9 @@ def parse_yaml(source: Source) -> Item:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
+        # The parser looks ahead, and may meet a limit of its own first.
+        if "nesting depth" in str(error.problem):
+            raise _too_deep(source, line) from None
         start = error.context_mark.line + 1 if error.context_mark else line
         within = f", in what starts on line {start}" if start != line else ""
         hint = "Indent with spaces, not tabs." if "\t" in text else "Check the indentation, brackets and quotes."
@@ -65,8 +69,33 @@ def parse_yaml(source: Source) -> Item:
         raise source.error("YAML allows no control character. Take it out.", f"line {line}") from None
 
 
+def _is_json(source: Source) -> bool:
+    return source.name.lower().endswith(".json")
+
+
+def _without_paste_marks(text: str) -> str:
+    """Text copied from a chat or a web page brings a code fence, and no-break spaces where YAML needs spaces."""
+    if text.startswith("```"):
+        text = re.sub(r"(?m)^```\w*(?=\s*$)", "", text)
+    if "\u00a0" in text:
+        text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \u00a0]+", lambda spaces: " " * len(spaces[0]), text)
+    return text
+
+
 def _as_one_escape(pair: re.Match[str]) -> str:
     return f"\\U{0x10000 + (int(pair[1], 16) - 0xD800) * 0x400 + int(pair[2], 16) - 0xDC00:08x}"
+
+
+def _is_one_number(values: Collection, before: str, after: str, brackets: str) -> bool:
+    """With no space to go by: [1,024], [$2,49], [1,400] alone, and the drop to 1 in [700,1,400]."""
+    if re.match(r"0\d", after) or before[0] in "$€£":
+        return True
+    if len(before) > 1 or not _GROUP_OF_THREE.match(after):
+        return False
+    earlier = values.items[-2] if len(values.items) > 1 else None
+    if earlier is None:
+        return brackets.count(",") == 1 and after[1:3] == "00"
+    return isinstance(earlier, str) and re.fullmatch(r"\d{3}", earlier) is not None
 
 
 def _too_many_nodes(source: Source, line: int) -> Exception:
@@ -187,8 +216,9 @@ class _Builder:
                 opening if opening >= 0 else max(start - 2_000, 0) : closing if closing >= 0 else end + 2_000
             ]
             is_spaced = re.search(r",\s+[^\s\]]", around) is not None
-            has_leading_zero = re.match(r"0\d", after.value) is not None
-            if not has_leading_zero and not is_spaced:
+            # Programs write JSON with no spaces, and with no thousands marks.
+            may_be_typed = not _is_json(self.source) or re.match(r"0\d", after.value)
+            if not is_spaced and not (may_be_typed and _is_one_number(parent, before.value, after.value, around)):
                 return
         typed = f"{before.value},{after.value}"
         mend = typed.replace(",", "") if _GROUP_OF_THREE.match(after.value) else typed.replace(",", ".")

@@ -9,6 +9,7 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
 from trainbudget_batch.load.cells import PLACE, Kind, place_names, plain_number
 from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.workload import NAME
@@ -23,7 +24,9 @@ from trainbudget_batch.validate.values import UNCLEAR, is_accepted
 def refuse_too_many(parts: list[Part], document: Document) -> None:
     size = math.prod(part.size for part in parts)
     if size > limits.GRID_SCENARIOS:
-        sizes = " × ".join(f"{part.size:,} ({part.name})" for part in parts if part.size > 1)
+        sizes = " × ".join(
+            f"{part.size:{',' if part.size < 1e15 else '.0e'}} ({part.name})" for part in parts if part.size > 1
+        )
         raise document.error(f"The grid has {sizes} scenarios, over the limit of 1 billion. Take larger steps.")
 
 
@@ -95,7 +98,7 @@ class GridBuilder:
         ranged = {field.typed.name: value, columns.name_piece(at): value_name(field, value)}
         accepted = is_accepted(value, field)
         count, first = 0, 0.0
-        for start in range(0, part.size, SCAN_ROWS):
+        for start in range(0, 0 if _is_accepted_throughout(part) else part.size, SCAN_ROWS):
             index = positions_from(start, min(start + SCAN_ROWS, part.size)).to_frame("index")
             bad = index.select(value=value).filter(~is_accepted(pl.col("value"), field))["value"]
             first = first if count or bad.is_empty() else bad[0]
@@ -121,6 +124,14 @@ class GridBuilder:
             if not field.fallback:
                 ranged[columns.invalid_on(at).name] = ~accepted
         return Axis(part.name, part.size, ranged=ranged)
+
+
+def _is_accepted_throughout(part: RangePart) -> bool:
+    """A range only rises or falls, so its ends usually tell, however long it is."""
+    if part.field.display is Display.WHOLE and not part.has_whole_steps:
+        return False
+    ends = pl.Series("index", [0, part.size - 1], pl.UInt32).to_frame()
+    return bool(ends.select(is_accepted(part.value, part.field).all()).item())
 
 
 def _severity(field: Input) -> str:

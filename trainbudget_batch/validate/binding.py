@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.document import Column, Document, Table
@@ -79,6 +80,7 @@ class Headers:
                 bound.keep_as_label(column)
                 bound.unknown.append(column)
         self._keep_best_name(bound)
+        _keep_words_as_labels(bound)
         for each, columns in bound.fields.items():
             _refuse_two_columns(each, columns, table, document)
         return bound
@@ -125,6 +127,20 @@ class Headers:
             bound.fields[NAME] = ranked[:1]
             for other in ranked[1:]:
                 bound.keep_as_label(other.column)
+
+
+def _keep_words_as_labels(bound: BoundTable) -> None:
+    """Size: small beside Params: 7B is no second column of parameters."""
+    for each, columns in bound.fields.items():
+        if len(columns) > 1 and isinstance(each, Number) and not bound.table.keyed:
+            wordy = [
+                one.reading.unit_size is None and one.column.cells["text"].str.contains(r"^\pL[\pL -]*$").all()
+                for one in columns
+            ]
+            if not all(wordy) and each.keyword is None:
+                bound.fields[each] = [one for one, is_wordy in zip(columns, wordy, strict=True) if not is_wordy]
+                for one in compress(columns, wordy):
+                    bound.keep_as_label(one.column)
 
 
 def _plain(header: str) -> str:

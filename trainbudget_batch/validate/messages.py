@@ -9,6 +9,12 @@ from trainbudget_batch.model.units import Bare
 from trainbudget_batch.validate.numbers import Doubt
 
 SPREADSHEET_ERROR = r"^#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|BEZUG!|WERT!|NV)$"
+# What such cells become when a sheet is saved as CSV.
+_KINDS_AS_TEXT = {
+    Kind.BOOLEAN: r"(?i)true|false|wahr|falsch",
+    Kind.DATE: r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d\d?/\d\d?/\d\d",
+    Kind.UNSAVED: r"(?s)=.+",
+}
 _NOTHING = ("-", "–", "—", "n/a", "na", "none")
 
 
@@ -19,6 +25,8 @@ def quoted(text: str) -> str:
 def about_cell(field: Input, text: str, kind: int) -> str:
     """For a cell that holds nothing which the field accepts."""
     label = field.label
+    if kind == Kind.TEXT and isinstance(field, Number):
+        kind = next((kind for kind, pattern in _KINDS_AS_TEXT.items() if re.fullmatch(pattern, text)), kind)
     if kind == Kind.ERROR or re.match(SPREADSHEET_ERROR, text):
         return f"{label} is the spreadsheet error {text}. Mend the formula, or type the value."
     if kind == Kind.UNSAVED:

@@ -137,6 +137,8 @@ def _meaning(before: str, after: str, quantity: Quantity, is_stored: bool) -> tu
     words, currency = spell(f"{before} {after}")
     unit = "".join(word for word in words if word != MONEY)
     is_tidy = _TIDY_UNIT.fullmatch(before + after) and set(spell(before)[0]) <= {MONEY, "%"}
+    # 10^9 is a unit only in a header: in a cell, it cannot be told from 7 x 109.
+    is_tidy = is_tidy and not re.search(r"(?<![Oo])\d", after)
     # A currency format on a count is a slip of the format painter, not of the value.
     if not is_tidy or not quantity.knows(unit) or (currency and not quantity.is_money and not is_stored):
         return False, None, None

@@ -43,6 +43,7 @@ class RangePart:
     field: Number
     size: int
     value: pl.Expr
+    has_whole_steps: bool = False
 
 
 Part = ListedPart | RangePart
@@ -91,7 +92,8 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, doc
     size = math.floor(min(steps * (1 + 1e-12) + 1e-9, 1e30)) + 1
     if not axis.multiplies:
         value = value.round(max(0, min(18, 13 - math.floor(math.log10(max(abs(first), abs(last), 1e-9))))))
-    return RangePart(axis.name, axis.where, each, size, value.round_sig_figs(14) if axis.multiplies else value)
+        return RangePart(axis.name, axis.where, each, size, value, has_whole_steps=by.is_integer())
+    return RangePart(axis.name, axis.where, each, size, value.round_sig_figs(14))
 
 
 def fields_of(part: Part) -> list[Input]:

@@ -6,25 +6,24 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from trainbudget_batch import problems
-from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.load import Loadable, load
-from trainbudget_batch.load.cells import cells_at, place_names
-from trainbudget_batch.load.document import Column, Document, ListedAxis, RangeAxis, empty_record
+from trainbudget_batch.load.cells import place_names
+from trainbudget_batch.load.document import ListedAxis, RangeAxis, empty_record
 from trainbudget_batch.model.deadlines import START_DATE
-from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.forecast import HISTORY_SCATTER
 from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.headers import HISTORY_HEADERS, SCENARIO_HEADERS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.storage import IN_DOLLARS
-from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate import parts as layers
 from trainbudget_batch.validate.axes import refuse_too_many
-from trainbudget_batch.validate.binding import Bound, BoundTable, Headers
+from trainbudget_batch.validate.binding import Bound, Headers
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.history import History, read_history
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, read_listed, read_range
+from trainbudget_batch.validate.notices import header_readings, note_lookalikes, sums_alternatives, unused_bad_defaults
+from trainbudget_batch.validate.overrides import bind_override, read_overrides
+from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
 from trainbudget_batch.validate.settings import read_currency_column, read_settings
 from trainbudget_batch.validate.soft_columns import keep_as_labels
 from trainbudget_batch.validate.tables import OwnTables, bind_tables
@@ -72,7 +71,7 @@ def read_scenario_files(sources: Sequence[Loadable], options: ReadOptions) -> li
 
 
 def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioFile:
-    overrides = [_override(name, value) for name, value in options.overrides.items()]
+    overrides = [bind_override(name, value) for name, value in options.overrides.items()]
     document = load(source, headers.field_of, options.sheet)
     if not (document.scenarios and document.scenarios.height) and not document.grid:
         raise document.error(
@@ -110,7 +109,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
         for axis, bound in axes
     ]
     history_part = read_listed("history", place_names(history.table.places)[0], history, reader) if history else None
-    overriding = _read_overrides(overrides, reader, document)
+    overriding = read_overrides(overrides, reader, document)
     read_currency_column(scenarios, listed, reader)
     settings = read_settings(document, reader, options.kind)
     lookups = own_tables.for_lookup(in_dollars=settings.currency == "USD")
@@ -122,7 +121,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
     keep_as_labels(
         listed, scenarios, elsewhere, lookups, options.allocates and not lookups["pools"].is_empty(), document
     )
-    _note_lookalikes(scenarios, elsewhere, document)
+    note_lookalikes(scenarios, varied, document)
 
     past = None
     if history and history_part:
@@ -137,8 +136,8 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
     checked = check(parts, INPUTS, RULES, ASSUMPTIONS, facts=facts, tables=lookups, blank_is_absent=settings.assume)
 
     kind = settings.stated_kind or ("plan" if options.allocates else "alternatives")
-    found = [*document.problems, checked.problems, *_unused_bad_defaults(default_part, checked)]
-    found += _sums_alternatives(parts[1:]) if kind == "plan" else []
+    found = [*document.problems, checked.problems, *unused_bad_defaults(default_part, checked)]
+    found += sums_alternatives(parts[1:]) if kind == "plan" else []
     return ScenarioFile(
         name=document.name,
         title=settings.title,
@@ -150,30 +149,9 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
         table_places={"pools": own_tables.pool_places, "quotas": own_tables.quota_places},
         problems=problems.combine([*found, past.checked.problems] if past else found),
         notes=tuple(document.notes),
-        headers=_header_readings(scenarios),
+        headers=header_readings(scenarios),
         stored_results=None if overrides else document.stored_results,
     )
-
-
-def _override(name: str, value: object) -> Bound:
-    reading = SCENARIO_HEADERS.read(name)
-    if reading is None:
-        offer = offer_nearest(name, [each.name for each in INPUTS], "`trainbudget catalog fields` lists them.")
-        raise InputError(f"--set {name}={value}: {name} is no input.{offer}")
-    text = None if value is None else str(value).strip().encode(errors="replace").decode() or None
-    return Bound(Column(name, "--set", cells_at("--set", [text])), reading)
-
-
-def _read_overrides(overrides: list[Bound], reader: CellReader, document: Document) -> dict[Input, pl.DataFrame]:
-    """The command line has its own notation, whatever the file's is."""
-    own_reader = CellReader(Document(document.name, separator=","), overrides)
-    own_reader.tables, own_reader.currencies = reader.tables, reader.currencies
-    read = {}
-    for bound in overrides:
-        read[bound.reading.field] = cell = own_reader.read([bound])
-        if cell["fault"][0]:
-            raise InputError(f"--set {bound.column.header}={cell['text'][0]}: {cell['fault'][0]}")
-    return read
 
 
 def _facts(pools: pl.DataFrame, currency: str, history: History | None) -> dict[str, Value]:
@@ -183,63 +161,3 @@ def _facts(pools: pl.DataFrame, currency: str, history: History | None) -> dict[
         START_DATE.name: next(iter(pools["start_date"].drop_nulls()), None),
         HISTORY_SCATTER.name: history.scatter if history else None,
     }
-
-
-def _note_lookalikes(scenarios: BoundTable, elsewhere: set[Input], document: Document) -> None:
-    for column in scenarios.unknown:
-        for each in SCENARIO_HEADERS.resembles(column.header):
-            if (
-                each not in elsewhere
-                and each not in scenarios.fields
-                and column.cells["text"].str.contains(r"^\D{0,3}\d").any()
-            ):
-                document.notes.append(
-                    f"{column.header} is kept as a label, and no figure uses it. If it is {each.name}, "
-                    f'say --column "{column.header}={each.name}".'
-                )
-
-
-def _unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:
-    return [
-        problems.problem(
-            "warning",
-            f"{cell['fault'][0]} No scenario takes this default.",
-            where=place_names(cell)[0],
-            field=each.name,
-            value=cell["text"][0],
-            count=0,
-        )
-        for each, cell in defaults.cells.items()
-        if cell["fault"][0] and checked.problems.filter(field=each.name, where=place_names(cell)[0]).is_empty()
-    ]
-
-
-def _sums_alternatives(axes: list[Part]) -> list[pl.DataFrame]:
-    """An axis of MFUs, prices or hardware makes guesses at one run, not more runs."""
-    work = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
-    guesses = [
-        axis
-        for axis in axes
-        if axis.size > 1
-        and not (isinstance(axis, ListedPart) and axis.is_plain_axis and NAME in axis.cells)
-        and not any(each.topic in work and each is not NAME for each in fields_of(axis))
-    ]
-    if not guesses:
-        return []
-    names = ", ".join(axis.name for axis in guesses)
-    message = (
-        f"The grid varies only assumptions along {names}, so this plan sums alternatives. "
-        "Write kind: alternatives, or keep one value."
-    )
-    return [problems.problem("warning", message, where=guesses[0].where)]
-
-
-def _header_readings(scenarios: BoundTable) -> tuple[tuple[str, str], ...]:
-    readings = {}
-    for each, columns in scenarios.fields.items():
-        for bound in columns:
-            size = bound.reading.unit_size
-            scaled = f" × {size:g}" if isinstance(each, Number) and size not in (None, 1) else ""
-            readings[id(bound.column)] = each.name + scaled
-    readings |= {id(column): "label" for column in scenarios.labels.values() if not scenarios.table.keyed}
-    return tuple((column.header, readings[id(column)]) for column in scenarios.table.columns if id(column) in readings)

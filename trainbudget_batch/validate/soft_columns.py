@@ -7,6 +7,8 @@ from trainbudget_batch.model.deadlines import PRIORITY
 from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W, REGION
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.hardware import POOL
+from trainbudget_batch.model.memory import NETWORK_GB_PER_S
+from trainbudget_batch.model.storage import STORAGE_GB
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.parts import ListedPart
@@ -19,7 +21,7 @@ def keep_as_labels(
     if bound.table.keyed:
         return
     given = elsewhere | set(part.cells)
-    for field in (REGION, PROVIDER, PRICING, PRIORITY, POOL):
+    for field in (REGION, PROVIDER, PRICING, PRIORITY, POOL, NETWORK_GB_PER_S, STORAGE_GB):
         if field not in part.cells:
             continue
         cells = part.cells[field].drop_nulls("text")
@@ -32,6 +34,10 @@ def keep_as_labels(
             matters = PRICE_PER_GPU_HOUR not in given
         elif field is POOL:
             unknown, matters = cells, not tables["pools"].is_empty()
+        elif field in (NETWORK_GB_PER_S, STORAGE_GB):
+            # InfiniBand or S3 throughout, under a header with no unit.
+            is_words = cells["text"].str.contains(r"^\pL{2}|^S3").all() and cells["fault"].null_count() == 0
+            unknown, matters = cells, not is_words or bound.fields[field][0].reading.unit_size is not None
         else:
             unknown = cells.drop_nulls("fault")
             matters = schedules if field is PRIORITY else PROVIDER in elsewhere or PROVIDER in part.cells

@@ -13,7 +13,7 @@ _NOISE = re.compile(
     r"\b(nvidia|amd|instinct|intel|habana|google|aws|tesla|geforce|hgx|oam|gpus?|tensor core|hbm\d?e?)\b"
 )
 _MEMORY = re.compile(r"(?<![a-z\d])(\d+) ?g[bo]?\b")
-_FORM = re.compile(r"(sxm\d?|pci ?e|nvl)\b")
+_FORM = re.compile(r"(sxm\d?|pci ?e|nvl)(?=\b|\d\dg)")
 _OTHER_REGION_NAMES = {"uk": "GB", "usa": "US", "global": "world", "korea": "KR", "czechrepublic": "CZ", "uae": "AE"}
 
 

@@ -35,7 +35,13 @@ class CellReader:
 
     @cached_property
     def _proven_marks(self) -> set[Mark]:
-        return marks_in(self._numeric)
+        marks = marks_in(self._numeric)
+        table = self._document.scenarios
+        if marks or self._document.separator != ";" or table is None:
+            return marks
+        # A label's 2,49 agrees with the semicolons. Its 3.1 may be a version, and proves nothing.
+        is_amount = _TEXT.str.contains(r"^[$€£]?\s?[\d.]+,\d\d?\s?[$€£%]?$")
+        return {Mark.COMMA} if any(column.cells.select(is_amount.any()).item() for column in table.columns) else set()
 
     def read(self, columns: Sequence[Bound]) -> pl.DataFrame:
         merged, *others = map(self._read_one, columns)

@@ -77,7 +77,7 @@ class Workbook:
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
         if not merges.is_empty():
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
-        return Sheet(prefix, cells, hidden[0], hidden[1])
+        return Sheet(prefix, cells, hidden[0], hidden[1], has_merges=not merges.is_empty())
 
     @cached_property
     def _context(self) -> Context:

@@ -1,0 +1,72 @@
+"""What a user should know of a file that is valid: how it was read, and what had no effect."""
+
+import polars as pl
+
+from trainbudget_batch import problems
+from trainbudget_batch.load.cells import place_names
+from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.fields import Input, Number, Topic
+from trainbudget_batch.model.headers import SCENARIO_HEADERS, is_of_many_gpus
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.validate.binding import BoundTable
+from trainbudget_batch.validate.checked import Checked
+from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
+
+
+def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Document) -> None:
+    """A default does not silence this: it is then used where the user may expect their column."""
+    for column in scenarios.unknown:
+        lacking = [
+            each for each in SCENARIO_HEADERS.resembles(column.header) if each not in {*varied, *scenarios.fields}
+        ]
+        if lacking and column.cells["text"].str.contains(r"^\D{0,3}\d").any():
+            name = lacking[0].name
+            mend = f'If it is {name}, say --column "{column.header}={name}".'
+            mend = f"Only {name} counts, so work that out in a column." if is_of_many_gpus(column.header) else mend
+            document.notes.append(f"{column.header} is kept as a label, and no figure uses it. {mend}")
+
+
+def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:
+    return [
+        problems.problem(
+            "warning",
+            f"{cell['fault'][0]} No scenario takes this default.",
+            where=place_names(cell)[0],
+            field=each.name,
+            value=cell["text"][0],
+            count=0,
+        )
+        for each, cell in defaults.cells.items()
+        if cell["fault"][0] and checked.problems.filter(field=each.name, where=place_names(cell)[0]).is_empty()
+    ]
+
+
+def sums_alternatives(axes: list[Part]) -> list[pl.DataFrame]:
+    """An axis of MFUs, prices or hardware makes guesses at one run, not more runs."""
+    work = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
+    guesses = [
+        axis
+        for axis in axes
+        if axis.size > 1
+        and not (isinstance(axis, ListedPart) and axis.is_plain_axis and NAME in axis.cells)
+        and not any(each.topic in work and each is not NAME for each in fields_of(axis))
+    ]
+    if not guesses:
+        return []
+    names = ", ".join(axis.name for axis in guesses)
+    message = (
+        f"The grid varies only assumptions along {names}, so this plan sums alternatives. "
+        "Write kind: alternatives, or keep one value."
+    )
+    return [problems.problem("warning", message, where=guesses[0].where)]
+
+
+def header_readings(scenarios: BoundTable) -> tuple[tuple[str, str], ...]:
+    readings = {}
+    for each, columns in scenarios.fields.items():
+        for bound in columns:
+            size = bound.reading.unit_size
+            scaled = f" × {size:g}" if isinstance(each, Number) and size not in (None, 1) else ""
+            readings[id(bound.column)] = each.name + scaled
+    readings |= {id(column): "label" for column in scenarios.labels.values() if not scenarios.table.keyed}
+    return tuple((column.header, readings[id(column)]) for column in scenarios.table.columns if id(column) in readings)
