@@ -16,6 +16,7 @@ LAYOUTS = {
     "sideways": ",a,b\nParams (B),7,13\nTokens (B),140,260\n",
     "sideways with units": "Field,Unit,a,b,Total\nParams,B,7,13,20\nTokens,T,0.14,0.26,0.4\n",
     "separator line": "sep=;\n" + f"{HEAD}\n{BODY}".replace(",", ";"),
+    "markdown": "| name | parameters_b | tokens_b |\n|---|---|---:|\n| a | 7 | 140 |\n| b | 13 | 260 |\n",
     "code fence": f"```csv\n{HEAD}\n{BODY}```\n",
 }
 
@@ -33,7 +34,7 @@ def test_a_layout_gives_the_clean_table(layout):
     "last",
     ["Total,,", "TOTAL:,20,400", "Total (2 runs),20,400", "Total planned,,400", "All runs,20,400", ",20,400",
      "Average,10,200", "* list prices", "Source: finance", "\nPrices of May 2026, before tax",
-     "These are all guesses."],
+     "These are all guesses.", "Total compute,13,400"],
 )  # fmt: skip
 def test_a_total_or_footnote_is_skipped_and_said_so(last):
     batch = run_text(f"{HEAD}\n{BODY}{last}\n")
@@ -92,6 +93,15 @@ def test_encodings_separators_and_line_ends(encoding, separator, line_end):
     assert (_sizes(batch), batch.currency) == ([("Größe", 7, 140)], "EUR")
 
 
+def test_a_number_in_the_notes_of_a_line_that_fits_is_no_error():
+    assert _sizes(run_text(f"{HEAD},Notes\na,7,140,12\nb,13,260,\n")) == EXPECTED
+
+
+def test_a_number_split_into_the_notes_on_every_line_is_an_error():
+    batch = run_text(f"{HEAD},Notes\na,7,1,400,\nb,7,2,800,\n")
+    assert batch.problems.filter(severity="error")["where"].to_list() == ["line 2", "line 3"]
+
+
 def test_a_line_break_in_a_value_does_not_shift_later_places():
     assert only_problem(run_text(f'{HEAD}\n"two\nlines",7,140\nb,7,x\n'))["where"] == "line 4"
 
@@ -104,6 +114,7 @@ def test_a_line_break_in_a_value_does_not_shift_later_places():
         ("x,y\n1,2\n", "No header row"),
         (f'{HEAD}\n"a,7,140\n', "line 2: A quote is not closed"),
         (f"{HEAD}\n{BODY}\nname,tokens_b,parameters_b\nc,140,7\n", "line 5: A second table"),
+        (",a,b\nParams (B),7,13\nTokens (B),1,400,260\n", "line 3: This line has 4 values under 3"),
         (f"{HEAD}\na\0,7,140\n", "line 2: This line holds a NUL"),
     ],
 )

@@ -106,6 +106,7 @@ def test_shapes_of_the_defaults_sheet(defaults):
         ([["Price", 24, "per node"]], "A1: Price (per node) is no field"),
         ([["mfu_percent", 30, 40]], "A1: It is not clear whether 40"),
         ([["Name", "Value"], ["mfu_percent", None, 30]], "A2: It is not clear whether 30"),
+        ([["GPU"], ["A100"], ["MFU"], [30]], "A4: 30 stands under its name"),
         ([["MFU: 30%"]], "A1: MFU: 30% is one cell"),
         ([["mfu_precent", 30]], "Did you mean mfu_percent"),
         ([["MFU", 30], ["mfu_percent", 40]], "both give mfu_percent"),

@@ -82,7 +82,10 @@ def test_a_column_of_words_is_no_second_column_of_numbers():
     assert column(run_text("Size,Params (B),tokens_b\nsmall,7,140\n"), "parameters_b") == [7]
 
 
-@pytest.mark.parametrize(("header", "mend"), [("Utilization", "--column"), ("Price per node", "Only price_per")])
+@pytest.mark.parametrize(
+    ("header", "mend"),
+    [("Utilization", "--column"), ("Price per node", "Only price_per"), ("price_per_gpu_day", "Only price_per")],
+)
 def test_a_lookalike_is_pointed_out(header, mend):
     (note,) = run_text(f"{HEAD},{header}\na,7,140,24\n").notes
     assert note.startswith(f"{header} is kept as a label")
@@ -102,6 +105,13 @@ def test_a_lookalike_is_pointed_out(header, mend):
 def test_an_everyday_column_that_means_nothing_here_stays_a_label(header, text):
     batch = run_text(f"{HEAD},price,{header}\na,7,140,2,{text}\n")
     assert (only_problem(batch)["severity"], column(batch, header + " (label)")) == ("warning", [text])
+
+
+@pytest.mark.parametrize(("header", "text"), [("Unit", "per node"), ("Epochs", "4")])
+def test_a_label_that_would_change_a_figure_is_a_warning(header, text):
+    plan = f"{HEAD},price,{header}\na,7,140,2,1\nb,7,140,24,{text}\n"
+    assert only_problem(run_text(plan))["where"] == "line 3"
+    assert run_text(plan, column={header: "label"}).problems.is_empty()
 
 
 def test_a_stated_column_keeps_its_own_unit():

@@ -20,6 +20,11 @@ _COLUMNS_SEARCHED = 12
 _CORNER_WORDS = frozenset(
     map(key, ["", "field", "parameter", "input", "inputs", "setting", "item", "assumption", "assumptions", "variable"])
 )
+_NOTES = re.compile(r"notes?|comments?|remarks?|descriptions?", re.IGNORECASE)
+_OVERLONG = (
+    "This line has {} values under {} headers, so they may be in the wrong columns. "
+    'Put quotes around a value with a separator in it, as in "1,400".'
+)
 # Under one of these, Price or Power is not that of one GPU.
 NOT_PER_GPU = re.compile(r"(\bper[ -]|/ ?)(node|instance|server|cluster|day|month|year)\b", re.IGNORECASE)
 
@@ -133,6 +138,7 @@ def _with_unit(header: str, unit: str | None, field_of: FieldOf) -> str:
 def cut_table(layout: Layout, document: Document) -> Table:
     """Every row below the header is a record. Columns that hold nothing are dropped."""
     sheet = layout.sheet
+    _refuse_overlong_sideways_line(layout, document)
     body = sheet.cells.filter(pl.col("row") > layout.last_header_row)
     records = body.filter(pl.col("row").is_first_distinct()).select("row", "column")
     if body["column"].n_unique() > limits.TABLE_COLUMNS:
@@ -156,6 +162,20 @@ def cut_table(layout: Layout, document: Document) -> Table:
     return Table(columns, places, faults=_overlong_records(layout, records))
 
 
+def _refuse_overlong_sideways_line(layout: Layout, document: Document) -> None:
+    """Here a shifted value lands in the next scenario, so none can be trusted."""
+    sheet = layout.sheet
+    if sheet.widths is None or not sheet.is_sideways:
+        return
+    widths = dict(sheet.widths.filter(pl.col("row").is_in(list(layout.headers))).rows())
+    names = next((line for line in sorted(layout.headers) if widths[line] > layout.last_header_row), None)
+    if names is None:
+        return
+    beyond = sheet.cells.filter(pl.col("row") > widths[names], pl.col("column").is_in(list(widths)))
+    for line in beyond.filter(pl.col("text").str.contains(r"^\W?\d"))["column"].head(1):
+        raise document.error(_OVERLONG.format(widths[line], widths[names]), f"line {line}")
+
+
 def _overlong_records(layout: Layout, records: pl.DataFrame) -> pl.Series | None:
     """An unquoted 1,400 is two values, and pushes the rest of its line under the wrong headers."""
     sheet = layout.sheet
@@ -165,13 +185,11 @@ def _overlong_records(layout: Layout, records: pl.DataFrame) -> pl.Series | None
     lines = records.join(sheet.widths, on="row", how="left", maintain_order="left")
     spills = pl.col("row").is_in(sheet.cells.filter(pl.col("column") > expected)["row"].implode())
     width = pl.col("width")
-    # A separator at the end of every line is a habit, not a shift.
+    # A separator at the end of every line is a habit, unless the end of a number has landed in a last column of notes.
     usual = width.filter(width >= expected).min()
-    message = pl.format(
-        "This line has {} values under {} headers, so they may be in the wrong columns. "
-        'Put quotes around a value with a separator in it, as in "1,400".',
-        width,
-        pl.lit(expected),
-    )
+    if _NOTES.fullmatch(layout.headers.get(expected, "")):
+        ends = sheet.cells.filter(column=expected).filter(pl.col("text").str.contains(r"^\d{1,3}$"))
+        spills |= (width > expected) & pl.col("row").is_in(ends["row"].implode())
+    message = pl.format(_OVERLONG, width, pl.lit(expected))
     faults = lines.select(fault=pl.when(spills | (width > usual)).then(message))["fault"]
     return faults if faults.is_not_null().any() else None

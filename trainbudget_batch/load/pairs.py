@@ -43,6 +43,8 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
             cell = sheet.cells.filter(row=row, column=at)
             cell = cell.select("text", "kind", *sheet.places(pl.col("row"), pl.col("column")))
             columns.append(Column(header, sheet.where(row, first), cell.cast(CELLS)))
+        elif not beside and _AMOUNT.fullmatch(name) and field_of(rows.get(row - 1, {}).get(first, "")):
+            raise document.error(f"{name} stands under its name. Put it in the next column.", sheet.where(row, first))
         elif not beside and _in_one_cell(name, field_of):
             raise document.error(f"{name} is one cell. Put the value in the next column.", sheet.where(row, first))
     return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)

@@ -13,6 +13,7 @@ from trainbudget_batch.problems import problem
 
 _IS_REMARK = r"(?i)^([*†‡#¹²³]|//|```|\(?\d\)|(notes?|sources?|comments?|nb|generated|exported)\b)"
 _IS_SENTENCE = r"(\S+\s+){3}\S|[.:]$"
+_IS_RULED_LINE = r"^:?[-=_]{3,}:?$"
 _SIDE_COLUMN = r"(?i)^(notes?|comments?|sources?|remarks?|descriptions?|units?)$"
 _CHECKED_BY_HAND = 200
 
@@ -69,6 +70,7 @@ def _is_note(table: Table, fields: dict[str, Input], layout: Layout) -> pl.Expr:
     return (
         (first.str.contains(r"[\pL`]") & (is_merged | ((~is_one_text).any() & reads_as_note)))
         | (first.str.contains(r"(?i)^(# |\* |//|(notes?|sources?):)") & (is_trailing | (filled <= 2)) & ~has_number)
+        | pl.all_horizontal(pl.all().str.contains(_IS_RULED_LINE).fill_null(True))
         | (first.str.contains(_SIDE_COLUMN) & sheet.is_sideways)
     )
 

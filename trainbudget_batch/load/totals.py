@@ -47,13 +47,16 @@ def find_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Serie
         is_above = pl.lit(is_kept) & (rows < row) & ~rows.is_in(totals)
         since_subtotal = is_above & (rows > max((at for at in totals if at < row), default=-1))
         blocks = [block for which in (is_above, since_subtotal) if (block := numbers.filter(which)).height > 1]
-        is_total = any(_agree(own, {at: block[at].sum() for at in sizes}) for block in blocks)
-        if texts[row].select(captioned(rf"(?i)\b({_AVERAGE})\b")).item():
+        says_total = texts[row].select(captioned(rf"(?i)\b({_TOTAL})\b")).item()
+        # A total may sum the tokens and give the largest model.
+        summed = [[at] for at in sizes] if says_total else [sizes]
+        is_total = any(_agree(own, {at: block[at].sum() for at in some}) for block in blocks for some in summed)
+        if says_average := texts[row].select(captioned(rf"(?i)\b({_AVERAGE})\b")).item():
             is_total = any(_agree(own, {at: block[at].mean() for at in counted}) for block in blocks)
         lacks_size = any(texts[at][row] is None and texts[at].null_count() <= texts.height / 2 for at in sizes)
-        if is_total or (lacks_size and texts[row].select(captioned(rf"(?i)\b({_TOTAL}|{_AVERAGE})\b")).item()):
+        if is_total or (lacks_size and (says_total or says_average)):
             totals.append(row)
-        elif texts[row].select(captioned(rf"(?i)\b({_TOTAL})\b")).item():
+        elif says_total:
             namesakes.append(row)
     return totals, namesakes
 

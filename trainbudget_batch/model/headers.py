@@ -16,11 +16,12 @@ _REMARK = re.compile(r"\s*[(\[].*?[)\]]")
 _FOOTNOTE_MARK = re.compile(r"[¹²³⁴⁵⁶⁷⁸⁹]+$|\[\d\]$")
 # Run # numbers the rows. Taken for the count of runs, it would multiply each row's cost by its position.
 _SERIAL_NUMBER = re.compile(r"(run|job|scenario|experiment)[\W_]*(#|no|nr|num|number|id)\W*", re.IGNORECASE)
-_MANY_GPUS = frozenset(
-    ["node", "nodes", "instance", "instances", "server", "servers", "machine", "vm", "cluster", "rack"]
-)
+_OTHER_SCALE = frozenset(
+    ["node", "nodes", "instance", "instances", "server", "servers", "machine", "vm", "cluster", "rack",
+     "day", "month", "year"]
+)  # fmt: skip
 # With one of these, a header means something other than the field that it resembles.
-_OTHER_MEANING = _MANY_GPUS | {"host", "month", "year", "day", "total", "active", "actual", "per", "embedding"}
+_OTHER_MEANING = _OTHER_SCALE | {"host", "total", "active", "actual", "per", "embedding"}
 # Words that make a label worth a remark, in a file that lacks the field.
 _TELLING_WORDS = {
     "mfu_percent": {"mfu", "hfu", "utilization", "efficiency"},
@@ -30,6 +31,7 @@ _TELLING_WORDS = {
     "active_parameters_b": {"active"},
     "discount_percent": {"discount"},
     "contingency_percent": {"contingency", "buffer"},
+    "budget_cost": {"budget"},
     "tokens_b": {"tokens", "epochs"},
 }
 
@@ -110,9 +112,9 @@ class Vocabulary:
         return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
 
 
-def is_of_many_gpus(text: str) -> bool:
-    """As in Price per node, or # Nodes."""
-    return not _MANY_GPUS.isdisjoint(spell(text)[0])
+def has_other_scale(text: str) -> bool:
+    """As in Price per node, Price per month or # Nodes."""
+    return not _OTHER_SCALE.isdisjoint(spell(text)[0])
 
 
 @cache

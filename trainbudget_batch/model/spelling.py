@@ -30,7 +30,7 @@ _SAME_WORDS = {
     "week": "weeks wk wks",
     "month": "months mo",
     "year": "years yr",
-    "count": "# number num no nr n qty quantity",
+    "count": "# number num no nr n qty quantity cnt",
     "percent": "% pct percentage",
     "per": "/",
     "utilization": "utilisation util",

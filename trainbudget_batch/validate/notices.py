@@ -5,9 +5,11 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input, Number, Topic
-from trainbudget_batch.model.headers import SCENARIO_HEADERS, is_of_many_gpus
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.headers import SCENARIO_HEADERS, has_other_scale
+from trainbudget_batch.model.spelling import compact
+from trainbudget_batch.model.workload import NAME, TOKENS_B
 from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
@@ -22,8 +24,27 @@ def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Documen
         if lacking and column.cells["text"].str.contains(r"^\D{0,3}\d").any():
             name = lacking[0].name
             mend = f'If it is {name}, say --column "{column.header}={name}".'
-            mend = f"Only {name} counts, so work that out in a column." if is_of_many_gpus(column.header) else mend
+            mend = f"Only {name} counts, so work that out in a column." if has_other_scale(column.header) else mend
             document.notes.append(f"{column.header} is kept as a label, and no figure uses it. {mend}")
+
+
+def warn_of_qualifiers(scenarios: BoundTable, document: Document) -> None:
+    """Labels that would change what the column beside them means."""
+    for column in scenarios.unknown:
+        header, text = compact(column.header), pl.col("text")
+        if header in ("unit", "units", "priceunit", "per", "basis") and PRICE_PER_GPU_HOUR in scenarios.fields:
+            found = column.cells.filter(text.str.contains(r"(?i)\b(node|instance|server|day|month|year)"))
+            mend = "the price is read as that of one GPU for an hour. Give it as such."
+        elif header == "epochs" and TOKENS_B in scenarios.fields:
+            found = column.cells.filter(text.cast(pl.Float64, strict=False) > 1)
+            mend = "the tokens are read as those of all epochs together. Multiply them if they are not."
+        else:
+            continue
+        if not found.is_empty():
+            message = (
+                f'{column.header} is {found["text"][0]}, but {mend} --column "{column.header}=label" ends this warning.'
+            )
+            document.problems.append(problems.problem("warning", message, where=place_names(found.head(1))[0]))
 
 
 def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:
