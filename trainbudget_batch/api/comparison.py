@@ -62,9 +62,16 @@ def diff(
     limits += policy_limits
     before = Results(files[0]) if len(files) > 1 else None
     comparison = Comparison(before, Results(files[-1]), [limit.field for limit in limits])
-    if before and before.kind != comparison.after.kind:
-        notes.append(f"The kind was {before.kind} and is {comparison.after.kind}, so no totals are compared.")
+    notes += _notes(before, comparison.after)
     return Diff(comparison, limits, notes, warnings, strict=strict, fails_on_change=exit_code, inputs=inputs)
+
+
+def _notes(before: Results | None, after: Results) -> list[str]:
+    """What is new in how the file was read, such as a skipped row, which would otherwise look like a saving."""
+    notes = [note for note in after.file.notes if not before or note not in before.file.notes]
+    if before and before.kind != after.kind:
+        notes.append(f"The kind was {before.kind} and is {after.kind}, so no totals are compared.")
+    return notes
 
 
 def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], list[pl.DataFrame]]:

@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace, console: Console) -> int:
     from trainbudget_batch.api.comparison import diff
+    from trainbudget_batch.output.terminal.batch import violation_lines
 
     names = (*shared.READING, *shared.LIMITS, "against", "exit_code", "max_increase", "max_total_increase")
     found = diff(options.old, options.new, **shared.keywords(options, *names))
@@ -47,4 +48,7 @@ def execute(options: argparse.Namespace, console: Console) -> int:
         console.say(found._summary(console.style))
     console.wrote(written, aside=format != "text")
     console.problems(found.problems, options.new or options.old)
+    if format != "text":
+        # The document may go to a file, and a job's log should still say why it failed.
+        console.remark(violation_lines(found.violations, console.error_style))
     return found.exit_code

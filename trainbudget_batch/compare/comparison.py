@@ -20,7 +20,7 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Input, Result
-from trainbudget_batch.model.intervals import INTERVALS, POINT_OF
+from trainbudget_batch.model.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
@@ -116,6 +116,8 @@ class Comparison:
         )
         is_same_repeat = (old(REPEATS.name) == new(REPEATS.name)).fill_null(False)
         is_renamed = (old("name") != new("name")) & ~(old(GENERATED) & new(GENERATED)) & ~is_same_repeat
+        # The typical MFU is advice, which a new finished run moves for every scenario.
+        own = [field for field in self.fields if field is not TYPICAL_MFU_PERCENT]
         return pairs.with_columns(
             status=pl.when(old("name").is_null())
             .then(pl.lit("added"))
@@ -123,7 +125,7 @@ class Comparison:
             .then(pl.lit("removed"))
             .when(is_renamed)
             .then(pl.lit("renamed"))
-            .when(pl.any_horizontal(*map(self.has_moved, self.fields), *map(self.label_moved, self.labels)))
+            .when(pl.any_horizontal(*map(self.has_moved, own), *map(self.label_moved, self.labels)))
             .then(pl.lit("changed"))
         )
 

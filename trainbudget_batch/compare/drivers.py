@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch import progress
 from trainbudget_batch.compare.mixtures import Mixer
-from trainbudget_batch.compare.pairs import leaf_differs
+from trainbudget_batch.compare.pairs import NOISE, leaf_differs
 from trainbudget_batch.compare.shapley import shapley_values
 from trainbudget_batch.model import costs, hardware, workload
 from trainbudget_batch.model.fields import Input
@@ -66,7 +66,10 @@ def _with_other(shares: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     parts = shares.sort("pair", "field").group_by("pair", maintain_order=True).agg(parts=change.implode())
     rest = pairs.select("pair", "change").join(parts, on="pair", how="left")
     rest = rest.select("pair", field=pl.lit(OTHER), change=change - pl.col("parts").list.sum().fill_null(0))
-    scales = pairs.select("pair", scale=pl.max_horizontal("before", "after"))
-    every = pl.concat([shares, rest]).join(scales, on="pair")
-    kept = every.filter(change.abs() > _ROUNDING * pl.col("scale")).drop("scale")
+    sizes = pairs.select("pair", size=pl.max_horizontal("before", "after"))
+    every = pl.concat([shares, rest]).join(sizes, on="pair")
+    # Shares that cancel may be far larger than either end. What is left over also holds the inputs' noise.
+    scale = pl.max_horizontal("size", change.abs().max().over("pair"))
+    least = pl.when(field=OTHER).then(NOISE * pl.col("size")).otherwise(0) + _ROUNDING * scale
+    kept = every.filter(change.abs() > least).drop("size")
     return kept.sort("pair", change.abs().round_sig_figs(10), "field", descending=[False, True, False])

@@ -54,14 +54,21 @@ class Entry:
     def edits(self) -> str:
         if self.is_matched:
             return "; ".join(f"{line.field} {line.old} → {line.new}" for line in self.inputs)
-        return ", ".join(f"{line.field} {line.new if self.status == 'added' else line.old}" for line in self.inputs)
+        return ", ".join(f"{line.field} {self.only_value(line)}" for line in self.inputs)
+
+    def only_value(self, line: Line) -> str:
+        """Of a scenario that is on one side only."""
+        return line.new if self.status == "added" else line.old
+
+    @property
+    def other_causes(self) -> list[Line]:
+        """Those that have no line of their own, such as a table."""
+        fields = {line.field for line in (*self.inputs, *self.results)}
+        return [Line(cause, "", "") for cause in self.drivers if cause not in fields]
 
     @property
     def lines_with_shares(self) -> list[tuple[Line, str]]:
-        """A cause that is no input, such as a table, gets a line of its own."""
-        lines = [*self.inputs, *self.results]
-        others = [Line(cause, "", "") for cause in self.drivers if all(line.field != cause for line in lines)]
-        return [(line, self.drivers.get(line.field, "")) for line in (*self.inputs, *others, *self.results)]
+        return [(line, self.drivers.get(line.field, "")) for line in (*self.inputs, *self.other_causes, *self.results)]
 
 
 def entries_of(comparison: Comparison, rows: pl.DataFrame) -> list[Entry]:

@@ -69,6 +69,9 @@ class Story:
     def tally(self) -> str:
         comparison = self.comparison
         counts = ", ".join(f"{count:,} {status}" for status, count in comparison.counts.items() if count)
+        if comparison.changed.height == 1:
+            (entry,) = self.entries(1)
+            counts = f"{entry.title} {entry.status}" + (f" ({entry.edits})" if entry.is_matched and entry.edits else "")
         tables = f" The {listed(comparison.other_changes)} changed." if comparison.other_changes else ""
         return f"{counts or 'no scenario changed'}, {comparison.unchanged:,} unchanged.{tables}"
 
@@ -127,12 +130,12 @@ class Story:
         return "The whole plan" if self.comparison.after.complete else "The plan (incomplete)"
 
     def total_rows(self) -> list[list[str]]:
-        """Each total's label, old and new value, and change."""
+        """Each total's label, old and new value, and change. The cost comes first."""
         totals, words = dict(self.comparison.totals or {}), self.words
         if totals.get(COMPUTE_COST.name) == totals.get(TOTAL_COST.name):
             totals.pop(COMPUTE_COST.name, None)
         rows = []
-        for name, delta in totals.items():
+        for name, delta in sorted(totals.items(), key=lambda each: not each[0].startswith(TOTAL_COST.name)):
             field = FIELDS[name]
             change = words.signed(field, delta.change) + in_percent(delta.percent) if delta.change else ""
             rows.append([field.label, words.value(field, delta.old), words.value(field, delta.new), change])

@@ -40,7 +40,7 @@ def in_percent(percent: float | None) -> str:
 
 
 def from_causes(causes: Sequence[str]) -> str:
-    if len(causes) > _CAUSES_NAMED:
+    if len(causes) > _CAUSES_NAMED + 1:
         causes = [*causes[:_CAUSES_NAMED], f"{len(causes) - _CAUSES_NAMED} more"]
     return f", from {listed(causes)}" if causes else ""
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Source
 
+_SHORT_ID = 10
 _SUBMODULE = b"160000 "
 
 
@@ -24,11 +25,15 @@ class Commit:
         self._root = Path(os.fsdecode(found.stdout.rstrip(b"\r\n")))
         found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         if found.returncode:
+            # A shallow clone follows one branch, so a plain fetch of another would not give it its name.
+            branch = ref.removeprefix("origin/") if ref.startswith("origin/") else "main"
             raise InputError(
                 f"--against {ref}: git knows no such commit here. A shallow clone may lack it: fetch it first, as in "
-                "`git fetch --depth=1 origin main`, or check out with fetch-depth: 0."
+                f"`git fetch --depth=1 origin {branch}:refs/remotes/origin/{branch}`, or check out with fetch-depth: 0."
             )
         self._id = found.stdout.strip()
+        if ref == self._id.decode():
+            self.ref = ref[:_SHORT_ID]
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         environment = dict(os.environ)

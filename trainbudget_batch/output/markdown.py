@@ -50,22 +50,26 @@ def diff_markdown(story: Story) -> str:
     return f"{text}\n{marker(story.comparison.after.file.name)}\n"
 
 
+def failure_markdown(file: str, message: str) -> str:
+    """For a diff that could not be made, so that no earlier verdict is left standing."""
+    return f"### ❌ FAIL: Nothing was checked.\n{escaped(message, 1_000)}\n\n{marker(file)}\n"
+
+
 def _overview(story: Story, largest: Sequence[Entry]) -> list[str]:
     violations, problems = story.violations_to_list, grouped(story.problems)
     described = [f"{each['severity']}: {describe(each, each['file'])}" for each in problems.head(_LISTED).to_dicts()]
     lines = [
         f"### {'❌' if story.exit_code else '✅'} {story.verdict}: {escaped(story.reason)}",
         f"**{escaped(story.headline)}**{_LINE_BREAK}",
-        f"File {escaped(story.title)}: {story.tally}",
+        f"File {escaped(story.title)}: {escaped(story.tally)}",
         *_listed("Limits", [each.message for each in violations[:_LISTED]], sum(each.count for each in violations)),
         *_listed("Problems", described, problems.height),
-        *_listed("Notes", story.notes, len(story.notes)),
+        *_listed("Notes", story.notes[:_LISTED], len(story.notes)),
     ]
-    if largest:
-        rows = ([each.title, each.status, each.change, each.edits or ", ".join(each.drivers)] for each in largest)
-        lines += _table(["Scenario", "Status", "Change", "Edited"], rows, "llrl")
-    if story.comparison.has_changes and (totals := story.total_rows()):
-        lines += _table([story.totals_title, "Old", "New", "Change"], totals, "lrrr")
+    rows = [[each.title, each.status, each.change, each.edits or ", ".join(each.drivers)] for each in largest]
+    lines += _table(["Scenario", "Status", "Change", "Inputs"], rows, "llrl")
+    if story.comparison.has_changes:
+        lines += _table([story.totals_title, "Old", "New", "Change"], story.total_rows(), "lrrr")
     return lines
 
 
@@ -73,8 +77,14 @@ def _detail(entry: Entry) -> str:
     title = f"**{escaped(entry.title, 160)}**: {entry.status}" + (
         f", {escaped(entry.summary)}" if entry.summary else ""
     )
-    rows = [[*line, share] for line, share in entry.lines_with_shares]
-    table = _table(["Field", "Old", "New", "Share of the change"], rows, "lrrr") if rows else []
+    if not entry.is_matched:
+        rows = [[line.field, entry.only_value(line)] for line in (*entry.inputs, *entry.results)]
+        table = _table(["Field", "Value"], rows, "lr")
+    elif len(entry.drivers) > 1:
+        rows = [[*line, share] for line, share in entry.lines_with_shares]
+        table = _table(["Field", "Old", "New", "Share of the change"], rows, "lrrr")
+    else:
+        table = _table(["Field", "Old", "New"], [*entry.inputs, *entry.results], "lrr")
     return "\n".join(["", title, *table, ""])
 
 
@@ -98,7 +108,7 @@ def _listed(title: str, items: Sequence[str], count: int) -> list[str]:
     return ["", f"**{title}**", "", *(f"- {escaped(item)[:600]}" for item in items), *more] if items else []
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], sides: str) -> list[str]:
+def _table(headers: Sequence[str], rows: Sequence[Sequence[str]], sides: str) -> list[str]:
     rule = [":--" if side == "l" else "--:" for side in sides]
     cells = ([escaped(cell, 160) for cell in row] for row in rows)
-    return ["", *(f"| {' | '.join(row)} |" for row in (headers, rule, *cells))]
+    return ["", *(f"| {' | '.join(row)} |" for row in (headers, rule, *cells))] if rows else []

@@ -4,7 +4,6 @@ from trainbudget_batch.compare.story import Story
 from trainbudget_batch.output.report.batch import problem_context
 from trainbudget_batch.output.report.charts import Bar, BarChart, bar_chart
 from trainbudget_batch.output.report.render import Templates, render
-from trainbudget_batch.output.side_tables import TextTable
 
 _ENTRIES = 500
 _BARS = 12
@@ -13,14 +12,16 @@ _BARS = 12
 def diff_report(story: Story, templates: Templates = None) -> bytes:
     comparison = story.comparison
     changes = comparison.changed["change"].gather(story.ranking.head(_ENTRIES))
-    totals = story.total_rows()
     context = {
         "title": f"Changes to {comparison.after.title}",
         "currency": comparison.currency,
         "story": story,
         "entries": list(zip(story.entries(_ENTRIES), changes, strict=True)),
         "count": comparison.changed.height,
-        "totals": TextTable(["", "Old", "New", "Change"], [list(row) for row in totals]) if totals else None,
+        "totals": [
+            (label, change or ("No change" if old == new else "Not comparable"), f"{old} → {new}")
+            for label, old, new, change in story.total_rows()
+        ],
         "charts": [
             chart
             for chart in (
@@ -40,4 +41,4 @@ def _bars(story: Story, title: str, changes: list[tuple[str, float]]) -> BarChar
         Bar(name, 0, change, story.words.signed(measure, change), "s1" if change > 0 else "s0")
         for name, change in changes
     ]
-    return bar_chart(title, "", f"Change of {measure.header(currency)}", bars, ["Less", "More"]) if bars else None
+    return bar_chart(title, "", f"{measure.header(currency)}, change", bars, []) if bars else None

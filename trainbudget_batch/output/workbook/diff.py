@@ -16,7 +16,7 @@ from trainbudget_batch.output.workbook.table import Column, TablePage, problems_
 
 _SHEET_ROWS = 1_000_000
 _BARS = 12
-_NAME, _FIELD, _MEASURE = Column("Scenario", "name"), Column("Field", "field"), Column("Measured in", "measure")
+_NAME, _FIELD, _MEASURE = Column("Scenario", "name"), Column("Field", "field"), Column("Measure", "measure")
 _CHANGE = Column("Change", "change", Display.MONEY)
 _FIGURES = [
     Column("Old", "old", Display.MONEY),
@@ -82,7 +82,7 @@ def _add_summary(page: Page, story: Story) -> None:
         page.say(note, looks.SOFT)
     if comparison.totals:
         page.heading(story.totals_title)
-        page.add(*(Cell(text, looks.HEADER) for text in ("", "Old", "New", "Change", "Change (%)")))
+        page.add(*(Cell(text, looks.HEADER) for text in ("Total", "Old", "New", "Change", "Change (%)")))
         for name, delta in comparison.totals.items():
             look = looks.for_display(FIELDS[name].display)
             figures = (Cell(value, look) for value in (delta.old, delta.new, delta.change))
@@ -94,9 +94,9 @@ def _add_summary(page: Page, story: Story) -> None:
     largest = story.largest_changes(_BARS)
     title, bars = ("The causes", story.causes[:_BARS]) if story.causes else ("The largest changes", largest)
     if bars:
-        axis = f"Change of {story.measure.header(comparison.currency)}"
+        axis = f"{story.measure.header(comparison.currency)}, change"
         page.heading(title)
-        page.add(Cell("", looks.HEADER), Cell(axis, looks.HEADER))
+        page.add(Cell("Cause" if story.causes else "Scenario", looks.HEADER), Cell("Change", looks.HEADER))
         rows = [
             page.add(Cell(name, looks.TEXT), Cell(change, looks.for_display(Display.MONEY))) for name, change in bars
         ]
