@@ -1,6 +1,5 @@
 """Times whole processes in turns, so that a busy machine slows each side alike."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -31,7 +30,7 @@ def _once(command: Command) -> Measure:
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True, check=True)
     seconds, peak, code = done.stderr.split()[-3:]
     if code != "0":
-        raise RuntimeError(f"python {' '.join(map(os.fspath, command))} failed:\n{done.stderr}")
+        raise RuntimeError(f"python {' '.join(map(str, command))} failed:\n{done.stderr}")
     return Measure(float(seconds), int(peak) / _PEAK_UNITS_PER_MB, done.stdout)
 
 

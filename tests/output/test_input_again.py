@@ -60,7 +60,8 @@ def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
     figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes", "meets_deadline"]
     assert_frame_equal(again.scenarios.select(figures), first.scenarios.select(figures), rel_tol=1e-12)
     assert again.currency == "EUR"
-    assert not [column for column in again.scenarios.columns if column.endswith("(label)") and "pool" not in column]
+    # A table holds no pools or prices of its own, so their names come back as labels. No result does.
+    assert set(json.loads(again.to_json())["scenarios"][0]["labels"]) <= {"pool", "provider", "pricing"}
 
 
 @pytest.mark.parametrize("format", ["xlsx", "csv", "json", "parquet"])

@@ -1,7 +1,12 @@
+import json
+import re
+from itertools import accumulate
+
 import openpyxl
 import pytest
 
 import trainbudget_batch as tb
+from tests.support.batches import full_file
 from tests.support.programs import EXAMPLES
 from trainbudget_batch import limits
 
@@ -93,3 +98,22 @@ def test_a_workbook_that_could_not_be_read_again_is_not_written(monkeypatch, tmp
     with pytest.raises(tb.OutputError, match="--where"):
         tb.run([CORE]).write("plan.xlsx")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_no_formula_is_past_what_excel_takes(write):
+    book = openpyxl.load_workbook(tb.run(write("plan.json", json.dumps(full_file(1, 100)))).write("written.xlsx"))
+    formulas = {cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}
+    assert max(map(len, formulas)) < 8_192
+    assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
+    shared_by_all = (
+        "ABS AND CEILING COUNT COUNTA EXACT EXP IF INDEX ISLOGICAL ISNUMBER LCM LN MAX MIN NOT OR ROUND ROW SQRT SUM "
+        "SUMPRODUCT"
+    )
+    assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
+
+
+def test_a_huge_grid_brings_back_only_some_of_its_invalid_scenarios(write):
+    path = write("plan.yaml", "grid:\n  tokens_b: {from: 1, to: 500000, step: 1}\n  parameters_b: [7, lots]")
+    book = _book(path, top=3)
+    assert book["Scenarios"].max_row == 1 + 3 + 1_000
+    assert "first 1,000 of the 500,000 invalid" in _text(book["Summary"])

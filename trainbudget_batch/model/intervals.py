@@ -29,7 +29,7 @@ class _AtOtherHours:
 
     def formula(self, field: Field) -> Node:
         assert field.definition is not None
-        return when(given(self._copies[GPU_HOURS]), self._copy(field.definition))
+        return self._copy(field.definition)
 
     def declare(self, field: Result, kind: type[Result], basis: str) -> Result:
         name, label = f"{field.name}_{self._suffix}", f"{field.label}, {self._suffix}"

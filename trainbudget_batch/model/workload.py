@@ -45,7 +45,8 @@ PARAMETERS_B = Number(
     100_000,
     quantity=units.BILLIONS,
     naming="{}B",
-    headers="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters|nparams",
+    headers="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters"
+    "|nparams",
 )
 ACTIVE_PARAMETERS_B = Number(
     "active_parameters_b",
@@ -67,7 +68,8 @@ TOKENS_B = Number(
     10_000_000,
     quantity=units.BILLIONS,
     naming="{}B tokens",
-    headers="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained|tokens seen",
+    headers="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained"
+    "|tokens seen",
 )
 TOKENS_PER_PARAMETER = Number(
     "tokens_per_parameter",

@@ -48,7 +48,10 @@ def plainest(field: Field, program: Program) -> Field:
 
 
 def table_fields(fields: tuple[Field, ...], program: Program) -> list[Field]:
-    found = [plainest(field, program) for field in fields if program.applies(field)]
+    # Beside its low and high, a total keeps its name.
+    has_interval = program.applies(intervals.TOTAL_COST_LOW)
+    applying = (field for field in fields if program.applies(field))
+    found = [f if has_interval and f is storage.TOTAL_COST else plainest(f, program) for f in applying]
     if program.applies(intervals.GPU_HOURS_LOW) and not program.applies(storage.TOTAL_COST):
         found += [intervals.TOTAL_GPU_HOURS_LOW, intervals.TOTAL_GPU_HOURS_HIGH]
     return found

@@ -1,6 +1,5 @@
 """A file's rows as they were typed, for outputs that are input again."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -14,6 +13,8 @@ from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.scenario_file import ScenarioFile
 
+INVALID_OF_LARGE_BATCH = 1_000
+
 
 def text_in_place_of_value(field: Input, checked: Checked) -> pl.Expr | None:
     """A keyword or a bad value. None if the file has neither in this field."""
@@ -26,25 +27,13 @@ def text_in_place_of_value(field: Input, checked: Checked) -> pl.Expr | None:
 
 
 def invalid_rows(checked: Checked) -> pl.DataFrame:
-    return checked.rows(checked.invalid_positions(limits.DOCUMENT_SCENARIOS), {}, checked.typed_columns)
+    """All of them, unless the batch is too large to be written whole anyway."""
+    most = checked.grid.size if checked.grid.size <= limits.DOCUMENT_SCENARIOS else INVALID_OF_LARGE_BATCH
+    return checked.rows(checked.invalid_positions(most), {}, checked.typed_columns)
 
 
 def all_rows(checked: Checked) -> pl.DataFrame:
     return checked.rows(positions_from(0, checked.grid.size), {}, checked.typed_columns)
-
-
-def records(rows: pl.DataFrame, checked: Checked) -> Iterator[dict[str, Any]]:
-    texts = {
-        field.name: text for field in checked.inputs if (text := text_in_place_of_value(field, checked)) is not None
-    }
-    for row in rows.with_columns(**texts).iter_rows(named=True):
-        values = {field.name: row.get(field.name) or _plain(field, row[field.typed.name]) for field in checked.inputs}
-        labels = {header: text for header in checked.labels if (text := row[columns.label(header)]) is not None}
-        yield {
-            "name": row["name"],
-            **{name: value for name, value in values.items() if value is not None},
-            "labels": labels,
-        }
 
 
 def table_records(file: ScenarioFile) -> dict[str, list[dict[str, Any]]]:
@@ -55,8 +44,6 @@ def table_records(file: ScenarioFile) -> dict[str, list[dict[str, Any]]]:
         ]
         for name, spec in TABLES.items()
     }
-    if file.history:
-        found["history"] = list(records(all_rows(file.history.checked), file.history.checked))
     return {name: rows for name, rows in found.items() if rows}
 
 

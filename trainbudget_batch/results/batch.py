@@ -1,5 +1,7 @@
 """The results of one file. They are worked out when asked for, a chunk at a time."""
 
+import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -77,6 +79,16 @@ class Results:
             found.append(some.head(most - len(found)))
             if len(found) >= most:
                 break
+        return found
+
+    def spread_positions(self, most: int) -> pl.Series:
+        """From all over the selection. The step shares no factor with an axis, or it would meet only some of its values."""
+        least = -(-self.count // most)
+        step = next(each for each in itertools.count(max(least, 1)) if math.gcd(each, self.checked.grid.size) == 1)
+        found, passed = pl.Series("position", dtype=pl.UInt32), 0
+        for some in self.positions():
+            found.append(some.gather_every(step, -passed % step))
+            passed += len(some)
         return found
 
     @property

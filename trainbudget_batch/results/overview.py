@@ -70,8 +70,6 @@ class Overview:
     hopeful_count: int
     """Scenarios whose own MFU is above the forecast's interval."""
     most_hopeful: Row | None
-    hoped_extra: float
-    """What these would cost more at the typical MFU, or the GPU-hours where there is no cost."""
     counts: dict[str, int]
     """Scenarios that are `fp8`, `auto`, `at_tdp`, `too_large` for memory, or `late`."""
 
@@ -133,7 +131,6 @@ def overview(results: Results) -> Overview:
         more_workloads=contested.height - shown.height,
         hopeful_count=int(whole["hopeful"].sum()),
         most_hopeful=next(results.rows(worst["position"], _PICKED).iter_rows(named=True), None),
-        hoped_extra=float(whole["extra"].sum()),
         counts={name: int(whole[name].sum()) for name in flags},
     )
 
@@ -148,7 +145,6 @@ def _figures(chunk: pl.DataFrame, flags: list[str]) -> pl.DataFrame:
         ranged.min().name.prefix("min."),
         ranged.max().name.prefix("max."),
         pl.col(flags).sum(),
-        pl.col("extra").sum(),
         hopeful=pl.col("extra").count(),
     )
 

@@ -87,7 +87,9 @@ def mfu_advice(row: Row, currency: str) -> str | None:
 
 
 def advice(results: Results, overview: Overview) -> str | None:
-    row = overview.most_hopeful
+    # The option that the reader is about to choose matters most.
+    picked = (pick.row for workload in overview.workloads for pick in workload.picks)
+    row = next((row for row in picked if mfu_advice(row, results.currency)), overview.most_hopeful)
     if row is None:
         return None
     others = (

@@ -56,11 +56,13 @@ def _context(
     rows = results.rows(
         listed, [*fields, *batch_charts.CHARTED], [columns.label(header) for header in labels]
     ).to_dicts()
+    spread = pl.Series(list(dict.fromkeys([*results.spread_positions(most_rows), *picked])), dtype=pl.UInt32)
+    charted = rows if len(rows) == results.count else results.rows(spread, batch_charts.CHARTED).to_dicts()
     totals = results.totals_detail if results.checked.valid_count else None
     charts = {
         "breakdown": totals and batch_charts.breakdown(results, totals),
         "largest": totals and batch_charts.largest_rows(results, rows),
-        "cost": batch_charts.cost_against_days(results, rows, set(picked)),
+        "cost": batch_charts.cost_against_days(results, charted, set(picked)),
         "mfu": batch_charts.days_against_mfu(results, opened),
         "heat": batch_charts.heat_map(results),
     }

@@ -21,11 +21,10 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import looks
-from trainbudget_batch.output.workbook.cell_xml import XmlColumn, clean, one_cell, rows_xml
+from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, clean, one_cell, rows_xml
 from trainbudget_batch.output.workbook.looks import Look
 
 _ROWS_AT_ONCE = 5_000
-_LINE_HEIGHT = 15
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
@@ -50,7 +49,7 @@ class Page:
         self.sheet = sheet = book.workbook.create_sheet(name)
         self.row = 0
         """The last one written."""
-        self._widths = list(widths)
+        self.widths = list(widths)
         self._rows: list[str] = []
         self._bodies: list[tuple[pl.DataFrame, Sequence[XmlColumn], int]] = []
         for at, width in enumerate(widths, 1):
@@ -77,15 +76,15 @@ class Page:
             ]
             if cell.span > 1:
                 self.sheet.merged_cells.add(f"{column_letters(column)}{self.row}:{column_letters(last)}{self.row}")
-            needed = max(needed, _height(cell, sum(self._widths[column - 1 : last])))
+            needed = max(needed, _height(cell, sum(self.widths[column - 1 : last])))
             column = last + 1
         height = height or min(needed, 300)
-        sized = f' ht="{height:g}" customHeight="1"' if height > _LINE_HEIGHT else ""
+        sized = f' ht="{height:g}" customHeight="1"' if height > LINE_HEIGHT else ""
         self._rows.append(f'<row r="{self.row}"{sized}>{"".join(xml)}</row>')
         return self.row
 
     def say(self, text: str, look: Look = looks.PROSE, span: int = 0) -> None:
-        self.add(Cell(text, look, span=span or len(self._widths)))
+        self.add(Cell(text, look, span=span or len(self.widths)))
 
     def heading(self, text: str) -> None:
         self.add(Cell(text, looks.HEADING), height=32)
@@ -112,14 +111,14 @@ class Page:
 
     @property
     def extent(self) -> str:
-        return f"A1:{column_letters(len(self._widths))}{max(self.row, 1)}"
+        return f"A1:{column_letters(len(self.widths))}{max(self.row, 1)}"
 
 
 def _height(cell: Cell, width: float) -> float:
     """Excel does not fit a row to merged or unopened text, so the lines are estimated."""
-    per_line = max(width - 2, 1) * (1.02 if cell.look.bold else 1.14)
+    per_line = cell.look.letters_in(width)
     lines = math.ceil(len(cell.value) / per_line) if isinstance(cell.value, str) and cell.look.wraps else 1
-    return round(max(lines, 1) * _LINE_HEIGHT * cell.look.size / 11)
+    return round(max(lines, 1) * LINE_HEIGHT * cell.look.size / 11)
 
 
 class Book:

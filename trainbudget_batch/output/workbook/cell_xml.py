@@ -9,6 +9,7 @@ import polars as pl
 
 ROW = "\0"
 """Stands for the row's number in a formula."""
+LINE_HEIGHT = 15
 _LONGEST_TEXT = 32_767
 _NOT_IN_XML = [*map(chr, range(32)), "\ufffe", "\uffff"]
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"_x{ord(c):04X}_" for c in _NOT_IN_XML if c not in "\t\n"}
@@ -25,6 +26,8 @@ class XmlColumn:
     formula: str | None = None
     text_instead: pl.Expr | None = None
     """For an input that holds a keyword or a bad value in some rows."""
+    height: pl.Expr | None = None
+    """What a row needs, for a column whose text wraps."""
 
 
 def clean(text: str) -> str:
@@ -56,8 +59,13 @@ def rows_xml(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) 
     numbers = pl.int_range(first_row, first_row + frame.height, eager=True).cast(pl.String)
     texts = {f"xml.{at}": _text_of(column) for at, column in enumerate(columns)}
     extra = {f"xml.{at}.text": _escaped(c.text_instead) for at, c in enumerate(columns) if c.text_instead is not None}
+    if heights := [column.height for column in columns if column.height is not None]:
+        extra["xml.height"] = (
+            pl.max_horizontal(heights).fill_null(LINE_HEIGHT).clip(LINE_HEIGHT, 300).cast(pl.Int64).cast(pl.String)
+        )
     frame = frame.with_columns(**texts, **extra).select(*texts, *extra, numbers.alias("xml.row"))
-    pieces: list[str | pl.Expr] = ['<row r="', _ROW_NUMBER, '">']
+    pieces: list[str | pl.Expr] = ['<row r="', _ROW_NUMBER]
+    pieces += ['" ht="', pl.col("xml.height"), '" customHeight="1">'] if heights else ['">']
     for at, column in enumerate(columns):
         pieces += [f'<c r="{column.letters}', _ROW_NUMBER, f'" s="{column.style}"']
         pieces += _rest_of_cell(column, frame[f"xml.{at}"], pl.col(f"xml.{at}.text"))

@@ -36,7 +36,7 @@ def add_bars(
     shown.invertIfNegative = False
     if not starts:
         off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
-        shown.dLbls = DataLabelList(numFmt=_AXIS_FORMAT, showVal=True, **off)
+        shown.dLbls = DataLabelList(showVal=True, **off)
     chart.series.append(shown)
     chart.set_categories(names)
     chart.x_axis.scaling.orientation = "maxMin"

@@ -28,6 +28,9 @@ class Look:
     def but(self, **changes: Any) -> "Look":
         return replace(self, **changes)
 
+    def letters_in(self, width: float) -> float:
+        return max(width - 2, 1) * (1.02 if self.bold else 1.1) * 11 / self.size
+
     def apply_to(self, cell: Any) -> None:
         cell.font = Font(name="Calibri", size=self.size, bold=self.bold, italic=self.italic, color=self.colour)
         indent = int(self.align in ("left", "right"))
@@ -78,7 +81,7 @@ def for_display(
 def width_for(header: str, display: Display, largest: float | None, longest_text: int = 0) -> float:
     """With room for a value to grow tenfold, so that an edit shows no ###."""
     content = len(show(float(round((largest or 0) * 10)), display if display is Display.FLOPS else Display.AMOUNT))
-    content += 0 if display in (Display.WHOLE, Display.FLOPS) else 3
+    content += 0 if display is Display.WHOLE else 3
     longest_word = max(map(len, header.split()), default=0)
     return min(
         max(

@@ -133,7 +133,8 @@ class ScenarioSheet:
     def _finish(self) -> None:
         sheet, last = self.page.sheet, self.page.row + SPARE_ROWS
         for field in self.inputs:
-            validate(sheet, field, self.letters[field.typed.name], 2, last, self.lookups.names_for(field))
+            letters, is_live = self.letters[field.typed.name], field.says_keyword.name in self.program.columns
+            validate(sheet, field, letters, 2, last, self.lookups.names_for(field), takes_keyword=is_live)
         for letters in (self.letters[each.name] for each in self.fields if each.display is Display.FLAG):
             in_red = DifferentialStyle(font=Font(color=looks.RED, bold=True))
             rule = Rule("cellIs", operator="equal", formula=["FALSE"], dxf=in_red)

@@ -262,6 +262,8 @@ class SummarySheet:
             "Problems, advice, rankings and the long tables are as written, and so is whatever follows from History or "
             "a pool's start. To check your edits and bring those up to date, run trainbudget on this workbook."
         )
+        if (listed := self._scenarios.page.row - self._scenarios.last_valid_row) < results.invalid_count:
+            page.say(f"Scenarios lists only the first {listed:,} of the {results.invalid_count:,} invalid ones.")
         if results.count > SMALL_BATCH:
             page.say(
                 f"Past {SMALL_BATCH:,} scenarios there are no Sensitivity and Capacity sheets. "

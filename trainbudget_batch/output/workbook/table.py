@@ -10,7 +10,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.output.workbook import looks
 from trainbudget_batch.output.workbook.book import Book, Cell, Page
-from trainbudget_batch.output.workbook.cell_xml import XmlColumn
+from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn
 from trainbudget_batch.output.workbook.looks import Look
 
 _HEADER_HEIGHT = 48
@@ -70,18 +70,16 @@ class TablePage:
         self.page.sheet.auto_filter.ref = f"A1:{column_letters(len(self.looks))}{max(self.page.row, 2)}"
 
     def _write(self, frame: pl.DataFrame, columns: Sequence[Column], its_looks: Sequence[Look]) -> None:
-        style = self.page.book.style
-        body = [
-            XmlColumn(
-                column_letters(at),
-                style(look),
-                pl.col(column.source),
-                frame.schema[column.source],
-                column.formula,
-                column.text_instead,
+        body = []
+        for at, (column, look, width) in enumerate(zip(columns, its_looks, self.page.widths, strict=False), 1):
+            value, dtype = pl.col(column.source), frame.schema[column.source]
+            height = (
+                (value.str.len_chars() / look.letters_in(width)).ceil() * LINE_HEIGHT
+                if look.wraps and dtype == pl.String
+                else None
             )
-            for at, (column, look) in enumerate(zip(columns, its_looks, strict=True), 1)
-        ]
+            style = self.page.book.style(look)
+            body.append(XmlColumn(column_letters(at), style, value, dtype, column.formula, column.text_instead, height))
         self.page.add_frame(frame, body)
 
 

@@ -13,11 +13,20 @@ SPARE_ROWS = 1_000
 
 
 def validate(
-    sheet: Worksheet, field: Input, letters: str, first_row: int, last_row: int, names: str | None = None
+    sheet: Worksheet,
+    field: Input,
+    letters: str,
+    first_row: int,
+    last_row: int,
+    names: str | None = None,
+    *,
+    takes_keyword: bool = True,
 ) -> None:
     """`names` is a range to pick from. Other names stay possible, as for a custom accelerator."""
     error = f"Accepted: {field.accepts}."
-    if isinstance(field, Number) and field.keyword:
+    if field.keyword and not takes_keyword:
+        error += f" This workbook has no formulas for {field.keyword}: use --set {field.name}={field.keyword}."
+    if isinstance(field, Number) and field.keyword and takes_keyword:
         cell = f"{letters}{first_row}"
         in_range = f"AND({cell}>={literal(float(field.low))},{cell}<={literal(float(field.high))})"
         rule = DataValidation("custom", formula1=f'IF(ISNUMBER({cell}),{in_range},{cell}="{field.keyword}")')
