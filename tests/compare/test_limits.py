@@ -40,7 +40,6 @@ def test_growth_from_nothing_is_over_any_percentage(diff, option):
     assert diff(free, hours(a=100), option, "total_cost=1000%").code == 1
 
 
-@pytest.mark.parametrize("option", RULES)
 @pytest.mark.parametrize(
     ("field", "edit"),
     [
@@ -53,9 +52,9 @@ def test_growth_from_nothing_is_over_any_percentage(diff, option):
         ("total_cost_high", ("1.5", "15")),
     ],
 )
-def test_a_missing_figure_or_a_fallback_fails(diff, option, field, edit):
-    outcome = diff(POWERED, POWERED.replace(*edit), option, f"{field}=1000000")
-    assert (outcome.code, [value for *_, value in failures(outcome)]) == (1, [None])
+def test_a_missing_figure_or_a_fallback_fails_every_rule(diff, field, edit):
+    outcome = diff(POWERED, POWERED.replace(*edit), *(f"{rule}={field}=1000000" for rule in RULES))
+    assert (outcome.code, [value for *_, value in failures(outcome)]) == (1, [None] * 4)
 
 
 def test_a_fallback_fails_only_the_figures_that_rest_on_it(diff):
@@ -80,14 +79,13 @@ def test_an_increase_needs_the_old_figure(diff, option):
     assert "missing in the old file" in outcome.json["violations"][0]["message"]
 
 
-@pytest.mark.parametrize("option", RULES[2:])
 @pytest.mark.parametrize(
     "new",
     [PLAN, PLAN.replace("name: pilot, ", ""), plan("parameters_b: 7") + "grid: {tokens_b: [20, 140]}"],
     ids=["named", "unnamed", "grid"],
 )
-def test_the_change_that_mends_a_row_passes(diff, option, new):
-    outcome = diff(new.replace("140", "lots"), new, option, "total_cost=0", "--strict")
+def test_the_change_that_mends_a_row_passes(diff, new):
+    outcome = diff(new.replace("140", "lots"), new, *(f"{rule}=total_cost=0" for rule in RULES[2:]), "--strict")
     assert outcome.code == 0
     assert [change["status"] for change in outcome.json["changes"]] == ["added"]
     assert {problem["severity"] for problem in outcome.json["problems"]} == {"warning"}
@@ -141,6 +139,7 @@ def test_an_option_does_not_loosen_the_policy(write, diff):
         ("max: {meets_deadline: 1}", "no field with a number"),
         ("max: {total_cost: 1}\nmax: {days: 1}", "line 2"),
         ("max:\n  total_cost: 1\n  total_cost: 99999", "line 3"),
+        ("max: {parameters_b: 70e9}", "in billions"),
         ("max_total: {days: 5}", "no total of days"),
     ],
 )

@@ -23,8 +23,8 @@ ROW = st.fixed_dictionaries(
 ROWS = st.dictionaries(st.sampled_from("abcd"), ROW, min_size=3).map(
     lambda rows: [{"name": name, **row} for name, row in rows.items()]
 )
-FEW = settings(max_examples=max(settings().max_examples // 3, 10), phases=[Phase.generate])
-"""Shrinking a failure would take minutes."""
+FEW = settings(max_examples=settings().max_examples // 6, phases=[Phase.generate])
+"""Each example is a whole diff of several scenarios, and shrinking a failure would take minutes."""
 
 
 def save(rows, headers, path):

@@ -102,6 +102,9 @@ def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
     if value is None or not math.isfinite(value) or (value < 0 and "increase" not in rule):
         example = "100000 or 10%" if "increase" in rule else "100000"
         raise InputError(f"{where}: The limit on {name} is no number of 0 or more. Write one, as in {example}.")
+    # A plain count would be read as billions, and then hold nothing back.
+    if isinstance(field, Number) and field.quantity is units.BILLIONS and not is_percent and value > field.high:
+        raise InputError(f"{where}: {name} is in billions, and is never that large. Write the limit as in 70 or 70B.")
     return Limit(rule, field, value, is_percent, next(iter(currencies), None), where)
 
 
