@@ -82,7 +82,7 @@ class Results:
         return found
 
     def spread_positions(self, most: int) -> pl.Series:
-        """From all over the selection. The step shares no factor with an axis, or it would meet only some of its values."""
+        """From all over the selection. A step that shared a factor with an axis would miss some of its values."""
         least = -(-self.count // most)
         step = next(each for each in itertools.count(max(least, 1)) if math.gcd(each, self.checked.grid.size) == 1)
         found, passed = pl.Series("position", dtype=pl.UInt32), 0

@@ -27,7 +27,7 @@ def reading_lines(headers: Sequence[tuple[str, str]], notes: Sequence[str]) -> l
 
 def check_lines(results: Results, violations: Sequence[Violation], notes: Sequence[str]) -> list[str]:
     checked = results.checked
-    limits = f", {counted(len(violations), 'limit failure')}" if violations else ""
+    limits = f", {counted(sum(each.count for each in violations), 'limit failure')}" if violations else ""
     valid = f"{checked.valid_count:,} of {counted(checked.grid.size, 'scenario')} valid"
     lines = [*reading_lines(results.file.headers, notes), *assumption_lines(results)]
     verdict = one_line(f"{results.file.name}: {valid}, {remarks.problem_count(results.problems).lower()}{limits}.")
@@ -41,7 +41,8 @@ def assumption_lines(results: Results) -> list[str]:
 
 def violation_lines(violations: Sequence[Violation], style: Style) -> list[str]:
     lines = [f"{style('limit', 'red')}: {one_line(each.message)}" for each in violations[:_ROWS]]
-    return lines + ([f"… and {len(violations) - _ROWS:,} more."] if len(violations) > _ROWS else [])
+    more = sum(each.count for each in violations[_ROWS:])
+    return lines + ([f"… and {more:,} more."] if more else [])
 
 
 def summary_lines(results: Results, overview: Overview | None, style: Style) -> list[str]:
