@@ -5,6 +5,7 @@ import polars as pl
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
 from trainbudget_batch.load.layout import FieldOf, Layout
+from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.totals import find_totals
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Input, Number
@@ -41,7 +42,9 @@ def _reasons_to_skip(
     no_input = pl.when(~has_field).then(pl.lit("a row with no input"))
     if is_written_table(column.header for column in table.columns):
         return texts.with_columns(reason=no_input)["reason"]
-    reasons = texts.select(pl.when(_is_note(table, fields, layout)).then(pl.lit("a note")).otherwise(no_input))
+    reasons = texts.select(
+        pl.when(_are_notes(table, texts, fields, layout.sheet)).then(pl.lit("a note")).otherwise(no_input)
+    )
     totals, namesakes = find_totals(texts, fields, reasons.to_series().is_null())
     for where in place_names(table.places[namesakes[:5]]):
         document.notes.append(f"Read {where} as a scenario, since it is no total of those before it.")
@@ -49,30 +52,37 @@ def _reasons_to_skip(
     return reasons.select(pl.when(is_total).then(pl.lit("a total")).otherwise(pl.first())).to_series()
 
 
-def _is_note(table: Table, fields: dict[str, Input], layout: Layout) -> pl.Expr:
-    sheet = layout.sheet
-    first = pl.coalesce(pl.all())
-    filled = pl.sum_horizontal(pl.all().is_not_null())
-    numbers = [at for at, field in fields.items() if isinstance(field, Number)]
-    has_number = pl.any_horizontal(False, *(pl.col(at).str.contains(r"^\W*\d").fill_null(False) for at in numbers))
+def _shapes(texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.DataFrame:
+    """Of each row: its `first` text, how many cells are `filled`, and whether it `has_number` or `is_merged`."""
+    first, filled = pl.coalesce(pl.all()), pl.sum_horizontal(pl.all().is_not_null())
+    numbers = [pl.col(at) for at, field in fields.items() if isinstance(field, Number)]
     is_merged = pl.lit(False)
     if sheet.has_merges:
-        is_merged = (filled > 1) & pl.all_horizontal(pl.all().is_null() | (pl.all() == first))
-        is_merged &= ~first.str.contains(r"^\W*\d\S*$")
-    is_one_text = (filled == 1) | is_merged
+        is_one_text = (filled > 1) & pl.all_horizontal(pl.all().is_null() | (pl.all() == first))
+        is_merged = is_one_text & ~first.str.contains(r"^\W*\d\S*$")
+    has_number = pl.any_horizontal(False, *(each.str.contains(r"^\W*\d").fill_null(False) for each in numbers))
+    return texts.select(first=first, filled=filled, has_number=has_number, is_merged=is_merged)
+
+
+def _are_notes(table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
+    first, filled, has_number, is_merged = map(pl.col, ("first", "filled", "has_number", "is_merged"))
+    shapes = _shapes(texts, fields, sheet).with_columns(is_one_text=(filled == 1) | is_merged)
+    is_one_text, is_trailing = pl.col("is_one_text"), pl.col("is_trailing")
+    if not sheet.is_sideways and shapes.select((has_number & ~is_one_text).all()).item():
+        return pl.repeat(False, texts.height, eager=True)
     # A comma splits the footnote of a text table.
     is_prose = is_one_text | (~has_number & first.str.contains(_IS_SENTENCE) & (sheet.widths is not None))
-    is_trailing = is_prose.reverse().cum_min().reverse()
+    shapes = shapes.with_columns(is_trailing=is_prose.reverse().cum_min().reverse())
     line = pl.lit(table.places["column" if sheet.is_sideways else "row"]).cast(pl.Int64)
     after_gap = (is_trailing & (line.diff() > 1)).fill_null(False).cum_max()
     is_footnote = after_gap | (is_trailing & is_one_text & first.str.contains(_IS_SENTENCE))
     reads_as_note = (is_one_text & first.str.contains(_IS_REMARK)) | is_footnote
-    return (
+    return shapes.select(
         (first.str.contains(r"[\pL`]") & (is_merged | ((~is_one_text).any() & reads_as_note)))
         | (first.str.contains(r"(?i)^(# |\* |//|(notes?|sources?):)") & (is_trailing | (filled <= 2)) & ~has_number)
-        | pl.all_horizontal(pl.all().str.contains(_IS_RULED_LINE).fill_null(True))
+        | (first.str.contains(_IS_RULED_LINE) & ~has_number)
         | (first.str.contains(_SIDE_COLUMN) & sheet.is_sideways)
-    )
+    ).to_series()
 
 
 def _with_repeated_headers(

@@ -23,7 +23,7 @@ def find_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Serie
     So is a last row with no name.
     """
     names = [at for at, field in fields.items() if field.name == "name"]
-    captions = [pl.coalesce(pl.all()), *map(pl.col, names)]
+    captions = [pl.coalesce(pl.all()), *(pl.col(at) for at in names if at != texts.columns[0])]
 
     def captioned(pattern: str) -> pl.Expr:
         return pl.any_horizontal(caption.str.contains(pattern) for caption in captions).fill_null(False)
