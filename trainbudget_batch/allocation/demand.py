@@ -1,7 +1,10 @@
-"""Demand by team and by accelerator, against quotas and capacity."""
+"""Demand by team, against quotas, and by accelerator, against capacity."""
 
 import math
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -17,8 +20,8 @@ _SUM_SCHEMA = dict.fromkeys((*SUMS, "share_percent"), pl.Float64)
 
 
 def _plain(team: str) -> str:
-    """Core and core are one team, or each would be held against the quota with only part of the demand."""
-    return " ".join(team.casefold().split())
+    """ML-Ops and ml ops are one team, or each would be held against the quota with only part of the demand."""
+    return re.sub(r"[\s_-]+", " ", team.casefold()).strip() or team
 
 
 def with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
@@ -32,18 +35,38 @@ def with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
 def _sums(rows: pl.DataFrame, whole: float) -> dict[str, float | None]:
     """A figure that one row lacks is left out, since a part would pass for the whole."""
     sums = {name: None if rows[name].has_nulls() else math.fsum(rows[name]) for name in SUMS}
-    return sums | {"share_percent": 100 * (sums["total_gpu_hours"] or 0) / whole if whole else None}
+    return sums | {"share_percent": 100 * ((sums["total_gpu_hours"] or 0) / whole) if whole else None}
 
 
 @dataclass(frozen=True)
 class TeamDemand:
     teams: pl.DataFrame
     problems: list[pl.DataFrame]
-    quotas_hold: bool
-    """False if one is exceeded, or cannot be checked."""
+    unchecked: list[str]
+    """The teams whose quota cannot be checked."""
 
 
-def team_demand(results: Results, rows: pl.DataFrame) -> TeamDemand:
+def _why_unchecked(
+    own: pl.DataFrame, unit: str, limit: float, is_incomplete: bool, uncounted: Mapping[str, float]
+) -> str | None:
+    """The mend, if a team that seems to be within its quota may not be."""
+    figures = own[QUOTA_FIGURES[unit]]
+    if figures.has_nulls():
+        return f"Give each of its scenarios {'a price' if unit == 'cost' else 'gpus_per_node, or a pool that has it'}."
+    if is_incomplete:
+        return "Mend its invalid scenarios."
+    as_held = math.fsum(figure * uncounted.get(name, 1) for name, figure in zip(own["name"], figures, strict=True))
+    if is_above(as_held, limit):
+        return "In the whole nodes that its runs hold, it would be over. Give each of its scenarios a pool."
+    return None
+
+
+def _warning(message: str, quota: dict[str, Any]) -> pl.DataFrame:
+    return problem("warning", message, where=quota["where"], field="team", value=quota["team"])
+
+
+def team_demand(results: Results, rows: pl.DataFrame, uncounted: Mapping[str, float]) -> TeamDemand:
+    """`uncounted` has the GPUs held for each GPU counted, of the scenarios that hold more than is counted."""
     quotas = {
         _plain(quota["team"]): quota
         for quota in results.file.own_tables["quotas"].with_columns(results.file.table_places["quotas"]).to_dicts()
@@ -54,38 +77,21 @@ def team_demand(results: Results, rows: pl.DataFrame) -> TeamDemand:
     whole = math.fsum(rows["total_gpu_hours"])
     teams, problems = [], []
     for (team,), own in rows.partition_by("team", as_dict=True).items():
-        sums = _sums(own, whole)
-        quota = quotas.pop(_plain(str(team)), None) if team is not None else None
-        unit = next((unit for unit in QUOTA_FIGURES if quota and quota[unit] is not None), None)
-        limit, used = (quota[unit], sums[QUOTA_FIGURES[unit]]) if quota and unit else (None, None)
-        is_over = None if limit is None or used is None else is_above(used, limit)
-        if quota and unit and not is_over and (used is None or _plain(str(team)) in incomplete):
-            needs = {
-                "node_hours": "Give each of its scenarios gpus_per_node.",
-                "cost": "Give each of its scenarios a price.",
-            }
-            mend = needs[unit] if used is None else "Mend its invalid scenarios."
-            problems.append(
-                problem(
-                    "warning",
-                    f"The quota of {team} cannot be checked. {mend}",
-                    where=quota["where"],
-                    field="team",
-                    value=str(team),
-                )
-            )
-            is_over = None
+        row: dict[str, Any] = {"team": team, **_sums(own, whole)}
+        teams.append(row)
+        if team is None or (quota := quotas.pop(_plain(team), None)) is None:
+            continue
+        unit = next(unit for unit in QUOTA_FIGURES if quota[unit] is not None)
+        limit, used = quota[unit], row[QUOTA_FIGURES[unit]]
         share = 100 * used / limit if used is not None and limit else None
-        teams.append(
-            {
-                "team": team,
-                **sums,
-                "quota": limit,
-                "quota_unit": unit,
-                "quota_used_percent": share,
-                "over_quota": is_over,
-            }
-        )
+        row |= {"quota": limit, "quota_unit": unit, "quota_used_percent": share}
+        # A part that is over the quota settles it, whatever the rest comes to.
+        if is_above(math.fsum(own[QUOTA_FIGURES[unit]].drop_nulls()), limit):
+            row["over_quota"] = True
+        elif mend := _why_unchecked(own, unit, limit, _plain(team) in incomplete, uncounted):
+            problems.append(_warning(f"The quota of {team} cannot be checked. {mend}", quota))
+        else:
+            row["over_quota"] = False
     schema = {
         "team": pl.String,
         **_SUM_SCHEMA,
@@ -96,47 +102,34 @@ def team_demand(results: Results, rows: pl.DataFrame) -> TeamDemand:
     }
     frame = pl.DataFrame(teams, schema)
     without_quota = frame.filter(pl.col("quota").is_null())["team"]
+    unchecked = frame.filter(pl.col("quota").is_not_null() & pl.col("over_quota").is_null())["team"].to_list()
     for key, quota in quotas.items():
-        if key not in incomplete:
-            offer = offer_nearest(
-                quota["team"], without_quota.drop_nulls(), "Check its spelling, or take the quota out."
-            )
-            problems.append(
-                problem(
-                    "warning",
-                    f"No scenario has the team {quota['team']}, so its quota checks nothing.{offer}",
-                    where=quota["where"],
-                    field="team",
-                    value=quota["team"],
-                )
-            )
-    # A quota that meets no team may be misspelt, unless every team has its own.
-    may_be_misspelt = bool(quotas) and not without_quota.is_empty()
-    holds = frame.drop_nulls("quota")["over_quota"].eq_missing(False).all() and not may_be_misspelt
-    return TeamDemand(frame, problems, holds)
+        team = quota["team"]
+        if key in incomplete:
+            problems.append(_warning(f"The quota of {team} cannot be checked. Mend its invalid scenarios.", quota))
+        else:
+            offer = offer_nearest(team, without_quota.drop_nulls(), "Check its spelling, or take the quota out.")
+            problems.append(_warning(f"No scenario has the team {team}, so its quota checks nothing.{offer}", quota))
+        # A quota that meets no team may be misspelt, unless every team has its own.
+        if key in incomplete or not without_quota.is_empty():
+            unchecked.append(team)
+    return TeamDemand(frame, problems, unchecked)
 
 
 def accelerator_demand(rows: pl.DataFrame, pools: pl.DataFrame) -> pl.DataFrame:
-    """Contingency and fixed work get no place in the schedule, so they are held against the idle hours."""
     whole = math.fsum(rows["total_gpu_hours"])
     found = []
     for gpu in dict.fromkeys([*rows["gpu"], *pools["gpu"]]):
         own, its_pools = (frame.filter(pl.col("gpu").eq_missing(gpu)) for frame in (rows, pools))
-        sums, unplaced = _sums(own, whole), math.fsum(own["unplaced_gpu_hours"])
-        capacity = math.fsum(its_pools["capacity_gpu_hours"]) if pools.height else None
-        idle = None if capacity is None else capacity - math.fsum(its_pools["scheduled_gpu_hours"])
+        sums = _sums(own, whole)
+        capacity = math.fsum(its_pools["capacity_gpu_hours"]) if pools.height and gpu else None
         found.append(
             {
                 "gpu": gpu,
                 **sums,
                 "capacity_gpu_hours": capacity,
                 "demand_percent": 100 * (sums["total_gpu_hours"] or 0) / capacity if capacity else None,
-                "unplaced_gpu_hours": unplaced,
-                "idle_gpu_hours": idle,
-                "idle_covers_unplaced": None if idle is None or not unplaced else not is_above(unplaced, idle),
             }
         )
-    figures = dict.fromkeys(
-        ("capacity_gpu_hours", "demand_percent", "unplaced_gpu_hours", "idle_gpu_hours"), pl.Float64
-    )
-    return pl.DataFrame(found, {"gpu": pl.String, **_SUM_SCHEMA, **figures, "idle_covers_unplaced": pl.Boolean})
+    figures = dict.fromkeys(("capacity_gpu_hours", "demand_percent"), pl.Float64)
+    return pl.DataFrame(found, {"gpu": pl.String, **_SUM_SCHEMA, **figures})

@@ -11,13 +11,13 @@ from trainbudget_batch import limits, problems, progress
 from trainbudget_batch.allocation import usage
 from trainbudget_batch.allocation.demand import accelerator_demand, team_demand, with_one_spelling
 from trainbudget_batch.allocation.requests import Requests
+from trainbudget_batch.allocation.reserves import reserves
 from trainbudget_batch.allocation.schedule import Schedule, plan_schedule
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Node, first_of, when
-from trainbudget_batch.model import costs, hardware, workload
+from trainbudget_batch.model import costs, deadlines, hardware, workload
 from trainbudget_batch.model.breakdown import CONTINGENCY
-from trainbudget_batch.model.deadlines import START_DATE
-from trainbudget_batch.model.display import DAY_ZERO
+from trainbudget_batch.model.display import DAY_ZERO, counted
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.batch import Results
 
@@ -59,14 +59,14 @@ class AllocationPlan:
                 "`trainbudget run` sums more."
             )
         self.results = results
-        start = results.program.constants[START_DATE.name]
+        start = results.program.constants[deadlines.START_DATE.name]
         self.start_date = DAY_ZERO + datetime.timedelta(days=start) if isinstance(start, float) else None
         self.has_pools = not results.file.own_tables["pools"].is_empty()
         self.rows = with_one_spelling(pl.concat(results.chunks(_wanted(), "Calculating")))
         """A scenario each. They are the justification."""
-        self._demand = team_demand(results, self.rows)
-        self.teams, self.quotas_hold = self._demand.teams, self._demand.quotas_hold
         self._schedule, self.notes = Schedule((), (), optimal=True), list[str]()
+        self.blocked: set[str] = set()
+        """The scenarios that no search can place until the file is mended."""
         if self.has_pools:
             requests = Requests(results, self.rows)
             self._schedule = plan_schedule(
@@ -76,13 +76,36 @@ class AllocationPlan:
                 resize=requests.resize,
                 progress=progress.report,
             )
+            self.blocked = {request.name for request in requests.requests if request.blocked}
             self.notes = [
                 f"{run} comes after {work}, which is fixed work and has no place in the schedule. "
                 f"Give {run} an earliest_day to leave time for it."
                 for run, work in requests.passed_over.items()
             ]
         self.optimal, self.whole_hours = self._schedule.optimal, self._schedule.whole_hours
-        self.problems = problems.combine([results.problems, *self._demand.problems])
+        demand = team_demand(results, self.rows, self._uncounted_gpus())
+        self.teams, self.unchecked_quotas = demand.teams, demand.unchecked
+        self.problems = problems.combine([results.problems, *demand.problems])
+        teamless = self.rows.filter(pl.col("team").is_null())["name"]
+        if len(teamless) and not results.file.own_tables["quotas"].is_empty():
+            others = f" and {counted(len(teamless) - 1, 'other scenario')}" if len(teamless) > 1 else ""
+            self.notes.insert(0, f"No quota counts {teamless[0]}{others}. Give each scenario a team.")
+
+    def _uncounted_gpus(self) -> dict[str, float]:
+        """A scenario that several pools suit has no node size, so its demand leaves out the rest of its last node."""
+        held = self.schedule.group_by("name").agg(held=pl.col("gpu_count").max())
+        rows = self.rows.filter(pl.col("gpus_per_node").is_null()).join(held, on="name", maintain_order="left")
+        short = rows.filter(pl.col("held") > pl.col("gpu_count")).select("name", "gpu_count", "held").rows()
+        self.notes += [
+            f"{name} holds {held:,} GPUs in whole nodes, but its demand counts {counted(count, 'GPU')}, "
+            "since several pools suit it. Give it a pool or gpus_per_node."
+            for name, count, held in short
+        ]
+        return {name: held / count for name, count, held in short}
+
+    @property
+    def quotas_hold(self) -> bool:
+        return not (self.unchecked_quotas or self.teams["over_quota"].any())
 
     @property
     def fits(self) -> bool:
@@ -141,6 +164,10 @@ class AllocationPlan:
         return accelerator_demand(self.rows, self.pools)
 
     @cached_property
+    def reserves(self) -> pl.DataFrame:
+        return reserves(self.rows, self.pools)
+
+    @cached_property
     def gpus_in_use(self) -> pl.DataFrame:
         return usage.gpus_in_use(self.schedule, self.pools)
 
@@ -152,6 +179,7 @@ class AllocationPlan:
 def _wanted() -> dict[str, Node]:
     assert CONTINGENCY.hours
     return {name: FIELDS[name] for name in _FIELDS} | {
+        "stated_deadline_date": deadlines.DEADLINE_DATE.typed,
         "stated_pool": hardware.POOL.typed,
         "stated_gpus_per_node": hardware.GPUS_PER_NODE.typed,
         "unplaced_gpu_hours": first_of(when(workload.IS_FIXED, costs.TOTAL_GPU_HOURS), CONTINGENCY.hours, 0),

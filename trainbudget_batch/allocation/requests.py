@@ -21,7 +21,6 @@ from trainbudget_batch.validate.order import Predecessors
 class Requests:
     def __init__(self, results: Results, rows: pl.DataFrame) -> None:
         self._results = results
-        self._pools = results.file.own_tables["pools"].to_dicts()
         self.pools = [
             Pool(
                 p["name"],
@@ -30,8 +29,9 @@ class Requests:
                 int(p["spare_gpus"] or 0),
                 int(p["gpus_per_node"] or 1),
                 p["days"],
+                states_node_size=p["gpus_per_node"] is not None,
             )
-            for p in self._pools
+            for p in results.file.own_tables["pools"].iter_rows(named=True)
         ]
         runs = rows.filter(pl.col("fixed_gpu_hours").is_null())["runs"].sum()
         if runs > limits.SCHEDULED_RUNS:
@@ -65,10 +65,10 @@ class Requests:
     def _is_fixed(self, name: str) -> bool:
         return name in self._rows and self._rows[name]["fixed_gpu_hours"] is not None
 
-    def _own_node(self, row: dict[str, Any]) -> int | None:
-        """The scenario's node size, where a pool of its GPU states none and so cannot round it."""
-        is_unstated = any(pool["gpus_per_node"] is None for pool in self._pools if pool["gpu"] == row["gpu"])
-        return int(row["gpus_per_node"] or 1) if is_unstated else None
+    def _own_node(self, row: dict[str, Any]) -> int:
+        """The scenario's node size where a pool that it may use states none, and so cannot round it; else 1."""
+        pools = (pool for pool in self.pools if pool.gpu == row["gpu"] and row["stated_pool"] in (None, pool.name))
+        return 1 if all(pool.states_node_size for pool in pools) else int(row["gpus_per_node"] or 1)
 
     def _request(self, row: dict[str, Any]) -> Request:
         after = self._waits_for(row)
@@ -83,13 +83,13 @@ class Requests:
             priority=row["priority"] and int(row["priority"]),
             runs=int(row["runs"]),
             gpu=row["gpu"],
-            gpu_count=-(-int(row["gpu_count"] or 1) // (own_node or 1)) * (own_node or 1),
+            gpu_count=-(-int(row["gpu_count"] or 1) // own_node) * own_node,
             elapsed_days=row["elapsed_days"] or 0.0,
             pool=row["stated_pool"],
             earliest_day=row["earliest_day"] or 0.0,
             deadline_days=row["deadline_days"],
             after=tuple(name for name in after if name in self._rows),
-            gpus_per_node=int(stated_node) if stated_node and own_node is None else None,
+            gpus_per_node=int(stated_node) if stated_node else None,
             blocked=blocked,
         )
 
@@ -100,7 +100,7 @@ class Requests:
         days = self._resized.add_to(self._results.checked.grid.at(positions, self._resized.needs).with_columns(counts))[
             "days"
         ]
-        node = self._own_node(row) or 1
+        node = self._own_node(row)
         return [
             each if count % node == 0 and count <= GPU_COUNT.high else None
             for each, count in zip(days, gpu_counts, strict=True)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.allocation import sentences
 from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.model.display import Display, counted, show
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.results import remarks
 
 NO_TEAM = "No team"
 _QUOTA_UNITS = {"gpu_hours": "GPU-hours", "node_hours": "node-hours"}
+_ONLY_OF_RUNS = ("nodes", "gpu_count", "parameters_b", "tokens_b", "mfu_percent", "elapsed_days")
 _TEXT, _AMOUNT, _WHOLE = Display.TEXT, Display.AMOUNT, Display.WHOLE
 Heading = tuple[str, str, Display]
 """A column's header, its name in the frame, and how it is shown."""
@@ -52,50 +52,19 @@ class AllocationStory:
 
     @property
     def verdict(self) -> str:
-        plan = self.plan
-        over = plan.teams.filter("over_quota")["team"].to_list()
-        parts = []
-        if plan.has_pools:
-            left_out = plan.unscheduled.height
-            fitting = (
-                f"{plan.schedule.height:,} of {counted(self.run_count, 'run')} fit; "
-                f"{counted(left_out, 'is', 'are')} left out."
-            )
-            parts.append(fitting if left_out else f"Every run fits: {self.run_count:,} in all.")
-            if left_out:
-                parts.append(
-                    "No schedule does better by priority."
-                    if plan.optimal
-                    else "The search ended early, so this is not proven best."
-                )
-        elif self.totals.get("total_gpu_hours") is not None:
-            hours = [
-                f"{show(self.totals[name])} {unit}"
-                for name, unit in (("node_hours", "node-hours"), ("total_gpu_hours", "GPU-hours"))
-                if self.totals[name] is not None
-            ]
-            parts.append(f"The request is for {', or '.join(hours)}.")
-        if over:
-            parts.append(f"Over quota: {', '.join(over[:8])}{' and others' if len(over) > 8 else ''}.")
-        elif not plan.quotas_hold:
-            parts.append("A quota cannot be checked.")
-        elif plan.teams["quota"].is_not_null().any():
-            parts.append("Every quota holds.")
-        return " ".join([*parts, *filter(None, [remarks.incomplete(self.results)])])
+        return sentences.verdict(self.plan)
+
+    @property
+    def is_good_news(self) -> bool:
+        return self.plan.fits and self.results.complete and self.plan.reserves["covered"].all()
 
     @property
     def idle_notes(self) -> list[tuple[bool, str]]:
-        """For each accelerator with work outside the schedule: whether the idle hours cover it, and that in words."""
-        return [
-            (
-                row["idle_covers_unplaced"],
-                f"Contingency and fixed work need {show(row['unplaced_gpu_hours'])} "
-                f"GPU-hours{' of ' + row['gpu'] if row['gpu'] else ''} outside the schedule. "
-                f"The {show(row['idle_gpu_hours'])} idle GPU-hours "
-                f"{'cover' if row['idle_covers_unplaced'] else 'do not cover'} them.",
-            )
-            for row in self.plan.accelerators.drop_nulls("idle_covers_unplaced").iter_rows(named=True)
-        ]
+        """For work outside the schedule: whether the idle hours cover it, and that in words."""
+        return [(row["covered"], sentences.reserve(row)) for row in self.plan.reserves.iter_rows(named=True)]
+
+    def _pool(self) -> list[Heading]:
+        return [("Pool", "pool", _TEXT)] if self.plan.pools.height > 1 else []
 
     def _demand(self) -> list[Heading]:
         return [
@@ -107,6 +76,7 @@ class AllocationStory:
         if frame.height < 2:
             return frame
         sums = {name: value for name, value in self.totals.items() if name in frame.columns}
+        sums |= {name: frame[name].sum() for name in ("scheduled", "left_out") if name in frame.columns}
         whole = {key: "All" if self.results.complete else "All (incomplete)", **sums, "share_percent": 100.0}
         return pl.concat([frame, pl.DataFrame([whole], frame.schema)])
 
@@ -174,7 +144,7 @@ class AllocationStory:
     def months(self) -> Listing:
         headings = [
             ("Month", "month", _TEXT),
-            ("Pool", "pool", _TEXT),
+            *self._pool(),
             ("GPU-hours", "gpu_hours", _AMOUNT),
             ("Node-hours", "node_hours", _AMOUNT),
             ("Capacity (GPU-hours)", "capacity_gpu_hours", _AMOUNT),
@@ -185,19 +155,26 @@ class AllocationStory:
     @property
     def gpus_in_use(self) -> Listing:
         headings = [
-            ("Pool", "pool", _TEXT),
+            *self._pool(),
             ("From day", "day", _AMOUNT),
             ("GPUs in use", "gpus_in_use", _WHOLE),
             ("Usable GPUs", "usable_gpus", _WHOLE),
         ]
         return _listing("GPUs in use", self.plan.gpus_in_use, headings)
 
+    @cached_property
+    def run_types(self) -> pl.DataFrame:
+        """Fixed work has no model, width or length, whatever defaults it took."""
+        is_run = pl.col("fixed_gpu_hours").is_null()
+        return self.plan.rows.with_columns(pl.when(is_run).then(pl.col(name)) for name in _ONLY_OF_RUNS)
+
     @property
     def justification(self) -> Listing:
-        rows = self.plan.rows
+        rows = self.run_types
         headings = [
             ("Run type", "name", _TEXT),
             *([("Team", "team", _TEXT)] if self.plan.teams.height > 1 else []),
+            *([("GPU", "gpu", _TEXT)] if rows["gpu"].n_unique() > 1 else []),
             ("Runs", "runs", _WHOLE),
             *self._fields("nodes"),
             *([("GPUs", "gpu_count", _WHOLE)] if rows["nodes"].null_count() > rows["gpu_count"].null_count() else []),
@@ -214,7 +191,7 @@ class AllocationStory:
             ("Run", "label", _TEXT),
             ("Team", "team", _TEXT),
             ("Priority", "priority", _WHOLE),
-            ("Pool", "pool", _TEXT),
+            *self._pool(),
             ("GPUs held", "gpu_count", _WHOLE),
             ("Start day", "start_day", _AMOUNT),
             ("End day", "end_day", _AMOUNT),
@@ -231,9 +208,7 @@ class AllocationStory:
         """A row for each scenario, the highest priority first."""
         groups = self.plan.unscheduled.group_by("name", maintain_order=True).agg(pl.all().first(), runs=pl.len())
         groups = groups.sort("priority", nulls_last=True, maintain_order=True)
-        frame = groups.with_columns(
-            advice=pl.Series([_advice(row) for row in groups.iter_rows(named=True)], dtype=pl.String)
-        )
+        frame = groups.with_columns(advice=pl.Series(sentences.advice(self.plan, groups.to_dicts()), dtype=pl.String))
         headings = [
             ("Scenario", "name", _TEXT),
             ("Team", "team", _TEXT),
@@ -248,32 +223,3 @@ class AllocationStory:
 def run_label(plan: AllocationPlan) -> pl.Expr:
     repeated = plan.rows.filter(pl.col("runs") > 1)["name"]
     return pl.when(pl.col("name").is_in(repeated.implode())).then(pl.format("{} #{}", "name", "run")).otherwise("name")
-
-
-def _advice(row: dict[str, Any]) -> str:
-    def in_words(fixes: list[dict[str, Any]]) -> str:
-        return "; or ".join(
-            f"{fix['field']}: {fix['value']:.10g}"
-            + (
-                f" for the pool {fix['name']}"
-                if fix["target"] == "pool"
-                else ""
-                if fix["name"] == row["name"]
-                else f" for {fix['name']}"
-            )
-            for fix in fixes
-        )
-
-    parts = [f"Set {in_words(row['fixes'])}."] if row["fixes"] else []
-    if row["unconfirmed_fixes"]:
-        parts.append(
-            f"A schedule exists with {in_words(row['unconfirmed_fixes'])}, "
-            "though a new search may need a higher --time-limit to find it."
-        )
-    if parts:
-        return " ".join(parts)
-    return (
-        "No single change of GPUs or deadline does."
-        if row["fixes_searched"]
-        else "Not searched: mend the cause, or raise --time-limit."
-    )

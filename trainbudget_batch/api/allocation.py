@@ -47,6 +47,7 @@ class Allocation(Writable):
         self.pools: pl.DataFrame = plan.pools
         self.schedule: pl.DataFrame = plan.schedule
         self.unscheduled: pl.DataFrame = plan.unscheduled
+        self.reserves: pl.DataFrame = plan.reserves
         self.months: pl.DataFrame = plan.months
         self.problems: pl.DataFrame = plan.problems
         self.totals: dict[str, float | None] | None = plan.results.totals

@@ -47,7 +47,8 @@ def _faults_of_run(run: Placement, request: Request, pool: Pool) -> Iterator[str
     if run.team != request.team:
         yield "has the wrong team"
     node = pool.gpus_per_node
-    if pool.gpu != request.gpu or request.pool not in (None, pool.name) or request.gpus_per_node not in (None, node):
+    has_other_nodes = pool.states_node_size and request.gpus_per_node not in (None, node)
+    if pool.gpu != request.gpu or request.pool not in (None, pool.name) or has_other_nodes:
         yield "is on a pool that does not suit it"
     if run.gpu_count % node or not request.gpu_count <= run.gpu_count < request.gpu_count + node:
         yield "does not hold its GPUs in whole nodes"

@@ -76,14 +76,16 @@ class Layout:
     def counts(self) -> list[int]:
         return self.problem.by_level(self.runs)
 
-    def lateness(self) -> tuple[int, int]:
-        """The last end, then the sum of the ends."""
-        ends = [self.end(slot) for slot in self.slots]
-        return max(ends, default=0), sum(ends)
+    def lateness(self) -> tuple[int, list[int]]:
+        """The last end, then the sum of the ends of each priority, the highest first."""
+        sums = [0] * self.problem.levels
+        for slot in self.slots:
+            sums[self.problem.jobs[slot.job].level] += self.end(slot)
+        return max(map(self.end, self.slots), default=0), sums
 
     def merit(self) -> tuple[list[int], int, int]:
-        last_end, sum_of_ends = self.lateness()
-        return self.counts(), -last_end, -sum_of_ends
+        last_end, sums_of_ends = self.lateness()
+        return self.counts(), -last_end, -sum(sums_of_ends)
 
     def placements(self) -> tuple[Placement, ...]:
         numbers = [0] * len(self.runs)

@@ -62,6 +62,9 @@ class Model:
     def count(self, level: int) -> cp_model.LinearExpr:
         return cp_model.LinearExpr.sum([run.present for run in self.runs if self.problem.jobs[run.job].level == level])
 
+    def sum_of_starts(self, level: int) -> cp_model.LinearExpr:
+        return cp_model.LinearExpr.sum([run.start for run in self.runs if self.problem.jobs[run.job].level == level])
+
     def require_all(self) -> None:
         self.cp.add_bool_and([run.present for run in self.runs])
 

@@ -41,7 +41,7 @@ def explain(layout: Layout, index: int, optimal: bool) -> str:
 def _no_pool(request: Request, pools: Sequence[Pool]) -> str:
     nodes = f" in nodes of {request.gpus_per_node}" if request.gpus_per_node else ""
     offers = [
-        f"pool {pool.name} has {pool.gpu} in nodes of {pool.gpus_per_node}"
+        f"pool {pool.name} has {pool.gpu}" + (f" in nodes of {pool.gpus_per_node}" if pool.states_node_size else "")
         for pool in pools
         if request.pool in (None, pool.name)
     ]

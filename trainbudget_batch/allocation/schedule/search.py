@@ -43,11 +43,19 @@ def finish_early(best: Layout, budget: Budget) -> Layout:
     if _cannot_be_sooner(best):
         return best
     best = min(best, pack(problem, best.runs, budget.share(0.3)) or best, key=Layout.lateness)
+    best = min(best, _by_priority(best, budget) or best, key=Layout.lateness)
     if budget.left and len(best.slots) <= MOST_SOLVER_RUNS and not _cannot_be_sooner(best):
         from .solver import finish_sooner
 
         best = finish_sooner(best, budget)
     return best.fill(smallest_first(problem), budget)
+
+
+def _by_priority(chosen: Layout, budget: Budget) -> Layout | None:
+    """The same runs, placed from the highest priority down, if they all fit that way."""
+    layout = Layout(chosen.problem)
+    fits = all(layout.add(index, chosen.runs[index], budget) for index in smallest_first(chosen.problem))
+    return layout if fits else None
 
 
 def _cannot_be_sooner(layout: Layout) -> bool:

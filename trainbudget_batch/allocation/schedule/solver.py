@@ -58,12 +58,18 @@ def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Layout |
 
 
 def finish_sooner(best: Layout, budget: Budget) -> Layout:
-    """The same runs, with the earliest last end that it finds, then the least sum of ends."""
-    best = _sooner(best, budget.share(0.5), by_last_end=True)
-    return _sooner(best, budget, by_last_end=False)
+    """The same runs, with the earliest last end that it finds, then the least sum of ends, priority by priority."""
+    best = _sooner(best, budget.share(0.4), level=None)
+    levels = [level for level, count in enumerate(best.counts()) if count]
+    for level in levels:
+        if budget.left:
+            best = _sooner(best, budget.share(1 if level == levels[-1] else 0.5), level)
+    return best
 
 
-def _sooner(best: Layout, budget: Budget, *, by_last_end: bool) -> Layout:
+def _sooner(best: Layout, budget: Budget, level: int | None) -> Layout:
+    """Lowers the last end or, given a level, the starts of that level at no cost to those above."""
+    jobs = best.problem.jobs
     for grid in (Grid.COARSE_DOWN, Grid.SECONDS_DOWN):
         model = Model(best.problem, best.runs, grid)
         model.require_all()
@@ -73,7 +79,10 @@ def _sooner(best: Layout, budget: Budget, *, by_last_end: bool) -> Layout:
         model.cp.add_hint(last_end, current)
         for run in model.runs:
             model.cp.add(run.start + run.duration <= last_end)
-        model.cp.minimize(last_end if by_last_end else sum(run.start for run in model.runs))
+        for higher in range(level or 0):
+            reached = sum(model.units(slot.start) for slot in best.slots if jobs[slot.job].level == higher)
+            model.cp.add(model.sum_of_starts(higher) <= reached)
+        model.cp.minimize(last_end if level is None else model.sum_of_starts(level))
         slots = _solve(model, budget).slots
         if slots is None:
             break

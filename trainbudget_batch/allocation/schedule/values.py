@@ -18,6 +18,8 @@ class Pool:
     spare_gpus: int
     gpus_per_node: int
     days: float
+    states_node_size: bool = True
+    """If not, its nodes are single GPUs, and it takes runs of any node size."""
 
     @property
     def usable_nodes(self) -> int:
@@ -51,9 +53,8 @@ class Request:
 
     def suits(self, pool: Pool) -> bool:
         """Whether the pool is of the right kind, however large it is."""
-        return (
-            self.pool in (None, pool.name) and self.gpu == pool.gpu and self.gpus_per_node in (None, pool.gpus_per_node)
-        )
+        has_its_nodes = not pool.states_node_size or self.gpus_per_node in (None, pool.gpus_per_node)
+        return self.pool in (None, pool.name) and self.gpu == pool.gpu and has_its_nodes
 
 
 @dataclass(frozen=True)

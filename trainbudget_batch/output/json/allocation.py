@@ -16,6 +16,7 @@ def allocation_parts(plan: AllocationPlan) -> dict[str, Any]:
         "pools": plan.pools,
         "schedule": plan.schedule,
         "unscheduled": plan.unscheduled,
+        "reserves": plan.reserves,
         "months": plan.months,
     }
     shared = batch_parts(plan.results, [], side_tables=False)

@@ -106,7 +106,7 @@ def gantt(
         if any(slot.deadline_x for slot in slots)
         else ""
         if is_named
-        else "Each bar is a run. The team sections list them."
+        else "Each bar is a run. Its height does not show its GPUs."
     )
     return Gantt("When each run goes", caption, x, x_title, bands, slots, pitch - (4 if is_named else 1), y)
 
@@ -126,7 +126,7 @@ def _lanes(runs: list[dict[str, Any]]) -> list[int]:
 def usage_plot(pool: dict[str, Any], steps: pl.DataFrame, days: float, start: datetime.date | None) -> Plot:
     """Its first line is the outline of the use, and its second the capacity."""
     x, x_title = time_scale(days, start)
-    y = Scale([0, pool["usable_gpus"] * 1.05], 170, 10, ticks=4)
+    y = Scale([0, pool["usable_gpus"] * 1.05], 170, 10, ticks=5, is_tight=True)
     points, level = [], 0
     for day, used in steps.select("day", "gpus_in_use").rows():
         points += [f"{x(day)},{y(level)}", f"{x(day)},{y(used)}"]

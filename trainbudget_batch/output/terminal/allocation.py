@@ -9,17 +9,22 @@ from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapp
 
 _ROWS = 20
 _LEFT_OUT = 8
-_TOO_WIDE = {
-    "total_energy_kwh", "quota_unit", "quota", "parameters_b", "tokens_b", "mfu_percent", "lost_time_percent",
-    "contingency_percent", "length", "gpu_hours", "spare_gpus",
+_WIDTH = 120
+_LEFT_TO_THE_REPORT = {
+    "total_energy_kwh", "parameters_b", "tokens_b", "mfu_percent", "lost_time_percent", "contingency_percent",
+    "length", "gpu_hours",
 }  # fmt: skip
+_FIRST_TO_GO = (
+    "quota_unit", "share_percent", "spare_gpus", "deadline_days", "end_date", "scheduled", "elapsed_days",
+    "node_hours", "start_date", "priority",
+)  # fmt: skip
 
 
 def allocation_lines(story: AllocationStory, style: Style) -> list[str]:
     plan = story.plan
     lines = [
         style(one_line(story.results.title, 200), "bold"),
-        style(wrapped(story.verdict), "green" if plan.fits else "red"),
+        style(wrapped(story.verdict), "green" if story.is_good_news else "red"),
     ]
     left_out = story.left_out.frame
     for row in left_out.head(_LEFT_OUT).iter_rows(named=True):
@@ -45,6 +50,17 @@ def allocation_lines(story: AllocationStory, style: Style) -> list[str]:
 
 
 def _table(listing: Listing, style: Style) -> list[str]:
-    narrow = replace(listing, headings=[each for each in listing.headings if each[1] not in _TOO_WIDE])
+    """Drops the columns that matter least until the table fits."""
+    dropped = set(_LEFT_TO_THE_REPORT)
+    for name in _FIRST_TO_GO:
+        if max(map(len, _without(dropped, listing, Style()))) <= _WIDTH:
+            break
+        # A quota means nothing without its unit.
+        dropped |= {name, "quota"} if name == "quota_unit" else {name}
+    return _without(dropped, listing, style)
+
+
+def _without(dropped: set[str], listing: Listing, style: Style) -> list[str]:
+    narrow = replace(listing, headings=[each for each in listing.headings if each[1] not in dropped])
     text = as_text(narrow, _ROWS)
-    return table(text.headers, text.rows, style, text_columns(narrow), widest=40)
+    return table(text.headers, text.rows, style, text_columns(narrow), widest=32)

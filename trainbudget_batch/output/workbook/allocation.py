@@ -47,7 +47,7 @@ def _listing_page(book: Book, listing: Listing) -> Page:
 def _fill_summary(page: Page, story: AllocationStory, overview: Overview, pages: dict[str, Page]) -> None:
     plan, results = story.plan, story.results
     page.add(Cell(results.title[:200], looks.TITLE))
-    page.say(story.verdict, looks.ALARM.but(colour=looks.GREEN) if plan.fits and results.complete else looks.ALARM)
+    page.say(story.verdict, looks.ALARM.but(colour=looks.GREEN) if story.is_good_news else looks.ALARM)
     if not plan.problems.is_empty():
         page.say(f"{remarks.problem_count(plan.problems)}: see the sheet Problems.", looks.ALARM)
     assumed = remarks.assumptions(results)
