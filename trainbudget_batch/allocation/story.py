@@ -76,7 +76,7 @@ class AllocationStory:
         if frame.height < 2:
             return frame
         sums = {name: value for name, value in self.totals.items() if name in frame.columns}
-        sums |= {name: frame[name].sum() for name in ("scheduled", "left_out") if name in frame.columns}
+        sums |= {name: int(frame[name].sum()) for name in ("scheduled", "left_out") if name in frame.columns}
         whole = {key: "All" if self.results.complete else "All (incomplete)", **sums, "share_percent": 100.0}
         return pl.concat([frame, pl.DataFrame([whole], frame.schema)])
 
