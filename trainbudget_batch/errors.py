@@ -16,6 +16,14 @@ class InvalidScenarioError(InputError):
     """The one scenario that was asked for has errors."""
 
 
+def readable(text: str) -> str:
+    """Outside a UTF-8 locale, Python hands over the accents of a path or an option as bytes that no output takes."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace").decode()
+
+
 def offer_nearest(typed: str, known: Iterable[str], otherwise: str = "") -> str:
     """A sentence, with a leading space, that offers the known names nearest to what was typed."""
     by_lower = {name.lower(): name for name in known}

@@ -127,12 +127,12 @@ def test_a_locale_that_is_not_utf8_and_a_path_with_spaces_and_accents(write):
         ["run", path, "-o", "à part", "--json"],
         ["run", path, "-o", "à part"],
         ["explain", path],
-        ["diff", path, "plan.yaml", "--json"],
+        ["diff", "plan.yaml", path, "--json", "-o", "d"],
         ["--help"],
     ):
         done = subprocess.run([*COMMAND, *arguments], env=environment, capture_output=True, check=False)
         assert (done.returncode, done.stderr.count(b"Traceback")) == (0, 0), done.stderr
-        if "-o" in arguments and "--json" in arguments:
+        if arguments[0] == "run" and "--json" in arguments:
             assert json.loads(done.stdout)["scenarios"][0]["name"] == "試験 × é"
     assert tb.run("à part/prévu été.xlsx").title == "prévu été"
 

@@ -81,6 +81,12 @@ def test_a_blank_is_an_error_where_others_give_the_field(field, value):
     assert batch.problems.select("severity", "name", "field").rows() == [("error", "blank", field)]
 
 
+def test_scenarios_on_one_line_have_a_problem_each_and_a_bad_default_has_one(write):
+    rows = "[{name: a, tokens_b: x}, {name: b, tokens_b: x}]"
+    batch = tb.run(write("plan.yaml", f"defaults: {{parameters_b: y}}\nscenarios: {rows}"))
+    assert set(batch.problems.select("name", "value", "count").rows()) == {("a", "x", 1), ("b", "x", 1), (None, "y", 2)}
+
+
 def test_fields_that_agree_are_accepted_and_the_first_counts():
     batch = tb.run([BASE | {"tokens_per_parameter": 20.09}])
     assert (batch.problems.height, batch.scenarios["tokens_b"][0]) == (0, 140)

@@ -43,7 +43,7 @@ def run(
 ) -> "Batch":
     """Reads and validates a path, a polars DataFrame or a list of dicts. Each keyword is the option of that name."""
     limits = limits_from_options(max=max, max_total=max_total)
-    limits += read_policy(Source(str(policy), Path(policy))) if policy is not None else []
+    limits += read_policy(Source.at(policy)) if policy is not None else []
     selection = Selection(where, sort, top)
     file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind))
     return Batch(Results(file, selection), limits, strict, paths_among(source, policy))

@@ -76,11 +76,11 @@ def _notes(before: Results | None, after: Results) -> list[str]:
 
 def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], list[pl.DataFrame]]:
     """Its limits, notes and warnings. It is read from the ref, so that a change cannot loosen its own limits."""
-    here = Source(str(path), path)
+    here = Source.at(path)
     if commit is None:
         return read_policy(here), [], []
     if commit.inside(path) is None:
-        return read_policy(here), [f"{path} lies outside the repository, so it counts as it is now."], []
+        return read_policy(here), [f"{here.name} lies outside the repository, so it counts as it is now."], []
     before = commit.read(path)
     if before is None:
         message = f"This policy is new since {commit.ref}, so the change sets its own limits. Review them too."
@@ -91,7 +91,7 @@ def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], 
         )
     is_edited = not path.is_file() or before.read().split() != here.read().split()
     fate = "changed" if path.is_file() else "deleted"
-    note = f"{path} was {fate}. The limits at {commit.ref} count until that is merged."
+    note = f"{here.name} was {fate}. The limits at {commit.ref} count until that is merged."
     return read_policy(before), [note] if is_edited else [], []
 
 

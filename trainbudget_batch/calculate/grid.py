@@ -15,7 +15,7 @@ from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Const, Node, SumOver, Variable
 
 INDEX = pl.col("index")
-SCAN_ROWS = 500_000
+SCAN_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)

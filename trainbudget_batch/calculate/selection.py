@@ -136,9 +136,12 @@ class Selector:
 
     def _kept(self, start: int, chunk: pl.DataFrame, *could_win: pl.Expr) -> pl.DataFrame:
         """The positions that pass, with their sort keys. `could_win` is a cheap test that spares most rows the rest."""
-        chunk = chunk.with_columns(positions_from(start, start + chunk.height).alias(_POSITION))
         if could_win:
-            chunk = chunk.filter(could_win)
+            at = chunk.select(could_win).to_series().arg_true()
+            chunk, positions = chunk[at], at + start
+        else:
+            positions = positions_from(start, start + chunk.height)
+        chunk = chunk.with_columns(positions.alias(_POSITION))
         chunk = chunk.with_columns(**self._derived)
         try:
             if self._keep:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.load.document import Document, Source
 from trainbudget_batch.load.frames import dicts_table, frame_table, read_parquet
 from trainbudget_batch.load.layout import FieldOf, find_layout
@@ -22,7 +22,7 @@ _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Document:
     """`field_of` tells a header from other text, so that the table can be found."""
     if isinstance(given, str | os.PathLike):
-        given = Source(os.fspath(given), Path(given))
+        given = Source.at(given)
     if isinstance(given, pl.DataFrame):
         return Document("scenarios", frame_table(given), separator=",")
     if not isinstance(given, Source):

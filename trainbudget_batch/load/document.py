@@ -1,11 +1,12 @@
 """What every loader gives: a file's parts, as tables of cells."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.load.cells import PLACE
 
 OTHER_TABLES = ("accelerators", "prices", "pools", "quotas", "history")
@@ -17,6 +18,10 @@ class Source:
 
     name: str
     content: Path | bytes
+
+    @staticmethod
+    def at(path: str | os.PathLike[str]) -> "Source":
+        return Source(readable(os.fspath(path)), Path(path))
 
     @property
     def size(self) -> int:

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path, PurePosixPath
 
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.load.document import Source
 
 _SHORT_ID = 10
@@ -72,7 +72,7 @@ class Commit:
             return None
         if found.returncode or header.split()[1:2] != [b"blob"]:
             raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
-        return Source(name, rest[:-1])
+        return Source(readable(name), rest[:-1])
 
     def _is_listed(self, inside: str) -> bool:
         """A partial clone lists a file whose content it lacks, and a submodule may hold any file."""

@@ -28,6 +28,11 @@ _MENDS = {
 
 
 def output_path(folder: Path, stem: str, ending: str, inputs: Iterable[Path]) -> Path:
+    try:
+        os.fsencode(stem)
+    except UnicodeEncodeError:
+        # Back to the bytes that the input's name had.
+        stem = os.fsdecode(stem.encode())
     path = folder / f"{stem}.{ending}"
     return folder / f"{stem}.results.{ending}" if is_one_of(path, inputs) else path
 

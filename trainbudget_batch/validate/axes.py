@@ -7,7 +7,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
-from trainbudget_batch.load.cells import PLACE, Kind, place_names, plain_number
+from trainbudget_batch.load.cells import Kind, place_names, plain_number
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
@@ -59,9 +59,9 @@ class GridBuilder:
                 frame = frame.hstack(_columns(field, cells))
             if cells["fault"].is_not_null().any():
                 fault = pl.col("fault") + (f" {field.fallback}." if field.fallback else "")
-                faults.append(
-                    cells.with_columns(fault=fault, field=pl.lit(field.name), severity=pl.lit(_severity(field)))
-                )
+                is_shared = part.own[field]["text"].is_null() if field in part.own else True
+                about = {"field": pl.lit(field.name), "severity": pl.lit(_severity(field)), "is_shared": is_shared}
+                faults.append(cells.with_columns(fault=fault, **about))
         if errors := [each["fault"].is_not_null() for each in faults if each["severity"][0] == "error"]:
             frame = frame.with_columns(pl.any_horizontal(errors).alias(columns.invalid_on(at).name))
         if names["is_repeated"].any():
@@ -73,9 +73,11 @@ class GridBuilder:
         return Axis(part.name, part.size, frame)
 
     def _problems(self, at: int, faults: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-        """Records that took one bad default share its place, and so one problem."""
+        """Records that took one bad default share one problem. Records that only share a line do not."""
+        is_shared = pl.col("is_shared") if "is_shared" in faults.columns else pl.lit(False)
         bad = faults.with_row_index("record").with_columns(name=names).drop_nulls("fault")
-        same_cell = [*PLACE.names(), "fault"]
+        bad = bad.with_columns(owner=pl.when(~is_shared).then("record"))
+        same_cell = ["owner", "fault"]
         bad = bad.with_columns(records=pl.len().over(same_cell).cast(pl.Int64)).unique(
             same_cell, keep="first", maintain_order=True
         )

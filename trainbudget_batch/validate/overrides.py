@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.errors import InputError, offer_nearest, readable
 from trainbudget_batch.load.cells import cells_at
 from trainbudget_batch.load.document import Column, Document
 from trainbudget_batch.model.fields import Input
@@ -17,7 +17,7 @@ def bind_override(name: str, value: object) -> Bound:
     if reading is None:
         offer = offer_nearest(name, [each.name for each in INPUTS], "`trainbudget catalog fields` lists them.")
         raise InputError(f"--set {name}={value}: {name} is no input.{offer}")
-    text = None if value is None else str(value).strip().encode(errors="replace").decode() or None
+    text = None if value is None else readable(str(value)).strip() or None
     return Bound(Column(name, "--set", cells_at("--set", [text])), reading)
 
 

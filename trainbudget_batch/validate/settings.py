@@ -38,7 +38,7 @@ def read_settings(document: Document, reader: CellReader, kind: str | None) -> S
             f"assume lists {', '.join(assume)}. Only {' and '.join(ASSUMABLE)} can be assumed.", stated["where"]
         )
     return Settings(
-        title=stated.get("title") or Path(document.name).stem.encode(errors="replace").decode(),
+        title=stated.get("title") or Path(document.name).stem,
         stated_kind=kind or stated.get("kind"),
         currency=_currency(stated.get("currency"), reader.currencies, document),
         assume=assume,
