@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError, readable
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Document, Source
 from trainbudget_batch.load.frames import dicts_table, frame_table, read_parquet
 from trainbudget_batch.load.layout import FieldOf, find_layout
