@@ -7,9 +7,10 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import FLOPS_PER_GPU_HOUR, GPU_HOURS
 from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, SHARE_PAID, WITH_CONTINGENCY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Alternatives, Number, Result, Step, Topic, must_agree, no_effect
+from trainbudget_batch.model.fields import Number, Result, Step, Topic
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
+from trainbudget_batch.model.rules import Alternatives, must_agree, no_effect
 from trainbudget_batch.model.workload import (
     BILLION,
     COUNTS_ATTENTION,

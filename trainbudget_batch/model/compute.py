@@ -3,20 +3,10 @@
 from trainbudget_batch.formula.tree import ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    JUST_ABOVE_ZERO,
-    Alternatives,
-    Assumption,
-    Number,
-    Result,
-    Topic,
-    error,
-    left_blank,
-    must_agree,
-    warning,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
 from trainbudget_batch.model.forecast import FORECAST_IN_RANGE
 from trainbudget_batch.model.hardware import GPU_COUNT, PEAK_TFLOPS
+from trainbudget_batch.model.rules import Alternatives, Assumption, error, left_blank, must_agree, warning
 from trainbudget_batch.model.workload import (
     BATCH_TOKENS,
     BILLION,

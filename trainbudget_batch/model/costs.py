@@ -6,20 +6,10 @@ from trainbudget_batch.formula.tree import Lookup, Node, Term, ceil, first_of, g
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    JUST_ABOVE_ZERO,
-    Choice,
-    Number,
-    Result,
-    Rule,
-    Text,
-    Topic,
-    left_blank,
-    no_effect,
-    warning,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Text, Topic
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
+from trainbudget_batch.model.rules import Rule, left_blank, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, RUNS
 
 PRICE_PER_GPU_HOUR = Number(

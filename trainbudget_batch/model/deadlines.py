@@ -4,21 +4,11 @@ from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, fits_with
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    JUST_ABOVE_ZERO,
-    Alternatives,
-    Date,
-    Number,
-    Result,
-    Text,
-    Topic,
-    error,
-    file_fact,
-    must_agree,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Text, Topic, file_fact
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.memory import GPUS_PER_COPY, MIN_GPUS_FOR_MEMORY, PIPELINE_PARALLEL, TENSOR_PARALLEL
+from trainbudget_batch.model.rules import Alternatives, error, must_agree
 
 START_DATE = file_fact("start_date", Type.NUMBER)
 

@@ -7,19 +7,10 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import GPU_HOURS
 from trainbudget_batch.model.costs import WITH_CONTINGENCY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    Alternatives,
-    Number,
-    Result,
-    Rule,
-    Text,
-    Topic,
-    must_agree,
-    no_effect,
-    warning,
-)
+from trainbudget_batch.model.fields import Number, Result, Text, Topic
 from trainbudget_batch.model.hardware import GPU, from_catalog
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
+from trainbudget_batch.model.rules import Alternatives, Rule, must_agree, no_effect, warning
 from trainbudget_batch.model.workload import RUNS
 
 POWER_W = Number(

@@ -1,21 +1,17 @@
-"""The kinds of declaration: inputs, results and rules."""
+"""The kinds of field: inputs and results."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Literal
 
-from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Node, Type, Variable, absolute, first_of, given, when
+from trainbudget_batch.formula.tree import Node, Type, Variable, first_of, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.spelling import CURRENCY_WORDS
 
-Severity = Literal["error", "warning"]
-AGREEMENT = 0.005
 JUST_ABOVE_ZERO = 1e-9
 """The low end of a range that leaves out zero. Anything smaller could overflow a division."""
 
@@ -233,65 +229,6 @@ class Date(Input):
     @property
     def accepts(self) -> str:
         return "a date, as in 2027-01-31"
-
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """A problem that rests on several fields. It is reported at the cell of `field`."""
-
-    field: Input
-    severity: Severity
-    when: Node
-    message: str
-    """Each {} is filled from `values`."""
-    values: tuple[Node, ...] = ()
-    advice: Callable[[str, Tables], str] | None = None
-    """Adds to the message, given the first value."""
-
-
-def error(field: Input, when: Node, message: str, *values: Node) -> Rule:
-    return Rule(field, "error", when, message, values)
-
-
-def warning(field: Input, when: Node, message: str, *values: Node) -> Rule:
-    return Rule(field, "warning", when, message, values)
-
-
-def no_effect(field: Input, when: Node, needs: str) -> Rule:
-    message = f"{field.name} has no effect without {needs}. Add that, or take {field.name} out."
-    return warning(field, given(field.typed) & when, message)
-
-
-def left_blank(field: Input, when: Node) -> Rule:
-    message = f"{field.label} is blank, though other scenarios give it. Fill it in, or give {field.name} a default."
-    return error(field, ~field.absent & when, message)
-
-
-def differs(a: Node, b: Node) -> Node:
-    return absolute(a - b) > AGREEMENT * absolute(a) + 1e-12
-
-
-def must_agree(counts: Input, other: Input, used: Node, implied: Node) -> Rule:
-    message = f"{counts.name} and {other.name} say the same thing, but come to {{}} and {{}}. Keep one of them."
-    return error(other, given(counts.typed) & differs(used, implied), message, used, implied)
-
-
-@dataclass(frozen=True, eq=False)
-class Assumption:
-    """A value that is taken because the file does not say, and is shown as such."""
-
-    field: Input
-    value: float | str
-    when: Node
-
-
-@dataclass(frozen=True, eq=False)
-class Alternatives:
-    """Inputs that say the same thing. A scenario's own choice among them beats a default for another."""
-
-    fields: tuple[Input, ...]
-    only_defaults: bool = False
-    """Otherwise, overriding one of them also clears the others."""
 
 
 def file_fact(name: str, type: Type) -> Variable:

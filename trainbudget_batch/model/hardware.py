@@ -5,20 +5,8 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Lookup, Node, Type, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    Assumption,
-    Choice,
-    Number,
-    Rule,
-    Step,
-    Text,
-    Topic,
-    differs,
-    error,
-    file_fact,
-    left_blank,
-    warning,
-)
+from trainbudget_batch.model.fields import Choice, Number, Step, Text, Topic, file_fact
+from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank, warning
 from trainbudget_batch.model.workload import HAS_MODEL, for_models
 
 ASSUMED_GPU = "H100"

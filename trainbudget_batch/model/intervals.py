@@ -3,7 +3,7 @@
 from trainbudget_batch.formula.tree import Node, Variable, first_of, given, missing, when
 from trainbudget_batch.model.compute import GPU_HOURS, IS_AUTO, MFU_PERCENT, TOKENS_PER_SECOND_PER_GPU
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
-from trainbudget_batch.model.fields import Field, Result, Step, Topic, warning
+from trainbudget_batch.model.fields import Field, Result, Step, Topic
 from trainbudget_batch.model.forecast import (
     FORECAST_IN_RANGE,
     FORECAST_MFU,
@@ -16,6 +16,7 @@ from trainbudget_batch.model.forecast import (
 )
 from trainbudget_batch.model.hardware import GPU, IN_CATALOG
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.rules import warning
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import HAS_MODEL, SEQUENCE_LENGTH, WORKING_PARAMETERS_B
 

@@ -4,20 +4,10 @@ from trainbudget_batch.formula.tree import exp, first_of, given, missing, smalle
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import DAYS, GPU_HOURS, IS_AUTO, SECONDS_PER_HOUR
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    Alternatives,
-    Assumption,
-    Number,
-    Result,
-    Step,
-    Topic,
-    error,
-    must_agree,
-    no_effect,
-    warning,
-)
+from trainbudget_batch.model.fields import Number, Result, Step, Topic
 from trainbudget_batch.model.forecast import IS_BENCHMARK
 from trainbudget_batch.model.hardware import GPU_COUNT
+from trainbudget_batch.model.rules import Alternatives, Assumption, error, must_agree, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL
 
 ASSUMED_CHECKPOINT_SECONDS = 60

@@ -3,8 +3,9 @@
 from trainbudget_batch.formula.tree import absolute, ceil, first_of, fits_within, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic, differs, error, no_effect, warning
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, from_catalog
+from trainbudget_batch.model.rules import differs, error, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MOE, PARAMETERS_B, for_models
 
 OPTIMIZER_BYTES = Number(

@@ -18,7 +18,8 @@ from trainbudget_batch.model import (
     storage,
     workload,
 )
-from trainbudget_batch.model.fields import Alternatives, Assumption, Field, Input, Result, Rule, Step, Topic
+from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
+from trainbudget_batch.model.rules import Alternatives, Assumption, Rule
 
 _MODULES = (
     workload,

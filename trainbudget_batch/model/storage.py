@@ -5,8 +5,9 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.costs import COMPUTE_COST
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST
-from trainbudget_batch.model.fields import Assumption, Number, Result, Topic, file_fact, no_effect, warning
+from trainbudget_batch.model.fields import Number, Result, Topic, file_fact
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.rules import Assumption, no_effect, warning
 
 DAYS_PER_MONTH = 30
 IN_DOLLARS = file_fact("in_dollars", Type.FLAG)

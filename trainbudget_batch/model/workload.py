@@ -3,19 +3,8 @@
 from trainbudget_batch.formula.tree import Node, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    JUST_ABOVE_ZERO,
-    Alternatives,
-    Choice,
-    Number,
-    Result,
-    Step,
-    Text,
-    Topic,
-    error,
-    must_agree,
-    warning,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
+from trainbudget_batch.model.rules import Alternatives, error, must_agree, warning
 
 BILLION = 1e9
 SECONDS_PER_DAY = 86_400

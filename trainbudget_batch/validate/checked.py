@@ -13,7 +13,8 @@ from trainbudget_batch.calculate.grid import Grid, positions_from
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Value
-from trainbudget_batch.model.fields import Assumption, Input, Rule
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.rules import Assumption, Rule
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.axes import GridBuilder
 from trainbudget_batch.validate.parts import Part

@@ -10,9 +10,10 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import given, missing
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import compute, hardware, workload
-from trainbudget_batch.model.fields import Topic, error
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.forecast import HISTORY_TRAITS, history_scatter
 from trainbudget_batch.model.registry import INPUTS, RULES
+from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.parts import ListedPart, fill_defaults

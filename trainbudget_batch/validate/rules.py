@@ -11,7 +11,8 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, any_of
 from trainbudget_batch.load.cells import place_names, plain_number
-from trainbudget_batch.model.fields import Assumption, Input, Rule
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.rules import Assumption, Rule
 from trainbudget_batch.validate.axes import GridBuilder
 from trainbudget_batch.validate.parts import ListedPart
 
