@@ -7,15 +7,10 @@ from trainbudget_batch.model.fields import Input
 
 NAME_JOINT = ", "
 NAME_IS_GENERATED = "name_is_generated"
-_NAME_PIECE = "piece."
 
 
 def name_piece(axis: int) -> str:
-    return f"{_NAME_PIECE}{axis}"
-
-
-def is_name_piece(column: str) -> bool:
-    return column.startswith(_NAME_PIECE)
+    return f"piece.{axis}"
 
 
 def joined_name(pieces: list[str]) -> pl.Expr:
