@@ -12,6 +12,7 @@ ERRORS = [
     ({"tokens_per_parameter": 20.2}, "tokens_per_parameter", "140 and 141.4"),
     ({"tokens_b": None, "tokens_per_parameter": 1e9}, "tokens_per_parameter", "7,000,000,000B"),
     ({"gpu": "H1000"}, "gpu", "Did you mean H100"),
+    ({"gpu": "8x H100 80GB"}, "gpu", "write H100 80GB here and 8 as gpus_per_node"),
     ({"gpu": "custom"}, "peak_tflops", "peak"),
     ({"gpu": "A100", "precision": "fp8"}, "precision", "A100 does not offer fp8"),
     ({"tokens_per_second_per_gpu": 96000}, "tokens_per_second_per_gpu", "407.68 %"),

@@ -42,6 +42,7 @@ def test_a_simple_file_gives_a_simple_workbook():
         if word in header
     ]
     assert (sheet.freeze_panes, sheet.auto_filter.ref[:3]) == ("B2", "A1:")
+    assert book["Summary"]._charts[0].y_axis.scaling.min == 0
     assert [len(book[name]._charts) for name in ("Summary", "Detail")] == [1, 1]
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+import trainbudget_batch as tb
 from tests.load.reading import HEAD, column, only_problem, refusal, rows, run_text, run_yaml
 from trainbudget_batch.model.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.registry import INPUTS
@@ -107,11 +108,31 @@ def test_an_everyday_column_that_means_nothing_here_stays_a_label(header, text):
     assert (only_problem(batch)["severity"], column(batch, header + " (label)")) == ("warning", [text])
 
 
-@pytest.mark.parametrize(("header", "text"), [("Unit", "per node"), ("Epochs", "4")])
+@pytest.mark.parametrize(
+    ("header", "text"), [("Epochs", "4"), ("Min. commitment", "1 month"), ("Reserved (months)", "3")]
+)
 def test_a_label_that_would_change_a_figure_is_a_warning(header, text):
-    plan = f"{HEAD},price,{header}\na,7,140,2,1\nb,7,140,24,{text}\n"
-    assert only_problem(run_text(plan))["where"] == "line 3"
+    plan = f"{HEAD},price,{header}\na,7,140,2,\nb,7,140,24,{text}\n"
+    assert header in only_problem(run_text(plan))["message"]
     assert run_text(plan, column={header: "label"}).problems.is_empty()
+
+
+def test_a_billing_block_may_be_given_in_months():
+    batch = run_text(f"{HEAD},GPUs,Commitment\na,7,140,64,1 month\n", column={"Commitment": "billing_block_days"})
+    assert column(batch, "total_gpu_hours") == [64 * 24 * 30]
+
+
+@pytest.mark.parametrize("unit", ["per node", "per node-hour", "$/instance", "node-hour", "per GPU-month", "monthly"])
+def test_a_price_that_is_not_for_one_gpu_hour_is_refused(unit):
+    plan = f"{HEAD},price,Unit\na,7,140,2,per GPU-hour\nb,7,140,24,{unit}\n"
+    with pytest.raises(tb.InputError, match="line 3: The price beside this"):
+        run_text(plan)
+    assert run_text(plan, column={"Unit": "label"}).problems.is_empty()
+
+
+def test_a_price_in_another_column_is_pointed_out_where_the_price_is_blank():
+    (note,) = run_text(f"{HEAD},price,$/node-hr\na,7,140,2,\nb,7,140,,24\n").notes
+    assert "Only price_per_gpu_hour counts" in note
 
 
 def test_a_stated_column_keeps_its_own_unit():

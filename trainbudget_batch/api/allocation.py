@@ -17,7 +17,7 @@ from trainbudget_batch.output.json.allocation import allocation_parts
 from trainbudget_batch.output.terminal.allocation import allocation_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import overview
+from trainbudget_batch.results.overview import Overview, overview
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
 
 
@@ -68,7 +68,11 @@ class Allocation(Writable):
         return "\n".join(self._summary(Style()))
 
     def _summary(self, style: Style) -> list[str]:
-        return allocation_lines(self._story, style)
+        return allocation_lines(self._story, self._overview, style)
+
+    @cached_property
+    def _overview(self) -> Overview:
+        return overview(self._plan.results)
 
     def _json_parts(self) -> dict[str, Any]:
         return allocation_parts(self._plan)
@@ -77,11 +81,11 @@ class Allocation(Writable):
         if format == "html":
             from trainbudget_batch.output.report.allocation import allocation_report
 
-            return bytes_writer(lambda: allocation_report(self._story, overview(self._plan.results), templates))
+            return bytes_writer(lambda: allocation_report(self._story, self._overview, templates))
         if format == "xlsx":
             from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
 
-            return partial(write_allocation_workbook, self._story, overview(self._plan.results))
+            return partial(write_allocation_workbook, self._story, self._overview)
         if format == "json":
             return self.write_json
         # The runs that are left out are listed too, so that the table cannot pass for the whole plan.

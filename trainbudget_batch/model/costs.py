@@ -55,10 +55,10 @@ BILLING_BLOCK_DAYS = Number(
     "billing_block_days",
     "Billing block",
     Topic.COST,
-    "A reservation, paid in whole blocks. Runs share their blocks.",
+    "A reservation, paid in whole blocks. Runs share their blocks. A month is 30 days.",
     JUST_ABOVE_ZERO,
     3_650,
-    quantity=units.DAYS,
+    quantity=units.BLOCK_DAYS,
     naming="{}-day blocks",
     headers="reserved block|reservation block",
 )

@@ -1,5 +1,7 @@
 """What it runs on: the accelerator, its peak, and the pool that it may come from."""
 
+import re
+
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Lookup, Node, Type, first_of, given, missing, when
@@ -102,6 +104,10 @@ PEAK_TFLOPS.used_as(for_models(first_of(_CATALOG_PEAK, when(~IN_CATALOG, PEAK_TF
 
 
 def _nearest_accelerators(typed: str, tables: Tables) -> str:
+    if node := re.fullmatch(r"(\d+) ?[x×] ?(.+)|(.+?) ?[x×] ?(\d+)", typed, re.IGNORECASE):
+        name, count = node[2] or node[3], node[1] or node[4]
+        if int(count[:9]) <= 72:
+            return f" For a node, write {name} here and {count} as gpus_per_node, and give the price of one GPU."
     offer = offer_nearest(typed, tables["accelerators"]["name"], "`trainbudget catalog` lists the names.")
     return f"{offer} For other hardware, give peak_tflops."
 

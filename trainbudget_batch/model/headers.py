@@ -31,6 +31,7 @@ _TELLING_WORDS = {
     "active_parameters_b": {"active"},
     "discount_percent": {"discount"},
     "contingency_percent": {"contingency", "buffer"},
+    "billing_block_days": {"commitment", "commit", "reservation", "reserved", "term", "contract"},
     "budget_cost": {"budget"},
     "tokens_b": {"tokens", "epochs"},
 }

@@ -64,6 +64,7 @@ TFLOPS = Quantity(
     "TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}, "dense|per gpu"
 )
 DAYS = Quantity("days", {"days": 1, "weeks": 7, "hours": 1 / 24})
+BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 30, "years": 365})
 MONTHS = Quantity("months", {"months": 1, "years": 12})
 SECONDS = Quantity("s", {"seconds": 1, "minutes": 60, "hours": 3600})
 GPU_HOURS = Quantity("", _multiples(1), "gpu hours|gpuh|hours")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from trainbudget_batch import problems
-from trainbudget_batch.model import costs, energy, forecast, intervals, lost_time, storage, workload
+from trainbudget_batch.model import costs, energy, forecast, hardware, intervals, lost_time, storage, workload
 from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import is_given
@@ -100,6 +100,18 @@ def advice(results: Results, overview: Overview) -> str | None:
     return f"“{row['name']}”: {mfu_advice(row, results.currency)}{others}"
 
 
+def block_hint(results: Results) -> str | None:
+    """The one case in which the GPU count changes the cost, and nobody would guess it."""
+    checked = results.checked
+    is_tried = len(checked.grid.axes) > 1 and checked.grid.axis_of.get(hardware.GPU_COUNT.typed.name, 0) > 0
+    if results.kind == "plan" or is_tried or not is_given(costs.BILLING_BLOCK_DAYS, results.program):
+        return None
+    return (
+        "A billing block is paid in full, so fewer GPUs that fill it can cost less. "
+        "Try other counts with a grid over gpu_count."
+    )
+
+
 def limits_of_figures(results: Results, overview: Overview) -> list[str]:
     program, counts = results.program, overview.counts
     left_out = [item for item, inputs in _LEFT_OUT.items() if not any(is_given(each, program) for each in inputs)]
@@ -110,6 +122,7 @@ def limits_of_figures(results: Results, overview: Overview) -> list[str]:
         "The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.",
         "20 tokens a parameter is a guide for dense models, and no quality target.",
     ]
+    remarks += filter(None, [block_hint(results)])
     if counts["fp8"]:
         remarks.append(
             "FP8 doubles the peak and not the speed: published H100 runs reach about 20 % of the FP8 peak, "

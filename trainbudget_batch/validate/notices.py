@@ -5,7 +5,7 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.headers import SCENARIO_HEADERS, has_other_scale
 from trainbudget_batch.model.spelling import compact
@@ -14,37 +14,57 @@ from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 
+_RAISES_THE_BILL = (BILLING_BLOCK_DAYS,)
+_PER_SOMETHING_ELSE = r"(?i)(^|per |/ ?)(node|instance|server)s?\b([- /]|$)|(^|per |/ ?|gpu[- ])(day|month|year)(ly)?$"
+
 
 def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Document) -> None:
     """A default does not silence this: it is then used where the user may expect their column."""
     for column in scenarios.unknown:
+        has_figure = column.cells["text"].str.contains(r"^\D{0,3}\d")
         lacking = [
-            each for each in SCENARIO_HEADERS.resembles(column.header) if each not in {*varied, *scenarios.fields}
+            each
+            for each in SCENARIO_HEADERS.resembles(column.header)
+            if each not in varied and (has_figure & _is_blank(scenarios, each)).any()
         ]
-        if lacking and column.cells["text"].str.contains(r"^\D{0,3}\d").any():
-            name = lacking[0].name
-            mend = f'If it is {name}, say --column "{column.header}={name}".'
-            mend = f"Only {name} counts, so work that out in a column." if has_other_scale(column.header) else mend
-            document.notes.append(f"{column.header} is kept as a label, and no figure uses it. {mend}")
+        if not lacking:
+            continue
+        name = lacking[0].name
+        mend = f'If it is {name}, say --column "{column.header}={name}".'
+        if has_other_scale(column.header) and lacking[0] not in _RAISES_THE_BILL:
+            mend = f"Only {name} counts, so work that out in a column."
+        message = f"{column.header} is kept as a label, and no figure uses it. {mend}"
+        if lacking[0] in _RAISES_THE_BILL:
+            message += f' If not, say --column "{column.header}=label".'
+            document.problems.append(problems.problem("warning", message, where=column.where, field=name))
+        else:
+            document.notes.append(message)
 
 
-def warn_of_qualifiers(scenarios: BoundTable, document: Document) -> None:
-    """Labels that would change what the column beside them means."""
+def _is_blank(scenarios: BoundTable, field: Input) -> pl.Series:
+    blank = pl.repeat(True, scenarios.table.height, eager=True)
+    for bound in scenarios.fields.get(field, []):
+        blank &= bound.column.cells["text"].is_null()
+    return blank
+
+
+def check_qualifiers(scenarios: BoundTable, document: Document) -> None:
+    """Labels that would change what the column beside them means. A price for a whole node refuses the file."""
     for column in scenarios.unknown:
         header, text = compact(column.header), pl.col("text")
+        ending = f'If it is only a note, say --column "{column.header}=label".'
         if header in ("unit", "units", "priceunit", "per", "basis") and PRICE_PER_GPU_HOUR in scenarios.fields:
-            found = column.cells.filter(text.str.contains(r"(?i)\b(node|instance|server|day|month|year)"))
-            mend = "the price is read as that of one GPU for an hour. Give it as such."
+            found = column.cells.filter(text.str.contains(_PER_SOMETHING_ELSE)).head(1)
+            if found.height:
+                mend = "Divide it by the node's GPUs and by the hours, and change this cell."
+                message = f"The price beside this is {found['text'][0]}, and must be for one GPU and one hour. {mend}"
+                raise document.error(f"{message} {ending}", place_names(found)[0])
         elif header == "epochs" and TOKENS_B in scenarios.fields:
-            found = column.cells.filter(text.cast(pl.Float64, strict=False) > 1)
-            mend = "the tokens are read as those of all epochs together. Multiply them if they are not."
-        else:
-            continue
-        if not found.is_empty():
-            message = (
-                f'{column.header} is {found["text"][0]}, but {mend} --column "{column.header}=label" ends this warning.'
-            )
-            document.problems.append(problems.problem("warning", message, where=place_names(found.head(1))[0]))
+            found = column.cells.filter(text.cast(pl.Float64, strict=False) > 1).head(1)
+            if found.height:
+                mend = "the tokens are read as those of all epochs together. Multiply them if they are not."
+                message = f"{column.header} is {found['text'][0]}, but {mend} {ending}"
+                document.problems.append(problems.problem("warning", message, where=place_names(found)[0]))
 
 
 def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:

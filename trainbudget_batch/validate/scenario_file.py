@@ -22,11 +22,11 @@ from trainbudget_batch.validate.binding import Bound, Headers
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.history import History, read_history
 from trainbudget_batch.validate.notices import (
+    check_qualifiers,
     header_readings,
     note_lookalikes,
     sums_alternatives,
     unused_bad_defaults,
-    warn_of_qualifiers,
 )
 from trainbudget_batch.validate.overrides import bind_override, read_overrides
 from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
@@ -128,7 +128,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
         listed, scenarios, elsewhere, lookups, options.allocates and not lookups["pools"].is_empty(), document
     )
     note_lookalikes(scenarios, varied, document)
-    warn_of_qualifiers(scenarios, document)
+    check_qualifiers(scenarios, document)
 
     past = None
     if history and history_part:

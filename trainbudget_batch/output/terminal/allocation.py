@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from trainbudget_batch.allocation.story import AllocationStory, Listing
 from trainbudget_batch.output.listings import as_text, text_columns
-from trainbudget_batch.output.terminal.batch import assumption_lines
+from trainbudget_batch.output.terminal.batch import advice_lines, assumption_lines
 from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
+from trainbudget_batch.results.overview import Overview
 
 _ROWS = 20
 _LEFT_OUT = 8
@@ -20,7 +21,7 @@ _FIRST_TO_GO = (
 )  # fmt: skip
 
 
-def allocation_lines(story: AllocationStory, style: Style) -> list[str]:
+def allocation_lines(story: AllocationStory, overview: Overview, style: Style) -> list[str]:
     plan = story.plan
     lines = [
         style(one_line(story.results.title, 200), "bold"),
@@ -45,6 +46,7 @@ def allocation_lines(story: AllocationStory, style: Style) -> list[str]:
         *(wrapped(text) for _, text in story.idle_notes),
         *map(wrapped, plan.notes[:_ROWS]),
         *assumption_lines(story.results),
+        *advice_lines(story.results, overview),
     ]
     return lines + (["", *closing] if closing else [])
 

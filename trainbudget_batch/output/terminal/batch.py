@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.model import costs, lost_time, storage
 from trainbudget_batch.model.display import Display, counted, show_days
@@ -39,6 +40,11 @@ def assumption_lines(results: Results) -> list[str]:
     return [wrapped(f"Assumed, since the file does not say: {', '.join(assumed)}.")] if assumed else []
 
 
+def advice_lines(results: Results, overview: Overview) -> list[str]:
+    advice = remarks.advice(results, overview)
+    return [wrapped(f"Advice for {advice}")] if advice else []
+
+
 def violation_lines(violations: Sequence[Violation], style: Style) -> list[str]:
     lines = [f"{style('limit', 'red')}: {one_line(each.message)}" for each in violations[:_ROWS]]
     more = sum(each.count for each in violations[_ROWS:])
@@ -51,20 +57,27 @@ def summary_lines(results: Results, overview: Overview | None, style: Style) -> 
     lines += [empty] if (empty := remarks.why_empty(results)) else _scenario_table(results, style)
     lines += _ranking(results, overview, style) if overview else []
     lines += _totals(results, style) if results.checked.valid_count else []
-    closing = assumption_lines(results)
-    if overview and (advice := remarks.advice(results, overview)):
-        closing.append(wrapped(f"Advice for {advice}"))
+    closing = assumption_lines(results) + (advice_lines(results, overview) if overview else [])
+    if hint := remarks.block_hint(results):
+        closing.append(wrapped(hint))
     return lines + (["", *closing] if closing else [])
 
 
 def _scenario_table(results: Results, style: Style) -> list[str]:
     fields = table_fields(BRIEF, results.program)
-    rows = results.rows(results.first_positions(_ROWS), fields).to_dicts()
-    cells = [[row["name"], *(cell_text(f, row[f.name]) for f in fields)] for row in rows]
-    headers = ["Scenario", *(short_header(field, results.currency) for field in fields)]
-    lines = table(
-        headers, cells, style, left=[0, *(at + 1 for at, field in enumerate(fields) if field.display is Display.TEXT)]
-    )
+    first_label = {header: columns.label(header) for header in results.checked.labels[:1]}
+    rows = results.rows(
+        results.first_positions(_ROWS), fields, [columns.NAME_IS_GENERATED, *first_label.values()]
+    ).to_dicts()
+    # Where rows have no names, their first label is how the user tells them apart.
+    labels = first_label if any(row[columns.NAME_IS_GENERATED] for row in rows) else {}
+    cells = [
+        [*(row[each] or "" for each in labels.values()), row["name"], *(cell_text(f, row[f.name]) for f in fields)]
+        for row in rows
+    ]
+    headers = [*labels, "Scenario", *(short_header(field, results.currency) for field in fields)]
+    is_text = [*[True] * (len(labels) + 1), *(field.display is Display.TEXT for field in fields)]
+    lines = table(headers, cells, style, left=[at for at, flag in enumerate(is_text) if flag])
     return lines + ([f"… and {results.count - _ROWS:,} more."] if results.count > _ROWS else [])
 
 

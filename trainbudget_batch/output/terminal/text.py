@@ -43,7 +43,7 @@ def table(
     widest: int = _WIDEST_CELL,
 ) -> list[str]:
     """Columns are set to the right, except those in `left`."""
-    cells = [[one_line(text, widest) for text in row] for row in (headers, *rows)]
+    cells = [[_shortened(one_line(text), widest) for text in row] for row in (headers, *rows)]
     widths = [max(_width(row[at]) for row in cells) for at in range(len(headers))]
 
     def line(row: Sequence[str]) -> str:
@@ -51,6 +51,11 @@ def table(
         return "  ".join(text + gaps[at] if at in left else gaps[at] + text for at, text in enumerate(row)).rstrip()
 
     return [style(line(cells[0]), "dim"), *map(line, cells[1:])] if any(headers) else list(map(line, cells[1:]))
+
+
+def _shortened(text: str, most: int) -> str:
+    """In the middle, since generated names differ at either end."""
+    return text if len(text) <= most else text[: most // 2] + "…" + text[-(most // 2 - 1) :]
 
 
 def _width(text: str) -> int:

@@ -23,7 +23,14 @@ def cells(page: Page, column: int, first_row: int, last_row: int) -> Reference:
 
 
 def add_bars(
-    page: Page, title: str, axis_title: str, names: Reference, values: Reference, starts: Reference | None = None
+    page: Page,
+    title: str,
+    axis_title: str,
+    names: Reference,
+    values: Reference,
+    starts: Reference | None = None,
+    *,
+    goes_below_zero: bool = False,
 ) -> None:
     """With `starts`, each bar floats from its own, as in a waterfall or a Gantt chart."""
     chart = BarChart(barDir="bar", grouping="stacked" if starts else "clustered", gapWidth=50, overlap=100)
@@ -42,6 +49,8 @@ def add_bars(
     chart.x_axis.scaling.orientation = "maxMin"
     chart.x_axis.tickLblPos = "low"
     chart.y_axis.crosses = "max"
+    # Left alone, the axis starts near the smallest value, and a small gap looks large.
+    chart.y_axis.scaling.min = None if goes_below_zero else 0
     chart.legend = None
     _place(page, chart, title, "", axis_title, max(12, min(len(values) + 8, 60)))
 
@@ -63,6 +72,7 @@ def add_scatter(
             drawn.graphicalProperties.solidFill = colour
         chart.series.append(drawn)
     chart.x_axis.majorGridlines = None
+    chart.x_axis.scaling.min = chart.y_axis.scaling.min = 0
     chart.x_axis.number_format = _AXIS_FORMAT
     if len(series) > 1 and chart.legend:
         chart.legend.position, chart.legend.overlay = "b", False

@@ -100,6 +100,5 @@ def _add_summary(page: Page, story: Story) -> None:
         rows = [
             page.add(Cell(name, looks.TEXT), Cell(change, looks.for_display(Display.MONEY))) for name, change in bars
         ]
-        charts.add_bars(
-            page, title, axis, charts.cells(page, 1, rows[0], rows[-1]), charts.cells(page, 2, rows[0], rows[-1])
-        )
+        names, values = (charts.cells(page, column, rows[0], rows[-1]) for column in (1, 2))
+        charts.add_bars(page, title, axis, names, values, goes_below_zero=any(change < 0 for _, change in bars))

@@ -124,6 +124,9 @@ class SummarySheet:
 
             figures = (self._number(field, row[source], live(source)) for field, source in sources.items())
             page.add(Cell(row["name"], looks.TEXT, live("name"), span=2), *figures)
+        warning = "Scenarios has rows that were added since, and are not listed or charted here."
+        added = f'IF(COUNTA({scenarios.whole_column("name")})>{scenarios.page.row},"{warning}","")'
+        page.add(Cell(None, looks.ALARM, added, span=6))
 
     def _sum(self, field: Field, only_gpu: str | None = None) -> str | None:
         """None where the sheet holds only a selection of the plan, whose totals are then as written."""
