@@ -115,3 +115,14 @@ def test_explain_names_the_nearest_published_runs():
     working = tb.run([AUTO | {"name": "next"}]).explain("next")
     assert "Llama 3 8B (Meta)" in working
     assert "meta-llama/llama-models" in working
+
+
+def test_finished_runs_ran_on_the_only_kind_of_gpu_that_the_pools_have(write):
+    work = {"parameters_b": 7, "tokens_b": 140}
+    batch = _run(
+        write,
+        pools=[{"gpu": "A100", "gpu_count": 8, "days": 9}],
+        scenarios=[work],
+        history=[work | {"actual_gpu_hours": 13087.6068}],
+    )
+    assert batch.history["actual_mfu_percent"].item() == pytest.approx(40)

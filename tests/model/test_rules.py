@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import trainbudget_batch as tb
@@ -104,3 +106,18 @@ def test_no_dollar_figure_is_built_in_for_another_currency(write):
     assert batch.problems.select("severity", "field").rows() == [("warning", "storage_gb"), ("error", "provider")]
     assert batch.scenarios["total_cost"].to_list() == [None]
     assert [each["field"] for each in batch.assumptions] == ["gpu", "mfu_percent"]
+
+
+def test_a_number_that_a_name_already_has_is_passed_over():
+    names = tb.run([BASE | {"name": name} for name in ("a", "a", "a (2)", "a", "a (2)")]).scenarios["name"]
+    assert names.to_list() == ["a", "a (3)", "a (2)", "a (4)", "a (2) (2)"]
+
+
+def test_a_scenarios_own_provider_beats_a_default_price_but_not_a_typed_one(write):
+    rows = [
+        {"name": "a", "provider": "CoreWeave"},
+        {"name": "b", "provider": "CoreWeave", "price_per_gpu_hour": 1},
+        {"name": "c"},
+    ]
+    plan = {"defaults": BASE | {"price_per_gpu_hour": 3}, "scenarios": rows}
+    assert tb.run(write("plan.json", json.dumps(plan))).scenarios["price_per_gpu_hour"].to_list() == [4.25, 1, 3]

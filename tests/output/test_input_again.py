@@ -115,3 +115,18 @@ def test_edits_and_added_rows_count_and_assumptions_stay():
     again = tb.run("plan.xlsx")
     assert again.scenarios["gpu_hours"].to_list() == pytest.approx([8257.499157, 4128.749579, 8257.499157])
     assert again.assumptions == [{"field": "gpu", "value": "H100"}, {"field": "mfu_percent", "value": 40}]
+
+
+@pytest.mark.parametrize("format", ["xlsx", "json"])
+def test_warnings_about_a_plans_grid_outlive_it(write, format):
+    scenarios = [BASE, {"name": "data", "fixed_gpu_hours": 1000}]
+    axes = {"kit": [{"gpu": "H100", "batch_tokens": 4e6}, {"gpu": "A100", "batch_tokens": 2e6}]}
+    first = tb.run(write("plan.json", json.dumps({"kind": "plan", "scenarios": scenarios, "grid": axes})))
+    sums, repeats = first.problems["message"]
+    assert ("sums alternatives" in sums, "holds it 2 times" in repeats) == (True, True)
+    assert tb.run(first.write(f"written.{format}")).problems["message"].to_list() == [sums, repeats]
+
+
+def test_part_of_a_plan_does_not_pass_for_the_whole():
+    path = tb.run([BASE | {"name": "a"}, BASE | {"name": "b"}], kind="plan", top=1).write("part.xlsx")
+    assert "only 1 of its plan's 2" in tb.run(path).problems["message"].item()

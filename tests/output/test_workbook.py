@@ -106,10 +106,8 @@ def test_no_formula_is_past_what_excel_takes(write):
     formulas = {cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}
     assert max(map(len, formulas)) < 8_192
     assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
-    shared_by_all = (
-        "ABS AND CEILING COUNT COUNTA EXACT EXP IF INDEX ISLOGICAL ISNUMBER LCM LN MAX MIN NOT OR ROUND ROW SQRT SUM "
-        "SUMPRODUCT"
-    )
+    shared_by_all = """ABS AND CEILING COUNT COUNTA COUNTIF EXACT EXP IF INDEX ISLOGICAL ISNUMBER LCM LN MAX MIN NOT OR
+        ROUND ROW SQRT SUM SUMPRODUCT"""
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
 
 

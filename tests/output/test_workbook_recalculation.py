@@ -84,6 +84,7 @@ def books(office, tmp_path_factory):
     for name, picked in PICKS.items():
         _edited(folder / "look-alike-names.xlsx", folder / f"{name}.xlsx", "Detail", {"B2": picked})
     _edited(folder / "least-typed.xlsx", folder / "peak.xlsx", "Accelerators", {"B5": 494.5})
+    _edited(folder / "core.xlsx", folder / "invalid.xlsx", "Scenarios", {"GPU": "H1000"})
     written = sorted(folder.glob("*.xlsx"))
     yield {path.stem: (path, again) for path, again in zip(written, office.recalculate(written), strict=True)}
     shutil.rmtree(folder)
@@ -165,3 +166,9 @@ def test_detail_finds_its_scenario_exactly(books, name, tokens):
     lines = {row[0]: row[1] for row in _values(books[name][1])["Detail"].iter_rows(values_only=True)}
     assert lines["Tokens (B)"] == tokens
     assert lines[20] == pytest.approx(6 * 7e9 * tokens * 1e9 / (989e12 * 0.2 * 3600))
+
+
+def test_an_edit_that_makes_a_row_invalid_is_flagged_at_once(books):
+    assert not _first_row(books["core"][1])["Check of the row"]
+    assert _first_row(books["invalid"][1])["Check of the row"] == "INVALID"
+    assert any("may be wrong" in str(cell.value) for cell in _values(books["invalid"][1])["Summary"]["A"])

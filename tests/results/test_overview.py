@@ -58,7 +58,7 @@ def test_an_option_that_does_not_fit_in_memory_is_never_best():
 def test_hope_wins_no_ranking_even_in_a_written_workbook(write):
     path = write("plan.json", json.dumps({"defaults": WORK, "grid": {"mfu_percent": [30, 60], "gpu_count": [64, 128]}}))
     expected = {
-        f"7B on 1,400B tokens, at MFU {mfu} %": dict.fromkeys(("cheapest", "fastest"), f"128 GPUs, MFU {mfu}%")
+        f"7B on 1,400B tokens, at MFU {mfu}%": dict.fromkeys(("cheapest", "fastest"), f"128 GPUs, MFU {mfu}%")
         for mfu in (30, 60)
     }
     assert _picks(path) == expected
@@ -81,3 +81,10 @@ def test_only_a_plan_is_summed_and_all_of_it():
     assert plan.totals["total_energy_kwh"] is None
     assert "Incomplete" in str(plan)
     assert [each["gpu"] for each in json.loads(plan.to_json())["totals_by_accelerator"]] == ["H100", "A100"]
+
+
+def test_a_hoped_for_speed_wins_no_ranking_either(write):
+    axes = {"tokens_per_second_per_gpu": [3000, 9000], "gpu_count": [64, 128]}
+    assert list(_picks(write("plan.json", json.dumps({"defaults": WORK, "grid": axes})))) == [
+        f"7B on 1,400B tokens, at {speed} tokens/s a GPU" for speed in ("3,000", "9,000")
+    ]

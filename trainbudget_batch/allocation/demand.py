@@ -10,7 +10,7 @@ import polars as pl
 
 from trainbudget_batch.compare.gate import is_above
 from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.model.deadlines import TEAM
+from trainbudget_batch.model.allocation import TEAM
 from trainbudget_batch.problems import problem
 from trainbudget_batch.results.batch import Results
 

@@ -9,11 +9,11 @@ from trainbudget_batch import limits
 from trainbudget_batch.allocation.schedule import Pool, Request
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import any_of, when
+from trainbudget_batch.formula.tree import when
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.memory import FITS_IN_MEMORY
-from trainbudget_batch.model.registry import RULES
+from trainbudget_batch.model.registry import IS_INVALID
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate.order import Predecessors
 
@@ -47,7 +47,7 @@ class Requests:
         self.passed_over: dict[str, str] = {}
         """Each run that comes after fixed work, which has no time of its own, with that work."""
         self.requests = [self._request(row) for row in self._rows.values() if row["fixed_gpu_hours"] is None]
-        is_unfit = any_of(FITS_IN_MEMORY.equals(False), *(rule.when for rule in RULES if rule.severity == "error"))
+        is_unfit = FITS_IN_MEMORY.equals(False) | IS_INVALID
         self._resized = Calculation(results.program, {"days": when(~is_unfit, ELAPSED_DAYS)})
 
     def _waits_for(self, row: dict[str, Any]) -> list[str]:

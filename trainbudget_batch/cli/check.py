@@ -6,6 +6,8 @@ With --json, several files give a list of documents.
 """
 
 import argparse
+import glob
+import sys
 
 from trainbudget_batch.cli import options as shared
 from trainbudget_batch.cli.console import Console
@@ -26,7 +28,7 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     from trainbudget_batch.output.terminal.batch import check_lines, violation_lines
 
     codes, documents = [], []
-    for file in options.files:
+    for file in (file for name in options.files for file in _expanded(name)):
         try:
             batch = run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS))
             documents += [batch.to_json()] if options.json else []
@@ -43,3 +45,9 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     if options.json and codes != [_UNREADABLE]:
         console.document().write((documents[0] if len(documents) == 1 else f"[{','.join(documents)}]\n").encode())
     return max(codes, key=_WORST_LAST.index)
+
+
+def _expanded(name: str) -> list[str]:
+    """The shells of Windows leave *.yaml to the program."""
+    found = glob.glob(name) if sys.platform == "win32" else []
+    return sorted(found) or [name]

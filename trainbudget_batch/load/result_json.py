@@ -45,7 +45,9 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
     return Document(
         name,
         scenarios=dicts_table(scenarios, "scenario "),
-        settings=dicts_table([settings | {"assume": "; ".join(assumed)}], "settings "),
+        settings=dicts_table(
+            [settings | {"assume": "; ".join(assumed), "caution": "\n".join(stored.get("cautions", []))}], "settings "
+        ),
         tables={table: dicts_table(tables[table], f"{table} ") for table in OTHER_TABLES if tables.get(table)},
         problems=[problem("warning", partial)] if stored.get("selection") else [],
         separator=",",

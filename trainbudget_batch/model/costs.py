@@ -9,7 +9,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Text, Topic
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
-from trainbudget_batch.model.rules import Rule, left_blank, no_effect, warning
+from trainbudget_batch.model.rules import Alternatives, Rule, left_blank, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, RUNS
 
 PRICE_PER_GPU_HOUR = Number(
@@ -30,7 +30,8 @@ PROVIDER = Text(
     "provider",
     "Provider",
     Topic.COST,
-    "Looks the price up, in the file's prices and then the built-in ones. A typed price wins.",
+    "Looks the price up, in the file's prices and then the built-in ones. A typed price wins, "
+    "but a default price does not beat a scenario's own provider.",
     headers="cloud provider",
     names_from="prices",
 )
@@ -153,6 +154,7 @@ def _nearest_providers(typed: str, tables: Tables) -> str:
     return "" if typed in known else offer_nearest(typed, known)
 
 
+ALTERNATIVES = (Alternatives((PRICE_PER_GPU_HOUR, PROVIDER), only_defaults=True, is_one_way=True),)
 _NOT_TYPED = missing(PRICE_PER_GPU_HOUR.typed)
 RULES = (
     left_blank(PRICE_PER_GPU_HOUR, _NOT_TYPED & missing(PROVIDER)),

@@ -4,7 +4,7 @@ from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, fits_with
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Text, Topic, file_fact
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Topic, file_fact
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.memory import GPUS_PER_COPY, MIN_GPUS_FOR_MEMORY, PIPELINE_PARALLEL, TENSOR_PARALLEL
@@ -46,25 +46,6 @@ EARLIEST_DATE = Date(
     Topic.DEADLINES,
     "Instead of earliest_day, where the pools have a start_date.",
     headers="earliest start date",
-)
-TEAM = Text("team", "Team", Topic.ALLOCATION, "Who asks.")
-PRIORITY = Number(
-    "priority",
-    "Priority",
-    Topic.ALLOCATION,
-    "1 is the highest; blank is the lowest.",
-    1,
-    1_000_000,
-    display=Display.WHOLE,
-    naming="priority {}",
-    headers="prio",
-)
-AFTER = Text(
-    "after",
-    "After",
-    Topic.ALLOCATION,
-    "Names of scenarios that must have finished, as a list or separated by ; or ,.",
-    headers="depends on",
 )
 
 _DEADLINE_FROM_DATE = DEADLINE_DATE - START_DATE + 1

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.tree import any_of, when
 from trainbudget_batch.model import (
+    allocation,
     capacity,
     compute,
     costs,
@@ -18,6 +20,7 @@ from trainbudget_batch.model import (
     storage,
     workload,
 )
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
 from trainbudget_batch.model.rules import Alternatives, Assumption, Rule
 
@@ -32,6 +35,7 @@ _MODULES = (
     storage,
     memory,
     deadlines,
+    allocation,
     capacity,
     intervals,
 )
@@ -59,6 +63,16 @@ SUMMED = tuple(result for result in RESULTS if result.summed)
 RULES: tuple[Rule, ...] = _listed("RULES")
 ASSUMPTIONS: tuple[Assumption, ...] = _listed("ASSUMPTIONS")
 ALTERNATIVES: tuple[Alternatives, ...] = _listed("ALTERNATIVES")
+
+IS_INVALID = any_of(*(rule.when for rule in RULES if rule.severity == "error"))
+ROW_CHECK = Step(
+    "row_check",
+    "Check of the row",
+    Topic.WORKLOAD,
+    when(IS_INVALID, "INVALID"),
+    "Blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why not.",
+    display=Display.TEXT,
+)
 
 SENSITIVITY_MFUS = tuple(float(mfu) for mfu in range(10, 90, 10))
 SENSITIVITY = (compute.GPU_HOURS, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS, storage.TOTAL_COST)

@@ -69,3 +69,5 @@ class Alternatives:
     fields: tuple[Input, ...]
     only_defaults: bool = False
     """Otherwise, overriding one of them also clears the others."""
+    is_one_way: bool = False
+    """Then only the default of the first gives way."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from trainbudget_batch.formula.tree import given, ln, when
 from trainbudget_batch.model import units
+from trainbudget_batch.model.allocation import TEAM
 from trainbudget_batch.model.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
-from trainbudget_batch.model.deadlines import TEAM
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic
 from trainbudget_batch.model.forecast import PUBLISHED_MFU
@@ -93,7 +93,12 @@ ASSUME = _text(
     "Fields whose blanks count as they do where no scenario gives the field. Written workbooks list gpu and "
     "mfu_percent here if those were assumed.",
 )
-SETTINGS = (TITLE, KIND, CURRENCY, ASSUME)
+CAUTION = _text(
+    "caution",
+    "Caution",
+    "Warnings to repeat on each run, one a line. A written plan keeps those about its grid or selection here.",
+)
+SETTINGS = (TITLE, KIND, CURRENCY, ASSUME, CAUTION)
 
 ACTUAL_GPU_HOURS = Number(
     "actual_gpu_hours",

@@ -6,7 +6,7 @@ from functools import cache
 from trainbudget_batch.model.breakdown import PARTS
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.headers import HISTORY_HEADERS, LABEL_SUFFIX
-from trainbudget_batch.model.registry import RESULTS
+from trainbudget_batch.model.registry import RESULTS, ROW_CHECK
 from trainbudget_batch.model.spelling import MONEY, spell
 from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT
 
@@ -26,7 +26,7 @@ def _key(header: str) -> str:
 @cache
 def _result_keys() -> frozenset[str]:
     parts = [field for part in PARTS for field in (part.hours, part.cost) if field]
-    fields = (*RESULTS, *parts, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
+    fields = (*RESULTS, *parts, ROW_CHECK, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
     return frozenset(_key(text) for field in fields for text in (field.name, field.header()))
 
 

@@ -19,12 +19,13 @@ from trainbudget_batch.model import (
     workload,
 )
 from trainbudget_batch.model.display import Display, counted, show
-from trainbudget_batch.model.fields import Result
+from trainbudget_batch.model.fields import Input, Result
 from trainbudget_batch.results.batch import Results
 
 Row = dict[str, Any]
 RANGED = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
 _WORK = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B, workload.RUNS)
+_HOPES = (compute.MFU_PERCENT, compute.TOKENS_PER_SECOND_PER_GPU)
 _WORKLOADS_SHOWN = 12
 _WORKLOADS_TRACKED = 200_000
 _DIGITS = 12
@@ -76,8 +77,8 @@ class Overview:
 
 def overview(results: Results) -> Overview:
     ranks = results.kind == "alternatives"
-    by_mfu = ranks and _mfu_is_an_axis(results)
-    keys = [field.name for field in _WORK] + (["mfu_key"] if by_mfu else [])
+    hopes = [each for each in _HOPES if ranks and _is_an_axis(each, results)]
+    keys = [field.name for field in _WORK] + [each.typed.name for each in hopes]
     flags: dict[str, Node] = {
         "fp8": hardware.IS_FP8 & workload.HAS_MODEL,
         "auto": compute.IS_AUTO & workload.HAS_MODEL,
@@ -91,7 +92,7 @@ def overview(results: Results) -> Overview:
     wanted = {field.name: field for field in (*RANGED, *_WORK, deadlines.MEETS_DEADLINE, compute.MFU_PERCENT)}
     figures, hopeful, candidates, sizes, bf16_mfus = [], [], None, None, None
     for chunk in results.chunks(
-        {**wanted, **flags, "extra": extra, "mfu_key": compute.MFU_PERCENT.typed}, "Ranking", named=False
+        {**wanted, **flags, "extra": extra, **{each.typed.name: each.typed for each in hopes}}, "Ranking", named=False
     ):
         figures.append(_figures(chunk, list(flags)))
         hopeful.append(
@@ -149,9 +150,9 @@ def _figures(chunk: pl.DataFrame, flags: list[str]) -> pl.DataFrame:
     )
 
 
-def _mfu_is_an_axis(results: Results) -> bool:
+def _is_an_axis(hope: Input, results: Results) -> bool:
     """In a written workbook the grid is gone, and it shows only in that each row has a twin at another MFU."""
-    checked, mfu = results.checked, compute.MFU_PERCENT.typed.name
+    checked, mfu = results.checked, hope.typed.name
     if mfu not in checked.grid.axis_of:
         return False
     axis = checked.grid.axes[checked.grid.axis_of[mfu]]
@@ -207,5 +208,7 @@ def _label(work: Row) -> str:
     size = f"{total}B" if work[workload.ACTIVE_PARAMETERS_B.name] is None else f"{active}B active"
     size += f" of {total}B" if "active" in size and work[workload.PARAMETERS_B.name] is not None else ""
     runs = f", {counted(work[workload.RUNS.name], 'run')}" if work[workload.RUNS.name] > 1 else ""
-    mfu = f", at MFU {show(work['mfu_key'])} %" if work.get("mfu_key") is not None else ""
+    mfu = "".join(
+        f", at {each.naming.format(show(work[each.typed.name]))}" for each in _HOPES if work.get(each.typed.name)
+    )
     return f"{size} on {tokens}B tokens{runs}{mfu}"

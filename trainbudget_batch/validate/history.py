@@ -17,6 +17,7 @@ from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.parts import ListedPart, fill_defaults
+from trainbudget_batch.validate.tables import gpu_of_all
 
 _FIELDS = (
     *(field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE)),
@@ -74,14 +75,21 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     part.cells = {field: cells for field, cells in part.cells.items() if field in _FIELDS}
     part.own = {field: cells for field, cells in part.cells.items() if field is not ACTUAL_GPU_HOURS}
     usable = {field: cells for field, cells in defaults.cells.items() if field in _FIELDS and field not in _NO_DEFAULT}
+    for field in (hardware.GPU, hardware.PRECISION):
+        if field in usable and (field not in part.cells or part.cells[field]["text"].has_nulls()):
+            default = usable[field]["text"][0]
+            document.notes.append(
+                f"Finished runs that give no {field.name} are taken to have used the default, {default}."
+            )
     fill_defaults([part], replace(defaults, cells=usable, labels={}))
+    pools = tables["pools"]
     checked = check(
         [part],
         _FIELDS,
         _RULES,
         hardware.ASSUMPTIONS,
-        facts={},
-        tables={**tables, "pools": tables["pools"].clear()},
+        facts={hardware.GPU_OF_ALL_POOLS.name: gpu_of_all(pools)},
+        tables={**tables, "pools": pools.clear()},
         blank_is_absent=[field.name for field in _FIELDS if field is not hardware.GPU],
     )
     if checked.assumptions:

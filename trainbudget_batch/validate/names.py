@@ -59,7 +59,7 @@ def _numbered(names: pl.Series) -> pl.Series:
         frame = frame.with_columns(
             name=pl.when(count == 1).then("typed").otherwise(pl.format("{} ({})", "typed", count))
         )
-        clashes = (count > 1) & pl.col("name").is_duplicated()
-        if not frame.select(clashes.any()).item():
+        frame = frame.with_columns(clashes=(count > 1) & pl.col("name").is_duplicated())
+        if not frame["clashes"].any():
             return frame["name"]
-        frame = frame.with_columns(count=count + clashes.cum_max().over("typed").cast(pl.Int64))
+        frame = frame.with_columns(count=count + pl.col("clashes").cum_max().over("typed").cast(pl.Int64))

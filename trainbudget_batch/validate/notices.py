@@ -1,5 +1,7 @@
 """What a user should know of a file that is valid: how it was read, and what had no effect."""
 
+import math
+
 import polars as pl
 
 from trainbudget_batch import problems
@@ -9,7 +11,7 @@ from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.headers import SCENARIO_HEADERS, has_other_scale
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.workload import NAME, TOKENS_B
+from trainbudget_batch.model.workload import BATCH_TOKENS, FIXED_GPU_HOURS, FLOP_CONVENTION, NAME, TOKENS_B
 from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
@@ -82,16 +84,26 @@ def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataF
     ]
 
 
+def repeats_fixed_work(parts: list[Part]) -> list[pl.DataFrame]:
+    scenarios, *axes = parts
+    times = math.prod(axis.size for axis in axes)
+    if times == 1 or FIXED_GPU_HOURS not in fields_of(scenarios):
+        return []
+    message = f"The grid repeats the fixed work too, so the plan holds it {times:,} times. Divide its hours by that."
+    return [problems.problem("warning", message, where=axes[0].where, field=FIXED_GPU_HOURS.name)]
+
+
+def _makes_more_runs(axis: Part) -> bool:
+    """A batch size that only follows the hardware makes none, and a FLOP convention never does."""
+    is_plain = not isinstance(axis, ListedPart) or axis.is_plain_axis
+    guesses = (FLOP_CONVENTION,) if is_plain else (FLOP_CONVENTION, NAME, BATCH_TOKENS)
+    work = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
+    return any(each.topic in work and each not in guesses for each in fields_of(axis))
+
+
 def sums_alternatives(axes: list[Part]) -> list[pl.DataFrame]:
     """An axis of MFUs, prices or hardware makes guesses at one run, not more runs."""
-    work = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
-    guesses = [
-        axis
-        for axis in axes
-        if axis.size > 1
-        and not (isinstance(axis, ListedPart) and axis.is_plain_axis and NAME in axis.cells)
-        and not any(each.topic in work and each is not NAME for each in fields_of(axis))
-    ]
+    guesses = [axis for axis in axes if axis.size > 1 and not _makes_more_runs(axis)]
     if not guesses:
         return []
     names = ", ".join(axis.name for axis in guesses)

@@ -119,7 +119,9 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
 
 def _rivals(each: Input, *, of_defaults: bool) -> set[Input]:
     groups = (group for group in ALTERNATIVES if each in group.fields and (of_defaults or not group.only_defaults))
-    return {other for group in groups for other in group.fields} - {each}
+    return {other for group in groups if not group.is_one_way or each is group.fields[0] for other in group.fields} - {
+        each
+    }
 
 
 def with_overrides(

@@ -25,6 +25,7 @@ from trainbudget_batch.validate.notices import (
     check_qualifiers,
     header_readings,
     note_lookalikes,
+    repeats_fixed_work,
     sums_alternatives,
     unused_bad_defaults,
 )
@@ -32,7 +33,7 @@ from trainbudget_batch.validate.overrides import bind_override, read_overrides
 from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
 from trainbudget_batch.validate.settings import read_currency_column, read_settings
 from trainbudget_batch.validate.soft_columns import keep_as_labels
-from trainbudget_batch.validate.tables import OwnTables, bind_tables
+from trainbudget_batch.validate.tables import OwnTables, bind_tables, gpu_of_all
 from trainbudget_batch.validate.values import CellReader
 
 
@@ -58,6 +59,8 @@ class ScenarioFile:
     """Accelerators, prices, pools and quotas, less the built-in rows."""
     table_places: dict[str, pl.Series]
     problems: pl.DataFrame
+    cautions: tuple[str, ...]
+    """The warnings that could not be found again once the grid is written out as rows."""
     notes: tuple[str, ...]
     headers: tuple[tuple[str, str], ...]
     """How each header of the scenario table was read."""
@@ -143,8 +146,10 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
     checked = check(parts, INPUTS, RULES, ASSUMPTIONS, facts=facts, tables=lookups, blank_is_absent=settings.assume)
 
     kind = settings.stated_kind or ("plan" if options.allocates else "alternatives")
-    found = [*document.problems, checked.problems, *unused_bad_defaults(default_part, checked)]
-    found += sums_alternatives(parts[1:]) if kind == "plan" else []
+    cautions = settings.cautions + (
+        [*sums_alternatives(parts[1:]), *repeats_fixed_work(parts)] if kind == "plan" else []
+    )
+    found = [*document.problems, checked.problems, *unused_bad_defaults(default_part, checked), *cautions]
     return ScenarioFile(
         name=document.name,
         title=settings.title,
@@ -155,6 +160,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
         own_tables=own_tables.own,
         table_places={"pools": own_tables.pool_places, "quotas": own_tables.quota_places},
         problems=problems.combine([*found, past.checked.problems] if past else found),
+        cautions=tuple(each["message"][0] for each in cautions),
         notes=tuple(document.notes),
         headers=header_readings(scenarios),
         stored_results=None if overrides else document.stored_results,
@@ -164,7 +170,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
 def _facts(pools: pl.DataFrame, currency: str, history: History | None) -> dict[str, Value]:
     return {
         IN_DOLLARS.name: currency == "USD",
-        GPU_OF_ALL_POOLS.name: pools["gpu"][0] if pools["gpu"].n_unique() == 1 else None,
+        GPU_OF_ALL_POOLS.name: gpu_of_all(pools),
         START_DATE.name: next(iter(pools["start_date"].drop_nulls()), None),
         HISTORY_SCATTER.name: history.scatter if history else None,
     }

@@ -4,12 +4,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.headers import Vocabulary
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, DOLLAR_CURRENCIES, compact
 from trainbudget_batch.model.tables import CURRENCY, KIND, SETTINGS
 from trainbudget_batch.model.written import is_written_table
+from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import BoundTable, Headers
 from trainbudget_batch.validate.parts import ListedPart
 from trainbudget_batch.validate.tables import read_records
@@ -24,6 +27,7 @@ class Settings:
     stated_kind: str | None
     currency: str
     assume: tuple[str, ...]
+    cautions: list[pl.DataFrame]
 
 
 def read_settings(document: Document, reader: CellReader, kind: str | None) -> Settings:
@@ -42,6 +46,11 @@ def read_settings(document: Document, reader: CellReader, kind: str | None) -> S
         stated_kind=kind or stated.get("kind"),
         currency=_currency(stated.get("currency"), reader.currencies, document),
         assume=assume,
+        cautions=[
+            problem("warning", line, where=stated["where"])
+            for line in (stated.get("caution") or "").splitlines()
+            if line.strip()
+        ],
     )
 
 

@@ -2,8 +2,8 @@
 
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.allocation import PRIORITY
 from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
-from trainbudget_batch.model.deadlines import PRIORITY
 from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W, REGION
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.hardware import POOL

@@ -46,6 +46,10 @@ def read_records(
     return records.with_columns(blanks).select(*schema, "where")
 
 
+def gpu_of_all(pools: pl.DataFrame) -> str | None:
+    return str(pools["gpu"][0]) if pools["gpu"].n_unique() == 1 else None
+
+
 class OwnTables:
     """Reads the file's tables, and lays them over the built-in ones."""
 

@@ -39,6 +39,7 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),
         "notes": list(file.notes),
+        "cautions": list(file.cautions),
         "invalid": Rows([_as_typed(as_typed.invalid_rows(results.checked), results.checked)]),
         "tables": as_typed.table_records(file) | _history_table(file.history),
     }

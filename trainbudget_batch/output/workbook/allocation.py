@@ -9,8 +9,9 @@ from trainbudget_batch.allocation.story import AllocationStory, Listing
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.output.workbook import charts, looks
 from trainbudget_batch.output.workbook.book import Book, Cell, Page
+from trainbudget_batch.output.workbook.history import history_page
 from trainbudget_batch.output.workbook.lookups import Lookups
-from trainbudget_batch.output.workbook.scenarios import ScenarioSheet, history_page
+from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.table import Column, TablePage, problems_page
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.overview import Overview

@@ -12,8 +12,9 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.detail import DetailSheet
+from trainbudget_batch.output.workbook.history import history_page
 from trainbudget_batch.output.workbook.lookups import Lookups
-from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet, history_page
+from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
 from trainbudget_batch.output.workbook.summary import SummarySheet
 from trainbudget_batch.output.workbook.table import Column, TablePage, field_column, problems_page
 from trainbudget_batch.results.batch import Results

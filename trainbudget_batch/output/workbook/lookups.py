@@ -9,13 +9,13 @@ from trainbudget_batch.model.costs import PROVIDER
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import REGION
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.tables import KIND, TABLES
+from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.output.workbook import looks
-from trainbudget_batch.output.workbook.book import Book, Cell
+from trainbudget_batch.output.workbook.book import Book
+from trainbudget_batch.output.workbook.settings import settings_page
 from trainbudget_batch.output.workbook.table import Column, TablePage
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.settings import ASSUMABLE
 
 _SPARE_ROWS = 20
 _FIXED = {
@@ -95,33 +95,10 @@ class Lookups:
                 page.sheet.page_setup.fitToWidth = 1
                 for at, field in enumerate(spec.columns, 1):
                     validate(page.sheet, field, column_letters(at), 2, page.row + _SPARE_ROWS)
-        self._add_settings(book)
+        settings_page(book, self._results)
         for name, (sheet, note, columns) in _FIXED.items():
             if name in self._frames:
                 page = TablePage(book, sheet, self._frames[name], columns, note).page
                 page.sheet.page_setup.fitToWidth = 1
                 # An edit here would move the formulas, and be lost on the next run.
                 page.sheet.protection.sheet = True
-
-    def _add_settings(self, book: Book) -> None:
-        results = self._results
-        assumed = "; ".join(each.field.name for each in results.checked.assumptions if each.field.name in ASSUMABLE)
-        page = book.page("Settings", [14, 44, 70])
-        page.add(*(Cell(header, looks.HEADER) for header in ("Setting", "Value", "Meaning")), height=22)
-        rows = [
-            ("title", results.title, "Heads the report."),
-            ("kind", results.kind, "alternatives or plan. Only a plan is ever summed."),
-            ("currency", results.currency, "A label: nothing is converted."),
-            *(
-                [("assume", assumed, "A blank in these columns takes the assumed value, and is no error.")]
-                if assumed
-                else []
-            ),
-        ]
-        for name, value, meaning in rows:
-            page.add(
-                Cell(name, looks.TEXT),
-                Cell(value, looks.INPUT.but(align="left", wraps=True, number_format="@")),
-                Cell(meaning, looks.TEXT.but(colour=looks.GREY)),
-            )
-        validate(page.sheet, KIND, "B", 3, 3)

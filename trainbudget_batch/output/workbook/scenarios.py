@@ -18,14 +18,13 @@ from trainbudget_batch.model.breakdown import PARTS
 from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
-from trainbudget_batch.model.registry import DECLARED, INPUTS, by_topic
-from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT
+from trainbudget_batch.model.registry import DECLARED, INPUTS, ROW_CHECK, by_topic
 from trainbudget_batch.model.written import label_columns, worked_out_header
 from trainbudget_batch.output.workbook import looks
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cell_xml import ROW
 from trainbudget_batch.output.workbook.lookups import Lookups, input_column
-from trainbudget_batch.output.workbook.table import Column, TablePage, field_column
+from trainbudget_batch.output.workbook.table import Column, TablePage
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
 from trainbudget_batch.results import as_typed
 from trainbudget_batch.results.batch import Results
@@ -34,7 +33,7 @@ from trainbudget_batch.results.working import shown_results
 from trainbudget_batch.validate.checked import Checked
 
 SMALL_BATCH = 1_000
-"""Up to here, a workbook has the long tables and each scenario's typical MFU."""
+"""Up to here, a workbook has the long tables, and each scenario its typical MFU and a live check."""
 _ALWAYS_EDITABLE = (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT)
 _INVALID = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
 
@@ -51,7 +50,7 @@ class ScenarioSheet:
         self.fields = self._worked_out(overview)
         self.frame = self._calculate()
 
-        typed = _typed_columns(checked, self.inputs, results.currency)
+        typed = typed_columns(checked, self.inputs, results.currency)
         self.letters = {column.source: column_letters(at) for at, column in enumerate(typed, 1)}
         self.letters |= {field.name: column_letters(at) for at, field in enumerate(self.fields, len(typed) + 1)}
         renderer = ExcelRenderer(lambda variable: self.address(variable, ROW), lookups.range_of)
@@ -61,6 +60,7 @@ class ScenarioSheet:
                 field.name,
                 # A formula with no format of its own would take that of a date that it reads.
                 Display.RATE if field.display is Display.EXACT else field.display,
+                look=looks.BODY.but(colour=looks.RED, bold=True) if field is ROW_CHECK else looks.BODY,
                 header_look=looks.WORKING_HEADER if isinstance(field, Input | Step) else looks.HEADER,
                 formula=renderer.formula(self.program.formula(field)),
             )
@@ -98,6 +98,7 @@ class ScenarioSheet:
         """The values that inputs fall back on, then the results, then the steps on the way."""
         results, program = self.results, self.program
         wanted = [*shown_results(program), BUDGET_GPU_HOURS]
+        wanted += [ROW_CHECK] if results.count <= SMALL_BATCH else []
         if results.count <= SMALL_BATCH or overview.counts["auto"]:
             wanted.append(intervals.TYPICAL_MFU_PERCENT)
         if overview.counts["too_large"]:
@@ -109,10 +110,10 @@ class ScenarioSheet:
         order = {field: at for at, field in enumerate(DECLARED)}
 
         def place(field: Field) -> tuple[int, int, int]:
-            is_used_input = isinstance(field, Input) and field in _ALWAYS_EDITABLE
+            comes_first = field in (ROW_CHECK, *_ALWAYS_EDITABLE)
             is_step = isinstance(field, Input | Step) and field is not workload.TOKENS_PER_PARAMETER
             return (
-                0 if is_used_input else 2 if is_step else 1,
+                0 if comes_first else 2 if is_step else 1,
                 list(Topic).index(field.topic),
                 order.get(field, len(order)),
             )
@@ -141,7 +142,7 @@ class ScenarioSheet:
             sheet.conditional_formatting.add(f"{letters}2:{letters}{max(self.last_valid_row, 2)}", rule)
 
 
-def _typed_columns(checked: Checked, inputs: Sequence[Input], currency: str) -> list[Column]:
+def typed_columns(checked: Checked, inputs: Sequence[Input], currency: str) -> list[Column]:
     typed = [
         input_column(field, currency, field.typed.name, as_typed.text_in_place_of_value(field, checked))
         for field in inputs
@@ -152,20 +153,3 @@ def _typed_columns(checked: Checked, inputs: Sequence[Input], currency: str) -> 
         for label, header in label_columns(checked.labels).items()
     ]
     return [name, *typed, *labels]
-
-
-def history_page(book: Book, results: Results) -> None:
-    if results.file.history is None:
-        return
-    checked, runs = results.file.history.checked, results.file.history.runs
-    outcomes = (ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
-    rows = as_typed.all_rows(checked).join(
-        runs.select("name", *(f.name for f in outcomes)), on="name", how="left", maintain_order="left"
-    )
-    columns = [
-        *_typed_columns(checked, checked.inputs, results.currency),
-        *(field_column(f, results.currency) for f in outcomes),
-    ]
-    page = TablePage(book, "History", rows, columns).page
-    for at, field in enumerate(checked.inputs, 2):
-        validate(page.sheet, field, column_letters(at), 2, page.row + SPARE_ROWS)

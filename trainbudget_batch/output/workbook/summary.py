@@ -11,7 +11,7 @@ from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.registry import FIELDS, is_shown
+from trainbudget_batch.model.registry import FIELDS, ROW_CHECK, is_shown
 from trainbudget_batch.output.columns import plainest
 from trainbudget_batch.output.workbook import charts, looks
 from trainbudget_batch.output.workbook.book import Book, Cell
@@ -43,6 +43,13 @@ class SummarySheet:
             page.say(f"Assumed, since the file does not say: {', '.join(assumed)}.")
         if advice := remarks.advice(results, overview):
             page.say(f"Advice for {advice}")
+        if check := scenarios.source_of(ROW_CHECK):
+            alarm = "An edit has made a row of Scenarios invalid, so these figures may be wrong."
+            page.add(
+                Cell(
+                    None, looks.ALARM, f'IF(COUNTIF({scenarios.whole_column(check)},"INVALID")>0,"{alarm}","")', span=6
+                )
+            )
         has_chart = False
         if results.totals_detail and results.checked.valid_count:
             self._add_totals(results.totals_detail)
