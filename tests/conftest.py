@@ -1,4 +1,5 @@
 import json
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,8 @@ settings.register_profile(
 )
 settings.register_profile("long", deadline=None, max_examples=3_000, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+# A job in the background ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -55,6 +55,13 @@ def test_simplified_polars_gives_what_the_plain_tree_does(seed):
     assert frame["value"].to_list() == [value_of(node, _with_variables(node, row), {}) for row in rows]
 
 
+@pytest.mark.parametrize("rows", [1, 2, 100])
+def test_a_division_does_not_depend_on_the_other_rows(rows):
+    frame = pl.DataFrame({"a": [49.0] * rows}).with_columns(b=49.0)
+    divided = Calculation(Program("ab", {}, {}), {"x": A / 49, "y": A / B}).add_to(frame)
+    assert set(divided.select("x", "y").rows()) == {(1, 1)}
+
+
 def test_a_result_that_adds_nothing_is_an_alias():
     total = Variable("total", definition=A * first_of(ABSENT, 1) + first_of(ABSENT * 2, 0))
     assert Program("a", {}, {}).simplify(total) is A

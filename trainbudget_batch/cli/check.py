@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     for file in (file for name in options.files for file in _expanded(name)):
         try:
             batch = run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS))
-            documents += [batch.to_json()] if options.json else []
+            documents += [batch.to_json()] if options.json else []  # noqa: PTH207
         except InputError as error:
             console.fail(str(error))
             codes.append(_UNREADABLE)
@@ -49,5 +49,5 @@ def execute(options: argparse.Namespace, console: Console) -> int:
 
 def _expanded(name: str) -> list[str]:
     """The shells of Windows leave *.yaml to the program."""
-    found = glob.glob(name) if sys.platform == "win32" else []
+    found = glob.glob(name) if sys.platform == "win32" else []  # noqa: PTH207
     return sorted(found) or [name]

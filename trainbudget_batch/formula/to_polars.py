@@ -1,6 +1,7 @@
 """Renders formulas as polars expressions."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Type, Value, Variable
 
 DTYPES: dict[Type, type[pl.DataType]] = {Type.NUMBER: pl.Float64, Type.TEXT: pl.String, Type.FLAG: pl.Boolean}
+_ZEROS = "formula.zeros"
 _KEY_JOINT = "\x1f"
 
 
@@ -26,9 +28,15 @@ class Calculation:
         )
 
     def add_to(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = frame.with_columns(_zeros(frame.height))
         for layer in self._layers:
             frame = frame.with_columns(layer)
-        return frame
+        return frame.drop(_ZEROS)
+
+
+@lru_cache(maxsize=1)
+def _zeros(height: int) -> pl.Series:
+    return pl.zeros(height, pl.Float64, eager=True).rename(_ZEROS)
 
 
 def render(node: Node, tables: Tables, row: Mapping[str, Value] | None = None) -> pl.Expr:
@@ -51,6 +59,9 @@ def render(node: Node, tables: Tables, row: Mapping[str, Value] | None = None) -
             return pl.when(args[0]).then(args[1]).otherwise(args[2])
         case "first_of":
             return pl.coalesce(args)
+        case "divide":
+            # Given one divisor for all rows, polars multiplies by its reciprocal, and 49 / 49 is not 1.
+            return args[0] / (args[1] + pl.col(_ZEROS))
         case "given":
             return args[0].is_not_null()
         case "not":
