@@ -31,7 +31,7 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     for file in (file for name in options.files for file in _expanded(name)):
         try:
             batch = run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS))
-            documents += [batch.to_json()] if options.json else []  # noqa: PTH207
+            documents += [batch.to_json()] if options.json else []
         except InputError as error:
             console.fail(str(error))
             codes.append(_UNREADABLE)
