@@ -57,8 +57,8 @@ def workbook(folder: Path, rounds: int) -> Iterator[Outcome]:
     targets = {name: folder / f"{name}.xlsx" for name in ("pandas", "polars")}
     baselines = [_baseline(name, source, target) for name, target in targets.items()]
     ours, pandas, polars = in_turns([_ours("run", source, "-o", folder / "out"), *baselines], rounds)
-    written = pl.read_excel(folder / "out" / "sheet.xlsx", sheet_name="Scenarios")
-    for theirs in map(pl.read_excel, targets.values()):
+    written = pl.read_excel(folder / "out" / "sheet.xlsx", sheet_name="Scenarios", columns=list(_COMPARED.values()))
+    for theirs in (pl.read_excel(target, columns=list(_COMPARED)) for target in targets.values()):
         for name, header in _COMPARED.items():
             _require_same(written[header].to_list(), theirs[name].to_list())
     job = f"{ROWS:,} rows of XLSX to the workbook and the report"

@@ -1,1 +1,1 @@
-"""Renders results: terminal, workbook, report, tables and JSON. Calculates nothing."""
+"""Renders results: terminal, workbook, report, tables and JSON. No formula of the model lives here."""
