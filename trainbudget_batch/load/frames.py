@@ -11,13 +11,18 @@ import polars as pl
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.cells import CELLS, PLACE, Kind, trimmed
 from trainbudget_batch.load.document import Column, Document, Source, Table
+from trainbudget_batch.model.written import is_result_header, is_written_table
 
 _ROW = "row "
 
 
 def read_parquet(source: Source) -> Document:
     try:
-        frame = pl.read_parquet(io.BytesIO(source.read()))
+        table = pl.scan_parquet(io.BytesIO(source.read()))
+        headers = table.collect_schema().names()
+        # Two thirds of a written table are results, of which only the headers matter.
+        skipped = list(filter(is_result_header, headers)) if is_written_table(headers) else []
+        frame = table.with_columns(pl.lit(None, pl.String).alias(header) for header in skipped).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise source.error("This is no Parquet file, or it is cut off. Write it again.") from error
     return Document(source.name, frame_table(frame))

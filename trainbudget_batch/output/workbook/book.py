@@ -24,7 +24,7 @@ from trainbudget_batch.output.workbook import looks
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, clean, one_cell, rows_xml
 from trainbudget_batch.output.workbook.looks import Look
 
-_ROWS_AT_ONCE = 5_000
+_ROWS_AT_ONCE = 2_000
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
