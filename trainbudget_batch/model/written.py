@@ -38,6 +38,8 @@ def is_written_table(headers: Iterable[str]) -> bool:
 
 
 def is_result_header(header: str) -> bool:
+    if header.endswith(LABEL_SUFFIX):
+        return False
     if header.startswith(WORKED_OUT_PREFIX):
         return True
     return _key(header) in _result_keys() and not HISTORY_HEADERS.read(header)
