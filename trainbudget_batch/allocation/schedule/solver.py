@@ -1,7 +1,8 @@
 """The questions put to CP-SAT. Importing this loads OR-Tools, so callers import it only when they must."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import NamedTuple
 
 from ortools.sat.python import cp_model
@@ -113,14 +114,24 @@ def _solve(model: Model, budget: Budget) -> _Answer:
 
 def _solve_interruptibly(solver: cp_model.CpSolver, model: cp_model.CpModel) -> cp_model.CpSolverStatus:
     # Python handles Ctrl-C only in the main thread, and only while that is not inside the solver.
-    with ThreadPoolExecutor(max_workers=1) as executor:
-        search = executor.submit(solver.solve, model)
-        try:
-            while not search.done():
-                wait([search], _POLL_SECONDS)
-        finally:
-            # Repeated, because a stop that comes before the search has begun is lost.
-            while not search.done():
-                solver.stop_search()
-                wait([search], _POLL_SECONDS)
-        return search.result()
+    search: Future[cp_model.CpSolverStatus] = Future()
+
+    def work() -> None:
+        if search.set_running_or_notify_cancel():
+            try:
+                search.set_result(solver.solve(model))
+            except BaseException as error:
+                search.set_exception(error)
+
+    try:
+        # Inside the try, since Ctrl-C may come while the thread is starting.
+        Thread(target=work).start()
+        while not search.done():
+            wait([search], _POLL_SECONDS)
+    finally:
+        search.cancel()
+        # Repeated, because a stop that comes before the search has begun is lost.
+        while not search.done():
+            solver.stop_search()
+            wait([search], _POLL_SECONDS)
+    return search.result()
