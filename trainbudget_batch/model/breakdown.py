@@ -73,3 +73,4 @@ PARTS = (
     Part("Storage", None, STORAGE_COST),
     Part("Egress", None, EGRESS_COST),
 )
+PART_FIELDS = tuple(field for part in PARTS for field in (part.hours, part.cost) if field)

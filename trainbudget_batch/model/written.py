@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 
-from trainbudget_batch.model.breakdown import PARTS
+from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.headers import HISTORY_HEADERS, LABEL_SUFFIX
 from trainbudget_batch.model.registry import RESULTS, ROW_CHECK
@@ -25,8 +25,7 @@ def _key(header: str) -> str:
 
 @cache
 def _result_keys() -> frozenset[str]:
-    parts = [field for part in PARTS for field in (part.hours, part.cost) if field]
-    fields = (*RESULTS, *parts, ROW_CHECK, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
+    fields = (*RESULTS, *PART_FIELDS, ROW_CHECK, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
     return frozenset(_key(text) for field in fields for text in (field.name, field.header()))
 
 

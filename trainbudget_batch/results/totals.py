@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, first_of
-from trainbudget_batch.model.breakdown import PARTS
+from trainbudget_batch.model.breakdown import PART_FIELDS, PARTS
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.intervals import INTERVALS
 from trainbudget_batch.model.registry import SUMMED
@@ -44,7 +44,7 @@ def summed_formulas(checked: Checked) -> dict[str, tuple[Node, bool]]:
 
 def add_up(checked: Checked) -> Totals:
     formulas = summed_formulas(checked)
-    parts = {field.name: (field, False) for part in PARTS for field in (part.hours, part.cost) if field}
+    parts = {field.name: (field, False) for field in PART_FIELDS}
     by_gpu = sums_by(checked, GPU, formulas | parts)
     whole = _merged(by_gpu.values(), formulas | parts)
     return Totals(

@@ -12,7 +12,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_words import narrow, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
 from trainbudget_batch.model import compute, deadlines, hardware, intervals, memory, workload
-from trainbudget_batch.model.breakdown import PARTS
+from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.display import Display, show, show_days
 from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.registry import INPUTS, RESULTS, by_topic, is_shown
@@ -74,10 +74,9 @@ def with_unit(field: Field, value: Value, currency: str) -> str:
 def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
     program = results.program
     shown = shown_results(program)
-    parts = [field for part in PARTS for field in (part.hours, part.cost) if field]
     roots = [
         *results.fields,
-        *parts,
+        *PART_FIELDS,
         intervals.TYPICAL_TOTAL_COST,
         intervals.TYPICAL_TOTAL_GPU_HOURS,
         workload.WORKING_PARAMETERS_B,

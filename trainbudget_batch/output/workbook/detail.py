@@ -12,14 +12,13 @@ from trainbudget_batch.formula.tree import Node, Variable
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model.capacity import BUDGET_MULTIPLE, BUDGET_MULTIPLES
 from trainbudget_batch.model.compute import DAYS, GPU_HOURS, MFU_PERCENT
-from trainbudget_batch.model.fields import Field, Input, Step
+from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.registry import SENSITIVITY_MFUS
-from trainbudget_batch.model.workload import TOKENS_PER_PARAMETER
 from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
 from trainbudget_batch.output.workbook import charts, looks
 from trainbudget_batch.output.workbook.book import Book, Cell
-from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
+from trainbudget_batch.output.workbook.scenarios import ScenarioSheet, is_on_the_way
 from trainbudget_batch.results.as_typed import text_in_place_of_value
 
 _COLUMNS = 7
@@ -37,9 +36,8 @@ class DetailSheet:
             page.say("There is no valid scenario to show.")
             return
         self._add_picker()
-        is_working = {f: isinstance(f, Input | Step) and f is not TOKENS_PER_PARAMETER for f in scenarios.fields}
         self._add_inputs()
-        for topic, fields in groupby((f for f in scenarios.fields if not is_working[f]), lambda field: field.topic):
+        for topic, fields in groupby((f for f in scenarios.fields if not is_on_the_way(f)), lambda field: field.topic):
             page.heading(topic.value)
             for field in fields:
                 self._add_line(field, field.name, field.basis)
@@ -52,7 +50,7 @@ class DetailSheet:
                 [Cell(each) for each in BUDGET_MULTIPLES],
                 capacity_fields(scenarios.program),
             )
-        if steps := [field for field in scenarios.fields if is_working[field]]:
+        if steps := [field for field in scenarios.fields if is_on_the_way(field)]:
             page.heading("Values used on the way")
             for field in steps:
                 self._add_line(field, field.name, field.basis)
@@ -63,8 +61,8 @@ class DetailSheet:
         page.add(
             Cell("Pick a scenario", looks.PLAIN.but(bold=True)), Cell(self._first["name"][0], picked, span=_COLUMNS - 1)
         )
-        # MATCH would ignore case, and take * and ? as wildcards. The range leaves room for added rows.
-        names = f"Scenarios!$A$2:$A${self._scenarios.page.row + 1_000}"
+        # MATCH would ignore case, and take * and ? as wildcards.
+        names = self._scenarios.bounded_column("name")
         found = f'SUMPRODUCT(MAX(EXACT({names},{_PICK})*({names}<>"")*ROW({names})))'
         page.add(Cell("Its row in Scenarios", looks.SOFT), Cell(2, looks.SOFT, found))
         choice = DataValidation(

@@ -14,7 +14,7 @@ from trainbudget_batch.formula.to_polars import DTYPES, Calculation
 from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model import compute, hardware, intervals, memory, workload
-from trainbudget_batch.model.breakdown import PARTS
+from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
@@ -36,6 +36,11 @@ SMALL_BATCH = 1_000
 """Up to here, a workbook has the long tables, and each scenario its typical MFU and a live check."""
 _ALWAYS_EDITABLE = (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT)
 _INVALID = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
+
+
+def is_on_the_way(field: Field) -> bool:
+    """As against a result. Tokens per parameter is an input too, but is read as a result."""
+    return isinstance(field, Input | Step) and field is not workload.TOKENS_PER_PARAMETER
 
 
 class ScenarioSheet:
@@ -91,6 +96,11 @@ class ScenarioSheet:
     def whole_column(self, source: str) -> str:
         return f"Scenarios!${self.letters[source]}:${self.letters[source]}"
 
+    def bounded_column(self, source: str) -> str:
+        """Without the header, and with room for added rows."""
+        letters = self.letters[source]
+        return f"Scenarios!${letters}$2:${letters}${self.page.row + SPARE_ROWS}"
+
     def column_number(self, source: str) -> int:
         return list(self.letters).index(source) + 1
 
@@ -104,16 +114,14 @@ class ScenarioSheet:
         if overview.counts["too_large"]:
             wanted += [memory.MIN_GPUS_FOR_MEMORY, memory.FITS_IN_MEMORY]
         if results.kind == "plan":
-            parts = [field for part in PARTS for field in (part.hours, part.cost) if field]
-            wanted += parts if any(program.applies(field) for field in parts[2:]) else []
+            wanted += PART_FIELDS if any(program.applies(field) for field in PART_FIELDS[2:]) else []
         fields = by_topic(step for layer in program.steps(wanted) for step in layer if isinstance(step, Field))
         order = {field: at for at, field in enumerate(DECLARED)}
 
         def place(field: Field) -> tuple[int, int, int]:
             comes_first = field in (ROW_CHECK, *_ALWAYS_EDITABLE)
-            is_step = isinstance(field, Input | Step) and field is not workload.TOKENS_PER_PARAMETER
             return (
-                0 if comes_first else 2 if is_step else 1,
+                0 if comes_first else 2 if is_on_the_way(field) else 1,
                 list(Topic).index(field.topic),
                 order.get(field, len(order)),
             )

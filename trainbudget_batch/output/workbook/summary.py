@@ -144,18 +144,15 @@ class SummarySheet:
         column, rows = scenarios.whole_column(source), scenarios.whole_column(hours)
         if point := POINT_OF.get(field):
             # A row with no forecast counts as it is.
-            own, end = (self._bounded(scenarios.source_of(each) or "") for each in (point, field))
+            own, end = (scenarios.bounded_column(scenarios.source_of(each) or "") for each in (point, field))
             return f'IF(COUNT({own})<COUNT({rows}),"",SUM({column})+SUMPRODUCT(1-ISNUMBER({end}),{own}))'
         if only_gpu:
-            matches = f"({self._bounded(scenarios.source_of(GPU) or '')}={only_gpu})"
-            lacking = f"SUMPRODUCT({matches}*ISNUMBER({self._bounded(hours)})*(1-ISNUMBER({self._bounded(source)})))"
-            return f'IF({lacking}>0,"",SUMPRODUCT({matches}*1,{self._bounded(source)}))'
+            matches = f"({scenarios.bounded_column(scenarios.source_of(GPU) or '')}={only_gpu})"
+            all_rows, own = scenarios.bounded_column(hours), scenarios.bounded_column(source)
+            lacking = f"SUMPRODUCT({matches}*ISNUMBER({all_rows})*(1-ISNUMBER({own})))"
+            return f'IF({lacking}>0,"",SUMPRODUCT({matches}*1,{own}))'
         needs_all = isinstance(field, Result) and field.summed == "all"
         return f'IF(COUNT({column})<COUNT({rows}),"",SUM({column}))' if needs_all else f"SUM({column})"
-
-    def _bounded(self, source: str) -> str:
-        letters = self._scenarios.letters[source]
-        return f"Scenarios!${letters}$2:${letters}${self._scenarios.page.row + 1_000}"
 
     def _add_totals(self, totals: Totals) -> None:
         page, results, scenarios = self._page, self._results, self._scenarios
