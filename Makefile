@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ALLOCATIONS := scenarios/centre-request.yaml scenarios/shared-cluster.yaml
-BATCHES := $(filter-out $(ALLOCATIONS) scenarios/starter.%,$(wildcard scenarios/*.yaml scenarios/*.xlsx))
+ALLOCATIONS := scenarios/centre-request.yaml scenarios/lab-year.yaml scenarios/programme.yaml scenarios/quarter.yaml
+BATCHES := $(filter-out scenarios/starter.% scenarios/programme.csv,$(wildcard scenarios/*.yaml scenarios/*.xlsx scenarios/*.csv))
 
 .PHONY: demo test lint bench docs fuzz
 
 demo: .venv/.installed
 	for file in $(BATCHES); do $(BIN)/trainbudget run $$file || exit; echo; done
-	$(BIN)/trainbudget allocate scenarios/centre-request.yaml
+	for file in $(ALLOCATIONS); do $(BIN)/trainbudget allocate $$file || exit; echo; done
 	@# One run of this example does not fit, on purpose.
 	$(BIN)/trainbudget allocate scenarios/shared-cluster.yaml || test $$? = 1
 
@@ -21,7 +21,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(JOBS)
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m scripts.field_reference

@@ -12,7 +12,7 @@ inputs:
     description: A YAML file of limits. It is read from the old commit, so a change cannot loosen it.
     default: ""
   against:
-    description: The old commit. By default, the base of the pull request or merge group, or the commit before a push.
+    description: The old commit. By default, what a pull request or merge group is merged into, or the commit before a push.
     default: ""
   arguments:
     description: More options for `trainbudget diff`, such as `--strict --max total_cost=250000`.
@@ -33,18 +33,23 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false
 
     # Values reach the steps only as variables. -I keeps the workspace's files out of Python's imports.
+    # On a self-hosted runner, this Python finds its shared library only through LD_LIBRARY_PATH.
     - id: install
       name: Install trainbudget
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        if [ "$RUNNER_OS" = Linux ]; then
+          read -r real < <(readlink -f "$PYTHON")
+          export LD_LIBRARY_PATH="${real%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         "$PYTHON" -I -m venv "$RUNNER_TEMP/trainbudget"
         python="$RUNNER_TEMP/trainbudget/bin/python"
         [ "$RUNNER_OS" != Windows ] || python="$RUNNER_TEMP/trainbudget/Scripts/python"
@@ -63,4 +68,8 @@ runs:
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_TOKEN: ${{ inputs.token }}
       run: |
+        if [ "$RUNNER_OS" = Linux ]; then
+          read -r real < <(readlink -f "$PYTHON")
+          export LD_LIBRARY_PATH="${real%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        fi
         "$PYTHON" -I "$GITHUB_ACTION_PATH/action/gate.py"

@@ -3,6 +3,7 @@
 The exit code never depends on whether the comment could be written. No value here reaches a shell.
 """
 
+import html
 import json
 import os
 import re
@@ -29,7 +30,7 @@ _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class Comments:
-    """Those of one pull request."""
+    """The comments of one pull request."""
 
     def __init__(self, number: int) -> None:
         self._issues = f"repos/{os.environ['GITHUB_REPOSITORY']}/issues"
@@ -71,11 +72,17 @@ class Comments:
 
 def main() -> int:
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    log = b""
     try:
-        code, markdown = _compare(event)
+        done = _run_diff(event)
+        log = done.stderr
+        code, markdown = done.returncode, _markdown_of(done)
+        verdict = html.unescape(markdown.partition("\n")[0]).split(" ", 2)[2]
     except InputError as error:
-        _annotate("error", str(error))
-        code, markdown = WRONG_CALL, failure_markdown(_input("file"), str(error))
+        code, markdown, verdict = WRONG_CALL, failure_markdown(_input("file"), str(error)), str(error)
+    # GitHub keeps only ten annotations of a kind from a step, so the verdict goes before the diff's own.
+    _annotate("error" if code else "notice", verdict)
+    sys.stderr.buffer.write(log)
     _append("GITHUB_STEP_SUMMARY", markdown)
     _append("GITHUB_OUTPUT", f"exit-code={code}\n")
     if "pull_request" in event and _input("comment").lower() != "false":
@@ -91,27 +98,27 @@ def main() -> int:
     return code
 
 
-def _compare(event: dict[str, Any]) -> tuple[int, str]:
+def _run_diff(event: dict[str, Any]) -> "subprocess.CompletedProcess[bytes]":
     file = _input("file")
     if not file:
         raise InputError("The input `file` is empty. Name the scenario file under `with:`.")
     options = [*_more_arguments(), f"--against={_old_commit(event)}", "--format=markdown"]
     options += [f"--policy={_input('policy')}"] if _input("policy") else []
-    done = subprocess.run(
+    return subprocess.run(
         [sys.executable, "-I", "-X", "utf8", "-m", "trainbudget_batch", "diff", *options, "--", file],
         env={name: value for name, value in os.environ.items() if name != "INPUT_TOKEN"},
         capture_output=True,
         check=False,
     )
-    sys.stderr.buffer.write(done.stderr)
+
+
+def _markdown_of(done: "subprocess.CompletedProcess[bytes]") -> str:
     markdown = done.stdout.decode(errors="replace")
     # Without a verdict nothing was checked, whatever the exit code.
-    if _last_line(markdown) != marker(file):
+    if _last_line(markdown) != marker(_input("file")):
         message = _last_line(done.stderr.decode(errors="replace")).removeprefix("error: ")
         raise InputError(message or "trainbudget gave no Markdown. Take --json and --help out of `arguments`.")
-    if done.returncode:
-        _annotate("error", "The plan fails its check. The job summary says why.")
-    return done.returncode, markdown
+    return markdown
 
 
 def _more_arguments() -> list[str]:
@@ -123,7 +130,7 @@ def _more_arguments() -> list[str]:
 
 def _old_commit(event: dict[str, Any]) -> str:
     if "pull_request" in event:
-        implied = event["pull_request"]["base"]["sha"]
+        implied = _merged_into(event["pull_request"])
     else:
         implied = event.get("merge_group", {}).get("base_sha") or event.get("before") or ""
     commit: str = _input("against") or implied
@@ -142,10 +149,20 @@ def _old_commit(event: dict[str, Any]) -> str:
     return commit
 
 
+def _merged_into(pull_request: dict[str, Any]) -> str:
+    """The first parent of the merge commit. The event's base may be older, and would bring in others' changes."""
+    head, base = _git("rev-parse", "HEAD"), str(pull_request["base"]["sha"])
+    if head == base and not _input("against"):
+        raise InputError("The checkout is the pull request's base, so nothing differs. Check out its merge or head.")
+    # In a shallow clone, only the commit's own text still names its parents.
+    parents = re.findall(r"^parent (\w+)$", _git("cat-file", "commit", "HEAD").partition("\n\n")[0], re.MULTILINE)
+    return parents[0] if len(parents) > 1 and head != pull_request["head"]["sha"] else base
+
+
 def _git(*arguments: str) -> str:
     """Its output, which is empty if it fails."""
     done = subprocess.run(["git", "-C", Path(_input("file")).parent, *arguments], capture_output=True, check=False)
-    return "" if done.returncode else done.stdout.decode().strip()
+    return "" if done.returncode else done.stdout.decode(errors="replace").strip()
 
 
 def _input(name: str) -> str:

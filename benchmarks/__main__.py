@@ -14,10 +14,11 @@ def _line(outcome: Outcome) -> str:
     def in_words(ratio: float) -> str:
         return f"{1 / ratio:.1f} × as fast" if outcome.most_ratio < 1 else f"{ratio:.1f} × the time"
 
-    memory = f", under {outcome.most_megabytes:,.0f} MB" if math.isfinite(outcome.most_megabytes) else ""
+    bounds = f", under {outcome.most_megabytes:,.0f} MB" if math.isfinite(outcome.most_megabytes) else ""
+    bounds += f", under {outcome.most_seconds:g} s" if math.isfinite(outcome.most_seconds) else ""
     sides = (f"{each.seconds:.2f} s, {each.megabytes:,.0f} MB" for each in (outcome.ours, outcome.theirs))
     result = in_words(outcome.ratio) + ("" if outcome.holds else " (missed)")
-    return f"| {' | '.join([outcome.job, outcome.baseline, *sides, result, in_words(outcome.most_ratio) + memory])} |"
+    return f"| {' | '.join([outcome.job, outcome.baseline, *sides, result, in_words(outcome.most_ratio) + bounds])} |"
 
 
 def main() -> int:
@@ -25,6 +26,8 @@ def main() -> int:
     parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each long job; short ones get more")
     options = parser.parse_args()
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"There is no job {min(unknown)}. Choose from {', '.join(JOBS)}.")
     # pip does this for an installed package, as it did for the baselines' libraries.
     compileall.compile_dir(Path(trainbudget_batch.__file__).parent, quiet=1)
     print("| Job | Baseline | trainbudget | Its baseline | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |")

@@ -1,5 +1,6 @@
 """Seeded input files for the benchmarks."""
 
+import datetime
 import random
 from pathlib import Path
 
@@ -64,3 +65,28 @@ def listed(path: Path, count: int, default_price: float | None = None) -> Path:
 def grid(path: Path, millions: int) -> Path:
     path.write_text(_GRID.format(sizes=millions), encoding="utf-8")
     return path
+
+
+def usage(folder: Path, jobs: int) -> tuple[Path, Path]:
+    """A plan of 200 scenarios, and sacct's export of a quarter in which every job has a name of its own."""
+    rng, plan, export = random.Random(jobs), folder / "plan.yaml", folder / "sacct.txt"
+    rows = (
+        f"- {{name: run {at}, team: team-{at % 20}, jobs: 'run{at}-*', fixed_gpu_hours: 1000000}}" for at in range(200)
+    )
+    plan.write_text("\n".join(rows) + "\n", encoding="utf-8")
+    with export.open("w", encoding="utf-8") as file:
+        file.write("JobID|JobName|Account|State|Elapsed|Start|End|AllocTRES\n")
+        for job in range(1, jobs + 1):
+            seconds, gpus = int(rng.expovariate(1 / 20_000)), rng.choice([1, 1, 2, 4, 8, 64])
+            start = datetime.datetime(2027, 1, 1) + datetime.timedelta(seconds=job * 90 * 86_400 // jobs)
+            end = start + datetime.timedelta(seconds=seconds)
+            elapsed = f"{seconds // 86_400}-{seconds // 3_600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+            state = rng.choice(["COMPLETED"] * 7 + ["FAILED", "TIMEOUT", "CANCELLED by 1001"])
+            held = (
+                f"billing={gpus * 136},cpu={gpus * 8},gres/gpu:h100={gpus},gres/gpu={gpus},mem={rng.randrange(1, 999)}G"
+            )
+            file.write(
+                f"{job}|run{rng.randrange(250)}-trial-{job}|team-{rng.randrange(25)}|{state}|{elapsed.removeprefix('0-')}|"
+                f"{start.isoformat()}|{end.isoformat()}|{held},node={-(-gpus // 8)}\n"
+            )
+    return plan, export

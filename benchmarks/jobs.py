@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import inputs
+from benchmarks import inputs, searches
 from benchmarks.measure import Command, Measure, in_turns
 
 ROWS = 50_000
@@ -29,6 +29,7 @@ class Outcome:
     theirs: Measure
     most_ratio: float
     most_megabytes: float = math.inf
+    most_seconds: float = math.inf
 
     @property
     def ratio(self) -> float:
@@ -36,7 +37,8 @@ class Outcome:
 
     @property
     def holds(self) -> bool:
-        return self.ratio <= self.most_ratio and self.ours.megabytes < self.most_megabytes
+        is_within = self.ours.megabytes < self.most_megabytes and self.ours.seconds < self.most_seconds
+        return is_within and self.ratio <= self.most_ratio
 
 
 def _ours(*arguments: str | Path) -> Command:
@@ -63,7 +65,7 @@ def workbook(folder: Path, rounds: int) -> Iterator[Outcome]:
             _require_same(written[header].to_list(), theirs[name].to_list())
     job = f"{ROWS:,} rows of XLSX to the workbook and the report"
     yield Outcome(job, "pandas, values only", ours, pandas, 1 / 7, pandas.megabytes)
-    yield Outcome(job, "polars, values only", ours, polars, 1 / 3)
+    yield Outcome(job, "polars, values only", ours, polars, 1 / 4)
 
 
 def yaml(folder: Path, rounds: int) -> Iterator[Outcome]:
@@ -73,7 +75,7 @@ def yaml(folder: Path, rounds: int) -> Iterator[Outcome]:
     tables = [pl.read_csv(path) for path in (folder / "out" / "listed.csv", target)]
     for name in _COMPARED:
         _require_same(*(table[name].to_list() for table in tables))
-    yield Outcome(f"{ROWS:,} scenarios in YAML to CSV", "`yaml.safe_load` and pandas", ours, theirs, 1 / 8)
+    yield Outcome(f"{ROWS:,} scenarios in YAML to CSV", "libyaml and pandas", ours, theirs, 1 / 2)
 
 
 def search(folder: Path, rounds: int) -> Iterator[Outcome]:
@@ -91,7 +93,20 @@ def search(folder: Path, rounds: int) -> Iterator[Outcome]:
     )
     ours, theirs = in_turns([command, _baseline("numpy")], rounds * 2 + 1)
     _require_same([each["rental_cost"] for each in json.loads(ours.printed)["scenarios"]], json.loads(theirs.printed))
-    yield Outcome("The best 10 of a grid of 100 million", "NumPy, for that one grid", ours, theirs, 3, 400)
+    yield Outcome("The best 10 of a grid of 100 million", "NumPy, a slice at a time", ours, theirs, 2, 400)
+
+
+def choices(folder: Path, rounds: int) -> Iterator[Outcome]:
+    rows = searches.scenarios(1_000)
+    command = _ours("run", searches.write(folder / "auto.json", rows), "--json")
+    names = ("gpu_count", "tensor_parallel", "pipeline_parallel", "context_parallel", "expert_parallel", "recompute")
+    chosen = json.loads(in_turns([command], 1)[0].printed)["scenarios"]
+    typed = [row | {name: found[name] for name in names} for row, found in zip(rows, chosen, strict=True)]
+    ours, theirs = in_turns([command, _ours("run", searches.write(folder / "typed.json", typed), "--json")], rounds)
+    for name in ("total_cost", "peak_memory_gb"):
+        _require_same(*([each[name] for each in json.loads(side.printed)["scenarios"]] for side in (ours, theirs)))
+    job = "1,000 scenarios that choose their GPU count and layout, to JSON"
+    yield Outcome(job, "The same with the choices typed", ours, theirs, 2.5, most_seconds=5)
 
 
 def parquet(folder: Path, rounds: int) -> Iterator[Outcome]:
@@ -108,7 +123,7 @@ def parquet(folder: Path, rounds: int) -> Iterator[Outcome]:
 def start_up(folder: Path, rounds: int) -> Iterator[Outcome]:
     small = _ours("run", inputs.listed(folder / "small.yaml", 12), "-o", folder / "out")
     run, help, version, imports = in_turns([small, _ours("--help"), _ours("--version"), _IMPORTS], rounds * 4 + 1)
-    baseline = "Importing the four libraries"
+    baseline = "Importing polars, openpyxl, Jinja2 and PyYAML"
     yield Outcome("12 scenarios to the workbook and the report", baseline, run, imports, 2)
     yield Outcome("`--help`", baseline, help, imports, 0.5)
     yield Outcome("`--version`", baseline, version, imports, 0.5)
@@ -135,6 +150,13 @@ def growth(folder: Path, rounds: int) -> Iterator[Outcome]:
     yield Outcome("The top 10 of a grid of 1 billion", "The same with a tenth", ours, theirs, 12, 400)
 
 
+def usage(folder: Path, rounds: int) -> Iterator[Outcome]:
+    plan, export = inputs.usage(folder, 10**6)
+    ours, theirs = in_turns([_ours("allocate", plan, "--usage", export, "--json"), _baseline("sacct", export)], rounds)
+    _require_same([json.loads(ours.printed)["usage"]["gpu_hours"]], [float(theirs.printed)])
+    yield Outcome("`allocate --usage` of a million Slurm jobs", "polars, their sum only", ours, theirs, 6, 1_000, 10)
+
+
 JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
-    job.__name__: job for job in (workbook, yaml, search, parquet, start_up, diff, growth)
+    job.__name__: job for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, usage)
 }

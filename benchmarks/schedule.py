@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from trainbudget_batch.allocation.schedule import Pool, Request, Resize, plan_schedule
 from trainbudget_batch.allocation.schedule.budget import Budget
-from trainbudget_batch.allocation.schedule.layout import Layout
+from trainbudget_batch.allocation.schedule.draft import Draft
 from trainbudget_batch.allocation.schedule.orders import row_orders
 from trainbudget_batch.allocation.schedule.problem import build_problem
 
@@ -17,11 +17,11 @@ DAYS = 91
 DEMAND_OVER_CAPACITY = 1.2
 
 
-def crowded_quarter(runs: int, seed: int = 1) -> tuple[list[Pool], list[Request]]:
-    """One pool, and requests for a fifth more than it has, with deadlines, earliest days, order and repeats."""
+def crowded_quarter(runs: int, seed: int = 1, load: float = DEMAND_OVER_CAPACITY) -> tuple[list[Pool], list[Request]]:
+    """One pool, and requests for `load` times what it has, with deadlines, earliest days, order and repeats."""
     pool = Pool("main", "H100", 512 if runs <= 200 else 4096, spare_gpus=32, gpus_per_node=8, days=DAYS)
     draw = random.Random(seed)
-    mean_gpu_days = DEMAND_OVER_CAPACITY * pool.usable_gpus * DAYS / runs
+    mean_gpu_days = load * pool.usable_gpus * DAYS / runs
     widths = (64, 128, 256) if runs <= 50 else (16, 32, 64, 128, 256)
     requests: list[Request] = []
     while runs:
@@ -57,7 +57,7 @@ def measure(runs: int) -> str:
     pools, requests = crowded_quarter(runs)
     started = time.perf_counter()
     problem = build_problem(pools, requests)
-    greedy = Layout(problem).fill(next(row_orders(problem)), Budget(0)).placements()
+    greedy = Draft(problem).fill(next(row_orders(problem)), Budget(0)).placements()
     greedy_ended = time.perf_counter()
     schedule = plan_schedule(pools, requests, resize=linear_resize(requests))
     ended = time.perf_counter()

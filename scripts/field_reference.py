@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
 from trainbudget_batch.model.reference import formula_in_words
 from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
@@ -12,6 +13,7 @@ from trainbudget_batch.model.tables import (
     FORECAST_ERROR_PERCENT,
     SETTINGS,
     TABLES,
+    TableSpec,
 )
 
 _INTRODUCTION = """\
@@ -31,22 +33,28 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
 
 def _inputs(fields: Iterable[Input]) -> list[str]:
     def meaning(field: Input) -> str:
-        return field.basis + (f" A bad value is a warning: {field.fallback.lower()}." if field.fallback else "")
+        return field.meaning + (f" A bad value is a warning: {field.fallback.lower()}." if field.fallback else "")
 
     rows = ([f"`{f.name}`", f.accepts, meaning(f), ", ".join((f.label, *f.headers[:3]))] for f in fields)
     return _table(["Input", "Accepted", "Meaning", "Some of its headers"], rows)
 
 
 def _results(fields: Iterable[Field]) -> list[str]:
-    rows = ([f"`{field.key}`", f"{field.header()}. {field.basis}", f"`{formula_in_words(field)}`"] for field in fields)
+    rows = (
+        [f"`{field.key}`", f"{field.header()}. {field.meaning}", f"`{formula_in_words(field)}`"] for field in fields
+    )
     return _table(["Result", "Meaning", "Formula"], rows)
+
+
+def _one_of(name: str, spec: TableSpec) -> str:
+    return " or ".join(f"`{each}`" for each in dict.fromkeys((name, *spec.instead.get(name, ()))))
 
 
 def field_reference() -> str:
     lines = [_INTRODUCTION.rstrip()]
     for topic in Topic:
         inputs = [field for field in INPUTS if field.topic is topic]
-        results: list[Result] = [field for field in (*RESULTS, *CAPACITY) if field.topic is topic]
+        results: list[Result] = [field for field in (*RESULTS, *CAPACITY.show) if field.topic is topic]
         if inputs or results:
             lines += ["", f"## {topic.value}", *(_inputs(inputs) if inputs else [])]
             lines += ["", "These are the columns of the capacity table."] if topic is Topic.BUDGET else []
@@ -67,12 +75,16 @@ def field_reference() -> str:
             "",
             f"## The table `{spec.name}`",
             "",
-            f"A row needs {', '.join(f'`{name}`' for name in spec.required)}.",
+            f"A row needs {', '.join(_one_of(name, spec) for name in spec.required)}.",
         ]
         lines += _table(
             ["Column", "Accepted", "Meaning"],
-            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.basis] for f in spec.columns),
+            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.meaning] for f in spec.columns),
         )
+        if spec.results:
+            steps = Program((each.name for each in (*spec.columns, *spec.totals)), {}, {}).variables(spec.results)
+            lines += _results(each for each in steps if isinstance(each, Result) and each not in spec.totals)
+            lines += ["", *(f"`{each.key}`: {each.meaning}" for each in spec.totals if isinstance(each, Result))]
     lines += ["", "## The table `history`", "", "A finished run has a scenario's workload and hardware, and these."]
     lines += [*_inputs([ACTUAL_GPU_HOURS]), *_results([ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT])]
     return "\n".join(lines) + "\n"

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from scripts.forecast.calibration import calibrate
-from scripts.forecast.forms import SHIPPED
+from scripts.forecast.forms import PRETRAINING
 from scripts.forecast.measurements import DATA_FOLDER, read_measurements
+from scripts.forecast.other_methods import calibrate_methods, method_tables
 from scripts.forecast.plot import plot
 from scripts.forecast.regression import Regression
 from scripts.forecast.tables import tables
@@ -19,10 +20,12 @@ PLOT_FILE = PAGE_FILE.with_suffix(".svg")
 def generated_files() -> dict[Path, str]:
     runs = read_measurements()
     coefficients = calibrate(runs)
+    coefficients |= calibrate_methods(coefficients)
+    page_tables = tables(runs, coefficients) | method_tables(coefficients)
     return {
         COEFFICIENTS_FILE: json.dumps(coefficients, indent=2) + "\n",
-        PAGE_FILE: with_tables(PAGE_FILE.read_text(encoding="utf-8"), tables(runs, coefficients)),
-        PLOT_FILE: plot(runs, Regression.of(SHIPPED, runs).left_out_residuals()),
+        PAGE_FILE: with_tables(PAGE_FILE.read_text(encoding="utf-8"), page_tables),
+        PLOT_FILE: plot(runs, Regression.of(PRETRAINING, runs).left_out_residuals()),
     }
 
 

@@ -19,29 +19,51 @@ for (const table of document.querySelectorAll("table.sortable")) {
         return { entry, key: "v" in cell.dataset ? Number(cell.dataset.v) : text, isBlank: text === "" || text === "–" };
       });
       keyed.sort((a, b) => a.isBlank - b.isBlank || sign * (typeof a.key === "number" ? a.key - b.key : collator.compare(a.key, b.key)));
-      table.append(...keyed.map((each) => each.entry));
+      table.tHead.after(...keyed.map((each) => each.entry));
     });
   });
 
   const filter = document.getElementById(`${table.id}-filter`);
   if (!filter) continue;
   filter.hidden = false;
-  const texts = entries.map((entry) => [...entry.rows[0].cells].map((cell) => cell.textContent).join(" ").toLowerCase());
-  filter.querySelector("input").addEventListener("input", (event) => {
-    const words = event.target.value.toLowerCase().split(/\s+/).filter(Boolean);
-    entries.forEach((entry, at) => { entry.hidden = !words.every((word) => texts[at].includes(word)); });
+  const box = filter.querySelector("input");
+  // A word must start where a word of the row does, so that H200 does not find GH200.
+  const wordsOf = (text) => ` ${text.toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "").replace(/[^\p{L}\p{N}.]+/gu, " ")}`;
+  const apply = () => {
+    const words = box.value.split(/\s+/).map((word) => wordsOf(word).trim()).filter(Boolean);
+    for (const entry of entries) {
+      const text = words.length ? wordsOf([...entry.rows[0].cells].map((cell) => cell.textContent).join(" ")) : "";
+      entry.hidden = !words.every((word) => text.includes(` ${word}`));
+    }
     const shown = entries.filter((entry) => !entry.hidden).length;
-    filter.querySelector("output").value = words.length ? `${shown} of ${entries.length} rows` : "";
-  });
+    filter.querySelector("output").value = words.length ? `${shown} of ${entries.length} rows, filtered by “${box.value.trim()}”` : "";
+  };
+  box.addEventListener("input", apply);
+  table.addEventListener("rowschange", () => box.value && apply());
+  // After Back, the browser refills the box only once the page has been shown.
+  addEventListener("pageshow", () => setTimeout(apply));
+  table.addEventListener("reveal", () => { box.value = ""; apply(); });
 }
 
-for (const link of document.querySelectorAll('a[href^="#s"]')) {
-  link.addEventListener("click", () => {
-    const entry = document.getElementById(link.hash.slice(1));
-    if (entry) entry.hidden = false;
-    entry?.querySelector("details.opener")?.setAttribute("open", "");
-  });
+// The address may hold a what-if beside the link, as in #s3&tokens_b=200.
+function openLinkedRow() {
+  const link = location.hash.slice(1).split("&").find((part) => part && !part.includes("="));
+  const target = link && document.getElementById(link);
+  if (!target) return;
+  if (target.hidden) target.closest("table")?.dispatchEvent(new Event("reveal"));
+  if (target.tagName === "TBODY") target.querySelector("details.opener")?.setAttribute("open", "");
+  target.scrollIntoView();
 }
+addEventListener("hashchange", openLinkedRow);
+addEventListener("pageshow", () => setTimeout(openLinkedRow));
+document.addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link) return;
+  event.preventDefault();
+  const edits = location.hash.slice(1).split("&").filter((part) => part.includes("="));
+  location.hash = [link.getAttribute("href").slice(1), ...edits].join("&");
+  openLinkedRow();
+});
 
 for (const button of document.querySelectorAll("button[data-print]")) {
   button.hidden = false;

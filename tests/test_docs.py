@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-import trainbudget_batch as tb
 from scripts.field_reference import field_reference
 from tests.support.programs import EXAMPLES, ROOT
 from trainbudget_batch.cli import COMMANDS
@@ -33,10 +32,11 @@ def _script(block):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search("```(sh|python)", _read(page))], ids=lambda page: page.name
 )
-def test_every_command_runs(page):
+def test_every_command_runs_and_prints_what_is_shown(page):
     shutil.copytree(EXAMPLES, "scenarios")
     identity = {f"GIT_{who}_{what}": "docs" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
     environment = os.environ | identity | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = ""
     for language, block in BLOCK.findall(_read(page)):
         if language == "yaml" and (named := re.match(r"# (\S+\.ya?ml)\n", block)):
             Path(named[1]).parent.mkdir(parents=True, exist_ok=True)
@@ -45,12 +45,9 @@ def test_every_command_runs(page):
             command = ["bash", "-ec", _script(block)] if language == "sh" else [sys.executable, "-c", block]
             done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
             assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
-
-
-def test_the_readme_shows_what_its_first_file_prints(write):
-    blocks = BLOCK.findall(_read(ROOT / "README.md"))
-    plan, shown = (next(block for language, block in blocks if language == wanted) for wanted in ("yaml", "text"))
-    assert shown.strip() in str(tb.run(write("plan.yaml", plan)))
+            printed += done.stdout
+        elif language == "text":
+            assert block.strip() in printed
 
 
 def test_the_field_reference_is_current():
@@ -65,7 +62,23 @@ def test_every_option_is_in_the_manual(cli, command):
     assert [option for option in options if not re.search(f"{option}(?![a-z-])", manual)] == []
 
 
-def test_every_link_leads_to_a_file():
-    links = [page.parent / target for page in PAGES for target in re.findall(r"\]\((?!https?:)([^)#]+)", _read(page))]
-    assert [link for link in links if not link.exists()] == []
-    assert set(PAGES[1:]) <= {link.resolve() for link in links}
+def _anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", _read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_its_heading():
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", _read(page)):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            assert not anchor or anchor in _anchors(target), (page.name, name, anchor)
+
+
+def test_the_readme_links_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in _read(PAGES[0])] == []
+
+
+def test_every_example_is_listed():
+    listed = _read(ROOT / "docs/examples.md")
+    assert [file.name for file in EXAMPLES.glob("*.*") if f"`{file.name}`" not in listed] == []

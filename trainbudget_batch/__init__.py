@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from trainbudget_batch.api.allocation import Allocation, allocate
     from trainbudget_batch.api.batch import Batch, run
     from trainbudget_batch.api.comparison import Diff, diff
-    from trainbudget_batch.api.reference import catalog
+    from trainbudget_batch.api.reference import catalog, schema
     from trainbudget_batch.api.starter import init
     from trainbudget_batch.compare.gate import Violation
 
@@ -30,6 +30,7 @@ __all__ = [
     "diff",
     "init",
     "run",
+    "schema",
 ]
 _MODULES = {
     "Allocation": "api.allocation",
@@ -39,6 +40,7 @@ _MODULES = {
     "Diff": "api.comparison",
     "diff": "api.comparison",
     "catalog": "api.reference",
+    "schema": "api.reference",
     "init": "api.starter",
     "Violation": "compare.gate",
 }

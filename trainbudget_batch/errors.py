@@ -1,6 +1,5 @@
 """What can go wrong with a call or a file."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -24,10 +23,22 @@ def readable(text: str) -> str:
         return text.encode(errors="replace").decode()
 
 
+def edit_distance(a: str, b: str) -> int:
+    """Edits from one to the other, where swapping two neighbours is one."""
+    from rapidfuzz.distance import OSA
+
+    return OSA.distance(a, b)
+
+
 def offer_nearest(typed: str, known: Iterable[str], otherwise: str = "") -> str:
     """A sentence, with a leading space, that offers the known names nearest to what was typed."""
-    by_lower = {name.lower(): name for name in known}
-    nearest = [by_lower[name] for name in difflib.get_close_matches(typed.lower(), by_lower, n=3, cutoff=0.6)]
+
+    def share_in_common(name: str) -> float:
+        in_common = max(len(typed), len(name)) - edit_distance(typed.lower(), name.lower())
+        return 2 * in_common / (len(typed) + len(name) or 1)
+
+    shares = {name: share_in_common(name) for name in {name.lower(): name for name in known}.values()}
+    nearest = sorted((name for name in shares if shares[name] >= 0.6), key=lambda name: -shares[name])[:3]
     if nearest:
         return f" Did you mean {' or '.join(nearest)}?"
     return f" {otherwise}" if otherwise else ""

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from scripts.forecast.forms import DEFAULT_SEQUENCE_LENGTH, OVERHEAD_TFLOPS, SHIPPED
+from scripts.forecast.forms import DEFAULT_SEQUENCE_LENGTH, OVERHEAD_TFLOPS, PRETRAINING, SEQUENCE_SCALE
 from scripts.forecast.measurements import Measurement, family_of, read_catalog
-from scripts.forecast.regression import Floats, Mask, Regression, publisher_weights
+from scripts.forecast.regression import Floats, Mask, Regression, group_weights
 
 BASES = ("production", "benchmark")
 INTERVAL_LEVEL = 0.8
@@ -21,23 +21,23 @@ MAX_SCATTER = 4.0
 
 
 def calibrate(runs: Sequence[Measurement]) -> dict[str, Any]:
-    regression = Regression.of(SHIPPED, runs)
+    regression = Regression.of(PRETRAINING, runs)
     residuals = regression.left_out_residuals()
     sizes = [run.scenario.active_parameters_b for run in runs]
     lengths = [run.scenario.sequence_length for run in runs if run.scenario.sequence_length]
     half_widths = {basis: half_width(residuals[on_basis(runs, basis)]) for basis in BASES}
     return {
-        "terms": _rounded(dict(zip(SHIPPED.terms, regression.fit(), strict=True))),
+        "terms": rounded(dict(zip(PRETRAINING.terms, regression.fit(), strict=True))),
         "overhead_tflops": OVERHEAD_TFLOPS,
-        "sequence_scale": SHIPPED.sequence_scale,
+        "sequence_scale": SEQUENCE_SCALE,
         "default_sequence_length": DEFAULT_SEQUENCE_LENGTH,
         "custom_fp8_peak_ratio": 2,
-        "interval": _rounded({**half_widths, "widening": WIDENING}),
+        "interval": rounded({**half_widths, "widening": WIDENING}),
         "ranges": {
             "active_parameters_b": [min(sizes), max(sizes)],
             "sequence_length": [int(min(lengths)), int(max(lengths))],
         },
-        "history": _rounded(_history_rule(runs, residuals)),
+        "history": rounded(_history_rule(runs, residuals)),
         "accelerators": _accelerators(runs),
     }
 
@@ -62,7 +62,7 @@ def differences(first: Measurement, second: Measurement) -> set[str]:
 
 def pair_variance(runs: Sequence[Measurement], residuals: Floats, differing: set[str]) -> tuple[float, int]:
     """The variance between one publisher's runs on one basis that differ in just these ways, and the pair count."""
-    teams = [(run.publisher, run.scenario.basis) for run in runs]
+    teams = [(run.group, run.scenario.basis) for run in runs]
     pairs = [
         (i, j)
         for i, j in itertools.combinations(range(len(runs)), 2)
@@ -75,7 +75,7 @@ def pair_variance(runs: Sequence[Measurement], residuals: Floats, differing: set
 
 
 def total_variance(runs: Sequence[Measurement], residuals: Floats) -> float:
-    return float(np.average(residuals**2, weights=publisher_weights(np.array([run.publisher for run in runs]))))
+    return float(np.average(residuals**2, weights=group_weights(np.array([run.group for run in runs]))))
 
 
 def _history_rule(runs: Sequence[Measurement], residuals: Floats) -> dict[str, float]:
@@ -104,5 +104,5 @@ def _accelerators(runs: Sequence[Measurement]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _rounded(values: dict[str, float]) -> dict[str, float]:
+def rounded(values: dict[str, float]) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in values.items()}

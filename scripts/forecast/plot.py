@@ -27,7 +27,7 @@ def plot(runs: Sequence[Measurement], residuals: Floats) -> str:
     ]
     # Finished models are fewer, so they go on top.
     for run, residual in sorted(zip(runs, residuals, strict=True), key=lambda pair: pair[0].scenario.basis):
-        title = f"{run.publisher}: {run.model}, {run.scenario.gpu}"
+        title = f"{run.group}: {run.model}, {run.scenario.gpu}"
         parts.append(_marker(run.scenario.basis, _x(run.mfu_percent), _y(run.mfu_percent / math.exp(residual)), title))
     return "\n".join([*parts, *_legend(), "</svg>\n"])
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+LIKE_METHOD = {"dpo": "sft", "qlora": "lora"}
+
 Coefficients = Mapping[str, Any]
 """The contents of forecast.json."""
 
@@ -20,46 +22,61 @@ class Scenario:
     architecture: str = "dense"
     basis: str = "production"
     sequence_length: float | None = None
+    """For rl, the tokens of an example."""
+    method: str = "pretrain"
+    parameters_b: float | None = None
 
 
 @dataclass(frozen=True)
 class FinishedRun:
     scenario: Scenario
     actual_mfu_percent: float
-    """Counted on 6ND."""
+    """Counted on its method's FLOPs."""
 
 
 def predict(
     coefficients: Coefficients, scenario: Scenario, history: Sequence[FinishedRun] = ()
 ) -> tuple[float, float, float]:
     """Return the MFU and the low and high ends of its 80 % interval, in percent."""
+    like = LIKE_METHOD.get(scenario.method, scenario.method)
+    history = [run for run in history if LIKE_METHOD.get(run.scenario.method, run.scenario.method) == like]
     residuals = [(run.scenario, _production_residual(coefficients, run)) for run in history]
     shift, spread = history_pull(coefficients, scenario, residuals)
+    sampling, interval = coefficients["sampling"].get(scenario.method), coefficients["interval"]
+    stalls = coefficients["terms"]["production"]
     if scenario.basis == "benchmark":
         # Finished runs mix speed with stalls, so they tell only part of a steady speed, which is never below them.
-        shift = max(coefficients["history"]["benchmark_share"] * shift, shift + coefficients["terms"]["production"])
+        shift = max(coefficients["history"]["benchmark_share"] * shift, shift + (0 if sampling else stalls))
         spread = 1.0
     mfu = min(unclamped_mfu_percent(coefficients, scenario) * math.exp(shift), 100.0)
-    interval = coefficients["interval"]
     widening = 1 + interval["widening"] * len(outside_the_data(coefficients, scenario))
-    factor = math.exp(interval[scenario.basis] * widening * spread)
-    # The low end has no floor: one would understate the hours of a run that is slower than 1 %.
-    return max(mfu, 1.0), mfu / factor, min(max(mfu * factor, 1.0), 100.0)
+    factor = math.exp((sampling["half_width"] if sampling else interval[scenario.basis]) * widening * spread)
+    low = mfu / factor
+    if sampling and scenario.basis == "production":
+        weight = sum(similarity(coefficients, scenario, run.scenario) for run in history)
+        low *= math.exp(stalls * (1 - weight / (weight + coefficients["history"]["k"])))
+    # The low end has no floor: one would understate the hours of a run that is slower than it.
+    floor = 0.01 if sampling else 1.0
+    return max(mfu, floor), low, min(max(mfu * factor, floor), 100.0)
 
 
 def unclamped_mfu_percent(coefficients: Coefficients, scenario: Scenario) -> float:
-    terms = coefficients["terms"]
     ratio = peak_ratio(coefficients, scenario)
-    bf16_peak = scenario.peak_tflops / ratio
-    log_mfu = (
-        terms["intercept"]
-        + terms["production"] * (scenario.basis == "production")
-        + terms["moe"] * (scenario.architecture == "moe")
-        + (terms["fp8"] - 1) * math.log(ratio)
-        + terms["overhead"]
-        * math.log(1 + bf16_peak / (coefficients["overhead_tflops"] * math.sqrt(scenario.active_parameters_b)))
-        - math.log(1 + _sequence_length(coefficients, scenario) / coefficients["sequence_scale"])
-    )
+    relative_peak = scenario.peak_tflops / ratio / coefficients["overhead_tflops"]
+    active, is_moe = scenario.active_parameters_b, scenario.architecture == "moe"
+    if sampling := coefficients.get("sampling", {}).get(scenario.method):
+        terms = sampling["terms"]
+        total = (scenario.parameters_b or coefficients["assumed_sparsity"] * active) if is_moe else active
+        log_mfu = terms.get("idle_experts", 0) * math.log1p(total - active) + terms["peak"] * math.log(relative_peak)
+    else:
+        terms = coefficients["terms"]
+        log_mfu = (
+            terms["production"] * (scenario.basis == "production")
+            + coefficients.get("adapters", {}).get(scenario.method, 0)
+            + terms["overhead"] * math.log(1 + relative_peak / math.sqrt(active))
+            - math.log(1 + _sequence_length(coefficients, scenario) / coefficients["sequence_scale"])
+        )
+    log_mfu += terms["intercept"] + terms.get("moe", 0) * is_moe + (terms["fp8"] - 1) * math.log(ratio)
     return 100 * math.exp(log_mfu)
 
 
@@ -76,16 +93,25 @@ def peak_ratio(coefficients: Coefficients, scenario: Scenario) -> float:
 def outside_the_data(coefficients: Coefficients, scenario: Scenario) -> list[str]:
     """The names of the inputs that no published run covers."""
     accelerator = coefficients["accelerators"].get(scenario.gpu)
-    names = [] if accelerator and accelerator["measured"] else ["gpu"]
-    values = {
-        "active_parameters_b": scenario.active_parameters_b,
-        "sequence_length": _sequence_length(coefficients, scenario),
+    sampling = coefficients["sampling"].get(scenario.method)
+    ranges = sampling or coefficients["ranges"]
+
+    def beyond(name: str, value: float) -> bool:
+        return not ranges[name][0] <= value <= ranges[name][1]
+
+    outside = {
+        "gpu": not (accelerator and accelerator["measured"]),
+        "active_parameters_b": beyond("active_parameters_b", scenario.active_parameters_b),
     }
-    for name, value in values.items():
-        lowest, highest = coefficients["ranges"][name]
-        if not lowest <= value <= highest:
-            names.append(name)
-    return names
+    if sampling:
+        outside["gpu"] = outside["gpu"] or beyond("bf16_tflops", accelerator["bf16_tflops"])
+        if scenario.method == "rl":
+            outside["sequence_length"] = (scenario.sequence_length or 0) > coefficients["longest_rl_example"]
+            outside["parameters_b"] = scenario.architecture == "moe" and scenario.parameters_b is None
+    else:
+        outside["sequence_length"] = beyond("sequence_length", _sequence_length(coefficients, scenario))
+        outside["method"] = scenario.method != "pretrain"
+    return [name for name, is_outside in outside.items() if is_outside]
 
 
 def history_pull(

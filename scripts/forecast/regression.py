@@ -15,7 +15,6 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 RIDGE_PENALTY = 0.3
-RANDOM_EFFECT_PENALTY = 1.0
 HUBER_THRESHOLD = 0.2
 HUBER_ROUNDS = 20
 
@@ -25,49 +24,53 @@ class Regression:
     form: Form
     design: Floats
     target: Floats
-    publishers: NDArray[np.str_]
+    labels: NDArray[np.str_]
 
     @classmethod
     def of(cls, form: Form, runs: Sequence[Measurement]) -> Self:
         design = [[TERMS[term](run) for term in form.terms] for run in runs]
         speeds = [run.mfu_percent / 100 * run.scenario.peak_tflops / run.bf16_tflops for run in runs]
         target = [math.log(speed) + form.log_sequence_cost(run) for speed, run in zip(speeds, runs, strict=True)]
-        return cls(form, np.array(design, dtype=float), np.array(target), np.array([run.publisher for run in runs]))
+        return cls(form, np.array(design, dtype=float), np.array(target), np.array([run.group for run in runs]))
 
     def without(self, rows: Mask) -> Self:
-        return type(self)(self.form, self.design[~rows], self.target[~rows], self.publishers[~rows])
+        return type(self)(self.form, self.design[~rows], self.target[~rows], self.labels[~rows])
 
     def fit(self) -> Floats:
         """The coefficients of the form's terms, by ridge regression with a free intercept."""
         design = self.design
         penalties = [0.0 if term == "intercept" else RIDGE_PENALTY for term in self.form.terms]
-        if self.form.publishers == "random effects":
-            members = np.array(groups(self.publishers)).T
-            design = np.hstack([design, members])
-            penalties += [RANDOM_EFFECT_PENALTY] * members.shape[1]
-        prior = publisher_weights(self.publishers) if self.form.publishers == "weighted" else np.ones(len(design))
-        weights = prior
-        for _ in range(HUBER_ROUNDS if self.form.robust else 1):
+        weights = prior = group_weights(self.labels)
+        for _ in range(HUBER_ROUNDS):
             weighted = design.T * weights
             solution = np.linalg.solve(weighted @ design + np.diag(penalties), weighted @ self.target)
             weights = prior * HUBER_THRESHOLD / np.maximum(np.abs(self.target - design @ solution), HUBER_THRESHOLD)
-        return np.asarray(solution[: len(self.form.terms)], dtype=np.float64)
+        return np.asarray(solution, dtype=np.float64)
 
     def left_out_residuals(self, labels: NDArray[Any] | None = None) -> Floats:
-        """Each run's ln(actual / forecast MFU), fitted without the runs of its label: by default its publisher."""
+        """Each run's ln(actual / forecast MFU), fitted without the runs of its label: by default its group."""
         residuals = np.zeros(len(self.target))
-        for rows in groups(self.publishers if labels is None else labels):
+        for rows in groups(self.labels if labels is None else labels):
             residuals[rows] = self.target[rows] - self.design[rows] @ self.without(rows).fit()
         return residuals
+
+
+def chosen_blind(regressions: Sequence[Regression]) -> Floats:
+    """Left-out residuals where the form, too, is chosen without the group that it forecasts."""
+    residuals = np.zeros(len(regressions[0].target))
+    for rows in groups(regressions[0].labels):
+        best = min(regressions, key=lambda each: np.median(hour_errors(each.without(rows).left_out_residuals())))
+        residuals[rows] = best.left_out_residuals()[rows]
+    return residuals
 
 
 def groups(labels: NDArray[Any]) -> list[Mask]:
     return [labels == label for label in np.unique(labels)]
 
 
-def publisher_weights(publishers: NDArray[np.str_]) -> Floats:
-    """Weights with a mean of 1, under which a publisher of n runs counts as the square root of n."""
-    _, index, counts = np.unique(publishers, return_inverse=True, return_counts=True)
+def group_weights(labels: NDArray[np.str_]) -> Floats:
+    """Weights with a mean of 1, under which a group of n runs counts as the square root of n."""
+    _, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
     weights = 1 / np.sqrt(counts[index])
     return np.asarray(weights / weights.mean(), dtype=np.float64)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from scripts.forecast.calibration import BASES, half_width, on_basis, pair_variance, total_variance
-from scripts.forecast.forms import FORMS, SHIPPED
+from scripts.forecast.forms import PRETRAINING
 from scripts.forecast.measurements import Measurement, family_of
 from scripts.forecast.reference import Coefficients, history_pull
 from scripts.forecast.regression import Floats, Mask, Regression, groups, hour_errors
@@ -13,11 +13,11 @@ from scripts.forecast.regression import Floats, Mask, Regression, groups, hour_e
 
 def tables(runs: Sequence[Measurement], coefficients: Coefficients) -> dict[str, str]:
     """Each table by the name of its place in the page."""
-    regression = Regression.of(SHIPPED, runs)
+    regression = Regression.of(PRETRAINING, runs)
     residuals = regression.left_out_residuals()
     return {
         "coefficients": _coefficients(coefficients),
-        "forms": _forms(runs),
+        "accuracy": _accuracy(runs, residuals),
         "interval": _interval(runs, coefficients, regression, residuals),
         "families": _families(runs, coefficients, regression),
         "variance": _variance(runs, residuals),
@@ -27,7 +27,7 @@ def tables(runs: Sequence[Measurement], coefficients: Coefficients) -> dict[str,
 
 
 def _coefficients(coefficients: Coefficients) -> str:
-    return _table(
+    return markdown_table(
         ("Group", "Values"),
         [
             (f"`{group}`", ", ".join(f"`{name}` {value}" for name, value in coefficients[group].items()))
@@ -36,24 +36,15 @@ def _coefficients(coefficients: Coefficients) -> str:
     )
 
 
-def _forms(runs: Sequence[Measurement]) -> str:
-    regressions = [Regression.of(form, runs) for form in FORMS]
-    left_out = [regression.left_out_residuals() for regression in regressions]
-    chosen_blind = np.zeros(len(runs))
-    for rows in groups(regressions[0].publishers):
-        medians = [np.median(hour_errors(each.without(rows).left_out_residuals())) for each in regressions]
-        chosen_blind[rows] = left_out[int(np.argmin(medians))][rows]
-    residuals = {
-        "A flat 40 %": np.log([run.mfu_percent / 40 for run in runs]),
-        **{form.name: each for form, each in zip(FORMS, left_out, strict=True)},
-        "The best of these, chosen without the left-out publisher": chosen_blind,
-    }
+def _accuracy(runs: Sequence[Measurement], residuals: Floats) -> str:
     lines = []
-    for name, each in residuals.items():
+    for name, each in {"A flat 40 %": np.log([run.mfu_percent / 40 for run in runs]), "The formula": residuals}.items():
         errors = hour_errors(each)
         by_basis = [np.median(errors[on_basis(runs, basis)]) for basis in BASES]
-        lines.append((name, *map(_percent, (np.median(errors), np.quantile(errors, 0.9), *by_basis))))
-    return _table(("Form", "Median error", "90th percentile", "Median, production", "Median, benchmark"), lines)
+        lines.append((name, *map(percent, (np.median(errors), np.quantile(errors, 0.9), *by_basis))))
+    return markdown_table(
+        ("Forecast", "Median error", "90th percentile", "Median, production", "Median, benchmark"), lines
+    )
 
 
 def _interval(
@@ -61,7 +52,7 @@ def _interval(
 ) -> str:
     bases = np.array([run.scenario.basis for run in runs])
     blind_widths = np.zeros(len(runs))
-    for rows in groups(regression.publishers):
+    for rows in groups(regression.labels):
         others = regression.without(rows).left_out_residuals()
         for basis in BASES:
             blind_widths[rows & (bases == basis)] = half_width(others[bases[~rows] == basis])
@@ -71,8 +62,8 @@ def _interval(
     for name, rows in _by_basis(runs).items():
         width = coefficients["interval"].get(name)
         hours = f"× {np.exp(-width):.2f} to × {np.exp(width):.2f}" if width else ""
-        lines.append((name, rows.sum(), hours, _percent(held[rows].mean()), _percent(held_blind[rows].mean())))
-    return _table(("Basis", "Runs", "GPU-hours", "Held", "Held, width set without the publisher"), lines)
+        lines.append((name, rows.sum(), hours, percent(held[rows].mean()), percent(held_blind[rows].mean())))
+    return markdown_table(("Basis", "Runs", "GPU-hours", "Held", "Held, width set without the publisher"), lines)
 
 
 def _families(runs: Sequence[Measurement], coefficients: Coefficients, regression: Regression) -> str:
@@ -83,8 +74,8 @@ def _families(runs: Sequence[Measurement], coefficients: Coefficients, regressio
     lines = []
     for rows in groups(families):
         shares = (np.median(hour_errors(residuals[rows])), *(np.mean(in_widths[rows] <= w) for w in (1, widened)))
-        lines.append((families[rows][0], rows.sum(), *map(_percent, shares)))
-    return _table(("Family left out", "Runs", "Median error", "Held", "Held when widened"), lines)
+        lines.append((families[rows][0], rows.sum(), *map(percent, shares)))
+    return markdown_table(("Family left out", "Runs", "Median error", "Held", "Held when widened"), lines)
 
 
 def _variance(runs: Sequence[Measurement], residuals: Floats) -> str:
@@ -93,11 +84,11 @@ def _variance(runs: Sequence[Measurement], residuals: Floats) -> str:
         variance, pairs = pair_variance(runs, residuals, differing)
         name = f"One publisher, another {min(differing)}" if differing else "One publisher, alike"
         lines.append((name.replace("gpu", "accelerator"), str(pairs), f"{variance:.3f}"))
-    return _table(("Runs", "Pairs", "Variance of the log error"), lines)
+    return markdown_table(("Runs", "Pairs", "Variance of the log error"), lines)
 
 
 def _history(runs: Sequence[Measurement], coefficients: Coefficients, residuals: Floats) -> str:
-    teams = [(run.publisher, run.scenario.basis) for run in runs]
+    teams = [(run.group, run.scenario.basis) for run in runs]
     pulls = []
     for i, run in enumerate(runs):
         siblings = [(runs[j].scenario, residuals[j]) for j in range(len(runs)) if j != i and teams[j] == teams[i]]
@@ -109,16 +100,16 @@ def _history(runs: Sequence[Measurement], coefficients: Coefficients, residuals:
     for basis in BASES:
         rows = on_basis(runs, basis) & has_history
         medians = [np.median(hour_errors(each[rows])) for each in (residuals, residuals - shifts)]
-        lines.append((basis, rows.sum(), *map(_percent, (*medians, held[rows].mean()))))
-    return _table(("Basis", "Runs", "Median error without history", "With history", "Held"), lines)
+        lines.append((basis, rows.sum(), *map(percent, (*medians, held[rows].mean()))))
+    return markdown_table(("Basis", "Runs", "Median error without history", "With history", "Held"), lines)
 
 
 def _publishers(runs: Sequence[Measurement], residuals: Floats) -> str:
-    publishers = np.array([run.publisher for run in runs])
-    return _table(
+    publishers = np.array([run.group for run in runs])
+    return markdown_table(
         ("Publisher", "Runs", "Median error"),
         [
-            (publishers[rows][0], rows.sum(), _percent(np.median(hour_errors(residuals[rows]))))
+            (publishers[rows][0], rows.sum(), percent(np.median(hour_errors(residuals[rows]))))
             for rows in groups(publishers)
         ],
     )
@@ -132,9 +123,9 @@ def _by_basis(runs: Sequence[Measurement]) -> dict[str, Mask]:
     return {basis: on_basis(runs, basis) for basis in BASES} | {"both": np.ones(len(runs), dtype=bool)}
 
 
-def _percent(share: float | np.floating) -> str:
+def percent(share: float | np.floating) -> str:
     return f"{100 * share:.0f} %"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
+def markdown_table(header: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in (header, ["---"] * len(header), *lines))

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -60,6 +61,7 @@ def action(api, base, write):
         environment = {
             "PATH": os.environ["PATH"],
             "GITHUB_ACTIONS": "true",
+            "RUNNER_OS": "Linux",
             "GITHUB_EVENT_NAME": event_name,
             "GITHUB_ACTION_PATH": str(ROOT),
             "GITHUB_API_URL": api.address,
@@ -93,6 +95,68 @@ def test_one_comment_is_kept_up_to_date_among_many(api, action, write):
     code, summary, _ = action()
     assert (code, "PASS" in summary) == (0, True)
     assert api.comments == [*others, {"id": 212, "user": {"login": BOT}, "body": summary}]
+
+
+@pytest.fixture
+def merge(write):
+    """Leaves in `work` a shallow clone of a pull request's merge commit, whose base moved after the event."""
+
+    def commit(files):
+        for name, text in files.items():
+            write(f"origin/{name}", text)
+        git("-C", "origin", "add", ".")
+        git("-C", "origin", "commit", "-qm", "Change")
+        return git("-C", "origin", "rev-parse", "HEAD")
+
+    def merge(on_main, on_branch):
+        stale = commit({"plan.yaml": PLAN, "policy.yaml": "max_total_increase: {total_cost: 1000%}"})
+        head = commit(on_branch)
+        git("-C", "origin", "checkout", "-qb", "moved", stale)
+        commit(on_main)
+        git("-C", "origin", "merge", "-q", "--no-ff", "-m", "Merge", head)
+        shutil.rmtree("work")
+        git("clone", "-q", "--depth=1", Path("origin").resolve().as_uri(), "work")
+        return {"pull_request": {"number": 7, "base": {"sha": stale}, "head": {"sha": head}}}
+
+    return merge
+
+
+def test_a_limit_tightened_since_the_branch_began_applies(action, merge):
+    code, summary, _ = action(merge({"policy.yaml": "max_total_increase: {total_cost: 10%}"}, {"plan.yaml": SLIPPED}))
+    assert (code, "The limit is 10 %" in summary) == (1, True)
+
+
+def test_growth_that_others_merged_is_not_blamed_on_this_change(action, merge):
+    code, summary, _ = action(merge({"plan.yaml": PLAN.replace("140", "14000")}, {"notes.txt": "Hello"}))
+    assert (code, "no scenario changed" in summary) == (0, True)
+
+
+def test_a_head_that_is_itself_a_merge_is_compared_with_the_base(action, merge):
+    event = merge({"plan.yaml": PLAN.replace("140", "14000")}, {"notes.txt": "Hello"})
+    event["pull_request"]["head"]["sha"] = git("-C", "work", "rev-parse", "HEAD")
+    assert action(event)[0] == 1
+
+
+def test_a_checkout_of_the_base_checks_nothing(action):
+    base = {"sha": git("-C", "work", "rev-parse", "HEAD")}
+    assert action({"pull_request": {"number": 7, "base": base, "head": {"sha": "1" * 40}}})[0] == 2
+
+
+def test_the_verdict_is_the_first_annotation(action, write):
+    write("work/plan.yaml", PLAN + "".join(f"  - {{name: r{at}, fixed_gpu_hours: x{at}}}\n" for at in range(12)))
+    first, *others = re.findall("^::error.*", action()[2], re.MULTILINE)
+    assert first.startswith("::error title=trainbudget::FAIL: 12 scenarios are invalid")
+    assert len(others) >= 12
+
+
+def test_python_is_shown_its_shared_library(write):
+    python = write("tool/bin/python3", '#!/bin/sh\necho "$LD_LIBRARY_PATH"').resolve()
+    python.chmod(0o755)
+    Path("linked").symlink_to(python)
+    environment = {"PATH": os.environ["PATH"], "RUNNER_OS": "Linux", "PYTHON": "./linked", "LD_LIBRARY_PATH": "/own"}
+    script = ACTION["runs"]["steps"][-1]["run"]
+    found = subprocess.run(["bash", "-ec", script], env=environment, capture_output=True, text=True, check=True)
+    assert found.stdout == f"{python.parents[1]}/lib:/own\n"
 
 
 def test_a_read_only_token_still_gates(api, action):

@@ -86,6 +86,6 @@ scenarios: [{name: "=1+1", team: "<i>t", runs: 2}, {name: "<i>n", team: "=2+2", 
     found = tb.allocate(write("plan.yaml", plan), time_limit=1)
     found.write("page.html")
     found.write("book.xlsx")
-    assert open_page("page.html").locator("i").count() == 0
+    assert open_page("page.html").locator("i:not(.track > i)").count() == 0
     cells = [cell for sheet in openpyxl.load_workbook("book.xlsx") for row in sheet for cell in row]
     assert {cell.data_type for cell in cells if cell.value in ("=1+1", "=2+2")} == {"s"}

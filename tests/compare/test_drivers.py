@@ -69,10 +69,16 @@ def test_history_is_the_cause_when_it_moves_a_forecast(diff, tokens, causes):
 
 
 def test_what_an_invalid_mixture_hides_is_other(diff):
-    # The new speed with the old size would be an MFU of over 100 %.
+    # A peak of 100 with the old speed would be an MFU of over 100 %.
+    old = plan("name: a, parameters_b: 7, tokens_b: 36, tokens_per_second_per_gpu: 10000, gpu: X, peak_tflops: 900")
+    new = plan("name: a, parameters_b: 7, tokens_b: 36, tokens_per_second_per_gpu: 1000, gpu: X, peak_tflops: 100")
+    assert drivers(diff(old, new)) == approx({"other": 2 * (10_000 - 1_000)})
+
+
+def test_a_size_and_a_speed_that_only_hold_together_are_one_cause(diff):
     old = plan("name: a, parameters_b: 70, tokens_b: 36, tokens_per_second_per_gpu: 1000")
     new = plan("name: a, parameters_b: 7, tokens_b: 36, tokens_per_second_per_gpu: 10000")
-    assert drivers(diff(old, new)) == approx({"other": 2 * (1_000 - 10_000)})
+    assert drivers(diff(old, new)) == approx({"parameters_b": 2 * (1_000 - 10_000)})
 
 
 def test_a_model_in_place_of_fixed_hours_adds_up(diff):

@@ -112,6 +112,8 @@ def test_the_report_fits_a_phone_and_keeps_names_as_text(diff, open_page):
     name = "<img src=x>"
     diff(*(text.replace("pilot", f"'{name}'") for text in (PLAN, SLIPPED)), "-o", "out", *LIMITS)
     page = open_page("out/new.diff.html", viewport={"width": 380, "height": 700})
-    assert "+$74,317.49, from tokens_b" in page.inner_text(".headline")
+    assert "+$74.3k, from tokens (" in page.inner_text(".headline")
+    assert "+$74,317.49" in page.inner_text("#changes")
+    assert "tokens_b" not in page.inner_text("#changes")
     assert name in page.inner_text("#changes")
     assert page.evaluate("document.documentElement.scrollWidth") <= 380

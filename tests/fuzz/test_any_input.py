@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import trainbudget_batch as tb
 from tests.load.reading import HEAD, inline_row, package, sheet_xml, write_book, write_zip
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.load.xlsx.number_formats import read_format
-from trainbudget_batch.model.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.registry import INPUTS
 
 FIELDS = st.sampled_from([field.name for field in INPUTS])

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 import trainbudget_batch as tb
 from tests.load.reading import write_book
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "scenarios").glob("*.*"))
+EXAMPLES = sorted(path for path in (Path(__file__).parents[2] / "scenarios").glob("*.*") if path.suffix != ".txt")
 FIGURES = ["name", "parameters_b", "tokens_b", "gpu", "gpu_count", "mfu_percent", "total_gpu_hours", "total_cost"]
 # The locale in a format makes LibreOffice show that locale's marks.
 LOCALES = {"english": ("[$-409]", 44), "german": ("[$-407]", 59)}

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.load.reading import HEAD, SIZES, inline_row, package, sheet_xml, write_zip
+from trainbudget_batch import limits
+from trainbudget_batch.load import yaml_tree
 
 # A cap on address space would stop polars, which reserves far more than it uses. So a thread watches what is used.
 CAPPED = """
@@ -26,6 +28,7 @@ threading.Thread(target=watch, daemon=True).start()
 from trainbudget_batch.cli import main
 sys.exit(main(sys.argv[1:]))
 """
+ONE_RUN = f"{SIZES}scenarios: [{{name: a}}]\n"
 ROWS = inline_row(1, *HEAD.split(",")) + inline_row(2, "a", 7, 140)
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The caps need POSIX.")
 
@@ -44,6 +47,12 @@ def _large_workbook():
         archive.writestr("xl/worksheets/sheet2.xml", "")
         archive.getinfo("xl/worksheets/sheet2.xml").file_size = 3 * 1024**3
     return "plan.xlsx"
+
+
+def _large_file():
+    with Path(_text("plan.csv", HEAD)).open("ab") as file:
+        file.truncate(2 * 1024**3 + 1)
+    return "plan.csv"
 
 
 def _merged_workbook():
@@ -68,9 +77,13 @@ def _runs(count):
 
 PAST_A_LIMIT = {
     "2 GB": lambda: ["run", _large_workbook()],
+    "file is over the limit of 2 GB": lambda: ["run", _large_file()],
+    "200 rows of outages": lambda: ["run", _text("plan.yaml", f"{ONE_RUN}outages: [{'{from: 1, days: 1}, ' * 201}]")],
+    "200,000 rows of quotas": lambda: ["run", _text("plan.yaml", f"{ONE_RUN}quotas: [{'{team: a}, ' * 200_001}]")],
     "64 MB": lambda: ["run", _text("plan.yaml", "#" * (64 * 1024**2 + 1))],
     "32 levels": lambda: ["run", _text("plan.yaml", "[" * 100_000)],
     "5,000,000 nodes": lambda: ["run", _text("plan.yaml", _aliases())],
+    "limit of 5,000,000 nodes": lambda: ["run", _text("plan.yaml", "- 1\n" * 5_000_000)],
     "1 billion": lambda: ["run", _grid(1_000_000_001)],
     "200,000": lambda: ["run", _grid(200_001), "--format", "xlsx"],
     "2,000": lambda: ["allocate", _runs(2_001)],
@@ -84,6 +97,21 @@ def test_past_a_limit_the_answer_names_it(limit):
     done = _capped(*PAST_A_LIMIT[limit]())
     assert done.returncode == 2, done.stderr
     assert limit in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("entry", "nodes"),
+    [
+        ("- 1\n", 1),
+        ("- {a: 1, b: [2]}\n", 6),
+        ("- a: 1\n  b: 2\n", 5),
+        ("- a: 1\n  b: # note\n    - 2\n", 6),
+        ("- a:\r\n    b: 2\r\n", 5),
+    ],
+)
+def test_the_quick_count_of_yaml_nodes_refuses_only_past_the_limit(entry, nodes, monkeypatch):
+    monkeypatch.setattr(limits, "YAML_NODES", 1 + 100 * nodes)
+    assert [yaml_tree._has_too_many_nodes(entry * count) for count in (100, 101)] == [False, True]
 
 
 def test_a_csv_that_is_padded_to_the_last_column_is_read():

@@ -32,14 +32,25 @@ def test_a_layout_gives_the_clean_table(layout):
 
 @pytest.mark.parametrize(
     "last",
-    ["Total,,", "TOTAL:,20,400", "Total (2 runs),20,400", "Total planned,,400", "All runs,20,400", ",20,400",
-     "Average,10,200", "* list prices", "Source: finance", "\nPrices of May 2026, before tax",
-     "These are all guesses.", "Total compute,13,400"],
+    ["Total,,", "TOTAL:,20,400", "Total (2 runs),20,400", "Total planned,,400", "All runs,20,400", "Average,10,200",
+     "* list prices", "Source: finance", "Note: May prices, before tax", "Total compute,13,400", "Grand total,99,99"],
 )  # fmt: skip
 def test_a_total_or_footnote_is_skipped_and_said_so(last):
     batch = run_text(f"{HEAD}\n{BODY}{last}\n")
     assert _sizes(batch) == EXPECTED
-    assert [note[:12] for note in batch.notes] == ["Skipped line"]
+    assert ([note[:12] for note in batch.notes], batch.problems.height) == (["Skipped line"], 0)
+
+
+@pytest.mark.parametrize("last", [",20,400", "\nPrices of May 2026, before tax", "These are all guesses.", "sum,7,140"])
+def test_a_row_that_is_only_likely_a_total_or_footnote_is_skipped_with_a_warning(last):
+    batch = run_text(f"{HEAD}\n{BODY}{last}\n")
+    assert (_sizes(batch), only_problem(batch)["severity"]) == (EXPECTED, "warning")
+
+
+@pytest.mark.parametrize("name", ["all data", "mean pooling", "Both"])
+def test_a_named_row_that_sums_the_others_counts_with_a_warning(name):
+    batch = run_text(f"{HEAD}\n{BODY}{name},20,400\n")
+    assert (column(batch, "name"), only_problem(batch)["where"]) == (["a", "b", name], "line 4")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +87,7 @@ def test_a_group_completes_the_headers_under_it(groups):
 def test_a_price_for_a_node_is_not_that_of_a_gpu(head):
     batch = run_text(f"{head}\na,7,140,24\n")
     assert "price_per_gpu_hour" not in batch.scenarios.columns
-    assert "kept as a label" in batch.notes[0]
+    assert "kept as a label" in only_problem(batch)["message"]
 
 
 @pytest.mark.parametrize("head", [f"MFU,30%\n\n{HEAD}", f"MFU: 30%\n{HEAD}", f"{HEAD},,MFU,30%"])
@@ -85,7 +96,7 @@ def test_a_value_outside_the_table_is_not_dropped_in_silence(head):
     assert (found["field"], found["value"], found["where"]) == ("mfu_percent", "30%", "line 1")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize(("separator", "line_end"), [(",", "\n"), (";", "\r\n"), ("\t", "\r")])
 def test_encodings_separators_and_line_ends(encoding, separator, line_end):
     text = f"{HEAD},price\nGröße,7,140,2 €\n".replace(",", separator).replace("\n", line_end)
@@ -116,6 +127,7 @@ def test_a_line_break_in_a_value_does_not_shift_later_places():
         (f"{HEAD}\n{BODY}\nname,tokens_b,parameters_b\nc,140,7\n", "line 5: A second table"),
         (",a,b\nParams (B),7,13\nTokens (B),1,400,260\n", "line 3: This line has 4 values under 3"),
         (f"{HEAD}\na\0,7,140\n", "line 2: This line holds a NUL"),
+        (f"{HEAD}\n".encode() + b"\x81\xe9,7,140\n", "no text in UTF-8"),
     ],
 )
 def test_a_text_file_that_is_refused(text, words):

@@ -103,7 +103,6 @@ def test_shapes_of_the_defaults_sheet(defaults):
 @pytest.mark.parametrize(
     ("defaults", "words"),
     [
-        ([["Price", 24, "per node"]], "A1: Price (per node) is no field"),
         ([["mfu_percent", 30, 40]], "A1: It is not clear whether 40"),
         ([["Name", "Value"], ["mfu_percent", None, 30]], "A2: It is not clear whether 30"),
         ([["GPU"], ["A100"], ["MFU"], [30]], "A4: 30 stands under its name"),
@@ -114,6 +113,12 @@ def test_shapes_of_the_defaults_sheet(defaults):
 )
 def test_a_default_that_is_not_clear_is_refused(defaults, words):
     assert words in refusal(run_book, Scenarios=ONE_SCENARIO, Defaults=defaults)
+
+
+def test_a_default_price_with_half_a_unit_is_not_guessed_at():
+    batch = run_book(Scenarios=ONE_SCENARIO, Defaults=[["Price", 24, "per node"]])
+    assert "an hour or a month" in only_problem(batch)["message"]
+    assert batch.scenarios.is_empty()
 
 
 def test_a_sheet_of_assumptions_is_not_passed_over_in_silence():

@@ -1,6 +1,6 @@
 import re
+from pathlib import Path
 
-import polars as pl
 import pytest
 
 import trainbudget_batch as tb
@@ -16,7 +16,8 @@ from tests.load.reading import (
     sheet_xml,
     write_zip,
 )
-from trainbudget_batch.load.xlsx import parsed_xml, plain_xml
+from trainbudget_batch.load.document import Source
+from trainbudget_batch.load.xlsx import package as xlsx
 
 HEADER = inline_row(1, "name", "parameters_b", "tokens_b", "MFU %")
 BODY = (
@@ -24,14 +25,16 @@ BODY = (
     '<c r="C2"><v>1.4E2</v></c><c r="D2" s="1"><v>0.35</v></c><c r="E2" s="1"/></row>'
 )
 STRINGS = "<si><t/></si><si><r><t>R&amp;</t></r><r><rPr><b/></rPr><t>D</t></r><rPh><t>x</t></rPh></si>"
-STYLES = '<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="9"/></cellXfs></styleSheet>'
+STYLES = f'<styleSheet xmlns="{TRANSITIONAL}"><cellXfs><xf numFmtId="0"/><xf numFmtId="9"/></cellXfs></styleSheet>'
 PARTS = package(sheet_xml(HEADER + BODY), STRINGS, STYLES)
 PRODUCERS = {
     "plain": lambda xml: xml,
     "strict": lambda xml: xml.replace(TRANSITIONAL, "http://purl.oclc.org/ooxml/spreadsheetml/main").replace(
         RELATIONS, "http://purl.oclc.org/ooxml/officeDocument/relationships"
     ),
-    "prefixes": lambda xml: re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x="),
+    "prefixes": lambda xml: (
+        re.sub(r"<(/?)(?=\w)", r"<\1x:", xml).replace("xmlns=", "xmlns:x=") if "xmlns=" in xml else xml
+    ),
     "single quotes": lambda xml: xml.replace('"', "'"),
     "indented": lambda xml: re.sub(r">(?=<(?!/t>))", ">\n  ", xml),
     "no addresses": lambda xml: re.sub(r' r="\w+"', "", xml),
@@ -49,21 +52,32 @@ def test_workbooks_from_other_producers(producer):
     assert rows(batch, "name", "parameters_b", "tokens_b", "mfu_percent") == [("R&D", 7, 140, 35)]
 
 
-@pytest.mark.parametrize("size", [200, 10_000])
-def test_the_fast_reader_agrees_with_the_parser(size):
+def _sheet(rows, after=""):
+    path = write_zip(package(sheet_xml(rows, after=after), STRINGS, STYLES))
+    with xlsx.open_workbook(Source("plan.xlsx", Path(path).read_bytes())) as workbook:
+        return workbook.sheet(workbook.sheet_names[0])
+
+
+@pytest.mark.parametrize("chunk_bytes", [7, 10_000])
+def test_cells_formulas_and_hidden_rows_at_any_chunk_size(chunk_bytes, monkeypatch):
+    monkeypatch.setattr(xlsx, "_CHUNK_BYTES", chunk_bytes)
     odd = (
-        '<row r="3" hidden="1"><c r="A3" t="str"><f>"&lt;"</f><v></v></c><c r="B3"><f t="shared" si="0"/><v>0</v></c>'
-        '<c t="e" r="C3"><v>#N/A</v></c><c r="D3" t="b"><v>1</v></c><c r="AA3"><f>A1</f></c></row><row r="4"/>'
+        '<row r="3" hidden="1"><c r="B3"><f t="shared" si="0"/><v>0</v></c><c t="e"><v>#N/A</v></c><c s="1"/>'
+        '<c t="b"><v>1</v></c><c r="AA3"><f>A1&lt;2</f></c></row><row r="4"/>'
     )
-    xml = sheet_xml(
-        HEADER + BODY + odd + inline_row(9, "&#228;&amp;lt;"), after='<mergeCells><mergeCell ref="A2:A3"/></mergeCells>'
-    ).encode()
-    chunks = [xml[at : at + size] for at in range(0, len(xml), size)]
-    fast, parsed = plain_xml.read_sheet(iter(chunks)), parsed_xml.read_sheet(chunks)
-    cells = [pl.concat(sheet.cells).with_columns(pl.col("formula").is_null()).rows() for sheet in (fast, parsed)]
-    assert cells[0] == cells[1]
-    assert cells[0][-1][-1] == "ä&lt;"
-    assert (fast.hidden_rows, fast.merges) == (parsed.hidden_rows, parsed.merges) == ([3], [(2, 1, 3, 1)])
+    sheet = _sheet(BODY + odd + inline_row(9, "&#228;&amp;lt;"))
+    assert sheet.cells.select("row", "column", "text").rows() == [
+        *[(2, 1, "R&D"), (2, 2, "7"), (2, 3, "1.4E2"), (2, 4, "35%")],
+        *[(3, 2, "0"), (3, 3, "#N/A"), (3, 5, "TRUE"), (3, 27, "=A1<2"), (9, 1, "ä&lt;")],
+    ]
+    assert sheet.formulas.rows() == [(2, 2, "3+4"), (3, 2, ""), (3, 27, "A1<2")]
+    assert sheet.hidden_rows.to_list() == [3]
+
+
+@pytest.mark.parametrize("empty", ["<v/>", "<v></v>", "<v> </v>", ""])
+def test_a_shared_string_with_no_index_is_a_blank(empty):
+    sheet = _sheet(f'<row r="1"><c r="A1" t="s">{empty}</c><c r="B1"><v>7</v></c></row>')
+    assert sheet.cells.select("column", "text").rows() == [(2, "7")]
 
 
 @pytest.mark.parametrize(("settings", "code"), [('<calcPr fullCalcOnLoad="1"/>', 3), ("", 0)])
@@ -85,6 +99,7 @@ def test_a_percentage_whose_style_is_lost_is_an_error_and_not_a_hundredth():
         ({"notes.txt": "x"}, "damaged"),
         (package(sheet_xml(HEADER + BODY)), "damaged"),
         (package(sheet_xml(HEADER + BODY)[:-40], STRINGS), "damaged"),
+        (package("<!DOCTYPE worksheet []>" + sheet_xml(HEADER)), "document type"),
     ],
 )
 def test_a_zip_that_is_no_readable_workbook(parts, words):

@@ -27,7 +27,10 @@ AUTO = {
 }
 
 
-def _random_run(rng, basis):
+FLOPS = {"pretrain": 6, "sft": 6, "lora": 4, "qlora": 4, "dpo": 8, "rl": 10, "generate": 2, "score": 2}
+
+
+def _random_run(rng, basis, methods):
     (gpu, precision), peak = rng.choice(list(PEAKS.items()))
     size, architecture, sequence = (
         10 ** rng.uniform(-1.2, 3),
@@ -43,22 +46,28 @@ def _random_run(rng, basis):
         "sequence_length": sequence,
         "parameters_b" if architecture == "dense" else "active_parameters_b": size,
     }
-    return row, Scenario(gpu, peak, size, precision, architecture, basis, sequence)
+    method, total = rng.choice(methods), rng.choice([None, 7 * size]) if architecture == "moe" else None
+    row |= {"method": method, "tokens_per_example": sequence} if len(methods) > 1 else {}
+    row |= {"parameters_b": total} if total else {}
+    return row, Scenario(gpu, peak, size, precision, architecture, basis, sequence, method, total)
 
 
 def _hours(scenario, mfu):
-    return 6 * scenario.active_parameters_b * 1e9 * 100e9 / (scenario.peak_tflops * 1e12 * mfu / 100 * 3600)
+    flops = FLOPS[scenario.method] * scenario.active_parameters_b * 1e9 * 100e9
+    return flops / (scenario.peak_tflops * 1e12 * mfu / 100 * 3600)
 
 
 def _run(write, **parts):
     return tb.run(write("plan.json", json.dumps(parts)))
 
 
-@pytest.mark.parametrize("finished", [0, 1, 7])
-def test_the_forecast_is_that_of_the_fitting_script(write, finished):
+@pytest.mark.parametrize(
+    ("finished", "methods"), [(0, ["pretrain"]), (1, ["pretrain"]), (7, ["pretrain"]), (0, [*FLOPS]), (12, [*FLOPS])]
+)
+def test_the_forecast_is_that_of_the_fitting_script(write, finished, methods):
     rng = random.Random(finished)
-    past = [(*_random_run(rng, "production"), rng.uniform(15, 50)) for _ in range(finished)]
-    planned = [_random_run(rng, rng.choice(["production", "benchmark"])) for _ in range(80)]
+    past = [(*_random_run(rng, "production", methods), rng.uniform(15, 50)) for _ in range(finished)]
+    planned = [_random_run(rng, rng.choice(["production", "benchmark"]), methods) for _ in range(80)]
     batch = _run(
         write,
         history=[row | {"actual_gpu_hours": _hours(scenario, mfu)} for row, scenario, mfu in past],

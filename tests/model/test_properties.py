@@ -57,6 +57,8 @@ def test_a_sensitivity_row_is_the_scenario_at_that_mfu(write):
     path = write("plan.json", json.dumps(full_file(5, 60)))
     rows = tb.run(path).sensitivity.filter(mfu_percent=20)
     rerun = tb.run(path, set={"mfu_percent": 20}).scenarios.drop_nulls("mfu_percent")
+    # The table keeps a chosen GPU count, and a new run chooses again.
+    rows, rerun = (frame.filter(frame["name"] != "searched") for frame in (rows, rerun))
     assert_frame_equal(rows, rerun.select(rows.columns), rel_tol=1e-12)
 
 

@@ -14,7 +14,7 @@ ERRORS = [
     ({"tokens_per_parameter": 20.2}, "tokens_per_parameter", "140 and 141.4"),
     ({"tokens_b": None, "tokens_per_parameter": 1e9}, "tokens_per_parameter", "7,000,000,000B"),
     ({"gpu": "H1000"}, "gpu", "Did you mean H100"),
-    ({"gpu": "8x H100 80GB"}, "gpu", "write H100 80GB here and 8 as gpus_per_node"),
+    ({"gpu": "8x H100 80GB", "gpu_count": 64}, "gpu", "write H100 80GB here and 8 as gpus_per_node"),
     ({"gpu": "custom"}, "peak_tflops", "peak"),
     ({"gpu": "A100", "precision": "fp8"}, "precision", "A100 does not offer fp8"),
     ({"tokens_per_second_per_gpu": 96000}, "tokens_per_second_per_gpu", "407.68 %"),
@@ -23,7 +23,7 @@ ERRORS = [
     ({"failure_gpu_hours": 5e4}, "failure_gpu_hours", "gpu_count"),
     ({"failure_gpu_hours": 0.001, "gpu_count": 1e6}, "failure_gpu_hours", "100 % of the time"),
     ({"provider": "Lambada"}, "provider", "Did you mean Lambda"),
-    ({"provider": "CoreWeave", "pricing": "spot"}, "provider", "no price"),
+    ({"provider": "CoreWeave", "pricing": "reserved"}, "provider", "no price"),
     ({"power_w": 700, "region": "Germani"}, "region", "Germany"),
     ({"gpu_count": 60, "tensor_parallel": 8}, "gpu_count", "such as 64"),
     ({"flop_convention": "palm", "layers": 2, "hidden_size": 8}, "sequence_length", "palm"),
@@ -38,7 +38,7 @@ WARNINGS = [
     ({"gpu_memory_gb": 94}, "gpu_memory_gb", "80"),
     ({"power_w": 0.7}, "power_w", "0.7 kW"),
     ({"gpu": "TPU v4", "power_w": "tdp"}, "power_w", "no board power"),
-    ({"provider": "Lambda"}, "provider", "June 2024"),
+    ({"provider": "Lambda"}, "provider", "2026-11-28"),
     ({"gpu_count": 1}, "gpu_count", "at least 2 GPUs"),
     ({"gpu_count": 64, "zero_stage": 0}, "zero_stage", "112 GB"),
     ({"gpu_count": 64, "gpus_per_node": 8, "tensor_parallel": 16}, "tensor_parallel", "past one node"),
@@ -53,7 +53,6 @@ WARNINGS = [
             "billing_block_days": 30,
             "checkpoint_seconds": 9,
             "host_power_w": 99,
-            "electricity_price_per_kwh": 0.1,
             "region": "DE",
             "storage_months": 2,
             "egress_price_per_gb": 0.1,
@@ -120,4 +119,4 @@ def test_a_scenarios_own_provider_beats_a_default_price_but_not_a_typed_one(writ
         {"name": "c"},
     ]
     plan = {"defaults": BASE | {"price_per_gpu_hour": 3}, "scenarios": rows}
-    assert tb.run(write("plan.json", json.dumps(plan))).scenarios["price_per_gpu_hour"].to_list() == [4.25, 1, 3]
+    assert tb.run(write("plan.json", json.dumps(plan))).scenarios["price_per_gpu_hour"].to_list() == [6.155, 1, 3]

@@ -25,6 +25,15 @@
     meets_deadline: null
     gpu_hours_low: null
 
+- about: LoRA has no weight gradients, and optimizer state for its adapter alone
+  given: {method: PEFT, parameters_b: 70, examples: 250000, tokens_per_example: 2000, epochs: 2, mfu_percent: 40, gpu_count: 4, zero_stage: 3}
+  gives:
+    tokens_b: 1
+    flops: 2.8e+20                 # 4 × 70e9 × 1e9
+    model_state_gb: 151.2          # 2 × 70 + 16 × 0.7
+    state_gb_per_gpu: 37.8
+    reference_tokens_b: null
+
 - about: no price, count or power gives no cost, days or energy
   given: {parameters_b: 1, tokens_b: 36, peak_tflops: 100, mfu_percent: 60}
   gives: {gpu_hours: 1000, days: null, tokens_per_second: null, rental_cost: null, total_cost: null, gpu_energy_kwh: null}
@@ -134,3 +143,19 @@
 - about: a budget in petaflop-days does not depend on the hardware
   given: {parameters_b: 176, tokens_b: 300, gpu: V100, mfu_percent: 17, budget_pf_days: 4500}
   capacity: {parameters_b: 216}
+
+- about: a scaling law, against a search over 250,000 sizes
+  given: {parameters_b: 7, tokens_b: 1400, scaling_law: hoffmann, inference_tokens_b: 1000}
+  gives: {predicted_loss: 2.035808, optimal_parameters_b: 11.4855, optimal_tokens_b: 853.2496, compute_overhead_percent: 7.946901, lifetime_flops: 7.28e+22}
+
+- about: twelve days twice, in jobs of at most 50 hours, and in a whole month of two nodes
+  given: {duration_days: 12, runs: 2, gpu_count: 16, gpus_per_node: 8, price_per_node_month: 14400, max_walltime_hours: 50}
+  gives: {job_count: 12, price_per_gpu_hour: 2.5, total_cost: 28800}
+
+- about: a running row, extrapolated from a quarter of its tokens and paid in whole blocks of 240 GPU-hours
+  given: {parameters_b: 1, tokens_b: 36, peak_tflops: 100, mfu_percent: 60, gpu_count: 10, billing_block_days: 1, price_per_gpu_hour: 2, status: in progress, tokens_done_b: 9, spent_gpu_hours: 375}
+  gives: {total_gpu_hours: 1200, gpu_hours_at_completion: 1500, remaining_gpu_hours: 1125, cost_at_completion: 3360, variance_percent: 25}
+
+- about: a deadline that even the forecast's slow end meets
+  given: {parameters_b: 7, tokens_b: 140, gpu: H100, gpu_count: 64, mfu_percent: auto, deadline_days: 100}
+  gives: {deadline_at_risk: false}

@@ -60,8 +60,14 @@ def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
     figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes", "meets_deadline"]
     assert_frame_equal(again.scenarios.select(figures), first.scenarios.select(figures), rel_tol=1e-12)
     assert again.currency == "EUR"
-    # A table holds no pools or prices of its own, so their names come back as labels. No result does.
-    assert set(json.loads(again.to_json())["scenarios"][0]["labels"]) <= {"pool", "provider", "pricing"}
+    # A table holds no pools, prices or laws of its own, so their names come back as labels. No result does.
+    assert set(json.loads(again.to_json())["scenarios"][0]["labels"]) <= {
+        "pool",
+        "provider",
+        "pricing",
+        "scaling_law",
+        "target_loss",
+    }
 
 
 @pytest.mark.parametrize("format", ["xlsx", "csv", "json", "parquet"])
@@ -125,6 +131,12 @@ def test_warnings_about_a_plans_grid_outlive_it(write, format):
     sums, repeats = first.problems["message"]
     assert ("sums alternatives" in sums, "holds it 2 times" in repeats) == (True, True)
     assert tb.run(first.write(f"written.{format}")).problems["message"].to_list() == [sums, repeats]
+
+
+@pytest.mark.parametrize("format", ["xlsx", "json"])
+def test_a_value_set_for_one_scenario_makes_no_error_of_the_others_blanks(format):
+    first = tb.run([BASE | {"name": "a"}, BASE | {"name": "b"}], set={"a.price_per_gpu_hour": 2})
+    assert tb.run(first.write(f"written.{format}")).scenarios["rental_cost"].to_list() == [pytest.approx(8257.5), None]
 
 
 def test_part_of_a_plan_does_not_pass_for_the_whole():

@@ -16,13 +16,14 @@ def report():
 
 def test_the_first_screen_has_the_answer(open_page, report):
     page = open_page(report, viewport={"width": 1280, "height": 720})
-    best = page.get_by_role("link", name="H100, 1024 GPUs")
+    best = page.get_by_role("link", name="H100, 256 GPUs").first
     assert best.bounding_box()["y"] < 700
-    assert "$411,863.84" in page.locator(".cards").inner_text()
+    assert "$412k" in page.locator(".cards").inner_text()
     assert page.locator("figure h3").all_inner_texts() == [
         "Cost against days",
         "Days against MFU",
-        "Days across the grid",
+        "What matters most",
+        "Elapsed days across the grid",
     ]
     best.click()
     assert page.get_by_text("What the budget buys").locator("visible=true").count() == 1
@@ -30,7 +31,7 @@ def test_the_first_screen_has_the_answer(open_page, report):
 
 def test_the_table_sorts_by_number_and_by_keyboard(open_page, report):
     page = open_page(report)
-    page.get_by_role("button", name="Days").focus()
+    page.get_by_role("button", name="Elapsed days").focus()
     page.keyboard.press("Enter")
     assert page.locator(NAMES).all_inner_texts()[:3] == ["B200, 1024 GPUs", "H100, 1024 GPUs", "B200, 512 GPUs"]
     page.keyboard.press("Enter")
@@ -41,7 +42,22 @@ def test_the_table_filters(open_page, report):
     page = open_page(report)
     page.get_by_label("Filter").fill("b200 512")
     assert page.locator(NAMES).all_inner_texts() == ["B200, 512 GPUs"]
-    assert page.locator("output").inner_text() == "1 of 12 rows"
+    assert page.locator("output").inner_text() == "1 of 12 rows, filtered by “b200 512”"
+    page.emulate_media(media="print")
+    assert page.locator("output").is_visible()
+
+
+def test_a_filter_finds_whole_words_and_late_rows_and_gives_way_to_a_link(open_page):
+    rows = [{"name": f"on {gpu}", "gpu": gpu, "gpu_count": count} for gpu, count in (("H200", 8), ("GH200", 512))]
+    work = {"parameters_b": 7, "tokens_b": 140, "deadline_days": 9}
+    page = open_page(tb.run([row | work for row in rows]).write("report.html"))
+    for words in ("H200", "late"):
+        page.get_by_label("Filter").fill(words)
+        assert page.locator(NAMES).all_inner_texts() == ["on H200"]
+    page.locator("#best").click()
+    assert (page.get_by_label("Filter").input_value(), page.locator(NAMES).count()) == ("", 2)
+    page.reload()
+    page.locator("#s1 .opener[open]").wait_for()
 
 
 def test_a_scenario_opens_without_javascript(open_page, report):
@@ -81,7 +97,26 @@ def test_a_large_batch_gives_a_small_page_whose_summary_covers_every_row(write):
     grid: {tokens_b: {from: 36, to: 9000000, step: 36}}"""
     page = tb.run(write("plan.yaml", axes)).write("report.html").read_text(encoding="utf-8")
     assert "500 of 250,000 scenarios" in page
-    assert "to $250,000,000.00" in page
+    assert 'data-of="most" data-value="250000000.0">$250M<' in page
+
+
+@pytest.mark.parametrize(
+    ("days", "quota", "says"),
+    [(10, 9e9, "Every run fits: 2 in all."), (50, 9e9, "1 is left out"), (10, 100, "Over quota: core.")],
+)
+def test_a_plans_report_holds_the_verdict_of_its_allocation(write, days, quota, says):
+    plan = {
+        "kind": "plan",
+        "pools": [{"name": "h", "gpu": "H100", "gpu_count": 8, "days": 60, "start_date": "2027-03-22"}],
+        "quotas": [{"team": "core", "gpu_hours": quota}],
+        "defaults": {"team": "core", "gpu_count": 8, "duration_days": days, "price_per_gpu_hour": 1},
+        "scenarios": [{"name": "a"}, {"name": "b"}],
+    }
+    page = tb.run(write("plan.yaml", json.dumps(plan))).write("report.html").read_text(encoding="utf-8")
+    assert says in page
+    assert ("No problems." in page) == says.startswith("Every")
+    # The ten days left of March, on eight GPUs at $1.
+    assert '<td class="text">2027 Q1</td><td>1,920</td><td>1,920</td>' in page
 
 
 def test_a_wide_batch_stays_under_five_megabytes(write):

@@ -1,6 +1,10 @@
 import json
 import re
+import sys
+import zipfile
+from collections import Counter
 from itertools import accumulate
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -9,6 +13,8 @@ import trainbudget_batch as tb
 from tests.support.batches import full_file
 from tests.support.programs import EXAMPLES
 from trainbudget_batch import limits
+from trainbudget_batch.load.written import is_result_header
+from trainbudget_batch.model.registry import CAPACITY_RESULTS, INPUTS, RESULTS
 
 CORE = {
     "name": "a",
@@ -31,7 +37,7 @@ def _text(sheet):
 
 def test_a_simple_file_gives_a_simple_workbook():
     book = _book([CORE])
-    assert book.sheetnames == ["Summary", "Scenarios", "Detail", "Sensitivity", "Capacity", "Accelerators", "Settings"]
+    assert book.sheetnames == ["Summary", "Scenarios", "Detail", "Sensitivity", "Capacity", "Settings", "Accelerators"]
     sheet = book["Scenarios"]
     row = {header.value: cell.value for header, cell in zip(sheet[1], sheet[2], strict=True)}
     assert row["Rental cost (USD)"] == pytest.approx(8257.499157)
@@ -44,6 +50,46 @@ def test_a_simple_file_gives_a_simple_workbook():
     assert (sheet.freeze_panes, sheet.auto_filter.ref[:3]) == ("B2", "A1:")
     assert book["Summary"]._charts[0].y_axis.scaling.min == 0
     assert [len(book[name]._charts) for name in ("Summary", "Detail")] == [1, 1]
+
+
+def test_no_input_column_is_taken_for_a_result_and_no_label_has_two_meanings():
+    assert [field.name for field in INPUTS if is_result_header(field.typed_header("USD"))] == []
+    assert {field.label for field in CAPACITY_RESULTS} & {field.label for field in RESULTS} == set()
+
+
+def test_a_chart_keeps_its_values():
+    (bars,) = _book([CORE, CORE | {"name": "b", "tokens_b": 280}])["Summary"]._charts[0].series
+    assert [point.v for point in bars.cat.strRef.strCache.pt] == ["a", "b"]
+    assert [float(point.v) for point in bars.val.numRef.numCache.pt] == pytest.approx([8257.499157, 16514.998314])
+
+
+@pytest.mark.parametrize(("runs", "sheet"), [(2, "Summary"), (40, "Timeline")])
+def test_the_timeline_draws_every_run_in_its_teams_colour(write, runs, sheet):
+    two_days = {"parameters_b": 1, "tokens_b": 11.39, "gpu_count": 1, "runs": runs}
+    scenarios = [two_days | {"name": team, "team": team} for team in "xy"]
+    plan = {"pools": [{"gpu": "H100", "gpu_count": 100, "days": 9}], "scenarios": scenarios}
+    charts = openpyxl.load_workbook(tb.allocate(write("plan.json", json.dumps(plan))).write("a.xlsx"))[sheet]._charts
+    bars = Counter(
+        (series.tx.v, series.graphicalProperties.solidFill.srgbClr, round(float(point.v), 2))
+        for chart in charts
+        for series in chart.series[1:]
+        for point in series.val.numRef.numCache.pt
+    )
+    assert bars == {("x", "2563C9", 2): runs, ("y", "D9730D", 2): runs}
+
+
+@pytest.mark.parametrize("name", ["Past runs", "History"])
+def test_finished_runs_are_read_under_either_sheet_name(name):
+    first = tb.run(EXAMPLES / "forecast-with-history.yaml")
+    book = openpyxl.load_workbook(first.write("written.xlsx"))
+    book["Past runs"].title = name
+    book.save("written.xlsx")
+    assert tb.run("written.xlsx").history.equals(first.history)
+
+
+def test_no_output_reads_the_validated_grid():
+    files = (Path(tb.__file__).parent / "output").rglob("*.py")
+    assert [path.name for path in files if re.search(r"\.checked\b", path.read_text(encoding="utf-8"))] == []
 
 
 def test_input_cells_check_their_range():
@@ -101,13 +147,17 @@ def test_a_workbook_that_could_not_be_read_again_is_not_written(monkeypatch, tmp
     assert list(tmp_path.iterdir()) == []
 
 
-def test_no_formula_is_past_what_excel_takes(write):
+def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
     book = openpyxl.load_workbook(tb.run(write("plan.json", json.dumps(full_file(1, 100)))).write("written.xlsx"))
+    headers = [cell.value for cell in book["Scenarios"][1]]
+    assert [field.name for field in INPUTS if field.typed_header("USD") not in headers] == []
+    assert len(set(headers)) == len(headers)
+    assert "Check of the row" in headers
     formulas = {cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}
-    assert max(map(len, formulas)) < 8_192
+    assert max(map(len, formulas)) <= 2_000
     assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
-    shared_by_all = """ABS AND CEILING COUNT COUNTA COUNTIF EXACT EXP IF INDEX ISLOGICAL ISNUMBER LCM LN MAX MIN NOT OR
-        ROUND ROW SQRT SUM SUMPRODUCT"""
+    shared_by_all = """ABS AND CEILING CELL COUNT COUNTA COUNTIF EXACT EXP IF IFERROR INDEX INT ISLOGICAL ISNUMBER LCM
+        LEFT LN MATCH MAX MIN N NOT OR POWER ROUND ROW SQRT SUM SUMPRODUCT"""
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
 
 
@@ -116,3 +166,14 @@ def test_a_huge_grid_brings_back_only_some_of_its_invalid_scenarios(write):
     book = _book(path, top=3)
     assert book["Scenarios"].max_row == 1 + 3 + 1_000
     assert "first 1,000 of the 500,000 invalid" in _text(book["Summary"])
+
+
+def test_a_long_sheet_unpacks_to_the_same_text_with_and_without_isal(tmp_path, monkeypatch):
+    pytest.importorskip("isal")
+    batch = tb.run([{"name": f"run {at}", "parameters_b": 7, "tokens_b": at + 1} for at in range(6_000)])
+    (with_isal,) = batch.write_all(tmp_path / "isal", format="xlsx")
+    monkeypatch.setitem(sys.modules, "isal", None)
+    (with_zlib,) = batch.write_all(tmp_path / "zlib", format="xlsx")
+    assert with_isal.read_bytes() != with_zlib.read_bytes()
+    with zipfile.ZipFile(with_isal) as one, zipfile.ZipFile(with_zlib) as other:
+        assert list(map(one.read, one.namelist())) == list(map(other.read, other.namelist()))

@@ -18,6 +18,11 @@ FILES = {
     "alternatives": full_file(2, 30, "alternatives"),
     "core": {"scenarios": [core_scenario(_RNG, f"run {at}") for at in range(40)]},
     "least-typed": {"scenarios": [{"name": "a", "parameters_b": 7, "tokens_b": 140}]},
+    "tuning": {
+        "defaults": {"mfu_percent": 35, "gpus_per_node": 8, "parameters_b": 8},
+        "history": [{"method": "rl", "tokens_b": 10, "actual_gpu_hours": 4000}],
+        "scenarios": [{"method": "sft", "steps": 900, "batch_tokens": 1e6, "nodes": 2}, {"fixed_cost": 70}],
+    },
     "only-fixed": {"kind": "plan", "scenarios": [{"name": "a", "fixed_gpu_hours": 70}]},
     "noise": {
         "defaults": {"parameters_b": 1, "tokens_b": 378, "peak_tflops": 100, "mfu_percent": 35, "deadline_days": 30},
@@ -57,6 +62,8 @@ EDITS = {
     "gpu": ("core", {"GPU": "MI300X", "Tokens (B)": 555}),
     "assumed": ("least-typed", {"MFU (%)": 25, "GPU": "A100"}),
     "forecast": ("forecast-with-history", {"Parameters (B)": 70, "GPU": "B200"}),
+    "method": ("tuning", {"Method": "generate"}),
+    "steps": ("tuning", {"Method": "rl", "Planned steps": 50, "Node count": 3}),
     "typed-over-auto": ("forecast-with-history", {"MFU (%)": 33}),
 }
 PICKS = {"upper-case": "AB", "wildcard": "a?"}
@@ -135,7 +142,7 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
     columns = {cells[0]: cells[1:] for cells in sheet.iter_cols(values_only=True)}
     batch = tb.run(written.with_suffix(".json"))
     assert batch.complete
-    assert [field.name for field in INPUTS if field.header("USD") not in columns] == []
+    assert [field.name for field in INPUTS if field.typed_header("USD") not in columns] == []
     for result in RESULTS:
         pairs = list(zip(batch.scenarios[result.name], columns[result.header("USD")], strict=True))
         assert [pair for pair in pairs if not _same(*pair, 0)] == [], result.name

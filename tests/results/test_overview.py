@@ -43,11 +43,20 @@ def test_options_are_ranked_by_the_whole_bill(monkeypatch, chunk_rows):
     }
 
 
-def test_a_tie_on_cost_goes_to_the_faster():
+def test_a_tie_on_cost_goes_to_the_fewest_gpus_that_are_on_time():
     rows = _options(
         slow={"gpu_count": 64}, fast={"mfu_percent": 120 / 7, "price_per_gpu_hour": 9 / 7, "gpu_count": 1024}
     )
-    assert _picks(rows)["7B on 1,400B tokens"]["cheapest"] == "fast"
+    assert _picks(rows)["7B on 1,400B tokens"]["cheapest"] == "slow"
+    assert _picks([row | {"deadline_days": 10} for row in rows])["7B on 1,400B tokens"]["cheapest"] == "fast"
+
+
+def test_a_price_of_zero_is_the_cheapest_only_among_its_like():
+    rows = _options(owned={"price_per_gpu_hour": 0}, rented={"price_per_gpu_hour": 2}, dear={"price_per_gpu_hour": 3})
+    assert _picks(rows)["7B on 1,400B tokens"]["cheapest"] == "rented"
+    assert "leaves out what its hardware costs" in tb.run(rows).write("plan.html").read_text(encoding="utf-8")
+    free = [row | {"price_per_gpu_hour": 0} for row in rows]
+    assert _picks(free)["7B on 1,400B tokens"]["cheapest"] == "owned"
 
 
 def test_an_option_that_does_not_fit_in_memory_is_never_best():
@@ -55,10 +64,10 @@ def test_an_option_that_does_not_fit_in_memory_is_never_best():
     assert set(_picks(rows)["7B on 1,400B tokens"].values()) == {"sound"}
 
 
-def test_hope_wins_no_ranking_even_in_a_written_workbook(write):
+def test_an_assumed_mfu_wins_no_ranking_even_in_a_written_workbook(write):
     path = write("plan.json", json.dumps({"defaults": WORK, "grid": {"mfu_percent": [30, 60], "gpu_count": [64, 128]}}))
     expected = {
-        f"7B on 1,400B tokens, at MFU {mfu}%": dict.fromkeys(("cheapest", "fastest"), f"128 GPUs, MFU {mfu}%")
+        f"7B on 1,400B tokens, at MFU {mfu}%": {"cheapest": f"64 GPUs, MFU {mfu}%", "fastest": f"128 GPUs, MFU {mfu}%"}
         for mfu in (30, 60)
     }
     assert _picks(path) == expected
@@ -68,7 +77,7 @@ def test_hope_wins_no_ranking_even_in_a_written_workbook(write):
 @pytest.mark.parametrize(("mfu", "is_flagged"), [(40, True), (25, False)])
 def test_fp8_at_a_bf16_mfu_is_flagged(mfu, is_flagged):
     batch = tb.run(_options(plain={}, eight={"precision": "fp8", "mfu_percent": mfu}))
-    assert [(pick.row["name"], pick.hopes_on_fp8) for pick in overview(batch._results).workloads[0].picks] == [
+    assert [(pick.row["name"], pick.assumes_fp8_speedup) for pick in overview(batch._results).workloads[0].picks] == [
         ("eight", is_flagged)
     ]
 

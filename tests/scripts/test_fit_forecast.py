@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from scripts.fit_forecast import COEFFICIENTS_FILE, PAGE_FILE, PLOT_FILE, generated_files, with_tables
-from scripts.forecast.forms import SHIPPED
+from scripts.forecast.forms import PRETRAINING, SAMPLING, SAMPLING_CANDIDATES
 from scripts.forecast.measurements import read_measurements
 from scripts.forecast.reference import FinishedRun, Scenario, predict
-from scripts.forecast.regression import Regression, hour_errors
+from scripts.forecast.regression import Regression, chosen_blind, hour_errors
 
 COEFFICIENTS = json.loads(COEFFICIENTS_FILE.read_text(encoding="utf-8"))
 RUNS = read_measurements()
@@ -37,7 +37,7 @@ def generated():
 
 @pytest.fixture(scope="module")
 def residuals():
-    return Regression.of(SHIPPED, RUNS).left_out_residuals()
+    return Regression.of(PRETRAINING, RUNS).left_out_residuals()
 
 
 @pytest.mark.parametrize("path", [COEFFICIENTS_FILE, PAGE_FILE, PLOT_FILE], ids=lambda path: path.name)
@@ -63,13 +63,13 @@ def test_interval_holds_70_to_90_percent_of_left_out_runs(residuals):
 
 
 def test_a_left_out_publisher_does_not_reach_its_own_forecast(residuals):
-    halved = [replace(run, mfu_percent=run.mfu_percent / 2) if run.publisher == "Meta" else run for run in RUNS]
-    change = Regression.of(SHIPPED, halved).left_out_residuals() - residuals
-    assert change[[run.publisher == "Meta" for run in RUNS]] == pytest.approx(math.log(0.5))
+    halved = [replace(run, mfu_percent=run.mfu_percent / 2) if run.group == "Meta" else run for run in RUNS]
+    change = Regression.of(PRETRAINING, halved).left_out_residuals() - residuals
+    assert change[[run.group == "Meta" for run in RUNS]] == pytest.approx(math.log(0.5))
 
 
 def test_reference_formula_is_the_fitted_model():
-    regression = Regression.of(SHIPPED, RUNS)
+    regression = Regression.of(PRETRAINING, RUNS)
     fitted = [run.mfu_percent for run in RUNS] / np.exp(regression.target - regression.design @ regression.fit())
     assert [mfu(run.scenario) for run in RUNS] == pytest.approx(fitted, rel=5e-4)
 
@@ -102,7 +102,7 @@ def test_extremes_stay_in_the_accepted_range():
 
 
 def test_history_pulls_more_with_more_runs():
-    assert mfu(H100_8B) < mfu(H100_8B, finished(50)) < 40 < mfu(H100_8B, finished(50, 50, 50, 50)) < 50
+    assert mfu(H100_8B) < mfu(H100_8B, finished(50)) < 45 < mfu(H100_8B, finished(50, 50, 50, 50)) < 50
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_an_unlike_run_pulls_less(change):
 
 def test_only_runs_that_agree_narrow_the_interval():
     alone = width(H100_8B)
-    assert 0.5 * alone < width(H100_8B, finished(*[30] * 100)) < 0.7 * alone
+    assert 0.4 * alone < width(H100_8B, finished(*[30] * 100)) < 0.7 * alone
     assert width(H100_8B, finished(30)) == pytest.approx(alone)
     assert width(H100_8B, finished(12, 50, 15, 45)) > alone
 
@@ -127,3 +127,28 @@ def test_history_never_puts_the_steady_speed_below_the_whole_run(actual):
     history = finished(*[actual] * 10)
     assert mfu(STEADY, history) >= mfu(H100_8B, history) - 1e-9
     assert (mfu(STEADY, history) > mfu(STEADY)) == (actual > mfu(H100_8B))
+
+
+def test_rl_errs_under_40_percent_on_models_left_out_of_the_fit_and_the_choice():
+    runs = read_measurements("rl")
+    residuals = chosen_blind([Regression.of(form, runs) for form in SAMPLING_CANDIDATES])
+    assert np.median(hour_errors(residuals)) < 0.4
+
+
+@pytest.mark.parametrize("method", SAMPLING)
+def test_the_sampling_formula_is_the_fitted_model(method):
+    runs = read_measurements(method)
+    regression = Regression.of(SAMPLING[method], runs)
+    fitted = [run.mfu_percent for run in runs] / np.exp(regression.target - regression.design @ regression.fit())
+    assert [mfu(run.scenario) for run in runs] == pytest.approx(fitted, rel=1e-3)
+
+
+def test_dense_rl_reaches_6_to_12_percent_on_6nd_and_experts_under_3():
+    dense = replace(H100_8B, method="rl")
+    experts = replace(dense, architecture="moe", active_parameters_b=3, parameters_b=30)
+    assert 0.6 * mfu(experts) < 3 < 6 < 0.6 * mfu(dense) < 12
+
+
+def test_the_interval_of_rl_reaches_further_towards_slow():
+    middle, low, high = predict(COEFFICIENTS, replace(H100_8B, method="rl"))
+    assert middle / low > 1.5 * high / middle

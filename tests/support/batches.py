@@ -16,6 +16,20 @@ TABLES = {
         },
         {"name": "south", "gpu": "MI300X", "gpu_count": 512, "days": 300},
     ],
+    "laws": [{"name": "mine*", "e": 1.5, "a": 400, "b": 400, "alpha": 0.34, "beta": 0.28}],
+    "ladder": [
+        {
+            "parameters_b": size,
+            "tokens_b": size * ratio,
+            "loss": round(1.8 + 0.4 / size**0.3 + 1.1 / (size * ratio) ** 0.3, 4),
+        }
+        for size in (0.5, 2, 8)
+        for ratio in (10, 40, 160)
+    ],
+    "models": [
+        {"name": "tiny*", "layers": 12, "hidden_size": 768, "heads": 12, "ffn_size": 2048, "vocab_size": 32_000}
+        | {"experts": 8, "active_experts": 2}
+    ],
     "history": [
         {"name": "a", "parameters_b": 7, "tokens_b": 140, "gpu": "H100", "mfu_percent": 40, "actual_gpu_hours": 5200},
         {
@@ -46,7 +60,12 @@ def _choices(rng):
     """Groups of inputs. A scenario takes one entry of a group, or none."""
     uniform, whole = (lambda a, b: round(rng.uniform(a, b), 3)), rng.randint
     return [
-        [{"tokens_b": None, "tokens_per_parameter": uniform(5, 200)}, {"active_parameters_b": uniform(0.1, 0.45)}],
+        [
+            {"tokens_b": None, "tokens_per_parameter": uniform(5, 200)},
+            {"active_parameters_b": uniform(0.1, 0.45)},
+            {"scaling_law": "own", "unique_tokens_b": uniform(50, 900), "inference_tokens_b": uniform(0, 9e3)},
+            {"tokens_b": None, "scaling_law": "mine*", "target_loss": uniform(2.8, 3), "unique_tokens_b": 4},
+        ],
         [{"runs": whole(2, 12)}],
         [
             {"layers": 32, "hidden_size": 4096, "sequence_length": 8192, "flop_convention": c}
@@ -67,6 +86,7 @@ def _choices(rng):
             {"mfu_percent": "auto"},
             {"mfu_percent": "auto", "mfu_basis": "benchmark"},
             {"mfu_percent": None, "tokens_per_second_per_gpu": uniform(100, 600)},
+            {"mfu_percent": None, "effective_tflops": uniform(40, 90)},
         ],
         [
             {"lost_time_percent": uniform(0, 30)},
@@ -99,10 +119,23 @@ def _choices(rng):
         [
             {"budget_gpu_hours": uniform(1e3, 1e6)},
             {"budget_cost": 2e5},
+            {
+                "budget_gpu_hours": uniform(1e4, 1e5),
+                "tokens_b": "budget",
+                "tokens_per_parameter": None,
+                "target_loss": None,
+                "scaling_law": "chinchilla",
+            },
             {"budget_pf_days": 300},
             {"budget_node_hours": 9e3},
         ],
-        [{"team": rng.choice("abc"), "priority": whole(1, 3)}, {"after": "fixed"}],
+        [{"team": rng.choice("abc"), "priority": whole(1, 3)}, {"after": "fixed"}, {"jobs": "run-*"}],
+        [
+            {"status": "running", "started": "2027-01-06", "percent_done": uniform(1, 90), "spent_gpu_hours": 700},
+            {"status": "running", "started": 3, "tokens_done_b": 0.1},
+            {"status": "cancelled", "spent_gpu_hours": uniform(1, 900)},
+            {"status": "done"},
+        ],
     ]
 
 
@@ -114,9 +147,42 @@ def full_scenario(rng: random.Random, name):
     return {field: value for field, value in scenario.items() if value is not None}
 
 
+def other_work(rng: random.Random):
+    """The methods besides pre-training, and lines with no model."""
+    kinds = {
+        "sft": {"tokens_b": None, "examples": 2e5, "tokens_per_example": 1500, "epochs": 3},
+        "lora": {"tokens_b": None, "dataset_tokens_b": 0.4, "trainable_parameters_b": 0.05, "zero_stage": 3},
+        "rl": {"tokens_b": None, "steps": 300, "prompts_per_step": 64, "rollouts": 8, "tokens_per_example": 4e3}
+        | {"mfu_percent": None, "gpu_count": None, "nodes": 6, "gpus_per_node": 8, "fixed_cost": 7000},
+    }
+    rows = [core_scenario(rng, method) | {"method": method} | own for method, own in kinds.items()]
+    reserved = {"duration_days": 3, "runs": 11, "gpu_count": 2, "gpus_per_node": 8, "shares_nodes": "yes"}
+    quoted = {"price_per_node_hour": 24, "price_per_gpu_month": 1500, "price_per_node_month": 13_400}
+    shared = {"price_per_gpu_hour": None, "gpus_per_node": 8, "max_walltime_hours": 48}
+    rows += [core_scenario(rng, way) | shared | {way: price} for way, price in quoted.items()]
+    rows += [core_scenario(rng, "reserved") | {"tokens_b": None} | reserved, {"name": "licence", "fixed_cost": 9000}]
+    return [{field: value for field, value in row.items() if value is not None} for row in rows]
+
+
+def known_models(rng: random.Random):
+    """Base models, with a typed layout and with both searches."""
+    shared = {"parameters_b": None, "sequence_length": 4096, "gpus_per_node": 8}
+    kinds = {
+        "searched": {"base_model": "Llama-3.1-70B", "gpu_count": "auto", "deadline_days": 90, "max_gpus": 8192}
+        | {"layout": "auto", "batch_tokens": 2**22, "measured_gpu_count": 64, "scaling_percent": 97},
+        "laid out": {"base_model": "tiny*", "framework": "torchtitan", "context_parallel": 2, "expert_parallel": 4}
+        | {"micro_batch": 2, "recompute": "selective", "sequence_parallel": "no", "chunked_loss": "yes"},
+    }
+    rows = [core_scenario(rng, name) | shared | own for name, own in kinds.items()]
+    return [{field: value for field, value in row.items() if value is not None} for row in rows]
+
+
 def full_file(seed, count, kind="plan"):
     rng = random.Random(seed)
     scenarios = [full_scenario(rng, f"run {at}") for at in range(count)]
     scenarios[0]["architecture"] = "moe" if "active_parameters_b" in scenarios[0] else "dense"
+    if count >= 30:
+        others = [*known_models(rng), *other_work(rng)]
+        scenarios[-len(others) :] = others
     fixed = {"name": "fixed", "fixed_gpu_hours": 900, "gpu": "H100", "price_per_gpu_hour": 2, "power_w": 300}
     return {"kind": kind, **TABLES, "scenarios": [*scenarios, fixed]}

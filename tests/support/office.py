@@ -26,6 +26,7 @@ class Office:
             with zipfile.ZipFile(path) as source, zipfile.ZipFile(stripped / Path(path).name, "w") as target:
                 for name in source.namelist():
                     target.writestr(
-                        name, re.sub(rb'( t="\w+")?>(<f>[^<]*</f>)<v>[^<]*</v>', rb">\2", source.read(name))
+                        name,
+                        re.sub(rb'( t="\w+")?>(<f[^>]*/>|<f[^>]*>[^<]*</f>)<v>[^<]*</v>', rb">\2", source.read(name)),
                     )
         return self.convert([stripped / Path(path).name for path in paths])

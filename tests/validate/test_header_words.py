@@ -1,8 +1,7 @@
 import pytest
 
-import trainbudget_batch as tb
 from tests.load.reading import HEAD, column, only_problem, refusal, rows, run_text, run_yaml
-from trainbudget_batch.model.headers import SCENARIO_HEADERS
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.registry import INPUTS
 
 MEANINGS = {
@@ -25,9 +24,9 @@ MEANINGS = {
     ("runs", 1): "Runs;# runs;No. of runs;Run count",
 }
 OTHER_THINGS = (
-    "Utilization;GPU utilization;GPU util %;HFU;Price per node;Price (per node);$/node-hr;Price (per month);Nodes;"
-    "# Nodes;Cost;Cost ($);Cost/hr;Days;GPU hours;Total power (kW);Power per node;Tokens/s;Batch size;Budget;"
-    "Non-embedding params;MFU actual;Max GPUs;Type;Model type;Headline;Tower;Owner;Date"
+    "Utilization;GPU utilization;GPU util %;HFU;"
+    "Cost;Cost ($);Cost/hr;Days;GPU hours;Total power (kW);Power per node;Tokens/s;Batch size;Budget;"
+    "Non-embedding params;MFU actual;Type;Model type;Headline;Tower;Owner;Date"
 )
 
 
@@ -84,8 +83,7 @@ def test_a_column_of_words_is_no_second_column_of_numbers():
 
 
 @pytest.mark.parametrize(
-    ("header", "mend"),
-    [("Utilization", "--column"), ("Price per node", "Only price_per"), ("price_per_gpu_day", "Only price_per")],
+    ("header", "mend"), [("Cluster power", "Only power_w"), ("price_per_gpu_day", "Only price_per")]
 )
 def test_a_lookalike_is_pointed_out(header, mend):
     (note,) = run_text(f"{HEAD},{header}\na,7,140,24\n").notes
@@ -109,10 +107,10 @@ def test_an_everyday_column_that_means_nothing_here_stays_a_label(header, text):
 
 
 @pytest.mark.parametrize(
-    ("header", "text"), [("Epochs", "4"), ("Min. commitment", "1 month"), ("Reserved (months)", "3")]
+    ("header", "text"), [("Utilization", "35"), ("Min. commitment", "1 month"), ("Reserved (months)", "3")]
 )
 def test_a_label_that_would_change_a_figure_is_a_warning(header, text):
-    plan = f"{HEAD},price,{header}\na,7,140,2,\nb,7,140,24,{text}\n"
+    plan = f"{HEAD},price,{header}\na,7,140,2,\nb,7,140,8,{text}\n"
     assert header in only_problem(run_text(plan))["message"]
     assert run_text(plan, column={header: "label"}).problems.is_empty()
 
@@ -122,16 +120,8 @@ def test_a_billing_block_may_be_given_in_months():
     assert column(batch, "total_gpu_hours") == [64 * 24 * 30]
 
 
-@pytest.mark.parametrize("unit", ["per node", "per node-hour", "$/instance", "node-hour", "per GPU-month", "monthly"])
-def test_a_price_that_is_not_for_one_gpu_hour_is_refused(unit):
-    plan = f"{HEAD},price,Unit\na,7,140,2,per GPU-hour\nb,7,140,24,{unit}\n"
-    with pytest.raises(tb.InputError, match="line 3: The price beside this"):
-        run_text(plan)
-    assert run_text(plan, column={"Unit": "label"}).problems.is_empty()
-
-
 def test_a_price_in_another_column_is_pointed_out_where_the_price_is_blank():
-    (note,) = run_text(f"{HEAD},price,$/node-hr\na,7,140,2,\nb,7,140,,24\n").notes
+    (note,) = run_text(f"{HEAD},price,$/rack-hr\na,7,140,2,\nb,7,140,,24\n").notes
     assert "Only price_per_gpu_hour counts" in note
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import trainbudget_batch as tb
 from tests.load.reading import HEAD, column, only_problem, refusal, rows, run_text
-from trainbudget_batch.model.headers import SCENARIO_HEADERS
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
 
 READ_AS = {
     "Params": {"7B": 7, "7 b": 7, "350M": 0.35, "1.4T": 1400, "7 billion": 7, "7e9": 7, "7E+09": 7, "７B": 7,
@@ -31,10 +31,10 @@ ERRORS = {
     "MFU": {"1": "fraction", "140": "above", "0": "below"},
     "MFU %": {"0.4": "write 40", "0.4%": "below"},
     "Discount": {"0.15": "fraction", "1": "fraction"},
-    "Price": {"($2.49)": "no number", "2.49/day": "no number", "$24/node": "no number", "249¢": "no number",
-              "~2": "no number", "2-3": "no number", "C$2": "no number"},
+    "Price": {"($2.49)": "no number", "2.49/day": "no unit", "$24/node": "unclear", "249¢": "no number",
+              "2-3": "no number", "C$2": "no number"},
     "GPUs": {"1k": "no number", "8x8": "no number", "64.5": "not whole", "8 nodes": "no number"},
-    "GPU": {"H100 94GB": "not in the catalog", "A100 PCIe 40GB": "A100 PCIe", "8xH100": "H100"},
+    "GPU": {"H100 94GB": "not in the catalog", "A100 PCIe 20GB": "A100 PCIe"},
 }  # fmt: skip
 
 

@@ -2,49 +2,52 @@
 
 import datetime
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch import limits, problems, progress
+from trainbudget_batch import limits, progress
 from trainbudget_batch.allocation import usage
+from trainbudget_batch.allocation.burn import Burn
+from trainbudget_batch.allocation.calendar import earliest_starts, open_pools
+from trainbudget_batch.allocation.capacity import read_pools, required_day
+from trainbudget_batch.allocation.dates import dates_of
 from trainbudget_batch.allocation.demand import accelerator_demand, team_demand, with_one_spelling
+from trainbudget_batch.allocation.findings import Finding
+from trainbudget_batch.allocation.moves import Move, find_moves
+from trainbudget_batch.allocation.overruns import late_alone, overruns
+from trainbudget_batch.allocation.quotas import Quotas, tightest_by_team
 from trainbudget_batch.allocation.requests import Requests
 from trainbudget_batch.allocation.reserves import reserves
-from trainbudget_batch.allocation.schedule import Schedule, plan_schedule
+from trainbudget_batch.allocation.rows import label_columns, read_rows
+from trainbudget_batch.allocation.schedule import Pool, Request, Schedule, has_solver, plan_schedule
+from trainbudget_batch.allocation.snapshot import SCENARIO_KEYS, Snapshot
+from trainbudget_batch.allocation.spend import SPEND, spend_by_month
+from trainbudget_batch.allocation.started import Progress
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.formula.tree import Node, first_of, when
-from trainbudget_batch.model import costs, deadlines, hardware, workload
-from trainbudget_batch.model.breakdown import CONTINGENCY
-from trainbudget_batch.model.display import DAY_ZERO, counted
-from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model import deadlines
+from trainbudget_batch.model.display import DAY_ZERO
+from trainbudget_batch.model.moments import day_of
 from trainbudget_batch.results.batch import Results
 
-_FIELDS = (
-    "team", "priority", "gpu", "gpu_count", "gpus_per_node", "runs", "fixed_gpu_hours", "parameters_b", "tokens_b",
-    "mfu_percent", "nodes", "steps", "seconds_per_step", "elapsed_days", "earliest_day", "deadline_days", "after",
-    "lost_time_percent", "contingency_percent", "total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh",
-)  # fmt: skip
 _SCHEDULE = {
     "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
     "start_day": pl.Float64, "end_day": pl.Float64,
 }  # fmt: skip
-_FIXES = pl.List(pl.Struct({"target": pl.String, "name": pl.String, "field": pl.String, "value": pl.Float64}))
-_UNSCHEDULED = pl.Schema(
-    {
-        "name": pl.String(),
-        "run": pl.Int64(),
-        "reason": pl.String(),
-        "fixes": _FIXES,
-        "unconfirmed_fixes": _FIXES,
-        "fixes_searched": pl.Boolean(),
-    }
-)
+_OUTAGES = {"pool": pl.String, "start_day": pl.Float64, "end_day": pl.Float64, "gpu_count": pl.Int64}
 
 
 class AllocationPlan:
-    def __init__(self, results: Results, time_limit: float) -> None:
+    def __init__(
+        self,
+        results: Results,
+        time_limit: float,
+        approved: Snapshot | None = None,
+        as_of: str | None = None,
+        enforce_quotas: bool = False,
+    ) -> None:
+        """as_of: a date or a day, as text."""
         name = results.file.name
         if results.kind != "plan":
             raise InputError(
@@ -58,49 +61,130 @@ class AllocationPlan:
                 f"{name}: That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios in an allocation. "
                 "`trainbudget run` sums more."
             )
+        if (key := results.file.grouping.compare_by) and len(options := results.file.grouping.option_sizes) > 1:
+            choice = f"with --set {key.name}={options[0][0]}" if key.field else "in a copy of the file"
+            raise InputError(f"{name}: The file has {len(options):,} options, and only one can run. Keep one {choice}.")
         self.results = results
         start = results.program.constants[deadlines.START_DATE.name]
         self.start_date = DAY_ZERO + datetime.timedelta(days=start) if isinstance(start, float) else None
-        self.has_pools = not results.file.own_tables["pools"].is_empty()
-        self.rows = with_one_spelling(pl.concat(results.chunks(_wanted(), "Calculating")))
+        self.as_of = None if as_of is None else required_day(as_of, self.start_date, f"--as-of {as_of}")
+        """Today, in days from the start."""
+        self._now = max(self.as_of or 0.0, 0.0)
+        self._pools = [pool for pool in read_pools(results.file, self.start_date) if pool.name not in self._rejected]
+        self.has_pools, self.enforces_quotas = bool(self._pools), enforce_quotas
+        if not self.has_pools and (approved or enforce_quotas):
+            option = "--from" if approved else "--enforce-quotas"
+            raise InputError(f"{name}: {option} works on a schedule, and the file has no pools. Add pools.")
+        self._approved_as_read = approved
+        self.approved = approved and approved.counted_from(self.start_date)
+        self.labels = label_columns(results)
+        """Each label's header, and its column in the rows and in the tables of runs."""
+        self.rows = with_one_spelling(read_rows(results))
         """A scenario each. They are the justification."""
-        self._schedule, self.notes = Schedule((), (), optimal=True), list[str]()
-        self.blocked: set[str] = set()
-        """The scenarios that no search can place until the file is mended."""
-        if self.has_pools:
-            requests = Requests(results, self.rows)
-            self._schedule = plan_schedule(
-                requests.pools,
-                requests.requests,
-                time_limit=time_limit,
-                resize=requests.resize,
-                progress=progress.report,
-            )
-            self.blocked = {request.name for request in requests.requests if request.blocked}
-            self.notes = [
-                f"{run} comes after {work}, which is fixed work and has no place in the schedule. "
-                f"Give {run} an earliest_day to leave time for it."
-                for run, work in requests.passed_over.items()
-            ]
+        has_spent = results.file.usage or self.rows["spent_gpu_hours"].count()
+        self.burn = Burn(results.file, self.rows, self.start_date, self.as_of) if has_spent else None
+        self._quotas = Quotas(results, self.rows, self.burn.charges if self.burn else {})
+        self.findings: list[Finding] = []
+        self._requests: dict[str, Request] = {}
+        self._schedule = self._scheduled(time_limit) if self.has_pools else Schedule((), (), optimal=True)
+        waiting_too_long = self._place_in_calendar() if self.start_date and not self.has_pools else []
         self.optimal, self.whole_hours = self._schedule.optimal, self._schedule.whole_hours
-        demand = team_demand(results, self.rows, self._uncounted_gpus())
-        self.teams, self.unchecked_quotas = demand.teams, demand.unchecked
-        self.problems = problems.combine([results.problems, *demand.problems])
+        self.left_out = self._schedule.unscheduled
+        self.overruns, doubts = (
+            overruns(self._schedule, self._requests, self._pools, self._now) if self.has_pools else ([], [])
+        )
+        """Where started runs break a deadline or overbook a pool."""
+        self.late = [] if self.has_pools else [*late_alone(self.rows), *waiting_too_long]
+        self.quotas = self._quotas.check(self._uncounted_gpus())
+        self.unchecked_quotas = self._quotas.unchecked
+        self.teams = self._teams()
+        self.findings += [*self.overruns, *doubts, *self.late, *self._quotas.findings]
+        if (self.has_pools or self.start_date) and (
+            self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]
+        ).any():
+            self.findings.append(Finding("spend_is_planned"))
         teamless = self.rows.filter(pl.col("team").is_null())["name"]
-        if len(teamless) and not results.file.own_tables["quotas"].is_empty():
-            others = f" and {counted(len(teamless) - 1, 'other scenario')}" if len(teamless) > 1 else ""
-            self.notes.insert(0, f"No quota counts {teamless[0]}{others}. Give each scenario a team.")
+        if len(teamless) and self._quotas.records:
+            self.findings.insert(0, Finding("no_team", name=teamless[0], others=len(teamless) - 1))
+
+    @cached_property
+    def _rejected(self) -> list[str]:
+        """The priced pools of the other options, which this one neither pays for nor has."""
+        commitments, totals = self.results.commitments, self.results.totals_detail
+        return sorted({*commitments.priced["name"]} - {*totals.pools["name"]}) if commitments and totals else []
+
+    @cached_property
+    def _open_pools(self) -> list[Pool]:
+        return open_pools(self.rows["gpu"].drop_nulls().unique(maintain_order=True))
+
+    def _scheduled(self, time_limit: float) -> Schedule:
+        approved, as_of = self.approved, None if self.as_of is None else self._now
+        started = Progress(self._pools, approved.schedule if approved else (), as_of, self.start_date)
+        requests = Requests(
+            self.results, self.rows, self._pools, started, self._quotas if self.enforces_quotas else None
+        )
+        self._requests = {request.name: request for request in requests.requests}
+        is_unchanged = approved is not None and approved.has_inputs_of(self._inputs)
+        schedule = plan_schedule(
+            self._pools,
+            requests.requests,
+            time_limit=time_limit,
+            resize=requests.resize,
+            relocate=requests.relocate,
+            now=self._now,
+            is_unchanged=is_unchanged,
+            progress=progress.report,
+        )
+        if approved and is_unchanged and approved.optimal and len(schedule.placements) >= len(approved.schedule):
+            schedule = replace(schedule, optimal=True)
+        self.findings += [*requests.findings, *([] if has_solver() else [Finding("no_solver")])]
+        return schedule
+
+    def _place_in_calendar(self) -> list[Finding]:
+        """Gives the runs that end too late only because they wait."""
+        started = Progress(self._open_pools, (), None if self.as_of is None else self._now, self.start_date)
+        requests = Requests(self.results, self.rows, self._open_pools, started, None)
+        self._requests = {request.name: request for request in requests.requests}
+        placements, findings = earliest_starts(requests.requests, self._now)
+        self._schedule = Schedule(tuple(placements), (), optimal=True)
+        self.findings += [*requests.findings, *(each for each in findings if each.kind == "not_in_calendar")]
+        return [each for each in findings if each.kind != "not_in_calendar"]
+
+    @cached_property
+    def _inputs(self) -> Snapshot:
+        """All of a snapshot that is known before the search."""
+        parts = {
+            "scenarios": self.rows.select("name", *SCENARIO_KEYS).to_dicts(),
+            "pools": self._pool_inputs().to_dicts(),
+            "outages": self.outages.to_dicts(),
+            "quotas": self._quotas.records,
+            "enforce_quotas": self.enforces_quotas,
+            "as_of_day": self.as_of,
+        }
+        return Snapshot.of({**parts, "schedule": [], "unscheduled": []}, self.start_date)
+
+    @cached_property
+    def moves(self) -> list[Move] | None:
+        """None without an approved schedule."""
+        reasons = {run.name: "" for run in self.left_out}
+        now = replace(self._inputs, schedule=self._schedule.placements, reasons=reasons)
+        return find_moves(self._approved_as_read, now) if self._approved_as_read else None
+
+    def _teams(self) -> pl.DataFrame:
+        demand = team_demand(self.rows, self.burn.teams["team"] if self.burn else ())
+        if self.burn:
+            demand = demand.join(self.burn.teams, on="team", nulls_equal=True, maintain_order="left")
+        teams = demand.join(tightest_by_team(self.quotas), on="team", how="left", maintain_order="left")
+        own = (self.schedule.filter(pl.col("team").eq_missing(team))["gpu_hours"] for team in teams["team"])
+        granted = [math.fsum(hours) for hours in own] if self.has_pools else [None] * teams.height
+        return teams.with_columns(granted_gpu_hours=pl.Series(granted, dtype=pl.Float64))
 
     def _uncounted_gpus(self) -> dict[str, float]:
         """A scenario that several pools suit has no node size, so its demand leaves out the rest of its last node."""
         held = self.schedule.group_by("name").agg(held=pl.col("gpu_count").max())
         rows = self.rows.filter(pl.col("gpus_per_node").is_null()).join(held, on="name", maintain_order="left")
         short = rows.filter(pl.col("held") > pl.col("gpu_count")).select("name", "gpu_count", "held").rows()
-        self.notes += [
-            f"{name} holds {held:,} GPUs in whole nodes, but its demand counts {counted(count, 'GPU')}, "
-            "since several pools suit it. Give it a pool or gpus_per_node."
-            for name, count, held in short
-        ]
+        self.findings += [Finding("uncounted_gpus", name=name, gpus=count, held=held) for name, count, held in short]
         return {name: held / count for name, count, held in short}
 
     @property
@@ -109,55 +193,69 @@ class AllocationPlan:
 
     @property
     def fits(self) -> bool:
-        return self.unscheduled.is_empty() and self.quotas_hold
+        return not (self.left_out or self.overruns) and self.quotas_hold
 
     @cached_property
     def schedule(self) -> pl.DataFrame:
-        placed = pl.DataFrame([asdict(each) for each in self._schedule.placements], _SCHEDULE)
-        placed = placed.join(
-            self.rows.select("name", "elapsed_days", "priority", "deadline_days"), on="name", maintain_order="left"
+        runs, pools = self._schedule.placements, {pool.name: pool for pool in self._pools or self._open_pools}
+        worked = {
+            (name, run.run): pools[run.pool].working_days(run.start_day, run.known_day) + run.days_left
+            for name, request in self._requests.items()
+            for run in request.started
+        }
+        days = [worked.get((run.name, run.run), self._requests[run.name].elapsed_days) for run in runs]
+        owners = self.rows.select("name", pl.col("priority").cast(pl.Int64), "deadline_days", *self.labels.values())
+        placed = pl.DataFrame(list(map(asdict, runs)), _SCHEDULE).join(owners, on="name", maintain_order="left")
+        has_begun = pl.Series("has_started", [(run.name, run.run) in worked for run in runs], pl.Boolean)
+        return placed.with_columns(pl.col("pool").replace("", None)).select(
+            pl.exclude(list(self.labels.values())),
+            (24 * pl.col("gpu_count") * pl.Series(days, dtype=pl.Float64)).alias("gpu_hours"),
+            *dates_of(self.start_date),
+            *([has_begun] if worked else []),
+            *self.labels.values(),
         )
-        placed = placed.with_columns(
-            pl.col("priority").cast(pl.Int64), gpu_hours=24 * pl.col("gpu_count") * pl.col("elapsed_days")
-        )
-        if self.start_date:
-            # A run that ends at midnight ends on the day before.
-            first, last = (pl.col("start_day") + 1e-9).floor(), (pl.col("end_day") - 1e-9).floor().clip(lower_bound=0)
-            dates = {
-                name: pl.lit(self.start_date) + pl.duration(days=day.cast(pl.Int64))
-                for name, day in (("start_date", first), ("end_date", last))
-            }
-            placed = placed.with_columns(**dates)
-        return placed.drop("elapsed_days")
 
     @cached_property
-    def unscheduled(self) -> pl.DataFrame:
-        rows = [asdict(each) for each in self._schedule.unscheduled]
-        for row in rows:
-            for key in ("fixes", "unconfirmed_fixes"):
-                row[key] = [fix | {"value": float(fix["value"])} for fix in row[key]]
-        left_out = pl.DataFrame(rows, _UNSCHEDULED)
-        return left_out.join(
-            self.rows.select("name", "team", pl.col("priority").cast(pl.Int64)), on="name", maintain_order="left"
+    def outages(self) -> pl.DataFrame:
+        rows = [{"pool": pool.name, **asdict(outage)} for pool in self._pools for outage in pool.outages]
+        return pl.DataFrame(rows, _OUTAGES).with_columns(dates_of(self.start_date))
+
+    def _pool_inputs(self) -> pl.DataFrame:
+        first_days = pl.Series("available_from", [pool.first_day for pool in self._pools], pl.Float64)
+        return (
+            self.results.file.own_tables["pools"]
+            .filter(~pl.col("name").is_in(self._rejected))
+            .select(
+                "name",
+                "gpu",
+                pl.col("gpu_count").cast(pl.Int64),
+                pl.col("spare_gpus").fill_null(0).cast(pl.Int64),
+                pl.col("gpus_per_node").cast(pl.Int64),
+                "days",
+                *([first_days] if first_days.sum() else []),
+            )
         )
 
     @cached_property
     def pools(self) -> pl.DataFrame:
-        pools = self.results.file.own_tables["pools"].with_columns(pl.col("spare_gpus").fill_null(0))
-        scheduled = [math.fsum(self.schedule.filter(pool=name)["gpu_hours"]) for name in pools["name"]]
-        free, node = pl.col("gpu_count") - pl.col("spare_gpus"), pl.col("gpus_per_node").fill_null(1)
-        pools = pools.select(
-            "name",
-            "gpu",
-            pl.col("gpu_count", "spare_gpus", "gpus_per_node").cast(pl.Int64),
-            "days",
-            usable_gpus=(free // node * node).cast(pl.Int64),
-            capacity_gpu_hours=free * 24 * pl.col("days"),
+        scheduled = [math.fsum(self.schedule.filter(pool=pool.name)["gpu_hours"]) for pool in self._pools]
+        pools = self._pool_inputs().with_columns(
+            usable_gpus=pl.Series([pool.usable_gpus for pool in self._pools], dtype=pl.Int64),
+            capacity_gpu_hours=pl.Series([pool.capacity_gpu_hours() for pool in self._pools], dtype=pl.Float64),
             scheduled_gpu_hours=pl.Series(scheduled, dtype=pl.Float64),
         )
-        return pools.with_columns(
-            utilization_percent=100 * pl.col("scheduled_gpu_hours") / pl.col("capacity_gpu_hours")
+        share = 100 * pl.col("scheduled_gpu_hours") / pl.col("capacity_gpu_hours")
+        pools = pools.with_columns(
+            utilization_percent=pl.when(pl.col("capacity_gpu_hours") > 0).then(share).otherwise(0)
         )
+        money = self.results.pools.filter(~pl.col("name").is_in(self._rejected))
+        money = money.drop(pools.columns, strict=False).drop("term_months")
+        return pools.hstack(money) if money.width else pools
+
+    @property
+    def last_day(self) -> float:
+        """Of any pool or run."""
+        return max([0, *(pool.last_day for pool in self._pools), *self.schedule["end_day"]])
 
     @cached_property
     def accelerators(self) -> pl.DataFrame:
@@ -165,22 +263,41 @@ class AllocationPlan:
 
     @cached_property
     def reserves(self) -> pl.DataFrame:
-        return reserves(self.rows, self.pools)
+        now = self._now
+        idle = [pool.capacity_gpu_hours(now) - usage.hours_between(self.schedule, pool, now) for pool in self._pools]
+        return reserves(self.rows, self.pools.with_columns(idle_gpu_hours=pl.Series(idle, dtype=pl.Float64)))
 
     @cached_property
     def gpus_in_use(self) -> pl.DataFrame:
-        return usage.gpus_in_use(self.schedule, self.pools)
+        return usage.gpus_in_use(self.schedule, self._pools)
 
     @cached_property
     def months(self) -> pl.DataFrame:
-        return usage.use_by_month(self.schedule, self.pools, self.start_date)
+        return usage.use_by_month(self.schedule, self._pools, self.start_date)
 
+    def _done_runs(self) -> pl.DataFrame:
+        """They have no place in the schedule, and their spend lies where they ran, as far as that is known."""
+        approved = {run.name: run.start_day for run in reversed(self.approved.schedule)} if self.approved else {}
+        found = []
+        for row in self.rows.filter(stated_status="done").iter_rows(named=True):
+            typed = day_of(row["started"], self.start_date) if row["started"] else None
+            start = max(0.0, approved.get(row["name"], row["earliest_day"] or 0.0) if typed is None else typed)
+            if days := row["elapsed_days"] or self.as_of:
+                end = start + days if self.as_of is None else max(start, min(start + days, self.as_of))
+                found.append({"name": row["name"], "start_day": start, "end_day": end})
+        return pl.DataFrame(found, _SCHEDULE)
 
-def _wanted() -> dict[str, Node]:
-    assert CONTINGENCY.hours
-    return {name: FIELDS[name] for name in _FIELDS} | {
-        "stated_deadline_date": deadlines.DEADLINE_DATE.typed,
-        "stated_pool": hardware.POOL.typed,
-        "stated_gpus_per_node": hardware.GPUS_PER_NODE.typed,
-        "unplaced_gpu_hours": first_of(when(workload.IS_FIXED, costs.TOTAL_GPU_HOURS), CONTINGENCY.hours, 0),
-    }
+    @cached_property
+    def spend(self) -> pl.DataFrame:
+        """Empty for a plan with neither pools nor a start date."""
+        if not (self.has_pools or self.start_date) or self.rows.is_empty():
+            return SPEND.to_frame()
+        cancelled = self.rows.filter(stated_status="cancelled")["name"]
+        return spend_by_month(
+            self.results,
+            dict(self.rows.select("name", "after").drop_nulls().rows()),
+            pl.concat([self.schedule, self._done_runs()], how="diagonal"),
+            pl.DataFrame({"name": [*(run.name for run in self.left_out), *cancelled]}, {"name": pl.String}),
+            {pool.name: (pool.first_day, pool.last_day) for pool in self._pools},
+            self.start_date,
+        )

@@ -13,13 +13,16 @@ _SCHEMA = {
 
 
 def reserves(rows: pl.DataFrame, pools: pl.DataFrame) -> pl.DataFrame:
-    """A row for each accelerator, each pool that such work names among others, and all pools if some names no GPU."""
+    """A row for each accelerator, each pool that such work names among others, and all pools if some names no GPU.
+
+    `pools` has the `idle_gpu_hours` of each.
+    """
     work = rows.filter(pl.col("unplaced_gpu_hours") > 0) if pools.height else rows.clear()
     found = []
 
     def hold(gpu: str | None, pool: str | None, own: pl.DataFrame, offered: pl.DataFrame) -> None:
         needed = math.fsum(own["unplaced_gpu_hours"])
-        idle = max(0.0, math.fsum(offered["capacity_gpu_hours"]) - math.fsum(offered["scheduled_gpu_hours"]))
+        idle = max(0.0, math.fsum(offered["idle_gpu_hours"]))
         found.append((gpu, pool, needed, idle, not is_above(needed, idle)))
 
     for gpu in work["gpu"].drop_nulls().unique(maintain_order=True):

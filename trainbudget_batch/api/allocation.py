@@ -1,6 +1,8 @@
 """tb.allocate"""
 
-from collections.abc import Mapping
+import datetime
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -8,19 +10,25 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.allocation.story import AllocationStory
-from trainbudget_batch.api.files import PathLike, Writable, bytes_writer, exit_code, paths_among
+from trainbudget_batch.allocation.snapshot import read_snapshot
+from trainbudget_batch.api.arguments import type_checked
+from trainbudget_batch.api.files import Names, PathLike, Writable, bytes_writer, exit_code, paths_among, split_names
 from trainbudget_batch.load import Loadable
+from trainbudget_batch.load.document import Source
 from trainbudget_batch.output import tables
+from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.allocation import allocation_parts
 from trainbudget_batch.output.terminal.allocation import allocation_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, overview
+from trainbudget_batch.validate.moments import read_moment
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
+from trainbudget_batch.validate.usage.exports import read_exports
 
 
+@type_checked
 def allocate(
     source: Loadable,
     *,
@@ -30,10 +38,27 @@ def allocate(
     kind: str | None = None,
     strict: bool = False,
     time_limit: float = 20,
+    from_: PathLike | None = None,
+    as_of: str | float | datetime.date | None = None,
+    enforce_quotas: bool = False,
+    usage: PathLike | Sequence[PathLike] | None = None,
+    by: Names | None = None,
 ) -> "Allocation":
-    """Reads a source as a plan: its demand, its quotas and, if it has pools, its schedule."""
-    file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind, allocates=True))
-    return Allocation(AllocationPlan(Results(file), time_limit), strict, paths_among(source))
+    """Reads a source as a plan: its demand, its quotas and, if it has pools, its schedule.
+
+    `from_` is the JSON of an approved allocation, whose runs move as little as they can. `as_of` is a date or a day.
+    `usage` is one or more exports of sacct, or CSV files of name, date and GPU-hours.
+    """
+    approved = None if from_ is None else read_snapshot(Path(from_))
+    today = None if as_of is None else read_moment(str(as_of), "--as-of")
+    paths = [usage] if isinstance(usage, str | os.PathLike) else list(usage or ())
+    exports = read_exports(list(map(Source.at, paths))) if paths else None
+    keys = None if by is None else ",".join(split_names(by))
+    file = read_scenario_file(
+        source, ReadOptions(set or {}, column or {}, sheet, kind, allocates=True, exports=exports, by=keys)
+    )
+    plan = AllocationPlan(Results(file), time_limit, approved, today, enforce_quotas)
+    return Allocation(plan, strict, paths_among(source, from_, *paths))
 
 
 class Allocation(Writable):
@@ -46,16 +71,24 @@ class Allocation(Writable):
         self.accelerators: pl.DataFrame = plan.accelerators
         self.pools: pl.DataFrame = plan.pools
         self.schedule: pl.DataFrame = plan.schedule
-        self.unscheduled: pl.DataFrame = plan.unscheduled
+        self.unscheduled: pl.DataFrame = self._story.unscheduled
+        self.moves: pl.DataFrame | None = self._story.moves_frame
+        self.quotas: pl.DataFrame = plan.quotas
+        self.outages: pl.DataFrame = plan.outages
         self.reserves: pl.DataFrame = plan.reserves
         self.months: pl.DataFrame = plan.months
-        self.problems: pl.DataFrame = plan.problems
+        self.spend: pl.DataFrame = plan.spend
+        self.subtotals: pl.DataFrame = plan.results.subtotals.drop("number")
+        self.usage: dict[str, Any] | None = plan.burn.summary if plan.burn else None
+        self.problems: pl.DataFrame = self._story.problems
         self.totals: dict[str, float | None] | None = plan.results.totals
         self.assumptions: list[dict[str, Any]] = plan.results.assumptions
+        self.headers: dict[str, str] = dict(plan.results.file.headers)
+        self.notes: list[str] = list(plan.results.file.notes)
         self.optimal: bool = plan.optimal
         self.fits: bool = plan.fits
         self.complete: bool = plan.results.complete
-        self.exit_code: int = exit_code(plan.problems, strict=strict, is_over_limit=not plan.fits)
+        self.exit_code: int = exit_code(self.problems, strict=strict, is_over_limit=not plan.fits)
 
     @cached_property
     def scenarios(self) -> pl.DataFrame:
@@ -64,18 +97,15 @@ class Allocation(Writable):
     def __repr__(self) -> str:
         return f"<Allocation {self._plan.results.title!r}: {self._story.verdict}>"
 
-    def __str__(self) -> str:
-        return "\n".join(self._summary(Style()))
-
-    def _summary(self, style: Style) -> list[str]:
-        return allocation_lines(self._story, self._overview, style)
+    def to_text(self, *, color: bool = False) -> str:
+        return "\n".join(allocation_lines(self._story, self._overview, Style(color)))
 
     @cached_property
     def _overview(self) -> Overview:
         return overview(self._plan.results)
 
     def _json_parts(self) -> dict[str, Any]:
-        return allocation_parts(self._plan)
+        return allocation_parts(self._story)
 
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
         if format == "html":
@@ -90,7 +120,11 @@ class Allocation(Writable):
             return self.write_json
         # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
         runs = pl.concat(
-            [self.schedule, self.unscheduled.select("name", "run", "team", "priority", "reason")], how="diagonal"
+            [
+                self.schedule,
+                self.unscheduled.select("name", "run", "team", "priority", "reason", *self._plan.labels.values()),
+            ],
+            how="diagonal",
         )
         return partial(
             tables.write_csv if format == "csv" else tables.write_parquet,

@@ -1,23 +1,37 @@
 """tb.run"""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.api.files import Names, PathLike, Writable, bytes_writer, chosen, exit_code, paths_among
+from trainbudget_batch import problems
+from trainbudget_batch.api.arguments import type_checked
+from trainbudget_batch.api.files import (
+    Names,
+    PathLike,
+    Writable,
+    bytes_writer,
+    chosen,
+    exit_code,
+    paths_among,
+    split_names,
+)
+from trainbudget_batch.api.policies import Policies, PolicyPaths
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.compare.gate import Violation, check_limits
-from trainbudget_batch.compare.policy import Limit, LimitValues, limits_from_options, read_policy
+from trainbudget_batch.compare.policy import Limit, LimitValues, limits_from_options
 from trainbudget_batch.load import Loadable
-from trainbudget_batch.load.document import Source
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
-from trainbudget_batch.output.terminal.batch import summary_lines
+from trainbudget_batch.output.json.document import document_text, rows_of
+from trainbudget_batch.output.terminal.batch import check_lines, summary_lines
 from trainbudget_batch.output.terminal.text import Style
-from trainbudget_batch.output.terminal.working import working_lines
+from trainbudget_batch.output.terminal.working import working_lines, working_parts
+from trainbudget_batch.output.violations import violations_of
 from trainbudget_batch.results.batch import TABLES, Results
 from trainbudget_batch.results.overview import Overview, overview
 from trainbudget_batch.results.working import detail_named
@@ -26,6 +40,7 @@ from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_
 _TABLE_FORMATS = ("csv", "parquet")
 
 
+@type_checked
 def run(
     source: Loadable,
     *,
@@ -39,14 +54,26 @@ def run(
     strict: bool = False,
     max: LimitValues | None = None,
     max_total: LimitValues | None = None,
-    policy: PathLike | None = None,
+    require: Names = (),
+    policy: PolicyPaths = None,
+    by: Names | None = None,
+    compare_by: str | None = None,
 ) -> "Batch":
     """Reads and validates a path, a polars DataFrame or a list of dicts. Each keyword is the option of that name."""
-    limits = limits_from_options(max=max, max_total=max_total)
-    limits += read_policy(Source.at(policy)) if policy is not None else []
+    limits = limits_from_options(split_names(require), max=max, max_total=max_total)
+    policies = Policies(policy)
+    limits += policies.limits
     selection = Selection(where, sort, top)
-    file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind))
-    return Batch(Results(file, selection), limits, strict, paths_among(source, policy))
+    keys = None if by is None else ",".join(split_names(by))
+    file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind, by=keys, compare_by=compare_by))
+    warnings = list(policies.warnings)
+    if any(limit.is_on_increase for limit in limits):
+        note = "The policy's limits on an increase need an earlier file, so only `trainbudget diff` checks them."
+        file = replace(file, notes=(*file.notes, note))
+        if all(limit.is_on_increase for limit in limits):
+            warnings.append(problems.problem("warning", "No limit was checked: all are on an increase.", count=0))
+    file = replace(file, problems=problems.combine([file.problems, *warnings]))
+    return Batch(Results(file, selection), limits, strict, [*paths_among(source), *policies.paths])
 
 
 class Batch(Writable):
@@ -62,17 +89,14 @@ class Batch(Writable):
         self.complete: bool = results.complete
         self.problems: pl.DataFrame = results.problems
         self.assumptions: list[dict[str, Any]] = results.assumptions
-        self.violations: list[Violation] = check_limits(results, limits)
+        self.violations: list[Violation] = violations_of(check_limits(results, limits), results.currency)
+        self.headers: dict[str, str] = dict(results.file.headers)
         self.notes: list[str] = list(results.file.notes)
-        if any(limit.is_on_increase for limit in limits):
-            self.notes.append(
-                "The policy's limits on an increase need an earlier file, so only `trainbudget diff` checks them."
-            )
         self.exit_code: int = exit_code(results.problems, strict=strict, is_over_limit=bool(self.violations))
 
     @cached_property
     def scenarios(self) -> pl.DataFrame:
-        return pl.concat(self._results.table_chunks("scenarios"))
+        return pl.concat(self._results.table_chunks("scenarios", as_read=True))
 
     @cached_property
     def sensitivity(self) -> pl.DataFrame:
@@ -91,10 +115,27 @@ class Batch(Writable):
     def totals(self) -> dict[str, float | None] | None:
         return self._results.totals
 
-    def explain(self, name: str) -> str:
-        """One scenario's working: each formula, with its numbers put in."""
-        return "\n".join(working_lines(self._results, detail_named(self._results, name), Style()))
+    @property
+    def pools(self) -> pl.DataFrame:
+        return self._results.pools
 
+    @property
+    def subtotals(self) -> pl.DataFrame:
+        return self._results.subtotals.drop("number")
+
+    @property
+    def options(self) -> pl.DataFrame:
+        return self._results.options_table
+
+    @type_checked
+    def explain(self, name: str, *, json: bool = False, color: bool = False) -> str:
+        """One scenario's working: each formula, with its numbers put in."""
+        detail = detail_named(self._results, name)
+        if json:
+            return document_text(working_parts(detail) | {"problems": rows_of([self.problems])})
+        return "\n".join(working_lines(self._results, detail, Style(color)))
+
+    @type_checked
     def write_all(
         self,
         output: PathLike = "reports",
@@ -115,18 +156,20 @@ class Batch(Writable):
     def __repr__(self) -> str:
         return f"<Batch {self.title!r}: {self._results.checked.valid_count:,} valid, {self.problems.height:,} problems>"
 
-    def __str__(self) -> str:
-        return "\n".join(self._summary(Style()))
+    def to_text(self, *, color: bool = False) -> str:
+        shown = None if self._results.is_large else self._overview
+        return "\n".join(summary_lines(self._results, shown, Style(color)))
 
-    def _summary(self, style: Style) -> list[str]:
-        return summary_lines(self._results, None if self._results.is_large else self._overview, style)
+    def verdict(self) -> str:
+        """What `trainbudget check` prints."""
+        return "\n".join(check_lines(self._results, self.violations, self.notes))
 
     @cached_property
     def _overview(self) -> Overview:
         return overview(self._results)
 
     def _json_parts(self) -> dict[str, Any]:
-        return batch_parts(self._results, self.violations) | {"notes": self.notes}
+        return batch_parts(self._results, self.violations)
 
     def _table_writer(self, table: str, format: str) -> Writer:
         from trainbudget_batch.output import tables
@@ -145,6 +188,7 @@ class Batch(Writable):
         results.refuse_if_large("JSON" if format == "json" else "a workbook")
         if format == "json":
             return self.write_json
-        from trainbudget_batch.output.workbook.batch import write_batch_workbook
+        from trainbudget_batch.output.workbook.batch import batch_workbook
 
-        return lambda file: write_batch_workbook(results, self._overview, self.violations, file)
+        # polars and zlib release the GIL, so a long sheet is packed while the report is made.
+        return lambda file: partial(batch_workbook(results, self._overview, self.violations).write, file)

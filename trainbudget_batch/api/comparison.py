@@ -1,34 +1,40 @@
 """tb.diff"""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch import problems as problem_frames
-from trainbudget_batch.api.files import PathLike, Writable, bytes_writer, paths_among
+from trainbudget_batch.api.arguments import type_checked
+from trainbudget_batch.api.files import Names, PathLike, Writable, bytes_writer, paths_among, split_names
 from trainbudget_batch.api.files import exit_code as exit_code_for
+from trainbudget_batch.api.policies import Policies, PolicyPaths
 from trainbudget_batch.compare import long_tables
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.gate import Violation, check_limits
 from trainbudget_batch.compare.increases import check_increases
-from trainbudget_batch.compare.policy import Limit, LimitValues, limits_from_options, read_policy
-from trainbudget_batch.compare.story import Story
+from trainbudget_batch.compare.outcome import Outcome
+from trainbudget_batch.compare.policy import LimitValues, limits_from_options
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load import Loadable
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.git import Commit
 from trainbudget_batch.output.delivery import Writer
+from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.json.diff import diff_parts
 from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
+from trainbudget_batch.output.violations import violations_of
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_files
 
 
+@type_checked
 def diff(
     old: Loadable,
     new: Loadable | None = None,
@@ -44,26 +50,73 @@ def diff(
     max_total: LimitValues | None = None,
     max_increase: LimitValues | None = None,
     max_total_increase: LimitValues | None = None,
-    policy: PathLike | None = None,
+    require: Names = (),
+    policy: PolicyPaths = None,
+    what_if: Mapping[str, object] | None = None,
+    compare_by: str | None = None,
 ) -> "Diff":
-    """Compares two sources by meaning, or one file with what it was at the git ref `against`."""
-    inputs = paths_among(old, new, policy)
+    """Compares two sources by meaning, or one file with what it was at the git ref `against`.
+
+    `what_if` changes the new side as `set` would. With it, one source is compared with itself.
+    """
+    new = old if what_if and new is None and against is None else new
+    inputs = paths_among(old, new)
     if (new is None) == (against is None) or (against is not None and not paths_among(old)):
-        raise InputError("diff takes two files, or one file and --against REF.")
+        raise InputError("diff takes two files, or one file and --against REF or --what-if FIELD=VALUE.")
     commit = Commit(against, inputs[0]) if against is not None else None
     sources = [commit.read(inputs[0]), old] if commit else [old, new]
     limits = limits_from_options(
-        max=max, max_total=max_total, max_increase=max_increase, max_total_increase=max_total_increase
+        split_names(require),
+        max=max,
+        max_total=max_total,
+        max_increase=max_increase,
+        max_total_increase=max_total_increase,
     )
-    policy_limits, notes, warnings = _policy(Path(policy), commit) if policy is not None else ([], [], [])
-    files = read_scenario_files(
-        [each for each in sources if each is not None], ReadOptions(set or {}, column or {}, sheet, kind)
+    policies = Policies(policy, commit)
+    limits += policies.limits
+    options = ReadOptions(set or {}, column or {}, sheet, kind, may_be_empty=True, compare_by=compare_by)
+    sides = [(each, options) for each in sources if each is not None]
+    sides[-1] = (sides[-1][0], replace(options, overrides={**options.overrides, **(what_if or {})}))
+    files = read_scenario_files(sides)
+    if what_if and new is old:
+        # The results that a run's JSON stores may be of another version, which is no part of the question.
+        files[0] = replace(files[0], stored_results=None)
+    before, after = Results(files[0]) if len(files) > 1 else None, Results(files[-1])
+    comparison = Comparison(before, after, [limit.field for limit in limits])
+    breaches = [*check_limits(after, limits), *check_increases(comparison, limits)]
+    own = pl.concat([after.problems.with_columns(file=pl.lit(after.file.name)), *policies.warnings])
+    notes = [*policies.notes, *_notes(before, after)]
+    if (mended := comparison.pairs["was_invalid"].sum()) and any(limit.is_on_increase for limit in limits):
+        notes.append(f"The limits on an increase leave out the scenarios that were invalid before: {mended:,}.")
+    moves = _moves(*sources) if len(files) > 1 and not what_if else None
+    fails = bool(breaches) or (exit_code and (comparison.has_changes or (moves is not None and moves.height > 0)))
+    outcome = Outcome(
+        comparison,
+        violations=violations_of(breaches, comparison.currency),
+        limit_count=len(limits),
+        fails_on_change=exit_code,
+        problems=pl.concat([own, comparison.old_problems.with_columns(file=pl.lit((before or after).file.name))]),
+        # The old file's problems fail nothing, or the change that mends them could not pass.
+        exit_code=exit_code_for(own, strict=strict, is_over_limit=fails),
+        notes=notes,
+        what_if=", ".join(f"{name}={value}" for name, value in (what_if or {}).items()) if new is old else "",
+        moves=moves,
     )
-    limits += policy_limits
-    before = Results(files[0]) if len(files) > 1 else None
-    comparison = Comparison(before, Results(files[-1]), [limit.field for limit in limits])
-    notes += _notes(before, comparison.after)
-    return Diff(comparison, limits, notes, warnings, strict=strict, fails_on_change=exit_code, inputs=inputs)
+    return Diff(outcome, [*inputs, *policies.paths])
+
+
+def _moves(*sides: object) -> pl.DataFrame | None:
+    """None unless both sides are the JSON of an allocation with pools."""
+    files = [Source.at(each) if isinstance(each, str | os.PathLike) else each for each in sides]
+    documents = [each for each in files if isinstance(each, Source) and each.name.lower().endswith(".json")]
+    if len(documents) < len(sides):
+        return None
+    from trainbudget_batch.allocation.moves import find_moves
+    from trainbudget_batch.allocation.snapshot import parse_snapshot
+    from trainbudget_batch.output.allocation.moves import moves_frame
+
+    old, new = (parse_snapshot(each.read()) for each in documents)
+    return moves_frame(find_moves(old, new), new.reasons, new.start_date) if old and new else None
 
 
 def _notes(before: Results | None, after: Results) -> list[str]:
@@ -74,56 +127,23 @@ def _notes(before: Results | None, after: Results) -> list[str]:
     return notes
 
 
-def _policy(path: Path, commit: Commit | None) -> tuple[list[Limit], list[str], list[pl.DataFrame]]:
-    """Its limits, notes and warnings. It is read from the ref, so that a change cannot loosen its own limits."""
-    here = Source.at(path)
-    if commit is None:
-        return read_policy(here), [], []
-    if commit.inside(path) is None:
-        return read_policy(here), [f"{here.name} lies outside the repository, so it counts as it is now."], []
-    before = commit.read(path)
-    if before is None:
-        message = f"This policy is new since {commit.ref}, so the change sets its own limits. Review them too."
-        return (
-            read_policy(here),
-            [],
-            [problem_frames.problem("warning", message, count=0).with_columns(file=pl.lit(here.name))],
-        )
-    is_edited = not path.is_file() or before.read().split() != here.read().split()
-    fate = "changed" if path.is_file() else "deleted"
-    note = f"{here.name} was {fate}. The limits at {commit.ref} count until that is merged."
-    return read_policy(before), [note] if is_edited else [], []
-
-
 class Diff(Writable):
     _FORMATS = ("xlsx", "html", "json", "md")
 
-    def __init__(
-        self,
-        comparison: Comparison,
-        limits: Sequence[Limit],
-        notes: list[str],
-        warnings: list[pl.DataFrame],
-        *,
-        strict: bool,
-        fails_on_change: bool,
-        inputs: list[Path],
-    ) -> None:
-        before, after = comparison.before, comparison.after
-        self._comparison, self._inputs, self._stem = comparison, inputs, f"{Path(after.file.name).stem}.diff"
-        self.unchanged: int = comparison.unchanged
-        self.violations: list[Violation] = [
-            *check_limits(after, limits, comparison.new_side.stored),
-            *check_increases(comparison, limits),
-        ]
-        own = pl.concat([after.problems.with_columns(file=pl.lit(after.file.name)), *warnings])
-        self.problems: pl.DataFrame = pl.concat(
-            [own, comparison.old_problems.with_columns(file=pl.lit((before or after).file.name))]
-        )
-        fails = bool(self.violations) or (fails_on_change and comparison.has_changes)
-        # The old file's problems fail nothing, or the change that mends them could not pass.
-        self.exit_code: int = exit_code_for(own, strict=strict, is_over_limit=fails)
-        self._story = Story(comparison, self.violations, len(limits), self.problems, self.exit_code, notes)
+    def __init__(self, outcome: Outcome, inputs: list[Path]) -> None:
+        self._comparison, self._story, self._inputs = outcome.comparison, Story(**vars(outcome)), inputs
+        self._stem = f"{Path(outcome.comparison.after.file.name).stem}.diff"
+        self.unchanged: int = outcome.comparison.unchanged
+        self.violations: list[Violation] = list(outcome.violations)
+        self.problems: pl.DataFrame = outcome.problems
+        self.moves: pl.DataFrame | None = outcome.moves
+        self.notes: list[str] = list(outcome.notes)
+        self.exit_code: int = outcome.exit_code
+
+    @property
+    def advice(self) -> list[str]:
+        """The advice that the new file draws and the old one did not."""
+        return self._story.advice
 
     @cached_property
     def changes(self) -> pl.DataFrame:
@@ -153,11 +173,8 @@ class Diff(Writable):
     def __repr__(self) -> str:
         return f"<Diff {self._story.title}: {self._story.tally}>"
 
-    def __str__(self) -> str:
-        return "\n".join(self._summary(Style()))
-
-    def _summary(self, style: Style) -> list[str]:
-        return diff_lines(self._story, style)
+    def to_text(self, *, color: bool = False) -> str:
+        return "\n".join(diff_lines(self._story, Style(color)))
 
     def _json_parts(self) -> dict[str, Any]:
         return diff_parts(self._story)

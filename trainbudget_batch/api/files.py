@@ -1,6 +1,5 @@
-"""What a batch, a diff and an allocation share: they can be written as files."""
+"""What a batch, a diff and an allocation share: text, JSON and files."""
 
-import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -9,8 +8,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.output.delivery import Writer, deliver, output_path
+from trainbudget_batch.output.json.document import document_text, write_document
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -24,8 +25,12 @@ def exit_code(problems: pl.DataFrame, *, strict: bool, is_over_limit: bool) -> i
     return OVER_LIMIT if is_over_limit else DONE
 
 
+def split_names(names: Names) -> list[str]:
+    return [name.strip().lower() for text in ([names] if isinstance(names, str) else names) for name in text.split(",")]
+
+
 def chosen(names: Names, known: Sequence[str], option: str) -> list[str]:
-    items = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
+    items = split_names(names)
     if unknown := [name for name in items if name not in known]:
         raise InputError(f"{option} {unknown[0]}: Write one or more of {','.join(known)}.")
     return list(dict.fromkeys(items))
@@ -42,11 +47,25 @@ class Writable(ABC):
 
     @abstractmethod
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
-        """Refuses at once what cannot be written, so that no other file is made first."""
+        """Raises at once if the format cannot be written, before any other file is made."""
 
     @abstractmethod
     def _json_parts(self) -> dict[str, Any]: ...
 
+    @abstractmethod
+    def to_text(self, *, color: bool = False) -> str:
+        """What the command prints."""
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    @type_checked
+    def check_format(self, format: Names) -> None:
+        """Raises InputError unless each format can be written. A very large batch has no JSON or workbook."""
+        for each in chosen(format, self._FORMATS, "--format"):
+            self._writer(each, None)
+
+    @type_checked
     def write(self, path: PathLike, *, force: bool = False, templates: PathLike | None = None) -> Path:
         """Writes one file, whole or not at all. Its suffix gives the format."""
         path = Path(path)
@@ -55,6 +74,7 @@ class Writable(ABC):
             raise InputError(f"{path}: The name gives no format. End it in one of .{', .'.join(self._FORMATS)}.")
         return deliver({path: self._writer(format, templates)}, force=force, inputs=self._inputs)[0]
 
+    @type_checked
     def write_all(
         self,
         output: PathLike = "reports",
@@ -72,16 +92,13 @@ class Writable(ABC):
         paths = {output_path(Path(output), self._stem, ending, self._inputs): writer for ending, writer in writers}
         return deliver(paths, force=force, inputs=self._inputs)
 
+    @type_checked
     def write_json(self, file: BinaryIO) -> None:
-        from trainbudget_batch.output.json.document import write_document
-
         write_document(self._json_parts(), file)
 
     def to_json(self) -> str:
         """The document that --json prints."""
-        text = io.BytesIO()
-        self.write_json(text)
-        return text.getvalue().decode()
+        return document_text(self._json_parts())
 
 
 def bytes_writer(make: Callable[[], bytes]) -> Writer:

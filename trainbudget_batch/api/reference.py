@@ -1,24 +1,34 @@
 """tb.catalog"""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model import catalog as facts
 from trainbudget_batch.model.reference import field_table
+from trainbudget_batch.output.schema import plan_schema
 
 TOPICS: dict[str, Callable[[], pl.DataFrame]] = {
     "accelerators": lambda: facts.accelerators().drop("measured"),
     "fields": field_table,
-    "prices": facts.prices,
+    "models": facts.models,
+    "prices": lambda: facts.prices().drop("caution"),
     "regions": facts.regions,
     "runs": facts.published_runs,
 }
 
 
+@type_checked
 def catalog(topic: str = "accelerators") -> pl.DataFrame:
-    """The built-in accelerators, fields, prices, regions or published runs."""
+    """The built-in accelerators, fields, models, prices, regions or published runs."""
     if topic not in TOPICS:
         raise InputError(f"There is no catalog of {topic}. Name one of {', '.join(TOPICS)}.")
     return TOPICS[topic]().clone()
+
+
+def schema() -> dict[str, Any]:
+    """A JSON Schema of a YAML plan."""
+    return plan_schema()

@@ -1,30 +1,69 @@
 """tb.init"""
 
+import json
 from functools import partial
 from pathlib import Path
 
 import polars as pl
+import yaml
 
+from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.files import PathLike, bytes_writer
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.output.delivery import Writer, write_new_file
+from trainbudget_batch.output.schema import TITLE, plan_schema
 from trainbudget_batch.resources import shipped
 
+_YAML = (".yaml", ".yml")
+_STARTERS = {
+    "options": ("starter", "Training options", "alternatives"),
+    "programme": ("programme", "A model's programme", "plan"),
+    "allocation": ("quarter", "First quarter on 256 GPUs", "plan"),
+}
+"""Each one's files in scenarios/, and the title and kind of its workbook."""
+_SCHEMA = "trainbudget.schema.json"
 
-def init(path: PathLike, *, force: bool = False) -> Path:
-    """Writes a starter .xlsx, .yaml or .csv that runs as it is."""
+
+@type_checked
+def init(path: PathLike, *, force: bool = False, starter: str = "options") -> Path:
+    """Writes a starter .xlsx, .yaml or .csv that runs as it is. Beside a .yaml goes its schema, for editors.
+
+    `starter` is options, to compare ways to do one run; programme, to sum every kind of work; or allocation, to
+    share a cluster.
+    """
+    if starter not in _STARTERS:
+        raise InputError(f"--starter {starter}: Write {' or '.join(_STARTERS)}.")
     path = Path(path)
-    write_new_file(path, _writer(path), force=force)
+    write_new_file(path, _writer(path, *_STARTERS[starter]), force=force)
+    if path.suffix.lower() in _YAML:
+        _write_schema(path.with_name(_SCHEMA))
     return path
 
 
-def _writer(path: Path) -> Writer:
+def _write_schema(path: Path) -> None:
+    """An earlier copy is brought up to date, and any other file of that name is left alone."""
+    if not path.exists() or (path.is_file() and TITLE.encode() in path.read_bytes()):
+        write_new_file(path, bytes_writer(lambda: json.dumps(plan_schema(), indent=2).encode()), force=True)
+
+
+def _writer(path: Path, stem: str, title: str, kind: str) -> Writer:
     suffix = path.suffix.lower()
     starters = shipped("scenarios")
-    if suffix in (".yaml", ".yml", ".csv"):
-        return bytes_writer((starters / ("starter.csv" if suffix == ".csv" else "starter.yaml")).read_bytes)
+    if suffix in _YAML:
+        pointer = f"# yaml-language-server: $schema={_SCHEMA}\n".encode()
+        return bytes_writer(lambda: pointer + (starters / f"{stem}.yaml").read_bytes())
+    has_tables = not (starters / f"{stem}.csv").is_file()
+    if suffix == ".csv" and has_tables:
+        raise InputError(f"{path}: A CSV file has no room for pools and quotas. End the name in .xlsx or .yaml.")
+    if suffix == ".csv":
+        return bytes_writer((starters / f"{stem}.csv").read_bytes)
     if suffix != ".xlsx":
         raise InputError(f"{path}: The name gives no format. End it in .xlsx, .yaml or .csv.")
     from trainbudget_batch.output.workbook.starter import write_starter
 
-    return partial(write_starter, "Training options", pl.read_csv((starters / "starter.csv").read_bytes()))
+    if not has_tables:
+        return partial(write_starter, title, kind, pl.read_csv((starters / f"{stem}.csv").read_bytes()), {})
+    plan = yaml.load((starters / f"{stem}.yaml").read_bytes(), yaml.BaseLoader)
+    scenarios = pl.DataFrame([{"name": row["name"], **plan["defaults"], **row} for row in plan["scenarios"]])
+    return partial(write_starter, title, kind, scenarios, {name: plan[name] for name in TABLES if name in plan})

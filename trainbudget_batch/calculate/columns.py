@@ -1,4 +1,4 @@
-"""The columns of a grid beside each input's typed value."""
+"""Names of a grid's extra columns: name pieces, labels, bad values and error flags."""
 
 import polars as pl
 
@@ -21,9 +21,19 @@ def label(header: str) -> str:
     return f"label.{header}"
 
 
+def as_number(label_column: str) -> str:
+    """A label whose values are all numbers has them here too, to be sorted by."""
+    return f"number.{label_column}"
+
+
 def bad_text(field: Input) -> str:
-    """A bad value as typed, in a form that is bad under the field's own header too."""
+    """Holds a bad value as typed, spelt so that it is still refused when a written file is read again."""
     return f"text.{field.name}"
+
+
+def is_default(field: Input) -> str:
+    """True where the value came from the file's defaults."""
+    return f"default.{field.name}"
 
 
 def invalid_on(axis: int) -> Variable:

@@ -47,7 +47,7 @@ class Grid:
         return math.prod(self.axes[at].size for at in axes)
 
     def axes_under(self, columns: Iterable[str]) -> tuple[int, ...]:
-        """The axes along which these columns change. Where there is only one axis, always that."""
+        """The axes along which these columns change. A grid of one axis always gives that axis."""
         varying = {self.axis_of[column] for column in columns if column not in self._constants}
         return tuple(sorted(varying)) if len(self.axes) > 1 else self.all_axes
 
@@ -57,6 +57,11 @@ class Grid:
         if axis not in axes:
             return positions * 0
         return positions // self.size_of(at for at in axes if at > axis) % self.axes[axis].size
+
+    def in_whole_grid(self, positions: pl.Series, axes: Sequence[int]) -> pl.Series:
+        """Converts positions that count through `axes` alone. Any other axis stands at its first value."""
+        offsets = (self.index_on(at, positions, axes) * self.size_of(self.all_axes[at + 1 :]) for at in axes)
+        return sum(offsets, positions * 0)
 
     def at(self, positions: pl.Series, columns: Collection[str], axes: Sequence[int] | None = None) -> pl.DataFrame:
         frame = positions.to_frame("position")
@@ -70,40 +75,44 @@ class Grid:
     ) -> Iterator[tuple[int, pl.DataFrame]]:
         """The wanted columns for every combination of `axes`: chunks in order, each with its first position.
 
-        A chunk crosses a few combinations of the outer axes with all of the inner ones. Whatever rests on one
-        side alone is worked out on that side, before the cross.
+        A chunk crosses a few combinations of the outer axes with all of the inner ones. A formula that depends on
+        one side alone is worked out on that side, before the cross join.
         """
         split = next(at for at in range(len(axes) + 1) if self.size_of(axes[at:]) <= SCAN_ROWS)
         outer_axes, inner_axes = axes[:split], axes[split:]
         if not outer_axes or not inner_axes:
             whole = Calculation(program, wanted)
-            for start, positions in _slices(self.size_of(axes), SCAN_ROWS):
+            for start, positions in slices(self.size_of(axes), SCAN_ROWS):
                 yield start, whole.add_to(self.at(positions, whole.needs, axes)).select(list(wanted))
             return
-        sides = _Sides(self, program, outer_axes, inner_axes)
-        crossed = {name: sides.hoist(program.simplify(node)) for name, node in wanted.items()}
-        outer, inner = (Calculation(program, side) for side in sides.hoisted)
-        rest = Calculation(Program((*sides.hoisted[0], *sides.hoisted[1]), {}, program.tables), crossed)
+        hoister = _Hoister(self, program, outer_axes, inner_axes)
+        crossed = {name: hoister.hoist(program.simplify(node)) for name, node in wanted.items()}
+        outer, inner = (Calculation(program, side) for side in hoister.hoisted)
+        rest = Calculation(Program((*hoister.hoisted[0], *hoister.hoisted[1]), {}, program.tables), crossed)
         width = self.size_of(inner_axes)
-        block = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
-        block = block.select(list(sides.hoisted[1]) or "position")
+        inner_rows = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
+        inner_rows = inner_rows.select(list(hoister.hoisted[1]) or "position")
         repeats = SCAN_ROWS // width
-        tiled = pl.concat([block] * repeats, rechunk=True)
-        spread = positions_from(0, repeats * width) // width
-        for first, some in _slices(self.size_of(outer_axes), SCAN_ROWS):
-            heads = outer.add_to(self.at(some, outer.needs, outer_axes)).select(list(sides.hoisted[0]))
-            for start in range(0, len(some), repeats):
-                height = min(repeats, len(some) - start) * width
+        tiled = pl.concat([inner_rows] * repeats, rechunk=True)
+        outer_row_of = positions_from(0, repeats * width) // width
+        for first, outer_positions in slices(self.size_of(outer_axes), SCAN_ROWS):
+            outer_rows = outer.add_to(self.at(outer_positions, outer.needs, outer_axes)).select(
+                list(hoister.hoisted[0])
+            )
+            for start in range(0, len(outer_positions), repeats):
+                height = min(repeats, len(outer_positions) - start) * width
                 chunk = tiled.head(height)
-                for column in heads.slice(start, repeats).get_columns():
+                for column in outer_rows.slice(start, repeats).get_columns():
                     is_one_value = repeats == 1 or column.n_unique() == 1
-                    values = pl.lit(column[0], column.dtype) if is_one_value else column.gather(spread.head(height))
+                    values = (
+                        pl.lit(column[0], column.dtype) if is_one_value else column.gather(outer_row_of.head(height))
+                    )
                     chunk = chunk.with_columns(values.alias(column.name))
                 yield (first + start) * width, rest.add_to(chunk).select(list(wanted))
 
 
-class _Sides:
-    """Moves each largest part of a formula that rests on one side of a cross to that side."""
+class _Hoister:
+    """Hoists the largest subformulas that depend on only one side of a cross join to that side."""
 
     def __init__(self, grid: Grid, program: Program, outer: Sequence[int], inner: Sequence[int]) -> None:
         self._grid = grid
@@ -112,30 +121,30 @@ class _Sides:
         self._done: dict[Node, Node] = {}
         self.hoisted: tuple[dict[str, Node], dict[str, Node]] = ({}, {})
 
-    def hoist(self, node: Node, is_whole: bool = True) -> Node:
+    def hoist(self, node: Node, can_move: bool = True) -> Node:
         if node not in self._done:
-            self._done[node] = self._hoist(node, is_whole)
+            self._done[node] = self._hoist(node, can_move)
         return self._done[node]
 
-    def _hoist(self, node: Node, is_whole: bool) -> Node:
+    def _hoist(self, node: Node, can_move: bool) -> Node:
         if isinstance(node, Const):
             return node
         under = set(self._grid.axes_under(self._program.leaves(node)))
         for side in (1, 0):
-            # Part of a sum's term means nothing outside the sum, so only its variables move.
-            if under <= self._axes[side] and (is_whole or isinstance(node, Variable)):
+            # A SumOver term may read the summed table's columns, so only its variables are hoisted.
+            if under <= self._axes[side] and (can_move or isinstance(node, Variable)):
                 name = f"side{side}.{len(self.hoisted[side])}"
                 self.hoisted[side][name] = node
                 return Variable(name, node.type)
         if isinstance(node, Variable):
             return Variable(node.name, node.type, self.hoist(self._program.formula(node)))
-        return node.with_args(tuple(self.hoist(arg, is_whole and not isinstance(node, SumOver)) for arg in node.args))
+        return node.with_args(tuple(self.hoist(arg, can_move and not isinstance(node, SumOver)) for arg in node.args))
 
 
 def positions_from(start: int, end: int) -> pl.Series:
     return pl.int_range(start, end, dtype=pl.UInt32, eager=True).rename("position")
 
 
-def _slices(size: int, length: int) -> Iterator[tuple[int, pl.Series]]:
+def slices(size: int, length: int) -> Iterator[tuple[int, pl.Series]]:
     for start in range(0, size, length):
         yield start, positions_from(start, min(start + length, size))

@@ -1,24 +1,20 @@
-"""--where, --sort and --top: which positions are kept, found from the few columns that decide it."""
+"""--where, --sort and --top: finds the positions that are kept, without working out whole scenarios."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from trainbudget_batch import limits, progress
-from trainbudget_batch.calculate.columns import joined_name
-from trainbudget_batch.calculate.grid import Grid, positions_from
-from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.calculate.grid import Grid, positions_from, slices
+from trainbudget_batch.calculate.query import DIGITS_COMPARED, POSITION, Query
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.formula.tree import Node, Type, Variable
+from trainbudget_batch.formula.to_polars import Calculation
+from trainbudget_batch.formula.tree import Const, Node
 
-_INVALID, _POSITION = "selection.invalid", "selection.position"
-_DIRECTION = re.compile(r"(.+?)(?::(asc|desc))?", re.IGNORECASE)
-_OVER_MANY_ROWS = re.compile(r'\{"(Agg|Over|Window|SubPlan)":|[:\[,]"Len"[,}\]]')
-_DIGITS_COMPARED = 12
-"""Beyond these, figures differ by float noise, which must not decide a tie."""
+_EXPANDED_ROWS = 20_000
+_MOST_CANDIDATES = 10_000
 
 
 @dataclass(frozen=True)
@@ -56,148 +52,95 @@ class Selector:
         self._selection = selection
         self._grid = grid
         self._program = program
-        self._known = known
-        self._pieces = name_pieces
-        self._wanted: dict[str, Node] = {_INVALID: invalid} if program.can_hold(invalid) else {}
-        self._keep = [~pl.col(_INVALID)] if self._wanted else []
-        self._derived: dict[str, pl.Expr] = {}
-        if selection.where:
-            self._keep.append(self._condition(selection.where))
-        # Worked-out figures are compared to nine places, as meets_deadline is.
-        numbers = {name: known[self._field(name, "--where")] for name in self._derived}
-        self._noisy = [
-            name
-            for name, node in numbers.items()
-            if node.type is Type.NUMBER
-            and isinstance(simple := program.simplify(node), Variable)
-            and program.is_worked_out(simple)
-        ]
-        keys = [_DIRECTION.fullmatch(part.strip()) for part in selection.sort.split(",")] if selection.sort else []
-        if None in keys:
-            raise InputError(f"--sort {selection.sort}: Name a field, as in total_cost or days:desc.")
-        self._order = {self._need(key[1], "--sort"): (key[2] or "").lower() == "desc" for key in keys if key}
-
-    def _field(self, name: str, option: str) -> str:
-        known = name if name in self._known else next((k for k in self._known if k.casefold() == name.casefold()), None)
-        if known is None:
-            offer = offer_nearest(name, self._known, "`trainbudget catalog fields` lists them; text needs 'quotes'.")
-            raise InputError(f"{option}: {name} is no field or label.{offer}")
-        return known
-
-    def _need(self, name: str, option: str) -> str:
-        known = self._field(name, option)
-        if known == "name":
-            self._wanted |= {piece: Variable(piece, Type.TEXT) for piece in self._pieces}
-            self._derived[name] = joined_name(self._pieces)
-        else:
-            self._wanted[f"selection.{known}"] = self._known[known]
-            self._derived[name] = pl.col(f"selection.{known}")
-        return name
-
-    def _condition(self, where: str) -> pl.Expr:
-        try:
-            # In brackets, since the parser would drop whatever follows a complete condition.
-            condition = pl.sql_expr(f"({where}\n)")
-            if not _is_balanced(where):
-                raise pl.exceptions.SQLSyntaxError("its brackets do not match")
-            # A chunk's average is not the batch's.
-            if _OVER_MANY_ROWS.search(condition.meta.serialize(format="json")):
-                raise pl.exceptions.SQLSyntaxError("it must be about one scenario at a time")
-            for name in condition.meta.root_names():
-                self._need(name, "--where")
-            sample = pl.DataFrame({name: [None] for name in self._wanted or ["none"]}, self._schema())
-            if sample.with_columns(**self._derived).select(condition).dtypes != [pl.Boolean]:
-                raise pl.exceptions.SQLSyntaxError("it is not true or false for a scenario")
-        except pl.exceptions.PolarsError as error:
-            raise _unreadable(where, error) from None
-        return condition
-
-    def _schema(self) -> dict[str, type[pl.DataType]] | None:
-        return {name: DTYPES[node.type] for name, node in self._wanted.items()} or None
+        self._query = Query(selection.where, selection.sort, program, invalid, known, name_pieces)
 
     def positions(self) -> Iterator[pl.Series]:
-        if self._order:
-            yield self._sorted()
+        query, top = self._query, self._selection.top
+        if query.order:
+            best = self._best_first(top) if top else None
+            yield (self._sorted(query, self._grid.all_axes, top) if best is None else best)[POSITION]
             return
-        left = self._grid.size if self._selection.top is None else self._selection.top
-        for start, chunk in self._chunks():
-            kept = self._kept(start, chunk)[_POSITION].head(left)
+        left = self._grid.size if top is None else top
+        for start, chunk in self._chunks(query, self._grid.all_axes):
+            kept = query.matches(chunk, positions_from(start, start + chunk.height))[POSITION].head(left)
             left -= len(kept)
             yield kept
             if not left:
                 return
 
-    def _chunks(self) -> Iterator[tuple[int, pl.DataFrame]]:
-        wanted = self._wanted or {_INVALID: Variable(_INVALID, Type.FLAG)}
-        for start, chunk in self._grid.scan(self._program, wanted, self._grid.all_axes):
+    def _chunks(self, query: Query, axes: Sequence[int]) -> Iterator[tuple[int, pl.DataFrame]]:
+        # A scan needs one column at least, to give its chunks a height.
+        for start, chunk in self._grid.scan(self._program, query.formulas or {"any": Const(True)}, axes):
             if self._selection:
-                progress.report("Searching", start, self._grid.size)
+                progress.report("Searching", start, self._grid.size_of(axes))
             yield start, chunk
 
-    def _kept(self, start: int, chunk: pl.DataFrame, *could_win: pl.Expr) -> pl.DataFrame:
-        """The positions that pass, with their sort keys. `could_win` is a cheap test that spares most rows the rest."""
-        if could_win:
-            at = chunk.select(could_win).to_series().arg_true()
-            chunk, positions = chunk[at], at + start
-        else:
-            positions = positions_from(start, start + chunk.height)
-        chunk = chunk.with_columns(positions.alias(_POSITION))
-        chunk = chunk.with_columns(**self._derived)
-        try:
-            if self._keep:
-                rounded = chunk.with_columns(pl.col(self._noisy).round(9))
-                chunk = chunk.select(_POSITION, *self._order).filter(
-                    rounded.select(pl.all_horizontal(self._keep)).to_series()
-                )
-        except pl.exceptions.PolarsError as error:
-            raise _unreadable(self._selection.where or "", error) from None
-        keys = chunk.select(_POSITION, *self._order)
-        return keys.with_columns(pl.col(pl.Float64).round_sig_figs(_DIGITS_COMPARED))
+    def _axes_under(self, *nodes: Node) -> tuple[int, ...]:
+        return self._grid.axes_under(leaf for node in nodes for leaf in self._program.leaves(node))
 
-    def _sorted(self) -> pl.Series:
-        top = self._selection.top
+    def _best_first(self, top: int) -> pl.DataFrame | None:
+        """Sorts the first key on the axes that it depends on, then crosses its best values with the other axes.
+
+        None means that a full scan is needed: the key depends on nearly all of the grid, or --where rejects its best.
+        """
+        grid, query = self._grid, self._query
+        key = query.columns[next(iter(query.order))]
+        axes = self._axes_under(*(query.formulas[name] for name in key.meta.root_names()))
+        other_axes = [at for at in grid.all_axes if at not in axes]
+        # An expanded row costs several times what a scanned one does, so only a small share is worth trying.
+        width, most = grid.size_of(other_axes), min(grid.size_of(axes) // 25, _MOST_CANDIDATES)
+        if width < 4 or top > min((most - 1) * width, _EXPANDED_ROWS):
+            return None
+        candidates = self._sorted(query.narrowed(lambda node: set(self._axes_under(node)) <= set(axes)), axes, most)
+        firsts = grid.in_whole_grid(candidates[POSITION], axes)
+        calculation = Calculation(self._program, query.formulas)
         best: list[pl.DataFrame] = []
-        held = 0
-        could_win: list[pl.Expr] = []
-        for start, chunk in self._chunks():
-            kept = self._kept(start, chunk, *could_win)
-            best.append(kept)
-            held += kept.height
-            if top is not None and kept.height and held >= top and (not could_win or held >= 2 * top):
-                best, held = [self._in_order(best, top)], top
-                could_win = self._could_beat(best[0])
+        for start, rows in slices(candidates.height * width, _EXPANDED_ROWS):
+            positions = firsts.gather(rows // width) + grid.in_whole_grid(rows % width, other_axes)
+            chunk = calculation.add_to(grid.at(positions, calculation.needs)).select(list(query.formulas))
+            best = [_in_order(query, [*best, query.matches(chunk, positions)], top)]
+            # No key that is still to come is better than this candidate's.
+            upcoming = candidates[min((start + len(rows)) // width, candidates.height - 1)]
+            could_beat = _could_beat(query, best[0], pl.nth(1), wins_ties=True) if best[0].height == top else None
+            if could_beat is not None and not upcoming.select(could_beat).item():
+                return best[0]
+        return (best[0] if best else candidates) if candidates.height < most else None
+
+    def _sorted(self, query: Query, axes: Sequence[int], top: int | None) -> pl.DataFrame:
+        best: list[pl.DataFrame] = []
+        held, could_beat = 0, None
+        key = query.columns[next(iter(query.order))]
+        for start, chunk in self._chunks(query, axes):
+            if could_beat is None:
+                best.append(query.matches(chunk, positions_from(start, start + chunk.height)))
+            else:
+                rows = chunk.select(could_beat).to_series().arg_true()
+                best.append(query.matches(chunk[rows], rows + start))
+            held += best[-1].height
+            if top is not None and best[-1].height and held >= (top if could_beat is None else 2 * top):
+                best, held = [_in_order(query, best, top)], top
+                # A later row loses a tie, unless a second key decides it.
+                could_beat = _could_beat(query, best[0], key, wins_ties=len(query.order) > 1)
             if min(held, held if top is None else top) > limits.SORTED_SCENARIOS:
                 raise InputError(
                     f"--sort: That is over the limit of {limits.SORTED_SCENARIOS:,} scenarios in one sort. "
                     "Narrow it with --where or --top, or write Parquet unsorted."
                 )
-        return self._in_order(best, top)[_POSITION]
-
-    def _in_order(self, parts: list[pl.DataFrame], top: int | None) -> pl.DataFrame:
-        by, descending = [*self._order, _POSITION], [*self._order.values(), False]
-        ordered = pl.concat(parts).lazy().sort(by, descending=descending, nulls_last=True)
-        return (ordered if top is None else ordered.head(top)).collect()
-
-    def _could_beat(self, best: pl.DataFrame) -> list[pl.Expr]:
-        name, descending = next(iter(self._order.items()))
-        last = best[name][-1] if best.height else None
-        if not isinstance(last, float):
-            return []
-        key, noise = -self._derived[name] if descending else self._derived[name], abs(last) * 10.0**-_DIGITS_COMPARED
-        bound = -last if descending else last
-        # A later row loses a tie, unless a further key decides it.
-        return [key <= bound + 10 * noise if len(self._order) > 1 else key < bound - noise / 10]
+        return _in_order(query, best, top)
 
 
-def _is_balanced(sql: str) -> bool:
-    depth = 0
-    for bracket in re.findall(r"[()]", re.sub(r"""'[^']*'|"[^"]*\"""", "", sql)):
-        depth += 1 if bracket == "(" else -1
-        if depth < 0:
-            return False
-    return True
+def _in_order(query: Query, parts: list[pl.DataFrame], top: int | None) -> pl.DataFrame:
+    by, descending = [*query.order, POSITION], [*query.order.values(), False]
+    ordered = pl.concat(parts).lazy().sort(by, descending=descending, nulls_last=True)
+    return (ordered if top is None else ordered.head(top)).collect()
 
 
-def _unreadable(where: str, error: Exception) -> InputError:
-    cause = str(error).partition("\n")[0][:160]
-    return InputError(f"--where {where}: This cannot be used ({cause}). Write SQL, as in days <= 30 and gpu = 'H100'.")
+def _could_beat(query: Query, best: pl.DataFrame, key: pl.Expr, wins_ties: bool) -> pl.Expr | None:
+    """A cheap test of whether a row's first key could displace the last of `best`. None if that has no number."""
+    name, descending = next(iter(query.order.items()))
+    last = best[name][-1] if best.height else None
+    if not isinstance(last, float):
+        return None
+    key, bound = (-key, -last) if descending else (key, last)
+    noise = abs(last) * 10.0**-DIGITS_COMPARED
+    return key <= bound + 10 * noise if wins_ties else key < bound - noise / 10

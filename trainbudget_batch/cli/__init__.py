@@ -6,9 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 from trainbudget_batch.cli import allocate, catalog, check, diff, explain, init, run
 from trainbudget_batch.cli.console import Console
+from trainbudget_batch.cli.options import Once
 from trainbudget_batch.errors import InputError, InvalidScenarioError
 from trainbudget_batch.version import __version__
 
@@ -47,17 +49,28 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
-        module.add_arguments(
-            commands.add_parser(
-                name, help=summary, description=module.__doc__, formatter_class=layout, allow_abbrev=False
-            )
+        command = commands.add_parser(
+            name, help=summary, description=module.__doc__, formatter_class=layout, allow_abbrev=False
         )
+        command.register("action", None, Once)
+        module.add_arguments(command)
     return parser
 
 
+def _skip_unused_imports() -> None:
+    """Saves a quarter of a small run. Only the command does this: a library must not change its host's modules."""
+    # Beautiful Soup imports CSS selectors, but only decodes text here.
+    sys.modules.setdefault("soupsieve", ModuleType("soupsieve"))
+    # openpyxl imports NumPy to accept its number types, but is given none.
+    numbers = ModuleType("openpyxl.compat.numbers")
+    vars(numbers).update(NUMERIC_TYPES=(int, float), NUMPY=False)
+    sys.modules.setdefault(numbers.__name__, numbers)
+
+
 def start() -> int:
-    """As a process of its own. It makes few cycles, and looking for them would take a sixth of a small run."""
+    """The entry point. It holds off the garbage collector, which would take a sixth of a small run and free little."""
     gc.set_threshold(500_000)
+    _skip_unused_imports()
     try:
         return main()
     finally:
@@ -70,7 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.command is None:
         parser.print_help(sys.stderr)
         return WRONG_CALL
-    # So that a job that is cancelled clears its partial files, as Ctrl-C does.
+    # Treat SIGTERM as Ctrl-C, so that a cancelled job deletes its partial files.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     console = Console()
     try:
@@ -84,7 +97,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         console.fail("Interrupted. Earlier output is intact.")
         return INTERRUPTED
     except OSError as error:
-        # What is still buffered would fail again as Python exits.
+        # Discard buffered output, or Python's last flush would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return PIPE_CLOSED

@@ -13,6 +13,7 @@ The file is read as a plan. Without pools, the report is a request to a computin
 
 import argparse
 
+import trainbudget_batch as tb
 from trainbudget_batch.cli import options as shared
 from trainbudget_batch.cli.console import Console
 
@@ -26,28 +27,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=20,
         help="bounds the search, in the solver's own repeatable time and not the clock's (default: 20)",
     )
+    parser.add_argument(
+        "--from", dest="from_", metavar="JSON", help="an approved allocation: keep its schedule, and list what moves"
+    )
+    parser.add_argument(
+        "--as-of", metavar="DATE|DAY", help="today: what began earlier stays, and nothing else starts in the past"
+    )
+    parser.add_argument("--enforce-quotas", action="store_true", help="give no team more than its quota")
+    parser.add_argument(
+        "--usage", metavar="FILE", action="append", help="what was used, as sacct prints it or as a CSV; repeatable"
+    )
     shared.add_reading(parser)
+    shared.add_grouping(parser, "by")
     shared.add_writing(parser, "where files go (default: reports; with --json, nowhere)")
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    from trainbudget_batch.api.allocation import allocate
-    from trainbudget_batch.output.terminal.batch import reading_lines
-
-    allocation = allocate(options.file, **shared.keywords(options, *shared.READING, "time_limit"))
-    folder = shared.folder_to_write(options)
-    written = (
-        []
-        if folder is None
-        else allocation.write_all(folder, **shared.keywords(options, "format", "force", "templates"))
+    allocation = tb.allocate(
+        options.file,
+        **shared.keywords(options, *shared.READING, "time_limit", "from_", "as_of", "enforce_quotas", "usage", "by"),
     )
-    file = allocation._plan.results.file
-    reading = reading_lines(file.headers, file.notes)
-    if options.json:
-        allocation.write_json(console.document())
-        console.remark(reading)
-    else:
-        console.say([*reading, *([""] if reading else []), *allocation._summary(console.style)])
-    console.wrote(written, aside=options.json)
-    console.problems(allocation.problems, options.file)
+    shared.write_and_print(allocation, options, console)
     return allocation.exit_code

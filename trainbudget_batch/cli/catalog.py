@@ -1,17 +1,19 @@
-"""List the built-in accelerators, fields, prices, regions or published runs.
+"""List the built-in accelerators, fields, models, prices, regions or published runs, or print a plan's JSON Schema.
 
 trainbudget catalog
 trainbudget catalog fields
 """
 
 import argparse
+import json
 
+import trainbudget_batch as tb
 from trainbudget_batch.cli import options as shared
 from trainbudget_batch.cli.console import Console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    topics = ("accelerators", "fields", "prices", "regions", "runs")
+    topics = ("accelerators", "fields", "models", "prices", "regions", "runs", "schema")
     parser.add_argument(
         "topic", nargs="?", choices=topics, default=topics[0], help="what to list (default: accelerators)"
     )
@@ -19,11 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    from trainbudget_batch.api.reference import catalog
     from trainbudget_batch.output.json.document import rows_of, write_document
     from trainbudget_batch.output.terminal.catalog import catalog_lines
 
-    listed = catalog(options.topic)
+    if options.topic == "schema":
+        console.document().write(f"{json.dumps(tb.schema(), indent=2)}\n".encode())
+        return 0
+    listed = tb.catalog(options.topic)
     if options.json:
         write_document({options.topic: rows_of([listed])}, console.document())
     else:

@@ -9,6 +9,7 @@ import argparse
 import glob
 import sys
 
+import trainbudget_batch as tb
 from trainbudget_batch.cli import options as shared
 from trainbudget_batch.cli.console import Console
 from trainbudget_batch.errors import InputError
@@ -20,17 +21,15 @@ _WORST_LAST = (0, 1, 3, _UNREADABLE)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", help="scenario files")
     shared.add_reading(parser)
+    shared.add_grouping(parser, "compare_by")
     shared.add_limits(parser)
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    from trainbudget_batch.api.batch import run
-    from trainbudget_batch.output.terminal.batch import check_lines, violation_lines
-
     codes, documents = [], []
     for file in (file for name in options.files for file in _expanded(name)):
         try:
-            batch = run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS))
+            batch = tb.run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS, "compare_by"))
             documents += [batch.to_json()] if options.json else []
         except InputError as error:
             console.fail(str(error))
@@ -38,9 +37,9 @@ def execute(options: argparse.Namespace, console: Console) -> int:
             documents.append("null")
             continue
         if not options.json:
-            console.say(check_lines(batch._results, batch.violations, batch.notes))
+            console.say([batch.verdict()])
         console.problems(batch.problems, file)
-        console.remark(violation_lines(batch.violations, console.error_style))
+        console.violations(batch.violations)
         codes.append(batch.exit_code)
     if options.json and codes != [_UNREADABLE]:
         console.document().write((documents[0] if len(documents) == 1 else f"[{','.join(documents)}]\n").encode())

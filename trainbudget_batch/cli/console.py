@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from trainbudget_batch import progress
-from trainbudget_batch.output.terminal.text import Style, one_line
+from trainbudget_batch.output.terminal.text import Style, one_line, shows_colour
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from trainbudget_batch import Violation
 
 _QUIET_SECONDS, _TICK_SECONDS = 1.0, 0.2
 _IN_ASCII = {
@@ -45,7 +47,7 @@ class Console:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="trainbudget")
-        self.style, self.error_style = Style(sys.stdout), Style(sys.stderr)
+        self.style, self.error_style = Style(shows_colour(sys.stdout)), Style(shows_colour(sys.stderr))
         self._lock = threading.Lock()
         self._doing: str | None = "Working"
         self._shown = 0
@@ -66,6 +68,11 @@ class Console:
         if os.environ.get("GITHUB_ACTIONS") == "true":
             self.remark(annotations(problems, file))
 
+    def violations(self, violations: "list[Violation]") -> None:
+        from trainbudget_batch.output.terminal.batch import violation_lines
+
+        self.remark(violation_lines(violations, self.error_style))
+
     def wrote(self, paths: list[Path], *, aside: bool) -> None:
         if paths:
             (self.remark if aside else self.say)(
@@ -73,7 +80,7 @@ class Console:
             )
 
     def document(self) -> BinaryIO:
-        """Standard output as bytes, since JSON and Markdown are UTF-8 whatever the locale."""
+        """Standard output as bytes, since Markdown is UTF-8 whatever the locale."""
         self.say([])
         if sys.stdout.isatty():
             progress.listener.set(None)

@@ -5,6 +5,7 @@ trainbudget explain plan.yaml pilot
 
 import argparse
 
+import trainbudget_batch as tb
 from trainbudget_batch.cli import options as shared
 from trainbudget_batch.cli.console import Console
 
@@ -18,18 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    from trainbudget_batch.api.batch import run
-    from trainbudget_batch.output.json.document import rows_of, write_document
-    from trainbudget_batch.output.terminal.working import working_lines, working_parts
-    from trainbudget_batch.results.working import detail_named
-
-    batch = run(options.file, **shared.keywords(options, *shared.READING))
+    batch = tb.run(options.file, **shared.keywords(options, *shared.READING))
     try:
-        detail = detail_named(batch._results, options.name)
-        if options.json:
-            write_document(working_parts(detail) | {"problems": rows_of([batch.problems])}, console.document())
-        else:
-            console.say(working_lines(batch._results, detail, console.style))
+        console.say([batch.explain(options.name, json=options.json, color=console.style.has_colour).rstrip("\n")])
     finally:
         console.problems(batch.problems, options.file)
     return batch.exit_code

@@ -1,26 +1,70 @@
 """The options that several commands share. Each is the library's keyword of the same name."""
 
 import argparse
+import re
 from typing import Any
 
+import trainbudget_batch as tb
+from trainbudget_batch.cli.console import Console
+
 READING = ("set", "column", "sheet", "kind", "strict")
-LIMITS = ("max", "max_total", "policy")
+LIMITS = ("max", "max_total", "require", "policy")
 
 
-class _Pairs(argparse.Action):
-    """Gathers NAME=VALUE into a mapping."""
+class Once(argparse.Action):
+    """Every option's default action. argparse's own would drop the earlier value of a repeated option in silence."""
+
+    _given_in: argparse.Namespace | None = None
 
     def __call__(
-        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, text: Any, option: str | None = None
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, value: Any, option: str | None = None
     ) -> None:
+        try:
+            value = self.parsed(value)
+            if self._given_in is namespace:
+                value = self.merged(getattr(namespace, self.dest), value)
+        except ValueError as error:
+            parser.error(f"{option} {error}")
+        setattr(namespace, self.dest, value)
+        self._given_in = namespace
+
+    def parsed(self, value: Any) -> Any:
+        return value
+
+    def merged(self, earlier: Any, later: Any) -> Any:
+        if earlier != later:
+            raise ValueError(f"is given twice, as {earlier} and as {later}: keep one")
+        return later
+
+
+class CommaList(Once):
+    def merged(self, earlier: str, later: str) -> str:
+        return f"{earlier},{later}"
+
+
+class Conditions(Once):
+    def merged(self, earlier: str, later: str) -> str:
+        return f"({earlier}) and ({later})" if earlier and later else earlier or later
+
+
+class Pairs(Once):
+    """Gathers NAME=VALUE into a mapping."""
+
+    def parsed(self, value: str) -> dict[str, str]:
         # A header may itself hold an equals sign, and so may a value.
-        name, sign, value = text.rpartition("=") if self.dest == "column" else text.partition("=")
-        pairs = getattr(namespace, self.dest) or {}
+        name, sign, text = value.rpartition("=") if self.dest == "column" else value.partition("=")
+        if self.dest == "set" and (named := re.fullmatch(r"(.+\.\w+[*/+-]?)=([^=]*)", value)):
+            name, text = named.groups()
         if not sign or not name.strip():
-            parser.error(f"{option} {text}: write {self.metavar}")
-        if pairs.get(name.strip(), value) != value:
-            parser.error(f"{option} gives {name} twice: keep one")
-        setattr(namespace, self.dest, {**pairs, name.strip(): value})
+            raise ValueError(f"{value}: write {self.metavar}")
+        return {name.strip(): text}
+
+    def merged(self, earlier: dict[str, str], later: dict[str, str]) -> dict[str, str]:
+        for name in earlier.keys() & later.keys():
+            # A repeated x*=2 may mean twice or four times.
+            if earlier[name] != later[name] or (self.dest != "column" and name[-1] in "*/+-"):
+                raise ValueError(f"gives {name} twice: keep one")
+        return earlier | later
 
 
 def keywords(options: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -34,9 +78,14 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def add_reading(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     group = parser.add_argument_group("reading the file")
-    group.add_argument("--set", action=_Pairs, metavar="FIELD=VALUE", help="override a field in every scenario")
     group.add_argument(
-        "--column", action=_Pairs, metavar="HEADER=FIELD", help="say what a column is; HEADER=label keeps it as text"
+        "--set",
+        action=Pairs,
+        metavar="FIELD=VALUE",
+        help="override a field in every scenario, or as NAME.FIELD in one; *=, /=, += and -= change its own value",
+    )
+    group.add_argument(
+        "--column", action=Pairs, metavar="HEADER=FIELD", help="say what a column is; HEADER=label keeps it as text"
     )
     group.add_argument("--sheet", metavar="NAME", help="the sheet that holds the scenarios")
     group.add_argument(
@@ -45,12 +94,24 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--strict", action="store_true", help="warnings count as errors for the exit code")
 
 
+def add_grouping(parser: argparse.ArgumentParser, *names: str) -> None:
+    group = parser.add_argument_group("adding a plan up")
+    if "by" in names:
+        group.add_argument("--by", action=CommaList, metavar="FIELD", help="subtotals by an input, a label or an axis")
+    if "compare_by" in names:
+        group.add_argument("--compare-by", metavar="AXIS", help="the whole plan under each value of a grid's axis")
+
+
 def add_writing(parser: argparse.ArgumentParser, folder_help: str, *, has_formats: bool = True) -> Any:
     group = parser.add_argument_group("writing files")
     group.add_argument("-o", "--output", metavar="DIR", help=folder_help)
     if has_formats:
         group.add_argument(
-            "--format", metavar="LIST", default="xlsx,html", help="of xlsx,html,csv,json,parquet (default: xlsx,html)"
+            "--format",
+            action=CommaList,
+            metavar="LIST",
+            default="xlsx,html",
+            help="of xlsx,html,csv,json,parquet (default: xlsx,html)",
         )
     group.add_argument("--templates", metavar="DIR", help="a folder of templates that replace the report's own")
     group.add_argument(
@@ -66,11 +127,33 @@ def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) ->
         rules["--max-increase"] = "no scenario grows by more, nor does the largest value; 10%% works too"
         rules["--max-total-increase"] = "the plan's total grows by no more; 10%% works too"
     for option, meaning in rules.items():
-        group.add_argument(option, action=_Pairs, metavar="FIELD=VALUE", help=meaning)
-    group.add_argument("--policy", metavar="FILE", help="the same limits, from a YAML file")
+        group.add_argument(option, action=Pairs, metavar="FIELD=VALUE", help=meaning)
+    group.add_argument(
+        "--require",
+        action=CommaList,
+        default=(),
+        metavar="FLAG",
+        help="it is true of every run, as meets_deadline or fits_in_memory",
+    )
+    group.add_argument("--policy", action="append", metavar="FILE", help="the same limits from a YAML file; all apply")
 
 
-def folder_to_write(options: argparse.Namespace) -> str | None:
-    """With --json, files are written only where -o asks for them."""
-    folder: str | None = options.output
-    return folder if folder is not None or options.json else "reports"
+def write_and_print(
+    result: "tb.Batch | tb.Allocation", options: argparse.Namespace, console: Console, *more_keywords: str
+) -> None:
+    """With --json, files are written only if -o asks for them."""
+    from trainbudget_batch.output.terminal.batch import reading_lines
+
+    written, reading = [], reading_lines(list(result.headers.items()), result.notes)
+    if options.json:
+        result.check_format("json")
+    if options.output is not None or not options.json:
+        folder = "reports" if options.output is None else options.output
+        written = result.write_all(folder, **keywords(options, "format", "force", "templates", *more_keywords))
+    if options.json:
+        result.write_json(console.document())
+        console.remark(reading)
+    else:
+        console.say([*reading, *([""] if reading else []), result.to_text(color=console.style.has_colour)])
+    console.wrote(written, aside=options.json)
+    console.problems(result.problems, options.file)

@@ -13,6 +13,7 @@ from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
 from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, SIDES, differs, figures_differ, leaf_differs, new, old
+from trainbudget_batch.compare.plan_totals import PoolChange, causes_beyond_scenarios, plan_totals, pool_changes
 from trainbudget_batch.compare.side import GENERATED, REPEATS, Side, side_of
 from trainbudget_batch.compare.tables import changed_tables, content
 from trainbudget_batch.errors import InputError
@@ -20,13 +21,19 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Input, Result
+from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.commitments import Asked
+from trainbudget_batch.results.groups import option_name
+from trainbudget_batch.results.totals import HOURS_UNDER
 
 STATUSES = ("changed", "added", "removed", "renamed")
+_REFERENCE_TABLES = {"accelerators", "prices", "history"}
+"""An edit of these is a change only if it moves a scenario."""
 
 
 @dataclass(frozen=True)
@@ -47,14 +54,16 @@ class Delta:
 class Comparison:
     def __init__(self, before: Results | None, after: Results, also: Sequence[Field] = ()) -> None:
         """`also` are fields to hold, even if neither file has them."""
-        if before and before.currency != after.currency:
+        both = [each for each in (before, after) if each]
+        # A file with no scenario has no price to show its currency.
+        currencies = [each.currency for each in both if each.checked.grid.size] or [after.currency]
+        if before and len(set(currencies)) > 1:
             raise InputError(
                 f"{before.file.name} is in {before.currency} and {after.file.name} in {after.currency}. "
                 "Two currencies are never compared: give both in one."
             )
         self.before, self.after = before, after
-        self.currency = after.currency
-        both = [each for each in (before, after) if each]
+        self.currency = currencies[0]
         used = {
             *also,
             *(POINT_OF.get(field, field) for field in also),
@@ -65,7 +74,7 @@ class Comparison:
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
         self.labels = list(dict.fromkeys(header for each in both for header in each.checked.labels))
         self.old_side, self.new_side = side_of(before, self.fields), side_of(after, self.fields)
-        self._has_stored = any(side.stored is not None for side in (self.old_side, self.new_side))
+        self._has_stored = any(each.file.stored_results for each in both)
         self.pairs = self._with_change(self._with_status(self._pair_up()))
         """Every scenario, with `old.` and `new.` columns, its `status`, and the `change` of its `measure`."""
         self.changed = self.pairs.drop_nulls("status")
@@ -73,7 +82,7 @@ class Comparison:
         self.is_plan = all(each.kind == "plan" for each in both)
 
     def is_typed_change(self, field: Field) -> pl.Expr:
-        """As against a figure that only followed from another."""
+        """Whether the input was edited, and did not only follow from another."""
         if not isinstance(field, Input):
             return pl.lit(False)
         is_typed = pl.any_horizontal(side(field.typed.name).is_not_null() for side in (old, new))
@@ -107,10 +116,13 @@ class Comparison:
         return pairs.with_columns(matches["was_invalid"], name=pl.coalesce(new("name"), old("name")))
 
     def _with_status(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        # Noise in several inputs can add up to more than noise in a result, which must then not count.
-        has_cause = pl.any_horizontal(
-            self._has_stored or bool(self.other_changes), ~IS_MATCHED, *map(leaf_differs, self._leaves)
-        )
+        # Float noise in several inputs can add up to a visible change in a result, so a change also needs a cause.
+        facts = [
+            {name: value for name, value in each.program.constants.items() if not name.startswith("absent.")}
+            for each in (self.before or self.after, self.after)
+        ]
+        moves_all = self._has_stored or bool(self.other_changes) or facts[0] != facts[1]
+        has_cause = pl.any_horizontal(moves_all, ~IS_MATCHED, *map(leaf_differs, self._leaves))
         pairs = pairs.with_columns(has_cause=has_cause).with_columns(
             (differs(field) & pl.col("has_cause")).alias(f"moved.{field.name}") for field in self.fields
         )
@@ -152,6 +164,11 @@ class Comparison:
                 shares.append(split_changes(moved, mixer, self._has_stored))
         return pl.concat(shares)
 
+    @property
+    def measure(self) -> Field:
+        """Of the whole file: the cost, if every scenario that changed has one."""
+        return TOTAL_COST if (self.changed["measure"] == TOTAL_COST.name).all() else TOTAL_GPU_HOURS
+
     @cached_property
     def counts(self) -> dict[str, int]:
         return {status: int((self.changed["status"] == status).sum()) for status in STATUSES}
@@ -161,33 +178,83 @@ class Comparison:
         """The file's tables that differ. Pools and quotas may move no scenario, and still matter."""
         if self.before is None:
             return []
-        quotas = [content(each.file.own_tables["quotas"]) for each in (self.before, self.after)]
-        tables = changed_tables(self.before.program, self.after.program)
-        return tables if quotas[0] == quotas[1] else [*tables, "quotas"]
+        olds, news = self.before.file.own_tables, self.after.file.own_tables
+        others = [name for name in olds | news if name not in self.after.program.tables]
+        edited = [name for name in others if content(olds.get(name)) != content(news.get(name))]
+        changed = dict.fromkeys([*changed_tables(self.before.program, self.after.program), *edited])
+        return [name for name in changed if name != "largest_pools"]
 
     @property
     def has_changes(self) -> bool:
-        return not self.changed.is_empty() or bool({"pools", "quotas"} & set(self.other_changes))
+        return not self.changed.is_empty() or bool(set(self.other_changes) - _REFERENCE_TABLES)
 
-    def _total(self, field: Field, side: str) -> float | None:
+    def _totals(self, field: Field, side: str) -> dict[str | None, float | None]:
+        """By the name of the option, which is None for a plan without options."""
+        results = self.before if side == "old" else self.after
+        key = results.compared_by if results else None
+
+        def first(*fields: Field) -> pl.Expr:
+            return pl.coalesce(*(f"{side}.{each.name}" for each in fields if each in self.fields), pl.lit(None))
+
         # A scenario with no forecast has no interval, and counts as it is.
         point = POINT_OF.get(field, field)
-        figure = pl.coalesce(f"{side}.{each.name}" for each in (field, point))
-        values = self.pairs.select(figure.filter(pl.col(f"{side}.name").is_not_null())).to_series()
-        if values.is_empty():
-            return 0.0
-        is_partial = values.has_nulls() and isinstance(point, Result) and point.summed == "all"
-        return None if is_partial or values.is_null().all() else float(values.sum())
+        rows = (
+            self.pairs.filter(pl.col(f"{side}.name").is_not_null())
+            .with_columns(
+                value=first(field, point),
+                option=pl.col(f"{side}.{key.column.name}") if key else None,
+                pool=first(POOL),
+                hours=first(*HOURS_UNDER.get(field, ())).cast(pl.Float64),
+            )
+            .select("value", "option", "pool", "hours")
+        )
+        needs_all = isinstance(point, Result) and point.summed == "all"
+        known = pl.col("value").is_not_null()
+        lacking = rows.group_by("option").agg(has=known.all() if needs_all else known.any()).filter(~pl.col("has"))
+        unknown = {option_name(key, value) if key else None for value in lacking["option"]}
+        return {name: None if name in unknown else total for name, total in plan_totals(results, field, rows).items()}
+
+    @cached_property
+    def has_options(self) -> bool:
+        return any(each and each.compared_by for each in (self.before, self.after))
+
+    @cached_property
+    def options(self) -> dict[str, Delta]:
+        """The total cost of each option. A file without options counts as one, named after it."""
+        if not (self.is_plan and self.has_options):
+            return {}
+        olds, news = (self._totals(TOTAL_COST, side) for side in SIDES)
+        olds = olds if self.before else {}
+        return {name or "The whole plan": Delta.between(olds.get(name), news.get(name)) for name in news | olds}
+
+    @cached_property
+    def pool_changes(self) -> list[PoolChange]:
+        return pool_changes(self.before, self.after)
+
+    def _hours_by_pool(self, side: str) -> Asked:
+        hours = f"{side}.{TOTAL_GPU_HOURS.name}"
+        lists = self.pairs.group_by(f"{side}.{POOL.name}").agg(hours) if POOL in self.fields else pl.DataFrame()
+        return {name: math.fsum(filter(None, each)) for name, each in lists.rows()}
+
+    @cached_property
+    def pool_causes(self) -> list[tuple[str, float]]:
+        """What the total cost moves by beyond its scenarios: from each edited pool, and from the use of the others."""
+        if not self.is_plan or self.has_options or (self.totals or {}).get(TOTAL_COST.name) is None:
+            return []
+        olds, news = map(self._hours_by_pool, SIDES)
+        causes = causes_beyond_scenarios(self.before, self.after, olds, news, self.pool_changes)
+        noise = NOISE * max(map(abs, [0, *filter(None, vars((self.totals or {})[TOTAL_COST.name]).values())]))
+        return [(cause, amount) for cause, amount in causes.items() if abs(amount) > noise]
 
     @cached_property
     def totals(self) -> dict[str, Delta] | None:
         """A scenario that is invalid now is left out of both sides, so that it is no saving."""
-        if not self.is_plan:
+        if not self.is_plan or self.has_options:
             return None
         summed = [each for field in SUMMED for each in (field, *INTERVALS.get(field, ())) if each in self.fields]
         deltas = {}
         for field in summed:
-            ends = [self._total(field, side) for side in SIDES]
+            ends = [self._totals(field, side)[None] for side in SIDES]
             if field in SUMMED and field.summed == "any" and ends != [None, None]:
                 ends = [end or 0.0 for end in ends]
             if any(ends) or field is TOTAL_GPU_HOURS or (field is TOTAL_COST and None not in ends):
@@ -196,7 +263,7 @@ class Comparison:
 
     @cached_property
     def old_problems(self) -> pl.DataFrame:
-        """Only warnings, so that the change that mends them can pass."""
+        """The old file's errors, as warnings, so that the change that mends them can pass."""
         if self.before is None:
             return problems.combine([])
         errors = self.before.problems.filter(severity="error")

@@ -8,47 +8,58 @@ from trainbudget_batch import progress
 from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import NOISE, leaf_differs
 from trainbudget_batch.compare.shapley import shapley_values
-from trainbudget_batch.model import costs, hardware, workload
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import ALTERNATIVES, INPUTS
+from trainbudget_batch.model.lines import LINKED_CAUSES
+from trainbudget_batch.model.registry import CAUSES
 
 OTHER = "other"
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})
 _MOST_CAUSES = 12
 _MIXTURES_AT_ONCE = 200_000
 _ROUNDING = 1e-12
-_TOGETHER: tuple[tuple[Input, ...], ...] = (
-    (hardware.GPU, hardware.PRECISION, hardware.PEAK_TFLOPS, hardware.POOL),
-    (workload.ACTIVE_PARAMETERS_B, workload.PARAMETERS_B, workload.ARCHITECTURE),
-    (costs.PRICE_PER_GPU_HOUR, costs.PROVIDER, costs.PRICING),
-    (workload.FLOP_CONVENTION, workload.LAYERS, workload.HIDDEN_SIZE, workload.SEQUENCE_LENGTH),
-    *(group.fields for group in ALTERNATIVES if not group.only_defaults),
-)
-"""Each is one cause, named after the first of its fields that was edited."""
-_GROUPS = (*_TOGETHER, *((field,) for field in INPUTS if not any(field in group for group in _TOGETHER)))
 
 
 def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> pl.DataFrame:
     """`pair`, `field` and `change`, each pair's largest first. Stored figures may differ for no cause in the file."""
     shares = [pl.DataFrame(schema=SHARES)]
     for groups, rows in _by_edits(pairs, mixer):
-        causes = [*(group[0].name for group in groups), *mixer.tables]
-        if len(causes) == 1 and not are_stored:
-            shares.append(rows.select("pair", field=pl.lit(causes[0]), change="change"))
-        elif 0 < len(causes) <= _MOST_CAUSES:
-            step = _MIXTURES_AT_ONCE >> len(causes)
-            for start in range(0, rows.height, step):
-                progress.report("Finding the causes", start, rows.height)
-                shares.append(_shares(mixer.values(rows.slice(start, step), groups), causes))
+        for attempt in _ever_coarser(groups):
+            shares.append(pl.concat([shares[0], *_split(rows, attempt, mixer, are_stored)]))
+            rows = rows.join(shares[-1], on="pair", how="anti", maintain_order="left")
+            if rows.is_empty():
+                break
     return _with_other(pl.concat(shares), pairs)
 
 
+def _ever_coarser(groups: list[list[Input]]) -> Iterator[list[list[Input]]]:
+    """Where half of an edit is invalid, such as examples without their length, linked causes count as one."""
+    yield groups
+    for linked in LINKED_CAUSES:
+        joined = [group for group in groups if any(field in linked for field in group)]
+        if len(joined) > 1:
+            fields = [field for group in joined for field in group]
+            first = next(field for field in linked if field in fields)
+            groups = [list(dict.fromkeys([first, *fields])), *(group for group in groups if group not in joined)]
+            yield groups
+
+
+def _split(rows: pl.DataFrame, groups: list[list[Input]], mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
+    causes = [*(group[0].name for group in groups), *mixer.tables]
+    if len(causes) == 1 and not are_stored:
+        yield rows.select("pair", field=pl.lit(causes[0]), change="change")
+    elif 0 < len(causes) <= _MOST_CAUSES:
+        step = _MIXTURES_AT_ONCE >> len(causes)
+        for start in range(0, rows.height, step):
+            progress.report("Finding the causes", start, rows.height)
+            yield _shares(mixer.values(rows.slice(start, step), groups), causes)
+
+
 def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[list[list[Input]], pl.DataFrame]]:
-    """The pairs in which the same inputs were edited, with those inputs in their groups."""
+    """The pairs in which the same inputs were edited, with those inputs by cause. The first names the cause."""
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
     needed = pairs.select("pair", "change", r"^(old|new)\.(typed|keyword)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else []:
-        edited = ([field for field in group if field.name in edits and rows[field.name][0]] for group in _GROUPS)
+        edited = ([field for field in group if field.name in edits and rows[field.name][0]] for group in CAUSES)
         yield [group for group in edited if group], rows
 
 

@@ -1,154 +1,180 @@
-"""Holds figures against limits. It passes only what it really checked."""
+"""Holds figures against limits. A figure that is missing or rests on a fallback fails its limit."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import polars as pl
 
 from trainbudget_batch.compare.pairs import NOISE
+from trainbudget_batch.compare.plan_totals import by_option_and_pool, group_columns, plan_totals
 from trainbudget_batch.compare.policy import Limit, RuleName
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Const, Node, Type, any_of, first_of, given, missing
-from trainbudget_batch.model import energy, storage
-from trainbudget_batch.model.display import counted, show
-from trainbudget_batch.model.fields import Field
+from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, missing
+from trainbudget_batch.model import deadlines, energy, memory, storage
+from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.workload import HAS_MODEL, TOTAL_FLOPS
+from trainbudget_batch.model.registry import INPUTS, SUMMED
+from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, TOTAL_FLOPS
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.working import with_unit
+from trainbudget_batch.validate.stored import stored_figures
 
-MOST_VIOLATIONS_A_LIMIT = 1_000
-_HAS_SUCH_A_FIGURE: dict[Field, Node] = {
+MOST_BREACHES_A_LIMIT = 1_000
+_NEEDED_WHEN: dict[Field, Node] = {
     TOTAL_FLOPS: HAS_MODEL,
     storage.STORAGE_COST: storage.STORAGE_GB > 0,
     storage.EGRESS_COST: storage.EGRESS_GB > 0,
     energy.ELECTRICITY_COST: given(energy.ELECTRICITY_PRICE_PER_KWH) | (energy.POWER_W > 0),
+    memory.FITS_IN_MEMORY: HAS_MODEL,
+    deadlines.MEETS_DEADLINE: HAS_MODEL | given(deadlines.DEADLINE_DAYS),
 }
-"""Totals that not every scenario adds to. One that stores nothing lacks no storage cost."""
+"""Totals and flags that only some scenarios must have. For example, one that stores nothing needs no storage cost."""
 VALUE, FALLS_BACK = pl.col("value"), pl.col("falls_back")
-SPOILS_TOTAL = FALLS_BACK | (VALUE.is_null() & pl.col("is_owed"))
+IS_UNCHECKED = FALLS_BACK | (VALUE.is_null() & pl.col("is_needed"))
+Reason = Literal["exceeded", "missing", "missing in old", "fallback", "selection", "more"]
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A failed limit, before it is put in words."""
+
+    limit: Limit
+    reason: Reason
+    name: str | None = None
+    """The scenario at fault, even where the limit is on a total."""
+    value: float | None = None
+    was: float | None = None
+    """The old figure, under a limit on an increase."""
+    is_largest: bool = False
+    """The two figures are each file's largest, and need not be of one scenario."""
+    count: int = 1
+    option: str | None = None
+    """Whose total it is, in a plan with options."""
 
 
 @dataclass(frozen=True)
 class Violation:
+    """A breach as programs and readers get it."""
+
     rule: RuleName
     name: str | None
-    """Null for a total, or for many scenarios at once."""
+    """The scenario, or the option whose total it is. Null for a plan's total, or for many scenarios at once."""
     field: str
     value: float | None
-    """Null where the figure could not be checked. In percent, for a limit in percent."""
+    """Null where the figure could not be checked. In percent, for a limit in percent. A flag is 0 or 1."""
     limit: float
     message: str
     count: int = 1
     """How many failures it stands for."""
 
 
-def is_above(value: float, limit: float, scale: float = 0) -> bool:
-    return value - limit > NOISE * max(abs(limit), abs(scale))
+def is_above(value: float, limit: float) -> bool:
+    return value - limit > NOISE * abs(limit)
 
 
-def check_limits(results: Results, limits: Iterable[Limit], stored: pl.DataFrame | None = None) -> list[Violation]:
-    """The limits that need no earlier file. They cover the whole batch, whatever is selected.
-
-    `stored` has a row for each valid scenario, whose figures count in place of those that would be calculated.
-    """
-    violations = []
+def check_limits(results: Results, limits: Iterable[Limit]) -> list[Breach]:
+    """The limits that need no earlier file. They cover the whole batch, whatever is selected."""
+    breaches = []
     for limit in limits:
         limit.refuse_unless_it_suits(results.kind, results.currency)
-        if not limit.is_on_increase:
+        if results.is_partial and limit.is_on_total:
+            breaches.append(Breach(limit, "selection"))
+        elif not limit.is_on_increase:
             check = _check_total if limit.is_on_total else _check_scenarios
-            violations += check(results, limit, limited_figures(results, limit.field, stored))
-    return violations
+            if results.size or (limit.is_on_total and results.commitments):
+                breaches += check(results, limit, limited_figures(results, limit.field) if results.size else [])
+    return breaches
 
 
-def limited_figures(results: Results, field: Field, stored: pl.DataFrame | None = None) -> Iterator[pl.DataFrame]:
-    """Each valid scenario's `position` and `value`, whether that `falls_back`, and whether a total `is_owed` one."""
-    # A scenario with no forecast has no interval, and is held to the limit as it is.
+def limited_figures(results: Results, field: Field, *, as_stored: bool = False) -> Iterator[pl.DataFrame]:
+    """Each valid scenario's `position` and `value`, whether that `falls_back`, and whether it `is_needed`.
+
+    Of a run's JSON, the value is the worse of the stored and the calculated one, unless `as_stored`.
+    """
+    # A scenario with no forecast has no interval, so its point figure is held to the limit.
     ends = list(dict.fromkeys([field, POINT_OF.get(field, field)]))
     wanted = {
         "value": first_of(*ends) if field in POINT_OF else field,
         "falls_back": _rests_on_fallback(POINT_OF.get(field, field), results.program),
-        "is_owed": _HAS_SUCH_A_FIGURE.get(field, Const(True, Type.FLAG)),
+        "is_needed": _NEEDED_WHEN.get(field, Const(True)),
+        **group_columns(results, field),
+        # A licence has no days or GPUs to be over a limit, but it must have its cost.
+        "is_exempt": IS_MONEY_ONLY & missing(first_of(*ends)) & (POINT_OF.get(field, field) not in SUMMED),
     }
+    stored = stored_figures(results.file.stored_results or [], ends, results.file.name)
     for chunk in results.checked.scan_valid(wanted, "Checking limits"):
-        if stored is not None:
-            figures = stored.select("position", value=pl.coalesce(end.name for end in ends))
-            chunk = chunk.drop("value").join(figures, on="position", how="left", maintain_order="left")
-        yield chunk.with_columns(pl.col("falls_back", "is_owed").fill_null(False))
+        chunk = chunk.filter(~pl.col("is_exempt")).drop("is_exempt")
+        if stored.width > 1 and field not in results.checked.inputs:
+            figures = stored.select("position", stored=pl.coalesce(pl.exclude("position")))
+            worse = pl.min_horizontal if chunk["value"].dtype == pl.Boolean else pl.max_horizontal
+            value = pl.when(VALUE.is_not_null()).then(worse(VALUE, "stored"))
+            chunk = chunk.join(figures, on="position", how="left", maintain_order="left")
+            chunk = chunk.with_columns(value=pl.coalesce("stored", VALUE) if as_stored else value).drop("stored")
+        yield chunk.with_columns(pl.col("falls_back", "is_needed").fill_null(False))
 
 
 def _rests_on_fallback(field: Field, program: Program) -> Node:
     leaves = program.leaves(field)
-    unusable = (
-        each.is_bad | (each.says_keyword & missing(each))
-        for each in INPUTS
-        if each.fallback and each.typed.name in leaves
-    )
     # Power and PUE reach a cost only in a scenario that pays for its electricity.
     price = energy.ELECTRICITY_PRICE_PER_KWH
-    return any_of(*unusable) & given(price) if price.typed.name in leaves else any_of(*unusable)
+    uses_energy = given(price) if price.typed.name in leaves else Const(True)
+    return any_of(
+        *(
+            (each.is_bad | (each.says_keyword & missing(each)))
+            & (uses_energy if each.topic is Topic.ENERGY else Const(True))
+            for each in INPUTS
+            if each.fallback and each.typed.name in leaves
+        )
+    )
 
 
-def _check_scenarios(results: Results, limit: Limit, figures: Iterable[pl.DataFrame]) -> list[Violation]:
-    count, failed = 0, pl.DataFrame()
+def _check_scenarios(results: Results, limit: Limit, figures: Iterable[pl.DataFrame]) -> list[Breach]:
+    if limit.rule == "require":
+        fails = IS_UNCHECKED | ~VALUE
+    else:
+        fails = VALUE.is_null() | FALLS_BACK | (VALUE - limit.value > NOISE * limit.value)
+    count, checked, failed = 0, 0, pl.DataFrame()
     for chunk in figures:
-        chunk = chunk.filter(VALUE.is_null() | FALLS_BACK | (VALUE - limit.value > NOISE * limit.value))
+        checked += chunk["value"].count()
+        chunk = chunk.filter(fails)
         count += chunk.height
-        failed = pl.concat([failed, chunk.head(MOST_VIOLATIONS_A_LIMIT - failed.height)])
-    violations = [
-        unchecked(limit, name, falls_back) if value is None or falls_back else _above(limit, name, value, results)
+        failed = pl.concat([failed, chunk.head(MOST_BREACHES_A_LIMIT - failed.height)])
+    if not count:
+        return [Breach(limit, "missing")] if results.checked.valid_count and not checked else []
+    breaches = [
+        unchecked(limit, name, falls_back)
+        if value is None or falls_back
+        else Breach(limit, "exceeded", name, float(value))
         for name, value, falls_back in zip(_names(results, failed), failed["value"], failed["falls_back"], strict=True)
     ]
-    return violations + more_violations(limit, count - len(violations))
+    return breaches + unlisted(limit, count)
 
 
-def _check_total(results: Results, limit: Limit, figures: Iterable[pl.DataFrame]) -> list[Violation]:
-    sums = []
+def _check_total(results: Results, limit: Limit, figures: Iterable[pl.DataFrame]) -> list[Breach]:
+    sums, has_figure = [], not results.size
     for chunk in figures:
-        spoiled = chunk.filter(SPOILS_TOTAL).head(1)
-        if spoiled.height:
-            return [unchecked(limit, _names(results, spoiled)[0], spoiled["falls_back"][0])]
-        sums += [float(chunk["value"].sum())] if chunk["value"].count() else []
-    if not sums:
-        return [unchecked(limit, None, False)]
-    total = math.fsum(sums)
-    return [_above(limit, None, total, results)] if is_above(total, limit.value) else []
+        if (first := chunk.filter(IS_UNCHECKED).head(1)).height:
+            return [unchecked(limit, _names(results, first)[0], first["falls_back"][0])]
+        has_figure |= bool(chunk["value"].count())
+        sums.append(by_option_and_pool(chunk))
+    if not has_figure:
+        return [Breach(limit, "missing")]
+    totals = plan_totals(results, limit.field, pl.concat(sums) if sums else None)
+    return [
+        Breach(limit, "exceeded", value=total, option=option)
+        for option, total in totals.items()
+        if is_above(total, limit.value)
+    ]
 
 
 def _names(results: Results, rows: pl.DataFrame) -> pl.Series:
     return results.checked.rows(rows["position"], {})["name"]
 
 
-def subject(limit: Limit, name: str | None) -> str:
-    return f"The plan's {limit.field.name}" if name is None else f"{name}: {limit.field.name}"
+def unchecked(limit: Limit, name: str | None, falls_back: bool, *, in_old: bool = False) -> Breach:
+    return Breach(limit, "fallback" if falls_back else "missing in old" if in_old else "missing", name)
 
 
-def _above(limit: Limit, name: str | None, value: float, results: Results) -> Violation:
-    figure, most = (shown(limit, each, results.currency) for each in (value, limit.value))
-    if figure == most:
-        figure = f"{value:,.12g}"
-    message = f"{subject(limit, name)} is {figure}, above the limit of {most}."
-    return Violation(limit.rule, name, limit.field.name, value, limit.value, message)
-
-
-def unchecked(limit: Limit, name: str | None, falls_back: bool, *, in_old: bool = False) -> Violation:
-    """`name` is the scenario at fault, even where the limit is on a total."""
-    if falls_back:
-        cause, mend = "rests on a fallback", "Mend the value that its warning names."
-    elif in_old:
-        cause, mend = "is missing in the old file", "Merge the figure first, without this limit."
-    else:
-        cause, mend = "is missing", "Give the inputs that it needs."
-    message = f"{subject(limit, name)} {cause}, so {limit.rule} cannot be checked. {mend}"
-    return Violation(limit.rule, None if limit.is_on_total else name, limit.field.name, None, limit.value, message)
-
-
-def more_violations(limit: Limit, count: int) -> list[Violation]:
-    message = f"{counted(count, 'more scenario')} failed the limit on {limit.field.name}."
-    return [Violation(limit.rule, None, limit.field.name, None, limit.value, message, count)] if count else []
-
-
-def shown(limit: Limit, value: float, currency: str) -> str:
-    return f"{show(value)} %" if limit.is_percent else with_unit(limit.field, value, currency)
+def unlisted(limit: Limit, count: int) -> list[Breach]:
+    """One entry for the failures past those that are listed."""
+    return [Breach(limit, "more", count=count - MOST_BREACHES_A_LIMIT)] if count > MOST_BREACHES_A_LIMIT else []

@@ -11,7 +11,7 @@ from trainbudget_batch.model.fields import Input
 
 _DIGITS = 8
 """Coarser than float noise, which would otherwise hide a rename."""
-_MOST_KINDS_OF_GAP = 50
+_MOST_BLANK_PATTERNS = 50
 
 
 def match(old: Side, new: Side, inputs: Sequence[Input], labels: Sequence[Variable]) -> pl.DataFrame:
@@ -33,13 +33,13 @@ def match(old: Side, new: Side, inputs: Sequence[Input], labels: Sequence[Variab
 
     # A repeated name is numbered by its place, which says nothing of which scenario it is.
     repeats = olds.drop_nulls(REPEATS.name), news.drop_nulls(REPEATS.name)
-    add(_twins(*repeats, [REPEATS, *inputs, *labels]))
+    add(_equal_rows(*repeats, [REPEATS, *inputs, *labels]))
     add(olds.select("name", "old").join(news.select("name", "new"), on="name"))
-    add(_twins(olds.drop_nulls(REPEATS.name), news.drop_nulls(REPEATS.name), [REPEATS]))
+    add(_equal_rows(olds.drop_nulls(REPEATS.name), news.drop_nulls(REPEATS.name), [REPEATS]))
     olds = olds.join(new.invalid, on="name", how="anti", maintain_order="left")
-    # A changed table moves the inputs as used, and a value that is now spelled out moves them as typed.
-    for traits in ([*inputs, *labels], inputs, typed):
-        add(_twins(olds, news, traits))
+    # Try the used inputs, then the typed: a changed table moves the former, and a spelled-out default the latter.
+    for keys in ([*inputs, *labels], inputs, typed):
+        add(_equal_rows(olds, news, keys))
 
     kept = pl.int_range(new.rows.height, dtype=pl.UInt32, eager=True).to_frame("new")
     kept = kept.join(pairs, on="new", how="left", maintain_order="left")
@@ -49,60 +49,60 @@ def match(old: Side, new: Side, inputs: Sequence[Input], labels: Sequence[Variab
 
 
 def _mended(added: pl.DataFrame, old: Side, new: Side, typed: Sequence[Variable]) -> pl.Series:
-    """The added rows that were there before, but invalid. A name made from a bad value is mended with it."""
+    """The added rows that were there before, but invalid. Mending a bad value also changes a name made from it."""
     by_name = added.join(old.invalid, on="name", how="semi")["new"]
     unnamed = added.join(old.invalid, on="name", how="anti", maintain_order="left")
     unnamed = unnamed if new.is_grid else unnamed.filter(GENERATED)
-    lost = _strangers(old.invalid, new).filter(GENERATED)
-    return pl.concat([by_name, _lookalikes(lost, unnamed, "new", typed)])
+    lost = _with_unknown_name(old.invalid, new).filter(GENERATED)
+    return pl.concat([by_name, _partial_matches(lost, unnamed, "new", typed)])
 
 
 def _removed(gone: pl.DataFrame, old: Side, new: Side, typed: Sequence[Variable]) -> pl.Series:
     """The old rows that are gone, and not only invalid under another name."""
-    strangers = _strangers(new.invalid, old)
-    generated = strangers.filter(GENERATED)
-    if len(_lookalikes(generated, gone, "old", typed)) < generated.height:
+    unknown = _with_unknown_name(new.invalid, old)
+    generated = unknown.filter(GENERATED)
+    if len(_partial_matches(generated, gone, "old", typed)) < generated.height:
         # Nothing says which scenario such a row was, so none can be called removed.
         return gone["old"].clear()
-    return gone["old"].filter(~gone["old"].is_in(_lookalikes(strangers, gone, "old", typed).implode()))
+    return gone["old"].filter(~gone["old"].is_in(_partial_matches(unknown, gone, "old", typed).implode()))
 
 
-def _strangers(invalid: pl.DataFrame, other: Side) -> pl.DataFrame:
+def _with_unknown_name(invalid: pl.DataFrame, other: Side) -> pl.DataFrame:
     names = pl.concat([other.rows["name"], other.invalid["name"]])
     return invalid.filter(~pl.col("name").is_in(names.implode()))
 
 
-def _lookalikes(invalid: pl.DataFrame, rows: pl.DataFrame, index: str, typed: Sequence[Variable]) -> pl.Series:
+def _partial_matches(invalid: pl.DataFrame, rows: pl.DataFrame, index: str, typed: Sequence[Variable]) -> pl.Series:
     """For each invalid row, at most one of `rows`, which agrees with it in every value that could be read."""
     found = rows[index].clear()
     values = [leaf for leaf in typed if leaf.type is not Type.FLAG and leaf.name in invalid.columns]
     if invalid.is_empty() or rows.is_empty() or not values:
         return found
     gaps = pl.concat_str(pl.col(leaf.name).is_null() for leaf in values)
-    for alike in invalid.with_columns(gaps=gaps).partition_by("gaps")[:_MOST_KINDS_OF_GAP]:
+    for alike in invalid.with_columns(gaps=gaps).partition_by("gaps")[:_MOST_BLANK_PATTERNS]:
         if readable := [leaf for leaf in values if alike[leaf.name][0] is not None]:
             free = rows.filter(~pl.col(index).is_in(found.implode()))
-            found = pl.concat([found, _twins(alike, free, readable)[index]])
+            found = pl.concat([found, _equal_rows(alike, free, readable)[index]])
     return found
 
 
-def _twins(left: pl.DataFrame, right: pl.DataFrame, traits: Sequence[Variable]) -> pl.DataFrame:
-    """The `old` and `new` of rows that have the same traits, one to one."""
+def _equal_rows(left: pl.DataFrame, right: pl.DataFrame, keys: Sequence[Variable]) -> pl.DataFrame:
+    """The `old` and `new` of rows that have the same keys, one to one."""
 
     def signed(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows if left.height and right.height else rows.clear()
         index = rows.select(r"^(old|new)$")
-        signature = pl.concat_str([_as_text(rows, trait) for trait in traits], separator="\x1f")
+        signature = pl.concat_str([_as_text(rows, key) for key in keys], separator="\x1f")
         signed = rows.with_columns(signature=signature).select(*index.columns, "signature")
         return signed.with_columns(count=pl.int_range(pl.len()).over("signature"))
 
     return signed(left).join(signed(right), on=["signature", "count"])
 
 
-def _as_text(rows: pl.DataFrame, trait: Variable) -> pl.Expr:
-    value = pl.col(trait.name) if trait.name in rows.columns else pl.lit(None, DTYPES[trait.type])
-    if trait.type is Type.NUMBER:
+def _as_text(rows: pl.DataFrame, key: Variable) -> pl.Expr:
+    value = pl.col(key.name) if key.name in rows.columns else pl.lit(None, DTYPES[key.type])
+    if key.type is Type.NUMBER:
         value = value.round_sig_figs(_DIGITS)
-    elif trait.type is Type.FLAG:
+    elif key.type is Type.FLAG:
         value = value.fill_null(False)
     return value.cast(pl.String).fill_null("")

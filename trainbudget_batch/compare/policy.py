@@ -1,9 +1,9 @@
 """The limits that a team sets, from options and from a policy file."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.cells import cells_at
@@ -14,15 +14,16 @@ from trainbudget_batch.model.fields import Field, Number, Result
 from trainbudget_batch.model.intervals import INTERVALS
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
-from trainbudget_batch.validate.numbers import Mark, read_numbers
+from trainbudget_batch.validate.numbers import DecimalMark, read_numbers
 
-RuleName = Literal["max", "max_total", "max_increase", "max_total_increase"]
-RULES: tuple[RuleName, ...] = ("max", "max_total", "max_increase", "max_total_increase")
+RuleName = Literal["max", "max_total", "max_increase", "max_total_increase", "require"]
+RULES: tuple[RuleName, ...] = get_args(RuleName)
 LimitValues = Mapping[str, float | str]
 _TOTALLED = {end.name for field in SUMMED for end in (field, *INTERVALS.get(field, ()))}
 _NUMERIC = {
     name: field for name, field in FIELDS.items() if field.display not in (Display.TEXT, Display.FLAG, Display.DATE)
 }
+_FLAGS = {name: field for name, field in FIELDS.items() if field.display is Display.FLAG}
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Limit:
             )
 
 
-def limits_from_options(**options: LimitValues | None) -> list[Limit]:
-    return [
+def limits_from_options(require: Iterable[str], **options: LimitValues | None) -> list[Limit]:
+    return [_requirement(name, f"--require {name}") for name in require] + [
         _limit(rule, name, str(value), f"--{rule.replace('_', '-')} {name}={value}")
         for rule in RULES
         for name, value in (options.get(rule) or {}).items()
@@ -76,6 +77,9 @@ def read_policy(source: Source) -> list[Limit]:
             raise source.error(
                 f"{key} is no rule.{offer_nearest(key, RULES)} The rules are {', '.join(RULES)}.", f"line {line}"
             )
+        if rule == "require":
+            limits += [_requirement(name, f"{source.name} line {line}") for name in _flag_names(fields)]
+            continue
         if fields is not None and (not isinstance(fields, Collection) or not fields.is_mapping):
             raise source.error(shape, f"line {line}")
         for name, value, at in fields.entries() if fields else []:
@@ -83,10 +87,30 @@ def read_policy(source: Source) -> list[Limit]:
     return limits
 
 
+def _flag_names(value: object) -> list[str]:
+    """Of `require`, which holds a name, a list of names, or a mapping of names to true."""
+    from trainbudget_batch.load.yaml_tree import Collection
+
+    if not isinstance(value, Collection):
+        return [] if value is None else str(value).split(",")
+    if value.is_mapping:
+        return [
+            name if str(said).lower() in ("true", "yes") else f"{name}: {said}" for name, said, _ in value.entries()
+        ]
+    return [str(each) for each in value.items]
+
+
+def _requirement(name: str, where: str) -> Limit:
+    if name.strip() not in _FLAGS:
+        raise InputError(f"{where}: {name} is no flag. Name one of {', '.join(_FLAGS)}.")
+    return Limit("require", _FLAGS[name.strip()], 1.0, False, None, where)
+
+
 def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
     field = _NUMERIC.get(name.strip())
     if field is None:
         offer = offer_nearest(name, _NUMERIC, "`trainbudget catalog fields` lists them.")
+        offer = f" Use require: [{name}], or --require {name}." if name in _FLAGS else offer
         raise InputError(f"{where}: {name} is no field with a number.{offer}")
     if "total" in rule and field.name not in _TOTALLED:
         raise InputError(
@@ -96,13 +120,13 @@ def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
     text = text.strip()
     is_percent = "increase" in rule and text.endswith("%")
     numbers, currencies = read_numbers(
-        cells_at("", [text or "none"]), units.PERCENT if is_percent else _quantity(field), 1, Mark.POINT
+        cells_at("", [text or "none"]), units.PERCENT if is_percent else _quantity(field), 1, DecimalMark.POINT
     )
     value = numbers["value"][0]
     if value is None or not math.isfinite(value) or (value < 0 and "increase" not in rule):
         example = "100000 or 10%" if "increase" in rule else "100000"
         raise InputError(f"{where}: The limit on {name} is no number of 0 or more. Write one, as in {example}.")
-    # A plain count would be read as billions, and then hold nothing back.
+    # A limit of 70e9 would be read as 70e9 billion, which nothing could exceed.
     if isinstance(field, Number) and field.quantity is units.BILLIONS and not is_percent and value > field.high:
         raise InputError(f"{where}: {name} is in billions, and is never that large. Write the limit as in 70 or 70B.")
     return Limit(rule, field, value, is_percent, next(iter(currencies), None), where)

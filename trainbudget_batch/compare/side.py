@@ -9,9 +9,14 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
+from trainbudget_batch.model import progress
+from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.methods import METHOD, PRETRAIN
+from trainbudget_batch.model.workload import NAME, PARAMETERS_B
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.validate.stored import stored_figures
 
 GENERATED = columns.NAME_IS_GENERATED
 REPEATS = Variable("repeats", Type.TEXT)
@@ -21,7 +26,7 @@ REPEATS = Variable("repeats", Type.TEXT)
 @dataclass(frozen=True)
 class Side:
     results: Results | None
-    """None for a file that is not there yet."""
+    """None for a file that is not there yet, or has no scenario."""
     rows: pl.DataFrame
     """`position`, `name`, the fields that apply, and all that was typed."""
     invalid: pl.DataFrame
@@ -31,14 +36,9 @@ class Side:
     def is_grid(self) -> bool:
         return self.results is not None and len(self.results.checked.grid.axes) > 1
 
-    @property
-    def stored(self) -> pl.DataFrame | None:
-        """The rows, if their figures are those of an earlier run."""
-        return self.rows if self.results and self.results.file.stored_results else None
-
 
 def side_of(results: Results | None, fields: list[Field]) -> Side:
-    if results is None:
+    if results is None or not results.checked.grid.size:
         names = pl.DataFrame(schema={"position": pl.UInt32, "name": pl.String, GENERATED: pl.Boolean})
         nulls = (pl.lit(None, DTYPES[each.type]).alias(each.name) for each in (*fields, REPEATS))
         return Side(None, names.with_columns(nulls), names)
@@ -51,12 +51,27 @@ def side_of(results: Results | None, fields: list[Field]) -> Side:
     rows = pl.concat(results.chunks({f.name: f for f in fields}, "Comparing", (*checked.typed_columns, GENERATED)))
     invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, (*checked.typed_columns, GENERATED))
     invalid = invalid.with_columns(pl.col(GENERATED) | (len(checked.grid.axes) > 1))
-    return Side(results, _with_stored(_with_repeats(rows, results), results, fields), invalid)
+    rows = _with_stored(_with_repeats(rows, results), results, fields)
+    if METHOD in fields and METHOD not in results.fields:
+        has_model = pl.col(PARAMETERS_B.name).is_not_null()
+        rows = rows.with_columns(pl.when(has_model).then(pl.lit(PRETRAIN)).alias(METHOD.name))
+    return Side(results, rows if progress.GPU_HOURS_AT_COMPLETION in results.fields else _as_planned(rows), invalid)
+
+
+def _as_planned(rows: pl.DataFrame) -> pl.DataFrame:
+    """A side that reports no progress is all still to come, so the first report is held against the plan."""
+    hours = pl.col(TOTAL_GPU_HOURS.name)
+    planned = {
+        progress.STATUS: pl.lit("planned"),
+        **{field: pl.col(total.name) for field, total in progress.AS_PLANNED.items()},
+        progress.VARIANCE_PERCENT: pl.when(hours > 0).then(0.0),
+    }
+    return rows.with_columns(value.alias(field.name) for field, value in planned.items() if field.name in rows.columns)
 
 
 def _with_repeats(rows: pl.DataFrame, results: Results) -> pl.DataFrame:
     stem = pl.lit(None, pl.String)
-    # A repeated name is warned of, which tells it from a number that the user typed.
+    # Without a warning of a repeated name, a suffix such as "(2)" was typed by the user.
     if (results.problems["field"] == NAME.name).any():
         plain = pl.col("name").str.replace(r" \(\d+\)(, |$)", "$1")
         stem = pl.when(plain.is_duplicated()).then(plain)
@@ -68,13 +83,8 @@ def _with_stored(rows: pl.DataFrame, results: Results, fields: list[Field]) -> p
     stored = results.file.stored_results
     if not stored:
         return rows
-    names = set().union(*stored)
-    kept = [f for f in fields if f.type is Type.NUMBER and f not in results.checked.inputs and f.name in names]
-    try:
-        figures = pl.DataFrame([pl.Series(f.name, [each.get(f.name) for each in stored], pl.Float64) for f in kept])
-    except (TypeError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{results.file.name}: A stored result is no number. Write the file again.") from error
-    rows = rows.filter(pl.col("position") < len(stored))
-    return rows.with_columns(
-        figures[rows["position"]].select(pl.when(pl.all().is_finite()).then(pl.all())).get_columns()
-    )
+    kept = [f for f in fields if f.type is Type.NUMBER and f.display is not Display.DATE]
+    figures = stored_figures(stored, [f for f in kept if f not in results.checked.inputs], results.file.name)
+    # A scenario that was added by hand has no stored results.
+    written = pl.Series([TOTAL_GPU_HOURS.name in each for each in stored])
+    return rows.update(figures.filter(written), on="position", include_nulls=True)

@@ -1,23 +1,46 @@
-"""The operators that give null when an argument is null, each in all of its forms."""
+"""Every operator, in all of its forms, with what it does on a null."""
 
+import datetime
 import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import polars as pl
 
-COMPARISON, SUM, PRODUCT, ATOM = range(4)
+CHOICE, LOGIC, COMPARISON, SUM, PRODUCT, ATOM = range(6)
+"""Precedence, from the loosest."""
+
+
+class Nulls(Enum):
+    """The three rules for null. A renderer implements these, and no rule of its own for any operator."""
+
+    PASS_ON = auto()
+    """The result is null if any argument is."""
+    COUNT_AS_FALSE = auto()
+    """A null argument is false, and the result is never null."""
+    ARE_SEEN = auto()
+    """The operator gets its arguments as they are, as its `python` form shows."""
 
 
 @dataclass(frozen=True)
 class Operator:
     python: Callable[..., Any]
     polars: Callable[..., pl.Expr]
+    javascript: str
     excel: str
     words: str
     binds: int = ATOM
+    nulls: Nulls = Nulls.PASS_ON
+    joins_many: bool = False
+    """It is associative and takes any number of arguments. `excel` and `words` are then its name and its joint."""
+
+    def apply(self, *values: Any) -> Any:
+        if self.nulls is Nulls.PASS_ON and None in values:
+            return None
+        return self.python(*(map(bool, values) if self.nulls is Nulls.COUNT_AS_FALSE else values))
 
     def bracket(self, args: list[tuple[str, int]]) -> list[str]:
         """Brackets keep the tree's order of operations, so that every rendering rounds alike."""
@@ -29,8 +52,10 @@ class Operator:
         ]
 
 
-def _infix(function: Callable[[Any, Any], Any], excel: str, words: str, binds: int) -> Operator:
-    return Operator(function, function, f"{{0}}{excel}{{1}}", f"{{0}} {words} {{1}}", binds)
+def _infix(function: Callable[[Any, Any], Any], javascript: str, excel: str, words: str, binds: int) -> Operator:
+    return Operator(
+        function, function, f"(a, b) => a {javascript} b", f"{{0}}{excel}{{1}}", f"{{0}} {words} {{1}}", binds
+    )
 
 
 def _lcm_of_pairs(pairs: pl.Series) -> pl.Series:
@@ -50,32 +75,118 @@ def _of_both(pick: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> Callable[[pl.Expr, 
     return lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(pick(a, b))
 
 
+def _first_of(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
+
+
+_DAY_ZERO = datetime.date(1899, 12, 30)
+
+
+def _add_months(day: pl.Expr, months: pl.Expr) -> pl.Expr:
+    """Dates are a spreadsheet's. A day that the later month lacks becomes its last."""
+    date = pl.lit(_DAY_ZERO) + pl.duration(days=day.cast(pl.Int64))
+    later = date.dt.offset_by(months.cast(pl.Int64).cast(pl.String) + "mo")
+    return (later - _DAY_ZERO).dt.total_days().cast(pl.Float64)
+
+
+_JS_ROUNDED = "Math.round(a * 1e9) / 1e9"
 OPERATORS = {
-    "add": _infix(operator.add, "+", "+", SUM),
-    "subtract": _infix(operator.sub, "-", "−", SUM),
-    "multiply": _infix(operator.mul, "*", "×", PRODUCT),
-    "divide": _infix(operator.truediv, "/", "/", PRODUCT),
-    "less": _infix(operator.lt, "<", "<", COMPARISON),
-    "more": _infix(operator.gt, ">", ">", COMPARISON),
-    "at_most": _infix(operator.le, "<=", "≤", COMPARISON),
-    "at_least": _infix(operator.ge, ">=", "≥", COMPARISON),
-    "equals": _infix(operator.eq, "=", "is", COMPARISON),
+    "add": _infix(operator.add, "+", "+", "+", SUM),
+    "subtract": _infix(operator.sub, "-", "-", "−", SUM),
+    "multiply": _infix(operator.mul, "*", "*", "×", PRODUCT),
+    "divide": _infix(operator.truediv, "/", "/", "/", PRODUCT),
+    "less": _infix(operator.lt, "<", "<", "<", COMPARISON),
+    "more": _infix(operator.gt, ">", ">", ">", COMPARISON),
+    "at_most": _infix(operator.le, "<=", "<=", "≤", COMPARISON),
+    "at_least": _infix(operator.ge, ">=", ">=", "≥", COMPARISON),
+    "equals": _infix(operator.eq, "===", "=", "is", COMPARISON),
     "fits_within": Operator(
         lambda a, b: round(a - b, 9) <= 0,
         lambda a, b: (a - b).round(9) <= 0,
+        "(a, b) => Math.round((a - b) * 1e9) <= 0",
         "ROUND({0}-({1}),9)<=0",
         "{0} ≤ {1}",
         COMPARISON,
     ),
     "ceil": Operator(
-        lambda a: float(math.ceil(round(a, 9))), lambda a: a.round(9).ceil(), "CEILING(ROUND({0},9),1)", "ceil({0})"
+        lambda a: float(math.ceil(round(a, 9))),
+        lambda a: a.round(9).ceil(),
+        f"(a) => Math.ceil({_JS_ROUNDED})",
+        "CEILING(ROUND({0},9),1)",
+        "ceil({0})",
     ),
-    "max": Operator(max, _of_both(pl.max_horizontal), "MAX({0},{1})", "max({0}, {1})"),
-    "min": Operator(min, _of_both(pl.min_horizontal), "MIN({0},{1})", "min({0}, {1})"),
-    "sqrt": Operator(math.sqrt, pl.Expr.sqrt, "SQRT({0})", "sqrt({0})"),
-    "exp": Operator(math.exp, pl.Expr.exp, "EXP({0})", "exp({0})"),
-    "ln": Operator(math.log, pl.Expr.log, "LN({0})", "ln({0})"),
-    "abs": Operator(abs, pl.Expr.abs, "ABS({0})", "abs({0})"),
-    "lcm": Operator(lambda a, b: float(math.lcm(int(a), int(b))), _lcm, "LCM({0},{1})", "lcm({0}, {1})"),
-    "one_if": Operator(float, lambda a: a.cast(pl.Float64), "(({0})*1)", "[{0}]"),
+    "floor": Operator(
+        lambda a: float(math.floor(round(a, 9))),
+        lambda a: a.round(9).floor(),
+        f"(a) => Math.floor({_JS_ROUNDED})",
+        "INT(ROUND({0},9))",
+        "floor({0})",
+    ),
+    "max": Operator(max, _of_both(pl.max_horizontal), "Math.max", "MAX({0},{1})", "max({0}, {1})"),
+    "min": Operator(min, _of_both(pl.min_horizontal), "Math.min", "MIN({0},{1})", "min({0}, {1})"),
+    "power": Operator(math.pow, pl.Expr.pow, "Math.pow", "POWER({0},{1})", "pow({0}, {1})"),
+    "sqrt": Operator(math.sqrt, pl.Expr.sqrt, "Math.sqrt", "SQRT({0})", "sqrt({0})"),
+    "exp": Operator(math.exp, pl.Expr.exp, "Math.exp", "EXP({0})", "exp({0})"),
+    "ln": Operator(math.log, pl.Expr.log, "Math.log", "LN({0})", "ln({0})"),
+    "abs": Operator(abs, pl.Expr.abs, "Math.abs", "ABS({0})", "abs({0})"),
+    "lcm": Operator(
+        lambda a, b: float(math.lcm(int(a), int(b))),
+        _lcm,
+        "(a, b) => { let [x, y] = [a, b]; while (y) [x, y] = [y, x % y]; return (a / x) * b; }",
+        "LCM({0},{1})",
+        "lcm({0}, {1})",
+    ),
+    "add_months": Operator(
+        lambda day, months: pl.select(_add_months(pl.lit(day), pl.lit(months))).item(),
+        _add_months,
+        "(a, b) => { const d = new Date((a - 25569) * 864e5), [y, m] = [d.getUTCFullYear(), d.getUTCMonth() + b]; "
+        "return Math.min(Date.UTC(y, m, d.getUTCDate()), Date.UTC(y, m + 1, 0)) / 864e5 + 25569; }",
+        "EDATE({0},{1})",
+        "{1} months after {0}",
+    ),
+    "one_if": Operator(float, lambda a: a.cast(pl.Float64), "Number", "(({0})*1)", "[{0}]"),
+    "not": Operator(operator.not_, pl.Expr.not_, "(a) => !a", "NOT({0})", "not ({0})", nulls=Nulls.COUNT_AS_FALSE),
+    "and": Operator(
+        lambda *a: all(a),
+        pl.all_horizontal,
+        "(...a) => a.every(Boolean)",
+        "AND",
+        " and ",
+        LOGIC,
+        Nulls.COUNT_AS_FALSE,
+        True,
+    ),
+    "or": Operator(
+        lambda *a: any(a),
+        pl.any_horizontal,
+        "(...a) => a.some(Boolean)",
+        "OR",
+        " or ",
+        LOGIC,
+        Nulls.COUNT_AS_FALSE,
+        True,
+    ),
+    # A spreadsheet has no null, so to_excel.py builds these three from its guards.
+    "given": Operator(
+        lambda a: a is not None, pl.Expr.is_not_null, "(a) => a !== null", "", "{0} is given", nulls=Nulls.ARE_SEEN
+    ),
+    "first_of": Operator(
+        _first_of,
+        pl.coalesce,
+        "(...a) => a.find((b) => b !== null) ?? null",
+        "",
+        ", else ",
+        CHOICE,
+        Nulls.ARE_SEEN,
+        True,
+    ),
+    "when": Operator(
+        lambda holds, then, otherwise: then if holds else otherwise,
+        lambda holds, then, otherwise: pl.when(holds).then(then).otherwise(otherwise),
+        "(holds, then, otherwise) => (holds ? then : otherwise)",
+        "",
+        "{1} if {0}, else {2}",
+        CHOICE,
+        Nulls.ARE_SEEN,
+    ),
 }

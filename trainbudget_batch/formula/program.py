@@ -4,26 +4,50 @@ A leaf that the file lacks is null, and the nulls are folded away. What is left 
 simple: a result that cannot apply becomes null, and one that adds nothing becomes another's alias.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 
-from trainbudget_batch.formula.operators import OPERATORS
+from trainbudget_batch.formula.operators import OPERATORS, Nulls
 from trainbudget_batch.formula.tree import (
+    NULLS,
     Call,
     Const,
+    Each,
     Lookup,
     Node,
     SumOver,
-    Type,
     Value,
     Variable,
+    first_of,
     is_null,
-    is_same,
+    parts_of,
     variables_in,
+    when,
 )
 
 Tables = Mapping[str, pl.DataFrame]
+
+
+class Deferred(Node):
+    """A node whose arguments depend on the program."""
+
+    def applies(self, program: "Program") -> bool:
+        raise NotImplementedError
+
+    def for_program(self, program: "Program") -> Node:
+        raise NotImplementedError
+
+
+class ZeroWhere(Node):
+    """A formula with 0 for its nulls where the condition holds. Where it applies to no row at all, it stays null."""
+
+    def __init__(self, condition: Node, formula: Node) -> None:
+        self.type = formula.type
+        self.args = (formula, condition)
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return ZeroWhere(args[1], args[0])
 
 
 class Program:
@@ -35,9 +59,13 @@ class Program:
         self._simplified: dict[Node, Node] = {}
         self._formulas: dict[Variable, Node] = {}
         self._leaves: dict[Node, frozenset[str]] = {}
+        self._wider = {self.columns: self}
 
     def with_columns(self, *names: str) -> "Program":
-        return Program(self.columns | set(names), self.constants, self.tables)
+        columns = self.columns.union(names)
+        if columns not in self._wider:
+            self._wider[columns] = Program(columns, self.constants, self.tables)
+        return self._wider[columns]
 
     def formula(self, variable: Variable) -> Node:
         """The simplified definition. A column is its own formula."""
@@ -48,8 +76,8 @@ class Program:
                 formula = Const(self.constants.get(variable.name), variable.type)
             else:
                 formula = self.simplify(variable.definition)
-                if variable.twin and is_same(formula, self.formula(variable.twin)):
-                    formula = self.simplify(variable.twin)
+                if variable.alias_of and formula is self.formula(variable.alias_of):
+                    formula = self.simplify(variable.alias_of)
                 if isinstance(formula, Variable) and formula.rank < variable.rank:
                     formula = self.formula(formula)
             self._formulas[variable] = formula
@@ -64,25 +92,38 @@ class Program:
 
     def is_worked_out(self, variable: Variable) -> bool:
         """True unless it is a column, a constant or only another name for one."""
+        if isinstance(variable.definition, Deferred) and variable.name not in (*self.columns, *self.constants):
+            # A search's inputs may name the variable that it chooses, in parts that fold away. So it is planned last.
+            return variable.definition.applies(self)
         return not isinstance(self.formula(variable), Const | Variable)
 
     def simplify(self, node: Node) -> Node:
-        if node not in self._simplified:
-            self._simplified[node] = self._simplify(node)
-        return self._simplified[node]
+        simple = self._simplified.get(node)
+        if simple is None:
+            simple = self._simplified[node] = self._simplify(node)
+        return simple
 
     def _simplify(self, node: Node) -> Node:
+        if isinstance(node, Call):
+            return fold(node, self.simplify)
         if isinstance(node, Variable):
             return node if self.is_worked_out(node) else self.formula(node)
-        if not node.args:
-            return node
-        args = tuple(self.simplify(arg) for arg in node.args)
-        if isinstance(node, Call):
-            return fold(node, args)
-        assert isinstance(node, Lookup | SumOver)
-        table = self.tables.get(node.table)
-        if table is None or table.is_empty() or any(map(is_null, args)):
-            return Const(None, node.type)
+        if isinstance(node, Deferred):
+            return node.for_program(self)
+        if isinstance(node, ZeroWhere):
+            formula, condition = node.args
+            return self.simplify(first_of(formula, when(condition, 0)) if self.applies(formula) else formula)
+        args = tuple(map(self.simplify, node.args))
+        if isinstance(node, Lookup | SumOver):
+            table = self.tables.get(node.table)
+            if table is None or table.is_empty() or any(map(is_null, args)):
+                return Const(None, node.type)
+            # A table leaves out the columns of a feature that its file does not use.
+            read = (
+                [node] if isinstance(node, Lookup) else [each for each in parts_of(args[0]) if isinstance(each, Each)]
+            )
+            if any(each.column not in table.columns for each in read):
+                return Const(None, node.type)
         return node.with_args(args)
 
     def leaves(self, node: Node) -> frozenset[str]:
@@ -94,65 +135,56 @@ class Program:
             self._leaves[node] = frozenset(found)
         return self._leaves[node]
 
-    def steps(self, nodes: Iterable[Node]) -> list[list[Variable]]:
-        """The variables that these formulas need, in layers: each rests only on columns and earlier layers."""
-        depths: dict[Variable, int] = {}
+    def variables(self, nodes: Iterable[Node]) -> list[Variable]:
+        """The columns and declared variables that these formulas need, each after those that it rests on."""
+        found: dict[Variable, None] = {}
 
-        def depth(node: Node) -> int:
-            needed = [variable for variable in variables_in(node) if variable.name not in self.columns]
-            for variable in needed:
-                if variable not in depths:
-                    depths[variable] = depth(self.formula(variable))
-            return max((depths[variable] + 1 for variable in needed), default=0)
+        def visit(node: Node) -> None:
+            for variable in variables_in(node):
+                if variable not in found:
+                    if variable.name not in self.columns:
+                        visit(self.formula(variable))
+                    found[variable] = None
 
-        layers = max((depth(self.simplify(node)) for node in nodes), default=0)
-        return [[variable for variable, at in depths.items() if at == layer] for layer in range(layers)]
+        for node in nodes:
+            visit(self.simplify(node))
+        return list(found)
 
 
-def fold(node: Call, args: tuple[Node, ...]) -> Node:
-    """The call on new arguments, with what is already known worked out."""
-    first = args[0]
+def fold(node: Call, simplify: Callable[[Node], Node]) -> Node:
+    """The call on simplified arguments, with what is already known worked out.
+
+    It stops at an argument that decides the call, so that the formulas of an unused feature are never visited.
+    """
+    if node.operator == "when" and isinstance(condition := simplify(node.args[0]), Const):
+        return simplify(node.args[1 if condition.value else 2])
+    args: tuple[Node, ...] = ()
+    for arg in map(simplify, node.args):
+        if isinstance(arg, Const):
+            if arg.value is None and OPERATORS[node.operator].nulls is Nulls.PASS_ON:
+                return NULLS[node.type]
+            if node.operator in ("and", "or") and bool(arg.value) == (node.operator == "or"):
+                return Const(bool(arg.value))
+        args += (arg,)
+    values = [arg.value for arg in args if isinstance(arg, Const)]
+    if not values:
+        return node.with_args(args)
+    if len(values) == len(args):
+        return Const(OPERATORS[node.operator].apply(*values), node.type)
+    known = [arg.value if isinstance(arg, Const) else arg for arg in args]
     match node.operator:
-        case "when":
-            if isinstance(first, Const):
-                return args[1] if first.value else args[2]
-            if isinstance(args[1], Const) and isinstance(args[2], Const) and args[1].value == args[2].value:
-                return args[1]
+        case "when" if isinstance(args[1], Const) and known[1] == known[2]:
+            return args[1]
         case "first_of":
             args = tuple(arg for arg in args if not is_null(arg))
             args = args[: next((at + 1 for at, arg in enumerate(args) if isinstance(arg, Const)), len(args))]
-            if len(args) <= 1:
-                return args[0] if args else Const(None, node.type)
-        case "given":
-            if isinstance(first, Const):
-                return Const(first.value is not None)
-        case "not":
-            if isinstance(first, Const):
-                return Const(not first.value)
+            return args[0] if len(args) == 1 else node.with_args(args)
         case "and" | "or":
-            return _fold_logic(node.operator, args)
-        case _:
-            return _fold_arithmetic(node, args)
-    return node.with_args(args)
-
-
-def _fold_logic(operator: str, args: tuple[Node, ...]) -> Node:
-    decisive = operator == "or"
-    if any(isinstance(arg, Const) and bool(arg.value) == decisive for arg in args):
-        return Const(decisive)
-    open_args = [arg for arg in args if not isinstance(arg, Const)]
-    return Call(operator, Type.FLAG, *open_args) if open_args else Const(not decisive)
-
-
-def _fold_arithmetic(node: Call, args: tuple[Node, ...]) -> Node:
-    if any(map(is_null, args)):
-        return Const(None, node.type)
-    values = [arg.value if isinstance(arg, Const) else None for arg in args]
-    if None not in values:
-        return Const(OPERATORS[node.operator].python(*values))
-    neutral = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}.get(node.operator)
-    if neutral is not None and values[1] == neutral:
-        return args[0]
-    if node.operator in ("add", "multiply") and values[0] == neutral:
-        return args[1]
+            args = tuple(arg for arg in args if not isinstance(arg, Const))
+        case "add" | "subtract" | "multiply" | "divide":
+            neutral = 0 if node.operator in ("add", "subtract") else 1
+            if known[1] == neutral:
+                return args[0]
+            if known[0] == neutral and node.operator in ("add", "multiply"):
+                return args[1]
     return node.with_args(args)

@@ -4,14 +4,32 @@ Null is the empty text. The three programs disagree on arithmetic with it, so ev
 guards under which it is not null, and is only calculated where they hold.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
 
-from trainbudget_batch.formula.operators import ATOM, OPERATORS
-from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Type, Variable, is_null
+from trainbudget_batch.formula.operators import ATOM, OPERATORS, Nulls
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.steps import Steps, named_steps
+from trainbudget_batch.formula.tree import (
+    Call,
+    Const,
+    Each,
+    Intermediate,
+    Lookup,
+    Node,
+    SumOver,
+    Type,
+    Variable,
+    is_null,
+)
 
 BLANK = '""'
 _IS_NUMBER = "ISNUMBER("
+_LONGEST, _LONGEST_REPEATED = 1_500, 400
+_DEEPEST = 50
+"""Excel nests 64 functions at most."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +44,12 @@ class ExcelRenderer:
     cell_of: Callable[[Variable], str]
     range_of: Callable[[str, str], str]
     """The cells of a table's column, from the sheet's second row down."""
+
+    def step(self, variable: Variable, formula: Node) -> str:
+        """An intermediate stands outside the condition that shielded it, so its errors are blanks."""
+        return (
+            f"IFERROR({self.formula(formula)},{BLANK})" if isinstance(variable, Intermediate) else self.formula(formula)
+        )
 
     def formula(self, node: Node) -> str:
         """Without the leading equals sign."""
@@ -50,6 +74,9 @@ class ExcelRenderer:
             return _Guarded(BLANK, ("FALSE",)) if node.value is None else _Guarded(literal(node.value))
         if isinstance(node, Variable):
             cell = self.cell_of(node)
+            if cell.startswith("("):
+                # A comparison that stands in for a flag is never null.
+                return _Guarded(cell)
             guard = {Type.NUMBER: f"ISNUMBER({cell})", Type.TEXT: f'{cell}<>""', Type.FLAG: f"ISLOGICAL({cell})"}
             return _Guarded(cell, (guard[node.type],))
         if isinstance(node, Each):
@@ -60,9 +87,14 @@ class ExcelRenderer:
         if isinstance(node, Lookup):
             return self._look_up(node)
         assert isinstance(node, Call)
-        if node.operator not in OPERATORS:
-            return self._choice(node)
         operator = OPERATORS[node.operator]
+        if operator.nulls is Nulls.ARE_SEEN:
+            return self._choice(node)
+        if operator.nulls is Nulls.COUNT_AS_FALSE:
+            truths = ",".join(map(self._truth, node.args))
+            if not operator.joins_many:
+                return _Guarded(operator.excel.format(truths))
+            return _Guarded(f"{operator.excel}({truths})" if len(node.args) > 1 else truths)
         parts = [self._guarded(arg, table) for arg in node.args]
         value = operator.excel.format(*operator.bracket([(part.value, part.binds) for part in parts]))
         return _Guarded(value, tuple(guard for part in parts for guard in part.guards), operator.binds)
@@ -72,11 +104,6 @@ class ExcelRenderer:
         match node.operator:
             case "given":
                 return _Guarded(_all(self._guarded(first).guards))
-            case "not":
-                return _Guarded(f"NOT({self._truth(first)})")
-            case "and" | "or":
-                truths = [self._truth(arg) for arg in node.args]
-                return _Guarded(truths[0] if len(truths) == 1 else f"{node.operator.upper()}({','.join(truths)})")
             case "first_of":
                 then, otherwise = self._guarded(first), self._guarded(_rest_of(node))
                 if not then.guards:
@@ -99,6 +126,22 @@ class ExcelRenderer:
             return _Guarded(f"SUMPRODUCT({matches}*1,{values})", (f"SUMPRODUCT({matches}*ISNUMBER({values}))=1",))
         found = f'{matches}*({values}<>"")'
         return _Guarded(f"INDEX({values},SUMPRODUCT({found}*(ROW({values})-1)))", (f"SUMPRODUCT({found})=1",))
+
+
+def excel_steps(program: Program, nodes: Iterable[Node], cell_length: int = 9) -> Steps:
+    """Steps that each fit a cell, where a reference to a cell takes up to `cell_length` characters."""
+    cells: dict[Variable, str] = {}
+    sizer = ExcelRenderer(lambda each: cells.setdefault(each, f"{len(cells):{cell_length}}"), lambda *_: " " * 36)
+
+    @cache
+    def length(node: Node) -> int:
+        text = sizer.formula(node)
+        depths = accumulate((letter == "(") - (letter == ")") for letter in text)
+        return len(text) + (_LONGEST if text.count("(") > _DEEPEST and max(depths) > _DEEPEST else 0)
+
+    return named_steps(
+        program, nodes, size=length, largest=_LONGEST, largest_repeated=_LONGEST_REPEATED, prefix="helper"
+    )
 
 
 def literal(value: float | str | bool) -> str:

@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from trainbudget_batch.formula.operators import ATOM, OPERATORS
-from trainbudget_batch.formula.program import Tables, fold
+from trainbudget_batch.formula.operators import ATOM, CHOICE, OPERATORS
+from trainbudget_batch.formula.program import Tables, ZeroWhere, fold
 from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Value, Variable, is_null
-
-_CHOICE, _LOGIC = -2, -1
 
 
 def words(node: Node, show: Callable[[Variable], str]) -> str:
@@ -22,26 +20,22 @@ def _words(node: Node, show: Callable[[Variable], str]) -> tuple[str, int]:
     if isinstance(node, Each):
         return f"its {node.column}", ATOM
     parts = [_words(arg, show) for arg in node.args]
-    texts = [f"({text})" if binds == _CHOICE else text for text, binds in parts]
+    texts = [f"({text})" if binds == CHOICE else text for text, binds in parts]
     if isinstance(node, Lookup):
         return f"{node.table}[{', '.join(texts)}].{node.column}", ATOM
     if isinstance(node, SumOver):
         return f"sum over {node.table}({texts[0]})", ATOM
-    assert isinstance(node, Call)
-    match node.operator:
-        case "when":
-            return f"{texts[1]} if {texts[0]}" + ("" if is_null(node.args[2]) else f", else {parts[2][0]}"), _CHOICE
-        case "first_of":
-            return ", else ".join(texts), _CHOICE
-        case "given":
-            return f"{texts[0]} is given", ATOM
-        case "not":
-            return f"not ({parts[0][0]})", ATOM
-        case "and" | "or":
-            grouped = [f"({text})" if binds < 0 else text for text, binds in parts]
-            return (f" {node.operator} ".join(grouped), _LOGIC) if len(parts) > 1 else parts[0]
+    if isinstance(node, ZeroWhere):
+        return parts[0]
+    if not isinstance(node, Call):
+        return "chosen by a search", ATOM
     operator = OPERATORS[node.operator]
-    texts = operator.bracket(parts)
+    if node.operator == "when":
+        return f"{texts[1]} if {texts[0]}" + ("" if is_null(node.args[2]) else f", else {parts[2][0]}"), CHOICE
+    if operator.joins_many:
+        grouped = [f"({text})" if binds <= operator.binds else text for text, binds in parts]
+        return (operator.words.join(grouped), operator.binds) if len(parts) > 1 else parts[0]
+    texts = texts if node.operator == "given" else operator.bracket(parts)
     if node.operator == "add" and isinstance(_leftmost(node.args[1]), Const) and texts[1].startswith("-"):
         return f"{texts[0]} − {texts[1][1:]}", operator.binds
     return operator.words.format(*texts), operator.binds
@@ -70,7 +64,7 @@ def narrow(node: Node, row: Mapping[str, Value], tables: Tables) -> Node:
     if node.operator == "first_of":
         taken = next((arg for arg in node.args if value_of(arg, row, tables) is not None), node.args[-1])
         return narrow(taken, row, tables)
-    return fold(node, tuple(narrow(arg, row, tables) for arg in node.args))
+    return fold(node, lambda arg: narrow(arg, row, tables))
 
 
 def value_of(node: Node, row: Mapping[str, Value], tables: Tables) -> Value:
@@ -84,8 +78,8 @@ def value_of(node: Node, row: Mapping[str, Value], tables: Tables) -> Value:
     if isinstance(node, Call):
         if node.operator == "when":
             return value_of(node.args[1] if value_of(node.args[0], row, tables) else node.args[2], row, tables)
-        folded = fold(node, tuple(Const(value_of(arg, row, tables), arg.type) for arg in node.args))
-        return value_of(folded, row, tables)
+        value: Value = OPERATORS[node.operator].apply(*(value_of(arg, row, tables) for arg in node.args))
+        return value
     assert isinstance(node, Lookup | SumOver)
     entries = tables[node.table].to_dicts() if node.table in tables else []
     if isinstance(node, Lookup):

@@ -1,13 +1,15 @@
 """The nodes of a formula, and the functions that build them.
 
-Any value may be null, meaning "does not apply". Arithmetic and comparisons on a null give null; a condition
-that is null counts as false.
+Any value may be null, meaning "does not apply". operators.py says what each operator does with it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from enum import Enum
+from functools import lru_cache
+from typing import Any
+from weakref import WeakValueDictionary
 
 Value = float | str | bool | None
 
@@ -17,8 +19,23 @@ class Type(Enum):
     TEXT = "text"
     FLAG = "flag"
 
+    # Every node is interned by its type, and an Enum's own hash runs in Python.
+    __hash__ = object.__hash__
 
-class Node:
+
+class _Interned(type):
+    """Gives equal nodes one object, so that `is` compares formulas and a repeated part is worked out once."""
+
+    _nodes: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()  # noqa: RUF012
+
+    def __call__(cls, *args: Any, **keywords: Any) -> Any:
+        node = super().__call__(*args, **keywords)
+        if isinstance(node, Variable):
+            return node
+        return cls._nodes.setdefault((cls, *vars(node).values()), node)
+
+
+class Node(metaclass=_Interned):
     """Nodes compare and hash by identity, so `equals` stands in for `==`."""
 
     type: Type
@@ -47,6 +64,9 @@ class Node:
 
     def __rtruediv__(self, other: Term) -> Node:
         return call("divide", other, self)
+
+    def __pow__(self, other: Term) -> Node:
+        return call("power", self, other)
 
     def __lt__(self, other: Term) -> Node:
         return Call("less", Type.FLAG, self, other)
@@ -94,8 +114,12 @@ class Variable(Node):
         self.definition = definition
         self.rank = 0
         """A variable that only passes on the value of a lower one takes over its formula, and so keeps its own name."""
-        self.twin: Variable | None = None
-        """Where the two formulas come out the same, this one is only another name for its twin."""
+        self.alias_of: Variable | None = None
+        """Where the two formulas come out the same, this variable is only another name for that one."""
+
+
+class Intermediate(Variable):
+    """A part of a formula that got a name only because it is repeated or long."""
 
 
 class Call(Node):
@@ -108,7 +132,7 @@ class Call(Node):
         raise TypeError("A formula has no truth value yet: use &, |, ~ and when().")
 
     def with_args(self, args: tuple[Node, ...]) -> Node:
-        return Call(self.operator, self.type, *args)
+        return self if args == self.args else Call(self.operator, self.type, *args)
 
 
 class Lookup(Node):
@@ -153,22 +177,26 @@ def as_node(term: Term) -> Node:
     return term if isinstance(term, Node) else Const(term)
 
 
+NULLS = {type: Const(None, type) for type in Type}
+
+
 def is_null(node: Node) -> bool:
     return isinstance(node, Const) and node.value is None
 
 
-def variables_in(node: Node) -> Iterator[Variable]:
-    """The variables that a formula names itself, without looking into their definitions."""
-    if isinstance(node, Variable):
+def parts_of(node: Node, seen: set[Node] | None = None) -> Iterator[Node]:
+    """A formula's distinct nodes, arguments first, without looking into the definitions of variables."""
+    seen = set() if seen is None else seen
+    if node not in seen:
+        seen.add(node)
+        for arg in node.args:
+            yield from parts_of(arg, seen)
         yield node
-    for arg in node.args:
-        yield from variables_in(arg)
 
 
-def is_same(a: Node, b: Node) -> bool:
-    if isinstance(a, Call) and isinstance(b, Call):
-        return (a.operator, len(a.args)) == (b.operator, len(b.args)) and all(map(is_same, a.args, b.args))
-    return a is b or (isinstance(a, Const) and isinstance(b, Const) and a.value == b.value)
+@lru_cache(maxsize=10_000)
+def variables_in(node: Node) -> tuple[Variable, ...]:
+    return tuple(part for part in parts_of(node) if isinstance(part, Variable))
 
 
 def call(operator: str, *args: Term) -> Node:
@@ -204,6 +232,11 @@ def one_if(condition: Node) -> Node:
 def ceil(node: Node) -> Node:
     """Rounds to nine places first, so that float noise adds nothing."""
     return call("ceil", node)
+
+
+def floor(node: Node) -> Node:
+    """Rounds to nine places first, so that float noise takes nothing away."""
+    return call("floor", node)
 
 
 def fits_within(amount: Node, limit: Term) -> Node:

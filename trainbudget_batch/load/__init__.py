@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.load import sacct
 from trainbudget_batch.load.document import Document, Source
 from trainbudget_batch.load.frames import dicts_table, frame_table, read_parquet
 from trainbudget_batch.load.layout import FieldOf, find_layout
@@ -30,7 +33,7 @@ def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Docume
             raise InputError(f"Expected a path, a polars DataFrame or a list of dicts, not a {type(given).__name__}.")
         return Document("scenarios", dicts_table(given), separator=",")
     try:
-        return _read(given, field_of, sheet)
+        return replace(_read(given, field_of, sheet), beside=given.beside)
     except FileNotFoundError:
         raise given.error("There is no such file. Check the path, or start one with `trainbudget init`.") from None
     except OSError as error:
@@ -43,6 +46,8 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
     suffix, start = Path(source.name).suffix.lower(), source.read(64)
     if not start:
         raise source.error("The file is empty. `trainbudget init` writes one to start from.")
+    if source.size > limits.FILE_BYTES:
+        raise source.error(f"The file is over the limit of {limits.FILE_BYTES // 1024**3} GB. Split it, or use a grid.")
     if start.startswith(_COMPOUND_FILE):
         is_encrypted = "EncryptedPackage".encode("utf-16-le") in source.read(64 * 1024**2) or suffix in (
             ".xlsx",
@@ -61,6 +66,11 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
         raise source.error(f"This is no workbook that can be read, though its name ends in {suffix}. Save it as .xlsx.")
     if start.startswith(b"PAR1") or suffix == ".parquet":
         return read_parquet(source)
+    if sacct.form_of(source):
+        raise source.error(
+            "This is the output of Slurm's sacct: what was used, and no plan. Give it beside a plan, as in "
+            f"`trainbudget allocate PLAN --usage {source.name}`. That reads what this prints:\n  {sacct.COMMAND}"
+        )
     if suffix == ".json" and is_result_json(source):
         return read_result_json(source)
     if suffix in (".yaml", ".yml", ".json"):

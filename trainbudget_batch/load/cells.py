@@ -25,6 +25,7 @@ CELLS = pl.Schema({"text": pl.String(), "kind": pl.UInt8(), **PLACE})
 """A blank has a null text."""
 SHEET_CELLS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "text": pl.String, "kind": pl.UInt8})
 _ALPHABET = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_MULTIPLES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 _SPACES = " \t\r\n\u00a0\u202f\u2009\u200b\u2060\ufeff\u3000"
 
 
@@ -33,9 +34,16 @@ def trimmed(text: pl.Expr) -> pl.Expr:
     return pl.when(stripped != "").then(stripped)
 
 
-def plain_number(number: pl.Expr, digits: int = 15) -> pl.Expr:
+def plain_number(number: pl.Expr) -> pl.Expr:
     """A number as a person would type it, without float noise."""
-    return number.round_sig_figs(digits).cast(pl.String).str.strip_suffix(".0")
+    return number.round_sig_figs(15).cast(pl.String).str.strip_suffix(".0")
+
+
+def rough_number(text: pl.Expr) -> pl.Expr:
+    """Good enough to see a sum or an order, without knowing the file's decimal mark. Null for other text."""
+    digits = text.str.replace_all(r"[\s$€£%~]|[KMBTkmbt]$", "").str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
+    multiple = text.str.tail(1).str.to_uppercase().replace_strict(_MULTIPLES, default=1.0)
+    return digits.cast(pl.Float64, strict=False) * multiple
 
 
 def column_letters(column: int) -> str:

@@ -1,6 +1,7 @@
 """What every loader gives: a file's parts, as tables of cells."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import polars as pl
 
 from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.load.cells import PLACE
+from trainbudget_batch.model.tables import TABLES
 
-OTHER_TABLES = ("accelerators", "prices", "pools", "quotas", "history")
+OTHER_TABLES = (*TABLES, "history")
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,18 @@ class Source:
 
     name: str
     content: Path | bytes
+    reads_beside: Callable[[str], "Source | None"] | None = None
+    """For bytes from elsewhere, how to get the files that they name."""
 
     @staticmethod
     def at(path: str | os.PathLike[str]) -> "Source":
         return Source(readable(os.fspath(path)), Path(path))
+
+    def beside(self, path: str) -> "Source | None":
+        """The file at a path from this one's folder. Devices and pipes count as no file."""
+        if isinstance(self.content, bytes):
+            return self.reads_beside(path) if self.reads_beside else None
+        return file_at(self.content.parent / path)
 
     @property
     def size(self) -> int:
@@ -37,6 +47,11 @@ class Source:
         return file_error(self.name, message, where)
 
 
+def file_at(path: str | Path) -> Source | None:
+    # Unlike Path.is_file, this raises nothing for a name that is too long.
+    return Source.at(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
 def file_error(file: str, message: str, where: str = "") -> InputError:
     place = where if where.startswith("--") else f"{file} {where}".strip()
     return InputError(f"{place}: {message}")
@@ -49,6 +64,10 @@ class Column:
     cells: pl.DataFrame
     """One for each record of its table."""
     is_label: bool = False
+    read_as: str = ""
+    """The field that its values show it to be, where its header does not."""
+    held_both: bool = False
+    """Its cells held a count and a GPU, as in 8x H100."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +123,32 @@ class Document:
     notes: list[str] = field(default_factory=list)
     """What was skipped or chosen on the way."""
     problems: list[pl.DataFrame] = field(default_factory=list)
+    beside: Callable[[str], Source | None] = file_at
+    """Finds a file that this one names. Rows from a program count from the working folder."""
     separator: str | None = None
     """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
     stored_results: list[dict[str, object]] | None = None
     """The scenarios of an earlier run's JSON."""
+    is_selection: bool = False
+    """It was written with --where or --top, and so lacks some scenarios."""
+    lists_no_reserves: bool = False
+    """A run's JSON without held_in_reserve, as version 1 wrote it."""
+
+    def with_column(self, old: Column, new: Column) -> "Document":
+        def swap(table: Table) -> Table:
+            return replace(table, columns=[new if each.cells is old.cells else each for each in table.columns])
+
+        return replace(
+            self,
+            scenarios=self.scenarios and swap(self.scenarios),
+            grid=[
+                replace(axis, table=swap(axis.table)) if isinstance(axis, ListedAxis) else axis for axis in self.grid
+            ],
+            tables={name: swap(table) for name, table in self.tables.items()},
+        )
+
+    def with_label(self, column: Column) -> "Document":
+        return self.with_column(column, replace(column, is_label=True))
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)

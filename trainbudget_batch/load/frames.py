@@ -11,7 +11,8 @@ import polars as pl
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.cells import CELLS, PLACE, Kind, trimmed
 from trainbudget_batch.load.document import Column, Document, Source, Table
-from trainbudget_batch.model.written import is_result_header, is_written_table
+from trainbudget_batch.load.written import is_result_header, is_written_table
+from trainbudget_batch.model.allocation import AFTER, JOBS
 
 _ROW = "row "
 
@@ -52,7 +53,9 @@ def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Tab
         for key, value in record.items():
             is_labels = key == "labels" and isinstance(value, Mapping)
             for header, each in value.items() if is_labels else [(key, value)]:
-                found.setdefault((str(header), is_labels), {})[count] = _cell(each, lists_names=header == "after")
+                found.setdefault((str(header), is_labels), {})[count] = _cell(
+                    each, lists_names=header in (AFTER.name, JOBS.name)
+                )
     places = _places(count, prefix)
     columns = []
     for (header, is_label), cells in found.items():

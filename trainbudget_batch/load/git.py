@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path, PurePosixPath
 
 from trainbudget_batch.errors import InputError, readable
-from trainbudget_batch.load.document import Source
+from trainbudget_batch.load.document import Source, file_at
 
 _SHORT_ID = 10
 _SUBMODULE = b"160000 "
@@ -72,7 +72,11 @@ class Commit:
             return None
         if found.returncode or header.split()[1:2] != [b"blob"]:
             raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
-        return Source(readable(name), rest[:-1])
+        return Source(readable(name), rest[:-1], lambda other: self._named_file(path.parent / other))
+
+    def _named_file(self, path: Path) -> Source | None:
+        """A file outside the repository has no past, so it is read as it is now."""
+        return file_at(path) if self.inside(path) is None else self.read(path)
 
     def _is_listed(self, inside: str) -> bool:
         """A partial clone lists a file whose content it lacks, and a submodule may hold any file."""

@@ -11,7 +11,9 @@ from trainbudget_batch.load.cells import CELLS, column_letters
 from trainbudget_batch.load.document import Column, Document, Table
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.spelling import key
+from trainbudget_batch.model.workload import NAME
 
 FieldOf = Callable[[str], Input | None]
 Texts = dict[int, str]
@@ -20,7 +22,7 @@ _COLUMNS_SEARCHED = 12
 _CORNER_WORDS = frozenset(
     map(key, ["", "field", "parameter", "input", "inputs", "setting", "item", "assumption", "assumptions", "variable"])
 )
-_NOTES = re.compile(r"notes?|comments?|remarks?|descriptions?", re.IGNORECASE)
+NOTE_HEADER = re.compile(r"notes?|comments?|remarks?|descriptions?", re.IGNORECASE)
 _OVERLONG = (
     "This line has {} values under {} headers, so they may be in the wrong columns. "
     'Put quotes around a value with a separator in it, as in "1,400".'
@@ -30,7 +32,7 @@ NOT_PER_GPU = re.compile(r"(\bper[ -]|/ ?)(node|instance|server|cluster|day|mont
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     sheet: Sheet
     """Turned, if the scenarios ran across the columns."""
     header_row: int
@@ -39,7 +41,7 @@ class Layout:
     known_fields: int
 
 
-def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> Layout | None:
+def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> TableLayout | None:
     """The header is the row, or the column, that names the most fields."""
     rows = sheet.top_rows(_ROWS_SEARCHED)
     if not rows:
@@ -72,7 +74,7 @@ def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> La
     if _is_unit_row(headers, below, field_of):
         headers = {column: _with_unit(text, below.get(column), field_of) for column, text in headers.items()}
         last_row = order[at + 1]
-    return Layout(sheet, header_row, last_row, headers, known(headers))
+    return TableLayout(sheet, header_row, last_row, headers, known(headers))
 
 
 def _holds_values(rows: dict[int, Texts], column: int, texts: Texts, field_of: FieldOf) -> bool:
@@ -102,9 +104,7 @@ def _with_groups(headers: Texts, above: Texts, field_of: FieldOf) -> Texts:
         joined[column] = own
         field = field_of(own)
         # Only a second Model, as under GPU, takes its group: the first holds the names.
-        is_name = (
-            field and field.name == "name" and not any(field_of(joined[at]) is field for at in headers if at < column)
-        )
+        is_name = field and field is NAME and not any(field_of(joined[at]) is field for at in headers if at < column)
         if group is None or group == own or is_name:
             continue
         both = next((text for text in (f"{group} {own}", f"{own} {group}") if field_of(text)), None)
@@ -112,7 +112,7 @@ def _with_groups(headers: Texts, above: Texts, field_of: FieldOf) -> Texts:
         if both and (column in above or not field):
             joined[column] = both
         elif column in above and isinstance(field, Number) and len(group) < 20 and NOT_PER_GPU.search(group):
-            joined[column] = own if field.name == "gpus_per_node" else f"{own} {group}"
+            joined[column] = own if field is GPUS_PER_NODE else f"{own} {group}"
     return joined
 
 
@@ -120,7 +120,7 @@ def _is_unit_row(headers: Texts, texts: Texts, field_of: FieldOf) -> bool:
     under_numbers = {at: text for at, text in texts.items() if isinstance(field_of(headers.get(at, "")), Number)}
     if any(re.search(r"(?<![A-Za-z])\d", text) for text in under_numbers.values()):
         return False
-    return any(
+    return set(texts.values()) == {"-"} or any(
         (key(text) and field_of(f"{headers[at]} ({text})")) or NOT_PER_GPU.search(text)
         for at, text in under_numbers.items()
     )
@@ -135,7 +135,7 @@ def _with_unit(header: str, unit: str | None, field_of: FieldOf) -> str:
     return both if field_of(both) or isinstance(field, Number) else header
 
 
-def cut_table(layout: Layout, document: Document) -> Table:
+def cut_table(layout: TableLayout, document: Document) -> Table:
     """Every row below the header is a record. Columns that hold nothing are dropped."""
     sheet = layout.sheet
     _refuse_overlong_sideways_line(layout, document)
@@ -162,7 +162,7 @@ def cut_table(layout: Layout, document: Document) -> Table:
     return Table(columns, places, faults=_overlong_records(layout, records))
 
 
-def _refuse_overlong_sideways_line(layout: Layout, document: Document) -> None:
+def _refuse_overlong_sideways_line(layout: TableLayout, document: Document) -> None:
     """Here a shifted value lands in the next scenario, so none can be trusted."""
     sheet = layout.sheet
     if sheet.widths is None or not sheet.is_sideways:
@@ -176,7 +176,7 @@ def _refuse_overlong_sideways_line(layout: Layout, document: Document) -> None:
         raise document.error(_OVERLONG.format(widths[line], widths[names]), f"line {line}")
 
 
-def _overlong_records(layout: Layout, records: pl.DataFrame) -> pl.Series | None:
+def _overlong_records(layout: TableLayout, records: pl.DataFrame) -> pl.Series | None:
     """An unquoted 1,400 is two values, and pushes the rest of its line under the wrong headers."""
     sheet = layout.sheet
     if sheet.widths is None or sheet.is_sideways:
@@ -185,9 +185,10 @@ def _overlong_records(layout: Layout, records: pl.DataFrame) -> pl.Series | None
     lines = records.join(sheet.widths, on="row", how="left", maintain_order="left")
     spills = pl.col("row").is_in(sheet.cells.filter(pl.col("column") > expected)["row"].implode())
     width = pl.col("width")
-    # A separator at the end of every line is a habit, unless the end of a number has landed in a last column of notes.
+    # Some exporters end each line with a separator, which adds no column. The exception is a last column of notes
+    # that holds the end of a split number.
     usual = width.filter(width >= expected).min()
-    if _NOTES.fullmatch(layout.headers.get(expected, "")):
+    if NOTE_HEADER.fullmatch(layout.headers.get(expected, "")):
         ends = sheet.cells.filter(column=expected).filter(pl.col("text").str.contains(r"^\d{1,3}$"))
         spills |= (width > expected) & pl.col("row").is_in(ends["row"].implode())
     message = pl.format(_OVERLONG, width, pl.lit(expected))

@@ -9,7 +9,8 @@ from trainbudget_batch.load.cells import CELLS, PLACE
 from trainbudget_batch.load.document import Column, Document, Table
 from trainbudget_batch.load.layout import NOT_PER_GPU, FieldOf, Texts, cut_table, find_layout
 from trainbudget_batch.load.sheet import Sheet
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import Choice, Input, Number, Topic
+from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.problems import problem
 
@@ -50,24 +51,35 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
     return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
 
 
-def warn_of_stray_values(
-    sheet: Sheet, last_row: int | None, given: set[Input | None], field_of: FieldOf, document: Document
-) -> None:
-    """An MFU of 30 % above the table would else give way to the assumed 40 % without a word."""
+def stray_values(sheet: Sheet, last_row: int | None, given: set[Input | None], field_of: FieldOf) -> list[pl.DataFrame]:
+    """Warnings of fields with a value beside them. An MFU above the table would otherwise be ignored in silence."""
+    found = []
     for row, texts in sheet.top_rows(_ROWS_ABOVE_A_TABLE).items():
         if last_row is not None and row > last_row:
-            return
+            break
         for at, text in texts.items():
             name, value = _in_one_cell(text, field_of) or (text, texts.get(at + 1, ""))
+            if value == name or (
+                len(value) < 12 and not re.search(r"\d", value) and _AMOUNT.fullmatch(texts.get(at + 2, ""))
+            ):
+                # The value stands after its unit, or after a gap.
+                value = texts.get(at + 2, "") if not field_of(value) else ""
             field = field_of(name) if value else None
-            is_value = _AMOUNT.fullmatch(value) if isinstance(field, Number) else re.search(r"\d", value)
-            if field and is_value and field not in given and (isinstance(field, Number) or field.name == "gpu"):
+            if field and field not in given and _is_value_of(field, value):
                 message = (
                     f"{name.rstrip(':')} {value} stands outside the scenario table, and no figure uses it. "
                     "Give it a column, or put it on a sheet named Defaults."
                 )
-                where = sheet.where(row, at)
-                document.problems.append(problem("warning", message, where=where, field=field.name, value=value))
+                found.append(problem("warning", message, where=sheet.where(row, at), field=field.name, value=value))
+    return found
+
+
+def _is_value_of(field: Input, text: str) -> bool:
+    if isinstance(field, Choice):
+        return field.topic is not Topic.ALLOCATION and compact(text) in map(compact, field.choices)
+    if isinstance(field, Number):
+        return bool(_AMOUNT.fullmatch(text))
+    return field is GPU and bool(re.search(r"\d", text))
 
 
 def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, document: Document) -> Table | None:

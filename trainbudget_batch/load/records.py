@@ -4,22 +4,38 @@ import polars as pl
 
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
-from trainbudget_batch.load.layout import FieldOf, Layout
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
+from trainbudget_batch.load.layout import FieldOf, TableLayout
 from trainbudget_batch.load.sheet import Sheet
-from trainbudget_batch.load.totals import find_totals
+from trainbudget_batch.load.totals import Verdict, judge_totals, summed_by_formula
+from trainbudget_batch.load.written import is_written_table
+from trainbudget_batch.load.written_rows import are_sums, warn_of_typed_results
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.written import is_written_table
+from trainbudget_batch.model.workload import PARAMETERS_B
 from trainbudget_batch.problems import problem
 
-_IS_REMARK = r"(?i)^([*†‡#¹²³]|//|```|\(?\d\)|(notes?|sources?|comments?|nb|generated|exported)\b)"
+_IS_FOOTNOTE = r"(?i)^([*†‡¹²³]|#+ +\D|//|```|(notes?|sources?|comments?|nb) ?:)"
+_MAY_BE_REMARK = r"(?i)^(#\D|\(?\d\)|(notes?|sources?|comments?|generated|exported)\b)"
 _IS_SENTENCE = r"(\S+\s+){3}\S|[.:]$"
 _IS_RULED_LINE = r"^:?[-=_]{3,}:?$"
 _SIDE_COLUMN = r"(?i)^(notes?|comments?|sources?|remarks?|descriptions?|units?)$"
-_CHECKED_BY_HAND = 200
+_MOST_HEADER_ROWS = 200
+_MOST_REPORTED = 5
+_DOUBTS = {
+    Verdict.DOUBTFUL_TOTAL: "This row is skipped, since it looks like a total. If it is one, name it Total; if it is a "
+    "scenario, give it a name of its own.",
+    Verdict.SUMMING_SCENARIO: "This row counts as a scenario, though it is the sum of the rows above. If it is their "
+    "total, name it Total.",
+    Verdict.NAMESAKE: "This row counts as a scenario, since it is no sum of the rows above. If it is a total, name it "
+    "just Total.",
+}
 
 
-def keep_scenarios(table: Table, layout: Layout, field_of: FieldOf, document: Document) -> Table:
+def keep_scenarios(
+    table: Table, layout: TableLayout, field_of: FieldOf, document: Document, *, is_scenarios: bool = False
+) -> Table:
+    """is_scenarios: the main table. Only there do defaults complete a row, and is a doubtful one warned of."""
     fields = {
         str(at): field
         for at, column in enumerate(table.columns)
@@ -27,29 +43,61 @@ def keep_scenarios(table: Table, layout: Layout, field_of: FieldOf, document: Do
     }
     if table.columns:
         texts = pl.DataFrame({str(at): column.cells["text"] for at, column in enumerate(table.columns)})
-        reasons = _reasons_to_skip(table, texts, fields, layout, document)
+        reasons = _reasons_to_skip(table, texts, fields, layout.sheet, field_of, document, is_scenarios)
         reasons = _with_repeated_headers(reasons, table, texts, fields, field_of, document)
         _note_skipped(reasons, table, texts, document)
         table = table.keep(reasons.is_null()) if reasons.is_not_null().any() else table
     _warn_of_hidden(table, layout, document)
+    warn_of_typed_results(table, layout.sheet, document)
     return table
 
 
 def _reasons_to_skip(
-    table: Table, texts: pl.DataFrame, fields: dict[str, Input], layout: Layout, document: Document
+    table: Table,
+    texts: pl.DataFrame,
+    fields: dict[str, Input],
+    sheet: Sheet,
+    field_of: FieldOf,
+    document: Document,
+    is_scenarios: bool,
 ) -> pl.Series:
-    has_field = pl.any_horizontal(False, *(pl.col(at).is_not_null() for at in fields))
-    no_input = pl.when(~has_field).then(pl.lit("a row with no input"))
+    def warn(records: list[int], message: str) -> None:
+        for where in place_names(table.places[records[:_MOST_REPORTED]]) if is_scenarios and records else ():
+            document.problems.append(problem("warning", message, where=where))
+
+    # A word under Status or Method alone makes no scenario.
+    inputs = [
+        at
+        for at, field in fields.items()
+        if isinstance(field, Number) or not is_scenarios or field in SCENARIO_HEADERS.version_1.fields
+    ]
+    has_input = pl.any_horizontal(False, *(pl.col(at).is_not_null() for at in inputs or fields))
+    reasons = texts.with_columns(reason=pl.when(~has_input).then(pl.lit("a row with no input")))["reason"]
     if is_written_table(column.header for column in table.columns):
-        return texts.with_columns(reason=no_input)["reason"]
-    reasons = texts.select(
-        pl.when(_are_notes(table, texts, fields, layout.sheet)).then(pl.lit("a note")).otherwise(no_input)
-    )
-    totals, namesakes = find_totals(texts, fields, reasons.to_series().is_null())
-    for where in place_names(table.places[namesakes[:5]]):
-        document.notes.append(f"Read {where} as a scenario, since it is no total of those before it.")
-    is_total = pl.int_range(pl.len()).is_in(totals)
-    return reasons.select(pl.when(is_total).then(pl.lit("a total")).otherwise(pl.first())).to_series()
+        return reasons.scatter(are_sums(table, sheet, fields).arg_true(), "a total")
+
+    reasons = reasons.scatter(summed_by_formula(table, texts, fields, sheet), "a total")
+    footnotes, remarks = _find_notes(table, texts, fields, sheet)
+    reasons = reasons.scatter(footnotes, "a note")
+    remarks = [record for record in remarks if reasons[record] is None]
+    defaults = [field_of(column.header) for column in document.defaults.columns] if document.defaults else []
+    if is_scenarios and (PARAMETERS_B in defaults or PARAMETERS_B not in fields.values()):
+        sentences = [record for record in remarks if next(filter(None, texts.row(record))).endswith((".", ":"))]
+        warn(sentences, "This row counts as a scenario, from the defaults. If it is a note, begin it with Note: or *.")
+    else:
+        warn(remarks, "This row is skipped, since it reads as a note. If it is one, begin it with Note: or *.")
+        reasons = reasons.scatter(remarks, "a note")
+
+    verdicts = judge_totals(texts, fields, reasons.is_null())
+    totals = [record for record, verdict in verdicts.items() if verdict in (Verdict.TOTAL, Verdict.DOUBTFUL_TOTAL)]
+    for verdict, message in _DOUBTS.items():
+        records = [record for record in verdicts if verdicts[record] is verdict]
+        if verdict is Verdict.NAMESAKE:
+            # With figures of its own, Total recall is plainly a run.
+            numbers = [at for at, field in fields.items() if isinstance(field, Number)]
+            records = [record for record in records if not any(texts[at][record] for at in numbers)]
+        warn(records, message)
+    return reasons.scatter(totals, "a total")
 
 
 def _shapes(texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.DataFrame:
@@ -64,25 +112,31 @@ def _shapes(texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.D
     return texts.select(first=first, filled=filled, has_number=has_number, is_merged=is_merged)
 
 
-def _are_notes(table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
+def _find_notes(
+    table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet
+) -> tuple[list[int], list[int]]:
+    """The records that are marked as notes, and those that only read like one."""
     first, filled, has_number, is_merged = map(pl.col, ("first", "filled", "has_number", "is_merged"))
     shapes = _shapes(texts, fields, sheet).with_columns(is_one_text=(filled == 1) | is_merged)
     is_one_text, is_trailing = pl.col("is_one_text"), pl.col("is_trailing")
     if not sheet.is_sideways and shapes.select((has_number & ~is_one_text).all()).item():
-        return pl.repeat(False, texts.height, eager=True)
+        return [], []
     # A comma splits the footnote of a text table.
     is_prose = is_one_text | (~has_number & first.str.contains(_IS_SENTENCE) & (sheet.widths is not None))
     shapes = shapes.with_columns(is_trailing=is_prose.reverse().cum_min().reverse())
     line = pl.lit(table.places["column" if sheet.is_sideways else "row"]).cast(pl.Int64)
     after_gap = (is_trailing & (line.diff() > 1)).fill_null(False).cum_max()
-    is_footnote = after_gap | (is_trailing & is_one_text & first.str.contains(_IS_SENTENCE))
-    reads_as_note = (is_one_text & first.str.contains(_IS_REMARK)) | is_footnote
-    return shapes.select(
-        (first.str.contains(r"[\pL`]") & (is_merged | ((~is_one_text).any() & reads_as_note)))
-        | (first.str.contains(r"(?i)^(# |\* |//|(notes?|sources?):)") & (is_trailing | (filled <= 2)) & ~has_number)
+    is_marked = (
+        (is_merged & first.str.contains(r"\pL"))
+        | (first.str.contains(_IS_FOOTNOTE) & ~has_number & (is_one_text | pl.lit(sheet.widths is not None)))
         | (first.str.contains(_IS_RULED_LINE) & ~has_number)
         | (first.str.contains(_SIDE_COLUMN) & sheet.is_sideways)
-    ).to_series()
+    )
+    is_remark = after_gap | (
+        is_one_text & ((is_trailing & first.str.contains(_IS_SENTENCE)) | first.str.contains(_MAY_BE_REMARK))
+    )
+    found = shapes.select(marked=is_marked, remark=is_remark & first.str.contains(r"\pL") & (~is_one_text).any())
+    return found["marked"].arg_true().to_list(), found["remark"].arg_true().to_list()
 
 
 def _with_repeated_headers(
@@ -99,7 +153,7 @@ def _with_repeated_headers(
     )
     repeats = []
     rows = texts.with_row_index().filter(wordy > 0)
-    for row in rows.filter(pl.struct(texts.columns).is_first_distinct()).head(_CHECKED_BY_HAND).iter_rows(named=True):
+    for row in rows.filter(pl.struct(texts.columns).is_first_distinct()).head(_MOST_HEADER_ROWS).iter_rows(named=True):
         named = {at: text for at, text in row.items() if at != "index" and text and field_of(text)}
         if len({field_of(text) for text in named.values()}) < 2:
             continue
@@ -119,7 +173,7 @@ def _with_repeated_headers(
 
 def _note_skipped(reasons: pl.Series, table: Table, texts: pl.DataFrame, document: Document) -> None:
     skipped = reasons.is_not_null().arg_true()
-    shown = skipped.head(5)
+    shown = skipped.head(_MOST_REPORTED)
     for at, where in zip(shown, place_names(table.places[shown]), strict=True):
         text = next(text for text in texts.row(at) if text is not None)
         document.notes.append(f"Skipped {where} as {reasons[at]}: {text[:60]}")
@@ -127,7 +181,7 @@ def _note_skipped(reasons: pl.Series, table: Table, texts: pl.DataFrame, documen
         document.notes.append(f"Skipped {len(skipped) - len(shown):,} more totals, notes or headers.")
 
 
-def _warn_of_hidden(table: Table, layout: Layout, document: Document) -> None:
+def _warn_of_hidden(table: Table, layout: TableLayout, document: Document) -> None:
     sheet = layout.sheet
     across, down = ("row", "column") if sheet.is_sideways else ("column", "row")
     hidden = table.places.filter(pl.col(down).is_in(sheet.hidden_rows.implode()))

@@ -7,7 +7,9 @@ from typing import Any
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source
 from trainbudget_batch.load.encoding import read_text
 from trainbudget_batch.load.frames import dicts_table
-from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS
+from trainbudget_batch.model.registry import FIELDS, INPUTS
+from trainbudget_batch.model.tables import ASSUMABLE
 from trainbudget_batch.problems import problem
 from trainbudget_batch.version import FORMAT_VERSION
 
@@ -38,8 +40,16 @@ def read_result_json(source: Source) -> Document:
 
 def _document(name: str, stored: dict[str, Any]) -> Document:
     scenarios = [_as_typed(scenario) for scenario in stored["scenarios"]] + stored.get("invalid", [])
-    settings = {key: stored.get(key) for key in ("title", "kind", "currency")}
-    assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ("gpu", "mfu_percent")]
+    # A column that a newer field has read is repeated under labels, for programs written against version 1.
+    read = {header for header, reading in stored.get("headers", {}).items() if reading != "label"}
+    read -= {header.removesuffix(LABEL_SUFFIX) for header in stored.get("headers", {}) if header not in read}
+    if repeated := {header for header in read if not SCENARIO_HEADERS.version_1.read(header)}:
+        for scenario in scenarios:
+            scenario["labels"] = {key: text for key, text in scenario.get("labels", {}).items() if key not in repeated}
+    settings = {key: stored.get(key) for key in ("title", "kind", "currency", "start_date", "group_by", "compare_by")}
+    settings["held_in_reserve"] = "\n".join(stored.get("held_in_reserve", []))
+    assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ASSUMABLE]
+    assumed += stored.get("assume", [])
     tables = stored.get("tables", {})
     partial = f"This holds only a selection of its batch ({stored.get('selection')}). For all of it, run without one."
     return Document(
@@ -52,10 +62,14 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
         problems=[problem("warning", partial)] if stored.get("selection") else [],
         separator=",",
         stored_results=stored["scenarios"],
+        is_selection=bool(stored.get("selection")),
+        lists_no_reserves="held_in_reserve" not in stored,
     )
 
 
 def _as_typed(scenario: dict[str, Any]) -> dict[str, Any]:
     typed = scenario.get("typed", [field.name for field in INPUTS])
-    values = {field: scenario.get(field) for field in ("name", *typed)}
+    # Keys that no run writes were added by hand, and are read like any column's header.
+    added = (key for key in scenario if key not in FIELDS and key not in ("typed", "typed_as", "labels"))
+    values = {field: scenario.get(field) for field in ("name", *typed, *added)}
     return {**values, **scenario.get("typed_as", {}), "labels": scenario.get("labels") or {}}

@@ -1,6 +1,6 @@
 """A sheet or a text table before anything is known of its layout."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.cells import place_name
 
 MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})
+FORMULAS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "formula": pl.String})
 
 
 @dataclass(frozen=True)
@@ -18,15 +19,27 @@ class Sheet:
     """Only those that hold something, by row and then column."""
     hidden_rows: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
     hidden_columns: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
+    formulas: pl.DataFrame = field(default_factory=FORMULAS.to_frame)
+    """The cells that hold a formula, with its text. The text is empty where a cell shares an earlier one's formula."""
     widths: pl.DataFrame | None = None
     """Of a text table: how many values each row has, blanks included."""
     has_merges: bool = False
     is_sideways: bool = False
 
     def turned(self) -> "Sheet":
-        cells = self.cells.rename({"row": "column", "column": "row"}).sort("row", "column")
-        return replace(
-            self, cells=cells, hidden_rows=self.hidden_columns, hidden_columns=self.hidden_rows, is_sideways=True
+        cells, formulas = (
+            each.rename({"row": "column", "column": "row"}).sort("row", "column")
+            for each in (self.cells, self.formulas)
+        )
+        return Sheet(
+            self.prefix,
+            cells,
+            self.hidden_columns,
+            self.hidden_rows,
+            formulas,
+            self.widths,
+            self.has_merges,
+            is_sideways=True,
         )
 
     def where(self, row: int, column: int) -> str:

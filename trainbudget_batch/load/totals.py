@@ -1,83 +1,135 @@
-"""Finds the rows that sum or average the others. Taken for a scenario, one would double a plan."""
+"""Finds the rows that sum the others. A total read as a scenario doubles a plan, and the reverse hides a run."""
 
 import math
+import re
+from enum import Enum
 
 import polars as pl
 
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.load.cells import column_number, rough_number
+from trainbudget_batch.load.document import Table
+from trainbudget_batch.load.sheet import Sheet
+from trainbudget_batch.model import units
+from trainbudget_batch.model.fields import Input, Number, Topic
+from trainbudget_batch.model.workload import NAME
 
-_TOTAL = r"(grand |sub[- ]?)?totals?|sum|summe|gesamt|gesamtsumme|zwischensumme"
-_AVERAGE = r"average|avg|mean|mittelwert"
-_HINT = rf"{_TOTAL}|{_AVERAGE}|all|overall|combined"
-_IS_TOTAL = rf"(?i)^\W*({_TOTAL})\W*$"
-_MAY_BE_TOTAL = rf"(?i)^\W*({_HINT})\b|\b({_HINT})\W*$"
-_SIZES = ("parameters_b", "tokens_b")
-_MULTIPLES = {"K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+_TOTAL = r"(grand |sub[- ]?)?totals?|gesamt(summe)?|zwischensumme"
+_FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios"
+_ONLY_TOTAL = rf"(?i)^\W*(({_FILLER})\W+)*({_TOTAL}|sum|summe)(\W+({_FILLER}))*\W*$"
+_BEGINS_OR_ENDS_WITH_TOTAL = rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
+# Not "all" or "mean" alone, which name runs in ablations.
+_ONLY_SUMMARY = r"(?i)^\W*(overall|all (runs|scenarios)|average|avg|mittelwert)\W*$"
+_REFERENCE = r"\$?([A-Z]{1,3})\$?(\d+)"
+_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\([^()]*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
 _MOST_CHECKED = 200
+_ROUNDING = 1e-3
 
 
-def find_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> tuple[list[int], list[int]]:
-    """The totals, and the scenarios that are only named like one.
-
-    `Total recall` and `Average` are scenarios, unless they lack a size or follow from the rows above.
-    So is a last row with no name.
-    """
-    names = [at for at, field in fields.items() if field.name == "name"]
-    captions = [pl.coalesce(pl.all()), *(pl.col(at) for at in names if at != texts.columns[0])]
-
-    def captioned(pattern: str) -> pl.Expr:
-        return pl.any_horizontal(caption.str.contains(pattern) for caption in captions).fill_null(False)
-
-    hinted = texts.select(captioned(_MAY_BE_TOTAL)).to_series().arg_true()
-    totals: list[int] = hinted.filter(texts[hinted].select(captioned(_IS_TOTAL)).to_series()).to_list()
-    if totals:
-        is_kept = is_kept.clone().scatter(totals, False)
-    doubtful = hinted.filter(is_kept.gather(hinted)).head(_MOST_CHECKED).to_list()
-    unnamed = [row for row in _unnamed_last_row(texts, names, is_kept) if row not in doubtful]
-    if not doubtful and not unnamed:
-        return totals, []
-
-    sizes = [at for at, field in fields.items() if field.name in _SIZES]
-    counted = [at for at, field in fields.items() if isinstance(field, Number)]
-    numbers = texts.with_columns(_rough_number(pl.col(at)).alias(at) for at in counted)
-    rows = pl.int_range(pl.len())
-    namesakes = []
-    for row in sorted(doubtful + unnamed):
-        own = numbers.row(row, named=True)
-        is_above = pl.lit(is_kept) & (rows < row) & ~rows.is_in(totals)
-        since_subtotal = is_above & (rows > max((at for at in totals if at < row), default=-1))
-        blocks = [block for which in (is_above, since_subtotal) if (block := numbers.filter(which)).height > 1]
-        says_total = texts[row].select(captioned(rf"(?i)\b({_TOTAL})\b")).item()
-        # A total may sum the tokens and give the largest model.
-        summed = [[at] for at in sizes] if says_total else [sizes]
-        is_total = any(_agree(own, {at: block[at].sum() for at in some}) for block in blocks for some in summed)
-        if says_average := texts[row].select(captioned(rf"(?i)\b({_AVERAGE})\b")).item():
-            is_total = any(_agree(own, {at: block[at].mean() for at in counted}) for block in blocks)
-        lacks_size = any(texts[at][row] is None and texts[at].null_count() <= texts.height / 2 for at in sizes)
-        if is_total or (lacks_size and (says_total or says_average)):
-            totals.append(row)
-        elif says_total:
-            namesakes.append(row)
-    return totals, namesakes
+class Verdict(Enum):
+    TOTAL = "a total"
+    DOUBTFUL_TOTAL = "skipped, though it may be a scenario"
+    SUMMING_SCENARIO = "a scenario that sums the rows above"
+    NAMESAKE = "a scenario that is named like a total"
 
 
-def _unnamed_last_row(texts: pl.DataFrame, names: list[str], is_kept: pl.Series) -> list[int]:
-    kept = is_kept.arg_true()
-    if len(kept) < 3 or not names or texts[names[0]][kept[-1]] is not None:
+def is_size(field: Input | None) -> bool:
+    """Whether it says how much work a row is, so that a total would add it up."""
+    amounts = (units.BILLIONS, units.GPU_HOURS, units.MONEY)
+    return isinstance(field, Number) and field.quantity in amounts and field.topic is not Topic.BUDGET
+
+
+def summed_by_formula(table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> list[int]:
+    """The records with a formula that adds up its own column, and with no typed number beside it."""
+    down, across = ("column", "row") if sheet.is_sideways else ("row", "column")
+    sums = sheet.formulas.filter(pl.col("formula").str.contains(_SUM_FORMULA)).unique("row", keep="first")
+    found = []
+    for row, column, formula in sums.sort("row").tail(_MOST_CHECKED).select("row", "column", "formula").iter_rows():
+        cells = [(int(digits), column_number(letters)) for letters, digits in re.findall(_REFERENCE, formula)]
+        cells = [cell[::-1] for cell in cells] if sheet.is_sideways else cells
+        # An Excel table's own total row names its column, as in SUBTOTAL(109,Runs[Tokens]).
+        is_above = all(at == column and line < row for line, at in cells) if cells else formula.startswith("SUBTOTAL")
+        record = table.places[down].index_of(row)
+        if is_above and record is not None:
+            with_formula = sheet.formulas.filter(row=row)["column"]
+            numbers = [at for at, field in fields.items() if isinstance(field, Number) and texts[at][record]]
+            if all(table.columns[int(at)].cells[across][record] in with_formula for at in numbers):
+                found.append(record)
+    return found
+
+
+def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> dict[int, Verdict]:
+    """By record. Those that are plainly scenarios are left out."""
+    named_in = next((at for at, field in fields.items() if field is NAME), None)
+    names = texts[named_in] if named_in else texts.select(pl.coalesce(pl.all())).to_series()
+    # Total may stand in the first column, with the name blank.
+    captions = names.fill_null(texts.select(pl.coalesce(pl.all())).to_series())
+    hinted = captions.str.contains(f"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_ONLY_SUMMARY}".replace("|(?i)", "|"))
+    is_nameless = names.is_null() & (names.null_count() <= len(names) / 2)
+    verdicts: dict[int, Verdict] = {}
+    is_scenario = is_kept.clone()
+    doubtful = ((hinted | is_nameless) & is_kept).arg_true()
+    numbers = texts.select(rough_number(pl.all()).name.keep()) if len(doubtful) else texts
+    for count, record in enumerate(doubtful):
+        caption = captions[record]
+        own = numbers.row(record, named=True)
+        follows = count < _MOST_CHECKED and any(
+            _follows(own, block, fields, caption) for block in _blocks(numbers, is_scenario, record, caption)
+        )
+        if re.search(_ONLY_TOTAL, caption):
+            # Sum is also a kind of pooling or of loss.
+            may_be_run = re.fullmatch("(?i)sum", caption) and any(own[at] for at in fields) and not follows
+            verdicts[record] = Verdict.DOUBTFUL_TOTAL if may_be_run else Verdict.TOTAL
+        elif follows:
+            verdicts[record] = Verdict.TOTAL if hinted[record] else Verdict.DOUBTFUL_TOTAL
+        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption):
+            verdicts[record] = Verdict.NAMESAKE
+        if verdicts.get(record) in (Verdict.TOTAL, Verdict.DOUBTFUL_TOTAL):
+            is_scenario[record] = False
+    summing = _summing_scenarios(texts, fields, is_scenario, is_named=bool(named_in))
+    return verdicts | dict.fromkeys(summing, Verdict.SUMMING_SCENARIO)
+
+
+def _blocks(numbers: pl.DataFrame, is_scenario: pl.Series, record: int, caption: str) -> list[pl.DataFrame]:
+    """What a total at this record may cover: all scenarios above, or those since the last skipped row."""
+    above = is_scenario.head(record)
+    start = max((~above).arg_true(), default=-1) + 1
+    # Every row is the sum of itself, so one row makes a block only in a table with subtotals.
+    fewest = 1 if start or "sub" in caption.lower() else 2
+    blocks = (numbers.head(record).filter(above), numbers[start:record])
+    return [block for block in blocks if block.height >= fewest]
+
+
+def _follows(own: dict[str, float | None], block: pl.DataFrame, fields: dict[str, Input], caption: str) -> bool:
+    """One number is its column's sum. Each other input is that too, or is in its column's range, like an MFU."""
+    is_average = re.search(r"(?i)^\W*(average|avg|mittelwert)", caption)
+    has_match = False
+    for at, value in own.items():
+        if not value or (at in fields and not isinstance(fields[at], Number)):
+            continue
+        column = block[at].drop_nulls().to_list()
+        if column and math.isclose(value, sum(column) / (len(column) if is_average else 1), rel_tol=_ROUNDING):
+            has_match = has_match or is_size(fields.get(at)) or not any(own[at] for at in fields if is_size(fields[at]))
+        elif at in fields and not (column and min(column) <= value <= max(column)):
+            return False
+    return has_match
+
+
+def _summing_scenarios(
+    texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series, is_named: bool
+) -> list[int]:
+    """Those whose every size is the sum of all scenarios above, or of those since the last skipped row."""
+    sizes = [at for at, field in fields.items() if is_size(field)]
+    if not sizes:
         return []
-    return [kept[-1]] if texts[names[0]].gather(kept).null_count() == 1 else []
-
-
-def _rough_number(text: pl.Expr) -> pl.Expr:
-    """Good enough to see a sum, before the file's decimal mark is known."""
-    digits = text.str.replace_all(r"[\s$€£%]|[KMBTkmbt]$", "").str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
-    multiple = text.str.tail(1).str.to_uppercase().replace_strict(_MULTIPLES, default=1.0)
-    return digits.cast(pl.Float64, strict=False) * multiple
-
-
-def _agree(own: dict[str, float | None], expected: dict[str, object]) -> bool:
-    """A shown total is rounded."""
-    pairs = [(value, other) for at, other in expected.items() if (value := own[at]) is not None]
-    return bool(pairs) and all(
-        isinstance(other, float) and math.isclose(value, other, rel_tol=1e-3) for value, other in pairs
+    rows = texts.select(rough_number(pl.col(sizes)).name.keep(), block=(~is_scenario).cum_sum())
+    rows = rows.with_row_index().filter(is_scenario)
+    position, stated = pl.int_range(pl.len()), pl.sum_horizontal(pl.col(sizes) > 0)
+    matches = (
+        ((pl.col(at).fill_null(0).cum_sum() - 2 * pl.col(at)).abs() <= _ROUNDING * pl.col(at)).fill_null(True)
+        for at in sizes
     )
+    has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
+    sums = pl.all_horizontal(has_two_above, *matches)
+    # A sweep of 100, 200, 300 is no total, so weak evidence counts only in the last row.
+    is_telling = (position == pl.len() - 1) | ((stated > 1) & is_named)
+    return rows.filter((sums | sums.over("block")) & is_telling)["index"].to_list()

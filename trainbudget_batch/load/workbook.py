@@ -3,15 +3,17 @@
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source, Table
 from trainbudget_batch.load.grid_sheet import read_axes
-from trainbudget_batch.load.layout import FieldOf, Layout, cut_table, find_layout
-from trainbudget_batch.load.pairs import read_pairs, warn_of_stray_values
+from trainbudget_batch.load.headers import HISTORY_HEADERS, VERSION_1, Vocabulary, table_headers
+from trainbudget_batch.load.layout import FieldOf, TableLayout, cut_table, find_layout
+from trainbudget_batch.load.pairs import read_pairs, stray_values
 from trainbudget_batch.load.records import keep_scenarios
 from trainbudget_batch.load.sheet import Sheet
+from trainbudget_batch.load.totals import is_size
+from trainbudget_batch.load.unread_sheets import has_columns_of, report_unread_sheets
 from trainbudget_batch.load.xlsx.package import Workbook, open_workbook
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.headers import HISTORY_HEADERS, Vocabulary
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.tables import SETTINGS, TABLES
+from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, SETTINGS, TABLES
 from trainbudget_batch.problems import problem
 
 NO_HEADER = (
@@ -19,7 +21,6 @@ NO_HEADER = (
     '--column "HEADER=FIELD" says what one of your own means.'
 )
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
-_LIKE_DEFAULTS = ("assumption", "input", "parameter", "constant", "global", "config")
 
 
 def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> Document:
@@ -27,6 +28,7 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
     with open_workbook(source) as workbook:
         chosen = _named_sheet(workbook, sheet_name, document) if sheet_name else None
         parts = _parts_by_sheet(workbook, chosen, document)
+        _drop_namesakes(parts, workbook, bool(chosen), field_of)
         chosen = chosen or parts.pop("scenarios", None)
         if "defaults" in parts:
             document.defaults = read_pairs(workbook.sheet(parts["defaults"]), field_of, document)
@@ -44,21 +46,21 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
                 raise document.error(NO_HEADER, f"sheet {chosen}")
         else:
             others = [name for name in workbook.sheet_names if name not in parts.values()]
-            layout = _only_scenario_table(workbook, others, field_of, document)
+            chosen, layout = _only_scenario_table(workbook, others, field_of, document)
         if layout:
-            _warn_of_unread_assumptions(workbook, layout, field_of, document)
-    if layout:
-        document.scenarios = scenario_table(layout, field_of, document)
+            document.scenarios = scenario_table(layout, field_of, document)
+        unread = [name for name in workbook.sheet_names if name != chosen and name not in parts.values()]
+        report_unread_sheets(workbook, unread, field_of, document, is_chosen=bool(sheet_name))
     return document
 
 
-def scenario_table(layout: Layout, field_of: FieldOf, document: Document) -> Table:
+def scenario_table(layout: TableLayout, field_of: FieldOf, document: Document) -> Table:
     if layout.sheet.is_sideways:
         document.notes.append("The scenarios run across the columns, with the fields down the side.")
-    table = keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    table = keep_scenarios(cut_table(layout, document), layout, field_of, document, is_scenarios=True)
     if not layout.sheet.is_sideways:
         given = {field_of(column.header) for column in table.columns}
-        warn_of_stray_values(layout.sheet, layout.header_row, given, field_of, document)
+        document.problems += stray_values(layout.sheet, layout.header_row, given, field_of)
     return table
 
 
@@ -73,7 +75,9 @@ def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
 def _parts_by_sheet(workbook: Workbook, chosen: str | None, document: Document) -> dict[str, str]:
     parts: dict[str, str] = {}
     for name in workbook.sheet_names:
-        part = next((part for part in _PARTS if compact(name).removesuffix("s") == part.removesuffix("s")), None)
+        # Excel reserves the sheet name History.
+        said = compact(name).removesuffix("s").replace("pastrun", "history").replace("maintenance", "outage")
+        part = next((part for part in _PARTS if said == part.removesuffix("s")), None)
         if part is None or name == chosen or (chosen and part == "scenarios"):
             continue
         if part in parts:
@@ -82,7 +86,26 @@ def _parts_by_sheet(workbook: Workbook, chosen: str | None, document: Document) 
     return parts
 
 
-def _only_scenario_table(workbook: Workbook, names: list[str], field_of: FieldOf, document: Document) -> Layout | None:
+def _drop_namesakes(parts: dict[str, str], workbook: Workbook, is_chosen: bool, field_of: FieldOf) -> None:
+    """A sheet that is only named like a table added since version 1, such as Models, may be the user's own."""
+    for part in [part for part in parts if part in TABLES and part not in VERSION_1]:
+        sheet = workbook.sheet(parts[part])
+        if not has_columns_of(TABLES[part], sheet):
+            del parts[part]
+        elif not is_chosen and "scenarios" not in parts and _holds_scenarios(sheet, field_of):
+            others = (workbook.sheet(name) for name in workbook.sheet_names if name not in parts.values())
+            if not any(_holds_scenarios(other, field_of) for other in others):
+                del parts[part]
+
+
+def _holds_scenarios(sheet: Sheet, field_of: FieldOf) -> bool:
+    layout = find_layout(sheet, field_of)
+    return layout is not None and layout.known_fields > 1 and _has_size(layout, field_of)
+
+
+def _only_scenario_table(
+    workbook: Workbook, names: list[str], field_of: FieldOf, document: Document
+) -> tuple[str | None, TableLayout | None]:
     layouts = {name: layout for name in names if (layout := find_layout(workbook.sheet(name), field_of))}
     if len(names) > 1 or document.grid:
         layouts = {name: layout for name, layout in layouts.items() if layout.known_fields > 1}
@@ -92,42 +115,25 @@ def _only_scenario_table(workbook: Workbook, names: list[str], field_of: FieldOf
         raise document.error(f"Several sheets hold scenarios: {', '.join(visible)}. Pick one with --sheet NAME.")
     if not visible:
         if document.grid:
-            return None
+            return None, None
         raise document.error(NO_HEADER)
-    name, layout = visible.popitem()
-    if len(names) > 1:
-        document.notes.append(f"Read the sheet {name}, and not {', '.join(other for other in names if other != name)}.")
-    return layout
+    return visible.popitem()
 
 
-def _warn_of_unread_assumptions(workbook: Workbook, layout: Layout, field_of: FieldOf, document: Document) -> None:
-    tables = (
-        layout.headers.values(),
-        [column.header for column in document.defaults.columns] if document.defaults else [],
-    )
-    given = {field_of(header) for headers in tables for header in headers}
-    for name in workbook.sheet_names:
-        if (
-            compact(name).removesuffix("s") in _LIKE_DEFAULTS
-            and (sheet := workbook.sheet(name)).prefix != layout.sheet.prefix
-        ):
-            warn_of_stray_values(sheet, None, given, field_of, document)
-
-
-def _has_size(layout: Layout, field_of: FieldOf) -> bool:
-    fields = {field.name for header in layout.headers.values() if (field := field_of(header))}
-    return bool(fields & {"parameters_b", "active_parameters_b", "tokens_b", "fixed_gpu_hours"})
+def _has_size(layout: TableLayout, field_of: FieldOf) -> bool:
+    return any(is_size(field_of(header)) for header in layout.headers.values())
 
 
 def _other_table(name: str, sheet: Sheet, scenario_field_of: FieldOf, document: Document) -> Table | None:
     def history_field_of(header: str) -> Input | None:
         return scenario_field_of(header) or HISTORY_HEADERS.field_of(header)
 
-    field_of = history_field_of if name == "history" else Vocabulary(TABLES[name].columns).field_of
+    field_of = history_field_of if name == "history" else table_headers(name).field_of
     layout = find_layout(sheet, field_of)
-    required = TABLES[name].required if name in TABLES else ("actual_gpu_hours",)
+    required = TABLES[name].required if name in TABLES else (ACTUAL_GPU_HOURS.name,)
     found = {field.name for header in layout.headers.values() if (field := field_of(header))} if layout else set()
-    if layout and (found.issuperset(required) or (name in ("pools", "quotas") and len(found) > 1)):
+    lacking = TABLES[name].lacks(found) if name in TABLES else set(required) - found
+    if layout and (not lacking or (name in ("pools", "quotas") and len(found) > 1)):
         return keep_scenarios(cut_table(layout, document), layout, field_of, document)
     if not sheet.cells.is_empty():
         message = f"This sheet was not read as the file's {name}. For that it needs the headers {', '.join(required)}."

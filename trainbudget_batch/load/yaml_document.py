@@ -12,13 +12,15 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.load.cells import CELLS, PLACE, Kind, cells_at, trimmed
 from trainbudget_batch.load.document import OTHER_TABLES, Column, Document, ListedAxis, RangeAxis, Source, Table
+from trainbudget_batch.load.grid_sheet import may_be_several, refuse_run_together
 from trainbudget_batch.load.layout import FieldOf
 from trainbudget_batch.load.yaml_tree import Collection, Item, parse_yaml
-from trainbudget_batch.model.tables import SETTINGS, TABLES
+from trainbudget_batch.model.allocation import AFTER, JOBS
+from trainbudget_batch.model.tables import ASSUME, GROUP_BY, SETTINGS, TABLES
 
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
 _KEYS = (*_SETTINGS, "defaults", "scenarios", "grid", *OTHER_TABLES)
-_LISTS_OF_NAMES = ("after", "assume")
+_LISTS_OF_NAMES = (AFTER.name, JOBS.name, ASSUME.name, GROUP_BY.name)
 _LINE = "line "
 
 
@@ -95,7 +97,8 @@ def _records(item: Item, what: str, line: int, document: Document) -> list[Colle
     for name, fields, at in item.entries():
         if isinstance(fields, str):
             raise document.error(f"Expected a list in {what}. Start each entry with a dash.", f"line {at}")
-        record = _add(Collection(is_mapping=True, line=at), TABLES[what].key[0] if what in TABLES else "name", name, at)
+        key = TABLES[what].columns[0].name if what in TABLES else "name"
+        record = _add(Collection(is_mapping=True, line=at), key, name, at)
         if fields is not None:
             own = _mapping(fields, name, at, document)
             if record.items[0] in own.items[::2]:
@@ -116,11 +119,7 @@ def _axis(name: str, item: Item, line: int, field_of: FieldOf, document: Documen
             return _range(name, item, where, document)
         return ListedAxis(name, where, _table(_records(item, name, line, document), document), is_linked=True)
     if is_field and isinstance(item, str) and re.fullmatch(r"\d+([, ]\s*\d{3,}|,\s+\d+)+", item):
-        raise document.error(
-            f"The axis {name} is {item}, which may be one value or several. Put several in brackets, as in "
-            "[64, 128], and write one with no separator.",
-            where,
-        )
+        raise document.error(may_be_several(name, item), where)
     values = list(zip(item.items, item.lines, strict=True)) if isinstance(item, Collection) else [(item, line)]
     if not values or any(value is None for value, _ in values):
         raise document.error(
@@ -130,6 +129,7 @@ def _axis(name: str, item: Item, line: int, field_of: FieldOf, document: Documen
         raise document.error(f"A range stands in place of the list, as in {name}: {{from: 1, to: 9, step: 2}}.", where)
     if any(isinstance(value, Collection) and value.is_mapping for value, _ in values):
         return ListedAxis(name, where, _table(_records(item, name, line, document), document), is_linked=True)
+    refuse_run_together(name, [value for value, _ in values if isinstance(value, str)], field_of(name), where, document)
     records = [_add(Collection(is_mapping=True, line=at), name, value, at) for value, at in values]
     return ListedAxis(name, where, _table(records, document), is_linked=False)
 

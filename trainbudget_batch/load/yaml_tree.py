@@ -6,6 +6,7 @@ import re
 from array import array
 from typing import Any
 
+import polars as pl
 import yaml
 from yaml import events
 
@@ -13,11 +14,14 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.encoding import read_text
 
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _GROUP_OF_THREE = re.compile(r"\d{3}(?!\d)")
 _FLOW_NUMBER = re.compile(r"[^\d\s]{0,3}\d{1,3}(\.\d{3})*")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\u(d[89ab]\w\w)\\u(d[c-f]\w\w)", re.IGNORECASE)
+_COLLECTION_STARTS = (r"[\[{]", r"(?m)[-:] *([&!#][^\n\[{]*)?\r?$", r"- [^\n\[{]*?:\s", r"- +-\s")
+"""What may start a list or mapping: a bracket, a key or dash that ends its line, a dash before a key or a dash."""
+_EVENTS_AROUND_THE_ROOT = 5
 
 
 class Collection:
@@ -50,8 +54,8 @@ def parse_yaml(source: Source) -> Item:
         text = _SURROGATE_PAIR.sub(_as_one_escape, text.replace("\t", " "))
     text = _without_paste_marks(text)
     try:
-        if sum(map(text.count, ",:-[{?")) * 2 > limits.YAML_NODES:
-            _count_nodes(text, source)
+        if _has_too_many_nodes(text):
+            raise _too_many_nodes(source)
         return _Builder(source, text).build()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -98,26 +102,24 @@ def _is_one_number(values: Collection, before: str, after: str, brackets: str) -
     return isinstance(earlier, str) and re.fullmatch(r"\d{3}", earlier) is not None
 
 
-def _too_many_nodes(source: Source, line: int) -> Exception:
+def _too_many_nodes(source: Source, line: int | None = None) -> Exception:
     message = f"The file is over the limit of {limits.YAML_NODES:,} nodes, aliases counted in full. Use a grid or CSV."
-    return source.error(message, f"line {line}")
+    return source.error(message, f"line {line}") if line else source.error(message)
 
 
 def _too_deep(source: Source, line: int) -> Exception:
     return source.error(f"The nesting is over the limit of {limits.YAML_DEPTH} levels. Flatten it.", f"line {line}")
 
 
-def _count_nodes(text: str, source: Source) -> None:
-    """Refuses a large file before its tree takes any memory."""
-    nodes = depth = 0
-    for event in iter(_LOADER(text).get_event, None):
-        nodes += isinstance(event, events.NodeEvent)
-        if not isinstance(event, events.ScalarEvent):
-            depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
-            if depth > limits.YAML_DEPTH:
-                raise _too_deep(source, event.start_mark.line + 1)
-        if nodes > limits.YAML_NODES:
-            raise _too_many_nodes(source, event.start_mark.line + 1)
+def _has_too_many_nodes(text: str) -> bool:
+    """Refuses a large file in a second, before its tree takes any memory. The builder makes the exact count.
+
+    libyaml counts its events without making objects of them. All are nodes, but for the end of each list or mapping.
+    """
+    if not yaml.__with_libyaml__ or sum(map(text.count, ",:-[{?")) * 2 <= limits.YAML_NODES:
+        return False
+    most_ends = sum(pl.Series([text]).str.count_matches(start).item() for start in _COLLECTION_STARTS)
+    return bool(_LOADER(text).raw_parse() - most_ends - _EVENTS_AROUND_THE_ROOT > limits.YAML_NODES)
 
 
 class _Builder:

@@ -8,7 +8,6 @@ from trainbudget_batch.model.costs import (
     BILLING_BLOCK_DAYS,
     CONTINGENCY_PERCENT,
     DISCOUNT_PERCENT,
-    NODES,
     PRICE_PER_GPU_HOUR,
     TOTAL_GPU_HOURS,
     hours_of_all_runs,
@@ -16,36 +15,54 @@ from trainbudget_batch.model.costs import (
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Result, Step, Topic
+from trainbudget_batch.model.hardware import NODES
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, LOST_TIME_PERCENT
 from trainbudget_batch.model.storage import EGRESS_COST, STORAGE_COST
-from trainbudget_batch.model.workload import RUNS
+from trainbudget_batch.model.workload import FIXED_COST, RUNS
 
 
 @dataclass(frozen=True)
-class Part:
+class CostPart:
     label: str
     hours: Result | None
     cost: Result
 
 
-def _part(name: str, label: str, hours: Node, basis: str, *causes: Node) -> Part:
+def _part(name: str, label: str, hours: Node, meaning: str, *causes: Node) -> CostPart:
     hours = when(any_of(*map(given, causes)), hours) if causes else hours
-    in_hours = Step(f"{name}_part_hours", f"{label}: GPU-hours", Topic.BREAKDOWN, hours, basis)
+    in_hours = Step(
+        f"{name}_part_hours", label=f"{label}: GPU-hours", topic=Topic.BREAKDOWN, formula=hours, meaning=meaning
+    )
     cost = in_hours * PRICE_PER_GPU_HOUR
-    return Part(
+    return CostPart(
         label,
         in_hours,
-        Step(f"{name}_part_cost", f"{label}: cost", Topic.BREAKDOWN, cost, basis, display=Display.MONEY),
+        Step(
+            f"{name}_part_cost",
+            label=f"{label}: cost",
+            topic=Topic.BREAKDOWN,
+            formula=cost,
+            meaning=meaning,
+            display=Display.MONEY,
+        ),
     )
 
 
 _UNBUFFERED = hours_of_all_runs(1)
 _DISCOUNT = Step(
     "discount_part_cost",
-    "Discount: cost",
-    Topic.BREAKDOWN,
-    -1 * TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * DISCOUNT_PERCENT / 100,
-    "Off the list price.",
+    label="Discount: cost",
+    topic=Topic.BREAKDOWN,
+    formula=-1 * TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * DISCOUNT_PERCENT / 100,
+    meaning="Off the list price.",
+    display=Display.MONEY,
+)
+_FIXED = Step(
+    "fixed_part_cost",
+    label="Fixed costs: cost",
+    topic=Topic.BREAKDOWN,
+    formula=FIXED_COST,
+    meaning="Money that buys no GPU-hours.",
     display=Display.MONEY,
 )
 CONTINGENCY = _part(
@@ -68,9 +85,10 @@ PARTS = (
         BILLING_BLOCK_DAYS,
     ),
     CONTINGENCY,
-    Part("Discount", None, _DISCOUNT),
-    Part("Electricity", None, ELECTRICITY_COST),
-    Part("Storage", None, STORAGE_COST),
-    Part("Egress", None, EGRESS_COST),
+    CostPart("Discount", None, _DISCOUNT),
+    CostPart("Electricity", None, ELECTRICITY_COST),
+    CostPart("Storage", None, STORAGE_COST),
+    CostPart("Egress", None, EGRESS_COST),
+    CostPart("Fixed costs", None, _FIXED),
 )
 PART_FIELDS = tuple(field for part in PARTS for field in (part.hours, part.cost) if field)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+WITHOUT_VISION = "The text model, without its vision tower"
 _DATA = Path(__file__).parent.parent / "data"
 
 
@@ -24,15 +25,43 @@ def forecast_coefficients() -> dict[str, Any]:
 
 @cache
 def accelerators() -> pl.DataFrame:
-    frame = _read("accelerators.csv", "bf16_tflops", "fp8_tflops", "memory_gb", "tdp_w", "nvlink_gb_per_s")
+    figures = ("bf16_tflops", "fp16_tflops", "fp8_tflops", "memory_gb", "tdp_w", "nvlink_gb_per_s")
+    frame = _read("accelerators.csv", *figures)
     measured = [name for name, facts in forecast_coefficients()["accelerators"].items() if facts["measured"]]
     return frame.with_columns(measured=pl.col("name").is_in(measured).cast(pl.Float64))
 
 
 @cache
+def _every_price() -> pl.DataFrame:
+    date = pl.col("as_of").replace("2024-06", "June 2024")
+    no_spot = pl.when(provider="Lambda", pricing="spot").then(pl.lit(" Lambda sells no spot capacity."))
+    caution = "is a built-in example from " + date + "." + no_spot.fill_null("")
+    frame = _read("prices.csv", "price_per_gpu_hour")
+    return frame.with_columns(caution=caution + " Type a current quote as price_per_gpu_hour.")
+
+
+@cache
 def prices() -> pl.DataFrame:
-    """Dollars of June 2024, and only an example."""
-    return _read("prices.csv", "price_per_gpu_hour")
+    """Dated list prices in dollars, each with the `caution` that a use of it gets."""
+    return _every_price().filter(pl.col("is_replaced").is_null()).drop("is_replaced")
+
+
+def replaced_prices() -> pl.DataFrame:
+    """Those that stored workbooks may still list."""
+    return _every_price().drop_nulls("is_replaced")
+
+
+@cache
+def list_prices() -> pl.DataFrame:
+    """The range of the built-in prices for each `gpu`, and for "any"."""
+    price = pl.col("price_per_gpu_hour")
+    both = pl.concat([prices(), prices().with_columns(gpu=pl.lit("any"))])
+    return both.group_by("gpu", maintain_order=True).agg(lowest=price.min(), highest=price.max())
+
+
+@cache
+def scaling_laws() -> pl.DataFrame:
+    return _read("scaling_laws.csv", "e", "a", "b", "alpha", "beta")
 
 
 @cache
@@ -41,11 +70,43 @@ def regions() -> pl.DataFrame:
 
 
 @cache
-def published_runs() -> pl.DataFrame:
-    """With the 6ND MFU of each, against the dense peak of its precision."""
+def published_runs(method: str = "pretrain") -> pl.DataFrame:
+    """With the MFU of each, on its method's FLOPs and against the dense peak of its precision."""
     numbers = ("parameters_b", "active_parameters_b", "sequence_length", "gpu_count", "tokens_per_second_per_gpu")
-    runs = _read("measured_throughput.csv", *numbers).with_columns(pl.col("precision").fill_null("bf16"))
+    if method == "pretrain":
+        runs = _read("measured_throughput.csv", *numbers)
+    else:
+        is_dense = pl.col("parameters_b") == pl.col("active_parameters_b")
+        runs = _read("measured_methods.csv", *numbers).filter(method=method)
+        runs = runs.with_columns(
+            publisher=pl.col("source").str.extract("^([^/]+)"),
+            architecture=pl.when(is_dense).then(pl.lit("dense")).otherwise(pl.lit("moe")),
+            kind=pl.lit("benchmark"),
+        )
+    runs = runs.with_columns(pl.col("precision").fill_null("bf16"))
     peaks = accelerators().select("bf16_tflops", "fp8_tflops", gpu="name")
-    peak = pl.when(pl.col("precision") == "fp8").then("fp8_tflops").otherwise("bf16_tflops")
-    mfu = 100 * 6e9 * pl.col("active_parameters_b") * pl.col("tokens_per_second_per_gpu") / (peak * 1e12)
+    of_precision = pl.col("fp8_tflops") * pl.col("precision").replace_strict({"fp8": 1, "fp4": 2}, default=None)
+    peak = of_precision.fill_null(pl.col("bf16_tflops"))
+    flops = 1e9 * _read("methods.csv", "flops").filter(name=method)["flops"].item()
+    mfu = 100 * flops * pl.col("active_parameters_b") * pl.col("tokens_per_second_per_gpu") / (peak * 1e12)
     return runs.join(peaks, on="gpu", maintain_order="left").with_columns(mfu_percent=mfu).drop(peaks.columns[:2])
+
+
+@cache
+def models() -> pl.DataFrame:
+    frame = _read("models.csv")
+    return frame.with_columns(pl.exclude("name", "architecture", "tied", "gated", "note", "source").cast(pl.Float64))
+
+
+@cache
+def model_families() -> dict[str, Any]:
+    import yaml
+
+    families: dict[str, Any] = yaml.safe_load((_DATA / "model_families.yaml").read_bytes())
+    return families
+
+
+@cache
+def frameworks() -> pl.DataFrame:
+    frame = _read("frameworks.csv")
+    return frame.with_columns(pl.exclude("name").cast(pl.Float64))

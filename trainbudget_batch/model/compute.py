@@ -1,22 +1,16 @@
 """One clean run: its speed, its GPU-hours and its days."""
 
-from trainbudget_batch.formula.tree import ceil, first_of, given, missing, when
+from trainbudget_batch.formula.tree import first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
-from trainbudget_batch.model.forecast import FORECAST_IN_RANGE
-from trainbudget_batch.model.hardware import GPU_COUNT, PEAK_TFLOPS
-from trainbudget_batch.model.rules import Alternatives, Assumption, error, left_blank, must_agree, warning
-from trainbudget_batch.model.workload import (
-    BATCH_TOKENS,
-    BILLION,
-    FIXED_GPU_HOURS,
-    FLOPS,
-    FLOPS_PER_TOKEN,
-    HAS_MODEL,
-    TOKENS_B,
-    for_models,
-)
+from trainbudget_batch.model.forecast import FORECAST_IN_RANGE, LOWEST_MFU
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, PEAK_TFLOPS
+from trainbudget_batch.model.methods import METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import Assumption, error, no_effect, note, warning
+from trainbudget_batch.model.scaling import ASSUMED_SCALING_PERCENT, MEASURED_GPU_COUNT, SCALING_PERCENT, SPEED_SHARE
+from trainbudget_batch.model.workload import BATCH_TOKENS, FIXED_GPU_HOURS, FLOPS, FLOPS_PER_TOKEN, HAS_MODEL
 
 TERA = 1e12
 SECONDS_PER_HOUR = 3_600
@@ -25,13 +19,15 @@ ASSUMED_MFU = 40
 
 MFU_PERCENT = Number(
     "mfu_percent",
-    "MFU",
-    Topic.HARDWARE,
-    "Model FLOPs utilization: the share of the peak that goes into the model's FLOPs. Activation recomputation is "
+    label="MFU",
+    topic=Topic.HARDWARE,
+    meaning="Model FLOPs utilization: the share of the peak that goes into the model's FLOPs. Activation "
+    "recomputation is "
     "already in it, and a GPU's activity percentage is no MFU. "
-    "40 is assumed if the file gives none; auto forecasts it.",
-    1,
-    100,
+    "40 is assumed if the file gives none; auto forecasts it. "
+    "rl and generate take only their own row's speed, else auto, and may be as low as 0.01.",
+    low=1,
+    high=100,
     quantity=units.UTILIZATION,
     display=Display.AMOUNT,
     keyword="auto",
@@ -40,75 +36,107 @@ MFU_PERCENT = Number(
 )
 TOKENS_PER_SECOND_PER_GPU = Number(
     "tokens_per_second_per_gpu",
-    "Tokens per second per GPU",
-    Topic.HARDWARE,
-    "A measured speed, instead of mfu_percent, which is then worked out.",
-    JUST_ABOVE_ZERO,
-    1e9,
+    label="Tokens per second per GPU",
+    topic=Topic.HARDWARE,
+    meaning="A measured speed, instead of mfu_percent, which is then worked out.",
+    low=JUST_ABOVE_ZERO,
+    high=1e9,
     quantity=units.TOKEN_RATE,
     naming="{} tokens/s a GPU",
-    headers="tokens/gpu/s|throughput tokens/s/gpu|tps per gpu",
+    headers="tokens/gpu/s|throughput tokens/s/gpu|tps per gpu|tgs",
+)
+EFFECTIVE_TFLOPS = Number(
+    "effective_tflops",
+    label="Effective speed",
+    typed_label="Achieved speed",
+    topic=Topic.COMPUTE,
+    meaning="What one GPU puts into the model. It may be typed instead of mfu_percent.",
+    low=0.001,
+    high=100_000,
+    quantity=units.TFLOPS,
+    display=Display.AMOUNT,
+    naming="{} TFLOP/s achieved",
+    headers="achieved|achieved tflops|achieved tflops per gpu|tflops per gpu|tflops/s per gpu|model tflops per gpu"
+    "|sustained tflops|measured tflops|model tflops|per gpu tflops|throughput tflops|throughput tflops per gpu",
 )
 
-IS_AUTO = MFU_PERCENT.says_keyword
 _SPEED = TOKENS_PER_SECOND_PER_GPU.typed
 _MEASURED_MFU = 100 * _SPEED * FLOPS_PER_TOKEN / (PEAK_TFLOPS * TERA)
-_NOT_STATED = HAS_MODEL & missing(MFU_PERCENT.typed) & ~IS_AUTO & missing(_SPEED)
-MFU_PERCENT.used_as(
-    for_models(
-        first_of(
-            MFU_PERCENT.typed, when(IS_AUTO, FORECAST_IN_RANGE), _MEASURED_MFU, when(MFU_PERCENT.absent, ASSUMED_MFU)
-        )
-    )
+_ACHIEVED_MFU = 100 * EFFECTIVE_TFLOPS.typed / PEAK_TFLOPS
+SPEED = OneOf(
+    MFU_PERCENT,
+    {TOKENS_PER_SECOND_PER_GPU: _MEASURED_MFU, EFFECTIVE_TFLOPS: _ACHIEVED_MFU},
+    keyword=FORECAST_IN_RANGE,
+    implies_keyword=HAS_MODEL & NEEDS_OWN_SPEED,
+    applies=HAS_MODEL,
+    assumed=ASSUMED_MFU,
+    in_all_rows_or_none=True,
 )
+MFU_PERCENT.low_of_row = LOWEST_MFU
+IS_AUTO = SPEED.takes_keyword
 
-EFFECTIVE_TFLOPS = Result(
-    "effective_tflops",
-    "Effective speed",
-    Topic.COMPUTE,
-    PEAK_TFLOPS * MFU_PERCENT / 100,
-    "What one GPU puts into the model.",
-    unit="TFLOP/s",
-)
+_IS_MEASURED = HAS_MODEL & SPEED.is_stated & ~IS_AUTO
+MEASURED_GPU_COUNT.used_as(when(_IS_MEASURED, MEASURED_GPU_COUNT.typed))
+EFFECTIVE_TFLOPS.used_as(PEAK_TFLOPS * MFU_PERCENT / 100 * SPEED_SHARE)
 FLOPS_PER_GPU_HOUR = EFFECTIVE_TFLOPS * TERA * SECONDS_PER_HOUR
 GPU_HOURS = Result(
     "gpu_hours",
-    "GPU-hours",
-    Topic.COMPUTE,
-    first_of(FIXED_GPU_HOURS, FLOPS / FLOPS_PER_GPU_HOUR),
-    "One clean run, summed over all GPUs, so it does not change with the GPU count.",
+    label="GPU-hours",
+    topic=Topic.COMPUTE,
+    formula=first_of(FIXED_GPU_HOURS, FLOPS / FLOPS_PER_GPU_HOUR),
+    meaning="One clean run, summed over all GPUs, so only scaling_percent makes it change with the GPU count.",
     is_headline=True,
 )
-HOURS = Result("hours", "Hours", Topic.TIME, GPU_HOURS / GPU_COUNT, "On the clock, with the MFU held fixed.")
-DAYS = Result("days", "Days", Topic.TIME, GPU_HOURS / (HOURS_PER_DAY * GPU_COUNT), "One run, without a break.")
+HOURS = Result("hours", label="Hours", topic=Topic.TIME, formula=GPU_HOURS / GPU_COUNT, meaning="On the clock.")
+DAYS = Result(
+    "days",
+    label="Days",
+    topic=Topic.TIME,
+    formula=GPU_HOURS / (HOURS_PER_DAY * GPU_COUNT),
+    meaning="One run, without a break.",
+)
 TOKENS_PER_SECOND = Result(
     "tokens_per_second",
-    "Tokens per second",
-    Topic.TIME,
-    GPU_COUNT * EFFECTIVE_TFLOPS * TERA / FLOPS_PER_TOKEN,
-    "Of all the run's GPUs together.",
-)
-STEPS = Result(
-    "steps",
-    "Steps",
-    Topic.TIME,
-    ceil(TOKENS_B * BILLION / BATCH_TOKENS),
-    "Optimizer steps in one run.",
-    display=Display.WHOLE,
+    label="Tokens per second",
+    topic=Topic.TIME,
+    formula=GPU_COUNT * EFFECTIVE_TFLOPS * TERA / FLOPS_PER_TOKEN,
+    meaning="Of all the run's GPUs together.",
 )
 SECONDS_PER_STEP = Result(
-    "seconds_per_step", "Seconds per step", Topic.TIME, BATCH_TOKENS / TOKENS_PER_SECOND, "At the steady speed."
+    "seconds_per_step",
+    label="Seconds per step",
+    topic=Topic.TIME,
+    formula=BATCH_TOKENS / TOKENS_PER_SECOND,
+    meaning="At the steady speed.",
 )
 
-ALTERNATIVES = (Alternatives((MFU_PERCENT, TOKENS_PER_SECOND_PER_GPU)),)
-ASSUMPTIONS = (Assumption(MFU_PERCENT, ASSUMED_MFU, MFU_PERCENT.absent & _NOT_STATED),)
+CAUSES = ((MEASURED_GPU_COUNT, SCALING_PERCENT),)
+ASSUMPTIONS = (
+    Assumption(SCALING_PERCENT, ASSUMED_SCALING_PERCENT, given(MEASURED_GPU_COUNT) & missing(SCALING_PERCENT.typed)),
+)
+DEFAULT_ONLY_FOR = tuple((way, tuple(name for name in METHODS if name not in WITH_OWN_SPEED)) for way in SPEED.members)
 RULES = (
-    left_blank(MFU_PERCENT, _NOT_STATED),
-    must_agree(MFU_PERCENT, TOKENS_PER_SECOND_PER_GPU, MFU_PERCENT.typed, _MEASURED_MFU),
+    note(
+        MFU_PERCENT,
+        IS_AUTO & ~MFU_PERCENT.says_keyword,
+        "The row gives no speed, so it is forecast, as for auto: rl and generate take none from the defaults. "
+        "A tokens_per_second_per_gpu measured on your own setup is safer.",
+    ),
+    no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~_IS_MEASURED, "a typed MFU or speed"),
+    no_effect(SCALING_PERCENT, HAS_MODEL & missing(MEASURED_GPU_COUNT.typed), MEASURED_GPU_COUNT.name),
     error(
-        TOKENS_PER_SECOND_PER_GPU,
-        HAS_MODEL & IS_AUTO & given(_SPEED),
-        "A measured speed and mfu_percent: auto say the same thing. Keep one of them.",
+        EFFECTIVE_TFLOPS,
+        _ACHIEVED_MFU > 80,
+        "{} TFLOP/s is {} % of the peak of {}, so it may be the peak itself. Give the achieved speed, or mfu_percent.",
+        EFFECTIVE_TFLOPS.typed,
+        _ACHIEVED_MFU,
+        GPU,
+    ),
+    warning(
+        EFFECTIVE_TFLOPS,
+        _ACHIEVED_MFU < LOWEST_MFU,
+        "That speed is an MFU of only {} %. Check that it is in TFLOP/s.",
+        _ACHIEVED_MFU,
     ),
     error(
         TOKENS_PER_SECOND_PER_GPU,
@@ -118,7 +146,7 @@ RULES = (
     ),
     warning(
         TOKENS_PER_SECOND_PER_GPU,
-        _MEASURED_MFU < 1,
+        _MEASURED_MFU < LOWEST_MFU,
         "That speed is an MFU of only {} %. Check that it is in tokens a second.",
         _MEASURED_MFU,
     ),

@@ -1,24 +1,36 @@
 """What is billed, and what it all costs."""
 
-from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Lookup, Node, Term, ceil, first_of, given, larger, missing, when
-from trainbudget_batch.model import units
+from trainbudget_batch.formula.tree import (
+    Lookup,
+    Node,
+    Term,
+    Type,
+    any_of,
+    ceil,
+    first_of,
+    floor,
+    given,
+    larger,
+    missing,
+    when,
+)
+from trainbudget_batch.model import quotes, units
 from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Text, Topic
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, POOL, SHARES_NODES
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
-from trainbudget_batch.model.rules import Alternatives, Rule, left_blank, no_effect, warning
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, RUNS
 
 PRICE_PER_GPU_HOUR = Number(
     "price_per_gpu_hour",
-    "Price per GPU-hour",
-    Topic.COST,
-    "Never assumed: without it there are no costs. An owned cluster writes 0.",
-    0,
-    1_000,
+    label="Price per GPU-hour",
+    topic=Topic.COST,
+    meaning="Never assumed: without it there are no costs. A cell may name another unit, as in $23.92/node-hr.",
+    low=0,
+    high=1_000,
     quantity=units.HOURLY_PRICE,
     display=Display.RATE,
     naming="{} an hour",
@@ -28,71 +40,100 @@ PRICE_PER_GPU_HOUR = Number(
 )
 PROVIDER = Text(
     "provider",
-    "Provider",
-    Topic.COST,
-    "Looks the price up, in the file's prices and then the built-in ones. A typed price wins, "
+    label="Provider",
+    topic=Topic.COST,
+    meaning="Looks the price up, in the file's prices and then the built-in ones. A typed price wins, "
     "but a default price does not beat a scenario's own provider.",
     headers="cloud provider",
     names_from="prices",
 )
 PRICING = Choice(
     "pricing",
-    "Pricing",
-    Topic.COST,
-    "Which of the provider's prices. on_demand if blank.",
-    {"on_demand": "", "spot": "preemptible"},
+    label="Pricing",
+    topic=Topic.COST,
+    meaning="Which of the provider's prices. on_demand if blank.",
+    choices={"on_demand": "", "spot": "preemptible", "reserved": "reservation|committed|contract"},
 )
 DISCOUNT_PERCENT = Number(
     "discount_percent",
-    "Discount",
-    Topic.COST,
-    "Off the price, as for reserved capacity.",
-    0,
-    100,
+    label="Discount",
+    topic=Topic.COST,
+    meaning="Off the price, as for reserved capacity.",
+    low=0,
+    high=100,
     quantity=units.PERCENT,
     naming="{}% off",
 )
 BILLING_BLOCK_DAYS = Number(
     "billing_block_days",
-    "Billing block",
-    Topic.COST,
-    "A reservation, paid in whole blocks. Runs share their blocks. A month is 30 days.",
-    JUST_ABOVE_ZERO,
-    3_650,
+    label="Billing block",
+    topic=Topic.COST,
+    meaning="Paid in whole blocks, which a row's runs share. A month is 30 days, and a monthly price is billed so.",
+    low=JUST_ABOVE_ZERO,
+    high=3_650,
     quantity=units.BLOCK_DAYS,
     naming="{}-day blocks",
     headers="reserved block|reservation block",
 )
 CONTINGENCY_PERCENT = Number(
     "contingency_percent",
-    "Contingency",
-    Topic.COST,
-    "A buffer for failed runs, shown as its own line.",
-    0,
-    1_000,
+    label="Contingency",
+    topic=Topic.COST,
+    meaning="A buffer for failed runs, shown as its own line.",
+    low=0,
+    high=1_000,
     quantity=units.PERCENT,
     naming="{}% contingency",
 )
 
 
-def _from_price_book(column: str) -> Node:
-    return Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING})
+def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
+    return Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING}, type)
 
 
 PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, "on_demand")))
-PRICE_PER_GPU_HOUR.used_as(first_of(PRICE_PER_GPU_HOUR.typed, _from_price_book("price_per_gpu_hour")))
+POOL_PRICE = Step(
+    "pool_price_per_gpu_hour",
+    label="Price of the pool",
+    topic=Topic.COST,
+    formula=Lookup("pools", "pools.price_per_gpu_hour", {"name": POOL}),
+    meaning="Its committed cost over all of its GPU-hours.",
+    display=Display.RATE,
+)
+IN_PRICED_POOL = given(POOL_PRICE)
+_TYPED_PRICES: dict[str, Node] = {way.name: way.typed for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
+LISTED_PRICES = {name: from_price_book(name) for name in _TYPED_PRICES}
+USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
+_LISTED_NODE = when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node"))
+assert GPUS_PER_NODE.definition is not None
+GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.definition, _LISTED_NODE))
+_LISTED = [quotes.per_gpu_hour(*each, first_of(_LISTED_NODE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
+PRICE = OneOf(
+    PRICE_PER_GPU_HOUR,
+    {way: quotes.per_gpu_hour(way.name, way.typed, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
+    fallbacks={PROVIDER: first_of(*_LISTED)},
+    companions=(PRICING,),
+    applies=~IN_PRICED_POOL,
+    in_all_rows_or_none=True,
+)
+assert PRICE_PER_GPU_HOUR.definition is not None
+PRICE_PER_GPU_HOUR.used_as(first_of(POOL_PRICE, PRICE_PER_GPU_HOUR.definition))
+IS_MONTHLY = quotes.any_for("month", _TYPED_PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))
+BILLING_BLOCK_DAYS.used_as(first_of(BILLING_BLOCK_DAYS.typed, when(IS_MONTHLY, quotes.DAYS_PER_BILLED_MONTH)))
+DISCOUNT_PERCENT.used_as(when(~IN_PRICED_POOL, DISCOUNT_PERCENT.typed))
 SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
-NODES = Result(
-    "nodes",
-    "Nodes",
-    Topic.TIME,
-    ceil(GPU_COUNT / GPUS_PER_NODE),
-    "Whole nodes that one run holds.",
+_GPUS_IN_NODES = NODES * GPUS_PER_NODE
+_RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
+SHARED_NODES = Step(
+    "shared_nodes",
+    label="Nodes of all runs",
+    topic=Topic.COST,
+    formula=when(SHARES_NODES.equals("yes") & (_RUNS_THAT_FIT > 1), ceil(RUNS / _RUNS_THAT_FIT)),
+    meaning="The runs are packed side by side, and the last node is billed whole.",
     display=Display.WHOLE,
 )
-_GPUS_IN_NODES = NODES * GPUS_PER_NODE
 
 
 def _in_whole_blocks(days: Node) -> Node:
@@ -101,80 +142,67 @@ def _in_whole_blocks(days: Node) -> Node:
 
 
 def hours_of_all_runs(buffer: Term) -> Node:
-    return first_of(_in_whole_blocks(RUNS * ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer)
+    return first_of(
+        _in_whole_blocks(first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer
+    )
 
 
 RENTAL_COST = Result(
     "rental_cost",
-    "Rental cost",
-    Topic.COST,
-    GPU_HOURS * PRICE_PER_GPU_HOUR,
-    "One clean run at the list price, billed by the second.",
+    label="Rental cost",
+    topic=Topic.COST,
+    formula=GPU_HOURS * PRICE_PER_GPU_HOUR,
+    meaning="One clean run at the list price, billed by the second.",
     display=Display.MONEY,
     is_headline=True,
 )
 BILLED_GPU_HOURS = Result(
     "billed_gpu_hours",
-    "Billed GPU-hours",
-    Topic.COST,
-    first_of(_in_whole_blocks(ELAPSED_DAYS), BUSY_GPU_HOURS * first_of(_GPUS_IN_NODES / GPU_COUNT, 1)),
-    "One run, with lost time, whole nodes and whole blocks.",
+    label="Billed GPU-hours",
+    topic=Topic.COST,
+    formula=first_of(_in_whole_blocks(ELAPSED_DAYS), BUSY_GPU_HOURS * first_of(_GPUS_IN_NODES / GPU_COUNT, 1))
+    * first_of(SHARED_NODES / RUNS, 1),
+    meaning="One run, with lost time, whole nodes and whole blocks.",
 )
 TOTAL_GPU_HOURS = Result(
     "total_gpu_hours",
-    "Total GPU-hours",
-    Topic.COST,
-    hours_of_all_runs(WITH_CONTINGENCY),
-    "All runs as billed, with contingency.",
+    label="Total GPU-hours",
+    topic=Topic.COST,
+    formula=hours_of_all_runs(WITH_CONTINGENCY),
+    meaning="All runs as billed, with contingency.",
     summed="any",
     is_headline=True,
 )
 NODE_HOURS = Result(
     "node_hours",
-    "Node-hours",
-    Topic.COST,
-    TOTAL_GPU_HOURS / GPUS_PER_NODE,
-    "The total, as computing centres count it.",
+    label="Node-hours",
+    topic=Topic.COST,
+    formula=TOTAL_GPU_HOURS / GPUS_PER_NODE,
+    meaning="The total, as computing centres count it.",
     summed="all",
 )
 COMPUTE_COST = Result(
     "compute_cost",
-    "Compute cost",
-    Topic.COST,
-    TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * SHARE_PAID,
-    "The total GPU-hours, after any discount.",
+    label="Compute cost",
+    topic=Topic.COST,
+    formula=TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * SHARE_PAID,
+    meaning="The total GPU-hours, after any discount.",
     display=Display.MONEY,
     summed="all",
 )
-COMPUTE_COST.twin = RENTAL_COST
+COMPUTE_COST.alias_of = RENTAL_COST
 
 
-def _nearest_providers(typed: str, tables: Tables) -> str:
-    known = tables["prices"]["provider"].unique(maintain_order=True).to_list()
-    return "" if typed in known else offer_nearest(typed, known)
-
-
-ALTERNATIVES = (Alternatives((PRICE_PER_GPU_HOUR, PROVIDER), only_defaults=True, is_one_way=True),)
-_NOT_TYPED = missing(PRICE_PER_GPU_HOUR.typed)
 RULES = (
-    left_blank(PRICE_PER_GPU_HOUR, _NOT_TYPED & missing(PROVIDER)),
-    left_blank(PROVIDER, PRICE_PER_GPU_HOUR.absent & missing(PROVIDER)),
-    Rule(
-        PROVIDER,
-        "error",
-        given(PROVIDER) & missing(PRICE_PER_GPU_HOUR),
-        "There is no price from {} for {}, {}. Type price_per_gpu_hour, or add a row to the file's prices.",
-        (PROVIDER, GPU, PRICING),
-        _nearest_providers,
-    ),
+    no_effect(BILLING_BLOCK_DAYS, missing(GPU_COUNT) & (COUNT.is_absent | ~HAS_MODEL), GPU_COUNT.name),
+    no_effect(SHARES_NODES, SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), GPUS_PER_NODE.name),
     warning(
-        PROVIDER,
-        _NOT_TYPED & (_from_price_book("built_in") > 0),
-        "{}'s price of ${} is a built-in example from June 2024. Type a current quote as price_per_gpu_hour.",
-        PROVIDER,
-        PRICE_PER_GPU_HOUR,
+        GPU_COUNT,
+        missing(SHARES_NODES) & (GPUS_PER_NODE > 2 * GPU_COUNT),
+        "Each run uses {} of a node's {} GPUs and is billed the whole node, {} times its own hours. "
+        "If the runs can share nodes, write shares_nodes: yes; if not, shares_nodes: no.",
+        GPU_COUNT,
+        GPUS_PER_NODE,
+        GPUS_PER_NODE / GPU_COUNT,
     ),
-    no_effect(PRICING, missing(PROVIDER), "a provider"),
-    no_effect(DISCOUNT_PERCENT, PRICE_PER_GPU_HOUR.absent & PROVIDER.absent, "a price"),
-    no_effect(BILLING_BLOCK_DAYS, missing(GPU_COUNT) & (GPU_COUNT.absent | ~HAS_MODEL), GPU_COUNT.name),
 )

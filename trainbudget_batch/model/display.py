@@ -1,6 +1,7 @@
 """How figures are rounded for people. Nothing is rounded before this."""
 
 import datetime
+from collections.abc import Sequence
 from enum import Enum
 
 import polars as pl
@@ -38,10 +39,32 @@ def show(value: Value, display: Display = Display.AMOUNT, currency: str | None =
         return value
     if display is Display.DATE:
         return (DAY_ZERO + datetime.timedelta(days=value)).isoformat()
-    text = _magnitude(abs(value), display)
+    return _signed(value, _magnitude(abs(value), display), display, currency)
+
+
+def _signed(value: float, text: str, display: Display, currency: str | None) -> str:
     if currency and display.is_money:
         text = CURRENCY_SIGNS[currency] + text if currency in CURRENCY_SIGNS else f"{text} {currency}"
     return "-" + text if value < 0 else text
+
+
+def rounded(value: Value, display: Display = Display.AMOUNT, currency: str | None = None, short: bool = False) -> str:
+    """To three or four digits, as in €775k, for a headline or a chart. `short` is for the ticks of an axis."""
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        return show(value)
+    if display in (Display.RATE, Display.DATE) or (display is Display.EXACT and abs(value) < 100):
+        return show(value, display, currency)
+    size = float(f"{abs(value):.3g}")
+    if size >= 1e15:
+        text = f"{size:.3g}".replace("e+", "e")
+    elif size >= (1e3 if short else 1e4):
+        unit, suffix = next(each for each in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")) if size >= each[0])
+        text = f"{size / unit:.3g}{suffix}"
+    elif display is Display.MONEY and size < 100:
+        text = _magnitude(abs(value), display)
+    else:
+        text = _magnitude(float(f"{abs(value):.4g}") if short or size >= 1e3 else size, Display.EXACT)
+    return _signed(value, text, display, currency)
 
 
 def in_column(value: Value, display: Display) -> str:
@@ -88,3 +111,7 @@ def show_days(days: float | None) -> str:
 def counted(count: float, noun: str, plural: str = "") -> str:
     text = show(count)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

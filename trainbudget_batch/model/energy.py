@@ -10,16 +10,18 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Text, Topic
 from trainbudget_batch.model.hardware import GPU, from_catalog
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
-from trainbudget_batch.model.rules import Alternatives, Rule, must_agree, no_effect, warning
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import Rule, no_effect, warning
 from trainbudget_batch.model.workload import RUNS
 
 POWER_W = Number(
     "power_w",
-    "Power per GPU",
-    Topic.ENERGY,
-    "The average draw of one GPU. tdp takes the catalog's board power, which is an upper bound. Without it, no energy.",
-    0,
-    10_000,
+    label="Power per GPU",
+    topic=Topic.ENERGY,
+    meaning="The average draw of one GPU. tdp takes the catalog's board power, which is an upper bound. Without "
+    "it, no energy.",
+    low=0,
+    high=10_000,
     quantity=units.WATTS,
     keyword="tdp",
     fallback="Energy is left out",
@@ -28,33 +30,33 @@ POWER_W = Number(
 )
 HOST_POWER_W = Number(
     "host_power_w",
-    "Host power per GPU",
-    Topic.ENERGY,
-    "Host, network and storage power, divided among the GPUs.",
-    0,
-    10_000,
+    label="Host power per GPU",
+    topic=Topic.ENERGY,
+    meaning="Host, network and storage power, divided among the GPUs.",
+    low=0,
+    high=10_000,
     quantity=units.WATTS,
     naming="host {} W",
     headers="host power",
 )
 PUE = Number(
     "pue",
-    "PUE",
-    Topic.ENERGY,
-    "Power usage effectiveness: the site's whole draw over that of its computers. 1 if blank.",
-    1,
-    3,
+    label="PUE",
+    topic=Topic.ENERGY,
+    meaning="Power usage effectiveness: the site's whole draw over that of its computers. 1 if blank.",
+    low=1,
+    high=3,
     fallback="1 is used",
     naming="PUE {}",
     headers="power usage effectiveness",
 )
 ELECTRICITY_PRICE_PER_KWH = Number(
     "electricity_price_per_kwh",
-    "Electricity price per kWh",
-    Topic.ENERGY,
-    "Only for power that is paid apart: a rental already pays for it.",
-    0,
-    1_000,
+    label="Electricity price per kWh",
+    topic=Topic.ENERGY,
+    meaning="Only for power that is paid apart: a rental already pays for it.",
+    low=0,
+    high=1_000,
     quantity=units.ENERGY_PRICE,
     display=Display.RATE,
     naming="{} a kWh",
@@ -62,20 +64,20 @@ ELECTRICITY_PRICE_PER_KWH = Number(
 )
 CARBON_KG_PER_KWH = Number(
     "carbon_kg_per_kwh",
-    "Carbon intensity",
-    Topic.ENERGY,
-    "Kilograms of CO2e for each kWh.",
-    0,
-    2,
+    label="Carbon intensity",
+    topic=Topic.ENERGY,
+    meaning="Kilograms of CO2e for each kWh.",
+    low=0,
+    high=2,
     quantity=units.CARBON,
     naming="{} kg/kWh",
     headers="grid intensity",
 )
 REGION = Text(
     "region",
-    "Region",
-    Topic.ENERGY,
-    "Instead of carbon_kg_per_kwh: a country's code or name, or world.",
+    label="Region",
+    topic=Topic.ENERGY,
+    meaning="Instead of carbon_kg_per_kwh: a country's code or name, or world.",
     names_from="regions",
 )
 
@@ -83,52 +85,53 @@ _BOARD_POWER = from_catalog("tdp_w")
 _REGION_CARBON = Lookup("regions", "kg_co2e_per_kwh", {"region": REGION})
 POWER_W.used_as(first_of(POWER_W.in_range, when(POWER_W.says_keyword, _BOARD_POWER)))
 PUE.used_as(first_of(PUE.in_range, 1))
-CARBON_KG_PER_KWH.used_as(first_of(CARBON_KG_PER_KWH.typed, _REGION_CARBON))
+CARBON = OneOf(CARBON_KG_PER_KWH, {REGION: _REGION_CARBON})
 _HAS_POWER = POWER_W > 0
+LACKS_POWER = (ELECTRICITY_PRICE_PER_KWH > 0) & missing(POWER_W)
 
 GPU_ENERGY_KWH = Result(
     "gpu_energy_kwh",
-    "GPU energy",
-    Topic.ENERGY,
-    when(_HAS_POWER, GPU_HOURS * POWER_W / 1_000),
-    "The GPUs alone, in one clean run.",
+    label="GPU energy",
+    topic=Topic.ENERGY,
+    formula=when(_HAS_POWER, GPU_HOURS * POWER_W / 1_000),
+    meaning="The GPUs alone, in one clean run.",
     unit="kWh",
 )
 ADJUSTED_ENERGY_KWH = Result(
     "adjusted_energy_kwh",
-    "Energy with PUE",
-    Topic.ENERGY,
-    GPU_ENERGY_KWH * PUE,
-    "With the site's cooling and losses.",
+    label="Energy with PUE",
+    topic=Topic.ENERGY,
+    formula=GPU_ENERGY_KWH * PUE,
+    meaning="With the site's cooling and losses.",
     unit="kWh",
 )
 TOTAL_ENERGY_KWH = Result(
     "total_energy_kwh",
-    "Total energy",
-    Topic.ENERGY,
-    RUNS
+    label="Total energy",
+    topic=Topic.ENERGY,
+    formula=RUNS
     * WITH_CONTINGENCY
     * (ADJUSTED_ENERGY_KWH + first_of(GPU_HOURS * HOST_POWER_W / 1_000 * PUE, 0))
     / USEFUL_SHARE,
-    "All runs, with lost time, contingency and host power. Idle GPUs are taken to draw nothing.",
+    meaning="All runs, with lost time, contingency and host power. Idle GPUs are taken to draw nothing.",
     unit="kWh",
     summed="all",
 )
 ELECTRICITY_COST = Result(
     "electricity_cost",
-    "Electricity cost",
-    Topic.COST,
-    TOTAL_ENERGY_KWH * ELECTRICITY_PRICE_PER_KWH,
-    "The total energy, at the price given.",
+    label="Electricity cost",
+    topic=Topic.COST,
+    formula=TOTAL_ENERGY_KWH * ELECTRICITY_PRICE_PER_KWH,
+    meaning="The total energy, at the price given.",
     display=Display.MONEY,
     summed="any",
 )
 CO2_TONNES = Result(
     "co2_tonnes",
-    "CO2e",
-    Topic.ENERGY,
-    TOTAL_ENERGY_KWH * CARBON_KG_PER_KWH / 1_000,
-    "From the electricity alone, not from making the hardware.",
+    label="CO2e",
+    topic=Topic.ENERGY,
+    formula=TOTAL_ENERGY_KWH * CARBON_KG_PER_KWH / 1_000,
+    meaning="From the electricity alone, not from making the hardware.",
     unit="t",
     summed="all",
 )
@@ -139,7 +142,6 @@ def _nearest_regions(typed: str, tables: Tables) -> str:
     return f'{offer} Or give carbon_kg_per_kwh; --column "Region=label" keeps a column as a label.'
 
 
-ALTERNATIVES = (Alternatives((CARBON_KG_PER_KWH, REGION)),)
 RULES = (
     warning(
         POWER_W,
@@ -157,9 +159,11 @@ RULES = (
     Rule(
         REGION, "error", given(REGION) & missing(_REGION_CARBON), "{} is no known region.", (REGION,), _nearest_regions
     ),
-    must_agree(CARBON_KG_PER_KWH, REGION, CARBON_KG_PER_KWH.typed, _REGION_CARBON),
-    *(
-        no_effect(field, ~_HAS_POWER, POWER_W.name)
-        for field in (HOST_POWER_W, ELECTRICITY_PRICE_PER_KWH, CARBON_KG_PER_KWH, REGION)
+    warning(
+        ELECTRICITY_PRICE_PER_KWH,
+        LACKS_POWER,
+        "Electricity has a price, but power_w is missing, so there is no total cost. Give power_w, in watts or as tdp.",
     ),
+    no_effect(ELECTRICITY_PRICE_PER_KWH, ~_HAS_POWER & ~LACKS_POWER, POWER_W.name),
+    *(no_effect(field, ~_HAS_POWER, POWER_W.name) for field in (HOST_POWER_W, CARBON_KG_PER_KWH, REGION)),
 )

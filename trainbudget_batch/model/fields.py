@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Literal
+from typing import Literal, TypeVar
 
 from trainbudget_batch.formula.tree import Node, Type, Variable, first_of, when
 from trainbudget_batch.model import units
@@ -26,22 +27,28 @@ class Topic(Enum):
     COST = "Cost"
     DEADLINES = "Deadlines"
     FORECAST = "Forecast"
+    LOSS = "Loss"
     REFERENCE = "20-token reference"
     ENERGY = "Energy and carbon"
     MEMORY = "Memory and layout"
     BUDGET = "Budget"
     ALLOCATION = "Allocation"
+    PROGRESS = "Progress"
     BREAKDOWN = "Breakdown"
 
 
 class Field(Variable):
+    reads_as_result = False
+    """People see it among the results."""
+    shown_with: tuple[Input, ...] = ()
+
     def __init__(
-        self, name: str, label: str, topic: Topic, basis: str, display: Display, unit: str, definition: Node
+        self, name: str, label: str, topic: Topic, meaning: str, display: Display, unit: str, definition: Node
     ) -> None:
         super().__init__(name, definition.type, definition)
         self.label = label
         self.topic = topic
-        self.basis = basis
+        self.meaning = meaning
         self.display = display
         self.unit = unit
 
@@ -61,11 +68,11 @@ class Result(Field):
     def __init__(
         self,
         name: str,
+        *,
         label: str,
         topic: Topic,
         formula: Node,
-        basis: str,
-        *,
+        meaning: str,
         display: Display = Display.AMOUNT,
         unit: str = "",
         summed: Literal["all", "any"] | None = None,
@@ -78,9 +85,10 @@ class Result(Field):
         is_headline: where another result is the same figure, people see this one.
         """
         super().__init__(
-            name, label, topic, basis, Display.FLAG if formula.type is Type.FLAG else display, unit, formula
+            name, label, topic, meaning, Display.FLAG if formula.type is Type.FLAG else display, unit, formula
         )
         self.rank = 0 if isinstance(self, Step) else 1 + is_headline
+        self.reads_as_result = not isinstance(self, Step)
         self.summed = summed
         self.shown_with = tuple(shown_with)
 
@@ -92,13 +100,15 @@ class Step(Result):
 class Input(Field):
     """As a formula, an input is the value used. `typed` is what the file says, which may be nothing."""
 
+    if_unread = ""
+
     def __init__(
         self,
         name: str,
+        *,
         label: str,
         topic: Topic,
-        basis: str,
-        *,
+        meaning: str,
         type: Type,
         display: Display,
         unit: str = "",
@@ -115,11 +125,16 @@ class Input(Field):
         self.says_keyword = Variable(f"keyword.{name}", Type.FLAG)
         self.is_bad = Variable(f"bad.{name}", Type.FLAG)
         used = self.typed if default is None else first_of(self.typed, default)
-        super().__init__(name, label, topic, basis, display, unit, used)
+        super().__init__(name, label, topic, meaning, display, unit, used)
         self.headers = tuple(headers.split("|")) if headers else ()
         self.naming = naming or f"{name} {{}}"
         self.keyword: str | None = None
         self.fallback: str | None = None
+        self.typed_label = ""
+
+    def typed_header(self, currency: str = "") -> str:
+        """Heads the column that it is typed in."""
+        return self.header(currency).replace(self.label, self.typed_label or self.label)
 
     def used_as(self, formula: Node) -> None:
         self.definition = formula
@@ -133,12 +148,12 @@ class Number(Input):
     def __init__(
         self,
         name: str,
+        *,
         label: str,
         topic: Topic,
-        basis: str,
+        meaning: str,
         low: float,
         high: float,
-        *,
         quantity: units.Quantity = units.PLAIN,
         display: Display = Display.EXACT,
         headers: str = "",
@@ -146,16 +161,22 @@ class Number(Input):
         default: float | None = None,
         keyword: str | None = None,
         fallback: str | None = None,
+        reads_as_result: bool = False,
+        typed_label: str = "",
+        words: Mapping[str, float] | None = None,
     ) -> None:
         """
         keyword: a word that may stand in place of a number.
+        words: each stands for a number. In capitals, though any case is read.
         fallback: what happens after a bad value, which is then only a warning.
+        typed_label: makes it a result that may also be typed. It stands among the results, and in a written table
+            a column under its name or label is a result. So a workbook's typed column has this label instead.
         """
         super().__init__(
             name,
-            label,
-            topic,
-            basis,
+            label=label,
+            topic=topic,
+            meaning=meaning,
             type=Type.NUMBER,
             display=display,
             unit=quantity.symbol,
@@ -163,11 +184,18 @@ class Number(Input):
             naming=naming,
             default=default,
         )
+        self.words = words or {}
         self.low = low
+        self.low_of_row: Node | float = low
+        """Lower than `low` in the rows that allow it."""
         self.high = high
         self.quantity = quantity
         self.keyword = keyword
         self.fallback = fallback
+        self.typed_label = typed_label
+        self.reads_as_result = reads_as_result or bool(typed_label)
+        self.rank = int(bool(typed_label))
+        self.headers += (typed_label,) if typed_label else ()
 
     @property
     def in_range(self) -> Node:
@@ -184,10 +212,19 @@ class Number(Input):
 
 class Text(Input):
     def __init__(
-        self, name: str, label: str, topic: Topic, basis: str, *, headers: str = "", names_from: str = ""
+        self, name: str, *, label: str, topic: Topic, meaning: str, headers: str = "", names_from: str = ""
     ) -> None:
         """names_from: the table whose spelling of a name replaces the typed one."""
-        super().__init__(name, label, topic, basis, type=Type.TEXT, display=Display.TEXT, headers=headers, naming="{}")
+        super().__init__(
+            name,
+            label=label,
+            topic=topic,
+            meaning=meaning,
+            type=Type.TEXT,
+            display=Display.TEXT,
+            headers=headers,
+            naming="{}",
+        )
         self.names_from = names_from
 
 
@@ -195,20 +232,24 @@ class Choice(Input):
     def __init__(
         self,
         name: str,
+        *,
         label: str,
         topic: Topic,
-        basis: str,
+        meaning: str,
         choices: Mapping[str, str],
-        *,
         headers: str = "",
         default: str | None = None,
+        if_unread: str = "",
     ) -> None:
-        """choices: each with its other spellings, separated by |."""
+        """
+        choices: each with its other spellings, separated by |.
+        if_unread: what goes wrong when a sheet's column of unknown values stays a label. It makes the note a warning.
+        """
         super().__init__(
             name,
-            label,
-            topic,
-            basis,
+            label=label,
+            topic=topic,
+            meaning=meaning,
             type=Type.TEXT,
             display=Display.TEXT,
             headers=headers,
@@ -216,6 +257,7 @@ class Choice(Input):
             default=default,
         )
         self.choices = choices
+        self.if_unread = if_unread
 
     @property
     def accepts(self) -> str:
@@ -223,12 +265,25 @@ class Choice(Input):
 
 
 class Date(Input):
-    def __init__(self, name: str, label: str, topic: Topic, basis: str, *, headers: str = "") -> None:
-        super().__init__(name, label, topic, basis, type=Type.NUMBER, display=Display.DATE, headers=headers)
+    def __init__(self, name: str, *, label: str, topic: Topic, meaning: str, headers: str = "") -> None:
+        super().__init__(
+            name, label=label, topic=topic, meaning=meaning, type=Type.NUMBER, display=Display.DATE, headers=headers
+        )
 
     @property
     def accepts(self) -> str:
         return "a date, as in 2027-01-31"
+
+
+_Input = TypeVar("_Input", bound=Input)
+
+
+def as_column(field: _Input, meaning: str = "", headers: str = "") -> _Input:
+    """A scenario's input as a column of another table, where nothing else can give it a value."""
+    column = copy.copy(field)
+    column.definition, column.meaning = None, meaning or field.meaning
+    column.headers += tuple(headers.split("|")) if headers else ()
+    return column
 
 
 def file_fact(name: str, type: Type) -> Variable:

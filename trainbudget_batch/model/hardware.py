@@ -4,12 +4,13 @@ import re
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Lookup, Node, Type, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Lookup, Node, Type, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Number, Step, Text, Topic, file_fact
+from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank, warning
-from trainbudget_batch.model.workload import HAS_MODEL, for_models
+from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, for_models
 
 ASSUMED_GPU = "H100"
 CUSTOM = "custom"
@@ -17,39 +18,45 @@ GPU_OF_ALL_POOLS = file_fact("gpu_of_all_pools", Type.TEXT)
 
 GPU = Text(
     "gpu",
-    "GPU",
-    Topic.HARDWARE,
-    "A name from the catalog, or custom. H100 is assumed if the file names none.",
+    label="GPU",
+    topic=Topic.HARDWARE,
+    meaning="A name from the catalog, or custom. H100 is assumed if the file names none.",
     headers="gpu type|gpu model|gpu name|hardware|hardware type",
     names_from="accelerators",
 )
+_PRECISION_FORMS = ("{}", "amp {}", "{} amp", "mixed {}", "{} mixed", "{} mixed precision", "{} true", "torch.{}")
 PRECISION = Choice(
     "precision",
-    "Precision",
-    Topic.HARDWARE,
-    "Picks the peak. fp16 has that of bf16, which is taken if blank.",
-    {"bf16": "bfloat16", "fp16": "float16", "fp8": "float8"},
+    label="Precision",
+    topic=Topic.HARDWARE,
+    meaning="Picks the peak. bf16 if blank. fp16 has the same peak, unless the catalog gives another.",
+    choices={
+        name: "|".join(form.format(each) for each in (name, *others) for form in _PRECISION_FORMS)
+        for name, others in {"bf16": ["bfloat16"], "fp16": ["float16"], "fp8": ["float8", "fp8 e4m3"]}.items()
+    },
     headers="dtype",
     default="bf16",
 )
 PEAK_TFLOPS = Number(
     "peak_tflops",
-    "Peak",
-    Topic.HARDWARE,
-    "The dense peak of one GPU, without sparsity. Type it only for an accelerator outside the catalog.",
-    0.001,
-    100_000,
+    label="Peak",
+    topic=Topic.HARDWARE,
+    meaning="The dense peak of one GPU, without sparsity. Type it only for an accelerator outside the catalog.",
+    low=0.001,
+    high=100_000,
     quantity=units.TFLOPS,
     naming="{} TFLOP/s",
     headers="gpu peak|dense peak|peak throughput",
 )
 GPU_COUNT = Number(
     "gpu_count",
-    "GPU count",
-    Topic.HARDWARE,
-    "GPUs that one run uses. Without it there are no days.",
-    1,
-    1_000_000,
+    label="GPU count",
+    topic=Topic.HARDWARE,
+    meaning="GPUs that one run uses. Without it there are no days. "
+    "auto takes the cheapest count that meets the deadline.",
+    keyword="auto",
+    low=1,
+    high=1_000_000,
     quantity=units.GPUS,
     display=Display.WHOLE,
     naming="{} GPUs",
@@ -57,24 +64,50 @@ GPU_COUNT = Number(
 )
 GPUS_PER_NODE = Number(
     "gpus_per_node",
-    "GPUs per node",
-    Topic.HARDWARE,
-    "Whole nodes are held and billed.",
-    1,
-    100_000,
+    label="GPUs per node",
+    topic=Topic.HARDWARE,
+    meaning="Whole nodes are held and billed.",
+    low=1,
+    high=100_000,
     quantity=units.GPUS,
     display=Display.WHOLE,
     naming="{} GPUs a node",
-    headers="gpu per node|node size",
+    headers="gpus per instance|gpus in instance|gpu per node|node size",
+)
+NODES = Number(
+    "nodes",
+    label="Nodes",
+    typed_label="Node count",
+    topic=Topic.TIME,
+    meaning="Whole nodes that one run holds. They may be typed instead of gpu_count, with gpus_per_node.",
+    low=1,
+    high=1_000_000,
+    display=Display.WHOLE,
+    naming="{} nodes",
+    headers="count nodes|nnodes",
+)
+SHARES_NODES = Choice(
+    "shares_nodes",
+    label="Shares nodes",
+    topic=Topic.HARDWARE,
+    meaning="yes: runs that each need less than a node are packed side by side into nodes. no if blank.",
+    choices={"yes": "y|true|1", "no": "n|false|0"},
+    headers="share nodes|shared nodes",
 )
 POOL = Text(
     "pool",
-    "Pool",
-    Topic.ALLOCATION,
-    "If blank, any pool with the scenario's GPU. A named pool, or the only one that suits, "
+    label="Pool",
+    topic=Topic.ALLOCATION,
+    meaning="If blank, any pool with the scenario's GPU. A named pool, or the only one that suits, "
     "gives gpu and gpus_per_node.",
     names_from="pools",
 )
+
+_IN_TYPED_NODES = NODES.typed * GPUS_PER_NODE
+# 60 GPUs and 8 nodes of 8 agree, since the last node is held whole.
+_FILLS_TYPED_NODES = ceil(GPU_COUNT.typed / GPUS_PER_NODE).equals(NODES.typed)
+COUNT = OneOf(GPU_COUNT, {NODES: when(_FILLS_TYPED_NODES, GPU_COUNT.typed, _IN_TYPED_NODES)})
+NODES.used_as(ceil(GPU_COUNT / GPUS_PER_NODE))
 
 
 def from_catalog(column: str) -> Node:
@@ -84,22 +117,23 @@ def from_catalog(column: str) -> Node:
 _NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
 _POOL_NODE = Lookup("pools", "gpus_per_node", {"name": POOL})
 _GPU_STATED = first_of(GPU.typed, _NAMED_POOL_GPU, GPU_OF_ALL_POOLS, when(given(PEAK_TFLOPS.typed), CUSTOM))
-GPU.used_as(first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU)))
+GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
 POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
 GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE))
 
 IS_FP8 = PRECISION.equals("fp8")
 BF16_PEAK = Step(
     "bf16_peak_tflops",
-    "bf16 peak",
-    Topic.HARDWARE,
-    from_catalog("bf16_tflops"),
-    "From the catalog.",
+    label="bf16 peak",
+    topic=Topic.HARDWARE,
+    formula=from_catalog("bf16_tflops"),
+    meaning="From the catalog.",
     unit="TFLOP/s",
     display=Display.EXACT,
 )
 IN_CATALOG = given(BF16_PEAK)
-_CATALOG_PEAK = when(IS_FP8, from_catalog("fp8_tflops"), BF16_PEAK)
+_FP16_PEAK = when(PRECISION.equals("fp16"), from_catalog("fp16_tflops"))
+_CATALOG_PEAK = when(IS_FP8, from_catalog("fp8_tflops"), first_of(_FP16_PEAK, BF16_PEAK))
 PEAK_TFLOPS.used_as(for_models(first_of(_CATALOG_PEAK, when(~IN_CATALOG, PEAK_TFLOPS.typed))))
 
 
@@ -117,7 +151,8 @@ def _nearest_pools(typed: str, tables: Tables) -> str:
     return offer_nearest(typed, names, f"The pools are {', '.join(names)}." if len(names) else "The file has no pools.")
 
 
-ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED)),)
+CAUSES = ((GPU, PRECISION, PEAK_TFLOPS, POOL),)
+ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED) & ~IS_MONEY_ONLY),)
 _NO_PEAK = HAS_MODEL & missing(PEAK_TFLOPS.typed)
 RULES = (
     left_blank(GPU, HAS_MODEL & missing(GPU)),
@@ -143,7 +178,19 @@ RULES = (
         GPU,
         PEAK_TFLOPS.typed,
     ),
-    left_blank(GPU_COUNT, HAS_MODEL & missing(GPU_COUNT)),
+    left_blank(GPU_COUNT, HAS_MODEL & ~COUNT.is_stated),
+    left_blank(NODES, HAS_MODEL & GPU_COUNT.absent & ~COUNT.is_stated),
+    error(
+        NODES,
+        given(NODES.typed) & missing(GPUS_PER_NODE),
+        "The size of a node is never assumed. Give gpus_per_node, or gpu_count instead of nodes.",
+    ),
+    error(
+        NODES,
+        _IN_TYPED_NODES > GPU_COUNT.high,
+        f"That makes {{}} GPUs, above the maximum of {GPU_COUNT.high:,}. Check that it counts nodes.",
+        _IN_TYPED_NODES,
+    ),
     Rule(
         POOL,
         "error",

@@ -6,20 +6,22 @@ from trainbudget_batch.model.compute import DAYS, GPU_HOURS, IS_AUTO, SECONDS_PE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Step, Topic
 from trainbudget_batch.model.forecast import IS_BENCHMARK
-from trainbudget_batch.model.hardware import GPU_COUNT
-from trainbudget_batch.model.rules import Alternatives, Assumption, error, must_agree, no_effect, warning
-from trainbudget_batch.model.workload import HAS_MODEL
+from trainbudget_batch.model.hardware import COUNT, GPU_COUNT
+from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import Assumption, error, no_effect, warning
+from trainbudget_batch.model.workload import HAS_MODEL, IS_RESERVATION
 
 ASSUMED_CHECKPOINT_SECONDS = 60
 ASSUMED_RESTART_SECONDS = 600
 
 LOST_TIME_PERCENT = Number(
     "lost_time_percent",
-    "Lost time",
-    Topic.TIME,
-    "The share of the elapsed time that goes to checkpoints, restarts and spot reclaims.",
-    0,
-    90,
+    label="Lost time",
+    topic=Topic.TIME,
+    meaning="The share of the elapsed time that goes to checkpoints, restarts and spot reclaims.",
+    low=0,
+    high=90,
     quantity=units.PERCENT,
     display=Display.AMOUNT,
     naming="{}% lost",
@@ -27,53 +29,53 @@ LOST_TIME_PERCENT = Number(
 )
 FAILURE_GPU_HOURS = Number(
     "failure_gpu_hours",
-    "GPU-hours between failures",
-    Topic.TIME,
-    "Instead of lost_time_percent, which is then worked out for the best checkpoint interval. Needs gpu_count.",
-    0.001,
-    1e12,
+    label="GPU-hours between failures",
+    topic=Topic.TIME,
+    meaning="Instead of lost_time_percent, which is then worked out for the best checkpoint interval. Needs gpu_count.",
+    low=0.001,
+    high=1e12,
     quantity=units.GPU_HOURS,
     naming="a failure in {} GPU-hours",
     headers="mtbf gpu hours",
 )
 CHECKPOINT_SECONDS = Number(
     "checkpoint_seconds",
-    "Checkpoint time",
-    Topic.TIME,
-    "How long saving a checkpoint stops the run. 60 is assumed.",
-    0.001,
-    86_400,
+    label="Checkpoint time",
+    topic=Topic.TIME,
+    meaning="How long saving a checkpoint stops the run. 60 is assumed.",
+    low=0.001,
+    high=86_400,
     quantity=units.SECONDS,
     naming="checkpoint {} s",
 )
 RESTART_SECONDS = Number(
     "restart_seconds",
-    "Restart time",
-    Topic.TIME,
-    "From a failure until the run goes on. 600 is assumed.",
-    0,
-    604_800,
+    label="Restart time",
+    topic=Topic.TIME,
+    meaning="From a failure until the run goes on. 600 is assumed.",
+    low=0,
+    high=604_800,
     quantity=units.SECONDS,
     naming="restart {} s",
 )
 
-_HAS_FAILURES = given(FAILURE_GPU_HOURS.typed)
+_HAS_FAILURES = given(FAILURE_GPU_HOURS.typed) & ~IS_RESERVATION
 CHECKPOINT_SECONDS.used_as(when(_HAS_FAILURES, first_of(CHECKPOINT_SECONDS.typed, ASSUMED_CHECKPOINT_SECONDS)))
 RESTART_SECONDS.used_as(when(_HAS_FAILURES, first_of(RESTART_SECONDS.typed, ASSUMED_RESTART_SECONDS)))
 
 SECONDS_BETWEEN_FAILURES = Step(
     "seconds_between_failures",
-    "Seconds between failures",
-    Topic.TIME,
-    SECONDS_PER_HOUR * FAILURE_GPU_HOURS / GPU_COUNT,
-    "A failure of any GPU stops the whole run.",
+    label="Seconds between failures",
+    topic=Topic.TIME,
+    formula=SECONDS_PER_HOUR * FAILURE_GPU_HOURS / GPU_COUNT,
+    meaning="A failure of any GPU stops the whole run.",
 )
 CHECKPOINT_INTERVAL_MINUTES = Result(
     "checkpoint_interval_minutes",
-    "Checkpoint interval",
-    Topic.TIME,
-    sqrt(2 * CHECKPOINT_SECONDS * SECONDS_BETWEEN_FAILURES) / 60,
-    "Balances the time spent saving against the work that a failure undoes.",
+    label="Checkpoint interval",
+    topic=Topic.TIME,
+    formula=sqrt(2 * CHECKPOINT_SECONDS * SECONDS_BETWEEN_FAILURES) / 60,
+    meaning="Balances the time spent saving against the work that a failure undoes.",
     unit="min",
 )
 
@@ -83,20 +85,24 @@ _SECONDS_PER_INTERVAL = (
     _MEAN * exp(smaller(RESTART_SECONDS / _MEAN, 50)) * (exp(smaller((_INTERVAL + CHECKPOINT_SECONDS) / _MEAN, 50)) - 1)
 )
 _LOST_TO_FAILURES = 100 * (1 - _INTERVAL / _SECONDS_PER_INTERVAL)
-LOST_TIME_PERCENT.used_as(first_of(LOST_TIME_PERCENT.typed, _LOST_TO_FAILURES))
-LOSS_GROWS_WITH_COUNT = missing(LOST_TIME_PERCENT.typed) & given(_MEAN)
+LOST_TIME = OneOf(LOST_TIME_PERCENT, {FAILURE_GPU_HOURS: _LOST_TO_FAILURES}, applies=~IS_RESERVATION)
+LOSS_GROWS_WITH_COUNT = missing(LOST_TIME_PERCENT.typed) & given(_MEAN) & ~IS_RESERVATION
 
 USEFUL_SHARE = 1 - first_of(LOST_TIME_PERCENT, 0) / 100
 BUSY_GPU_HOURS = GPU_HOURS / USEFUL_SHARE
 ELAPSED_DAYS = Result(
-    "elapsed_days", "Elapsed days", Topic.TIME, DAYS / USEFUL_SHARE, "One run on the calendar, lost time included."
+    "elapsed_days",
+    label="Elapsed days",
+    topic=Topic.TIME,
+    formula=DAYS / USEFUL_SHARE,
+    meaning="One run on the calendar, lost time included.",
 )
 
-ALTERNATIVES = (Alternatives((LOST_TIME_PERCENT, FAILURE_GPU_HOURS)),)
 ASSUMPTIONS = (
     Assumption(CHECKPOINT_SECONDS, ASSUMED_CHECKPOINT_SECONDS, _HAS_FAILURES & missing(CHECKPOINT_SECONDS.typed)),
     Assumption(RESTART_SECONDS, ASSUMED_RESTART_SECONDS, _HAS_FAILURES & missing(RESTART_SECONDS.typed)),
 )
+_HOLDS_STALLS = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
 _COUNTS_TWICE = (
     "A production forecast already holds stalls and restarts, so lost time counts twice. "
     "Write mfu_basis: benchmark, or take {} out."
@@ -104,7 +110,7 @@ _COUNTS_TWICE = (
 RULES = (
     error(
         FAILURE_GPU_HOURS,
-        _HAS_FAILURES & HAS_MODEL & GPU_COUNT.absent,
+        _HAS_FAILURES & HAS_MODEL & COUNT.is_absent,
         "The failure rate depends on the size of the run. Give gpu_count, or lost_time_percent instead.",
     ),
     error(
@@ -115,11 +121,10 @@ RULES = (
         GPU_COUNT,
         _LOST_TO_FAILURES,
     ),
-    must_agree(LOST_TIME_PERCENT, FAILURE_GPU_HOURS, LOST_TIME_PERCENT.typed, _LOST_TO_FAILURES),
     no_effect(CHECKPOINT_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
     no_effect(RESTART_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
     *(
-        warning(source, HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & (source.typed > 0), _COUNTS_TWICE.format(source.name))
+        warning(source, _HOLDS_STALLS & (source.typed > 0), _COUNTS_TWICE.format(source.name))
         for source in (LOST_TIME_PERCENT, FAILURE_GPU_HOURS)
     ),
 )

@@ -34,7 +34,7 @@ def field_table() -> pl.DataFrame:
             "topic": field.topic.value,
             "header": field.header(),
             "accepts": field.accepts if isinstance(field, Input) else None,
-            "meaning": field.basis,
+            "meaning": field.meaning,
             "formula": formula_in_words(field),
         }
         for field in FIELDS.values()

@@ -4,42 +4,83 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import any_of, when
+from trainbudget_batch.formula.sweep import Sweep
+from trainbudget_batch.formula.tree import absolute, any_of, given, when
 from trainbudget_batch.model import (
+    activations,
+    adapters,
     allocation,
     capacity,
+    charging,
     compute,
     costs,
+    count_search,
     deadlines,
     energy,
     forecast,
     hardware,
     intervals,
+    layout,
+    layout_inputs,
+    layout_search,
+    lines,
+    loss,
     lost_time,
     memory,
+    methods,
+    peak_memory,
+    plausibility,
+    progress,
+    quotes,
+    sampling_speed,
+    scaling,
+    shape,
     storage,
+    tokens,
+    walltime,
     workload,
 )
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
-from trainbudget_batch.model.rules import Alternatives, Assumption, Rule
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import Assumption
 
 _MODULES = (
     workload,
+    methods,
+    adapters,
     hardware,
+    sampling_speed,
     forecast,
     compute,
+    scaling,
+    tokens,
     lost_time,
     costs,
+    quotes,
+    charging,
+    walltime,
     energy,
     storage,
+    shape,
+    layout_inputs,
+    layout,
+    activations,
+    peak_memory,
     memory,
     deadlines,
+    count_search,
+    layout_search,
     allocation,
     capacity,
+    loss,
+    lines,
     intervals,
+    progress,
+    plausibility,
 )
 _Field = TypeVar("_Field", bound=Field)
+_Kind = TypeVar("_Kind")
 
 
 def by_topic(fields: Iterable[_Field]) -> tuple[_Field, ...]:
@@ -51,31 +92,61 @@ def _listed(name: str) -> tuple[Any, ...]:
     return tuple(item for module in _MODULES for item in getattr(module, name, ()))
 
 
-DECLARED = tuple(dict.fromkeys(v for module in _MODULES for v in vars(module).values() if isinstance(v, Field)))
+def _declared(kind: type[_Kind]) -> tuple[_Kind, ...]:
+    return tuple(dict.fromkeys(v for module in _MODULES for v in vars(module).values() if isinstance(v, kind)))
+
+
+def _with_released_order(fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """Results that became inputs are declared earlier than they were, and keep their place among the columns."""
+    order = list(fields)
+    for field, before in ((tokens.STEPS, compute.TOKENS_PER_SECOND), (hardware.NODES, lost_time.ELAPSED_DAYS)):
+        order.remove(field)
+        order.insert(order.index(before) + 1, field)
+    return tuple(order)
+
+
+DECLARED = _with_released_order(_declared(Field))
 """In the order of calculation."""
 _RESULTS = [field for field in by_topic(DECLARED) if isinstance(field, Result) and not isinstance(field, Step)]
 
 INPUTS = tuple(field for field in by_topic(DECLARED) if isinstance(field, Input))
 RESULTS = tuple(result for result in _RESULTS if result.key == result.name)
-FIELDS: dict[str, Field] = {field.name: field for field in (*INPUTS, *RESULTS)}
-CAPACITY = tuple(result for result in _RESULTS if result.name.startswith("capacity."))
+READ_AS_RESULTS = tuple(field for field in by_topic(DECLARED) if field.reads_as_result and field.key == field.name)
+"""The results, and the inputs that are usually worked out."""
+FIELDS = {field.name: field for field in (*(each for each in INPUTS if not each.typed_label), *READ_AS_RESULTS)}
+CAPACITY_RESULTS = tuple(result for result in _RESULTS if result.name.startswith("capacity."))
 SUMMED = tuple(result for result in RESULTS if result.summed)
-RULES: tuple[Rule, ...] = _listed("RULES")
-ASSUMPTIONS: tuple[Assumption, ...] = _listed("ASSUMPTIONS")
-ALTERNATIVES: tuple[Alternatives, ...] = _listed("ALTERNATIVES")
+ONE_OFS = _declared(OneOf)
+lines.count_money_alone_as_zero(SUMMED)
+RULES = lines.sparing_money_alone((*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES")))
+DEFAULT_ONLY_FOR: dict[Input, tuple[str, ...]] = dict(_listed("DEFAULT_ONLY_FOR"))
+"""The methods that take an input's default, where not all do."""
+ASSUMPTIONS: tuple[Assumption, ...] = (*(one for each in ONE_OFS for one in each.assumptions), *_listed("ASSUMPTIONS"))
+_GROUPED: tuple[tuple[Input, ...], ...] = (*_listed("CAUSES"), *(each.cause for each in ONE_OFS))
+CAUSES = (*_GROUPED, *((field,) for field in INPUTS if not any(field in group for group in _GROUPED)))
+"""The inputs, in the groups that a diff counts as one cause, since half of such an edit would be invalid."""
 
 IS_INVALID = any_of(*(rule.when for rule in RULES if rule.severity == "error"))
 ROW_CHECK = Step(
     "row_check",
-    "Check of the row",
-    Topic.WORKLOAD,
-    when(IS_INVALID, "INVALID"),
-    "Blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why not.",
+    label="Check of the row",
+    topic=Topic.WORKLOAD,
+    formula=when(IS_INVALID, "INVALID"),
+    meaning="Blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why not.",
     display=Display.TEXT,
 )
 
-SENSITIVITY_MFUS = tuple(float(mfu) for mfu in range(10, 90, 10))
-SENSITIVITY = (compute.GPU_HOURS, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS, storage.TOTAL_COST)
+_MFU = compute.MFU_PERCENT
+_TENS = tuple(float(mfu) for mfu in range(10, 90, 10))
+SENSITIVITY = Sweep(
+    over={_MFU: (*_TENS, when(~any_of(*(absolute(_MFU - ten) < 5e-10 for ten in _TENS)), _MFU))},
+    rows=given(_MFU),
+    where=given(_MFU),
+    show=(compute.GPU_HOURS, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS, storage.TOTAL_COST),
+    keeps_choices=True,
+)
+"""At each ten per cent, and last at the scenario's own MFU if that is none of them."""
+CAPACITY = Sweep(over={capacity.BUDGET_MULTIPLE: (0.5, 1.0, 2.0)}, rows=given(_MFU), show=CAPACITY_RESULTS)
 
 
 def is_given(field: Input, program: Program) -> bool:
@@ -83,7 +154,7 @@ def is_given(field: Input, program: Program) -> bool:
     return field.typed.name in program.columns
 
 
-def is_shown(result: Result, program: Program) -> bool:
+def is_shown(result: Field, program: Program) -> bool:
     """People see a result if it says something new for this file. Programs get them all."""
     wanted = not result.shown_with or any(is_given(field, program) for field in result.shown_with)
     formula = program.formula(result)

@@ -1,4 +1,4 @@
-"""What a topic declares beside its fields: rules across them, assumptions and alternatives."""
+"""What a topic declares beside its fields: rules across them, and assumptions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Node, absolute, given
 from trainbudget_batch.model.fields import Input
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 AGREEMENT = 0.005
 
 
@@ -34,6 +34,11 @@ def warning(field: Input, when: Node, message: str, *values: Node) -> Rule:
     return Rule(field, "warning", when, message, values)
 
 
+def note(field: Input, when: Node, message: str) -> Rule:
+    """It changes no figure, so it is said once among the file's notes, and --strict passes."""
+    return Rule(field, "note", when, message)
+
+
 def no_effect(field: Input, when: Node, needs: str) -> Rule:
     message = f"{field.name} has no effect without {needs}. Add that, or take {field.name} out."
     return warning(field, given(field.typed) & when, message)
@@ -48,11 +53,6 @@ def differs(a: Node, b: Node) -> Node:
     return absolute(a - b) > AGREEMENT * absolute(a) + 1e-12
 
 
-def must_agree(counts: Input, other: Input, used: Node, implied: Node) -> Rule:
-    message = f"{counts.name} and {other.name} say the same thing, but come to {{}} and {{}}. Keep one of them."
-    return error(other, given(counts.typed) & differs(used, implied), message, used, implied)
-
-
 @dataclass(frozen=True, eq=False)
 class Assumption:
     """A value that is taken because the file does not say, and is shown as such."""
@@ -60,14 +60,3 @@ class Assumption:
     field: Input
     value: float | str
     when: Node
-
-
-@dataclass(frozen=True, eq=False)
-class Alternatives:
-    """Inputs that say the same thing. A scenario's own choice among them beats a default for another."""
-
-    fields: tuple[Input, ...]
-    only_defaults: bool = False
-    """Otherwise, overriding one of them also clears the others."""
-    is_one_way: bool = False
-    """Then only the default of the first gives way."""

@@ -54,7 +54,13 @@ _WORD = re.compile(r"[^\W_]+|[#%/$€£₹¥¢~≈<>≤≥?±+×]")
 @lru_cache(maxsize=4096)
 def spell(text: str) -> tuple[tuple[str, ...], str | None]:
     """The text's words, and the currency that it names."""
-    text = unicodedata.normalize("NFKC", text).replace("US$", " USD ").replace("GPU", " gpu").replace("(s)", " s")
+    text = (
+        unicodedata.normalize("NFKC", text)
+        .replace("US$", " USD ")
+        .replace("GPUS", "GPUs")
+        .replace("GPU", " gpu")
+        .replace("(s)", " s")
+    )
     text = _HUMPS.sub(" ", _BITS.sub("gbit", text)).casefold()
     words: list[str] = []
     currency = None

@@ -4,41 +4,42 @@ from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, given, la
 from trainbudget_batch.model import units
 from trainbudget_batch.model.costs import COMPUTE_COST
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.energy import ELECTRICITY_COST
+from trainbudget_batch.model.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.fields import Number, Result, Topic, file_fact
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.rules import Assumption, no_effect, warning
+from trainbudget_batch.model.workload import FIXED_COST, IS_MONEY_ONLY
 
 DAYS_PER_MONTH = 30
 IN_DOLLARS = file_fact("in_dollars", Type.FLAG)
 
 STORAGE_GB = Number(
     "storage_gb",
-    "Storage",
-    Topic.COST,
-    "Data and checkpoints. Counted once a row, not once a run.",
-    0,
-    1e12,
+    label="Storage",
+    topic=Topic.COST,
+    meaning="Data and checkpoints. Counted once a row, not once a run.",
+    low=0,
+    high=1e12,
     quantity=units.GIGABYTES,
     naming="{} GB stored",
 )
 STORAGE_MONTHS = Number(
     "storage_months",
-    "Storage time",
-    Topic.COST,
-    "If blank, the elapsed time in whole 30-day months, at least 1.",
-    0,
-    1_200,
+    label="Storage time",
+    topic=Topic.COST,
+    meaning="If blank, the elapsed time in whole 30-day months, at least 1.",
+    low=0,
+    high=1_200,
     quantity=units.MONTHS,
     naming="stored {} months",
 )
 STORAGE_PRICE_PER_GB_MONTH = Number(
     "storage_price_per_gb_month",
-    "Storage price per GB-month",
-    Topic.COST,
-    "In a file in USD, 0.02 is assumed.",
-    0,
-    1_000,
+    label="Storage price per GB-month",
+    topic=Topic.COST,
+    meaning="In a file in USD, 0.02 is assumed.",
+    low=0,
+    high=1_000,
     quantity=units.STORAGE_PRICE,
     display=Display.RATE,
     naming="storage at {}",
@@ -46,21 +47,21 @@ STORAGE_PRICE_PER_GB_MONTH = Number(
 )
 EGRESS_GB = Number(
     "egress_gb",
-    "Egress",
-    Topic.COST,
-    "Data taken out of the cloud. Counted once a row.",
-    0,
-    1e12,
+    label="Egress",
+    topic=Topic.COST,
+    meaning="Data taken out of the cloud. Counted once a row.",
+    low=0,
+    high=1e12,
     quantity=units.GIGABYTES,
     naming="{} GB egress",
 )
 EGRESS_PRICE_PER_GB = Number(
     "egress_price_per_gb",
-    "Egress price per GB",
-    Topic.COST,
-    "In a file in USD, 0.08 is assumed.",
-    0,
-    1_000,
+    label="Egress price per GB",
+    topic=Topic.COST,
+    meaning="In a file in USD, 0.08 is assumed.",
+    low=0,
+    high=1_000,
     quantity=units.EGRESS_PRICE,
     display=Display.RATE,
     naming="egress at {}",
@@ -81,31 +82,38 @@ def _lacks_price(amount: Node, price: Node) -> Node:
 
 STORAGE_COST = Result(
     "storage_cost",
-    "Storage cost",
-    Topic.COST,
-    STORAGE_GB * STORAGE_MONTHS * STORAGE_PRICE_PER_GB_MONTH,
-    "Once a row, not once a run.",
+    label="Storage cost",
+    topic=Topic.COST,
+    formula=STORAGE_GB * STORAGE_MONTHS * STORAGE_PRICE_PER_GB_MONTH,
+    meaning="Once a row, not once a run.",
     display=Display.MONEY,
     summed="any",
 )
 EGRESS_COST = Result(
     "egress_cost",
-    "Egress cost",
-    Topic.COST,
-    EGRESS_GB * EGRESS_PRICE_PER_GB,
-    "Once a row, not once a run.",
+    label="Egress cost",
+    topic=Topic.COST,
+    formula=EGRESS_GB * EGRESS_PRICE_PER_GB,
+    meaning="Once a row, not once a run.",
     display=Display.MONEY,
     summed="any",
 )
 TOTAL_COST = Result(
     "total_cost",
-    "Total cost",
-    Topic.COST,
-    when(
-        ~_lacks_price(STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH) & ~_lacks_price(EGRESS_GB, EGRESS_PRICE_PER_GB),
-        COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(EGRESS_COST, 0),
+    label="Total cost",
+    topic=Topic.COST,
+    formula=when(
+        ~_lacks_price(STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH)
+        & ~_lacks_price(EGRESS_GB, EGRESS_PRICE_PER_GB)
+        & (IS_MONEY_ONLY | ~LACKS_POWER),
+        COMPUTE_COST
+        + first_of(ELECTRICITY_COST, 0)
+        + first_of(STORAGE_COST, 0)
+        + first_of(EGRESS_COST, 0)
+        + first_of(FIXED_COST, 0),
     ),
-    "Compute, electricity, storage and egress. Left out, never a part, where a price is missing.",
+    meaning="Compute, electricity, storage, egress and fixed costs. "
+    "Left out, never a part, where a price or the power is missing.",
     display=Display.MONEY,
     summed="all",
     is_headline=True,

@@ -1,17 +1,39 @@
 """The columns of a file's other tables, and its settings."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from trainbudget_batch.formula.tree import given, ln, when
-from trainbudget_batch.model import units
+from trainbudget_batch.formula.tree import Variable, given, ln, when
+from trainbudget_batch.model import pools, quotes, units
 from trainbudget_batch.model.allocation import TEAM
+from trainbudget_batch.model.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.compute import GPU_HOURS, MFU_PERCENT
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER, TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic
+from trainbudget_batch.model.fields import (
+    JUST_ABOVE_ZERO,
+    Choice,
+    Date,
+    Field,
+    Input,
+    Number,
+    Result,
+    Text,
+    Topic,
+    as_column,
+)
 from trainbudget_batch.model.forecast import PUBLISHED_MFU
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
-from trainbudget_batch.model.workload import FLOPS, FLOPS_PER_TOKEN, RUNS, WEIGHT_FLOPS_PER_TOKEN
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.moments import Moment
+from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
+from trainbudget_batch.model.workload import (
+    FLOPS,
+    FLOPS_PER_TOKEN,
+    PARAMETERS_B,
+    RUNS,
+    TOKENS_B,
+    WEIGHT_FLOPS_PER_TOKEN,
+)
 
 
 @dataclass(frozen=True)
@@ -20,15 +42,26 @@ class TableSpec:
     columns: tuple[Input, ...]
     required: tuple[str, ...]
     key: tuple[str, ...]
+    results: tuple[Result, ...] = ()
+    """Formulas of a row's own columns and totals. A workbook has them live."""
+    totals: Mapping[Variable, tuple[Field, Field]] = field(default_factory=dict)
+    """Each is the sum of the second field, over the scenarios whose first field is the row's name."""
+    instead: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns that may stand in for a required one."""
+
+    def lacks(self, names: Collection[str]) -> list[str]:
+        return [each for each in self.required if {each, *self.instead.get(each, ())}.isdisjoint(names)]
 
 
-def _number(name: str, label: str, basis: str, low: float, high: float, quantity: units.Quantity) -> Number:
+def _number(name: str, label: str, meaning: str, low: float, high: float, quantity: units.Quantity) -> Number:
     display = Display.MONEY if quantity.is_money else Display.WHOLE if quantity is units.GPUS else Display.EXACT
-    return Number(name, label, Topic.HARDWARE, basis, low, high, quantity=quantity, display=display)
+    return Number(
+        name, label=label, topic=Topic.HARDWARE, meaning=meaning, low=low, high=high, quantity=quantity, display=display
+    )
 
 
-def _text(name: str, label: str, basis: str, headers: str = "") -> Text:
-    return Text(name, label, Topic.HARDWARE, basis, headers=headers)
+def _text(name: str, label: str, meaning: str, headers: str = "") -> Text:
+    return Text(name, label=label, topic=Topic.HARDWARE, meaning=meaning, headers=headers)
 
 
 _NOTE = _text("note", "Note", "Free text.", "notes|comment")
@@ -37,6 +70,7 @@ ACCELERATORS = TableSpec(
     (
         _text("name", "Name", "A new accelerator, or a built-in one whose figures are replaced where given.", "gpu"),
         _number("bf16_tflops", "bf16 peak", "Dense. A new accelerator needs it.", 0.001, 100_000, units.TFLOPS),
+        _number("fp16_tflops", "fp16 peak", "Dense. Blank if it is that of bf16.", 0.001, 100_000, units.TFLOPS),
         _number("fp8_tflops", "fp8 peak", "Dense. Blank if not offered.", 0.001, 100_000, units.TFLOPS),
         _number("memory_gb", "Memory", "Usable.", 0.001, 100_000, units.GIGABYTES),
         _number("tdp_w", "Board power", "For power_w: tdp.", 0, 10_000, units.WATTS),
@@ -51,79 +85,242 @@ ACCELERATORS = TableSpec(
 )
 PRICES = TableSpec(
     "prices",
-    (PROVIDER, GPU, PRICING, PRICE_PER_GPU_HOUR, _text("as_of", "As of", "When it was quoted.", "date"), _NOTE),
+    (
+        PROVIDER,
+        GPU,
+        PRICING,
+        PRICE_PER_GPU_HOUR,
+        *quotes.OTHER_PRICES,
+        as_column(GPUS_PER_NODE, "Of the node that the price is for.", "gpu count|gpus|count|count gpus"),
+        _text(
+            "instance",
+            "Instance",
+            "With gpus_per_node, marks a downloaded price list. A scenario may give the instance as its provider.",
+            "instance type|instance name|machine type|vm size|sku",
+        ),
+        _number("spot_price", "Spot price", "In such a list, for the instance an hour.", 0, 1e5, units.HOURLY_PRICE),
+        _text("as_of", "As of", "When it was quoted.", "date"),
+        _NOTE,
+    ),
     required=("provider", "gpu", "price_per_gpu_hour"),
+    instead={"provider": ("instance",), "price_per_gpu_hour": tuple(quotes.UNITS)},
     key=("provider", "gpu", "pricing"),
 )
 POOLS = TableSpec(
     "pools",
     (
-        _text("name", "Name", "That of its GPU if blank.", "pool|cluster"),
+        pools.NAME,
         GPU,
         GPU_COUNT,
-        _number("spare_gpus", "Spare GPUs", "Held back, and never scheduled.", 0, 1_000_000, units.GPUS),
+        pools.NODES,
+        pools.SPARE_GPUS,
         GPUS_PER_NODE,
-        _number("days", "Length", "How long the pool is there, from the start.", JUST_ABOVE_ZERO, 3_650, units.DAYS),
-        Date("start_date", "Start date", Topic.HARDWARE, "Day 0, which all pools share.", headers="start"),
+        pools.DAYS,
+        pools.TERM_MONTHS,
+        pools.START,
+        Moment(
+            "available_from",
+            label="Available from",
+            topic=Topic.HARDWARE,
+            meaning="For a pool that arrives later. It lasts its days from then.",
+        ),
+        *pools.MONEY_COLUMNS,
         _NOTE,
     ),
     required=("gpu", "gpu_count", "days"),
+    instead={"gpu_count": ("nodes",), "days": ("term_months",)},
     key=("name",),
+    results=(*pools.TERMS, *pools.USE, pools.IS_PRICED),
+    totals={pools.ASKED: (POOL, TOTAL_GPU_HOURS)},
 )
 QUOTAS = TableSpec(
     "quotas",
     (
         TEAM,
+        GPU,
         _number("gpu_hours", "GPU-hours", "The most that the team's total_gpu_hours may be.", 0, 1e15, units.GPU_HOURS),
         _number("node_hours", "Node-hours", "Instead: its node_hours.", 0, 1e15, units.NODE_HOURS),
         _number("cost", "Cost", "Instead: its total_cost.", 0, 1e15, units.MONEY),
         _NOTE,
     ),
     required=("team",),
-    key=("team",),
+    key=("team", "gpu"),
 )
-TABLES = {spec.name: spec for spec in (ACCELERATORS, PRICES, POOLS, QUOTAS)}
+OUTAGES = TableSpec(
+    "outages",
+    (
+        Text("pool", label="Pool", topic=Topic.HARDWARE, meaning="Every pool if blank.", names_from="pools"),
+        Moment("from", label="From", topic=Topic.HARDWARE, meaning="When it begins.", headers="start|start date|date"),
+        _number("days", "Days", "How long it lasts.", JUST_ABOVE_ZERO, 3_650, units.DAYS),
+        Number(
+            "gpu_count",
+            label="GPU count",
+            topic=Topic.HARDWARE,
+            meaning="The GPUs that are away. If blank the whole pool stops, and its runs pause.",
+            low=1,
+            high=1_000_000,
+            quantity=units.GPUS,
+            display=Display.WHOLE,
+            headers="gpus|gpus away|gpus down",
+        ),
+        _NOTE,
+    ),
+    required=("from", "days"),
+    key=(),
+)
+LAWS = TableSpec(
+    "laws",
+    (
+        _text("name", "Name", "What a scenario's scaling_law calls it.", "law|scaling law"),
+        _number("e", "E", "The loss that is always left.", 0, 100, units.PLAIN),
+        _number("a", "A", "Over parameters to the power alpha, as a plain count.", JUST_ABOVE_ZERO, 1e15, units.PLAIN),
+        _number("b", "B", "Over tokens to the power beta, as a plain count.", JUST_ABOVE_ZERO, 1e15, units.PLAIN),
+        _number("alpha", "alpha", "The exponent of the parameters.", 0.02, 2, units.PLAIN),
+        _number("beta", "beta", "The exponent of the tokens.", 0.02, 2, units.PLAIN),
+        _text("source", "Source", "Where the figures are from.", "note|notes"),
+    ),
+    required=("name", "e", "a", "b", "alpha", "beta"),
+    key=("name",),
+)
+LADDER = TableSpec(
+    "ladder",
+    (
+        _text("name", "Name", "Free text.", "run|model|note|notes"),
+        *(
+            Number(
+                like.name,
+                label=like.label,
+                topic=Topic.LOSS,
+                meaning=meaning,
+                low=1e-5,
+                high=like.high,
+                quantity=like.quantity,
+                headers="|".join(like.headers),
+            )
+            for like, meaning in ((PARAMETERS_B, "Of a finished run."), (TOKENS_B, "That it trained on."))
+        ),
+        Number(
+            "loss",
+            label="Loss",
+            topic=Topic.LOSS,
+            meaning="Its final loss, on the same data as the others'.",
+            low=0.001,
+            high=100,
+            headers="final loss|validation loss|val loss|eval loss|train loss|training loss|test loss",
+        ),
+    ),
+    required=("parameters_b", "tokens_b", "loss"),
+    key=(),
+)
+MODELS = TableSpec(
+    "models",
+    (*MODEL_COLUMNS, _NOTE, _text("source", "Source", "Where the figures are from.")),
+    required=("name", "layers", "hidden_size"),
+    key=("name",),
+)
+USAGE = TableSpec(
+    "usage",
+    (
+        _text("job", "Job", "Its name, which a scenario's jobs may match.", "name|job name|run"),
+        _text("scenario", "Scenario", "Instead: the scenario that the hours belong to."),
+        _text("account", "Account", "The team, for hours that are no scenario's.", "team|project"),
+        Date("date", label="Date", topic=Topic.PROGRESS, meaning="On which the hours were used.", headers="day|start"),
+        _number("gpu_hours", "GPU-hours", "Used on that date.", 0, 1e12, units.GPU_HOURS),
+        _text("state", "State", "How the jobs ended.", "status"),
+        Number(
+            "job_count",
+            label="Jobs started",
+            topic=Topic.PROGRESS,
+            meaning="1 if blank.",
+            low=0,
+            high=1e9,
+            display=Display.WHOLE,
+        ),
+        _NOTE,
+    ),
+    required=("date", "gpu_hours"),
+    key=(),
+)
+TABLES = {spec.name: spec for spec in (ACCELERATORS, PRICES, POOLS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)}
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")
-KIND = Choice("kind", "Kind", Topic.WORKLOAD, "Only a plan is ever summed.", {"alternatives": "", "plan": ""})
+KIND = Choice(
+    "kind",
+    label="Kind",
+    topic=Topic.WORKLOAD,
+    meaning="Only a plan is ever summed.",
+    choices={"alternatives": "", "plan": ""},
+)
 CURRENCY = _text("currency", "Currency", "A label: nothing is converted. That of the prices if blank, else USD.")
 ASSUME = _text(
     "assume",
     "Assume",
-    "Fields whose blanks count as they do where no scenario gives the field. Written workbooks list gpu and "
-    "mfu_percent here if those were assumed.",
+    "Fields that may be blank in some scenarios though others give them. Such a blank counts as it does in a file "
+    "without the field. A written workbook lists them here, so that it gives the same figures when read again.",
 )
+ASSUMABLE = (GPU.name, MFU_PERCENT.name)
+NOT_THE_PLAN = "so its totals are not the plan's."
+"""A caution that ends so marks a file on which no limit on a total can pass."""
 CAUTION = _text(
     "caution",
     "Caution",
     "Warnings to repeat on each run, one a line. A written plan keeps those about its grid or selection here.",
 )
-SETTINGS = (TITLE, KIND, CURRENCY, ASSUME, CAUTION)
+WORKBOOK_VERSION = _text(
+    "workbook_version",
+    "Workbook version",
+    "Marks a written workbook. In one without it, a column such as Method or Status was a label, and stays one.",
+)
+HELD_IN_RESERVE = _text(
+    "held_in_reserve",
+    "Held in reserve",
+    "Names of fixed work that is not scheduled although it has a GPU count, one a line. "
+    "A written plan lists here the rows whose count was a default.",
+)
+START = as_column(pools.START, "Day 0. It gives a plan a calendar, with or without pools.")
+GROUP_BY = _text("group_by", "Group by", "Inputs, labels or axes to give subtotals by. --by replaces it.")
+COMPARE_BY = _text(
+    "compare_by", "Compare by", "An axis of the grid. The whole plan is summed under each of its values."
+)
+MAX_WALLTIME = as_column(MAX_WALLTIME_HOURS, "A default for the scenarios' max_walltime_hours.")
+SETTINGS = (
+    TITLE,
+    KIND,
+    CURRENCY,
+    START,
+    GROUP_BY,
+    COMPARE_BY,
+    MAX_WALLTIME,
+    ASSUME,
+    CAUTION,
+    HELD_IN_RESERVE,
+    WORKBOOK_VERSION,
+)
 
 ACTUAL_GPU_HOURS = Number(
     "actual_gpu_hours",
-    "Actual GPU-hours",
-    Topic.FORECAST,
-    "What a finished run took, stalls and restarts included.",
-    JUST_ABOVE_ZERO,
-    1e12,
+    label="Actual GPU-hours",
+    topic=Topic.FORECAST,
+    meaning="What a finished run took, stalls and restarts included.",
+    low=JUST_ABOVE_ZERO,
+    high=1e12,
     quantity=units.GPU_HOURS,
     headers="actual hours|gpu hours actual",
 )
 ACTUAL_MFU_PERCENT = Result(
     "actual_mfu_percent",
-    "Actual MFU",
-    Topic.FORECAST,
-    100 * RUNS * FLOPS / (ACTUAL_GPU_HOURS * 3_600 * PEAK_TFLOPS * 1e12),
-    "What the run reached over all of its GPU-hours.",
+    label="Actual MFU",
+    topic=Topic.FORECAST,
+    formula=100 * RUNS * FLOPS / (ACTUAL_GPU_HOURS * 3_600 * PEAK_TFLOPS * 1e12),
+    meaning="What the run reached over all of its GPU-hours.",
     unit="%",
 )
 FORECAST_ERROR_PERCENT = Result(
     "forecast_error_percent",
-    "Forecast error",
-    Topic.FORECAST,
-    when(given(MFU_PERCENT.typed), 100 * (RUNS * GPU_HOURS - ACTUAL_GPU_HOURS) / ACTUAL_GPU_HOURS),
-    "The planned hours over the actual ones. Below 0, the plan was too low.",
+    label="Forecast error",
+    topic=Topic.FORECAST,
+    formula=when(given(MFU_PERCENT.typed), 100 * (RUNS * GPU_HOURS - ACTUAL_GPU_HOURS) / ACTUAL_GPU_HOURS),
+    meaning="The planned hours over the actual ones. Below 0, the plan was too low.",
     unit="%",
 )
 RESIDUAL = ln(ACTUAL_MFU_PERCENT * WEIGHT_FLOPS_PER_TOKEN / FLOPS_PER_TOKEN / PUBLISHED_MFU)

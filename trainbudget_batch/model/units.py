@@ -55,9 +55,11 @@ PLAIN = Quantity(nouns="count|×|x|ratio")
 GPUS = Quantity(nouns="gpus|gpu|count|×|x")
 BILLIONS = Quantity("B", _multiples(1e9), "parameters|tokens", Bare.COUNT)
 TOKENS = Quantity("", _multiples(1), "tokens")
+EXAMPLES = Quantity("", _multiples(1), "examples|samples|count")
+STEPS = Quantity("", _multiples(1), "steps|count")
 TOKEN_RATE = Quantity("", _multiples(1), "tokens/s|tokens/s/gpu|/s")
-# 8k tokens may be 8,000 or 8,192, so a length takes no multiple.
-LENGTH = Quantity(nouns="tokens")
+# A context of 8k is 8,192 tokens.
+LENGTH = Quantity("", {"k": 2**10, "m": 2**20}, "tokens")
 PERCENT = Quantity("%", {"%": 1, "0-100": 1, "fraction|0-1": 100}, bare=Bare.PERCENT)
 UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION)
 TFLOPS = Quantity(
@@ -65,6 +67,7 @@ TFLOPS = Quantity(
 )
 DAYS = Quantity("days", {"days": 1, "weeks": 7, "hours": 1 / 24})
 BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 30, "years": 365})
+YEARS = Quantity("years", {"years": 1, "months": 1 / 12})
 MONTHS = Quantity("months", {"months": 1, "years": 12})
 SECONDS = Quantity("s", {"seconds": 1, "minutes": 60, "hours": 3600})
 GPU_HOURS = Quantity("", _multiples(1), "gpu hours|gpuh|hours")
@@ -74,10 +77,19 @@ WATTS = Quantity("W", {"w|watt|watts": 1, "kw|kilowatt|kilowatts": 1e3}, "per gp
 GIGABYTES = Quantity("GB", {"gb": 1, "mb": 1e-3, "tb": 1e3, "pb": 1e6, "gib": 2**30 / 1e9, "tib": 2**40 / 1e9})
 BANDWIDTH = Quantity("GB/s", {"gb/s|GBps": 1, "gbit/s|gbitps|gbit": 1 / 8})
 CARBON = Quantity(
-    "kg/kWh", {"kg/kwh|kg co2/kwh|kg co2e/kwh|kgco2e/kwh": 1, "g/kwh|g co2/kwh|g co2e/kwh|gco2e/kwh": 1e-3}
+    "kg/kWh",
+    {
+        f"{mass}{gas}/{energy}": size
+        for mass, energy, size in (("kg", "kwh", 1), ("g", "kwh", 1e-3), ("t", "mwh", 1), ("kg", "mwh", 1e-3))
+        for gas in ("", "co2", "co2e", "co2eq")
+    },
 )
 MONEY = Quantity("", _multiples(1), is_money=True)
 HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", is_money=True)
+QUOTED_PRICE = Quantity("", {"k": 1e3}, is_money=True)
+"""What such a price is for is read apart, in validate/quotes.py."""
+MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", is_money=True)
+HOURS = Quantity("h", {"hours": 1, "days": 24, "minutes": 1 / 60})
 ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, is_money=True)
 STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, is_money=True)
 EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, is_money=True)

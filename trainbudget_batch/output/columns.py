@@ -2,11 +2,25 @@
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.model import compute, costs, deadlines, energy, hardware, intervals, lost_time, storage, workload
+from trainbudget_batch.model import (
+    compute,
+    costs,
+    deadlines,
+    energy,
+    hardware,
+    intervals,
+    loss,
+    lost_time,
+    peak_memory,
+    storage,
+    workload,
+)
 from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.methods import METHOD
+from trainbudget_batch.model.registry import is_given
 
-_PLAINER: dict[Field, Field] = {
+_SIMPLER: dict[Field, Field] = {
     costs.TOTAL_GPU_HOURS: compute.GPU_HOURS,
     lost_time.ELAPSED_DAYS: compute.DAYS,
     storage.TOTAL_COST: costs.RENTAL_COST,
@@ -17,8 +31,11 @@ _SHORT = {
     "active_parameters_b": "Active",
     "price_per_gpu_hour": "Price",
     "meets_deadline": "On time",
+    "predicted_loss": "Loss",
+    "peak_memory_gb": "Memory",
 }
 BRIEF = (
+    METHOD,
     hardware.GPU,
     hardware.GPU_COUNT,
     compute.MFU_PERCENT,
@@ -29,31 +46,39 @@ BRIEF = (
     intervals.TOTAL_COST_LOW,
     intervals.TOTAL_COST_HIGH,
     deadlines.MEETS_DEADLINE,
+    peak_memory.PEAK_MEMORY_GB,
+    loss.PREDICTED_LOSS,
+    loss.LIFETIME_FLOPS,
 )
 FULL = (
+    METHOD,
     workload.PARAMETERS_B,
     workload.ACTIVE_PARAMETERS_B,
     workload.TOKENS_B,
-    *BRIEF[:3],
+    *BRIEF[1:4],
     costs.PRICE_PER_GPU_HOUR,
-    *BRIEF[3:],
+    *BRIEF[4:],
     deadlines.GPUS_FOR_DEADLINE,
     energy.TOTAL_ENERGY_KWH,
     energy.CO2_TONNES,
 )
 
 
-def plainest(field: Field, program: Program) -> Field:
+def simplest_form(field: Field, program: Program) -> Field:
     """The core figure, in a file where the total adds nothing to it."""
-    plainer = _PLAINER.get(field, field)
-    return plainer if program.simplify(field) is program.simplify(plainer) else field
+    simpler = _SIMPLER.get(field, field)
+    return simpler if program.simplify(field) is program.simplify(simpler) else field
 
 
 def table_fields(fields: tuple[Field, ...], program: Program) -> list[Field]:
     # Beside its low and high, a total keeps its name.
     has_interval = program.applies(intervals.TOTAL_COST_LOW)
     applying = (field for field in fields if program.applies(field))
-    found = [f if has_interval and f is storage.TOTAL_COST else plainest(f, program) for f in applying]
+    found = [f if has_interval and f is storage.TOTAL_COST else simplest_form(f, program) for f in applying]
+    if not is_given(loss.INFERENCE_TOKENS_B, program):
+        found = [field for field in found if field is not loss.LIFETIME_FLOPS]
+    if workload.TOKENS_B not in found and program.can_hold(loss.BY_BUDGET | loss.BY_TARGET):
+        found.insert(0, workload.TOKENS_B)
     if program.applies(intervals.GPU_HOURS_LOW) and not program.applies(storage.TOTAL_COST):
         found += [intervals.TOTAL_GPU_HOURS_LOW, intervals.TOTAL_GPU_HOURS_HIGH]
     return found

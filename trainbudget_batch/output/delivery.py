@@ -7,15 +7,17 @@ import os
 import re
 import sys
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import BinaryIO
 
 from trainbudget_batch.errors import OutputError
 
-Writer = Callable[[BinaryIO], None]
+Writer = Callable[[BinaryIO], Callable[[], None] | None]
+"""It may give back the rest of its work. That runs beside the next writers, so it must share nothing with them."""
 LEDGER = ".trainbudget-files.json"
 """The hashes of what trainbudget wrote into a folder."""
 _PARTIAL = re.compile(r"\.trainbudget-(\d+)-\w+\.partial")
@@ -57,9 +59,17 @@ def deliver(writers: Mapping[Path, Writer], *, force: bool = False, inputs: Iter
         with _locked(folder):
             _refuse_others_work(writers, force, inputs)
             _sweep(folder)
-        for path, write in writers.items():
-            partials[path] = _partial_name(folder)
-            _write_whole(partials[path], write)
+        # The files are closed first, so that after a fault the work beside stops at its next write.
+        with ThreadPoolExecutor(1) as beside, ExitStack() as stack:
+            begun = {}
+            for path, write in writers.items():
+                partials[path] = _partial_name(folder)
+                file = stack.enter_context(partials[path].open("xb"))
+                rest = write(file)
+                begun[path] = file, beside.submit(copy_context().run, rest).result if rest else None
+            # `path` names the file in the message of a fault.
+            for path in begun:
+                _finish(*begun[path])
         hashes = {path.name: _hash(partial) for path, partial in partials.items()}
         with _locked(folder):
             # A long write leaves time for someone to save over an earlier output.
@@ -87,7 +97,8 @@ def write_new_file(path: Path, write: Writer, *, force: bool) -> None:
         if path.exists() and not force:
             raise OutputError(f"{path}: The file exists, so nothing was written. Pick another name, or use --force.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        _write_whole(partial, write)
+        with partial.open("xb") as file:
+            _finish(file, write(file))
         partial.replace(path)
     except OSError as error:
         raise _failure(path, error) from error
@@ -125,14 +136,14 @@ def _refuse_others_work(paths: Iterable[Path], force: bool, inputs: list[Path]) 
 
 
 def _partial_name(folder: Path) -> Path:
-    return folder / f".trainbudget-{os.getpid()}-{uuid.uuid4().hex[:12]}.partial"
+    return folder / f".trainbudget-{os.getpid()}-{os.urandom(6).hex()}.partial"
 
 
-def _write_whole(path: Path, write: Writer) -> None:
-    with path.open("xb") as file:
-        write(file)
-        file.flush()
-        os.fsync(file.fileno())
+def _finish(file: BinaryIO, rest: Callable[[], None] | None) -> None:
+    if rest:
+        rest()
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _hash(path: Path) -> str:

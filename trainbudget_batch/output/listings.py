@@ -1,8 +1,34 @@
-"""An allocation's tables as rounded text."""
+"""Tables that the terminal, Markdown, the report and the workbook all show, and their rounded text."""
 
-from trainbudget_batch.allocation.story import Listing
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
 from trainbudget_batch.model.display import Display, in_column
 from trainbudget_batch.output.side_tables import TextTable
+
+NO_TEAM = "No team"
+Heading = tuple[str, str, Display]
+"""A column's header, its name in the frame, and how it is shown."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    frame: pl.DataFrame
+    headings: list[Heading]
+    ends_in_sum: bool = False
+
+
+def listing(title: str, frame: pl.DataFrame, headings: Sequence[Heading], ends_in_sum: bool = False) -> Listing:
+    """Without the columns that the file does not use."""
+    used = [
+        each
+        for each in headings
+        if each[1] in frame.columns and (frame.is_empty() or frame[each[1]].is_not_null().any())
+    ]
+    return Listing(title, frame, used, ends_in_sum)
 
 
 def as_text(listing: Listing, most: int) -> TextTable:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from trainbudget_batch.compare.entries import Entry
-from trainbudget_batch.compare.story import Story
 from trainbudget_batch.model.display import counted
+from trainbudget_batch.output.diff.entries import Entry
+from trainbudget_batch.output.diff.story import Story
+from trainbudget_batch.output.listings import as_text
 from trainbudget_batch.output.terminal.problems import describe, grouped
 from trainbudget_batch.output.terminal.text import one_line
 
@@ -59,15 +60,20 @@ def _overview(story: Story, largest: Sequence[Entry]) -> list[str]:
     violations, problems = story.violations_to_list, grouped(story.problems)
     described = [f"{each['severity']}: {describe(each, each['file'])}" for each in problems.head(_LISTED).to_dicts()]
     lines = [
-        f"### {'❌' if story.exit_code else '✅'} {story.verdict}: {escaped(story.reason)}",
-        f"**{escaped(story.headline)}**{_LINE_BREAK}",
+        f"### {'❌' if story.exit_code else '✅' if story.is_gated else '⚪'} {story.verdict}: {escaped(story.reason)}",
+        f"**{escaped(story.headline, 1_500)}**{_LINE_BREAK}",
         f"File {escaped(story.title)}: {escaped(story.tally)}",
         *_listed("Limits", [each.message for each in violations[:_LISTED]], sum(each.count for each in violations)),
         *_listed("Problems", described, problems.height),
+        *_listed("Advice", story.advice, len(story.advice)),
+        *_listed("Pools", story.pool_sentences[:_LISTED], len(story.pool_sentences)),
         *_listed("Notes", story.notes[:_LISTED], len(story.notes)),
     ]
     rows = [[each.title, each.status, each.change, each.edits or ", ".join(each.drivers)] for each in largest]
     lines += _table(["Scenario", "Status", "Change", "Inputs"], rows, "llrl")
+    if moves := story.moves_listing:
+        shown = as_text(moves, _LISTED)
+        lines += _table(shown.headers, shown.rows, "l" * len(shown.headers))
     if story.comparison.has_changes:
         lines += _table([story.totals_title, "Old", "New", "Change"], story.total_rows(), "lrrr")
     return lines

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import in_column, show
-from trainbudget_batch.model.fields import Result
+from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
-from trainbudget_batch.output.columns import cell_text, plainest
+from trainbudget_batch.output.columns import cell_text, simplest_form
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
 
@@ -22,12 +23,21 @@ class TextTable:
 
 
 def sensitivity_fields(program: Program) -> list[Result]:
-    return [field for field in SENSITIVITY if program.applies(field) and plainest(field, program) is field]
+    return [field for field in SENSITIVITY.show if program.applies(field) and simplest_form(field, program) is field]
 
 
 def capacity_fields(program: Program) -> list[Result]:
     with_multiple = program.with_columns(BUDGET_MULTIPLE.name)
-    return [field for field in CAPACITY if with_multiple.applies(field)]
+    return [field for field in CAPACITY.show if with_multiple.applies(field)]
+
+
+def live_sweeps(program: Program) -> tuple[Sweep[Field], Sweep[Field]]:
+    """Sensitivity and capacity for a sheet, which has a fixed row for each candidate whatever scenario is picked."""
+    tens = [value for value in SENSITIVITY.over[MFU_PERCENT] if isinstance(value, float)]
+    return (
+        Sweep(over={MFU_PERCENT: (*tens, MFU_PERCENT)}, show=tuple(sensitivity_fields(program))),
+        Sweep(over=CAPACITY.over, show=tuple(capacity_fields(program))),
+    )
 
 
 class SideTables:

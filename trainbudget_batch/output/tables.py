@@ -13,9 +13,9 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.registry import RESULTS
+from trainbudget_batch.model.registry import READ_AS_RESULTS
 
-_WHOLE_RESULTS = {result.name for result in RESULTS if result.display is Display.WHOLE}
+_WHOLE_RESULTS = {result.name for result in READ_AS_RESULTS if result.display is Display.WHOLE}
 # A spreadsheet would run such text as a formula. The CSV reader takes the apostrophe off again.
 _FORMULA_START = r"^('*[=+\-@\t\r])"
 

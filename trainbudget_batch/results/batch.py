@@ -7,17 +7,23 @@ from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch import limits, progress
-from trainbudget_batch.calculate import columns, side_tables
+from trainbudget_batch import limits, problems, progress
+from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.selection import Selection, Selector
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.formula.tree import Node, Type, Variable
-from trainbudget_batch.model import compute, costs, energy, lost_time, storage, workload
-from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
+from trainbudget_batch.formula.to_polars import SweepCalculation
+from trainbudget_batch.formula.tree import Node, Variable, given
+from trainbudget_batch.load.written import label_columns
+from trainbudget_batch.model import compute, costs, energy, hardware, lines, lost_time, storage, workload
 from trainbudget_batch.model.display import Display, as_date
-from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
-from trainbudget_batch.model.written import label_columns
+from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
+from trainbudget_batch.results import groups
+from trainbudget_batch.results.as_typed import TypedRows
+from trainbudget_batch.results.commitments import Commitments
+from trainbudget_batch.results.pool_problems import about_blocks, about_priced_pools
+from trainbudget_batch.results.selection_words import in_own_words
 from trainbudget_batch.results.totals import Totals, add_up
 from trainbudget_batch.validate.scenario_file import ScenarioFile
 
@@ -37,20 +43,26 @@ class Results:
         self.checked = checked = file.scenarios
         self.program = checked.program
         self.title, self.kind, self.currency, self.problems = file.title, file.kind, file.currency, file.problems
+        self.typed = TypedRows(checked)
+        self.typed_past_runs = TypedRows(file.history.checked) if file.history and file.history.checked else None
+        self.size, self.valid_count = checked.grid.size, checked.valid_count
+        """Of the whole file, whatever is selected."""
         self.invalid_count = checked.grid.size - checked.valid_count
         self.complete = not self.invalid_count
         self.assumptions = [{"field": each.field.name, "value": each.value} for each in checked.assumptions]
         self.fields = tuple(
             f for f in FIELDS.values() if f is not workload.NAME and (self.program.applies(f) or f in _ALWAYS)
         )
-        self.label_columns = label_columns(checked.labels)
+        self.label_columns = label_columns(checked.labels, beside={field.name for field in self.fields})
         """Each label's header, and its column in a table."""
-        labels = {header: Variable(columns.label(header), Type.TEXT) for header in checked.labels}
-        known = {**labels, **{self.label_columns[header]: leaf for header, leaf in labels.items()}, **FIELDS}
-        self._selector = Selector(
-            self.selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces
-        )
+        selection, known = in_own_words(self.selection, checked, self.label_columns)
+        self._selector = Selector(selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces)
         self._counted: int | None = None if self.selection.drops_rows else checked.valid_count
+        self.commitments = Commitments(self.program, pays_unused=file.grouping.compare_by is None)
+        self.compared_by = None if file.options.allocates else file.grouping.compare_by
+        if self.kind == "plan" and not file.own_tables["pools"].is_empty():
+            found = about_priced_pools(file, [totals for _, totals in self._plans]) if self.commitments else iter(())
+            self.problems = problems.combine([self.problems, *found, *about_blocks(file)])
 
     @cached_property
     def _held_positions(self) -> pl.Series | None:
@@ -103,6 +115,31 @@ class Results:
         """Whether it has too many scenarios to hold at once."""
         return self._held_positions is None or len(self._held_positions) > limits.DOCUMENT_SCENARIOS
 
+    @cached_property
+    def held_in_reserve(self) -> list[str]:
+        """Fixed work whose GPU count is not its own. A written file lists it, or it would be scheduled from then on."""
+        held = lines.IS_RESERVE & given(hardware.GPU_COUNT)
+        if not self.program.can_hold(held):
+            return []
+        return [name for chunk in self.chunks({"held": held}, "Calculating") for name in chunk.filter("held")["name"]]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the file is an earlier output that holds only a part of its plan."""
+        return self.file.is_selection or any(each.endswith(NOT_THE_PLAN) for each in self.file.cautions)
+
+    def _table_caution(self) -> str | None:
+        """A flat table has only the valid scenarios that are selected, and no pools or settings."""
+        if self.kind != "plan":
+            return None
+        losses = {
+            "only a part of its plan": self.is_partial or self.count < self.size,
+            "no priced pools": self.commitments,
+            "several options": len(self.file.grouping.option_sizes) > 1,
+        }
+        holds = " and ".join(loss for loss, applies in losses.items() if applies)
+        return f"This table holds {holds}, {NOT_THE_PLAN}" if holds else None
+
     def refuse_if_large(self, output: str) -> None:
         if self.is_large:
             raise InputError(
@@ -121,14 +158,18 @@ class Results:
                 progress.report(doing, chunk["position"][0], self.checked.grid.size)
             yield chunk
 
-    def table_chunks(self, table: str, doing: str = "Calculating") -> Iterator[pl.DataFrame]:
-        """One of TABLES, with the columns that users see."""
+    def table_chunks(self, table: str, doing: str = "Calculating", as_read: bool = False) -> Iterator[pl.DataFrame]:
+        """One of TABLES, with the columns that users see. as_read: also those that version 1 kept as labels."""
         if table == "scenarios":
-            labels = {columns.label(header): column for header, column in self.label_columns.items()}
+            read = [each for each in self.checked.all_labels if each not in FIELDS] if as_read else []
+            headers = {header: header for header in read} | self.label_columns
+            labels = {columns.label(header): column for header, column in headers.items()}
             shown = [*map(public_column, self.fields), *(pl.col(source).alias(name) for source, name in labels.items())]
             # A table has no settings, and would otherwise be read again as dollars.
             if self.currency != "USD" and "currency" not in labels.values():
                 shown.append(pl.lit(self.currency).alias("currency"))
+            if CAUTION.name not in labels.values() and (caution := self._table_caution()):
+                shown.append(pl.lit(caution).alias(CAUTION.name))
             for chunk in self.chunks({field.name: field for field in self.fields}, doing, labels):
                 yield chunk.select("name", *shown)
             return
@@ -137,17 +178,38 @@ class Results:
             yield self.side_table(table, some).drop("position")
 
     def side_table(self, table: str, positions: pl.Series) -> pl.DataFrame:
-        fields, expand = (
-            (SENSITIVITY, side_tables.sensitivity) if table == "sensitivity" else (CAPACITY, side_tables.capacity)
-        )
-        leaves = frozenset().union(*map(self.program.with_columns(BUDGET_MULTIPLE.name).leaves, fields))
-        leaves -= {BUDGET_MULTIPLE.name}
-        return expand(self.rows(positions, [compute.MFU_PERCENT], leaves), self.program)
+        """`position`, `name` and the sweep's columns, each scenario's rows in rising order."""
+        sweep = SENSITIVITY if table == "sensitivity" else CAPACITY
+        calculation = SweepCalculation(self.program, sweep)
+        rows = calculation.run(self.rows(positions, [], calculation.needs), keep=("position", "name"))
+        rows = rows.sort(pl.col("position").rle_id(), *(each.name for each in sweep.over))
+        return rows.rename(lambda name: name.removeprefix(f"{table}."))
 
     @cached_property
     def totals_detail(self) -> Totals | None:
-        """Of the whole plan, whatever is selected. Alternatives are never summed."""
-        return add_up(self.checked) if self.kind == "plan" else None
+        """Of the whole plan, whatever is selected. Alternatives are never summed, nor are options together."""
+        return add_up(self.checked, self.commitments) if self.kind == "plan" and not self.compared_by else None
+
+    @cached_property
+    def options(self) -> list[groups.Option]:
+        return groups.options_of(self.file, self.commitments) if self.compared_by else []
+
+    @property
+    def _plans(self) -> list[tuple[groups.Option | None, Totals]]:
+        """The plan's totals, or those of each option."""
+        return [(None, self.totals_detail)] if self.totals_detail else [(each, each.totals) for each in self.options]
+
+    @cached_property
+    def options_table(self) -> pl.DataFrame:
+        return groups.options_table(self.options)
+
+    @cached_property
+    def subtotals(self) -> pl.DataFrame:
+        return groups.subtotals_of(self.file, self._plans if self.file.grouping.group_by else [])
+
+    @cached_property
+    def pools(self) -> pl.DataFrame:
+        return groups.pools_table(self.file, self._plans if self.commitments else [])
 
     @property
     def totals(self) -> dict[str, float | None] | None:
@@ -159,4 +221,5 @@ def public_column(field: Field) -> pl.Expr:
     column = pl.col(field.name)
     if field.display is Display.DATE:
         return as_date(column).alias(field.name)
-    return column.cast(pl.Int64) if isinstance(field, Input) and field.display is Display.WHOLE else column
+    is_typed_count = not field.reads_as_result and field.display is Display.WHOLE
+    return column.cast(pl.Int64) if is_typed_count else column

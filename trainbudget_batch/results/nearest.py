@@ -5,6 +5,7 @@ from math import log
 
 from trainbudget_batch.model import catalog, intervals, workload
 from trainbudget_batch.model.forecast import MFU_BASIS
+from trainbudget_batch.model.methods import METHOD, PRETRAIN
 from trainbudget_batch.results.overview import Row
 
 _NEAREST = 3
@@ -14,17 +15,17 @@ def nearest_runs(row: Row) -> list[Row]:
     if row.get(intervals.TYPICAL_MFU_PERCENT.name) is None:
         return []
     basis = row.get(MFU_BASIS.name) or "production"
-    return _nearest(
-        row["gpu"], row["precision"] == "fp8", row["architecture"], basis, row[workload.WORKING_PARAMETERS_B.name]
-    )
+    runs, size = _published(row.get(METHOD.name) or PRETRAIN), row[workload.WORKING_PARAMETERS_B.name]
+    return _nearest(runs, row["gpu"], row["precision"] == "fp8", row["architecture"], basis, size)
 
 
 @cache
-def _published() -> list[Row]:
-    return catalog.published_runs().to_dicts()
+def _published(method: str) -> list[Row]:
+    """A method with no measurements is forecast from pre-training."""
+    return catalog.published_runs(method).to_dicts() or _published(PRETRAIN)
 
 
-def _nearest(gpu: str, is_fp8: bool, architecture: str, basis: str, size: float) -> list[Row]:
+def _nearest(runs: list[Row], gpu: str, is_fp8: bool, architecture: str, basis: str, size: float) -> list[Row]:
     families = catalog.forecast_coefficients()["accelerators"]
     family = families.get(gpu, {}).get("family")
 
@@ -38,4 +39,4 @@ def _nearest(gpu: str, is_fp8: bool, architecture: str, basis: str, size: float)
             + 3 * (run["kind"] != basis)
         )
 
-    return sorted(_published(), key=distance)[:_NEAREST]
+    return sorted(runs, key=distance)[:_NEAREST]

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.formula.tree import Node, first_of
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.tree import Node, Type, first_of, given
 from trainbudget_batch.model import (
     compute,
     costs,
@@ -13,45 +14,75 @@ from trainbudget_batch.model import (
     energy,
     hardware,
     intervals,
+    loss,
     lost_time,
     memory,
     storage,
     workload,
 )
-from trainbudget_batch.model.display import Display, counted, show
-from trainbudget_batch.model.fields import Input, Result
+from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.model.fields import Field, Input, Result
+from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
+from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME, ROLES, WORKLOAD, Role
+from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.batch import Results
 
 Row = dict[str, Any]
 RANGED = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
-_WORK = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B, workload.RUNS)
-_HOPES = (compute.MFU_PERCENT, compute.TOKENS_PER_SECOND_PER_GPU)
-_WORKLOADS_SHOWN = 12
+_ASSUMED_SPEEDS = (compute.MFU_PERCENT, compute.TOKENS_PER_SECOND_PER_GPU, compute.EFFECTIVE_TFLOPS)
+WORKLOADS_SHOWN = 12
 _WORKLOADS_TRACKED = 200_000
 _DIGITS = 12
-_ON_TIME = " on time"
 _ADVICE = (
     compute.MFU_PERCENT,
     intervals.TYPICAL_MFU_PERCENT,
     intervals.TYPICAL_TOTAL_COST,
     intervals.TYPICAL_TOTAL_GPU_HOURS,
 )
-_PICKED = (*RANGED, *_ADVICE, intervals.TOTAL_COST_LOW, intervals.TOTAL_COST_HIGH, deadlines.MEETS_DEADLINE)
+PICKED = (
+    *RANGED, *_ADVICE, intervals.TOTAL_COST_LOW, intervals.TOTAL_COST_HIGH, deadlines.MEETS_DEADLINE,
+    workload.PARAMETERS_B, workload.TOKENS_B, *dict.fromkeys(role.measure for role in ROLES if role.measure),
+)  # fmt: skip
+FLAGS: dict[str, Node] = {
+    "fp8": hardware.IS_FP8 & workload.HAS_MODEL,
+    "auto_sampling": compute.IS_AUTO & NEEDS_OWN_SPEED,
+    "auto": compute.IS_AUTO & workload.HAS_MODEL,
+    "at_tdp": energy.POWER_W.says_keyword,
+    "too_large": memory.FITS_IN_MEMORY.equals(False),
+    "late": deadlines.MEETS_DEADLINE.equals(False),
+    "published_law": given(loss.PREDICTED_LOSS) & loss.IS_PUBLISHED_LAW,
+}
+REMARKS = {
+    "no_pick": "No option fits in memory, or has a total cost.",
+    "all_late": "No option meets its deadline.",
+    "some_free": "An option at a price of 0 is not ranked by cost, since that leaves out what its hardware costs.",
+}
 
 
 @dataclass(frozen=True)
 class Pick:
     roles: tuple[str, ...]
     row: Row
-    hopes_on_fp8: bool
+    assumes_fp8_speedup: bool
     """It is in FP8 at the MFU of a bf16 option, and so is credited with twice the speed."""
 
     @property
     def best_at(self) -> str:
         # The cheapest of all is the cheapest on time too, if it is on time.
-        roles = [role for role in self.roles if role.removesuffix(_ON_TIME) not in set(self.roles) - {role}]
+        roles = [role for role in self.roles if role.removesuffix(ON_TIME) not in set(self.roles) - {role}]
         text = " and ".join(roles)
         return text[0].upper() + text[1:] + (", and on time" if len(roles) < len(self.roles) else "")
+
+    @property
+    def figures(self) -> str:
+        """What it is best at, where that is not its cost or its time."""
+        measures = {role.measure: None for role in ROLES if role.name in self.roles and role.measure}
+        texts = [f"{field.label.lower()} {show(self.row[field.name], field.display)}" for field in measures]
+        return (
+            ", ".join([f"{show(self.row[workload.TOKENS_B.name])}B tokens", *texts]).replace("flops", "FLOPs")
+            if texts
+            else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -68,71 +99,80 @@ class Overview:
     workloads: list[Workload]
     """The first that have a choice among options."""
     more_workloads: int
-    hopeful_count: int
+    optimistic_count: int
     """Scenarios whose own MFU is above the forecast's interval."""
-    most_hopeful: Row | None
+    most_optimistic: Row | None
     counts: dict[str, int]
-    """Scenarios that are `fp8`, `auto`, `at_tdp`, `too_large` for memory, or `late`."""
+    """How many scenarios have each of the FLAGS."""
+
+
+def workload_keys(results: Results) -> dict[Input, Node]:
+    """An assumed speed that is an axis is no option to choose, so each of its values is a workload of its own."""
+    speeds = {each: each.typed for each in _ASSUMED_SPEEDS if _is_an_axis(each, results)}
+    always = workload.TOKENS_B
+    return {f: key for f, key in (WORKLOAD | speeds).items() if f is always or results.program.applies(key)}
+
+
+def open_roles(results: Results, program: Program) -> list[Role]:
+    return [role for role in ROLES if results.kind == "alternatives" and program.can_hold(role.where)]
 
 
 def overview(results: Results) -> Overview:
-    ranks = results.kind == "alternatives"
-    hopes = [each for each in _HOPES if ranks and _is_an_axis(each, results)]
-    keys = [field.name for field in _WORK] + [each.typed.name for each in hopes]
-    flags: dict[str, Node] = {
-        "fp8": hardware.IS_FP8 & workload.HAS_MODEL,
-        "auto": compute.IS_AUTO & workload.HAS_MODEL,
-        "at_tdp": energy.POWER_W.says_keyword,
-        "too_large": memory.FITS_IN_MEMORY.equals(False),
-        "late": deadlines.MEETS_DEADLINE.equals(False),
-    }
+    roles = open_roles(results, results.program)
+    work = {f"work.{field.name}": key for field, key in workload_keys(results).items()} if roles else {}
+    keys = list(work)
+    names = {node: f"rank.{at}" for at, node in enumerate(n for role in roles for n in (role.where, *role.least))}
+    ranking = {"is_option": IS_OPTION, "is_eligible": IS_ELIGIBLE, "is_free": IS_FREE, **work}
+    ranking |= {name: node for node, name in names.items()} | {"mfu": compute.MFU_PERCENT}
+    rounded = pl.col(name for name, node in ranking.items() if node.type is Type.NUMBER).round_sig_figs(_DIGITS)
     extra = first_of(
         intervals.TYPICAL_TOTAL_COST - storage.TOTAL_COST, intervals.TYPICAL_TOTAL_GPU_HOURS - costs.TOTAL_GPU_HOURS
     )
-    wanted = {field.name: field for field in (*RANGED, *_WORK, deadlines.MEETS_DEADLINE, compute.MFU_PERCENT)}
-    figures, hopeful, candidates, sizes, bf16_mfus = [], [], None, None, None
-    for chunk in results.chunks(
-        {**wanted, **flags, "extra": extra, **{each.typed.name: each.typed for each in hopes}}, "Ranking", named=False
-    ):
-        figures.append(_figures(chunk, list(flags)))
-        hopeful.append(
+    wanted = {**{field.name: field for field in RANGED}, **FLAGS, "extra": extra, **(ranking if roles else {})}
+    figures, optimistic, candidates, sizes, bf16_mfus = [], [], None, None, None
+    for chunk in results.chunks(wanted, "Ranking", named=False):
+        figures.append(_figures(chunk, list(FLAGS)))
+        optimistic.append(
             chunk.select("position", "extra").drop_nulls().sort("extra", descending=True, maintain_order=True).head(1)
         )
-        if ranks:
-            chunk = chunk.drop_nulls(workload.TOKENS_B.name).with_columns(
-                pl.col(*keys, *(f.name for f in RANGED)).round_sig_figs(_DIGITS)
+        if roles:
+            chunk = chunk.filter("is_option").with_columns(rounded)
+            sizes = _with(
+                sizes, chunk.select(*keys, options=pl.lit(1, pl.Int64), free=pl.col("is_free").cast(pl.Int64))
             )
-            sizes = _with(sizes, chunk.select(*keys, options=pl.lit(1, pl.Int64)))
             sizes = sizes.group_by(keys, maintain_order=True).sum().head(_WORKLOADS_TRACKED)
             tracked = (
                 chunk.join(sizes, on=keys, how="semi", nulls_equal=True)
                 if sizes.height == _WORKLOADS_TRACKED
                 else chunk
             )
-            options = _with(candidates, tracked.filter(~pl.col("too_large").fill_null(False)))
-            candidates = pl.concat(_best(options, keys).values()).unique("position")
-            if results.program.can_hold(flags["fp8"]):
-                in_bf16 = tracked.filter(~pl.col("fp8"), ~pl.col("auto")).select(*keys, compute.MFU_PERCENT.name)
-                bf16_mfus = _with(bf16_mfus, in_bf16).unique()
+            options = _with(candidates, tracked.filter("is_eligible"))
+            candidates = pl.concat(_best(options, keys, roles, names).values()).unique("position")
+            if results.program.can_hold(FLAGS["fp8"]):
+                bf16_mfus = _with(
+                    bf16_mfus, tracked.filter(~pl.col("fp8"), ~pl.col("auto")).select(*keys, "mfu")
+                ).unique()
 
     whole = pl.concat(figures)
     ranges = {field: (whole[f"min.{field.name}"].min(), whole[f"max.{field.name}"].max()) for field in RANGED}
-    worst = pl.concat(hopeful).sort("extra", descending=True, maintain_order=True).head(1)
+    worst = pl.concat(optimistic).sort("extra", descending=True, maintain_order=True).head(1)
     contested = sizes.filter(pl.col("options") > 1) if sizes is not None else pl.DataFrame()
-    shown = contested.head(_WORKLOADS_SHOWN)
+    shown = contested.head(WORKLOADS_SHOWN)
+    workloads = []
+    if candidates is not None and shown.height:
+        best = _best(candidates.join(shown, on=keys, how="semi", nulls_equal=True), keys, roles, names)
+        workloads = _workloads(results, shown, best, bf16_mfus)
     return Overview(
         ranges={
             field: (low, high)
             for field, (low, high) in ranges.items()
             if isinstance(low, float) and isinstance(high, float)
         },
-        workloads=_workloads(results, shown, candidates, bf16_mfus, keys)
-        if candidates is not None and shown.height
-        else [],
+        workloads=workloads,
         more_workloads=contested.height - shown.height,
-        hopeful_count=int(whole["hopeful"].sum()),
-        most_hopeful=next(results.rows(worst["position"], _PICKED).iter_rows(named=True), None),
-        counts={name: int(whole[name].sum()) for name in flags},
+        optimistic_count=int(whole["optimistic"].sum()),
+        most_optimistic=next(results.rows(worst["position"], PICKED).iter_rows(named=True), None),
+        counts={name: int(whole[name].sum()) for name in FLAGS},
     )
 
 
@@ -146,13 +186,13 @@ def _figures(chunk: pl.DataFrame, flags: list[str]) -> pl.DataFrame:
         ranged.min().name.prefix("min."),
         ranged.max().name.prefix("max."),
         pl.col(flags).sum(),
-        hopeful=pl.col("extra").count(),
+        optimistic=pl.col("extra").count(),
     )
 
 
-def _is_an_axis(hope: Input, results: Results) -> bool:
-    """In a written workbook the grid is gone, and it shows only in that each row has a twin at another MFU."""
-    checked, mfu = results.checked, hope.typed.name
+def _is_an_axis(speed: Input, results: Results) -> bool:
+    """In a written workbook the grid is gone, and it shows only in that each row is there at another MFU too."""
+    checked, mfu = results.checked, speed.typed.name
     if mfu not in checked.grid.axis_of:
         return False
     axis = checked.grid.axes[checked.grid.axis_of[mfu]]
@@ -163,52 +203,61 @@ def _is_an_axis(hope: Input, results: Results) -> bool:
     return bool(axis.listed.select((varies.over(others) if others else varies).all()).item())
 
 
-def _best(options: pl.DataFrame, keys: list[str]) -> dict[str, pl.DataFrame]:
-    """The winner of each role in each workload. A tie on cost goes to the faster."""
-    cost, days, hours = (field.name for field in RANGED)
-    has_cost = options[cost].is_not_null().any()
-    cheapest = "cheapest" if has_cost else "fewest GPU-hours"
-    by_cost = options.sort(cost if has_cost else hours, days, "position", nulls_last=True).drop_nulls(
-        cost if has_cost else hours
-    )
-    ranked = {
-        cheapest: by_cost,
-        cheapest + _ON_TIME: by_cost.filter(deadlines.MEETS_DEADLINE.name),
-        "fastest": options.drop_nulls(days).sort(days, cost, hours, "position", nulls_last=True),
-    }
-    return {role: frame.unique(keys, keep="first") for role, frame in ranked.items()}
+def _best(options: pl.DataFrame, keys: list[str], roles: list[Role], names: dict[Node, str]) -> dict[str, pl.DataFrame]:
+    """The winner of each role in each workload."""
+    best: dict[str, pl.DataFrame] = {}
+    for role in roles:
+        ranked = options.filter(names[role.where]).sort(
+            *(names[key] for key in role.least), "position", nulls_last=True
+        )
+        best[role.name] = ranked.unique(keys, keep="first")
+        if role.instead_of in best:
+            best[role.name] = best[role.name].join(best[role.instead_of], on=keys, how="anti", nulls_equal=True)
+    return best
 
 
 def _workloads(
-    results: Results, sizes: pl.DataFrame, candidates: pl.DataFrame, bf16_mfus: pl.DataFrame | None, keys: list[str]
+    results: Results, sizes: pl.DataFrame, best: dict[str, pl.DataFrame], bf16_mfus: pl.DataFrame | None
 ) -> list[Workload]:
-    candidates = candidates.join(sizes, on=keys, how="semi", nulls_equal=True)
-    best = _best(candidates, keys)
-    rows = {row["position"]: row for row in results.rows(candidates["position"], _PICKED).iter_rows(named=True)}
+    winners = pl.concat(best.values()).unique("position")
+    rows = {row["position"]: row for row in results.rows(winners["position"], PICKED).iter_rows(named=True)}
     hoping: set[int] = set()
     if bf16_mfus is not None:
-        in_fp8 = candidates.filter("fp8", ~pl.col("auto"))
+        in_fp8 = winners.filter("fp8", ~pl.col("auto"))
         hoping = set(in_fp8.join(bf16_mfus, on=bf16_mfus.columns, how="semi", nulls_equal=True)["position"])
     workloads = []
     for size in sizes.iter_rows(named=True):
+        work = {key: value for key, value in size.items() if key.startswith("work.")}
         roles: dict[int, tuple[str, ...]] = {}
-        for role, winners in best.items():
-            for position in winners.filter(pl.col(key).eq_missing(size[key]) for key in keys)["position"]:
+        for role, frame in best.items():
+            for position in frame.filter(pl.col(key).eq_missing(value) for key, value in work.items())["position"]:
                 roles[position] = (*roles.get(position, ()), role)
         picks = [Pick(its, rows[position], position in hoping) for position, its in roles.items()]
         meets = {pick.row[deadlines.MEETS_DEADLINE.name] for pick in picks}
-        remark = "No option meets its deadline." if False in meets and True not in meets else None
-        remark = remark if picks else "No option fits in memory, or has a total cost."
-        workloads.append(Workload(_label(size), size["options"], picks, remark))
+        holds = {
+            "no_pick": not picks,
+            "all_late": False in meets and True not in meets,
+            "some_free": 0 < size["free"] < size["options"],
+        }
+        remark = " ".join(text for case, text in REMARKS.items() if holds[case]) or None
+        values = {FIELDS[key.removeprefix("work.")]: value for key, value in work.items() if value is not None}
+        workloads.append(Workload(_label(values, results.currency), size["options"], picks, remark))
     return workloads
 
 
-def _label(work: Row) -> str:
-    total, active, tokens = (show(work[field.name], Display.EXACT) for field in _WORK[:3])
-    size = f"{total}B" if work[workload.ACTIVE_PARAMETERS_B.name] is None else f"{active}B active"
-    size += f" of {total}B" if "active" in size and work[workload.PARAMETERS_B.name] is not None else ""
-    runs = f", {counted(work[workload.RUNS.name], 'run')}" if work[workload.RUNS.name] > 1 else ""
-    mfu = "".join(
-        f", at {each.naming.format(show(work[each.typed.name]))}" for each in _HOPES if work.get(each.typed.name)
+def _label(work: dict[Field, Any], currency: str) -> str:
+    texts = {
+        field: show(value, field.display if field.display.is_money else Display.EXACT, currency)
+        for field, value in work.items()
+    }
+    total, active, tokens = (
+        texts.pop(each, None) for each in (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
     )
-    return f"{size} on {tokens}B tokens{runs}{mfu}"
+    size = " of ".join(filter(None, [active and f"{active}B active", total and f"{total}B"]))
+    others = [
+        ("at " if field in _ASSUMED_SPEEDS else "") + field.naming.format(text)
+        for field, text in texts.items()
+        if isinstance(field, Input)
+    ]
+    label = ", ".join([f"{size} on {tokens}B tokens", *others] if tokens else others)
+    return label[0].upper() + label[1:]

@@ -1,18 +1,29 @@
 """What a reader must be told beside the figures. Every output says it in the same words."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from trainbudget_batch import problems
-from trainbudget_batch.model import costs, energy, forecast, hardware, intervals, lost_time, storage, workload
-from trainbudget_batch.model.display import Display, counted, show
+from trainbudget_batch.formula.tree import Value, any_of, given
+from trainbudget_batch.model import compute, costs, energy, forecast, hardware, intervals, lost_time, storage, workload
+from trainbudget_batch.model.display import Display, counted, listed, show
 from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
+from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.registry import is_given
+from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, Row
+from trainbudget_batch.results.setbacks import scenarios_where
 
-FP8_HOPE = "FP8 at the MFU of a bf16 option, so it is credited with twice the speed"
+PUBLISHED_LAW = (
+    "A published scaling law only ranks options: it missed other labs' losses by 7 to 20 %, since data and "
+    "tokenizers differ."
+)
+FP8_CAVEAT = "FP8 at the MFU of a bf16 option, so it is credited with twice the speed"
 _LEFT_OUT: dict[str, tuple[Input, ...]] = {
-    "data preparation and evaluation": (workload.FIXED_GPU_HOURS,),
+    "data preparation and evaluation": (workload.FIXED_GPU_HOURS, workload.DURATION_DAYS),
     "failed runs": (costs.CONTINGENCY_PERCENT,),
     "time lost to restarts": (lost_time.LOST_TIME_PERCENT, lost_time.FAILURE_GPU_HOURS),
     "storage": (storage.STORAGE_GB,),
@@ -32,6 +43,8 @@ def scope(results: Results) -> str:
         if results.kind == "plan"
         else counted(size, "alternative" if size > 1 else "scenario")
     )
+    if results.options:
+        what = f"A plan under {counted(len(results.options), 'option')}, with {counted(size, 'scenario')} in all"
     parts = [what]
     if results.invalid_count:
         parts.append(f"{results.invalid_count:,} invalid and left out")
@@ -65,7 +78,9 @@ def incomplete(results: Results) -> str | None:
 
 def assumptions(results: Results) -> list[str]:
     return [
-        f"{each.field.label} {show(each.value, each.field.display, results.currency)} {each.field.unit}".rstrip()
+        f"{each.field.label} {each.value}"
+        if isinstance(each.value, str)
+        else f"{each.field.label} {show(each.value, each.field.display, results.currency)} {each.field.unit}".rstrip()
         for each in results.checked.assumptions
     ]
 
@@ -74,55 +89,93 @@ def cost_or_hours(row: Row, cost: str, hours: str, currency: str) -> str:
     return f"{show(row[hours])} GPU-hours" if row[cost] is None else show(row[cost], Display.MONEY, currency)
 
 
-def mfu_advice(row: Row, currency: str) -> str | None:
+Shown = Callable[[Value, Display, str | None], str]
+
+
+def mfu_advice(row: Row, currency: str, shown: Shown = show) -> str | None:
     """For a scenario whose own MFU is above the forecast's interval."""
     if row.get(intervals.TYPICAL_TOTAL_GPU_HOURS.name) is None:
         return None
-    typical = cost_or_hours(row, intervals.TYPICAL_TOTAL_COST.name, intervals.TYPICAL_TOTAL_GPU_HOURS.name, currency)
-    own = cost_or_hours(row, storage.TOTAL_COST.name, costs.TOTAL_GPU_HOURS.name, currency)
+    typical, own = (
+        shown(row[each.name], Display.MONEY, currency) for each in (intervals.TYPICAL_TOTAL_COST, storage.TOTAL_COST)
+    )
+    if typical == own:
+        # A price of 0, or none, hides the extra hours from the cost, and a billing block from the hours too.
+        hours = (row[each.name] for each in (intervals.TYPICAL_TOTAL_GPU_HOURS, costs.TOTAL_GPU_HOURS))
+        typical, own = (f"{shown(each, Display.AMOUNT, None)} GPU-hours" for each in hours)
+    slower = show(round(row["mfu_percent"] / row["typical_mfu_percent"], 1))
+    outcome = f"the same, but takes {slower} times as long" if typical == own else f"{typical}, not {own}"
     return (
         f"An MFU of {show(row['mfu_percent'])} % is above what nine in ten such runs reach. "
-        f"At the typical {show(round(row['typical_mfu_percent'], 1))} %, it comes to {typical}, not {own}."
+        f"At the typical {show(round(row['typical_mfu_percent'], 1))} %, it comes to {outcome}."
     )
 
 
-def advice(results: Results, overview: Overview) -> str | None:
+def advice(results: Results, overview: Overview, shown: Shown = show) -> str | None:
     # The option that the reader is about to choose matters most.
     picked = (pick.row for workload in overview.workloads for pick in workload.picks)
-    row = next((row for row in picked if mfu_advice(row, results.currency)), overview.most_hopeful)
+    row = next((row for row in picked if mfu_advice(row, results.currency)), overview.most_optimistic)
     if row is None:
         return None
     others = (
-        f" The same holds for {counted(overview.hopeful_count - 1, 'other scenario')}."
-        if overview.hopeful_count > 1
+        f" The same holds for {counted(overview.optimistic_count - 1, 'other scenario')}."
+        if overview.optimistic_count > 1
         else ""
     )
-    return f"“{row['name']}”: {mfu_advice(row, results.currency)}{others}"
+    return f"“{row['name']}”: {mfu_advice(row, results.currency, shown)}{others}"
 
 
 def block_hint(results: Results) -> str | None:
     """The one case in which the GPU count changes the cost, and nobody would guess it."""
     checked = results.checked
     is_tried = len(checked.grid.axes) > 1 and checked.grid.axis_of.get(hardware.GPU_COUNT.typed.name, 0) > 0
+    is_tried |= results.program.can_hold(hardware.GPU_COUNT.says_keyword)
     if results.kind == "plan" or is_tried or not is_given(costs.BILLING_BLOCK_DAYS, results.program):
         return None
     return (
         "A billing block is paid in full, so fewer GPUs that fill it can cost less. "
-        "Try other counts with a grid over gpu_count."
+        "Try gpu_count: auto with a deadline, or a grid over gpu_count."
     )
 
 
+def left_out(results: Results) -> str:
+    """What the figures of every scenario leave out, and then what those of only some do."""
+    lacks = {}
+    for item, inputs in _LEFT_OUT.items():
+        covers = [given(each.typed) for each in inputs]
+        if lost_time.LOST_TIME_PERCENT in inputs:
+            # A forecast of a whole run's MFU has the restarts in it.
+            covers.append(compute.IS_AUTO & ~forecast.IS_BENCHMARK & ~NEEDS_OWN_SPEED)
+        # A line of fixed hours covers its work for the whole file.
+        if workload.FIXED_GPU_HOURS not in inputs and results.program.can_hold(any_of(*covers)):
+            lacks[item] = ~any_of(*covers) & ~workload.IS_MONEY_ONLY
+    found = scenarios_where(results, lacks)
+    groups: dict[str, list[str]] = {}
+    for item, some in found.items():
+        if some.count < results.count:
+            groups.setdefault(str(some), []).append(item)
+    everywhere = [
+        item
+        for item, inputs in _LEFT_OUT.items()
+        if (item in found and found[item].count == results.count)
+        or (item not in lacks and not any(is_given(each, results.program) for each in inputs))
+    ]
+    partly = [f"For {some}, they also leave out {listed(items)}." for some, items in groups.items()]
+    return " ".join([f"The figures leave out {listed(everywhere)}.", *partly])
+
+
 def limits_of_figures(results: Results, overview: Overview) -> list[str]:
-    program, counts = results.program, overview.counts
-    left_out = [item for item, inputs in _LEFT_OUT.items() if not any(is_given(each, program) for each in inputs)]
-    if counts["auto"] and "time lost to restarts" in left_out and not is_given(forecast.MFU_BASIS, program):
-        left_out[left_out.index("time lost to restarts")] = "time lost to restarts (except where the MFU is forecast)"
+    counts = overview.counts
     remarks = [
-        f"The figures leave out {', '.join(left_out[:-1])} and {left_out[-1]}.",
-        "The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.",
+        left_out(results),
+        "Where measured_gpu_count is given, the speed falls by a fixed share for each doubling of the GPUs beyond it."
+        if results.program.applies(MEASURED_GPU_COUNT)
+        else "The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.",
         "20 tokens a parameter is a guide for dense models, and no quality target.",
     ]
     remarks += filter(None, [block_hint(results)])
+    if counts["published_law"]:
+        remarks.append(PUBLISHED_LAW)
     if counts["fp8"]:
         remarks.append(
             "FP8 doubles the peak and not the speed: published H100 runs reach about 20 % of the FP8 peak, "
@@ -132,7 +185,17 @@ def limits_of_figures(results: Results, overview: Overview) -> list[str]:
         remarks.append("Where power is tdp, it is the catalog's board power, so the energy is an upper bound.")
     if counts["auto"]:
         remarks.append("Where the MFU is auto, it is forecast from published runs. Low to high is an 80 % interval.")
-    if counts["too_large"]:
+    if counts["auto_sampling"]:
+        remarks.append(
+            "The speed of RL and generation is forecast from vendors' benchmarks, which are best cases. "
+            "Its interval therefore reaches further towards slow."
+        )
+    if results.program.applies(PEAK_MEMORY_GB):
+        remarks.append(
+            "A peak memory is an estimate, so try a tight layout before you book it. Without one, the check leaves "
+            "out activations. An option that does not fit is never ranked."
+        )
+    elif counts["too_large"]:
         remarks.append(
             "The memory check is a floor that leaves out activations. An option that fails it is never ranked."
         )

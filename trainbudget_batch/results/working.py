@@ -1,6 +1,6 @@
 """One scenario in full: its inputs, and each formula with the numbers put in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,20 +9,31 @@ from trainbudget_batch import progress
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError, InvalidScenarioError, offer_nearest
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.to_words import narrow, words
+from trainbudget_batch.formula.steps import Steps, named_steps
+from trainbudget_batch.formula.sweep import choices_under
+from trainbudget_batch.formula.to_words import narrow, value_of, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
 from trainbudget_batch.model import compute, deadlines, hardware, intervals, memory, workload
 from trainbudget_batch.model.breakdown import PART_FIELDS
+from trainbudget_batch.model.count_search import CHOSEN_FOR
 from trainbudget_batch.model.display import Display, show, show_days
-from trainbudget_batch.model.fields import Field, Input, Topic
-from trainbudget_batch.model.registry import INPUTS, RESULTS, by_topic, is_shown
+from trainbudget_batch.model.fields import Field, Input, Step, Topic
+from trainbudget_batch.model.layout import CHOSEN
+from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, by_topic, is_shown
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.framework_flags import framework_flags
 from trainbudget_batch.results.nearest import nearest_runs
 from trainbudget_batch.results.overview import Row
 from trainbudget_batch.results.totals import Slice, breakdown_of
 
-_INPUT_OF = {field.typed: field for field in INPUTS}
+_INPUT_OF: dict[Variable, Input] = {field.typed: field for field in INPUTS} | CHOSEN_FOR
+_FROM_KEYWORD = {
+    "mfu_percent": "forecast",
+    "gpu_count": "chosen: the cheapest that is on time and fits",
+    "power_w": "board power, an upper bound",
+    "tokens_b": "what the budget buys",
+}
 _OFFERED_AMONG = 5_000
 
 
@@ -59,9 +70,8 @@ class Detail:
 
 
 def shown_results(program: Program) -> tuple[Field, ...]:
-    """The results that say something new for this file, and the ratio that the reference is held against."""
-    ratio = [workload.TOKENS_PER_PARAMETER] if program.is_worked_out(workload.TOKENS_PER_PARAMETER) else []
-    return by_topic((*ratio, *(result for result in RESULTS if is_shown(result, program))))
+    """The results that say something new for this file."""
+    return tuple(field for field in READ_AS_RESULTS if is_shown(field, program))
 
 
 def with_unit(field: Field, value: Value, currency: str) -> str:
@@ -69,6 +79,18 @@ def with_unit(field: Field, value: Value, currency: str) -> str:
         return show_days(value)
     text = show(value, field.display, currency)
     return text + ("B" if field.unit == "B" else f" {field.unit}".rstrip()) if isinstance(value, float) else text
+
+
+def working_steps(program: Program, nodes: Iterable[Node]) -> Steps:
+    """The sizes count nodes, before the branches that a row did not take are cut."""
+    return named_steps(program, nodes, largest=400, largest_repeated=120)
+
+
+def as_field(variable: Variable) -> Field:
+    """A step with no declaration of its own, as the working shows it."""
+    if isinstance(variable, Field):
+        return variable
+    return Step(variable.name, label="Intermediate value", topic=Topic.COMPUTE, formula=variable, meaning="")
 
 
 def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
@@ -81,8 +103,9 @@ def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
         intervals.TYPICAL_TOTAL_GPU_HOURS,
         workload.WORKING_PARAMETERS_B,
     ]
-    steps = [variable for layer in program.steps(roots) for variable in layer]
-    rows = results.rows(positions, [*roots, *steps], results.checked.typed_columns)
+    choices = choices_under(program, roots)
+    steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas
+    rows = results.rows(positions, [*roots, *choices, *steps], results.checked.typed_columns)
     sides = {
         table: {
             key: part.to_dicts()
@@ -91,7 +114,7 @@ def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
         for table in ("sensitivity", "capacity")
     }
     for row in rows.iter_rows(named=True):
-        scenario = _Scenario(results, row)
+        scenario = _Scenario(results, row, steps)
         fields = scenario.fields_to_show(shown)
         figures: dict[Topic, list[Figure]] = {}
         for field in fields:
@@ -107,7 +130,7 @@ def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
             figures=figures,
             working=scenario.working(fields),
             breakdown=breakdown_of(row),
-            remarks=[text for text in [remarks.mfu_advice(row, results.currency)] if text],
+            remarks=[text for text in [framework_flags(row), remarks.mfu_advice(row, results.currency)] if text],
             nearest_runs=nearest_runs(row),
             sensitivity=sides["sensitivity"].get(row["position"], []),
             capacity=sides["capacity"].get(row["position"], []),
@@ -148,8 +171,9 @@ def detail_named(results: Results, name: str) -> Detail:
 
 
 class _Scenario:
-    def __init__(self, results: Results, row: Row) -> None:
+    def __init__(self, results: Results, row: Row, steps: dict[Variable, Node]) -> None:
         self._results, self._program, self._row = results, results.program, row
+        self._steps = steps
         self._narrowed: dict[Variable, Node] = {}
 
     def fields_to_show(self, shown: tuple[Field, ...]) -> list[Field]:
@@ -165,21 +189,22 @@ class _Scenario:
             remark = f"below the memory floor of {show(floor)} GPUs"
         return Figure(field, value, with_unit(field, value, self._results.currency), remark)
 
+    def _holds(self, condition: Node) -> bool:
+        return bool(value_of(self._program.simplify(condition), self._row, self._program.tables))
+
     def inputs(self) -> list[Figure]:
-        assumed = {each.field for each in self._results.checked.assumptions}
+        assumed = {each.field for each in self._results.checked.assumptions if self._holds(each.when)}
         figures = []
         for field in self._results.fields:
             if not isinstance(field, Input) or self._row[field.name] is None:
                 continue
-            if self._row.get(field.says_keyword.name):
-                figures.append(
-                    self.figure(field, "forecast" if field is compute.MFU_PERCENT else "board power, an upper bound")
-                )
+            if self._holds(compute.IS_AUTO if field is compute.MFU_PERCENT else field.says_keyword):
+                figures.append(self.figure(field, _FROM_KEYWORD.get(field.name, str(field.keyword))))
             elif self._row.get(field.typed.name) is not None:
                 figures.append(self.figure(field))
-            elif field in assumed and self._row[field.name] in [
-                each.value for each in self._results.checked.assumptions
-            ]:
+            elif field in CHOSEN and self._row.get(CHOSEN[field].name) is not None:
+                figures.append(self.figure(field, "chosen"))
+            elif field in assumed:
                 figures.append(self.figure(field, "assumed"))
             elif (
                 field in (workload.TOKENS_B, hardware.GPU, hardware.PEAK_TFLOPS, compute.MFU_PERCENT)
@@ -189,41 +214,43 @@ class _Scenario:
         return figures
 
     def _formula(self, variable: Variable) -> Node:
+        """As this row took it. A column, such as a typed or a chosen value, has none."""
         if variable not in self._narrowed:
-            self._narrowed[variable] = narrow(self._program.formula(variable), self._row, self._program.tables)
+            formula = self._steps[variable] if variable in self._steps else self._program.formula(variable)
+            is_own = variable in self._steps or isinstance(formula, Const | Variable)
+            self._narrowed[variable] = narrow(formula, self._row, self._program.tables) if is_own else variable
         return self._narrowed[variable]
 
-    def _origin(self, variable: Variable) -> Field:
+    def _origin(self, variable: Variable) -> Variable:
         """Follows names that only pass another's value on."""
         if variable in _INPUT_OF:
             return _INPUT_OF[variable]
         formula = self._formula(variable)
-        assert isinstance(variable, Field)
-        return self._origin(formula) if isinstance(formula, Variable) else variable
+        return self._origin(formula) if isinstance(formula, Variable) and formula is not variable else variable
 
     def working(self, fields: list[Field]) -> list[Line]:
-        lines: dict[Field, Line | None] = {}
+        lines: dict[Variable, Line | None] = {}
 
-        def visit(field: Field) -> None:
-            formula = self._formula(field)
-            if (
-                field in lines
-                or isinstance(formula, Const)
-                or (isinstance(formula, Variable) and isinstance(field, Input))
-            ):
+        def visit(step: Variable) -> None:
+            formula = self._formula(step)
+            is_passed_on = isinstance(formula, Variable) and (isinstance(step, Input) or formula is step)
+            if step in lines or isinstance(formula, Const) or is_passed_on:
                 return
-            lines[field] = None
+            lines[step] = None
             for variable in variables_in(formula):
                 visit(self._origin(variable))
-            del lines[field]
+            del lines[step]
             names = words(formula, lambda variable: self._origin(variable).name)
-            lines[field] = Line(self.figure(field), names, words(formula, self._number))
+            lines[step] = Line(self.figure(as_field(step)), names, words(formula, self._number))
 
         for field in fields:
             visit(field)
         return [line for line in lines.values() if line]
 
     def _number(self, variable: Variable) -> str:
-        display = self._origin(variable).display
+        display = as_field(self._origin(variable)).display
         value = self._row[variable.name]
-        return show(value, Display.EXACT if display is Display.AMOUNT and abs(value) < 100 else display)
+        return show(
+            value,
+            Display.EXACT if display is Display.AMOUNT and isinstance(value, float) and abs(value) < 100 else display,
+        )

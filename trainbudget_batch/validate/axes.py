@@ -7,8 +7,9 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
-from trainbudget_batch.load.cells import Kind, place_names, plain_number
+from trainbudget_batch.load.cells import Kind, place_names, plain_number, rough_number
 from trainbudget_batch.load.document import Document
+from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
@@ -37,6 +38,7 @@ class GridBuilder:
         self.problems: list[pl.DataFrame] = []
         """Each with `axis` and `record`, to be sorted by."""
         self.labels: list[str] = []
+        self.former_labels: list[str] = []
         self.grid = Grid(
             [self._listed(at, p) if isinstance(p, ListedPart) else self._ranged(at, p) for at, p in enumerate(parts)]
         )
@@ -48,15 +50,18 @@ class GridBuilder:
         frame = names.select(pl.col("name").alias(columns.name_piece(at)))
         if at == 0:
             frame = frame.with_columns(names["is_generated"].alias(columns.NAME_IS_GENERATED))
+        frame = frame.with_columns(**part.flags)
         faults = []
         cells_of = {field: _with_record_faults(field, cells, part.faults) for field, cells in part.cells.items()}
         if part.faults is not None:
             faults.append(part.places.with_columns(text=None, fault=part.faults, field=None, severity=pl.lit("error")))
         for field, cells in cells_of.items():
-            if field.name == "after":
+            if field is AFTER:
                 cells = cells.with_columns(fault=pl.coalesce("fault", order_faults(names["name"], cells["value"])))
             if field is not NAME:
                 frame = frame.hstack(_columns(field, cells))
+            if field in part.defaulted:
+                frame = frame.with_columns(part.defaulted[field].alias(columns.is_default(field)))
             if cells["fault"].is_not_null().any():
                 fault = pl.col("fault") + (f" {field.fallback}." if field.fallback else "")
                 is_shared = part.own[field]["text"].is_null() if field in part.own else True
@@ -67,9 +72,14 @@ class GridBuilder:
         if names["is_repeated"].any():
             faults.append(_repeats(part, names))
         self.problems += [self._problems(at, each, names["name"]) for each in faults]
-        for header, texts in part.labels.items():
-            self.labels.append(f"{header} ({part.name})" if header in self.labels else header)
-            frame = frame.with_columns(texts.alias(columns.label(self.labels[-1])))
+        for headers, labels in ((self.labels, part.labels), (self.former_labels, part.former_labels)):
+            for header, texts in labels.items():
+                headers.append(f"{header} ({part.name})" if header in (*self.labels, *self.former_labels) else header)
+                frame = frame.with_columns(texts.alias(columns.label(headers[-1])))
+                if texts.str.contains(r"^\W*\d").all():
+                    numbers = texts.to_frame("text").select(rough_number(pl.col("text"))).to_series()
+                    if numbers.null_count() == texts.null_count():
+                        frame = frame.with_columns(numbers.alias(columns.as_number(columns.label(headers[-1]))))
         return Axis(part.name, part.size, frame)
 
     def _problems(self, at: int, faults: pl.DataFrame, names: pl.Series) -> pl.DataFrame:

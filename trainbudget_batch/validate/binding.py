@@ -3,15 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import combinations, compress
 
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.document import Column, Document, Table
+from trainbudget_batch.load.headers import HISTORY_HEADERS, LABEL_SUFFIX, Reading, Vocabulary
+from trainbudget_batch.load.layout import NOTE_HEADER
+from trainbudget_batch.load.written import is_result_header, is_written_table
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.headers import HISTORY_HEADERS, LABEL_SUFFIX, Reading, Vocabulary
+from trainbudget_batch.model.quotes import UNITS
 from trainbudget_batch.model.spelling import MONEY, spell
 from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.model.written import is_result_header, is_written_table
+from trainbudget_batch.problems import problem
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,13 @@ class BoundTable:
     table: Table
     fields: dict[Input, list[Bound]] = field(default_factory=dict)
     """Records of YAML may spell one field in several ways, each a column."""
+    known: tuple[Input, ...] = ()
+    """All fields that such a table may have."""
     labels: dict[str, Column] = field(default_factory=dict)
     unknown: list[Column] = field(default_factory=list)
     """Labels that nobody declared to be labels."""
+    former_labels: dict[str, Column] = field(default_factory=dict)
+    """Columns that a field reads now, and that were labels in version 1."""
 
     def keep_as_label(self, column: Column) -> None:
         header = column.header.removesuffix(LABEL_SUFFIX)
@@ -64,37 +71,72 @@ class Headers:
         reading = self.read(header)
         return reading.field if reading else None
 
+    def reading_of(self, column: Column, table: Table) -> Reading | None:
+        is_stated = self.is_stated(column)
+        if column.is_label and (table.keyed or not is_stated):
+            return None
+        reading = self.read(column.header)
+        if column.read_as:
+            reading = self.vocabulary.read(column.read_as)
+        return reading
+
+    def is_declared_label(self, column: Column) -> bool:
+        return column.is_label or self.is_stated(column) or column.header.endswith(LABEL_SUFFIX)
+
+    def is_stated(self, column: Column) -> bool:
+        return _plain(column.header) in self._stated
+
+    def is_new(self, column: Column) -> bool:
+        """Whether version 1 would have kept the column as a label."""
+        return not self.is_stated(column) and not self.vocabulary.version_1.read(column.header)
+
     def bind(self, table: Table, document: Document) -> BoundTable:
-        bound = BoundTable(table)
+        bound = BoundTable(table, known=self.vocabulary.fields)
         is_written = is_written_table(column.header for column in table.columns)
         for column in table.columns:
-            is_stated = _plain(column.header) in self._stated
+            is_stated = self.is_stated(column)
             self._met[_plain(column.header)] = column.header
-            if reading := None if column.is_label and (table.keyed or not is_stated) else self.read(column.header):
+            if is_written and not (is_stated or column.is_label or table.keyed) and is_result_header(column.header):
+                continue
+            if reading := self.reading_of(column, table):
                 bound.fields.setdefault(reading.field, []).append(Bound(column, reading))
-            elif column.is_label or is_stated or column.header.endswith(LABEL_SUFFIX):
+                if not (table.keyed or is_written or document.stored_results is not None) and (
+                    self.is_new(column) or _has_words(column, reading.field)
+                ):
+                    bound.former_labels[column.header] = column
+            elif self.is_declared_label(column) or (table.keyed and NOTE_HEADER.fullmatch(column.header)):
                 bound.keep_as_label(column)
-            elif table.keyed:
+            elif table.keyed and not (column.header == "unit" and any(f.name in UNITS for f in bound.known)):
                 raise self._unknown_key(column, document)
-            elif not (is_written and is_result_header(column.header)):
+            else:
                 bound.keep_as_label(column)
                 bound.unknown.append(column)
         self._keep_best_name(bound)
         _keep_words_as_labels(bound)
         for each, columns in bound.fields.items():
-            _refuse_two_columns(each, columns, table, document)
+            may_share = table.keyed or any(self.is_stated(one.column) for one in columns)
+            _refuse_two_columns(each, columns, may_share, document)
         return bound
 
     def refuse_near_misses(self, table: BoundTable, document: Document, given: set[Input]) -> None:
         """`given` are the fields that this table, the grid or --set has. A default would only hide the slip."""
         for column in table.unknown:
             missed = self.vocabulary.near_miss(column.header)
-            if missed and missed not in given and not is_result_header(column.header):
-                raise document.error(
-                    f"The header {column.header} is close to the field {missed.name}. Rename it, or say what it is: "
-                    f'--column "{column.header}={missed.name}" or --column "{column.header}=label".',
-                    column.where,
-                )
+            if not missed or missed in given or is_result_header(column.header) or NOTE_HEADER.fullmatch(column.header):
+                continue
+            message = (
+                f"The header {column.header} is close to the field {missed.name}. Rename it, or say what it is: "
+                f'--column "{column.header}={missed.name}" or --column "{column.header}=label".'
+            )
+            if self.vocabulary.version_1.near_miss(column.header):
+                raise document.error(message, column.where)
+            # Stored files have such labels, and must still open.
+            message = message.replace(". Rename", ", and is kept as a label. Rename")
+            is_numbers = column.cells["text"].str.contains(r"^\W{0,3}\d").all()
+            if missed.if_unread or (isinstance(missed, Number) and is_numbers):
+                document.problems.append(problem("warning", message, where=column.where, field=missed.name))
+            elif not isinstance(missed, Number):
+                document.notes.append(message)
 
     def refuse_unused(self) -> None:
         for plain, (header, target) in self._stated.items():
@@ -143,6 +185,12 @@ def _keep_words_as_labels(bound: BoundTable) -> None:
                     bound.keep_as_label(one.column)
 
 
+def _has_words(column: Column, each: Input) -> bool:
+    """A column of P0 and P1 was a label in version 1."""
+    words = list(each.words) if isinstance(each, Number) else []
+    return bool(words) and column.cells["text"].str.to_uppercase().is_in(words).any()
+
+
 def _plain(header: str) -> str:
     return " ".join(header.casefold().split())
 
@@ -163,19 +211,16 @@ def _with_own_unit(reading: Reading, header: str) -> Reading:
     return replace(
         reading,
         unit_size=size or reading.unit_size,
+        unit_is_implied=not size and reading.unit_size == 1,
         currency=currency if quantity.is_money and currency else reading.currency,
     )
 
 
-def _refuse_two_columns(each: Input, columns: list[Bound], table: Table, document: Document) -> None:
-    for at, second in enumerate(columns):
-        for first in columns[:at]:
-            a, b = first.column, second.column
-            if not table.keyed:
-                mend = f'Take one out, or keep it as text with --column "{a.header}=label".'
-                mend = "Rename one, or take it out." if _plain(a.header) == _plain(b.header) else mend
-                raise document.error(
-                    f"The columns {a.header} ({a.where}) and {b.header} both give {each.name}. {mend}", b.where
-                )
-            if (a.cells["text"].is_not_null() & b.cells["text"].is_not_null()).any():
-                raise document.error(f"{a.header} ({a.where}) and {b.header} both give {each.name}. Keep one.", b.where)
+def _refuse_two_columns(each: Input, columns: list[Bound], may_share: bool, document: Document) -> None:
+    """may_share: two columns are fine so long as no record fills both."""
+    for a, b in combinations((one.column for one in columns), 2):
+        if may_share and not (a.cells["text"].is_not_null() & b.cells["text"].is_not_null()).any():
+            continue
+        is_same = _plain(a.header) == _plain(b.header)
+        mend = "Rename one, or take it out." if is_same else f'Take one out, or say --column "{a.header}=label".'
+        raise document.error(f"{a.header} ({a.where}) and {b.header} both give {each.name}. {mend}", b.where)

@@ -7,11 +7,22 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import given, missing
+from trainbudget_batch.formula.sweep import Sweep
+from trainbudget_batch.formula.to_polars import SweepCalculation
+from trainbudget_batch.formula.tree import Node, Value, Variable, given, missing
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model import compute, hardware, workload
-from trainbudget_batch.model.fields import Topic
-from trainbudget_batch.model.forecast import HISTORY_TRAITS, history_scatter
+from trainbudget_batch.model import compute, hardware, tokens, workload
+from trainbudget_batch.model.fields import Field, Topic
+from trainbudget_batch.model.forecast import (
+    HISTORY_HAS_METHODS,
+    HISTORY_SCATTERS,
+    HISTORY_TRAITS,
+    LIKE_METHOD,
+    LOWEST_MFU,
+    history_scatter,
+)
+from trainbudget_batch.model.methods import METHOD
+from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.registry import INPUTS, RULES
 from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
@@ -21,6 +32,8 @@ from trainbudget_batch.validate.tables import gpu_of_all
 
 _FIELDS = (
     *(field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE)),
+    tokens.STEPS,
+    hardware.NODES,
     ACTUAL_GPU_HOURS,
 )
 # What was planned for a finished run is its own to say.
@@ -28,6 +41,7 @@ _NO_DEFAULT = (
     workload.NAME,
     workload.RUNS,
     workload.FIXED_GPU_HOURS,
+    workload.DURATION_DAYS,
     compute.MFU_PERCENT,
     compute.TOKENS_PER_SECOND_PER_GPU,
 )
@@ -41,9 +55,10 @@ _RULES = (
     error(workload.FIXED_GPU_HOURS, workload.IS_FIXED, "Work with no model has no MFU. Take it out of the history."),
     error(
         ACTUAL_GPU_HOURS,
-        given(ACTUAL_MFU_PERCENT) & ((ACTUAL_MFU_PERCENT < 1) | (ACTUAL_MFU_PERCENT > 100 + 1e-9)),
-        "These hours would be an MFU of {} %, outside 1 to 100 %. Give the hours of all GPUs together.",
+        given(ACTUAL_MFU_PERCENT) & ((ACTUAL_MFU_PERCENT < LOWEST_MFU) | (ACTUAL_MFU_PERCENT > 100 + 1e-9)),
+        "These hours would be an MFU of {} %, outside {} to 100 %. Give the hours of all GPUs together.",
         ACTUAL_MFU_PERCENT,
+        LOWEST_MFU,
     ),
 )
 SHOWN = (
@@ -51,19 +66,26 @@ SHOWN = (
     hardware.GPU_COUNT, compute.MFU_PERCENT, ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT,
 )  # fmt: skip
 
+_COLUMNS: dict[str, Node] = {
+    **{f"shown.{field.name}": field.typed if field is compute.MFU_PERCENT else field for field in (METHOD, *SHOWN)},
+    **{f"trait.{name}": node for name, node in {**HISTORY_TRAITS, LIKE_METHOD.name: LIKE_METHOD}.items()},
+    "trait.residual": RESIDUAL,
+}
+
 
 @dataclass(frozen=True)
 class History:
-    checked: Checked
+    checked: Checked | None
+    """The table history, if the file has one."""
+    rows: pl.DataFrame
+    """What `runs` and `traits` are cut from."""
     runs: pl.DataFrame
     """The valid ones, as they are shown."""
     traits: pl.DataFrame
     """The same, as the forecast reads them."""
-
-    @property
-    def scatter(self) -> float | None:
-        variance = self.traits.select(pl.col("residual").var()).item()
-        return history_scatter(variance, self.traits.height) if self.traits.height else None
+    facts: dict[str, Value]
+    """What the forecast reads of all the runs together."""
+    fields: tuple[Field, ...]
 
 
 def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, document: Document) -> History:
@@ -75,13 +97,13 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     part.cells = {field: cells for field, cells in part.cells.items() if field in _FIELDS}
     part.own = {field: cells for field, cells in part.cells.items() if field is not ACTUAL_GPU_HOURS}
     usable = {field: cells for field, cells in defaults.cells.items() if field in _FIELDS and field not in _NO_DEFAULT}
-    for field in (hardware.GPU, hardware.PRECISION):
+    for field in (hardware.GPU, hardware.PRECISION, METHOD):
         if field in usable and (field not in part.cells or part.cells[field]["text"].has_nulls()):
             default = usable[field]["text"][0]
             document.notes.append(
                 f"Finished runs that give no {field.name} are taken to have used the default, {default}."
             )
-    fill_defaults([part], replace(defaults, cells=usable, labels={}))
+    fill_defaults([part], replace(defaults, cells=usable, labels={}), document)
     pools = tables["pools"]
     checked = check(
         [part],
@@ -99,12 +121,46 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     message = pl.when(is_error).then(pl.col("message") + " This run is left out of the forecast.").otherwise("message")
     checked = replace(checked, problems=checked.problems.with_columns(message=message, severity=pl.lit("warning")))
 
-    traits = {f"trait.{name}": node for name, node in {**HISTORY_TRAITS, "residual": RESIDUAL}.items()}
-    shown = {f"shown.{field.name}": field.typed if field is compute.MFU_PERCENT else field for field in SHOWN}
-    rows = checked.rows(positions_from(0, part.size), {**shown, **traits, "invalid": checked.invalid}).filter(
-        ~pl.col("invalid")
+    rows = checked.rows(positions_from(0, part.size), {**_COLUMNS, "invalid": checked.invalid})
+    return _history_of(checked, rows.filter(~pl.col("invalid")).select("name", *_COLUMNS), METHOD in checked.inputs)
+
+
+def with_done_rows(history: History | None, scenarios: Checked) -> History | None:
+    """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
+    is_done = STATUS.typed.equals("done") & (SPENT_GPU_HOURS > 0) & workload.HAS_MODEL & ~workload.IS_FIXED
+    if not scenarios.program.can_hold(is_done):
+        return history
+    done = pl.concat(
+        [pl.Series("position", dtype=pl.UInt32)]
+        + [chunk.filter("done")["position"] for chunk in scenarios.scan_valid({"done": is_done}, "Reading the history")]
+    )
+    sweep = Sweep(
+        over={ACTUAL_GPU_HOURS: (SPENT_GPU_HOURS,)},
+        where=(ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100),
+        show=tuple(Variable(name, node.type, node) for name, node in _COLUMNS.items()),
+    )
+    calculation = SweepCalculation(scenarios.program, sweep)
+    own = scenarios.rows(done.tail(limits.HISTORY_RUNS), {}, calculation.needs)
+    rows = calculation.run(own, keep=("name",)).select("name", *_COLUMNS)
+    if history:
+        rows = pl.concat([history.rows, rows.join(history.rows, on="name", how="anti", maintain_order="left")])
+    if rows.is_empty():
+        return history
+    has_methods = METHOD in scenarios.inputs or (history is not None and METHOD in history.fields)
+    return _history_of(history.checked if history else None, rows, has_methods)
+
+
+def _history_of(checked: Checked | None, rows: pl.DataFrame, has_methods: bool) -> History:
+    fields = (METHOD, *SHOWN) if has_methods else SHOWN
+    shown, traits = (
+        [f"shown.{field.name}" for field in fields],
+        [name for name in _COLUMNS if name.startswith("trait.")],
     )
     runs, pull = (
         rows.select("name", pl.col(list(group)).name.map(lambda c: c.partition(".")[2])) for group in (shown, traits)
     )
-    return History(checked, runs, pull)
+    facts: dict[str, Value] = {HISTORY_HAS_METHODS.name: has_methods}
+    for (method,), like in pull.partition_by(LIKE_METHOD.name, as_dict=True).items():
+        variance = like.select(pl.col("residual").var()).item()
+        facts[HISTORY_SCATTERS[method].name] = history_scatter(variance, like.height)
+    return History(checked, rows, runs, pull if has_methods else pull.drop(LIKE_METHOD.name), facts, fields)

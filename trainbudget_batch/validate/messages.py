@@ -1,10 +1,12 @@
 """Says what is wrong with one cell, and how to mend it."""
 
+import math
 import re
 
 from trainbudget_batch.load.cells import Kind
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Input, Number
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Input, Number
+from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.units import Bare
 from trainbudget_batch.validate.numbers import Doubt
 
@@ -38,8 +40,9 @@ def about_cell(field: Input, text: str, kind: int) -> str:
         return f"{label} is a list or a mapping. Give one value; several go under grid."
     if kind == Kind.BOOLEAN:
         return f"{label} is {text}, a true-or-false value. Accepted: {field.accepts}."
-    if kind == Kind.DATE and field.name in ("deadline_days", "earliest_day"):
-        other = field.name.partition("_")[0] + "_date"
+    dates = (way for group in ONE_OFS if group.field is field for way in group.ways if isinstance(way, Date))
+    if kind == Kind.DATE and (date := next(dates, None)):
+        other = date.name
         return (
             f"{label} is the date {text}. Give days, or head the column {other}, or keep it as a label with --column."
         )
@@ -73,6 +76,14 @@ def about_number(field: Number, text: str, kind: int, value: float | None, doubt
     if field.low <= value <= field.high:
         return f"{label} is {text}, which is not whole. Round it, or take out a thousands mark."
     return f"{label} is {_with_unit(value, field)}, {_beyond(value, field)}. {_mend(value, field)}"
+
+
+def range_patterns(field: Number) -> dict[str, str]:
+    """The messages for a number that the field does not take, with {} for the number."""
+    typed = f"{field.label} is {{}} {field.unit}".rstrip()
+    beyond = {"tooHigh": math.inf, "tooLow": -math.inf}
+    patterns = {key: f"{typed}, {_beyond(value, field)}. {_mend(value, field)}" for key, value in beyond.items()}
+    return patterns | {"notWhole": about_number(field, "{}", Kind.NUMBER, field.low, None)}
 
 
 def _with_unit(value: float, field: Number) -> str:

@@ -1,23 +1,56 @@
 """What a user should know of a file that is valid: how it was read, and what had no effect."""
 
 import math
+import re
+from collections.abc import Iterator
 
 import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, PRICE_PER_GPU_HOUR
+from trainbudget_batch.load.headers import SCENARIO_HEADERS, has_other_scale
+from trainbudget_batch.load.layout import NOTE_HEADER
+from trainbudget_batch.model.compute import SPEED
+from trainbudget_batch.model.costs import (
+    BILLING_BLOCK_DAYS,
+    CONTINGENCY_PERCENT,
+    DISCOUNT_PERCENT,
+    PRICE,
+    PRICE_PER_GPU_HOUR,
+)
+from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W
 from trainbudget_batch.model.fields import Input, Number, Topic
-from trainbudget_batch.model.headers import SCENARIO_HEADERS, has_other_scale
-from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.workload import BATCH_TOKENS, FIXED_GPU_HOURS, FLOP_CONVENTION, NAME, TOKENS_B
+from trainbudget_batch.model.hardware import GPU_COUNT
+from trainbudget_batch.model.registry import ONE_OFS
+from trainbudget_batch.model.spelling import key
+from trainbudget_batch.model.workload import (
+    ACTIVE_PARAMETERS_B,
+    BATCH_TOKENS,
+    DURATION_DAYS,
+    FIXED_COST,
+    FIXED_GPU_HOURS,
+    FLOP_CONVENTION,
+    NAME,
+    RUNS,
+)
 from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
+from trainbudget_batch.validate.quotes import unit_column
+from trainbudget_batch.validate.spellings import INSTANCE_NAME
 
 _RAISES_THE_BILL = (BILLING_BLOCK_DAYS,)
-_PER_SOMETHING_ELSE = r"(?i)(^|per |/ ?)(node|instance|server)s?\b([- /]|$)|(^|per |/ ?|gpu[- ])(day|month|year)(ly)?$"
+# Without these a figure is wrong, not just left out.
+_CHANGES_A_FIGURE = (
+    *_RAISES_THE_BILL,
+    *SPEED.members,
+    RUNS,
+    ACTIVE_PARAMETERS_B,
+    DISCOUNT_PERCENT,
+    CONTINGENCY_PERCENT,
+)
+_INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
 
 
 def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Document) -> None:
@@ -36,7 +69,11 @@ def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Documen
         if has_other_scale(column.header) and lacking[0] not in _RAISES_THE_BILL:
             mend = f"Only {name} counts, so work that out in a column."
         message = f"{column.header} is kept as a label, and no figure uses it. {mend}"
-        if lacking[0] in _RAISES_THE_BILL:
+        has_speed = lacking[0] in SPEED.members and any(
+            each is not lacking[0] and each in {*varied, *scenarios.fields} for each in SPEED.members
+        )
+        is_co2_wanted = lacking[0] is CARBON_KG_PER_KWH and POWER_W in {*varied, *scenarios.fields}
+        if is_co2_wanted or (lacking[0] in _CHANGES_A_FIGURE and not has_speed):
             message += f' If not, say --column "{column.header}=label".'
             document.problems.append(problems.problem("warning", message, where=column.where, field=name))
         else:
@@ -45,28 +82,40 @@ def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Documen
 
 def _is_blank(scenarios: BoundTable, field: Input) -> pl.Series:
     blank = pl.repeat(True, scenarios.table.height, eager=True)
-    for bound in scenarios.fields.get(field, []):
+    ways = PRICE.ways if field is PRICE_PER_GPU_HOUR else [field]
+    for bound in (bound for way in ways for bound in scenarios.fields.get(way, [])):
         blank &= bound.column.cells["text"].is_null()
     return blank
 
 
-def check_qualifiers(scenarios: BoundTable, document: Document) -> None:
-    """Labels that would change what the column beside them means. A price for a whole node refuses the file."""
-    for column in scenarios.unknown:
-        header, text = compact(column.header), pl.col("text")
-        ending = f'If it is only a note, say --column "{column.header}=label".'
-        if header in ("unit", "units", "priceunit", "per", "basis") and PRICE_PER_GPU_HOUR in scenarios.fields:
-            found = column.cells.filter(text.str.contains(_PER_SOMETHING_ELSE)).head(1)
-            if found.height:
-                mend = "Divide it by the node's GPUs and by the hours, and change this cell."
-                message = f"The price beside this is {found['text'][0]}, and must be for one GPU and one hour. {mend}"
-                raise document.error(f"{message} {ending}", place_names(found)[0])
-        elif header == "epochs" and TOKENS_B in scenarios.fields:
-            found = column.cells.filter(text.cast(pl.Float64, strict=False) > 1).head(1)
-            if found.height:
-                mend = "the tokens are read as those of all epochs together. Multiply them if they are not."
-                message = f"{column.header} is {found['text'][0]}, but {mend} {ending}"
-                document.problems.append(problems.problem("warning", message, where=place_names(found)[0]))
+def warn_of_instance_prices(scenarios: BoundTable, document: Document) -> None:
+    """In a table of instances, a price whose header names no GPU may be that of a whole instance."""
+    prices = [
+        bound.column for bound in scenarios.fields.get(PRICE_PER_GPU_HOUR, []) if not bound.reading.unit_is_implied
+    ]
+    prices = [column for column in prices if "gpu" not in key(column.header)]
+    signs = (
+        column
+        for column in scenarios.table.columns
+        if column.held_both
+        or re.search(_INSTANCE_HEADER, column.header)
+        or (
+            not NOTE_HEADER.fullmatch(column.header)
+            and column.cells["text"].head(200).str.contains(INSTANCE_NAME).any()
+        )
+    )
+    if not prices or unit_column(scenarios) or (sign := next(signs, None)) is None:
+        return
+    counts = [bound.column.cells["text"] for bound in scenarios.fields.get(GPU_COUNT, [])]
+    has_several = pl.lit(counts[0].ne_missing("1") if counts else True)
+    if not prices[0].cells.filter(has_several, ~pl.col("text").str.contains("(?i)gpu|node|instance|server")).is_empty():
+        message = (
+            f"{prices[0].header} is read as the price of one GPU, but beside {sign.header} it may be a whole "
+            "instance's. Say which in its header, as in Price per GPU-hour or Price per node-hour."
+        )
+        document.problems.append(
+            problems.problem("warning", message, where=prices[0].where, field=PRICE_PER_GPU_HOUR.name)
+        )
 
 
 def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataFrame]:
@@ -87,9 +136,9 @@ def unused_bad_defaults(defaults: ListedPart, checked: Checked) -> list[pl.DataF
 def repeats_fixed_work(parts: list[Part]) -> list[pl.DataFrame]:
     scenarios, *axes = parts
     times = math.prod(axis.size for axis in axes)
-    if times == 1 or FIXED_GPU_HOURS not in fields_of(scenarios):
+    if times == 1 or not {FIXED_GPU_HOURS, DURATION_DAYS, FIXED_COST} & set(fields_of(scenarios)):
         return []
-    message = f"The grid repeats the fixed work too, so the plan holds it {times:,} times. Divide its hours by that."
+    message = f"The grid repeats the fixed work too, so the plan holds it {times:,} times. Divide it by that."
     return [problems.problem("warning", message, where=axes[0].where, field=FIXED_GPU_HOURS.name)]
 
 
@@ -121,5 +170,30 @@ def header_readings(scenarios: BoundTable) -> tuple[tuple[str, str], ...]:
             size = bound.reading.unit_size
             scaled = f" × {size:g}" if isinstance(each, Number) and size not in (None, 1) else ""
             readings[id(bound.column)] = each.name + scaled
-    readings |= {id(column): "label" for column in scenarios.labels.values() if not scenarios.table.keyed}
+            units = unit_column(scenarios) if each in PRICE.ways else None
+            if units and any(map(has_other_scale, units.cells["text"].drop_nulls().unique())):
+                readings[id(bound.column)] = f"a price in each row's {units.header}"
+    # Keyed labels are declared as such, and need listing only where a field has the same key.
+    keys = {column.header for column in scenarios.table.columns if id(column) in readings}
+    labels = [column for column in scenarios.labels.values() if not scenarios.table.keyed or column.header in keys]
+    readings |= {id(column): "label" for column in labels}
     return tuple((column.header, readings[id(column)]) for column in scenarios.table.columns if id(column) in readings)
+
+
+def idle_fallbacks(parts: list[Part]) -> Iterator[pl.DataFrame]:
+    """Warns where a default or another axis gives the value that a varied input was there to look up."""
+    for group in ONE_OFS:
+        for at, part in enumerate(parts):
+            if not isinstance(part, ListedPart):
+                continue
+            elsewhere = {each for other in parts if other is not part for each in fields_of(other)}
+            winners = [way for way in group.ways if way not in part.own and way in {*elsewhere, *part.cells}]
+            varied = [each for each in group.lookup_keys if each in part.own and part.own[each]["text"].n_unique() > 1]
+            # A scenario's own provider beats a default, so only its other keys can be idle.
+            if winners and varied and (at or not set(group.fallbacks) & set(part.own)):
+                message = (
+                    f"{varied[0].name} varies but changes nothing, since {winners[0].name} is given and wins. "
+                    f"Take {winners[0].name} out, or give it for each {varied[0].name}."
+                )
+                where = place_names(part.own[varied[0]].drop_nulls("text").head(1))[0]
+                yield problems.problem("warning", message, where=where, field=varied[0].name)

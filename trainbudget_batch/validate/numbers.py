@@ -11,7 +11,7 @@ from trainbudget_batch.model.spelling import MONEY, spell
 from trainbudget_batch.model.units import Bare, Quantity
 
 
-class Mark(Enum):
+class DecimalMark(Enum):
     """A file's decimal mark."""
 
     POINT = "point"
@@ -32,6 +32,7 @@ _PARTS = (
     r"(?<digits>[0-9](?:[0-9.,]|[ '’_][0-9])*|[.,][0-9]+)(?:[eE](?<exponent>[+\-]?[0-9]+))?(?<after>.*)$"
 )
 _EITHER_WAY = r"^[+\-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_ABOUT = re.compile(r"^(~|≈|∼|about|approx|circa)\s*", re.IGNORECASE)
 _TIDY_UNIT = re.compile(r"([\w\s$€£₹%/×.]|-(?=[^\W\d]))*")
 
 
@@ -46,13 +47,13 @@ def _split(cells: pl.DataFrame) -> pl.DataFrame:
     return parts.with_columns(fits_point=_fits(digits, r"\.", ","), fits_comma=_fits(digits, ",", r"\.") & ~stored)
 
 
-def marks_in(columns: Iterable[pl.DataFrame]) -> set[Mark]:
+def marks_in(columns: Iterable[pl.DataFrame]) -> set[DecimalMark]:
     """The decimal marks that these cells prove. A stored number proves nothing about typed text."""
     typed = pl.concat(cells.select("text", "kind") for cells in columns).filter(pl.col("kind") == Kind.TEXT)
     parts = _split(typed.filter(pl.col("text").str.contains("[.,]")).unique())
     point, comma = pl.col("fits_point"), pl.col("fits_comma")
     has_point, has_comma = parts.select(point=(point & ~comma).any(), comma=(comma & ~point).any()).row(0)
-    return {mark for mark, is_proven in ((Mark.POINT, has_point), (Mark.COMMA, has_comma)) if is_proven}
+    return {mark for mark, is_proven in ((DecimalMark.POINT, has_point), (DecimalMark.COMMA, has_comma)) if is_proven}
 
 
 def reads_either_way(cells: pl.DataFrame) -> pl.Series:
@@ -63,12 +64,12 @@ def reads_either_way(cells: pl.DataFrame) -> pl.Series:
 
 
 def read_numbers(
-    cells: pl.DataFrame, quantity: Quantity, header_size: float | None, mark: Mark
+    cells: pl.DataFrame, quantity: Quantity, header_size: float | None, mark: DecimalMark
 ) -> tuple[pl.DataFrame, set[str]]:
     """Each cell's `value` in the field's unit or its `doubt`, and the currencies that the cells name."""
     text, kind = pl.col("text"), pl.col("kind")
     is_plain = (kind == Kind.NUMBER) | (
-        (kind == Kind.TEXT) & (pl.lit(mark is Mark.POINT) | ~text.str.contains(_EITHER_WAY))
+        (kind == Kind.TEXT) & (pl.lit(mark is DecimalMark.POINT) | ~text.str.contains(_EITHER_WAY))
     )
     read = cells.select("text", "kind", number=pl.when(is_plain).then(text.cast(pl.Float64, strict=False)))
     rest = read.filter(pl.col("number").is_null(), kind <= Kind.NUMBER).drop_nulls("text")
@@ -105,7 +106,7 @@ def read_numbers(
     ), currencies
 
 
-def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: Mark) -> tuple[pl.DataFrame, set[str]]:
+def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark) -> tuple[pl.DataFrame, set[str]]:
     parts = _split(distinct).with_columns(before=pl.col("before") + pl.col("between"))
     affixes = parts.select("before", "after", "kind").drop_nulls().unique()
     meanings = [_meaning(before, after, quantity, kind == Kind.NUMBER) for before, after, kind in affixes.iter_rows()]
@@ -115,7 +116,7 @@ def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: Mark) -> tup
     digits, point, comma = pl.col("digits").str.replace_all(_GAP, ""), pl.col("fits_point"), pl.col("fits_comma")
     either = point & comma & digits.str.contains(_EITHER_WAY)
     plain = (
-        pl.when(point & ~(either & (mark is Mark.COMMA)))
+        pl.when(point & ~(either & (mark is DecimalMark.COMMA)))
         .then(digits.str.replace_all(",", ""))
         .when(comma)
         .then(digits.str.replace_all(".", "", literal=True).str.replace(",", "."))
@@ -127,13 +128,14 @@ def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: Mark) -> tup
         "kind",
         "size",
         written=pl.when("is_known").then(number),
-        is_unsettled=either & pl.col("is_known") & (mark is Mark.UNSETTLED),
+        is_unsettled=either & pl.col("is_known") & (mark is DecimalMark.UNSETTLED),
     )
     return written, set(known.filter("is_known")["currency"].drop_nulls())
 
 
 def _meaning(before: str, after: str, quantity: Quantity, is_stored: bool) -> tuple[bool, float | None, str | None]:
     """Whether the text around the digits suits the quantity, the size of its unit, and its currency."""
+    before = _ABOUT.sub("", before)
     words, currency = spell(f"{before} {after}")
     unit = "".join(word for word in words if word != MONEY)
     is_tidy = _TIDY_UNIT.fullmatch(before + after) and set(spell(before)[0]) <= {MONEY, "%"}

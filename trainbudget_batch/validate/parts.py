@@ -1,7 +1,7 @@
 """The scenario table and each axis of the grid, read, with defaults and overrides laid in."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,12 +9,18 @@ import polars as pl
 from trainbudget_batch.calculate.grid import INDEX
 from trainbudget_batch.load.cells import PLACE, place_names
 from trainbudget_batch.load.document import Document, RangeAxis
+from trainbudget_batch.load.headers import Reading
+from trainbudget_batch.model.allocation import AFTER
+from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.headers import Reading
-from trainbudget_batch.model.registry import ALTERNATIVES
+from trainbudget_batch.model.methods import METHOD
+from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.units import PLAIN, Bare
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.validate import default_scope
 from trainbudget_batch.validate.binding import Bound, BoundTable
-from trainbudget_batch.validate.numbers import Mark, read_numbers
+from trainbudget_batch.validate.numbers import DecimalMark, read_numbers
+from trainbudget_batch.validate.quotes import read_fields
 from trainbudget_batch.validate.values import CellReader, overlay
 
 
@@ -29,7 +35,12 @@ class ListedPart:
     is_plain_axis: bool = False
     faults: pl.Series | None = None
     own: dict[Input, pl.DataFrame] = field(default_factory=dict)
-    """The cells before any default, which name a record."""
+    """The cells before defaults are filled in. Generated names are made of these."""
+    flags: dict[str, pl.Series] = field(default_factory=dict)
+    """Further leaves of the formulas, which say where a value came from."""
+    defaulted: dict[Input, pl.Series] = field(default_factory=dict)
+    """The records that took each default."""
+    former_labels: dict[str, pl.Series] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -52,10 +63,12 @@ Part = ListedPart | RangePart
 def read_listed(
     name: str, where: str, bound: BoundTable, reader: CellReader, is_plain_axis: bool = False
 ) -> ListedPart:
-    cells = {each: reader.read(columns) for each, columns in bound.fields.items()}
+    cells = read_fields(bound, reader)
     cells = {each: read for each, read in cells.items() if read["text"].is_not_null().any()}
     labels = {header: column.cells["text"] for header, column in bound.labels.items()}
-    return ListedPart(name, where, bound.table.places, cells, labels, is_plain_axis, bound.table.faults)
+    former = {header: column.cells["text"] for header, column in bound.former_labels.items() if header not in labels}
+    places, faults = bound.table.places, bound.table.faults
+    return ListedPart(name, where, places, cells, labels, is_plain_axis, faults, former_labels=former)
 
 
 def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, document: Document) -> RangePart:
@@ -66,7 +79,7 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, doc
     each = reading.field
     ends = reader.unchecked_numbers(Bound(axis.ends, reading))["value"]
     stride = (
-        read_numbers(axis.stride.cells, PLAIN, 1, Mark.POINT)[0]["value"]
+        read_numbers(axis.stride.cells, PLAIN, 1, DecimalMark.POINT)[0]["value"]
         if axis.multiplies
         else reader.unchecked_numbers(Bound(axis.stride, reading))["value"]
     )
@@ -104,9 +117,9 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
     first_in: dict[Input, Part] = {}
     for at, part in enumerate(parts):
         for each in fields_of(part):
-            if at and each.name == "after":
+            if at and each is AFTER:
                 raise document.error("after cannot be an axis. Give it in the scenarios.", part.where)
-            if each in first_in and each.name != "name":
+            if each in first_in and each is not NAME:
                 other = first_in[each]
                 source = f"the axis {other.name} ({other.where})"
                 if isinstance(other, ListedPart) and other is parts[0]:
@@ -117,20 +130,19 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
             first_in[each] = part
 
 
-def _rivals(each: Input, *, of_defaults: bool) -> set[Input]:
-    groups = (group for group in ALTERNATIVES if each in group.fields and (of_defaults or not group.only_defaults))
-    return {other for group in groups if not group.is_one_way or each is group.fields[0] for other in group.fields} - {
-        each
-    }
-
-
 def with_overrides(
     parts: list[Part], defaults: ListedPart, overrides: Mapping[Input, pl.DataFrame], document: Document
 ) -> list[Part]:
     """An override replaces its field, and whatever says the same thing, in every scenario."""
+    scenarios = parts[0]
+    assert isinstance(scenarios, ListedPart)
+    as_typed = dict(scenarios.cells)
+    money_alone = default_scope.money_alone(as_typed, scenarios.size)
     for each, cell in overrides.items():
         is_blank = cell["text"][0] is None
-        cleared = set() if is_blank else _rivals(each, of_defaults=False) - set(overrides)
+        cleared = (
+            set() if is_blank else {other for group in ONE_OFS for other in group.cleared_by(each)} - set(overrides)
+        )
         kept: list[Part] = []
         for part in parts:
             if (
@@ -158,15 +170,16 @@ def with_overrides(
     for part in parts:
         if isinstance(part, ListedPart):
             part.own = dict(part.cells)
-    scenarios = parts[0]
-    assert isinstance(scenarios, ListedPart)
+    for each in overrides.keys() & scenarios.own.keys():
+        if money_alone.any() and not default_scope.reaches_money_alone(each):
+            scenarios.own[each] = scenarios.cells[each] = overlay(scenarios.own[each], as_typed[each], money_alone)
     for each, cell in overrides.items():
         if cell["text"][0] is not None and not any(each in fields_of(part) for part in parts):
             scenarios.cells[each] = cell[[0] * scenarios.size]
     return parts
 
 
-def fill_defaults(parts: list[Part], defaults: ListedPart) -> None:
+def fill_defaults(parts: list[Part], defaults: ListedPart, document: Document) -> None:
     """A blank takes the default, unless the scenario makes its own choice among fields that say the same thing."""
     stated: list[dict[Input, pl.Series]] = [
         {each: cells["text"].is_not_null() for each, cells in part.cells.items()}
@@ -174,24 +187,69 @@ def fill_defaults(parts: list[Part], defaults: ListedPart) -> None:
         else {part.field: pl.Series([True])}
         for part in parts
     ]
+    scenarios = parts[0]
+    assert isinstance(scenarios, ListedPart)
+    money_alone = default_scope.money_alone(scenarios.own, scenarios.size)
+    method_at = next((at for at, masks in enumerate(stated) if METHOD in masks), None)
+    of_methods = parts[method_at or 0]
+    assert isinstance(of_methods, ListedPart)
+    # Defaults with no scenarios under them are themselves the row.
+    are_the_row = method_at is None and scenarios.name == "defaults"
     for each, default in defaults.cells.items():
-        rivals = {each} | _rivals(each, of_defaults=True)
+        rivals = {each, *default_scope.rivals_of(each)}
         if any(mask.all() for masks in stated for other, mask in masks.items() if other in rivals):
             continue
         hosts = [at for at, masks in enumerate(stated) if each in masks] or [
             at for at, masks in enumerate(stated) if rivals & set(masks)
         ]
-        at = hosts[0] if hosts and each.name != "name" else 0
+        others = default_scope.of_other_methods(each, of_methods.cells, defaults.cells, of_methods.size)
+        others = None if are_the_row else others
+        if others is not None and others.all():
+            continue
+        if others is not None and hosts and hosts[0] != method_at:
+            raise document.error(
+                f"The default {each.name} is not for every method, but method and {each.name} vary apart. "
+                f"Give {each.name} beside each method, in one axis.",
+                place_names(default)[0],
+            )
+        hosts = hosts if others is None else [method_at or 0]
+        at = hosts[0] if hosts and each is not NAME else 0
         part = parts[at]
         assert isinstance(part, ListedPart)
-        takes = pl.repeat(True, part.size, eager=True)
+        takes = ~default_scope.states(part.own, default_scope.lines_without(each), part.size)
+        takes &= True if others is None else ~others
         for other in rivals & set(stated[at]):
             takes &= ~stated[at][other]
         if takes.any():
             blank = default.clear(part.size).with_columns(*part.places.get_columns(), is_keyword=False)
             part.cells[each] = overlay(part.cells.get(each, blank), default, takes)
+            part.defaulted[each] = takes
+    if {METHOD, MFU_PERCENT} <= of_methods.cells.keys():
+        of_methods.cells[MFU_PERCENT] = default_scope.with_low_mfus(of_methods.cells)
+    if money_alone.any():
+        _keep_money_alone(scenarios, money_alone)
     for header, text in defaults.labels.items():
         part = next((p for p in parts if isinstance(p, ListedPart) and header in p.labels), parts[0])
         assert isinstance(part, ListedPart)
         own = part.labels.get(header, text.clear(part.size))
         part.labels[header] = own if text[0] is None else own.fill_null(text[0])
+
+
+def _keep_money_alone(scenarios: ListedPart, money_alone: pl.Series) -> None:
+    """Clears from money-only rows the values about runs that came from the defaults or --set."""
+    for each, cells in list(scenarios.cells.items()):
+        if not default_scope.reaches_money_alone(each):
+            not_own = money_alone & ~default_scope.states(scenarios.own, (each,), scenarios.size)
+            blank = cells.clear(scenarios.size).with_columns(*scenarios.places.get_columns(), is_keyword=False)
+            scenarios.cells[each] = overlay(cells, blank, not_own)
+            if each in scenarios.defaulted:
+                scenarios.defaulted[each] &= ~not_own
+            if not scenarios.cells[each]["text"].count():
+                del scenarios.cells[each]
+                scenarios.defaulted.pop(each, None)
+
+
+def mark_own_counts(parts: list[Part], reserves: Collection[str] | None) -> None:
+    for part in parts:
+        if isinstance(part, ListedPart):
+            part.flags |= default_scope.own_counts(part.cells, part.own, part.size, reserves)

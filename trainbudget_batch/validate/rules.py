@@ -11,6 +11,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, any_of
 from trainbudget_batch.load.cells import place_names, plain_number
+from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.rules import Assumption, Rule
 from trainbudget_batch.validate.axes import GridBuilder
@@ -22,11 +23,12 @@ _ADVISED_VALUES = 200
 
 
 @dataclass
-class Findings:
+class RuleOutcome:
     invalid: Node
     valid_count: int
     problems: list[pl.DataFrame] = field(default_factory=list)
     assumptions: list[Assumption] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def check_rules(
@@ -35,7 +37,7 @@ def check_rules(
     fields: Sequence[Input],
     rules: Iterable[Rule],
     assumptions: Iterable[Assumption],
-) -> Findings:
+) -> RuleOutcome:
     grid = built.grid
     by_axes: dict[tuple[int, ...], dict[Rule | Assumption, Node]] = {}
     checks: list[Rule | Assumption] = [*rules, *assumptions]
@@ -45,13 +47,18 @@ def check_rules(
             by_axes.setdefault(grid.axes_under(program.leaves(condition)), {})[check] = condition
 
     errors: list[Node] = [invalid_on(at) for at in grid.all_axes]
-    problems, assumed = [], []
+    problems, assumed, notes = [], [], []
     for axes, conditions in by_axes.items():
         for check, hits in _hits(built, program, conditions, axes).items():
             if isinstance(check, Assumption):
                 assumed.append(check)
                 continue
-            problems.append(_problems(built, program, check, hits, axes))
+            found_problems = _problems(built, program, check, hits, axes)
+            if check.severity == "note":
+                name, count = found_problems["name"][0], int(found_problems["count"].sum())
+                notes.append(f"{name if name and count == 1 else counted(count, 'scenario')}: {check.message}")
+                continue
+            problems.append(found_problems)
             if check.severity == "error":
                 errors.append(conditions[check])
     invalid = any_of(*errors)
@@ -60,9 +67,8 @@ def check_rules(
         axes = grid.axes_under(program.leaves(invalid))
         found = sum(int(chunk["invalid"].sum()) for _, chunk in grid.scan(program, {"invalid": invalid}, axes))
         invalid_count = found * (grid.size // grid.size_of(axes))
-    return Findings(
-        invalid, grid.size - invalid_count, problems, sorted(assumed, key=lambda each: fields.index(each.field))
-    )
+    assumed.sort(key=lambda each: fields.index(each.field))
+    return RuleOutcome(invalid, grid.size - invalid_count, problems, assumed, notes)
 
 
 def _unless_already_bad(check: Rule | Assumption, fields: Sequence[Input], program: Program) -> Node:
@@ -112,7 +118,7 @@ def _problems(
     calculation = Calculation(program, values)
     rows = calculation.add_to(grid.at(positions, {*calculation.needs, *built.name_pieces}, axes))
     shown = [
-        (_rounded(pl.col(name)) if node.type is Type.NUMBER else pl.col(name)).fill_null("none")
+        (pl.lit(_in_words(rows[name])) if node.type is Type.NUMBER else pl.col(name)).fill_null("none")
         for name, node in values.items()
     ]
     message = pl.format(rule.message, *shown) if shown else pl.lit(rule.message)
@@ -144,8 +150,6 @@ def _problems(
     )
 
 
-def _rounded(number: pl.Expr) -> pl.Expr:
-    text = plain_number(pl.when(number.abs() < 1).then(number.round_sig_figs(3)).otherwise(number.round(2)))
-    for _ in range(4):
-        text = text.str.replace(r"^(-?\d+)(\d{3})", "$1,$2")
-    return text
+def _in_words(numbers: pl.Series) -> pl.Series:
+    texts = {number: show(number) for number in numbers.drop_nulls().unique()}
+    return numbers.replace_strict(texts, default=None, return_dtype=pl.String)

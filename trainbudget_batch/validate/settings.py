@@ -6,19 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.headers import Vocabulary
+from trainbudget_batch.load.headers import Vocabulary
+from trainbudget_batch.load.written import is_version_1_workbook, is_written_table
+from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, DOLLAR_CURRENCIES, compact
-from trainbudget_batch.model.tables import CURRENCY, KIND, SETTINGS
-from trainbudget_batch.model.written import is_written_table
+from trainbudget_batch.model.tables import CAUTION, CURRENCY, KIND, SETTINGS
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import BoundTable, Headers
 from trainbudget_batch.validate.parts import ListedPart
 from trainbudget_batch.validate.tables import read_records
 from trainbudget_batch.validate.values import CellReader
-
-ASSUMABLE = ("gpu", "mfu_percent")
 
 
 @dataclass(frozen=True)
@@ -28,39 +27,64 @@ class Settings:
     currency: str
     assume: tuple[str, ...]
     cautions: list[pl.DataFrame]
+    start_date: float | None
+    max_walltime_hours: float | None
+    group_by: str | None
+    compare_by: str | None
+    places: dict[str, str]
+    """Where each stated setting is."""
+    reserves: list[str] | None
+    """The fixed hours that are not scheduled, though they have a GPU count. None for all."""
 
 
-def read_settings(document: Document, reader: CellReader, kind: str | None) -> Settings:
+def read_settings(document: Document, reader: CellReader, kind: str | None, cautions: list[pl.DataFrame]) -> Settings:
     """After all other cells, since the prices may name the currency."""
     if kind is not None and kind not in KIND.choices:
         raise InputError(f"--kind {kind}: Write one of {KIND.accepts}.")
     bound = Headers(Vocabulary(SETTINGS)).bind(document.settings, document) if document.settings else None
     stated = next(read_records(bound, SETTINGS, reader, document).iter_rows(named=True), {})
     assume = tuple(re.findall(r"\w+", stated.get("assume") or ""))
-    if set(assume) - set(ASSUMABLE):
-        raise document.error(
-            f"assume lists {', '.join(assume)}. Only {' and '.join(ASSUMABLE)} can be assumed.", stated["where"]
-        )
+    known = [each.name for each in INPUTS]
+    for name in (name for name in assume if name not in known):
+        raise document.error(f"assume lists {name}, which is no input.{offer_nearest(name, known)}", stated["where"])
+    # Version 1 copied a default GPU count into each row, and scheduled no fixed hours.
+    is_version_1_output = document.lists_no_reserves or is_version_1_workbook(document)
     return Settings(
         title=stated.get("title") or Path(document.name).stem,
         stated_kind=kind or stated.get("kind"),
         currency=_currency(stated.get("currency"), reader.currencies, document),
         assume=assume,
-        cautions=[
-            problem("warning", line, where=stated["where"])
-            for line in (stated.get("caution") or "").splitlines()
-            if line.strip()
-        ],
+        start_date=stated.get("start_date"),
+        max_walltime_hours=stated.get("max_walltime_hours"),
+        group_by=stated.get("group_by"),
+        compare_by=stated.get("compare_by"),
+        places={each.name: columns[0].column.where for each, columns in bound.fields.items()} if bound else {},
+        reserves=None if is_version_1_output else (stated.get("held_in_reserve") or "").splitlines(),
+        cautions=[*cautions, *_warnings(stated.get(CAUTION.name), stated.get("where", ""))],
     )
 
 
-def read_currency_column(bound: BoundTable, part: ListedPart, reader: CellReader) -> None:
+def _warnings(text: str | None, where: str) -> list[pl.DataFrame]:
+    return [problem("warning", line, where=where) for line in (text or "").splitlines() if line.strip()]
+
+
+def take_caution_column(bound: BoundTable, part: ListedPart) -> list[pl.DataFrame]:
+    """A written CSV or Parquet file has no settings, so its last column holds this one."""
+    column = bound.labels.get(CAUTION.name)
+    if not column or column is not bound.table.columns[-1] or column.cells["text"].n_unique() > 1:
+        return []
+    if column.header != CAUTION.name or not is_written_table(each.header for each in bound.table.columns):
+        return []
+    return _warnings(part.labels.pop(CAUTION.name)[0], column.where)
+
+
+def read_currency_column(bound: BoundTable, part: ListedPart | None, reader: CellReader) -> None:
     """A column headed Currency says what the prices beside it are in."""
     for header, column in bound.labels.items():
         if compact(header) == CURRENCY.name:
             for text in column.cells["text"].drop_nulls().unique(maintain_order=True).head(2):
                 reader.currencies.setdefault(CURRENCY_WORDS.get(text.lower(), text), f"{header} at {column.where}")
-            if is_written_table(each.header for each in bound.table.columns) and header == CURRENCY.name:
+            if part and is_written_table(each.header for each in bound.table.columns) and header == CURRENCY.name:
                 del part.labels[header]
 
 

@@ -1,20 +1,43 @@
 """A file's settings and other tables. Many figures rest on each cell here, so a bad one refuses the file."""
 
+from dataclasses import asdict, replace
+
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.load.cells import place_names
-from trainbudget_batch.load.document import Document
+from trainbudget_batch.load.document import Document, Table
+from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary
+from trainbudget_batch.load.written import WORKED_OUT_PREFIX, is_table_result
 from trainbudget_batch.model import catalog
-from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.headers import Vocabulary
-from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.tables import ACCELERATORS, POOLS, PRICES, QUOTAS, TABLES, TableSpec
+from trainbudget_batch.model.costs import DISCOUNT_PERCENT
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.loss import OWN
+from trainbudget_batch.model.spelling import compact, spell
+from trainbudget_batch.model.tables import (
+    ACCELERATORS,
+    LADDER,
+    LAWS,
+    MODELS,
+    OUTAGES,
+    POOLS,
+    PRICES,
+    QUOTAS,
+    TABLES,
+    USAGE,
+    TableSpec,
+)
+from trainbudget_batch.problems import problem
+from trainbudget_batch.validate import price_lists
 from trainbudget_batch.validate.binding import BoundTable, Headers
+from trainbudget_batch.validate.ladder import Fit, fit_ladder
+from trainbudget_batch.validate.models import Models
+from trainbudget_batch.validate.quotes import currency_columns, read_fields, unit_column
 from trainbudget_batch.validate.spellings import speller
 from trainbudget_batch.validate.values import CellReader
 
-QUOTA_UNITS = ("gpu_hours", "node_hours", "cost")
+QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
 
 
 def bind_tables(document: Document) -> dict[str, BoundTable]:
@@ -22,11 +45,44 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
     for name, spec in TABLES.items():
         if name in document.tables:
             headers = Headers(Vocabulary(spec.columns))
-            bound[name] = headers.bind(document.tables[name], document)
+            bound[name] = headers.bind(_without_results(document.tables[name], spec), document)
             headers.refuse_near_misses(bound[name], document, set(bound[name].fields))
-            if ignored := ", ".join(bound[name].labels):
+            if spec is PRICES and price_lists.is_instance_list(bound[name]):
+                bound[name] = price_lists.as_node_prices(bound[name], document)
+            elif spec is not USAGE:
+                _warn_of_lookalikes(bound[name], headers.vocabulary, spec, document)
+            counted = (unit_column(bound[name]), *currency_columns(bound[name]))
+            unread = (header for header, column in bound[name].labels.items() if not any(column is c for c in counted))
+            if ignored := ", ".join(unread):
                 document.notes.append(f"Not read in {name}: {ignored}.")
     return bound
+
+
+def _warn_of_lookalikes(bound: BoundTable, vocabulary: Vocabulary, spec: TableSpec, document: Document) -> None:
+    """An unread column of figures, such as Overflow or Nodes down, that is like a column which the table lacks."""
+    given = {field.name for field in bound.fields}
+    given |= set(spec.required) - set(spec.lacks(given))
+    taken = {spell(name)[0][0] for name in given}
+    lacking = [each for each in spec.columns if isinstance(each, Number) and spell(each.name)[0][0] not in taken]
+    for column in bound.unknown:
+        if not column.cells["text"].str.contains(r"^\W{0,3}\d").any():
+            continue
+        words, like = set(spell(column.header)[0]) - {"gpu", "gpus"}, vocabulary.resembles(column.header)
+        if field := next((each for each in lacking if each in like or spell(each.name)[0][0] in words), None):
+            mend = f"Give {field.name} in a column of that name"
+        elif spec in (POOLS, PRICES) and DISCOUNT_PERCENT in SCENARIO_HEADERS.resembles(column.header):
+            mend = "Give the price after the discount"
+        else:
+            continue
+        message = f"No figure uses {column.header} in {spec.name}. {mend}, or head this {column.header}{LABEL_SUFFIX}."
+        document.problems.append(problem("warning", message, where=column.where))
+
+
+def _without_results(table: Table, spec: TableSpec) -> Table:
+    """A written workbook has them beside the table's inputs."""
+    if table.keyed or not any(column.header.startswith(WORKED_OUT_PREFIX) for column in table.columns):
+        return table
+    return replace(table, columns=[column for column in table.columns if not is_table_result(column.header, spec)])
 
 
 def read_records(
@@ -37,8 +93,7 @@ def read_records(
     if bound is None:
         return pl.DataFrame(schema=schema | {"where": pl.String})
     records = place_names(bound.table.places).to_frame()
-    for field, columns in bound.fields.items():
-        read = reader.read(columns)
+    for field, read in read_fields(bound, reader).items():
         if not (bad := read.drop_nulls("fault").head(1)).is_empty():
             raise document.error(bad["fault"][0], place_names(bad)[0])
         records = records.with_columns(read["value"].alias(field.name))
@@ -58,6 +113,7 @@ class OwnTables:
         self.own: dict[str, pl.DataFrame] = {}
         self._tables = {
             "regions": catalog.regions(),
+            "list_prices": catalog.list_prices(),
             "accelerators": catalog.accelerators(),
             "prices": catalog.prices(),
         }
@@ -66,22 +122,41 @@ class OwnTables:
         self._read_prices()
         self._read_pools()
         self._read_quotas()
+        outages = self._read(OUTAGES)
+        self.own["outages"], self.outage_places = outages.drop("where"), outages["where"]
+        self._tables["outages"] = self.own["outages"]
+        self._read_laws()
+        usage = read_records(bound.get(USAGE.name), USAGE.columns, reader, document)
+        self._refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
+        self.own[USAGE.name] = usage.drop("where")
+        self.models = Models(self._read(MODELS), document)
 
     def for_lookup(self, in_dollars: bool) -> dict[str, pl.DataFrame]:
         prices = self._tables["prices"]
         return self._tables | {"prices": prices if in_dollars else prices.filter(built_in=0)}
 
     def _read(self, spec: TableSpec, **fills: pl.Expr) -> pl.DataFrame:
-        records = read_records(self._bound.get(spec.name), spec.columns, self._reader, self._document)
+        bound, most = self._bound.get(spec.name), limits.OUTAGES if spec is OUTAGES else limits.TABLE_ROWS
+        if bound and bound.table.height > most:
+            raise self._document.error(f"That is over the limit of {most:,} rows of {spec.name}. Keep fewer.")
+        records = read_records(bound, spec.columns, self._reader, self._document)
+        if spec is PRICES and price_lists.is_instance_list(bound):
+            records = price_lists.one_price_each(records)
         if records.is_empty():
             return records
         for name in spec.required:
-            self._refuse(records, pl.col(name).is_null(), f"This row of {spec.name} has no {name}. Give one.")
+            lacks = pl.all_horizontal(pl.col(name, *(set(spec.instead.get(name, ())) - {name})).is_null())
+            self._refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
+        is_unnamed = spec is POOLS and records["name"].is_null().all()
         records = records.with_columns(pl.col(name).fill_null(fill) for name, fill in fills.items())
+        if not spec.key:
+            return records
         keys = pl.Series(
-            [repr([compact(part) or part for part in key]) for key in records.select(spec.key).iter_rows()]
+            [repr([compact(part or "") or part for part in key]) for key in records.select(spec.key).iter_rows()]
         )
         message = f"An earlier row of {spec.name} has the same {' and '.join(spec.key)}. Keep one, or rename one."
+        if is_unnamed:
+            message = f"Two {spec.name} have the same GPU, and no name. Give each a name, in a column headed Name."
         self._refuse(records, pl.lit(~keys.is_first_distinct()), message)
         return records
 
@@ -110,31 +185,45 @@ class OwnTables:
         self._tables["accelerators"] = pl.concat([own, built_in]).unique("name", keep="first", maintain_order=True)
 
     def _read_prices(self) -> None:
-        own, built_in = self._read(PRICES, pricing=pl.lit("on_demand")).drop("where"), catalog.prices()
-        if not own.is_empty():
-            # A written workbook lists the built-in prices that it looks up. Unchanged, they stay built-in.
-            own = own.join(built_in, on=[*PRICES.key, "price_per_gpu_hour", "as_of"], how="anti", maintain_order="left")
-            spell = speller("prices", {"prices": own})
-            own = own.with_columns(provider=pl.Series([spell(name) for name in own["provider"]], dtype=pl.String))
-        self.own["prices"] = own
-        both = pl.concat([own.with_columns(built_in=0.0), built_in.with_columns(built_in=1.0)])
-        self._tables["prices"] = both.unique(list(PRICES.key), keep="first", maintain_order=True)
+        own = self._read(PRICES, pricing=pl.lit("on_demand"))
+        for condition, message in price_lists.FAULTS if own.height else ():
+            self._refuse(own, condition, message)
+        self.own["prices"] = own = price_lists.without_built_in(own.drop("where"))
+        self._tables["prices"] = price_lists.price_book(own)
 
     def _read_pools(self) -> None:
         pools = self._read(POOLS, name=pl.col("gpu"))
         if not pools.is_empty():
-            usable = pl.col("gpu_count") - pl.col("spare_gpus").fill_null(0)
-            self._refuse(
-                pools,
-                usable < pl.col("gpus_per_node").fill_null(1),
-                "The pool has no whole node beside its spares. Raise gpu_count.",
-            )
             first_date = pl.col("start_date").drop_nulls().first()
             self._refuse(
                 pools, pl.col("start_date") != first_date, "All pools share one start. Give them the same start_date."
             )
         self.own["pools"] = self._tables["pools"] = pools.drop("where")
         self.pool_places = pools["where"]
+
+    def _read_laws(self) -> None:
+        own, ladder, built_in = self._read(LAWS).drop("where"), self._read(LADDER), catalog.scaling_laws()
+        self.own["ladder"] = ladder.drop("where")
+        self.fit: Fit | None = None
+        self.ladder_fault = f"The law {OWN} is fitted to the table ladder, and the file has none. Add it."
+        fitted = []
+        if not ladder.is_empty():
+            # A written workbook lists the fitted law for its formulas. The ladder decides it.
+            own = own.filter(pl.col("name").str.to_lowercase() != OWN)
+            if isinstance(found := fit_ladder(ladder, self._document), str):
+                self.ladder_fault = found
+            else:
+                self.fit = found
+                largest = ladder.select(pl.col("parameters_b") * pl.col("tokens_b")).max().item()
+                row = {"name": OWN, "source": "Fitted to the ladder, as written", "largest_run": largest}
+                fitted = [pl.DataFrame([asdict(found.law) | row])]
+        if not own.is_empty():
+            spell = speller("laws", {"laws": built_in})
+            own = own.with_columns(name=pl.Series(map(spell, own["name"]), dtype=pl.String))
+            own = own.join(built_in, on=list(LAWS.required), how="anti", maintain_order="left")
+        self.own["laws"] = own
+        laws = pl.concat([own.with_columns(largest_run=pl.lit(None, pl.Float64)), *fitted, built_in], how="diagonal")
+        self._tables["laws"] = laws.filter(pl.col("name").is_first_distinct())
 
     def _read_quotas(self) -> None:
         quotas = self._read(QUOTAS)

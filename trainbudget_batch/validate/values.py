@@ -10,17 +10,17 @@ from trainbudget_batch.load.cells import CELLS, Kind, place_names, plain_number
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.fields import Choice, Date, Number, Text
-from trainbudget_batch.model.spelling import compact
+from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate import messages
 from trainbudget_batch.validate.binding import Bound
-from trainbudget_batch.validate.numbers import Doubt, Mark, marks_in, read_numbers, reads_either_way
-from trainbudget_batch.validate.spellings import speller
+from trainbudget_batch.validate.moments import date_of, moment_of
+from trainbudget_batch.validate.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
+from trainbudget_batch.validate.spellings import choice_speller, speller
 
 UNCLEAR = " ?"
 """Added to a doubtful value when it is written out again, so that no other header or file settles it by chance."""
 _TEXT, _KIND, _VALUE = pl.col("text"), pl.col("kind"), pl.col("value")
-_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y")
 
 
 class CellReader:
@@ -34,14 +34,21 @@ class CellReader:
         """Each that a price names, with the first column that does."""
 
     @cached_property
-    def _proven_marks(self) -> set[Mark]:
+    def _proven_marks(self) -> set[DecimalMark]:
         marks = marks_in(self._numeric)
         table = self._document.scenarios
         if marks or self._document.separator != ";" or table is None:
             return marks
         # A label's 2,49 agrees with the semicolons. Its 3.1 may be a version, and proves nothing.
         is_amount = _TEXT.str.contains(r"^[$€£]?\s?[\d.]+,\d\d?\s?[$€£%]?$")
-        return {Mark.COMMA} if any(column.cells.select(is_amount.any()).item() for column in table.columns) else set()
+        return (
+            {DecimalMark.COMMA}
+            if any(column.cells.select(is_amount.any()).item() for column in table.columns)
+            else set()
+        )
+
+    def warn(self, found: pl.DataFrame) -> None:
+        self._document.problems.append(found)
 
     def read(self, columns: Sequence[Bound]) -> pl.DataFrame:
         merged, *others = map(self._read_one, columns)
@@ -54,19 +61,11 @@ class CellReader:
         if isinstance(field, Number):
             return self._numbers(bound, field)
         if isinstance(field, Date):
-            day = _TEXT.str.replace(r"[ T]\d\d:\d\d.*", "")
-            date = pl.coalesce(day.str.to_date(format, strict=False) for format in _DATE_FORMATS)
-            value = (
-                pl.when(date.dt.year().is_between(1970, 2999)).then((date - DAY_ZERO).dt.total_days()).cast(pl.Float64)
-            )
+            value = (date_of(_TEXT) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+        elif isinstance(field, Moment):
+            value = moment_of(_TEXT)
         elif isinstance(field, Choice):
-            choices = {
-                compact(text): own
-                for own, others in field.choices.items()
-                for text in (own, *others.split("|"))
-                if text
-            }
-            value = _each_distinct(cells["text"], lambda text: choices.get(compact(text)))
+            value = _each_distinct(cells["text"], choice_speller(field))
         else:
             assert isinstance(field, Text)
             is_text = (_KIND <= Kind.DATE) & ~_TEXT.str.contains(messages.SPREADSHEET_ERROR)
@@ -82,9 +81,15 @@ class CellReader:
         """`value` and `doubt`, whatever the field's range."""
         column, reading = bound.column, bound.reading
         assert isinstance(reading.field, Number)
-        numbers, currencies = read_numbers(
-            column.cells, reading.field.quantity, reading.unit_size, self._mark_for(bound)
-        )
+        field, cells, mark = reading.field, column.cells, self._mark_for(bound)
+        if field.words:
+            words = {word: str(number) for word, number in field.words.items()}
+            cells = cells.with_columns(text=_TEXT.str.to_uppercase().replace_strict(words, default=_TEXT))
+        numbers, currencies = read_numbers(cells, field.quantity, reading.unit_size, mark)
+        if reading.unit_is_implied:
+            bare = read_numbers(cells, field.quantity, None, mark)[0]["value"]
+            suits_bare = ~_VALUE.is_between(field.low, field.high) & bare.is_between(field.low, field.high)
+            numbers = numbers.with_columns(value=pl.when(suits_bare).then(bare).otherwise(_VALUE))
         for currency in sorted(currencies | {reading.currency} if reading.currency else currencies):
             self.currencies.setdefault(currency, f"{column.header} at {column.where}")
         return numbers
@@ -110,16 +115,16 @@ class CellReader:
             )
         return _with_faults(read, ["text", "kind", "value", "doubt"], lambda *cell: messages.about_number(field, *cell))
 
-    def _mark_for(self, bound: Bound) -> Mark:
+    def _mark_for(self, bound: Bound) -> DecimalMark:
         """Whether 1.400 is 1400 follows the file's other numbers, and failing that its separator."""
         cells = bound.column.cells
         doubtful = cells.filter(reads_either_way(cells))
         if doubtful.is_empty():
-            return Mark.POINT
+            return DecimalMark.POINT
         if self._proven_marks:
-            return next(iter(self._proven_marks)) if len(self._proven_marks) == 1 else Mark.UNSETTLED
+            return next(iter(self._proven_marks)) if len(self._proven_marks) == 1 else DecimalMark.UNSETTLED
         if self._document.separator == ";":
-            return Mark.UNSETTLED
+            return DecimalMark.UNSETTLED
         padded = doubtful.filter(_TEXT.str.contains(r"\.\d\d0")).head(1)
         if self._document.separator != "," and not padded.is_empty():
             text, field = padded["text"][0], bound.reading.field
@@ -129,7 +134,7 @@ class CellReader:
             self._document.problems.append(
                 problem("warning", message, where=place_names(padded)[0], field=field.name, value=text)
             )
-        return Mark.POINT
+        return DecimalMark.POINT
 
 
 def is_accepted(value: pl.Expr, field: Number) -> pl.Expr:

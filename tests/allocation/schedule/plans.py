@@ -3,7 +3,9 @@
 import random
 from dataclasses import replace
 
+from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.allocation.schedule import Pool, Request, plan_schedule
+from trainbudget_batch.output.allocation.reasons import reason
 
 
 def pool(gpu_count=64, days=30, **fields):
@@ -11,6 +13,7 @@ def pool(gpu_count=64, days=30, **fields):
 
 
 def request(name, elapsed_days, gpu_count=64, **fields):
+    fields["blocked"] = Finding("no_gpu_count", name=name) if fields.get("blocked") else None
     return replace(Request(name, None, None, 1, "H100", gpu_count, elapsed_days, None, 0, None, ()), **fields)
 
 
@@ -24,6 +27,10 @@ def plan(pools, requests, **options):
     gpu_days = {each.name: each.elapsed_days * each.gpu_count for each in requests}
     options.setdefault("resize", lambda name, counts: [gpu_days[name] / count for count in counts])
     return plan_schedule(pools, requests, **options)
+
+
+def reason_of(run, schedule):
+    return reason(run.obstacle, schedule.optimal)
 
 
 def apply_fix(fix, pools, requests):

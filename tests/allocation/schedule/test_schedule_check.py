@@ -12,7 +12,7 @@ POOLS = [pool(72, days=10, spare_gpus=8), pool(name="other", gpu="A100")]
 REQUESTS = [
     request("a", 2, 40, runs=2),
     request("b", 2, 25, earliest_day=1, deadline_days=8, after=("a",)),
-    request("blocked", 1, 8, blocked="Invalid."),
+    request("blocked", 1, 8, blocked=True),
 ]
 VALID = [
     Placement("a", 1, None, "main", 40, 0, 2),

@@ -48,5 +48,5 @@ def test_nothing_is_offered_where_no_single_change_helps():
 
 
 def test_nothing_is_searched_for_what_waits_on_a_blocked_request():
-    schedule = plan([pool()], [request("a", 1, blocked="Invalid."), request("x", 1, after=("a",))])
+    schedule = plan([pool()], [request("a", 1, blocked=True), request("x", 1, after=("a",))])
     assert [(run.fixes, run.fixes_searched) for run in schedule.unscheduled] == [((), False)] * 2

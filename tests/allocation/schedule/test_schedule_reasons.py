@@ -1,6 +1,6 @@
 import pytest
 
-from tests.allocation.schedule.plans import plan, pool, request
+from tests.allocation.schedule.plans import plan, pool, reason_of, request
 
 CASES = {
     "x needs B200 GPUs, but pool main has H100 in nodes of 8.": [request("x", 1, gpu="B200")],
@@ -12,8 +12,8 @@ CASES = {
     ],
     "x cannot finish by the last day of pool main (day 10) even with the pool to itself: it takes 3 days on 64 GPUs "
     "and may not start before day 8.": [request("x", 3, earliest_day=8, deadline_days=20)],
-    "It has no GPU count.": [request("x", float("nan"), 0, blocked="It has no GPU count.")],
-    "x comes after a, which is left out.": [request("a", 1, blocked="Invalid."), request("x", 1, after=("a",))],
+    "x has no gpu_count, so its length is unknown. Give it one.": [request("x", float("nan"), 0, blocked=True)],
+    "x comes after a, which is left out.": [request("a", 1, blocked=True), request("x", 1, after=("a",))],
     "x comes after a, which is not scheduled in full.": [request("a", 4, runs=3), request("x", 1, after=("a",))],
     "x cannot finish by its deadline (day 5): it takes 2 days on 64 GPUs and comes after a, which ends on day 4 at "
     "the soonest.": [request("a", 2, runs=2), request("x", 2, deadline_days=5, after=("a",))],
@@ -29,10 +29,11 @@ CASES = {
 @pytest.mark.parametrize(("reason", "requests"), CASES.items(), ids=range(len(CASES)))
 def test_reason(reason, requests):
     schedule = plan([pool(75, days=10, spare_gpus=4)], requests)
-    assert {run.reason for run in schedule.unscheduled if run.name == "x"} == {reason}
+    assert {reason_of(run, schedule) for run in schedule.unscheduled if run.name == "x"} == {reason}
 
 
 def test_an_unproven_reason_says_so():
-    (run,) = plan([pool(days=10)], [request("a", 8), request("b", 8)], time_limit=0).unscheduled
-    assert run.reason.endswith("a schedule with room for it may exist.")
+    schedule = plan([pool(days=10)], [request("a", 8), request("b", 8)], time_limit=0)
+    (run,) = schedule.unscheduled
+    assert reason_of(run, schedule).endswith("a schedule with room for it may exist.")
     assert not run.fixes_searched

@@ -1,5 +1,6 @@
 """The single values that a fix may change, each as a numbered range of settings from the least up."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 from .problem import Job, Problem
 from .ticks import DAY, NOISE, divide_up, to_days, to_ticks
 from .trial import Change
-from .values import Fix, Pool, Request, Resize
+from .values import Excess, Fix, Pool, Request, Resize
 
 MOST_GPUS = 1_000_000
 _EVERY_COUNT_UP_TO = 4096
@@ -18,12 +19,23 @@ Works = Callable[[Change], bool]
 
 class Lever(ABC):
     settings: range
+    implied: int | None = None
+    """The setting that a reader of the obstacle would expect, if it suggests one."""
 
     @abstractmethod
     def change(self, setting: int) -> Change: ...
 
     @abstractmethod
     def fix(self, setting: int) -> Fix: ...
+
+    def explained_fix(self, setting: int, least_with_room: int) -> Fix:
+        """`least_with_room` is the least setting with which some schedule holds the request."""
+        fix = self.fix(setting)
+        if setting > least_with_room:
+            return replace(fix, excess=Excess(float(self.fix(least_with_room).value), "outranked"))
+        if self.implied is not None and setting > self.implied:
+            return replace(fix, excess=Excess(float(self.fix(self.implied).value), "busy"))
+        return fix
 
     def least(self, start: int, works: Works) -> int | None:
         """The least setting from `start` that works, supposing that more never hurts. It has been tried."""
@@ -51,6 +63,7 @@ class Deadline(Lever):
 
     request: Request
     settings: range
+    implied: int | None = None
 
     @classmethod
     def of(cls, problem: Problem, job: Job) -> "Deadline":
@@ -58,8 +71,8 @@ class Deadline(Lever):
             return cls(job.request, range(0))
         step = DAY // _DEADLINE_STEPS_PER_DAY
         first = max(to_ticks(job.request.deadline_days) // step + 1, divide_up(job.soonest_finish - NOISE, step))
-        last = divide_up(max(to_ticks(problem.pools[pool].days) for pool in job.options), step)
-        return cls(job.request, range(first, last + 1))
+        last = divide_up(max(to_ticks(problem.pools[pool].last_day) for pool in job.options), step)
+        return cls(job.request, range(first, last + 1), first if job.most_runs < job.request.runs else None)
 
     def change(self, setting: int) -> Request:
         return replace(self.request, deadline_days=setting / _DEADLINE_STEPS_PER_DAY)
@@ -74,16 +87,22 @@ class PoolSize(Lever):
 
     pool: Pool
     settings: range
+    implied: int | None = None
 
     @classmethod
-    def of(cls, problem: Problem, pool: Pool) -> "PoolSize":
+    def of(cls, problem: Problem, pool: Pool, lacking: Sequence[tuple[Request, int]]) -> "PoolSize":
+        """`lacking` has each request that is to fit, with the number of its runs that are left out."""
         all_at_once = sum(
-            pool.nodes_for(request.gpu_count) * request.runs
+            pool.nodes_for(request.gpu_count) * (request.runs + len(request.started))
             for request in problem.requests
             if request.blocked is None and request.suits(pool)
-        )
+        ) + sum(pool.nodes_for(outage.gpu_count or 0) for outage in pool.outages)
         last = min(all_at_once, (MOST_GPUS - pool.spare_gpus) // pool.gpus_per_node)
-        return cls(pool, range(pool.usable_nodes + 1, last + 1))
+        widths = [(pool.nodes_for(request.gpu_count), runs) for request, runs in lacking if request.suits(pool)]
+        implied = max(
+            nodes if nodes > pool.usable_nodes else pool.usable_nodes + nodes * runs for nodes, runs in widths
+        )
+        return cls(pool, range(pool.usable_nodes + 1, last + 1), implied)
 
     def change(self, setting: int) -> Pool:
         return replace(self.pool, gpu_count=setting * self.pool.gpus_per_node + self.pool.spare_gpus)
@@ -100,24 +119,41 @@ class GpuCount(Lever):
     sizes: list[tuple[int, float]]
     """Valid GPU counts, ascending, with their elapsed days."""
     settings: range
+    linear_count: int | None
+    """For a run that is too slow: the count that would do if its speed grew in step with its GPUs."""
 
     @classmethod
     def of(cls, job: Job, pools: Sequence[Pool], resize: Resize) -> "GpuCount":
         request = job.request
-        counts = sorted({count for pool in pools for count in _counts_to_try(pool)} - {request.gpu_count})
+        counts = sorted({count for pool in pools for count in _counts_to_try(pool)})
         elapsed = resize(request.name, counts) if counts else []
-        last_day = max(pool.days for pool in pools)
+        last_day = max(pool.last_day for pool in pools)
         if request.deadline_days is not None:
             last_day = min(last_day, request.deadline_days)
-        window = last_day - to_days(job.release - NOISE)
+        window = max(pool.working_days(max(pool.first_day, to_days(job.release - NOISE)), last_day) for pool in pools)
         sizes = [
-            (count, days) for count, days in zip(counts, elapsed, strict=True) if days is not None and days <= window
+            (count, days)
+            for count, days in zip(counts, elapsed, strict=True)
+            if days is not None and days <= window and count != request.gpu_count
         ]
-        return cls(request, sizes, range(len(sizes)))
+        is_too_slow = math.inf > request.elapsed_days > window > 0
+        linear_count = math.ceil(request.gpu_count * request.elapsed_days / window) if is_too_slow else None
+        return cls(request, sizes, range(len(sizes)), linear_count)
+
+    def explained_fix(self, setting: int, least_with_room: int) -> Fix:
+        fix = super().explained_fix(setting, least_with_room)
+        if fix.excess or self.linear_count is None or self.sizes[setting][0] <= self.linear_count:
+            return fix
+        return replace(
+            fix, excess=Excess(self.sizes[0][0], "busy") if setting else Excess(self.linear_count, "scaling")
+        )
 
     def change(self, setting: int) -> Request:
         count, days = self.sizes[setting]
-        return replace(self.request, gpu_count=count, elapsed_days=days)
+        before = self.request.gpu_count * self.request.elapsed_days
+        growth = max(1, count * days / before) if before else 1
+        charges = tuple((quota, charge * growth) for quota, charge in self.request.charges)
+        return replace(self.request, gpu_count=count, elapsed_days=days, charges=charges)
 
     def fix(self, setting: int) -> Fix:
         return Fix("scenario", self.request.name, "gpu_count", self.sizes[setting][0])
@@ -145,6 +181,21 @@ class GpuCount(Lever):
         while setting is not None and not works(self.change(setting)):
             setting = self.least(setting + 1, has_witness)
         return setting
+
+
+@dataclass
+class OtherPool(Lever):
+    """Its one setting moves a request to a pool."""
+
+    moved: Request
+    pool: Pool
+    settings: range = range(1)
+
+    def change(self, setting: int) -> Request:
+        return self.moved
+
+    def fix(self, setting: int) -> Fix:
+        return Fix("scenario", self.moved.name, "pool", self.pool.name)
 
 
 def _counts_to_try(pool: Pool) -> list[int]:

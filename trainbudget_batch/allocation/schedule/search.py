@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from .budget import Budget
+from .draft import Draft
 from .greedy import admit_by_priority, best_greedy, pack
-from .layout import Layout
+from .optional_solver import has_solver
 from .orders import priority_orders, row_orders, smallest_first
 from .problem import Problem
 from .values import Progress
@@ -16,61 +17,61 @@ _MOST_RUNS_FOR_LONG_SEARCH = 60
 _SHORT_SEARCH_SHARE = 0.15
 
 
-class Choice(NamedTuple):
-    layout: Layout
+class ChosenRuns(NamedTuple):
+    draft: Draft
     optimal: bool
 
 
-def choose_runs(problem: Problem, budget: Budget, progress: Progress) -> Choice:
+def choose_runs(problem: Problem, budget: Budget, progress: Progress) -> ChosenRuns:
     """As many runs of each priority as it finds room for. The greedy orders are tried whatever the budget."""
     best = best_greedy(problem, priority_orders(problem), budget)
     most = problem.most_by_level()
     if best.counts() != most:
         everything = pack(problem, [job.most_runs for job in problem.jobs], budget.share(0.1))
-        best = everything or max(best, admit_by_priority(Layout(problem), budget.share(0.4)), key=Layout.merit)
+        best = everything or max(best, admit_by_priority(Draft(problem), budget.share(0.4)), key=Draft.merit)
     if best.counts() == most:
-        return Choice(best, optimal=True)
+        return ChosenRuns(best, optimal=True)
     best, optimal = _improve_levels(best, budget, progress)
     if not optimal:
         # Last, and only if it holds more: this is the one place where the order of the rows can matter.
-        best = max(best, best_greedy(problem, row_orders(problem), budget), key=Layout.counts)
-    return Choice(best, optimal or best.counts() == most)
+        best = max(best, best_greedy(problem, row_orders(problem), budget), key=Draft.counts)
+    return ChosenRuns(best, optimal or best.counts() == most)
 
 
-def finish_early(best: Layout, budget: Budget) -> Layout:
+def finish_early(best: Draft, budget: Budget) -> Draft:
     """Moves the chosen runs earlier. It drops none, and adds any for which that makes room."""
     problem = best.problem
     if _cannot_be_sooner(best):
         return best
-    best = min(best, pack(problem, best.runs, budget.share(0.3)) or best, key=Layout.lateness)
-    best = min(best, _by_priority(best, budget) or best, key=Layout.lateness)
-    if budget.left and len(best.slots) <= MOST_SOLVER_RUNS and not _cannot_be_sooner(best):
+    best = min(best, pack(problem, best.runs, budget.share(0.3)) or best, key=Draft.lateness)
+    best = min(best, _by_priority(best, budget) or best, key=Draft.lateness)
+    if budget.left and len(best.bookings) <= MOST_SOLVER_RUNS and not _cannot_be_sooner(best) and has_solver():
         from .solver import finish_sooner
 
         best = finish_sooner(best, budget)
     return best.fill(smallest_first(problem), budget)
 
 
-def _by_priority(chosen: Layout, budget: Budget) -> Layout | None:
+def _by_priority(chosen: Draft, budget: Budget) -> Draft | None:
     """The same runs, placed from the highest priority down, if they all fit that way."""
-    layout = Layout(chosen.problem)
-    fits = all(layout.add(index, chosen.runs[index], budget) for index in smallest_first(chosen.problem))
-    return layout if fits else None
+    draft = Draft(chosen.problem)
+    fits = all(draft.add(index, chosen.runs[index], budget) for index in smallest_first(chosen.problem))
+    return draft if fits else None
 
 
-def _cannot_be_sooner(layout: Layout) -> bool:
+def _cannot_be_sooner(draft: Draft) -> bool:
     """Whether every job runs just as it would on empty pools."""
-    numbers = [0] * len(layout.runs)
-    for slot in sorted(layout.slots):
-        job = layout.problem.jobs[slot.job]
-        wave = numbers[slot.job] // sum(option.side_by_side for option in job.options.values())
-        numbers[slot.job] += 1
-        if slot.start > job.release + wave * job.duration:
+    numbers = [0] * len(draft.runs)
+    for booking in sorted(draft.bookings):
+        job = draft.problem.jobs[booking.job]
+        wave = numbers[booking.job] // sum(option.side_by_side for option in job.options.values())
+        numbers[booking.job] += 1
+        if booking.start > job.release + wave * job.duration:
             return False
     return True
 
 
-def _improve_levels(best: Layout, budget: Budget, progress: Progress) -> Choice:
+def _improve_levels(best: Draft, budget: Budget, progress: Progress) -> ChosenRuns:
     problem = best.problem
     most, counts = problem.most_by_level(), best.counts()
     optimal = True
@@ -78,8 +79,8 @@ def _improve_levels(best: Layout, budget: Budget, progress: Progress) -> Choice:
         if counts[level] == most[level]:
             continue
         runs = _runs_that_matter(problem, level)
-        if not budget.left or sum(runs) > MOST_SOLVER_RUNS:
-            return Choice(best, optimal=False)
+        if not budget.left or sum(runs) > MOST_SOLVER_RUNS or not has_solver():
+            return ChosenRuns(best, optimal=False)
         from .solver import most_runs_at_level
 
         progress(f"Searching for room for more runs (priority level {level + 1} of {problem.levels})")
@@ -90,7 +91,7 @@ def _improve_levels(best: Layout, budget: Budget, progress: Progress) -> Choice:
         if better:
             best = admit_by_priority(better, budget.share(0.2))
             counts = best.counts()
-    return Choice(best, optimal)
+    return ChosenRuns(best, optimal)
 
 
 def _runs_that_matter(problem: Problem, level: int) -> list[int]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ortools.sat.python import cp_model
 
 from .budget import Budget
-from .layout import Layout, Slot, replay
-from .model import Grid, Model
+from .draft import Booking, Draft, replay
+from .model import Model, Rounding
 from .problem import Problem
+from .repair import stability
 
 _POLL_SECONDS = 0.05
 # The solver's own count leaves out building and loading the model.
@@ -22,43 +23,43 @@ _SECONDS_PER_CONFLICT_AND_RUN = 5e-6
 
 
 class _Answer(NamedTuple):
-    slots: list[Slot] | None
+    bookings: list[Booking] | None
     proven: bool
 
 
-def most_runs_at_level(best: Layout, level: int, runs: Sequence[int], budget: Budget) -> tuple[Layout | None, bool]:
-    """A layout with as many runs of the level as it finds, keeping the counts above; and whether that is the most."""
+def most_runs_at_level(best: Draft, level: int, runs: Sequence[int], budget: Budget) -> tuple[Draft | None, bool]:
+    """A draft with as many runs of the level as it finds, keeping the counts above; and whether that is the most."""
     problem, counts = best.problem, best.counts()
-    for grid in Grid:
-        model = Model(problem, runs, grid)
+    for rounding in Rounding:
+        model = Model(problem, runs, rounding)
         for higher in range(level + 1):
             model.cp.add(model.count(higher) >= counts[higher])
         model.cp.maximize(model.count(level))
         model.hint(best)
         answer = _solve(model, budget.share(0.8))
-        if answer.slots is None:
+        if answer.bookings is None:
             break
-        proven = answer.proven and grid is not Grid.SECONDS_UP
-        if sum(problem.jobs[slot.job].level == level for slot in answer.slots) == counts[level]:
+        proven = answer.proven and rounding is not Rounding.SECONDS_UP
+        if sum(problem.jobs[booking.job].level == level for booking in answer.bookings) == counts[level]:
             return None, proven
-        if layout := replay(problem, answer.slots, budget):
-            return layout, proven
+        if draft := replay(problem, answer.bookings, budget):
+            return draft, proven
     return None, False
 
 
-def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Layout | None:
-    for grid in Grid:
-        model = Model(problem, wanted, grid)
+def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Draft | None:
+    for rounding in Rounding:
+        model = Model(problem, wanted, rounding)
         model.require_all()
-        slots = _solve(model, budget).slots
-        if slots is None:
+        bookings = _solve(model, budget).bookings
+        if bookings is None:
             break
-        if layout := replay(problem, slots, budget):
-            return layout
+        if draft := replay(problem, bookings, budget):
+            return draft
     return None
 
 
-def finish_sooner(best: Layout, budget: Budget) -> Layout:
+def finish_sooner(best: Draft, budget: Budget) -> Draft:
     """The same runs, with the earliest last end that it finds, then the least sum of ends, priority by priority."""
     best = _sooner(best, budget.share(0.4), level=None)
     levels = [level for level, count in enumerate(best.counts()) if count]
@@ -68,27 +69,54 @@ def finish_sooner(best: Layout, budget: Budget) -> Layout:
     return best
 
 
-def _sooner(best: Layout, budget: Budget, level: int | None) -> Layout:
+def _sooner(best: Draft, budget: Budget, level: int | None) -> Draft:
     """Lowers the last end or, given a level, the starts of that level at no cost to those above."""
     jobs = best.problem.jobs
-    for grid in (Grid.COARSE_DOWN, Grid.SECONDS_DOWN):
-        model = Model(best.problem, best.runs, grid)
+    for rounding in (Rounding.COARSE_DOWN, Rounding.SECONDS_DOWN):
+        model = Model(best.problem, best.runs, rounding)
         model.require_all()
         model.hint(best)
-        current = model.units(best.lateness()[0])
+        current = model.units(max(best.hold_of(booking)[1] for booking in best.bookings))
         last_end = model.cp.new_int_var(0, current, "")
         model.cp.add_hint(last_end, current)
         for run in model.runs:
             model.cp.add(run.start + run.duration <= last_end)
         for higher in range(level or 0):
-            reached = sum(model.units(slot.start) for slot in best.slots if jobs[slot.job].level == higher)
+            reached = sum(
+                model.units(best.hold_of(booking)[0]) for booking in best.bookings if jobs[booking.job].level == higher
+            )
             model.cp.add(model.sum_of_starts(higher) <= reached)
         model.cp.minimize(last_end if level is None else model.sum_of_starts(level))
-        slots = _solve(model, budget).slots
-        if slots is None:
+        bookings = _solve(model, budget).bookings
+        if bookings is None:
             break
-        if layout := replay(best.problem, slots, budget):
-            return min(best, layout, key=Layout.lateness)
+        if draft := replay(best.problem, bookings, budget):
+            return min(best, draft, key=Draft.lateness)
+    return best
+
+
+def move_less(best: Draft, budget: Budget) -> Draft:
+    """The same counts by priority, with as few runs moved as it finds, then as little."""
+    problem = best.problem
+    for is_by_distance in (False, True):
+        for rounding in (Rounding.COARSE_DOWN, Rounding.SECONDS_UP):
+            model = Model(problem, [job.most_runs for job in problem.jobs], rounding, pairs_runs=True)
+            reached = stability(best)
+            for level, count in enumerate(reached.counts):
+                model.cp.add(model.count(level) >= count)
+            model.hint(best)
+            unchanged, retained, distance = model.add_moves(best)
+            model.cp.add(unchanged >= reached.unchanged)
+            if is_by_distance:
+                model.cp.add(retained >= reached.retained)
+                model.cp.minimize(distance)
+            else:
+                model.cp.maximize(len(model.runs) * unchanged + retained)
+            bookings = _solve(model, budget.share(0.7)).bookings
+            found = replay(problem, bookings, budget, keeps_starts=True) if bookings else None
+            best = max(best, found or best, key=stability)
+            if not bookings or (found and stability(found)[:2] >= reached[:2]):
+                break
     return best
 
 
@@ -109,7 +137,7 @@ def _solve(model: Model, budget: Budget) -> _Answer:
     )
     budget.spend(_SECONDS_PER_CALL + _SECONDS_PER_RUN * len(model.runs))
     found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
-    return _Answer(model.slots(solver) if found else None, status == cp_model.OPTIMAL)
+    return _Answer(model.bookings(solver) if found else None, status == cp_model.OPTIMAL)
 
 
 def _solve_interruptibly(solver: cp_model.CpSolver, model: cp_model.CpModel) -> cp_model.CpSolverStatus:

@@ -30,3 +30,9 @@ def divide_up(amount: int, step: int) -> int:
 
 def up_to_hour(ticks: int) -> int:
     return divide_up(ticks - NOISE, HOUR) * HOUR
+
+
+def to_ticks_near_hour(days: float) -> int:
+    """For a time that was written as a float: a whole hour comes back exactly."""
+    ticks = to_ticks(days)
+    return up_to_hour(ticks) if up_to_hour(ticks) - ticks <= NOISE else ticks

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from .budget import Budget
 from .check import require_valid
+from .draft import Draft
 from .greedy import pack
-from .layout import Layout
+from .optional_solver import has_solver
 from .problem import Problem, build_problem
 from .search import choose_runs
 from .values import Pool, Request
@@ -21,16 +22,16 @@ _STEPS_PER_RUN = 30
 
 @dataclass(frozen=True)
 class Trial:
-    layout: Layout
+    draft: Draft
     wanted: list[int]
     """The runs of each job that must fit. A change keeps names and `after`, so indices stay the same."""
 
     @classmethod
-    def for_job(cls, layout: Layout, index: int) -> "Trial":
-        wanted = list(layout.runs)
-        for other in layout.problem.with_ancestors([index]):
-            wanted[other] = layout.problem.jobs[other].request.runs
-        return cls(layout, wanted)
+    def for_job(cls, draft: Draft, index: int) -> "Trial":
+        wanted = list(draft.runs)
+        for other in draft.problem.with_ancestors([index]):
+            wanted[other] = draft.problem.jobs[other].request.runs
+        return cls(draft, wanted)
 
     def has_witness(self, change: Change, budget: Budget) -> bool:
         """Whether it finds a schedule with the wanted runs that passes the check."""
@@ -40,28 +41,28 @@ class Trial:
         if any(runs > job.most_runs for job, runs in zip(problem.jobs, self.wanted, strict=True)):
             return False
         witness = self._fit_into_gaps(problem, budget) or pack(problem, self.wanted, budget)
-        if witness is None and sum(self.wanted) <= _MOST_SOLVER_RUNS:
+        if witness is None and sum(self.wanted) <= _MOST_SOLVER_RUNS and has_solver():
             from .solver import fit_all
 
             witness = fit_all(problem, self.wanted, budget.share(1, at_most=_SOLVER_SECONDS))
         if witness is None:
             return False
-        budget.spend_steps(3 * _STEPS_PER_RUN * len(witness.slots))
-        require_valid(problem.pools, problem.requests, witness.placements())
+        budget.spend_steps(3 * _STEPS_PER_RUN * len(witness.bookings))
+        require_valid(problem.pools, problem.requests, witness.placements(), problem.now)
         return self._holds_wanted(witness)
 
     def survives_replanning(self, change: Change, search_seconds: float, budget: Budget) -> bool:
         """Repeats the very search that a user starts by making the change, which may prefer other runs."""
         search = Budget(search_seconds, budget)
-        layout = choose_runs(self._changed(change, budget), search, lambda _: None).layout
-        require_valid(layout.problem.pools, layout.problem.requests, layout.placements())
-        return self._holds_wanted(layout)
+        draft = choose_runs(self._changed(change, budget), search, lambda _: None).draft
+        require_valid(draft.problem.pools, draft.problem.requests, draft.placements(), draft.problem.now)
+        return self._holds_wanted(draft)
 
-    def _holds_wanted(self, layout: Layout) -> bool:
-        return all(runs >= wanted for runs, wanted in zip(layout.runs, self.wanted, strict=True))
+    def _holds_wanted(self, draft: Draft) -> bool:
+        return all(runs >= wanted for runs, wanted in zip(draft.runs, self.wanted, strict=True))
 
     def _changed(self, change: Change, budget: Budget) -> Problem:
-        problem = self.layout.problem
+        problem = self.draft.problem
         pools, requests = list(problem.pools), problem.requests
         budget.spend_steps((_STEPS_PER_JOB + 10 * len(pools)) * len(requests))
         budget.spend_steps(10 * sum(len(request.after) for request in requests))
@@ -69,14 +70,12 @@ class Trial:
             pools = [change if pool.name == change.name else pool for pool in pools]
         else:
             requests = [change if request.name == change.name else request for request in requests]
-        return build_problem(pools, requests)
+        return build_problem(pools, requests, problem.now)
 
-    def _fit_into_gaps(self, problem: Problem, budget: Budget) -> Layout | None:
-        budget.spend_steps(_STEPS_PER_RUN * len(self.layout.slots))
+    def _fit_into_gaps(self, problem: Problem, budget: Budget) -> Draft | None:
+        budget.spend_steps(_STEPS_PER_RUN * len(self.draft.bookings))
         # A changed request is incomplete, so nothing scheduled depends on it and its runs can be taken out.
-        unchanged = [
-            new.request is old.request for new, old in zip(problem.jobs, self.layout.problem.jobs, strict=True)
-        ]
-        layout = Layout(problem, (slot for slot in self.layout.slots if unchanged[slot.job]))
-        lacking = [index for index, runs in enumerate(self.wanted) if layout.runs[index] < runs]
-        return layout if all(layout.add(index, self.wanted[index], budget) for index in lacking) else None
+        unchanged = [new.request is old.request for new, old in zip(problem.jobs, self.draft.problem.jobs, strict=True)]
+        draft = Draft(problem, (booking for booking in self.draft.bookings if unchanged[booking.job]))
+        lacking = [index for index, runs in enumerate(self.wanted) if draft.runs[index] < runs]
+        return draft if all(draft.add(index, self.wanted[index], budget) for index in lacking) else None

@@ -1,8 +1,8 @@
 """What a cell's number format says about its value."""
 
-import html
 import re
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 _BUILT_IN_PERCENT = {9, 10}
 _BUILT_IN_DATE = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}
@@ -17,11 +17,10 @@ class NumberFormat:
     """Text that the format puts beside the number, such as € or T."""
 
 
-def read_formats(styles: str) -> list[NumberFormat]:
-    """One for each cell style. Patterns, not a parser, so that broken styles still give what they have."""
-    own = _section(styles, "numFmts")
-    codes = {_attribute(tag, "numFmtId"): _attribute(tag, "formatCode") for tag in _tags(own, "numFmt")}
-    ids = [_attribute(tag, "numFmtId") for tag in _tags(_section(styles, "cellXfs"), "xf")]
+def read_formats(styles: Element) -> list[NumberFormat]:
+    """One for each cell style."""
+    codes = {own.get("numFmtId"): own.get("formatCode", "") for own in styles.iterfind("*/{*}numFmts/{*}numFmt")}
+    ids = [style.get("numFmtId", "") for style in styles.iterfind("*/{*}cellXfs/{*}xf")]
     formats = {id: read_format(codes[id]) if id in codes else _built_in(id) for id in set(ids)}
     return [formats[id] for id in ids]
 
@@ -49,17 +48,3 @@ def read_format(code: str) -> NumberFormat:
 def _built_in(id: str) -> NumberFormat:
     number = int(id) if id.isdecimal() else 0
     return NumberFormat(is_percent=number in _BUILT_IN_PERCENT, is_date=number in _BUILT_IN_DATE)
-
-
-def _section(xml: str, name: str) -> str:
-    found = re.search(rf"<(?:\w+:)?{name}\b[^>]*(?<!/)>(.*?)(?:</(?:\w+:)?{name}>|\Z)", xml, re.DOTALL)
-    return found[1] if found else ""
-
-
-def _tags(xml: str, name: str) -> list[str]:
-    return re.findall(rf"""<(?:\w+:)?{name}\b(?:"[^"]*"|'[^']*'|[^>"'])*>""", xml)
-
-
-def _attribute(tag: str, name: str) -> str:
-    found = re.search(rf"""\s{name}\s*=\s*(?:"([^"]*)"|'([^']*)')""", tag)
-    return html.unescape(found[1] or found[2] or "") if found else ""

@@ -6,23 +6,24 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
-from xml.parsers.expat import ExpatError
+from functools import cached_property, partial
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.load.document import Source
-from trainbudget_batch.load.sheet import MERGES, Sheet, fill_merged
-from trainbudget_batch.load.xlsx import parsed_xml, plain_xml
+from trainbudget_batch.load.sheet import FORMULAS, MERGES, Sheet, fill_merged
 from trainbudget_batch.load.xlsx.number_formats import read_formats
-from trainbudget_batch.load.xlsx.parsed_xml import is_true
+from trainbudget_batch.load.xlsx.parts import is_true, placed, read_sheet, read_strings, read_styles, read_tree
 from trainbudget_batch.load.xlsx.values import Context, as_seen
 
-_CHUNK_BYTES = 4 * 1024**2
+_CHUNK_BYTES = 16 * 1024
+"""Small enough for a chunk's elements to stay in the processor's cache."""
 _SIGNS_OF_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, OverflowError, NotImplementedError,
+    zipfile.BadZipFile, zlib.error, EOFError, ParseError, LookupError, ValueError, OverflowError, NotImplementedError,
     RuntimeError, OSError, TypeError, pl.exceptions.PolarsError,
 )  # fmt: skip
 
@@ -57,18 +58,19 @@ class Workbook:
             (path for kind, path in self._relations("").values() if kind == "officeDocument"), "xl/workbook.xml"
         )
         self._related = self._relations(main)
-        self._elements = self._read_elements(main)
-        sheets = [attributes for name, attributes in self._elements if name == "sheet"]
+        self._main = read_tree(self._chunks(main))
+        sheets = [sheet.attrib for sheet in self._main.iterfind(".//{*}sheet")]
         related = {sheet["name"]: self._related[_relation_id(sheet)] for sheet in sheets}
         self._paths = {name: path for name, (kind, path) in related.items() if kind == "worksheet"}
         self.sheet_names = list(self._paths)
         self.hidden_sheets = {sheet["name"] for sheet in sheets if sheet.get("state", "visible") != "visible"}
 
     def sheet(self, name: str) -> Sheet:
-        with _explaining_damage(self._source):
-            path = self._paths[name]
-            stored = plain_xml.read_sheet(self._chunks(path)) or parsed_xml.read_sheet(self._chunks(path))
-            cells = pl.concat([as_seen(stored.cells.pop(0), self._context) for _ in range(len(stored.cells))])
+        # polars releases the GIL, so one batch of cells is read while the next is parsed.
+        with _explaining_damage(self._source), ThreadPoolExecutor(1) as beside:
+            read, batches = partial(_cells_and_formulas, self._context), []
+            stored = read_sheet(self._chunks(self._paths[name]), lambda raw: batches.append(beside.submit(read, raw)))
+            cells, formulas = (pl.concat(each) for each in zip(*(batch.result() for batch in batches), strict=True))
             merges = pl.DataFrame(stored.merges, MERGES, orient="row")
             hidden = [pl.Series(list(each), dtype=pl.UInt32) for each in (stored.hidden_rows, stored.hidden_columns)]
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
@@ -77,23 +79,16 @@ class Workbook:
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
         if not merges.is_empty():
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
-        return Sheet(prefix, cells, hidden[0], hidden[1], has_merges=not merges.is_empty())
+        return Sheet(prefix, cells, hidden[0], hidden[1], formulas, has_merges=not merges.is_empty())
 
     @cached_property
     def _context(self) -> Context:
         by_kind = {kind: path for kind, path in self._related.values() if path in self._parts}
-        strings: pl.Series | None = pl.Series(dtype=pl.String)
-        if (path := by_kind.get("sharedStrings", "xl/sharedstrings.xml")) in self._parts:
-            strings = plain_xml.read_strings(b"".join(self._chunks(path)))
-        if strings is None:
-            strings = parsed_xml.read_strings(self._chunks(path))
-        styles_path = by_kind.get("styles", "xl/styles.xml")
-        styles = b"".join(self._chunks(styles_path)) if styles_path in self._parts else b""
-        encoding = "utf-16" if styles[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-        settings = {key: value for name, found in self._elements if name != "sheet" for key, value in found.items()}
+        strings, styles = (by_kind.get(kind, f"xl/{kind.lower()}.xml") for kind in ("sharedStrings", "styles"))
+        settings = {key: value for element in self._main.iterfind("*/*") for key, value in element.items()}
         return Context(
-            strings,
-            read_formats(styles.decode(encoding, "replace")),
+            read_strings(self._chunks(strings)) if strings in self._parts else pl.Series(dtype=pl.String),
+            read_formats(read_styles(self._chunks(styles))) if styles in self._parts else [],
             counts_from_1904=is_true(settings.get("date1904")),
             # Libraries that cannot calculate ask the next program to.
             was_calculated=not is_true(settings.get("fullCalcOnLoad")),
@@ -120,24 +115,24 @@ class Workbook:
                 progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
                 yield chunk
 
-    def _read_elements(self, path: str) -> list[tuple[str, dict[str, str]]]:
-        elements: list[tuple[str, dict[str, str]]] = []
-        parsed_xml.parse(self._chunks(path), lambda name, attributes: elements.append((name, attributes)))
-        return elements
-
     def _relations(self, path: str) -> dict[str, tuple[str, str]]:
         """The kind and path of each part that this one refers to, by id."""
         folder, name = posixpath.split(path)
         listing = posixpath.join(folder, "_rels", name + ".rels")
+        listed = read_tree(self._chunks(listing)).findall("*/{*}Relationship") if listing in self._parts else []
         return {
             found["Id"]: (
                 found["Type"].rpartition("/")[2],
                 posixpath.normpath(posixpath.join(folder, found["Target"].replace("\\", "/"))).lstrip("/").lower(),
             )
-            for element, found in (self._read_elements(listing) if listing in self._parts else [])
-            if element == "Relationship"
+            for found in (relation.attrib for relation in listed)
         }
 
 
+def _cells_and_formulas(context: Context, raw: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    stored = placed(raw)
+    return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls()
+
+
 def _relation_id(sheet: dict[str, str]) -> str:
-    return next((value for key, value in sheet.items() if key.endswith(":id")), "")
+    return next((value for key, value in sheet.items() if key.endswith("}id")), "")

@@ -27,7 +27,7 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
     is_number = type.is_null() | (type == "n")
     stored = stored.with_columns(
         number=pl.when(is_number).then(value).cast(pl.Float64, strict=False),
-        shared=pl.when(type == "s").then(value).str.strip_chars().cast(pl.UInt32),
+        shared=pl.when(type == "s").then(trimmed(value)).cast(pl.UInt32),
     )
     number = pl.col("number")
     in_use = {at: context.formats[at] for at in stored["style"].unique() if at < len(context.formats)}

@@ -7,21 +7,23 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import Display, as_date
+from trainbudget_batch.model.hardware import GPU
+from trainbudget_batch.model.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results import as_typed
+from trainbudget_batch.results.as_typed import TypedRows, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
-from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.history import History
+from trainbudget_batch.results.records import inputs_with_blanks
 
 
 def batch_parts(results: Results, violations: Sequence[Violation], *, side_tables: bool = True) -> dict[str, Any]:
     results.refuse_if_large("JSON")
     file, totals = results.file, results.totals_detail
     sides = ("sensitivity", "capacity") if side_tables else ()
+    assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
     return {
         "title": results.title,
         "kind": results.kind,
@@ -33,58 +35,70 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         "totals": results.totals,
         "totals_by_accelerator": totals and [{"gpu": gpu, **sums} for gpu, sums in totals.by_accelerator.items()],
         "breakdown": totals and [asdict(each) for each in totals.breakdown],
+        **({"pools": rows_of([results.pools])} if side_tables and file.own_tables["pools"].height else {}),
+        **_money_parts(results),
         "history": rows_of([file.history.runs] if file.history else []),
+        **({"fit": file.fit.record()} if file.fit else {}),
         "assumptions": results.assumptions,
+        **({"assume": assumed} if assumed else {}),
         "problems": rows_of([results.problems]),
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),
         "notes": list(file.notes),
         "cautions": list(file.cautions),
-        "invalid": Rows([_as_typed(as_typed.invalid_rows(results.checked), results.checked)]),
-        "tables": as_typed.table_records(file) | _history_table(file.history),
+        **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
+        "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed)]),
+        "tables": table_records(file) | _history_table(results.typed_past_runs),
     }
 
 
-def _labels(checked: Checked) -> pl.Expr:
-    return text_object({header: pl.col(columns.label(header)) for header in checked.labels})
+def _money_parts(results: Results) -> dict[str, Any]:
+    parts: dict[str, Any] = dict(plan_settings(results.file))
+    if results.compared_by:
+        parts["options"] = rows_of([results.options_table])
+    if results.file.grouping.group_by:
+        rows = results.subtotals.to_dicts()
+        parts["subtotals"] = [row if (number := row.pop("number")) is None else row | {"value": number} for row in rows]
+    return parts
 
 
-def _as_typed(rows: pl.DataFrame, checked: Checked) -> pl.Series:
+def _labels(as_typed: TypedRows) -> pl.Expr:
+    return text_object({header: pl.col(source) for header, source in as_typed.all_labels.items()})
+
+
+def _as_typed(rows: pl.DataFrame, as_typed: TypedRows) -> pl.Series:
     members = {"name": encoded(pl.col("name"))}
-    for field in checked.inputs:
+    for field in as_typed.inputs:
         own = pl.col(field.typed.name)
-        values = [
-            as_typed.text_in_place_of_value(field, checked),
-            as_date(own) if field.display is Display.DATE else own,
-        ]
+        values = [as_typed.text_in_place_of_value(field), as_date(own) if field.display is Display.DATE else own]
         members[field.name] = pl.coalesce(
             pl.when(each.is_not_null()).then(encoded(each)) for each in values if each is not None
         )
-    return rows.select(object_of(members | {"labels": _labels(checked)})).to_series()
+    return rows.select(object_of(members | {"labels": _labels(as_typed)})).to_series()
 
 
-def _history_table(history: History | None) -> dict[str, Any]:
+def _history_table(history: TypedRows | None) -> dict[str, Any]:
     if history is None:
         return {}
-    return {"history": list(map(json.loads, _as_typed(as_typed.all_rows(history.checked), history.checked)))}
+    return {"history": list(map(json.loads, _as_typed(history.all_rows(), history)))}
 
 
 def _scenarios(results: Results) -> Iterator[pl.Series]:
     """`typed` lists the inputs that the file gave, and `typed_as` those among them that were not used as typed."""
-    checked = results.checked
-    labels = _labels(checked)
+    as_typed = results.typed
+    labels = _labels(as_typed)
     typed = [
-        pl.when(pl.col(field.typed.name).is_not_null()).then(pl.lit(f'"{field.name}"')) for field in checked.inputs
+        pl.when(pl.col(field.typed.name).is_not_null()).then(pl.lit(f'"{field.name}"')) for field in as_typed.inputs
     ]
     typed_as = {}
-    for field in checked.inputs:
+    for field in as_typed.inputs:
         own = pl.col(field.typed.name)
         texts = [pl.when(own.ne_missing(pl.col(field.name))).then(own).cast(pl.String).str.strip_suffix(".0")]
-        if (text := as_typed.text_in_place_of_value(field, checked)) is not None:
+        if (text := as_typed.text_in_place_of_value(field)) is not None:
             texts.append(text)
         typed_as[field.name] = pl.coalesce(texts)
-    wanted = {field.name: field for field in (*results.fields, *checked.inputs)}
-    for chunk in results.chunks(wanted, "Writing JSON", checked.typed_columns):
+    wanted = {field.name: field for field in (*results.fields, *as_typed.inputs)}
+    for chunk in results.chunks(wanted, "Writing JSON", as_typed.columns):
         figures = (
             whole_numbers(chunk.select("name", *map(public_column, results.fields))).to_struct().struct.json_encode()
         )

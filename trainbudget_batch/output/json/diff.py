@@ -7,15 +7,15 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch import progress
-from trainbudget_batch.calculate import columns
-from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.long_tables import change_of, percent
 from trainbudget_batch.compare.pairs import new, old
-from trainbudget_batch.compare.story import Story
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.json.document import Rows, encoded, object_of, rows_of
+from trainbudget_batch.results.as_typed import label_source, plain_value
 
 _CHUNK_ROWS = 25_000
 
@@ -31,10 +31,35 @@ def diff_parts(story: Story) -> dict[str, Any]:
         "unchanged": comparison.unchanged,
         "tables_changed": comparison.other_changes,
         "totals": None if totals is None else {name: asdict(delta) for name, delta in totals.items()},
+        **_money_parts(story),
+        **({} if story.moves is None else {"moves": rows_of([story.moves])}),
         "violations": [asdict(each) for each in story.violations],
         "problems": rows_of([story.problems]),
+        "advice": story.advice,
         "notes": list(story.notes),
     }
+
+
+def _money_parts(story: Story) -> dict[str, Any]:
+    comparison, parts = story.comparison, dict[str, Any]()
+    if comparison.options:
+        parts["options"] = [{"name": name, "total_cost": asdict(delta)} for name, delta in comparison.options.items()]
+    if comparison.pool_changes:
+        parts["pools"] = [
+            {
+                "name": pool.name,
+                "status": pool.status,
+                "inputs": {
+                    field.name: {"old": plain_value(field, before), "new": plain_value(field, after)}
+                    for field, (before, after) in pool.inputs.items()
+                },
+                "committed_cost": asdict(Delta.between(pool.old_cost, pool.new_cost)),
+            }
+            for pool in comparison.pool_changes
+        ]
+    if comparison.pool_causes:
+        parts["drivers"] = [{"field": cause, "change": change} for cause, change in story.causes]
+    return parts
 
 
 def _changes(comparison: Comparison) -> Iterator[pl.Series]:
@@ -51,7 +76,7 @@ def _changes(comparison: Comparison) -> Iterator[pl.Series]:
     }
     labels = {
         header: pl.when(comparison.label_moved(header)).then(
-            _ends(old(columns.label(header)), new(columns.label(header)))
+            _ends(old(label_source(header)), new(label_source(header)))
         )
         for header in comparison.labels
     }

@@ -1,6 +1,8 @@
 """Writes a JSON document. Long lists are encoded by polars, a row to a line."""
 
+import io
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -30,12 +32,23 @@ def write_document(parts: Mapping[str, Any], file: BinaryIO) -> None:
             opening = "["
             for chunk in value.chunks:
                 if len(chunk):
-                    file.write((f"{opening}\n    " + chunk.str.join(",\n    ").item()).encode())
+                    file.write(_in_ascii(f"{opening}\n    " + chunk.str.join(",\n    ").item()))
                     opening = ","
             file.write(b"[]" if opening == "[" else b"\n  ]")
         else:
-            file.write(_encode(value).encode())
+            file.write(_in_ascii(_encode(value)))
     file.write(b"\n}\n")
+
+
+def document_text(parts: Mapping[str, Any]) -> str:
+    file = io.BytesIO()
+    write_document(parts, file)
+    return file.getvalue().decode()
+
+
+def _in_ascii(text: str) -> bytes:
+    """Other characters are escaped, since PowerShell's > would garble them."""
+    return (text if text.isascii() else re.sub("[^\0-\x7f]+", lambda run: json.dumps(run[0])[1:-1], text)).encode()
 
 
 def _encode(value: Any) -> str:

@@ -1,123 +1,148 @@
 """The charts of a batch."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.calculate.columns import name_piece
-from trainbudget_batch.model import costs, deadlines, hardware, lost_time, memory, storage, workload
-from trainbudget_batch.model.display import Display, show, show_days
+from trainbudget_batch.formula.tree import Variable
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
+from trainbudget_batch.model import allocation, compute, costs, hardware, loss, lost_time, methods, storage, workload
+from trainbudget_batch.model.count_search import OTHER_COUNTS
+from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.headers import SCENARIO_HEADERS
-from trainbudget_batch.output.columns import plainest
+from trainbudget_batch.model.leverage import PLAUSIBLE_PERCENT
+from trainbudget_batch.model.pools import BEYOND_SCENARIOS
 from trainbudget_batch.output.report.charts import (
     SERIES_COLOURS,
     Bar,
     BarChart,
+    Curve,
     HeatMap,
     Mark,
     Plot,
-    bar_chart,
-    compact,
     plot,
     shade,
 )
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.grid_slice import grid_slice
 from trainbudget_batch.results.overview import Row
+from trainbudget_batch.results.setbacks import SETBACKS
+from trainbudget_batch.results.sweeps import swept, swings
 from trainbudget_batch.results.totals import Totals
-from trainbudget_batch.results.working import Detail, with_unit
+from trainbudget_batch.results.working import Detail
 
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
-CHARTED = (
-    DAYS,
-    COST,
-    HOURS,
-    hardware.GPU,
-    workload.WORKING_PARAMETERS_B,
-    deadlines.MEETS_DEADLINE,
-    memory.FITS_IN_MEMORY,
-)
+_SERIES = (costs.PROVIDER, hardware.GPU, workload.WORKING_PARAMETERS_B)
+"""The first of these that varies colours the marks."""
+_GROUPS = (allocation.TEAM, methods.METHOD)
+CHARTED = (DAYS, COST, HOURS, *_SERIES, *_GROUPS, *SETBACKS)
+SweptLine = tuple[int, str, Variable, Variable, pl.DataFrame]
+"""A scenario's position, the sweep's name in the what-if, x, y, and the sweep's rows."""
 _LINES = 6
 _BARS = 15
 _HEAT_COLUMNS, _HEAT_ROWS = 8, 10
 
 
-def _size_measure(rows: Sequence[Row]) -> Field:
+def measure_of(rows: Sequence[Row]) -> Field:
     return COST if any(row[COST.name] for row in rows) else HOURS
 
 
-def _title(field: Field, results: Results) -> str:
-    return plainest(field, results.program).header(results.currency)
-
-
-def cost_against_days(results: Results, rows: list[Row], picked: set[int]) -> Plot | None:
-    measure = _size_measure(rows)
-    rows = [row for row in rows if row[DAYS.name] is not None and row[measure.name] is not None]
-    if len(rows) < 2:
-        return None
-    names = [row["gpu"] or "No GPU named" for row in rows]
+def _series_names(rows: list[Row]) -> list[str]:
     if len(rows) <= SERIES_COLOURS:
-        names = [one_line(row["name"], 60) for row in rows]
-    elif len(set(names)) == 1 and 1 < len({row[workload.WORKING_PARAMETERS_B.name] for row in rows}) <= SERIES_COLOURS:
-        names = [f"{show(row[workload.WORKING_PARAMETERS_B.name])}B parameters" for row in rows]
+        return [one_line(row["name"], 60) for row in rows]
+    field = next((each for each in _SERIES if len({row[each.name] for row in rows}) > 1), hardware.GPU)
+    values = [row[field.name] for row in rows]
+    return ["Other" if v is None else v if isinstance(v, str) else f"{show(v)}B parameters" for v in values]
+
+
+def scatter(
+    results: Results,
+    rows: list[Row],
+    picked: list[int],
+    x: Field,
+    y: Field,
+    title: str,
+    caption: str,
+    lines: Sequence[SweptLine] = (),
+) -> Plot | None:
+    rows = [row for row in rows if row[x.name] is not None and row[y.name] is not None]
+    if len(rows) + len(lines) < 2:
+        return None
+    names = _series_names(rows)
     legend = list(dict.fromkeys(names))
     legend = legend if len(legend) <= SERIES_COLOURS else [*legend[: SERIES_COLOURS - 1], "Other"]
-    fails = [False in (row[deadlines.MEETS_DEADLINE.name], row[memory.FITS_IN_MEMORY.name]) for row in rows]
-    notes = ["Lower and further left is better."] if results.kind != "plan" else []
-    notes += ["A ring marks a best option."] if picked else []
+    fails = [any(row[flag.name] is False for flag in SETBACKS) for row in rows]
+    notes = [caption, *["A ring marks a best option."] * bool(picked)]
     notes += ["A hollow mark misses its deadline or does not fit in memory."] if any(fails) else []
     notes += [f"It shows {len(rows):,} of {results.count:,} scenarios."] if len(rows) < results.count else []
-    chart = plot(
-        f"{'Cost' if measure is COST else 'GPU-hours'} against days",
-        " ".join(notes),
-        [row[DAYS.name] for row in rows],
-        [row[measure.name] for row in rows],
-        _title(DAYS, results),
-        _title(measure, results),
-        legend,
-    )
+    curves = [points.select(across.name, up.name).rows() for *_, across, up, points in lines]
+    xs, ys = zip(*((row[x.name], row[y.name]) for row in rows), *(p for curve in curves for p in curve), strict=True)
+    titles = [x.header(results.currency), y.header(results.currency)]
+    from_zero = y is not loss.PREDICTED_LOSS and not lines
+    chart = plot(title, " ".join(notes).strip(), xs, ys, titles[0], titles[1], legend, from_zero)
+    chart.follows = {"x": x.name, "y": y.name, "titles": titles, "fromZero": from_zero, "marksPicks": True}
+    for (position, sweep, across, up, _), curve in zip(lines, curves, strict=True):
+        chart.lines.append(
+            Curve(SERIES_COLOURS - 1, chart.points(curve), f"{position} {sweep} {across.name} {up.name}")
+        )
     for row, name, is_hollow in zip(rows, names, fails, strict=True):
-        title = (
-            f"{one_line(row['name'], 80)}: {with_unit(measure, row[measure.name], results.currency)}, "
-            f"{show_days(row[DAYS.name])}"
-        )
         series = legend.index(name) if name in legend else SERIES_COLOURS - 1
-        chart.marks.append(
-            Mark(
-                chart.x(row[DAYS.name]), chart.y(row[measure.name]), series, title, is_hollow, row["position"] in picked
-            )
-        )
+        chart.marks.append(_mark(chart, row, (x, y), series, results, is_hollow, row["position"] in picked))
     return chart
+
+
+def _mark(
+    chart: Plot,
+    row: Row,
+    fields: tuple[Field, Field],
+    series: int,
+    results: Results,
+    is_hollow: bool = False,
+    is_ringed: bool = False,
+) -> Mark:
+    figures = ", ".join(f"{f.label} {rounded(row[f.name], f.display, results.currency)}" for f in fields[::-1])
+    x, y = chart.x(row[fields[0].name]), chart.y(row[fields[1].name])
+    return Mark(x, y, series, f"{one_line(row['name'], 80)}: {figures}", is_hollow, is_ringed, row["position"])
+
+
+def cost_against_days(results: Results, rows: list[Row], picked: list[int]) -> Plot | None:
+    measure = measure_of(rows)
+    title = f"{'Cost' if measure is COST else 'GPU-hours'} against days"
+    caption, lines = "Lower and further left is better.", []
+    first = next((row for row in rows if row["position"] in picked[:1]), rows[0] if rows else None)
+    if first and results.program.can_hold(OTHER_COUNTS.rows):
+        curve = swept(results, OTHER_COUNTS, pl.Series([first["position"]], dtype=pl.UInt32))
+        if not (curve := curve.drop_nulls([DAYS.name, measure.name])).is_empty():
+            lines = [(first["position"], "counts", DAYS, measure, curve)]
+            caption += f" The line is “{one_line(first['name'], 60)}” on a quarter to four times its GPUs."
+    return scatter(results, rows, picked, DAYS, measure, title, caption, lines)
 
 
 def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     """Of the first few details, which are the best options where there are any."""
-    key, title = (DAYS.name, _title(DAYS, results)) if results.program.applies(DAYS) else ("gpu_hours", "GPU-hours")
-    details = [detail for detail in details if detail.sensitivity and detail.sensitivity[0][key] is not None][:_LINES]
+    mfu, y = compute.MFU_PERCENT, DAYS if results.program.applies(DAYS) else compute.GPU_HOURS
+    details = [each for each in details if each.sensitivity and each.sensitivity[0][y.name] is not None][:_LINES]
     details.sort(key=lambda detail: detail.position if not results.selection.sort else 0)
-    points = [row for detail in details for row in detail.sensitivity]
-    if not points:
+    curves = [[(row[mfu.name], row[y.name]) for row in detail.sensitivity] for detail in details]
+    if not curves:
         return None
     caption = "A mark is the scenario's own MFU. The others are other assumptions, not a confidence interval."
     caption += f" It shows {len(details)} of {results.count:,} scenarios." if len(details) < results.count else ""
+    xs, ys = zip(*(point for curve in curves for point in curve), strict=True)
+    titles, legend = [mfu.header(), y.header()], [one_line(detail.name, 60) for detail in details]
     chart = plot(
-        f"{'Days' if key == DAYS.name else 'GPU-hours'} against MFU",
-        caption,
-        [0, *(row["mfu_percent"] for row in points)],
-        [row[key] for row in points],
-        "MFU (%)",
-        title,
-        [one_line(detail.name, 60) for detail in details],
+        f"{'Days' if y is DAYS else 'GPU-hours'} against MFU", caption, [0, *xs], ys, titles[0], titles[1], legend
     )
-    for series, detail in enumerate(details):
-        chart.lines.append(
-            (series, " ".join(f"{chart.x(row['mfu_percent'])},{chart.y(row[key])}" for row in detail.sensitivity))
-        )
-        own = min(detail.sensitivity, key=lambda row: abs(row["mfu_percent"] - (detail.mfu_percent or 0)))
-        text = f"{one_line(detail.name, 80)}: {show(own[key])} at {show(own['mfu_percent'])} %"
-        chart.marks.append(Mark(chart.x(own["mfu_percent"]), chart.y(own[key]), series, text))
+    chart.follows = {"x": mfu.name, "y": y.name, "titles": titles, "fromZero": True, "xFromZero": True}
+    for series, (detail, curve) in enumerate(zip(details, curves, strict=True)):
+        chart.lines.append(Curve(series, chart.points(curve), f"{detail.position} sensitivity {mfu.name} {y.name}"))
+        own = min(detail.sensitivity, key=lambda row: abs(row[mfu.name] - (detail.mfu_percent or 0)))
+        chart.marks.append(_mark(chart, own, (mfu, y), series, results))
     return chart
 
 
@@ -127,64 +152,76 @@ def breakdown(results: Results, totals: Totals) -> BarChart | None:
     parts = [(each.label, value) for each in totals.breakdown if (value := each.cost if in_money else each.gpu_hours)]
     if len(parts) < 2:
         return None
+    text = partial(rounded, display=measure.display, currency=results.currency)
     ends = list(accumulate(value for _, value in parts))
     bars = [
         Bar(
             label,
             end - value,
             end,
-            ("+" if at and value > 0 else "") + show(value, measure.display, results.currency),
+            "+" * (at > 0 and value > 0) + text(value),
             "s2" if value < 0 else "s1" if at else "s0",
         )
         for at, ((label, value), end) in enumerate(zip(parts, ends, strict=True))
     ]
     total = totals.sums[measure.name] or 0
-    bars.append(
-        Bar(
-            "Total" if results.complete else "Total (incomplete)",
-            0,
-            total,
-            show(total, measure.display, results.currency),
-            "total",
-        )
-    )
-    return bar_chart(
-        "From clean compute to the total",
-        "Each bar starts where the one above it ends.",
-        measure.header(results.currency),
-        bars,
-    )
+    bars.append(Bar("Total" if results.complete else "Total (incomplete)", 0, total, text(total), "total"))
+    caption = "Each bar starts where the one above it ends."
+    return BarChart("From clean compute to the total", caption, measure.label, bars, follows=("breakdown",))
+
+
+def by_group(results: Results, totals: Totals, rows: list[Row]) -> BarChart | None:
+    """By the first of the team, the method and the labels that most scenarios have and some share."""
+    measure = COST if totals.sums[COST.name] else HOURS
+    keys = {field.name: field.label.lower() for field in _GROUPS} | {c: h for h, c in results.typed.labels.items()}
+    for key, name in keys.items() if len(rows) == results.size and totals.sums[measure.name] else ():
+        stated = [row[key] for row in rows if row.get(key)]
+        if 1 < len(set(stated)) < min(_BARS, len(stated)) and 2 * len(stated) > len(rows):
+            sums: defaultdict[str, float] = defaultdict(float)
+            for row in rows:
+                sums[row[key] or f"No {name}"] += row[measure.name]
+            beyond = [(each.label, each.cost or 0) for each in totals.breakdown if each.label in BEYOND_SCENARIOS]
+            amounts = [*sorted(sums.items(), key=lambda each: -each[1]), *beyond * (measure is COST)]
+            bars = [Bar(label, 0, value, rounded(value, measure.display, results.currency)) for label, value in amounts]
+            return BarChart(f"By {one_line(name, 60)}", "", measure.label, bars, follows=("group", key, name))
+    return None
 
 
 def largest_rows(results: Results, rows: list[Row]) -> BarChart | None:
-    measure = _size_measure(rows)
+    measure = measure_of(rows)
     largest = sorted((row for row in rows if row[measure.name] is not None), key=lambda row: -row[measure.name])[:_BARS]
     if len(largest) < 2:
         return None
     bars = [
-        Bar(row["name"], 0, row[measure.name], show(row[measure.name], measure.display, results.currency))
+        Bar(row["name"], 0, row[measure.name], rounded(row[measure.name], measure.display, results.currency))
         for row in largest
     ]
     caption = f"The {len(bars)} largest of the {len(rows):,} scenarios listed below." if len(bars) < len(rows) else ""
-    return bar_chart("Where it goes", caption, _title(measure, results), bars)
+    return BarChart("Where it goes", caption, measure.label, bars, follows=("largest",))
+
+
+def what_matters_most(results: Results, positions: pl.Series, figures: Mapping[str, Any], of: str) -> BarChart | None:
+    """`figures` are those of these scenarios together, and `of` names them in the caption."""
+    measure = COST if figures[COST.name] else HOURS
+    text = partial(rounded, display=measure.display, currency=results.currency)
+    bars = [
+        Bar(
+            f"{swing.field.label} ±\u00a0{PLAUSIBLE_PERCENT[swing.field]}\u00a0%",
+            *swing.ends,
+            " to ".join(map(text, sorted(swing.ends))),
+        )
+        for swing in (swings(results, positions, measure) if figures[measure.name] else [])
+        if len(set(map(text, swing.ends))) > 1
+    ]
+    caption = f"The total of {of}, with one input at a time moved over a plausible range."
+    return BarChart("What matters most", caption, measure.label, bars, follows=("leverage",)) if bars else None
 
 
 def heat_map(results: Results) -> HeatMap | None:
-    """Over the two longest axes. Any other stands at its first value, since taking its best would reward hope."""
-    checked = results.checked
-    grid = checked.grid
-    varied = sorted(
-        (at for at in grid.all_axes if grid.axes[at].size > 1), key=lambda at: (at == 0, -grid.axes[at].size)
-    )
-    if len(varied) < 2:
+    found = grid_slice(results, (COST, DAYS, HOURS), _HEAT_COLUMNS, _HEAT_ROWS)
+    if found is None:
         return None
-    across, down = varied[:2]
-    xs, ys = (_spread(grid.axes[at].size, most) for at, most in ((across, _HEAT_COLUMNS), (down, _HEAT_ROWS)))
-    x_step, y_step = (grid.size_of(grid.all_axes[at + 1 :]) for at in (across, down))
-    positions = pl.Series([y * y_step + x * x_step for y in ys for x in xs], dtype=pl.UInt32)
-    wanted = {**{field.name: field for field in (COST, DAYS, HOURS)}, "invalid": checked.invalid}
-    cells = checked.rows(positions, wanted, checked.name_pieces).to_dicts()
-    table = [cells[start : start + len(xs)] for start in range(0, len(cells), len(xs))]
+    cells = [cell for row in found.rows for cell in row]
 
     def variety(field: Field) -> int:
         return len(
@@ -196,42 +233,26 @@ def heat_map(results: Results) -> HeatMap | None:
     if not values:
         return None
 
-    def drawn(cell: Row) -> tuple[str, int | None, str]:
-        value, name = cell[measure.name], one_line(cell["name"], 80)
-        if cell["invalid"] or value is None:
-            return "–", None, f"{name}: {'invalid' if cell['invalid'] else 'no figure'}"
-        return (
-            compact(value),
-            shade(value, min(values), max(values)),
-            f"{name}: {with_unit(measure, value, results.currency)}",
-        )
+    def drawn(cell: Row) -> tuple[str, int | None, int]:
+        value = None if cell["invalid"] else cell[measure.name]
+        tone = None if value is None else shade(value, min(values), max(values))
+        return rounded(value, measure.display, results.currency), tone, cell["position"]
 
-    fixed = [one_line(cells[0][name_piece(at)], 40) for at in varied[2:]]
+    fixed = [one_line(value, 40) for value in found.fixed]
     notes = [f"For {', '.join(fixed)}."] if fixed else []
-    notes += ["It shows evenly spaced values of each axis."] if len(cells) < grid.size_of((across, down)) else []
+    notes += ["It shows evenly spaced values of each axis."] if found.is_sampled else []
     notes += ["It covers the grid, whatever is selected."] if results.selection.drops_rows else []
-    (x_title, x_labels), (y_title, y_labels) = (
-        _axis_labels(grid.axes[at].name, [cell[name_piece(at)] for cell in line], results.currency)
-        for at, line in ((across, table[0]), (down, [row[0] for row in table]))
-    )
-    legend = tuple(
-        show(end, Display.MONEY if measure is COST else Display.AMOUNT, results.currency)
-        for end in (min(values), max(values))
-    )
+    (x_title, x_labels), (y_title, y_labels) = (_axis_labels(*axis, results.currency) for axis in found.axes)
     return HeatMap(
-        f"{_title(measure, results)} across the grid",
+        f"{measure.label} across the grid",
         " ".join(notes),
         x_title,
         y_title,
         x_labels,
         y_labels,
-        [list(map(drawn, row)) for row in table],
-        (legend[0], legend[1]),
+        [list(map(drawn, row)) for row in found.rows],
+        measure.name,
     )
-
-
-def _spread(size: int, most: int) -> list[int]:
-    return sorted({round(at * (size - 1) / (min(size, most) - 1)) for at in range(min(size, most))})
 
 
 def _axis_labels(name: str, pieces: list[str], currency: str) -> tuple[str, list[str]]:

@@ -1,25 +1,14 @@
 """The geometry of charts. The macros in templates/charts.html draw them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from trainbudget_batch.model.display import show
+from trainbudget_batch.model.display import rounded
 
 WIDTH = 560
 SERIES_COLOURS = 8
 _LEFT, _RIGHT, _TOP, _BOTTOM, _HEIGHT = 62, 18, 12, 46, 330
-_BAR_PITCH = 28
-_LETTER_WIDTH = 6.7
-
-
-def compact(value: float) -> str:
-    for size, suffix in ((1e15, None), (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return (
-                f"{value / size:.3g}{suffix}".replace("1e+03", "1000") if suffix else f"{value:.3g}".replace("e+", "e")
-            )
-    return show(float(f"{value:.3g}"))
 
 
 class Scale:
@@ -34,6 +23,7 @@ class Scale:
         may_be_log: bool = False,
         ticks: int = 5,
         is_tight: bool = False,
+        from_zero: bool = True,
     ) -> None:
         """A tight scale ends at its largest value, not at the next tick."""
         low, high = min(values), max(values)
@@ -46,14 +36,15 @@ class Scale:
             marks = [step * 10.0**decade for decade in decades[:: math.ceil(len(decades) / 8)] for step in steps]
             marks = [mark for mark in marks if self._low <= math.log10(mark) <= self._high]
         else:
-            low, high = min(low, 0), max(high, 0)
+            if from_zero or high <= low * (1 + 1e-9):
+                low, high = min(low, 0), max(high, 0)
             span = max(high - low, 1e-12) if high > low else 1
             power = 10 ** math.floor(math.log10(span / ticks))
             step = next(each * power for each in (1, 2, 2.5, 5, 10) if each * power >= span / ticks * (1 - 1e-9))
             first, last = math.floor(low / step + 1e-9), max(math.ceil(high / step - 1e-9), 1 if low == 0 else 0)
             self._low, self._high = first * step, high if is_tight else last * step
             marks = [count * step for count in range(first, last + 1) if count * step <= self._high]
-        self.ticks = [(self(mark), compact(mark)) for mark in marks]
+        self.ticks = [(self(mark), rounded(mark, short=True)) for mark in marks]
 
     def __call__(self, value: float) -> float:
         at = math.log10(value) if self.is_log else value
@@ -68,6 +59,16 @@ class Mark:
     title: str
     is_hollow: bool = False
     is_ringed: bool = False
+    position: int | None = None
+    """Of its scenario, for the what-if."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    series: int
+    points: str
+    follows: str = ""
+    """For the what-if: its scenario's position, the sweep, and the names of x and y, separated by spaces."""
 
 
 @dataclass
@@ -80,8 +81,9 @@ class Plot:
     y_title: str
     legend: list[str]
     marks: list[Mark] = field(default_factory=list)
-    lines: list[tuple[int, str]] = field(default_factory=list)
-    """The series, and the points of its line."""
+    lines: list[Curve] = field(default_factory=list)
+    follows: dict[str, object] | None = None
+    """What the what-if needs to draw it again. Empty if no edit can change it; None if it stays as the file has it."""
     left: float = _LEFT
     right: float = WIDTH - _RIGHT
     top: float = _TOP
@@ -89,12 +91,22 @@ class Plot:
     width: float = WIDTH
     height: float = _HEIGHT
 
+    def points(self, values: Iterable[tuple[float, float]]) -> str:
+        return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in values)
+
 
 def plot(
-    title: str, caption: str, xs: Sequence[float], ys: Sequence[float], x_title: str, y_title: str, legend: list[str]
+    title: str,
+    caption: str,
+    xs: Sequence[float],
+    ys: Sequence[float],
+    x_title: str,
+    y_title: str,
+    legend: list[str],
+    from_zero: bool = True,
 ) -> Plot:
     x = Scale(xs, _LEFT, WIDTH - _RIGHT, may_be_log=True, ticks=8)
-    y = Scale(ys, _HEIGHT - _BOTTOM, _TOP, may_be_log=True, ticks=6)
+    y = Scale(ys, _HEIGHT - _BOTTOM, _TOP, may_be_log=True, ticks=6, from_zero=from_zero)
     x_title, y_title = (text + (", log scale" if scale.is_log else "") for text, scale in ((x_title, x), (y_title, y)))
     return Plot(title, caption, x, y, x_title, y_title, legend)
 
@@ -113,21 +125,16 @@ class BarChart:
     title: str
     caption: str
     axis_title: str
-    x: Scale
-    rows: list[tuple[Bar, float]]
-    """Each bar with its y."""
-    left: float
-    bottom: float
-    legend: list[str]
-    width: float = WIDTH
+    bars: Sequence[Bar]
+    legend: Sequence[str] = ()
+    follows: tuple[str, ...] = ()
+    """If the what-if draws it again: the name of its function there, and that function's arguments."""
 
-
-def bar_chart(title: str, caption: str, axis_title: str, bars: Sequence[Bar], legend: Sequence[str] = ()) -> BarChart:
-    left = 12 + _LETTER_WIDTH * min(max(len(bar.label) for bar in bars), 28)
-    right = WIDTH - 16 - _LETTER_WIDTH * max(len(bar.text) for bar in bars)
-    x = Scale([value for bar in bars for value in (bar.start, bar.end)], left, right, ticks=5)
-    rows = [(bar, 4.0 + at * _BAR_PITCH) for at, bar in enumerate(bars)]
-    return BarChart(title, caption, axis_title, x, rows, round(left, 1), 4 + len(bars) * _BAR_PITCH, list(legend))
+    def span(self, bar: Bar) -> tuple[float, float]:
+        """Where it starts, and its length, in per cent of the chart's width."""
+        ends = [end for each in self.bars for end in (each.start, each.end)]
+        low, width = min(ends), max(ends) - min(ends) or 1
+        return round(100 * (min(bar.start, bar.end) - low) / width, 2), round(100 * abs(bar.end - bar.start) / width, 2)
 
 
 @dataclass(frozen=True)
@@ -138,14 +145,9 @@ class HeatMap:
     y_title: str
     columns: list[str]
     rows: list[str]
-    cells: list[list[tuple[str, int | None, str]]]
-    """Each cell's text, its shade from 0 to 5, and its title."""
-    legend: tuple[str, str]
-    width: float = WIDTH
-
-    @property
-    def left(self) -> float:
-        return round(34 + _LETTER_WIDTH * min(max(map(len, self.rows)), 20), 1)
+    cells: list[list[tuple[str, int | None, int]]]
+    """Each cell's text, its shade from 0 to 5, and its scenario's position."""
+    measure: str
 
 
 def shade(value: float, low: float, high: float) -> int:

@@ -2,14 +2,16 @@
 
 import os
 import pickle
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.model.display import Display, counted, show, show_days
+from trainbudget_batch.model.display import Display, counted, rounded, show, show_days
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.resources import shipped
 from trainbudget_batch.version import __version__
@@ -37,6 +39,11 @@ def _compiled_templates() -> jinja2.BytecodeCache | None:
         return None
 
 
+def _whole_dates(text: str) -> Markup:
+    """A browser would break a line at a date's hyphen."""
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<time style="white-space:nowrap">\g<0></time>', str(escape(text))))
+
+
 def render(template: str, context: dict[str, Any], templates: Templates = None) -> bytes:
     if templates is not None and not Path(templates).is_dir():
         raise InputError(
@@ -53,13 +60,17 @@ def render(template: str, context: dict[str, Any], templates: Templates = None) 
         lstrip_blocks=True,
         bytecode_cache=_compiled_templates(),
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     currency = context.get("currency")
     environment.filters |= {
         "amount": show,
         "money": lambda value: show(value, Display.MONEY, currency),
         "days": show_days,
+        "rounded": rounded,
+        "rounded_money": lambda value: rounded(value, Display.MONEY, currency),
         "counted": counted,
         "clip": one_line,
+        "whole_dates": _whole_dates,
     }
     try:
         return environment.get_template(template).render(context, version=__version__).encode()

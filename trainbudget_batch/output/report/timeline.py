@@ -1,154 +1,120 @@
 """The charts of a schedule: when each run goes, and the GPUs in use."""
 
-import datetime
-import heapq
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.allocation.usage import months
-from trainbudget_batch.model.display import show
-from trainbudget_batch.output.report.charts import Plot, Scale
+from trainbudget_batch.model.display import counted, rounded
+from trainbudget_batch.output.report.charts import SERIES_COLOURS
+from trainbudget_batch.output.report.time_plot import HEIGHT, TimeAxis, TimePlot, as_steps, time_plot
 from trainbudget_batch.output.terminal.text import one_line
 
-_WIDTH, _LEFT, _RIGHT = 1_100, 170, 24
-_MOST_NAMED_ROWS = 45
-_LETTER_WIDTH = 6.2
+_MOST_ROWS = 60
+_NAMED_AMONG_MANY = 30
+_LEAST_NAMED_SHARE = 0.01
+_LOWEST_SHARE = 0.15
+"""Of a row's height, so that one small run beside many still shows."""
 
 
 @dataclass(frozen=True)
-class Slot:
-    x: float
-    y: float
-    width: float
+class Row:
+    """The runs of one scenario in one pool, or of a team's smaller scenarios together."""
+
+    name: str
+    size: str
+    dates: str
+    shapes: list[str]
+    deadline: float | None
+    stops: list[tuple[float, float]]
+    """Where its whole pool is down."""
+
+
+@dataclass(frozen=True)
+class Band:
+    team: str
     series: int
-    title: str
-    label: str
-    text: str
-    """Inside the bar, or beside it where there is no room."""
-    text_fits: bool
-    deadline_x: float | None
+    rows: list[Row]
 
 
 @dataclass(frozen=True)
-class Gantt:
+class Timeline:
     title: str
     caption: str
-    x: Scale
-    x_title: str
-    bands: list[tuple[str, float]]
-    """Each team, and its y."""
-    slots: list[Slot]
-    bar_height: float
-    bottom: float
-    left: float = _LEFT
-    width: float = _WIDTH
+    axis: TimeAxis
+    bands: list[Band]
 
 
-def time_scale(days: float, start: datetime.date | None) -> tuple[Scale, str]:
-    scale = Scale([0, days], _LEFT, _WIDTH - _RIGHT, ticks=10, is_tight=True)
-    if start is None:
-        return scale, "Days from the start"
-    if days > 200:
-        firsts = [first for _, first, _ in months(start, days)[1:]]
-        marks = firsts[:: -(-len(firsts) // 12)]
-    else:
-        marks = list(range(0, int(days) + 1, 1 if days <= 10 else 7 if days <= 80 else 14 if days <= 140 else 21))
-    scale.ticks = [(scale(day), (start + datetime.timedelta(days=day)).isoformat()) for day in marks]
-    return scale, "Date"
-
-
-def gantt(
-    runs: pl.DataFrame, teams: list[str], days: float, start: datetime.date | None, shows_pools: bool
-) -> Gantt | None:
-    """`runs` are by start. A few get a row each; many share rows within their team."""
+def timeline(
+    runs: pl.DataFrame, teams: list[str], axis: TimeAxis, shows_pools: bool, stops: dict[str, list[tuple[float, float]]]
+) -> Timeline | None:
+    """`runs` are by start. In a long plan, only the largest scenarios get a row of their own."""
     if runs.is_empty():
         return None
-    x, x_title = time_scale(days, start)
-    is_named = runs.height <= _MOST_NAMED_ROWS
-    by_team = {team: own.to_dicts() for (team,), own in runs.partition_by("team", as_dict=True).items()}
-    lanes = {team: list(range(len(own))) if is_named else _lanes(own) for team, own in by_team.items()}
-    pitch = 21 if is_named else max(3, min(17, 900 // sum(max(own) + 1 for own in lanes.values())))
-    bands, slots, y = [], [], 0.0
-    for series, team in enumerate(teams):
-        if team not in by_team:
-            continue
-        bands.append((team, y))
-        y += 20 if is_named else 5
-        for run, lane in zip(by_team[team], lanes[team], strict=True):
-            left = x(run["start_day"])
-            width = round(max(x(run["end_day"]) - left - 0.7, 1), 1)
-            held = f"{run['gpu_count']:,} GPUs" + (f" in {one_line(run['pool'], 20)}" if shows_pools else "")
-            label = one_line(run["label"], 80)
-            title = f"{label}: {held}, day {show(run['start_day'])} to {show(run['end_day'])}"
-            text = held if is_named else label
-            fits = len(text) * _LETTER_WIDTH + 8 < width and pitch >= 14
-            deadline = (
-                x(run["deadline_days"]) if is_named and run["deadline_days"] and run["deadline_days"] <= days else None
-            )
-            slots.append(
-                Slot(
-                    left,
-                    y + lane * pitch,
-                    width,
-                    series % 8,
-                    title,
-                    label if is_named else "",
-                    text if is_named or fits else "",
-                    fits,
-                    deadline,
-                )
-            )
-        y += max((max(lanes[team]) + 1) * pitch, 14) + 4
-    caption = (
-        "A red tick is a deadline."
-        if any(slot.deadline_x for slot in slots)
-        else ""
-        if is_named
-        else "Each bar is a run. Its height does not show its GPUs."
+    sizes = runs.group_by("name", "pool", maintain_order=True).agg(pl.col("gpu_hours").sum())
+    is_long, hours = sizes.height > _MOST_ROWS, pl.col("gpu_hours")
+    named = sizes.sort(hours, descending=True, maintain_order=True)
+    named = named.filter(hours >= _LEAST_NAMED_SHARE * hours.sum()).head(_NAMED_AMONG_MANY) if is_long else named
+    runs = runs.with_columns(row=pl.when(pl.col("name").is_in(named["name"].implode())).then("name"))
+    runs = runs.sort(pl.col("row").is_null(), maintain_order=True)
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for (team, _, pool), own in runs.partition_by("team", "row", "pool", as_dict=True).items():
+        rows[str(team)].append(_row(own, axis, shows_pools, stops.get(str(pool), [])))
+    every_row = [row for own in rows.values() for row in own]
+    captions = {
+        "Small scenarios share a row; the schedule lists every run.": is_long,
+        "Where a row has several runs, its height shows the GPUs that they hold together.": len(every_row)
+        < runs.height,
+        "A red tick is a deadline.": any(row.deadline is not None for row in every_row),
+        "In a grey band, the pool is down.": any(row.stops for row in every_row),
+        "The upright line is today.": axis.now is not None,
+    }
+    bands = [Band(team, at % SERIES_COLOURS, rows[team]) for at, team in enumerate(teams) if team in rows]
+    return Timeline("When each run goes", " ".join(text for text, holds in captions.items() if holds), axis, bands)
+
+
+def _row(runs: pl.DataFrame, axis: TimeAxis, shows_pools: bool, stops: list[tuple[float, float]]) -> Row:
+    first, scenarios = runs.row(0, named=True), runs["name"].n_unique()
+    counts = runs["gpu_count"].unique().sort()
+    gpus = counted(counts[0], "GPU") if len(counts) == 1 else f"{counts[0]:,} to {counts[-1]:,} GPUs"
+    size = (f"{runs.height:,} runs of " if runs.height > 1 else "") + gpus
+    deadline = first["deadline_days"] if scenarios == 1 else None
+    return Row(
+        name=one_line(first["name"], 80) if scenarios == 1 else f"{scenarios:,} small scenarios",
+        size=size + (f" in {one_line(first['pool'], 24)}" if shows_pools else ""),
+        dates=axis.span_name(first["start_day"], max(runs["end_day"])),
+        shapes=_shapes(runs, axis),
+        deadline=axis(deadline) if deadline is not None and deadline <= axis.last else None,
+        stops=[(axis(start), axis(end)) for start, end in stops],
     )
-    return Gantt("When each run goes", caption, x, x_title, bands, slots, pitch - (4 if is_named else 1), y)
 
 
-def _lanes(runs: list[dict[str, Any]]) -> list[int]:
-    busy: list[tuple[float, int]] = []
-    free: list[int] = []
-    lanes = []
-    for run in runs:
-        while busy and busy[0][0] <= run["start_day"]:
-            heapq.heappush(free, heapq.heappop(busy)[1])
-        lanes.append(heapq.heappop(free) if free else len(busy))
-        heapq.heappush(busy, (run["end_day"], lanes[-1]))
-    return lanes
+def _shapes(runs: pl.DataFrame, axis: TimeAxis) -> list[str]:
+    """A polygon for each stretch in which the runs hold GPUs."""
+    changes: dict[float, int] = defaultdict(int)
+    for count, start, end in runs.select("gpu_count", "start_day", "end_day").rows():
+        changes[start] += count
+        changes[max(end, start + 1e-9)] -= count
+    days = sorted(changes)
+    levels = list(accumulate(changes[day] for day in days))
+    shapes, points, y, most = [], [], HEIGHT, max(levels)
+    for day, level in zip(days, levels, strict=True):
+        before, y = y, round(HEIGHT * (1 - max(level / most, _LOWEST_SHARE))) if level else HEIGHT
+        points += [f"{axis(day)},{before}", f"{axis(day)},{y}"] if y != before else []
+        if not level:
+            shapes.append(" ".join(points))
+            points = []
+    return shapes
 
 
-def usage_plot(pool: dict[str, Any], steps: pl.DataFrame, days: float, start: datetime.date | None) -> Plot:
-    """Its first line is the outline of the use, and its second the capacity."""
-    x, x_title = time_scale(days, start)
-    y = Scale([0, pool["usable_gpus"] * 1.05], 170, 10, ticks=5, is_tight=True)
-    points, level = [], 0
-    for day, used in steps.select("day", "gpus_in_use").rows():
-        points += [f"{x(day)},{y(level)}", f"{x(day)},{y(used)}"]
-        level = used
-    capacity = f"{x(0)},{y(pool['usable_gpus'])} {x(pool['days'])},{y(pool['usable_gpus'])}"
-    caption = (
-        f"The dashed line is the capacity: {pool['usable_gpus']:,} GPUs. "
-        f"The schedule uses {show(pool['utilization_percent'])} % of its hours."
-    )
-    return Plot(
+def pool_plot(pool: dict[str, Any], steps: pl.DataFrame, axis: TimeAxis) -> TimePlot:
+    in_use, capacity = (as_steps(steps.select("day", name).rows()) for name in ("gpus_in_use", "usable_gpus"))
+    return time_plot(
         f"GPUs in use in {one_line(pool['name'], 60)}",
-        caption,
-        x,
-        y,
-        x_title,
+        f"The schedule uses {rounded(pool['utilization_percent'])} % of the pool's hours.",
+        axis,
         "GPUs",
-        [],
-        lines=[(0, " ".join(points)), (0, capacity)],
-        left=_LEFT,
-        right=_WIDTH - _RIGHT,
-        top=10,
-        bottom=170,
-        width=_WIDTH,
-        height=216,
+        [("In use", "area s0", in_use), (f"Capacity: {counted(pool['usable_gpus'], 'GPU')}", "dashed over", capacity)],
     )

@@ -19,6 +19,20 @@ _SHOWN = {
         "--json gives each row's sources, "
         "among them Epoch AI, Data on Machine Learning Hardware (CC BY 4.0).",
     ),
+    "models": (
+        {
+            "name": "Name",
+            "parameters_b": "Parameters B",
+            "active_parameters_b": "Active B",
+            "layers": "Layers",
+            "hidden_size": "Hidden size",
+            "heads": "Heads",
+            "vocab_size": "Vocabulary",
+            "experts": "Experts",
+        },
+        "Counted from each publisher's config.json, without any vision tower. --json gives the whole shape and its "
+        "source. base_model also takes the path of a config.json.",
+    ),
     "prices": (
         {
             "provider": "Provider",
@@ -28,7 +42,9 @@ _SHOWN = {
             "as_of": "As of",
             "note": "Note",
         },
-        "Dollars of June 2024, and only an example. Type a current quote, or give the file its own prices table.",
+        "List prices for one US region, and only an example: type a current quote, or give the file its own prices. "
+        "Those of 2026 are the providers', as read by ewyluda/gpu-price-index. Marketplace prices swing twofold. "
+        "Those of June 2024 have no later figure, and Lambda sells no spot.",
     ),
     "regions": (
         {"region": "Region", "name": "Name", "kg_co2e_per_kwh": "kg CO2e/kWh", "year": "Year"},
@@ -55,7 +71,9 @@ def catalog_lines(topic: str, listed: pl.DataFrame, style: Style) -> list[str]:
     if topic == "fields":
         return _field_lines(listed, style)
     headers, credit = _SHOWN[topic]
-    displays = {"mfu_percent": Display.MONEY, "price_per_gpu_hour": Display.MONEY}
+    displays = dict.fromkeys(
+        ["mfu_percent", "price_per_gpu_hour", "parameters_b", "active_parameters_b"], Display.MONEY
+    )
     rows = [
         [
             row[name] or "" if listed.schema[name] == pl.String else show(row[name], displays.get(name, Display.EXACT))

@@ -1,8 +1,8 @@
 """A diff as text. Its first three lines say whether it passes, by how much it changed, and what."""
 
-from trainbudget_batch.compare.entries import Entry
-from trainbudget_batch.compare.story import Story
 from trainbudget_batch.model.display import counted
+from trainbudget_batch.output.diff.entries import Entry
+from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.terminal.batch import violation_lines
 from trainbudget_batch.output.terminal.text import Style, one_line, table
 
@@ -10,8 +10,9 @@ _ENTRIES = 25
 
 
 def diff_lines(story: Story, style: Style) -> list[str]:
+    colour = "red" if story.exit_code else "green" if story.is_gated else "yellow"
     lines = [
-        f"{style(story.verdict, 'red' if story.exit_code else 'green')}: {one_line(story.reason)}",
+        f"{style(story.verdict, colour)}: {one_line(story.reason)}",
         style(one_line(story.headline), "bold"),
         one_line(f"{story.title}: {story.tally}"),
     ]
@@ -21,9 +22,13 @@ def diff_lines(story: Story, style: Style) -> list[str]:
         lines += ["", *_entry_lines(entry, style)]
     if (more := story.comparison.changed.height - _ENTRIES) > 0:
         lines += ["", f"… and {counted(more, 'smaller change')}. --json and -o give them all."]
+    if moves := story.moves_listing:
+        from trainbudget_batch.output.terminal.allocation import move_lines
+
+        lines += ["", *move_lines(moves, style)]
     if story.comparison.has_changes and (totals := story.total_rows()):
         lines += ["", *table([story.totals_title, "Old", "New", "Change"], totals, style)]
-    return lines + [line for note in story.notes for line in ("", one_line(note))]
+    return lines + [line for note in story.remarks for line in ("", one_line(note))]
 
 
 def _entry_lines(entry: Entry, style: Style) -> list[str]:

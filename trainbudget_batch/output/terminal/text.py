@@ -4,23 +4,28 @@ import os
 import re
 import textwrap
 import unicodedata
-from collections.abc import Collection, Sequence
-from typing import TextIO
+from collections.abc import Callable, Collection, Sequence
+from typing import TextIO, TypeVar
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _WIDEST_CELL = 60
+_WIDEST_TABLE = 120
+_Column = TypeVar("_Column")
+
+
+def shows_colour(stream: TextIO) -> bool:
+    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+    # The old Windows console prints the codes.
+    return is_terminal and (os.name != "nt" or "WT_SESSION" in os.environ) and not os.environ.get("NO_COLOR")
 
 
 class Style:
-    def __init__(self, stream: TextIO | None = None) -> None:
-        is_terminal = stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
-        # The old Windows console prints the codes.
-        shows_colour = os.name != "nt" or "WT_SESSION" in os.environ
-        self._has_colour = is_terminal and shows_colour and not os.environ.get("NO_COLOR")
+    def __init__(self, has_colour: bool = False) -> None:
+        self.has_colour = has_colour
 
     def __call__(self, text: str, look: str) -> str:
-        return f"\033[{_CODES[look]}m{text}\033[0m" if self._has_colour else text
+        return f"\033[{_CODES[look]}m{text}\033[0m" if self.has_colour else text
 
 
 def one_line(text: str, most: int = 2_000) -> str:
@@ -51,6 +56,16 @@ def table(
         return "  ".join(text + gaps[at] if at in left else gaps[at] + text for at, text in enumerate(row)).rstrip()
 
     return [style(line(cells[0]), "dim"), *map(line, cells[1:])] if any(headers) else list(map(line, cells[1:]))
+
+
+def fitted(
+    without: Callable[[Sequence[_Column], Style], list[str]], first_to_go: Sequence[_Column], style: Style
+) -> list[str]:
+    """A table without as many of those columns as it takes to fit a terminal."""
+    for count in range(len(first_to_go)):
+        if max(map(len, without(first_to_go[:count], Style()))) <= _WIDEST_TABLE:
+            return without(first_to_go[:count], style)
+    return without(first_to_go, style)
 
 
 def _shortened(text: str, most: int) -> str:

@@ -52,7 +52,7 @@ def working_parts(detail: Detail) -> dict[str, Any]:
                 "formula": line.formula,
                 "with_numbers": line.with_numbers,
                 "value": line.figure.value,
-                "basis": line.figure.field.basis,
+                "basis": line.figure.field.meaning,
             }
             for line in detail.working
         ],

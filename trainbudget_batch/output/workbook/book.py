@@ -6,25 +6,31 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import BinaryIO
-from xml.sax.saxutils import escape
+from html import escape
+from itertools import pairwise, zip_longest
+from typing import IO, Any, BinaryIO
 
 import openpyxl
 import polars as pl
 from openpyxl.cell import Cell as StyledCell
 from openpyxl.worksheet.pagebreak import Break
-from openpyxl.worksheet.properties import PageSetupProperties
+from openpyxl.worksheet.properties import Outline, PageSetupProperties
 from openpyxl.writer.excel import ExcelWriter
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
 from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.output.workbook import looks
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, clean, one_cell, rows_xml
-from trainbudget_batch.output.workbook.looks import Look
+from trainbudget_batch.output.workbook.styles import CellStyle
 
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE = 5_000
+_DEFAULT_WIDTH = 9
+_MOST_FITTED_PAGES = 32_767
+_ROWS_TO_SHARE = 1_000
+"""Above this, a column states its formula once. Below it each cell has its own, which more programs can edit."""
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
@@ -35,7 +41,7 @@ _PROPERTIES = (
 @dataclass(frozen=True)
 class Cell:
     value: float | str | bool | None = None
-    look: Look = looks.PLAIN
+    style: CellStyle = styles.PLAIN
     formula: str | None = None
     span: int = 1
 
@@ -43,54 +49,84 @@ class Cell:
 class Page:
     """A sheet. Rows are added from the top: single ones first, then any number from frames."""
 
-    def __init__(self, book: "Book", name: str, widths: Sequence[float]) -> None:
+    def __init__(self, book: "Book", name: str, widths: Sequence[float], levels: Sequence[int]) -> None:
         self.book = book
         self.name = name
         self.sheet = sheet = book.workbook.create_sheet(name)
         self.row = 0
         """The last one written."""
         self.widths = list(widths)
+        self._last_column = len(widths)
         self._rows: list[str] = []
+        self._values: dict[tuple[int, int], Any] = {}
         self._bodies: list[tuple[pl.DataFrame, Sequence[XmlColumn], int]] = []
         for at, width in enumerate(widths, 1):
             sheet.column_dimensions[column_letters(at)].width = round(width, 1)
+        self._fold(levels)
+        printed = sum(width for width, level in zip_longest(widths, levels) if not level)
         sheet.sheet_view.showGridLines = False
         sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
         sheet.page_setup.paperSize = sheet.PAPERSIZE_A4
-        sheet.page_setup.orientation = "landscape" if sum(widths) > 140 else "portrait"
-        sheet.page_setup.fitToHeight, sheet.page_setup.fitToWidth = 0, math.ceil(sum(widths) / 230)
+        sheet.page_setup.orientation = "landscape" if printed > 140 else "portrait"
+        sheet.page_setup.fitToHeight, sheet.page_setup.fitToWidth = 0, math.ceil(printed / 300)
         sheet.page_margins.left = sheet.page_margins.right = 0.4
         sheet.page_margins.top = sheet.page_margins.bottom = 0.7
         assert sheet.oddFooter is not None
         sheet.oddFooter.center.text = "&A, page &P of &N"
+
+    def _fold(self, levels: Sequence[int]) -> None:
+        """The button that opens a group stands over the column before it."""
+        for at, level in enumerate(levels, 1):
+            dimension = self.sheet.column_dimensions[column_letters(at)]
+            dimension.outlineLevel, dimension.hidden = level, level > 0
+            dimension.collapsed = at < len(levels) and levels[at] > level
+        self.sheet.sheet_properties.outlinePr = Outline(summaryRight=False)
+
+    def hide_columns(self, numbers: Sequence[int]) -> None:
+        for at in numbers:
+            self.sheet.column_dimensions[column_letters(at)].hidden = True
+
+    def values(self, column: int, first_row: int, last_row: int) -> list[Any]:
+        """What was written in these cells, for a chart to keep."""
+        for frame, columns, top in self._bodies:
+            if top <= first_row < top + frame.height:
+                value = next(each.value for each in columns if each.letters == column_letters(column))
+                return frame.slice(first_row - top, last_row - first_row + 1).select(value).to_series().to_list()
+        return [self._values.get((row, column)) for row in range(first_row, last_row + 1)]
 
     def add(self, *cells: Cell, height: float | None = None) -> int:
         """Gives the row's number."""
         self.row += 1
         xml, column, needed = [], 1, 0.0
         for cell in cells:
-            style, last = self.book.style(cell.look), column + cell.span - 1
-            xml.append(one_cell(f"{column_letters(column)}{self.row}", style, cell.value, cell.formula))
+            style_id, last = self.book.style_id(cell.style), column + cell.span - 1
+            xml.append(one_cell(f"{column_letters(column)}{self.row}", style_id, cell.value, cell.formula))
             xml += [
-                one_cell(f"{column_letters(at)}{self.row}", style, None, None) for at in range(column + 1, last + 1)
+                one_cell(f"{column_letters(at)}{self.row}", style_id, None, None) for at in range(column + 1, last + 1)
             ]
+            self._values[self.row, column] = cell.value
             if cell.span > 1:
                 self.sheet.merged_cells.add(f"{column_letters(column)}{self.row}:{column_letters(last)}{self.row}")
-            needed = max(needed, _height(cell, sum(self.widths[column - 1 : last])))
+            needed = max(needed, _height(cell, sum(self.widths[column - 1 : last]) or _DEFAULT_WIDTH))
             column = last + 1
+        self._last_column = max(self._last_column, column - 1)
         height = height or min(needed, 300)
         sized = f' ht="{height:g}" customHeight="1"' if height > LINE_HEIGHT else ""
         self._rows.append(f'<row r="{self.row}"{sized}>{"".join(xml)}</row>')
         return self.row
 
-    def say(self, text: str, look: Look = looks.PROSE, span: int = 0) -> None:
-        self.add(Cell(text, look, span=span or len(self.widths)))
+    def say(self, text: str, style: CellStyle = styles.PROSE) -> None:
+        self.add(Cell(text, style, span=len(self.widths)))
 
     def heading(self, text: str) -> None:
-        self.add(Cell(text, looks.HEADING), height=32)
+        self.add(Cell(text, styles.HEADING), height=32)
 
-    def start_new_paper(self) -> None:
+    def break_page(self) -> None:
         self.sheet.row_breaks.append(Break(id=self.row))
+
+    def fit_rows_to_paper(self, rows_a_page: int) -> None:
+        """Shrinks the print, so that a few last rows take no page of their own."""
+        self.sheet.page_setup.fitToHeight = min(math.ceil(self.row / rows_a_page), _MOST_FITTED_PAGES)
 
     def skip(self, rows: int = 1) -> None:
         self.row += rows
@@ -102,23 +138,25 @@ class Page:
     def chunks(self) -> Iterator[bytes]:
         yield "".join(self._rows).encode()
         for frame, columns, first_row in self._bodies:
-            for start in range(0, frame.height, _ROWS_AT_ONCE):
+            shared = (first_row, first_row + frame.height - 1) if frame.height > _ROWS_TO_SHARE else None
+            starts = [0, *range(1, frame.height, _ROWS_AT_ONCE)] if shared else [0]
+            for start, end in pairwise([*starts, frame.height] if frame.height else []):
                 progress.report(f"Writing the sheet {self.name}", first_row + start, self.row)
                 text = io.BytesIO()
-                rows = rows_xml(frame.slice(start, _ROWS_AT_ONCE), columns, first_row + start)
+                rows = rows_xml(frame[start:end], columns, first_row + start, shared)
                 rows.write_csv(text, include_header=False, quote_style="never")
                 yield text.getvalue()
 
     @property
     def extent(self) -> str:
-        return f"A1:{column_letters(len(self.widths))}{max(self.row, 1)}"
+        return f"A1:{column_letters(self._last_column)}{max(self.row, 1)}"
 
 
 def _height(cell: Cell, width: float) -> float:
     """Excel does not fit a row to merged or unopened text, so the lines are estimated."""
-    per_line = cell.look.letters_in(width)
-    lines = math.ceil(len(cell.value) / per_line) if isinstance(cell.value, str) and cell.look.wraps else 1
-    return round(max(lines, 1) * LINE_HEIGHT * cell.look.size / 11)
+    per_line = cell.style.letters_in(width)
+    lines = math.ceil(len(cell.value) / per_line) if isinstance(cell.value, str) and cell.style.wraps else 1
+    return round(max(lines, 1) * LINE_HEIGHT * cell.style.size / 11)
 
 
 class Book:
@@ -129,21 +167,24 @@ class Book:
         self.workbook.calculation.fullCalcOnLoad = None
         self._title = title
         self._pages: list[Page] = []
-        self._styles: dict[Look, int] = {}
+        self._style_ids: dict[CellStyle, int] = {}
 
-    def page(self, name: str, widths: Sequence[float], *, at: int | None = None) -> Page:
-        page = Page(self, name, widths)
+    def page(self, name: str, widths: Sequence[float], *, at: int | None = None, levels: Sequence[int] = ()) -> Page:
+        page = Page(self, name, widths, levels)
         if at is not None:
             self.workbook.move_sheet(name, at - len(self._pages))
         self._pages.insert(len(self._pages) if at is None else at, page)
         return page
 
-    def style(self, look: Look) -> int:
-        if look not in self._styles:
+    def page_named(self, name: str) -> Page | None:
+        return next((page for page in self._pages if page.name == name), None)
+
+    def style_id(self, style: CellStyle) -> int:
+        if style not in self._style_ids:
             cell = StyledCell(self.workbook.worksheets[0], 1, 1)
-            look.apply_to(cell)
-            self._styles[look] = cell.style_id
-        return self._styles[look]
+            style.apply_to(cell)
+            self._style_ids[style] = cell.style_id
+        return self._style_ids[style]
 
     def write(self, file: BinaryIO) -> None:
         skeleton = io.BytesIO()
@@ -159,8 +200,10 @@ class Book:
                 if name == "docProps/core.xml":
                     content = _PROPERTIES.format(escape(clean(self._title)[:200])).encode()
                 with archive.open(name, "w") as part, ThreadPoolExecutor(1) as packer:
+                    if name in pages and pages[name].row > _ROWS_AT_ONCE:
+                        _pack_with_isal(part)
                     packed: Future[int] | None = None
-                    # zlib packs one chunk while polars makes the next.
+                    # One chunk is packed while polars makes the next.
                     for chunk in _filled(content, pages[name]) if name in pages else [content]:
                         size += len(chunk)
                         _refuse_past_limit(size)
@@ -169,6 +212,14 @@ class Book:
                         packed = packer.submit(part.write, chunk)
                     if packed:
                         packed.result()
+
+
+def _pack_with_isal(part: IO[bytes]) -> None:
+    """ISA-L deflates three times as fast as zlib, but lacks wheels for some platforms. zipfile has no option for it."""
+    with suppress(ImportError):
+        from isal import isal_zlib
+
+        vars(part)["_compressor"] = isal_zlib.compressobj(level=1, wbits=-isal_zlib.MAX_WBITS)
 
 
 def _filled(skeleton: bytes, page: Page) -> Iterator[bytes]:

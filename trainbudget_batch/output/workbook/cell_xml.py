@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from xml.sax.saxutils import escape
+from html import escape
 
 import polars as pl
 
 ROW = "\0"
 """Stands for the row's number in a formula."""
+OWN_VALUE = "\1"
+"""As a formula: each cell's own value, as in =64."""
 LINE_HEIGHT = 15
 _LONGEST_TEXT = 32_767
 _NOT_IN_XML = [*map(chr, range(32)), "\ufffe", "\uffff"]
@@ -37,7 +39,7 @@ def clean(text: str) -> str:
 
 def one_cell(address: str, style: int, value: float | str | bool | None, formula: str | None) -> str:
     start = f'<c r="{address}" s="{style}"'
-    live = f"<f>{escape(formula)}</f>" if formula else ""
+    live = f"<f>{escape(formula, quote=False)}</f>" if formula else ""
     if isinstance(value, bool):
         return f'{start} t="b">{live}<v>{int(value)}</v></c>'
     if isinstance(value, int | float):
@@ -54,8 +56,10 @@ def _escaped(text: pl.Expr) -> pl.Expr:
     return text.str.head(cut).str.replace_all(_LOOKS_ESCAPED, "_x005F_$1").str.replace_many(_ESCAPES)
 
 
-def rows_xml(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) -> pl.DataFrame:
-    """One text for each row."""
+def rows_xml(
+    frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int, shared: tuple[int, int] | None
+) -> pl.DataFrame:
+    """One text for each row. `shared` are the first and last row that share formulas; the first comes alone."""
     numbers = pl.int_range(first_row, first_row + frame.height, eager=True).cast(pl.String)
     texts = {f"xml.{at}": _text_of(column) for at, column in enumerate(columns)}
     extra = {f"xml.{at}.text": _escaped(c.text_instead) for at, c in enumerate(columns) if c.text_instead is not None}
@@ -68,7 +72,8 @@ def rows_xml(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) 
     pieces += ['" ht="', pl.col("xml.height"), '" customHeight="1">'] if heights else ['">']
     for at, column in enumerate(columns):
         pieces += [f'<c r="{column.letters}', _ROW_NUMBER, f'" s="{column.style}"']
-        pieces += _rest_of_cell(column, frame[f"xml.{at}"], pl.col(f"xml.{at}.text"))
+        formula = _formula(column, at, first_row, shared)
+        pieces += _rest_of_cell(column, formula, frame[f"xml.{at}"], pl.col(f"xml.{at}.text"))
     return frame.select(pl.concat_str(_joined([*pieces, "</row>"])))
 
 
@@ -80,16 +85,40 @@ def _text_of(column: XmlColumn) -> pl.Expr:
     return pl.when(column.value.is_finite()).then(column.value).cast(pl.String).str.strip_suffix(".0")
 
 
-def _rest_of_cell(column: XmlColumn, texts: pl.Series, text_instead: pl.Expr) -> list[str | pl.Expr]:
+def _formula(column: XmlColumn, at: int, row: int, shared: tuple[int, int] | None) -> list[str | pl.Expr]:
+    if not column.formula:
+        return []
+    if column.formula == OWN_VALUE:
+        value = pl.col(f"xml.{at}")
+        if column.dtype == pl.String:
+            # A text in a formula has at most 255 characters.
+            value = pl.when(value.str.len_chars() < 250).then('"' + value.str.replace_all('"', '""') + '"')
+        elif column.dtype == pl.Boolean:
+            value += "=1"
+        word = [] if column.text_instead is None else ['"' + pl.col(f"xml.{at}.text").str.replace_all('"', '""') + '"']
+        return ["<f>", pl.coalesce(*word, value, pl.lit('""')), "</f>"]
+    if shared and row > shared[0]:
+        return [f'<f t="shared" si="{at}"/>']
+    tag = f'<f t="shared" ref="{column.letters}{row}:{column.letters}{shared[1]}" si="{at}">' if shared else "<f>"
+    return [
+        tag,
+        *[piece for part in escape(column.formula, quote=False).split(ROW) for piece in (_ROW_NUMBER, part)][1:],
+        "</f>",
+    ]
+
+
+def _rest_of_cell(
+    column: XmlColumn, formula: list[str | pl.Expr], texts: pl.Series, text_instead: pl.Expr
+) -> list[str | pl.Expr]:
     """No piece may be null, since one null would drop its whole row."""
     text = pl.col(texts.name)
     kind = ' t="str"' if column.dtype == pl.String else ' t="b"' if column.dtype == pl.Boolean else ""
-    if column.formula:
+    if formula:
         start: str | pl.Expr = kind
         if texts.has_nulls():
-            start, text = pl.when(text.is_null()).then(pl.lit(' t="str"')).otherwise(pl.lit(kind)), text.fill_null("")
-        parts = [piece for part in escape(column.formula).split(ROW) for piece in (_ROW_NUMBER, part)][1:]
-        return [start, "><f>", *parts, "</f><v>", text, "</v></c>"]
+            start = pl.when(text.is_null()).then(pl.lit(' t="str"')).otherwise(pl.lit(kind))
+            text = (text if column.text_instead is None else text.fill_null(text_instead)).fill_null("")
+        return [start, ">", *formula, "<v>", text, "</v></c>"]
     inline = (' t="inlineStr"><is><t>', "</t></is></c>")
     opening, closing = inline if column.dtype == pl.String else (f"{kind}><v>", "</v></c>")
     if column.text_instead is not None:

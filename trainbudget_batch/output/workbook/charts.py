@@ -3,17 +3,22 @@
 from typing import Any
 
 from openpyxl.chart import BarChart, Reference, ScatterChart, Series
+from openpyxl.chart.data_source import AxDataSource, NumData, NumVal, StrData, StrRef, StrVal
 from openpyxl.chart.label import DataLabelList
+from openpyxl.chart.legend import Legend
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
 from openpyxl.drawing.line import LineProperties
 from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RegularTextRun
+from openpyxl.utils.cell import range_to_tuple
 
-from trainbudget_batch.output.workbook import looks
-from trainbudget_batch.output.workbook.book import Page
+from trainbudget_batch.output.workbook import styles
+from trainbudget_batch.output.workbook.book import Book, Page
+from trainbudget_batch.output.workbook.cell_xml import clean
 
 CHART_ROWS = 19
+CHART_DATA = "Chart data"
 _ROW_CM = 0.529
 _AXIS_FORMAT = "[<10]General;#,##0"
 
@@ -22,37 +27,55 @@ def cells(page: Page, column: int, first_row: int, last_row: int) -> Reference:
     return Reference(page.sheet, min_col=column, min_row=first_row, max_row=last_row)
 
 
+def data_page(book: Book) -> Page:
+    """A hidden sheet for figures that only serve to draw a chart."""
+    page = book.page_named(CHART_DATA) or book.page(CHART_DATA, [16] * 2)
+    page.sheet.sheet_state = "hidden"
+    return page
+
+
 def add_bars(
+    page: Page, title: str, axis_title: str, names: Reference, values: Reference, *, goes_below_zero: bool = False
+) -> None:
+    chart = _bar_chart(names, [(axis_title, values, styles.BLUE)], "clustered")
+    off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
+    chart.series[0].dLbls = DataLabelList(showVal=True, **off)
+    chart.y_axis.scaling.min = None if goes_below_zero else 0
+    _place(page, chart, title, "", axis_title, max(12, min(len(names) + 8, 60)))
+
+
+def add_floating_bars(
     page: Page,
     title: str,
     axis_title: str,
     names: Reference,
-    values: Reference,
-    starts: Reference | None = None,
-    *,
-    goes_below_zero: bool = False,
+    starts: Reference,
+    lengths: list[tuple[str, Reference, str]],
+    end: float | None = None,
 ) -> None:
-    """With `starts`, each bar floats from its own, as in a waterfall or a Gantt chart."""
-    chart = BarChart(barDir="bar", grouping="stacked" if starts else "clustered", gapWidth=50, overlap=100)
-    if starts:
-        hidden = Series(starts, title="Start")
-        hidden.graphicalProperties = GraphicalProperties(noFill=True, ln=LineProperties(noFill=True))
-        chart.series.append(hidden)
-    shown = Series(values, title=axis_title)
-    shown.graphicalProperties = GraphicalProperties(solidFill=looks.BLUE)
-    shown.invertIfNegative = False
-    if not starts:
-        off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
-        shown.dLbls = DataLabelList(showVal=True, **off)
-    chart.series.append(shown)
-    chart.set_categories(names)
+    """A waterfall or a Gantt chart. Each series of `lengths` has its name, its cells and its colour."""
+    # The unseen series has a blank name, since programs disagree on which legend entry an index would delete.
+    chart = _bar_chart(names, [(" ", starts, styles.BLUE), *lengths], "stacked")
+    chart.series[0].graphicalProperties = GraphicalProperties(noFill=True, ln=LineProperties(noFill=True))
+    chart.y_axis.scaling.max = end
+    if any(name for name, _, _ in lengths):
+        chart.legend = Legend(legendPos="t", overlay=False)
+    _place(page, chart, title, "", axis_title, max(12, min(len(names) + 9, 60)))
+
+
+def _bar_chart(names: Reference, series: list[tuple[str, Reference, str]], grouping: Any) -> Any:
+    chart = BarChart(barDir="bar", grouping=grouping, gapWidth=50, overlap=100)
+    for name, values, colour in series:
+        bars = Series(values, title=clean(name)[:255])
+        bars.graphicalProperties, bars.invertIfNegative = GraphicalProperties(solidFill=colour), False
+        bars.cat = AxDataSource(strRef=StrRef(str(names)))
+        chart.series.append(bars)
     chart.x_axis.scaling.orientation = "maxMin"
-    chart.x_axis.tickLblPos = "low"
-    chart.y_axis.crosses = "max"
+    chart.x_axis.tickLblPos, chart.x_axis.tickLblSkip = "low", 1
     # Left alone, the axis starts near the smallest value, and a small gap looks large.
-    chart.y_axis.scaling.min = None if goes_below_zero else 0
+    chart.y_axis.crosses, chart.y_axis.scaling.min = "max", 0
     chart.legend = None
-    _place(page, chart, title, "", axis_title, max(12, min(len(values) + 8, 60)))
+    return chart
 
 
 def add_scatter(
@@ -61,7 +84,7 @@ def add_scatter(
     """Each series has its name, its x and y, and whether it is a line."""
     chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
     for at, (name, xs, ys, is_line) in enumerate(series):
-        drawn, colour = Series(ys, xs, title=name), looks.PALETTE[at % len(looks.PALETTE)]
+        drawn, colour = Series(ys, xs, title=name), styles.PALETTE[at % len(styles.PALETTE)]
         drawn.smooth = False
         drawn.graphicalProperties = GraphicalProperties(
             ln=LineProperties(solidFill=colour, w=22_000) if is_line else LineProperties(noFill=True)
@@ -82,9 +105,25 @@ def add_scatter(
 
 
 def _title(text: str, size: int) -> Title:
-    font = CharacterProperties(sz=size * 100, b=size > 10, solidFill=looks.NAVY)
+    font = CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
     paragraph = Paragraph(pPr=ParagraphProperties(defRPr=font), r=[RegularTextRun(rPr=font, t=text)])
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
+
+
+def _cache_values(book: Book, series: Any) -> None:
+    """A preview or a protected view draws a chart from its own copy of the cells."""
+    for source in filter(None, (series.cat, series.val, series.xVal, series.yVal)):
+        reference = source.numRef or source.strRef
+        name, (column, first, _, last) = range_to_tuple(reference.f)
+        page = book.page_named(name)
+        assert page and column and first and last
+        values = page.values(column, first, last)
+        points = [(at, value) for at, value in enumerate(values) if value is not None]
+        if source.numRef:
+            reference.numCache = NumData(ptCount=len(values), pt=[NumVal(at, v=value) for at, value in points])
+        else:
+            texts = [StrVal(at, clean(str(value))[:255]) for at, value in points]
+            reference.strCache = StrData(ptCount=len(values), pt=texts)
 
 
 def _place(page: Page, chart: Any, title: str, x_title: str, y_title: str, rows: int) -> None:
@@ -95,7 +134,9 @@ def _place(page: Page, chart: Any, title: str, x_title: str, y_title: str, rows:
     chart.x_axis.delete = chart.y_axis.delete = False
     chart.y_axis.number_format = _AXIS_FORMAT
     chart.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="DBE0E8"))
-    chart.roundedCorners = False
+    chart.roundedCorners = chart.visible_cells_only = False
+    for series in chart.series:
+        _cache_values(page.book, series)
     chart.width, chart.height = 21, rows * _ROW_CM * 0.94
     page.sheet.add_chart(chart, f"A{page.row + 2}")
     page.skip(rows + 1)

@@ -1,70 +1,70 @@
 """The Detail sheet: one scenario, picked from a drop-down, with everything live."""
 
-from collections.abc import Sequence
 from itertools import groupby
 
-import polars as pl
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from trainbudget_batch.formula.to_excel import ExcelRenderer
-from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, Variable
+from trainbudget_batch.formula.sweep import SweepPlan
+from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
+from trainbudget_batch.formula.tree import Const, Variable
 from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.model.capacity import BUDGET_MULTIPLE, BUDGET_MULTIPLES
 from trainbudget_batch.model.compute import DAYS, GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.registry import SENSITIVITY_MFUS
-from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
-from trainbudget_batch.output.workbook import charts, looks
+from trainbudget_batch.model.workload import TOKENS_B
+from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell
-from trainbudget_batch.output.workbook.scenarios import ScenarioSheet, is_on_the_way
-from trainbudget_batch.results.as_typed import text_in_place_of_value
+from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
+from trainbudget_batch.output.workbook.table import step_column
+from trainbudget_batch.results.formulas import candidates, with_values
 
 _COLUMNS = 7
 _PICK, _FOUND = "$B$2", "$B$3"
-_BASIS = looks.SOFT.but(ruled=True)
+_BASIS = styles.SOFT.but(ruled=True)
 
 
 class DetailSheet:
     def __init__(self, book: Book, scenarios: ScenarioSheet) -> None:
         self._scenarios, self._currency = scenarios, scenarios.results.currency
-        self._first = scenarios.frame.head(1)
+        # It opens on the first scenario that has a model, since a licence or a reserve would leave it nearly empty.
+        tokens = scenarios.source_of(TOKENS_B)
+        self._at = (scenarios.frame[tokens].is_not_null().arg_max() or 0) if tokens else 0
+        self._first = scenarios.frame.slice(self._at, 1)
         self._page = page = book.page("Detail", [34, 19, *[16] * (_COLUMNS - 2)])
-        page.add(Cell("One scenario in detail", looks.TITLE))
+        page.add(Cell("One scenario in detail", styles.TITLE))
         if self._first.is_empty():
             page.say("There is no valid scenario to show.")
             return
         self._add_picker()
         self._add_inputs()
-        for topic, fields in groupby((f for f in scenarios.fields if not is_on_the_way(f)), lambda field: field.topic):
+        for topic, fields in groupby((f for f in scenarios.fields if f.reads_as_result), lambda field: field.topic):
             page.heading(topic.value)
             for field in fields:
-                self._add_line(field, field.name, field.basis)
-        if scenarios.source_of(MFU_PERCENT):
-            self._add_sensitivity()
+                self._add_line(field, field.name, field.meaning)
+        if scenarios.source_of(MFU_PERCENT) and scenarios.source_of(TOKENS_B):
+            sensitivity, capacity = scenarios.sweeps
+            self._add_sensitivity(sensitivity)
             page.heading("What the budget buys")
-            self._add_table(
-                BUDGET_MULTIPLE,
-                "Multiple of the budget",
-                [Cell(each) for each in BUDGET_MULTIPLES],
-                capacity_fields(scenarios.program),
-            )
-        if steps := [field for field in scenarios.fields if is_on_the_way(field)]:
+            self._add_table(capacity, "Multiple of the budget")
+        chosen = [each for each in scenarios.choices.variables if isinstance(each, Field)]
+        # The rest is for tracing a figure on screen.
+        page.sheet.print_area = f"A1:{column_letters(_COLUMNS)}{page.row}"
+        if steps := [*chosen, *(field for field in scenarios.fields if not field.reads_as_result)]:
             page.heading("Values used on the way")
             for field in steps:
-                self._add_line(field, field.name, field.basis)
+                self._add_line(field, field.name, field.meaning)
 
     def _add_picker(self) -> None:
         page, last = self._page, self._scenarios.last_valid_row
-        picked = looks.INPUT.but(align="left", bold=True, number_format="@")
+        picked = styles.INPUT.but(align="left", bold=True, number_format="@")
         page.add(
-            Cell("Pick a scenario", looks.PLAIN.but(bold=True)), Cell(self._first["name"][0], picked, span=_COLUMNS - 1)
+            Cell("Pick a scenario", styles.PLAIN.but(bold=True)),
+            Cell(self._first["name"][0], picked, span=_COLUMNS - 1),
         )
         # MATCH would ignore case, and take * and ? as wildcards.
         names = self._scenarios.bounded_column("name")
         found = f'SUMPRODUCT(MAX(EXACT({names},{_PICK})*({names}<>"")*ROW({names})))'
-        page.add(Cell("Its row in Scenarios", looks.SOFT), Cell(2, looks.SOFT, found))
+        page.add(Cell("Its row in Scenarios", styles.SOFT), Cell(self._at + 2, styles.SOFT, found))
         choice = DataValidation(
             "list", formula1=names if last == self._scenarios.page.row else f"Scenarios!$A$2:$A${last}"
         )
@@ -81,17 +81,19 @@ class DetailSheet:
         return f'IF(OR({_FOUND}=0,{cell}=""),"",{cell})'
 
     def _add_line(self, field: Field, source: str, basis: str, instead: str | None = None) -> None:
-        look = self._scenarios.looks[source].but(colour=looks.BODY.colour, fill=None, align="right", bold=True)
+        style = self._scenarios.styles[source].but(colour=styles.BODY.colour, fill=None, align="right", bold=True)
         # A formula in a cell that is formatted as text would show itself once it is touched.
-        look = look.but(number_format="General") if look.number_format == "@" else look
-        value = Cell(instead or self._first[source][0], look, self._or_blank(source))
-        self._page.add(Cell(field.header(self._currency), looks.TEXT), value, Cell(basis, _BASIS, span=_COLUMNS - 2))
+        style = style.but(number_format="General") if style.number_format == "@" else style
+        value = Cell(instead or self._first[source][0], style, self._or_blank(source))
+        self._page.add(Cell(field.header(self._currency), styles.TEXT), value, Cell(basis, _BASIS, span=_COLUMNS - 2))
 
     def _add_inputs(self) -> None:
-        self._page.heading("Inputs (edit them in Scenarios)")
-        assumed = {each.field for each in self._scenarios.results.checked.assumptions}
+        self._page.heading(
+            f"Inputs (edit them in Scenarios{' or Defaults' if self._scenarios.entries.defaults.values else ''})"
+        )
+        assumed = {each.field for each in self._scenarios.results.typed.assumptions}
         for field in self._scenarios.inputs:
-            text = text_in_place_of_value(field, self._scenarios.results.checked)
+            text = self._scenarios.results.typed.text_in_place_of_value(field)
             instead = None if text is None else self._first.select(text).item()
             source = self._scenarios.source_of(field)
             if source in (None, field.typed.name) or field not in assumed | {*self._scenarios.fields}:
@@ -99,17 +101,14 @@ class DetailSheet:
             else:
                 self._add_line(field, source, "Assumed, unless it is typed." if field in assumed else "")
 
-    def _add_sensitivity(self) -> None:
-        page, scenarios = self._page, self._scenarios
-        page.start_new_paper()
+    def _add_sensitivity(self, plan: SweepPlan) -> None:
+        page, fields = self._page, plan.sweep.show
+        page.break_page()
         page.heading("At other MFUs")
         page.say(
-            "These are other assumptions, not a confidence interval. The last row is the scenario's own.", looks.SOFT
+            "These are other assumptions, not a confidence interval. The last row is the scenario's own.", styles.SOFT
         )
-        source = scenarios.source_of(MFU_PERCENT) or ""
-        own = Cell(self._first[source][0], looks.BODY.but(bold=True), self._or_blank(source))
-        fields = sensitivity_fields(scenarios.program)
-        first = self._add_table(MFU_PERCENT, MFU_PERCENT.header(), [*map(Cell, SENSITIVITY_MFUS), own], fields)
+        first = self._add_table(plan, MFU_PERCENT.header())
         shown = next(field for field in (ELAPSED_DAYS, DAYS, GPU_HOURS) if field in fields)
         column, last = fields.index(shown) + 2, page.row
         series = [
@@ -121,47 +120,39 @@ class DetailSheet:
         ]
         charts.add_scatter(page, f"{shown.label} against MFU", MFU_PERCENT.header(), shown.header(), series)
 
-    def _add_table(self, varied: Variable, header: str, keys: Sequence[Cell], fields: Sequence[Field]) -> int:
-        """Works the fields out again for each key. Whatever does not rest on the key is taken from Scenarios."""
+    def _add_table(self, plan: SweepPlan, header: str) -> int:
+        """A row for each candidate, with its working in hidden columns. Gives the first row's number."""
         scenarios, page = self._scenarios, self._page
-        varying = scenarios.program.with_columns(varied.name)
-        settled = [field.name for field in scenarios.fields if varied.name not in varying.leaves(field)]
-        program = varying.with_columns(*settled)
-        letters = {field.name: column_letters(at) for at, field in enumerate(fields, 2)} | {varied.name: "A"}
-        keyed = self._first.drop(varied.name, strict=False).join(
-            pl.DataFrame({varied.name: [key.value for key in keys]}, {varied.name: pl.Float64}),
-            how="cross",
-            maintain_order="right",
-        )
-        values = Calculation(program, {field.name: field for field in fields}).add_to(keyed)
-        page.add(
-            Cell(header, looks.HEADER),
-            *(Cell(field.header(self._currency), looks.HEADER) for field in fields),
-            height=34,
-        )
-        first = page.row + 1
+        sweep = plan.sweep
+        ((varied, keys),) = plan.values.items()
+        steps = excel_steps(plan.program, sweep.show, cell_length=60)
+        working = [each for each in steps.formulas if each not in sweep.show]
+        columns = {varied: 1} | {each: at for at, each in enumerate(sweep.show, 2)}
+        columns |= {each: at for at, each in enumerate(working, max(_COLUMNS, len(columns)) + 1)}
+        formulas = dict(zip(sweep.show, steps.results, strict=True)) | steps.formulas
+        rows = with_values(plan.program, formulas, candidates(plan, self._first))
+        page.hide_columns([columns[each] for each in working])
+
+        def picked(variable: Variable) -> str:
+            return scenarios.address(variable, self._picked)
 
         def cell_of(variable: Variable) -> str:
-            if variable.name in letters:
-                return f"{letters[variable.name]}{page.row + 1}"
-            return self._picked(variable.name)
+            return f"{column_letters(columns[variable])}{page.row + 1}" if variable in columns else picked(variable)
 
-        def inlined(node: Node) -> Node:
-            if isinstance(node, Variable):
-                return node if node.name in letters or node.name in program.columns else inlined(program.formula(node))
-            return node.with_args(tuple(map(inlined, node.args)))
+        renderer, own = (ExcelRenderer(cell, scenarios.lookups.range_of) for cell in (cell_of, picked))
+        headers = (Cell(f.header(self._currency), styles.HEADER) for f in sweep.show if isinstance(f, Field))
+        page.add(Cell(header, styles.HEADER), *headers, height=34)
+        for key, row in zip(keys, rows.iter_rows(named=True), strict=True):
+            is_own = not isinstance(key, Const)
+            body = styles.BODY.but(bold=is_own)
+            key_style = body.but(align="center", number_format="0.00" if is_own else "General")
+            cells = {1: Cell(row[varied.name], key_style, own.formula(key) if is_own else None)}
+            for each, formula in formulas.items():
+                style = styles.for_display(step_column(each, "").display, body, 0, _size(row[each.name]))
+                cells[columns[each]] = Cell(row[each.name], style, renderer.step(each, formula))
+            page.add(*(cells.get(at, Cell()) for at in range(1, max(cells) + 1)))
+        return page.row - len(keys) + 1
 
-        renderer = ExcelRenderer(cell_of, scenarios.lookups.range_of)
-        for key, row in zip(keys, values.iter_rows(named=True), strict=True):
-            cells = [
-                Cell(
-                    key.value,
-                    key.look.but(ruled=True, align="center", number_format="0.00" if key.formula else "General"),
-                    key.formula,
-                )
-            ]
-            for field in fields:
-                look = looks.for_display(field.display, looks.BODY.but(bold=key.look.bold), 0, values[field.name].max())  # type: ignore[arg-type]
-                cells.append(Cell(row[field.name], look, renderer.formula(inlined(program.formula(field)))))
-            page.add(*cells)
-        return first
+
+def _size(value: object) -> float | None:
+    return abs(value) if isinstance(value, float) else None

@@ -1,104 +1,172 @@
-"""The tables that formulas look things up in, and the file's other tables."""
+"""A sheet for each table that the file has or that a formula looks up."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
+from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
+from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.model.costs import PROVIDER
+from trainbudget_batch.load.headers import VERSION_1
+from trainbudget_batch.load.written import WORKED_OUT_PREFIX
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.energy import REGION
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.tables import TABLES
-from trainbudget_batch.output.workbook import looks
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
-from trainbudget_batch.output.workbook.settings import settings_page
-from trainbudget_batch.output.workbook.table import Column, TablePage
+from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
+from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, as_shown, input_column, step_column
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.formulas import with_values
+from trainbudget_batch.results.table_rows import table_program, table_rows
 
+TotalOf = Callable[[Node, Node, str], str | None]
+"""The formula that sums a figure over the scenarios whose key is in a cell. None if the sheet lacks some."""
 _SPARE_ROWS = 20
-_FIXED = {
+_READ_ONLY = {
     "regions": (
         "Regions",
         "Built in, and only looked up. For another figure, give the scenario a carbon intensity.",
         [
-            Column("Region", "region"),
-            Column("Name", "name"),
-            Column("kg CO2e per kWh", "kg_co2e_per_kwh", Display.EXACT),
-            Column("Year", "year"),
-            Column("Source", "source", look=looks.BODY.but(wraps=True, size=9), width=90),
+            SheetColumn("Region", "region"),
+            SheetColumn("Name", "name"),
+            SheetColumn("kg CO2e per kWh", "kg_co2e_per_kwh", Display.EXACT),
+            SheetColumn("Year", "year"),
+            SheetColumn("Source", "source"),
         ],
     ),
     "history": (
         "Forecast",
-        "Worked out from History, as written. After an edit there, run trainbudget on this workbook.",
+        "Worked out from Past runs, as written. After an edit there, run trainbudget on this workbook.",
         [
-            Column("Finished run", "name"),
-            Column("GPU", "gpu"),
-            Column("Parameters at work (B)", "size_b", Display.EXACT),
-            Column("In FP8", "is_fp8", Display.WHOLE),
-            Column("Has experts", "is_moe", Display.WHOLE),
-            Column("ln(actual MFU / published MFU)", "residual", Display.RATE),
+            SheetColumn("Finished run", "name"),
+            SheetColumn("GPU", "gpu"),
+            SheetColumn("Parameters at work (B)", "size_b", Display.EXACT),
+            SheetColumn("In FP8", "is_fp8", Display.WHOLE),
+            SheetColumn("Has experts", "is_moe", Display.WHOLE),
+            SheetColumn("ln(actual MFU / published MFU)", "residual", Display.RATE),
         ],
     ),
 }
+"""The sheet, note and columns of tables that no file can state. Any other such table is a hidden sheet."""
 
 
-def input_column(field: Input, currency: str, source: str, text_instead: pl.Expr | None = None) -> Column:
-    display = Display.EXACT if field.display is Display.AMOUNT else field.display
-    # As text, so that Excel does not make a date of a name such as 7-1.
-    look = looks.INPUT.but(number_format="@") if display is Display.TEXT else looks.INPUT
-    return Column(field.header(currency), source, display, look, looks.INPUT_HEADER, text_instead=text_instead)
+class _Table:
+    def __init__(self, results: Results, name: str, is_looked_up: bool) -> None:
+        self.name = name
+        self.spec = spec = TABLES.get(name)
+        self.sheet, self.note, self.steps = _title(name), "", dict[Variable, Node]()
+        self.inputs: list[Input] = []
+        if spec is None:
+            self.frame = frame = results.program.tables[name]
+            plain = [_plain_column(frame, each) for each in frame.columns]
+            self.sheet, self.note, columns = _READ_ONLY.get(
+                name, (self.sheet, "Only looked up, and as written.", plain)
+            )
+            self.columns = list(columns)
+            return
+        self.frame = table_rows(results, name) if is_looked_up or spec.results else results.file.own_tables[name]
+        program = table_program(results, name)
+        applying = [field for field in spec.results if not isinstance(program.formula(field), Const)]
+        # The results have folded a blank column away, so it is left off: a value typed there would change nothing.
+        whole = program.with_columns(*(field.name for field in spec.columns))
+        unused = frozenset().union(*map(whole.leaves, spec.results)) - program.columns
+        unused -= set() if applying else set(VERSION_1.get(name, ()))
+        self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
+        self.columns = [input_column(field, results.currency, field.name) for field in self.inputs]
+        if applying:
+            # An alias still gets its column, since other sheets look it up by name.
+            found = excel_steps(program, applying, cell_length=130)
+            aliases = {field: node for field, node in zip(applying, found.results, strict=True) if node is not field}
+            self.steps = found.formulas | aliases
+            self.frame = with_values(program, self.steps, self.frame)
+        shown = [*(total for total in spec.totals if total in program.variables(applying)), *applying]
+        self.columns += [step_column(each, results.currency) for each in shown]
+        self.columns += [
+            replace(step_column(v, results.currency), outline_level=1) for v in self.steps if v not in shown
+        ]
+
+    def letters(self, source: str) -> str:
+        """A column that only formulas need, such as a fit's range, is added once one asks for it."""
+        if source not in (each.source for each in self.columns):
+            if typed := [field for field in (self.spec.columns if self.spec else ()) if field.name == source]:
+                self.columns.append(input_column(typed[0], "", source))
+                return column_letters(len(self.columns))
+            column = _plain_column(self.frame, source)
+            header = WORKED_OUT_PREFIX + column.header
+            self.columns.append(replace(column, header=header, header_style=styles.WORKING_HEADER, formula=OWN_VALUE))
+        return column_letters([each.source for each in self.columns].index(source) + 1)
+
+    def cell(self, variable: Variable) -> str:
+        cell = self.letters(variable.name) + ROW
+        return as_shown(variable, cell) if isinstance(variable, Input) else cell
 
 
 class Lookups:
     def __init__(self, results: Results) -> None:
         self._results = results
-        tables, inputs = results.program.tables, results.checked.inputs
-        own = results.file.own_tables
-        is_used = {"accelerators": True, "prices": PROVIDER in inputs, "regions": REGION in inputs}
-        frames = {
-            **own,
-            **{name: tables[name] for name, used in is_used.items() if used},
-            "history": tables.get("history", pl.DataFrame()),
-        }
-        self._frames = {name: frame for name, frame in frames.items() if not frame.is_empty()}
+        self._tables: dict[str, _Table] = {}
 
-    def range_of(self, table: str, column: str) -> str:
-        """With spare rows for what a user adds. A sum over the history must meet no blank."""
-        if table in _FIXED:
-            sheet, _, columns = _FIXED[table]
-            at, spare = [each.source for each in columns].index(column), 0
-        else:
-            sheet, spare = table.capitalize(), _SPARE_ROWS
-            at = [each.name for each in TABLES[table].columns].index(column)
-        letters = column_letters(at + 1)
-        return f"{sheet}!${letters}$2:${letters}${self._frames[table].height + 1 + spare}"
+    def range_of(self, name: str, column: str) -> str:
+        """With spare rows for what a user adds. A read-only table has none, since a sum over it must meet no blank."""
+        if name not in self._tables:
+            self._tables[name] = _Table(self._results, name, is_looked_up=True)
+        table = self._tables[name]
+        letters, last = table.letters(column), table.frame.height + 1 + (_SPARE_ROWS if table.spec else 0)
+        sheet = f"'{table.sheet}'" if " " in table.sheet else table.sheet
+        return f"{sheet}!${letters}$2:${letters}${last}"
 
     def names_for(self, field: Input) -> str | None:
         """The range for a drop-down."""
-        table = getattr(field, "names_from", "")
-        key = {"regions": "region", "prices": "provider"}.get(table, "name")
-        return self.range_of(table, key) if table in self._frames else None
+        name = getattr(field, "names_from", "")
+        rows = self._results.program.tables.get(name, pl.DataFrame())
+        return (
+            self.range_of(name, {"regions": "region", "prices": "provider"}.get(name, "name")) if rows.height else None
+        )
 
-    def add_pages(self, book: Book) -> None:
-        for name, spec in TABLES.items():
-            if name in self._frames:
-                frame = self._frames[name]
-                columns = [input_column(field, self._results.currency, field.name) for field in spec.columns]
-                columns = [
-                    replace(each, look=each.look.but(wraps=True, size=9), width=70) if each.source == "source" else each
-                    for each in columns
-                ]
-                page = TablePage(book, name.capitalize(), frame, columns).page
-                page.sheet.page_setup.fitToWidth = 1
-                for at, field in enumerate(spec.columns, 1):
-                    validate(page.sheet, field, column_letters(at), 2, page.row + _SPARE_ROWS)
-        settings_page(book, self._results)
-        for name, (sheet, note, columns) in _FIXED.items():
-            if name in self._frames:
-                page = TablePage(book, sheet, self._frames[name], columns, note).page
-                page.sheet.page_setup.fitToWidth = 1
-                # An edit here would move the formulas, and be lost on the next run.
-                page.sheet.protection.sheet = True
+    def add_pages(self, book: Book, total_of: TotalOf) -> None:
+        """After every other sheet, whose formulas decide which tables are needed."""
+        for name, rows in self._results.file.own_tables.items():
+            if rows.height and name not in self._tables:
+                self._tables[name] = _Table(self._results, name, is_looked_up=False)
+        formulas: dict[str, dict[str, str]] = {}
+        while name := next((each for each in self._tables if each not in formulas), ""):
+            formulas[name] = self._formulas(self._tables[name], total_of)
+        for name in dict.fromkeys([*TABLES, *self._tables]):
+            if name in self._tables:
+                _add_page(book, self._tables[name], formulas[name])
+
+    def _formulas(self, table: _Table, total_of: TotalOf) -> dict[str, str]:
+        renderer = ExcelRenderer(table.cell, self.range_of)
+        formulas = {each.name: renderer.step(each, formula) for each, formula in table.steps.items()}
+        if table.spec:
+            for total, (key, summed) in table.spec.totals.items():
+                formulas[total.name] = total_of(summed, key, table.letters(table.spec.key[0]) + ROW) or OWN_VALUE
+        return formulas
+
+
+def _add_page(book: Book, table: _Table, formulas: dict[str, str]) -> None:
+    columns = [
+        replace(each, style=each.style.but(wraps=True, size=9), width=110)
+        if each.source == "source"
+        else replace(each, formula=formulas.get(each.source, each.formula))
+        for each in table.columns
+    ]
+    page = TablePage(book, table.sheet, table.frame, columns, table.note).page
+    page.sheet.page_setup.fitToWidth = 1
+    page.fit_rows_to_paper(60)
+    # An edit of a read-only table would move the formulas, and be lost on the next run.
+    page.sheet.protection.sheet = table.spec is None
+    page.sheet.sheet_state = "visible" if table.spec or table.name in _READ_ONLY else "hidden"
+    for at, field in enumerate(table.inputs, 1):
+        validate(page.sheet, field, column_letters(at), 2, page.row + _SPARE_ROWS)
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _plain_column(frame: pl.DataFrame, source: str) -> SheetColumn:
+    return SheetColumn(_title(source), source, Display.EXACT if frame.schema[source].is_numeric() else Display.TEXT)

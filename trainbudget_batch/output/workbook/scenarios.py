@@ -1,6 +1,6 @@
-"""The Scenarios sheet: what was typed, then everything that follows from it as live formulas."""
+"""The Scenarios sheet: what was typed and the headline results, then all that lies between, folded away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -8,87 +8,95 @@ from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Font
 from openpyxl.styles.differential import DifferentialStyle
 
-from trainbudget_batch.calculate import columns as grid_columns
-from trainbudget_batch.formula.to_excel import ExcelRenderer
-from trainbudget_batch.formula.to_polars import DTYPES, Calculation
-from trainbudget_batch.formula.tree import Variable
+from trainbudget_batch.formula.sweep import SweepPlan
+from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
+from trainbudget_batch.formula.tree import Node, Variable, when
 from trainbudget_batch.load.cells import column_letters
+from trainbudget_batch.load.written_rows import INVALID_REMARK, ROW_KIND_HEADER, SCENARIO_ROW
 from trainbudget_batch.model import compute, hardware, intervals, memory, workload
 from trainbudget_batch.model.breakdown import PART_FIELDS
-from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
-from trainbudget_batch.model.registry import DECLARED, INPUTS, ROW_CHECK, by_topic
-from trainbudget_batch.model.written import label_columns, worked_out_header
-from trainbudget_batch.output.workbook import looks
+from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
+from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.output.columns import BRIEF
+from trainbudget_batch.output.side_tables import live_sweeps
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
-from trainbudget_batch.output.workbook.cell_xml import ROW
-from trainbudget_batch.output.workbook.lookups import Lookups, input_column
-from trainbudget_batch.output.workbook.table import Column, TablePage
+from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
+from trainbudget_batch.output.workbook.choices import HeldChoices
+from trainbudget_batch.output.workbook.entries import Entries, as_text, name_and_labels
+from trainbudget_batch.output.workbook.lookups import Lookups
+from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, step_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
-from trainbudget_batch.results import as_typed
+from trainbudget_batch.results.as_typed import with_blank_inputs
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.formulas import with_values
 from trainbudget_batch.results.overview import Overview
 from trainbudget_batch.results.working import shown_results
-from trainbudget_batch.validate.checked import Checked
 
 SMALL_BATCH = 1_000
 """Up to here, a workbook has the long tables, and each scenario its typical MFU and a live check."""
 _ALWAYS_EDITABLE = (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT)
-_INVALID = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
-
-
-def is_on_the_way(field: Field) -> bool:
-    """As against a result. Tokens per parameter is an input too, but is read as a result."""
-    return isinstance(field, Input | Step) and field is not workload.TOKENS_PER_PARAMETER
+_ROW_KIND = "row_kind"
+_ORDER: dict[Variable, int] = {field: at for at, field in enumerate(DECLARED)}
 
 
 class ScenarioSheet:
     def __init__(self, book: Book, results: Results, overview: Overview, lookups: Lookups) -> None:
-        checked = results.checked
         self.results, self.lookups = results, lookups
-        has_models = results.program.applies(workload.FLOPS) or not checked.valid_count
+        has_models = results.program.applies(workload.FLOPS) or not results.valid_count
         self.inputs = by_topic(
-            field for field in INPUTS if field in checked.inputs or (has_models and field in _ALWAYS_EDITABLE)
+            field for field in INPUTS if field in results.typed.inputs or (has_models and field in _ALWAYS_EDITABLE)
         )
-        self.program = results.program.with_columns(*(field.typed.name for field in self.inputs))
-        self.fields = self._worked_out(overview)
-        self.frame = self._calculate()
+        typed = (each.name for field in self.inputs for each in (field.typed, as_text(field)))
+        self.program = results.program.with_columns(*typed)
+        wanted = self._wanted(overview)
+        sweeps = live_sweeps(self.program)
+        shown_in_detail = [field for sweep in sweeps for field in sweep.show]
+        self.choices = choices = HeldChoices(self.program, [*wanted, *shown_in_detail, IS_INVALID], self.inputs)
 
-        typed = typed_columns(checked, self.inputs, results.currency)
-        self.letters = {column.source: column_letters(at) for at, column in enumerate(typed, 1)}
-        self.letters |= {field.name: column_letters(at) for at, field in enumerate(self.fields, len(typed) + 1)}
-        renderer = ExcelRenderer(lambda variable: self.address(variable, ROW), lookups.range_of)
-        live = [
-            Column(
-                worked_out_header(field, results.currency),
-                field.name,
-                # A formula with no format of its own would take that of a date that it reads.
-                Display.RATE if field.display is Display.EXACT else field.display,
-                look=looks.BODY.but(colour=looks.RED, bold=True) if field is ROW_CHECK else looks.BODY,
-                header_look=looks.WORKING_HEADER if isinstance(field, Input | Step) else looks.HEADER,
-                formula=renderer.formula(self.program.formula(field)),
-            )
-            for field in self.fields
-        ]
-        table = TablePage(book, "Scenarios", self.frame, [*typed, *live])
+        held = {each.name: each for each in choices.variables}
+        valid = with_blank_inputs(pl.concat(results.chunks(held, "Calculating", results.typed.columns)), self.inputs)
+        invalid = with_blank_inputs(results.typed.invalid_rows(), self.inputs) if results.invalid_count else valid[:0]
+        all_rows = pl.concat([valid, invalid], how="diagonal")
+        self.entries = entries = Entries(self.inputs, results.typed, all_rows, results.currency)
+        self.program = choices.program
+        self.checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
+        self.checks += [choices.check] if choices.variables else []
+        self.sweeps = [SweepPlan(sweep, self.program) for sweep in sweeps]
+        """Sensitivity and capacity, which take from this sheet all that does not rest on their candidates."""
+        wanted += [*self.checks, *(node for plan in self.sweeps for node in plan.inputs.values())]
+        self._steps = excel_steps(self.program, wanted).formulas
+        self.fields = sorted((each for each in self._steps if isinstance(each, Field)), key=_place)
+        self.frame = self._calculate(valid)
+
+        columns = self._columns()
+        self.letters = {column.source: column_letters(at) for at, column in enumerate(columns, 1)}
+        formulas = self._formulas()
+        columns = [replace(each, formula=formulas.get(each.source)) for each in columns]
+        table = TablePage(book, "Scenarios", self.frame, columns)
         self.page: Page = table.page
         self.last_valid_row = self.page.row
-        self.looks = {column.source: look for column, look in zip((*typed, *live), table.looks, strict=True)}
-        if results.invalid_count:
-            invalid = self._with_blank_inputs(as_typed.invalid_rows(checked)).with_columns(remark=pl.lit(_INVALID))
-            table.add(
-                invalid, [*typed, Column("", "remark")], [*table.looks[: len(typed)], looks.ALARM.but(wraps=False)]
-            )
-        self._finish()
+        self.styles = dict(zip(self.letters, table.styles, strict=True))
+        if invalid.height:
+            cells = {at: each for at, each in enumerate(columns) if not each.formula}
+            remark = SheetColumn("", "remark", style=styles.ALARM.but(wraps=False))
+            cells[next(at for at, each in enumerate(columns) if each.formula)] = remark
+            table.add(entries.add_to(invalid).with_columns(remark=pl.lit(INVALID_REMARK)), cells)
+        self._add_rules(book)
 
-    def address(self, variable: Variable, row: str) -> str:
-        for field in self.inputs:
-            if variable is field.says_keyword:
-                return f'({self.letters[field.typed.name]}{row}="{field.keyword}")'
-        return f"{self.letters[variable.name]}{row}"
+    def address(self, variable: Variable, cell: Callable[[str], str]) -> str:
+        """`cell` gives the address of a column's cell in the row at hand."""
+        kind, _, name = variable.name.partition(".")
+        if kind == "keyword":
+            keyword = next(field.keyword for field in self.inputs if field.name == name)
+            return f'({cell(f"typed.{name}")}="{keyword}")'
+        if kind == "edited":
+            return f'({cell(f"typed.{name}")}&""<>{cell(f"kept.{name}")}&"")'
+        return cell(f"typed.{name}" if kind == "entered" else variable.name)
 
-    def source_of(self, field: Field) -> str | None:
+    def source_of(self, field: Node) -> str | None:
         """The column that holds a field's value, which may be that of another field or of an input."""
         found = self.program.simplify(field)
         return found.name if isinstance(found, Variable) and found.name in self.letters else None
@@ -101,63 +109,123 @@ class ScenarioSheet:
         letters = self.letters[source]
         return f"Scenarios!${letters}$2:${letters}${self.page.row + SPARE_ROWS}"
 
+    def down_to_last_scenario(self, source: str) -> str:
+        last = f'MATCH("zzz",{self.whole_column(_ROW_KIND)})'
+        return f"Scenarios!${self.letters[source]}$2:INDEX({self.whole_column(source)},{last})"
+
+    @property
+    def is_scenario(self) -> str:
+        """1 for each row of `bounded_column` that has a scenario's formulas, and 0 for a user's own sums."""
+        return f'({self.bounded_column(_ROW_KIND)}="{SCENARIO_ROW}")'
+
+    def total(self, source: str, *conditions: str) -> str:
+        return f"SUMPRODUCT({'*'.join([self.is_scenario, *conditions])}*1,{self.bounded_column(source)})"
+
+    def total_by(self, summed: Node, key: Node, cell: str) -> str | None:
+        """Of the scenarios whose key is in the cell. None where the sheet holds only a selection."""
+        source, keys = self.source_of(summed), self.source_of(key)
+        if self.results.selection.drops_rows or not source or not keys:
+            return None
+        return self.total(source, f"({self.bounded_column(keys)}={cell})")
+
     def column_number(self, source: str) -> int:
         return list(self.letters).index(source) + 1
 
-    def _worked_out(self, overview: Overview) -> list[Field]:
-        """The values that inputs fall back on, then the results, then the steps on the way."""
+    def _wanted(self, overview: Overview) -> list[Node]:
         results, program = self.results, self.program
-        wanted = [*shown_results(program), BUDGET_GPU_HOURS]
-        wanted += [ROW_CHECK] if results.count <= SMALL_BATCH else []
+        wanted: list[Node] = [*shown_results(program)]
         if results.count <= SMALL_BATCH or overview.counts["auto"]:
             wanted.append(intervals.TYPICAL_MFU_PERCENT)
         if overview.counts["too_large"]:
             wanted += [memory.MIN_GPUS_FOR_MEMORY, memory.FITS_IN_MEMORY]
         if results.kind == "plan":
             wanted += PART_FIELDS if any(program.applies(field) for field in PART_FIELDS[2:]) else []
-        fields = by_topic(step for layer in program.steps(wanted) for step in layer if isinstance(step, Field))
-        order = {field: at for at, field in enumerate(DECLARED)}
+        specs = (TABLES[name] for name, rows in results.file.own_tables.items() if rows.height)
+        return wanted + [field for spec in specs for pair in spec.totals.values() for field in pair]
 
-        def place(field: Field) -> tuple[int, int, int]:
-            comes_first = field in (ROW_CHECK, *_ALWAYS_EDITABLE)
-            return (
-                0 if comes_first else 2 if is_on_the_way(field) else 1,
-                list(Topic).index(field.topic),
-                order.get(field, len(order)),
-            )
-
-        return sorted(fields, key=place)
-
-    def _with_blank_inputs(self, rows: pl.DataFrame) -> pl.DataFrame:
-        blank = (field for field in self.inputs if field.typed.name not in rows.columns)
-        return rows.with_columns(pl.lit(None, DTYPES[field.type]).alias(field.typed.name) for field in blank)
-
-    def _calculate(self) -> pl.DataFrame:
-        results = self.results
-        typed = pl.concat(results.chunks({}, "Calculating", results.checked.typed_columns))
-        return Calculation(self.program, {field.name: field for field in self.fields}).add_to(
-            self._with_blank_inputs(typed)
+    def _calculate(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = self.entries.add_to(rows).with_columns(
+            pl.lit(SCENARIO_ROW).alias(_ROW_KIND),
+            *(pl.lit(False).alias(each.name) for each in self.choices.edited.values()),
+            *(pl.col(field.typed.name).alias(f"kept.{field.name}") for field in self.choices.edited),
         )
+        return with_values(self.program, self._steps, rows)
 
-    def _finish(self) -> None:
+    def _columns(self) -> list[SheetColumn]:
+        """Outline level 1 has the inputs that follow Defaults and the other results, and level 2 the working."""
+        entries, currency = self.entries, self.results.currency
+        name, *labels = name_and_labels(self.results.typed)
+        steps = {each.name: step_column(each, currency) for each in (*self.fields, *self._steps)}
+        checks = [replace(steps.pop(f.name), style=styles.ALARM_BODY, header_style=styles.HEADER) for f in self.checks]
+        chosen = [step_column(each, currency) for each in self.choices.variables]
+        headlines = (self.program.simplify(f) for f in (workload.TOKENS_B, *BRIEF) if self._adds_something(f))
+        first = [steps.pop(each.name) for each in headlines if isinstance(each, Variable) and each.name in steps]
+        results = [steps.pop(field.name) for field in self.fields if field.reads_as_result and field.name in steps]
+        kept = [
+            replace(column, header=column.header.replace("entered", "searched"), source=f"kept.{field.name}")
+            for field in self.choices.edited
+            for column in [entries.resolved_column(field)]
+        ]
+        kind = SheetColumn(ROW_KIND_HEADER, _ROW_KIND, header_style=styles.WORKING_HEADER)
+        working = [*map(entries.resolved_column, entries.resolved), *steps.values(), *kept, kind]
+        return [
+            name,
+            *(entries.column(field) for field in self.inputs if field not in entries.folded),
+            *labels,
+            *checks,
+            *first,
+            *(
+                each if "chosen" in each.header else replace(each, header=f"{each.header}, as chosen")
+                for each in chosen
+            ),
+            *(replace(column, outline_level=1) for column in (*map(entries.column, entries.folded), *results)),
+            *(replace(column, outline_level=2) for column in working),
+        ]
+
+    def _adds_something(self, field: Field) -> bool:
+        """An input's used value is a headline where it is not the typed one, as with an assumed MFU."""
+        if not isinstance(field, Input) or field not in self.inputs or field.reads_as_result:
+            return True
+        return field in self._steps and self.frame[field.name].ne_missing(self.frame[field.typed.name]).any()
+
+    def _formulas(self) -> dict[str, str]:
+        renderer = ExcelRenderer(
+            lambda v: self.address(v, lambda name: self.letters[name] + ROW), self.lookups.range_of
+        )
+        # A held value is written as a formula, so that typing over it is noticed like any other.
+        held = [*(each.name for each in self.choices.variables), *(f"kept.{f.name}" for f in self.choices.edited)]
+        return {
+            **{each.name: renderer.step(each, formula) for each, formula in self._steps.items()},
+            **{field.typed.name: self.entries.formula(field, self.letters) for field in self.entries.resolved},
+            **dict.fromkeys(held, OWN_VALUE),
+            _ROW_KIND: f'"{SCENARIO_ROW}"',
+        }
+
+    def _add_rules(self, book: Book) -> None:
         sheet, last = self.page.sheet, self.page.row + SPARE_ROWS
+        lists = {field: self.lookups.names_for(field) for field in self.inputs}
+        keywords = {field for field in self.inputs if field.says_keyword.name in self.program.columns}
         for field in self.inputs:
-            letters, is_live = self.letters[field.typed.name], field.says_keyword.name in self.program.columns
-            validate(sheet, field, letters, 2, last, self.lookups.names_for(field), takes_keyword=is_live)
+            letters = self.letters[self.entries.source(field)]
+            validate(sheet, field, letters, 2, last, lists[field], takes_keyword=field in keywords)
+        self.entries.add_defaults_page(book, lists, keywords)
         for letters in (self.letters[each.name] for each in self.fields if each.display is Display.FLAG):
-            in_red = DifferentialStyle(font=Font(color=looks.RED, bold=True))
+            in_red = DifferentialStyle(font=Font(color=styles.RED, bold=True))
             rule = Rule("cellIs", operator="equal", formula=["FALSE"], dxf=in_red)
             sheet.conditional_formatting.add(f"{letters}2:{letters}{max(self.last_valid_row, 2)}", rule)
 
 
-def typed_columns(checked: Checked, inputs: Sequence[Input], currency: str) -> list[Column]:
-    typed = [
-        input_column(field, currency, field.typed.name, as_typed.text_in_place_of_value(field, checked))
-        for field in inputs
-    ]
-    name = input_column(workload.NAME, currency, "name")
-    labels = [
-        replace(name, header=header, source=grid_columns.label(label))
-        for label, header in label_columns(checked.labels).items()
-    ]
-    return [name, *typed, *labels]
+def _row_check(has_bad_cell: Node) -> Step:
+    """The declared check, which also looks at what a spreadsheet lets into a cell."""
+    return Step(
+        ROW_CHECK.name,
+        label=ROW_CHECK.label,
+        topic=ROW_CHECK.topic,
+        formula=when(IS_INVALID | has_bad_cell, "INVALID"),
+        meaning=ROW_CHECK.meaning,
+        display=Display.TEXT,
+    )
+
+
+def _place(field: Field) -> tuple[int, int]:
+    return list(Topic).index(field.topic), _ORDER.get(field, len(_ORDER))

@@ -1,32 +1,40 @@
 """The Settings sheet, which keeps what the rows alone would lose."""
 
-from trainbudget_batch.model.tables import KIND
-from trainbudget_batch.output.workbook import looks
+from trainbudget_batch.model.compute import MFU_PERCENT
+from trainbudget_batch.model.hardware import GPU
+from trainbudget_batch.model.tables import KIND, SETTINGS
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.validation import validate
+from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.settings import ASSUMABLE
+from trainbudget_batch.results.records import inputs_with_blanks
 
 
 def settings_page(book: Book, results: Results) -> None:
-    assumed = [each.field.name for each in results.checked.assumptions if each.field.name in ASSUMABLE]
+    assumed = [each.field.name for each in results.typed.assumptions if each.field in (GPU, MFU_PERCENT)]
+    assumed = list(dict.fromkeys([*assumed, *inputs_with_blanks(results)]))
     cautions = list(results.file.cautions)
-    if results.kind == "plan" and results.count < results.checked.valid_count:
+    if results.kind == "plan" and results.count < results.valid_count:
         cautions.append(
-            f"This holds only {results.count:,} of its plan's {results.checked.valid_count:,} valid "
+            f"This holds only {results.count:,} of its plan's {results.valid_count:,} valid "
             "scenarios, so its totals are not the plan's."
         )
+    meanings = {setting.name: setting.meaning for setting in SETTINGS}
     rows = [
         ("title", results.title, "Heads the report."),
         ("kind", results.kind, "alternatives or plan. Only a plan is ever summed."),
         ("currency", results.currency, "A label: nothing is converted."),
-        ("assume", "; ".join(assumed), "A blank in these columns takes the assumed value, and is no error."),
+        *((name, text, meanings[name]) for name, text in plan_settings(results.file).items()),
+        ("assume", "; ".join(assumed), "A blank in these columns is no error, and takes any assumed value."),
         ("caution", "\n".join(cautions), "A warning on each run. Clear it once it no longer holds."),
+        ("held_in_reserve", "\n".join(results.held_in_reserve), "Not scheduled, though it has a GPU count."),
+        ("workbook_version", "2", "Tells trainbudget which columns are inputs. Leave it as it is."),
     ]
-    page = book.page("Settings", [14, 50, 66])
-    page.add(*(Cell(header, looks.HEADER) for header in ("Setting", "Value", "Meaning")), height=22)
-    editable = looks.INPUT.but(align="left", wraps=True, number_format="@")
+    page = book.page("Settings", [20, 50, 66])
+    page.add(*(Cell(header, styles.HEADER) for header in ("Setting", "Value", "Meaning")), height=22)
+    editable = styles.INPUT.but(align="left", wraps=True, number_format="@")
     for name, value, meaning in rows:
         if value:
-            page.add(Cell(name, looks.TEXT), Cell(value, editable), Cell(meaning, looks.TEXT.but(colour=looks.GREY)))
+            page.add(Cell(name, styles.TEXT), Cell(value, editable), Cell(meaning, styles.TEXT.but(colour=styles.GREY)))
     validate(page.sheet, KIND, "B", 3, 3)

@@ -1,36 +1,71 @@
 """A sheet that is one table: a header row, frozen panes, a filter, and a row for each row of a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.cells import column_letters
+from trainbudget_batch.load.written import WORKED_OUT_PREFIX, worked_out_header
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field
-from trainbudget_batch.output.workbook import looks
+from trainbudget_batch.model.fields import Field, Input, Number
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell, Page
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn
-from trainbudget_batch.output.workbook.looks import Look
+from trainbudget_batch.output.workbook.styles import CellStyle
 
 _HEADER_HEIGHT = 48
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
     header: str
     source: str
     """The frame's column."""
     display: Display = Display.TEXT
-    look: Look = looks.BODY
-    header_look: Look = looks.HEADER
+    style: CellStyle = styles.BODY
+    header_style: CellStyle = styles.HEADER
     formula: str | None = None
     text_instead: pl.Expr | None = None
     width: float | None = None
+    outline_level: int = 0
+    """Above 0, the column is grouped and folded away."""
 
 
-def field_column(field: Field, currency: str, source: str | None = None) -> Column:
-    return Column(field.header(currency), source or field.key, field.display)
+def field_column(field: Field, currency: str) -> SheetColumn:
+    return SheetColumn(field.header(currency), field.key, field.display)
+
+
+def input_column(field: Input, currency: str, source: str, text_instead: pl.Expr | None = None) -> SheetColumn:
+    display = Display.EXACT if field.display is Display.AMOUNT else field.display
+    # As text, so that Excel does not make a date of a name such as 7-1.
+    style = styles.INPUT.but(number_format="@") if display is Display.TEXT else styles.INPUT
+    header = field.typed_header(currency)
+    return SheetColumn(header, source, display, style, styles.INPUT_HEADER, text_instead=text_instead)
+
+
+def step_column(step: Variable, currency: str) -> SheetColumn:
+    """The column of something worked out, under a header that is never read as an input."""
+    if not isinstance(step, Field):
+        display = {Type.NUMBER: Display.RATE, Type.TEXT: Display.TEXT, Type.FLAG: Display.FLAG}[step.type]
+        header = WORKED_OUT_PREFIX + step.name.replace(".", " ")
+        return SheetColumn(header, step.name, display, header_style=styles.WORKING_HEADER)
+    # A formula with no format of its own would take that of a date that it reads.
+    display = Display.RATE if step.display is Display.EXACT else step.display
+    header_style = styles.HEADER if step.reads_as_result else styles.WORKING_HEADER
+    return SheetColumn(worked_out_header(step, currency), step.name, display, header_style=header_style)
+
+
+def as_shown(field: Input, cell: str) -> str:
+    """A typed 50% is stored as 0.5 with a percent format. Where CELL cannot tell the format, the row is flagged."""
+    if not isinstance(field, Number) or field.unit != "%":
+        return cell
+    # CELL is volatile, so it is asked only about values that could be a percentage.
+    scaled = f'{cell}*IF(LEFT(CELL("format",{cell}))="P",100,1)'
+    unknown = f'IF({cell}<1,"unclear",{cell})'
+    return f"IF(AND(N({cell})>0,N({cell})<={field.high / 100:g}),IFERROR({scaled},{unknown}),{cell})"
 
 
 class TablePage:
@@ -39,7 +74,7 @@ class TablePage:
         book: Book,
         name: str,
         frame: pl.DataFrame,
-        columns: Sequence[Column],
+        columns: Sequence[SheetColumn],
         note: str = "",
         *,
         ends_in_sum: bool = False,
@@ -47,43 +82,50 @@ class TablePage:
         """The note stands to the right of the headers, so that the table itself starts at A1."""
         sizes = _sizes(frame, columns)
         widths = [
-            column.width or looks.width_for(column.header, column.display, largest, int(longest or 0))
+            column.width or styles.width_for(column.header, column.display, largest, int(longest or 0))
             for column, (_, largest, longest) in zip(columns, sizes, strict=True)
         ]
-        self.looks = [
-            looks.for_display(column.display, column.look, smallest, largest)
+        self.styles = [
+            styles.for_display(column.display, column.style, smallest, largest)
             for column, (smallest, largest, _) in zip(columns, sizes, strict=True)
         ]
-        self.page: Page = book.page(name, [*widths, *([46] if note else [])])
-        headers = [Cell(column.header, column.header_look) for column in columns]
-        self.page.add(*headers, *([Cell(note, looks.SOFT.but(valign="center"))] if note else []), height=_HEADER_HEIGHT)
-        self.add(frame.head(frame.height - ends_in_sum), columns, self.looks)
+        self._columns = columns
+        self.page: Page = book.page(name, [*widths, *([46] if note else [])], levels=[c.outline_level for c in columns])
+        headers = [Cell(column.header, column.header_style) for column in columns]
+        self.page.add(
+            *headers, *([Cell(note, styles.SOFT.but(valign="center"))] if note else []), height=_HEADER_HEIGHT
+        )
+        self.add(frame.head(frame.height - ends_in_sum), dict(enumerate(columns)))
         if ends_in_sum:
-            self._write(frame.tail(1), columns, [look.but(bold=True, fill=looks.PANEL) for look in self.looks])
+            self._write(frame.tail(1), dict(enumerate(columns)), bold=True, fill=styles.PANEL)
         sheet = self.page.sheet
         sheet.freeze_panes = "B2"
         sheet.print_title_rows, sheet.print_title_cols = "1:1", "A:A"
 
-    def add(self, frame: pl.DataFrame, columns: Sequence[Column], its_looks: Sequence[Look]) -> None:
-        """Rows within the filter. They may fill only the first columns."""
-        self._write(frame, columns, its_looks)
-        self.page.sheet.auto_filter.ref = f"A1:{column_letters(len(self.looks))}{max(self.page.row, 2)}"
+    def add(self, frame: pl.DataFrame, columns: Mapping[int, SheetColumn]) -> None:
+        """Rows within the filter. They fill the columns at these positions, which may differ from the table's own."""
+        self._write(frame, columns)
+        self.page.sheet.auto_filter.ref = f"A1:{column_letters(len(self.styles))}{max(self.page.row, 2)}"
 
-    def _write(self, frame: pl.DataFrame, columns: Sequence[Column], its_looks: Sequence[Look]) -> None:
+    def _write(self, frame: pl.DataFrame, columns: Mapping[int, SheetColumn], **restyled: Any) -> None:
         body = []
-        for at, (column, look, width) in enumerate(zip(columns, its_looks, self.page.widths, strict=False), 1):
+        for at, column in sorted(columns.items()):
+            style = (self.styles[at] if column is self._columns[at] else column.style).but(**restyled)
+            width = self.page.widths[at]
             value, dtype = pl.col(column.source), frame.schema[column.source]
             height = (
-                (value.str.len_chars() / look.letters_in(width)).ceil() * LINE_HEIGHT
-                if look.wraps and dtype == pl.String
+                (value.str.len_chars() / style.letters_in(width)).ceil() * LINE_HEIGHT
+                if style.wraps and dtype == pl.String
                 else None
             )
-            style = self.page.book.style(look)
-            body.append(XmlColumn(column_letters(at), style, value, dtype, column.formula, column.text_instead, height))
+            style_id = self.page.book.style_id(style)
+            body.append(
+                XmlColumn(column_letters(at + 1), style_id, value, dtype, column.formula, column.text_instead, height)
+            )
         self.page.add_frame(frame, body)
 
 
-def _sizes(frame: pl.DataFrame, columns: Sequence[Column]) -> list[tuple[float | None, ...]]:
+def _sizes(frame: pl.DataFrame, columns: Sequence[SheetColumn]) -> list[tuple[float | None, ...]]:
     """Of each column: its smallest and largest magnitude, and its longest text."""
     measures = []
     for column in columns:
@@ -98,16 +140,16 @@ def _sizes(frame: pl.DataFrame, columns: Sequence[Column]) -> list[tuple[float |
 def problems_page(book: Book, problems: pl.DataFrame, most: int) -> None:
     if problems.is_empty():
         return
-    wrapping = looks.BODY.but(wraps=True)
+    wrapping = styles.BODY.but(wraps=True)
     columns = [
-        Column("Kind", "severity"),
-        *([Column("File", "file")] if "file" in problems.columns else []),
-        Column("Where", "where"),
-        Column("Scenario", "name", look=wrapping, width=30),
-        Column("Field", "field"),
-        Column("Typed", "value", look=wrapping, width=16),
-        Column("What is wrong, and the mend", "message", look=wrapping, width=80),
-        Column("Scenarios touched", "count", Display.WHOLE),
+        SheetColumn("Kind", "severity"),
+        *([SheetColumn("File", "file")] if "file" in problems.columns else []),
+        SheetColumn("Where", "where"),
+        SheetColumn("Scenario", "name", style=wrapping, width=30),
+        SheetColumn("Field", "field"),
+        SheetColumn("Typed", "value", style=wrapping, width=16),
+        SheetColumn("What is wrong, and the mend", "message", style=wrapping, width=80),
+        SheetColumn("Scenarios touched", "count", Display.WHOLE),
     ]
     note = f"The first {most:,} of {problems.height:,}. The JSON has them all." if problems.height > most else ""
-    TablePage(book, "Problems", problems.head(most), columns, note).page.sheet.sheet_properties.tabColor = looks.RED
+    TablePage(book, "Problems", problems.head(most), columns, note).page.sheet.sheet_properties.tabColor = styles.RED

@@ -24,6 +24,8 @@ def validate(
 ) -> None:
     """`names` is a range to pick from. Other names stay possible, as for a custom accelerator."""
     error = f"Accepted: {field.accepts}."
+    if field.unit == "%":
+        error += " For 40 %, type 40."
     if field.keyword and not takes_keyword:
         error += f" This workbook has no formulas for {field.keyword}: use --set {field.name}={field.keyword}."
     if isinstance(field, Number) and field.keyword and takes_keyword:

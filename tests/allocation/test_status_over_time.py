@@ -1,0 +1,78 @@
+"""Progress in a calendar without pools, in the spend, and in a sweep that is behind."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+from pytest import approx
+
+import trainbudget_batch as tb
+from tests.support.money import held, messages
+
+POOL = {"name": "h", "gpu": "H100", "gpu_count": 10, "days": 90}
+
+
+@pytest.fixture
+def allocate(write):
+    def allocated(scenarios, parts=(), **options):
+        plan = {"start_date": "2027-01-01", "defaults": {"price_per_gpu_hour": 1}, "scenarios": scenarios}
+        return tb.allocate(write("p.yaml", yaml.safe_dump(plan | dict(parts))), time_limit=0, **options)
+
+    return allocated
+
+
+def spans(allocation):
+    return {name: days for name, *days in allocation.schedule.select("name", "start_day", "end_day").rows()}
+
+
+@pytest.mark.parametrize("parts", [{}, {"pools": [POOL | {"gpu_count": 20}]}], ids=["calendar", "pool"])
+def test_a_calendar_follows_progress_as_a_pool_does(allocate, parts):
+    work = [
+        held("done", 10, 10, status="done"),
+        held("dropped", 10, 10, status="cancelled"),
+        held("slow", 10, 10, status="running", started="2027-02-01", percent_done=20, spent_gpu_hours=960),
+        held("free", 10, 5, after="dropped"),
+        held("next", 10, 5, after="slow"),
+    ]
+    found = allocate(work, parts, as_of=35)
+    # A fifth of slow took 4 days, so 16 are left.
+    assert spans(found) == {"slow": [31, 51], "free": [35, 40], "next": [51, 56]}
+    months = dict(found.spend.select("month", "gpu_hours").rows())
+    assert months == approx({"2027-01": 2_400, "2027-02": 4_800, None: 2_400})
+
+
+def test_a_started_run_that_ends_late_in_a_calendar_is_named(allocate):
+    found = allocate([held("a", 10, 10, status="running", started=5, deadline_days=12)], as_of=6)
+    assert "a has started, and misses its deadline" in messages(found)
+
+
+def test_a_done_run_is_expensed_where_it_ran(allocate):
+    found = allocate([held("a", 10, 10, status="done", started="2027-01-27")], {"pools": [POOL]}, as_of=50)
+    assert found.spend["expense"].to_list() == approx([1_200, 1_200])
+
+
+def test_runs_that_progress_shows_not_to_have_run_wait_again(allocate):
+    Path("approved.json").write_text(allocate([held("a", 10, 5, runs=4)], {"pools": [POOL]}).to_json())
+    behind = [held("a", 10, 5, runs=4, status="running", percent_done=30)]
+    found = allocate(behind, {"pools": [POOL]}, from_="approved.json", as_of=16)
+    # 14 of its 20 days are left: 4 of the run under way, and two whole runs.
+    assert sorted(found.schedule["end_day"]) == [5, 20, 25, 30]
+    assert found.teams["granted_gpu_hours"].to_list() == approx([4_800])
+
+
+def test_an_option_is_allocated_without_the_pools_of_the_others(allocate):
+    quotes = [POOL | {"name": name, "price_per_gpu_hour": price} for name, price in (("dear", 3), ("cheap", 2))]
+    parts = {"pools": quotes, "compare_by": "pool", "grid": {"pool": ["dear", "cheap"]}}
+    found = allocate([held("a", 10, 45)], parts, set={"pool": "cheap"})
+    assert found.pools.select("name", "committed_cost").rows() == [("cheap", 10 * 24 * 90 * 2)]
+    assert found.accelerators["demand_percent"].to_list() == [50]
+    (workbook, _) = found.write_all("out")
+    assert tb.allocate(workbook).totals["total_cost"] == 10 * 24 * 90 * 2
+
+
+def test_a_later_start_moves_an_approved_run_whole(allocate):
+    work = [held("a", 10, 10)]
+    Path("approved.json").write_text(allocate(work, {"pools": [POOL]}).to_json())
+    found = allocate(work, {"pools": [POOL], "start_date": "2027-01-05"}, from_="approved.json")
+    assert spans(found) == {"a": [0, 10]}
+    assert found.moves.select("old_start_day", "old_start_date").cast(str).rows() == [("-4.0", "2027-01-01")]

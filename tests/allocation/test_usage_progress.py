@@ -1,0 +1,171 @@
+"""Whose the jobs are, what follows from their hours, and what each output shows of it."""
+
+import datetime
+import json
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import trainbudget_batch as tb
+from tests.support.sacct import Job, parsable
+from trainbudget_batch.validate.usage import spent
+
+DAY = 86_400
+PLAN = """\
+pools: [{name: h, gpu: H100, gpu_count: 64, gpus_per_node: 8, days: 60, start_date: 2027-01-04}]
+quotas: [{team: core, gpu_hours: 21600}, {team: ML Ops, cost: 4000}, {team: guests, gpu_hours: 100}]
+defaults: {price_per_gpu_hour: 2}
+scenarios:
+  - {name: main, team: core, jobs: 'pre-*', gpu_count: 32, duration_days: 20, status: running,
+     started: 0, percent_done: 40}
+  - {name: tune, team: ML Ops, gpu_count: 8, duration_days: 5, status: done}
+"""
+JOBS = [
+    Job("1", "pre-a", 32, 4 * DAY, state="TIMEOUT"),
+    Job("2", "pre-b", 32, 6 * DAY, 4 * DAY, state="RUNNING"),
+    Job("3", "tune", 8, 5 * DAY, account="other"),
+    Job("4", "<i>debug", 1, 40 * 3_600, account="ml-ops"),
+    Job("5", "course", 3, 2 * DAY, DAY, account="guests"),
+    Job("6", "=1+1", 1, 7 * 3_600, account="physics"),
+]
+
+
+@pytest.fixture
+def tracked(write):
+    return tb.allocate(write("plan.yaml", PLAN), usage=write("sacct.txt", parsable(JOBS)), as_of=10, time_limit=1)
+
+
+def test_a_job_is_a_scenarios_else_a_teams_else_no_ones(tracked):
+    assert tracked.scenarios["spent_gpu_hours"].to_list() == [7_680, 960]
+    assert tracked.teams.select("team", "spent_gpu_hours", "unplanned_gpu_hours").rows() == [
+        ("core", 7_680, 0),
+        ("ML Ops", 1_000, 40),
+        ("guests", 144, 144),
+    ]
+    assert [tracked.usage[f"{part}gpu_hours"] for part in ("", "unplanned_", "unmatched_")] == [8_831, 184, 7]
+
+
+def test_cost_totals_and_the_schedule_follow_the_usage(tracked):
+    assert tracked.totals["cost_at_completion"] == pytest.approx(2 * (7_680 / 0.4 + 960))
+    assert tracked.schedule.select("name", "end_day").rows() == [("main", pytest.approx(25))]
+
+
+def test_a_quota_runs_out_at_the_burn_rate_in_its_own_unit(tracked):
+    assert tracked.teams["burn_gpu_hours_per_day"].to_list() == [768, 100, 14.4]
+    assert tracked.teams["quota_runs_out_day"].to_list() == pytest.approx([21_600 / 768, 20, 1 + 100 / 72])
+    assert tracked.teams["quota_runs_out_date"].to_list() == [
+        datetime.date(2027, *day) for day in ((2, 1), (1, 23), (1, 6))
+    ]
+    assert tracked.teams["over_quota"].to_list() == [False, False, True]
+    assert tracked.exit_code == 1
+    assert "Quota spent already: guests on 2027-01-06" in " ".join(str(tracked).split())
+
+
+def test_unplanned_hours_leave_less_of_a_quota_that_binds(write):
+    plan = write(
+        "plan.yaml",
+        "pools: [{gpu: H100, gpu_count: 8, days: 9}]\nquotas: [{team: core, gpu_hours: 200}]\n"
+        "scenarios: [{name: a, team: core, gpu_count: 8, duration_days: 1}]",
+    )
+    for hours, runs in ((8, 1), (9, 0)):
+        export = write("sacct.txt", parsable([Job("1", "debug", 1, hours * 3_600)]))
+        assert tb.allocate(plan, usage=export, enforce_quotas=True, time_limit=1).schedule.height == runs
+
+
+def test_typed_hours_give_a_burn_rate_too(write):
+    plan = "quotas: [{team: a, gpu_hours: 900}]\nscenarios: [{team: a, fixed_gpu_hours: 800, spent_gpu_hours: 300}]"
+    found = tb.allocate(write("plan.yaml", plan), as_of=10)
+    assert found.teams.select("burn_gpu_hours_per_day", "quota_runs_out_day", "quota_runs_out_date").row(0) == (
+        30,
+        30,
+        None,
+    )
+    assert found.usage is None
+
+
+@pytest.mark.parametrize(
+    ("patterns", "job", "owner"),
+    [
+        (["pre-*", "pre-7b-*"], "pre-7b-a", "s1"),
+        (["*", None], "s1", "s1"),
+        (["x", "a-?; b-[0-3]"], "b-2", "s1"),
+        (["b-[!0-3]", ["q", "*-2"]], "b-2", "s1"),
+        (["a.c", "a(c+"], "a(c+", "s1"),
+        (["a.c", "[z-a]*"], "abc", None),
+        (["pre", "x"], "pre-a", None),
+        (["x", "y"], "s0", None),
+    ],
+)
+def test_patterns(write, patterns, job, owner):
+    plan = [{"name": f"s{at}", "jobs": each, "fixed_gpu_hours": 9} for at, each in enumerate(patterns)]
+    found = tb.allocate(write("plan.yaml", json.dumps(plan)), usage=write("a.txt", parsable([Job("1", job, 1, 3_600)])))
+    owners = [row["name"] for row in found.scenarios.to_dicts() if row.get("spent_gpu_hours")]
+    assert (owners, found.problems.height) == ([owner] if owner else [], 0)
+
+
+def test_a_job_that_fits_two_scenarios_counts_once_with_a_warning(write):
+    plan = [{"name": name, "jobs": "pre-*", "fixed_gpu_hours": 9} for name in "ab"]
+    found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "pre-x", 1, 3_600)])))
+    assert found.scenarios["spent_gpu_hours"].to_list() == [1, None]
+    assert "fit both a and b" in found.problems["message"].item()
+
+
+def test_usage_replaces_typed_hours_and_warns_if_it_shows_fewer(write):
+    plan = [{"name": name, "fixed_gpu_hours": 9, "spent_gpu_hours": 5} for name in "abc"]
+    found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "a", 6, 3_600), Job("2", "b", 2, 3_600)])))
+    assert found.scenarios["spent_gpu_hours"].to_list() == [6, 2, 5]
+    assert found.problems["name"].to_list() == ["b"]
+    assert "No job matches c" in str(found)
+    assert "Jobs have run for a, b, which the plan counts as not begun" in found.write("page.html").read_text("utf-8")
+
+
+def test_a_scenario_of_a_grid_takes_its_jobs_and_keeps_its_order(write):
+    plan = write(
+        "plan.yaml",
+        "pools: [{gpu: H100, gpu_count: 64, days: 9}]\ndefaults: {duration_days: 1}\ngrid: {gpu_count: [8, 16]}\n"
+        "scenarios: [{name: a}, {name: b, after: a}]",
+    )
+    before = tb.allocate(plan, time_limit=1)
+    found = tb.allocate(
+        plan, usage=write("a.txt", parsable([Job("1", before.scenarios["name"][1], 1, 3_600)])), time_limit=1
+    )
+    assert found.scenarios["spent_gpu_hours"].to_list() == [None, 1, None, None]
+    assert_frame_equal(found.schedule, before.schedule)
+
+
+@pytest.mark.parametrize("rows_with_names", [20_000, 1])
+@pytest.mark.parametrize("name", ["again.xlsx", "again.json"])
+def test_a_written_file_is_input_again_with_its_usage(write, monkeypatch, name, rows_with_names):
+    monkeypatch.setattr(spent, "_ROWS_WITH_ALL_NAMES", rows_with_names)
+    export = write("sacct.txt", parsable(JOBS))
+    first = tb.allocate(write("plan.yaml", PLAN), usage=export, as_of=10, time_limit=1)
+    first.write(name)
+    assert first.usage["unplanned_gpu_hours"] == 184
+    for usage in (None, export):
+        again = tb.allocate(name, usage=usage, as_of=10, time_limit=1)
+        assert again.usage == first.usage
+        for table in ("teams", "schedule", "scenarios"):
+            assert_frame_equal(getattr(again, table), getattr(first, table))
+        assert again.problems["message"].to_list() == first.problems["message"].to_list()
+
+
+def test_a_later_export_alone_warns_of_the_hours_that_it_lacks(tracked, write):
+    tracked.write("again.xlsx")
+    later = tb.allocate("again.xlsx", usage=write("b.txt", parsable([Job("9", "x", 1, 60, 20 * DAY)])), time_limit=0)
+    assert "8,831 GPU-hours from before these exports" in later.problems["message"].str.join().item()
+
+
+def test_a_plan_without_usage_shows_nothing_of_it(write):
+    found = tb.allocate([{"name": "a", "team": "a", "fixed_gpu_hours": 9}])
+    assert "usage" not in json.loads(found.to_json())
+    assert "spent_gpu_hours" not in found.teams.columns
+
+
+def test_the_report_is_a_progress_report(tracked, write, open_page):
+    tracked.write("page.html")
+    page = open_page("page.html", viewport={"width": 390, "height": 800})
+    text = " ".join(page.inner_text("#progress").split())
+    for words in ("Burn rate 882", "2027-02-01", "At this burn rate", "<i>debug", "=1+1", "timeout"):
+        assert words in text
+    assert "Quota" in page.inner_text("#team-1 .time-plot .legend")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -1,0 +1,62 @@
+"""What a plan prints fits a terminal, and its money adds up."""
+
+import re
+
+import trainbudget_batch as tb
+from tests.support.programs import EXAMPLES
+
+RESERVED = """\
+kind: plan
+pools: [{name: main, gpu: H100, gpu_count: 10, days: 10, price_per_gpu_hour: 2}]
+scenarios:
+  - {name: licence, fixed_cost: 500}
+  - {name: held, gpu_count: 10, duration_days: 4}
+"""
+
+
+def _cells(text):
+    return [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
+
+
+def test_the_money_of_a_plan_adds_up(write):
+    text = str(tb.run(write("plan.yaml", RESERVED)))
+    money = [row for row in _cells(text) if row[-1].startswith("$")]
+    assert money == [
+        ["Compute cost", "$1,920.00"],
+        ["Fixed costs", "$500.00"],
+        ["Idle commitment", "$2,880.00"],
+        ["Total cost", "$5,300.00"],
+    ]
+
+
+def test_a_quote_for_a_node_shows_its_price_for_a_gpu_hour():
+    row = {"name": "a", "gpu_count": 8, "gpus_per_node": 8, "duration_days": 1, "price_per_node_hour": 20}
+    headers, cells = _cells(str(tb.run([row])))[2:4]
+    assert [cell for header, cell in zip(headers, cells, strict=True) if header == "Per GPU-hour"] == ["2.50"]
+
+
+def test_a_programme_with_forecasts_fits_a_terminal():
+    assert max(map(len, str(tb.run(EXAMPLES / "programme.yaml")).splitlines())) <= 120
+
+
+def test_a_sweep_does_not_hide_the_run_after_it(write):
+    plan = """\
+pools: [{name: main, gpu: H100, gpu_count: 8, days: 40}]
+scenarios:
+  - {name: sweep, runs: 30, gpu_count: 8, duration_days: 1}
+  - {name: final, gpu_count: 8, duration_days: 5, after: sweep}
+"""
+    rows = _cells(str(tb.allocate(write("plan.yaml", plan))))
+    assert ["30 × sweep", "8", "0.00", "30.00"] in rows
+    assert ["final", "8", "30.00", "35.00"] in rows
+
+
+def test_methods_at_a_typed_speed_print_no_interval(write):
+    plan = """\
+kind: plan
+defaults: {parameters_b: 7, tokens_b: 10, price_per_gpu_hour: 2, mfu_percent: 40}
+scenarios: [{name: base}, {name: tuned, method: sft}]
+"""
+    interval = re.compile(r"\b(low|high)\b", re.IGNORECASE)
+    assert not interval.search(str(tb.run(write("typed.yaml", plan))))
+    assert interval.search(str(tb.run(write("forecast.yaml", plan.replace("40}", "auto}")))))

@@ -1,0 +1,85 @@
+"""Inputs that are valid, but probably not what was meant."""
+
+import json
+
+import pytest
+
+import trainbudget_batch as tb
+
+RUN = {"parameters_b": 7, "tokens_b": 140}
+LONG = {"parameters_b": 8, "layers": 32, "hidden_size": 4096, "sequence_length": 131_072}
+
+
+def _warnings(plan):
+    return " ".join(tb.run(plan).problems["message"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"price_per_gpu_hour": 96}, "far above"),
+        ({"price_per_gpu_hour": 23.92}, "far above"),
+        ({"price_per_gpu_hour": 96, "gpu": "TPU v4"}, "far above"),
+        ({"price_per_gpu_hour": 0.0415}, "far below"),
+        ({"gpu": "MI250X", "gpus_per_node": 8}, "MI250X GCD"),
+        (LONG, "attention adds 214.75 %"),
+        ({"parameters_b": 39.6, "gpu_count": 8}, "99 % of each GPU's memory"),
+        ({"effective_tflops": 0.4}, "only 0.04 %"),
+    ],
+)
+def test_it_warns(fields, says):
+    assert says in _warnings([RUN | fields])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"price_per_gpu_hour": 11},
+        {"price_per_gpu_hour": 0},
+        {"price_per_gpu_hour": "€96"},
+        {"gpu": "MI250X", "gpus_per_node": 4},
+        LONG | {"flop_convention": "6nd"},
+        LONG | {"tokens_per_second_per_gpu": 2_000},
+        LONG | {"sequence_length": 8_192},
+        {"parameters_b": 33, "gpu_count": 8},
+    ],
+)
+def test_it_keeps_quiet(fields):
+    assert _warnings([RUN | fields]) == ""
+
+
+def test_an_achieved_speed_gives_the_hours_and_the_mfu():
+    row = tb.run([{"parameters_b": 20, "tokens_b": 400, "gpu": "A100", "effective_tflops": 78}]).scenarios.row(
+        0, named=True
+    )
+    assert (row["gpu_hours"], row["mfu_percent"]) == pytest.approx((6 * 20e9 * 400e9 / 78e12 / 3_600, 25))
+
+
+def test_a_blank_power_beside_an_electricity_price_leaves_no_total():
+    rows = [RUN | {"price_per_gpu_hour": 0, "electricity_price_per_kwh": 0.2, "power_w": w} for w in (700, None, 0)]
+    totals = tb.run(rows).scenarios["total_cost"].to_list()
+    assert totals == [pytest.approx(6 * 7e9 * 140e9 / 395.6e12 / 3_600 * 0.7 * 0.2), None, 0]
+
+
+@pytest.mark.parametrize(
+    ("plan", "is_idle"),
+    [
+        (
+            {"defaults": {"provider": "RunPod", "price_per_gpu_hour": 2}, "grid": {"pricing": ["on_demand", "spot"]}},
+            True,
+        ),
+        ({"scenarios": [{"price_per_gpu_hour": 2}], "grid": {"provider": ["RunPod", "Lambda"]}}, True),
+        ({"defaults": {"price_per_gpu_hour": 2}, "grid": {"provider": ["RunPod", "Lambda"]}}, False),
+        (
+            {
+                "scenarios": [
+                    {"provider": "a", "pricing": each, "price_per_gpu_hour": 2} for each in ("spot", "on_demand")
+                ]
+            },
+            False,
+        ),
+    ],
+)
+def test_a_typed_price_that_makes_an_axis_idle_is_warned_of(plan, is_idle, write):
+    plan = plan | {"defaults": RUN | {"gpu": "A100"} | plan.get("defaults", {})}
+    assert ("changes nothing" in _warnings(write("plan.yaml", json.dumps(plan)))) == is_idle

@@ -1,0 +1,104 @@
+import pytest
+from pytest import approx
+
+import trainbudget_batch as tb
+from tests.support.money import COMMITTED, POOL_PRICE, RESERVED, held, messages
+
+WORK = [
+    held("a", 8, 10, team="ML-Ops", labels={"phase": "one"}),
+    held("b", 16, 10, team="ml ops", deadline_days=5, labels={"phase": "two"}),
+    held("c", 8, 5),
+]
+QUOTES = [{"name": "dear", "price_per_gpu_hour": 3}, {"name": "cheap", "price_per_gpu_hour": 2}]
+HOURS = 1_920 + 3_840 + 960
+
+
+def test_subtotals_by_a_label_an_input_and_a_team(plan, cli):
+    path = plan(kind="plan", pools=[RESERVED], scenarios=WORK)
+    found = cli("run", path, "--by", "phase,gpu_count", "--by", "team", "--json").json["subtotals"]
+    idle = "Idle commitment"
+    assert [(each["by"], each["value"], each["total_gpu_hours"]) for each in found] == [
+        *[("phase", "one", 1_920), ("phase", "two", 3_840), ("phase", None, 960), ("phase", idle, 0)],
+        *[("gpu_count", 8, 2_880), ("gpu_count", 16, 3_840), ("gpu_count", idle, 0)],
+        *[("team", "ML-Ops", 5_760), ("team", None, 960), ("team", idle, 0)],
+    ]
+    assert found[3]["total_cost"] == approx(COMMITTED - HOURS * POOL_PRICE)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"by": "phaze", "kind": "plan"}, "Did you mean phase"),
+        ({"by": "phase"}, "Only a plan"),
+        ({"compare_by": "phase"}, "in no option"),
+    ],
+)
+def test_what_cannot_be_grouped_is_refused(plan, options, words):
+    with pytest.raises(tb.InputError, match=words):
+        tb.run(plan(scenarios=WORK), **options)
+
+
+def test_options_come_cheapest_first_and_again_from_written_files(plan):
+    batch = tb.run(plan(compare_by="quote", group_by=["phase"], scenarios=WORK, grid={"quote": QUOTES}))
+    for each in (batch, *map(tb.run, batch.write_all("out", format="xlsx,json"))):
+        assert each.options.select("name", "total_cost", "late").rows() == [
+            ("cheap", 2 * HOURS, 1),
+            ("dear", 3 * HOURS, 1),
+        ]
+        assert (each.totals, each.problems.height) == (None, 0)
+        assert each.subtotals.filter(value="two").select("option", "total_cost").rows() == [
+            ("cheap", 7_680),
+            ("dear", 11_520),
+        ]
+
+
+def test_an_option_with_an_invalid_scenario_is_never_the_cheapest(plan):
+    pools = [RESERVED, {"name": "cloud", "gpu": "H100", "gpu_count": 64, "days": 99}]
+    work = [held("a", 8, 1), held("b", 8, 1, gpus_per_node=4)]
+    batch = tb.run(
+        plan(
+            compare_by="pool",
+            pools=pools,
+            defaults={"price": 1e3},
+            scenarios=work,
+            grid={"pool": ["reserved", "cloud"]},
+        )
+    )
+    assert batch.options.select("name", "invalid").rows() == [("cloud", 0), ("reserved", 1)]
+    assert batch.options["total_cost"][0] == 384_000
+
+
+def test_a_limit_on_a_total_holds_for_each_option(plan):
+    path = plan(compare_by="quote", scenarios=WORK, grid={"quote": QUOTES})
+    assert [(v.name, v.value) for v in tb.run(path, max_total={"total_cost": 2.5 * HOURS}).violations] == [
+        ("dear", 3 * HOURS)
+    ]
+    found = tb.diff(path, what_if={"price_per_gpu_hour+": 1}, max_total_increase={"total_cost": "40%"})
+    assert [(each.name, each.value) for each in found.violations] == [("cheap", 50)]
+    assert found.totals is None
+    assert "Total cost: dear" in found.to_text()
+
+
+def test_a_priced_pool_with_no_work_is_named(plan):
+    pools, work = [RESERVED, RESERVED | {"name": "quote"}], [held("a", 8, 1, pool="reserved")]
+    assert "quote, and its $10,291,200.00 is in the total" in messages(
+        tb.run(plan(kind="plan", pools=pools, scenarios=work))
+    )
+    options = plan(compare_by="runs", pools=pools, scenarios=work, grid={"runs": [1, 2]})
+    assert "quote, and its $10,291,200.00 is in no option's total" in messages(tb.run(options))
+
+
+def test_a_purchase_is_named_beside_its_depreciation(plan):
+    owned = RESERVED | {"name": "owned", "price_per_node_month": None, "purchase_cost": 16e6, "life_years": 4}
+    grid = {"pool": ["reserved", "owned"]}
+    text = tb.run(plan(compare_by="pool", pools=[RESERVED, owned], scenarios=[held("a", 8, 1)], grid=grid)).to_text()
+    assert "a purchase of $16" in " ".join(text.split())
+
+
+def test_an_edited_pool_is_not_credited_with_idle_hours_that_more_work_takes(plan):
+    pool = {"name": "r", "gpu": "H100", "gpu_count": 100, "days": 10, "price_per_gpu_hour": 2}
+    path = plan(kind="plan", pools=[pool], scenarios=[held("a", 10, 10)])
+    text = tb.diff(path, what_if={"price_per_gpu_hour*": 0.5, "gpu_count*": 9}).to_text()
+    # 19,200 more hours at the mean price of $1.50; and $1 less on the mean of 21,600 and 2,400 idle hours.
+    assert "idle commitment -$28,800.00" in text
+    assert "the pool r -$12,000.00" in text

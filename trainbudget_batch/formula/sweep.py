@@ -1,0 +1,184 @@
+"""Formulas at other values of some of their variables."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
+
+from trainbudget_batch.formula.program import Deferred, Program
+from trainbudget_batch.formula.tree import Call, Const, Node, Term, Type, Variable, as_node, parts_of
+
+_Shown = TypeVar("_Shown", bound=Variable, covariant=True)
+ALWAYS = Const(True)
+SWEPT = "sweep.applies"
+
+
+class Multiples(NamedTuple):
+    """In place of the first variable's values: the multiples of `of` from `first` to `last`, each a row's own."""
+
+    of: Term
+    first: Term
+    last: Term
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sweep(Generic[_Shown]):
+    over: Mapping[Variable, Sequence[Term]]
+    """The candidates are all combinations of these values. A formula gives a value from the row's own figures."""
+    setting: Mapping[Variable, Node] = field(default_factory=dict)
+    """Further variables to replace, each by a formula of the swept ones and the row's own figures."""
+    show: tuple[_Shown, ...] = ()
+    rows: Node = ALWAYS
+    """The rows to sweep. Others get no candidates."""
+    where: Node = ALWAYS
+    """The candidates to keep. Each part of an `and` is tested as soon as its variables have values."""
+    least: tuple[Node, ...] = ()
+    """Keeps one candidate a row: the least by these keys, then the first."""
+    keeps_choices: bool = False
+    """What another sweep chose for the row stays as chosen, and is not searched for again."""
+
+    def choice(self, variable: Variable) -> Node:
+        """A swept or shown variable at the `least` candidate, or null. It must be the whole formula of a variable."""
+        return _Pick(self, variable)
+
+    def unrolled(self, copy: Callable[[Variable, Node, int], Variable]) -> list[list[Variable]]:
+        """For each value of the one swept variable, the shown ones as formulas that any renderer can take.
+
+        copy: declares a variable's copy, given its new formula and the value's index.
+        """
+        ((swept, values),) = self.over.items()
+
+        def at(node: Node, index: int, copies: dict[Node, Node]) -> Node:
+            if node not in copies:
+                if isinstance(node, Variable) and node.definition is not None:
+                    formula = at(node.definition, index, copies)
+                    copies[node] = node if formula is node.definition else copy(node, formula, index)
+                else:
+                    copies[node] = node.with_args(tuple(at(arg, index, copies) for arg in node.args))
+            return copies[node]
+
+        columns = []
+        for index, value in enumerate(values):
+            copies: dict[Node, Node] = {swept: as_node(value)}
+            columns.append([each for shown in self.show if isinstance(each := at(shown, index, copies), Variable)])
+        return columns
+
+
+class SweepPlan:
+    """A sweep for one program. Whatever does not rest on a candidate is worked out once a row, as an input."""
+
+    def __init__(self, sweep: Sweep[Variable], program: Program) -> None:
+        self.sweep = sweep
+        self.values = {each: [program.simplify(as_node(v)) for v in values] for each, values in sweep.over.items()}
+        self.inputs: dict[str, Node] = {SWEPT: sweep.rows}
+        """Formulas of the row's own figures."""
+        for variable, values in self.values.items():
+            self.inputs |= {value_column(variable, at): v for at, v in enumerate(values) if not isinstance(v, Const)}
+        wanted = [*sweep.show, sweep.where, *sweep.least]
+        held = _other_choices(program, wanted, sweep) if sweep.keeps_choices else []
+        self.setter = self._settled(program, sweep.setting.values(), sweep.over, [])
+        """Works `setting` out."""
+        self.program = self._settled(program, wanted, [*sweep.over, *sweep.setting], held)
+        """Works the rest out. Its columns are the replaced variables and the inputs."""
+
+    def conditions(self) -> tuple[dict[Variable, list[Node]], list[Node], list[Node]]:
+        """The parts of `where`: by the swept variable that they wait for, then the others, then those that search."""
+        early: dict[Variable, list[Node]] = {each: [] for each in self.sweep.over}
+        late: list[Node] = []
+        searching: list[Node] = []
+        for condition in _conjuncts(self.sweep.where):
+            leaves = self.program.leaves(condition)
+            if self.sweep.least and choices_under(self.program, [condition]):
+                searching.append(condition)
+            elif any(each.name in leaves for each in self.sweep.setting):
+                late.append(condition)
+            else:
+                early[next((v for v in reversed(early) if v.name in leaves), next(iter(early)))].append(condition)
+        return early, late, searching
+
+    def _settled(
+        self, program: Program, nodes: Iterable[Node], varied: Iterable[Variable], held: list[Variable]
+    ) -> Program:
+        names = {each.name for each in varied}
+        varying = program.with_columns(*names, *(each.name for each in held))
+        settled = varying.with_columns(*(v.name for v in varying.variables(nodes) if not varying.leaves(v) & names))
+        self.inputs |= {v.name: v for v in settled.variables(nodes) if v.name in settled.columns - names}
+        return settled
+
+
+def _other_choices(program: Program, nodes: Iterable[Node], sweep: Sweep[Variable]) -> list[Variable]:
+    """Found from the definitions, since simplifying would plan each search, and that may be the one being planned."""
+    found, seen, waiting = [], {*sweep.over, *sweep.setting}, list(nodes)
+    parts: set[Node] = set()
+    while waiting:
+        for each in parts_of(waiting.pop(), parts):
+            if (
+                not isinstance(each, Variable)
+                or each in seen
+                or each.name in program.columns
+                or each.definition is None
+            ):
+                continue
+            if not isinstance(each.definition, _Pick):
+                waiting.append(each.definition)
+            elif each.definition.applies(program):
+                found.append(each)
+    return found
+
+
+def _conjuncts(condition: Node) -> list[Node]:
+    if isinstance(condition, Call) and condition.operator == "and":
+        return [part for arg in condition.args for part in _conjuncts(arg)]
+    return [] if condition is ALWAYS else [condition]
+
+
+def value_column(variable: Variable, index: int) -> str:
+    return f"sweep.{variable.name}.{index}"
+
+
+def choices_under(program: Program, nodes: Iterable[Node]) -> list[Variable]:
+    """The variables that a search chooses. A spreadsheet or a page cannot search, and takes them as columns."""
+    return [each for each in program.variables(nodes) if isinstance(program.formula(each), Chosen)]
+
+
+class _Pick(Deferred):
+    def __init__(self, sweep: Sweep[Variable], variable: Variable | None = None) -> None:
+        """Without a variable, it stands for the search itself, which all of the sweep's choices share."""
+        self.sweep = sweep
+        self.variable = variable
+        self.type = variable.type if variable else Type.NUMBER
+
+    def applies(self, program: Program) -> bool:
+        return program.can_hold(self.sweep.rows)
+
+    def for_program(self, program: Program) -> Node:
+        if not self.applies(program):
+            return Const(None, self.type)
+        if self.variable:
+            return Chosen(program.simplify(_Pick(self.sweep)), self.variable)
+        plan = SweepPlan(self.sweep, program)
+        return Search(plan, tuple(map(program.simplify, plan.inputs.values())))
+
+
+class Search(Node):
+    """A row's least candidate, as a record. The arguments are the plan's inputs."""
+
+    type = Type.NUMBER
+
+    def __init__(self, plan: SweepPlan, args: tuple[Node, ...]) -> None:
+        self.plan = plan
+        self.args = args
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return Search(self.plan, args)
+
+
+class Chosen(Node):
+    """One variable of a search's record."""
+
+    def __init__(self, search: Node, variable: Variable) -> None:
+        self.args = (search,)
+        self.variable = variable
+        self.type = variable.type
+
+    def with_args(self, args: tuple[Node, ...]) -> Node:
+        return Chosen(args[0], self.variable)

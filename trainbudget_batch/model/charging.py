@@ -1,0 +1,99 @@
+"""The rules on which price a scenario is charged: its own, a provider's, or its pool's."""
+
+from trainbudget_batch.errors import offer_nearest
+from trainbudget_batch.formula.program import Tables
+from trainbudget_batch.formula.tree import Each, SumOver, Type, any_of, given, missing, one_if
+from trainbudget_batch.model import quotes
+from trainbudget_batch.model.costs import (
+    BILLING_BLOCK_DAYS,
+    DISCOUNT_PERCENT,
+    IN_PRICED_POOL,
+    IS_MONTHLY,
+    LISTED_PRICES,
+    PRICE,
+    PRICE_PER_GPU_HOUR,
+    PRICING,
+    PROVIDER,
+    USES_PRICE_BOOK,
+    from_price_book,
+)
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, POOL
+from trainbudget_batch.model.rules import Rule, error, no_effect, warning
+
+SET_BY_PRICED_POOL = (*PRICE.cause, BILLING_BLOCK_DAYS, DISCOUNT_PERCENT)
+"""A scenario in a priced pool takes no default for these."""
+_IS_LISTED = any_of(*map(given, LISTED_PRICES.values()))
+_CAUTION = from_price_book("caution", Type.TEXT)
+_PRICED_POOLS_THAT_SUIT = SumOver(
+    "pools", one_if(Each("gpu", Type.TEXT).equals(GPU)) * one_if(Each("pools.is_priced").equals(1))
+)
+_MUST_NAME_POOL = missing(POOL) & (_PRICED_POOLS_THAT_SUIT > 0)
+
+
+def _nearest_providers(typed: str, tables: Tables) -> str:
+    known = tables["prices"]["provider"].unique(maintain_order=True).to_list()
+    return "" if typed in known else offer_nearest(typed, known)
+
+
+def _pools_with(gpu: str, tables: Tables) -> str:
+    return f" Give pool: {' or '.join(tables['pools'].filter(gpu=gpu)['name'].head(10))}."
+
+
+RULES = (
+    Rule(
+        PROVIDER,
+        "error",
+        USES_PRICE_BOOK & ~_IS_LISTED,
+        "There is no price from {} for {}, {}. Type price_per_gpu_hour, or add a row to the file's prices.",
+        (PROVIDER, GPU, PRICING),
+        _nearest_providers,
+    ),
+    error(
+        PROVIDER,
+        USES_PRICE_BOOK & _IS_LISTED & missing(PRICE_PER_GPU_HOUR),
+        "{}'s price is for a node. Give gpus_per_node, here or beside that price.",
+        PROVIDER,
+    ),
+    warning(
+        PROVIDER, USES_PRICE_BOOK & given(_CAUTION), "{}'s price of ${} {}", PROVIDER, PRICE_PER_GPU_HOUR, _CAUTION
+    ),
+    *(
+        error(
+            way,
+            given(way.typed) & missing(GPUS_PER_NODE) & missing(PRICE_PER_GPU_HOUR.typed) & ~IN_PRICED_POOL,
+            "A price for a node needs the node's size. Give gpus_per_node.",
+        )
+        for way in (quotes.PRICE_PER_NODE_HOUR, quotes.PRICE_PER_NODE_MONTH)
+    ),
+    warning(
+        GPU_COUNT,
+        IS_MONTHLY & missing(GPU_COUNT) & missing(BILLING_BLOCK_DAYS.typed),
+        "A monthly price is billed in whole months, but with no gpu_count only the hours used are counted. Give it.",
+    ),
+    *(
+        error(
+            own,
+            IN_PRICED_POOL & given(own.typed),
+            f"The pool {{}} has a price for its whole term, and its scenarios are charged that. Take {own.name} out, "
+            "or change the pool.",
+            POOL,
+        )
+        for own in (*PRICE.members, BILLING_BLOCK_DAYS)
+    ),
+    warning(
+        DISCOUNT_PERCENT,
+        IN_PRICED_POOL & (DISCOUNT_PERCENT.typed > 0),
+        "No discount applies in the priced pool {}. Take it off the pool's price.",
+        POOL,
+    ),
+    Rule(
+        POOL,
+        "error",
+        _MUST_NAME_POOL,
+        "Several pools have {}, and which one is used changes the cost.",
+        (GPU,),
+        _pools_with,
+    ),
+    no_effect(PRICING, missing(PROVIDER), "a provider"),
+    no_effect(DISCOUNT_PERCENT, ~any_of(IN_PRICED_POOL, *(~way.absent for way in PRICE.members)), "a price"),
+)

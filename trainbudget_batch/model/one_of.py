@@ -1,0 +1,101 @@
+"""Several ways to say one thing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, when
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank
+
+
+class OneOf:
+    """Gives a field its used value, the rules for blanks and conflicts, which defaults give way, and a diff's cause."""
+
+    def __init__(
+        self,
+        field: Input,
+        others: Mapping[Input, Node],
+        *,
+        own: Node | None = None,
+        keyword: Node | None = None,
+        implies_keyword: Node | None = None,
+        fallbacks: Mapping[Input, Node] | None = None,
+        companions: Sequence[Input] = (),
+        excludes: Sequence[Input] = (),
+        applies: Node | None = None,
+        assumed: float | None = None,
+        if_missing: str = "",
+        in_all_rows_or_none: bool = False,
+    ) -> None:
+        """
+        others: each input that may be typed instead, with the value that it gives the field. Two must agree.
+        own: the value that the field's own cell gives, if that is not simply what was typed.
+        keyword: the value that the field's keyword gives.
+        implies_keyword: the rows in which saying it in no way means the keyword.
+        fallbacks: like `others`, but they count only where none of those is typed, and need not agree.
+        companions: inputs that only serve one of the ways. A diff counts them in the same cause.
+        excludes: inputs that make the field needless. A default on either side gives way to the other side.
+        applies: the rows that have the field at all.
+        assumed: the value in a file that never gives the field.
+        if_missing: the error for a row that says it in no way.
+        in_all_rows_or_none: a blank is an error once another row gives the field.
+        """
+        self.field = field
+        self.ways: dict[Input, Node] = {field: field.typed if own is None else own}
+        self.fallbacks = dict(fallbacks or {})
+        self.lookup_keys = (*self.fallbacks, *companions) if fallbacks else ()
+        self._companions, self._excludes, self._keyword = tuple(companions), tuple(excludes), keyword
+        self._applies, self._assumed = applies, assumed
+        self._if_missing, self._in_all_rows_or_none = if_missing, in_all_rows_or_none
+        self._implies_keyword = Const(False) if implies_keyword is None else implies_keyword
+        self.add(others)
+
+    def add(self, others: Mapping[Input, Node], *, keyword: Node | None = None) -> None:
+        """Further ways, from a topic that is declared later."""
+        field = self.field
+        self.ways |= others
+        self._keyword = self._keyword if keyword is None else keyword
+        self.members = (*self.ways, *self.fallbacks)
+        self.cause = (*self.members, *self._companions)
+        self.is_absent = ~any_of(*(~each.absent for each in self.members))
+        is_typed = any_of(*(given(each.typed) for each in self.members))
+        self.takes_keyword = field.says_keyword | (self._implies_keyword & ~is_typed)
+        self.is_stated = any_of(is_typed, field.says_keyword, self._implies_keyword)
+        self.is_unstated = ~self.is_stated if self._applies is None else self._applies & ~self.is_stated
+
+        values = [*self.ways.values(), *self.fallbacks.values()]
+        if self._keyword is not None:
+            values.insert(1, when(self.takes_keyword, self._keyword))
+        self.assumptions = []
+        if self._assumed is not None:
+            values.append(when(field.absent & ~self.is_stated, self._assumed))
+            self.assumptions.append(Assumption(field, self._assumed, field.absent & self.is_unstated))
+        field.used_as(first_of(*values) if self._applies is None else when(self._applies, first_of(*values)))
+
+        self.rules = [*self._conflicts()]
+        if self._if_missing:
+            self.rules.append(error(field, self.is_unstated, self._if_missing))
+        if self._in_all_rows_or_none:
+            # With an assumed value, only a blank in the field's own column is an oversight.
+            for at, member in enumerate(self.members[: 1 if self.assumptions else None]):
+                earlier_ones_are_absent = ~any_of(*(~each.absent for each in self.members[:at]))
+                self.rules.append(left_blank(member, earlier_ones_are_absent & self.is_unstated))
+
+    def _conflicts(self) -> Iterator[Rule]:
+        for (first, value), (second, other) in combinations(self.ways.items(), 2):
+            same = f"{first.name} and {second.name} say the same thing"
+            disagree = given(first.typed) & differs(value, other)
+            yield error(second, disagree, f"{same}, but come to {{}} and {{}}. Keep one of them.", value, other)
+            if first.keyword:
+                same = f"{second.name} and {first.name}: {first.keyword} say the same thing"
+                yield error(second, first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
+
+    def beats_default_of(self, member: Input) -> set[Input]:
+        """The inputs whose value in a row keeps the default of `member` out of it."""
+        if member in self.ways:
+            return {*self.members, *self._excludes} - {member}
+        return set(self.ways) if member in self._excludes else set()
+
+    def cleared_by(self, member: Input) -> set[Input]:
+        """The inputs that an override of `member` takes the place of."""
+        return set(self.ways) - {member} if member in self.ways else set()

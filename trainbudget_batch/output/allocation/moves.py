@@ -1,0 +1,106 @@
+"""The moves between two allocations, as a table and a sentence."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.allocation.dates import dates_of
+from trainbudget_batch.allocation.moves import Move
+from trainbudget_batch.model.display import Display, counted, listed, show
+from trainbudget_batch.output.allocation.findings import moment
+from trainbudget_batch.output.allocation.reasons import first_few
+from trainbudget_batch.output.listings import Listing, listing
+
+_CAUSES = {
+    "added": "It is new in the plan.",
+    "removed": "It is no longer among the plan's valid scenarios.",
+    "cancelled": "It is cancelled.",
+    "needs_no_place": "It no longer takes a place in the schedule.",
+    "edited": "Its {key} is now {new}, and was {old}.",
+    "began": "It began on {day}.",
+    "not_begun": "It had not begun by {day}.",
+    "predecessor_later": "It comes after {name}, which now ends on {end}.",
+    "not_begun_then_waits": "It had not begun by {day}, and now has to wait for GPUs.",
+    "predecessor_later_then_waits": "It comes after {name}, which now ends on {end}, and then has to wait for GPUs.",
+    "overrun": "{name} now holds its GPUs until {end}.",
+    "displaced": "Its GPUs go to {names}.",
+    "rearranged": "It moves with the runs around it.",
+    "outage": "Pool {pool} {away} for {days} from {day}.",
+    "pool_added": "Pool {pool} is new.",
+    "pool_removed": "Pool {pool} is gone.",
+    "pool_edited": "The {key} of pool {pool} is now {new}, and was {old}.",
+    "quotas_changed": "The quotas that bind have changed.",
+    "room_freed": "It takes room that {names} held.",
+    "room_found": "Room was found for it.",
+}
+_PLACE = {"start_day": pl.Float64, "end_day": pl.Float64, "pool": pl.String}
+_SCHEMA = {
+    "name": pl.String, "run": pl.Int64, "team": pl.String, "change": pl.String,
+    **{f"{side}_{key}": dtype for side in ("old", "new") for key, dtype in _PLACE.items()}, "reason": pl.String,
+}  # fmt: skip
+
+
+def moves_frame(moves: Sequence[Move], left_out: Mapping[str, str], start: datetime.date | None) -> pl.DataFrame:
+    """`left_out` has the reason for each scenario that lacks a run."""
+    rows = [
+        (
+            move.run.name,
+            move.run.run,
+            move.run.team,
+            move.change,
+            *(getattr(side, key, None) for side in (move.old, move.new) for key in _PLACE),
+            left_out[move.run.name] if move.cause.kind == "left_out" else _reason(move, start),
+        )
+        for move in moves
+    ]
+    frame = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return frame.with_columns(*dates_of(start, "old_"), *dates_of(start, "new_"))
+
+
+def _reason(move: Move, start: datetime.date | None) -> str:
+    def words(key: str, value: Any) -> str:
+        if key in ("day", "end"):
+            return moment(value, start, is_end=key == "end")
+        if key == "away":
+            return f"has {counted(value, 'GPU')} away" if value else "stops"
+        if key == "names":
+            return first_few(value)
+        return counted(value, "day") if key == "days" else "blank" if value is None else show(value)
+
+    return _CAUSES[move.cause.kind].format_map({key: words(key, value) for key, value in move.cause.values.items()})
+
+
+def moves_sentence(moves: pl.DataFrame) -> str:
+    verbs = {
+        "moved": ("moves", "move"),
+        "gained": ("gains a place", "gain a place"),
+        "lost": ("loses its place", "lose their place"),
+    }
+    counts = {change: moves.filter(change=change).height for change in verbs}
+    parts = [f"{counted(count, 'run')} {verbs[change][count > 1]}" for change, count in counts.items() if count]
+    return f"Against the earlier schedule, {listed(parts) if parts else 'no run moves'}."
+
+
+def moves_listing(moves: pl.DataFrame) -> Listing:
+    is_dated = "old_start_date" in moves.columns
+    has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
+    label = pl.when(pl.col("run").max().over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+    frame = moves.with_columns(
+        pl.col(pl.Date).cast(pl.String), label=label, shift=pl.col("new_start_day") - pl.col("old_start_day")
+    )
+    unit, display = ("date", Display.TEXT) if is_dated else ("day", Display.AMOUNT)
+    headings = [
+        ("Run", "label", Display.TEXT),
+        ("Team", "team", Display.TEXT),
+        ("Change", "change", Display.TEXT),
+        (f"Old start {unit}", f"old_start_{unit}", display),
+        (f"New start {unit}", f"new_start_{unit}", display),
+        ("Days later", "shift", Display.AMOUNT),
+        (f"Old end {unit}", f"old_end_{unit}", display),
+        (f"New end {unit}", f"new_end_{unit}", display),
+        *([("Old pool", "old_pool", Display.TEXT), ("New pool", "new_pool", Display.TEXT)] if has_pools else []),
+        ("Why", "reason", Display.TEXT),
+    ]
+    return listing("Moves", frame, headings)

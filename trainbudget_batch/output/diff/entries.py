@@ -1,0 +1,111 @@
+"""One scenario's change, in words."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.pairs import SIDES
+from trainbudget_batch.model import costs, deadlines, energy, lost_time, memory, storage
+from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes, in_percent
+from trainbudget_batch.results.as_typed import label_source
+
+KEY_RESULTS = (
+    storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS, lost_time.ELAPSED_DAYS, deadlines.MEETS_DEADLINE,
+    memory.FITS_IN_MEMORY, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES,
+)  # fmt: skip
+
+
+class FieldChange(NamedTuple):
+    field: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    status: str
+    name: str
+    old_name: str | None
+    change: str
+    """Such as +$74,317.49 (+900 %). Empty if neither cost nor hours moved."""
+    drivers: dict[str, str]
+    """Each cause with its share, the largest first."""
+    inputs: list[FieldChange]
+    results: list[FieldChange]
+
+    @property
+    def is_matched(self) -> bool:
+        return self.status in ("changed", "renamed")
+
+    @property
+    def title(self) -> str:
+        return f"{self.old_name} → {self.name}" if self.old_name else self.name
+
+    @property
+    def summary(self) -> str:
+        """+$74,317.49 (+900 %), from tokens_b"""
+        return self.change + from_causes(list(self.drivers)) if self.change else ""
+
+    @property
+    def edits(self) -> str:
+        if self.is_matched:
+            return "; ".join(f"{line.field} {line.old} → {line.new}" for line in self.inputs)
+        return ", ".join(f"{line.field} {self.only_value(line)}" for line in self.inputs)
+
+    def only_value(self, line: FieldChange) -> str:
+        """Of a scenario that is on one side only."""
+        return line.new if self.status == "added" else line.old
+
+    @property
+    def other_causes(self) -> list[FieldChange]:
+        """Those that have no line of their own, such as a table."""
+        fields = {line.field for line in (*self.inputs, *self.results)}
+        return [FieldChange(cause, "", "") for cause in self.drivers if cause not in fields]
+
+    @property
+    def lines_with_shares(self) -> list[tuple[FieldChange, str]]:
+        return [(line, self.drivers.get(line.field, "")) for line in (*self.inputs, *self.other_causes, *self.results)]
+
+
+def entries_of(comparison: Comparison, rows: pl.DataFrame, words: Wording) -> list[Entry]:
+    """`rows` are some of the comparison's pairs."""
+    rows = rows.with_columns(comparison.is_typed_change(f).alias(f"edited.{f.name}") for f in comparison.inputs)
+    drivers: dict[int, dict[str, float]] = {pair: {} for pair in rows["pair"]}
+    for pair, cause, change in comparison.drivers.filter(pl.col("pair").is_in(rows["pair"].implode())).rows():
+        drivers[pair][cause] = change
+    return [_entry(comparison, row, drivers[row["pair"]], words) for row in rows.iter_rows(named=True)]
+
+
+def _entry(comparison: Comparison, row: dict[str, Any], drivers: dict[str, float], words: Wording) -> Entry:
+    measure = FIELDS[row["measure"]]
+    is_matched = row["old.name"] is not None and row["new.name"] is not None
+    edited = [field for field in comparison.inputs if row[f"edited.{field.name}"]]
+    # The ratio follows from every edit of size or tokens, and says nothing new.
+    followed = [f for f in comparison.inputs if is_matched and f not in edited and not f.reads_as_result]
+    labels = [
+        FieldChange(f"{header} (label)", *(row[f"{side}.{label_source(header)}"] or NOTHING for side in SIDES))
+        for header in comparison.labels
+    ]
+    percent = 100 * row["change"] / row["before"] if is_matched and row["before"] else None
+    return Entry(
+        status=row["status"],
+        name=row["name"],
+        old_name=row["old.name"] if row["status"] == "renamed" else None,
+        change=words.amount(measure, row["change"]) + in_percent(percent, words.rounds) if row["change"] else "",
+        drivers={words.name(cause): words.amount(measure, change) for cause, change in drivers.items()},
+        inputs=[*(_line(field, row, words) for field in edited), *(line for line in labels if line.old != line.new)],
+        results=[_line(field, row, words) for field in (*followed, *KEY_RESULTS) if row.get(f"moved.{field.name}")],
+    )
+
+
+def _line(field: Field, row: dict[str, Any], words: Wording) -> FieldChange:
+    def text(side: str) -> str:
+        value = words.value(field, row[f"{side}.{field.name}"])
+        is_keyword = isinstance(field, Input) and row[f"{side}.{field.says_keyword.name}"]
+        return f"{value} ({field.keyword})" if isinstance(field, Input) and is_keyword else value
+
+    return FieldChange(words.name(field.name), *map(text, SIDES))

@@ -1,0 +1,95 @@
+"""Charts over the days of a plan. They stretch to any width, since their labels are text beside the drawing."""
+
+import datetime
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from trainbudget_batch.allocation.dates import date_of
+from trainbudget_batch.model.display import show
+from trainbudget_batch.output.report.charts import Scale
+
+WIDTH, HEIGHT = 1_000, 100
+_MOST_TICKS = 8
+_STEPS_IN_DAYS = (1, 2, 7, 14)
+Points = Sequence[tuple[float, float]]
+
+
+class TimeAxis:
+    def __init__(self, first: float, last: float, start: datetime.date | None, now: float | None = None) -> None:
+        self.first, self.last, self.start = first, max(last, first + 1e-6), start
+        self.now = self(now) if now is not None and first < now < last else None
+        self.year = ""
+        """Stands beside the ticks, if all the days are in it. Otherwise each date has its own."""
+        if start is None:
+            ticks = Scale([first, self.last], 0, WIDTH, ticks=_MOST_TICKS - 1, is_tight=True).ticks
+            self.ticks = [(at, f"day {label}") for at, label in ticks]
+            return
+        if self.date(first).year == self.date(last - 1e-6).year:
+            self.year = str(self.date(first).year)
+        days = range(math.ceil(first), math.floor(last) + 1)
+        step = next((each for each in _STEPS_IN_DAYS if len(days) <= each * _MOST_TICKS), None)
+        marks = days[::step] if step else [day for day in days if self.date(day).day == 1]
+        marks = marks[:: math.ceil(len(marks) / _MOST_TICKS) or 1]
+        month = "%b" if self.year else "%b %Y"
+        self.ticks = [(self(day), self._short(day) if step else f"{self.date(day):{month}}") for day in marks]
+
+    def __call__(self, day: float) -> float:
+        return round(WIDTH * (min(max(day, self.first), self.last) - self.first) / (self.last - self.first), 1)
+
+    def date(self, day: float) -> datetime.date:
+        assert self.start
+        return date_of(self.start, day)
+
+    def _short(self, day: float) -> str:
+        return f"{self.date(day).day} {self.date(day):%b}"
+
+    def day_name(self, day: float) -> str:
+        if self.start is None:
+            return f"day {show(round(day, 1))}"
+        return self._short(day) + ("" if self.year else f" {self.date(day).year}")
+
+    def span_name(self, first: float, end: float) -> str:
+        """What ends at midnight ends on the day before."""
+        if self.start is None:
+            return f"{self.day_name(first)} to {show(round(end, 1))}"
+        return " to ".join(dict.fromkeys([self.day_name(first), self.day_name(max(first, end - 1e-6))]))
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    style: str
+    """Its CSS classes. One that is an `area` is filled."""
+    points: str
+
+
+@dataclass(frozen=True)
+class TimePlot:
+    title: str
+    caption: str
+    axis: TimeAxis
+    unit: str
+    levels: list[tuple[float, str]]
+    curves: list[Curve]
+
+
+def time_plot(
+    title: str, caption: str, axis: TimeAxis, unit: str, curves: Iterable[tuple[str, str, Points]]
+) -> TimePlot:
+    """Each curve is its name, its style and its points. One with no points is left out."""
+    drawn = [each for each in curves if each[2]]
+    highest = max(value for _, _, points in drawn for _, value in points)
+    y = Scale([0, highest * 1.06 or 1], HEIGHT, 0, ticks=5, is_tight=True)
+
+    def path(style: str, points: Points) -> str:
+        closed = [(points[0][0], 0), *points, (points[-1][0], 0)] if "area" in style else points
+        return " ".join(f"{axis(day)},{y(value)}" for day, value in closed)
+
+    return TimePlot(title, caption, axis, unit, y.ticks, [Curve(name, s, path(s, points)) for name, s, points in drawn])
+
+
+def as_steps(levels: Points) -> list[tuple[float, float]]:
+    """Each level holds until the next one's day."""
+    return [each for (day, level), (end, _) in pairwise(levels) for each in ((day, level), (end, level))]

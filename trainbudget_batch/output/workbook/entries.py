@@ -1,0 +1,127 @@
+"""The cells that users type scenarios in, and how formulas read them as trainbudget would."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from trainbudget_batch.formula.tree import Node, Type, Variable, any_of, floor, given
+from trainbudget_batch.load.written import WORKED_OUT_PREFIX, label_columns
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Choice, Input, Number
+from trainbudget_batch.model.methods import METHOD, PRETRAIN
+from trainbudget_batch.model.workload import FIXED_COST, NAME
+from trainbudget_batch.output.workbook import styles
+from trainbudget_batch.output.workbook.book import Book, Cell
+from trainbudget_batch.output.workbook.cell_xml import ROW
+from trainbudget_batch.output.workbook.table import SheetColumn, as_shown, input_column
+from trainbudget_batch.output.workbook.validation import validate
+from trainbudget_batch.results.as_typed import TypedRows
+from trainbudget_batch.results.defaults import (
+    SharedDefaults,
+    beats_default_of,
+    methods_without_default_of,
+    needed_beside_fixed_cost,
+)
+
+
+def name_and_labels(rows: TypedRows) -> list[SheetColumn]:
+    name = input_column(NAME, "", "name")
+    headers = label_columns(rows.labels)
+    return [name, *(replace(name, header=header, source=rows.labels[label]) for label, header in headers.items())]
+
+
+def as_text(field: Input) -> Variable:
+    """An input's cell as text, which is given whatever the cell holds."""
+    return Variable(f"entered.{field.name}", Type.TEXT)
+
+
+class Entries:
+    """An input with a default or in per cent has two columns: the cell to type in, and the value that it comes to."""
+
+    def __init__(self, inputs: Sequence[Input], typed: TypedRows, rows: pl.DataFrame, currency: str) -> None:
+        self.inputs, self._typed, self._currency = inputs, typed, currency
+        self.defaults = SharedDefaults(typed, rows)
+        self.resolved = [field for field in inputs if field in self.defaults.values or field.unit == "%"]
+        self.folded = [f for f in self.defaults.values if not rows.select(self._is_filled(f).any()).item()]
+        """The inputs that no row types, since all follow the default."""
+
+    def source(self, field: Input) -> str:
+        return f"entry.{field.name}" if field in self.resolved else field.typed.name
+
+    def _own(self, field: Input, value: pl.Expr) -> pl.Expr:
+        return pl.when(~self.defaults.is_taken(field)).then(value) if field in self.defaults.values else value
+
+    def _is_filled(self, field: Input) -> pl.Expr:
+        return self._own(field, pl.col(field.typed.name).is_not_null() | self._has_text(field))
+
+    def _has_text(self, field: Input) -> pl.Expr:
+        text = self._typed.text_in_place_of_value(field)
+        return pl.lit(False) if text is None else text.is_not_null()
+
+    def add_to(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(
+            *(self._own(field, pl.col(field.typed.name)).alias(self.source(field)) for field in self.resolved),
+            *(pl.lit(None, pl.String).alias(as_text(field).name) for field in self.inputs),
+        )
+
+    def column(self, field: Input) -> SheetColumn:
+        text = self._typed.text_in_place_of_value(field)
+        return input_column(field, self._currency, self.source(field), None if text is None else self._own(field, text))
+
+    def resolved_column(self, field: Input) -> SheetColumn:
+        header = f"{WORKED_OUT_PREFIX}{field.typed_header(self._currency)}, as entered"
+        text = self._typed.text_in_place_of_value(field)
+        display = Display.RATE if field.display in (Display.EXACT, Display.AMOUNT) else field.display
+        return SheetColumn(header, field.typed.name, display, header_style=styles.WORKING_HEADER, text_instead=text)
+
+    def formula(self, field: Input, letters: dict[str, str]) -> str:
+        """The row's own value; or else the default, unless the row says the same thing another way."""
+        own, otherwise = letters[self.source(field)] + ROW, '""'
+        if field in self.defaults.values:
+            default = f"Defaults!$B${list(self.defaults.values).index(field) + 2}"
+            rivals = [letters[self.source(each)] + ROW for each in self.inputs if each in beats_default_of(field)]
+            blocked = ",".join(
+                [f'{default}=""', *(f'{cell}<>""' for cell in rivals), *self._out_of_scope(field, letters)]
+            )
+            otherwise = f'IF(OR({blocked}),"",{as_shown(field, default)})'
+        return f'IF({own}="",{otherwise},{as_shown(field, own)})'
+
+    def _out_of_scope(self, field: Input, letters: dict[str, str]) -> Iterator[str]:
+        """The conditions under which a row's method, or its being money alone, keeps the default out."""
+        if METHOD in self.inputs:
+            methods = methods_without_default_of(field)
+            yield from (
+                f'{letters[METHOD.typed.name]}{ROW}="{name}"' for name in methods + [""] * (PRETRAIN in methods)
+            )
+        if (needed := needed_beside_fixed_cost(field, self.inputs)) is not None:
+            cost, *others = (letters[self.source(each)] + ROW for each in (FIXED_COST, *needed))
+            yield f'AND({cost}<>"",COUNTA({",".join(others)})=0)' if others else f'{cost}<>""'
+
+    def has_bad_cell(self) -> Node:
+        """Formulas would take text for a blank and use a number out of range, where trainbudget does neither."""
+        checked = (field for field in self.inputs if not field.fallback)
+        return any_of(*(given(as_text(field)) & ~_is_accepted(field) for field in checked))
+
+    def add_defaults_page(self, book: Book, lists: dict[Input, str | None], keywords: set[Input]) -> None:
+        if not self.defaults.values:
+            return
+        page = book.page("Defaults", [36, 22, 56], at=book.workbook.sheetnames.index("Scenarios"))
+        note = "Edit a value here, and every row of Scenarios that leaves it blank follows."
+        page.add(Cell("Input", styles.HEADER), Cell("Value", styles.HEADER), Cell(note, styles.SOFT), height=32)
+        for field, value in self.defaults.values.items():
+            column = self.column(field)
+            style = styles.for_display(column.display, column.style).but(align="right")
+            row = page.add(Cell(column.header, styles.TEXT), Cell(value, style))
+            validate(page.sheet, field, "B", row, row, lists[field], takes_keyword=field in keywords)
+
+
+def _is_accepted(field: Input) -> Node:
+    if isinstance(field, Choice):
+        return any_of(*map(field.typed.equals, field.choices))
+    if not isinstance(field, Number):
+        return given(field.typed)
+    accepted = (field.typed >= field.low_of_row) & (field.typed <= field.high)
+    if field.display is Display.WHOLE:
+        accepted &= floor(field.typed) >= field.typed - 1e-9
+    return accepted | field.says_keyword

@@ -1,0 +1,96 @@
+"""Cell styles, number formats and column widths."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+
+from trainbudget_batch.model.display import Display, show
+
+NAVY, BLUE, GREY, RED, ORANGE = "1F3555", "2563C9", "566274", "B3261E", "D9730D"
+GREEN, PANEL = "17703C", "F4F6F9"
+PALETTE = (BLUE, ORANGE, "15896B", "B8438F", "7A5CD0", "8A7A12", "0F8FB0", "6B7686")
+
+
+@dataclass(frozen=True)
+class CellStyle:
+    number_format: str = "General"
+    colour: str = "18212E"
+    fill: str | None = None
+    size: float = 11
+    bold: bool = False
+    italic: bool = False
+    align: str | None = None
+    valign: str = "top"
+    wraps: bool = False
+    ruled: bool = False
+
+    def but(self, **changes: Any) -> "CellStyle":
+        return replace(self, **changes)
+
+    def letters_in(self, width: float) -> float:
+        return max(width - 2, 1) * (1.02 if self.bold else 1.1) * 11 / self.size
+
+    def apply_to(self, cell: Any) -> None:
+        cell.font = Font(name="Calibri", size=self.size, bold=self.bold, italic=self.italic, color=self.colour)
+        indent = int(self.align in ("left", "right"))
+        cell.alignment = Alignment(horizontal=self.align, vertical=self.valign, wrap_text=self.wraps, indent=indent)
+        cell.number_format = self.number_format
+        if self.fill:
+            cell.fill = PatternFill("solid", fgColor=self.fill)
+        if self.ruled:
+            cell.border = Border(bottom=Side("thin", color="DBE0E8"))
+
+
+PLAIN = CellStyle(align="left")
+TITLE = PLAIN.but(size=18, bold=True, colour=NAVY)
+HEADING = PLAIN.but(size=13, bold=True, colour=NAVY, valign="bottom")
+PROSE = PLAIN.but(wraps=True)
+SOFT = PROSE.but(colour=GREY)
+ALARM = PROSE.but(colour=RED, bold=True)
+HEADER = CellStyle(colour="FFFFFF", fill=NAVY, bold=True, align="center", valign="center", wraps=True)
+INPUT_HEADER = HEADER.but(colour=NAVY, fill="FFE699")
+WORKING_HEADER = HEADER.but(fill="6B7686")
+BODY = CellStyle(ruled=True)
+TEXT = BODY.but(align="left")
+ALARM_BODY = BODY.but(colour=RED, bold=True)
+INPUT = BODY.but(colour="1F4FBF", fill="FFFBEA")
+
+
+def for_display(
+    display: Display, base: CellStyle = BODY, smallest: float | None = None, largest: float | None = None
+) -> CellStyle:
+    """`smallest` and `largest` are the column's non-zero magnitudes, where known."""
+    if display is Display.TEXT:
+        return base.but(align="left")
+    formats = {
+        Display.FLOPS: "0.000E+00",
+        Display.WHOLE: "#,##0",
+        Display.DATE: "yyyy-mm-dd",
+        Display.EXACT: "General",
+        Display.FLAG: '"TRUE";"TRUE";"FALSE"',
+        Display.RATE: "#,##0.00##",
+    }
+    number_format = formats.get(display, "#,##0.00")
+    if display in (Display.AMOUNT, Display.MONEY) and smallest is not None and smallest < 0.01:
+        number_format = "[>=0.01]#,##0.00;[>0]0.00E+00;#,##0.00"
+    if largest is not None and largest >= 1e15:
+        number_format = formats[Display.FLOPS]
+    return base.but(number_format=number_format, align="right")
+
+
+def width_for(header: str, display: Display, largest: float | None, longest_text: int = 0) -> float:
+    """With room for a value to grow tenfold, so that an edit shows no ###."""
+    content = len(show(float(round((largest or 0) * 10)), display if display is Display.FLOPS else Display.AMOUNT))
+    content += 0 if display is Display.WHOLE else 3
+    longest_word = max(map(len, header.split()), default=0)
+    return min(
+        max(
+            content + 3,
+            longest_word + 4,
+            len(header) / 2.1 + 4,
+            longest_text + 3,
+            13 if display is Display.DATE else 10,
+        ),
+        60,
+    )

@@ -1,0 +1,66 @@
+"""Lets --where and --sort use a file's own words: its labels, and names spelt as the reader accepts them."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.selection import Selection
+from trainbudget_batch.formula.tree import Node, Type, Variable
+from trainbudget_batch.load.headers import VERSION_1
+from trainbudget_batch.model.fields import Choice, Text
+from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.validate.checked import Checked
+from trainbudget_batch.validate.spellings import choice_speller, speller
+
+_QUOTED = r"'(?:[^']|'')*'"
+_NAME = r'"[^"]+"|\w+'
+_COMPARISON = re.compile(
+    rf"(?P<name>{_NAME})\s*(?:[=!]?=|<>|(?:not\s+)?\bin\b)\s*(?:{_QUOTED}|\((?:\s*{_QUOTED}\s*,?)+\))"
+    rf"|{_QUOTED}(?:\s*(?:[=!]?=|<>)\s*(?P<after>{_NAME}))?",
+    re.IGNORECASE,
+)
+
+
+def in_own_words(
+    selection: Selection, checked: Checked, label_columns: Mapping[str, str]
+) -> tuple[Selection, dict[str, Node]]:
+    """The selection to run, and the formula of each name that it may use."""
+    labels = {header: Variable(columns.label(header), Type.TEXT) for header in checked.all_labels}
+    # A label keeps its name against a newer field that the file does not give.
+    unread = {header.casefold() for header in checked.labels} - {field.name for field in checked.inputs}
+    hidden = unread - {*VERSION_1["scenarios"], *VERSION_1["results"]}
+    known: dict[str, Node] = {
+        **labels,
+        **{column: labels[header] for header, column in label_columns.items()},
+        **{name: field for name, field in FIELDS.items() if name not in hidden},
+    }
+
+    def named(name: str) -> Node | None:
+        alike = (node for key, node in known.items() if key.casefold() == name.casefold())
+        return known[name] if name in known else next(alike, None)
+
+    def respelt(comparison: re.Match[str]) -> str:
+        field = named((comparison["name"] or comparison["after"] or "").strip('"'))
+        spell: Callable[[str], str | None]
+        if isinstance(field, Choice):
+            spell = choice_speller(field)
+        elif isinstance(field, Text) and field.names_from in checked.program.tables:
+            spell = speller(field.names_from, checked.program.tables)
+        else:
+            return comparison[0]
+        return re.sub(
+            r"'([^']+)'", lambda text: "'" + (spell(text[1]) or text[1]).replace("'", "''") + "'", comparison[0]
+        )
+
+    def by_number(key: re.Match[str]) -> str:
+        label = named(key[1])
+        if not isinstance(label, Variable) or columns.as_number(label.name) not in checked.grid.axis_of:
+            return key[0]
+        name = f"number {len(known)}"
+        known[name] = Variable(columns.as_number(label.name), Type.NUMBER)
+        return name
+
+    where = selection.where and _COMPARISON.sub(respelt, selection.where)
+    sort = selection.sort and re.sub(r"(?i)\s*([^,]+?)\s*(?=(:asc|:desc)?\s*(,|$))", by_number, selection.sort)
+    return replace(selection, where=where, sort=sort), known

@@ -1,0 +1,56 @@
+"""Runs that are late or do not fit. They are valid and so not listed as problems, but every output leads with them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch.formula.tree import Node
+from trainbudget_batch.model.deadlines import MEETS_DEADLINE
+from trainbudget_batch.model.display import counted, listed
+from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.memory import FITS_IN_MEMORY
+from trainbudget_batch.results.batch import Results
+
+NAMED = 3
+SETBACKS: dict[Field, tuple[str, str]] = {
+    MEETS_DEADLINE: ("misses its deadline", "miss their deadlines"),
+    FITS_IN_MEMORY: ("does not fit in memory", "do not fit in memory"),
+}
+"""Each flag, with what its being false means for one scenario and for several."""
+
+
+@dataclass(frozen=True)
+class Some:
+    """The scenarios of which something holds."""
+
+    first_names: list[str]
+    count: int
+
+    def __str__(self) -> str:
+        names, more = [f"“{name[:120]}”" for name in self.first_names], self.count - len(self.first_names)
+        return listed([*names, f"{more:,} more"] if more else names)
+
+
+def scenarios_where(results: Results, conditions: Mapping[str, Node]) -> dict[str, Some]:
+    """For each condition that holds in some selected scenario."""
+    possible = {key: condition for key, condition in conditions.items() if results.program.can_hold(condition)}
+    counts, first = dict.fromkeys(possible, 0), {key: pl.Series("position", dtype=pl.UInt32) for key in possible}
+    wanted = {f"holds.{key}": condition for key, condition in possible.items()}
+    for chunk in results.chunks(wanted, "Summing up", named=False) if wanted else ():
+        for key in possible:
+            positions = chunk["position"].filter(chunk[f"holds.{key}"])
+            counts[key] += len(positions)
+            first[key].append(positions.head(NAMED - len(first[key])))
+    return {key: Some(list(results.rows(first[key], [])["name"]), count) for key, count in counts.items() if count}
+
+
+def setbacks(results: Results) -> list[str]:
+    """A sentence for each flag that is false in some selected scenario."""
+    found = scenarios_where(results, {flag.name: flag.equals(False) for flag in SETBACKS})
+    return [setback_sentence(flag, found[flag.name]) for flag in SETBACKS if flag.name in found]
+
+
+def setback_sentence(flag: Field, some: Some, adverb: str = "") -> str:
+    verb = f"{adverb} {SETBACKS[flag][some.count > 1]}".strip()
+    return f"{some} {verb}." if some.count == 1 else f"{counted(some.count, 'scenario')} {verb}: {some}."

@@ -1,0 +1,233 @@
+"""Finds each base model: in the file's table, in a config.json, or in the catalog."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.load.cells import PLACE, Kind, place_names
+from trainbudget_batch.load.document import Document
+from trainbudget_batch.model import catalog
+from trainbudget_batch.model.base_model import BASE_MODEL
+from trainbudget_batch.model.display import show
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.spelling import compact
+from trainbudget_batch.model.workload import ACTIVE_PARAMETERS_B, ARCHITECTURE, FIXED_GPU_HOURS, NAME, PARAMETERS_B
+from trainbudget_batch.problems import problem
+from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
+from trainbudget_batch.validate.values import overlay
+
+_SAME_SHAPE = r"(?:[-_ ](?:instruct|chat|it|pt|base|hf|thinking|fp8|17b-16e|v0\.1|v0\.2|\d{4}))+$"
+"""Endings of a model's variants, such as its tuned or dated releases."""
+_FAR_FROM_COUNT = 0.3
+_MODEL_HEADERS = ("model", "modelname", "basemodel")
+
+
+def _key(name: pl.Expr) -> pl.Expr:
+    """Words and numbers stay apart, so that Llama-27B is not taken for Llama-2-7B."""
+    plain = (
+        name.str.to_lowercase()
+        .str.replace(r"^(?:[\w.-]+/)?(?:meta[- ])?", "")
+        .str.replace(_SAME_SHAPE, "")
+        .str.replace(r"-\d{4}-", "-")
+    )
+    return plain.str.extract_all(r"\d+(?:\.\d+)?|\pL+").list.join("-")
+
+
+def _in_catalog(names: pl.Series) -> pl.Series:
+    known = catalog.models().select("name", key=_key(pl.col("name")))
+    found = _key(pl.first()).replace_strict(known["key"], known["name"], default=None)
+    return names.to_frame().select(found).to_series()
+
+
+class Models:
+    """Gives each base_model the name of its row in the table `models`, and adds a row for each config."""
+
+    def __init__(self, typed: pl.DataFrame, document: Document) -> None:
+        self._document = document
+        self._faults: dict[str, str] = {}
+        self._configs = 0
+        self.own = typed.drop("where")
+        if not typed.is_empty():
+            rows = pl.DataFrame([self._completed(row) for row in typed.iter_rows(named=True)], self.own.schema)
+            # A written workbook lists the whole catalog. Unchanged rows stay the catalog's.
+            self.own = rows.join(catalog.models(), on=rows.columns, how="anti", nulls_equal=True, maintain_order="left")
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        models = pl.concat([self.own, catalog.models()]).unique("name", keep="first", maintain_order=True)
+        faults = pl.DataFrame(list(self._faults.items()), {"name": pl.String, "reason": pl.String}, orient="row")
+        return {"models": models, "frameworks": catalog.frameworks(), "unread_configs": faults}
+
+    def _completed(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A row with too little to be counted gives only what it says, and has no head_size."""
+        from trainbudget_batch.model.parameter_count import Transformer
+
+        where, experts, active = row.pop("where"), row["experts"] or 0, row["active_experts"] or 0
+        if fault := _fault_of(row):
+            self._faults[row["name"]] = f"is a row of models that {fault}."
+            return row | dict.fromkeys(["parameters_b", "active_parameters_b", "head_size"])
+        if not _can_be_counted(row):
+            return row | {"head_size": None}
+        model = Transformer.of(row | {"tied": row["tied"] == "yes", "gated": row["gated"] != "no"})
+        counted, total = model.parameters / 1e9, row["parameters_b"] or model.parameters / 1e9
+        if abs(total - counted) > _FAR_FROM_COUNT * counted:
+            message = f"The typed {show(total)}B counts, but this shape has {show(counted)}B. Check both."
+            self._document.problems.append(problem("warning", message, where=where, field=PARAMETERS_B.name))
+        in_proportion = total * model.active_parameters / model.parameters if active < experts else None
+        active_b = row["active_parameters_b"] or in_proportion
+        sizes = {"parameters_b": total, "active_parameters_b": active_b, "architecture": "moe" if active_b else "dense"}
+        return row | model.as_row() | sizes
+
+    def resolve(self, parts: Sequence[Part | None], overrides: dict[Input, pl.DataFrame]) -> None:
+        for cells in (*(part.cells for part in _listed(parts)), overrides):
+            if BASE_MODEL in cells:
+                typed = cells[BASE_MODEL]["value"].drop_nulls().unique(maintain_order=True)
+                own = {compact(name): name for name in self.own["name"] if not _is_path(name)}
+                own |= {name: name for name in self.own["name"]}
+                found = zip(typed, _in_catalog(typed), strict=True)
+                names = [own.get(text) or own.get(compact(text)) or self._name(text, known) for text, known in found]
+                named = pl.col("value").replace(typed, pl.Series(names, dtype=pl.String))
+                cells[BASE_MODEL] = cells[BASE_MODEL].with_columns(named)
+
+    def _name(self, text: str, built_in: str | None) -> str:
+        """A folder that holds a config.json goes before the catalog's model of its name, if it is written as a path."""
+        if built_in and not _is_path(text):
+            return built_in
+        return text if text in self._faults or self._read_config(text) else built_in or text
+
+    def _read_config(self, path: str) -> bool:
+        """Whether the text names a file, readable or not."""
+        from trainbudget_batch.load.model_config import ConfigError, read_config
+
+        is_file = path.lower().endswith(".json")
+        source = self._document.beside(path.replace("\\", "/") + ("" if is_file else "/config.json"))
+        if source is None:
+            if is_file:
+                self._faults[path] = "is no file that can be found from the scenario file's folder."
+            return is_file
+        self._configs += 1
+        if self._configs > limits.CONFIG_FILES:
+            raise self._document.error(f"The file names over {limits.CONFIG_FILES} configs, the limit. Split it.")
+        try:
+            config = read_config(source)
+        except (ConfigError, OSError) as error:
+            self._faults[path] = f"cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+            return True
+        note = catalog.WITHOUT_VISION if config.has_vision_tower else None
+        row = {"name": path, **config.model.as_row(), "note": note, "source": "Its config.json, as it was read"}
+        self.own = pl.concat([self.own, pl.DataFrame([row], self.own.schema)])
+        return True
+
+    def read_names(self, parts: Sequence[Part]) -> None:
+        """What the scenarios' names and Model columns say about their models."""
+        for part in _listed(parts):
+            for texts in _names(part):
+                self._take_models(texts, part, parts)
+        for part in _listed(parts):
+            for texts in _names(part):
+                self._warn_of_dense_experts(texts, part, parts)
+            if BASE_MODEL in part.cells:
+                used = self.tables["models"].filter(pl.col("name").is_in(part.cells[BASE_MODEL]["value"].implode()))
+                for name in used.filter(note=catalog.WITHOUT_VISION)["name"]:
+                    self._document.notes.append(f"The vision tower of {name} is left out of its parameters and memory.")
+
+    def _take_models(self, texts: pl.Series, part: ListedPart, parts: Sequence[Part]) -> None:
+        lacks = _lacks(part, parts, BASE_MODEL, PARAMETERS_B, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS)
+        if not lacks.any():
+            return
+        found = texts.zip_with(texts.is_in(self.own["name"].implode()).fill_null(False), _in_catalog(texts))
+        if not (takes := lacks & found.is_not_null()).any():
+            return
+        nothing = pl.lit(None, pl.String)
+        blank = part.places.select(
+            text=nothing, kind=pl.lit(Kind.TEXT.value, pl.UInt8), **{name: name for name in PLACE}
+        ).with_columns(value=nothing, is_keyword=False, fault=nothing, bad_text=nothing)
+        named = blank.with_columns(text=texts, value=found)
+        part.cells[BASE_MODEL] = overlay(part.cells.get(BASE_MODEL, blank), named, takes)
+        first = found.filter(takes)[0]
+        self._document.notes.append(f"Scenarios with no parameters take the model that they name, such as {first}.")
+
+    def _warn_of_dense_experts(self, texts: pl.Series, part: ListedPart, parts: Sequence[Part]) -> None:
+        families, keys, sparse = _sparse_models()
+        if not (suspects := texts.str.contains(families).fill_null(False)).any():
+            return
+        suspects &= _lacks(part, parts, BASE_MODEL, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS)
+        if ARCHITECTURE in part.cells:
+            suspects &= part.cells[ARCHITECTURE]["value"].ne_missing("moe")
+        named = pl.DataFrame({"text": texts, "where": place_names(part.places)}).filter(suspects)
+        named = named.with_columns(key=_key(pl.col("text")).str.extract(keys))
+        for (key,), rows in named.drop_nulls("key").group_by("key", maintain_order=True):
+            name, active = sparse[key]
+            message = (
+                f"{name} is a mixture of experts with {active:.3g}B active parameters, but this scenario counts as "
+                "dense. Give base_model or active_parameters_b, or rename it."
+            )
+            where, text = rows["where"][0], rows["text"][0]
+            found = problem("warning", message, where=where, field=ARCHITECTURE.name, value=text, count=rows.height)
+            self._document.problems.append(found)
+
+
+def _can_be_counted(row: dict[str, Any]) -> bool:
+    has_width = row["ffn_size"] or (row["experts"] and row["expert_size"] and not row["dense_layers"])
+    return bool(has_width and row["heads"] and row["vocab_size"])
+
+
+def _fault_of(row: dict[str, Any]) -> str | None:
+    experts, active = row["experts"] or 0, row["active_experts"] or 0
+    is_sparse = active < experts or row["active_parameters_b"]
+    if not (row["parameters_b"] or _can_be_counted(row)):
+        return "has no parameters_b, nor all of heads, ffn_size and vocab_size"
+    if active > experts or (experts and not active):
+        return "needs both experts and active_experts, with no more active than all"
+    if experts and not (row["active_parameters_b"] or _can_be_counted(row)):
+        return "has experts, but no active_parameters_b"
+    if row["architecture"] == ("dense" if is_sparse else "moe"):
+        return f"says {row['architecture']}, though its experts and active parameters do not"
+    return None
+
+
+@cache
+def _sparse_models() -> tuple[str, str, dict[object, tuple[str, float]]]:
+    """A quick pattern for their families, a pattern for their keys, and each one's name and active parameters."""
+    sparse = catalog.models().drop_nulls("active_parameters_b").with_columns(key=_key(pl.col("name")))
+    families = "|".join(sparse["key"].str.extract(r"^(\pL+)"))
+    keys = "|".join(sparse["key"].str.escape_regex())
+    by_key = {key: (name, active) for key, name, active in sparse.select("key", "name", "active_parameters_b").rows()}
+    return f"(?i){families}", f"(?:^|-)({keys})(?:-|$)", by_key
+
+
+def may_bring_experts(header: str, texts: pl.Series) -> pl.Series:
+    """Where a cell names a mixture of experts in the catalog, or a base model from elsewhere."""
+    if compact(header) not in (NAME.name, *_MODEL_HEADERS):
+        return pl.repeat(False, len(texts), eager=True)
+    is_sparse = pl.select(_key(pl.lit(texts)).str.contains(_sparse_models()[1])).to_series().fill_null(False)
+    if header == BASE_MODEL.name:
+        return is_sparse | (texts.is_not_null() & _in_catalog(texts).is_null())
+    return is_sparse
+
+
+def _is_path(text: str) -> bool:
+    return bool(re.search(r"[/\\]|\.json$", text, re.IGNORECASE))
+
+
+def _listed(parts: Sequence[Part | None]) -> list[ListedPart]:
+    return [part for part in parts if isinstance(part, ListedPart)]
+
+
+def _names(part: ListedPart) -> list[pl.Series]:
+    """The texts that may name each record's model."""
+    labels = [texts for header, texts in part.labels.items() if compact(header) in _MODEL_HEADERS]
+    return [*labels, part.cells[NAME]["value"]] if NAME in part.cells else labels
+
+
+def _lacks(part: ListedPart, parts: Sequence[Part], *fields: Input) -> pl.Series:
+    """The records that have none of these fields, here or from another axis."""
+    is_elsewhere = any(field in fields_of(other) for other in parts if other is not part for field in fields)
+    lacks = pl.repeat(not is_elsewhere, part.size, eager=True)
+    for field in set(fields) & set(part.cells):
+        lacks &= part.cells[field]["text"].is_null()
+    return lacks
