@@ -129,7 +129,7 @@ class Workbook:
         }
 
 
-def _cells_and_formulas(context: Context, raw: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _cells_and_formulas(context: Context, raw: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     stored = placed(raw)
     return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls()
 

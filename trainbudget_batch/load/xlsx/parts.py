@@ -10,12 +10,10 @@ import polars as pl
 
 from trainbudget_batch.load.cells import column_number
 
-_RAW_CELLS = pl.Schema(
-    {"row": pl.UInt32} | dict.fromkeys(("address", "style", "type", "formula", "value"), pl.String())
-)
+_FIELDS = ("address", "style", "type", "formula", "value")
 _ADDRESS = r"^\$?([A-Za-z]{1,3})\$?(\d{1,7})$"
 _MOST_COLUMNS = 16_384
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE = 50_000
 
 
 class XmlPart:
@@ -67,11 +65,11 @@ def read_strings(chunks: Iterable[bytes]) -> pl.Series:
     return pl.Series([_text(item) for item in items if item.tag.endswith("si")], dtype=pl.String)
 
 
-def read_sheet(chunks: Iterable[bytes], take_cells: Callable[[pl.DataFrame], None]) -> SheetLayout:
+def read_sheet(chunks: Iterable[bytes], take_cells: Callable[[pl.Series], None]) -> SheetLayout:
     """The cells go to `take_cells` a batch at a time, in the form that `placed` takes."""
     part, sheet, number, row_tag = XmlPart(chunks), SheetLayout(), 0, ""
-    # The fields of all cells in one flat list, which is the fastest to fill and to slice into columns.
-    fields: list[object] = []
+    # The fields of all cells in one flat list of texts, which is the fastest to fill and to hand to polars.
+    fields: list[str | None] = []
     for row in part.take_children("*/{*}sheetData"):
         number = int(row.get("r", number + 1))
         if is_true(row.get("hidden")):
@@ -79,21 +77,26 @@ def read_sheet(chunks: Iterable[bytes], take_cells: Callable[[pl.DataFrame], Non
         if row.tag != row_tag:
             row_tag = row.tag
             value_tag, formula_tag, text_tag = (row_tag.removesuffix("row") + name for name in ("v", "f", "is"))
+        # The digits alone stand for the address of a cell that has none.
+        unplaced = str(number)
         # Looping over a slice is faster than over the element, and either is faster than `find`.
         for cell in row[:]:
             formula = value = None
-            for child in cell[:]:
-                if child.tag == value_tag:
-                    value = child.text or value or ""
-                elif child.tag == formula_tag:
-                    formula = child.text or ""
-                elif child.tag == text_tag:
-                    value = _text(child) or value
-            fields += (number, cell.get("r"), cell.get("s"), cell.get("t"), formula, value)
-        if len(fields) >= _CELLS_AT_ONCE * len(_RAW_CELLS):
-            take_cells(_as_frame(fields))
+            if len(cell) == 1 and (only := cell[0]).tag == value_tag:
+                value = only.text
+            else:
+                for child in cell[:]:
+                    if child.tag == text_tag:
+                        value = _text(child) or value
+                    elif child.tag == value_tag:
+                        value = child.text or value or ""
+                    elif child.tag == formula_tag:
+                        formula = child.text or ""
+            fields += (cell.get("r", unplaced), cell.get("s"), cell.get("t"), formula, value)
+        if len(fields) >= _CELLS_AT_ONCE * len(_FIELDS):
+            take_cells(pl.Series(fields, dtype=pl.String))
             fields.clear()
-    take_cells(_as_frame(fields))
+    take_cells(pl.Series(fields, dtype=pl.String))
     for columns in part.tree.iterfind("*/{*}cols/{*}col"):
         if is_true(columns.get("hidden")):
             first, last = int(columns.attrib["min"]), int(columns.attrib["max"])
@@ -112,7 +115,7 @@ def _text(item: Element) -> str:
     """Plain text or its formatted runs, without the pronunciation (rPh) that Japanese Excel adds."""
     text = ""
     for child in item[:]:
-        if child.tag.rpartition("}")[2] in ("t", "r"):
+        if child.tag.endswith(("}t", "}r")) or child.tag in ("t", "r"):
             text += _text(child) if len(child) else child.text or ""
     return text
 
@@ -124,24 +127,21 @@ def _position(address: str) -> tuple[int, int]:
     return int(found[2]), column_number(found[1])
 
 
-def _as_frame(fields: list[object]) -> pl.DataFrame:
-    return pl.DataFrame({name: fields[at :: len(_RAW_CELLS)] for at, name in enumerate(_RAW_CELLS)}, _RAW_CELLS)
-
-
-def placed(cells: pl.DataFrame) -> pl.DataFrame:
+def placed(fields: pl.Series) -> pl.DataFrame:
     """The cells that hold something: row, column, style, type, formula and value.
 
     `formula` is null for a typed value, and `value` is null if none was saved.
     """
     address, letters, index = pl.col("address"), pl.col("letters"), pl.col("index").cast(pl.Int64)
+    cells = pl.DataFrame({name: fields.gather_every(len(_FIELDS), at) for at, name in enumerate(_FIELDS)})
     cells = cells.with_row_index().with_columns(letters=address.str.strip_chars_end("0123456789"))
-    numbers = {text: _position(text + "1")[1] for text in cells["letters"].drop_nulls().unique()}
+    found = cells["letters"].unique().to_list()
+    numbers = {text: _position(text + "1")[1] for text in found if text}
     column = letters.replace_strict(numbers, default=None, return_dtype=pl.Int64)
-    if cells["address"].has_nulls():
+    row = address.str.slice(letters.str.len_bytes()).cast(pl.UInt32)
+    if "" in found:
         # A cell with no address follows the one before it.
-        column = index + (column - index).forward_fill().fill_null(1 - index.first()).over("row")
+        column = index + (column - index).forward_fill().fill_null(1 - index.first()).over(row)
     return cells.with_columns(
-        row=pl.coalesce(address.str.slice(letters.str.len_bytes()).cast(pl.UInt32), "row"),
-        column=column.cast(pl.UInt32),
-        style=pl.col("style").cast(pl.UInt32).fill_null(0),
+        row=row, column=column.cast(pl.UInt32), style=pl.col("style").cast(pl.UInt32).fill_null(0)
     ).filter(pl.col("formula").is_not_null() | (pl.col("value") != ""))
