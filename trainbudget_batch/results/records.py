@@ -30,7 +30,7 @@ def file_records(results: Results) -> dict[str, Any]:
 
 def inputs_with_blanks(results: Results) -> list[str]:
     """The inputs that some rows give, though a blank in the others is no error. The setting `assume` keeps them."""
-    return [field.name for field in results.typed.inputs if results.program.constants[field.absent.name]]
+    return [field.name for field in results.typed.inputs if field.name in results.checked.optional_inputs]
 
 
 def _records(typed: TypedRows) -> list[dict[str, Any]]:

@@ -38,6 +38,8 @@ class Checked:
     problems: pl.DataFrame
     assumptions: tuple[Assumption, ...]
     notes: tuple[str, ...]
+    optional_inputs: frozenset[str]
+    """Those whose blank is no error: the ones that the file lacks, or lists under `assume`."""
 
     @cached_property
     def typed_columns(self) -> tuple[str, ...]:
@@ -93,7 +95,8 @@ def check(
     built = GridBuilder(parts)
     grid = built.grid
     inputs = tuple(field for field in fields if field.typed.name in grid.axis_of and field is not NAME)
-    absent = {field.absent.name: field not in inputs or field.name in blank_is_absent for field in fields}
+    optional = frozenset(field.name for field in fields if field not in inputs or field.name in blank_is_absent)
+    absent = {field.absent.name: field.name in optional for field in fields}
     program = Program(grid.axis_of, {**facts, **absent}, tables)
     found = check_rules(built, program, fields, rules, assumptions)
     problems = _in_file_order([*built.problems, *found.problems])
@@ -109,6 +112,7 @@ def check(
         problems,
         tuple(found.assumptions),
         tuple(found.notes),
+        optional,
     )
 
 
