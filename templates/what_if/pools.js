@@ -29,7 +29,7 @@ class Pools {
       const asked = sumOf(uses.filter(([pool]) => pool === typed.name).map(([, hours]) => hours)) ?? 0;
       return new Row(POOL_FORMULAS, { ...typed, [DATA.pools.asked]: asked });
     });
-    return rows.filter((row) => !DATA.comparedBy || row.columns[DATA.pools.asked] > 0);
+    return rows.filter((row) => !DATA.comparedBy || uses.some(([pool]) => pool === row.columns.name));
   }
 
   figure(pool, uses, name) {

@@ -102,3 +102,50 @@ def test_an_edited_pool_is_not_credited_with_idle_hours_that_more_work_takes(pla
     # 19,200 more hours at the mean price of $1.50; and $1 less on the mean of 21,600 and 2,400 idle hours.
     assert "idle commitment -$28,800.00" in text
     assert "the pool r -$12,000.00" in text
+
+
+TWO_POOLS = [{**RESERVED, "name": "A"}, {**RESERVED, "name": "B", "price_per_node_month": 10_000}]
+
+
+def totals(batch):
+    return dict(batch.options.select("name", "total_cost").rows())
+
+
+@pytest.mark.parametrize("suffix", [None, "xlsx", "json"])
+@pytest.mark.parametrize(
+    ("parts", "choice", "cost"),
+    [
+        ({"pools": TWO_POOLS, "compare_by": "pool", "grid": {"pool": ["A", "B"]}}, {"pool": "B"}, 64 * 10_000 * 12),
+        ({"compare_by": "vendor", "grid": {"vendor": QUOTES}}, {"vendor": "Cheap"}, HOURS * 2),
+        (
+            {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [2, 3]}},
+            {"price_per_gpu_hour": "$3"},
+            HOURS * 3,
+        ),
+    ],
+)
+def test_setting_what_is_compared_keeps_that_option_alone(plan, parts, choice, cost, suffix):
+    path = plan(scenarios=WORK, **parts)
+    if suffix:
+        tb.run(path).write(path := path.with_suffix(f".{suffix}"))
+    batch = tb.run(path, set=choice)
+    assert batch.scenarios.height == 3
+    assert list(totals(batch).values()) == [approx(cost)]
+
+
+def test_setting_an_option_that_the_file_lacks_is_refused(plan):
+    path = plan(scenarios=WORK, compare_by="vendor", grid={"vendor": QUOTES})
+    with pytest.raises(tb.InputError, match=r"has no such option\. The options are dear, cheap"):
+        tb.run(path, set={"vendor": "other"})
+
+
+def test_an_option_pays_for_its_pool_though_its_work_is_cancelled(plan):
+    work = [held("a", 8, 10, status="cancelled")]
+    batch = tb.run(plan(pools=TWO_POOLS, compare_by="pool", grid={"pool": ["A", "B"]}, scenarios=work))
+    assert totals(batch) == approx({"A": COMMITTED, "B": 64 * 10_000 * 12})
+
+
+@pytest.mark.parametrize("change", [{"a.duration_days": 20}, {"a.duration_days*": 2}])
+def test_a_scenario_is_changed_under_every_option(plan, change):
+    batch = tb.run(plan(scenarios=WORK, compare_by="vendor", grid={"vendor": QUOTES}), set=change)
+    assert totals(batch) == approx({"cheap": (HOURS + 1_920) * 2, "dear": (HOURS + 1_920) * 3})

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import shlex
 from dataclasses import asdict, replace
 from functools import cached_property
 
@@ -62,7 +63,7 @@ class AllocationPlan:
                 "`trainbudget run` sums more."
             )
         if (key := results.file.grouping.compare_by) and len(options := results.file.grouping.option_sizes) > 1:
-            choice = f"with --set {key.name}={options[0][0]}" if key.field else "in a copy of the file"
+            choice = "with --set " + shlex.quote(f"{key.name}={options[0][0]}")
             raise InputError(f"{name}: The file has {len(options):,} options, and only one can run. Keep one {choice}.")
         self.results = results
         start = results.program.constants[deadlines.START_DATE.name]

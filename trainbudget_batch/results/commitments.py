@@ -16,7 +16,7 @@ Asked = Mapping[str | None, float]
 
 class Commitments:
     def __init__(self, program: Program, pays_unused: bool) -> None:
-        """pays_unused: false for one option of several, which pays only for the pools that it uses."""
+        """pays_unused: false for one option of several, which pays only for the pools that its rows are in."""
         self._program, self._pays_unused = program, pays_unused
         table = program.tables["pools"]
         self.priced = table.drop_nulls(pools.PRICE.name) if pools.PRICE.name in table.columns else table.clear()
@@ -35,7 +35,7 @@ class Commitments:
             return self.priced
         hours = pl.Series(pools.ASKED.name, [asked.get(name, 0.0) for name in self.priced["name"]], pl.Float64)
         rows = self._calculation.add_to(self.priced.with_columns(hours))
-        return rows if self._pays_unused else rows.filter(pl.col(pools.ASKED.name) > 0)
+        return rows if self._pays_unused else rows.filter(pl.col("name").is_in([name for name in asked if name]))
 
     def beyond_scenarios(self, asked: Asked) -> float:
         return math.fsum(lines_of(self.use(asked)).values())

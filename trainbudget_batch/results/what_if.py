@@ -158,8 +158,9 @@ class WhatIf:
             "start": self.key(AS_TYPED.get(field, field)),
             "header": field.typed_header(results.currency),
             "clears": sorted(each.name for each in cleared),
-            # --set would take the place of an axis, or meet the --set that made this report.
-            "needsEachRow": any(grid.axis_of.get(each.typed.name) or each in overridden for each in (field, *cleared)),
+            # --set would take the place of an axis, choose an option, or meet the --set that made this report.
+            "needsEachRow": any(grid.axis_of.get(each.typed.name) or each in overridden for each in (field, *cleared))
+            or bool(results.compared_by and SCENARIO_HEADERS.field_of(results.compared_by.name) is field),
             "unreadable": messages.about_cell(field, "{}", Kind.TEXT),
         }
         if isinstance(field, Choice):

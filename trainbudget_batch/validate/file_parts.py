@@ -18,6 +18,7 @@ from trainbudget_batch.validate.axes import refuse_too_many
 from trainbudget_batch.validate.binding import Bound, Headers
 from trainbudget_batch.validate.history import History, read_history
 from trainbudget_batch.validate.notices import note_lookalikes, warn_of_instance_prices
+from trainbudget_batch.validate.one_option import chosen_option
 from trainbudget_batch.validate.overrides import number_cells, parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
 from trainbudget_batch.validate.pools import PoolReader, largest_pools
@@ -38,16 +39,22 @@ class FileParts:
         *,
         kind: str | None,
         allocates: bool,
+        compare_by: str | None,
     ) -> None:
         self._document, self._headers = document, headers
-        self._typed_overrides, self.changes = parse_overrides(overrides)
         self._bind_headers()
         self._read_cells()
+        parts = [self._listed, *self._axis_parts]
+        option = chosen_option(overrides, compare_by, parts, self.defaults, self.reader, document)
+        typed, self.changes = parse_overrides({k: v for k, v in overrides.items() if not option or k != option.key})
+        self._overrides = read_overrides(typed, self.reader, document)
         self._read_settings_and_lookups(kind)
         self._review_columns(allocates)
+        if option:
+            option.keep_alone()
         self.history = self._read_history()
-        layers.refuse_shared_fields([self._listed, *self._axis_parts], document)
-        self.parts = layers.with_overrides([self._listed, *self._axis_parts], self.defaults, self._overrides, document)
+        layers.refuse_shared_fields(parts, document)
+        self.parts = layers.with_overrides(parts, self.defaults, self._overrides, document)
         refuse_too_many(self.parts, document)
 
     def fill_blanks(self) -> None:
@@ -100,7 +107,6 @@ class FileParts:
         self._history_part = (
             read_listed("history", place_names(history.table.places)[0], history, reader) if history else None
         )
-        self._overrides = read_overrides(self._typed_overrides, reader, document)
 
     def _read_settings_and_lookups(self, kind: str | None) -> None:
         document, own = self._document, self.own_tables

@@ -16,10 +16,12 @@ from trainbudget_batch.load.written import is_written_table, stored_labels
 from trainbudget_batch.model.fields import Date, Number, Text
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.quotes import UNITS
+from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import Bound, Headers
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.messages import quoted
+from trainbudget_batch.validate.tables import without_results
 from trainbudget_batch.validate.values import CellReader
 
 _INVALID_ROWS_COMPARED = 200_000
@@ -86,7 +88,7 @@ def _tables(document: Document, headers: Headers) -> Iterator[tuple[Table, Heade
     tables = [(document.scenarios, headers), (document.tables.get("history"), headers.with_vocabulary(HISTORY_HEADERS))]
     tables += [(axis.table, headers) for axis in document.grid if isinstance(axis, ListedAxis)]
     tables += [
-        (table, Headers(table_headers(name)))
+        (without_results(table, TABLES[name]), Headers(table_headers(name)))
         for name, table in document.tables.items()
         if name in VERSION_1 and name != "history"
     ]

@@ -5,7 +5,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import INPUTS, ONE_OFS
@@ -13,11 +16,13 @@ from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.relative import as_one_table, blank_cells, with_changes
+from trainbudget_batch.validate.relative import Only, as_one_table, blank_cells, with_changes
 from trainbudget_batch.validate.values import CellReader, overlay
 
 _NAMED = re.compile(r"(.+)\.((\w+)\s*[*/+-]?=?)", re.DOTALL)
 _INPUT_NAMES = frozenset(field.name for field in INPUTS)
+OWN_NAME = Variable(columns.name_piece(0), Type.TEXT)
+"""Of the scenario as listed, which stands for all that the grid makes of it."""
 Edits = dict[str, dict[str, object]]
 """Each scenario's overrides, by its name."""
 
@@ -41,12 +46,15 @@ def with_edits(
     table = as_one_table(parts, before, f"--set {next(iter(edits))}.…: A scenario is changed on its own row")
     names = table.cells[NAME]["value"]
     for name, given in edits.items():
-        if not (is_it := names == name).any():
+        is_it = names == name
+        if not is_it.any() and len(parts) > 1:
+            is_it = before.rows(positions_from(0, table.size), {"own": OWN_NAME})["own"].eq_missing(name)
+        if not is_it.any():
             offer = offer_nearest(name, names.head(5_000), f"The first is {names[0]}.")
             raise InputError(f"--set {name}.{next(iter(given))}: No scenario is named {name}.{offer}")
         values, changes = parse_overrides(given)
         cells: dict[Input, pl.DataFrame] = read_overrides(values, reader, document)
-        with_changes([table], changes, before, currency, document, only=name)
+        with_changes([table], changes, before, currency, document, only=Only(name, is_it))
         given_too = {*cells, *(change.field for change in changes)}
         for field, cell in cells.items():
             cell = cell.with_columns(fault=f"With --set {name}.{field.name}: " + pl.col("fault"))

@@ -74,6 +74,10 @@ def parse_overrides(given: Mapping[str, object]) -> tuple[list[Bound], list[Chan
     return values, changes
 
 
+def is_relative(name: str, value: object) -> bool:
+    return bool(_RELATIVE.fullmatch(f"{name.strip()}={str(value).strip()}"))
+
+
 def _reading(name: str, whole: str) -> Reading:
     reading = SCENARIO_HEADERS.read(name)
     if _STRAY_SIGN.search(name) or (reading and name.endswith("%") and reading.field.unit != "%"):

@@ -4,7 +4,7 @@ The results become typed values, so that a written workbook or JSON gives the sa
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -34,18 +34,23 @@ AS_TYPED: dict[Input, Node] = {EFFECTIVE_TFLOPS: EFFECTIVE_TFLOPS / SPEED_SHARE}
 """A typed speed is scaled with the GPU count, so a change starts from the speed before that."""
 
 
+@dataclass(frozen=True)
+class Only:
+    """The rows that a change is for, where the parts are one table."""
+
+    name: str
+    rows: pl.Series
+
+
 def with_changes(
     parts: list[Part],
     changes: Sequence[Change],
     before: Checked,
     currency: str,
     document: Document,
-    only: str | None = None,
+    only: Only | None = None,
 ) -> list[Part]:
-    """`before` holds the parts as the file gives them. Every change starts from those values.
-
-    only: the name of the one scenario to change, where the parts are one table.
-    """
+    """`before` holds the parts as the file gives them. Every change starts from those values."""
     for change in changes:
         if change.currency not in (None, currency) and not (
             change.currency == DOLLAR and currency in DOLLAR_CURRENCIES
@@ -79,8 +84,9 @@ def with_changes(
                     cells = part.cells.pop(other)
                     if part is host and (kept := overlay(cells, blank_cells(cells), changed))["text"].count():
                         part.cells[other] = kept
-    for change in idle.values() if only else ():
-        raise InputError(f"{change.text}: {only} has no {change.field.name} to change. Give it a value.")
+    if only and idle:
+        change = next(iter(idle.values()))
+        raise InputError(f"{change.text}: {only.name} has no {change.field.name} to change. Give it a value.")
     return parts
 
 
@@ -115,7 +121,7 @@ def _host(change: Change, parts: list[Part], before: Checked) -> int | None:
 
 
 def _change_cells(
-    part: ListedPart, change: Change, positions: pl.Series, before: Checked, document: Document, only: str | None
+    part: ListedPart, change: Change, positions: pl.Series, before: Checked, document: Document, only: Only | None
 ) -> pl.Series:
     """Which records it changed. A bad value stays as it is, with its problem."""
     field = change.field
@@ -132,7 +138,7 @@ def _change_cells(
         own = own.fill_null(0)
     changed = own.is_not_null() & cells["fault"].is_null()
     if only:
-        changed &= part.cells[NAME]["value"] == only
+        changed &= only.rows
     read = number_cells(
         field, (pl.select(change.applied_to(pl.lit(own))).to_series() * found["size"]).round_sig_figs(14)
     )

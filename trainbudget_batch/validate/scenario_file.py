@@ -127,7 +127,9 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
         raise document.error(
             "The file has no scenario. Add one, with parameters_b and tokens_b; `trainbudget init` shows how."
         )
-    file = FileParts(document, headers, for_all, kind=options.kind, allocates=options.allocates)
+    file = FileParts(
+        document, headers, for_all, kind=options.kind, allocates=options.allocates, compare_by=options.compare_by
+    )
     settings, own_tables = file.settings, file.own_tables
     asked = GroupingAsked(options.by, options.compare_by, settings, file.parts[1:])
     cautions = [*sums_alternatives(asked.other_axes), *repeats_fixed_work([file.parts[0], *asked.other_axes])]

@@ -45,7 +45,7 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
     for name, spec in TABLES.items():
         if name in document.tables:
             headers = Headers(Vocabulary(spec.columns))
-            bound[name] = headers.bind(_without_results(document.tables[name], spec), document)
+            bound[name] = headers.bind(without_results(document.tables[name], spec), document)
             headers.refuse_near_misses(bound[name], document, set(bound[name].fields))
             if spec is PRICES and price_lists.is_instance_list(bound[name]):
                 bound[name] = price_lists.as_node_prices(bound[name], document)
@@ -78,7 +78,7 @@ def _warn_of_lookalikes(bound: BoundTable, vocabulary: Vocabulary, spec: TableSp
         document.problems.append(problem("warning", message, where=column.where))
 
 
-def _without_results(table: Table, spec: TableSpec) -> Table:
+def without_results(table: Table, spec: TableSpec) -> Table:
     """A written workbook has them beside the table's inputs."""
     if table.keyed or not any(column.header.startswith(WORKED_OUT_PREFIX) for column in table.columns):
         return table
