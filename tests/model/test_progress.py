@@ -99,3 +99,54 @@ def test_a_first_report_is_limited_against_the_plan(spent, increases):
     report = WORK | {"status": "running", "percent_done": 50, "spent_gpu_hours": spent}
     found = tb.diff([WORK], [report], kind="plan", max_total_increase={"cost_at_completion": 100})
     assert [each.value for each in found.violations] == increases
+
+
+MODEL = {"parameters_b": 7, "tokens_b": 140, "gpu": "H100"}
+FIRST, NEXT = {"name": "a", **MODEL, "mfu_percent": 40}, {"name": "next", **MODEL, "mfu_percent": "auto"}
+ENDED = {"status": "done", "spent_gpu_hours": 9000}
+
+
+def forecast(rows, **options):
+    return tb.run(rows, **options).scenarios["gpu_hours"][-1]
+
+
+def test_the_forecast_follows_progress_that_is_set_for_one_row():
+    learnt, afresh = forecast([FIRST | ENDED, NEXT]), forecast([NEXT])
+    assert forecast([FIRST, NEXT], set={f"a.{key}": value for key, value in ENDED.items()}) == pytest.approx(learnt)
+    assert forecast([FIRST | ENDED, NEXT], set={"a.status": "running"}) == pytest.approx(afresh)
+
+
+def test_a_run_that_ended_early_is_no_history():
+    assert forecast([FIRST | ENDED | {"percent_done": 50}, NEXT]) == pytest.approx(forecast([NEXT]))
+
+
+@pytest.mark.parametrize(
+    ("change", "warns"), [({"tokens_b": 280}, True), ({"gpu": "B200"}, True), ({"price_per_gpu_hour": 2}, False)]
+)
+def test_a_change_to_what_done_rows_trained_is_named(change, warns):
+    messages = " ".join(tb.run([FIRST | ENDED, NEXT], set=change).problems["message"])
+    assert ("also changes the done rows" in messages) is warns
+
+
+def test_progress_for_one_row_leaves_the_others_in_the_total():
+    batch = tb.run([WORK, WORK | {"name": "y"}], kind="plan", set={"x.status": "done", "x.spent_gpu_hours": 800})
+    assert batch.scenarios["cost_at_completion"].to_list() == [807, 1007]
+
+
+def test_a_row_cancelled_on_the_way_is_asked_for_its_hours():
+    assert "cancelled at 60 % done" in reserved(status="cancelled", percent_done=60).problems["message"].item()
+
+
+@pytest.mark.parametrize(
+    ("progress", "hours"), [({"status": "done", "spent_gpu_hours": 4_800}, 4_800), ({"status": "running"}, 2_400)]
+)
+def test_electricity_at_completion_leaves_out_the_idle_end_of_a_block(progress, hours):
+    prices = {"price_per_gpu_hour": 1, "billing_block_days": 30, "power_w": 1_000, "electricity_price_per_kwh": 0.1}
+    cost = reserved(**prices, **progress, deadline_days=40).scenarios["cost_at_completion"].item()
+    assert cost == pytest.approx(7_200 + 0.1 * hours)
+
+
+@pytest.mark.parametrize(("most", "code"), [(1_006, 1), (1_007, 0)])
+def test_a_limit_at_completion_holds_a_file_without_progress_to_its_plan(write, cli, most, code):
+    path = write("p.yaml", f"kind: plan\nscenarios: [{WORK}]")
+    assert cli("check", path, "--max-total", f"cost_at_completion={most}").code == code

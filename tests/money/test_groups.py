@@ -149,3 +149,14 @@ def test_an_option_pays_for_its_pool_though_its_work_is_cancelled(plan):
 def test_a_scenario_is_changed_under_every_option(plan, change):
     batch = tb.run(plan(scenarios=WORK, compare_by="vendor", grid={"vendor": QUOTES}), set=change)
     assert totals(batch) == approx({"cheap": (HOURS + 1_920) * 2, "dear": (HOURS + 1_920) * 3})
+
+
+def test_a_written_pool_has_only_what_was_typed(plan, cli):
+    (pool,) = cli("run", plan(pools=[RESERVED], scenarios=WORK), "--json").json["tables"]["pools"]
+    assert pool == RESERVED
+
+
+def test_auto_keeps_to_a_pool_that_is_given_in_nodes(plan):
+    pools = [{**RESERVED, "name": "small", "nodes": 1}, RESERVED]
+    run = {"parameters_b": 7, "tokens_b": 140, "gpu_count": "auto", "deadline_days": 5, "pool": "small"}
+    assert "allows only 8" in messages(tb.run(plan(pools=pools, scenarios=[run])))

@@ -181,8 +181,7 @@ class Comparison:
         olds, news = self.before.file.own_tables, self.after.file.own_tables
         others = [name for name in olds | news if name not in self.after.program.tables]
         edited = [name for name in others if content(olds.get(name)) != content(news.get(name))]
-        changed = dict.fromkeys([*changed_tables(self.before.program, self.after.program), *edited])
-        return [name for name in changed if name != "largest_pools"]
+        return list(dict.fromkeys([*changed_tables(self.before.program, self.after.program), *edited]))
 
     @property
     def has_changes(self) -> bool:

@@ -14,6 +14,7 @@ from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given,
 from trainbudget_batch.model import deadlines, energy, memory, storage
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.intervals import POINT_OF
+from trainbudget_batch.model.progress import AS_PLANNED
 from trainbudget_batch.model.registry import INPUTS, SUMMED
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, TOTAL_FLOPS
 from trainbudget_batch.results.batch import Results
@@ -91,8 +92,11 @@ def limited_figures(results: Results, field: Field, *, as_stored: bool = False) 
 
     Of a run's JSON, the value is the worse of the stored and the calculated one, unless `as_stored`.
     """
+    field = field if field in results.fields else AS_PLANNED.get(field, field)
     # A scenario with no forecast has no interval, so its point figure is held to the limit.
-    ends = list(dict.fromkeys([field, POINT_OF.get(field, field)]))
+    # A written table lost its forecast, though, and the point figure would pass where the interval's end failed.
+    lost_interval = field not in results.fields and field.name in results.file.all_headers
+    ends = list(dict.fromkeys([field, field if lost_interval else POINT_OF.get(field, field)]))
     wanted = {
         "value": first_of(*ends) if field in POINT_OF else field,
         "falls_back": _rests_on_fallback(POINT_OF.get(field, field), results.program),

@@ -12,7 +12,6 @@ from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, new
 from trainbudget_batch.compare.plan_totals import plan_totals
 from trainbudget_batch.compare.policy import Limit
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.progress import AS_PLANNED
 from trainbudget_batch.results.batch import Results
 
 _WAS, _NOW = pl.col("was"), gate.VALUE
@@ -41,9 +40,7 @@ def _both_figures(comparison: Comparison, field: Field) -> pl.DataFrame:
             return positions.with_columns(
                 value=blank, hours=blank, option=None, pool=None, is_needed=False, falls_back=False
             )
-        is_untracked = side == "old" and field not in results.fields
-        figure = AS_PLANNED.get(field, field) if is_untracked else field
-        found = pl.concat(gate.limited_figures(results, figure, as_stored=side == "old"))
+        found = pl.concat(gate.limited_figures(results, field, as_stored=side == "old"))
         return positions.join(found, on="position", how="left", maintain_order="left")
 
     return pl.DataFrame(

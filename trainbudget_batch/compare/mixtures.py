@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch.compare.pairs import SIDES, new
 from trainbudget_batch.compare.shapley import MIXTURE
-from trainbudget_batch.compare.tables import FACTS_OF_TABLE, changed_tables
+from trainbudget_batch.compare.tables import FACTS_OF_TABLE, MADE_FROM, changed_tables
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
@@ -57,7 +57,8 @@ class Mixer:
         constants, tables = {**self._after.constants, **_BLANKS_ARE_ABSENT}, dict(self._after.tables)
         for at, table in enumerate(self.tables):
             if not new_tables >> at & 1:
-                tables[table] = self._before.tables.get(table, pl.DataFrame())
+                for name in (table, *(made for made, source in MADE_FROM.items() if source == table)):
+                    tables[name] = self._before.tables.get(name, pl.DataFrame())
                 constants |= {fact: self._before.constants.get(fact) for fact in FACTS_OF_TABLE.get(table, ())}
         setting: dict[Variable, Node] = {}
         for field, leaves in self.leaves.items():

@@ -12,11 +12,15 @@ FACTS_OF_TABLE = {
     "history": tuple(fact.name for fact in HISTORY_FACTS),
 }
 """The constants that are worked out from a table."""
+MADE_FROM = {"largest_pools": "pools"}
+"""Tables that are worked out from another, and so change with it."""
 _ORDER = {name: at for at, name in enumerate(("accelerators", "prices", "pools", "history"))}
 
 
 def changed_tables(before: Program, after: Program) -> list[str]:
-    names = sorted({*before.tables, *after.tables}, key=lambda name: (_ORDER.get(name, len(_ORDER)), name))
+    names = sorted(
+        {*before.tables, *after.tables} - MADE_FROM.keys(), key=lambda name: (_ORDER.get(name, len(_ORDER)), name)
+    )
     return [name for name in names if content(before.tables.get(name)) != content(after.tables.get(name))]
 
 

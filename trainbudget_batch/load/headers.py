@@ -10,6 +10,7 @@ from pathlib import Path
 from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.model import compute, costs, energy, quotes
 from trainbudget_batch.model.capacity import BUDGET_COST
+from trainbudget_batch.model.deadlines import EARLIEST_DATE
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import INPUTS
@@ -51,6 +52,7 @@ _TELLING_WORDS = {
         BUDGET_COST: "budget",
         TOKENS_B: "tokens epochs",
         RUNS: "seeds trials repeats repetitions",
+        EARLIEST_DATE: "start",
     }.items()
 }
 _CARBON_WORD = re.compile("co2|carbon|emission")
@@ -156,6 +158,7 @@ class Vocabulary:
         words |= {"throughput"} if {"tokens", "per", "second"} <= words else set()
         is_carbon_rate = _CARBON_WORD.search(key(header)) and words & {"kwh", "mwh", "factor"}
         words = words | {"intensity"} if is_carbon_rate else words
+        words -= set() if words <= {"start", "date", "planned", "expected", "target"} else {"start"}
         words -= {"tflops"} if "total" in words else set()
         return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
 

@@ -75,7 +75,7 @@ RULES = (
             own,
             IN_PRICED_POOL & given(own.typed),
             f"The pool {{}} has a price for its whole term, and its scenarios are charged that. Take {own.name} out, "
-            "or change the pool.",
+            "or change the pool. To compare with paying by the hour, add a pool with no price.",
             POOL,
         )
         for own in (*PRICE.members, BILLING_BLOCK_DAYS)

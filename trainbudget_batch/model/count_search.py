@@ -71,7 +71,10 @@ COUNT_UNIT = _step(
     lcm(first_of(GPUS_PER_NODE, 1), _TYPED_STAGES * _TYPED_STAGE),
     "Whole nodes, and whole copies of the typed layout.",
 )
-_POOL_SIZE = Lookup("pools", "gpu_count", {"name": POOL}) - first_of(Lookup("pools", "spare_gpus", {"name": POOL}), 0)
+_POOL_GPUS, _POOL_NODES, _POOL_NODE_SIZE, _POOL_SPARES = (
+    Lookup("pools", column, {"name": POOL}) for column in ("gpu_count", "nodes", "gpus_per_node", "spare_gpus")
+)
+_POOL_SIZE = first_of(_POOL_GPUS, _POOL_NODES * _POOL_NODE_SIZE) - first_of(_POOL_SPARES, 0)
 _LARGEST_POOL = Lookup("largest_pools", "gpu_count", {"gpu": GPU})
 _STATED_MOST = first_of(MAX_GPUS.typed, _POOL_SIZE, _LARGEST_POOL)
 _IS_ON_TIME = MEETS_DEADLINE & ~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high)

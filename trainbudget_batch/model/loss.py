@@ -294,5 +294,12 @@ RULES = (
         TOTAL_COST,
         BUDGET_COST,
     ),
+    warning(
+        TOKENS_B,
+        BY_BUDGET & missing(BUDGET_COST) & (TOTAL_GPU_HOURS > 1.005 * BUDGET_GPU_HOURS),
+        "The budget buys the hours that run. With whole nodes and blocks, {} are billed, over its {}.",
+        TOTAL_GPU_HOURS,
+        BUDGET_GPU_HOURS,
+    ),
     no_effect(UNIQUE_TOKENS_B, missing(SCALING_LAW.typed), SCALING_LAW.name),
 )

@@ -10,6 +10,7 @@ from trainbudget_batch.model.costs import (
     SHARE_PAID,
     SHARED_NODES,
     TOTAL_GPU_HOURS,
+    WITH_CONTINGENCY,
 )
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MEETS_DEADLINE
 from trainbudget_batch.model.display import Display
@@ -17,6 +18,7 @@ from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
 from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE, NODES
 from trainbudget_batch.model.intervals import ELAPSED_DAYS_HIGH
+from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error, warning
@@ -127,6 +129,21 @@ PAID_HOURS_AT_COMPLETION = Step(
     meaning="In whole billing blocks.",
 )
 _GROWTH = when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1)
+# The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
+_RUNNING_HOURS = first_of(
+    when(
+        given(BILLING_BLOCK_DAYS),
+        HOURS_PER_DAY * _GPUS_HELD * first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * WITH_CONTINGENCY,
+    ),
+    TOTAL_GPU_HOURS,
+)
+_REPORTED_HOURS = first_of(
+    EXTRAPOLATED_HOURS,
+    when(_IS_RUNNING, larger(SPENT_GPU_HOURS, _RUNNING_HOURS)),
+    when(IS_OVER, SPENT_GPU_HOURS),
+    when(STATUS.typed.equals("cancelled"), 0),
+)
+_POWER_GROWTH = when(_RUNNING_HOURS > 0, _REPORTED_HOURS / _RUNNING_HOURS - 1)
 COST_AT_COMPLETION = Result(
     "cost_at_completion",
     label="Cost at completion",
@@ -136,7 +153,7 @@ COST_AT_COMPLETION = Result(
         TOTAL_COST
         - first_of(COMPUTE_COST, 0)
         + first_of(PAID_HOURS_AT_COMPLETION * PRICE_PER_GPU_HOUR * SHARE_PAID, 0)
-        + first_of(ELECTRICITY_COST * _GROWTH, 0),
+        + first_of(ELECTRICITY_COST * _POWER_GROWTH, 0),
     ),
     meaning="Those hours, in whole blocks, at the price paid and with their electricity, and the row's other costs.",
     display=Display.MONEY,
@@ -198,6 +215,13 @@ RULES = (
         SPENT_GPU_HOURS,
         STATUS.typed.equals("done") & SPENT_GPU_HOURS.equals(0) & (TOTAL_GPU_HOURS > 0),
         "The row is done with no hours spent, so its hours at completion are 0. Give them, or leave the cell blank.",
+    ),
+    warning(
+        SPENT_GPU_HOURS,
+        STATUS.typed.equals("cancelled") & (PERCENT_DONE > 0) & missing(_SPENT_SO_FAR) & (TOTAL_GPU_HOURS > 0),
+        "The row was cancelled at {} % done with no hours spent, so its hours at completion are 0. "
+        "Give spent_gpu_hours.",
+        PERCENT_DONE,
     ),
     warning(
         DEADLINE_DAYS,

@@ -56,7 +56,9 @@ def with_blank_inputs(rows: pl.DataFrame, inputs: Iterable[Input]) -> pl.DataFra
 
 
 def table_records(file: ScenarioFile) -> dict[str, list[dict[str, Any]]]:
-    found = {name: _records(file.own_tables[name], spec.columns) for name, spec in TABLES.items()}
+    # A pool's size and days are filled in from nodes and term_months. Written out, they would outlive an edit of those.
+    tables = file.own_tables | {"pools": file.scenarios.program.tables["pools"]}
+    found = {name: _records(tables[name], spec.columns) for name, spec in TABLES.items()}
     return {name: rows for name, rows in found.items() if rows}
 
 

@@ -8,7 +8,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, ListedAxis, RangeAxis, empty_record
 from trainbudget_batch.load.headers import HISTORY_HEADERS
-from trainbudget_batch.model.deadlines import START_DATE
+from trainbudget_batch.model.deadlines import EARLIEST_DATE, START_DATE
 from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.loss import LADDER_FAULT
 from trainbudget_batch.model.storage import IN_DOLLARS
@@ -47,14 +47,14 @@ class FileParts:
         parts = [self._listed, *self._axis_parts]
         option = chosen_option(overrides, compare_by, parts, self.defaults, self.reader, document)
         typed, self.changes = parse_overrides({k: v for k, v in overrides.items() if not option or k != option.key})
-        self._overrides = read_overrides(typed, self.reader, document)
+        self.overrides = read_overrides(typed, self.reader, document)
         self._read_settings_and_lookups(kind)
         self._review_columns(allocates)
         if option:
             option.keep_alone()
         self.history = self._read_history()
         layers.refuse_shared_fields(parts, document)
-        self.parts = layers.with_overrides(parts, self.defaults, self._overrides, document)
+        self.parts = layers.with_overrides(parts, self.defaults, self.overrides, document)
         refuse_too_many(self.parts, document)
 
     def fill_blanks(self) -> None:
@@ -115,7 +115,7 @@ class FileParts:
             read_currency_column(priced, None, self.reader)
         cautions = take_caution_column(self.scenario_table, self._listed)
         self.settings = settings = read_settings(document, self.reader, kind, cautions)
-        own.models.resolve([self._listed, self.defaults, *self._axis_parts, self._history_part], self._overrides)
+        own.models.resolve([self._listed, self.defaults, *self._axis_parts, self._history_part], self.overrides)
         self.lookups = lookups = own.for_lookup(in_dollars=settings.currency == "USD") | own.models.tables
         pools = PoolReader(own.pool_places, settings, lookups, document)
         lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], self.changes)
@@ -126,12 +126,13 @@ class FileParts:
 
     def _review_columns(self, allocates: bool) -> None:
         document, scenarios = self._document, self.scenario_table
-        varied = {each for part in self._axis_parts for each in fields_of(part)} | set(self._overrides)
+        varied = {each for part in self._axis_parts for each in fields_of(part)} | set(self.overrides)
         for table in (scenarios, *(bound for _, bound in self._axes if bound)):
             self._headers.refuse_near_misses(table, document, varied | set(scenarios.fields))
         schedules = allocates and not self.lookups["pools"].is_empty()
         keep_as_labels(self._listed, scenarios, varied | set(self.defaults.cells), self.lookups, schedules, document)
-        note_lookalikes(scenarios, varied, document)
+        # With no calendar, a start date could change nothing.
+        note_lookalikes(scenarios, varied | ({EARLIEST_DATE} if self._start_date is None else set()), document)
         warn_of_instance_prices(scenarios, document)
 
     def _read_history(self) -> History | None:

@@ -1,5 +1,6 @@
 """A team's finished runs, which pull the forecast towards its own results."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -12,7 +13,7 @@ from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Value, Variable, given, missing
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import compute, hardware, tokens, workload
-from trainbudget_batch.model.fields import Field, Topic
+from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.forecast import (
     HISTORY_HAS_METHODS,
     HISTORY_SCATTERS,
@@ -22,10 +23,11 @@ from trainbudget_batch.model.forecast import (
     history_scatter,
 )
 from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
+from trainbudget_batch.model.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.registry import INPUTS, RULES
 from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
+from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.parts import ListedPart, fill_defaults
 from trainbudget_batch.validate.tables import gpu_of_all
@@ -125,15 +127,20 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     return _history_of(checked, rows.filter(~pl.col("invalid")).select("name", *_COLUMNS), METHOD in checked.inputs)
 
 
+def _done_positions(scenarios: Checked) -> pl.Series:
+    # A run that was ended early took its hours for only a part of its tokens.
+    is_whole = ~((PERCENT_DONE > 0) & (PERCENT_DONE < 100 - 1e-9))
+    is_done = STATUS.typed.equals("done") & (SPENT_GPU_HOURS > 0) & workload.HAS_MODEL & ~workload.IS_FIXED & is_whole
+    chunks = (
+        scenarios.scan_valid({"done": is_done}, "Reading the history") if scenarios.program.can_hold(is_done) else ()
+    )
+    return pl.concat([pl.Series("position", dtype=pl.UInt32), *(chunk.filter("done")["position"] for chunk in chunks)])
+
+
 def with_done_rows(history: History | None, scenarios: Checked) -> History | None:
     """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
-    is_done = STATUS.typed.equals("done") & (SPENT_GPU_HOURS > 0) & workload.HAS_MODEL & ~workload.IS_FIXED
-    if not scenarios.program.can_hold(is_done):
+    if (done := _done_positions(scenarios)).is_empty():
         return history
-    done = pl.concat(
-        [pl.Series("position", dtype=pl.UInt32)]
-        + [chunk.filter("done")["position"] for chunk in scenarios.scan_valid({"done": is_done}, "Reading the history")]
-    )
     sweep = Sweep(
         over={ACTUAL_GPU_HOURS: (SPENT_GPU_HOURS,)},
         where=(ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100),
@@ -148,6 +155,19 @@ def with_done_rows(history: History | None, scenarios: Checked) -> History | Non
         return history
     has_methods = METHOD in scenarios.inputs or (history is not None and METHOD in history.fields)
     return _history_of(history.checked if history else None, rows, has_methods)
+
+
+def rewrites_done_rows(overridden: Collection[Input], scenarios: Checked) -> Iterator[pl.DataFrame]:
+    """Warns that --set changes what the done rows are said to have trained, where a forecast learns from them."""
+    program = scenarios.program
+    if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns and len(_done_positions(scenarios)):
+        leaves = program.leaves(workload.RUNS * workload.FLOPS / hardware.PEAK_TFLOPS)
+        for field in (each for each in overridden if each.typed.name in leaves):
+            message = (
+                f"--set {field.name} also changes the done rows, from which mfu_percent: auto learns. "
+                f"Set it for each open row, as in NAME.{field.name}, or move the done rows to history."
+            )
+            yield problem("warning", message, where="--set", field=field.name)
 
 
 def _history_of(checked: Checked | None, rows: pl.DataFrame, has_methods: bool) -> History:

@@ -19,6 +19,7 @@ from trainbudget_batch.model.costs import (
     PRICE,
     PRICE_PER_GPU_HOUR,
 )
+from trainbudget_batch.model.deadlines import EARLIEST_DATE, EARLIEST_START
 from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W
 from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.hardware import GPU_COUNT
@@ -49,6 +50,7 @@ _CHANGES_A_FIGURE = (
     ACTIVE_PARAMETERS_B,
     DISCOUNT_PERCENT,
     CONTINGENCY_PERCENT,
+    EARLIEST_DATE,
 )
 _INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
 
@@ -82,7 +84,7 @@ def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Documen
 
 def _is_blank(scenarios: BoundTable, field: Input) -> pl.Series:
     blank = pl.repeat(True, scenarios.table.height, eager=True)
-    ways = PRICE.ways if field is PRICE_PER_GPU_HOUR else [field]
+    ways = {PRICE_PER_GPU_HOUR: PRICE.ways, EARLIEST_DATE: EARLIEST_START.members}.get(field, [field])
     for bound in (bound for way in ways for bound in scenarios.fields.get(way, [])):
         blank &= bound.column.cells["text"].is_null()
     return blank

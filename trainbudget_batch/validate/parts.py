@@ -159,6 +159,8 @@ def with_overrides(
                     )
                 continue
             if isinstance(part, ListedPart):
+                if replaced := ", ".join(other.name for other in part.cells if other in cleared):
+                    document.notes.append(f"--set {each.name} replaces {replaced}.")
                 part.cells = {other: cells for other, cells in part.cells.items() if other not in cleared}
                 if each in part.cells:
                     part.cells[each] = cell[[0] * part.size]

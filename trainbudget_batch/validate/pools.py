@@ -59,7 +59,9 @@ class PoolReader:
             lost = [self._lost(pool, outages) for pool in filled.iter_rows(named=True)]
             schema = dict.fromkeys((pools.STOPPED_DAYS, pools.AWAY_GPU_HOURS), pl.Float64)
             self._worked_out = self._worked_out.hstack(pl.DataFrame(lost, schema, orient="row"))
-        terms = self._of(typed, {each.name: each for each in (*pools.TERMS, pools.IS_PRICED)})
+        terms = self._of(
+            typed, {each.name: each for each in (*pools.TERMS, pools.IS_PRICED, pools.SIZE, pools.TERM_DAYS)}
+        )
         is_priced = terms[pools.PRICE.name].count() > 0
         return typed.with_columns(*self._worked_out, *(terms if is_priced else ())), filled
 

@@ -15,6 +15,8 @@ from trainbudget_batch.load.document import Document, Source
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
 from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
+from trainbudget_batch.model.fields import Input, Topic
+from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.validate import stored
@@ -23,7 +25,7 @@ from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.column_values import read_by_values
 from trainbudget_batch.validate.file_parts import FileParts
 from trainbudget_batch.validate.grouping import Grouping, GroupingAsked
-from trainbudget_batch.validate.history import History, with_done_rows
+from trainbudget_batch.validate.history import History, rewrites_done_rows, with_done_rows
 from trainbudget_batch.validate.ladder import Fit
 from trainbudget_batch.validate.new_columns import validate_with_new_columns
 from trainbudget_batch.validate.notices import (
@@ -41,6 +43,9 @@ from trainbudget_batch.validate.relative import with_changes
 if TYPE_CHECKING:
     from trainbudget_batch.validate.usage.exports import Exports
     from trainbudget_batch.validate.usage.spent import Usage
+
+_BLANK_HAS_A_MEANING = {METHOD.name, *(each.name for each in INPUTS if each.topic is Topic.PROGRESS)}
+"""Pre-training, and nothing done yet. Once one row has these, every row does."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,8 @@ class ScenarioFile:
     notes: tuple[str, ...]
     headers: tuple[tuple[str, str], ...]
     """How each header of the scenario table was read."""
+    all_headers: frozenset[str]
+    """With those of written results, which are not read."""
     stored_results: list[dict[str, object]] | None
     is_selection: bool
     grouping: Grouping
@@ -146,7 +153,7 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
     checked, past = checks.checked, checks.history
 
     kind = settings.stated_kind or ("plan" if options.allocates or asked.compare_by else "alternatives")
-    cautions = settings.cautions + (cautions if kind == "plan" else [])
+    cautions = settings.cautions + (cautions if kind == "plan" else []) + checks.cautions
     grouping = asked.resolved(kind, checked, document)
     found = [*document.problems, checked.problems, *unused_bad_defaults(file.defaults, checked), *cautions]
     found += idle_fallbacks(checks.as_typed)
@@ -170,6 +177,7 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
         cautions=tuple(each["message"][0] for each in cautions),
         notes=(*document.notes, *checked.notes),
         headers=header_readings(file.scenario_table),
+        all_headers=frozenset(column.header for column in (document.scenarios.columns if document.scenarios else ())),
         stored_results=None if options.overrides or options.exports else document.stored_results,
         is_selection=document.is_selection,
         grouping=grouping,
@@ -182,9 +190,10 @@ class _Checks:
     checked: Checked
 
     def __init__(self, file: FileParts, document: Document) -> None:
-        self._file, self._document, facts = file, document, file.facts()
+        self._file, self._document, self._facts = file, document, file.facts()
+        self.cautions: list[pl.DataFrame] = []
         self._check = partial(
-            check, fields=INPUTS, rules=RULES, assumptions=ASSUMPTIONS, facts=facts, tables=file.lookups
+            check, fields=INPUTS, rules=RULES, assumptions=ASSUMPTIONS, facts=self._facts, tables=file.lookups
         )
         parts, assume = file.parts, file.settings.assume
         if pools.PRICE.name in file.lookups["pools"] and not file.defaults.cells.keys().isdisjoint(SET_BY_PRICED_POOL):
@@ -192,10 +201,7 @@ class _Checks:
         self.as_typed = parts
         self._recheck(parts, assume)
         self.history = file.history
-        if (with_done := with_done_rows(file.history, self.checked)) and with_done is not file.history:
-            self.history, file.lookups["history"] = with_done, with_done.traits
-            facts |= with_done.facts
-            self._recheck(parts, assume)
+        self._learn_from_done_rows(file.overrides)
 
     def clear(self) -> None:
         """An empty file is checked as one blank row, so that its results still have their columns."""
@@ -212,7 +218,8 @@ class _Checks:
         if for_one:
             edited = with_edits(self._parts, for_one, self.checked, file.reader, currency, self._document)
             # A value for one scenario makes no error of the others' blanks.
-            self._recheck([edited], self.checked.optional_inputs)
+            self._recheck([edited], self.checked.optional_inputs - _BLANK_HAS_A_MEANING)
+            self._learn_again()
 
     def count_usage(self, exports: "Exports | None") -> "Usage":
         from trainbudget_batch.validate.usage.spent import UsageReader
@@ -223,7 +230,23 @@ class _Checks:
         tables["usage"] = usage.table
         if spent := reader.with_spent_hours(self._parts, usage):
             self._recheck(spent, self.checked.optional_inputs - {SPENT_GPU_HOURS.name})
+            self._learn_again()
         return usage
 
+    def _learn_again(self) -> None:
+        self._learn_from_done_rows([*self._file.overrides, *(change.field for change in self._file.changes)])
+
+    def _learn_from_done_rows(self, overridden: Collection[Input]) -> None:
+        file, learnt = self._file, with_done_rows(self._file.history, self.checked)
+        self.cautions = list(rewrites_done_rows(overridden, self.checked))
+        if learnt is not self.history:
+            self.history = learnt
+            file.lookups.pop("history", None)
+            file.lookups |= {"history": learnt.traits} if learnt else {}
+            self._facts.clear()
+            self._facts |= file.facts() | (learnt.facts if learnt else {})
+            self._recheck(self._parts, self._blank_is_absent)
+
     def _recheck(self, parts: list[Part], blank_is_absent: Collection[str]) -> None:
-        self._parts, self.checked = parts, self._check(parts, blank_is_absent=blank_is_absent)
+        self._parts, self._blank_is_absent = parts, blank_is_absent
+        self.checked = self._check(parts, blank_is_absent=blank_is_absent)

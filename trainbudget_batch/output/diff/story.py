@@ -76,9 +76,9 @@ class Story(Outcome):
 
     @cached_property
     def causes(self) -> list[tuple[str, float]]:
-        """What moved a plan's total, the largest first. Alternatives are never summed, so they have none."""
+        """What moved a plan's total, the largest first. Alternatives and options have no single total."""
         changed = self.comparison.changed
-        if not self.comparison.is_plan or changed["measure"].n_unique() > 1:
+        if not self.comparison.is_plan or self.comparison.has_options or changed["measure"].n_unique() > 1:
             return []
         whole = changed.filter(~IS_MATCHED).select(field=pl.col("status") + " scenarios", change="change")
         parts = pl.concat([self.comparison.drivers.drop("pair"), whole]).partition_by("field")
