@@ -160,3 +160,11 @@ def test_auto_keeps_to_a_pool_that_is_given_in_nodes(plan):
     pools = [{**RESERVED, "name": "small", "nodes": 1}, RESERVED]
     run = {"parameters_b": 7, "tokens_b": 140, "gpu_count": "auto", "deadline_days": 5, "pool": "small"}
     assert "allows only 8" in messages(tb.run(plan(pools=pools, scenarios=[run])))
+
+
+def test_options_named_by_their_prices_say_that_a_change_left_the_names(plan):
+    grid = {"price_per_gpu_hour": ["$2 per GPU-hour", "$24 per node-hour"]}
+    path = plan(compare_by="price_per_gpu_hour", defaults={"gpus_per_node": 8}, scenarios=WORK, grid=grid)
+    batch = tb.run(path, set={"price_per_gpu_hour*": 0.5})
+    assert list(totals(batch).values()) == approx([HOURS, HOURS * 1.5])
+    assert "keep the names that they had" in " ".join(batch.notes)

@@ -11,7 +11,7 @@ from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
@@ -44,6 +44,12 @@ class Grouping:
     compare_by: Key | None = None
     option_sizes: tuple[tuple[str | float, int], ...] = ()
     """Each value of compare_by with its count of scenarios, valid or not."""
+
+    @property
+    def has_figures_as_names(self) -> bool:
+        """Whether the options are labels made of a number field, such as prices in several units."""
+        key = self.compare_by
+        return bool(key and not key.field and isinstance(SCENARIO_HEADERS.field_of(key.name), Number))
 
 
 class GroupingAsked:

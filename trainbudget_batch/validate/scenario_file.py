@@ -155,6 +155,8 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
     kind = settings.stated_kind or ("plan" if options.allocates or asked.compare_by else "alternatives")
     cautions = settings.cautions + (cautions if kind == "plan" else []) + checks.cautions
     grouping = asked.resolved(kind, checked, document)
+    if file.changes and grouping.has_figures_as_names:
+        document.notes.append("The options keep the names that they had before --set changed their figures.")
     found = [*document.problems, checked.problems, *unused_bad_defaults(file.defaults, checked), *cautions]
     found += idle_fallbacks(checks.as_typed)
     return ScenarioFile(
