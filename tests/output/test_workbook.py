@@ -122,7 +122,11 @@ def test_an_invalid_row_marks_the_totals():
 
 @pytest.mark.parametrize(
     ("rows", "options", "words"),
-    [([CORE | {"tokens_b": "x"}], {}, "No scenario is valid"), ([CORE], {"where": "days > 9"}, "keeps no scenario")],
+    [
+        ([CORE | {"tokens_b": "x"}], {}, "No scenario is valid"),
+        ([{"name": "a", "gpu_count": 8}], {}, "No scenario is valid"),
+        ([CORE], {"where": "days > 9"}, "keeps no scenario"),
+    ],
 )
 @pytest.mark.parametrize("kind", ["plan", "alternatives"])
 def test_a_batch_with_nothing_to_show_still_writes_its_files(rows, options, words, kind):

@@ -62,8 +62,10 @@ class ScenarioSheet:
         all_rows = pl.concat([valid, invalid], how="diagonal")
         self.entries = entries = Entries(self.inputs, results.typed, all_rows, results.currency)
         self.program = choices.program
-        self.checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
-        self.checks += [choices.check] if choices.variables else []
+        checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
+        checks += [choices.check] if choices.variables else []
+        # In a file that lacks a needed column, the check is the same for any row, and so has no formula.
+        self.checks = [each for each in checks if self.program.is_worked_out(each)]
         self.sweeps = [SweepPlan(sweep, self.program) for sweep in sweeps]
         """Sensitivity and capacity, which take from this sheet all that does not rest on their candidates."""
         wanted += [*self.checks, *(node for plan in self.sweeps for node in plan.inputs.values())]
