@@ -169,3 +169,52 @@ def test_the_report_is_a_progress_report(tracked, write, open_page):
         assert words in text
     assert "Quota" in page.inner_text("#team-1 .time-plot .legend")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def money_plan(write, *rows, jobs=(), **quota):
+    """The team's run takes 2,400 GPU-hours at 2 each, and it is day 10."""
+    run = {"name": "run", "gpu_count": 10, "duration_days": 10, "price_per_gpu_hour": 2, "status": "running"}
+    scenarios = [{"team": "core"} | (row if "name" in row else run | row) for row in rows]
+    plan = {"quotas": [{"team": "core", "cost": 20_000} | quota], "scenarios": scenarios}
+    export = write("a.txt", parsable([Job(str(at), name, 100, hours * 36) for at, (name, hours) in enumerate(jobs)]))
+    return tb.allocate(write("plan.yaml", json.dumps(plan)), usage=export, as_of=10)
+
+
+DATA = {"name": "data", "fixed_cost": 12_000}
+
+
+@pytest.mark.parametrize(
+    ("rows", "hours", "spent", "runs_out"),
+    [
+        ([{}, DATA], 600, 1_200, 20_000 / 120),
+        ([{}, DATA | {"status": "done"}], 600, 13_200, 8_000 / 120),
+        ([{}, DATA | {"status": "running", "percent_done": 50}], 600, 7_200, 8_000 / 120),
+        ([{"fixed_cost": 12_000}], 600, 1_200 + 3_000, 8_000 / 120),
+        ([{"fixed_cost": 40_000}], 600, 1_200 + 10_000, 20_000 / 1_120),
+        ([{"fixed_cost": 12_000}], 3_000, 6_000 + 12_000, 8_000 / 600),
+        ([{"fixed_cost": 12_000, "status": "done"}], 600, 13_200, 8_000 / 120),
+        ([{"egress_gb": 1_000, "egress_price_per_gb": 1}], 4_800, 9_600 + 1_000, 19_000 / 960),
+    ],
+)
+def test_costs_that_buy_no_hours_are_spent_once(write, rows, hours, spent, runs_out):
+    found = money_plan(write, *rows, jobs=[("run", hours)])
+    assert found.teams.select("quota_spent_percent", "quota_runs_out_day").row(0) == pytest.approx(
+        (spent / 200, runs_out)
+    )
+    assert "No job matches" not in str(found)
+
+
+def test_an_unplanned_hour_bears_no_fixed_cost(write):
+    found = money_plan(write, {"fixed_cost": 12_000}, jobs=[("debug", 1_000)])
+    assert found.quotas.select("asked", "over_quota").row(0) == (4_800 + 12_000 + 2_000, False)
+
+
+def test_a_quota_for_one_gpu_leaves_out_money_alone(write):
+    found = money_plan(write, {}, DATA | {"status": "done"}, jobs=[("run", 600)], gpu="H100")
+    assert found.teams["quota_spent_percent"].item() == pytest.approx(6)
+
+
+def test_hours_with_no_price_leave_a_quota_in_money_unchecked(write):
+    found = money_plan(write, DATA, jobs=[("debug", 9_000)])
+    assert (found.teams["over_quota"].item(), found.exit_code) == (None, 1)
+    assert "Give those jobs a scenario" in found.problems["message"].item()

@@ -21,7 +21,8 @@ _TEAMS = {
     "burn_gpu_hours_per_day": pl.Float64, "quota_spent_percent": pl.Float64, "quota_is_spent": pl.Boolean,
     "quota_runs_out_day": pl.Float64, "quota_runs_out_date": pl.Date,
 }  # fmt: skip
-_QUOTA_FIGURES = {"gpu_hours": "total_gpu_hours", "node_hours": "node_hours", "cost": "total_cost"}
+_QUOTA_FIGURES = {"gpu_hours": "total_gpu_hours", "node_hours": "node_hours", "cost": "cost_of_hours"}
+"""The part of a row's plan that grows with its hours, in each unit."""
 _FURTHEST_DAYS = 36_500
 _LAST_MOMENT = 1e-9
 
@@ -44,6 +45,15 @@ class Charge:
 
     spent: float = 0
     unplanned: float = 0
+    lacks_rate: bool = False
+    """Some spent hours cannot be put into that unit."""
+
+
+def _beside_hours(once: pl.DataFrame, use: pl.DataFrame) -> pl.DataFrame:
+    """Puts what each row has paid on the days of its hours, or on no day if it has none."""
+    shares = use.filter(_HOURS > 0).select("scenario", "day", share=_HOURS / _HOURS.sum().over("scenario"))
+    dated = once.join(shares, on="scenario", how="left")
+    return dated.select("scenario", "day", amount=pl.col("paid") * pl.col("share").fill_null(1))
 
 
 class Burn:
@@ -103,13 +113,19 @@ class Burn:
 
     def _against(self, quota: dict[str, Any], team: str | None, own: pl.DataFrame) -> dict[str, Any] | None:
         unit = next(unit for unit in _QUOTA_FIGURES if quota[unit] is not None)
-        amounts = self._in_unit(own, team, _QUOTA_FIGURES[unit], quota["gpu"])
+        hourly = self._in_unit(own, team, _QUOTA_FIGURES[unit], quota["gpu"])
+        once = self._other_costs(team, quota["gpu"]).filter(unit == "cost")
+        amounts = pl.concat([hourly, _beside_hours(once, own)])
+        key = team_key(quota["team"]), quota["gpu"]
         if amounts["amount"].has_nulls():
+            self.charges[key] = Charge(lacks_rate=True)
             return None
         limit, spent = quota[unit], math.fsum(amounts["amount"])
         unplanned = math.fsum(amounts.filter(_SCENARIO.is_null())["amount"])
-        self.charges[team_key(quota["team"]), quota["gpu"]] = Charge(spent, unplanned)
+        self.charges[key] = Charge(spent, unplanned)
         day = self._day_of_reaching(limit, amounts) if spent else None
+        if day is None and spent:
+            day = self._day_at_rate(limit - spent, math.fsum(hourly["amount"]), once)
         return {
             "quota_spent_percent": 100 * spent / limit if limit else None,
             "quota_is_spent": is_above(spent, limit),
@@ -135,6 +151,12 @@ class Burn:
         weighed = own.join(weights, on="scenario", how="left")
         return weighed.select("scenario", "day", amount=_HOURS * pl.col("weight").fill_null(pl.lit(mean, pl.Float64)))
 
+    def _other_costs(self, team: str | None, gpu: str | None) -> pl.DataFrame:
+        """Fixed costs, storage and egress of the rows that have begun: what is `paid`, and what is `due` yet."""
+        share, cost = pl.col("share_done"), pl.col("total_cost") - pl.col("cost_of_hours")
+        begun = self._scenarios.filter(_TEAM == team, share > 0, pl.col("gpu") == gpu if gpu else True)
+        return begun.select(scenario="name", paid=cost * share, due=cost * (1 - share))
+
     def _day_of_reaching(self, limit: float, amounts: pl.DataFrame) -> float | None:
         if self.period is None:
             return None
@@ -142,8 +164,19 @@ class Burn:
         for (day, so_far), (next_day, then) in pairwise(curve):
             if then >= limit and then > so_far:
                 return day + (next_day - day) * (limit - so_far) / (then - so_far)
-        spent = curve[-1][1]
-        day = self.period.now + (limit - spent) * self.period.days / spent
+        return None
+
+    def _day_at_rate(self, left: float, on_hours: float, once: pl.DataFrame) -> float | None:
+        """Hours go on at their rate for ever, and other costs only until they are paid."""
+        if self.period is None:
+            return None
+
+        def periods(amount: float, rate: float) -> float:
+            return 0 if amount <= 0 else amount / rate if rate else math.inf
+
+        paying = math.fsum(once.filter(pl.col("due") > 0)["paid"])
+        ahead = max(periods(left, on_hours + paying), periods(left - math.fsum(once["due"]), on_hours))
+        day = self.period.now + ahead * self.period.days
         return day if day < _FURTHEST_DAYS else None
 
     def curve(self, use: pl.DataFrame) -> list[tuple[float, float]]:

@@ -127,6 +127,7 @@ class Quotas:
         doubts = {
             f"quota_lacks_{quota.unit}": asked is None,
             "quota_has_invalid_rows": is_incomplete,
+            "quota_lacks_rate": charge.lacks_rate,
             "quota_over_in_whole_nodes": is_above(held, quota.limit),
             "quota_lacks_gpu": quota.gpu and is_above(held + math.fsum(on_any_gpu[column].drop_nulls()), quota.limit),
         }

@@ -4,8 +4,8 @@ import polars as pl
 
 from trainbudget_batch.allocation.quotas import CHARGED
 from trainbudget_batch.calculate import columns
-from trainbudget_batch.formula.tree import first_of, given, when
-from trainbudget_batch.model import costs, deadlines, hardware, lines, progress, workload
+from trainbudget_batch.formula.tree import first_of, given, smaller, when
+from trainbudget_batch.model import costs, deadlines, energy, hardware, lines, progress, workload
 from trainbudget_batch.model.breakdown import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.batch import Results
@@ -20,7 +20,7 @@ _FIELDS = (
 _OWN_COLUMNS = (
     "name", "position", "run", "start_day", "end_day", "start_date", "end_date", "gpu_hours", "has_started", "reason",
     "fixes", "unconfirmed_fixes", "fixes_searched", "advice", "label", "length", "is_over", "places",
-    "labels", "deadline",
+    "labels", "deadline", "cost_of_hours", "share_done",
 )  # fmt: skip
 
 
@@ -35,6 +35,7 @@ def label_columns(results: Results) -> dict[str, str]:
 def read_rows(results: Results) -> pl.DataFrame:
     assert CONTINGENCY.hours
     fixed_hours = first_of(progress.REMAINING_GPU_HOURS, costs.TOTAL_GPU_HOURS)
+    share_spent = when(costs.TOTAL_GPU_HOURS > 0, progress.SPENT_GPU_HOURS / costs.TOTAL_GPU_HOURS)
     wanted = {name: FIELDS[name] for name in _FIELDS} | {
         "stated_deadline_date": deadlines.DEADLINE_DATE.typed,
         "stated_pool": hardware.POOL.typed,
@@ -44,6 +45,8 @@ def read_rows(results: Results) -> pl.DataFrame:
         "places": first_of(costs.SHARED_NODES, workload.RUNS),
         "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES),
         "is_over": progress.IS_OVER,
+        "cost_of_hours": costs.COMPUTE_COST + first_of(energy.ELECTRICITY_COST, 0),
+        "share_done": smaller(1, first_of(when(progress.IS_OVER, 1), progress.PERCENT_DONE / 100, share_spent, 0)),
         "extrapolated_gpu_hours": progress.EXTRAPOLATED_HOURS,
         "unplaced_gpu_hours": first_of(
             when(progress.IS_OVER, 0), when(lines.IS_RESERVE, fixed_hours), CONTINGENCY.hours, 0

@@ -18,6 +18,8 @@ _WARNINGS = {
     "quota_lacks_cost": _UNCHECKED + "Give each of its scenarios a price.",
     "quota_lacks_node_hours": _UNCHECKED + "Give each of its scenarios gpus_per_node, or a pool that has it.",
     "quota_has_invalid_rows": _UNCHECKED + "Mend its invalid scenarios.",
+    "quota_lacks_rate": _UNCHECKED + "It has spent GPU-hours, and no scenario with hours to take their price or node "
+    "size from. Give those jobs a scenario.",
     "quota_over_in_whole_nodes": _UNCHECKED
     + "In the whole nodes that its runs hold, it would be over. Give each of its scenarios a pool.",
     "quota_lacks_gpu": _UNCHECKED + "Some of its work names no GPU, and may count against it. Give that work a gpu.",

@@ -13,6 +13,7 @@ from trainbudget_batch.model.allocation import JOBS, TEAM
 from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.tables import USAGE
+from trainbudget_batch.model.workload import IS_MONEY_ONLY
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import number_cells
@@ -43,7 +44,7 @@ class UsageReader:
     def __init__(self, checked: Checked, quotas: pl.DataFrame, document: Document) -> None:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with usage.")
-        wanted = {each.name: each for each in (JOBS, TEAM, STATUS, SPENT_GPU_HOURS)}
+        wanted = {each.name: each for each in (JOBS, TEAM, STATUS, SPENT_GPU_HOURS)} | {"no_gpus": IS_MONEY_ONLY}
         self._scenarios = checked.rows(positions_from(0, checked.grid.size), wanted)
         self._teams = [*self._scenarios["team"].drop_nulls().unique(maintain_order=True), *quotas["team"]]
         self._checked, self._document = checked, document
@@ -157,6 +158,7 @@ class UsageReader:
                 SPENT_GPU_HOURS.name,
             )
         has_no_jobs = (used.fill_null(0) == 0) & typed.is_null() & pl.col("status").is_in(["running", "done"])
+        has_no_jobs &= ~pl.col("no_gpus").fill_null(False)
         is_only_typed = (used.fill_null(0) == 0) & (typed > 0)
         is_unmarked = (used > 0) & (pl.col("status").fill_null("planned") == "planned")
         notes = {
