@@ -76,3 +76,30 @@ def test_a_later_start_moves_an_approved_run_whole(allocate):
     found = allocate(work, {"pools": [POOL], "start_date": "2027-01-05"}, from_="approved.json")
     assert spans(found) == {"a": [0, 10]}
     assert found.moves.select("old_start_day", "old_start_date").cast(str).rows() == [("-4.0", "2027-01-01")]
+
+
+@pytest.mark.parametrize(
+    ("progress", "today", "hours"),
+    [
+        ({"status": "running", "spent_gpu_hours": 240}, 8, 2_400),
+        ({"spent_gpu_hours": 240}, 8, 2_400),
+        ({"status": "running", "percent_done": 10}, 8, 2_400),
+        ({"status": "running", "percent_done": 20, "spent_gpu_hours": 240}, 8, 1_200),
+        ({"status": "running", "spent_gpu_hours": 240, "runs": 3}, 25, 7_200),
+        ({"status": "running"}, 15, 2_400),
+    ],
+)
+def test_a_run_that_stood_idle_is_granted_only_its_work(allocate, progress, today, hours):
+    work = held("a", 10, 10, runs=progress.get("runs", 1))
+    Path("approved.json").write_text(allocate([work], {"pools": [POOL]}).to_json())
+    found = allocate([work | progress], {"pools": [POOL]}, from_="approved.json", as_of=today)
+    sums = [found.teams["granted_gpu_hours"], found.pools["scheduled_gpu_hours"], found.months["gpu_hours"]]
+    assert [each.sum() for each in sums] == approx([hours] * 3)
+
+
+def test_idle_days_leave_the_months_and_the_room_to_come_true(allocate):
+    work = [held("a", 10, 10, status="running", started=0, spent_gpu_hours=620), {"name": "b", "fixed_gpu_hours": 9}]
+    found = allocate(work, {"pools": [POOL]}, as_of=62)
+    # 10 GPU-hours a day up to 3 March, and then the other 1,780.
+    assert found.months["gpu_hours"].to_list() == approx([310, 280, 30 + 1_780])
+    assert found.reserves["idle_gpu_hours"].item() == approx(28 * 240 - 1_780)

@@ -22,7 +22,7 @@ from trainbudget_batch.allocation.quotas import Quotas, tightest_by_team
 from trainbudget_batch.allocation.requests import Requests
 from trainbudget_batch.allocation.reserves import reserves
 from trainbudget_batch.allocation.rows import label_columns, read_rows
-from trainbudget_batch.allocation.schedule import Pool, Request, Schedule, has_solver, plan_schedule
+from trainbudget_batch.allocation.schedule import Pool, Request, Schedule, StartedRun, has_solver, plan_schedule
 from trainbudget_batch.allocation.snapshot import SCENARIO_KEYS, Snapshot
 from trainbudget_batch.allocation.spend import SPEND, spend_by_month
 from trainbudget_batch.allocation.started import Progress
@@ -197,13 +197,13 @@ class AllocationPlan:
         return not (self.left_out or self.overruns) and self.quotas_hold
 
     @cached_property
+    def _started(self) -> dict[tuple[str, int], StartedRun]:
+        return {(name, run.run): run for name, request in self._requests.items() for run in request.started}
+
+    @cached_property
     def schedule(self) -> pl.DataFrame:
         runs, pools = self._schedule.placements, {pool.name: pool for pool in self._pools or self._open_pools}
-        worked = {
-            (name, run.run): pools[run.pool].working_days(run.start_day, run.known_day) + run.days_left
-            for name, request in self._requests.items()
-            for run in request.started
-        }
+        worked = {key: run.days_held(pools[run.pool]) - run.idle_days for key, run in self._started.items()}
         days = [worked.get((run.name, run.run), self._requests[run.name].elapsed_days) for run in runs]
         owners = self.rows.select("name", pl.col("priority").cast(pl.Int64), "deadline_days", *self.labels.values())
         placed = pl.DataFrame(list(map(asdict, runs)), _SCHEDULE).join(owners, on="name", maintain_order="left")
@@ -215,6 +215,13 @@ class AllocationPlan:
             *([has_begun] if worked else []),
             *self.labels.values(),
         )
+
+    @cached_property
+    def _work(self) -> pl.DataFrame:
+        """The schedule, with the `idle_days` that each run has had up to `today`."""
+        begun = map(self._started.get, self.schedule.select("name", "run").rows())
+        idle = pl.Series([run.idle_days if run else 0 for run in begun], dtype=pl.Float64)
+        return self.schedule.with_columns(idle_days=idle, today=self._now)
 
     @cached_property
     def outages(self) -> pl.DataFrame:
@@ -265,7 +272,7 @@ class AllocationPlan:
     @cached_property
     def reserves(self) -> pl.DataFrame:
         now = self._now
-        idle = [pool.capacity_gpu_hours(now) - usage.hours_between(self.schedule, pool, now) for pool in self._pools]
+        idle = [pool.capacity_gpu_hours(now) - usage.hours_between(self._work, pool, now) for pool in self._pools]
         return reserves(self.rows, self.pools.with_columns(idle_gpu_hours=pl.Series(idle, dtype=pl.Float64)))
 
     @cached_property
@@ -274,7 +281,7 @@ class AllocationPlan:
 
     @cached_property
     def months(self) -> pl.DataFrame:
-        return usage.use_by_month(self.schedule, self._pools, self.start_date)
+        return usage.use_by_month(self._work, self._pools, self.start_date)
 
     def _done_runs(self) -> pl.DataFrame:
         """They have no place in the schedule, and their spend lies where they ran, as far as that is known."""

@@ -20,7 +20,7 @@ _FIELDS = (
 _OWN_COLUMNS = (
     "name", "position", "run", "start_day", "end_day", "start_date", "end_date", "gpu_hours", "has_started", "reason",
     "fixes", "unconfirmed_fixes", "fixes_searched", "advice", "label", "length", "is_over", "places",
-    "labels", "deadline", "cost_of_hours", "share_done",
+    "labels", "deadline", "cost_of_hours", "share_done", "idle_days", "today",
 )  # fmt: skip
 
 

@@ -91,7 +91,8 @@ class Progress:
         request = replace(request, started=tuple(begun))
         is_running = row["stated_status"] == "running"
         pool = self._pools[begun[0].pool]
-        left, length = self._days_left(request, row, 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node)
+        hours_a_day = 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        left, length = self._days_left(request, row, hours_a_day)
         due = {run: self._due(run, length / request.elapsed_days if request.elapsed_days else 1) for run in begun}
         active = [run for run in begun if due[run] > _NOISE]
         if not active and not is_running:
@@ -101,6 +102,7 @@ class Progress:
                 return request
             self._warn("running_past_plan", row, "status")
             left = 0.0
+        done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) - left
         active = active or [run for run in begun if run.start_day == begun[-1].start_day]
         # A run that is over by the calendar alone still waits, if the others cannot hold the work that is left.
         lacking = math.ceil(left / length - _NOISE) - len(active) - request.runs if length else 0
@@ -120,9 +122,15 @@ class Progress:
             return replace(run, known_day=self._now, days_left=left * share)
 
         finished = tuple(request.waiting_numbers[: request.runs - waiting])
-        return replace(
-            request, runs=waiting, finished=finished, elapsed_days=length, started=tuple(map(updated, begun))
-        )
+        started = self._with_idle_days(list(map(updated, begun)), done)
+        return replace(request, runs=waiting, finished=finished, elapsed_days=length, started=started)
+
+    def _with_idle_days(self, runs: list[StartedRun], done: float) -> tuple[StartedRun, ...]:
+        """Days that have passed beyond the `done` days of work are no work, or what is left would count twice."""
+        pools = [self._pools[run.pool] for run in runs]
+        passed = [min(self._worked(run), run.days_held(pool)) for run, pool in zip(runs, pools, strict=True)]
+        share = 1 - done / sum(passed) if sum(passed) > done + _NOISE else 0
+        return tuple(replace(run, idle_days=share * days) for run, days in zip(runs, passed, strict=True))
 
     def _days_left(self, request: Request, row: Row, hours_a_day: int) -> tuple[float | None, float]:
         """Of all the row's runs, or None if it reports no progress; and the length of one run at its pace."""

@@ -33,12 +33,18 @@ def gpus_in_use(schedule: pl.DataFrame, pools: Sequence[Pool]) -> pl.DataFrame:
 
 
 def hours_between(schedule: pl.DataFrame, pool: Pool, first: float, end: float = math.inf) -> float:
-    """The GPU-hours that runs work on the pool. A run's place may end on the next full hour, but its work does not."""
+    """The GPU-hours that runs work on the pool. A run's place may end on the next full hour, but its work does not.
 
-    def worked_by(day: float, start: float, count: int, hours: float) -> float:
-        return min(hours, 24 * count * pool.working_days(start, day))
+    A run's `idle_days` are spread evenly from its start to `today`, or to its end if that is earlier.
+    """
 
-    runs = schedule.filter(pool=pool.name).select("start_day", "gpu_count", "gpu_hours").rows()
+    def worked_by(day: float, start: float, count: int, hours: float, idle: float, today: float) -> float:
+        held = pool.working_days(start, day)
+        if idle:
+            held -= idle * min(1, held / min(pool.working_days(start, today), hours / (24 * count) + idle))
+        return min(hours, 24 * count * held)
+
+    runs = schedule.filter(pool=pool.name).select("start_day", "gpu_count", "gpu_hours", "idle_days", "today").rows()
     return math.fsum(worked_by(end, *run) - worked_by(first, *run) for run in runs)
 
 

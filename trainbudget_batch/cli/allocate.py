@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--as-of", metavar="DATE|DAY", help="today: what began earlier stays, and nothing else starts in the past"
     )
-    parser.add_argument("--enforce-quotas", action="store_true", help="give no team more than its quota")
+    parser.add_argument("--enforce-quotas", action="store_true", help="start no run that takes a team over its quota")
     parser.add_argument(
         "--usage", metavar="FILE", action="append", help="what was used, as sacct prints it or as a CSV; repeatable"
     )

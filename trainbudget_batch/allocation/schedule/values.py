@@ -115,6 +115,11 @@ class StartedRun:
     start_day: float
     known_day: float
     days_left: float
+    idle_days: float = 0.0
+    """Of the days since its start, those that its row's progress does not account for."""
+
+    def days_held(self, pool: Pool) -> float:
+        return pool.working_days(self.start_day, self.known_day) + self.days_left
 
 
 @dataclass(frozen=True)
