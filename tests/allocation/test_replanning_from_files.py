@@ -64,4 +64,6 @@ def test_a_quarter_is_planned_again(write, seed):
     for name in begun - set(again.unscheduled["name"]):
         # A slot ends on a full hour.
         assert ahead[name] == approx(remaining[name], abs=3 * 32)
+    for name, most in again.scenarios.select("name", "gpu_hours_at_completion").rows():
+        assert again.schedule.filter(name=name)["gpu_hours"].sum() <= most + 1e-6
     assert again.spend["expense"].sum() == approx(again.totals["total_cost"])

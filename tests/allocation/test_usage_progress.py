@@ -218,3 +218,40 @@ def test_hours_with_no_price_leave_a_quota_in_money_unchecked(write):
     found = money_plan(write, DATA, jobs=[("debug", 9_000)])
     assert (found.teams["over_quota"].item(), found.exit_code) == (None, 1)
     assert "Give those jobs a scenario" in found.problems["message"].item()
+
+
+@pytest.fixture
+def replan(write):
+    """Two runs are approved for day 0, and only `a` has a job, of two days."""
+    plan = write(
+        "plan.yaml",
+        "pools: [{gpu: H100, gpu_count: 16, days: 60, start_date: 2027-01-04}]\n"
+        "defaults: {gpu_count: 8, duration_days: 10}\nscenarios: [{name: a}, {name: b}, {name: c, after: a}]",
+    )
+    approved = write("approved.json", tb.allocate(plan, time_limit=0).to_json())
+    export = write("a.txt", parsable([Job("1", "a", 8, 2 * DAY - 60)]))
+    return lambda **options: tb.allocate(plan, from_=approved, usage=export, time_limit=0, strict=True, **options)
+
+
+def test_an_approved_run_with_no_jobs_is_not_started_in_silence(replan):
+    found = replan(as_of=2)
+    assert (found.problems["name"].to_list(), found.exit_code > 0) == (["b"], True)
+    assert "b counts as started on 2027-01-04, but the usage has no job of it" in found.problems["message"].item()
+
+
+@pytest.mark.parametrize("said", [{"b.status": "planned"}, {"b.spent_gpu_hours": 300}])
+def test_a_run_that_is_accounted_for_needs_no_jobs(replan, said):
+    assert replan(as_of=2, set=said).exit_code == 0
+
+
+def test_usage_with_no_as_of_day_names_its_day(replan):
+    found = replan()
+    text = " ".join(str(found).split())
+    assert "spent in 2 days to 2027-01-05" in text
+    assert "may start runs in the past" in text
+    assert found.exit_code == 0
+    assert "Give --as-of" not in replan(as_of=2).to_json()
+
+
+def test_a_running_run_with_usage_and_no_as_of_day_is_a_warning(replan):
+    assert "the wrong end for a. Give --as-of." in replan(set={"a.status": "running"}).problems["message"].item()

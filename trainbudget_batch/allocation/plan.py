@@ -99,7 +99,7 @@ class AllocationPlan:
         self.quotas = self._quotas.check(self._uncounted_gpus())
         self.unchecked_quotas = self._quotas.unchecked
         self.teams = self._teams()
-        self.findings += [*self.overruns, *doubts, *self.late, *self._quotas.findings]
+        self.findings += [*self.overruns, *doubts, *self.late, *self._quotas.findings, *self._against_usage()]
         if (self.has_pools or self.start_date) and (
             self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]
         ).any():
@@ -170,6 +170,24 @@ class AllocationPlan:
         reasons = {run.name: "" for run in self.left_out}
         now = replace(self._inputs, schedule=self._schedule.placements, reasons=reasons)
         return find_moves(self._approved_as_read, now) if self._approved_as_read else None
+
+    def _against_usage(self) -> list[Finding]:
+        """Where the schedule's past is not that of the usage."""
+        if self.burn is None or self.burn.usage is None:
+            return []
+        starts = {name: each.started[0].start_day for name, each in self._requests.items() if each.started}
+        begun = self.rows.filter(pl.col("name").is_in(list(starts)))
+        has_spent = pl.col("spent_gpu_hours").fill_null(0) > 0
+        # A row that says it is running has a note already.
+        unseen = begun.filter(~has_spent, pl.col("stated_status").is_null())["name"]
+        found = [Finding("started_without_jobs", name=name, day=starts[name]) for name in unseen]
+        if self.as_of is None and self.burn.last_day is not None and self.burn.last_day >= 0:
+            last = self.burn.date_of(self.burn.last_day)
+            if len(names := begun.filter(has_spent)["name"]):
+                found.append(Finding("started_without_as_of", name=names[0], others=len(names) - 1, last=last))
+            elif self.schedule.height:
+                found.append(Finding("schedule_without_as_of", last=last))
+        return found
 
     def _teams(self) -> pl.DataFrame:
         demand = team_demand(self.rows, self.burn.teams["team"] if self.burn else ())

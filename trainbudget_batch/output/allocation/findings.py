@@ -35,6 +35,10 @@ _WARNINGS = {
     "Give status: planned to any that has not started, or stop one.",
     "started_too_soon": "{name} counts as started on {day}, but comes after {other}, which has not finished. "
     "If it has not started, give it status: planned.",
+    "started_without_jobs": "{name} counts as started on {day}, but the usage has no job of it. "
+    "If it has not started, give it status: planned. If it has, check its pattern in jobs, and the export.",
+    "started_without_as_of": "The spent hours are as of {last}, but the schedule is as of the plan's start, so it has "
+    "the wrong end for {name}{others}. Give --as-of.",
     "started_without_calendar": "A date needs a start to count from, so this one is not used. "
     "Give a pool a start_date, or write a day.",
     "started_in_future": "{name} cannot have started after the as-of day, so this is not used. Correct one of the two.",
@@ -56,6 +60,8 @@ _NOTES = {
     "pool_guessed": "{name} is running, and several pools suit it. It is taken to be on {pool}; give it a pool.",
     "spend_is_planned": "The spend by month shares out the plan's totals, not the figures at completion. "
     "Cancelled rows count as left out.",
+    "schedule_without_as_of": "The spent hours are as of {last}, but the schedule is as of the plan's start, and may "
+    "start runs in the past. Give --as-of.",
     "no_team": "No quota counts {name}{others}. Give each scenario a team.",
     "after_fixed_work": "{name} comes after {work}, which is fixed work and has no place in the schedule. "
     "Give {name} an earliest_day to leave time for it.",

@@ -32,6 +32,8 @@ class ProgressStory:
         """A page passes a `figure` that rounds."""
         period, usage = self.burn.period, self.burn.summary or {}
         days = f" in {counted(period.days, 'day')}" if period else ""
+        if self.plan.as_of is None and self.burn.last_day is not None:
+            days += f" to {self.burn.date_of(self.burn.last_day)} (the usage's last day)"
         share = f", {figure(100 * self.spent / self.planned)} % of the plan" if self.planned else ""
         rate = f", at {figure(self.rate)} a day" if self.rate else ""
         parts = [f"{figure(self.spent)} GPU-hours are spent{days}{share}{rate}."]
