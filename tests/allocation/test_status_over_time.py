@@ -103,3 +103,24 @@ def test_idle_days_leave_the_months_and_the_room_to_come_true(allocate):
     # 10 GPU-hours a day up to 3 March, and then the other 1,780.
     assert found.months["gpu_hours"].to_list() == approx([310, 280, 30 + 1_780])
     assert found.reserves["idle_gpu_hours"].item() == approx(28 * 240 - 1_780)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "days", "more", "lacking"),
+    [
+        (40, 5, {"runs": 4}, "at least 4: 21,600 GPU-hours"),
+        (20, 5, {"runs": 4}, "at least 2: 7,200 GPU-hours"),
+        (20, 35, {"runs": 2}, "at least 4: 7,200 GPU-hours"),
+        (None, 5, {"runs": 2}, "at least 2: 7,200 GPU-hours"),
+        (10, 5, {"runs": 4}, None),
+        (20, 30, {"runs": 2}, None),
+        (20, 30 / 7, {"runs": 14}, None),
+        (20, 10, {"runs": 2, "contingency_percent": 100}, None),
+        (20, 5, {"runs": 2, "status": "cancelled"}, None),
+    ],
+)
+def test_runs_side_by_side_may_need_more_blocks_than_are_billed(allocate, gpus, days, more, lacking):
+    # A block is 10 GPUs for 30 days, or 7,200 GPU-hours.
+    parts = {"pools": [POOL | {"gpu_count": gpus}]} if gpus else {}
+    found = allocate([held("a", 10, days, billing_block_days=30, **more)], parts)
+    assert lacking in messages(found) if lacking else found.problems.is_empty()

@@ -10,6 +10,7 @@ import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.allocation import usage
+from trainbudget_batch.allocation.blocks import underbilled
 from trainbudget_batch.allocation.burn import Burn
 from trainbudget_batch.allocation.calendar import earliest_starts, open_pools
 from trainbudget_batch.allocation.capacity import read_pools, required_day
@@ -100,6 +101,7 @@ class AllocationPlan:
         self.unchecked_quotas = self._quotas.unchecked
         self.teams = self._teams()
         self.findings += [*self.overruns, *doubts, *self.late, *self._quotas.findings, *self._against_usage()]
+        self.findings += underbilled(self.rows, self.schedule)
         if (self.has_pools or self.start_date) and (
             self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]
         ).any():

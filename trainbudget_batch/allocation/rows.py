@@ -15,12 +15,12 @@ _FIELDS = (
     "mfu_percent", "nodes", "steps", "seconds_per_step", "elapsed_days", "earliest_day", "deadline_days", "after",
     "lost_time_percent", "contingency_percent", "total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh",
     "pool", "peak_tflops", "meets_deadline", "status", "started", "percent_done", "spent_gpu_hours",
-    "gpu_hours_at_completion", "remaining_gpu_hours", "cost_at_completion",
+    "gpu_hours_at_completion", "remaining_gpu_hours", "cost_at_completion", "billing_block_days",
 )  # fmt: skip
 _OWN_COLUMNS = (
     "name", "position", "run", "start_day", "end_day", "start_date", "end_date", "gpu_hours", "has_started", "reason",
     "fixes", "unconfirmed_fixes", "fixes_searched", "advice", "label", "length", "is_over", "places",
-    "labels", "deadline", "cost_of_hours", "share_done", "idle_days", "today",
+    "labels", "deadline", "cost_of_hours", "share_done", "idle_days", "today", "block_gpu_hours", "paid_gpu_hours",
 )  # fmt: skip
 
 
@@ -47,6 +47,8 @@ def read_rows(results: Results) -> pl.DataFrame:
         "is_over": progress.IS_OVER,
         "cost_of_hours": costs.COMPUTE_COST + first_of(energy.ELECTRICITY_COST, 0),
         "share_done": smaller(1, first_of(when(progress.IS_OVER, 1), progress.PERCENT_DONE / 100, share_spent, 0)),
+        "block_gpu_hours": progress.BLOCK_HOURS,
+        "paid_gpu_hours": first_of(progress.PAID_HOURS_AT_COMPLETION, costs.TOTAL_GPU_HOURS),
         "extrapolated_gpu_hours": progress.EXTRAPOLATED_HOURS,
         "unplaced_gpu_hours": first_of(
             when(progress.IS_OVER, 0), when(lines.IS_RESERVE, fixed_hours), CONTINGENCY.hours, 0

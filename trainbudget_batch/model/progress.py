@@ -120,12 +120,12 @@ REMAINING_GPU_HOURS = Result(
     summed="all",
 )
 _GPUS_HELD = first_of(NODES * GPUS_PER_NODE, GPU_COUNT)
-_BLOCK_HOURS = HOURS_PER_DAY * BILLING_BLOCK_DAYS * _GPUS_HELD
+BLOCK_HOURS = HOURS_PER_DAY * BILLING_BLOCK_DAYS * _GPUS_HELD
 PAID_HOURS_AT_COMPLETION = Step(
     "paid_gpu_hours_at_completion",
     label="GPU-hours paid at completion",
     topic=Topic.PROGRESS,
-    formula=first_of(ceil(GPU_HOURS_AT_COMPLETION / _BLOCK_HOURS) * _BLOCK_HOURS, GPU_HOURS_AT_COMPLETION),
+    formula=first_of(ceil(GPU_HOURS_AT_COMPLETION / BLOCK_HOURS) * BLOCK_HOURS, GPU_HOURS_AT_COMPLETION),
     meaning="In whole billing blocks.",
 )
 _GROWTH = when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1)

@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch.allocation.dates import date_of
 from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.model.display import counted
+from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.problems import problem
 
 _UNCHECKED = "The quota of {value} cannot be checked. "
@@ -44,6 +44,9 @@ _WARNINGS = {
     "started_in_future": "{name} cannot have started after the as-of day, so this is not used. Correct one of the two.",
     "running_past_plan": "{name} is still running past its planned end, and is taken to end now. "
     "Give it percent_done, or status: done.",
+    "blocks_side_by_side": "{name} is billed for {paid}, which its runs share one after another. The schedule has "
+    "them side by side, which takes at least {needed}: {hours} GPU-hours more than any total counts. "
+    "Give each run a row of its own, or price the pool and take the block out.",
     "after_cancelled": "{name} comes after {value}, which is cancelled, and so does not wait for it. "
     "Cancel it too, or take {value} out of after.",
     "quota_without_team": "No scenario has the team {value}, so its quota checks nothing.{offer}",
@@ -73,6 +76,8 @@ _PHRASES: dict[str, Callable[[Any], str]] = {
     "days": lambda days: counted(days, "day"),
     "window": lambda days: counted(days, "day"),
     "gpus": lambda count: counted(count, "GPU"),
+    "paid": lambda count: counted(count, "block"),
+    "hours": show,
     "offer": lambda names: offer_nearest(names[0], names[1:], "Check its spelling, or take the quota out."),
 }
 """Values that are put into words before they fill a message."""
