@@ -37,7 +37,8 @@ def _text(sheet):
 
 def test_a_simple_file_gives_a_simple_workbook():
     book = _book([CORE])
-    assert book.sheetnames == ["Summary", "Scenarios", "Detail", "Sensitivity", "Capacity", "Settings", "Accelerators"]
+    visible = [sheet.title for sheet in book if sheet.sheet_state == "visible"]
+    assert visible == ["Summary", "Scenarios", "Detail", "Sensitivity", "Capacity", "Settings", "Accelerators"]
     sheet = book["Scenarios"]
     row = {header.value: cell.value for header, cell in zip(sheet[1], sheet[2], strict=True)}
     assert row["Rental cost (USD)"] == pytest.approx(8257.499157)

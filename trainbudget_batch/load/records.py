@@ -48,7 +48,7 @@ def keep_scenarios(
         _note_skipped(reasons, table, texts, document)
         table = table.keep(reasons.is_null()) if reasons.is_not_null().any() else table
     _warn_of_hidden(table, layout, document)
-    warn_of_typed_results(table, layout.sheet, document)
+    warn_of_typed_results(table, layout, document)
     return table
 
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
+from trainbudget_batch.load.layout import TableLayout
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.written import (
     WORKED_OUT_PREFIX,
@@ -13,6 +14,7 @@ from trainbudget_batch.load.written import (
     worked_out_header,
 )
 from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.pool_rules import POOL_CHECK
 from trainbudget_batch.model.pools import IS_PRICED
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.workload import NAME
@@ -41,13 +43,14 @@ def are_sums(table: Table, sheet: Sheet, fields: dict[str, Input]) -> pl.Series:
     return found
 
 
-def warn_of_typed_results(table: Table, sheet: Sheet, document: Document) -> None:
+def warn_of_typed_results(table: Table, layout: TableLayout, document: Document) -> None:
     """A sheet with no formulas left is an export of values, in which nothing was typed over."""
+    sheet = layout.sheet
     if sheet.formulas.is_empty() or sheet.is_sideways or not is_written_table(c.header for c in table.columns):
         return
     results = [column for column in table.columns if is_result_header(column.header)]
     # Nodes is a result of a scenario, and an input of a pool.
-    if any(column.header == worked_out_header(IS_PRICED, "") for column in table.columns):
+    if any(worked_out_header(each, "") in layout.headers.values() for each in (IS_PRICED, POOL_CHECK)):
         results = [column for column in table.columns if is_table_result(column.header, POOLS)]
     typed, has_formulas = [], False
     for column in results if table.height else []:

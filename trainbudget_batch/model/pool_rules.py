@@ -1,7 +1,9 @@
 """Terms of a pool that make no sense. An error refuses the file, since many figures rest on a pool."""
 
-from trainbudget_batch.formula.tree import any_of, first_of, given, missing
+from trainbudget_batch.formula.tree import any_of, first_of, given, missing, when
 from trainbudget_batch.model import quotes
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Step, Topic
 from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.pools import (
     DAYS,
@@ -58,6 +60,14 @@ ERRORS = (
         "The pool has both a price and a purchase_cost. It is rented or owned: keep one.",
     ),
     (given(PURCHASE_COST) & missing(LIFE_YEARS), "A purchase is depreciated over its life. Give life_years."),
+)
+POOL_CHECK = Step(
+    "pools.check",
+    label="Check of the pool",
+    topic=Topic.HARDWARE,
+    formula=when(any_of(*(holds for holds, _ in ERRORS)), "INVALID"),
+    meaning="Blank while the pool's terms agree with each other. Run trainbudget on the workbook to see why not.",
+    display=Display.TEXT,
 )
 WARNINGS = (
     (given(LIFE_YEARS) & missing(PURCHASE_COST), LIFE_YEARS, "has no effect without purchase_cost. Add that."),

@@ -12,6 +12,7 @@ from trainbudget_batch.output.allocation.story import AllocationStory, Listing
 from trainbudget_batch.output.money import spend_listing
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell, Page
+from trainbudget_batch.output.workbook.checks import UNSOUND, WHY_UNSOUND, any_says
 from trainbudget_batch.output.workbook.history import history_page
 from trainbudget_batch.output.workbook.lookups import Lookups
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
@@ -43,9 +44,9 @@ def write_allocation_workbook(story: AllocationStory, overview: Overview, file: 
     _fill_summary(summary, story, overview, pages)
     problems_page(book, story.problems, limits.DOCUMENT_SCENARIOS)
     scenarios = ScenarioSheet(book, results, overview, lookups)
-    history_page(book, results)
+    history_page(book, results, lookups.checks)
     settings_page(book, results)
-    lookups.add_pages(book, scenarios.total_by)
+    lookups.add_pages(book, scenarios.total_by, is_searched=bool(scenarios.choices.variables))
     book.write(file)
 
 
@@ -83,6 +84,7 @@ def _fill_summary(page: Page, story: AllocationStory, overview: Overview, pages:
             page.say(alarm, styles.ALARM)
     if not story.problems.is_empty():
         page.say(f"{remarks.problem_count(story.problems)}: see the sheet Problems.", styles.ALARM)
+    page.add(Cell(None, styles.ALARM, f'IF({any_says(UNSOUND)},{WHY_UNSOUND},"")', span=len(page.widths)))
     assumed = remarks.assumptions(results)
     for text in (
         *story.other_needs,

@@ -14,6 +14,7 @@ from trainbudget_batch.model.workload import FIXED_COST, NAME
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.cell_xml import ROW
+from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.table import SheetColumn, as_shown, input_column
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.as_typed import TypedRows
@@ -103,7 +104,9 @@ class Entries:
         checked = (field for field in self.inputs if not field.fallback)
         return any_of(*(given(as_text(field)) & ~_is_accepted(field) for field in checked))
 
-    def add_defaults_page(self, book: Book, lists: dict[Input, str | None], keywords: set[Input]) -> None:
+    def add_defaults_page(
+        self, book: Book, checks: Checks, lists: dict[Input, str | None], keywords: set[Input]
+    ) -> None:
         if not self.defaults.values:
             return
         page = book.page("Defaults", [36, 22, 56], at=book.workbook.sheetnames.index("Scenarios"))
@@ -114,6 +117,8 @@ class Entries:
             style = styles.for_display(column.display, column.style).but(align="right")
             row = page.add(Cell(column.header, styles.TEXT), Cell(value, style))
             validate(page.sheet, field, "B", row, row, lists[field], takes_keyword=field in keywords)
+        added = f"COUNTA(Defaults!$A:$A)<>{page.row}"
+        checks.flag(added, "The formulas cannot follow a row that was added to Defaults or deleted")
 
 
 def _is_accepted(field: Input) -> Node:

@@ -3,13 +3,14 @@
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT
 from trainbudget_batch.output.workbook.book import Book
+from trainbudget_batch.output.workbook.checks import UNSOUND, Checks
 from trainbudget_batch.output.workbook.entries import name_and_labels
 from trainbudget_batch.output.workbook.table import TablePage, field_column, input_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
 from trainbudget_batch.results.batch import Results
 
 
-def history_page(book: Book, results: Results) -> None:
+def history_page(book: Book, results: Results, checks: Checks) -> None:
     if results.file.history is None or results.typed_past_runs is None:
         return
     typed, runs = results.typed_past_runs, results.file.history.runs
@@ -26,5 +27,6 @@ def history_page(book: Book, results: Results) -> None:
     ]
     # Excel reserves the name History.
     page = TablePage(book, "Past runs", rows, columns).page
+    checks.hold(page.name, rows, columns, {field.typed.name: UNSOUND for field in typed.inputs})
     for at, field in enumerate(typed.inputs, 2):
         validate(page.sheet, field, column_letters(at), 2, page.row + SPARE_ROWS)

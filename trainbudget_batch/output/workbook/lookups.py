@@ -5,18 +5,27 @@ from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
+from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps, literal
 from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.load.headers import VERSION_1
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.pool_rules import POOL_CHECK
+from trainbudget_batch.model.tables import LADDER, OUTAGES, POOLS, QUOTAS, TABLES, USAGE
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
-from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, as_shown, input_column, step_column
+from trainbudget_batch.output.workbook.checks import OUTDATED, UNSOUND, Checks
+from trainbudget_batch.output.workbook.table import (
+    SheetColumn,
+    TablePage,
+    as_shown,
+    input_column,
+    on_sheet,
+    step_column,
+)
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.formulas import with_values
@@ -51,6 +60,12 @@ _READ_ONLY = {
     ),
 }
 """The sheet, note and columns of tables that no file can state. Any other such table is a hidden sheet."""
+_READ_BY_A_RUN = (OUTAGES, USAGE, LADDER)
+"""No formula reads these sheets: the workbook holds what a run made of them."""
+_FIXED_IN_A_POOL = ("name", "gpu", "start_date", "available_from")
+_UNDER_OUTAGES = ("gpu_count", "nodes", "spare_gpus", "gpus_per_node", "days", "term_months")
+"""What an outage takes from a pool rests on these."""
+_REMARKS = ("note", "source", "vendor", "as_of")
 
 
 class _Table:
@@ -76,6 +91,8 @@ class _Table:
         unused -= set() if applying else set(VERSION_1.get(name, ()))
         self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
         self.columns = [input_column(field, results.currency, field.name) for field in self.inputs]
+        if spec is POOLS and program.is_worked_out(POOL_CHECK):
+            applying.insert(0, POOL_CHECK)
         if applying:
             # An alias still gets its column, since other sheets look it up by name.
             found = excel_steps(program, applying, cell_length=130)
@@ -83,7 +100,10 @@ class _Table:
             self.steps = found.formulas | aliases
             self.frame = with_values(program, self.steps, self.frame)
         shown = [*(total for total in spec.totals if total in program.variables(applying)), *applying]
-        self.columns += [step_column(each, results.currency) for each in shown]
+        self.columns += [
+            replace(step_column(each, results.currency), style=styles.ALARM_BODY if each is POOL_CHECK else styles.BODY)
+            for each in shown
+        ]
         self.columns += [
             replace(step_column(v, results.currency), outline_level=1) for v in self.steps if v not in shown
         ]
@@ -108,6 +128,7 @@ class Lookups:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._tables: dict[str, _Table] = {}
+        self.checks = Checks()
 
     def range_of(self, name: str, column: str) -> str:
         """With spare rows for what a user adds. A read-only table has none, since a sum over it must meet no blank."""
@@ -115,8 +136,7 @@ class Lookups:
             self._tables[name] = _Table(self._results, name, is_looked_up=True)
         table = self._tables[name]
         letters, last = table.letters(column), table.frame.height + 1 + (_SPARE_ROWS if table.spec else 0)
-        sheet = f"'{table.sheet}'" if " " in table.sheet else table.sheet
-        return f"{sheet}!${letters}$2:${letters}${last}"
+        return f"{on_sheet(table.sheet)}${letters}$2:${letters}${last}"
 
     def names_for(self, field: Input) -> str | None:
         """The range for a drop-down."""
@@ -126,7 +146,7 @@ class Lookups:
             self.range_of(name, {"regions": "region", "prices": "provider"}.get(name, "name")) if rows.height else None
         )
 
-    def add_pages(self, book: Book, total_of: TotalOf) -> None:
+    def add_pages(self, book: Book, total_of: TotalOf, *, is_searched: bool) -> None:
         """After every other sheet, whose formulas decide which tables are needed."""
         for name, rows in self._results.file.own_tables.items():
             if rows.height and name not in self._tables:
@@ -137,6 +157,34 @@ class Lookups:
         for name in dict.fromkeys([*TABLES, *self._tables]):
             if name in self._tables:
                 _add_page(book, self._tables[name], formulas[name])
+                self._add_checks(self._tables[name], is_searched)
+        self.checks.add_pages(book)
+
+    def _add_checks(self, table: _Table, is_searched: bool) -> None:
+        if table.spec in (None, QUOTAS):
+            return
+        assert table.spec
+        sources = {column.source for column in table.columns} - set(_REMARKS)
+        fields = [field for field in table.spec.columns if field.name in sources]
+        unfollowed = self._unfollowed(table, fields)
+        held = dict.fromkeys((field.name for field in fields if is_searched), OUTDATED)
+        self.checks.hold(table.sheet, table.frame, table.columns, held | dict.fromkeys(unfollowed, UNSOUND))
+        for field in (each for each in fields if isinstance(each, Number) and each.name not in unfollowed):
+            bad = _has_bad_number(field, self.range_of(table.name, field.name))
+            self.checks.flag(bad, f"{field.label} in {table.sheet} is not a plain number within its range")
+        if table.spec is POOLS:
+            self.checks.hold_headers(table.sheet, len(table.columns))
+        if POOL_CHECK in table.steps:
+            invalid = f'COUNTIF({self.range_of(table.name, POOL_CHECK.name)},"INVALID")>0'
+            self.checks.flag(invalid, f"An edit has made a row of {table.sheet} invalid")
+
+    def _unfollowed(self, table: _Table, fields: list[Input]) -> list[str]:
+        """The columns whose edits move a run's figures, and not the workbook's."""
+        if table.spec is not POOLS:
+            return [field.name for field in fields if table.spec in _READ_BY_A_RUN]
+        fixed = _FIXED_IN_A_POOL + (_UNDER_OUTAGES if self._results.file.own_tables[OUTAGES.name].height else ())
+        # The formulas have folded a blank column away.
+        return [field.name for field in fields if field.name in fixed or not table.frame[field.name].count()]
 
     def _formulas(self, table: _Table, total_of: TotalOf) -> dict[str, str]:
         renderer = ExcelRenderer(table.cell, self.range_of)
@@ -162,6 +210,15 @@ def _add_page(book: Book, table: _Table, formulas: dict[str, str]) -> None:
     page.sheet.sheet_state = "visible" if table.spec or table.name in _READ_ONLY else "hidden"
     for at, field in enumerate(table.inputs, 1):
         validate(page.sheet, field, column_letters(at), 2, page.row + _SPARE_ROWS)
+
+
+def _has_bad_number(field: Number, cells: str) -> str:
+    """Formulas would take text for a blank and use a number out of range, where trainbudget does neither."""
+    accepted = f"ISNUMBER({cells})*({cells}>={literal(float(field.low))})*({cells}<={literal(float(field.high))})"
+    faults = f'SUMPRODUCT(({cells}<>"")*(1-{accepted}))'
+    if field.display is Display.WHOLE:
+        faults += f"+SUMPRODUCT(ABS({cells}-INT({cells})))"
+    return f"{faults}>0"
 
 
 def _title(name: str) -> str:

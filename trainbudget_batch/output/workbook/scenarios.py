@@ -24,7 +24,8 @@ from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
-from trainbudget_batch.output.workbook.choices import HeldChoices
+from trainbudget_batch.output.workbook.checks import OUTDATED, any_says
+from trainbudget_batch.output.workbook.choices import TABLES_EDITED, HeldChoices
 from trainbudget_batch.output.workbook.entries import Entries, as_text, name_and_labels
 from trainbudget_batch.output.workbook.lookups import Lookups
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, step_column
@@ -90,6 +91,8 @@ class ScenarioSheet:
 
     def address(self, variable: Variable, cell: Callable[[str], str]) -> str:
         """`cell` gives the address of a column's cell in the row at hand."""
+        if variable is TABLES_EDITED:
+            return f"({any_says(OUTDATED)})"
         kind, _, name = variable.name.partition(".")
         if kind == "keyword":
             keyword = next(field.keyword for field in self.inputs if field.name == name)
@@ -148,7 +151,7 @@ class ScenarioSheet:
     def _calculate(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = self.entries.add_to(rows).with_columns(
             pl.lit(SCENARIO_ROW).alias(_ROW_KIND),
-            *(pl.lit(False).alias(each.name) for each in self.choices.edited.values()),
+            *(pl.lit(False).alias(each.name) for each in self.choices.edits),
             *(pl.col(field.typed.name).alias(f"kept.{field.name}") for field in self.choices.edited),
         )
         return with_values(self.program, self._steps, rows)
@@ -210,7 +213,7 @@ class ScenarioSheet:
         for field in self.inputs:
             letters = self.letters[self.entries.source(field)]
             validate(sheet, field, letters, 2, last, lists[field], takes_keyword=field in keywords)
-        self.entries.add_defaults_page(book, lists, keywords)
+        self.entries.add_defaults_page(book, self.lookups.checks, lists, keywords)
         for letters in (self.letters[each.name] for each in self.fields if each.display is Display.FLAG):
             in_red = DifferentialStyle(font=Font(color=styles.RED, bold=True))
             rule = Rule("cellIs", operator="equal", formula=["FALSE"], dxf=in_red)

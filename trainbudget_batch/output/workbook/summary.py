@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from openpyxl.chart import Reference
 
 from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.model import costs, deadlines, lost_time, storage
 from trainbudget_batch.model.breakdown import PARTS
 from trainbudget_batch.model.display import Display, counted
@@ -17,7 +18,8 @@ from trainbudget_batch.model.registry import FIELDS, ROW_CHECK, is_shown
 from trainbudget_batch.output.columns import simplest_form
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell
-from trainbudget_batch.output.workbook.choices import OUTDATED
+from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT
+from trainbudget_batch.output.workbook.checks import OUTDATED, UNSOUND, WHY_UNSOUND, any_says
 from trainbudget_batch.output.workbook.money import PoolCells, add_money_tables
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
 from trainbudget_batch.results import remarks
@@ -59,7 +61,7 @@ class SummarySheet:
         elif results.count and not results.options:
             self._add_ranges()
             self._add_picks()
-        add_money_tables(page, scenarios, self._pools, lambda rows: self._sum(COST, rows=[rows]))
+        add_money_tables(page, scenarios, self._pools, lambda rows: self._sum(COST, rows=[rows]), self._unless_withheld)
         if 1 < results.count <= _MOST_BARS:
             self._add_scenarios()
         # Options have their own chart, since their scenarios alone leave out what a commitment costs.
@@ -74,24 +76,22 @@ class SummarySheet:
         alarms = {}
         if ROW_CHECK.name in scenarios.letters:
             invalid = f'COUNTIF({scenarios.whole_column(ROW_CHECK.name)},"INVALID")>0'
-            alarms[invalid] = "An edit has made a row of Scenarios invalid, so figures that may be wrong are withheld."
-        if count := len(scenarios.entries.defaults.values):
-            alarms[f"COUNTA(Defaults!$A:$A)<>{count + 1}"] = (
-                "The formulas cannot follow a row that was added to Defaults or deleted. Run trainbudget on this file."
+            alarms[invalid] = literal(
+                "An edit has made a row of Scenarios invalid, so figures that may be wrong are withheld."
             )
-        withheld = f"OR({','.join(alarms)})" if alarms else ""
-        if scenarios.choices.variables:
+        alarms[any_says(UNSOUND)] = f'{WHY_UNSOUND}&" Figures are withheld."'
+        withheld = f"OR({','.join(alarms)})"
+        if scenarios.choices.check in scenarios.checks:
             outdated = f'COUNTIF({scenarios.whole_column(scenarios.choices.check.name)},"{OUTDATED}")>0'
-            alarms[outdated] = (
+            alarms[outdated] = literal(
                 "Chosen values are held from before an edit. Run trainbudget on this file to choose again."
             )
-        if alarms:
-            formula = "".join(f'IF({condition},"{text}",' for condition, text in alarms.items())
-            page.add(Cell(None, styles.ALARM, formula + '""' + ")" * len(alarms), span=6))
+        formula = "".join(f"IF({condition},{text}," for condition, text in alarms.items())
+        page.add(Cell(None, styles.ALARM, formula + '""' + ")" * len(alarms), span=6), height=2 * LINE_HEIGHT)
         return withheld
 
     def _unless_withheld(self, formula: str) -> str:
-        return f'IF({self._is_withheld},"",{formula})' if self._is_withheld else formula
+        return f'IF({self._is_withheld},"",{formula})'
 
     def _number(self, field: Field, value: float | None, formula: str | None = None, bold: bool = False) -> Cell:
         size = abs(value) if value else None
@@ -320,8 +320,8 @@ class SummarySheet:
             "The + above the last column of Scenarios unfolds the other results and the working."
         )
         page.say(
-            "Problems, advice, rankings and the long tables are as written, and so is whatever follows from past runs "
-            "or a pool's start. To check your edits and bring those up to date, run trainbudget on this workbook."
+            "Problems, advice, rankings and the long tables are as written, and so is whatever follows from Settings. "
+            "To check your edits and bring those up to date, run trainbudget on this workbook."
         )
         if (listed := self._scenarios.page.row - self._scenarios.last_valid_row) < results.invalid_count:
             page.say(f"Scenarios lists only the first {listed:,} of the {results.invalid_count:,} invalid ones.")

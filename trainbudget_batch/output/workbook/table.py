@@ -58,6 +58,11 @@ def step_column(step: Variable, currency: str) -> SheetColumn:
     return SheetColumn(worked_out_header(step, currency), step.name, display, header_style=header_style)
 
 
+def on_sheet(name: str) -> str:
+    """What a reference to that sheet starts with."""
+    return f"'{name}'!" if " " in name else f"{name}!"
+
+
 def as_shown(field: Input, cell: str) -> str:
     """A typed 50% is stored as 0.5 with a percent format. Where CELL cannot tell the format, the row is flagged."""
     if not isinstance(field, Number) or field.unit != "%":
