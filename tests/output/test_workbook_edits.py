@@ -187,3 +187,18 @@ def test_a_default_gives_way_to_a_provider_on_a_new_reading_too(write):
     first = tb.run(write("plan.json", json.dumps(PLAN | {"scenarios": PLAN["scenarios"][:2], "grid": grid})))
     again = tb.run(first.write("plan.xlsx"))
     assert again.scenarios["price_per_gpu_hour"].to_list() == first.scenarios["price_per_gpu_hour"].to_list()
+
+
+def test_defaults_that_a_grid_would_bring_to_a_fixed_cost_are_kept_in_the_rows(write):
+    plan = {
+        "compare_by": "price_per_gpu_hour",
+        "defaults": {"gpu": "H100", "contingency_percent": 10, "team": "core"},
+        "grid": {"price_per_gpu_hour": [2, 3]},
+        "scenarios": [{"name": "work", "fixed_gpu_hours": 100}, {"name": "licence", "fixed_cost": 1000}],
+    }
+    first = tb.run(write("plan.json", json.dumps(plan)))
+    again = tb.run(first.write("plan.xlsx"))
+    assert again.options["total_cost"].to_list() == pytest.approx([1220, 1330])
+    assert again.scenarios.equals(first.scenarios)
+    assert _default(openpyxl.load_workbook("plan.xlsx"), "Team").value == "core"
+    assert "reach other rows too: GPU, Contingency." in _summary("plan.xlsx")[1]

@@ -54,7 +54,9 @@ class SharedDefaults:
                 is_beaten |= is_own(FIXED_COST) & ~pl.any_horizontal(False, *map(is_own, needed))
             return bool(rows.select((is_beaten == self.is_taken(field)).any()).item())
 
+        self.copied: list[Input] = []
         while field_to_copy := next(filter(would_differ, self.values), None):
+            self.copied.append(field_to_copy)
             del self.values[field_to_copy]
 
     def is_taken(self, field: Input) -> pl.Expr:

@@ -319,6 +319,11 @@ class SummarySheet:
             "and the results, Detail and the chart follow. For a new scenario, copy a whole row. "
             "The + above the last column of Scenarios unfolds the other results and the working."
         )
+        if copied := ", ".join(field.label for field in self._scenarios.entries.defaults.copied):
+            page.say(
+                "These defaults are written into each row that takes them, since on a sheet Defaults they would reach "
+                f"other rows too: {copied}."
+            )
         page.say(
             "Problems, advice, rankings and the long tables are as written, and so is whatever follows from Settings. "
             "To check your edits and bring those up to date, run trainbudget on this workbook."
