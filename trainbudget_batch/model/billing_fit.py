@@ -38,13 +38,15 @@ _POOL_GPUS = _of_pool(pools.SIZE.name)
 _POOL_OPENS = _of_pool(pools.FIRST_DAY)
 _POOL_ENDS = first_of(_POOL_OPENS, 0) + _of_pool(pools.TERM_DAYS.name)
 _SOONEST_END = larger(first_of(EARLIEST_DAY, 0), first_of(_POOL_OPENS, 0)) + ELAPSED_DAYS
+# Hours beyond the pool's are charged as overflow, which the totals show.
+_IS_ALL_CHARGED_TO_POOL = IN_PRICED_POOL & (TOTAL_GPU_HOURS <= _of_pool(pools.CAPACITY.name))
 _HAS_PRICED_POOL = SumOver("pools", one_if(Each("pools.is_priced").equals(1))) > 0
 _SIDE_BY_SIDE = ceil(RUNS / floor((DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)) / ELAPSED_DAYS + 1e-9))
 
 RULES = (
     warning(
         GPU_COUNT,
-        IN_PRICED_POOL & (GPU_COUNT > _POOL_GPUS),
+        _IS_ALL_CHARGED_TO_POOL & (GPU_COUNT > _POOL_GPUS),
         "The run takes {} GPUs and the pool {} has {}, yet all its hours are charged to the pool. "
         "Take fewer GPUs, or another pool.",
         GPU_COUNT,
@@ -53,7 +55,7 @@ RULES = (
     ),
     warning(
         POOL,
-        IN_PRICED_POOL & fits_within(_SOONEST_END, _POOL_ENDS).equals(False),
+        _IS_ALL_CHARGED_TO_POOL & fits_within(_SOONEST_END, _POOL_ENDS).equals(False),
         "A run ends on day {} at the soonest and the pool {} on day {}, yet all its hours are charged to the pool. "
         "Start sooner, or lengthen the term.",
         _SOONEST_END,
