@@ -151,9 +151,11 @@ def test_a_scenario_is_changed_under_every_option(plan, change):
     assert totals(batch) == approx({"cheap": (HOURS + 1_920) * 2, "dear": (HOURS + 1_920) * 3})
 
 
-def test_a_written_pool_has_only_what_was_typed(plan, cli):
-    (pool,) = cli("run", plan(pools=[RESERVED], scenarios=WORK), "--json").json["tables"]["pools"]
-    assert pool == RESERVED
+def test_options_by_name_under_a_grid_are_the_same_from_written_files(plan):
+    batch = tb.run(plan(compare_by="name", scenarios=WORK, grid={"runs": [1, 2]}, defaults={"price_per_gpu_hour": 1}))
+    for path in ("p.yaml", *batch.write_all("out", format="xlsx,json")):
+        assert totals(tb.run(path)) == {"c": 3 * 960, "a": 3 * 1_920, "b": 3 * 3_840}
+        assert totals(tb.run(path, set={"name": "b"})) == {"b": 3 * 3_840}
 
 
 def test_auto_keeps_to_a_pool_that_is_given_in_nodes(plan):

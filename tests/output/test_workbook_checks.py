@@ -178,10 +178,10 @@ def test_an_edit_to_a_table_flags_a_chosen_count(books, name):
     assert row[header.index("Used: Check of the choices")] == "EDITED: run again"
 
 
-def test_options_that_the_sheet_cannot_tell_apart_are_as_written(books):
+def test_options_by_name_are_summed_over_the_grid(books):
     costs, text = _summary(books["named"])
     assert costs == {"x": 500, "y": 50}
-    assert "Options, as written" in text
+    assert "the total cost follows edits" in text
 
 
 def test_an_allocation_says_that_its_tables_were_edited(books):

@@ -21,6 +21,8 @@ from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.settings import Settings
 
 MOST_OPTIONS = 1_000
+LISTED_NAME = "Listed name"
+"""A label for a scenario's name before the grid adds to it, which lasts in a written workbook."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Grouping:
 class GroupingAsked:
     """An option of the command replaces its setting."""
 
-    def __init__(self, by: str | None, compare_by: str | None, settings: Settings, axes: list[Part]) -> None:
+    def __init__(self, by: str | None, compare_by: str | None, settings: Settings, parts: list[Part]) -> None:
+        scenarios, *axes = parts
+        assert isinstance(scenarios, ListedPart)
         names = re.split("[,;\n]", by if by is not None else settings.group_by or "")
         where = "--by" if by is not None else settings.places.get("group_by", "")
         self.group_by = [Named(name.strip(), where) for name in names if name.strip()]
@@ -66,6 +70,8 @@ class GroupingAsked:
         self.other_axes = [axis for axis in axes if axis is not compared]
         for named in filter(None, [*self.group_by, self.compare_by]):
             _label_axis(named, _axis_named(named, axes))
+            if axes and SCENARIO_HEADERS.field_of(named.text) is NAME:
+                scenarios.labels.setdefault(LISTED_NAME, record_names(scenarios, is_scenarios=True)["name"])
 
     def resolved(self, kind: str, checked: Checked, document: Document) -> Grouping:
         asked = list(filter(None, [*self.group_by, self.compare_by]))
@@ -101,7 +107,8 @@ def _key(named: Named, checked: Checked, document: Document, *, as_typed: bool =
         if compact(header) == compact(named.text):
             return Key(header, Variable(columns.label(header), Type.TEXT))
     if field is NAME:
-        return Key(NAME.name, Variable(columns.name_piece(0), Type.TEXT))
+        column = columns.label(LISTED_NAME) if LISTED_NAME in checked.labels else columns.name_piece(0)
+        return Key(NAME.name, Variable(column, Type.TEXT))
     if field and (field in checked.inputs if as_typed else checked.program.applies(field)):
         return Key(field.name, field.typed if as_typed else field, field)
     known = [*checked.labels, *(each.name for each in checked.inputs)]

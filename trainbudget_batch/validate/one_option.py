@@ -13,6 +13,8 @@ from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import SCENARIO_HEADERS, Vocabulary
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import COMPARE_BY, SETTINGS
+from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.validate.grouping import LISTED_NAME
 from trainbudget_batch.validate.names import record_names
 from trainbudget_batch.validate.overrides import is_relative, parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import ListedPart, Part
@@ -84,7 +86,9 @@ def _setting(document: Document) -> str:
 
 def _option_names(part: ListedPart, compared: str, is_scenarios: bool) -> pl.Series | None:
     for header, texts in part.labels.items():
-        if compact(header) == compact(compared):
+        if compact(header) == compact(compared) or (
+            header == LISTED_NAME and SCENARIO_HEADERS.field_of(compared) is NAME
+        ):
             return texts
     is_compared = not is_scenarios and not part.is_plain_axis and compact(part.name) == compact(compared)
     return record_names(part, is_scenarios=False)["name"] if is_compared else None

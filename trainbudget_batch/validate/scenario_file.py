@@ -138,7 +138,7 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
         document, headers, for_all, kind=options.kind, allocates=options.allocates, compare_by=options.compare_by
     )
     settings, own_tables = file.settings, file.own_tables
-    asked = GroupingAsked(options.by, options.compare_by, settings, file.parts[1:])
+    asked = GroupingAsked(options.by, options.compare_by, settings, file.parts)
     cautions = [*sums_alternatives(asked.other_axes), *repeats_fixed_work([file.parts[0], *asked.other_axes])]
     file.fill_blanks()
 

@@ -105,10 +105,7 @@ def add_money_tables(
     is_live = cost_where("1") is not None and (bool(cells.lines) or not results.commitments)
     if (options := money.options_listing(results)) and (key := results.compared_by):
         source = next((each for each in (key.column.name, key.name) if each in scenarios.letters), None)
-        # With a grid, a name on the sheet is more than the name that is compared.
-        values = {each.value for each in results.options}
-        is_told = source is not None and values.issuperset(scenarios.frame[source].unique())
-        live = _OptionCells(scenarios, source, cells) if is_live and source and is_told else None
+        live = _OptionCells(scenarios, source, cells) if is_live and source else None
 
         def option_cost(row: dict[str, object], column: str) -> str | None:
             if column != TOTAL_COST.name or row[column] is None or not live:
