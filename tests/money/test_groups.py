@@ -170,3 +170,21 @@ def test_options_named_by_their_prices_say_that_a_change_left_the_names(plan):
     batch = tb.run(path, set={"price_per_gpu_hour*": 0.5})
     assert list(totals(batch).values()) == approx([HOURS, HOURS * 1.5])
     assert "keep the names that they had" in " ".join(batch.notes)
+
+
+def test_a_smaller_pool_is_one_cause_of_what_auto_then_chooses(plan, cli):
+    run = {"name": "a", "parameters_b": 7, "tokens_b": 140, "gpu_count": "auto", "deadline_days": 30}
+    old, new = (
+        plan(name, kind="plan", pools=[{**RESERVED, "nodes": nodes, "price_per_node_month": price}], scenarios=[run])
+        for name, nodes, price in (("old.yaml", 64, 13_400), ("new.yaml", 32, 10_000))
+    )
+    text = cli("diff", old, new).out
+    assert "the pool reserved" in text
+    assert "largest" not in text
+
+
+def test_a_diff_of_options_sums_no_cause_across_them(plan, cli):
+    path = plan(scenarios=WORK, compare_by="vendor", grid={"vendor": QUOTES})
+    text = cli("diff", path, "--what-if", "duration_days*=2").out
+    assert f"{HOURS * 2:,}" in text
+    assert f"{HOURS * 5:,}" not in text
