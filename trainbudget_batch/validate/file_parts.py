@@ -68,7 +68,6 @@ class FileParts:
             IN_DOLLARS.name: self.settings.currency == "USD",
             GPU_OF_ALL_POOLS.name: gpu_of_all(self.lookups["pools"]),
             START_DATE.name: self._start_date,
-            **(self.history.facts if self.history else {}),
             LADDER_FAULT.name: self.own_tables.ladder_fault,
         }
 
@@ -139,6 +138,4 @@ class FileParts:
         if not (self._history_table and self._history_part):
             return None
         self._history_headers.refuse_near_misses(self._history_table, self._document, set(self._history_table.fields))
-        history = read_history(self._history_part, self.defaults, self.lookups, self._document)
-        self.lookups["history"] = history.traits
-        return history
+        return read_history(self._history_part, self.defaults, self.lookups, self._document)

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.formula.program import Tables
+from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Value, Variable, given, missing
@@ -127,7 +127,7 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     return _history_of(checked, rows.filter(~pl.col("invalid")).select("name", *_COLUMNS), METHOD in checked.inputs)
 
 
-def _done_positions(scenarios: Checked) -> pl.Series:
+def done_positions(scenarios: Checked) -> pl.Series:
     # A run that was ended early took its hours for only a part of its tokens.
     is_whole = ~((PERCENT_DONE > 0) & (PERCENT_DONE < 100 - 1e-9))
     is_done = STATUS.typed.equals("done") & (SPENT_GPU_HOURS > 0) & workload.HAS_MODEL & ~workload.IS_FIXED & is_whole
@@ -137,9 +137,9 @@ def _done_positions(scenarios: Checked) -> pl.Series:
     return pl.concat([pl.Series("position", dtype=pl.UInt32), *(chunk.filter("done")["position"] for chunk in chunks)])
 
 
-def with_done_rows(history: History | None, scenarios: Checked) -> History | None:
+def with_done_rows(history: History | None, scenarios: Checked, done: pl.Series) -> History | None:
     """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
-    if (done := _done_positions(scenarios)).is_empty():
+    if done.is_empty():
         return history
     sweep = Sweep(
         over={ACTUAL_GPU_HOURS: (SPENT_GPU_HOURS,)},
@@ -157,10 +157,9 @@ def with_done_rows(history: History | None, scenarios: Checked) -> History | Non
     return _history_of(history.checked if history else None, rows, has_methods)
 
 
-def rewrites_done_rows(overridden: Collection[Input], scenarios: Checked) -> Iterator[pl.DataFrame]:
+def rewrites_done_rows(overridden: Collection[Input], program: Program) -> Iterator[pl.DataFrame]:
     """Warns that --set changes what the done rows are said to have trained, where a forecast learns from them."""
-    program = scenarios.program
-    if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns and len(_done_positions(scenarios)):
+    if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns:
         leaves = program.leaves(workload.RUNS * workload.FLOPS / hardware.PEAK_TFLOPS)
         for field in (each for each in overridden if each.typed.name in leaves):
             message = (

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -19,13 +18,14 @@ from trainbudget_batch.model.fields import Input, Topic
 from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
+from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.validate import stored
 from trainbudget_batch.validate.binding import Headers
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.column_values import read_by_values
 from trainbudget_batch.validate.file_parts import FileParts
 from trainbudget_batch.validate.grouping import Grouping, GroupingAsked
-from trainbudget_batch.validate.history import History, rewrites_done_rows, with_done_rows
+from trainbudget_batch.validate.history import History, done_positions, rewrites_done_rows, with_done_rows
 from trainbudget_batch.validate.ladder import Fit
 from trainbudget_batch.validate.new_columns import validate_with_new_columns
 from trainbudget_batch.validate.notices import (
@@ -194,15 +194,12 @@ class _Checks:
     def __init__(self, file: FileParts, document: Document) -> None:
         self._file, self._document, self._facts = file, document, file.facts()
         self.cautions: list[pl.DataFrame] = []
-        self._check = partial(
-            check, fields=INPUTS, rules=RULES, assumptions=ASSUMPTIONS, facts=self._facts, tables=file.lookups
-        )
+        self.history = file.history
         parts, assume = file.parts, file.settings.assume
         if pools.PRICE.name in file.lookups["pools"] and not file.defaults.cells.keys().isdisjoint(SET_BY_PRICED_POOL):
-            parts = without_default_prices(parts, self._check(parts, rules=(), blank_is_absent=assume))
+            parts = without_default_prices(parts, self._check(parts, assume, rules=()))
         self.as_typed = parts
         self._recheck(parts, assume)
-        self.history = file.history
         self._learn_from_done_rows(file.overrides)
 
     def clear(self) -> None:
@@ -239,16 +236,18 @@ class _Checks:
         self._learn_from_done_rows([*self._file.overrides, *(change.field for change in self._file.changes)])
 
     def _learn_from_done_rows(self, overridden: Collection[Input]) -> None:
-        file, learnt = self._file, with_done_rows(self._file.history, self.checked)
-        self.cautions = list(rewrites_done_rows(overridden, self.checked))
-        if learnt is not self.history:
+        done = done_positions(self.checked)
+        self.cautions = list(rewrites_done_rows(overridden, self.checked.program)) if len(done) else []
+        if (learnt := with_done_rows(self._file.history, self.checked, done)) is not self.history:
             self.history = learnt
-            file.lookups.pop("history", None)
-            file.lookups |= {"history": learnt.traits} if learnt else {}
-            self._facts.clear()
-            self._facts |= file.facts() | (learnt.facts if learnt else {})
             self._recheck(self._parts, self._blank_is_absent)
 
     def _recheck(self, parts: list[Part], blank_is_absent: Collection[str]) -> None:
         self._parts, self._blank_is_absent = parts, blank_is_absent
-        self.checked = self._check(parts, blank_is_absent=blank_is_absent)
+        self.checked = self._check(parts, blank_is_absent)
+
+    def _check(self, parts: list[Part], blank_is_absent: Collection[str], rules: Sequence[Rule] = RULES) -> Checked:
+        facts, tables = self._facts, self._file.lookups
+        if self.history:
+            facts, tables = facts | self.history.facts, tables | {"history": self.history.traits}
+        return check(parts, INPUTS, rules, ASSUMPTIONS, facts=facts, tables=tables, blank_is_absent=blank_is_absent)
