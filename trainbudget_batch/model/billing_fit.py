@@ -22,7 +22,7 @@ from trainbudget_batch.model.costs import (
     SHARED_NODES,
     TOTAL_GPU_HOURS,
 )
-from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MEETS_DEADLINE
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, EARLIEST_DAY, MEETS_DEADLINE
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, POOL
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.progress import IS_OVER
@@ -41,7 +41,7 @@ _SOONEST_END = larger(first_of(EARLIEST_DAY, 0), first_of(_POOL_OPENS, 0)) + ELA
 # Hours beyond the pool's are charged as overflow, which the totals show.
 _IS_ALL_CHARGED_TO_POOL = IN_PRICED_POOL & (TOTAL_GPU_HOURS <= _of_pool(pools.CAPACITY.name))
 _HAS_PRICED_POOL = SumOver("pools", one_if(Each("pools.is_priced").equals(1))) > 0
-_SIDE_BY_SIDE = ceil(RUNS / floor((DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)) / ELAPSED_DAYS + 1e-9))
+_SIDE_BY_SIDE = ceil(RUNS / floor(DAYS_AVAILABLE / ELAPSED_DAYS + 1e-9))
 
 RULES = (
     warning(

@@ -58,7 +58,7 @@ _DEADLINE_FROM_DATE = DEADLINE_DATE - START_DATE + 1
 _EARLIEST_FROM_DATE = larger(0, EARLIEST_DATE - START_DATE)
 DEADLINE = OneOf(DEADLINE_DAYS, {DEADLINE_DATE: _DEADLINE_FROM_DATE})
 EARLIEST_START = OneOf(EARLIEST_DAY, {EARLIEST_DATE: _EARLIEST_FROM_DATE})
-_DAYS_AVAILABLE = DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)
+DAYS_AVAILABLE = DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)
 
 
 def _gpus_for(days: Node | float) -> Node:
@@ -83,14 +83,14 @@ MEETS_DEADLINE = Result(
     "meets_deadline",
     label="Meets deadline",
     topic=Topic.DEADLINES,
-    formula=fits_within(ELAPSED_DAYS, _DAYS_AVAILABLE),
+    formula=fits_within(ELAPSED_DAYS, DAYS_AVAILABLE),
     meaning="Whether one run does, lost time included.",
 )
 GPUS_FOR_DEADLINE = Result(
     "gpus_for_deadline",
     label="GPUs for deadline",
     topic=Topic.DEADLINES,
-    formula=_gpus_for(_DAYS_AVAILABLE),
+    formula=_gpus_for(DAYS_AVAILABLE),
     meaning="The fewest that finish one run in time, at the same MFU. Left out where lost time grows with the count.",
     display=Display.WHOLE,
 )
@@ -144,7 +144,7 @@ RULES = (
     ),
     error(
         EARLIEST_DAY,
-        (DEADLINE_DAYS > 0) & (_DAYS_AVAILABLE < JUST_ABOVE_ZERO),
+        (DEADLINE_DAYS > 0) & (DAYS_AVAILABLE < JUST_ABOVE_ZERO),
         "The earliest day ({}) is not before the deadline ({}). Both count from the same start; move one.",
         EARLIEST_DAY,
         DEADLINE_DAYS,

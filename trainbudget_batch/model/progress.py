@@ -12,7 +12,7 @@ from trainbudget_batch.model.costs import (
     TOTAL_GPU_HOURS,
     WITH_CONTINGENCY,
 )
-from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MEETS_DEADLINE
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, MEETS_DEADLINE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
@@ -168,13 +168,12 @@ VARIANCE_PERCENT = Result(
     meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
     unit="%",
 )
-_WINDOW_DAYS = DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)
 _DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * _GPUS_HELD * first_of(SHARED_NODES, RUNS))
 DEADLINE_AT_RISK = Result(
     "deadline_at_risk",
     label="Deadline at risk",
     topic=Topic.DEADLINES,
-    formula=when(~IS_OVER, fits_within(ELAPSED_DAYS_HIGH, _WINDOW_DAYS).equals(False)),
+    formula=when(~IS_OVER, fits_within(ELAPSED_DAYS_HIGH, DAYS_AVAILABLE).equals(False)),
     meaning="Whether one run misses its deadline at the slow end of the forecast's interval.",
 )
 AS_PLANNED: dict[Field, Field] = {
@@ -225,9 +224,9 @@ RULES = (
     ),
     warning(
         DEADLINE_DAYS,
-        MEETS_DEADLINE & fits_within(_DAYS_AT_ITS_PACE, _WINDOW_DAYS).equals(False),
+        MEETS_DEADLINE & fits_within(_DAYS_AT_ITS_PACE, DAYS_AVAILABLE).equals(False),
         "The plan meets the deadline, but at the pace so far a run takes {} days, and has {}. Move the deadline.",
         _DAYS_AT_ITS_PACE,
-        _WINDOW_DAYS,
+        DAYS_AVAILABLE,
     ),
 )
