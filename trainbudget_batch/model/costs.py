@@ -125,6 +125,7 @@ SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
 _GPUS_IN_NODES = NODES * GPUS_PER_NODE
+GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
 _RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
 SHARED_NODES = Step(
     "shared_nodes",
@@ -138,7 +139,7 @@ SHARED_NODES = Step(
 
 def _in_whole_blocks(days: Node) -> Node:
     blocks = larger(1, ceil(days / BILLING_BLOCK_DAYS))
-    return HOURS_PER_DAY * first_of(_GPUS_IN_NODES, GPU_COUNT) * blocks * BILLING_BLOCK_DAYS
+    return HOURS_PER_DAY * GPUS_HELD * blocks * BILLING_BLOCK_DAYS
 
 
 def hours_of_all_runs(buffer: Term) -> Node:

@@ -6,6 +6,7 @@ from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.costs import (
     BILLING_BLOCK_DAYS,
     COMPUTE_COST,
+    GPUS_HELD,
     PRICE_PER_GPU_HOUR,
     SHARE_PAID,
     SHARED_NODES,
@@ -16,7 +17,6 @@ from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, MEE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
-from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE, NODES
 from trainbudget_batch.model.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.moments import Moment
@@ -119,8 +119,7 @@ REMAINING_GPU_HOURS = Result(
     meaning="The hours at completion, less those spent, or else less the share done. 0 if done or cancelled.",
     summed="all",
 )
-_GPUS_HELD = first_of(NODES * GPUS_PER_NODE, GPU_COUNT)
-BLOCK_HOURS = HOURS_PER_DAY * BILLING_BLOCK_DAYS * _GPUS_HELD
+BLOCK_HOURS = HOURS_PER_DAY * BILLING_BLOCK_DAYS * GPUS_HELD
 PAID_HOURS_AT_COMPLETION = Step(
     "paid_gpu_hours_at_completion",
     label="GPU-hours paid at completion",
@@ -133,7 +132,7 @@ _GROWTH = when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 
 _RUNNING_HOURS = first_of(
     when(
         given(BILLING_BLOCK_DAYS),
-        HOURS_PER_DAY * _GPUS_HELD * first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * WITH_CONTINGENCY,
+        HOURS_PER_DAY * GPUS_HELD * first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * WITH_CONTINGENCY,
     ),
     TOTAL_GPU_HOURS,
 )
@@ -168,7 +167,7 @@ VARIANCE_PERCENT = Result(
     meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
     unit="%",
 )
-_DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * _GPUS_HELD * first_of(SHARED_NODES, RUNS))
+_DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * first_of(SHARED_NODES, RUNS))
 DEADLINE_AT_RISK = Result(
     "deadline_at_risk",
     label="Deadline at risk",
