@@ -1,6 +1,6 @@
 """How far a row has come, and what it will have taken when it ends. The totals stay the plan."""
 
-from trainbudget_batch.formula.tree import ceil, first_of, fits_within, given, larger, missing, when
+from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.costs import (
@@ -91,17 +91,23 @@ _SPENT_SO_FAR = when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS)
 EXTRAPOLATED_HOURS = when(
     _IS_RUNNING & (PERCENT_DONE >= _LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE
 )
+
+
+def _hours_by_status(planned: Node) -> tuple[Node, ...]:
+    """The first of these that applies is what a row's reports make of its planned hours."""
+    return (
+        EXTRAPOLATED_HOURS,
+        when(_IS_RUNNING, larger(SPENT_GPU_HOURS, planned)),
+        when(IS_OVER, SPENT_GPU_HOURS),
+        when(STATUS.typed.equals("cancelled"), 0),
+    )
+
+
 GPU_HOURS_AT_COMPLETION = Result(
     "gpu_hours_at_completion",
     label="GPU-hours at completion",
     topic=Topic.PROGRESS,
-    formula=first_of(
-        EXTRAPOLATED_HOURS,
-        when(_IS_RUNNING, larger(SPENT_GPU_HOURS, _PLANNED_HOURS)),
-        when(IS_OVER, SPENT_GPU_HOURS),
-        when(STATUS.typed.equals("cancelled"), 0),
-        when(_IS_TRACKED, _PLANNED_HOURS),
-    ),
+    formula=first_of(*_hours_by_status(_PLANNED_HOURS), when(_IS_TRACKED, _PLANNED_HOURS)),
     meaning="Running: the spent hours over the share done, from 2 % on, and before that at least the total. "
     "Done or cancelled: what was spent. With no spent hours it is the total, or 0 if cancelled.",
     summed="all",
@@ -136,12 +142,7 @@ _RUNNING_HOURS = first_of(
     ),
     TOTAL_GPU_HOURS,
 )
-_REPORTED_HOURS = first_of(
-    EXTRAPOLATED_HOURS,
-    when(_IS_RUNNING, larger(SPENT_GPU_HOURS, _RUNNING_HOURS)),
-    when(IS_OVER, SPENT_GPU_HOURS),
-    when(STATUS.typed.equals("cancelled"), 0),
-)
+_REPORTED_HOURS = first_of(*_hours_by_status(_RUNNING_HOURS))
 _POWER_GROWTH = when(_RUNNING_HOURS > 0, _REPORTED_HOURS / _RUNNING_HOURS - 1)
 COST_AT_COMPLETION = Result(
     "cost_at_completion",
