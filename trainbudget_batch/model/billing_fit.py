@@ -2,8 +2,6 @@
 
 from trainbudget_batch.formula.tree import (
     Each,
-    Lookup,
-    Node,
     SumOver,
     ceil,
     first_of,
@@ -23,23 +21,18 @@ from trainbudget_batch.model.costs import (
     TOTAL_GPU_HOURS,
 )
 from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, EARLIEST_DAY, MEETS_DEADLINE
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, POOL
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, POOL, from_pool
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.progress import IS_OVER
 from trainbudget_batch.model.rules import note, warning
 from trainbudget_batch.model.workload import FIXED_GPU_HOURS, RUNS
 
-
-def _of_pool(column: str) -> Node:
-    return Lookup("pools", column, {"name": POOL})
-
-
-_POOL_GPUS = _of_pool(pools.SIZE.name)
-_POOL_OPENS = _of_pool(pools.FIRST_DAY)
-_POOL_ENDS = first_of(_POOL_OPENS, 0) + _of_pool(pools.TERM_DAYS.name)
+_POOL_GPUS = from_pool(pools.SIZE.name)
+_POOL_OPENS = from_pool(pools.FIRST_DAY)
+_POOL_ENDS = first_of(_POOL_OPENS, 0) + from_pool(pools.TERM_DAYS.name)
 _SOONEST_END = larger(first_of(EARLIEST_DAY, 0), first_of(_POOL_OPENS, 0)) + ELAPSED_DAYS
 # Hours beyond the pool's are charged as overflow, which the totals show.
-_IS_ALL_CHARGED_TO_POOL = IN_PRICED_POOL & (TOTAL_GPU_HOURS <= _of_pool(pools.CAPACITY.name))
+_IS_ALL_CHARGED_TO_POOL = IN_PRICED_POOL & (TOTAL_GPU_HOURS <= from_pool(pools.CAPACITY.name))
 _HAS_PRICED_POOL = SumOver("pools", one_if(Each("pools.is_priced").equals(1))) > 0
 _SIDE_BY_SIDE = ceil(RUNS / floor(DAYS_AVAILABLE / ELAPSED_DAYS + 1e-9))
 

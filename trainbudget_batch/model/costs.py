@@ -18,7 +18,7 @@ from trainbudget_batch.model import quotes, units
 from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, POOL, SHARES_NODES
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, SHARES_NODES, from_pool
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import no_effect, warning
@@ -96,7 +96,7 @@ POOL_PRICE = Step(
     "pool_price_per_gpu_hour",
     label="Price of the pool",
     topic=Topic.COST,
-    formula=Lookup("pools", "pools.price_per_gpu_hour", {"name": POOL}),
+    formula=from_pool("pools.price_per_gpu_hour"),
     meaning="Its committed cost over all of its GPU-hours.",
     display=Display.RATE,
 )

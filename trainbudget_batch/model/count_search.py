@@ -19,7 +19,7 @@ from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, MEETS_DEADLINE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number, Step, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, from_pool
 from trainbudget_batch.model.layout import (
     CHOSEN,
     DIVIDES_COUNT,
@@ -72,7 +72,7 @@ COUNT_UNIT = _step(
     "Whole nodes, and whole copies of the typed layout.",
 )
 _POOL_GPUS, _POOL_NODES, _POOL_NODE_SIZE, _POOL_SPARES = (
-    Lookup("pools", column, {"name": POOL}) for column in ("gpu_count", "nodes", "gpus_per_node", "spare_gpus")
+    from_pool(column) for column in ("gpu_count", "nodes", "gpus_per_node", "spare_gpus")
 )
 _POOL_SIZE = first_of(_POOL_GPUS, _POOL_NODES * _POOL_NODE_SIZE) - first_of(_POOL_SPARES, 0)
 _LARGEST_POOL = Lookup("largest_pools", "gpu_count", {"gpu": GPU})

@@ -114,8 +114,12 @@ def from_catalog(column: str) -> Node:
     return Lookup("accelerators", column, {"name": GPU})
 
 
+def from_pool(column: str) -> Node:
+    return Lookup("pools", column, {"name": POOL})
+
+
 _NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
-_POOL_NODE = Lookup("pools", "gpus_per_node", {"name": POOL})
+_POOL_NODE = from_pool("gpus_per_node")
 _GPU_STATED = first_of(GPU.typed, _NAMED_POOL_GPU, GPU_OF_ALL_POOLS, when(given(PEAK_TFLOPS.typed), CUSTOM))
 GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
 POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
