@@ -64,8 +64,15 @@ class Workbook:
         self._paths = {name: path for name, (kind, path) in related.items() if kind == "worksheet"}
         self.sheet_names = list(self._paths)
         self.hidden_sheets = {sheet["name"] for sheet in sheets if sheet.get("state", "visible") != "visible"}
+        self._sheets: dict[str, Sheet] = {}
 
     def sheet(self, name: str) -> Sheet:
+        """Parsed once, since the search for the scenarios and the report of unread sheets both ask for it."""
+        if name not in self._sheets:
+            self._sheets[name] = self._parse_sheet(name)
+        return self._sheets[name]
+
+    def _parse_sheet(self, name: str) -> Sheet:
         # polars releases the GIL, so one batch of cells is read while the next is parsed.
         with _explaining_damage(self._source), ThreadPoolExecutor(1) as beside:
             read, batches = partial(_cells_and_formulas, self._context), []
