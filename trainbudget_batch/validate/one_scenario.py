@@ -16,8 +16,8 @@ from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.relative import Only, as_one_table, blank_cells, with_changes
-from trainbudget_batch.validate.values import CellReader, overlay
+from trainbudget_batch.validate.relative import Only, as_one_table, with_changes
+from trainbudget_batch.validate.values import CellReader, blank_cells, overlay
 
 _NAMED = re.compile(r"(.+)\.((\w+)\s*[*/+-]?=?)", re.DOTALL)
 _INPUT_NAMES = frozenset(field.name for field in INPUTS)

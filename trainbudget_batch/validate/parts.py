@@ -21,7 +21,7 @@ from trainbudget_batch.validate import default_scope
 from trainbudget_batch.validate.binding import Bound, BoundTable
 from trainbudget_batch.validate.numbers import DecimalMark, read_numbers
 from trainbudget_batch.validate.quotes import read_fields
-from trainbudget_batch.validate.values import CellReader, overlay
+from trainbudget_batch.validate.values import CellReader, blank_cells, overlay
 
 
 @dataclass
@@ -223,8 +223,7 @@ def fill_defaults(parts: list[Part], defaults: ListedPart, document: Document) -
         for other in rivals & set(stated[at]):
             takes &= ~stated[at][other]
         if takes.any():
-            blank = default.clear(part.size).with_columns(*part.places.get_columns(), is_keyword=False)
-            part.cells[each] = overlay(part.cells.get(each, blank), default, takes)
+            part.cells[each] = overlay(part.cells.get(each, blank_cells(default, part.places)), default, takes)
             part.defaulted[each] = takes
     if {METHOD, MFU_PERCENT} <= of_methods.cells.keys():
         of_methods.cells[MFU_PERCENT] = default_scope.with_low_mfus(of_methods.cells)
@@ -242,8 +241,7 @@ def _keep_money_alone(scenarios: ListedPart, money_alone: pl.Series) -> None:
     for each, cells in list(scenarios.cells.items()):
         if not default_scope.reaches_money_alone(each):
             not_own = money_alone & ~default_scope.states(scenarios.own, (each,), scenarios.size)
-            blank = cells.clear(scenarios.size).with_columns(*scenarios.places.get_columns(), is_keyword=False)
-            scenarios.cells[each] = overlay(cells, blank, not_own)
+            scenarios.cells[each] = overlay(cells, blank_cells(cells, scenarios.places), not_own)
             if each in scenarios.defaulted:
                 scenarios.defaulted[each] &= ~not_own
             if not scenarios.cells[each]["text"].count():

@@ -25,9 +25,9 @@ from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import Change
 from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.relative import as_one_table, blank_cells
+from trainbudget_batch.validate.relative import as_one_table
 from trainbudget_batch.validate.settings import Settings
-from trainbudget_batch.validate.values import overlay
+from trainbudget_batch.validate.values import blank_cells, overlay
 
 
 @dataclass

@@ -13,7 +13,6 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node
-from trainbudget_batch.load.cells import PLACE
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import costs, quotes
 from trainbudget_batch.model.compute import EFFECTIVE_TFLOPS
@@ -28,7 +27,7 @@ from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import Change, number_cells
 from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
-from trainbudget_batch.validate.values import overlay
+from trainbudget_batch.validate.values import blank_cells, overlay
 
 AS_TYPED: dict[Input, Node] = {EFFECTIVE_TFLOPS: EFFECTIVE_TFLOPS / SPEED_SHARE}
 """A typed speed is scaled with the GPU count, so a change starts from the speed before that."""
@@ -157,10 +156,6 @@ def _change_cells(
         message = f"{change.text} cannot change {counted(count, 'scenario')} with no {field.name}. Give it first."
         document.problems.append(problem("warning", message, where="--set", field=field.name, count=count))
     return changed
-
-
-def blank_cells(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.clear(cells.height).with_columns(*cells.select(PLACE.names()).get_columns(), is_keyword=False)
 
 
 def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:

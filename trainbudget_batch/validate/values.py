@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.load.cells import CELLS, Kind, place_names, plain_number
+from trainbudget_batch.load.cells import CELLS, PLACE, Kind, place_names, plain_number
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.fields import Choice, Date, Number, Text
@@ -147,6 +147,12 @@ def overlay(under: pl.DataFrame, over: pl.DataFrame, mask: pl.Series) -> pl.Data
     rows = pl.int_range(under.height, dtype=pl.UInt32)
     picks = pl.select(pl.when(mask).then(under.height + (rows if over.height > 1 else 0)).otherwise(rows))
     return pl.concat([under, over])[picks.to_series()]
+
+
+def blank_cells(like: pl.DataFrame, places: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Blanks with the columns of `like`, at its own places or at those given."""
+    places = like.select(PLACE.names()) if places is None else places
+    return like.clear(places.height).with_columns(*places.get_columns(), is_keyword=False)
 
 
 def _each_distinct(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Expr:
