@@ -11,11 +11,11 @@ from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import INPUTS, ONE_OFS
+from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import parse_overrides, read_overrides
-from trainbudget_batch.validate.parts import ListedPart, Part
+from trainbudget_batch.validate.parts import ListedPart, Part, cleared_by
 from trainbudget_batch.validate.relative import Only, as_one_table, with_changes
 from trainbudget_batch.validate.values import CellReader, blank_cells, overlay
 
@@ -58,7 +58,7 @@ def with_edits(
         given_too = {*cells, *(change.field for change in changes)}
         for field, cell in cells.items():
             cell = cell.with_columns(fault=f"With --set {name}.{field.name}: " + pl.col("fault"))
-            rivals = {other for group in ONE_OFS for other in group.cleared_by(field)} - given_too
+            rivals = cleared_by(field) - given_too
             for other in rivals & set(table.cells):
                 table.cells[other] = overlay(table.cells[other], blank_cells(table.cells[other]), is_it)
             table.cells[field] = overlay(table.cells.get(field, blank_cells(cell[[0] * table.size])), cell, is_it)

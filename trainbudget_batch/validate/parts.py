@@ -130,6 +130,11 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
             first_in[each] = part
 
 
+def cleared_by(each: Input) -> set[Input]:
+    """The inputs that say the same thing, and so give way when this one is set."""
+    return {other for group in ONE_OFS for other in group.cleared_by(each)}
+
+
 def with_overrides(
     parts: list[Part], defaults: ListedPart, overrides: Mapping[Input, pl.DataFrame], document: Document
 ) -> list[Part]:
@@ -140,9 +145,7 @@ def with_overrides(
     money_alone = default_scope.money_alone(as_typed, scenarios.size)
     for each, cell in overrides.items():
         is_blank = cell["text"][0] is None
-        cleared = (
-            set() if is_blank else {other for group in ONE_OFS for other in group.cleared_by(each)} - set(overrides)
-        )
+        cleared = set() if is_blank else cleared_by(each) - set(overrides)
         kept: list[Part] = []
         for part in parts:
             if (

@@ -26,7 +26,7 @@ from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import Change, number_cells
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
+from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, cleared_by, fields_of
 from trainbudget_batch.validate.values import blank_cells, overlay
 
 AS_TYPED: dict[Input, Node] = {EFFECTIVE_TFLOPS: EFFECTIVE_TFLOPS / SPEED_SHARE}
@@ -65,7 +65,7 @@ def with_changes(
     for change, at in zip(changes, hosts, strict=True):
         assert at is not None
         host, field = parts[at], change.field
-        rivals = {other for group in ONE_OFS for other in group.cleared_by(field)} - {each.field for each in changes}
+        rivals = cleared_by(field) - {each.field for each in changes}
         rivals = set() if change.start is not None else rivals
         if isinstance(host, RangePart) and change.adds and change.size is not None:
             raise InputError(f"{change.text}: The axis {host.name} is a range in another unit. Change that range.")

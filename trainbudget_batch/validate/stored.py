@@ -17,11 +17,12 @@ from trainbudget_batch.model.deadlines import MEETS_DEADLINE
 from trainbudget_batch.model.display import Display, as_date, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.registry import FIELDS, INPUTS, ONE_OFS, SUMMED
+from trainbudget_batch.model.registry import FIELDS, INPUTS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
+from trainbudget_batch.validate.parts import cleared_by
 
 Stored = Sequence[dict[str, Any]]
 _KEY_RESULTS = tuple(dict.fromkeys((TOTAL_COST, *SUMMED, ELAPSED_DAYS, MEETS_DEADLINE)))
@@ -73,7 +74,7 @@ def with_edits_typed(source: Source, stored: Stored, checked: Checked) -> Source
     document = json.loads(read_text(source))
     for position, field in edits:
         record = document["scenarios"][position]
-        replaced = {field.name, *(other.name for group in ONE_OFS for other in group.cleared_by(field))}
+        replaced = {field.name, *(other.name for other in cleared_by(field))}
         record["typed"] = [*(key for key in record.get("typed", ()) if key not in replaced), field.name]
         record["typed_as"] = {key: text for key, text in record.get("typed_as", {}).items() if key not in replaced}
     return Source(source.name, json.dumps(document).encode())
