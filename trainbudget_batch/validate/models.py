@@ -17,6 +17,7 @@ from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.workload import ACTIVE_PARAMETERS_B, ARCHITECTURE, FIXED_GPU_HOURS, NAME, PARAMETERS_B
 from trainbudget_batch.problems import problem
+from trainbudget_batch.validate.default_scope import states
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.values import overlay
 
@@ -227,7 +228,4 @@ def _names(part: ListedPart) -> list[pl.Series]:
 def _lacks(part: ListedPart, parts: Sequence[Part], *fields: Input) -> pl.Series:
     """The records that have none of these fields, here or from another axis."""
     is_elsewhere = any(field in fields_of(other) for other in parts if other is not part for field in fields)
-    lacks = pl.repeat(not is_elsewhere, part.size, eager=True)
-    for field in set(fields) & set(part.cells):
-        lacks &= part.cells[field]["text"].is_null()
-    return lacks
+    return ~(states(part.cells, fields, part.size) | is_elsewhere)
