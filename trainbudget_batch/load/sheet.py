@@ -1,6 +1,6 @@
 """A sheet or a text table before anything is known of its layout."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -31,14 +31,12 @@ class Sheet:
             each.rename({"row": "column", "column": "row"}).sort("row", "column")
             for each in (self.cells, self.formulas)
         )
-        return Sheet(
-            self.prefix,
-            cells,
-            self.hidden_columns,
-            self.hidden_rows,
-            formulas,
-            self.widths,
-            self.has_merges,
+        return replace(
+            self,
+            cells=cells,
+            formulas=formulas,
+            hidden_rows=self.hidden_columns,
+            hidden_columns=self.hidden_rows,
             is_sideways=True,
         )
 
