@@ -16,7 +16,8 @@ def read_text(source: Source) -> str:
     data = source.read()
     decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
     text = decoded.unicode_markup or ""
-    if (data and decoded.contains_replacement_characters) or text.count("\0") > len(text) / 10:
+    belies_its_mark = decoded.detector.sniffed_encoding not in (None, decoded.original_encoding)
+    if (data and decoded.contains_replacement_characters) or belies_its_mark or text.count("\0") > len(text) / 10:
         raise source.error("This is no text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1

@@ -8,7 +8,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
-from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary
+from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, table_headers
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX, is_table_result
 from trainbudget_batch.model import catalog
 from trainbudget_batch.model.costs import DISCOUNT_PERCENT
@@ -44,7 +44,7 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
     bound = {}
     for name, spec in TABLES.items():
         if name in document.tables:
-            headers = Headers(Vocabulary(spec.columns))
+            headers = Headers(table_headers(name))
             bound[name] = headers.bind(without_results(document.tables[name], spec), document)
             headers.refuse_near_misses(bound[name], document, set(bound[name].fields))
             if spec is PRICES and price_lists.is_instance_list(bound[name]):
