@@ -169,9 +169,11 @@ class AllocationPlan:
     @cached_property
     def moves(self) -> list[Move] | None:
         """None without an approved schedule."""
+        if self._approved_as_read is None:
+            return None
         reasons = {run.name: "" for run in self.left_out}
         now = replace(self._inputs, schedule=self._schedule.placements, reasons=reasons)
-        return find_moves(self._approved_as_read, now) if self._approved_as_read else None
+        return find_moves(self._approved_as_read, now)
 
     def _against_usage(self) -> list[Finding]:
         """Where the schedule's past is not that of the usage."""
