@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.allocation.demand import with_one_spelling
 from trainbudget_batch.compare.gate import is_above
 from trainbudget_batch.model.allocation import team_key
 from trainbudget_batch.model.display import DAY_ZERO
@@ -78,7 +79,7 @@ class Burn:
         if usage is not None:
             used = usage.filter(_HOURS > 0).select("scenario", "team", "gpu_hours", day=pl.col("date") - day_zero)
             parts[1:] = [typed.join(used, on="scenario", how="anti"), used]
-        self.use = self._with_one_spelling(pl.concat(parts, how="diagonal"))
+        self.use = with_one_spelling(pl.concat(parts, how="diagonal"), scenarios["team"])
         """Hours by scenario, team and day. Typed hours have no day, and hours of no one have no scenario or team."""
         self.charges: dict[tuple[str, str | None], Charge] = {}
         """For each quota, by its team's key and its GPU."""
@@ -86,12 +87,6 @@ class Burn:
         by_team = {team: own for (team,), own in owned.partition_by("team", as_dict=True).items()}
         names = dict.fromkeys([*scenarios["team"], *by_team])
         self.teams = pl.DataFrame([self._team(name, by_team.get(name, owned.clear())) for name in names], _TEAMS)
-
-    def _with_one_spelling(self, use: pl.DataFrame) -> pl.DataFrame:
-        first: dict[str, str] = {}
-        teams = pl.concat([self._scenarios["team"], use["team"]]).drop_nulls().unique(maintain_order=True)
-        spellings = {team: first.setdefault(team_key(team), team) for team in teams}
-        return use.with_columns(_TEAM.replace(spellings)) if spellings else use
 
     def date_of(self, day: float | None) -> datetime.date | None:
         return self.start + datetime.timedelta(days=math.floor(day)) if self.start and day is not None else None

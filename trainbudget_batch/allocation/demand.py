@@ -11,9 +11,10 @@ SUMS = ("total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh")
 PROGRESS_SUMS = ("gpu_hours_at_completion", "remaining_gpu_hours", "cost_at_completion")
 
 
-def with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
+def with_one_spelling(rows: pl.DataFrame, *preferred: pl.Series) -> pl.DataFrame:
+    """Each team as it is first spelt: among the `preferred` teams, or else in the rows."""
     first: dict[str, str] = {}
-    teams = rows["team"].drop_nulls().unique(maintain_order=True)
+    teams = pl.concat([*preferred, rows["team"]]).drop_nulls().unique(maintain_order=True)
     spellings = {team: first.setdefault(team_key(team), team) for team in teams}
     return rows.with_columns(pl.col("team").replace(spellings)) if spellings else rows
 
