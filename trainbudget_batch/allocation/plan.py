@@ -120,13 +120,15 @@ class AllocationPlan:
     def _open_pools(self) -> list[Pool]:
         return open_pools(self.rows["gpu"].drop_nulls().unique(maintain_order=True))
 
-    def _scheduled(self, time_limit: float) -> Schedule:
-        approved, as_of = self.approved, None if self.as_of is None else self._now
-        started = Progress(self._pools, approved.schedule if approved else (), as_of, self.start_date)
-        requests = Requests(
-            self.results, self.rows, self._pools, started, self._quotas if self.enforces_quotas else None
-        )
+    def _read_requests(self, pools: list[Pool]) -> Requests:
+        as_of = None if self.as_of is None else self._now
+        started = Progress(pools, self.approved.schedule if self.approved else (), as_of, self.start_date)
+        requests = Requests(self.results, self.rows, pools, started, self._quotas if self.enforces_quotas else None)
         self._requests = {request.name: request for request in requests.requests}
+        return requests
+
+    def _scheduled(self, time_limit: float) -> Schedule:
+        approved, requests = self.approved, self._read_requests(self._pools)
         is_unchanged = approved is not None and approved.has_inputs_of(self._inputs)
         schedule = plan_schedule(
             self._pools,
@@ -145,9 +147,7 @@ class AllocationPlan:
 
     def _place_in_calendar(self) -> list[Finding]:
         """Gives the runs that end too late only because they wait."""
-        started = Progress(self._open_pools, (), None if self.as_of is None else self._now, self.start_date)
-        requests = Requests(self.results, self.rows, self._open_pools, started, None)
-        self._requests = {request.name: request for request in requests.requests}
+        requests = self._read_requests(self._open_pools)
         placements, findings = earliest_starts(requests.requests, self._now)
         self._schedule = Schedule(tuple(placements), (), optimal=True)
         self.findings += [*requests.findings, *(each for each in findings if each.kind == "not_in_calendar")]
