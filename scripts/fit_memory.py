@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from scripts.fit_forecast import with_tables
+from scripts.forecast.tables import markdown_table
 from scripts.memory.fit import UNFITTED, fit, left_out
 from scripts.memory.runs import FITTED, Predictor, read_runs
 
@@ -64,8 +65,7 @@ def _percent(share: pl.Expr) -> pl.Expr:
 
 
 def _table(header: str, frame: pl.DataFrame) -> str:
-    lines = [header.split("|"), ["---"] * frame.width, *frame.rows()]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    return markdown_table(header.split("|"), frame.rows())
 
 
 def main() -> None:
