@@ -145,14 +145,9 @@ class WhatIf:
     def _input(self, field: Input) -> dict[str, Any]:
         results, cleared = self._results, _rivals(field)
         grid = results.checked.grid
-        overridden = [
-            each
-            for each in INPUTS
-            if any(
-                each is SCENARIO_HEADERS.field_of(key.rpartition(".")[2].rstrip("*/+-= "))
-                for key in results.file.options.overrides
-            )
-        ]
+        overridden = {
+            SCENARIO_HEADERS.field_of(key.rpartition(".")[2].rstrip("*/+-= ")) for key in results.file.options.overrides
+        }
         about: dict[str, Any] = {
             "name": field.name,
             "start": self.key(AS_TYPED.get(field, field)),
