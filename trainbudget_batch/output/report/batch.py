@@ -113,7 +113,8 @@ def _context(
     else:
         cards = range_cards(results, overview, None if pick else subject or None)
         charts = _alternatives_charts(results, charted, opened, best, picked)
-    charts = [*money_charts(results), *charts, memory_by_part(results, listed, picked)]
+    money_listings = money.listings(results)
+    charts = [*money_charts(results, money_listings), *charts, memory_by_part(results, listed, picked)]
     return {
         "title": results.title,
         "currency": results.currency,
@@ -126,7 +127,7 @@ def _context(
         "about": ABOUT,
         "decision": money.options_verdict(results, rounded),
         "commitment": commitment_sentence(results),
-        "money_tables": money_tables(money.listings(results)),
+        "money_tables": money_tables(money_listings),
         "setbacks": setbacks(results),
         "at_risk": at_risk(results),
         "by_accelerator": _by_accelerator(results, totals) if totals else None,
@@ -166,7 +167,7 @@ def _context(
         "notes": results.file.notes[:100],
         "formulas": list({line.figure.field: None for detail in opened for line in detail.working}),
         **problem_context(results.problems),
-        **(what_if_context(results, page, [*fields, *drawn], listed) if rows else {"what_if": None}),
+        **(what_if_context(results, page, [*fields, *drawn], listed, money_listings) if rows else {"what_if": None}),
     }
 
 

@@ -1,6 +1,6 @@
 """A report's sections on money: options, commitments, subtotals and spend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -31,7 +31,7 @@ def money_tables(listings: Iterable[Listing]) -> list[tuple[Any, ...]]:
     ]
 
 
-def live_tables(results: Results) -> list[dict[str, Any]]:
+def live_tables(results: Results, listings: Sequence[Listing]) -> list[dict[str, Any]]:
     """For the what-if, which scenarios each row stands for. Subtotals by a field are left out: an edit may regroup."""
     compared, options = results.compared_by, {each.name: each for each in results.options}
     labels = {
@@ -40,7 +40,7 @@ def live_tables(results: Results) -> list[dict[str, Any]]:
         if key.column.name in results.typed.columns
     }
     found = []
-    for at, listing in enumerate(money.listings(results) if results.kind == "plan" else ()):
+    for at, listing in enumerate(listings if results.kind == "plan" else ()):
         rows = []
         for row in listing.frame.iter_rows(named=True):
             option = row.get("option") or (row["name"] if listing.title == "Options" else None)
@@ -73,10 +73,10 @@ def _bars(
     return [BarChart(title, "", measure, bars, follows=follows)] if is_worth_drawing else []
 
 
-def money_charts(results: Results) -> list[BarChart]:
+def money_charts(results: Results, listings: Sequence[Listing]) -> list[BarChart]:
     """The total cost of each row of the tables of options and subtotals."""
-    charts, live = [], [table["id"] for table in live_tables(results)]
-    for at, listing in enumerate(money.listings(results)):
+    charts, live = [], [table["id"] for table in live_tables(results, listings)]
+    for at, listing in enumerate(listings):
         follows = ("table", f"money-{at}") if f"money-{at}" in live else ()
         if listing.title == "Options":
             costs = listing.frame.select("name", pl.when(invalid=0).then(TOTAL_COST.name)).rows()[:_BARS]

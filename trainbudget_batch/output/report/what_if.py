@@ -14,6 +14,7 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.leverage import PLAUSIBLE_PERCENT
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
+from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.report import memory_chart
 from trainbudget_batch.output.report.answer import AT_RISK_VERBS, IS_AT_RISK
 from trainbudget_batch.output.report.money import live_tables
@@ -26,7 +27,9 @@ from trainbudget_batch.results.sweeps import leverage_sweep
 from trainbudget_batch.results.what_if import WhatIf
 
 
-def what_if_context(results: Results, page: WhatIf, fields: Sequence[Field], listed: pl.Series) -> dict[str, Any]:
+def what_if_context(
+    results: Results, page: WhatIf, fields: Sequence[Field], listed: pl.Series, money_listings: Sequence[Listing]
+) -> dict[str, Any]:
     """`fields` are those of the table and the charts."""
     program = page.program
     page.keys([*fields, hardware.GPU, *(end for ends in intervals.INTERVALS.values() for end in ends)])
@@ -47,7 +50,7 @@ def what_if_context(results: Results, page: WhatIf, fields: Sequence[Field], lis
         "setbacks": [[page.key(flag.equals(False)), *verbs] for flag, verbs in SETBACKS.items()],
         "atRisk": [page.key(IS_AT_RISK), *AT_RISK_VERBS],
         "named": NAMED,
-        "money": live_tables(results) if page.is_whole else [],
+        "money": live_tables(results, money_listings) if page.is_whole else [],
         "ranking": {
             "work": [[page.key(key), field.name, field.naming] for field, key in workload_keys(results).items()],
             "roles": [
