@@ -56,7 +56,7 @@ class AllocationStory:
         moved = [] if self.moves_frame is None else [moves_sentence(self.moves_frame)]
         return " ".join([sentences.verdict(self.plan, self.unscheduled), *moved])
 
-    @property
+    @cached_property
     def moves(self) -> Listing | None:
         """None without an approved schedule."""
         return None if self.moves_frame is None else moves_listing(self.moves_frame)
@@ -218,7 +218,7 @@ class AllocationStory:
         is_run = ~pl.col("is_unscheduled").fill_null(False)
         return self.plan.rows.with_columns(pl.when(is_run).then(pl.col(name)) for name in _ONLY_OF_RUNS)
 
-    @property
+    @cached_property
     def justification(self) -> Listing:
         rows = self.run_types
         headings = [
@@ -233,7 +233,7 @@ class AllocationStory:
         ]
         return listing("Justification", self._with_sum(rows, "name"), headings, rows.height > 1)
 
-    @property
+    @cached_property
     def schedule(self) -> Listing:
         frame = self.plan.schedule.sort("start_day", maintain_order=True).with_columns(pl.col(pl.Date).cast(pl.String))
         frame = frame.with_columns(label=run_label(self.plan), length=pl.col("end_day") - pl.col("start_day"))
