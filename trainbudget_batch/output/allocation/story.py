@@ -17,8 +17,7 @@ from trainbudget_batch.output.allocation.progress import ProgressStory
 from trainbudget_batch.output.allocation.proposal import node_hours_apart, other_needs
 from trainbudget_batch.output.allocation.reasons import QUOTA_UNITS
 from trainbudget_batch.output.allocation.runs import unscheduled_frame
-from trainbudget_batch.output.listings import NO_TEAM, Heading, listing
-from trainbudget_batch.output.listings import Listing as Listing
+from trainbudget_batch.output.listings import NO_TEAM, Heading, Listing, listing
 from trainbudget_batch.results.groups import pool_lines
 
 _ONLY_OF_RUNS = ("nodes", "gpu_count", "parameters_b", "tokens_b", "mfu_percent", "elapsed_days")

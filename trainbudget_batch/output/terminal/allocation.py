@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.model.display import show
-from trainbudget_batch.output.allocation.story import AllocationStory, Listing
-from trainbudget_batch.output.listings import as_text, text_columns
+from trainbudget_batch.output.allocation.story import AllocationStory
+from trainbudget_batch.output.listings import Listing, as_text, text_columns
 from trainbudget_batch.output.terminal.batch import advice_lines, assumption_lines, money_lines
 from trainbudget_batch.output.terminal.text import Style, fitted, one_line, table, wrapped
 from trainbudget_batch.results.overview import Overview

@@ -8,7 +8,8 @@ from trainbudget_batch import limits
 from trainbudget_batch.allocation.spend import by_quarter
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.output.allocation.story import AllocationStory, Listing
+from trainbudget_batch.output.allocation.story import AllocationStory
+from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.money import spend_listing
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell, Page

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from trainbudget_batch.output.listings import NO_TEAM
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Cell, Page
 
@@ -12,7 +13,7 @@ _BARS_A_CHART, _MOST_CHARTS = 50, 100
 
 def add_timeline(summary: Page, runs: pl.DataFrame) -> None:
     """`runs` has `label`, `team`, `start_day` and `length`. More than one chart's worth get a sheet of their own."""
-    runs = runs.with_columns(pl.col("team").fill_null("No team"))
+    runs = runs.with_columns(pl.col("team").fill_null(NO_TEAM))
     colours = {team: styles.PALETTE[at % len(styles.PALETTE)] for at, team in enumerate(sorted(set(runs["team"])))}
     last_day = math.ceil(runs.select((pl.col("start_day") + pl.col("length")).max()).item())
     page, data = summary, charts.data_page(summary.book)
