@@ -162,3 +162,8 @@ def is_shown(result: Field, program: Program) -> bool:
     formula = program.formula(result)
     is_repeated = any(other.rank > result.rank and program.formula(other) is formula for other in RESULTS)
     return wanted and program.is_worked_out(result) and not is_repeated
+
+
+def cleared_by(each: Input) -> set[Input]:
+    """The inputs that say the same thing, and so give way when this one is set."""
+    return {other for group in ONE_OFS for other in group.cleared_by(each)}

@@ -18,7 +18,7 @@ from trainbudget_batch.model.fields import Choice, Date, Field, Input, Number, T
 from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.leverage import ALWAYS_OPEN
 from trainbudget_batch.model.price_changes import OF_POOL, OF_SCENARIO
-from trainbudget_batch.model.registry import FIELDS, INPUTS, ONE_OFS, RULES
+from trainbudget_batch.model.registry import FIELDS, INPUTS, RULES, cleared_by
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
@@ -43,7 +43,7 @@ class WhatIf:
         assumed = [each.field for each in results.typed.assumptions]
         wished = {*results.typed.inputs, *assumed, *(f for f, when in ALWAYS_OPEN.items() if program.can_hold(when))}
         self.inputs = [f for f in dict.fromkeys((*ALWAYS_OPEN, *INPUTS)) if f in wished and self._can_be_edited(f)]
-        absent = {each.absent.name for field in self.inputs for each in (field, *_rivals(field))}
+        absent = {each.absent.name for field in self.inputs for each in (field, *cleared_by(field))}
         self._price_ways = {
             way: pair for way, pair in OF_SCENARIO.items() if program.applies(pair[0]) or way is PRICE_PER_GPU_HOUR
         }
@@ -143,7 +143,7 @@ class WhatIf:
         return any(each in self._choices for each in variables_in(self.program.formula(field)))
 
     def _input(self, field: Input) -> dict[str, Any]:
-        results, cleared = self._results, _rivals(field)
+        results, cleared = self._results, cleared_by(field)
         grid = results.checked.grid
         overridden = {
             SCENARIO_HEADERS.field_of(key.rpartition(".")[2].rstrip("*/+-= ")) for key in results.file.options.overrides
@@ -168,10 +168,6 @@ class WhatIf:
         assert isinstance(field, Number)
         sizes = {each: field.quantity.size_of(each) for each in _SUFFIXES if field.quantity.knows(each)}
         return about | {"low": field.low, "high": field.high, "sizes": sizes, **messages.range_patterns(field)}
-
-
-def _rivals(field: Input) -> set[Input]:
-    return {other for group in ONE_OFS for other in group.cleared_by(field)}
 
 
 def _formulas(program: Program, wanted: dict[str, Node]) -> dict[str, Any]:

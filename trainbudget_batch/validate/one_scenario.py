@@ -11,11 +11,11 @@ from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import parse_overrides, read_overrides
-from trainbudget_batch.validate.parts import ListedPart, Part, cleared_by
+from trainbudget_batch.validate.parts import ListedPart, Part
 from trainbudget_batch.validate.relative import Only, as_one_table, with_changes
 from trainbudget_batch.validate.values import CellReader, blank_cells, overlay
 

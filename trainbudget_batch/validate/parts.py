@@ -14,7 +14,7 @@ from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.registry import ONE_OFS
+from trainbudget_batch.model.registry import cleared_by
 from trainbudget_batch.model.units import PLAIN, Bare
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate import default_scope
@@ -128,11 +128,6 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
                     f"{each.name} is set by both {source} and the axis {part.name}. Keep one.", part.where
                 )
             first_in[each] = part
-
-
-def cleared_by(each: Input) -> set[Input]:
-    """The inputs that say the same thing, and so give way when this one is set."""
-    return {other for group in ONE_OFS for other in group.cleared_by(each)}
 
 
 def with_overrides(

@@ -19,14 +19,14 @@ from trainbudget_batch.model.compute import EFFECTIVE_TFLOPS
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.price_changes import OF_SCENARIO
-from trainbudget_batch.model.registry import ONE_OFS
+from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.scaling import SPEED_SHARE
 from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import Change, number_cells
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, cleared_by, fields_of
+from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
 from trainbudget_batch.validate.values import blank_cells, overlay
 
 AS_TYPED: dict[Input, Node] = {EFFECTIVE_TFLOPS: EFFECTIVE_TFLOPS / SPEED_SHARE}

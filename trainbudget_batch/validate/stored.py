@@ -17,12 +17,11 @@ from trainbudget_batch.model.deadlines import MEETS_DEADLINE
 from trainbudget_batch.model.display import Display, as_date, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.registry import FIELDS, INPUTS, SUMMED
+from trainbudget_batch.model.registry import FIELDS, INPUTS, SUMMED, cleared_by
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.parts import cleared_by
 
 Stored = Sequence[dict[str, Any]]
 _KEY_RESULTS = tuple(dict.fromkeys((TOTAL_COST, *SUMMED, ELAPSED_DAYS, MEETS_DEADLINE)))
