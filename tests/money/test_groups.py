@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from pytest import approx
 
@@ -188,3 +190,9 @@ def test_a_diff_of_options_sums_no_cause_across_them(plan, cli):
     text = cli("diff", path, "--what-if", "duration_days*=2").out
     assert f"{HOURS * 2:,}" in text
     assert f"{HOURS * 5:,}" not in text
+
+
+def test_a_free_option_is_the_cheapest_on_the_report_s_card(plan):
+    path = plan(compare_by="price_per_gpu_hour", scenarios=WORK, grid={"price_per_gpu_hour": [2, 0]})
+    text = re.sub(r"<[^>]+>", " ", tb.run(path).write("p.html").read_text(encoding="utf-8"))
+    assert re.search(r"Total cost, cheapest option\s+\$([\d,.]+)", text)[1] in ("0", "0.00")

@@ -10,6 +10,7 @@ from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.output.listings import Heading, Listing
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.groups import Option
 
 _COST, _HOURS = storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
 _SUMS = (_HOURS, _COST, *intervals.INTERVALS[_COST], energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES)
@@ -74,12 +75,16 @@ def options_listing(results: Results) -> Listing | None:
     return Listing("Options", frame, headings)
 
 
+def costed_options(results: Results) -> list[Option]:
+    """Those with a total cost for all of their scenarios, cheapest first."""
+    return [each for each in results.options if not each.invalid and each.totals.sums[_COST.name] is not None]
+
+
 def options_verdict(results: Results, shown: Callable[[float, Display, str], str] = show) -> str | None:
     """The answer of a comparison, in a sentence."""
     if not results.options:
         return None
-    whole = [each for each in results.options if not each.invalid and each.totals.sums[_COST.name] is not None]
-    if not whole:
+    if not (whole := costed_options(results)):
         return "No option has a total cost for all of its scenarios."
 
     def cost(at: int) -> float:

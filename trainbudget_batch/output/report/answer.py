@@ -10,6 +10,7 @@ from trainbudget_batch.model import costs, deadlines, energy, intervals, lost_ti
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.ranking import ON_TIME
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.output.money import costed_options
 from trainbudget_batch.output.report.live import Live, Subject
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, Pick
@@ -79,8 +80,7 @@ def plan_cards(results: Results, totals: Totals, of: Subject = "") -> list[Card]
 
 
 def option_cards(results: Results) -> list[Card]:
-    complete = (each for each in results.options if not each.invalid and each.totals.sums[storage.TOTAL_COST.name])
-    cheapest = next(complete, None)
+    cheapest = next(iter(costed_options(results)), None)
     cards = plan_cards(results, cheapest.totals, "option") if cheapest else []
     return [(f"{label.partition(',')[0]}, cheapest option", figure, note) for label, figure, note in cards]
 
