@@ -192,6 +192,13 @@ def test_a_diff_of_options_sums_no_cause_across_them(plan, cli):
     assert f"{HOURS * 5:,}" not in text
 
 
+def test_a_what_if_reaches_a_scenario_whose_name_holds_an_equals_sign(plan, cli):
+    path = plan(kind="plan", scenarios=[held("lr=3e-4", 8, 10), held("b", 8, 10)])
+    found = cli("diff", path, "--what-if", "lr=3e-4.duration_days=20", "--json").json
+    assert [change["name"] for change in found["changes"]] == ["lr=3e-4"]
+    assert found["totals"]["total_gpu_hours"]["percent"] == approx(50)
+
+
 def test_a_free_option_is_the_cheapest_on_the_report_s_card(plan):
     path = plan(compare_by="price_per_gpu_hour", scenarios=WORK, grid={"price_per_gpu_hour": [2, 0]})
     text = re.sub(r"<[^>]+>", " ", tb.run(path).write("p.html").read_text(encoding="utf-8"))

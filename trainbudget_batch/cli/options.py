@@ -53,7 +53,7 @@ class Pairs(Once):
     def parsed(self, value: str) -> dict[str, str]:
         # A header may itself hold an equals sign, and so may a value.
         name, sign, text = value.rpartition("=") if self.dest == "column" else value.partition("=")
-        if self.dest == "set" and (named := re.fullmatch(r"(.+\.\w+[*/+-]?)=([^=]*)", value)):
+        if self.dest in ("set", "what_if") and (named := re.fullmatch(r"(.+\.\w+[*/+-]?)=([^=]*)", value)):
             name, text = named.groups()
         if not sign or not name.strip():
             raise ValueError(f"{value}: write {self.metavar}")
