@@ -100,6 +100,14 @@ def test_started_runs_that_overbook_a_pool_are_told():
     assert "If it has not started, give it status: planned." in found.problems["message"].str.join().item()
 
 
+def test_a_move_names_a_first_run_as_the_schedule_does():
+    found = replan([run("a", 10, 64)], [run("a", 50, 64, runs=2, earliest_day=5)])
+    found.write("new.xlsx")
+    book = openpyxl.load_workbook("new.xlsx")
+    assert book["Moves"]["A2"].value == "a #1"
+    assert "a #1" in [cell.value for cell in book["Schedule"][2]]
+
+
 def test_more_gpus_gain_a_run_and_every_output_says_so(cli):
     runs = [run("a", 50, 64, priority=1), run("b", 50, 64, priority=2, labels={"Owner": "Research"})]
     found = replan(runs, runs, new_pools=[POOL | {"gpu_count": 128}])

@@ -83,12 +83,19 @@ def moves_sentence(moves: pl.DataFrame) -> str:
     return f"Against the earlier schedule, {listed(parts) if parts else 'no run moves'}."
 
 
-def moves_listing(moves: pl.DataFrame) -> Listing:
+def run_label(repeated: Sequence[str]) -> pl.Expr:
+    """With its number, for a run of a scenario that has several."""
+    has_several = pl.col("name").is_in(repeated) | (pl.col("run").max().over("name") > 1)
+    return pl.when(has_several).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+
+
+def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    label = pl.when(pl.col("run").max().over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
     frame = moves.with_columns(
-        pl.col(pl.Date).cast(pl.String), label=label, shift=pl.col("new_start_day") - pl.col("old_start_day")
+        pl.col(pl.Date).cast(pl.String),
+        label=run_label(repeated),
+        shift=pl.col("new_start_day") - pl.col("old_start_day"),
     )
     unit, display = ("date", Display.TEXT) if is_dated else ("day", Display.AMOUNT)
     headings = [

@@ -12,7 +12,7 @@ from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output import money
 from trainbudget_batch.output.allocation import findings, sentences
 from trainbudget_batch.output.allocation.fixes import Advice
-from trainbudget_batch.output.allocation.moves import moves_frame, moves_listing, moves_sentence
+from trainbudget_batch.output.allocation.moves import moves_frame, moves_listing, moves_sentence, run_label
 from trainbudget_batch.output.allocation.progress import ProgressStory
 from trainbudget_batch.output.allocation.proposal import node_hours_apart, other_needs
 from trainbudget_batch.output.allocation.reasons import QUOTA_UNITS
@@ -42,6 +42,7 @@ class AllocationStory:
         self.unscheduled = unscheduled_frame(plan)
         reasons = dict(self.unscheduled.select("name", "reason").rows())
         self.moves_frame = None if plan.moves is None else moves_frame(plan.moves, reasons, plan.start_date)
+        self._repeated = plan.rows.filter(pl.col("runs") > 1)["name"].to_list()
 
     def _fields(self, *names: str) -> list[Heading]:
         return [(FIELDS[name].header(self._currency), name, FIELDS[name].display) for name in names]
@@ -58,7 +59,7 @@ class AllocationStory:
     @cached_property
     def moves(self) -> Listing | None:
         """None without an approved schedule."""
-        return None if self.moves_frame is None else moves_listing(self.moves_frame)
+        return None if self.moves_frame is None else moves_listing(self.moves_frame, self._repeated)
 
     @property
     def is_good_news(self) -> bool:
@@ -235,7 +236,7 @@ class AllocationStory:
     @cached_property
     def schedule(self) -> Listing:
         frame = self.plan.schedule.sort("start_day", maintain_order=True).with_columns(pl.col(pl.Date).cast(pl.String))
-        frame = frame.with_columns(label=run_label(self.plan), length=pl.col("end_day") - pl.col("start_day"))
+        frame = frame.with_columns(label=run_label(self._repeated), length=pl.col("end_day") - pl.col("start_day"))
         deadline = ("Deadline (day)", "deadline_days", _AMOUNT)
         if start := self.plan.start_date:
             dates = [day and findings.moment(day, start, is_end=True) for day in frame["deadline_days"]]
@@ -278,8 +279,3 @@ class AllocationStory:
             ("What would make it fit", "advice", _TEXT),
         ]
         return listing("Left out", frame.drop("fixes", "unconfirmed_fixes"), headings)
-
-
-def run_label(plan: AllocationPlan) -> pl.Expr:
-    repeated = plan.rows.filter(pl.col("runs") > 1)["name"]
-    return pl.when(pl.col("name").is_in(repeated.implode())).then(pl.format("{} #{}", "name", "run")).otherwise("name")
