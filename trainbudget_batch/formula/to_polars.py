@@ -68,6 +68,8 @@ class SweepCalculation:
 
 
 _SEARCHES: WeakKeyDictionary[SweepPlan, Candidates] = WeakKeyDictionary()
+_LOOKUPS: WeakKeyDictionary[Lookup, tuple[pl.DataFrame, pl.DataFrame]] = WeakKeyDictionary()
+"""Each lookup's last table with its keys and values, since a run renders the same lookup dozens of times."""
 
 
 @lru_cache(maxsize=1)
@@ -109,8 +111,11 @@ def render(node: Node, tables: Tables) -> pl.Expr:
 
 
 def _look_up(node: Lookup, keys: list[pl.Expr], table: pl.DataFrame) -> pl.Expr:
-    known = table.select(key=pl.concat_str(node.key_columns, separator=_KEY_JOINT), value=node.column)
-    known = known.filter(known["key"].is_unique() & known["key"].is_not_null())
+    last_table, known = _LOOKUPS.get(node, (None, table))
+    if last_table is not table:
+        known = table.select(key=pl.concat_str(node.key_columns, separator=_KEY_JOINT), value=node.column)
+        known = known.filter(known["key"].is_unique() & known["key"].is_not_null())
+        _LOOKUPS[node] = table, known
     key = keys[0] if len(keys) == 1 else pl.concat_str(keys, separator=_KEY_JOINT)
     return key.replace_strict(known["key"], known["value"], default=None, return_dtype=DTYPES[node.type])
 

@@ -26,6 +26,7 @@ from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME, ROLES, WORKLOAD, Role
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.setbacks import setbacks
 
 Row = dict[str, Any]
 RANGED = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
@@ -104,9 +105,11 @@ class Overview:
     most_optimistic: Row | None
     counts: dict[str, int]
     """How many scenarios have each of the FLAGS."""
+    workload_keys: dict[Input, Node]
+    setbacks: list[str]
 
 
-def workload_keys(results: Results) -> dict[Input, Node]:
+def _workload_keys(results: Results) -> dict[Input, Node]:
     """An assumed speed that is an axis is no option to choose, so each of its values is a workload of its own."""
     speeds = {each: each.typed for each in _ASSUMED_SPEEDS if _is_an_axis(each, results)}
     always = workload.TOKENS_B
@@ -118,8 +121,8 @@ def open_roles(results: Results, program: Program) -> list[Role]:
 
 
 def overview(results: Results) -> Overview:
-    roles = open_roles(results, results.program)
-    work = {f"work.{field.name}": key for field, key in workload_keys(results).items()} if roles else {}
+    roles, workload_keys = open_roles(results, results.program), _workload_keys(results)
+    work = {f"work.{field.name}": key for field, key in workload_keys.items()} if roles else {}
     keys = list(work)
     names = {node: f"rank.{at}" for at, node in enumerate(n for role in roles for n in (role.where, *role.least))}
     ranking = {"is_option": IS_OPTION, "is_eligible": IS_ELIGIBLE, "is_free": IS_FREE, **work}
@@ -146,8 +149,10 @@ def overview(results: Results) -> Overview:
                 if sizes.height == _WORKLOADS_TRACKED
                 else chunk
             )
-            options = _with(candidates, tracked.filter("is_eligible"))
-            candidates = pl.concat(_best(options, keys, roles, names).values()).unique("position")
+            # The last chunk is ranked below, and only in the workloads that are shown.
+            if candidates is not None:
+                candidates = pl.concat(_best(candidates, keys, roles, names).values()).unique("position")
+            candidates = _with(candidates, tracked.filter("is_eligible"))
             if results.program.can_hold(FLAGS["fp8"]):
                 bf16_mfus = _with(
                     bf16_mfus, tracked.filter(~pl.col("fp8"), ~pl.col("auto")).select(*keys, "mfu")
@@ -173,6 +178,8 @@ def overview(results: Results) -> Overview:
         optimistic_count=int(whole["optimistic"].sum()),
         most_optimistic=next(results.rows(worst["position"], PICKED).iter_rows(named=True), None),
         counts={name: int(whole[name].sum()) for name in FLAGS},
+        workload_keys=workload_keys,
+        setbacks=setbacks(results),
     )
 
 

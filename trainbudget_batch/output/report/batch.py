@@ -26,7 +26,6 @@ from trainbudget_batch.output.terminal.problems import grouped
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import PICKED, Overview, Row
-from trainbudget_batch.results.setbacks import setbacks
 from trainbudget_batch.results.totals import Totals
 from trainbudget_batch.results.what_if import WhatIf
 from trainbudget_batch.results.working import Detail, details
@@ -128,7 +127,7 @@ def _context(
         "decision": money.options_verdict(results, rounded),
         "commitment": commitment_sentence(results),
         "money_tables": money_tables(money_listings),
-        "setbacks": setbacks(results),
+        "setbacks": overview.setbacks,
         "at_risk": at_risk(results),
         "by_accelerator": _by_accelerator(results, totals) if totals else None,
         "incomplete": remarks.incomplete(results) if totals else None,
@@ -167,7 +166,11 @@ def _context(
         "notes": results.file.notes[:100],
         "formulas": list({line.figure.field: None for detail in opened for line in detail.working}),
         **problem_context(results.problems),
-        **(what_if_context(results, page, [*fields, *drawn], listed, money_listings) if rows else {"what_if": None}),
+        **(
+            what_if_context(results, overview, page, [*fields, *drawn], listed, money_listings)
+            if rows
+            else {"what_if": None}
+        ),
     }
 
 

@@ -20,7 +20,7 @@ from trainbudget_batch.output.report.answer import AT_RISK_VERBS, IS_AT_RISK
 from trainbudget_batch.output.report.money import live_tables
 from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import REMARKS, WORKLOADS_SHOWN, open_roles, workload_keys
+from trainbudget_batch.results.overview import REMARKS, WORKLOADS_SHOWN, Overview, open_roles
 from trainbudget_batch.results.records import arguments, file_records
 from trainbudget_batch.results.setbacks import NAMED, SETBACKS
 from trainbudget_batch.results.sweeps import leverage_sweep
@@ -28,7 +28,12 @@ from trainbudget_batch.results.what_if import WhatIf
 
 
 def what_if_context(
-    results: Results, page: WhatIf, fields: Sequence[Field], listed: pl.Series, money_listings: Sequence[Listing]
+    results: Results,
+    overview: Overview,
+    page: WhatIf,
+    fields: Sequence[Field],
+    listed: pl.Series,
+    money_listings: Sequence[Listing],
 ) -> dict[str, Any]:
     """`fields` are those of the table and the charts."""
     program = page.program
@@ -52,7 +57,7 @@ def what_if_context(
         "named": NAMED,
         "money": live_tables(results, money_listings) if page.is_whole else [],
         "ranking": {
-            "work": [[page.key(key), field.name, field.naming] for field, key in workload_keys(results).items()],
+            "work": [[page.key(key), field.name, field.naming] for field, key in overview.workload_keys.items()],
             "roles": [
                 {
                     "name": role.name,

@@ -69,7 +69,7 @@ def violation_lines(violations: Sequence[Violation], style: Style) -> list[str]:
 def summary_lines(results: Results, overview: Overview | None, style: Style) -> list[str]:
     """Without an overview, as for a batch too large to rank in passing, there is only the table."""
     lines = [f"{style(one_line(results.title, 200), 'bold')}: {one_line(remarks.scope(results))}"]
-    lines += [*(style(wrapped(each), "yellow") for each in (setbacks(results) if overview else [])), ""]
+    lines += [*(style(wrapped(each), "yellow") for each in (overview.setbacks if overview else [])), ""]
     lines += [empty] if (empty := remarks.why_empty(results)) else _scenario_table(results, style)
     lines += _ranking(results, overview, style) if overview else []
     lines += _totals(results, style) if results.valid_count else []

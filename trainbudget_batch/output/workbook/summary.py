@@ -24,7 +24,6 @@ from trainbudget_batch.output.workbook.money import PoolCells, add_money_tables
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.overview import Overview
-from trainbudget_batch.results.setbacks import setbacks
 from trainbudget_batch.results.totals import HOURS_UNDER, Totals
 
 COST, DAYS, HOURS = storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS
@@ -44,7 +43,7 @@ class SummarySheet:
         for alarm in (remarks.why_empty(results), *(f"Limit failed. {each.message}" for each in violations[:10])):
             if alarm:
                 page.say(alarm, styles.ALARM)
-        for setback in setbacks(results):
+        for setback in overview.setbacks:
             page.say(f"As written: {setback}", styles.ALARM)
         if not results.problems.is_empty():
             page.say(f"{remarks.problem_count(results.problems)}: see the sheet Problems.", styles.ALARM)
