@@ -15,6 +15,33 @@ class Scenario extends Row {
     return name === DATA.pools?.price ? this.pools.prices.get(this.get(DATA.pools.of)) ?? null : super.variable(name);
   }
 
+  // In the order of the command line: values, the defaults that they displace, then relative changes.
+  edit(forAll, own) {
+    const [values, ownValues] = [forAll, own].map((some) => some.filter((edit) => !edit.sign));
+    const takes = () => DATA.defaults.map((each) => this.mayTake(each)), took = takes();
+    this.apply(values.filter(({ field }) => !this.columns["own.money_alone"] || INPUTS.get(field).reachesMoney));
+    this.apply(ownValues);
+    takes().forEach((now, at) => now !== took[at] && this.settleDefault(DATA.defaults[at].field, now));
+    const isPinned = ({ field }) => ownValues.some((edit) => edit.field === field || INPUTS.get(edit.field).clears.includes(field));
+    this.apply(forAll.filter((edit) => edit.sign && !isPinned(edit)));
+    this.apply(own.filter((edit) => edit.sign));
+  }
+
+  isOwn(field) {
+    return ((this.columns[`typed.${field}`] ?? null) !== null || !!this.columns[`keyword.${field}`]) && !this.columns[`default.${field}`];
+  }
+
+  mayTake({ field, beatenBy, notForMethods, notWhere }) {
+    const isBeaten = [field, ...beatenBy].some((other) => this.isOwn(other)) || notForMethods.includes(this.columns["typed.method"] ?? "pretrain");
+    return !isBeaten && !(notWhere && this.get(notWhere));
+  }
+
+  settleDefault(field, takes) {
+    if (takes) this.faults.push(`With that change it takes the default ${field}, which this page cannot give it. Run trainbudget with --set for that.`);
+    else if (this.columns[`default.${field}`]) this.columns[`typed.${field}`] = this.columns[`keyword.${field}`] = null;
+    this.known.clear();
+  }
+
   // All of them start from the same figures, as on the command line.
   apply(every) {
     const edits = every.filter((edit) => !changesPrice(edit)), change = every.find(changesPrice);
@@ -35,7 +62,7 @@ class Scenario extends Row {
         this.columns[`typed.${other}`] = this.columns[`keyword.${other}`] = null;
       }
       this.columns[`typed.${field}`] = fieldOf(field).display === "whole" ? Math.round(values[at]) : values[at];
-      this.columns[`keyword.${field}`] = false;
+      this.columns[`keyword.${field}`] = this.columns[`default.${field}`] = false;
       if (!scenario && !sign) this.columns[`absent.${field}`] = false;
       this.edited.add(field);
     });
@@ -80,7 +107,7 @@ class Plan {
     this.scenarios = NAMES.map((name, at) => {
       const scenario = new Scenario(at, this.pools), own = read.filter((edit) => edit.scenario === name);
       if (faults.length) scenario.faults = faults;
-      else for (const some of [forAll, own]) for (const isChange of [false, true]) scenario.apply(some.filter((edit) => !!edit.sign === isChange));
+      else scenario.edit(forAll, own);
       if (scenario.edited.size && !scenario.faults.length) scenario.faults = [...scenario.messages("error").values()];
       return scenario;
     });

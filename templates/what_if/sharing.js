@@ -27,16 +27,19 @@ function commandOf(plan) {
   // An edit for all may rename scenarios that have no name of their own, or take an axis away.
   const namesRows = forAll.length < plan.edits.length || plan.scenarios.some((scenario) => keptOf(scenario).length);
   const eachRow = forAll.some((edit) => INPUTS.get(edit.field).needsEachRow) || (namesRows && DATA.hasGeneratedNames);
+  const setting = ({ scenario, field, sign, value }) => `${scenario && `${scenario}.`}${field}${sign}=${sign ? value : plain(field, value)}`;
   // Only a change for all reaches a pool.
-  const settings = forAll.filter((edit) => !eachRow || reachesPools(edit)).map(({ field, sign, value }) => `${field}${sign}=${sign ? value : plain(field, value)}`);
+  const settings = forAll.filter((edit) => !eachRow || reachesPools(edit)).map(setting);
   for (const scenario of plan.scenarios) {
-    const isOwn = (field) => eachRow || plan.edits.some((edit) => edit.scenario === scenario.name && (edit.field === field || (changesPrice(edit) && DATA.price.ways.some(([way]) => way === field))));
-    const edited = [...scenario.edited].filter((field) => isOwn(field) && scenario.columns[`typed.${field}`] !== null);
+    // A change that found no value would be refused.
+    const tookEffect = (edit) => (changesPrice(edit) ? DATA.price.ways.map(([way]) => way) : [edit.field]).some((field) => scenario.edited.has(field));
+    settings.push(...plan.edits.filter((edit) => !eachRow && edit.scenario === scenario.name && tookEffect(edit)).map(setting));
+    const edited = [...scenario.edited].filter((field) => eachRow && scenario.columns[`typed.${field}`] !== null);
     const values = [...edited.map((field) => [field, scenario.columns[`typed.${field}`]]), ...keptOf(scenario).map((field) => [field, scenario.get(field)])];
     settings.push(...values.map(([field, value]) => `${scenario.name}.${field}=${plain(field, value)}`));
   }
   const quoted = (word) => (/^[\w./=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  const options = settings.flatMap((setting) => (setting.startsWith("-") ? [`--set=${setting}`] : ["--set", setting]));
+  const options = settings.flatMap((text) => (text.startsWith("-") ? [`--set=${text}`] : ["--set", text]));
   return ["trainbudget", "run", ...DATA.command, ...options].map(quoted).join(" ");
 }
 

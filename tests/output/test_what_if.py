@@ -246,3 +246,43 @@ def test_a_large_batch_says_that_edits_reach_only_its_table(page_of):
     assert _headline(page) is None
     assert "only the scenarios in the table" in page.locator("#kept").inner_text()
     assert float(page.evaluate(FIGURES)[0]["total_cost"]) == pytest.approx(HOURS_A_BILLION_TOKENS)
+
+
+WITH_DEFAULTS = {
+    "kind": "plan",
+    "defaults": {"gpu": "H100", "gpu_count": 64, "mfu_percent": 35, "price_per_gpu_hour": 2, "parameters_b": 7}
+    | {"egress_gb": 10, "egress_price_per_gb": 1},
+    "prices": [{"provider": "Acme", "gpu": "H100", "price_per_gpu_hour": 5}],
+    "scenarios": [
+        {"name": "a", "tokens_per_parameter": 20},
+        {"name": "b", "method": "sft", "provider": "Acme", "tokens_b": 10},
+        {"name": "licence", "fixed_cost": 1000},
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        "egress_gb=1000",
+        "tokens_b=200",
+        "provider=Acme",
+        "a.provider=Acme&price_per_gpu_hour*=0.8",
+        "b.method=generate",
+        "a.parameters_b=14&tokens_b*=2",
+        "a.parameters_b*=2&tokens_b*=2",
+        "a.price_per_gpu_hour=3&price_per_gpu_hour*=0.5",
+    ],
+)
+def test_defaults_and_licences_meet_an_edit_as_on_the_command_line(page_of, cli, edits):
+    page = page_of(WITH_DEFAULTS, edits)
+    total = tb.run("plan.yaml", set=dict(edit.split("=") for edit in edits.split("&"))).totals["total_cost"]
+    shared = [cli(*_command(page), "--json").json["totals"], tb.run(_download(page)).totals]
+    assert [_headline(page), *(each["total_cost"] for each in shared)] == pytest.approx([total] * 3, rel=1e-9)
+
+
+def test_an_edit_that_brings_back_a_default_is_left_to_the_command(page_of):
+    rows = [{"name": "a", "method": "generate", "tokens_b": 10}]
+    page = page_of(WITH_DEFAULTS | {"scenarios": rows}, "a.method=sft")
+    assert _headline(page) is None
+    assert "the default mfu_percent" in page.locator("#edit-problems").inner_text()

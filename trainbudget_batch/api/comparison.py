@@ -31,6 +31,7 @@ from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.output.violations import violations_of
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.validate.one_scenario import with_what_if
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_files
 
 
@@ -76,7 +77,7 @@ def diff(
     limits += policies.limits
     options = ReadOptions(set or {}, column or {}, sheet, kind, may_be_empty=True, compare_by=compare_by)
     sides = [(each, options) for each in sources if each is not None]
-    sides[-1] = (sides[-1][0], replace(options, overrides={**options.overrides, **(what_if or {})}))
+    sides[-1] = (sides[-1][0], replace(options, overrides=with_what_if(options.overrides, what_if or {})))
     files = read_scenario_files(sides)
     if what_if and new is old:
         # The results that a run's JSON stores may be of another version, which is no part of the question.

@@ -88,7 +88,7 @@ def check_limits(results: Results, limits: Iterable[Limit]) -> list[Breach]:
 
 
 def limited_figures(results: Results, field: Field, *, as_stored: bool = False) -> Iterator[pl.DataFrame]:
-    """Each valid scenario's `position` and `value`, whether that `falls_back`, and whether it `is_needed`.
+    """Each valid scenario's `position` and `value`, whether that `falls_back`, and if it `is_needed` or `is_exempt`.
 
     Of a run's JSON, the value is the worse of the stored and the calculated one, unless `as_stored`.
     """
@@ -97,24 +97,24 @@ def limited_figures(results: Results, field: Field, *, as_stored: bool = False) 
     # A written table lost its forecast, though, and the point figure would pass where the interval's end failed.
     lost_interval = field not in results.fields and field.name in results.file.all_headers
     ends = list(dict.fromkeys([field, field if lost_interval else POINT_OF.get(field, field)]))
+    # A licence has no days or GPUs to be over a limit, but it must have its cost.
+    is_exempt = IS_MONEY_ONLY & missing(first_of(*ends)) & (POINT_OF.get(field, field) not in SUMMED)
     wanted = {
         "value": first_of(*ends) if field in POINT_OF else field,
         "falls_back": _rests_on_fallback(POINT_OF.get(field, field), results.program),
         "is_needed": _NEEDED_WHEN.get(field, Const(True)),
         **group_columns(results, field),
-        # A licence has no days or GPUs to be over a limit, but it must have its cost.
-        "is_exempt": IS_MONEY_ONLY & missing(first_of(*ends)) & (POINT_OF.get(field, field) not in SUMMED),
+        "is_exempt": is_exempt,
     }
     stored = stored_figures(results.file.stored_results or [], ends, results.file.name)
     for chunk in results.checked.scan_valid(wanted, "Checking limits"):
-        chunk = chunk.filter(~pl.col("is_exempt")).drop("is_exempt")
         if stored.width > 1 and field not in results.checked.inputs:
             figures = stored.select("position", stored=pl.coalesce(pl.exclude("position")))
             worse = pl.min_horizontal if chunk["value"].dtype == pl.Boolean else pl.max_horizontal
             value = pl.when(VALUE.is_not_null()).then(worse(VALUE, "stored"))
             chunk = chunk.join(figures, on="position", how="left", maintain_order="left")
             chunk = chunk.with_columns(value=pl.coalesce("stored", VALUE) if as_stored else value).drop("stored")
-        yield chunk.with_columns(pl.col("falls_back", "is_needed").fill_null(False))
+        yield chunk.with_columns(pl.col("falls_back", "is_needed", "is_exempt").fill_null(False))
 
 
 def _rests_on_fallback(field: Field, program: Program) -> Node:
@@ -140,7 +140,7 @@ def _check_scenarios(results: Results, limit: Limit, figures: Iterable[pl.DataFr
     count, checked, failed = 0, 0, pl.DataFrame()
     for chunk in figures:
         checked += chunk["value"].count()
-        chunk = chunk.filter(fails)
+        chunk = chunk.filter(fails, ~pl.col("is_exempt"))
         count += chunk.height
         failed = pl.concat([failed, chunk.head(MOST_BREACHES_A_LIMIT - failed.height)])
     if not count:

@@ -38,7 +38,7 @@ def _both_figures(comparison: Comparison, field: Field) -> pl.DataFrame:
         if results is None or not results.checked.grid.size:
             blank = pl.lit(None, pl.Float64)
             return positions.with_columns(
-                value=blank, hours=blank, option=None, pool=None, is_needed=False, falls_back=False
+                value=blank, hours=blank, option=None, pool=None, is_needed=False, is_exempt=False, falls_back=False
             )
         found = pl.concat(gate.limited_figures(results, field, as_stored=side == "old"))
         return positions.join(found, on="position", how="left", maintain_order="left")
@@ -80,7 +80,7 @@ def _check_total(comparison: Comparison, limit: Limit, rows: pl.DataFrame) -> li
 
 def _check_scenarios(limit: Limit, rows: pl.DataFrame) -> list[Breach]:
     is_unchecked = _NOW.is_null() | FALLS_BACK | (pl.col("is_matched") & _WAS.is_null())
-    failed = rows.filter("is_there", is_unchecked | _has_grown(limit))
+    failed = rows.filter("is_there", pl.col("is_exempt").ne_missing(True), is_unchecked | _has_grown(limit))
     listed = failed.sort(_NOW - _WAS, descending=True, maintain_order=True).head(gate.MOST_BREACHES_A_LIMIT)
     breaches = [
         unchecked(limit, name, falls_back, in_old=now is not None)

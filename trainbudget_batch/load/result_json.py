@@ -2,6 +2,7 @@
 
 import json
 import re
+from statistics import mode
 from typing import Any
 
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source
@@ -40,6 +41,7 @@ def read_result_json(source: Source) -> Document:
 
 def _document(name: str, stored: dict[str, Any]) -> Document:
     scenarios = [_as_typed(scenario) for scenario in stored["scenarios"]] + stored.get("invalid", [])
+    defaults = _take_defaults(scenarios, stored.get("from_defaults", {}))
     # A column that a newer field has read is repeated under labels, for programs written against version 1.
     read = {header for header, reading in stored.get("headers", {}).items() if reading != "label"}
     read -= {header.removesuffix(LABEL_SUFFIX) for header in stored.get("headers", {}) if header not in read}
@@ -55,6 +57,7 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
     return Document(
         name,
         scenarios=dicts_table(scenarios, "scenario "),
+        defaults=dicts_table([defaults], "defaults ") if defaults else None,
         settings=dicts_table(
             [settings | {"assume": "; ".join(assumed), "caution": "\n".join(stored.get("cautions", []))}], "settings "
         ),
@@ -65,6 +68,20 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
         is_selection=bool(stored.get("selection")),
         lists_no_reserves="held_in_reserve" not in stored,
     )
+
+
+def _take_defaults(scenarios: list[dict[str, Any]], takers: dict[str, list[str]]) -> dict[str, Any]:
+    """Moves each default's copies out of the rows. A copy that was edited by hand stays its row's own."""
+    by_name, defaults = {each.get("name"): each for each in scenarios}, {}
+    for field, names in takers.items():
+        rows = [by_name[name] for name in names if by_name.get(name, {}).get(field) is not None]
+        # A copy is a text under `typed_as`, and may be a number elsewhere.
+        texts = [str(row[field]).removesuffix(".0") for row in rows]
+        commonest = mode(texts) if texts else None
+        for row, text in zip(rows, texts, strict=True):
+            if text == commonest:
+                defaults[field], row[field] = row[field], None
+    return defaults
 
 
 def _as_typed(scenario: dict[str, Any]) -> dict[str, Any]:

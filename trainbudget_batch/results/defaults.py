@@ -11,11 +11,12 @@ from trainbudget_batch.model.methods import METHOD, METHODS, PRETRAIN
 from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR
 from trainbudget_batch.model.workload import FIXED_COST
 from trainbudget_batch.results.as_typed import TypedRows
+from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate import default_scope
 
 
-def beats_default_of(field: Input) -> set[Input]:
-    return {*default_scope.rivals_of(field), *default_scope.lines_without(field)}
+def beats_default_of(field: Input, inputs: Sequence[Input]) -> list[Input]:
+    return [each for each in inputs if each in default_scope.beats_default_of(field)]
 
 
 def methods_without_default_of(field: Input) -> list[str]:
@@ -38,7 +39,8 @@ class SharedDefaults:
             if columns.is_default(field) in rows.columns and (takes := rows[columns.is_default(field)]).any():
                 first = rows.slice(takes.arg_max() or 0, 1)
                 word = None if text is None else first.select(text).item()
-                if word in (None, field.keyword):
+                # A relative --set can leave the copies of one default unlike each other.
+                if word in (None, field.keyword) and rows[field.typed.name].filter(takes).n_unique() == 1:
                     self.values[field] = word or first[field.typed.name][0]
 
         def is_own(field: Input) -> pl.Expr:
@@ -47,7 +49,7 @@ class SharedDefaults:
             return is_stated & ~self.is_taken(field)
 
         def would_differ(field: Input) -> bool:
-            is_beaten = pl.any_horizontal(is_own(each) for each in {field, *beats_default_of(field)} & set(texts))
+            is_beaten = pl.any_horizontal(is_own(each) for each in (field, *beats_default_of(field, typed.inputs)))
             method = pl.col(METHOD.typed.name).fill_null(PRETRAIN) if METHOD in texts else pl.lit(PRETRAIN)
             is_beaten |= method.is_in(methods_without_default_of(field))
             if (needed := needed_beside_fixed_cost(field, typed.inputs)) is not None:
@@ -61,3 +63,15 @@ class SharedDefaults:
 
     def is_taken(self, field: Input) -> pl.Expr:
         return pl.col(columns.is_default(field)) if field in self.values else pl.lit(False)
+
+
+def takers_of_defaults(results: Results) -> dict[str, list[str]]:
+    """Each shared default's field, with the names of the selected scenarios that take it."""
+    typed = results.typed
+    if not any(columns.is_default(field) in typed.columns for field in typed.inputs):
+        return {}
+    valid = pl.concat(results.chunks({}, "Calculating", typed.columns))
+    # An invalid row is written with its copies, so it must not gain a default when it is read again.
+    shared = SharedDefaults(typed, pl.concat([valid, typed.invalid_rows()]))
+    takers = {field.name: valid.filter(shared.is_taken(field))["name"].to_list() for field in shared.values}
+    return {field: names for field, names in takers.items() if names}

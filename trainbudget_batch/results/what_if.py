@@ -13,7 +13,8 @@ from trainbudget_batch.formula.tree import Const, Node, Variable, variables_in
 from trainbudget_batch.load.cells import Kind
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
-from trainbudget_batch.model.costs import POOL_PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
+from trainbudget_batch.model.costs import IN_PRICED_POOL, POOL_PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Choice, Date, Field, Input, Number, Text
 from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.leverage import ALWAYS_OPEN
@@ -22,9 +23,11 @@ from trainbudget_batch.model.registry import FIELDS, INPUTS, RULES, cleared_by
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.defaults import beats_default_of, methods_without_default_of
 from trainbudget_batch.results.totals import HOURS_UNDER, summed_formulas
 from trainbudget_batch.results.working import as_field, shown_results, working_steps
 from trainbudget_batch.validate import messages
+from trainbudget_batch.validate.default_scope import MONEY_ALONE, reaches_money_alone
 from trainbudget_batch.validate.relative import AS_TYPED
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}
@@ -94,16 +97,19 @@ class WhatIf:
         inputs = list(map(self._input, self.inputs))
         ways = [[way.name, *self.keys(pair)] for way, pair in self._price_ways.items()]
         pool_data = self._pools() if results.commitments else None
+        defaults = list(map(self._default, results.file.default_fields))
         variables = [*self._wanted, *program.variables(self._wanted)]
         formulas = _formulas(program, {key: node for node, key in self._wanted.items()})
         described = [each for each in variables if isinstance(each, Field)]
         wanted = {"invalid": results.checked.invalid, **{each.name: each for each in self._choices}}
-        rows = results.checked.rows(self._positions, wanted, [*results.typed.columns, NAME_IS_GENERATED])
+        marks = [NAME_IS_GENERATED, *({MONEY_ALONE} & results.checked.grid.axis_of.keys())]
+        rows = results.checked.rows(self._positions, wanted, [*results.typed.columns, *marks])
         rows = rows.filter(~pl.col("invalid")).drop("invalid")
         return {
             "formulas": formulas,
             "fields": {each.name: _described(as_field(each)) for each in described},
             "inputs": inputs,
+            "defaults": defaults,
             "typed": [field.name for field in results.typed.inputs],
             "keywords": {field.name: field.keyword for field in results.typed.inputs if field.keyword},
             "labels": results.typed.labels,
@@ -118,6 +124,16 @@ class WhatIf:
             "hasGeneratedNames": results.size > results.checked.grid.axes[0].size
             or bool(rows[NAME_IS_GENERATED].any()),
             "isWhole": self.is_whole,
+        }
+
+    def _default(self, field: Input) -> dict[str, Any]:
+        """What decides whether a row takes this default."""
+        is_in_pools = field in SET_BY_PRICED_POOL and self._results.commitments
+        return {
+            "field": field.name,
+            "beatenBy": [each.name for each in beats_default_of(field, INPUTS)],
+            "notForMethods": methods_without_default_of(field),
+            "notWhere": self.key(IN_PRICED_POOL) if is_in_pools else None,
         }
 
     def _pools(self) -> dict[str, Any]:
@@ -156,6 +172,7 @@ class WhatIf:
             # --set would take the place of an axis, choose an option, or meet the --set that made this report.
             "needsEachRow": any(grid.axis_of.get(each.typed.name) or each in overridden for each in (field, *cleared))
             or bool(results.compared_by and SCENARIO_HEADERS.field_of(results.compared_by.name) is field),
+            "reachesMoney": reaches_money_alone(field),
             "unreadable": messages.about_cell(field, "{}", Kind.TEXT),
         }
         if isinstance(field, Choice):

@@ -34,6 +34,8 @@ ABOUT_A_RUN = (
     ),
     *TOKENS.members, *COUNT.members, *PRICE.members, POOL,
 )  # fmt: skip
+MONEY_ALONE = "own.money_alone"
+"""The column that marks the rows of `money_alone`."""
 _NOT_FOR_RESERVATIONS = (*LOST_TIME.members, CHECKPOINT_SECONDS, RESTART_SECONDS)
 
 
@@ -66,6 +68,10 @@ def lines_without(field: Input) -> tuple[Input, ...]:
     if field is METHOD:
         return (FIXED_GPU_HOURS, DURATION_DAYS)
     return (DURATION_DAYS,) if field in _NOT_FOR_RESERVATIONS else ()
+
+
+def beats_default_of(field: Input) -> set[Input]:
+    return {*rivals_of(field), *lines_without(field)}
 
 
 def with_low_mfus(cells: Cells) -> pl.DataFrame:

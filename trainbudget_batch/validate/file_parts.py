@@ -16,6 +16,7 @@ from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.validate import parts as layers
 from trainbudget_batch.validate.axes import refuse_too_many
 from trainbudget_batch.validate.binding import Bound, Headers
+from trainbudget_batch.validate.defaults import fill_defaults
 from trainbudget_batch.validate.history import History, read_history
 from trainbudget_batch.validate.notices import note_lookalikes, warn_of_instance_prices
 from trainbudget_batch.validate.one_option import chosen_option
@@ -58,7 +59,7 @@ class FileParts:
         refuse_too_many(self.parts, document)
 
     def fill_blanks(self) -> None:
-        layers.fill_defaults(self.parts, self.defaults, self._document)
+        self.contested_defaults = fill_defaults(self.parts, self.defaults, self._document)
         layers.mark_own_counts(self.parts, self.settings.reserves)
         self.own_tables.models.read_names(self.parts)
 

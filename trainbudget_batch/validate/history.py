@@ -29,7 +29,8 @@ from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked, check
-from trainbudget_batch.validate.parts import ListedPart, fill_defaults
+from trainbudget_batch.validate.defaults import fill_defaults
+from trainbudget_batch.validate.parts import ListedPart
 from trainbudget_batch.validate.tables import gpu_of_all
 
 _FIELDS = (

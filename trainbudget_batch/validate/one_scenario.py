@@ -1,28 +1,26 @@
-"""Applies --set NAME.FIELD=VALUE, after the overrides for every scenario."""
+"""Applies --set to one scenario: its values before the relative changes for every scenario, and its own after."""
 
 import re
 from collections.abc import Mapping
 
 import polars as pl
 
-from trainbudget_batch.calculate import columns
-from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.hardware import COUNT
+from trainbudget_batch.model.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.registry import INPUTS, cleared_by
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.workload import FIXED_GPU_HOURS, NAME
 from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.overrides import parse_overrides, read_overrides
+from trainbudget_batch.validate.default_scope import states
+from trainbudget_batch.validate.defaults import may_take_default
+from trainbudget_batch.validate.overrides import is_relative, parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import ListedPart, Part
 from trainbudget_batch.validate.relative import Only, as_one_table, with_changes
-from trainbudget_batch.validate.values import CellReader, blank_cells, overlay
+from trainbudget_batch.validate.values import CellReader
 
 _NAMED = re.compile(r"(.+)\.((\w+)\s*[*/+-]?=?)", re.DOTALL)
 _INPUT_NAMES = frozenset(field.name for field in INPUTS)
-OWN_NAME = Variable(columns.name_piece(0), Type.TEXT)
-"""Of the scenario as listed, which stands for all that the grid makes of it."""
 Edits = dict[str, dict[str, object]]
 """Each scenario's overrides, by its name."""
 
@@ -39,28 +37,65 @@ def split_overrides(given: Mapping[str, object]) -> tuple[dict[str, object], Edi
     return for_all, for_one
 
 
-def with_edits(
-    parts: list[Part], edits: Edits, before: Checked, reader: CellReader, currency: str, document: Document
+def with_what_if(given: Mapping[str, object], what_if: Mapping[str, object]) -> dict[str, object]:
+    """The overrides of a diff's new side. Refused where one would undo or hide the other."""
+    for key, value in what_if.items():
+        if key in given and is_relative(key, value):
+            raise InputError(f"--what-if {key}={value}: --set changes that field too. Keep one.")
+    values, changes = parse_overrides(split_overrides(what_if)[0])
+    asked = {*(bound.reading.field for bound in values), *(change.field for change in changes)}
+    for name, own in split_overrides(given)[1].items():
+        for field in (bound.reading.field for bound in parse_overrides(own)[0]):
+            if asked & {field, *cleared_by(field)} and f"{name}.{field.name}" not in what_if:
+                raise InputError(
+                    f"--set {name}.{field.name} would keep --what-if from {name}. Type that value in the file."
+                )
+    return {**given, **what_if}
+
+
+def with_values(
+    parts: list[Part], edits: Edits, before: Checked, defaults: ListedPart, reader: CellReader, document: Document
 ) -> ListedPart:
-    """The scenarios as one table, under the names that `before` gave them."""
+    """The scenarios as one table, under the names that `before` gave them, with each value as if typed in its row."""
     table = as_one_table(parts, before, f"--set {next(iter(edits))}.…: A scenario is changed on its own row")
-    names = table.cells[NAME]["value"]
+    could_take = {field: may_take_default(field, table, defaults) for field in defaults.cells}
+    is_edited = pl.repeat(False, table.size, eager=True)
     for name, given in edits.items():
-        is_it = names == name
-        if not is_it.any() and len(parts) > 1:
-            is_it = before.rows(positions_from(0, table.size), {"own": OWN_NAME})["own"].eq_missing(name)
-        if not is_it.any():
-            offer = offer_nearest(name, names.head(5_000), f"The first is {names[0]}.")
-            raise InputError(f"--set {name}.{next(iter(given))}: No scenario is named {name}.{offer}")
+        is_it = _rows_named(name, given, table)
         values, changes = parse_overrides(given)
-        cells: dict[Input, pl.DataFrame] = read_overrides(values, reader, document)
-        with_changes([table], changes, before, currency, document, only=Only(name, is_it))
+        cells = read_overrides(values, reader, document)
         given_too = {*cells, *(change.field for change in changes)}
         for field, cell in cells.items():
-            cell = cell.with_columns(fault=f"With --set {name}.{field.name}: " + pl.col("fault"))
-            rivals = cleared_by(field) - given_too
-            for other in rivals & set(table.cells):
-                table.cells[other] = overlay(table.cells[other], blank_cells(table.cells[other]), is_it)
-            table.cells[field] = overlay(table.cells.get(field, blank_cells(cell[[0] * table.size])), cell, is_it)
-    table.cells = {field: cells for field, cells in table.cells.items() if cells["text"].count()}
+            table.put(field, cell, is_it)
+            for other in cleared_by(field) - given_too:
+                table.put(other, None, is_it)
+            for other in (field, *cleared_by(field)):
+                table.pinned[other] = is_it | table.pinned.get(other, False)
+        if FIXED_GPU_HOURS in table.cells and states(cells, COUNT.members, 1).any():
+            table.flags[HAS_OWN_COUNT.name] = is_it | table.flags.get(HAS_OWN_COUNT.name, False)
+        is_edited |= is_it
+    for field, default in defaults.cells.items():
+        takes = may_take_default(field, table, defaults)
+        table.put(field, None, could_take[field] & ~takes & table.defaulted.get(field, False))
+        if field is not NAME:
+            is_open = is_edited & takes & ~table.pinned.get(field, pl.Series([False]))
+            table.put(field, default, is_open, is_default=True)
     return table
+
+
+def apply_own_changes(table: ListedPart, edits: Edits, before: Checked, currency: str, document: Document) -> bool:
+    """Whether any edit is a relative change."""
+    changes = {name: found for name, given in edits.items() if (found := parse_overrides(given)[1])}
+    for name, its in changes.items():
+        with_changes([table], its, before, currency, document, only=Only(name, _rows_named(name, edits[name], table)))
+    return bool(changes)
+
+
+def _rows_named(name: str, given: Mapping[str, object], table: ListedPart) -> pl.Series:
+    """The name of a scenario as listed stands for all that the grid makes of it."""
+    names = table.cells[NAME]["value"]
+    for each in (names, table.listed_names):
+        if each is not None and (is_it := each.eq_missing(name)).any():
+            return is_it
+    offer = offer_nearest(name, names.head(5_000), f"The first is {names[0]}.")
+    raise InputError(f"--set {name}.{next(iter(given))}: No scenario is named {name}.{offer}")

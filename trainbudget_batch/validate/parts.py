@@ -1,4 +1,4 @@
-"""The scenario table and each axis of the grid, read, with defaults and overrides laid in."""
+"""The scenario table and each axis of the grid, read, with the overrides laid in."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -11,9 +11,7 @@ from trainbudget_batch.load.cells import PLACE, place_names
 from trainbudget_batch.load.document import Document, RangeAxis
 from trainbudget_batch.load.headers import Reading
 from trainbudget_batch.model.allocation import AFTER
-from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.registry import cleared_by
 from trainbudget_batch.model.units import PLAIN, Bare
 from trainbudget_batch.model.workload import NAME
@@ -34,6 +32,8 @@ class ListedPart:
     labels: dict[str, pl.Series]
     is_plain_axis: bool = False
     faults: pl.Series | None = None
+    as_typed: dict[Input, pl.DataFrame] = field(default_factory=dict)
+    """The cells before --set."""
     own: dict[Input, pl.DataFrame] = field(default_factory=dict)
     """The cells before defaults are filled in. Generated names are made of these."""
     flags: dict[str, pl.Series] = field(default_factory=dict)
@@ -41,10 +41,27 @@ class ListedPart:
     defaulted: dict[Input, pl.Series] = field(default_factory=dict)
     """The records that took each default."""
     former_labels: dict[str, pl.Series] = field(default_factory=dict)
+    listed_names: pl.Series | None = None
+    """Of a grid that is written out as rows: the name of the listed scenario that each row comes from."""
+    pinned: dict[Input, pl.Series] = field(default_factory=dict)
+    """The records whose field was set by name, which a change for every scenario leaves alone."""
 
     @property
     def size(self) -> int:
         return self.places.height
+
+    def put(self, each: Input, cells: pl.DataFrame | None, rows: pl.Series, *, is_default: bool = False) -> None:
+        """Writes a field in some records. None clears it."""
+        if cells is not None:
+            self.cells.setdefault(each, blank_cells(cells, self.places))
+        if each not in self.cells:
+            return
+        self.cells[each] = overlay(self.cells[each], blank_cells(self.cells[each]) if cells is None else cells, rows)
+        taken = self.defaulted.pop(each, False) & ~rows | (rows & is_default)
+        if not self.cells[each]["text"].count():
+            del self.cells[each]
+        elif taken.any():
+            self.defaulted[each] = taken
 
 
 @dataclass
@@ -136,8 +153,10 @@ def with_overrides(
     """An override replaces its field, and whatever says the same thing, in every scenario."""
     scenarios = parts[0]
     assert isinstance(scenarios, ListedPart)
-    as_typed = dict(scenarios.cells)
-    money_alone = default_scope.money_alone(as_typed, scenarios.size)
+    for part in parts:
+        if isinstance(part, ListedPart):
+            part.as_typed = dict(part.cells)
+    money_alone = default_scope.money_alone(as_typed := scenarios.as_typed, scenarios.size)
     for each, cell in overrides.items():
         is_blank = cell["text"][0] is None
         cleared = set() if is_blank else cleared_by(each) - set(overrides)
@@ -179,75 +198,7 @@ def with_overrides(
     return parts
 
 
-def fill_defaults(parts: list[Part], defaults: ListedPart, document: Document) -> None:
-    """A blank takes the default, unless the scenario makes its own choice among fields that say the same thing."""
-    stated: list[dict[Input, pl.Series]] = [
-        {each: cells["text"].is_not_null() for each, cells in part.cells.items()}
-        if isinstance(part, ListedPart)
-        else {part.field: pl.Series([True])}
-        for part in parts
-    ]
-    scenarios = parts[0]
-    assert isinstance(scenarios, ListedPart)
-    money_alone = default_scope.money_alone(scenarios.own, scenarios.size)
-    method_at = next((at for at, masks in enumerate(stated) if METHOD in masks), None)
-    of_methods = parts[method_at or 0]
-    assert isinstance(of_methods, ListedPart)
-    # Defaults with no scenarios under them are themselves the row.
-    are_the_row = method_at is None and scenarios.name == "defaults"
-    for each, default in defaults.cells.items():
-        rivals = {each, *default_scope.rivals_of(each)}
-        if any(mask.all() for masks in stated for other, mask in masks.items() if other in rivals):
-            continue
-        hosts = [at for at, masks in enumerate(stated) if each in masks] or [
-            at for at, masks in enumerate(stated) if rivals & set(masks)
-        ]
-        others = default_scope.of_other_methods(each, of_methods.cells, defaults.cells, of_methods.size)
-        others = None if are_the_row else others
-        if others is not None and others.all():
-            continue
-        if others is not None and hosts and hosts[0] != method_at:
-            raise document.error(
-                f"The default {each.name} is not for every method, but method and {each.name} vary apart. "
-                f"Give {each.name} beside each method, in one axis.",
-                place_names(default)[0],
-            )
-        hosts = hosts if others is None else [method_at or 0]
-        at = hosts[0] if hosts and each is not NAME else 0
-        part = parts[at]
-        assert isinstance(part, ListedPart)
-        takes = ~default_scope.states(part.own, default_scope.lines_without(each), part.size)
-        takes &= True if others is None else ~others
-        for other in rivals & set(stated[at]):
-            takes &= ~stated[at][other]
-        if takes.any():
-            part.cells[each] = overlay(part.cells.get(each, blank_cells(default, part.places)), default, takes)
-            part.defaulted[each] = takes
-    if {METHOD, MFU_PERCENT} <= of_methods.cells.keys():
-        of_methods.cells[MFU_PERCENT] = default_scope.with_low_mfus(of_methods.cells)
-    if money_alone.any():
-        _keep_money_alone(scenarios, money_alone)
-    for header, text in defaults.labels.items():
-        part = next((p for p in parts if isinstance(p, ListedPart) and header in p.labels), parts[0])
-        assert isinstance(part, ListedPart)
-        own = part.labels.get(header, text.clear(part.size))
-        part.labels[header] = own if text[0] is None else own.fill_null(text[0])
-
-
-def _keep_money_alone(scenarios: ListedPart, money_alone: pl.Series) -> None:
-    """Clears from money-only rows the values about runs that came from the defaults or --set."""
-    for each, cells in list(scenarios.cells.items()):
-        if not default_scope.reaches_money_alone(each):
-            not_own = money_alone & ~default_scope.states(scenarios.own, (each,), scenarios.size)
-            scenarios.cells[each] = overlay(cells, blank_cells(cells, scenarios.places), not_own)
-            if each in scenarios.defaulted:
-                scenarios.defaulted[each] &= ~not_own
-            if not scenarios.cells[each]["text"].count():
-                del scenarios.cells[each]
-                scenarios.defaulted.pop(each, None)
-
-
 def mark_own_counts(parts: list[Part], reserves: Collection[str] | None) -> None:
     for part in parts:
         if isinstance(part, ListedPart):
-            part.flags |= default_scope.own_counts(part.cells, part.own, part.size, reserves)
+            part.flags |= default_scope.own_counts(part.cells, part.as_typed, part.size, reserves)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Const, Node
+from trainbudget_batch.formula.tree import Const, Node, Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import costs, quotes
 from trainbudget_batch.model.compute import EFFECTIVE_TFLOPS
@@ -31,6 +32,7 @@ from trainbudget_batch.validate.values import blank_cells, overlay
 
 AS_TYPED: dict[Input, Node] = {EFFECTIVE_TFLOPS: EFFECTIVE_TFLOPS / SPEED_SHARE}
 """A typed speed is scaled with the GPU count, so a change starts from the speed before that."""
+_OWN_NAME = Variable(columns.name_piece(0), Type.TEXT)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,7 @@ def with_changes(
         for part in parts:
             if isinstance(part, ListedPart) and changed.any():
                 for other in part.cells.keys() & (rivals if part is host else {*rivals, field}):
-                    cells = part.cells.pop(other)
-                    if part is host and (kept := overlay(cells, blank_cells(cells), changed))["text"].count():
-                        part.cells[other] = kept
+                    part.put(other, None, changed if part is host else pl.repeat(True, part.size, eager=True))
     if only and idle:
         change = next(iter(idle.values()))
         raise InputError(f"{change.text}: {only.name} has no {change.field.name} to change. Give it a value.")
@@ -138,12 +138,16 @@ def _change_cells(
     changed = own.is_not_null() & cells["fault"].is_null()
     if only:
         changed &= only.rows
+    elif field in part.pinned:
+        changed &= ~part.pinned[field]
     read = number_cells(
         field, (pl.select(change.applied_to(pl.lit(own))).to_series() * found["size"]).round_sig_figs(14)
     )
     read = read.with_columns(*part.places.get_columns(), fault=f"With {change.text}: " + pl.col("fault"))
     if changed.any():
         part.cells[field] = overlay(cells, read, changed)
+    if only and field in part.defaulted:
+        part.defaulted[field] &= ~changed
     if field in part.own:
         part.own[field] = overlay(part.own[field], read, changed & part.own[field]["text"].is_not_null())
 
@@ -171,6 +175,7 @@ def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:
     assert isinstance(first, ListedPart)
     rows = grid.index_on(0, positions)
     table = ListedPart(first.name, first.where, first.places[rows], {}, {})
+    table.listed_names = before.rows(positions, {"own": _OWN_NAME})["own"] if len(parts) > 1 else first.listed_names
     faults = []
     for at, part in enumerate(parts):
         index = grid.index_on(at, positions)
@@ -178,6 +183,7 @@ def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:
             table.cells[part.field] = number_cells(part.field, index.to_frame("index").select(part.value).to_series())
         else:
             table.cells |= {field: cells[index] for field, cells in part.cells.items()}
+            table.defaulted |= {field: takes[index] for field, takes in part.defaulted.items()}
             table.flags |= {name: flags[index] for name, flags in part.flags.items()}
             table.labels |= {header: texts[index] for header, texts in part.labels.items()}
             table.former_labels |= {header: texts[index] for header, texts in part.former_labels.items()}

@@ -23,6 +23,7 @@ from trainbudget_batch.validate import stored
 from trainbudget_batch.validate.binding import Headers
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.column_values import read_by_values
+from trainbudget_batch.validate.defaults import may_take_default
 from trainbudget_batch.validate.file_parts import FileParts
 from trainbudget_batch.validate.grouping import Grouping, GroupingAsked
 from trainbudget_batch.validate.history import History, done_positions, rewrites_done_rows, with_done_rows
@@ -35,10 +36,10 @@ from trainbudget_batch.validate.notices import (
     sums_alternatives,
     unused_bad_defaults,
 )
-from trainbudget_batch.validate.one_scenario import Edits, split_overrides, with_edits
+from trainbudget_batch.validate.one_scenario import Edits, apply_own_changes, split_overrides, with_values
 from trainbudget_batch.validate.parts import Part
 from trainbudget_batch.validate.pools import without_default_prices
-from trainbudget_batch.validate.relative import with_changes
+from trainbudget_batch.validate.relative import as_one_table, with_changes
 
 if TYPE_CHECKING:
     from trainbudget_batch.validate.usage.exports import Exports
@@ -88,6 +89,8 @@ class ScenarioFile:
     stored_results: list[dict[str, object]] | None
     is_selection: bool
     grouping: Grouping
+    default_fields: tuple[Input, ...]
+    """Those that have a default, whether or not a scenario takes it."""
 
     @property
     def checked_tables(self) -> list[Checked]:
@@ -183,6 +186,7 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
         stored_results=None if options.overrides or options.exports else document.stored_results,
         is_selection=document.is_selection,
         grouping=grouping,
+        default_fields=tuple(file.defaults.cells),
     )
 
 
@@ -196,11 +200,21 @@ class _Checks:
         self.cautions: list[pl.DataFrame] = []
         self.history = file.history
         parts, assume = file.parts, file.settings.assume
-        if pools.PRICE.name in file.lookups["pools"] and not file.defaults.cells.keys().isdisjoint(SET_BY_PRICED_POOL):
-            parts = without_default_prices(parts, self._check(parts, assume, rules=()))
-        self.as_typed = parts
-        self._recheck(parts, assume)
+        if contested := file.contested_defaults:
+            why = f"Which scenarios take the default {contested[0].name} follows from several axes"
+            table = as_one_table(parts, self._check(parts, assume, rules=()), why)
+            for each in contested:
+                table.put(each, None, ~may_take_default(each, table, file.defaults) & table.defaulted.get(each, False))
+            parts = [table]
+        self.as_typed = self._without_default_prices(parts, assume)
+        self._recheck(self.as_typed, assume)
         self._learn_from_done_rows(file.overrides)
+
+    def _without_default_prices(self, parts: list[Part], blank_is_absent: Collection[str]) -> list[Part]:
+        file = self._file
+        if pools.PRICE.name not in file.lookups["pools"] or file.defaults.cells.keys().isdisjoint(SET_BY_PRICED_POOL):
+            return parts
+        return without_default_prices(parts, self._check(parts, blank_is_absent, rules=()))
 
     def clear(self) -> None:
         """An empty file is checked as one blank row, so that its results still have their columns."""
@@ -210,14 +224,19 @@ class _Checks:
 
     def apply_overrides(self, for_one: Edits) -> None:
         """Those that scale a value or name a scenario. Any other is in the parts already."""
-        file, currency = self._file, self._file.settings.currency
-        if file.changes:
-            changed = with_changes(self._parts, file.changes, self.checked, currency, self._document)
-            self._recheck(changed, file.settings.assume)
+        file, currency, document = self._file, self._file.settings.currency, self._document
         if for_one:
-            edited = with_edits(self._parts, for_one, self.checked, file.reader, currency, self._document)
+            table = with_values(self._parts, for_one, self.checked, file.defaults, file.reader, document)
             # A value for one scenario makes no error of the others' blanks.
-            self._recheck([edited], self.checked.optional_inputs - _BLANK_HAS_A_MEANING)
+            optional = self.checked.optional_inputs - _BLANK_HAS_A_MEANING
+            self._recheck(self._without_default_prices([table], optional), optional)
+            self._learn_again()
+        if file.changes:
+            changed = with_changes(self._parts, file.changes, self.checked, currency, document)
+            self._recheck(changed, self._blank_is_absent)
+        if for_one:
+            if apply_own_changes(table, for_one, self.checked, currency, document):
+                self._recheck([table], self._blank_is_absent)
             self._learn_again()
 
     def count_usage(self, exports: "Exports | None") -> "Usage":

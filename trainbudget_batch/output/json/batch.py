@@ -16,6 +16,7 @@ from trainbudget_batch.output.json.document import Rows, encoded, joined, object
 from trainbudget_batch.output.tables import whole_numbers
 from trainbudget_batch.results.as_typed import TypedRows, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
+from trainbudget_batch.results.defaults import takers_of_defaults
 from trainbudget_batch.results.records import inputs_with_blanks
 
 
@@ -41,6 +42,7 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         **({"fit": file.fit.record()} if file.fit else {}),
         "assumptions": results.assumptions,
         **({"assume": assumed} if assumed else {}),
+        **({"from_defaults": takers} if (takers := takers_of_defaults(results)) else {}),
         "problems": rows_of([results.problems]),
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),

@@ -81,7 +81,7 @@ class Entries:
         own, otherwise = letters[self.source(field)] + ROW, '""'
         if field in self.defaults.values:
             default = f"Defaults!$B${list(self.defaults.values).index(field) + 2}"
-            rivals = [letters[self.source(each)] + ROW for each in self.inputs if each in beats_default_of(field)]
+            rivals = [letters[self.source(each)] + ROW for each in beats_default_of(field, self.inputs)]
             blocked = ",".join(
                 [f'{default}=""', *(f'{cell}<>""' for cell in rivals), *self._out_of_scope(field, letters)]
             )
