@@ -86,3 +86,14 @@ def test_only_a_workbook_of_version_1_has_labels_under_new_headers(marker, speed
     sheet = [["Name", "Parameters (B)", "Tokens (B)", SPEED, "Used: MFU (%)"], ["a", 7, 140, 100, 40]]
     batch = run_book(Scenarios=sheet, Settings=[["title", "t"], *marker])
     assert column(batch, "effective_tflops") == [pytest.approx(speed)]
+
+
+@pytest.mark.parametrize("currency", ["USD", "EUR"])
+@pytest.mark.parametrize("fault", [{"price_per_gpu_hour": 2}, {"price_per_node_hour": 16, "gpus_per_node": 8}])
+def test_an_invalid_row_turns_no_input_of_a_written_workbook_into_a_label(write, currency, fault):
+    pool = {"name": "held", "gpu": "H100", "gpu_count": 8, "days": 10, "price_per_gpu_hour": 1.5}
+    rows = [{"name": "priced twice", "fixed_gpu_hours": 5, **fault}, {"name": "sound", "fixed_gpu_hours": 5}]
+    plan = {"kind": "plan", "currency": currency, "pools": [pool], "defaults": {"gpu": "H100"}, "scenarios": rows}
+    again = tb.run(tb.run(write("plan.yaml", json.dumps(plan))).write("again.xlsx"))
+    assert (again.scenarios["name"].to_list(), again.exit_code) == (["sound"], 3)
+    assert again.totals["total_cost"] == pytest.approx(8 * 240 * 1.5)

@@ -64,11 +64,16 @@ def is_table_result(header: str, spec: TableSpec) -> bool:
     return header.startswith(WORKED_OUT_PREFIX) or any(header.partition(" (")[0] == each.label for each in spec.results)
 
 
+def is_newer_workbook(document: Document) -> bool:
+    return any(
+        column.header == WORKBOOK_VERSION.name for column in (document.settings.columns if document.settings else ())
+    )
+
+
 def is_version_1_workbook(document: Document) -> bool:
-    if not (document.settings and document.scenarios):
+    if not (document.settings and document.scenarios) or is_newer_workbook(document):
         return False
-    is_newer = any(column.header == WORKBOOK_VERSION.name for column in document.settings.columns)
-    return not is_newer and is_written_table(column.header for column in document.scenarios.columns)
+    return is_written_table(column.header for column in document.scenarios.columns)
 
 
 def stored_labels(table: Table, document: Document) -> list[Column]:

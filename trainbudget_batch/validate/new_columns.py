@@ -12,7 +12,7 @@ import polars as pl
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Document, ListedAxis, Table
 from trainbudget_batch.load.headers import HISTORY_HEADERS, VERSION_1, table_headers
-from trainbudget_batch.load.written import is_written_table, stored_labels
+from trainbudget_batch.load.written import is_newer_workbook, is_written_table, stored_labels
 from trainbudget_batch.model.fields import Date, Number, Text
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.quotes import UNITS
@@ -97,12 +97,12 @@ def _tables(document: Document, headers: Headers) -> Iterator[tuple[Table, Heade
 
 
 def _new_columns(table: Table, headers: Headers, document: Document) -> Iterator[Bound]:
-    is_written = is_written_table(column.header for column in table.columns)
+    is_written = is_newer_workbook(document) or is_written_table(column.header for column in table.columns)
     stored = [column.header for column in stored_labels(table, document)]
     for column in table.columns:
         reading = headers.reading_of(column, table)
         if reading and headers.is_new(column) and column.cells["text"].is_not_null().any():
-            is_own = column.header.startswith((reading.field.name, reading.field.typed_header()))
+            is_own = column.header.startswith((reading.field.name, reading.field.typed_header().partition(" (")[0]))
             if not (is_written and is_own) or column.header in stored:
                 yield Bound(column, reading)
 
