@@ -122,3 +122,8 @@ def test_a_licence_fails_no_limit_on_an_increase_of_days(saved):
     limit = {"max_increase": {"elapsed_days": "10%"}}
     assert tb.diff(saved(PLAN), saved(PLAN), **limit).violations == []
     assert [each.name for each in tb.diff(saved(PLAN), what_if={"a.tokens_b*": 1.2}, **limit).violations] == ["a"]
+
+
+def test_a_name_stands_for_its_row_even_if_an_edit_renames_it(saved):
+    found = costs(tb.run(saved(PLAN), set={"a.name": "b", "b.name": "a", "a.tokens_b*": 2}))
+    assert (found["b"], found["a"]) == approx((HOURS * 2 * 2, HOURS * 1.4 * 2))

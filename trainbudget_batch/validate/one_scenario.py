@@ -60,8 +60,10 @@ def with_values(
     table = as_one_table(parts, before, f"--set {next(iter(edits))}.…: A scenario is changed on its own row")
     could_take = {field: may_take_default(field, table, defaults) for field in defaults.cells}
     is_edited = pl.repeat(False, table.size, eager=True)
+    # Found first, since an edit may rename its scenario.
+    table.named_rows = {name: _rows_named(name, given, table) for name, given in edits.items()}
     for name, given in edits.items():
-        is_it = _rows_named(name, given, table)
+        is_it = table.named_rows[name]
         values, changes = parse_overrides(given)
         cells = read_overrides(values, reader, document)
         given_too = {*cells, *(change.field for change in changes)}
@@ -87,7 +89,7 @@ def apply_own_changes(table: ListedPart, edits: Edits, before: Checked, currency
     """Whether any edit is a relative change."""
     changes = {name: found for name, given in edits.items() if (found := parse_overrides(given)[1])}
     for name, its in changes.items():
-        with_changes([table], its, before, currency, document, only=Only(name, _rows_named(name, edits[name], table)))
+        with_changes([table], its, before, currency, document, only=Only(name, table.named_rows[name]))
     return bool(changes)
 
 

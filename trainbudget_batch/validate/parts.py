@@ -43,6 +43,8 @@ class ListedPart:
     former_labels: dict[str, pl.Series] = field(default_factory=dict)
     listed_names: pl.Series | None = None
     """Of a grid that is written out as rows: the name of the listed scenario that each row comes from."""
+    named_rows: dict[str, pl.Series] = field(default_factory=dict)
+    """The records that each name of --set NAME.FIELD stands for."""
     pinned: dict[Input, pl.Series] = field(default_factory=dict)
     """The records whose field was set by name, which a change for every scenario leaves alone."""
 
