@@ -127,3 +127,10 @@ def test_a_licence_fails_no_limit_on_an_increase_of_days(saved):
 def test_a_name_stands_for_its_row_even_if_an_edit_renames_it(saved):
     found = costs(tb.run(saved(PLAN), set={"a.name": "b", "b.name": "a", "a.tokens_b*": 2}))
     assert (found["b"], found["a"]) == approx((HOURS * 2 * 2, HOURS * 1.4 * 2))
+
+
+@pytest.mark.parametrize(("changed", "warnings"), [("tokens_b*", 1), ("price_per_gpu_hour*", 0)])
+def test_names_that_keep_an_earlier_figure_are_warned_of(saved, changed, warnings):
+    path = saved({"defaults": PLAN["defaults"], "scenarios": [{"name": "a"}], "grid": {"tokens_b": [50, 100]}})
+    messages = tb.run(path, set={"a.runs": 1, changed: 2}).problems["message"]
+    assert messages.str.contains("names keep the figures").sum() == warnings

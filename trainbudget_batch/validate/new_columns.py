@@ -102,7 +102,7 @@ def _new_columns(table: Table, headers: Headers, document: Document) -> Iterator
     for column in table.columns:
         reading = headers.reading_of(column, table)
         if reading and headers.is_new(column) and column.cells["text"].is_not_null().any():
-            is_own = column.header.startswith((reading.field.name, reading.field.typed_header().partition(" (")[0]))
+            is_own = column.header.startswith((reading.field.name, reading.field.typed_header()))
             if not (is_written and is_own) or column.header in stored:
                 yield Bound(column, reading)
 

@@ -28,6 +28,7 @@ from trainbudget_batch.validate.file_parts import FileParts
 from trainbudget_batch.validate.grouping import Grouping, GroupingAsked
 from trainbudget_batch.validate.history import History, done_positions, rewrites_done_rows, with_done_rows
 from trainbudget_batch.validate.ladder import Fit
+from trainbudget_batch.validate.names import names_hold_figures
 from trainbudget_batch.validate.new_columns import validate_with_new_columns
 from trainbudget_batch.validate.notices import (
     header_readings,
@@ -225,6 +226,9 @@ class _Checks:
     def apply_overrides(self, for_one: Edits) -> None:
         """Those that scale a value or name a scenario. Any other is in the parts already."""
         file, currency, document = self._file, self._file.settings.currency, self._document
+        if for_one and file.changes and names_hold_figures(file.parts, [each.field for each in file.changes]):
+            message = "With a --set for one scenario, names keep the figures that they had before a relative change."
+            document.problems.append(problems.problem("warning", message, where="--set", count=0))
         if for_one:
             table = with_values(self._parts, for_one, self.checked, file.defaults, file.reader, document)
             # A value for one scenario makes no error of the others' blanks.
