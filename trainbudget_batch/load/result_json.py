@@ -2,7 +2,7 @@
 
 import json
 import re
-from statistics import mode
+from collections import Counter
 from typing import Any
 
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source
@@ -77,7 +77,7 @@ def _take_defaults(scenarios: list[dict[str, Any]], takers: dict[str, list[str]]
         rows = [by_name[name] for name in names if by_name.get(name, {}).get(field) is not None]
         # A copy is a text under `typed_as`, and may be a number elsewhere.
         texts = [str(row[field]).removesuffix(".0") for row in rows]
-        commonest = mode(texts) if texts else None
+        commonest = Counter(texts).most_common(1)[0][0] if texts else None
         for row, text in zip(rows, texts, strict=True):
             if text == commonest:
                 defaults[field], row[field] = row[field], None

@@ -16,7 +16,8 @@ from trainbudget_batch.validate import default_scope
 
 
 def beats_default_of(field: Input, inputs: Sequence[Input]) -> list[Input]:
-    return [each for each in inputs if each in default_scope.beats_default_of(field)]
+    winners = default_scope.beats_default_of(field)
+    return [each for each in inputs if each in winners]
 
 
 def methods_without_default_of(field: Input) -> list[str]:

@@ -78,7 +78,7 @@ def with_values(
         is_edited |= is_it
     for field, default in defaults.cells.items():
         takes = may_take_default(field, table, defaults)
-        table.put(field, None, could_take[field] & ~takes & table.defaulted.get(field, False))
+        table.withdraw_default(field, could_take[field] & ~takes)
         if field is not NAME:
             is_open = is_edited & takes & ~table.pinned.get(field, pl.Series([False]))
             table.put(field, default, is_open, is_default=True)

@@ -65,6 +65,11 @@ class ListedPart:
         elif taken.any():
             self.defaulted[each] = taken
 
+    def withdraw_default(self, each: Input, rows: pl.Series) -> None:
+        """Clears a field in those of the records that took its default."""
+        if each in self.defaulted:
+            self.put(each, None, rows & self.defaulted[each])
+
 
 @dataclass
 class RangePart:
@@ -158,7 +163,8 @@ def with_overrides(
     for part in parts:
         if isinstance(part, ListedPart):
             part.as_typed = dict(part.cells)
-    money_alone = default_scope.money_alone(as_typed := scenarios.as_typed, scenarios.size)
+    as_typed = scenarios.as_typed
+    money_alone = default_scope.money_alone(as_typed, scenarios.size)
     for each, cell in overrides.items():
         is_blank = cell["text"][0] is None
         cleared = set() if is_blank else cleared_by(each) - set(overrides)

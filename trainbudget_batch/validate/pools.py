@@ -138,21 +138,21 @@ def without_default_prices(parts: list[Part], unchecked: Checked) -> list[Part]:
     inside = pl.concat(chunk["inside"] for _, chunk in scanned)
     varying = [at for at in axes if parts[at].size > 1] if not inside.all() else []
     taken = {
-        field: (at, part, part.defaulted[field])
+        field: (part, part.defaulted[field])
         for field in SET_BY_PRICED_POOL
-        for at, part in enumerate(parts)
+        for part in parts
         if inside.any() and isinstance(part, ListedPart) and field in part.defaulted and field in part.cells
     }
     target = parts[varying[0]] if len(varying) == 1 else None
-    movable = {f for f, (_, part, mask) in taken.items() if mask.all() and not part.cells[f]["text"].has_nulls()}
-    if varying and not all(part is target or (field in movable and target) for field, (_, part, _) in taken.items()):
+    movable = {f for f, (part, mask) in taken.items() if mask.all() and not part.cells[f]["text"].has_nulls()}
+    if varying and not all(part is target or (field in movable and target) for field, (part, _) in taken.items()):
         target = as_one_table(
             parts, unchecked, "Which rows are in a priced pool, and take no default price, follows from several axes"
         )
         positions = positions_from(0, grid.size)
-        taken = {f: (0, target, mask[grid.index_on(at, positions)]) for f, (at, _, mask) in taken.items()}
+        taken = {field: (target, target.defaulted[field]) for field in taken}
         parts, inside = [target], unchecked.rows(positions, {"inside": IN_PRICED_POOL})["inside"]
-    for field, (_, part, is_default) in taken.items():
+    for field, (part, is_default) in taken.items():
         cells = part.cells.pop(field)
         part.defaulted.pop(field, None)
         if isinstance(target, ListedPart) and part is not target:

@@ -175,7 +175,6 @@ def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:
     assert isinstance(first, ListedPart)
     rows = grid.index_on(0, positions)
     table = ListedPart(first.name, first.where, first.places[rows], {}, {})
-    table.listed_names = before.rows(positions, {"own": _OWN_NAME})["own"] if len(parts) > 1 else first.listed_names
     faults = []
     for at, part in enumerate(parts):
         index = grid.index_on(at, positions)
@@ -189,6 +188,7 @@ def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:
             table.former_labels |= {header: texts[index] for header, texts in part.former_labels.items()}
             faults += [] if part.faults is None else [part.faults[index]]
     table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
-    names = before.rows(positions, {})["name"]
+    names, own_names = before.rows(positions, {"own": _OWN_NAME}).select("name", "own")
+    table.listed_names = own_names if len(parts) > 1 else first.listed_names
     table.cells[NAME] = blank_cells(next(iter(table.cells.values()))).with_columns(text=names, value=names)
     return table

@@ -205,7 +205,7 @@ class _Checks:
             why = f"Which scenarios take the default {contested[0].name} follows from several axes"
             table = as_one_table(parts, self._check(parts, assume, rules=()), why)
             for each in contested:
-                table.put(each, None, ~may_take_default(each, table, file.defaults) & table.defaulted.get(each, False))
+                table.withdraw_default(each, ~may_take_default(each, table, file.defaults))
             parts = [table]
         self.as_typed = self._without_default_prices(parts, assume)
         self._recheck(self.as_typed, assume)
@@ -239,9 +239,10 @@ class _Checks:
             changed = with_changes(self._parts, file.changes, self.checked, currency, document)
             self._recheck(changed, self._blank_is_absent)
         if for_one:
-            if apply_own_changes(table, for_one, self.checked, currency, document):
+            if has_own_changes := apply_own_changes(table, for_one, self.checked, currency, document):
                 self._recheck([table], self._blank_is_absent)
-            self._learn_again()
+            if has_own_changes or file.changes:
+                self._learn_again()
 
     def count_usage(self, exports: "Exports | None") -> "Usage":
         from trainbudget_batch.validate.usage.spent import UsageReader

@@ -22,7 +22,6 @@ from trainbudget_batch.validate.relative import as_one_table
 from trainbudget_batch.validate.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.validate.usage.exports import Exports
 from trainbudget_batch.validate.usage.owners import scenario_of_jobs, team_of_accounts
-from trainbudget_batch.validate.values import overlay
 
 _MIG = "MIG slices"
 _KEY = ("job", "scenario", "account", "state", "note")
@@ -142,9 +141,7 @@ class UsageReader:
         has_jobs = has_jobs.fill_null(False)
         cells = number_cells(SPENT_GPU_HOURS, rows.select(pl.when(has_jobs).then("used")).to_series())
         cells = cells.with_columns(*part.places.get_columns())
-        part.cells[SPENT_GPU_HOURS] = overlay(part.cells.get(SPENT_GPU_HOURS, cells), cells, has_jobs)
-        if SPENT_GPU_HOURS in part.defaulted:
-            part.defaulted[SPENT_GPU_HOURS] &= ~has_jobs
+        part.put(SPENT_GPU_HOURS, cells, has_jobs)
         return [part]
 
     def _compared_with_plan(self, rows: pl.DataFrame) -> Iterator[str]:
