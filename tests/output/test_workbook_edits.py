@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from trainbudget_batch.output.workbook import book as book_module
+from trainbudget_batch.output.workbook import cell_xml
 
 PLAN = {
     "kind": "plan",
@@ -96,7 +96,7 @@ def books(office, tmp_path_factory):
     _cell(book, "Tokens (B)", 2).value = _cell(book, "Tokens (B)", 4).value = 280
     book.save(folder / "chosen.xlsx")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(book_module, "_ROWS_TO_SHARE", 1)
+        patch.setattr(cell_xml, "_ROWS_TO_SHARE", 1)
         tb.run(folder / "plan.xlsx").write(folder / "shared-formulas.xlsx")
     paths = sorted(folder.glob("*.xlsx"))
     return {path.stem: (path, again) for path, again in zip(paths, office.recalculate(paths), strict=True)}

@@ -4,12 +4,13 @@ import io
 import math
 import re
 import zipfile
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import IO, Any, BinaryIO
 
 import openpyxl
@@ -23,14 +24,12 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, clean, one_cell, rows_xml
+from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, ROWS_AT_ONCE, XmlColumn, clean, one_cell, row_makers
 from trainbudget_batch.output.workbook.styles import CellStyle
 
-_ROWS_AT_ONCE = 5_000
+_CHUNKS_AHEAD = 2
 _DEFAULT_WIDTH = 9
 _MOST_FITTED_PAGES = 32_767
-_ROWS_TO_SHARE = 1_000
-"""Above this, a column states its formula once. Below it each cell has its own, which more programs can edit."""
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
@@ -137,15 +136,15 @@ class Page:
 
     def chunks(self) -> Iterator[bytes]:
         yield "".join(self._rows).encode()
-        for frame, columns, first_row in self._bodies:
-            shared = (first_row, first_row + frame.height - 1) if frame.height > _ROWS_TO_SHARE else None
-            starts = [0, *range(1, frame.height, _ROWS_AT_ONCE)] if shared else [0]
-            for start, end in pairwise([*starts, frame.height] if frame.height else []):
-                progress.report(f"Writing the sheet {self.name}", first_row + start, self.row)
-                text = io.BytesIO()
-                rows = rows_xml(frame[start:end], columns, first_row + start, shared)
-                rows.write_csv(text, include_header=False, quote_style="never")
-                yield text.getvalue()
+        makers = [make for frame, *rest in self._bodies if frame.height for make in row_makers(frame, *rest)]
+        # polars releases the GIL, so the next chunks are made while one is packed.
+        with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
+            begun = deque(map(pool.submit, makers[:_CHUNKS_AHEAD]))
+            for at in range(len(makers)):
+                progress.report(f"Writing the sheet {self.name}", at, len(makers))
+                chunk = begun.popleft().result()
+                begun.extend(map(pool.submit, makers[at + _CHUNKS_AHEAD :][:1]))
+                yield chunk
 
     @property
     def extent(self) -> str:
@@ -199,19 +198,13 @@ class Book:
                 content = parts.read(name)
                 if name == "docProps/core.xml":
                     content = _PROPERTIES.format(escape(clean(self._title)[:200])).encode()
-                with archive.open(name, "w") as part, ThreadPoolExecutor(1) as packer:
-                    if name in pages and pages[name].row > _ROWS_AT_ONCE:
+                with archive.open(name, "w") as part:
+                    if name in pages and pages[name].row > ROWS_AT_ONCE:
                         _pack_with_isal(part)
-                    packed: Future[int] | None = None
-                    # One chunk is packed while polars makes the next.
                     for chunk in _filled(content, pages[name]) if name in pages else [content]:
                         size += len(chunk)
                         _refuse_past_limit(size)
-                        if packed:
-                            packed.result()
-                        packed = packer.submit(part.write, chunk)
-                    if packed:
-                        packed.result()
+                        part.write(chunk)
 
 
 def _pack_with_isal(part: IO[bytes]) -> None:

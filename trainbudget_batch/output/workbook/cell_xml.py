@@ -1,8 +1,9 @@
 """A sheet's rows as XML, made by polars string expressions a chunk at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from html import escape
 
 import polars as pl
@@ -12,6 +13,9 @@ ROW = "\0"
 OWN_VALUE = "\1"
 """As a formula: each cell's own value, as in =64."""
 LINE_HEIGHT = 15
+ROWS_AT_ONCE = 2_500
+_ROWS_TO_SHARE = 1_000
+"""Above this, a column states its formula once. Below it each cell has its own, which more programs can edit."""
 _LONGEST_TEXT = 32_767
 _NOT_IN_XML = [*map(chr, range(32)), "\ufffe", "\uffff"]
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"} | {c: f"_x{ord(c):04X}_" for c in _NOT_IN_XML if c not in "\t\n"}
@@ -56,25 +60,40 @@ def _escaped(text: pl.Expr) -> pl.Expr:
     return text.str.head(cut).str.replace_all(_LOOKS_ESCAPED, "_x005F_$1").str.replace_many(_ESCAPES)
 
 
-def rows_xml(
-    frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int, shared: tuple[int, int] | None
-) -> pl.DataFrame:
-    """One text for each row. `shared` are the first and last row that share formulas; the first comes alone."""
-    numbers = pl.int_range(first_row, first_row + frame.height, eager=True).cast(pl.String)
+def row_makers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) -> Iterator[Callable[[], bytes]]:
+    """A function for each chunk of the rows, in order. They may run at the same time."""
+    shared = (first_row, first_row + frame.height - 1) if frame.height > _ROWS_TO_SHARE else None
     texts = {f"xml.{at}": _text_of(column) for at, column in enumerate(columns)}
-    extra = {f"xml.{at}.text": _escaped(c.text_instead) for at, c in enumerate(columns) if c.text_instead is not None}
+    texts |= {f"xml.{at}.text": _escaped(c.text_instead) for at, c in enumerate(columns) if c.text_instead is not None}
+    has_blanks = frame.select(_written_value(c).has_nulls().alias(str(at)) for at, c in enumerate(columns)).row(0)
+    start: list[str | pl.Expr] = ['<row r="', _ROW_NUMBER, '">']
     if heights := [column.height for column in columns if column.height is not None]:
-        extra["xml.height"] = (
-            pl.max_horizontal(heights).fill_null(LINE_HEIGHT).clip(LINE_HEIGHT, 300).cast(pl.Int64).cast(pl.String)
+        height = pl.max_horizontal(heights).fill_null(LINE_HEIGHT).clip(LINE_HEIGHT, 300).cast(pl.Int64)
+        start[-1:] = ['" ht="', height.cast(pl.String), '" customHeight="1">']
+
+    def whole_row(row: int) -> pl.Expr:
+        pieces = list(start)
+        for at, column in enumerate(columns):
+            pieces += [f'<c r="{column.letters}', _ROW_NUMBER, f'" s="{column.style}"']
+            pieces += _rest_of_cell(column, at, _formula(column, at, row, shared), has_blanks[at])
+        return pl.concat_str(_joined([*pieces, "</row>"])).cast(pl.Binary)
+
+    def made(rows: pl.DataFrame, xml: pl.Expr) -> bytes:
+        written = rows.lazy().with_columns(_ROW_NUMBER.cast(pl.String), **texts).select(xml)
+        return b"".join(
+            written.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none()).to_series().to_list()
         )
-    frame = frame.with_columns(**texts, **extra).select(*texts, *extra, numbers.alias("xml.row"))
-    pieces: list[str | pl.Expr] = ['<row r="', _ROW_NUMBER]
-    pieces += ['" ht="', pl.col("xml.height"), '" customHeight="1">'] if heights else ['">']
-    for at, column in enumerate(columns):
-        pieces += [f'<c r="{column.letters}', _ROW_NUMBER, f'" s="{column.style}"']
-        formula = _formula(column, at, first_row, shared)
-        pieces += _rest_of_cell(column, formula, frame[f"xml.{at}"], pl.col(f"xml.{at}.text"))
-    return frame.select(pl.concat_str(_joined([*pieces, "</row>"])))
+
+    frame = frame.with_row_index("xml.row", first_row)
+    # The first row comes alone, since it states the formulas that the others share.
+    yield partial(made, frame[:1], whole_row(first_row))
+    later = whole_row(first_row + 1)
+    yield from (partial(made, rows, later) for rows in frame[1:].iter_slices(ROWS_AT_ONCE))
+
+
+def _written_value(column: XmlColumn) -> pl.Expr:
+    is_number = column.dtype not in (pl.String, pl.Boolean)
+    return pl.when(column.value.is_finite()).then(column.value) if is_number else column.value
 
 
 def _text_of(column: XmlColumn) -> pl.Expr:
@@ -82,7 +101,7 @@ def _text_of(column: XmlColumn) -> pl.Expr:
         return _escaped(column.value)
     if column.dtype == pl.Boolean:
         return column.value.cast(pl.UInt8).cast(pl.String)
-    return pl.when(column.value.is_finite()).then(column.value).cast(pl.String).str.strip_suffix(".0")
+    return _written_value(column).cast(pl.String).str.strip_suffix(".0")
 
 
 def _formula(column: XmlColumn, at: int, row: int, shared: tuple[int, int] | None) -> list[str | pl.Expr]:
@@ -107,15 +126,13 @@ def _formula(column: XmlColumn, at: int, row: int, shared: tuple[int, int] | Non
     ]
 
 
-def _rest_of_cell(
-    column: XmlColumn, formula: list[str | pl.Expr], texts: pl.Series, text_instead: pl.Expr
-) -> list[str | pl.Expr]:
+def _rest_of_cell(column: XmlColumn, at: int, formula: list[str | pl.Expr], has_blanks: bool) -> list[str | pl.Expr]:
     """No piece may be null, since one null would drop its whole row."""
-    text = pl.col(texts.name)
+    text, text_instead = pl.col(f"xml.{at}"), pl.col(f"xml.{at}.text")
     kind = ' t="str"' if column.dtype == pl.String else ' t="b"' if column.dtype == pl.Boolean else ""
     if formula:
         start: str | pl.Expr = kind
-        if texts.has_nulls():
+        if has_blanks:
             start = pl.when(text.is_null()).then(pl.lit(' t="str"')).otherwise(pl.lit(kind))
             text = (text if column.text_instead is None else text.fill_null(text_instead)).fill_null("")
         return [start, ">", *formula, "<v>", text, "</v></c>"]
@@ -123,7 +140,7 @@ def _rest_of_cell(
     opening, closing = inline if column.dtype == pl.String else (f"{kind}><v>", "</v></c>")
     if column.text_instead is not None:
         return [pl.coalesce(inline[0] + text_instead + inline[1], opening + text + closing, pl.lit("/>"))]
-    return [(opening + text + closing).fill_null("/>")] if texts.has_nulls() else [opening, text, closing]
+    return [(opening + text + closing).fill_null("/>")] if has_blanks else [opening, text, closing]
 
 
 def _joined(pieces: list[str | pl.Expr]) -> list[pl.Expr]:
