@@ -136,7 +136,7 @@ class Page:
 
     def chunks(self) -> Iterator[bytes]:
         yield "".join(self._rows).encode()
-        makers = [make for frame, *rest in self._bodies if frame.height for make in row_makers(frame, *rest)]
+        makers = [make for body in self._bodies if body[0].height for make in row_makers(*body)]
         # polars releases the GIL, so the next chunks are made while one is packed.
         with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
             begun = deque(map(pool.submit, makers[:_CHUNKS_AHEAD]))
