@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,8 @@ from tests.load.reading import (
 )
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.xlsx import package as xlsx
+from trainbudget_batch.load.xlsx import parts as xml_parts
+from trainbudget_batch.load.xlsx import slices
 
 HEADER = inline_row(1, "name", "parameters_b", "tokens_b", "MFU %")
 BODY = (
@@ -52,15 +56,15 @@ def test_workbooks_from_other_producers(producer):
     assert rows(batch, "name", "parameters_b", "tokens_b", "mfu_percent") == [("R&D", 7, 140, 35)]
 
 
-def _sheet(rows, after=""):
-    path = write_zip(package(sheet_xml(rows, after=after), STRINGS, STYLES))
+def _sheet(rows, before="", after="", producer="plain"):
+    path = write_zip(package(PRODUCERS[producer](sheet_xml(rows, before, after)), STRINGS, STYLES))
     with xlsx.open_workbook(Source("plan.xlsx", Path(path).read_bytes())) as workbook:
         return workbook.sheet(workbook.sheet_names[0])
 
 
 @pytest.mark.parametrize("chunk_bytes", [7, 10_000])
 def test_cells_formulas_and_hidden_rows_at_any_chunk_size(chunk_bytes, monkeypatch):
-    monkeypatch.setattr(xlsx, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(xml_parts, "_CHUNK_BYTES", chunk_bytes)
     odd = (
         '<row r="3" hidden="1"><c r="B3"><f t="shared" si="0"/><v>0</v></c><c t="e"><v>#N/A</v></c><c s="1"/>'
         '<c t="b"><v>1</v></c><c r="AA3"><f>A1&lt;2</f></c></row><row r="4"/>'
@@ -109,3 +113,53 @@ def test_a_zip_that_is_no_readable_workbook(parts, words):
 @pytest.mark.parametrize(("name", "words"), [("plan.xls", "old Excel workbook"), ("plan.xlsx", "encrypted")])
 def test_old_and_encrypted_workbooks_are_refused_by_name(name, words):
     assert words in refusal(run_text, b"\xd0\xcf\x11\xe0" + bytes(600), name)
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """Makes any sheet a long one, and lists the processes that parsed a slice of it."""
+    finished, run = [], subprocess.run
+    monkeypatch.setattr(slices, "_LONGEST_WHOLE_BYTES", 0)
+    monkeypatch.setattr(slices, "_LONGEST_SLICE_BYTES", 900)
+    monkeypatch.setattr(slices.pl, "thread_pool_size", lambda: 2)
+    monkeypatch.setattr(
+        subprocess, "run", lambda *given, **named: finished.append(done := run(*given, **named)) or done
+    )
+    return finished
+
+
+LONG = "".join(inline_row(row, f"é{row}", row * 7) for row in range(1, 41))
+LONG_CELLS = [cell for row in range(1, 41) for cell in [(row, 1, f"é{row}"), (row, 2, str(row * 7))]]
+
+
+@pytest.mark.parametrize("producer", PRODUCERS)
+def test_a_long_sheet_has_each_cell_once_whoever_wrote_it(producer, processes):
+    assert _sheet(LONG, producer=producer).cells.select("row", "column", "text").rows() == LONG_CELLS
+    is_sliced = producer not in ("prefixes", "single quotes", "no addresses", "utf-16")
+    assert len(processes) > 3 if is_sliced else not processes
+
+
+def test_slices_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_number(processes):
+    body = re.sub(r'<row r="(3|39)"', r'\g<0> hidden="1"', LONG)
+    body = re.sub(r' r="[AB]?\d?[24680]"', "", body)
+    columns, merges = (
+        '<cols><col min="2" max="3" hidden="1"/></cols>',
+        '<mergeCells><mergeCell ref="B1:B2"/></mergeCells>',
+    )
+    sheet = _sheet(body, columns, merges)
+    assert sheet.cells.select("row", "column", "text").rows() == [*LONG_CELLS[:3], (2, 2, "7"), *LONG_CELLS[4:]]
+    assert (sheet.hidden_rows.to_list(), sorted(sheet.hidden_columns)) == ([3, 39], [2, 3])
+    assert len(processes) > 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(("<v>140</v>", "<v>140</f>"), "mismatched tag"), (("</worksheet>", ""), "no element found")]
+)
+def test_damage_in_one_slice_refuses_the_workbook(fault, cause, processes):
+    assert cause in refusal(tb.run, write_zip(package(sheet_xml(LONG).replace(*fault))))
+
+
+@pytest.mark.parametrize("program", ["", "/missing/python", "/opt/web-server"])
+def test_a_long_sheet_is_read_where_python_cannot_be_started(program, processes, monkeypatch):
+    monkeypatch.setattr(sys, "executable", program)
+    assert _sheet(LONG).cells.select("row", "column", "text").rows() == LONG_CELLS

@@ -5,8 +5,7 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from xml.etree.ElementTree import ParseError
@@ -15,13 +14,13 @@ import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.load.document import Source
-from trainbudget_batch.load.sheet import FORMULAS, MERGES, Sheet, fill_merged
+from trainbudget_batch.load.sheet import FORMULAS, Sheet, fill_merged
+from trainbudget_batch.load.xlsx.addresses import merged_areas, placed
 from trainbudget_batch.load.xlsx.number_formats import read_formats
-from trainbudget_batch.load.xlsx.parts import is_true, placed, read_sheet, read_strings, read_styles, read_tree
+from trainbudget_batch.load.xlsx.parts import StoredRows, chunks_of, is_true, read_strings, read_styles, read_tree
+from trainbudget_batch.load.xlsx.slices import read_rows
 from trainbudget_batch.load.xlsx.values import Context, as_seen
 
-_CHUNK_BYTES = 16 * 1024
-"""Small enough for a chunk's elements to stay in the processor's cache."""
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, ParseError, LookupError, ValueError, OverflowError, NotImplementedError,
     RuntimeError, OSError, TypeError, pl.exceptions.PolarsError,
@@ -73,20 +72,17 @@ class Workbook:
         return self._sheets[name]
 
     def _parse_sheet(self, name: str) -> Sheet:
-        # polars releases the GIL, so one batch of cells is read while the next is parsed.
-        with _explaining_damage(self._source), ThreadPoolExecutor(1) as beside:
-            read, batches = partial(_cells_and_formulas, self._context), []
-            stored = read_sheet(self._chunks(self._paths[name]), lambda raw: batches.append(beside.submit(read, raw)))
-            cells, formulas = (pl.concat(each) for each in zip(*(batch.result() for batch in batches), strict=True))
-            merges = pl.DataFrame(stored.merges, MERGES, orient="row")
-            hidden = [pl.Series(list(each), dtype=pl.UInt32) for each in (stored.hidden_rows, stored.hidden_columns)]
+        with _explaining_damage(self._source), self._opened(self._paths[name]) as (read, size):
+            batches = read_rows(read, size, partial(_as_frames, self._context))
+            cells, formulas, merges, hidden_rows, hidden_columns = map(pl.concat, zip(*batches, strict=True))
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
         if not merges.is_empty():
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
-        return Sheet(prefix, cells, hidden[0], hidden[1], formulas, has_merges=not merges.is_empty())
+        hidden = hidden_rows.to_series(), hidden_columns.to_series().unique()
+        return Sheet(prefix, cells, *hidden, formulas, has_merges=not merges.is_empty())
 
     @cached_property
     def _context(self) -> Context:
@@ -94,7 +90,7 @@ class Workbook:
         strings, styles = (by_kind.get(kind, f"xl/{kind.lower()}.xml") for kind in ("sharedStrings", "styles"))
         settings = {key: value for element in self._main.iterfind("*/*") for key, value in element.items()}
         return Context(
-            read_strings(self._chunks(strings)) if strings in self._parts else pl.Series(dtype=pl.String),
+            pl.Series(read_strings(self._chunks(strings)) if strings in self._parts else [], dtype=pl.String),
             read_formats(read_styles(self._chunks(styles))) if styles in self._parts else [],
             counts_from_1904=is_true(settings.get("date1904")),
             # Libraries that cannot calculate ask the next program to.
@@ -113,14 +109,23 @@ class Workbook:
         if "xl/workbook.bin" in self._parts:
             raise self._source.error("This is a binary workbook (.xlsb), which is not read. Save it as .xlsx.")
 
-    def _chunks(self, path: str) -> Iterator[bytes]:
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[tuple[Callable[[int], bytes], int]]:
+        """A function that reads the part, and its size."""
         if path not in self._parts:
             raise ValueError(f"it lacks {path}")
-        part = self._parts[path]
-        with self._archive.open(part) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
-                yield chunk
+        size = self._parts[path].file_size
+
+        def read(count: int) -> bytes:
+            progress.report(f"Reading {self._source.name}", file.tell(), size)
+            return file.read(count)
+
+        with self._archive.open(self._parts[path]) as file:
+            yield read, size
+
+    def _chunks(self, path: str) -> Iterator[bytes]:
+        with self._opened(path) as (read, _):
+            yield from chunks_of(read)
 
     def _relations(self, path: str) -> dict[str, tuple[str, str]]:
         """The kind and path of each part that this one refers to, by id."""
@@ -136,9 +141,11 @@ class Workbook:
         }
 
 
-def _cells_and_formulas(context: Context, raw: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    stored = placed(raw)
-    return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls()
+def _as_frames(context: Context, rows: StoredRows) -> tuple[pl.DataFrame, ...]:
+    """Cells, formulas, merges, hidden rows and hidden columns."""
+    stored = placed(pl.Series(rows.fields, dtype=pl.String))
+    hidden = (pl.DataFrame([each], {"": pl.UInt32}, orient="col") for each in (rows.hidden_rows, rows.hidden_columns))
+    return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls(), merged_areas(rows.merges), *hidden
 
 
 def _relation_id(sheet: dict[str, str]) -> str:

@@ -1,19 +1,21 @@
-"""Parses the XML parts of a workbook with ElementTree. Long parts are read a row or a string at a time."""
+"""Parses the XML parts of a workbook with ElementTree. Long parts are read a row or a string at a time.
 
-import re
+`slices` also runs this file as a program, so it imports only the standard library.
+"""
+
+import gc
+import marshal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
-import polars as pl
-
-from trainbudget_batch.load.cells import column_number
-
-_FIELDS = ("address", "style", "type", "formula", "value")
-_ADDRESS = r"^\$?([A-Za-z]{1,3})\$?(\d{1,7})$"
+CELL_FIELDS = ("address", "style", "type", "formula", "value")
 _MOST_COLUMNS = 16_384
-_CELLS_AT_ONCE = 50_000
+_CELLS_AT_ONCE = 100_000
+_CHUNK_BYTES = 16 * 1024
+"""Small enough for a chunk's elements to stay in the processor's cache."""
 
 
 class XmlPart:
@@ -39,11 +41,16 @@ class XmlPart:
         yield from self.tree.iterfind(path + "/*")
 
 
-@dataclass
-class SheetLayout:
-    hidden_rows: list[int] = field(default_factory=list)
-    hidden_columns: set[int] = field(default_factory=set)
-    merges: list[tuple[int, ...]] = field(default_factory=list)
+class StoredRows(NamedTuple):
+    fields: list[str | None]
+    """The CELL_FIELDS of all cells in one flat list, which is the fastest to fill and to hand to polars."""
+    hidden_rows: list[int]
+    hidden_columns: list[int]
+    merges: list[str]
+
+
+def chunks_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    return iter(lambda: read(_CHUNK_BYTES), b"")
 
 
 def read_tree(chunks: Iterable[bytes]) -> Element:
@@ -60,20 +67,19 @@ def read_styles(chunks: Iterable[bytes]) -> Element:
     return part.tree
 
 
-def read_strings(chunks: Iterable[bytes]) -> pl.Series:
-    items = XmlPart(chunks).take_children("*")
-    return pl.Series([_text(item) for item in items if item.tag.endswith("si")], dtype=pl.String)
+def read_strings(chunks: Iterable[bytes]) -> list[str]:
+    return [_text(item) for item in XmlPart(chunks).take_children("*") if item.tag.endswith("si")]
 
 
-def read_sheet(chunks: Iterable[bytes], take_cells: Callable[[pl.Series], None]) -> SheetLayout:
-    """The cells go to `take_cells` a batch at a time, in the form that `placed` takes."""
-    part, sheet, number, row_tag = XmlPart(chunks), SheetLayout(), 0, ""
-    # The fields of all cells in one flat list of texts, which is the fastest to fill and to hand to polars.
+def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
+    """A batch at a time. The last has the hidden columns and the merges."""
+    part, number, row_tag = XmlPart(chunks), 0, ""
     fields: list[str | None] = []
+    hidden_rows: list[int] = []
     for row in part.take_children("*/{*}sheetData"):
         number = int(row.get("r", number + 1))
         if is_true(row.get("hidden")):
-            sheet.hidden_rows.append(number)
+            hidden_rows.append(number)
         if row.tag != row_tag:
             row_tag = row.tag
             value_tag, formula_tag, text_tag = (row_tag.removesuffix("row") + name for name in ("v", "f", "is"))
@@ -93,18 +99,16 @@ def read_sheet(chunks: Iterable[bytes], take_cells: Callable[[pl.Series], None])
                     elif child.tag == formula_tag:
                         formula = child.text or ""
             fields += (cell.get("r", unplaced), cell.get("s"), cell.get("t"), formula, value)
-        if len(fields) >= _CELLS_AT_ONCE * len(_FIELDS):
-            take_cells(pl.Series(fields, dtype=pl.String))
-            fields.clear()
-    take_cells(pl.Series(fields, dtype=pl.String))
+        if len(fields) >= _CELLS_AT_ONCE * len(CELL_FIELDS):
+            yield StoredRows(fields, hidden_rows, [], [])
+            fields, hidden_rows = [], []
+    hidden_columns: set[int] = set()
     for columns in part.tree.iterfind("*/{*}cols/{*}col"):
         if is_true(columns.get("hidden")):
             first, last = int(columns.attrib["min"]), int(columns.attrib["max"])
-            sheet.hidden_columns.update(range(max(first, 1), min(last, _MOST_COLUMNS) + 1))
-    for merge in part.tree.iterfind("*/{*}mergeCells/{*}mergeCell"):
-        start, _, end = merge.attrib["ref"].partition(":")
-        sheet.merges.append((*_position(start), *_position(end or start)))
-    return sheet
+            hidden_columns.update(range(max(first, 1), min(last, _MOST_COLUMNS) + 1))
+    merges = [merge.attrib["ref"] for merge in part.tree.iterfind("*/{*}mergeCells/{*}mergeCell")]
+    yield StoredRows(fields, hidden_rows, sorted(hidden_columns), merges)
 
 
 def is_true(attribute: str | None) -> bool:
@@ -120,28 +124,7 @@ def _text(item: Element) -> str:
     return text
 
 
-def _position(address: str) -> tuple[int, int]:
-    found = re.match(_ADDRESS, address)
-    if not found:
-        raise ValueError(f"{address!r} is no cell address")
-    return int(found[2]), column_number(found[1])
-
-
-def placed(fields: pl.Series) -> pl.DataFrame:
-    """The cells that hold something: row, column, style, type, formula and value.
-
-    `formula` is null for a typed value, and `value` is null if none was saved.
-    """
-    address, letters, index = pl.col("address"), pl.col("letters"), pl.col("index").cast(pl.Int64)
-    cells = pl.DataFrame({name: fields.gather_every(len(_FIELDS), at) for at, name in enumerate(_FIELDS)})
-    cells = cells.with_row_index().with_columns(letters=address.str.strip_chars_end("0123456789"))
-    found = cells["letters"].unique().to_list()
-    numbers = {text: _position(text + "1")[1] for text in found if text}
-    column = letters.replace_strict(numbers, default=None, return_dtype=pl.Int64)
-    row = address.str.slice(letters.str.len_bytes()).cast(pl.UInt32)
-    if "" in found:
-        # A cell with no address follows the one before it.
-        column = index + (column - index).forward_fill().fill_null(1 - index.first()).over(row)
-    return cells.with_columns(
-        row=row, column=column.cast(pl.UInt32), style=pl.col("style").cast(pl.UInt32).fill_null(0)
-    ).filter(pl.col("formula").is_not_null() | (pl.col("value") != ""))
+if __name__ == "__main__":
+    gc.disable()
+    batches = [marshal.dumps(tuple(rows)) for rows in read_sheet(chunks_of(sys.stdin.buffer.read))]
+    sys.stdout.buffer.write(marshal.dumps(batches))

@@ -4,9 +4,7 @@ import io
 import math
 import re
 import zipfile
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
@@ -26,8 +24,8 @@ from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, ROWS_AT_ONCE, XmlColumn, clean, one_cell, row_makers
 from trainbudget_batch.output.workbook.styles import CellStyle
+from trainbudget_batch.parallel import results_in_order
 
-_CHUNKS_AHEAD = 2
 _DEFAULT_WIDTH = 9
 _MOST_FITTED_PAGES = 32_767
 _PROPERTIES = (
@@ -138,13 +136,9 @@ class Page:
         yield "".join(self._rows).encode()
         makers = [make for body in self._bodies if body[0].height for make in row_makers(*body)]
         # polars releases the GIL, so the next chunks are made while one is packed.
-        with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
-            begun = deque(map(pool.submit, makers[:_CHUNKS_AHEAD]))
-            for at in range(len(makers)):
-                progress.report(f"Writing the sheet {self.name}", at, len(makers))
-                chunk = begun.popleft().result()
-                begun.extend(map(pool.submit, makers[at + _CHUNKS_AHEAD :][:1]))
-                yield chunk
+        for at, chunk in enumerate(results_in_order(makers, threads=2)):
+            progress.report(f"Writing the sheet {self.name}", at, len(makers))
+            yield chunk
 
     @property
     def extent(self) -> str:
