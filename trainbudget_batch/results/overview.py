@@ -207,7 +207,11 @@ def _is_an_axis(speed: Input, results: Results) -> bool:
         return axis.size > 1
     others = [c for c in axis.listed.columns if c.startswith("typed.") and c != mfu]
     varies = pl.col(mfu).n_unique() > 1
-    return bool(axis.listed.select((varies.over(others) if others else varies).all()).item())
+    # Most long lists fail at their first row, which is far quicker to test than every group.
+    like_first = axis.listed.filter(True, *(pl.col(each).eq_missing(pl.col(each).first()) for each in others))
+    return all(
+        rows.select((varies.over(others) if others else varies).all()).item() for rows in (like_first, axis.listed)
+    )
 
 
 def _best(options: pl.DataFrame, keys: list[str], roles: list[Role], names: dict[Node, str]) -> dict[str, pl.DataFrame]:

@@ -143,7 +143,7 @@ class Workbook:
 
 def _as_frames(context: Context, rows: StoredRows) -> tuple[pl.DataFrame, ...]:
     """Cells, formulas, merges, hidden rows and hidden columns."""
-    stored = placed(pl.Series(rows.fields, dtype=pl.String))
+    stored = placed(rows.fields)
     hidden = (pl.DataFrame([each], {"": pl.UInt32}, orient="col") for each in (rows.hidden_rows, rows.hidden_columns))
     return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls(), merged_areas(rows.merges), *hidden
 

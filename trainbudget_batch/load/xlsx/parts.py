@@ -12,6 +12,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 CELL_FIELDS = ("address", "style", "type", "formula", "value")
+BETWEEN_FIELDS, ABSENT = "\0", "\1"
+"""XML can hold neither character."""
 _MOST_COLUMNS = 16_384
 _CELLS_AT_ONCE = 100_000
 _CHUNK_BYTES = 16 * 1024
@@ -42,8 +44,8 @@ class XmlPart:
 
 
 class StoredRows(NamedTuple):
-    fields: list[str | None]
-    """The CELL_FIELDS of all cells in one flat list, which is the fastest to fill and to hand to polars."""
+    fields: str
+    """The CELL_FIELDS of all cells in one text, which is the fastest form to hand to another process and to polars."""
     hidden_rows: list[int]
     hidden_columns: list[int]
     merges: list[str]
@@ -74,7 +76,7 @@ def read_strings(chunks: Iterable[bytes]) -> list[str]:
 def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
     """A batch at a time. The last has the hidden columns and the merges."""
     part, number, row_tag = XmlPart(chunks), 0, ""
-    fields: list[str | None] = []
+    fields: list[str] = []
     hidden_rows: list[int] = []
     for row in part.take_children("*/{*}sheetData"):
         number = int(row.get("r", number + 1))
@@ -82,25 +84,23 @@ def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
             hidden_rows.append(number)
         if row.tag != row_tag:
             row_tag = row.tag
-            value_tag, formula_tag, text_tag = (row_tag.removesuffix("row") + name for name in ("v", "f", "is"))
+            value_tag, formula_tag, inline_tag, text_tag = (row_tag[:-3] + name for name in ("v", "f", "is", "t"))
         # The digits alone stand for the address of a cell that has none.
         unplaced = str(number)
         # Looping over a slice is faster than over the element, and either is faster than `find`.
         for cell in row[:]:
-            formula = value = None
-            if len(cell) == 1 and (only := cell[0]).tag == value_tag:
-                value = only.text
-            else:
-                for child in cell[:]:
-                    if child.tag == text_tag:
-                        value = _text(child) or value
-                    elif child.tag == value_tag:
-                        value = child.text or value or ""
-                    elif child.tag == formula_tag:
-                        formula = child.text or ""
-            fields += (cell.get("r", unplaced), cell.get("s"), cell.get("t"), formula, value)
+            formula = value = ABSENT
+            for child in cell[:]:
+                if (tag := child.tag) == value_tag:
+                    value = child.text or ("" if value is ABSENT else value)
+                elif tag == formula_tag:
+                    formula = child.text or ""
+                elif tag == inline_tag:
+                    is_plain = len(child) == 1 and child[0].tag == text_tag
+                    value = (child[0].text if is_plain else _text(child)) or value
+            fields += (cell.get("r", unplaced), cell.get("s", ABSENT), cell.get("t", ABSENT), formula, value)
         if len(fields) >= _CELLS_AT_ONCE * len(CELL_FIELDS):
-            yield StoredRows(fields, hidden_rows, [], [])
+            yield StoredRows(BETWEEN_FIELDS.join(fields), hidden_rows, [], [])
             fields, hidden_rows = [], []
     hidden_columns: set[int] = set()
     for columns in part.tree.iterfind("*/{*}cols/{*}col"):
@@ -108,7 +108,7 @@ def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
             first, last = int(columns.attrib["min"]), int(columns.attrib["max"])
             hidden_columns.update(range(max(first, 1), min(last, _MOST_COLUMNS) + 1))
     merges = [merge.attrib["ref"] for merge in part.tree.iterfind("*/{*}mergeCells/{*}mergeCell")]
-    yield StoredRows(fields, hidden_rows, sorted(hidden_columns), merges)
+    yield StoredRows(BETWEEN_FIELDS.join(fields), hidden_rows, sorted(hidden_columns), merges)
 
 
 def is_true(attribute: str | None) -> bool:
@@ -126,5 +126,4 @@ def _text(item: Element) -> str:
 
 if __name__ == "__main__":
     gc.disable()
-    batches = [marshal.dumps(tuple(rows)) for rows in read_sheet(chunks_of(sys.stdin.buffer.read))]
-    sys.stdout.buffer.write(marshal.dumps(batches))
+    marshal.dump([tuple(rows) for rows in read_sheet(chunks_of(sys.stdin.buffer.read))], sys.stdout.buffer)

@@ -54,4 +54,4 @@ def _parsed(xml: bytes, convert: Callable[[StoredRows], _T]) -> list[_T]:
     except (OSError, subprocess.CalledProcessError):
         # If the XML is at fault, parsing it here raises the cause.
         return [convert(rows) for rows in read_sheet([xml])]
-    return [convert(StoredRows(*marshal.loads(batch))) for batch in marshal.loads(done.stdout)]
+    return [convert(StoredRows(*rows)) for rows in marshal.loads(done.stdout)]
