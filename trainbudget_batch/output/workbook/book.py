@@ -7,13 +7,14 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from html import escape
+from html import escape, unescape
 from itertools import zip_longest
 from typing import IO, Any, BinaryIO
 
 import openpyxl
 import polars as pl
 from openpyxl.cell import Cell as StyledCell
+from openpyxl.utils.cell import range_to_tuple
 from openpyxl.worksheet.pagebreak import Break
 from openpyxl.worksheet.properties import Outline, PageSetupProperties
 from openpyxl.writer.excel import ExcelWriter
@@ -28,6 +29,7 @@ from trainbudget_batch.parallel import results_in_order
 
 _DEFAULT_WIDTH = 9
 _MOST_FITTED_PAGES = 32_767
+_CHART_SOURCE = re.compile("<(?P<kind>num|str)Ref><f>(?P<range>[^<]+)</f>")
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
@@ -192,6 +194,8 @@ class Book:
                 content = parts.read(name)
                 if name == "docProps/core.xml":
                     content = _PROPERTIES.format(escape(clean(self._title)[:200])).encode()
+                if name.startswith("xl/charts/"):
+                    content = _CHART_SOURCE.sub(self._with_cached_values, content.decode()).encode()
                 with archive.open(name, "w") as part:
                     if name in pages and pages[name].row > ROWS_AT_ONCE:
                         _pack_with_isal(part)
@@ -199,6 +203,19 @@ class Book:
                         size += len(chunk)
                         _refuse_past_limit(size)
                         part.write(chunk)
+
+    def _with_cached_values(self, source: re.Match[str]) -> str:
+        """A preview or a protected view draws a chart from its own copy of the cells."""
+        name, (column, first, _, last) = range_to_tuple(unescape(source["range"]))
+        page, kind = self.page_named(name), source["kind"]
+        assert page and column and first and last
+        values = page.values(column, first, last)
+        points = "".join(
+            f'<pt idx="{at}"><v>{escape(clean(str(value))[:255])}</v></pt>'
+            for at, value in enumerate(values)
+            if isinstance(value, str) or (value is not None and math.isfinite(value))
+        )
+        return f'{source[0]}<{kind}Cache><ptCount val="{len(values)}"/>{points}</{kind}Cache>'
 
 
 def _pack_with_isal(part: IO[bytes]) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from openpyxl.chart import BarChart, Reference, ScatterChart, Series
-from openpyxl.chart.data_source import AxDataSource, NumData, NumVal, StrData, StrRef, StrVal
+from openpyxl.chart.data_source import AxDataSource, StrRef
 from openpyxl.chart.label import DataLabelList
 from openpyxl.chart.legend import Legend
 from openpyxl.chart.shapes import GraphicalProperties
@@ -11,7 +11,6 @@ from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
 from openpyxl.drawing.line import LineProperties
 from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RegularTextRun
-from openpyxl.utils.cell import range_to_tuple
 
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
@@ -110,22 +109,6 @@ def _title(text: str, size: int) -> Title:
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
 
 
-def _cache_values(book: Book, series: Any) -> None:
-    """A preview or a protected view draws a chart from its own copy of the cells."""
-    for source in filter(None, (series.cat, series.val, series.xVal, series.yVal)):
-        reference = source.numRef or source.strRef
-        name, (column, first, _, last) = range_to_tuple(reference.f)
-        page = book.page_named(name)
-        assert page and column and first and last
-        values = page.values(column, first, last)
-        points = [(at, value) for at, value in enumerate(values) if value is not None]
-        if source.numRef:
-            reference.numCache = NumData(ptCount=len(values), pt=[NumVal(at, v=value) for at, value in points])
-        else:
-            texts = [StrVal(at, clean(str(value))[:255]) for at, value in points]
-            reference.strCache = StrData(ptCount=len(values), pt=texts)
-
-
 def _place(page: Page, chart: Any, title: str, x_title: str, y_title: str, rows: int) -> None:
     chart.title = _title(title, 12)
     chart.x_axis.title = _title(x_title, 10) if x_title else None
@@ -135,8 +118,6 @@ def _place(page: Page, chart: Any, title: str, x_title: str, y_title: str, rows:
     chart.y_axis.number_format = _AXIS_FORMAT
     chart.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="DBE0E8"))
     chart.roundedCorners = chart.visible_cells_only = False
-    for series in chart.series:
-        _cache_values(page.book, series)
     chart.width, chart.height = 21, rows * _ROW_CM * 0.94
     page.sheet.add_chart(chart, f"A{page.row + 2}")
     page.skip(rows + 1)
