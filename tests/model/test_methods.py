@@ -130,6 +130,13 @@ def test_rl_of_many_experts_may_run_under_one_percent():
     assert typed["gpu_hours"] == pytest.approx(10 * 37e9 * 10e9 / (0.005 * 989e12 * 3600))
 
 
+def test_a_row_set_to_another_method_does_not_keep_an_mfu_under_one_percent():
+    scenarios = [RL | {"name": "a", "mfu": "0.5%"}, RL | {"name": "b", "mfu": "0.5%"}]
+    batch = tb.run(scenarios, set={"a.method": "sft"})
+    assert batch.scenarios["name"].to_list() == ["b"]
+    assert "0.5 % is only possible for rl" in batch.problems.filter(severity="error")["message"].item()
+
+
 def test_history_pulls_only_a_like_method(plan):
     scenarios = [RL, RL | {"method": "pretrain", "mfu_percent": "auto"}]
     before = tb.run(plan(scenarios=scenarios)).scenarios

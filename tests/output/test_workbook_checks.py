@@ -25,6 +25,10 @@ POOLED = {
 }
 AUTO = {"name": "a", "parameters_b": 7, "tokens_b": 140, "gpu": "H100", "gpu_count": "auto", "mfu_percent": 40}
 AUTO |= {"deadline_days": 2, "provider": "Ours"}
+QUOTES = [
+    {"provider": "Ours", "gpu": "H100", "price_per_gpu_hour": 2},
+    {"provider": "Theirs", "gpu": "H100", "price_per_node_hour": 24, "gpus_per_node": 8},
+]
 FILES = {
     "pooled": POOLED,
     "outage": POOLED | {"outages": [{"pool": "p", "from": 2, "days": 1}, {"pool": "p", "from": 5, "days": 1}]},
@@ -40,6 +44,12 @@ FILES = {
         "pools": [{"name": "p", "gpu": "H100", "gpu_count": 512, "days": 10}],
         "prices": [{"provider": "Ours", "gpu": "H100", "price_per_gpu_hour": 2}],
         "scenarios": [AUTO],
+    },
+    "quoted": {"kind": "plan", "prices": QUOTES, "scenarios": [_work("a", 100, provider="Ours")]},
+    "quoted-twice": {
+        "kind": "plan",
+        "prices": [QUOTES[1] | {"price_per_gpu_hour": 3}],
+        "scenarios": [_work("a", 100, provider="Theirs")],
     },
     "cased": {
         "compare_by": "offer",
@@ -66,6 +76,8 @@ FILES = {
     },
 }
 TOTAL = "Total cost (USD)"
+ADD = object()
+"""In place of a header: the edit's row is a list of values, and is added."""
 # Each is a file, an edit as (sheet, header, row, value), and the Summary's figures after it.
 FOLLOWED = {
     **{name: (name, None, {TOTAL: 4800}) for name in ("pooled", "usage", "past")},
@@ -74,6 +86,10 @@ FOLLOWED = {
     "auto": ("auto", None, {TOTAL: 8257.499157}),
     "cased": ("cased", None, {"a": 6, "A": 6}),
     "offers": ("offers", None, {"a": 4800, "b": 7200 + 2400}),
+    "quoted-twice": ("quoted-twice", None, {TOTAL: 300}),
+    "quote": ("quoted", ("Prices", "Price per GPU-hour", 2, 4), {TOTAL: 400}),
+    "spot-quote": ("quoted", ("Prices", ADD, ["Ours", "H100", "spot", 1], None), {TOTAL: 200}),
+    "title": ("pooled", ("Settings", "Value", 2, "Next year"), {TOTAL: 4800}),
     "pool-price": ("outage", ("Pools", "Price per GPU-hour", 2, 3), {TOTAL: 7200 + 480 * 5}),
     "pool-size": ("pooled", ("Pools", "GPU count", 2, 20), {TOTAL: 9600}),
     "remark": ("outage", ("Outages", "Note", 2, "Cooling"), {TOTAL: 4800 + 480 * 5}),
@@ -98,6 +114,12 @@ WITHHELD = {
     "all-spare": ("pooled", ("Pools", "Spare GPUs", 2, 10), "row of Pools invalid"),
     "no-node-size": ("unpriced", ("Pools", "GPUs per node", 2, None), "row of Pools invalid"),
     "listed-price": ("auto", ("Prices", "Price per GPU-hour", 2, -2), "in Prices is not a plain number"),
+    "second-price": ("quoted", ("Prices", "Price per node-hour", 2, 80), "has two prices"),
+    "one-of-two-prices": ("quoted-twice", ("Prices", "Price per node-hour", 2, 80), "edit to Prices"),
+    "repeated-quote": ("quoted", ("Prices", ADD, ["ours", "H100", None, 1], None), "repeats one above"),
+    "repeated-gpu": ("quoted", ("Accelerators", ADD, ["H100", 500], None), "repeats one above"),
+    "start-date": ("pooled", ("Settings", "Value", 5, "2027-03-01"), "edit to Settings"),
+    "added-setting": ("quoted", ("Settings", ADD, ["max_walltime_hours", 24], None), "edit to Settings"),
     "new-price": ("priced", ("Scenarios", "Price per GPU-hour", 2, 2.5), "none of the options"),
     "emptied": ("cased", ("Scenarios", "offer", 4, "a"), "lost all of its rows"),
     "others-pool": ("offers", ("Scenarios", "Pool", 2, "q"), "which pools an option pays for"),
@@ -113,7 +135,9 @@ OUTDATED = {
 
 def _edit(book, name, header, row, value):
     sheet = book[name]
-    if header is None:
+    if header is ADD:
+        sheet.append(row)
+    elif header is None:
         sheet.delete_rows(row)
     elif header:
         sheet.cell(row, next(cell.column for cell in sheet[1] if cell.value.startswith(header))).value = value

@@ -13,7 +13,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Number, Result
 from trainbudget_batch.model.intervals import INTERVALS
 from trainbudget_batch.model.registry import FIELDS, SUMMED
-from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
+from trainbudget_batch.model.spelling import suits_currency
 from trainbudget_batch.validate.numbers import DecimalMark, read_numbers
 
 RuleName = Literal["max", "max_total", "max_increase", "max_total_increase", "require"]
@@ -46,7 +46,7 @@ class Limit:
     def refuse_unless_it_suits(self, kind: str, currency: str) -> None:
         if self.is_on_total and kind != "plan":
             raise InputError(f"{self.where}: Only a plan has totals. Write kind: plan in the file, or use --kind plan.")
-        if self.currency not in (None, currency) and not (self.currency == DOLLAR and currency in DOLLAR_CURRENCIES):
+        if not suits_currency(self.currency, currency):
             raise InputError(
                 f"{self.where}: The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
             )

@@ -6,7 +6,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
 from trainbudget_batch.model.forecast import FORECAST_IN_RANGE, LOWEST_MFU
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, PEAK_TFLOPS
-from trainbudget_batch.model.methods import METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
+from trainbudget_batch.model.methods import METHOD, METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Assumption, error, no_effect, note, warning
 from trainbudget_batch.model.scaling import ASSUMED_SCALING_PERCENT, MEASURED_GPU_COUNT, SCALING_PERCENT, SPEED_SHARE
@@ -121,6 +121,14 @@ RULES = (
         IS_AUTO & ~MFU_PERCENT.says_keyword,
         "The row gives no speed, so it is forecast, as for auto: rl and generate take none from the defaults. "
         "A tokens_per_second_per_gpu measured on your own setup is safer.",
+    ),
+    # Reading the cell refuses such a value too, but --set may change the method after that.
+    error(
+        MFU_PERCENT,
+        given(METHOD.typed) & (MFU_PERCENT.typed < LOWEST_MFU),
+        "An MFU of {} % is only possible for rl or generate, not {}. Give this method's own mfu_percent.",
+        MFU_PERCENT.typed,
+        METHOD,
     ),
     no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~_IS_MEASURED, "a typed MFU or speed"),
     no_effect(SCALING_PERCENT, HAS_MODEL & missing(MEASURED_GPU_COUNT.typed), MEASURED_GPU_COUNT.name),

@@ -73,6 +73,11 @@ def spell(text: str) -> tuple[tuple[str, ...], str | None]:
     return tuple(words), currency
 
 
+def suits_currency(named: str | None, currency: str) -> bool:
+    """Whether an amount that names this currency, or none, is in the file's."""
+    return named in (None, currency) or (named == DOLLAR and currency in DOLLAR_CURRENCIES)
+
+
 def key(text: str) -> str:
     return "".join(spell(text)[0])
 

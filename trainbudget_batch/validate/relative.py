@@ -22,7 +22,7 @@ from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.price_changes import OF_SCENARIO
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.scaling import SPEED_SHARE
-from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
+from trainbudget_batch.model.spelling import suits_currency
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
@@ -53,9 +53,7 @@ def with_changes(
 ) -> list[Part]:
     """`before` holds the parts as the file gives them. Every change starts from those values."""
     for change in changes:
-        if change.currency not in (None, currency) and not (
-            change.currency == DOLLAR and currency in DOLLAR_CURRENCIES
-        ):
+        if not suits_currency(change.currency, currency):
             raise InputError(f"{change.text}: The file is in {currency}. Give the amount in {currency}.")
     changes = [each for change in changes for each in _in_each_unit(change, changes, before.program)]
     hosts = [0 if only else _host(change, parts, before) for change in changes]

@@ -14,7 +14,7 @@ from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate import messages
 from trainbudget_batch.validate.binding import Bound
-from trainbudget_batch.validate.moments import date_of, moment_of
+from trainbudget_batch.validate.moments import moment_of, parsed_date
 from trainbudget_batch.validate.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
 from trainbudget_batch.validate.spellings import choice_speller, speller
 
@@ -61,7 +61,7 @@ class CellReader:
         if isinstance(field, Number):
             return self._numbers(bound, field)
         if isinstance(field, Date):
-            value = (date_of(_TEXT) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+            value = (parsed_date(_TEXT) - DAY_ZERO).dt.total_days().cast(pl.Float64)
         elif isinstance(field, Moment):
             value = moment_of(_TEXT)
         elif isinstance(field, Choice):

@@ -92,7 +92,7 @@ def _context(
     listed = pl.Series(list(dict.fromkeys([*first, *picked])), dtype=pl.UInt32)
     opened = list(details(results, pl.Series(list(dict.fromkeys([*picked, *first[:most_details]])), dtype=pl.UInt32)))
     page = WhatIf(results, listed, most_rows)
-    fields = _table_fields(results)
+    fields = _scenario_columns(results)
     labels = list(results.typed.labels)[:_LABELS]
     drawn = list(dict.fromkeys([*batch_charts.CHARTED, *loss_charts.CHARTED, *PICKED]))
     rows = results.rows(listed, [*fields, *drawn], [results.typed.labels[header] for header in labels]).to_dicts()
@@ -199,7 +199,7 @@ def _alternatives_charts(
     return [*charts, leverage, batch_charts.heat_map(results)]
 
 
-def _table_fields(results: Results) -> list[Field]:
+def _scenario_columns(results: Results) -> list[Field]:
     program = results.program
     unused = {
         workload.RUNS: not program.can_hold(workload.RUNS > 1),

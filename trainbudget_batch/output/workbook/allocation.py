@@ -46,7 +46,7 @@ def write_allocation_workbook(story: AllocationStory, overview: Overview, file: 
     problems_page(book, story.problems, limits.DOCUMENT_SCENARIOS)
     scenarios = ScenarioSheet(book, results, overview, lookups)
     history_page(book, results, lookups.checks)
-    settings_page(book, results)
+    settings_page(book, results, lookups.checks)
     lookups.add_pages(book, scenarios.total_by, is_searched=bool(scenarios.choices.variables))
     book.write(file)
 

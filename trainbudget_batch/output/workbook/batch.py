@@ -45,7 +45,7 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
             page.fit_rows_to_paper(110)
     problems_page(book, results.problems, limits.DOCUMENT_SCENARIOS)
     history_page(book, results, lookups.checks)
-    settings_page(book, results)
+    settings_page(book, results, lookups.checks)
     SummarySheet(book, scenarios, overview, violations)
     lookups.add_pages(book, scenarios.total_by, is_searched=bool(scenarios.choices.variables))
     return book

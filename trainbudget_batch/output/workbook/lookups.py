@@ -10,10 +10,12 @@ from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.load.headers import VERSION_1
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX
+from trainbudget_batch.model.costs import PRICING
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.pool_rules import POOL_CHECK
-from trainbudget_batch.model.tables import LADDER, OUTAGES, POOLS, QUOTAS, TABLES, USAGE
+from trainbudget_batch.model.quotes import UNITS
+from trainbudget_batch.model.tables import LADDER, OUTAGES, POOLS, PRICES, QUOTAS, TABLES, USAGE
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
@@ -119,6 +121,10 @@ class _Table:
             self.columns.append(replace(column, header=header, header_style=styles.WORKING_HEADER, formula=OWN_VALUE))
         return column_letters([each.source for each in self.columns].index(source) + 1)
 
+    def cells(self, source: str, first_row: int, last_row: int) -> str:
+        letters = self.letters(source)
+        return f"{on_sheet(self.sheet)}${letters}${first_row}:${letters}${last_row}"
+
     def cell(self, variable: Variable) -> str:
         cell = self.letters(variable.name) + ROW
         return as_shown(variable, cell) if isinstance(variable, Input) else cell
@@ -135,8 +141,7 @@ class Lookups:
         if name not in self._tables:
             self._tables[name] = _Table(self._results, name, is_looked_up=True)
         table = self._tables[name]
-        letters, last = table.letters(column), table.frame.height + 1 + (_SPARE_ROWS if table.spec else 0)
-        return f"{on_sheet(table.sheet)}${letters}$2:${letters}${last}"
+        return table.cells(column, 2, table.frame.height + 1 + (_SPARE_ROWS if table.spec else 0))
 
     def names_for(self, field: Input) -> str | None:
         """The range for a drop-down."""
@@ -172,14 +177,36 @@ class Lookups:
         for field in (each for each in fields if isinstance(each, Number) and each.name not in unfollowed):
             bad = _has_bad_number(field, self.range_of(table.name, field.name))
             self.checks.flag(bad, f"{field.label} in {table.sheet} is not a plain number within its range")
+        if table.spec.key and table.frame.height and table.spec is not POOLS:
+            self.checks.flag(self._has_repeated_key(table), f"A row added to {table.sheet} repeats one above it")
+        prices = [self.range_of(table.name, field.name) for field in fields if field.name in UNITS]
+        if table.spec is PRICES and len(prices) > 1 and not unfollowed:
+            given = "+".join(f'({cells}<>"")' for cells in prices)
+            self.checks.flag(f"SUMPRODUCT(1*({given}>1))>0", f"A row of {table.sheet} has two prices")
         if table.spec is POOLS:
             self.checks.hold_headers(table.sheet, len(table.columns))
         if POOL_CHECK in table.steps:
             invalid = f'COUNTIF({self.range_of(table.name, POOL_CHECK.name)},"INVALID")>0'
             self.checks.flag(invalid, f"An edit has made a row of {table.sheet} invalid")
 
+    def _has_repeated_key(self, table: _Table) -> str:
+        """A lookup would keep to the first row, where a run refuses the table."""
+        assert table.spec
+        last, pairs = table.frame.height + 1, []
+        for name in table.spec.key:
+            added = table.cells(name, last + 1, last + _SPARE_ROWS)
+            blank_means = f'REPT("on_demand",{added}="")' if name == PRICING.name else '""'
+            pairs += [table.cells(name, 2, last), f"{added}&{blank_means}"]
+        is_added = f'({table.cells(table.spec.key[0], last + 1, last + _SPARE_ROWS)}<>"")'
+        return f"SUMPRODUCT({is_added}*COUNTIFS({','.join(pairs)}))>0"
+
     def _unfollowed(self, table: _Table, fields: list[Input]) -> list[str]:
         """The columns whose edits move a run's figures, and not the workbook's."""
+        if table.spec is PRICES:
+            prices = [field.name for field in fields if field.name in UNITS]
+            return (
+                prices if (table.frame.select(prices).select(pl.all().is_not_null()).sum_horizontal() > 1).any() else []
+            )
         if table.spec is not POOLS:
             return [field.name for field in fields if table.spec in _READ_BY_A_RUN]
         fixed = _FIXED_IN_A_POOL + (_UNDER_OUTAGES if self._results.file.own_tables[OUTAGES.name].height else ())

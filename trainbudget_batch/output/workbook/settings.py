@@ -5,13 +5,17 @@ from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.tables import KIND, SETTINGS
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
+from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.records import inputs_with_blanks
 
+_IN_FORMULAS = ("start_date", "compare_by")
+"""The figures rest on these as they were written."""
 
-def settings_page(book: Book, results: Results) -> None:
+
+def settings_page(book: Book, results: Results, checks: Checks) -> None:
     assumed = [each.field.name for each in results.typed.assumptions if each.field in (GPU, MFU_PERCENT)]
     assumed = list(dict.fromkeys([*assumed, *inputs_with_blanks(results)]))
     cautions = list(results.file.cautions)
@@ -38,3 +42,10 @@ def settings_page(book: Book, results: Results) -> None:
         if value:
             page.add(Cell(name, styles.TEXT), Cell(value, editable), Cell(meaning, styles.TEXT.but(colour=styles.GREY)))
     validate(page.sheet, KIND, "B", 3, 3)
+    edits = [
+        f'VLOOKUP("{name}",Settings!$A:$B,2,FALSE)&""<>{checks.working(f"{name}, as written", value)}'
+        for name, value, _ in rows
+        if name in _IN_FORMULAS
+    ]
+    is_added = f"COUNTA(Settings!$A:$A)>{page.row}"
+    checks.flag(f"OR({','.join([is_added, *edits])})", "The formulas cannot follow an edit to Settings")
