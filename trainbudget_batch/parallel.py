@@ -9,12 +9,15 @@ _T = TypeVar("_T")
 
 
 def results_in_order(tasks: Iterable[Callable[[], _T]], threads: int) -> Iterator[_T]:
-    """Unlike `Executor.map`, it begins a task only as a result is taken, so that memory stays flat."""
-    with ThreadPoolExecutor(threads) as pool:
-        begun: deque[Future[_T]] = deque()
+    """Unlike `Executor.map`, it runs only a task a thread ahead of the caller, so that memory stays flat."""
+    pool = ThreadPoolExecutor(threads)
+    begun: deque[Future[_T]] = deque()
+    try:
         for task in tasks:
             begun.append(pool.submit(task))
             if len(begun) > threads:
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,7 +1,9 @@
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -119,7 +121,7 @@ def test_old_and_encrypted_workbooks_are_refused_by_name(name, words):
 def processes(monkeypatch):
     """Makes any sheet a long one, and lists the processes that parsed a slice of it."""
     finished, run = [], subprocess.run
-    monkeypatch.setattr(slices, "_LONGEST_WHOLE_BYTES", 0)
+    monkeypatch.setattr(slices, "_SLICE_ABOVE_BYTES", 0)
     monkeypatch.setattr(slices, "_LONGEST_SLICE_BYTES", 900)
     monkeypatch.setattr(slices.pl, "thread_pool_size", lambda: 2)
     monkeypatch.setattr(
@@ -156,10 +158,19 @@ def test_slices_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_number
     ("fault", "cause"), [(("<v>140</v>", "<v>140</f>"), "mismatched tag"), (("</worksheet>", ""), "no element found")]
 )
 def test_damage_in_one_slice_refuses_the_workbook(fault, cause, processes):
-    assert cause in refusal(tb.run, write_zip(package(sheet_xml(LONG).replace(*fault))))
+    xml = sheet_xml(LONG).replace(*fault)
+    with pytest.raises(ElementTree.ParseError, match=cause) as in_one_piece:
+        ElementTree.fromstring(xml)
+    assert str(in_one_piece.value) in refusal(tb.run, write_zip(package(xml)))
 
 
-@pytest.mark.parametrize("program", ["", "/missing/python", "/opt/web-server"])
+@pytest.mark.parametrize(("before", "body"), [("", f"<!--{LONG}-->{LONG}"), ("<!-- <sheetData> -->", LONG)])
+def test_a_comment_is_not_cut(before, body, processes):
+    assert _sheet(body, before).cells.select("row", "column", "text").rows() == LONG_CELLS
+
+
+@pytest.mark.parametrize("program", ["", "/missing/python", "/opt/web-server", "./pythonservice"])
 def test_a_long_sheet_is_read_where_python_cannot_be_started(program, processes, monkeypatch):
+    Path("pythonservice").symlink_to(shutil.which("true"))
     monkeypatch.setattr(sys, "executable", program)
     assert _sheet(LONG).cells.select("row", "column", "text").rows() == LONG_CELLS

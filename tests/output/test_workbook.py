@@ -161,8 +161,8 @@ def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
     formulas = {cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}
     assert max(map(len, formulas)) <= 2_000
     assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
-    shared_by_all = """ABS AND CEILING CELL COUNT COUNTA COUNTIF EXACT EXP IF IFERROR INDEX INT ISLOGICAL ISNUMBER LCM
-        LEFT LN MATCH MAX MIN N NOT OR POWER ROUND ROW SQRT SUM SUMPRODUCT"""
+    shared_by_all = """ABS AND CEILING CELL COUNT COUNTA COUNTIF COUNTIFS EXACT EXP IF IFERROR INDEX INT ISLOGICAL
+        ISNUMBER LCM LEFT LN MATCH MAX MIN N NOT OR POWER REPT ROUND ROW SQRT SUM SUMPRODUCT"""
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
 
 

@@ -5,9 +5,10 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
+from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import polars as pl
@@ -17,7 +18,7 @@ from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.sheet import FORMULAS, Sheet, fill_merged
 from trainbudget_batch.load.xlsx.addresses import merged_areas, placed
 from trainbudget_batch.load.xlsx.number_formats import read_formats
-from trainbudget_batch.load.xlsx.parts import StoredRows, chunks_of, is_true, read_strings, read_styles, read_tree
+from trainbudget_batch.load.xlsx.parts import Read, StoredRows, chunks_of, is_true, read_strings, read_styles, read_tree
 from trainbudget_batch.load.xlsx.slices import read_rows
 from trainbudget_batch.load.xlsx.values import Context, as_seen
 
@@ -72,17 +73,20 @@ class Workbook:
         return self._sheets[name]
 
     def _parse_sheet(self, name: str) -> Sheet:
-        with _explaining_damage(self._source), self._opened(self._paths[name]) as (read, size):
-            batches = read_rows(read, size, partial(_as_frames, self._context))
-            cells, formulas, merges, hidden_rows, hidden_columns = map(pl.concat, zip(*batches, strict=True))
+        with _explaining_damage(self._source):
+            path, convert = self._paths[name], partial(_Rows.of, self._context)
+            batches = read_rows(partial(self._opened, path), self._part(path).file_size, convert)
+            cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
+            merges = merged_areas([merge for each in batches for merge in each.stored.merges])
+            hidden_rows = pl.Series([row for each in batches for row in each.stored.hidden_rows], dtype=pl.UInt32)
+            hidden_columns = pl.Series(batches[-1].stored.hidden_columns, dtype=pl.UInt32)
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
         if not merges.is_empty():
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
-        hidden = hidden_rows.to_series(), hidden_columns.to_series().unique()
-        return Sheet(prefix, cells, *hidden, formulas, has_merges=not merges.is_empty())
+        return Sheet(prefix, cells, hidden_rows, hidden_columns, formulas, has_merges=not merges.is_empty())
 
     @cached_property
     def _context(self) -> Context:
@@ -109,22 +113,22 @@ class Workbook:
         if "xl/workbook.bin" in self._parts:
             raise self._source.error("This is a binary workbook (.xlsb), which is not read. Save it as .xlsx.")
 
-    @contextmanager
-    def _opened(self, path: str) -> Iterator[tuple[Callable[[int], bytes], int]]:
-        """A function that reads the part, and its size."""
+    def _part(self, path: str) -> zipfile.ZipInfo:
         if path not in self._parts:
             raise ValueError(f"it lacks {path}")
-        size = self._parts[path].file_size
+        return self._parts[path]
 
+    @contextmanager
+    def _opened(self, path: str) -> Iterator[Read]:
         def read(count: int) -> bytes:
-            progress.report(f"Reading {self._source.name}", file.tell(), size)
+            progress.report(f"Reading {self._source.name}", file.tell(), self._part(path).file_size)
             return file.read(count)
 
-        with self._archive.open(self._parts[path]) as file:
-            yield read, size
+        with self._archive.open(self._part(path)) as file:
+            yield read
 
     def _chunks(self, path: str) -> Iterator[bytes]:
-        with self._opened(path) as (read, _):
+        with self._opened(path) as read:
             yield from chunks_of(read)
 
     def _relations(self, path: str) -> dict[str, tuple[str, str]]:
@@ -141,11 +145,16 @@ class Workbook:
         }
 
 
-def _as_frames(context: Context, rows: StoredRows) -> tuple[pl.DataFrame, ...]:
-    """Cells, formulas, merges, hidden rows and hidden columns."""
-    stored = placed(rows.fields)
-    hidden = (pl.DataFrame([each], {"": pl.UInt32}, orient="col") for each in (rows.hidden_rows, rows.hidden_columns))
-    return as_seen(stored, context), stored.select(*FORMULAS).drop_nulls(), merged_areas(rows.merges), *hidden
+class _Rows(NamedTuple):
+    cells: pl.DataFrame
+    formulas: pl.DataFrame
+    stored: StoredRows
+    """Without its fields."""
+
+    @classmethod
+    def of(cls, context: Context, stored: StoredRows) -> "_Rows":
+        cells = placed(stored.fields)
+        return cls(as_seen(cells, context), cells.select(*FORMULAS).drop_nulls(), stored._replace(fields=""))
 
 
 def _relation_id(sheet: dict[str, str]) -> str:

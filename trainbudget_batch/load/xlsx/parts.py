@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
+Read = Callable[[int], bytes]
 CELL_FIELDS = ("address", "style", "type", "formula", "value")
 BETWEEN_FIELDS, ABSENT = "\0", "\1"
 """XML can hold neither character."""
@@ -51,7 +52,7 @@ class StoredRows(NamedTuple):
     merges: list[str]
 
 
-def chunks_of(read: Callable[[int], bytes]) -> Iterator[bytes]:
+def chunks_of(read: Read) -> Iterator[bytes]:
     return iter(lambda: read(_CHUNK_BYTES), b"")
 
 
@@ -92,7 +93,7 @@ def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
             formula = value = ABSENT
             for child in cell[:]:
                 if (tag := child.tag) == value_tag:
-                    value = child.text or ("" if value is ABSENT else value)
+                    value = child.text or ("" if value == ABSENT else value)
                 elif tag == formula_tag:
                     formula = child.text or ""
                 elif tag == inline_tag:

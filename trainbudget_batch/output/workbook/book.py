@@ -23,7 +23,14 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, ROWS_AT_ONCE, XmlColumn, clean, one_cell, row_makers
+from trainbudget_batch.output.workbook.cell_xml import (
+    LINE_HEIGHT,
+    ROWS_AT_ONCE,
+    XmlColumn,
+    chunk_writers,
+    clean,
+    one_cell,
+)
 from trainbudget_batch.output.workbook.styles import CellStyle
 from trainbudget_batch.parallel import results_in_order
 
@@ -136,10 +143,10 @@ class Page:
 
     def chunks(self) -> Iterator[bytes]:
         yield "".join(self._rows).encode()
-        makers = [make for body in self._bodies if body[0].height for make in row_makers(*body)]
+        writers = [write for body in self._bodies if body[0].height for write in chunk_writers(*body)]
         # polars releases the GIL, so the next chunks are made while one is packed.
-        for at, chunk in enumerate(results_in_order(makers, threads=2)):
-            progress.report(f"Writing the sheet {self.name}", at, len(makers))
+        for at, chunk in enumerate(results_in_order(writers, threads=2)):
+            progress.report(f"Writing the sheet {self.name}", at, len(writers))
             yield chunk
 
     @property

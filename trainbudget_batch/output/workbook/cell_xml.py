@@ -60,7 +60,7 @@ def _escaped(text: pl.Expr) -> pl.Expr:
     return text.str.head(cut).str.replace_all(_LOOKS_ESCAPED, "_x005F_$1").str.replace_many(_ESCAPES)
 
 
-def row_makers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) -> Iterator[Callable[[], bytes]]:
+def chunk_writers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int) -> Iterator[Callable[[], bytes]]:
     """A function for each chunk of the rows, in order. They may run at the same time."""
     shared = (first_row, first_row + frame.height - 1) if frame.height > _ROWS_TO_SHARE else None
     texts = {f"xml.{at}": _text_of(column) for at, column in enumerate(columns)}
@@ -78,7 +78,7 @@ def row_makers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int
             pieces += _rest_of_cell(column, at, _formula(column, at, row, shared), has_blanks[at])
         return pl.concat_str(_joined([*pieces, "</row>"])).cast(pl.Binary)
 
-    def made(rows: pl.DataFrame, xml: pl.Expr) -> bytes:
+    def chunk_xml(rows: pl.DataFrame, xml: pl.Expr) -> bytes:
         written = rows.lazy().with_columns(_ROW_NUMBER.cast(pl.String), **texts).select(xml)
         return b"".join(
             written.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none()).to_series().to_list()
@@ -86,9 +86,9 @@ def row_makers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: int
 
     frame = frame.with_row_index("xml.row", first_row)
     # The first row comes alone, since it states the formulas that the others share.
-    yield partial(made, frame[:1], whole_row(first_row))
+    yield partial(chunk_xml, frame[:1], whole_row(first_row))
     later = whole_row(first_row + 1)
-    yield from (partial(made, rows, later) for rows in frame[1:].iter_slices(ROWS_AT_ONCE))
+    yield from (partial(chunk_xml, rows, later) for rows in frame[1:].iter_slices(ROWS_AT_ONCE))
 
 
 def _written_value(column: XmlColumn) -> pl.Expr:

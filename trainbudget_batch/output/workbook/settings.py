@@ -43,7 +43,7 @@ def settings_page(book: Book, results: Results, checks: Checks) -> None:
             page.add(Cell(name, styles.TEXT), Cell(value, editable), Cell(meaning, styles.TEXT.but(colour=styles.GREY)))
     validate(page.sheet, KIND, "B", 3, 3)
     edits = [
-        f'VLOOKUP("{name}",Settings!$A:$B,2,FALSE)&""<>{checks.working(f"{name}, as written", value)}'
+        f'INDEX(Settings!$B:$B,MATCH("{name}",Settings!$A:$A,0))&""<>{checks.working(f"{name}, as written", value)}'
         for name, value, _ in rows
         if name in _IN_FORMULAS
     ]
