@@ -13,7 +13,8 @@ _NOISE = 1e-9
 def overruns(
     schedule: Schedule, requests: Mapping[str, Request], pools: Sequence[Pool], now: float
 ) -> tuple[list[Finding], list[Finding]]:
-    """The limits that started runs are going to break; and starts that the order of the runs puts in doubt."""
+    """The limits that started runs are going to break; and starts that the order or the pool puts in doubt."""
+    first_days = {pool.name: pool.first_day for pool in pools}
     last_days = {pool.name: pool.last_day for pool in pools}
     ends: dict[str, float] = {}
     for run in schedule.placements:
@@ -22,7 +23,12 @@ def overruns(
     doubtful: dict[str, Finding] = {}
     for run in schedule.placements:
         request = requests[run.name]
-        if run.end_day <= now or all(each.run != run.run for each in request.started):
+        if all(each.run != run.run for each in request.started):
+            continue
+        if run.start_day < first_days[run.pool] - _NOISE:
+            values = {"pool": run.pool, "day": run.start_day, "arrival": first_days[run.pool]}
+            doubtful[run.name] = Finding("started_before_pool", name=run.name, **values)
+        if run.end_day <= now:
             continue
         if request.deadline_days is not None and run.end_day > request.deadline_days + _NOISE:
             broken[run.name] = Finding("ends_late", name=run.name, end=run.end_day, limit=request.deadline_days)

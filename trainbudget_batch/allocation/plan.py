@@ -16,6 +16,7 @@ from trainbudget_batch.allocation.calendar import earliest_starts, open_pools
 from trainbudget_batch.allocation.capacity import read_pools, required_day
 from trainbudget_batch.allocation.dates import dates_of
 from trainbudget_batch.allocation.demand import accelerator_demand, team_demand, with_one_spelling
+from trainbudget_batch.allocation.done import done_runs
 from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.allocation.moves import Move, find_moves
 from trainbudget_batch.allocation.overruns import late_alone, overruns
@@ -30,13 +31,13 @@ from trainbudget_batch.allocation.started import Progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model import deadlines
 from trainbudget_batch.model.display import DAY_ZERO
-from trainbudget_batch.model.moments import day_of
 from trainbudget_batch.results.batch import Results
 
 _SCHEDULE = {
     "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
     "start_day": pl.Float64, "end_day": pl.Float64,
 }  # fmt: skip
+_LEFT_OUT = {"name": pl.String, "days_of_work": pl.Float64}
 _OUTAGES = {"pool": pl.String, "start_day": pl.Float64, "end_day": pl.Float64, "gpu_count": pl.Int64}
 
 
@@ -305,29 +306,24 @@ class AllocationPlan:
     def months(self) -> pl.DataFrame:
         return usage.use_by_month(self._work, self._pools, self.start_date)
 
-    def _done_runs(self) -> pl.DataFrame:
-        """They have no place in the schedule, and their spend lies where they ran, as far as that is known."""
-        approved = {run.name: run.start_day for run in reversed(self.approved.schedule)} if self.approved else {}
-        found = []
-        for row in self.rows.filter(stated_status="done").iter_rows(named=True):
-            typed = day_of(row["started"], self.start_date) if row["started"] else None
-            start = max(0.0, approved.get(row["name"], row["earliest_day"] or 0.0) if typed is None else typed)
-            if days := row["elapsed_days"] or self.as_of:
-                end = start + days if self.as_of is None else max(start, min(start + days, self.as_of))
-                found.append({"name": row["name"], "start_day": start, "end_day": end})
-        return pl.DataFrame(found, _SCHEDULE)
-
     @cached_property
     def spend(self) -> pl.DataFrame:
         """Empty for a plan with neither pools nor a start date."""
         if not (self.has_pools or self.start_date) or self.rows.is_empty():
             return SPEND.to_frame()
         cancelled = self.rows.filter(stated_status="cancelled")["name"]
+        approved, use = self.approved.schedule if self.approved else (), self.burn.use if self.burn else None
+        done = done_runs(
+            self.rows, self._pools, approved, use if self.start_date else None, self.start_date, self.as_of
+        )
+        # A started run may stand for more or less than one run's work, or have stood idle.
+        placed = self.schedule.with_columns(days_of_work=pl.col("gpu_hours") / (24 * pl.col("gpu_count")))
+        left_out = [(run.name, self._requests[run.name].elapsed_days) for run in self.left_out]
         return spend_by_month(
             self.results,
             dict(self.rows.select("name", "after").drop_nulls().rows()),
-            pl.concat([self.schedule, self._done_runs()], how="diagonal"),
-            pl.DataFrame({"name": [*(run.name for run in self.left_out), *cancelled]}, {"name": pl.String}),
+            pl.concat([placed, done], how="diagonal"),
+            pl.DataFrame([*left_out, *((name, None) for name in cancelled)], _LEFT_OUT, orient="row"),
             {pool.name: (pool.first_day, pool.last_day) for pool in self._pools},
             self.start_date,
         )

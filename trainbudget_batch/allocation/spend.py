@@ -102,19 +102,25 @@ def _runs(
     unscheduled: pl.DataFrame,
     terms: Mapping[str, tuple[float, float]],
 ) -> pl.DataFrame:
-    """A piece for each run, with its share of its scenario. One that is left out has no start."""
-    placed = schedule.select("name", start="start_day", end="end_day").join(rows, on="name", maintain_order="left")
+    """A piece for each run, with a share of its scenario by its `days_of_work`. One that is left out has no start."""
+    placed = schedule.select("name", "days_of_work", start="start_day", end="end_day")
+    placed = placed.join(rows, on="name", maintain_order="left")
     # A run's slot ends on a full hour, and a billing block is paid to its end.
     own_end = (
         pl.when((_END - _START - pl.col("days")).is_between(0, 1 / 24, "left"))
         .then(_START + pl.col("days"))
         .otherwise(_END)
     )
-    placed = placed.select("name", "start", end=pl.max_horizontal(own_end, _START + pl.col("billed_days")))
-    entries = pl.concat([placed, unscheduled.select("name")], how="diagonal")
-    entries = pl.concat([entries, _windows(rows.join(entries, on="name", how="anti"), after, placed, terms)])
+    placed = placed.select(
+        "name", "days_of_work", "start", end=pl.max_horizontal(own_end, _START + pl.col("billed_days"))
+    )
+    entries = pl.concat([placed, unscheduled], how="diagonal")
+    windows = _windows(rows.join(entries, on="name", how="anti"), after, placed, terms)
+    entries = pl.concat([entries, windows], how="diagonal")
     runs = entries.join(rows, on="name", maintain_order="left")
-    runs = runs.with_columns(pl.col("gpu_hours", "expense") / pl.len().over("name"))
+    work = pl.col("days_of_work")
+    share = pl.when(work.sum() > 0).then(work / work.sum()).otherwise(1 / pl.len()).over("name")
+    runs = runs.with_columns(pl.col("gpu_hours", "expense") * share)
     return runs.with_columns(cash="expense")
 
 

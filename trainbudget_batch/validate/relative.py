@@ -16,6 +16,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import costs, quotes
+from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.compute import EFFECTIVE_TFLOPS
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Input
@@ -55,9 +56,9 @@ def with_changes(
     for change in changes:
         if not suits_currency(change.currency, currency):
             raise InputError(f"{change.text}: The file is in {currency}. Give the amount in {currency}.")
+    idle = {change.text: change for change in changes}
     changes = [each for change in changes for each in _in_each_unit(change, changes, before.program)]
     hosts = [0 if only else _host(change, parts, before) for change in changes]
-    idle = {change.text: change for change in reversed(changes)}
     if None in hosts:
         change = changes[hosts.index(None)]
         why = f"{change.text}: {change.field.name} follows from several axes"
@@ -83,6 +84,9 @@ def with_changes(
                     part.put(other, None, changed if part is host else pl.repeat(True, part.size, eager=True))
     if only and idle:
         change = next(iter(idle.values()))
+        in_pool = before.rows(only.rows.arg_true(), {"in_pool": costs.IN_PRICED_POOL})["in_pool"].any()
+        if in_pool and change.field in SET_BY_PRICED_POOL:
+            raise InputError(f"{change.text}: {only.name} pays its pool's price. Change that, for the whole plan.")
         raise InputError(f"{change.text}: {only.name} has no {change.field.name} to change. Give it a value.")
     return parts
 

@@ -33,6 +33,8 @@ _WARNINGS = {
     "outlasts_pool": "{name} has started, and ends on {end}, after the last day of pool {pool} ({limit}).",
     "overbooked": "From {day}, the runs that have started need more GPUs than pool {pool} has. "
     "Give status: planned to any that has not started, or stop one.",
+    "started_before_pool": "{name} counts as started on {day}, before pool {pool} arrives on {arrival}, so no pool "
+    "has its hours until then. Correct started or available_from, or give it status: planned.",
     "started_too_soon": "{name} counts as started on {day}, but comes after {other}, which has not finished. "
     "If it has not started, give it status: planned.",
     "started_without_jobs": "{name} counts as started on {day}, but the usage has no job of it. "
@@ -98,8 +100,8 @@ def rounded_up(days: float) -> str:
 
 def _filled(template: str, finding: Finding, start: datetime.date | None) -> str:
     def words(key: str, value: Any) -> Any:
-        if key in ("day", "end", "limit"):
-            return moment(value, start, is_end=key != "day")
+        if key in ("day", "arrival", "end", "limit"):
+            return moment(value, start, is_end=key in ("end", "limit"))
         return _PHRASES[key](value) if key in _PHRASES else value
 
     return template.format_map({key: words(key, value) for key, value in finding.values.items()})
