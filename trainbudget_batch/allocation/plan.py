@@ -16,7 +16,7 @@ from trainbudget_batch.allocation.calendar import earliest_starts, open_pools
 from trainbudget_batch.allocation.capacity import read_pools, required_day
 from trainbudget_batch.allocation.dates import dates_of
 from trainbudget_batch.allocation.demand import accelerator_demand, team_demand, with_one_spelling
-from trainbudget_batch.allocation.done import done_runs
+from trainbudget_batch.allocation.done import DoneRows
 from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.allocation.moves import Move, find_moves
 from trainbudget_batch.allocation.overruns import late_alone, overruns
@@ -107,6 +107,12 @@ class AllocationPlan:
             self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]
         ).any():
             self.findings.append(Finding("spend_is_planned"))
+        use = self.burn.use if self.burn else None
+        self._done = DoneRows(self.rows, self._pools, self.approved, use, self.start_date, self.as_of)
+        self.done_runs = self._done.runs(with_guesses=False)
+        """For the next replan, since the schedule no longer has them."""
+        if (self.has_pools or self.start_date) and (undated := self._done.undated):
+            self.findings.append(Finding("done_undated", name=undated[0], others=len(undated) - 1))
         teamless = self.rows.filter(pl.col("team").is_null())["name"]
         if len(teamless) and self._quotas.records:
             self.findings.insert(0, Finding("no_team", name=teamless[0], others=len(teamless) - 1))
@@ -312,10 +318,7 @@ class AllocationPlan:
         if not (self.has_pools or self.start_date) or self.rows.is_empty():
             return SPEND.to_frame()
         cancelled = self.rows.filter(stated_status="cancelled")["name"]
-        approved, use = self.approved.schedule if self.approved else (), self.burn.use if self.burn else None
-        done = done_runs(
-            self.rows, self._pools, approved, use if self.start_date else None, self.start_date, self.as_of
-        )
+        done = self._done.runs(with_guesses=True).with_columns(pl.col("start_day", "end_day").clip(lower_bound=0))
         # A started run may stand for more or less than one run's work, or have stood idle.
         placed = self.schedule.with_columns(days_of_work=pl.col("gpu_hours") / (24 * pl.col("gpu_count")))
         left_out = [(run.name, self._requests[run.name].elapsed_days) for run in self.left_out]

@@ -24,8 +24,22 @@ _WRITTEN_BY = "Give the file that `trainbudget allocate PLAN --json` wrote for a
 
 
 @dataclass(frozen=True)
+class DoneRun:
+    """Days on which a done row ran. Its spend is shared out by `days_of_work`."""
+
+    name: str
+    start_day: float
+    end_day: float
+    days_of_work: float
+
+    def later_by(self, days: float) -> "DoneRun":
+        return replace(self, start_day=self.start_day + days, end_day=self.end_day + days)
+
+
+@dataclass(frozen=True)
 class Snapshot:
     schedule: tuple[Placement, ...]
+    done_runs: tuple[DoneRun, ...]
     scenarios: dict[str, Record]
     pools: dict[str, Record]
     outages: frozenset[tuple[str, float, float, int | None]]
@@ -46,6 +60,9 @@ class Snapshot:
         quotas = parts.get("quotas", ()) if parts.get("enforce_quotas") else ()
         return cls(
             tuple(map(_placement, runs)),
+            tuple(
+                DoneRun(str(run["name"]), *_days(run), float(run["days_of_work"])) for run in parts.get("done_runs", ())
+            ),
             _by_name(parts["scenarios"], SCENARIO_KEYS),
             _by_name(parts["pools"], POOL_KEYS),
             frozenset((o["pool"], o["start_day"], o["end_day"], o["gpu_count"]) for o in parts.get("outages", ())),
@@ -60,7 +77,8 @@ class Snapshot:
         """With its runs on the same dates, for a plan whose day 0 has moved."""
         shift = (self.start_date - start).days if self.start_date and start else 0
         runs = (replace(run, start_day=run.start_day + shift, end_day=run.end_day + shift) for run in self.schedule)
-        return replace(self, schedule=tuple(runs)) if shift else self
+        done_runs = tuple(run.later_by(shift) for run in self.done_runs)
+        return replace(self, schedule=tuple(runs), done_runs=done_runs) if shift else self
 
     def has_inputs_of(self, other: "Snapshot") -> bool:
         """That a run has begun as it was scheduled to is no change."""
@@ -85,10 +103,15 @@ def changed_keys(old: Record, new: Record) -> list[str]:
     return [key for key in old if not is_same(old[key], new[key])]
 
 
-def _placement(run: Record) -> Placement:
+def _days(run: Record) -> tuple[float, float]:
     days = float(run["start_day"]), float(run["end_day"])
     if not -1e6 < days[0] <= days[1] < 1e300:
         raise ValueError(days)
+    return days
+
+
+def _placement(run: Record) -> Placement:
+    days = _days(run)
     return Placement(str(run["name"]), int(run["run"]), run.get("team"), str(run["pool"]), int(run["gpu_count"]), *days)
 
 

@@ -15,6 +15,7 @@ from trainbudget_batch.model import costs, pools, storage
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.workload import RUNS
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate.order import Predecessors
 
@@ -45,7 +46,7 @@ class Months:
 
 
 def _wanted() -> dict[str, Node]:
-    block = costs.BILLING_BLOCK_DAYS
+    block, days_of_all_runs = costs.BILLING_BLOCK_DAYS, first_of(costs.SHARED_NODES, RUNS) * ELAPSED_DAYS
     # The commitment pays for compute in a priced pool, so it is no expense of the run.
     in_pool = first_of(when(costs.IN_PRICED_POOL, costs.COMPUTE_COST), 0)
     return {
@@ -55,7 +56,7 @@ def _wanted() -> dict[str, Node]:
         "storage_cost": storage.STORAGE_COST,
         "storage_months": storage.STORAGE_MONTHS,
         "days": ELAPSED_DAYS,
-        "billed_days": block * larger(1, ceil(ELAPSED_DAYS / block)),
+        "idle_billed_days": block * larger(1, ceil(days_of_all_runs / block)) - days_of_all_runs,
         "earliest": first_of(EARLIEST_DAY, 0),
         "deadline": DEADLINE_DAYS,
     }
@@ -105,15 +106,13 @@ def _runs(
     """A piece for each run, with a share of its scenario by its `days_of_work`. One that is left out has no start."""
     placed = schedule.select("name", "days_of_work", start="start_day", end="end_day")
     placed = placed.join(rows, on="name", maintain_order="left")
-    # A run's slot ends on a full hour, and a billing block is paid to its end.
-    own_end = (
-        pl.when((_END - _START - pl.col("days")).is_between(0, 1 / 24, "left"))
-        .then(_START + pl.col("days"))
-        .otherwise(_END)
-    )
-    placed = placed.select(
-        "name", "days_of_work", "start", end=pl.max_horizontal(own_end, _START + pl.col("billed_days"))
-    )
+    # A run's slot ends on a full hour.
+    is_rounded = (_END - _START - pl.col("days")).is_between(0, 1 / 24, "left")
+    own_end = pl.when(is_rounded).then(_START + pl.col("days")).otherwise(_END)
+    # A row's runs share their billing blocks, and the last block is paid to its end.
+    is_last = (_END.rank("ordinal") == pl.len()).over("name")
+    idle = pl.when(is_last).then("idle_billed_days").fill_null(0)
+    placed = placed.select("name", pl.col("days_of_work") + idle, "start", end=own_end + idle)
     entries = pl.concat([placed, unscheduled], how="diagonal")
     windows = _windows(rows.join(entries, on="name", how="anti"), after, placed, terms)
     entries = pl.concat([entries, windows], how="diagonal")

@@ -77,7 +77,7 @@ class Progress:
             self.findings.append(Finding("pool_guessed", name=request.name, pool=pool.name))
         if typed is None:
             done = (row["spent_gpu_hours"] or 0) / (24 * held) or (row["percent_done"] or 0) / 100 * self._work(request)
-            typed = max(pool.first_day, self._now - done / count)
+            typed = max(pool.first_day, pool.start_of_work(self._now, done / count))
         return [(number, pool.name, typed) for number in range(1, count + 1)]
 
     def _likeliest_pool(self, request: Request) -> Pool | None:
@@ -103,6 +103,7 @@ class Progress:
             self._warn("running_past_plan", row, "status")
             left = 0.0
         done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) - left
+        is_between_runs = not active
         active = active or [run for run in begun if run.start_day == begun[-1].start_day]
         # A run that is over by the calendar alone still waits, if the others cannot hold the work that is left.
         lacking = math.ceil(left / length - _NOISE) - len(active) - request.runs if length else 0
@@ -110,8 +111,10 @@ class Progress:
         begun = [run for run in begun if run not in behind]
         request = replace(request, runs=request.runs + len(behind), started=tuple(begun))
         # Progress beyond what the started runs account for means that some of the others are over.
-        waiting = min(request.runs, max(0, math.ceil(left / length - _NOISE) - 1)) if length else request.runs
-        left, total = left - waiting * length, sum(due[run] for run in active)
+        # A started run keeps some of the work, unless it is over by the calendar.
+        whole_runs = left / length + (_NOISE if is_between_runs else -_NOISE) if length else request.runs
+        waiting = min(request.runs, max(0, math.floor(whole_runs)))
+        left, total = max(0.0, left - waiting * length), sum(due[run] for run in active)
 
         def updated(run: StartedRun) -> StartedRun:
             if run not in active:

@@ -61,6 +61,20 @@ class Pool:
     def working_days(self, start: float, end: float) -> float:
         return max(0.0, end - start - sum(max(0.0, min(end, b) - max(start, a)) for a, b in self.pauses))
 
+    def end_of_work(self, start: float, days: float) -> float:
+        """The first day by which so many working days have passed."""
+        end = start + days
+        for first, last in self.pauses:
+            end += max(0.0, last - max(first, start)) if first < end else 0
+        return end
+
+    def start_of_work(self, end: float, days: float) -> float:
+        """The last day from which so many working days are left."""
+        start = end - days
+        for first, last in reversed(self.pauses):
+            start -= max(0.0, min(last, end) - first) if last > start else 0
+        return start
+
     def gpus_on(self, day: float) -> int:
         """The GPUs that it offers then, less spares and outages."""
         away = [each.gpu_count or self.gpu_count for each in self.outages if each.start_day <= day < each.end_day]

@@ -63,6 +63,8 @@ _NOTES = {
     "cannot_charge_cost": "{name} has no cost to hold against the quota of {team}. Give it a price.",
     "cannot_charge_node_hours": "{name} has no node-hours to hold against the quota of {team}. Give it gpus_per_node.",
     "pool_guessed": "{name} is running, and several pools suit it. It is taken to be on {pool}; give it a pool.",
+    "done_undated": "Nothing says when {name}{others} ran, so the spend by month puts done work as early as it could "
+    "have run. Give started, --from or --usage.",
     "spend_is_planned": "The spend by month shares out the plan's totals, not the figures at completion. "
     "Cancelled rows count as left out.",
     "schedule_without_as_of": "The spent hours are as of {last}, but the schedule is as of the plan's start, and may "

@@ -20,7 +20,7 @@ def allocation_parts(story: AllocationStory) -> dict[str, Any]:
         "reserves": plan.reserves,
         "months": plan.months,
     }
-    optional = {"quotas": plan.quotas, "outages": plan.outages, "spend": plan.spend}
+    optional = {"quotas": plan.quotas, "outages": plan.outages, "spend": plan.spend, "done_runs": plan.done_runs}
     tables |= {name: frame for name, frame in optional.items() if frame.height}
     tables |= {} if story.moves_frame is None else {"moves": story.moves_frame}
     options = {
