@@ -55,9 +55,9 @@ def with_blank_inputs(rows: pl.DataFrame, inputs: Iterable[Input]) -> pl.DataFra
     return rows.with_columns(pl.lit(None, DTYPES[field.type]).alias(field.typed.name) for field in blank)
 
 
-def table_records(file: ScenarioFile) -> dict[str, list[dict[str, Any]]]:
-    """Without the size and days that follow from a pool's nodes and term, and would outlive an edit."""
-    tables = file.own_tables | {"pools": file.scenarios.program.tables["pools"]}
+def table_records(file: ScenarioFile, *, to_edit: bool = False) -> dict[str, list[dict[str, Any]]]:
+    """to_edit: without the size and days that follow from a pool's nodes and term, and would outlive an edit."""
+    tables = file.own_tables | ({"pools": file.scenarios.program.tables["pools"]} if to_edit else {})
     found = {name: _records(tables[name], spec.columns) for name, spec in TABLES.items()}
     return {name: rows for name, rows in found.items() if rows}
 

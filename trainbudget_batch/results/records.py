@@ -22,7 +22,7 @@ def file_records(results: Results) -> dict[str, Any]:
     found = (
         settings
         | plan_settings(results.file)
-        | table_records(results.file)
+        | table_records(results.file, to_edit=True)
         | {"history": _records(past) if past else []}
     )
     return {key: value for key, value in found.items() if value}

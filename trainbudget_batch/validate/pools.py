@@ -51,6 +51,10 @@ class PoolReader:
             first_days = pl.Series(pools.FIRST_DAY, map(self._day, typed["available_from"]), pl.Float64)
             self._worked_out = self._worked_out.with_columns(first_days)
         self._check(typed)
+        # A run's JSON has the size and days beside the nodes and term that they follow from, and that is no edit.
+        typed = typed.with_columns(
+            pl.when(pl.col("nodes").is_null()).then("gpu_count"), pl.when(pl.col("term_months").is_null()).then("days")
+        )
         for change in changes:
             typed = self._changed(typed, change)
         sizes = self._of(typed, {"gpu_count": pools.SIZE, "days": pools.TERM_DAYS})
