@@ -65,6 +65,12 @@ def test_a_stored_schedule_is_planned_from():
     assert move == ("adapter", pytest.approx(1500 / 8 / 24, abs=1 / 24), pytest.approx(3000 / 8 / 24, abs=1 / 24))
 
 
+def test_a_stored_replan_says_when_its_done_rows_ran():
+    found = tb.allocate(STORED / "plan.yaml", from_=STORED / "replanned.json", set={"evaluation.status": "done"})
+    (run,) = json.loads(found.to_json())["done_runs"]
+    assert run == {"name": "evaluation", "start_day": 0, "end_day": 2, "days_of_work": 2}
+
+
 @pytest.mark.parametrize("name", ["written.json", "allocation.json"])
 def test_no_key_of_the_json_is_gone(name):
     plan = STORED / "plan.yaml"
