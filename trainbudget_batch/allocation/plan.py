@@ -103,19 +103,22 @@ class AllocationPlan:
         self.teams = self._teams()
         self.findings += [*self.overruns, *doubts, *self.late, *self._quotas.findings, *self._against_usage()]
         self.findings += underbilled(self.rows, self.schedule)
-        if (self.has_pools or self.start_date) and (
-            self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]
-        ).any():
+        if self._has_spend and (self.rows["gpu_hours_at_completion"] != self.rows["total_gpu_hours"]).any():
             self.findings.append(Finding("spend_is_planned"))
         use = self.burn.use if self.burn else None
         self._done = DoneRows(self.rows, self._pools, self.approved, use, self.start_date, self.as_of)
         self.done_runs = self._done.runs(with_guesses=False)
         """For the next replan, since the schedule no longer has them."""
-        if (self.has_pools or self.start_date) and (undated := self._done.undated):
+        if self._has_spend and (undated := self._done.undated):
             self.findings.append(Finding("done_undated", name=undated[0], others=len(undated) - 1))
         teamless = self.rows.filter(pl.col("team").is_null())["name"]
         if len(teamless) and self._quotas.records:
             self.findings.insert(0, Finding("no_team", name=teamless[0], others=len(teamless) - 1))
+
+    @property
+    def _has_spend(self) -> bool:
+        """Without pools or a start date, no run has a place in time."""
+        return self.has_pools or self.start_date is not None
 
     @cached_property
     def _rejected(self) -> list[str]:
@@ -315,7 +318,7 @@ class AllocationPlan:
     @cached_property
     def spend(self) -> pl.DataFrame:
         """Empty for a plan with neither pools nor a start date."""
-        if not (self.has_pools or self.start_date) or self.rows.is_empty():
+        if not self._has_spend or self.rows.is_empty():
             return SPEND.to_frame()
         cancelled = self.rows.filter(stated_status="cancelled")["name"]
         done = self._done.runs(with_guesses=True).with_columns(pl.col("start_day", "end_day").clip(lower_bound=0))

@@ -42,7 +42,7 @@ def read_rows(results: Results) -> pl.DataFrame:
         "stated_gpus_per_node": hardware.GPUS_PER_NODE.typed,
         "stated_status": progress.STATUS.typed,
         "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
-        "places": first_of(costs.SHARED_NODES, workload.RUNS),
+        "places": costs.PLACES,
         "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES),
         "is_over": progress.IS_OVER,
         "cost_of_hours": costs.COMPUTE_COST + first_of(energy.ELECTRICITY_COST, 0),

@@ -10,12 +10,11 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.allocation.dates import first_of_month
-from trainbudget_batch.formula.tree import Node, ceil, first_of, larger, when
+from trainbudget_batch.formula.tree import Node, first_of, when
 from trainbudget_batch.model import costs, pools, storage
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.workload import RUNS
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate.order import Predecessors
 
@@ -46,7 +45,7 @@ class Months:
 
 
 def _wanted() -> dict[str, Node]:
-    block, days_of_all_runs = costs.BILLING_BLOCK_DAYS, first_of(costs.SHARED_NODES, RUNS) * ELAPSED_DAYS
+    days_of_all_runs = costs.PLACES * ELAPSED_DAYS
     # The commitment pays for compute in a priced pool, so it is no expense of the run.
     in_pool = first_of(when(costs.IN_PRICED_POOL, costs.COMPUTE_COST), 0)
     return {
@@ -56,7 +55,7 @@ def _wanted() -> dict[str, Node]:
         "storage_cost": storage.STORAGE_COST,
         "storage_months": storage.STORAGE_MONTHS,
         "days": ELAPSED_DAYS,
-        "idle_billed_days": block * larger(1, ceil(days_of_all_runs / block)) - days_of_all_runs,
+        "idle_billed_days": costs.BILLING_BLOCK_DAYS * costs.blocks_for(days_of_all_runs) - days_of_all_runs,
         "earliest": first_of(EARLIEST_DAY, 0),
         "deadline": DEADLINE_DAYS,
     }

@@ -47,12 +47,14 @@ PROVIDER = Text(
     headers="cloud provider",
     names_from="prices",
 )
+ON_DEMAND = "on_demand"
+"""What a blank pricing means."""
 PRICING = Choice(
     "pricing",
     label="Pricing",
     topic=Topic.COST,
     meaning="Which of the provider's prices. on_demand if blank.",
-    choices={"on_demand": "", "spot": "preemptible", "reserved": "reservation|committed|contract"},
+    choices={ON_DEMAND: "", "spot": "preemptible", "reserved": "reservation|committed|contract"},
 )
 DISCOUNT_PERCENT = Number(
     "discount_percent",
@@ -91,7 +93,7 @@ def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
     return Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING}, type)
 
 
-PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, "on_demand")))
+PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, ON_DEMAND)))
 POOL_PRICE = Step(
     "pool_price_per_gpu_hour",
     label="Price of the pool",
@@ -135,17 +137,21 @@ SHARED_NODES = Step(
     meaning="The runs are packed side by side, and the last node is billed whole.",
     display=Display.WHOLE,
 )
+PLACES = first_of(SHARED_NODES, RUNS)
+"""How often a row holds GPUS_HELD: once a run, or once a node where its runs share nodes."""
+PLACES_PER_RUN = first_of(SHARED_NODES / RUNS, 1)
+
+
+def blocks_for(days: Node) -> Node:
+    return larger(1, ceil(days / BILLING_BLOCK_DAYS))
 
 
 def _in_whole_blocks(days: Node) -> Node:
-    blocks = larger(1, ceil(days / BILLING_BLOCK_DAYS))
-    return HOURS_PER_DAY * GPUS_HELD * blocks * BILLING_BLOCK_DAYS
+    return HOURS_PER_DAY * GPUS_HELD * blocks_for(days) * BILLING_BLOCK_DAYS
 
 
 def hours_of_all_runs(buffer: Term) -> Node:
-    return first_of(
-        _in_whole_blocks(first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer
-    )
+    return first_of(_in_whole_blocks(PLACES * ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer)
 
 
 RENTAL_COST = Result(
@@ -162,7 +168,7 @@ BILLED_GPU_HOURS = Result(
     label="Billed GPU-hours",
     topic=Topic.COST,
     formula=first_of(_in_whole_blocks(ELAPSED_DAYS), BUSY_GPU_HOURS * first_of(_GPUS_IN_NODES / GPU_COUNT, 1))
-    * first_of(SHARED_NODES / RUNS, 1),
+    * PLACES_PER_RUN,
     meaning="One run, with lost time, whole nodes and whole blocks.",
 )
 TOTAL_GPU_HOURS = Result(

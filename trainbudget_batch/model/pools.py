@@ -124,7 +124,7 @@ def _step(name: str, label: str, formula: Node, meaning: str, display: Display =
 
 
 def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
-    keys = {"provider": PROVIDER, "gpu": GPU, "pricing": first_of(PRICING, "on_demand")}
+    keys = {"provider": PROVIDER, "gpu": GPU, "pricing": first_of(PRICING, costs.ON_DEMAND)}
     return Lookup("prices", column, keys, type)
 
 

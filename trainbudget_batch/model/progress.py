@@ -7,9 +7,9 @@ from trainbudget_batch.model.costs import (
     BILLING_BLOCK_DAYS,
     COMPUTE_COST,
     GPUS_HELD,
+    PLACES,
     PRICE_PER_GPU_HOUR,
     SHARE_PAID,
-    SHARED_NODES,
     TOTAL_GPU_HOURS,
     WITH_CONTINGENCY,
 )
@@ -136,10 +136,7 @@ PAID_HOURS_AT_COMPLETION = Step(
 _GROWTH = when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1)
 # The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
 _RUNNING_HOURS = first_of(
-    when(
-        given(BILLING_BLOCK_DAYS),
-        HOURS_PER_DAY * GPUS_HELD * first_of(SHARED_NODES, RUNS) * ELAPSED_DAYS * WITH_CONTINGENCY,
-    ),
+    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * ELAPSED_DAYS * WITH_CONTINGENCY),
     TOTAL_GPU_HOURS,
 )
 _REPORTED_HOURS = first_of(*_hours_by_status(_RUNNING_HOURS))
@@ -168,7 +165,7 @@ VARIANCE_PERCENT = Result(
     meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
     unit="%",
 )
-_DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * first_of(SHARED_NODES, RUNS))
+_DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES)
 DEADLINE_AT_RISK = Result(
     "deadline_at_risk",
     label="Deadline at risk",

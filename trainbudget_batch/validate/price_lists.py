@@ -6,6 +6,7 @@ import polars as pl
 
 from trainbudget_batch.load.document import Column, Document
 from trainbudget_batch.model import catalog
+from trainbudget_batch.model.costs import ON_DEMAND
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.quotes import DAYS_PER_BILLED_MONTH, OTHER_PRICES, UNITS, PriceUnit, unit_named
 from trainbudget_batch.model.rules import AGREEMENT
@@ -73,7 +74,7 @@ def one_price_each(listed: pl.DataFrame) -> pl.DataFrame:
     no_prices = (pl.lit(None, pl.Float64).alias(name) for name in UNITS)
     spot = listed.with_columns(no_prices).with_columns(pricing=pl.lit("spot"), price_per_node_hour="spot_price")
     # Such lists show a price of 0 for what is not on offer.
-    listed = pl.concat([listed, spot]).filter(_PER_GPU_HOUR > 0).with_columns(pl.col("pricing").fill_null("on_demand"))
+    listed = pl.concat([listed, spot]).filter(_PER_GPU_HOUR > 0).with_columns(pl.col("pricing").fill_null(ON_DEMAND))
     rows = pl.concat([listed, listed.with_columns(provider="instance")]).drop_nulls("provider")
     spell = speller("prices", {"prices": rows})
     rows = rows.with_columns(provider=pl.Series(map(spell, rows["provider"]), dtype=pl.String))

@@ -11,7 +11,7 @@ from trainbudget_batch.load.document import Document, Table
 from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, table_headers
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX, is_table_result
 from trainbudget_batch.model import catalog
-from trainbudget_batch.model.costs import DISCOUNT_PERCENT
+from trainbudget_batch.model.costs import DISCOUNT_PERCENT, ON_DEMAND
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.loss import OWN
 from trainbudget_batch.model.spelling import compact, spell
@@ -185,7 +185,7 @@ class OwnTables:
         self._tables["accelerators"] = pl.concat([own, built_in]).unique("name", keep="first", maintain_order=True)
 
     def _read_prices(self) -> None:
-        own = self._read(PRICES, pricing=pl.lit("on_demand"))
+        own = self._read(PRICES, pricing=pl.lit(ON_DEMAND))
         for condition, message in price_lists.FAULTS if own.height else ():
             self._refuse(own, condition, message)
         self.own["prices"] = own = price_lists.without_built_in(own.drop("where"))

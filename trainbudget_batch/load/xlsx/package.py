@@ -120,11 +120,13 @@ class Workbook:
 
     @contextmanager
     def _opened(self, path: str) -> Iterator[Read]:
+        part = self._part(path)
+
         def read(count: int) -> bytes:
-            progress.report(f"Reading {self._source.name}", file.tell(), self._part(path).file_size)
+            progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
             return file.read(count)
 
-        with self._archive.open(self._part(path)) as file:
+        with self._archive.open(part) as file:
             yield read
 
     def _chunks(self, path: str) -> Iterator[bytes]:

@@ -85,6 +85,9 @@ def chunk_writers(frame: pl.DataFrame, columns: Sequence[XmlColumn], first_row: 
         )
 
     frame = frame.with_row_index("xml.row", first_row)
+    if not shared:
+        yield partial(chunk_xml, frame, whole_row(first_row))
+        return
     # The first row comes alone, since it states the formulas that the others share.
     yield partial(chunk_xml, frame[:1], whole_row(first_row))
     later = whole_row(first_row + 1)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.model.costs import PRICING
+from trainbudget_batch.model.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.pool_rules import POOL_CHECK
@@ -63,7 +63,7 @@ def _repeats_key(table: LookupTable, key: tuple[str, ...]) -> str:
     added = {name: table.cells(name, last + 1) for name in key}
     is_added = f'({added[key[0]]}<>"")'
     if pricing := added.get(PRICING.name):
-        added[PRICING.name] += f'&REPT("on_demand",{pricing}="")'
+        added[PRICING.name] += f'&REPT("{ON_DEMAND}",{pricing}="")'
     pairs = ",".join(f"{table.cells(name, 2, last)},{added[name]}" for name in key)
     return f"SUMPRODUCT({is_added}*COUNTIFS({pairs}))>0"
 

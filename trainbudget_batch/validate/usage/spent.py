@@ -8,16 +8,15 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.formula.tree import first_of
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.allocation import JOBS, TEAM
-from trainbudget_batch.model.costs import GPUS_HELD, SHARED_NODES
+from trainbudget_batch.model.costs import GPUS_HELD, PLACES_PER_RUN
 from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.rules import AGREEMENT
 from trainbudget_batch.model.tables import USAGE
-from trainbudget_batch.model.workload import IS_MONEY_ONLY, RUNS
+from trainbudget_batch.model.workload import IS_MONEY_ONLY
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import number_cells
@@ -48,7 +47,7 @@ class UsageReader:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with usage.")
         wanted = {each.name: each for each in (JOBS, TEAM, STATUS, SPENT_GPU_HOURS)} | {"no_gpus": IS_MONEY_ONLY}
-        wanted["held_per_gpu"] = GPUS_HELD * first_of(SHARED_NODES / RUNS, 1) / GPU_COUNT
+        wanted["held_per_gpu"] = GPUS_HELD * PLACES_PER_RUN / GPU_COUNT
         self._scenarios = checked.rows(positions_from(0, checked.grid.size), wanted)
         self._teams = [*self._scenarios["team"].drop_nulls().unique(maintain_order=True), *quotas["team"]]
         self._checked, self._document = checked, document
