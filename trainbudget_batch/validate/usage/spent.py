@@ -41,6 +41,19 @@ class Usage:
     notes: list[str] = field(default_factory=list)
     """Where the usage and the plan do not agree."""
 
+    @property
+    def days(self) -> pl.DataFrame:
+        """The plan's billed `gpu_hours` for each `scenario` (null if unplanned), `team`, `gpu` and `date`."""
+        own = self.rows.filter(_HOURS > 0, _SCENARIO.is_not_null() | pl.col("team").is_not_null())
+        key = ("scenario", "team", "gpu", "date")
+        return own.with_columns(gpu=pl.lit(None, pl.String)).group_by(key).agg(_HOURS.sort().sum()).sort(key)
+
+    @property
+    def spans(self) -> pl.DataFrame:
+        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction."""
+        dated = self.days.drop_nulls(["scenario", "date"])
+        return dated.group_by("scenario").agg(first_start=pl.min("date"), last_end=pl.max("date") + 1).sort("scenario")
+
 
 class UsageReader:
     def __init__(self, checked: Checked, quotas: pl.DataFrame, document: Document) -> None:
