@@ -1,0 +1,1 @@
+"""When and where each run of a plan goes."""

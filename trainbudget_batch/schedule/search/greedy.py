@@ -1,0 +1,88 @@
+"""Schedules found without the solver."""
+
+from collections.abc import Iterable, Sequence
+
+from .budget import Budget
+from .draft import Draft
+from .orders import smallest_first, urgency_orders
+from .problem import Problem
+
+_PACKING_ATTEMPTS = 4
+_LONG_QUEUE = 100
+
+
+def best_greedy(problem: Problem, orders: Iterable[list[int]], budget: Budget) -> Draft:
+    distinct = dict.fromkeys(tuple(order) for order in orders)
+    return max((Draft(problem).fill(order, budget) for order in distinct), key=Draft.merit)
+
+
+def pack(problem: Problem, wanted: Sequence[int], budget: Budget) -> Draft | None:
+    """A draft with exactly the wanted runs of each job, if placing the most urgent first gives one."""
+    budget.spend_steps(30 * len(wanted))
+    for order in urgency_orders(problem, wanted):
+        for _ in range(_PACKING_ATTEMPTS):
+            draft = Draft(problem)
+            stuck = next((at for at, index in enumerate(order) if not draft.add(index, wanted[index], budget)), None)
+            if stuck is None:
+                return draft
+            if not budget.left:
+                break
+            order = _promoted(problem, order, stuck)
+    return None
+
+
+def _promoted(problem: Problem, order: list[int], position: int) -> list[int]:
+    """Moves the job that found no gap forward, with what it comes after."""
+    moved = set(problem.with_ancestors([order[position]]))
+    kept = position * 2 // 3
+    return order[:kept] + sorted(order[kept:], key=lambda index: index not in moved)
+
+
+def admit_by_priority(draft: Draft, budget: Budget) -> Draft:
+    """Admits runs by priority, the smallest first, and packs them again by urgency whenever one finds no gap.
+
+    Unlike in a greedy order, a run of high priority then gives way in time to a more urgent one of low priority.
+    """
+    problem = draft.problem
+    queues: list[list[int]] = [[] for _ in range(problem.levels)]
+    for index in smallest_first(problem):
+        queues[problem.jobs[index].level].append(index)
+    for level, queue in enumerate(queues):
+        share = budget.share(1 if level == problem.levels - 1 else 0.5)
+        if len(queue) > _LONG_QUEUE:
+            draft = _admit_in_bulk(draft, level, queue, share)
+        for index in queue:
+            draft = _admit(draft, index, share)
+    return draft.fill(smallest_first(problem), budget)
+
+
+def _admit_in_bulk(draft: Draft, level: int, queue: list[int], budget: Budget) -> Draft:
+    """Bisects for the longest start of the queue that, placed by urgency, costs the higher levels nothing."""
+    problem, best = draft.problem, draft
+    low, high, length = 0, len(queue) + 1, len(queue)
+    while high - low > 1 and budget.left:
+        wanted = list(draft.runs)
+        for index in problem.with_ancestors(queue[:length]):
+            wanted[index] = problem.jobs[index].most_runs
+        attempt = Draft(problem)
+        for index in next(urgency_orders(problem, wanted)):
+            attempt.add(index, wanted[index], budget)
+        best = max(best, attempt, key=Draft.counts)
+        low, high = (length, high) if attempt.counts()[:level] >= draft.counts()[:level] else (low, length)
+        length = (low + high) // 2
+    return best
+
+
+def _admit(draft: Draft, index: int, budget: Budget) -> Draft:
+    problem = draft.problem
+    job = problem.jobs[index]
+    while not draft.add(index, job.most_runs, budget) and budget.left:
+        wanted = list(draft.runs)
+        wanted[index] += 1
+        for other in problem.with_ancestors(job.predecessors):
+            wanted[other] = problem.jobs[other].request.runs
+        packed = pack(problem, wanted, budget)
+        if packed is None:
+            break
+        draft = packed
+    return draft

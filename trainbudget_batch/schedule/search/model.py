@@ -1,0 +1,267 @@
+"""The CP-SAT model of some runs of a problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+
+from ortools.sat.python import cp_model
+
+from .draft import Booking, Draft, is_at
+from .problem import Problem
+from .ticks import HOUR, NOISE, SECOND, divide_up, to_ticks
+from .values import Quota
+
+# Keeps time × nodes × runs within 64 bits.
+_MOST_TIME_UNITS = 4 * 10**8
+_MOST_WINDOW_EDGES = 8
+_COARSE_UNITS = (SECOND, 60 * SECOND, 600 * SECOND, HOUR, 6 * HOUR)
+_MOST_COARSE_UNITS = 20_000
+_QUOTA_UNITS = 10**10
+
+
+class Rounding(Enum):
+    """How times become whole numbers, in the order in which to try them.
+
+    Rounded down, every true schedule is also one of the model, so what the solver proves holds for exact
+    times; but its solutions may fail when replayed at exact times. Rounded up, it is the other way round.
+    """
+
+    COARSE_DOWN = auto()
+    SECONDS_DOWN = auto()
+    SECONDS_UP = auto()
+
+
+@dataclass(frozen=True)
+class RunVariables:
+    job: int
+    duration: int
+    start: cp_model.IntVar
+    """In the working time of its pool."""
+    present: cp_model.IntVar
+    on_pool: dict[int, cp_model.IntVar]
+
+
+class Model:
+    def __init__(self, problem: Problem, runs: Sequence[int], rounding: Rounding, pairs_runs: bool = False) -> None:
+        """pairs_runs: a job's first run stands for its first approved place, and so on, so they are not ordered."""
+        self._pairs_runs = pairs_runs
+        self.problem = problem
+        self.cp = cp_model.CpModel()
+        self._rounding = rounding
+        self._stays: dict[int, tuple[cp_model.IntVar, int]] = {}
+        jobs = [(job, count) for job, count in zip(problem.jobs, runs, strict=True) if count]
+        last_event = max(
+            *(job.release for job, _ in jobs),
+            *(start for job, _ in jobs for start, _ in job.approved),
+            *(to_ticks(pool.first_day) for pool in problem.pools),
+            *(to_ticks(outage.end_day) for pool in problem.pools for outage in pool.outages),
+            *(to_ticks(run.end_day) for run in problem.started),
+        )
+        one_by_one = last_event + sum((job.duration + SECOND) * count for job, count in jobs)
+        horizon = min(max(job.latest_end for job, _ in jobs), one_by_one + SECOND)
+        self._unit = max(SECOND, divide_up(horizon, _MOST_TIME_UNITS))
+        if rounding is Rounding.COARSE_DOWN:
+            self._unit = next((unit for unit in _COARSE_UNITS if horizon <= unit * _MOST_COARSE_UNITS), self._unit)
+        self.horizon = horizon // self._unit
+        self._by_job = {
+            index: [self._new_run(index) for _ in range(count)] for index, count in enumerate(runs) if count
+        }
+        self.runs = [run for group in self._by_job.values() for run in group]
+        if pairs_runs or any(supply.calendar.pauses for supply in problem.supplies):
+            self._add_order_of_all_runs()
+        else:
+            self._add_order_of_last_runs()
+        self._add_quotas()
+        for pool in range(len(problem.pools)):
+            self._add_capacity(pool)
+
+    def count(self, level: int) -> cp_model.LinearExpr:
+        return cp_model.LinearExpr.sum([run.present for run in self.runs if self.problem.jobs[run.job].level == level])
+
+    def sum_of_starts(self, level: int) -> cp_model.LinearExpr:
+        return cp_model.LinearExpr.sum([run.start for run in self.runs if self.problem.jobs[run.job].level == level])
+
+    def require_all(self) -> None:
+        self.cp.add_bool_and([run.present for run in self.runs])
+
+    def hint(self, draft: Draft) -> None:
+        for index, group in self._by_job.items():
+            start = self._release(index, None)
+            for run, booking in zip(group, self._bookings_of_runs(draft, index), strict=True):
+                if booking:
+                    start = draft.hold_of(booking)[0] // self._unit
+                self.cp.add_hint(run.start, start)
+                self.cp.add_hint(run.present, booking is not None)
+                for option, chosen in run.on_pool.items():
+                    self.cp.add_hint(chosen, booking is not None and option == booking.pool)
+
+    def _bookings_of_runs(self, draft: Draft, index: int) -> list[Booking | None]:
+        own = draft.bookings_of(index)
+        runs = range(len(self._by_job[index]))
+        if not (self._pairs_runs and own):
+            return [*sorted(own), *(None for _ in runs)][: len(runs)]
+        pairs = Draft(self.problem, own).pairs()[index]
+        paired, extra = {at: booking for booking, at in pairs}, (booking for booking, at in pairs if at is None)
+        return [paired.get(at) or next(extra, None) for at in runs]
+
+    def add_moves(self, hinted: Draft) -> tuple[cp_model.LinearExpr, cp_model.LinearExpr, cp_model.LinearExpr]:
+        """The first fields of `Stability` after the counts, and the distance moved."""
+        stays, retained, distances = [], [], []
+        for index, group in self._by_job.items():
+            places = self.problem.jobs[index].approved
+            for run, (start, pool), booking in zip(group, places, self._bookings_of_runs(hinted, index), strict=False):
+                retained.append(run.present)
+                distance = self.cp.new_int_var(0, max(self.horizon, start // self._unit), "")
+                distances.append(distance)
+                for option, chosen in run.on_pool.items():
+                    shift = run.start - self._working(option, start) // self._unit
+                    self.cp.add(distance >= shift).only_enforce_if(chosen)
+                    self.cp.add(distance >= -shift).only_enforce_if(chosen)
+                    if option == pool and self._may_start(index, pool, start):
+                        stays.append(stay := self.cp.new_bool_var(""))
+                        self.cp.add_implication(stay, chosen)
+                        self.cp.add(shift == 0).only_enforce_if(stay)
+                        self.cp.add_hint(stay, booking is not None and is_at(booking, (start, pool)))
+                        self._stays[run.start.index] = stay, start
+                moved = (
+                    hinted.hold_of(booking)[0] // self._unit - self._working(booking.pool, start) // self._unit
+                    if booking
+                    else 0
+                )
+                self.cp.add_hint(distance, abs(moved))
+        total = cp_model.LinearExpr.sum
+        return total([*stays, *retained]), total(retained), total(distances)
+
+    def _may_start(self, index: int, pool: int, start: int) -> bool:
+        calendar = self.problem.supplies[pool].calendar
+        is_open = start + NOISE >= self.problem.jobs[index].options[pool].earliest
+        return is_open and calendar.start_at(calendar.working(start)) == start
+
+    def bookings(self, solver: cp_model.CpSolver) -> list[Booking]:
+        def start(run: RunVariables, pool: int) -> int:
+            stay = self._stays.get(run.start.index)
+            if stay and solver.value(stay[0]):
+                return stay[1]
+            return self.problem.supplies[pool].calendar.start_at(solver.value(run.start) * self._unit)
+
+        return [
+            Booking(start(run, pool), run.job, pool)
+            for run in self.runs
+            for pool, chosen in run.on_pool.items()
+            if solver.value(chosen)
+        ]
+
+    def units(self, ticks: int) -> int:
+        return divide_up(ticks, self._unit) if self._rounding is Rounding.SECONDS_UP else ticks // self._unit
+
+    def _working(self, pool: int, time: int) -> int:
+        return self.problem.supplies[pool].calendar.working(time)
+
+    def _release(self, index: int, pool: int | None) -> int:
+        """In one pool, or in any."""
+        options = self.problem.jobs[index].options
+        return min(self.units(self._working(each, options[each].earliest)) for each in options if pool in (None, each))
+
+    def _latest_end(self, index: int, pool: int) -> int:
+        return min(self.horizon, self.problem.jobs[index].options[pool].latest_working_end // self._unit)
+
+    def _new_run(self, index: int) -> RunVariables:
+        job = self.problem.jobs[index]
+        duration, release = self.units(job.duration), self._release(index, None)
+        latest = {pool: self._latest_end(index, pool) - duration for pool in job.options}
+        start = self.cp.new_int_var(release, max(release, *latest.values()), "")
+        on_pool = {pool: self.cp.new_bool_var("") for pool in job.options if latest[pool] >= self._release(index, pool)}
+        for pool, chosen in on_pool.items():
+            self.cp.add(start <= latest[pool]).only_enforce_if(chosen)
+            if self._release(index, pool) > release:
+                self.cp.add(start >= self._release(index, pool)).only_enforce_if(chosen)
+        present = self.cp.new_bool_var("")
+        self.cp.add_exactly_one([~present, *on_pool.values()])
+        return RunVariables(index, duration, start, present, on_pool)
+
+    def _add_quotas(self) -> None:
+        charged: dict[Quota, list[cp_model.LinearExpr]] = {}
+        for run in self.runs:
+            for quota, charge in self.problem.jobs[run.job].request.charges:
+                if charge:
+                    units = int(charge / quota.room * _QUOTA_UNITS) + (self._rounding is Rounding.SECONDS_UP)
+                    charged.setdefault(quota, []).append(units * run.present)
+        for terms in charged.values():
+            self.cp.add(cp_model.LinearExpr.sum(terms) <= _QUOTA_UNITS)
+
+    def _add_order_of_all_runs(self) -> None:
+        """In real time, since pools that pause at different times keep different working times."""
+        finishes: dict[int, cp_model.IntVar] = {}
+        for index, group in self._by_job.items():
+            for earlier, later in pairwise(group) if not self._pairs_runs else ():
+                self.cp.add_implication(later.present, earlier.present)
+            for other in self.problem.jobs[index].predecessors:
+                if other not in finishes:
+                    finishes[other] = self.cp.new_int_var(0, 2 * self.horizon + 2 * len(self.runs), "")
+                    for run in self._by_job[other]:
+                        self._add_real_time(run, finishes[other], is_end=True)
+                for run in group:
+                    self.cp.add_bool_and([each.present for each in self._by_job[other]]).only_enforce_if(run.present)
+                    self._add_real_time(run, finishes[other], is_end=False)
+
+    def _add_real_time(self, run: RunVariables, bound: cp_model.IntVar, is_end: bool) -> None:
+        """Makes the run end by the bound, or start from it. Pauses are rounded so that no true schedule is lost."""
+        for pool, chosen in run.on_pool.items():
+            working = time = run.start + is_end * run.duration
+            for start, end in self.problem.supplies[pool].calendar.pauses:
+                is_after, edge = self.cp.new_bool_var(""), (self._working(pool, start) + is_end * NOISE) // self._unit
+                if is_end:
+                    self.cp.add(working <= edge).only_enforce_if(~is_after)
+                else:
+                    self.cp.add(working >= edge).only_enforce_if(is_after)
+                time = time + is_after * ((end - start) // self._unit if is_end else divide_up(end - start, self._unit))
+            self.cp.add(time <= bound if is_end else time >= bound).only_enforce_if(chosen)
+
+    def _add_order_of_last_runs(self) -> None:
+        for index, group in self._by_job.items():
+            # Identical runs are numbered by start, so the last one stands for the whole job.
+            for earlier, later in pairwise(group):
+                self.cp.add_implication(later.present, earlier.present)
+                self.cp.add(earlier.start <= later.start)
+            first = group[0]
+            for other in self.problem.jobs[index].predecessors:
+                last = self._by_job[other][-1]
+                self.cp.add_implication(first.present, last.present)
+                self.cp.add(first.start >= last.start + last.duration).only_enforce_if(first.present)
+
+    def _add_capacity(self, pool: int) -> None:
+        runs = [run for run in self.runs if pool in run.on_pool]
+        nodes = [self.problem.jobs[run.job].options[pool].nodes for run in runs]
+        capacity = self.problem.pools[pool].usable_nodes
+        taken = [(self.units(start), self.units(end), count) for start, end, count in self.problem.supplies[pool].taken]
+        if sum(nodes) + max((count for _, _, count in taken), default=0) <= capacity:
+            return
+        intervals = [
+            self.cp.new_optional_fixed_size_interval_var(run.start, run.duration, run.on_pool[pool], "") for run in runs
+        ]
+        intervals += [self.cp.new_fixed_size_interval_var(start, end - start, "") for start, end, _ in taken]
+        self.cp.add_cumulative(intervals, [*nodes, *(count for _, _, count in taken)], capacity)
+        # Implied by the above, but stated they let the solver prove at once that a full pool is full.
+        windows = [(self._release(run.job, pool), self._latest_end(run.job, pool)) for run in runs]
+        for opens in _spread({release for release, _ in windows}):
+            for closes in _spread({end for _, end in windows if end > opens}):
+                areas = [
+                    width
+                    * max(
+                        0,
+                        min(run.duration, closes - opens, release + run.duration - opens, closes - end + run.duration),
+                    )
+                    for run, width, (release, end) in zip(runs, nodes, windows, strict=True)
+                ]
+                gone = sum(count * max(0, min(end, closes) - max(start, opens)) for start, end, count in taken)
+                if sum(areas) > (room := capacity * (closes - opens) - gone):
+                    self.cp.add(cp_model.LinearExpr.weighted_sum([run.on_pool[pool] for run in runs], areas) <= room)
+
+
+def _spread(times: set[int]) -> list[int]:
+    """A few of the times, with the first and the last among them."""
+    ordered = sorted(times)
+    if len(ordered) <= _MOST_WINDOW_EDGES:
+        return ordered
+    return [ordered[step * (len(ordered) - 1) // (_MOST_WINDOW_EDGES - 1)] for step in range(_MOST_WINDOW_EDGES)]
