@@ -5,11 +5,11 @@ import sys
 import time
 from collections.abc import Sequence
 
-from trainbudget_batch.allocation.schedule import Pool, Request, Resize, plan_schedule
-from trainbudget_batch.allocation.schedule.budget import Budget
-from trainbudget_batch.allocation.schedule.draft import Draft
-from trainbudget_batch.allocation.schedule.orders import row_orders
-from trainbudget_batch.allocation.schedule.problem import build_problem
+from trainbudget_batch.schedule.search import Pool, Request, Resize, plan_schedule
+from trainbudget_batch.schedule.search.budget import Budget
+from trainbudget_batch.schedule.search.draft import Draft
+from trainbudget_batch.schedule.search.orders import row_orders
+from trainbudget_batch.schedule.search.problem import build_problem
 
 SIZES = (15, 200, 2000)
 PRIORITIES = (1, 2, 3)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from trainbudget_batch.allocation.findings import Finding
+from trainbudget_batch.schedule.findings import Finding
 
 _NOISE = 1e-6
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
 
-from trainbudget_batch.allocation.findings import Finding
-from trainbudget_batch.allocation.schedule import Placement, Pool, Request
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Placement, Pool, Request
 
 _NO_LIMIT = 10**12
 

@@ -2,9 +2,9 @@
 
 import datetime
 
-from trainbudget_batch.allocation.schedule import Outage, Pool
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.model.moments import MOST_DAYS, day_of
+from trainbudget_batch.schedule.search import Outage, Pool
 from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 

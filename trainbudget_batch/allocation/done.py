@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.allocation.schedule import Pool
 from trainbudget_batch.allocation.snapshot import DoneRun, Snapshot
 from trainbudget_batch.model.moments import day_of
+from trainbudget_batch.schedule.search import Pool
 from trainbudget_batch.validate.order import Predecessors
 
 Row = Mapping[str, Any]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Literal
 
-from trainbudget_batch.allocation.findings import Finding
-from trainbudget_batch.allocation.schedule import Placement
 from trainbudget_batch.allocation.snapshot import Snapshot, changed_keys
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Placement
 from trainbudget_batch.validate.order import Predecessors
 
 _NOISE = 1e-6

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from trainbudget_batch.allocation.findings import Finding
-from trainbudget_batch.allocation.schedule import Pool, Request, Schedule
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Pool, Request, Schedule
 
 _NOISE = 1e-9
 

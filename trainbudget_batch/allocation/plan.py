@@ -17,14 +17,12 @@ from trainbudget_batch.allocation.capacity import read_pools, required_day
 from trainbudget_batch.allocation.dates import dates_of
 from trainbudget_batch.allocation.demand import accelerator_demand, team_demand, with_one_spelling
 from trainbudget_batch.allocation.done import DoneRows
-from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.allocation.moves import Move, find_moves
 from trainbudget_batch.allocation.overruns import late_alone, overruns
 from trainbudget_batch.allocation.quotas import Quotas, tightest_by_team
 from trainbudget_batch.allocation.requests import Requests
 from trainbudget_batch.allocation.reserves import reserves
 from trainbudget_batch.allocation.rows import label_columns, read_rows
-from trainbudget_batch.allocation.schedule import Pool, Request, Schedule, StartedRun, has_solver, plan_schedule
 from trainbudget_batch.allocation.snapshot import SCENARIO_KEYS, Snapshot
 from trainbudget_batch.allocation.spend import SPEND, spend_by_month
 from trainbudget_batch.allocation.started import Progress
@@ -32,6 +30,8 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.model import deadlines
 from trainbudget_batch.model.display import DAY_ZERO
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Pool, Request, Schedule, StartedRun, has_solver, plan_schedule
 
 _SCHEDULE = {
     "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,

@@ -9,8 +9,6 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.allocation.burn import Charge
-from trainbudget_batch.allocation.findings import Finding
-from trainbudget_batch.allocation.schedule import Pool, Quota, Request
 from trainbudget_batch.compare.gate import is_above
 from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.formula.tree import Variable, first_of
@@ -18,6 +16,8 @@ from trainbudget_batch.model import costs, progress, storage
 from trainbudget_batch.model.allocation import TEAM, team_key
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Pool, Quota, Request
 
 Row = Mapping[str, Any]
 _HOURS = first_of(progress.GPU_HOURS_AT_COMPLETION, costs.TOTAL_GPU_HOURS)

@@ -8,9 +8,7 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.allocation.quotas import CHARGED, Quotas
-from trainbudget_batch.allocation.schedule import Pool, Request
 from trainbudget_batch.allocation.started import Progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.sweep import Sweep
@@ -21,6 +19,8 @@ from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import IS_INVALID
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Pool, Request
 from trainbudget_batch.validate.order import Predecessors
 
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from trainbudget_batch import limits
-from trainbudget_batch.allocation.schedule import Placement
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.schedule.search import Placement
 
 Record = Mapping[str, Any]
 SCENARIO_KEYS = {

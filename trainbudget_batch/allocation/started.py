@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from trainbudget_batch.allocation.findings import Finding
-from trainbudget_batch.allocation.schedule import Placement, Pool, Request, StartedRun
 from trainbudget_batch.model.moments import day_of
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.search import Placement, Pool, Request, StartedRun
 
 Row = Mapping[str, Any]
 _NOISE = 1e-9

@@ -9,7 +9,7 @@ from itertools import accumulate
 import polars as pl
 
 from trainbudget_batch.allocation.dates import date_of, first_of_month
-from trainbudget_batch.allocation.schedule import Pool
+from trainbudget_batch.schedule.search import Pool
 
 _DAYS_PER_MONTH = 30
 

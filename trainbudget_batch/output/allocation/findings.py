@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.allocation.dates import date_of
-from trainbudget_batch.allocation.findings import Finding
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.problems import problem
+from trainbudget_batch.schedule.findings import Finding
 
 _UNCHECKED = "The quota of {value} cannot be checked. "
 _WARNINGS = {

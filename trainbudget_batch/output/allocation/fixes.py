@@ -6,8 +6,8 @@ from typing import Any
 
 from trainbudget_batch.allocation.dates import date_of
 from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.allocation.schedule import Fix, Unscheduled
 from trainbudget_batch.model.display import show
+from trainbudget_batch.schedule.search import Fix, Unscheduled
 
 _EXCESS = {
     "busy": "{} would do if other runs did not hold the GPUs",

@@ -4,10 +4,10 @@ import datetime
 import math
 from collections.abc import Sequence
 
-from trainbudget_batch.allocation.schedule import Obstacle, Request
 from trainbudget_batch.model.display import counted, listed, show
 from trainbudget_batch.output.allocation import findings
 from trainbudget_batch.output.allocation.findings import moment, rounded_up
+from trainbudget_batch.schedule.search import Obstacle, Request
 
 QUOTA_UNITS = {"gpu_hours": "GPU-hours", "node_hours": "node-hours"}
 _MOST_NAMES = 3

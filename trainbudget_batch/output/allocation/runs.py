@@ -3,9 +3,9 @@
 import polars as pl
 
 from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.allocation.schedule import Fix
 from trainbudget_batch.output.allocation.fixes import why_larger
 from trainbudget_batch.output.allocation.reasons import reason
+from trainbudget_batch.schedule.search import Fix
 
 _FIX = {
     "target": pl.String,

@@ -6,12 +6,12 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.allocation.schedule import has_solver
 from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.output.allocation.findings import moment
 from trainbudget_batch.output.allocation.proposal import node_hours_apart
 from trainbudget_batch.output.allocation.reasons import first_few
 from trainbudget_batch.results import remarks
+from trainbudget_batch.schedule.search import has_solver
 
 _MOST_NAMES = 8
 _MOST_PRIORITIES = 5
