@@ -12,7 +12,7 @@ inputs:
     description: A YAML file of limits. It is read from the old commit, so a change cannot loosen it.
     default: ""
   against:
-    description: The old commit. By default, what a pull request or merge group is merged into, or the commit before a push.
+    description: The old commit. By default, what a pull request or merge group is merged into, or the commit before a push. A new branch is compared with the default branch.
     default: ""
   arguments:
     description: More options for `trainbudget diff`, such as `--strict --max total_cost=250000`.

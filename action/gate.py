@@ -122,8 +122,11 @@ def _markdown_of(done: "subprocess.CompletedProcess[bytes]") -> str:
 
 
 def _more_arguments() -> list[str]:
+    words = shlex.shlex(_input("arguments"), posix=True)
+    # A backslash is part of a Windows path. One that stands alone only continues a line.
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
     try:
-        return shlex.split(_input("arguments"))
+        return [word for word in words if word != "\\"]
     except ValueError as error:
         raise InputError(f"The input `arguments` cannot be read: {error}. Check its quotes.") from error
 
@@ -135,7 +138,9 @@ def _old_commit(event: dict[str, Any]) -> str:
         implied = event.get("merge_group", {}).get("base_sha") or event.get("before") or ""
     commit: str = _input("against") or implied
     # A branch's first push comes after a commit of zeros.
-    if not commit.strip("0"):
+    if commit and not commit.strip("0"):
+        commit = _branched_from(event.get("repository", {}).get("default_branch"))
+    if not commit:
         raise InputError("This event has no earlier commit. Name one in the input `against`, as in origin/main.")
     # This event checks out the base unless it is told otherwise, and a file never differs from itself.
     if (
@@ -147,6 +152,16 @@ def _old_commit(event: dict[str, Any]) -> str:
         # If this fails too, the diff says what to do.
         _git("fetch", "--quiet", "--no-tags", "--depth=1", "origin", commit)
     return commit
+
+
+def _branched_from(default_branch: str | None) -> str:
+    """Where a new branch left the default one. A shallow clone cannot tell, and takes the default branch's tip."""
+    if not default_branch:
+        return ""
+    tip = f"refs/remotes/origin/{default_branch}"
+    if not _git("rev-parse", "--verify", "--quiet", tip):
+        _git("fetch", "--quiet", "--no-tags", "--depth=1", "origin", f"refs/heads/{default_branch}:{tip}")
+    return _git("merge-base", "HEAD", tip) or _git("rev-parse", "--verify", "--quiet", tip)
 
 
 def _merged_into(pull_request: dict[str, Any]) -> str:

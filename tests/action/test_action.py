@@ -198,6 +198,17 @@ def test_a_run_that_checked_nothing_fails(action, inputs):
     assert (code, "Nothing was checked" in summary) == (2, True)
 
 
+def test_the_first_push_of_a_branch_is_compared_with_the_default_branch(action, base):
+    git("-C", "origin", "branch", "trunk", base)
+    code, summary, _ = action({"before": "0" * 40, "repository": {"default_branch": "trunk"}}, "push")
+    assert (code, "+$74,317.49, from tokens_b" in summary) == (1, True)
+
+
+def test_arguments_keep_their_backslashes(action, write):
+    write("work/ci\\limits.yaml", "max: {total_cost: 1}")
+    assert action(policy="", arguments="--policy ci\\limits.yaml \\\n  --max gpu_count=1e6")[0] == 1
+
+
 def test_no_script_has_a_value_pasted_into_it():
     scripts = [step["run"] for step in ACTION["runs"]["steps"] if "run" in step]
     assert len(scripts) == 2

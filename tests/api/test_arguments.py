@@ -36,7 +36,7 @@ def test_the_message_names_the_argument(wrong):
 
 
 def test_json_needs_a_file_of_bytes():
-    with pytest.raises(tb.InputError, match="bytes"):
+    with pytest.raises(tb.InputError, match="file takes BinaryIO"):
         tb.run(ROWS).write_json(io.StringIO())
 
 

@@ -75,6 +75,14 @@ def test_an_edited_policy_counts_as_it_was(commit, write, against):
     assert "was changed" in outcome.json["notes"][0]
 
 
+def test_a_policy_named_in_another_case_counts_as_it_was(commit, write, against):
+    commit({"plan.yaml": PLAN, "policy.yaml": TIGHT})
+    # Two names for one file, as on a disk that ignores case.
+    Path("Policy.yaml").hardlink_to(write("policy.yaml", LOOSE))
+    outcome = against(write("plan.yaml", SLIPPED), "--policy", "Policy.yaml")
+    assert failures(outcome) == [("max", "pilot", approx(10 * PILOT))]
+
+
 def test_a_deleted_policy_counts_as_it_was(commit, write, against):
     commit({"plan.yaml": PLAN, "ci/policy.yaml": TIGHT})
     Path("ci/policy.yaml").unlink()

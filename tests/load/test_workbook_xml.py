@@ -1,7 +1,4 @@
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,7 +20,6 @@ from tests.load.reading import (
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.xlsx import package as xlsx
 from trainbudget_batch.load.xlsx import parts as xml_parts
-from trainbudget_batch.load.xlsx import slices
 
 HEADER = inline_row(1, "name", "parameters_b", "tokens_b", "MFU %")
 BODY = (
@@ -118,16 +114,10 @@ def test_old_and_encrypted_workbooks_are_refused_by_name(name, words):
 
 
 @pytest.fixture
-def processes(monkeypatch):
-    """Makes any sheet a long one, and lists the processes that parsed a slice of it."""
-    finished, run = [], subprocess.run
-    monkeypatch.setattr(slices, "_SLICE_ABOVE_BYTES", 0)
-    monkeypatch.setattr(slices, "_LONGEST_SLICE_BYTES", 900)
-    monkeypatch.setattr(slices.pl, "thread_pool_size", lambda: 2)
-    monkeypatch.setattr(
-        subprocess, "run", lambda *given, **named: finished.append(done := run(*given, **named)) or done
-    )
-    return finished
+def batches(monkeypatch):
+    """Makes any sheet a long one, which is read in several batches."""
+    monkeypatch.setattr(xml_parts, "_CELLS_AT_ONCE", 10)
+    monkeypatch.setattr(xml_parts, "_CHUNK_BYTES", 900)
 
 
 LONG = "".join(inline_row(row, f"é{row}", row * 7) for row in range(1, 41))
@@ -135,13 +125,11 @@ LONG_CELLS = [cell for row in range(1, 41) for cell in [(row, 1, f"é{row}"), (r
 
 
 @pytest.mark.parametrize("producer", PRODUCERS)
-def test_a_long_sheet_has_each_cell_once_whoever_wrote_it(producer, processes):
+def test_a_long_sheet_has_each_cell_once_whoever_wrote_it(producer, batches):
     assert _sheet(LONG, producer=producer).cells.select("row", "column", "text").rows() == LONG_CELLS
-    is_sliced = producer not in ("prefixes", "single quotes", "no addresses", "utf-16")
-    assert len(processes) > 3 if is_sliced else not processes
 
 
-def test_slices_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_number(processes):
+def test_batches_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_number(batches):
     body = re.sub(r'<row r="(3|39)"', r'\g<0> hidden="1"', LONG)
     body = re.sub(r' r="[AB]?\d?[24680]"', "", body)
     columns, merges = (
@@ -151,13 +139,12 @@ def test_slices_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_number
     sheet = _sheet(body, columns, merges)
     assert sheet.cells.select("row", "column", "text").rows() == [*LONG_CELLS[:3], (2, 2, "7"), *LONG_CELLS[4:]]
     assert (sheet.hidden_rows.to_list(), sorted(sheet.hidden_columns)) == ([3, 39], [2, 3])
-    assert len(processes) > 3
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"), [(("<v>140</v>", "<v>140</f>"), "mismatched tag"), (("</worksheet>", ""), "no element found")]
 )
-def test_damage_in_one_slice_refuses_the_workbook(fault, cause, processes):
+def test_damage_in_one_batch_refuses_the_workbook(fault, cause, batches):
     xml = sheet_xml(LONG).replace(*fault)
     with pytest.raises(ElementTree.ParseError, match=cause) as in_one_piece:
         ElementTree.fromstring(xml)
@@ -165,12 +152,5 @@ def test_damage_in_one_slice_refuses_the_workbook(fault, cause, processes):
 
 
 @pytest.mark.parametrize(("before", "body"), [("", f"<!--{LONG}-->{LONG}"), ("<!-- <sheetData> -->", LONG)])
-def test_a_comment_is_not_cut(before, body, processes):
+def test_a_comment_is_not_cut(before, body, batches):
     assert _sheet(body, before).cells.select("row", "column", "text").rows() == LONG_CELLS
-
-
-@pytest.mark.parametrize("program", ["", "/missing/python", "/opt/web-server", "./pythonservice"])
-def test_a_long_sheet_is_read_where_python_cannot_be_started(program, processes, monkeypatch):
-    Path("pythonservice").symlink_to(shutil.which("true"))
-    monkeypatch.setattr(sys, "executable", program)
-    assert _sheet(LONG).cells.select("row", "column", "text").rows() == LONG_CELLS

@@ -1,7 +1,5 @@
 import json
 import re
-import sys
-import zipfile
 from collections import Counter
 from itertools import accumulate
 from pathlib import Path
@@ -173,12 +171,8 @@ def test_a_huge_grid_brings_back_only_some_of_its_invalid_scenarios(write):
     assert "first 1,000 of the 500,000 invalid" in _text(book["Summary"])
 
 
-def test_a_long_sheet_unpacks_to_the_same_text_with_and_without_isal(tmp_path, monkeypatch):
-    pytest.importorskip("isal")
-    batch = tb.run([{"name": f"run {at}", "parameters_b": 7, "tokens_b": at + 1} for at in range(6_000)])
-    (with_isal,) = batch.write_all(tmp_path / "isal", format="xlsx")
-    monkeypatch.setitem(sys.modules, "isal", None)
-    (with_zlib,) = batch.write_all(tmp_path / "zlib", format="xlsx")
-    assert with_isal.read_bytes() != with_zlib.read_bytes()
-    with zipfile.ZipFile(with_isal) as one, zipfile.ZipFile(with_zlib) as other:
-        assert list(map(one.read, one.namelist())) == list(map(other.read, other.namelist()))
+def test_a_sheet_states_the_depth_of_its_folded_columns(tmp_path):
+    path = tb.run([{"parameters_b": 7, "tokens_b": 140, "mfu_percent": 40}]).write(tmp_path / "plan.xlsx")
+    sheet = openpyxl.load_workbook(path)["Scenarios"]
+    deepest = max(column.outlineLevel for column in sheet.column_dimensions.values())
+    assert sheet.sheet_format.outlineLevelCol == deepest > 0

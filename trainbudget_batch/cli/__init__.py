@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 
 from trainbudget_batch.cli import allocate, catalog, check, diff, explain, init, run
 from trainbudget_batch.cli.console import Console
@@ -57,20 +56,9 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _skip_unused_imports() -> None:
-    """Saves a quarter of a small run. Only the command does this: a library must not change its host's modules."""
-    # Beautiful Soup imports CSS selectors, but only decodes text here.
-    sys.modules.setdefault("soupsieve", ModuleType("soupsieve"))
-    # openpyxl imports NumPy to accept its number types, but is given none.
-    numbers = ModuleType("openpyxl.compat.numbers")
-    vars(numbers).update(NUMERIC_TYPES=(int, float), NUMPY=False)
-    sys.modules.setdefault(numbers.__name__, numbers)
-
-
 def start() -> int:
     """The entry point. It holds off the garbage collector, which would take a sixth of a small run and free little."""
     gc.set_threshold(500_000)
-    _skip_unused_imports()
     try:
         return main()
     finally:

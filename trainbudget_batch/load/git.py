@@ -69,10 +69,18 @@ class Commit:
         )
         header, _, rest = found.stdout.partition(b"\n")
         if not found.returncode and header.endswith(b" missing") and not self._is_listed(inside):
-            return None
+            spelled = self._in_another_case(inside)
+            return self.read(spelled) if spelled else None
         if found.returncode or header.split()[1:2] != [b"blob"]:
             raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
         return Source(readable(name), rest[:-1], lambda other: self._named_file(path.parent / other))
+
+    def _in_another_case(self, inside: str) -> Path | None:
+        """The commit's spelling of the same file. git heeds case, even on a disk that does not."""
+        listed = os.fsdecode(self._git("ls-tree", "-r", "-z", "--name-only", self._id.decode()).stdout).split("\0")
+        others = (self._root / name for name in listed if name != inside and name.casefold() == inside.casefold())
+        here = self._root / inside
+        return next((other for other in others if not other.exists() or (here.exists() and other.samefile(here))), None)
 
     def _named_file(self, path: Path) -> Source | None:
         """A file outside the repository has no past, so it is read as it is now."""

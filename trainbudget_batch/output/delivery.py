@@ -14,15 +14,18 @@ from contextvars import copy_context
 from pathlib import Path
 from typing import BinaryIO
 
+from filelock import FileLock
+
 from trainbudget_batch.errors import OutputError
 
 Writer = Callable[[BinaryIO], Callable[[], None] | None]
 """It may give back the rest of its work. That runs beside the next writers, so it must share nothing with them."""
 LEDGER = ".trainbudget-files.json"
 """The hashes of what trainbudget wrote into a folder."""
+LOCK = ".trainbudget.lock"
 _PARTIAL = re.compile(r"\.trainbudget-(\d+)-\w+\.partial")
 _ABANDONED_AFTER_SECONDS = 3_600
-_MENDS = {
+_FIXES = {
     errno.ENOSPC: "The disk is full. Free some space, or pick another folder.",
     errno.EACCES: "It or its folder is read-only, or it is open in another program. Close it, or pick another folder.",
     errno.EEXIST: "Its folder's name is that of a file. Pick another folder.",
@@ -85,8 +88,7 @@ def deliver(writers: Mapping[Path, Writer], *, force: bool = False, inputs: Iter
         raise _failure(path, error) from error
     finally:
         for partial in partials.values():
-            with suppress(OSError):
-                partial.unlink()
+            _remove(partial)
     return list(writers)
 
 
@@ -103,13 +105,17 @@ def write_new_file(path: Path, write: Writer, *, force: bool) -> None:
     except OSError as error:
         raise _failure(path, error) from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def _failure(path: Path, error: OSError) -> OutputError:
-    mend = _MENDS.get(error.errno or 0, f"{error.strerror or error}. Pick another folder.")
-    return OutputError(f"{path}: It cannot be written. {mend} Earlier output is intact.")
+    fix = _FIXES.get(error.errno or 0, f"{error.strerror or error}. Pick another folder.")
+    return OutputError(f"{path}: It cannot be written. {fix} Earlier output is intact.")
 
 
 def _refuse_others_work(paths: Iterable[Path], force: bool, inputs: list[Path]) -> None:
@@ -191,24 +197,9 @@ def _has_ended(process: int) -> bool:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """Two runs into one folder take turns at its ledger. The system frees the lock of a killed run."""
-    if sys.platform == "win32":
-        deadline = time.monotonic() + 60
-        while True:
-            try:
-                lock = os.open(folder / ".trainbudget.lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-                break
-            except FileExistsError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
-    else:
-        import fcntl
-
-        lock = os.open(folder, os.O_RDONLY)
-        # Some network file systems have no locks, and a run there is still worth making.
+    with ExitStack() as stack:
+        # Some network file systems have no locks. Other users of a shared folder must be able to take the lock too.
         with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-    try:
+            stack.enter_context(FileLock(folder / LOCK, mode=0o666))
+            stack.callback(_remove, folder / LOCK)
         yield
-    finally:
-        os.close(lock)

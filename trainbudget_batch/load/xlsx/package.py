@@ -18,9 +18,17 @@ from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.sheet import FORMULAS, Sheet, fill_merged
 from trainbudget_batch.load.xlsx.addresses import merged_areas, placed
 from trainbudget_batch.load.xlsx.number_formats import read_formats
-from trainbudget_batch.load.xlsx.parts import Read, StoredRows, chunks_of, is_true, read_strings, read_styles, read_tree
-from trainbudget_batch.load.xlsx.slices import read_rows
+from trainbudget_batch.load.xlsx.parts import (
+    StoredRows,
+    chunks_of,
+    is_true,
+    read_sheet,
+    read_strings,
+    read_styles,
+    read_tree,
+)
 from trainbudget_batch.load.xlsx.values import Context, as_seen
+from trainbudget_batch.parallel import results_in_order
 
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, ParseError, LookupError, ValueError, OverflowError, NotImplementedError,
@@ -74,8 +82,9 @@ class Workbook:
 
     def _parse_sheet(self, name: str) -> Sheet:
         with _explaining_damage(self._source):
-            path, convert = self._paths[name], partial(_Rows.of, self._context)
-            batches = read_rows(partial(self._opened, path), self._part(path).file_size, convert)
+            # polars releases the GIL, so one batch of rows is converted while the next is parsed.
+            stored = read_sheet(self._chunks(self._paths[name]))
+            batches = list(results_in_order((partial(_Rows.of, self._context, rows) for rows in stored), threads=1))
             cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
             merges = merged_areas([merge for each in batches for merge in each.stored.merges])
             hidden_rows = pl.Series([row for each in batches for row in each.stored.hidden_rows], dtype=pl.UInt32)
@@ -118,20 +127,12 @@ class Workbook:
             raise ValueError(f"it lacks {path}")
         return self._parts[path]
 
-    @contextmanager
-    def _opened(self, path: str) -> Iterator[Read]:
-        part = self._part(path)
-
-        def read(count: int) -> bytes:
-            progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
-            return file.read(count)
-
-        with self._archive.open(part) as file:
-            yield read
-
     def _chunks(self, path: str) -> Iterator[bytes]:
-        with self._opened(path) as read:
-            yield from chunks_of(read)
+        part = self._part(path)
+        with self._archive.open(part) as file:
+            for chunk in chunks_of(file.read):
+                progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
+                yield chunk
 
     def _relations(self, path: str) -> dict[str, tuple[str, str]]:
         """The kind and path of each part that this one refers to, by id."""

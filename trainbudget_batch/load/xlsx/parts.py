@@ -1,11 +1,5 @@
-"""Parses the XML parts of a workbook with ElementTree. Long parts are read a row or a string at a time.
+"""Parses the XML parts of a workbook with ElementTree. Long parts are read a row or a string at a time."""
 
-`slices` also runs this file as a program, so it imports only the standard library.
-"""
-
-import gc
-import marshal
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -46,7 +40,7 @@ class XmlPart:
 
 class StoredRows(NamedTuple):
     fields: str
-    """The CELL_FIELDS of all cells in one text, which is the fastest form to hand to another process and to polars."""
+    """The CELL_FIELDS of all cells in one text, which is the fastest form to hand to polars."""
     hidden_rows: list[int]
     hidden_columns: list[int]
     merges: list[str]
@@ -123,8 +117,3 @@ def _text(item: Element) -> str:
         if child.tag.endswith(("}t", "}r")) or child.tag in ("t", "r"):
             text += _text(child) if len(child) else child.text or ""
     return text
-
-
-if __name__ == "__main__":
-    gc.disable()
-    marshal.dump([tuple(rows) for rows in read_sheet(chunks_of(sys.stdin.buffer.read))], sys.stdout.buffer)

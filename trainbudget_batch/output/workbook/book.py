@@ -5,11 +5,10 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from html import escape, unescape
 from itertools import zip_longest
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import openpyxl
 import polars as pl
@@ -23,14 +22,7 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.cell_xml import (
-    LINE_HEIGHT,
-    ROWS_AT_ONCE,
-    XmlColumn,
-    chunk_writers,
-    clean,
-    one_cell,
-)
+from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, chunk_writers, clean, one_cell
 from trainbudget_batch.output.workbook.styles import CellStyle
 from trainbudget_batch.parallel import results_in_order
 
@@ -86,6 +78,8 @@ class Page:
             dimension = self.sheet.column_dimensions[column_letters(at)]
             dimension.outlineLevel, dimension.hidden = level, level > 0
             dimension.collapsed = at < len(levels) and levels[at] > level
+        # openpyxl writes this as outlineLevelCol, without which Excel shows no buttons.
+        self.sheet.column_dimensions.max_outline = max(levels, default=0) or None
         self.sheet.sheet_properties.outlinePr = Outline(summaryRight=False)
 
     def hide_columns(self, numbers: Sequence[int]) -> None:
@@ -204,8 +198,6 @@ class Book:
                 if name.startswith("xl/charts/"):
                     content = _CHART_SOURCE.sub(self._with_cached_values, content.decode()).encode()
                 with archive.open(name, "w") as part:
-                    if name in pages and pages[name].row > ROWS_AT_ONCE:
-                        _pack_with_isal(part)
                     for chunk in _filled(content, pages[name]) if name in pages else [content]:
                         size += len(chunk)
                         _refuse_past_limit(size)
@@ -223,14 +215,6 @@ class Book:
             if isinstance(value, str) or (value is not None and math.isfinite(value))
         )
         return f'{source[0]}<{kind}Cache><ptCount val="{len(values)}"/>{points}</{kind}Cache>'
-
-
-def _pack_with_isal(part: IO[bytes]) -> None:
-    """ISA-L deflates three times as fast as zlib, but lacks wheels for some platforms. zipfile has no option for it."""
-    with suppress(ImportError):
-        from isal import isal_zlib
-
-        vars(part)["_compressor"] = isal_zlib.compressobj(level=1, wbits=-isal_zlib.MAX_WBITS)
 
 
 def _filled(skeleton: bytes, page: Page) -> Iterator[bytes]:

@@ -25,7 +25,7 @@ def validate(
     """`names` is a range to pick from. Other names stay possible, as for a custom accelerator."""
     error = f"Accepted: {field.accepts}."
     if field.unit == "%":
-        error += " For 40 %, type 40."
+        error += " For 40 %, type 40 or 40%."
     if field.keyword and not takes_keyword:
         error += f" This workbook has no formulas for {field.keyword}: use --set {field.name}={field.keyword}."
     if isinstance(field, Number) and field.keyword and takes_keyword:
@@ -34,9 +34,9 @@ def validate(
         rule = DataValidation("custom", formula1=f'IF(ISNUMBER({cell}),{in_range},{cell}="{field.keyword}")')
     elif isinstance(field, Number):
         kind: Literal["whole", "decimal"] = "whole" if field.display is Display.WHOLE else "decimal"
-        rule = DataValidation(
-            kind, operator="between", formula1=literal(float(field.low)), formula2=literal(float(field.high))
-        )
+        # A spreadsheet stores a typed 50% as 0.5.
+        low = field.low / 100 if field.unit == "%" and field.low > 0 else float(field.low)
+        rule = DataValidation(kind, operator="between", formula1=literal(low), formula2=literal(float(field.high)))
     elif isinstance(field, Choice):
         rule = DataValidation("list", formula1=f'"{",".join(field.choices)}"')
     elif isinstance(field, Date):
