@@ -1,9 +1,11 @@
 """Places training runs on pools of GPUs. docs/scheduling.md gives the method and its limits."""
 
+from trainbudget_batch.schedule.pool import Outage, Pool
+
 from .check import InvalidScheduleError
 from .optional_solver import has_solver
 from .plan import plan_schedule
-from .values import Fix, Obstacle, Outage, Placement, Pool, Quota, Request, Resize, Schedule, StartedRun, Unscheduled
+from .values import Fix, Obstacle, Placement, Quota, Request, Resize, Schedule, StartedRun, Unscheduled
 
 __all__ = [
     "Fix",

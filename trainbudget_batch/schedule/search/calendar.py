@@ -1,7 +1,8 @@
 """A pool's working time, which stands still while the whole pool is stopped. In it, a run's length is constant."""
 
+from trainbudget_batch.schedule.pool import Pool
+
 from .ticks import NOISE, to_ticks
-from .values import Pool
 
 
 class Calendar:

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from .values import Placement, Pool, Quota, Request, StartedRun
+from trainbudget_batch.schedule.pool import Pool
+
+from .values import Placement, Quota, Request, StartedRun
 
 _NOISE = 1e-9
 

@@ -1,11 +1,7 @@
 """OR-Tools has no wheel for some platforms. Without it, the greedy search stands alone."""
 
-import importlib
+import importlib.util
 
 
 def has_solver() -> bool:
-    try:
-        importlib.import_module("ortools")
-    except ImportError:
-        return False
-    return True
+    return importlib.util.find_spec("ortools") is not None

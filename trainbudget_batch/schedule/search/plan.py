@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from trainbudget_batch.schedule.pool import Pool
+
 from .budget import Budget
 from .check import require_valid
 from .draft import Draft, replay
@@ -12,7 +14,7 @@ from .problem import build_problem
 from .replan import replan
 from .search import ChosenRuns, choose_runs, finish_early
 from .ticks import to_days
-from .values import Pool, Progress, Relocate, Request, Resize, Schedule, Unscheduled
+from .values import Progress, Relocate, Request, Resize, Schedule, Unscheduled
 
 # Shares of the time limit. The search for fixes gets all that is left.
 _CHOOSING_SHARE = 0.5
@@ -25,10 +27,11 @@ def plan_schedule(
     requests: Sequence[Request],
     *,
     time_limit: float = 20,
-    resize: Resize,
+    resize: Resize = lambda _, counts: [None] * len(counts),
     relocate: Relocate | None = None,
     now: float = 0,
     is_unchanged: bool = False,
+    find_fixes: bool = True,
     progress: Progress | None = None,
 ) -> Schedule:
     """Schedules as many runs as it can, priority by priority, and says what would help the others.
@@ -59,7 +62,7 @@ def plan_schedule(
     placements = shown.placements()
     require_valid(pools, requests, placements, now)
 
-    fixes = FixSearch(draft, resize, relocate, choosing, budget).run(report)
+    fixes = FixSearch(draft, resize, relocate, choosing, budget if find_fixes else Budget(0)).run(report)
     placed = {(run.name, run.run) for run in placements}
     unscheduled = []
     for index in problem.row_order:

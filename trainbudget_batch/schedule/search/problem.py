@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
+from trainbudget_batch.schedule.pool import Pool
+
 from .calendar import Calendar
 from .supply import Supply
 from .ticks import HOUR, NOISE, SHORTEST_RUN, divide_up, to_days, to_ticks, to_ticks_near_hour, up_to_hour
-from .values import Placement, Pool, Request, StartedRun
+from .values import Placement, Request, StartedRun
 
 
 @dataclass(frozen=True, slots=True)

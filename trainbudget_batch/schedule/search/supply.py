@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
+from trainbudget_batch.schedule.pool import Pool
+
 from .calendar import Calendar
 from .ticks import NOISE, to_ticks
-from .values import Pool
 
 Hold = tuple[int, int, int]
 """A start, an end and a number of nodes."""

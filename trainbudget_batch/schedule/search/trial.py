@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from trainbudget_batch.schedule.pool import Pool
+
 from .budget import Budget
 from .check import require_valid
 from .draft import Draft
@@ -9,7 +11,7 @@ from .greedy import pack
 from .optional_solver import has_solver
 from .problem import Problem, build_problem
 from .search import choose_runs
-from .values import Pool, Request
+from .values import Request
 
 Change = Pool | Request
 """Takes the place of the pool or request of the same name."""

@@ -2,105 +2,26 @@
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from trainbudget_batch.schedule.findings import Finding
-
-
-@dataclass(frozen=True)
-class Outage:
-    start_day: float
-    end_day: float
-    gpu_count: int | None = None
-    """The GPUs that are away. With no count the whole pool stops, and its runs pause."""
-
-
-@dataclass(frozen=True)
-class Pool:
-    name: str
-    gpu: str
-    gpu_count: int
-    spare_gpus: int
-    gpus_per_node: int
-    days: float
-    states_node_size: bool = True
-    """If not, its nodes are single GPUs, and it takes runs of any node size."""
-    first_day: float = 0.0
-    outages: tuple[Outage, ...] = ()
-
-    @property
-    def last_day(self) -> float:
-        return round(self.first_day + self.days, 12) if self.first_day else self.days
-
-    @property
-    def usable_nodes(self) -> int:
-        return max(0, self.gpu_count - self.spare_gpus) // self.gpus_per_node
-
-    @property
-    def usable_gpus(self) -> int:
-        return self.usable_nodes * self.gpus_per_node
-
-    def nodes_for(self, gpu_count: int) -> int:
-        return -(-gpu_count // self.gpus_per_node)
-
-    @cached_property
-    def pauses(self) -> list[tuple[float, float]]:
-        """When the whole pool is stopped, in order, with overlapping outages merged."""
-        merged: list[tuple[float, float]] = []
-        for start, end in sorted((each.start_day, each.end_day) for each in self.outages if each.gpu_count is None):
-            if merged and start <= merged[-1][1]:
-                merged[-1] = merged[-1][0], max(end, merged[-1][1])
-            else:
-                merged.append((start, end))
-        return merged
-
-    def working_days(self, start: float, end: float) -> float:
-        return max(0.0, end - start - sum(max(0.0, min(end, b) - max(start, a)) for a, b in self.pauses))
-
-    def end_of_work(self, start: float, days: float) -> float:
-        """The first day by which so many working days have passed."""
-        end = start + days
-        for first, last in self.pauses:
-            end += max(0.0, last - max(first, start)) if first < end else 0
-        return end
-
-    def start_of_work(self, end: float, days: float) -> float:
-        """The last day from which so many working days are left."""
-        start = end - days
-        for first, last in reversed(self.pauses):
-            start -= max(0.0, min(last, end) - first) if last > start else 0
-        return start
-
-    def gpus_on(self, day: float) -> int:
-        """The GPUs that it offers then, less spares and outages."""
-        away = [each.gpu_count or self.gpu_count for each in self.outages if each.start_day <= day < each.end_day]
-        return max(0, self.gpu_count - self.spare_gpus - sum(away)) if self.first_day <= day < self.last_day else 0
-
-    @cached_property
-    def change_days(self) -> list[float]:
-        """The days on which `gpus_on` may change, in order."""
-        edges = (day for each in self.outages for day in (each.start_day, each.end_day))
-        return sorted({self.first_day, self.last_day, *(day for day in edges if self.first_day < day < self.last_day)})
-
-    def capacity_gpu_hours(self, start: float = 0, end: float = math.inf) -> float:
-        spans = itertools.pairwise(self.change_days)
-        return math.fsum(self.gpus_on(a) * 24 * max(0.0, min(end, b) - max(start, a)) for a, b in spans)
+from trainbudget_batch.schedule.pool import Pool
 
 
 @dataclass(frozen=True)
 class Quota:
     """A quota that binds the schedule."""
 
-    team: str
+    team: str | None
     gpu: str | None
     unit: str
     limit: float
     used: float = 0.0
     """By what the search does not place: started and finished runs, and fixed work."""
+    periods: tuple[tuple[float, float, float], ...] = ()
+    """The start day, end day and amount used of each period, in order. If given, `limit` holds for each period."""
 
     @property
     def room(self) -> float:
