@@ -20,6 +20,7 @@ from tests.load.reading import (
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.xlsx import package as xlsx
 from trainbudget_batch.load.xlsx import parts as xml_parts
+from trainbudget_batch.load.xlsx import plain_rows
 
 HEADER = inline_row(1, "name", "parameters_b", "tokens_b", "MFU %")
 BODY = (
@@ -62,7 +63,7 @@ def _sheet(rows, before="", after="", producer="plain"):
 
 @pytest.mark.parametrize("chunk_bytes", [7, 10_000])
 def test_cells_formulas_and_hidden_rows_at_any_chunk_size(chunk_bytes, monkeypatch):
-    monkeypatch.setattr(xml_parts, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(xml_parts, "CHUNK_BYTES", chunk_bytes)
     odd = (
         '<row r="3" hidden="1"><c r="B3"><f t="shared" si="0"/><v>0</v></c><c t="e"><v>#N/A</v></c><c s="1"/>'
         '<c t="b"><v>1</v></c><c r="AA3"><f>A1&lt;2</f></c></row><row r="4"/>'
@@ -117,7 +118,8 @@ def test_old_and_encrypted_workbooks_are_refused_by_name(name, words):
 def batches(monkeypatch):
     """Makes any sheet a long one, which is read in several batches."""
     monkeypatch.setattr(xml_parts, "_CELLS_AT_ONCE", 10)
-    monkeypatch.setattr(xml_parts, "_CHUNK_BYTES", 900)
+    monkeypatch.setattr(xml_parts, "CHUNK_BYTES", 900)
+    monkeypatch.setattr(plain_rows, "BLOCK_BYTES", 900)
 
 
 LONG = "".join(inline_row(row, f"é{row}", row * 7) for row in range(1, 41))
@@ -154,3 +156,16 @@ def test_damage_in_one_batch_refuses_the_workbook(fault, cause, batches):
 @pytest.mark.parametrize(("before", "body"), [("", f"<!--{LONG}-->{LONG}"), ("<!-- <sheetData> -->", LONG)])
 def test_a_comment_is_not_cut(before, body, batches):
     assert _sheet(body, before).cells.select("row", "column", "text").rows() == LONG_CELLS
+
+
+@pytest.mark.parametrize("producer", ["plain", "single quotes"])
+def test_the_pattern_and_the_parser_read_the_same(producer, batches):
+    odd = (
+        '<row r="41" ht="9" hidden="true"><c r="A41"><f t="shared" si="0"/><v>3</v></c><c r="B41" s="1"/>'
+        '<c r="C41" t="str"><f aca="false">A1&lt;2</f><v>&amp;lt;</v></c></row><row r="42"/>'
+    )
+    assert plain_rows.cells_of(odd.encode()).height == 3
+    sheet = _sheet(LONG + odd, after='<mergeCells><mergeCell ref="C41:D41"/></mergeCells>', producer=producer)
+    assert sheet.cells.select("row", "column", "text").rows()[:82] == [*LONG_CELLS, (41, 1, "3"), (41, 3, "&lt;")]
+    assert sheet.formulas.rows() == [(41, 1, ""), (41, 3, "A1<2")]
+    assert (sheet.hidden_rows.to_list(), sheet.has_merges) == ([41], True)

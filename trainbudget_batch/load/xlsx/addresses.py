@@ -6,7 +6,6 @@ import polars as pl
 
 from trainbudget_batch.load.cells import column_number
 from trainbudget_batch.load.sheet import MERGES
-from trainbudget_batch.load.xlsx.parts import ABSENT, BETWEEN_FIELDS, CELL_FIELDS
 
 _ADDRESS = r"^\$?([A-Za-z]{1,3})\$?(\d{1,7})$"
 
@@ -23,16 +22,12 @@ def _position(address: str) -> tuple[int, int]:
     return int(found[2]), column_number(found[1])
 
 
-def placed(stored_fields: str) -> pl.DataFrame:
+def placed(cells: pl.DataFrame) -> pl.DataFrame:
     """The cells that hold something: row, column, style, type, formula and value.
 
     `formula` is null for a typed value, and `value` is null if none was saved.
     """
     address, letters, index = pl.col("address"), pl.col("letters"), pl.col("index").cast(pl.Int64)
-    fields = pl.Series([stored_fields]).str.split(BETWEEN_FIELDS).explode()
-    fields = fields if stored_fields else fields.clear()
-    cells = pl.DataFrame({name: fields.gather_every(len(CELL_FIELDS), at) for at, name in enumerate(CELL_FIELDS)})
-    cells = cells.with_columns(pl.when(pl.col(name) != ABSENT).then(name) for name in CELL_FIELDS[1:])
     cells = cells.with_row_index().with_columns(letters=address.str.strip_chars_end("0123456789"))
     found = cells["letters"].unique().to_list()
     numbers = {text: _position(text + "1")[1] for text in found if text}

@@ -16,17 +16,10 @@ import polars as pl
 from trainbudget_batch import limits, progress
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.sheet import FORMULAS, Sheet, fill_merged
+from trainbudget_batch.load.xlsx import parts, plain_rows
 from trainbudget_batch.load.xlsx.addresses import merged_areas, placed
 from trainbudget_batch.load.xlsx.number_formats import read_formats
-from trainbudget_batch.load.xlsx.parts import (
-    StoredRows,
-    chunks_of,
-    is_true,
-    read_sheet,
-    read_strings,
-    read_styles,
-    read_tree,
-)
+from trainbudget_batch.load.xlsx.parts import StoredRows, is_true, read_sheet, read_strings, read_styles, read_tree
 from trainbudget_batch.load.xlsx.values import Context, as_seen
 from trainbudget_batch.parallel import results_in_order
 
@@ -82,9 +75,7 @@ class Workbook:
 
     def _parse_sheet(self, name: str) -> Sheet:
         with _explaining_damage(self._source):
-            # polars releases the GIL, so one batch of rows is converted while the next is parsed.
-            stored = read_sheet(self._chunks(self._paths[name]))
-            batches = list(results_in_order((partial(_Rows.of, self._context, rows) for rows in stored), threads=1))
+            batches = self._batches(self._paths[name])
             cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
             merges = merged_areas([merge for each in batches for merge in each.stored.merges])
             hidden_rows = pl.Series([row for each in batches for row in each.stored.hidden_rows], dtype=pl.UInt32)
@@ -96,6 +87,19 @@ class Workbook:
         if not merges.is_empty():
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
         return Sheet(prefix, cells, hidden_rows, hidden_columns, formulas, has_merges=not merges.is_empty())
+
+    def _batches(self, path: str) -> list["_Rows"]:
+        context = self._context
+
+        def read_plain(rows: bytes) -> _Rows:
+            return _Rows.of(context, StoredRows(plain_rows.cells_of(rows), plain_rows.hidden_rows_of(rows), [], []))
+
+        sheet = plain_rows.PlainSheet(self._chunks(path, plain_rows.BLOCK_BYTES))
+        try:
+            batches = list(results_in_order((partial(read_plain, rows) for rows in sheet.row_blocks()), threads=2))
+            return batches + [_Rows.of(context, rest) for rest in read_sheet([sheet.without_rows])]
+        except (plain_rows.NotPlainError, ParseError):
+            return [_Rows.of(context, rows) for rows in read_sheet(self._chunks(path))]
 
     @cached_property
     def _context(self) -> Context:
@@ -127,10 +131,10 @@ class Workbook:
             raise ValueError(f"it lacks {path}")
         return self._parts[path]
 
-    def _chunks(self, path: str) -> Iterator[bytes]:
+    def _chunks(self, path: str, size: int | None = None) -> Iterator[bytes]:
         part = self._part(path)
         with self._archive.open(part) as file:
-            for chunk in chunks_of(file.read):
+            while chunk := file.read(size or parts.CHUNK_BYTES):
                 progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
                 yield chunk
 
@@ -152,12 +156,12 @@ class _Rows(NamedTuple):
     cells: pl.DataFrame
     formulas: pl.DataFrame
     stored: StoredRows
-    """Without its fields."""
+    """Without its cells."""
 
     @classmethod
     def of(cls, context: Context, stored: StoredRows) -> "_Rows":
-        cells = placed(stored.fields)
-        return cls(as_seen(cells, context), cells.select(*FORMULAS).drop_nulls(), stored._replace(fields=""))
+        cells = placed(stored.cells)
+        return cls(as_seen(cells, context), cells.select(*FORMULAS).drop_nulls(), stored._replace(cells=pl.DataFrame()))
 
 
 def _relation_id(sheet: dict[str, str]) -> str:

@@ -1,17 +1,16 @@
 """Parses the XML parts of a workbook with ElementTree. Long parts are read a row or a string at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
-Read = Callable[[int], bytes]
-CELL_FIELDS = ("address", "style", "type", "formula", "value")
-BETWEEN_FIELDS, ABSENT = "\0", "\1"
-"""XML can hold neither character."""
+import polars as pl
+
+_CELL_FIELDS = ("address", "style", "type", "formula", "value")
 _MOST_COLUMNS = 16_384
 _CELLS_AT_ONCE = 100_000
-_CHUNK_BYTES = 16 * 1024
+CHUNK_BYTES = 16 * 1024
 """Small enough for a chunk's elements to stay in the processor's cache."""
 
 
@@ -39,15 +38,10 @@ class XmlPart:
 
 
 class StoredRows(NamedTuple):
-    fields: str
-    """The CELL_FIELDS of all cells in one text, which is the fastest form to hand to polars."""
+    cells: pl.DataFrame
     hidden_rows: list[int]
     hidden_columns: list[int]
     merges: list[str]
-
-
-def chunks_of(read: Read) -> Iterator[bytes]:
-    return iter(lambda: read(_CHUNK_BYTES), b"")
 
 
 def read_tree(chunks: Iterable[bytes]) -> Element:
@@ -71,7 +65,7 @@ def read_strings(chunks: Iterable[bytes]) -> list[str]:
 def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
     """A batch at a time. The last has the hidden columns and the merges."""
     part, number, row_tag = XmlPart(chunks), 0, ""
-    fields: list[str] = []
+    fields: list[str | None] = []
     hidden_rows: list[int] = []
     for row in part.take_children("*/{*}sheetData"):
         number = int(row.get("r", number + 1))
@@ -84,18 +78,18 @@ def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
         unplaced = str(number)
         # Looping over a slice is faster than over the element, and either is faster than `find`.
         for cell in row[:]:
-            formula = value = ABSENT
+            formula = value = None
             for child in cell[:]:
                 if (tag := child.tag) == value_tag:
-                    value = child.text or ("" if value == ABSENT else value)
+                    value = child.text or value or ""
                 elif tag == formula_tag:
                     formula = child.text or ""
                 elif tag == inline_tag:
                     is_plain = len(child) == 1 and child[0].tag == text_tag
                     value = (child[0].text if is_plain else _text(child)) or value
-            fields += (cell.get("r", unplaced), cell.get("s", ABSENT), cell.get("t", ABSENT), formula, value)
-        if len(fields) >= _CELLS_AT_ONCE * len(CELL_FIELDS):
-            yield StoredRows(BETWEEN_FIELDS.join(fields), hidden_rows, [], [])
+            fields += (cell.get("r", unplaced), cell.get("s"), cell.get("t"), formula, value)
+        if len(fields) >= _CELLS_AT_ONCE * len(_CELL_FIELDS):
+            yield StoredRows(_as_cells(fields), hidden_rows, [], [])
             fields, hidden_rows = [], []
     hidden_columns: set[int] = set()
     for columns in part.tree.iterfind("*/{*}cols/{*}col"):
@@ -103,7 +97,12 @@ def read_sheet(chunks: Iterable[bytes]) -> Iterator[StoredRows]:
             first, last = int(columns.attrib["min"]), int(columns.attrib["max"])
             hidden_columns.update(range(max(first, 1), min(last, _MOST_COLUMNS) + 1))
     merges = [merge.attrib["ref"] for merge in part.tree.iterfind("*/{*}mergeCells/{*}mergeCell")]
-    yield StoredRows(BETWEEN_FIELDS.join(fields), hidden_rows, sorted(hidden_columns), merges)
+    yield StoredRows(_as_cells(fields), hidden_rows, sorted(hidden_columns), merges)
+
+
+def _as_cells(fields: list[str | None]) -> pl.DataFrame:
+    flat = pl.Series(fields, dtype=pl.String)
+    return pl.DataFrame({name: flat.gather_every(len(_CELL_FIELDS), at) for at, name in enumerate(_CELL_FIELDS)})
 
 
 def is_true(attribute: str | None) -> bool:
