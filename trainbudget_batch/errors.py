@@ -1,10 +1,11 @@
 """What can go wrong with a call or a file."""
 
+import shlex
 from collections.abc import Iterable
 
 
 class InputError(Exception):
-    """A wrong call, or a file that cannot be read. The message says what, where and how to mend it."""
+    """A wrong call, or a file that cannot be read. The message says what, where and how to fix it."""
 
 
 class OutputError(InputError):
@@ -21,6 +22,11 @@ def readable(text: str) -> str:
         return text.encode(errors="surrogateescape").decode(errors="replace")
     except UnicodeEncodeError:
         return text.encode(errors="replace").decode()
+
+
+def shell_option(option: str, value: str) -> str:
+    """An option with its value, quoted so that it can be pasted into a shell."""
+    return f"{option}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def edit_distance(a: str, b: str) -> int:

@@ -96,7 +96,7 @@ class Batch(Writable):
 
     @cached_property
     def scenarios(self) -> pl.DataFrame:
-        return pl.concat(self._results.table_chunks("scenarios", as_read=True))
+        return pl.concat(self._results.table_chunks("scenarios"))
 
     @cached_property
     def sensitivity(self) -> pl.DataFrame:

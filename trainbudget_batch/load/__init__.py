@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, shell_option
 from trainbudget_batch.load import sacct
 from trainbudget_batch.load.document import Document, Source
 from trainbudget_batch.load.frames import dicts_table, frame_table, read_parquet
 from trainbudget_batch.load.layout import FieldOf, find_layout
 from trainbudget_batch.load.result_json import is_result_json, read_result_json
+from trainbudget_batch.load.upgrade import upgraded
 
 Loadable = str | os.PathLike[str] | Source | pl.DataFrame | Iterable[Mapping[str, Any]]
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab")
@@ -27,13 +28,13 @@ def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Docume
     if isinstance(given, str | os.PathLike):
         given = Source.at(given)
     if isinstance(given, pl.DataFrame):
-        return Document("scenarios", frame_table(given), separator=",")
+        return upgraded(Document("scenarios", frame_table(given), separator=","))
     if not isinstance(given, Source):
         if isinstance(given, Mapping) or not isinstance(given, Iterable) or hasattr(given, "columns"):
             raise InputError(f"Expected a path, a polars DataFrame or a list of dicts, not a {type(given).__name__}.")
         return Document("scenarios", dicts_table(given), separator=",")
     try:
-        return replace(_read(given, field_of, sheet), beside=given.beside)
+        return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))
     except FileNotFoundError:
         raise given.error("There is no such file. Check the path, or start one with `trainbudget init`.") from None
     except OSError as error:
@@ -69,7 +70,8 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
     if sacct.form_of(source):
         raise source.error(
             "This is the output of Slurm's sacct: what was used, and no plan. Give it beside a plan, as in "
-            f"`trainbudget allocate PLAN --usage {source.name}`. That reads what this prints:\n  {sacct.COMMAND}"
+            f"`trainbudget allocate PLAN {shell_option('--usage', source.name)}`. "
+            f"That reads what this prints:\n  {sacct.COMMAND}"
         )
     if suffix == ".json" and is_result_json(source):
         return read_result_json(source)

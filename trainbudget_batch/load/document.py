@@ -65,7 +65,7 @@ class Column:
     """One for each record of its table."""
     is_label: bool = False
     read_as: str = ""
-    """The field that its values show it to be, where its header does not."""
+    """The name of the field that its values show it to be, or "label"."""
     held_both: bool = False
     """Its cells held a count and a GPU, as in 8x H100."""
 
@@ -132,23 +132,11 @@ class Document:
     is_selection: bool = False
     """It was written with --where or --top, and so lacks some scenarios."""
     lists_no_reserves: bool = False
-    """A run's JSON without held_in_reserve, as version 1 wrote it."""
-
-    def with_column(self, old: Column, new: Column) -> "Document":
-        def swap(table: Table) -> Table:
-            return replace(table, columns=[new if each.cells is old.cells else each for each in table.columns])
-
-        return replace(
-            self,
-            scenarios=self.scenarios and swap(self.scenarios),
-            grid=[
-                replace(axis, table=swap(axis.table)) if isinstance(axis, ListedAxis) else axis for axis in self.grid
-            ],
-            tables={name: swap(table) for name, table in self.tables.items()},
-        )
-
-    def with_label(self, column: Column) -> "Document":
-        return self.with_column(column, replace(column, is_label=True))
+    """The file does not say which fixed hours are held in reserve, so all of them are."""
+    read_headers: frozenset[str] = frozenset()
+    """Of a run's JSON: the headers that the run read as fields."""
+    plan_errors: list[InputError] = field(default_factory=list)
+    """What refuses the file if it turns out to be a plan, whose rows are summed."""
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)

@@ -1,11 +1,9 @@
 """Reads a header as a field and its unit. The words are data: each input's `headers`, and `units`."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cache
 
 from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.model import compute, costs, energy, quotes
@@ -16,12 +14,9 @@ from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import MONEY, compact, key, spell
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, TABLES
-from trainbudget_batch.model.workload import ACTIVE_PARAMETERS_B, NAME, PARAMETERS_B, RUNS, TOKENS_B
+from trainbudget_batch.model.workload import ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS, NAME, PARAMETERS_B, RUNS, TOKENS_B
 
-VERSION_1: dict[str, dict[str, str]] = json.loads(
-    (Path(__file__).parent.parent / "data" / "version_1_headers.json").read_bytes()
-)
-"""The headers that version 1 knew, by table and field. Any other header may be a label in a stored file."""
+LABEL = "label"
 LABEL_SUFFIX = " (label)"
 """Keeps a column a label, whatever else its header says."""
 _REMARK = re.compile(r"\s*[(\[].*?[)\]]")
@@ -69,31 +64,15 @@ class Reading:
 
 
 class Vocabulary:
-    def __init__(
-        self, fields: Iterable[Input], table: str = "scenarios", headers: Mapping[str, str] | None = None
-    ) -> None:
-        """headers: those of each field, separated by |, in place of the declared ones."""
+    def __init__(self, fields: Iterable[Input]) -> None:
         self.fields = tuple(fields)
-        self._table = table
-        self._is_current = headers is None
-        self.stems = {
-            field: tuple(headers[field.name].split("|")) if headers else (field.label, *field.headers)
-            for field in self.fields
-        }
+        self.stems = {field: (field.label, *field.headers) for field in self.fields}
         self._by_name = {key(field.name): field for field in self.fields}
         self._by_stem: dict[str, Input] = {}
-        # A header of version 1 keeps its field, whatever is declared later.
-        for field in sorted(self.fields, key=lambda field: field.name not in VERSION_1.get(table, ())):
+        for field in self.fields:
             for stem in (*self.stems[field], _without_unit(field)):
                 self._by_stem.setdefault(key(stem), field)
         self._readings: dict[str, Reading | None] = {}
-
-    @cached_property
-    def version_1(self) -> "Vocabulary":
-        """A table that version 1 lacked has no labels in stored files, so all of its headers count."""
-        if known := VERSION_1.get(self._table):
-            return Vocabulary((field for field in self.fields if field.name in known), self._table, known)
-        return self
 
     def read(self, header: str) -> Reading | None:
         if header not in self._readings:
@@ -114,7 +93,8 @@ class Vocabulary:
         bare = tuple(word for word in words if word != MONEY)
         for candidate in dict.fromkeys((words, bare)):
             splits = [(candidate[:at], candidate[at:]) for at in range(len(candidate), 0, -1)]
-            for stem, unit in splits + [(unit, stem) for stem, unit in splits]:
+            # A unit may come first, except that Min duration is a minimum.
+            for stem, unit in splits + [(unit, stem) for stem, unit in splits if stem != ("minute",)]:
                 if reading := self._with_unit("".join(stem), "".join(w for w in unit if w != MONEY), currency):
                     return reading
         price = self._by_name.get(key(quotes.field_of_header(header) or ""))
@@ -123,7 +103,7 @@ class Vocabulary:
     def _with_unit(self, stem: str, unit: str, currency: str | None) -> Reading | None:
         field = self._by_stem.get(stem)
         # A unit such as gCO2eq/kWh says by itself what the column is.
-        if not field and unit and self._is_current and _CARBON_WORD.search(stem or unit):
+        if not field and unit and _CARBON_WORD.search(stem or unit):
             field = self._by_name.get(key(energy.CARBON_KG_PER_KWH.name))
         if not isinstance(field, Number):
             return Reading(field) if field and not unit and not currency else None
@@ -161,6 +141,13 @@ class Vocabulary:
         words -= set() if words <= {"start", "date", "planned", "expected", "target"} else {"start"}
         words -= {"tflops"} if "total" in words else set()
         return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
+
+
+def reads_as_gpu_hours(header: str) -> Reading | None:
+    """Reads a header such as GPU hours, which is also that of a result, as fixed hours."""
+    found = re.fullmatch(r"(?i)(?:total[ _])?(gpu[ _-]?h.*)", header)
+    reading = SCENARIO_HEADERS.read(f"fixed {found[1]}") if found else None
+    return reading if reading and reading.field is FIXED_GPU_HOURS else None
 
 
 def has_other_scale(text: str) -> bool:
@@ -209,7 +196,7 @@ def _is_slip(typed: str, known: str) -> bool:
 
 @cache
 def table_headers(table: str) -> Vocabulary:
-    return Vocabulary(TABLES[table].columns, table)
+    return Vocabulary(TABLES[table].columns)
 
 
 SCENARIO_HEADERS = Vocabulary(INPUTS)

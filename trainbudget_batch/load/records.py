@@ -4,14 +4,13 @@ import polars as pl
 
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.load.layout import FieldOf, TableLayout
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.totals import Verdict, judge_totals, summed_by_formula
 from trainbudget_batch.load.written import is_written_table
 from trainbudget_batch.load.written_rows import are_sums, warn_of_typed_results
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import Choice, Input, Number
 from trainbudget_batch.model.workload import PARAMETERS_B
 from trainbudget_batch.problems import problem
 
@@ -66,11 +65,7 @@ def _reasons_to_skip(
             document.problems.append(problem("warning", message, where=where))
 
     # A word under Status or Method alone makes no scenario.
-    inputs = [
-        at
-        for at, field in fields.items()
-        if isinstance(field, Number) or not is_scenarios or field in SCENARIO_HEADERS.version_1.fields
-    ]
+    inputs = [at for at, field in fields.items() if not (is_scenarios and isinstance(field, Choice))]
     has_input = pl.any_horizontal(False, *(pl.col(at).is_not_null() for at in inputs or fields))
     reasons = texts.with_columns(reason=pl.when(~has_input).then(pl.lit("a row with no input")))["reason"]
     if is_written_table(column.header for column in table.columns):

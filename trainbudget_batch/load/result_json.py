@@ -8,7 +8,7 @@ from typing import Any
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source
 from trainbudget_batch.load.encoding import read_text
 from trainbudget_batch.load.frames import dicts_table
-from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS
+from trainbudget_batch.load.headers import LABEL_SUFFIX
 from trainbudget_batch.model.registry import FIELDS, INPUTS
 from trainbudget_batch.model.tables import ASSUMABLE
 from trainbudget_batch.problems import problem
@@ -42,12 +42,8 @@ def read_result_json(source: Source) -> Document:
 def _document(name: str, stored: dict[str, Any]) -> Document:
     scenarios = [_as_typed(scenario) for scenario in stored["scenarios"]] + stored.get("invalid", [])
     defaults = _take_defaults(scenarios, stored.get("from_defaults", {}))
-    # A column that a newer field has read is repeated under labels, for programs written against version 1.
     read = {header for header, reading in stored.get("headers", {}).items() if reading != "label"}
     read -= {header.removesuffix(LABEL_SUFFIX) for header in stored.get("headers", {}) if header not in read}
-    if repeated := {header for header in read if not SCENARIO_HEADERS.version_1.read(header)}:
-        for scenario in scenarios:
-            scenario["labels"] = {key: text for key, text in scenario.get("labels", {}).items() if key not in repeated}
     settings = {key: stored.get(key) for key in ("title", "kind", "currency", "start_date", "group_by", "compare_by")}
     settings["held_in_reserve"] = "\n".join(stored.get("held_in_reserve", []))
     assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ASSUMABLE]
@@ -66,6 +62,7 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
         separator=",",
         stored_results=stored["scenarios"],
         is_selection=bool(stored.get("selection")),
+        read_headers=frozenset(read),
         lists_no_reserves="held_in_reserve" not in stored,
     )
 

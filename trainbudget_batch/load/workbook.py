@@ -3,7 +3,7 @@
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source, Table
 from trainbudget_batch.load.grid_sheet import read_axes
-from trainbudget_batch.load.headers import HISTORY_HEADERS, VERSION_1, Vocabulary, table_headers
+from trainbudget_batch.load.headers import HISTORY_HEADERS, Vocabulary, table_headers
 from trainbudget_batch.load.layout import FieldOf, TableLayout, cut_table, find_layout
 from trainbudget_batch.load.pairs import read_pairs, stray_values
 from trainbudget_batch.load.records import keep_scenarios
@@ -20,6 +20,7 @@ NO_HEADER = (
     "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
     '--column "HEADER=FIELD" says what one of your own means.'
 )
+_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages")
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
 
 
@@ -87,8 +88,8 @@ def _parts_by_sheet(workbook: Workbook, chosen: str | None, document: Document) 
 
 
 def _drop_namesakes(parts: dict[str, str], workbook: Workbook, is_chosen: bool, field_of: FieldOf) -> None:
-    """A sheet that is only named like a table added since version 1, such as Models, may be the user's own."""
-    for part in [part for part in parts if part in TABLES and part not in VERSION_1]:
+    """A sheet that is only named like a table, such as Models, may be the user's own."""
+    for part in [part for part in parts if part in _EVERYDAY_NAMES]:
         sheet = workbook.sheet(parts[part])
         if not has_columns_of(TABLES[part], sheet):
             del parts[part]

@@ -139,7 +139,7 @@ CO2_TONNES = Result(
 
 def _nearest_regions(typed: str, tables: Tables) -> str:
     offer = offer_nearest(typed, tables["regions"]["name"], "`trainbudget catalog regions` lists them.")
-    return f'{offer} Or give carbon_kg_per_kwh; --column "Region=label" keeps a column as a label.'
+    return f"{offer} Or give carbon_kg_per_kwh."
 
 
 RULES = (

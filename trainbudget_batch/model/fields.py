@@ -100,8 +100,6 @@ class Step(Result):
 class Input(Field):
     """As a formula, an input is the value used. `typed` is what the file says, which may be nothing."""
 
-    if_unread = ""
-
     def __init__(
         self,
         name: str,
@@ -239,11 +237,9 @@ class Choice(Input):
         choices: Mapping[str, str],
         headers: str = "",
         default: str | None = None,
-        if_unread: str = "",
     ) -> None:
         """
         choices: each with its other spellings, separated by |.
-        if_unread: what goes wrong when a sheet's column of unknown values stays a label. It makes the note a warning.
         """
         super().__init__(
             name,
@@ -257,7 +253,6 @@ class Choice(Input):
             default=default,
         )
         self.choices = choices
-        self.if_unread = if_unread
 
     @property
     def accepts(self) -> str:

@@ -20,7 +20,6 @@ METHOD = Choice(
     "GRPO, PPO, PEFT, inference, eval and the like are understood.",
     choices={name: row["also"] for name, row in METHODS.items()},
     headers="training method|kind of work",
-    if_unread="Every row is priced as pre-training.",
 )
 METHOD_NAME = first_of(METHOD.typed, PRETRAIN)
 """Unlike METHOD, it is never null. So in a file without methods, all that rests on it folds to a constant."""

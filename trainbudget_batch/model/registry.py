@@ -98,16 +98,7 @@ def _declared(kind: type[_Kind]) -> tuple[_Kind, ...]:
     return tuple(dict.fromkeys(v for module in _MODULES for v in vars(module).values() if isinstance(v, kind)))
 
 
-def _with_released_order(fields: tuple[Field, ...]) -> tuple[Field, ...]:
-    """Results that became inputs are declared earlier than they were, and keep their place among the columns."""
-    order = list(fields)
-    for field, before in ((tokens.STEPS, compute.TOKENS_PER_SECOND), (hardware.NODES, lost_time.ELAPSED_DAYS)):
-        order.remove(field)
-        order.insert(order.index(before) + 1, field)
-    return tuple(order)
-
-
-DECLARED = _with_released_order(_declared(Field))
+DECLARED = _declared(Field)
 """In the order of calculation."""
 _RESULTS = [field for field in by_topic(DECLARED) if isinstance(field, Result) and not isinstance(field, Step)]
 

@@ -28,7 +28,6 @@ class TypedRows:
         self.inputs, self.columns, self.assumptions = checked.inputs, checked.typed_columns, checked.assumptions
         self.labels = {header: label_source(header) for header in checked.labels}
         """Each label's header, and its column in a frame of rows."""
-        self.all_labels = {header: label_source(header) for header in checked.all_labels}
 
     def text_in_place_of_value(self, field: Input) -> pl.Expr | None:
         """A keyword or a bad value. None if the file has neither in this field."""

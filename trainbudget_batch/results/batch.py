@@ -53,7 +53,7 @@ class Results:
         self.fields = tuple(
             f for f in FIELDS.values() if f is not workload.NAME and (self.program.applies(f) or f in _ALWAYS)
         )
-        self.label_columns = label_columns(checked.labels, beside={field.name for field in self.fields})
+        self.label_columns = label_columns(checked.labels)
         """Each label's header, and its column in a table."""
         selection, known = in_own_words(self.selection, checked, self.label_columns)
         self._selector = Selector(selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces)
@@ -158,12 +158,10 @@ class Results:
                 progress.report(doing, chunk["position"][0], self.checked.grid.size)
             yield chunk
 
-    def table_chunks(self, table: str, doing: str = "Calculating", as_read: bool = False) -> Iterator[pl.DataFrame]:
-        """One of TABLES, with the columns that users see. as_read: also those that version 1 kept as labels."""
+    def table_chunks(self, table: str, doing: str = "Calculating") -> Iterator[pl.DataFrame]:
+        """One of TABLES, with the columns that users see."""
         if table == "scenarios":
-            read = [each for each in self.checked.all_labels if each not in FIELDS] if as_read else []
-            headers = {header: header for header in read} | self.label_columns
-            labels = {columns.label(header): column for header, column in headers.items()}
+            labels = {columns.label(header): column for header, column in self.label_columns.items()}
             shown = [*map(public_column, self.fields), *(pl.col(source).alias(name) for source, name in labels.items())]
             # A table has no settings, and would otherwise be read again as dollars.
             if self.currency != "USD" and "currency" not in labels.values():

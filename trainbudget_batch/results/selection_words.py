@@ -7,9 +7,9 @@ from dataclasses import replace
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.formula.tree import Node, Type, Variable
-from trainbudget_batch.load.headers import VERSION_1
 from trainbudget_batch.model.fields import Choice, Text
-from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.registry import FIELDS, INPUTS, READ_AS_RESULTS
+from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.spellings import choice_speller, speller
 
@@ -26,10 +26,10 @@ def in_own_words(
     selection: Selection, checked: Checked, label_columns: Mapping[str, str]
 ) -> tuple[Selection, dict[str, Node]]:
     """The selection to run, and the formula of each name that it may use."""
-    labels = {header: Variable(columns.label(header), Type.TEXT) for header in checked.all_labels}
-    # A label keeps its name against a newer field that the file does not give.
-    unread = {header.casefold() for header in checked.labels} - {field.name for field in checked.inputs}
-    hidden = unread - {*VERSION_1["scenarios"], *VERSION_1["results"]}
+    labels = {header: Variable(columns.label(header), Type.TEXT) for header in checked.labels}
+    # A label such as Status keeps its name against the field, if the file does not give that field.
+    lacking = {each.name for each in set(INPUTS) - {NAME, *checked.inputs, *READ_AS_RESULTS}}
+    hidden = {header.casefold() for header in checked.labels} & lacking
     known: dict[str, Node] = {
         **labels,
         **{column: labels[header] for header, column in label_columns.items()},

@@ -38,7 +38,6 @@ class GridBuilder:
         self.problems: list[pl.DataFrame] = []
         """Each with `axis` and `record`, to be sorted by."""
         self.labels: list[str] = []
-        self.former_labels: list[str] = []
         self.grid = Grid(
             [self._listed(at, p) if isinstance(p, ListedPart) else self._ranged(at, p) for at, p in enumerate(parts)]
         )
@@ -72,14 +71,14 @@ class GridBuilder:
         if names["is_repeated"].any():
             faults.append(_repeats(part, names))
         self.problems += [self._problems(at, each, names["name"]) for each in faults]
-        for headers, labels in ((self.labels, part.labels), (self.former_labels, part.former_labels)):
-            for header, texts in labels.items():
-                headers.append(f"{header} ({part.name})" if header in (*self.labels, *self.former_labels) else header)
-                frame = frame.with_columns(texts.alias(columns.label(headers[-1])))
-                if texts.str.contains(r"^\W*\d").all():
-                    numbers = texts.to_frame("text").select(rough_number(pl.col("text"))).to_series()
-                    if numbers.null_count() == texts.null_count():
-                        frame = frame.with_columns(numbers.alias(columns.as_number(columns.label(headers[-1]))))
+        for header, texts in part.labels.items():
+            self.labels.append(f"{header} ({part.name})" if header in self.labels else header)
+            label = columns.label(self.labels[-1])
+            frame = frame.with_columns(texts.alias(label))
+            if texts.str.contains(r"^\W*\d").all():
+                numbers = texts.to_frame("text").select(rough_number(pl.col("text"))).to_series()
+                if numbers.null_count() == texts.null_count():
+                    frame = frame.with_columns(numbers.alias(columns.as_number(label)))
         return Axis(part.name, part.size, frame)
 
     def _problems(self, at: int, faults: pl.DataFrame, names: pl.Series) -> pl.DataFrame:

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import combinations, compress
+from itertools import combinations
 
-from trainbudget_batch.errors import InputError, offer_nearest
+import polars as pl
+
+from trainbudget_batch.errors import InputError, offer_nearest, shell_option
 from trainbudget_batch.load.document import Column, Document, Table
-from trainbudget_batch.load.headers import HISTORY_HEADERS, LABEL_SUFFIX, Reading, Vocabulary
+from trainbudget_batch.load.headers import HISTORY_HEADERS, LABEL, LABEL_SUFFIX, Reading, Vocabulary, reads_as_gpu_hours
 from trainbudget_batch.load.layout import NOTE_HEADER
 from trainbudget_batch.load.written import is_result_header, is_written_table
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.quotes import UNITS
 from trainbudget_batch.model.spelling import MONEY, spell
-from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.problems import problem
+from trainbudget_batch.model.workload import FIXED_GPU_HOURS, NAME
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,6 @@ class BoundTable:
     labels: dict[str, Column] = field(default_factory=dict)
     unknown: list[Column] = field(default_factory=list)
     """Labels that nobody declared to be labels."""
-    former_labels: dict[str, Column] = field(default_factory=dict)
-    """Columns that a field reads now, and that were labels in version 1."""
 
     def keep_as_label(self, column: Column) -> None:
         header = column.header.removesuffix(LABEL_SUFFIX)
@@ -52,9 +51,9 @@ class Headers:
         self._stated = {_plain(header): (header, target) for header, target in (stated or {}).items()}
         self._met: dict[str, str] = {}
         for header, target in self._stated.values():
-            if target.strip().lower() != "label" and not HISTORY_HEADERS.read(target):
+            if target.strip().lower() != LABEL and not HISTORY_HEADERS.read(target):
                 offer = offer_nearest(target, _names(vocabulary), "`trainbudget catalog fields` lists them.")
-                raise InputError(f'--column "{header}={target}": {target} is no field.{offer}')
+                raise InputError(f"{shell_option('--column', f'{header}={target}')}: {target} is not a field.{offer}")
 
     def with_vocabulary(self, vocabulary: Vocabulary) -> "Headers":
         other = Headers(vocabulary)
@@ -63,7 +62,10 @@ class Headers:
 
     def read(self, header: str) -> Reading | None:
         if _plain(header) not in self._stated:
-            return None if header.endswith(LABEL_SUFFIX) else self.vocabulary.read(header)
+            if header.endswith(LABEL_SUFFIX):
+                return None
+            has_hours = FIXED_GPU_HOURS in self.vocabulary.fields
+            return self.vocabulary.read(header) or (reads_as_gpu_hours(header) if has_hours else None)
         reading = self.vocabulary.read(self._stated[_plain(header)][1])
         return reading and _with_own_unit(reading, header)
 
@@ -75,20 +77,13 @@ class Headers:
         is_stated = self.is_stated(column)
         if column.is_label and (table.keyed or not is_stated):
             return None
-        reading = self.read(column.header)
-        if column.read_as:
-            reading = self.vocabulary.read(column.read_as)
-        return reading
+        return self.vocabulary.read(column.read_as) if column.read_as else self.read(column.header)
 
     def is_declared_label(self, column: Column) -> bool:
         return column.is_label or self.is_stated(column) or column.header.endswith(LABEL_SUFFIX)
 
     def is_stated(self, column: Column) -> bool:
         return _plain(column.header) in self._stated
-
-    def is_new(self, column: Column) -> bool:
-        """Whether version 1 would have kept the column as a label."""
-        return not self.is_stated(column) and not self.vocabulary.version_1.read(column.header)
 
     def bind(self, table: Table, document: Document) -> BoundTable:
         bound = BoundTable(table, known=self.vocabulary.fields)
@@ -100,10 +95,6 @@ class Headers:
                 continue
             if reading := self.reading_of(column, table):
                 bound.fields.setdefault(reading.field, []).append(Bound(column, reading))
-                if not (table.keyed or is_written or document.stored_results is not None) and (
-                    self.is_new(column) or _has_words(column, reading.field)
-                ):
-                    bound.former_labels[column.header] = column
             elif self.is_declared_label(column) or (table.keyed and NOTE_HEADER.fullmatch(column.header)):
                 bound.keep_as_label(column)
             elif table.keyed and not (column.header == "unit" and any(f.name in UNITS for f in bound.known)):
@@ -112,47 +103,27 @@ class Headers:
                 bound.keep_as_label(column)
                 bound.unknown.append(column)
         self._keep_best_name(bound)
-        _keep_words_as_labels(bound)
         for each, columns in bound.fields.items():
-            may_share = table.keyed or any(self.is_stated(one.column) for one in columns)
-            _refuse_two_columns(each, columns, may_share, document)
+            are_partial = (self.is_stated(one.column) or reads_as_gpu_hours(one.column.header) for one in columns)
+            _refuse_two_columns(each, columns, table.keyed or any(are_partial), document)
         return bound
-
-    def refuse_near_misses(self, table: BoundTable, document: Document, given: set[Input]) -> None:
-        """`given` are the fields that this table, the grid or --set has. A default would only hide the slip."""
-        for column in table.unknown:
-            missed = self.vocabulary.near_miss(column.header)
-            if not missed or missed in given or is_result_header(column.header) or NOTE_HEADER.fullmatch(column.header):
-                continue
-            message = (
-                f"The header {column.header} is close to the field {missed.name}. Rename it, or say what it is: "
-                f'--column "{column.header}={missed.name}" or --column "{column.header}=label".'
-            )
-            if self.vocabulary.version_1.near_miss(column.header):
-                raise document.error(message, column.where)
-            # Stored files have such labels, and must still open.
-            message = message.replace(". Rename", ", and is kept as a label. Rename")
-            is_numbers = column.cells["text"].str.contains(r"^\W{0,3}\d").all()
-            if missed.if_unread or (isinstance(missed, Number) and is_numbers):
-                document.problems.append(problem("warning", message, where=column.where, field=missed.name))
-            elif not isinstance(missed, Number):
-                document.notes.append(message)
 
     def refuse_unused(self) -> None:
         for plain, (header, target) in self._stated.items():
             if plain not in self._met:
                 offer = offer_nearest(header, self._met.values(), "Check its spelling.")
-                raise InputError(f'--column "{header}={target}": No column has the header {header}.{offer}')
+                option = shell_option("--column", f"{header}={target}")
+                raise InputError(f"{option}: No column has the header {header}.{offer}")
 
     def _unknown_key(self, column: Column, document: Document) -> InputError:
         missed = self.vocabulary.near_miss(column.header)
         offer = f" Did you mean {missed.name}?" if missed else offer_nearest(column.header, _names(self.vocabulary))
         if NAME in self.vocabulary.fields:
-            mend = f"A note of your own goes under labels, as in labels: {{{column.header}: …}}."
-            mend = mend if column.where.startswith("line") else "`trainbudget catalog fields` lists the fields."
+            fix = f"A note of your own goes under labels, as in labels: {{{column.header}: …}}."
+            fix = fix if column.where.startswith("line") else "`trainbudget catalog fields` lists the fields."
         else:
-            mend = f"Those are {', '.join(_names(self.vocabulary))}."
-        return document.error(f"{column.header} is no field here.{offer} {mend}", column.where)
+            fix = f"Those are {', '.join(_names(self.vocabulary))}."
+        return document.error(f"{column.header} is not a field here.{offer} {fix}", column.where)
 
     def _keep_best_name(self, bound: BoundTable) -> None:
         """A sheet with both Run and Model is no mistake, and no figure rests on the choice."""
@@ -171,24 +142,19 @@ class Headers:
                 bound.keep_as_label(other.column)
 
 
-def _keep_words_as_labels(bound: BoundTable) -> None:
-    """Size: small beside Params: 7B is no second column of parameters."""
-    for each, columns in bound.fields.items():
-        if len(columns) > 1 and isinstance(each, Number) and not bound.table.keyed:
-            wordy = [
-                one.reading.unit_size is None and one.column.cells["text"].str.contains(r"^\pL[\pL -]*$").all()
-                for one in columns
-            ]
-            if not all(wordy) and each.keyword is None:
-                bound.fields[each] = [one for one, is_wordy in zip(columns, wordy, strict=True) if not is_wordy]
-                for one in compress(columns, wordy):
-                    bound.keep_as_label(one.column)
-
-
-def _has_words(column: Column, each: Input) -> bool:
-    """A column of P0 and P1 was a label in version 1."""
-    words = list(each.words) if isinstance(each, Number) else []
-    return bool(words) and column.cells["text"].str.to_uppercase().is_in(words).any()
+def with_label_offers(problems: pl.DataFrame, table: BoundTable) -> pl.DataFrame:
+    """Adds to each error about a column's value that the column can be made a label."""
+    message, is_error = pl.col("message"), pl.col("severity") == "error"
+    faulty = set(problems.filter(is_error)["field"])
+    if table.table.keyed or is_written_table(column.header for column in table.table.columns):
+        return problems
+    for each, (bound, *_) in table.fields.items():
+        if each.name in faulty:
+            option = shell_option("--column", f"{bound.column.header}={LABEL}")
+            is_own = (pl.col("field") == each.name) & pl.col("value").is_in(bound.column.cells["text"].implode())
+            offer = pl.lit(f" If the whole column means something else, say {option}.")
+            problems = problems.with_columns(message + pl.when(is_error & is_own).then(offer).otherwise(pl.lit("")))
+    return problems
 
 
 def _plain(header: str) -> str:
@@ -222,5 +188,6 @@ def _refuse_two_columns(each: Input, columns: list[Bound], may_share: bool, docu
         if may_share and not (a.cells["text"].is_not_null() & b.cells["text"].is_not_null()).any():
             continue
         is_same = _plain(a.header) == _plain(b.header)
-        mend = "Rename one, or take it out." if is_same else f'Take one out, or say --column "{a.header}=label".'
-        raise document.error(f"{a.header} ({a.where}) and {b.header} both give {each.name}. {mend}", b.where)
+        as_label = shell_option("--column", f"{a.header}={LABEL}")
+        fix = "Rename one, or take it out." if is_same else f"Take one out, or say {as_label}."
+        raise document.error(f"{a.header} ({a.where}) and {b.header} both give {each.name}. {fix}", b.where)

@@ -30,8 +30,6 @@ class Checked:
     inputs: tuple[Input, ...]
     """Those that the file has."""
     labels: tuple[str, ...]
-    all_labels: tuple[str, ...]
-    """With the columns that a field reads now and version 1 kept as labels. --where and the JSON know these too."""
     name_pieces: list[str]
     invalid: Node
     valid_count: int
@@ -46,7 +44,7 @@ class Checked:
         """All that was typed: values, keywords, bad values and labels, and which values are defaults."""
         own = (c for f in self.inputs for c in (f.typed.name, f.says_keyword.name, f.is_bad.name, columns.bad_text(f)))
         sources = (*own, *map(columns.is_default, self.inputs))
-        return (*(column for column in sources if column in self.grid.axis_of), *map(columns.label, self.all_labels))
+        return (*(column for column in sources if column in self.grid.axis_of), *map(columns.label, self.labels))
 
     def rows(self, positions: pl.Series, wanted: Mapping[str, Node], also: Collection[str] = ()) -> pl.DataFrame:
         """`position`, `name`, the wanted formulas and any further columns of the grid."""
@@ -105,7 +103,6 @@ def check(
         program,
         inputs,
         tuple(built.labels),
-        (*built.labels, *built.former_labels),
         built.name_pieces,
         found.invalid,
         found.valid_count,

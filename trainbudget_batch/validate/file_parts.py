@@ -8,7 +8,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, ListedAxis, RangeAxis, empty_record
 from trainbudget_batch.load.headers import HISTORY_HEADERS
-from trainbudget_batch.model.deadlines import EARLIEST_DATE, START_DATE
+from trainbudget_batch.model.deadlines import START_DATE
 from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.loss import LADDER_FAULT
 from trainbudget_batch.model.storage import IN_DOLLARS
@@ -18,14 +18,14 @@ from trainbudget_batch.validate.axes import refuse_too_many
 from trainbudget_batch.validate.binding import Bound, Headers
 from trainbudget_batch.validate.defaults import fill_defaults
 from trainbudget_batch.validate.history import History, read_history
-from trainbudget_batch.validate.notices import note_lookalikes, warn_of_instance_prices
+from trainbudget_batch.validate.notices import warn_of_instance_prices
 from trainbudget_batch.validate.one_option import chosen_option
 from trainbudget_batch.validate.overrides import number_cells, parse_overrides, read_overrides
 from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
 from trainbudget_batch.validate.pools import PoolReader, largest_pools
 from trainbudget_batch.validate.settings import read_currency_column, read_settings, take_caution_column
-from trainbudget_batch.validate.soft_columns import keep_as_labels
 from trainbudget_batch.validate.tables import OwnTables, bind_tables, gpu_of_all
+from trainbudget_batch.validate.unread_columns import ScenarioLabels, refuse_near_misses
 from trainbudget_batch.validate.values import CellReader
 
 
@@ -39,7 +39,6 @@ class FileParts:
         overrides: Mapping[str, object],
         *,
         kind: str | None,
-        allocates: bool,
         compare_by: str | None,
     ) -> None:
         self._document, self._headers = document, headers
@@ -50,7 +49,7 @@ class FileParts:
         typed, self.changes = parse_overrides({k: v for k, v in overrides.items() if not option or k != option.key})
         self.overrides = read_overrides(typed, self.reader, document)
         self._read_settings_and_lookups(kind)
-        self._review_columns(allocates)
+        self._review_columns()
         if option:
             option.keep_alone()
         self.history = self._read_history()
@@ -124,19 +123,17 @@ class FileParts:
         if hours := settings.max_walltime_hours:
             self.defaults.cells.setdefault(MAX_WALLTIME_HOURS, number_cells(MAX_WALLTIME_HOURS, pl.Series([hours])))
 
-    def _review_columns(self, allocates: bool) -> None:
+    def _review_columns(self) -> None:
         document, scenarios = self._document, self.scenario_table
         varied = {each for part in self._axis_parts for each in fields_of(part)} | set(self.overrides)
         for table in (scenarios, *(bound for _, bound in self._axes if bound)):
-            self._headers.refuse_near_misses(table, document, varied | set(scenarios.fields))
-        schedules = allocates and not self.lookups["pools"].is_empty()
-        keep_as_labels(self._listed, scenarios, varied | set(self.defaults.cells), self.lookups, schedules, document)
-        # With no calendar, a start date could change nothing.
-        note_lookalikes(scenarios, varied | ({EARLIEST_DATE} if self._start_date is None else set()), document)
+            refuse_near_misses(table, self._headers.vocabulary, varied | set(scenarios.fields), document)
+        defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
+        ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
         warn_of_instance_prices(scenarios, document)
 
     def _read_history(self) -> History | None:
         if not (self._history_table and self._history_part):
             return None
-        self._history_headers.refuse_near_misses(self._history_table, self._document, set(self._history_table.fields))
+        refuse_near_misses(self._history_table, HISTORY_HEADERS, set(self._history_table.fields), self._document)
         return read_history(self._history_part, self.defaults, self.lookups, self._document)

@@ -9,31 +9,20 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import SCENARIO_HEADERS, has_other_scale
+from trainbudget_batch.load.headers import has_other_scale
 from trainbudget_batch.load.layout import NOTE_HEADER
-from trainbudget_batch.model.compute import SPEED
-from trainbudget_batch.model.costs import (
-    BILLING_BLOCK_DAYS,
-    CONTINGENCY_PERCENT,
-    DISCOUNT_PERCENT,
-    PRICE,
-    PRICE_PER_GPU_HOUR,
-)
-from trainbudget_batch.model.deadlines import EARLIEST_DATE, EARLIEST_START
-from trainbudget_batch.model.energy import CARBON_KG_PER_KWH, POWER_W
-from trainbudget_batch.model.fields import Input, Number, Topic
+from trainbudget_batch.model.costs import PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.fields import Number, Topic
 from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.spelling import key
 from trainbudget_batch.model.workload import (
-    ACTIVE_PARAMETERS_B,
     BATCH_TOKENS,
     DURATION_DAYS,
     FIXED_COST,
     FIXED_GPU_HOURS,
     FLOP_CONVENTION,
     NAME,
-    RUNS,
 )
 from trainbudget_batch.validate.binding import BoundTable
 from trainbudget_batch.validate.checked import Checked
@@ -41,53 +30,7 @@ from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.quotes import unit_column
 from trainbudget_batch.validate.spellings import INSTANCE_NAME
 
-_RAISES_THE_BILL = (BILLING_BLOCK_DAYS,)
-# Without these a figure is wrong, not just left out.
-_CHANGES_A_FIGURE = (
-    *_RAISES_THE_BILL,
-    *SPEED.members,
-    RUNS,
-    ACTIVE_PARAMETERS_B,
-    DISCOUNT_PERCENT,
-    CONTINGENCY_PERCENT,
-    EARLIEST_DATE,
-)
 _INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
-
-
-def note_lookalikes(scenarios: BoundTable, varied: set[Input], document: Document) -> None:
-    """A default does not silence this: it is then used where the user may expect their column."""
-    for column in scenarios.unknown:
-        has_figure = column.cells["text"].str.contains(r"^\D{0,3}\d")
-        lacking = [
-            each
-            for each in SCENARIO_HEADERS.resembles(column.header)
-            if each not in varied and (has_figure & _is_blank(scenarios, each)).any()
-        ]
-        if not lacking:
-            continue
-        name = lacking[0].name
-        mend = f'If it is {name}, say --column "{column.header}={name}".'
-        if has_other_scale(column.header) and lacking[0] not in _RAISES_THE_BILL:
-            mend = f"Only {name} counts, so work that out in a column."
-        message = f"{column.header} is kept as a label, and no figure uses it. {mend}"
-        has_speed = lacking[0] in SPEED.members and any(
-            each is not lacking[0] and each in {*varied, *scenarios.fields} for each in SPEED.members
-        )
-        is_co2_wanted = lacking[0] is CARBON_KG_PER_KWH and POWER_W in {*varied, *scenarios.fields}
-        if is_co2_wanted or (lacking[0] in _CHANGES_A_FIGURE and not has_speed):
-            message += f' If not, say --column "{column.header}=label".'
-            document.problems.append(problems.problem("warning", message, where=column.where, field=name))
-        else:
-            document.notes.append(message)
-
-
-def _is_blank(scenarios: BoundTable, field: Input) -> pl.Series:
-    blank = pl.repeat(True, scenarios.table.height, eager=True)
-    ways = {PRICE_PER_GPU_HOUR: PRICE.ways, EARLIEST_DATE: EARLIEST_START.members}.get(field, [field])
-    for bound in (bound for way in ways for bound in scenarios.fields.get(way, [])):
-        blank &= bound.column.cells["text"].is_null()
-    return blank
 
 
 def warn_of_instance_prices(scenarios: BoundTable, document: Document) -> None:
@@ -177,7 +120,10 @@ def header_readings(scenarios: BoundTable) -> tuple[tuple[str, str], ...]:
                 readings[id(bound.column)] = f"a price in each row's {units.header}"
     # Keyed labels are declared as such, and need listing only where a field has the same key.
     keys = {column.header for column in scenarios.table.columns if id(column) in readings}
-    labels = [column for column in scenarios.labels.values() if not scenarios.table.keyed or column.header in keys]
+    if scenarios.table.keyed:
+        labels = [column for column in scenarios.labels.values() if column.header in keys]
+    else:
+        labels = [column for column in scenarios.labels.values() if column.header not in keys]
     readings |= {id(column): "label" for column in labels}
     return tuple((column.header, readings[id(column)]) for column in scenarios.table.columns if id(column) in readings)
 

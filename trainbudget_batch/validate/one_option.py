@@ -35,7 +35,6 @@ class OneOption:
         cells = {field: cells.filter(kept) for field, cells in part.cells.items()}
         part.cells = {field: each for field, each in cells.items() if each["text"].count()}
         part.labels = {header: texts.filter(kept) for header, texts in part.labels.items()}
-        part.former_labels = {header: texts.filter(kept) for header, texts in part.former_labels.items()}
 
 
 def chosen_option(

@@ -40,7 +40,6 @@ class ListedPart:
     """Further leaves of the formulas, which say where a value came from."""
     defaulted: dict[Input, pl.Series] = field(default_factory=dict)
     """The records that took each default."""
-    former_labels: dict[str, pl.Series] = field(default_factory=dict)
     listed_names: pl.Series | None = None
     """Of a grid that is written out as rows: the name of the listed scenario that each row comes from."""
     named_rows: dict[str, pl.Series] = field(default_factory=dict)
@@ -90,9 +89,8 @@ def read_listed(
     cells = read_fields(bound, reader)
     cells = {each: read for each, read in cells.items() if read["text"].is_not_null().any()}
     labels = {header: column.cells["text"] for header, column in bound.labels.items()}
-    former = {header: column.cells["text"] for header, column in bound.former_labels.items() if header not in labels}
     places, faults = bound.table.places, bound.table.faults
-    return ListedPart(name, where, places, cells, labels, is_plain_axis, faults, former_labels=former)
+    return ListedPart(name, where, places, cells, labels, is_plain_axis, faults)
 
 
 def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, document: Document) -> RangePart:

@@ -187,7 +187,6 @@ def as_one_table(parts: list[Part], before: Checked, why: str) -> ListedPart:
             table.defaulted |= {field: takes[index] for field, takes in part.defaulted.items()}
             table.flags |= {name: flags[index] for name, flags in part.flags.items()}
             table.labels |= {header: texts[index] for header, texts in part.labels.items()}
-            table.former_labels |= {header: texts[index] for header, texts in part.former_labels.items()}
             faults += [] if part.faults is None else [part.faults[index]]
     table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
     names, own_names = before.rows(positions, {"own": _OWN_NAME}).select("name", "own")

@@ -20,7 +20,7 @@ from trainbudget_batch.model.progress import SPENT_GPU_HOURS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.validate import stored
-from trainbudget_batch.validate.binding import Headers
+from trainbudget_batch.validate.binding import Headers, with_label_offers
 from trainbudget_batch.validate.checked import Checked, check
 from trainbudget_batch.validate.column_values import read_by_values
 from trainbudget_batch.validate.defaults import may_take_default
@@ -29,7 +29,6 @@ from trainbudget_batch.validate.grouping import Grouping, GroupingAsked
 from trainbudget_batch.validate.history import History, done_positions, rewrites_done_rows, with_done_rows
 from trainbudget_batch.validate.ladder import Fit
 from trainbudget_batch.validate.names import names_hold_figures
-from trainbudget_batch.validate.new_columns import validate_with_new_columns
 from trainbudget_batch.validate.notices import (
     header_readings,
     idle_fallbacks,
@@ -93,10 +92,6 @@ class ScenarioFile:
     default_fields: tuple[Input, ...]
     """Those that have a default, whether or not a scenario takes it."""
 
-    @property
-    def checked_tables(self) -> list[Checked]:
-        return [self.scenarios, self.history.checked] if self.history and self.history.checked else [self.scenarios]
-
 
 def read_scenario_file(source: Loadable, options: ReadOptions) -> ScenarioFile:
     return read_scenario_files([(source, options)])[0]
@@ -128,19 +123,13 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
 def _validate(document: Document, headers: Headers, options: ReadOptions) -> ScenarioFile:
     overridden = {field for name in options.overrides if (field := SCENARIO_HEADERS.field_of(name))}
     document = read_by_values(document, headers, overridden)
-    return validate_with_new_columns(document, headers, lambda each: _validate_as_it_stands(each, headers, options))
-
-
-def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOptions) -> ScenarioFile:
     for_all, for_one = split_overrides(options.overrides)
     is_empty = not (document.scenarios and document.scenarios.height) and not document.grid
     if is_empty and not (options.may_be_empty and document.scenarios):
         raise document.error(
             "The file has no scenario. Add one, with parameters_b and tokens_b; `trainbudget init` shows how."
         )
-    file = FileParts(
-        document, headers, for_all, kind=options.kind, allocates=options.allocates, compare_by=options.compare_by
-    )
+    file = FileParts(document, headers, for_all, kind=options.kind, compare_by=options.compare_by)
     settings, own_tables = file.settings, file.own_tables
     asked = GroupingAsked(options.by, options.compare_by, settings, file.parts)
     cautions = [*sums_alternatives(asked.other_axes), *repeats_fixed_work([file.parts[0], *asked.other_axes])]
@@ -157,11 +146,18 @@ def _validate_as_it_stands(document: Document, headers: Headers, options: ReadOp
     checked, past = checks.checked, checks.history
 
     kind = settings.stated_kind or ("plan" if options.allocates or asked.compare_by else "alternatives")
+    if kind == "plan" and document.plan_errors:
+        raise document.plan_errors[0]
     cautions = settings.cautions + (cautions if kind == "plan" else []) + checks.cautions
     grouping = asked.resolved(kind, checked, document)
     if file.changes and grouping.has_figures_as_names:
         document.notes.append("The options keep the names that they had before --set changed their figures.")
-    found = [*document.problems, checked.problems, *unused_bad_defaults(file.defaults, checked), *cautions]
+    found = [
+        *document.problems,
+        with_label_offers(checked.problems, file.scenario_table),
+        *unused_bad_defaults(file.defaults, checked),
+        *cautions,
+    ]
     found += idle_fallbacks(checks.as_typed)
     return ScenarioFile(
         name=document.name,

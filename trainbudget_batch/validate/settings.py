@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import Vocabulary
-from trainbudget_batch.load.written import is_version_1_workbook, is_written_table
+from trainbudget_batch.load.written import is_written_table
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, DOLLAR_CURRENCIES, compact
 from trainbudget_batch.model.tables import CAUTION, CURRENCY, KIND, SETTINGS
@@ -47,8 +47,6 @@ def read_settings(document: Document, reader: CellReader, kind: str | None, caut
     known = [each.name for each in INPUTS]
     for name in (name for name in assume if name not in known):
         raise document.error(f"assume lists {name}, which is no input.{offer_nearest(name, known)}", stated["where"])
-    # Version 1 copied a default GPU count into each row, and scheduled no fixed hours.
-    is_version_1_output = document.lists_no_reserves or is_version_1_workbook(document)
     return Settings(
         title=stated.get("title") or Path(document.name).stem,
         stated_kind=kind or stated.get("kind"),
@@ -59,7 +57,7 @@ def read_settings(document: Document, reader: CellReader, kind: str | None, caut
         group_by=stated.get("group_by"),
         compare_by=stated.get("compare_by"),
         places={each.name: columns[0].column.where for each, columns in bound.fields.items()} if bound else {},
-        reserves=None if is_version_1_output else (stated.get("held_in_reserve") or "").splitlines(),
+        reserves=None if document.lists_no_reserves else (stated.get("held_in_reserve") or "").splitlines(),
         cautions=[*cautions, *_warnings(stated.get(CAUTION.name), stated.get("where", ""))],
     )
 

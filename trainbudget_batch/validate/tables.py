@@ -8,13 +8,13 @@ from trainbudget_batch import limits
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
-from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, table_headers
+from trainbudget_batch.load.headers import table_headers
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX, is_table_result
 from trainbudget_batch.model import catalog
-from trainbudget_batch.model.costs import DISCOUNT_PERCENT, ON_DEMAND
+from trainbudget_batch.model.costs import ON_DEMAND
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.loss import OWN
-from trainbudget_batch.model.spelling import compact, spell
+from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import (
     ACCELERATORS,
     LADDER,
@@ -28,13 +28,13 @@ from trainbudget_batch.model.tables import (
     USAGE,
     TableSpec,
 )
-from trainbudget_batch.problems import problem
 from trainbudget_batch.validate import price_lists
 from trainbudget_batch.validate.binding import BoundTable, Headers
 from trainbudget_batch.validate.ladder import Fit, fit_ladder
 from trainbudget_batch.validate.models import Models
 from trainbudget_batch.validate.quotes import currency_columns, read_fields, unit_column
 from trainbudget_batch.validate.spellings import speller
+from trainbudget_batch.validate.unread_columns import refuse_lookalikes, refuse_near_misses
 from trainbudget_batch.validate.values import CellReader
 
 QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
@@ -46,36 +46,16 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
         if name in document.tables:
             headers = Headers(table_headers(name))
             bound[name] = headers.bind(without_results(document.tables[name], spec), document)
-            headers.refuse_near_misses(bound[name], document, set(bound[name].fields))
+            refuse_near_misses(bound[name], headers.vocabulary, set(bound[name].fields), document)
             if spec is PRICES and price_lists.is_instance_list(bound[name]):
                 bound[name] = price_lists.as_node_prices(bound[name], document)
             elif spec is not USAGE:
-                _warn_of_lookalikes(bound[name], headers.vocabulary, spec, document)
+                refuse_lookalikes(bound[name], spec, document)
             counted = (unit_column(bound[name]), *currency_columns(bound[name]))
             unread = (header for header, column in bound[name].labels.items() if not any(column is c for c in counted))
             if ignored := ", ".join(unread):
                 document.notes.append(f"Not read in {name}: {ignored}.")
     return bound
-
-
-def _warn_of_lookalikes(bound: BoundTable, vocabulary: Vocabulary, spec: TableSpec, document: Document) -> None:
-    """An unread column of figures, such as Overflow or Nodes down, that is like a column which the table lacks."""
-    given = {field.name for field in bound.fields}
-    given |= set(spec.required) - set(spec.lacks(given))
-    taken = {spell(name)[0][0] for name in given}
-    lacking = [each for each in spec.columns if isinstance(each, Number) and spell(each.name)[0][0] not in taken]
-    for column in bound.unknown:
-        if not column.cells["text"].str.contains(r"^\W{0,3}\d").any():
-            continue
-        words, like = set(spell(column.header)[0]) - {"gpu", "gpus"}, vocabulary.resembles(column.header)
-        if field := next((each for each in lacking if each in like or spell(each.name)[0][0] in words), None):
-            mend = f"Give {field.name} in a column of that name"
-        elif spec in (POOLS, PRICES) and DISCOUNT_PERCENT in SCENARIO_HEADERS.resembles(column.header):
-            mend = "Give the price after the discount"
-        else:
-            continue
-        message = f"No figure uses {column.header} in {spec.name}. {mend}, or head this {column.header}{LABEL_SUFFIX}."
-        document.problems.append(problem("warning", message, where=column.where))
 
 
 def without_results(table: Table, spec: TableSpec) -> Table:

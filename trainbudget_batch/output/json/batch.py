@@ -65,7 +65,7 @@ def _money_parts(results: Results) -> dict[str, Any]:
 
 
 def _labels(as_typed: TypedRows) -> pl.Expr:
-    return text_object({header: pl.col(source) for header, source in as_typed.all_labels.items()})
+    return text_object({header: pl.col(source) for header, source in as_typed.labels.items()})
 
 
 def _as_typed(rows: pl.DataFrame, as_typed: TypedRows) -> pl.Series:

@@ -7,7 +7,6 @@ import polars as pl
 from trainbudget_batch.formula.to_excel import excel_steps
 from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.load.headers import VERSION_1
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input
@@ -21,6 +20,8 @@ from trainbudget_batch.results.formulas import with_values
 from trainbudget_batch.results.table_rows import table_program, table_rows
 
 SPARE_ROWS = 20
+# The schedule uses these columns of a pool, even where no formula does.
+_ALWAYS_SHOWN = {"gpu", "gpu_count", "spare_gpus", "gpus_per_node", "days", "start_date"}
 READ_ONLY = {
     "regions": (
         "Regions",
@@ -67,7 +68,7 @@ class LookupTable:
         # The results have folded a blank column away, so it is left off: a value typed there would change nothing.
         whole = program.with_columns(*(field.name for field in spec.columns))
         unused = frozenset().union(*map(whole.leaves, spec.results)) - program.columns
-        unused -= set() if applying else set(VERSION_1.get(name, ()))
+        unused -= set() if applying else _ALWAYS_SHOWN
         self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
         self.columns = [input_column(field, results.currency, field.name) for field in self.inputs]
         if spec is POOLS and program.is_worked_out(POOL_CHECK):
