@@ -55,7 +55,11 @@ def _calls(runs: pl.DataFrame) -> str:
 
 
 def _constants(frameworks: pl.DataFrame) -> str:
-    state = pl.format("2 + {} + {}", "gradient_bytes", "optimizer_bytes")
+    sharded = pl.format(", or {} if sharded", "sharded_optimizer_bytes")
+    differs = pl.col("sharded_optimizer_bytes") != pl.col("optimizer_bytes")
+    state = pl.format(
+        "2 + {} + {}{}", "gradient_bytes", "optimizer_bytes", pl.when(differs).then(sharded).fill_null("")
+    )
     header = "Framework|Bytes of weight, gradient, optimizer|Activation scale|Bytes a logit|Buffers, GB|Reserve, %"
     return _table(header, frameworks.select("name", state, *FITTED))
 

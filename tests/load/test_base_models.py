@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import trainbudget_batch as tb
-from trainbudget_batch.load.model_config import parse_config
+from trainbudget_batch.load.model_config import ConfigError, parse_config
 from trainbudget_batch.model.catalog import model_families
 
 # Small made-up configs of each family, with their parameters as transformers 5.27 counts them.
@@ -179,11 +179,69 @@ def test_a_row_that_says_moe_of_a_dense_base_model_is_a_warning(write):
     assert "says MoE pilot, but the row is costed as a dense model" in message
 
 
-def test_a_dense_row_named_after_experts_is_a_warning():
-    rows = [
-        {"name": "Mixtral 8x7B rerun", "parameters_b": 47},
-        {"name": "Mixtral-8x22B", "parameters_b": 141, "active_parameters_b": 39},
-        {"name": "Qwen3-8B", "parameters_b": 8},
-    ]
-    (message,) = tb.run([row | {"tokens_b": 1} for row in rows]).problems["message"]
-    assert message.startswith("Mixtral-8x7B is a mixture of experts with 12.9B active")
+@pytest.mark.parametrize(
+    ("own", "sizes"),
+    [
+        ({"name": "Qwen3.5-122B-A10B", "parameters_b": 122}, (122, 10)),
+        ({"name": "tune 1T-A32B"}, (1000, 32)),
+        ({"base_model": "Qwen/Qwen3.5-122B-A10B"}, (122, 10)),
+        ({"name": "Mixtral 8x7B rerun", "parameters_b": 47}, (47, 12.879925248)),
+        ({"name": "122B-A10B", "parameters_b": 122, "active_parameters_b": 11}, (122, 11)),
+        ({"name": "distilled from 122B-A10B", "parameters_b": 8}, (8, None)),
+        ({"name": "7B A100", "parameters_b": 7}, (7, None)),
+        ({"name": "distilled from 122B-A10B", "parameters_b": 32, "architecture": "dense"}, (32, None)),
+    ],
+)
+def test_a_name_gives_the_active_parameters(own, sizes):
+    (row,) = tb.run([own | {"tokens_b": 1, "gpu": "A100"}]).scenarios.to_dicts()
+    assert (row["parameters_b"], row.get("active_parameters_b")) == sizes
+
+
+def test_a_name_of_another_size_asks_for_the_active_parameters():
+    batch = tb.run([{"name": "distilled from 122B-A10B", "parameters_b": 32, "tokens_b": 1}])
+    assert batch.problems.select("severity", "field").rows() == [("error", "active_parameters_b")]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model_type": "llava", "text_config": SMALL, "architectures": ["LlavaForConditionalGeneration"]},
+        SMALL | {"model_type": "brand_new", "architectures": ["LlamaForCausalLM"]},
+        SMALL | {"architectures": ["LlamaForSequenceClassification"], "tie_word_embeddings": False},
+        SMALL | {"num_experts": None, "moe_layer_freq": 1, "layer_types": ["full_attention"] * 16},
+    ],
+)
+def test_a_known_shape_is_counted_under_any_name(config):
+    assert parse_config(config).model.parameters == 1_235_814_400
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"num_local_experts": 8}, "num_local_experts"),
+        ({"attention_head_type": "multiquery"}, "attention_head_type"),
+        ({"model_type": "mistral", "mlp_bias": True}, "mlp_bias"),
+        ({"attn_config": {"attn_type": "grouped_query_attention"}}, "attn_type"),
+        ({"layer_types": ["linear_attention"] * 16}, "layer_types"),
+        ({"architectures": ["LlamaForCausalLMEagle3"]}, "class of its own"),
+    ],
+)
+def test_a_key_that_changes_the_count_is_never_passed_over(keys, message):
+    with pytest.raises(ConfigError, match=message):
+        parse_config(SMALL | keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "layers"),
+    [
+        ({"model_type": "llama"}, 0),
+        ({"model_type": "mistral"}, 16),
+        ({"model_type": "gemma2"}, 8),
+        ({"model_type": "gemma3_text"}, 14),
+        ({"model_type": "qwen2"}, 0),
+        ({"model_type": "qwen2", "use_sliding_window": True, "max_window_layers": 12}, 4),
+        ({"model_type": "gemma2", "layer_types": ["sliding_attention"] + ["full_attention"] * 15}, 1),
+    ],
+)
+def test_the_layers_with_a_sliding_window(keys, layers):
+    assert parse_config(SMALL | {"sliding_window": 512} | keys).model.window_layers == layers

@@ -108,3 +108,30 @@ def test_the_fit_finds_the_constants_that_made_the_peaks():
     made = runs.with_columns(runs["peak_gib"] * predict(runs, truth)["ratio"])
     found = fit(made, "nanotron", predict)
     assert (found["activation_scale"], found["logit_bytes"]) == pytest.approx((1.3, 6), rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "typed", "card", "memory"),
+    [
+        ("A100", 40, "A100 40GB", 40),
+        ("A100 PCIe", 40, "A100 PCIe 40GB", 40),
+        ("H100", 70, "H100", 70),
+        ("B200", 192, "B200", 180),
+    ],
+)
+def test_a_typed_memory_size_picks_the_card_or_is_used(gpu, typed, card, memory):
+    batch = tb.run([{"parameters_b": 1, "tokens_b": 1, "gpu": gpu, "gpu_memory_gb": typed}])
+    assert batch.scenarios.select("gpu", "gpu_memory_gb").rows() == [(card, memory)]
+
+
+def test_an_l40s_has_less_free_memory_than_nvidia_smi_shows():
+    row = {"base_model": "Llama-3.1-8B", "tokens_b": 1, "gpu": "L40S", "gpu_count": 1, "sequence_length": 2048}
+    (message,) = tb.run([row | {"zero_stage": 0}]).problems["message"]
+    # nvidia-smi shows 46,068 MiB, which is 48.3 GB. The CUDA context takes 1.5.
+    assert "46.82 GB that L40S has free" in message
+
+
+def test_transformers_keeps_32_bit_state_once_it_shards():
+    row = {"base_model": "Llama-3.2-1B", "tokens_b": 1, "framework": "transformers", "sequence_length": 2048}
+    kinds = [{"gpu_count": 8}, {"gpu_count": 1}, {"gpu_count": 8, "zero_stage": 0}, {"gpu_count": 8, "method": "lora"}]
+    assert tb.run([row | kind for kind in kinds]).scenarios["optimizer_bytes"].to_list() == [12, 4, 4, 4]

@@ -30,12 +30,14 @@ ERRORS = [
     ({"deadline_days": 5, "earliest_day": 5}, "earliest_day", "not before"),
     ({"deadline_date": "2027-01-01"}, "deadline_date", "start_date"),
     ({"budget_gpu_hours": 100, "budget_cost": 100, "price_per_gpu_hour": 2}, "budget_cost", "100 and 50"),
+    ({"gpu": "MI250X", "gpus_per_node": 8}, "gpus_per_node", "MI250X GCD"),
+    ({"sequence_length": 131_072, "layers": 32, "hidden_size": 4096}, "sequence_length", "245 %"),
+    ({"sequence_length": 131_072}, "sequence_length", "flop_convention"),
 ]
 WARNINGS = [
     ({"architecture": "dense", "active_parameters_b": 2}, "active_parameters_b", "all 7B"),
     ({"fixed_gpu_hours": 10}, "fixed_gpu_hours", "Only the fixed"),
     ({"gpu": "H100", "peak_tflops": 1979}, "peak_tflops", "989"),
-    ({"gpu_memory_gb": 94}, "gpu_memory_gb", "80"),
     ({"power_w": 0.7}, "power_w", "0.7 kW"),
     ({"gpu": "TPU v4", "power_w": "tdp"}, "power_w", "no board power"),
     ({"provider": "Lambda"}, "provider", "2026-11-28"),

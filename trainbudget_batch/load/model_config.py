@@ -14,6 +14,10 @@ from trainbudget_batch.model.parameter_count import Transformer
 
 _LARGEST_FIGURE = 10_000_000
 _LISTS = ("listed_dense_layers", "listed_expert_layers")
+_FULL_LAYER, _WINDOW_LAYERS = "full_attention", ("sliding_attention", "chunked_attention")
+_CLASS_NAME = re.compile(
+    r"(?P<family>\w+?)(?:forcausallm|lmheadmodel|(?P<no_head>model|for(?:sequence|token)classification))"
+)
 
 
 class ConfigError(Exception):
@@ -39,29 +43,87 @@ def read_config(source: Source) -> ModelConfig:
 
 
 def parse_config(config: object) -> ModelConfig:
-    if not isinstance(config, dict) or not isinstance(model_type := config.get("model_type"), str):
+    if not isinstance(config, dict) or not isinstance(config.get("model_type"), str):
         raise ConfigError("has no model_type, so it is not the config.json of a model.")
-    family, text = _family(model_type), config
-    if has_vision_tower := "text_model" in family:
-        if not isinstance(config.get("text_config"), dict):
-            raise ConfigError("has no text_config.")
-        family = _family(family["text_model"])
-        text = {key: config[key] for key in ("tie_word_embeddings",) if key in config} | config["text_config"]
+    text = _text_config(config)
+    family = _family(_family_name(text))
     traits = _traits(family, text)
     for variant in family.get("variants", ()):
         if all(bool(traits.get(trait)) == wanted for trait, wanted in variant["if"].items()):
-            traits = _traits(_merged(family, variant), text)
-    return ModelConfig(_transformer(traits, family["reads"]), has_vision_tower)
+            family = _merged(family, variant)
+            traits = _traits(family, text)
+    # A model with no language head, such as a reward model, holds its embeddings once.
+    if (parts := _class_parts(text)) and parts["no_head"]:
+        traits["tied"] = True
+    model = _transformer(traits | {"window_layers": _window_layers(traits, text)}, family["reads"])
+    _refuse_unread_keys(text, family, model)
+    return ModelConfig(model, has_vision_tower=text is not config)
+
+
+def _text_config(config: dict[str, Any]) -> dict[str, Any]:
+    """The language model's part of a multimodal config, or else the config itself."""
+    usual_type = model_families()["families"].get(config["model_type"], {}).get("text_model")
+    if not isinstance(text := config.get("text_config"), dict):
+        if usual_type:
+            raise ConfigError("has no text_config.")
+        return config
+    inherited = {key: config[key] for key in ("tie_word_embeddings",) if key in config}
+    return inherited | text | {"model_type": usual_type or str(text.get("model_type") or config["model_type"])}
+
+
+def _class_name(config: Mapping[str, Any]) -> str | None:
+    classes = config.get("architectures")
+    return str(classes[0]) if isinstance(classes, list) and classes else None
+
+
+def _class_parts(config: Mapping[str, Any]) -> re.Match[str] | None:
+    return _CLASS_NAME.fullmatch((_class_name(config) or "")[:100].lower())
+
+
+def _family_name(config: Mapping[str, Any]) -> str:
+    """The model_type if it is known, or else the family of the class that `architectures` names."""
+    families = [name for name, family in model_families()["families"].items() if "text_model" not in family]
+    by_class = {name.removesuffix("_text").replace("_", ""): name for name in families}
+    model_type, parts = config["model_type"], _class_parts(config)
+    of_class = by_class.get(parts["family"]) if parts else None
+    if model_type in families:
+        if _class_name(config) and not of_class:
+            raise ConfigError("has a class of its own as its architectures, whose parameters cannot be counted here.")
+        return str(model_type)
+    if of_class is None:
+        named = f"the model_type {model_type}" if re.fullmatch(r"[\w.-]{1,32}", model_type) else "a model_type"
+        raise ConfigError(f"has {named}, whose parameters cannot be counted here.")
+    return str(of_class)
 
 
 @cache
-def _family(model_type: str) -> dict[str, Any]:
+def _family(name: str) -> dict[str, Any]:
     described = model_families()
-    if model_type not in described["families"]:
-        named = f"the model_type {model_type}" if re.fullmatch(r"[\w.-]{1,32}", model_type) else "a model_type"
-        raise ConfigError(f"has {named}, whose parameters cannot be counted here.")
-    own = described["families"][model_type]
+    own = described["families"][name]
     return _merged(_family(own["like"]) if "like" in own else described["standard"], own)
+
+
+def _refuse_unread_keys(config: Mapping[str, Any], family: Mapping[str, Any], model: Transformer) -> None:
+    read = {key for keys in family["reads"].values() for key in keys}
+    for key, harmless in model_families()["unread"].items():
+        section, _, inner = key.partition(".")
+        value = config.get(section)
+        if inner:
+            value = value.get(inner) if isinstance(value, dict) else None
+        allowed = [getattr(model, harmless)] if isinstance(harmless, str) else harmless
+        if key not in read and value is not None and value not in allowed:
+            raise ConfigError(f"has a value of {key} that its model_type lacks, so it cannot be counted here.")
+
+
+def _window_layers(traits: Mapping[str, Any], config: Mapping[str, Any]) -> int:
+    if (kinds := config.get("layer_types")) is not None:
+        if not isinstance(kinds, list) or any(kind not in (_FULL_LAYER, *_WINDOW_LAYERS) for kind in kinds):
+            raise ConfigError("has layer_types other than attention, whose parameters cannot be counted here.")
+        return sum(kind in _WINDOW_LAYERS for kind in kinds)
+    if not traits.get("uses_window", True):
+        return 0
+    layers, every = traits.get("layers") or 0, traits.get("full_every")
+    return int(max(0, layers - (traits.get("full_layers") or 0) - (layers // every if every else 0)))
 
 
 def _merged(base: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def _count(name: str, label: str, meaning: str, headers: str, low: int = 1) -> N
 
 
 def _parameters(name: str, label: str) -> Number:
-    meaning = "Counted if blank, which takes heads, ffn_size and vocab_size. So does a peak memory."
+    meaning = "If blank, it is counted from the shape. That, and a peak memory, need heads, ffn_size and vocab_size."
     return Number(
         name, label=label, topic=Topic.WORKLOAD, meaning=meaning, low=1e-9, high=100_000, quantity=units.BILLIONS
     )
@@ -63,7 +63,7 @@ MODEL_COLUMNS = (
     _count("kv_heads", "KV heads", "As many as the heads if blank.", "num_key_value_heads|key value heads"),
     _count("head_size", "Head size", "hidden_size / heads if blank.", "head_dim"),
     _count("ffn_size", "FFN size", "The width of a dense feed-forward block.", "intermediate_size|ffn_hidden_size"),
-    _count("vocab_size", "Vocabulary", "Tokens that it knows.", "vocabulary size|vocab"),
+    _count("vocab_size", "Vocabulary", "The number of distinct tokens.", "vocabulary size|vocab"),
     _flag("tied", "Tied embeddings", "The output shares the input's embeddings. no if blank.", "tie_word_embeddings"),
     _flag("gated", "Gated FFN", "It has three matrices, as with SwiGLU. yes if blank.", "swiglu"),
     _count("experts", "Experts", "Routed experts in a layer.", "num_experts|num_local_experts|n_routed_experts", 0),
@@ -71,4 +71,7 @@ MODEL_COLUMNS = (
     _count("expert_size", "Expert size", "An expert's width. ffn_size if blank.", "moe_intermediate_size", 0),
     _count("shared_expert_size", "Shared expert size", "Their widths, summed.", "shared_expert_intermediate_size", 0),
     _count("dense_layers", "Dense layers", "Layers without experts.", "first_k_dense_replace", 0),
+    _count("sliding_window", "Sliding window", "The most tokens that a token attends to.", "window|window size"),
+    _count("window_layers", "Layers with a window", "All layers if blank.", "sliding window layers", 0),
+    _flag("chunked_attention", "Chunked attention", "The window is a fixed chunk, as in Llama 4. no if blank.", ""),
 )

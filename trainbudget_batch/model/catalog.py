@@ -1,6 +1,7 @@
 """The built-in tables of facts. Each row of the data files names its source."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,22 @@ def forecast_coefficients() -> dict[str, Any]:
 
 @cache
 def accelerators() -> pl.DataFrame:
-    figures = ("bf16_tflops", "fp16_tflops", "fp8_tflops", "memory_gb", "tdp_w", "nvlink_gb_per_s")
+    figures = ("bf16_tflops", "fp16_tflops", "fp8_tflops", "memory_gb", "ecc_percent", "tdp_w", "nvlink_gb_per_s")
     frame = _read("accelerators.csv", *figures)
     measured = [name for name, facts in forecast_coefficients()["accelerators"].items() if facts["measured"]]
     return frame.with_columns(measured=pl.col("name").is_in(measured).cast(pl.Float64))
+
+
+@cache
+def card_sizes() -> dict[tuple[str, float], str]:
+    """The card that a name means beside a memory size: A100 with 40 is the A100 40GB, and B200 with 192 the B200."""
+    cards = {}
+    for name, memory, note in accelerators().select("name", "memory_gb", "note").rows():
+        if (family := name.removesuffix(f" {memory:g}GB")) != name:
+            cards[family, memory] = name
+        if nominal := re.search(r"(\d+) GB nominal", note or ""):
+            cards[name, float(nominal[1])] = name
+    return cards
 
 
 @cache
@@ -47,7 +60,7 @@ def prices() -> pl.DataFrame:
 
 
 def replaced_prices() -> pl.DataFrame:
-    """Those that stored workbooks may still list."""
+    """Earlier built-in prices, which stored workbooks may still list."""
     return _every_price().drop_nulls("is_replaced")
 
 
@@ -95,7 +108,8 @@ def published_runs(method: str = "pretrain") -> pl.DataFrame:
 @cache
 def models() -> pl.DataFrame:
     frame = _read("models.csv")
-    return frame.with_columns(pl.exclude("name", "architecture", "tied", "gated", "note", "source").cast(pl.Float64))
+    texts = ("name", "architecture", "tied", "gated", "chunked_attention", "note", "source")
+    return frame.with_columns(pl.exclude(texts).cast(pl.Float64))
 
 
 @cache

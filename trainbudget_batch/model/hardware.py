@@ -4,8 +4,21 @@ import re
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Lookup, Node, Type, ceil, first_of, given, missing, when
+from trainbudget_batch.formula.tree import (
+    Each,
+    Lookup,
+    Node,
+    SumOver,
+    Type,
+    ceil,
+    first_of,
+    given,
+    missing,
+    one_if,
+    when,
+)
 from trainbudget_batch.model import units
+from trainbudget_batch.model.catalog import card_sizes
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Number, Step, Text, Topic, file_fact
 from trainbudget_batch.model.one_of import OneOf
@@ -47,6 +60,17 @@ PEAK_TFLOPS = Number(
     quantity=units.TFLOPS,
     naming="{} TFLOP/s",
     headers="gpu peak|dense peak|peak throughput",
+)
+GPU_MEMORY_GB = Number(
+    "gpu_memory_gb",
+    label="GPU memory",
+    topic=Topic.MEMORY,
+    meaning="The catalog's if blank. A typed size picks the card, as 40 does beside A100, or else is used as it is.",
+    low=0.001,
+    high=100_000,
+    quantity=units.GIGABYTES,
+    naming="{} GB",
+    headers="memory per gpu|vram|hbm",
 )
 GPU_COUNT = Number(
     "gpu_count",
@@ -120,10 +144,32 @@ def from_pool(column: str) -> Node:
 
 _NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
 _POOL_NODE = from_pool("gpus_per_node")
-_GPU_STATED = first_of(GPU.typed, _NAMED_POOL_GPU, GPU_OF_ALL_POOLS, when(given(PEAK_TFLOPS.typed), CUSTOM))
+
+
+def _card_of_typed_size(*, is_other_card: bool) -> Node:
+    """Null unless the typed GPU and memory size are those of a card in the catalog."""
+    return first_of(
+        *(
+            when(GPU.typed.equals(name) & GPU_MEMORY_GB.typed.equals(size), card)
+            for (name, size), card in card_sizes().items()
+            if (card != name) == is_other_card
+        )
+    )
+
+
+_HAS_POOL = SumOver("pools", one_if(Each("gpu", Type.TEXT).equals(GPU.typed))) > 0
+_GPU_STATED = first_of(
+    when(~_HAS_POOL, _card_of_typed_size(is_other_card=True)),
+    GPU.typed,
+    _NAMED_POOL_GPU,
+    GPU_OF_ALL_POOLS,
+    when(given(PEAK_TFLOPS.typed), CUSTOM),
+)
 GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
 POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
 GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE))
+_IS_NOMINAL_SIZE = given(_card_of_typed_size(is_other_card=False))
+GPU_MEMORY_GB.used_as(first_of(when(~_IS_NOMINAL_SIZE, GPU_MEMORY_GB.typed), from_catalog("memory_gb")))
 
 IS_FP8 = PRECISION.equals("fp8")
 BF16_PEAK = Step(

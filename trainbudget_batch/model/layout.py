@@ -15,13 +15,12 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.fields import Input, Step, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, from_catalog
+from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, NODES
 from trainbudget_batch.model.layout_inputs import (
     CHUNKED_LOSS,
     CONTEXT_PARALLEL,
     EXPERT_PARALLEL,
     FRAMEWORK,
-    GPU_MEMORY_GB,
     LAYOUT,
     MICRO_BATCH,
     OPTIMIZER_BYTES,
@@ -31,7 +30,7 @@ from trainbudget_batch.model.layout_inputs import (
     TENSOR_PARALLEL,
     ZERO_STAGE,
 )
-from trainbudget_batch.model.methods import HAS_OPTIMIZER
+from trainbudget_batch.model.methods import HAS_ADAPTER, HAS_OPTIMIZER
 from trainbudget_batch.model.rules import Assumption, error, no_effect, warning
 from trainbudget_batch.model.shape import EXPERTS, HEADS, memory_step
 from trainbudget_batch.model.workload import BATCH_TOKENS, HAS_MODEL, LAYERS, PARAMETERS_B, SEQUENCE_LENGTH, for_models
@@ -76,7 +75,6 @@ IS_SIZED = Step(
     meaning="Training has one, once it has a base model, a sequence length and a GPU count.",
 )
 _NONE_IS_TYPED = ~any_of(*(given(field.typed) for field in LAYOUT_FIELDS))
-GPU_MEMORY_GB.used_as(first_of(from_catalog("memory_gb"), GPU_MEMORY_GB.typed))
 LAYOUT.used_as(
     when(_HAS_SHAPE, when(given(GPU_MEMORY_GB), first_of(LAYOUT.typed, when(_NONE_IS_TYPED, "auto", "typed")), "typed"))
 )
@@ -91,8 +89,15 @@ for _field, _chosen in CHOSEN.items():
 
 SPLITS_MODEL = given(TENSOR_PARALLEL) | given(PIPELINE_PARALLEL) | given(CONTEXT_PARALLEL)
 FRAMEWORK.used_as(when(_HAS_SHAPE, first_of(FRAMEWORK.typed, ASSUMED_FRAMEWORK)))
+# From typed values alone, since the searches for a count and a layout rest on the optimizer's size.
+_TYPED_COPY = first_of(TENSOR_PARALLEL.typed, 1) * first_of(PIPELINE_PARALLEL.typed, 1)
+_HAS_SEVERAL_COPIES = GPU_COUNT.says_keyword | (first_of(GPU_COUNT.typed, NODES.typed * GPUS_PER_NODE) > _TYPED_COPY)
+_SHARDS_WHOLE_MODEL = ~HAS_ADAPTER & _HAS_SEVERAL_COPIES & ~ZERO_STAGE.typed.equals(0)
+_OPTIMIZER_OF_FRAMEWORK = when(
+    _SHARDS_WHOLE_MODEL, of_framework("sharded_optimizer_bytes"), of_framework("optimizer_bytes")
+)
 OPTIMIZER_BYTES.used_as(
-    for_models(when(HAS_OPTIMIZER, first_of(OPTIMIZER_BYTES.typed, of_framework("optimizer_bytes"), 12), 0))
+    for_models(when(HAS_OPTIMIZER, first_of(OPTIMIZER_BYTES.typed, _OPTIMIZER_OF_FRAMEWORK, 12), 0))
 )
 ZERO_STAGE.used_as(
     for_models(first_of(ZERO_STAGE.typed, when(IS_SIZED, of_framework("zero_stage")), when(SPLITS_MODEL, 1)))

@@ -1,6 +1,5 @@
 """The inputs that say how a model is laid out on its GPUs. layout.py gives their used values."""
 
-from trainbudget_batch.model import units
 from trainbudget_batch.model.base_model import YES_OR_NO
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Number, Topic
@@ -10,21 +9,10 @@ OPTIMIZER_BYTES = Number(
     label="Optimizer bytes",
     topic=Topic.MEMORY,
     meaning="For each trained parameter, beside 4 for weights and gradients. "
-    "If blank, the framework's, or 12 for Adam in fp32.",
+    "If blank, 12 for Adam in fp32. transformers keeps 4 in a run that is not sharded, and for an adapter.",
     low=0,
     high=64,
     naming="{} optimizer bytes",
-)
-GPU_MEMORY_GB = Number(
-    "gpu_memory_gb",
-    label="GPU memory",
-    topic=Topic.MEMORY,
-    meaning="Type it only for an accelerator outside the catalog.",
-    low=0.001,
-    high=100_000,
-    quantity=units.GIGABYTES,
-    naming="{} GB",
-    headers="memory per gpu|vram|hbm",
 )
 TENSOR_PARALLEL = Number(
     "tensor_parallel",

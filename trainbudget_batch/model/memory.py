@@ -6,18 +6,17 @@ from trainbudget_batch.model.adapters import FROZEN_GB, TRAINED_PARAMETERS_B
 from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, from_catalog
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, from_catalog
 from trainbudget_batch.model.layout import COPIES, GPUS_SHARING_WEIGHTS, IS_AUTO_LAYOUT, LACKS_LAYOUT
 from trainbudget_batch.model.layout_inputs import (
     CONTEXT_PARALLEL,
-    GPU_MEMORY_GB,
     OPTIMIZER_BYTES,
     PIPELINE_PARALLEL,
     TENSOR_PARALLEL,
     ZERO_STAGE,
 )
 from trainbudget_batch.model.methods import HAS_OPTIMIZER, METHOD_NAME, WITH_OPTIMIZER
-from trainbudget_batch.model.rules import differs, error, no_effect, warning
+from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MOE, PARAMETERS_B, for_models
 
 NETWORK_GB_PER_S = Number(
@@ -42,7 +41,6 @@ _ANY_INPUT = (
     BASE_MODEL,
 )
 
-_CATALOG_MEMORY = from_catalog("memory_gb")
 NETWORK_GB_PER_S.used_as(
     for_models(first_of(NETWORK_GB_PER_S.typed, when(GPU_COUNT <= GPUS_PER_NODE, from_catalog("nvlink_gb_per_s"))))
 )
@@ -166,14 +164,6 @@ RULES = (
         peak_memory.ACTIVATION_GB,
         peak_memory.USABLE_MEMORY_GB,
         GPU,
-    ),
-    warning(
-        GPU_MEMORY_GB,
-        differs(_CATALOG_MEMORY, GPU_MEMORY_GB.typed),
-        "The catalog's {} GB for {} counts, not the typed {}. To change it, add a row to the file's accelerators.",
-        _CATALOG_MEMORY,
-        GPU,
-        GPU_MEMORY_GB.typed,
     ),
     *(no_effect(field, HAS_MODEL & COUNT.is_absent, GPU_COUNT.name) for field in (ZERO_STAGE, NETWORK_GB_PER_S)),
     *(

@@ -26,6 +26,10 @@ class Transformer:
     shared_expert_size: int = 0
     dense_layers: int = 0
 
+    sliding_window: int = 0
+    window_layers: int = 0
+    chunked_attention: bool = False
+
     kv_rank: int = 0
     """Of multi-head latent attention. `head_size` then leaves out `rotary_size`."""
     query_rank: int = 0
@@ -60,6 +64,7 @@ class Transformer:
             kv_heads=model.kv_heads or model.heads,
             head_size=model.head_size or model.hidden_size // model.heads,
             expert_size=(model.expert_size or model.ffn_size) if model.experts else 0,
+            window_layers=min(given.get("window_layers", model.layers), model.layers) if model.sliding_window else 0,
             dense_layers=min(model.dense_layers, model.layers) if model.experts else model.layers,
         )
 
@@ -118,4 +123,7 @@ class Transformer:
             "tied": "yes" if self.tied else "no",
             "gated": "yes" if self.gated else "no",
             **{name: float(getattr(self, name)) if self.dense_layers < self.layers else None for name in experts},
+            "sliding_window": float(self.sliding_window) if self.window_layers else None,
+            "window_layers": float(self.window_layers) or None,
+            "chunked_attention": "yes" if self.window_layers and self.chunked_attention else None,
         }

@@ -1,24 +1,20 @@
 """The memory of the fullest GPU at its peak. scripts/fit_memory.py fits the constants on these same formulas."""
 
-from trainbudget_batch.formula.tree import Node, Term, ceil, first_of, floor, given, larger, missing, smaller, when
+from trainbudget_batch.formula.tree import Node, Term, ceil, first_of, floor, given, larger, smaller, when
 from trainbudget_batch.model.activations import BACKWARD_BYTES, LOSS_BYTES, SAVED_BYTES
 from trainbudget_batch.model.adapters import FROZEN_GB, TRAINED_PARAMETERS_B
 from trainbudget_batch.model.fields import Result, Step, Topic
-from trainbudget_batch.model.hardware import GPU_COUNT
+from trainbudget_batch.model.hardware import GPU_COUNT, GPU_MEMORY_GB, from_catalog
 from trainbudget_batch.model.layout import HAS_LAYOUT, MICRO_BATCHES, framework_constant
 from trainbudget_batch.model.layout_inputs import (
     CONTEXT_PARALLEL,
     EXPERT_PARALLEL,
-    FRAMEWORK,
-    GPU_MEMORY_GB,
     MICRO_BATCH,
     OPTIMIZER_BYTES,
     PIPELINE_PARALLEL,
     TENSOR_PARALLEL,
     ZERO_STAGE,
 )
-from trainbudget_batch.model.methods import HAS_ADAPTER
-from trainbudget_batch.model.rules import note, warning
 from trainbudget_batch.model.shape import (
     EMBEDDING_B,
     EXPERT_LAYERS,
@@ -166,27 +162,14 @@ GRADIENTS_AND_BUFFERS_GB = memory_step(
 )
 RESERVE_GB = memory_step("reserve_gb", "Allocator's reserve", PEAK_MEMORY_GB - ALLOCATED_GB, "Held, but free.", "GB")
 PARTS = (WEIGHTS_GB, OPTIMIZER_GB, GRADIENTS_AND_BUFFERS_GB, ACTIVATION_GB, RESERVE_GB)
+# A typed size that is not the catalog's is used as it is.
+_SHARE_BESIDE_ECC = first_of(
+    when(GPU_MEMORY_GB.equals(from_catalog("memory_gb")), 1 - from_catalog("ecc_percent") / 100), 1
+)
 USABLE_MEMORY_GB = memory_step(
     "usable_memory_gb",
     "Usable memory",
-    when(given(HEADS), GPU_MEMORY_GB * GB_PER_GIB - CUDA_CONTEXT_GB),
-    'An "80 GB" card holds about 80 GiB, of which the CUDA context takes some.',
+    when(given(HEADS), GPU_MEMORY_GB * GB_PER_GIB * _SHARE_BESIDE_ECC - CUDA_CONTEXT_GB),
+    'An "80 GB" card holds about 80 GiB. The CUDA context takes some, and on cards such as the L40S so does ECC.',
     "GB",
-)
-
-_MAY_BE_UPCAST = FRAMEWORK.equals("transformers") & _IS_SHARDED & missing(OPTIMIZER_BYTES.typed) & ~HAS_ADAPTER
-_UPCAST = "With bf16=True, FSDP and DeepSpeed keep the state in fp32"
-_UPCAST_PEAK_GB = PEAK_MEMORY_GB + 2.5 * OPTIMIZER_GB
-RULES = (
-    note(
-        FRAMEWORK,
-        _MAY_BE_UPCAST,
-        f"The state of transformers is counted in pure bf16. {_UPCAST}: for that, type optimizer_bytes: 12.",
-    ),
-    warning(
-        FRAMEWORK,
-        _MAY_BE_UPCAST & (PEAK_MEMORY_GB <= USABLE_MEMORY_GB) & (_UPCAST_PEAK_GB > USABLE_MEMORY_GB),
-        f"This fits in pure bf16. {_UPCAST}, for a peak of up to {{}} GB. Type optimizer_bytes: 12 or 4 to say which.",
-        _UPCAST_PEAK_GB,
-    ),
 )

@@ -26,7 +26,8 @@ def memory_step(name: str, label: str, formula: Node, meaning: str = "Of the bas
     return Step(name, label=label, topic=Topic.MEMORY, formula=formula, meaning=meaning, unit=unit)
 
 
-HEADS = memory_step("heads", "Attention heads", for_models(when(given(from_model("head_size")), from_model("heads"))))
+_HAS_WHOLE_SHAPE = given(from_model("parameters_b") * from_model("ffn_size") * from_model("vocab_size"))
+HEADS = memory_step("heads", "Attention heads", for_models(when(_HAS_WHOLE_SHAPE, from_model("heads"))))
 KV_HEADS = memory_step("kv_heads", "Key and value heads", from_model("kv_heads"))
 HEAD_SIZE = memory_step("head_size", "Head size", from_model("head_size"))
 VOCAB_SIZE = memory_step("vocab_size", "Vocabulary", from_model("vocab_size"))

@@ -73,6 +73,7 @@ ACCELERATORS = TableSpec(
         _number("fp16_tflops", "fp16 peak", "Dense. Blank if it is that of bf16.", 0.001, 100_000, units.TFLOPS),
         _number("fp8_tflops", "fp8 peak", "Dense. Blank if not offered.", 0.001, 100_000, units.TFLOPS),
         _number("memory_gb", "Memory", "Usable.", 0.001, 100_000, units.GIGABYTES),
+        _number("ecc_percent", "Memory for ECC", "The share that error correction takes.", 0, 50, units.PERCENT),
         _number("tdp_w", "Board power", "For power_w: tdp.", 0, 10_000, units.WATTS),
         _number("nvlink_gb_per_s", "Link within a node", "One direction.", JUST_ABOVE_ZERO, 100_000, units.BANDWIDTH),
         _number("measured", "Has published runs", "1 if the forecast has data on its family.", 0, 1, units.PLAIN),

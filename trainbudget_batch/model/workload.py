@@ -1,6 +1,6 @@
 """What is trained, and the FLOPs that it takes."""
 
-from trainbudget_batch.formula.tree import Node, any_of, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Node, Type, any_of, first_of, given, missing, smaller, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.base_model import BASE_MODEL, from_model
 from trainbudget_batch.model.display import Display
@@ -235,19 +235,50 @@ WORKING_PARAMETERS_B = Step(
     unit="B",
 )
 COUNTS_ATTENTION = FLOP_CONVENTION.equals("causal") | FLOP_CONVENTION.equals("palm")
+ATTENTION_WIDTH = Step(
+    "attention_width",
+    label="Attention width",
+    topic=Topic.COMPUTE,
+    formula=HIDDEN_SIZE * first_of(from_model("heads") * from_model("head_size") / from_model("hidden_size"), 1),
+    meaning="The base model's heads × head size, or else the hidden size.",
+    display=Display.EXACT,
+)
+_WINDOW = smaller(from_model("sliding_window"), SEQUENCE_LENGTH)
+_SHARE_WITH_WINDOW = first_of(from_model("window_layers") / from_model("layers"), 1)
+
+
+def _mean_of_layers(in_window: Node, in_sequence: Node) -> Node:
+    return first_of(_SHARE_WITH_WINDOW * in_window + (1 - _SHARE_WITH_WINDOW) * in_sequence, in_sequence)
+
+
+# Only the first tokens of a sequence see less than a whole sliding window. In a chunk, the mean token sees half.
+_CAUSAL_WINDOW = when(
+    from_model("chunked_attention", Type.TEXT).equals("yes"), _WINDOW / 2, _WINDOW * (1 - _WINDOW / SEQUENCE_LENGTH / 2)
+)
+ATTENDED_TOKENS = Step(
+    "attended_tokens",
+    label="Tokens that a token attends to",
+    topic=Topic.COMPUTE,
+    formula=when(
+        FLOP_CONVENTION.equals("palm"),
+        _mean_of_layers(_WINDOW, SEQUENCE_LENGTH),
+        _mean_of_layers(_CAUSAL_WINDOW, SEQUENCE_LENGTH / 2),
+    ),
+    meaning="The mean over the layers. palm counts the whole sequence or sliding window, and causal only the tokens "
+    "that the mask lets through.",
+)
+
+
+def attention_flops(layers_times_width: Node) -> Node:
+    return 2 * by_method("attention_flops") * layers_times_width * ATTENDED_TOKENS
+
+
 ATTENTION_FLOPS = Step(
     "attention_flops",
     label="Attention FLOPs per token",
     topic=Topic.COMPUTE,
-    formula=when(
-        COUNTS_ATTENTION,
-        when(FLOP_CONVENTION.equals("palm"), 2, 1)
-        * by_method("attention_flops")
-        * LAYERS
-        * HIDDEN_SIZE
-        * SEQUENCE_LENGTH,
-    ),
-    meaning="A causal mask skips half of what the PaLM paper counts.",
+    formula=when(COUNTS_ATTENTION, attention_flops(LAYERS * ATTENTION_WIDTH)),
+    meaning="Queries times keys, and scores times values, in every layer.",
     display=Display.FLOPS,
 )
 WEIGHT_FLOPS_PER_TOKEN = FLOPS_PER_PARAMETER * WORKING_PARAMETERS_B * BILLION

@@ -8,21 +8,33 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.load.cells import PLACE, Kind, place_names
+from trainbudget_batch.formula.to_polars import DTYPES
+from trainbudget_batch.load.cells import PLACE, Kind
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import catalog
 from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.display import show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.workload import ACTIVE_PARAMETERS_B, ARCHITECTURE, FIXED_GPU_HOURS, NAME, PARAMETERS_B
+from trainbudget_batch.model.workload import (
+    ACTIVE_PARAMETERS_B,
+    ARCHITECTURE,
+    DURATION_DAYS,
+    FIXED_COST,
+    FIXED_GPU_HOURS,
+    NAME,
+    PARAMETERS_B,
+)
 from trainbudget_batch.problems import problem
+from trainbudget_batch.validate import default_scope
 from trainbudget_batch.validate.default_scope import states
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.values import overlay
 
 _SAME_SHAPE = r"(?:[-_ ](?:instruct|chat|it|pt|base|hf|thinking|fp8|17b-16e|v0\.1|v0\.2|\d{4}))+$"
 """Endings of a model's variants, such as its tuned or dated releases."""
+_SIZES_IN_NAME = r"(?i)(?:^|[^0-9.])([0-9]{1,4}(?:\.[0-9]+)?)([BT])[-_ ]?A([0-9]{1,4}(?:\.[0-9]+)?)B(?:$|[^a-z])"
+"""As in 122B-A10B or 1T-A32B."""
 _FAR_FROM_COUNT = 0.3
 _MODEL_HEADERS = ("model", "modelname", "basemodel")
 
@@ -54,8 +66,9 @@ class Models:
         self.own = typed.drop("where")
         if not typed.is_empty():
             rows = pl.DataFrame([self._completed(row) for row in typed.iter_rows(named=True)], self.own.schema)
-            # A written workbook lists the whole catalog. Unchanged rows stay the catalog's.
-            self.own = rows.join(catalog.models(), on=rows.columns, how="anti", nulls_equal=True, maintain_order="left")
+            # A written workbook lists the whole catalog, in the columns of its release. Unchanged rows stay built in.
+            same = [name for name in rows.columns if self.own[name].count()]
+            self.own = rows.join(catalog.models(), on=same, how="anti", nulls_equal=True, maintain_order="left")
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -64,16 +77,17 @@ class Models:
         return {"models": models, "frameworks": catalog.frameworks(), "unread_configs": faults}
 
     def _completed(self, row: dict[str, Any]) -> dict[str, Any]:
-        """A row with too little to be counted gives only what it says, and has no head_size."""
+        """Adds what follows from a row's shape. A row with too little to be counted gives only what it says."""
         from trainbudget_batch.model.parameter_count import Transformer
 
         where, experts, active = row.pop("where"), row["experts"] or 0, row["active_experts"] or 0
         if fault := _fault_of(row):
             self._faults[row["name"]] = f"is a row of models that {fault}."
-            return row | dict.fromkeys(["parameters_b", "active_parameters_b", "head_size"])
+            return row | dict.fromkeys(["parameters_b", "active_parameters_b"])
         if not _can_be_counted(row):
-            return row | {"head_size": None}
-        model = Transformer.of(row | {"tied": row["tied"] == "yes", "gated": row["gated"] != "no"})
+            return row
+        flags = {name: row[name] == "yes" for name in ("tied", "chunked_attention")} | {"gated": row["gated"] != "no"}
+        model = Transformer.of(row | flags)
         counted, total = model.parameters / 1e9, row["parameters_b"] or model.parameters / 1e9
         if abs(total - counted) > _FAR_FROM_COUNT * counted:
             message = f"The typed {show(total)}B counts, but this shape has {show(counted)}B. Check both."
@@ -129,8 +143,9 @@ class Models:
             for texts in _names(part):
                 self._take_models(texts, part, parts)
         for part in _listed(parts):
-            for texts in _names(part):
-                self._warn_of_dense_experts(texts, part, parts)
+            named = [part.cells[BASE_MODEL]["value"]] if BASE_MODEL in part.cells else []
+            for texts in (*named, *_names(part)):
+                self._take_active_parameters(texts, part, parts)
             if BASE_MODEL in part.cells:
                 used = self.tables["models"].filter(pl.col("name").is_in(part.cells[BASE_MODEL]["value"].implode()))
                 for name in used.filter(note=catalog.WITHOUT_VISION)["name"]:
@@ -143,33 +158,76 @@ class Models:
         found = texts.zip_with(texts.is_in(self.own["name"].implode()).fill_null(False), _in_catalog(texts))
         if not (takes := lacks & found.is_not_null()).any():
             return
-        nothing = pl.lit(None, pl.String)
-        blank = part.places.select(
-            text=nothing, kind=pl.lit(Kind.TEXT.value, pl.UInt8), **{name: name for name in PLACE}
-        ).with_columns(value=nothing, is_keyword=False, fault=nothing, bad_text=nothing)
-        named = blank.with_columns(text=texts, value=found)
-        part.cells[BASE_MODEL] = overlay(part.cells.get(BASE_MODEL, blank), named, takes)
+        _fill(part, BASE_MODEL, takes, text=texts, value=found)
         first = found.filter(takes)[0]
         self._document.notes.append(f"Scenarios with no parameters take the model that they name, such as {first}.")
 
-    def _warn_of_dense_experts(self, texts: pl.Series, part: ListedPart, parts: Sequence[Part]) -> None:
-        families, keys, sparse = _sparse_models()
-        if not (suspects := texts.str.contains(families).fill_null(False)).any():
+    def _take_active_parameters(self, texts: pl.Series, part: ListedPart, parts: Sequence[Part]) -> None:
+        """From a name such as 122B-A10B, or one that holds a mixture of experts from the catalog."""
+        if not texts.str.contains(f"{_sparse_models()[0]}|{_SIZES_IN_NAME}").any():
             return
-        suspects &= _lacks(part, parts, BASE_MODEL, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS)
+        rows = _sizes_named(texts).with_columns(
+            typed=part.cells[PARAMETERS_B]["value"] if PARAMETERS_B in part.cells else pl.lit(None, pl.Float64),
+            is_open=_lacks(part, parts, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS, DURATION_DAYS),
+            lacks_total=_lacks(part, parts, PARAMETERS_B),
+        )
+        is_open = pl.col("is_open") & pl.col("active").is_not_null()
+        if BASE_MODEL in part.cells:
+            known = self.tables["models"]["name"].implode()
+            is_open &= ~pl.lit(part.cells[BASE_MODEL]["value"].is_in(known).fill_null(False))
         if ARCHITECTURE in part.cells:
-            suspects &= part.cells[ARCHITECTURE]["value"].ne_missing("moe")
-        named = pl.DataFrame({"text": texts, "where": place_names(part.places)}).filter(suspects)
-        named = named.with_columns(key=_key(pl.col("text")).str.extract(keys))
-        for (key,), rows in named.drop_nulls("key").group_by("key", maintain_order=True):
-            name, active = sparse[key]
-            message = (
-                f"{name} is a mixture of experts with {active:.3g}B active parameters, but this scenario counts as "
-                "dense. Give base_model or active_parameters_b, or rename it."
+            is_open &= pl.lit(part.cells[ARCHITECTURE]["value"].ne_missing("dense"))
+        if FIXED_COST in part.cells:
+            is_open &= ~pl.lit(default_scope.money_alone(part.own, part.size))
+        typed = pl.col("typed")
+        is_that_model = ((typed - pl.col("total")).abs() <= _FAR_FROM_COUNT * pl.col("total")).fill_null(True)
+        # A smaller size is that of a student of the named model, or its active parameters. Both count as dense.
+        is_unclear = ~is_that_model & (typed > (1 + _FAR_FROM_COUNT) * pl.col("active"))
+        rows = rows.with_columns(takes=is_open & is_that_model, is_unclear=is_open & is_unclear)
+        if rows["is_unclear"].any():
+            fault = (
+                "This scenario is named after a mixture of experts of another size. "
+                "Give active_parameters_b, or write architecture: dense."
             )
-            where, text = rows["where"][0], rows["text"][0]
-            found = problem("warning", message, where=where, field=ARCHITECTURE.name, value=text, count=rows.height)
-            self._document.problems.append(found)
+            unclear = {"text": texts, "bad_text": texts, "fault": pl.lit(fault), "value": pl.lit(None, pl.Float64)}
+            _fill(part, ACTIVE_PARAMETERS_B, rows["is_unclear"], **unclear)
+        if (takes := rows["takes"]).any():
+            for field, size, lacks in (
+                (ACTIVE_PARAMETERS_B, "active", True),
+                (PARAMETERS_B, "total", rows["lacks_total"]),
+            ):
+                _fill(part, field, takes & lacks, text=rows[size].cast(pl.String), value=rows[size])
+            name, active = texts.filter(takes)[0], rows["active"].filter(takes)[0]
+            self._document.notes.append(f"Active parameters are taken from names, as {active:.3g}B from {name}.")
+
+
+def _fill(part: ListedPart, field: Input, rows: pl.Series, **cell: pl.Series | pl.Expr) -> None:
+    """Gives these records a cell of the field, at the record's own place."""
+    nothing = pl.lit(None, pl.String)
+    blank = part.places.select(
+        text=nothing, kind=pl.lit(Kind.TEXT.value, pl.UInt8), **{name: name for name in PLACE}
+    ).with_columns(value=pl.lit(None, DTYPES[field.type]), is_keyword=False, fault=nothing, bad_text=nothing)
+    if rows.any():
+        part.cells[field] = overlay(part.cells.get(field, blank), blank.with_columns(**cell), rows)
+
+
+def _sizes_named(texts: pl.Series) -> pl.DataFrame:
+    """The `total` and `active` parameters, in billions, of the mixture of experts that each text names."""
+    _, keys, sparse = _sparse_models()
+    total, unit, active = texts.str.extract_groups(_SIZES_IN_NAME).struct.unnest()
+    key = _key(pl.lit(texts)).str.extract(keys)
+    stated = {
+        "total": pl.lit(total.cast(pl.Float64)) * pl.when(pl.lit(unit).is_in(["T", "t"])).then(1_000).otherwise(1),
+        "active": pl.lit(active.cast(pl.Float64)),
+    }
+    is_possible = stated["active"].is_between(ACTIVE_PARAMETERS_B.low, stated["total"], closed="left")
+    return pl.select(
+        pl.when(is_possible)
+        .then(size)
+        .otherwise(key.replace_strict(sparse["key"], sparse[name], default=None))
+        .alias(name)
+        for name, size in stated.items()
+    )
 
 
 def _can_be_counted(row: dict[str, Any]) -> bool:
@@ -192,20 +250,20 @@ def _fault_of(row: dict[str, Any]) -> str | None:
 
 
 @cache
-def _sparse_models() -> tuple[str, str, dict[object, tuple[str, float]]]:
-    """A quick pattern for their families, a pattern for their keys, and each one's name and active parameters."""
-    sparse = catalog.models().drop_nulls("active_parameters_b").with_columns(key=_key(pl.col("name")))
+def _sparse_models() -> tuple[str, str, pl.DataFrame]:
+    """The catalog's mixtures of experts: a quick pattern for their families, one for their keys, and their sizes."""
+    sparse = catalog.models().drop_nulls("active_parameters_b")
+    sparse = sparse.select(key=_key(pl.col("name")), total="parameters_b", active="active_parameters_b")
     families = "|".join(sparse["key"].str.extract(r"^(\pL+)"))
     keys = "|".join(sparse["key"].str.escape_regex())
-    by_key = {key: (name, active) for key, name, active in sparse.select("key", "name", "active_parameters_b").rows()}
-    return f"(?i){families}", f"(?:^|-)({keys})(?:-|$)", by_key
+    return f"(?i){families}", f"(?:^|-)({keys})(?:-|$)", sparse
 
 
 def may_bring_experts(header: str, texts: pl.Series) -> pl.Series:
-    """Where a cell names a mixture of experts in the catalog, or a base model from elsewhere."""
+    """Where a cell names a mixture of experts and its size, or a base model from elsewhere."""
     if compact(header) not in (NAME.name, *_MODEL_HEADERS):
         return pl.repeat(False, len(texts), eager=True)
-    is_sparse = pl.select(_key(pl.lit(texts)).str.contains(_sparse_models()[1])).to_series().fill_null(False)
+    is_sparse = _sizes_named(texts)["active"].is_not_null()
     if header == BASE_MODEL.name:
         return is_sparse | (texts.is_not_null() & _in_catalog(texts).is_null())
     return is_sparse
