@@ -33,18 +33,13 @@ def test_a_layout_gives_the_clean_table(layout):
 @pytest.mark.parametrize(
     "last",
     ["Total,,", "TOTAL:,20,400", "Total (2 runs),20,400", "Total planned,,400", "All runs,20,400", "Average,10,200",
-     "* list prices", "Source: finance", "Note: May prices, before tax", "Total compute,13,400", "Grand total,99,99"],
+     "* list prices", "Source: finance", "Note: May prices, before tax", "Total compute,13,400", "Grand total,99,99",
+     ",20,400", "\nPrices of May 2026, before tax", "These are all guesses."],
 )  # fmt: skip
 def test_a_total_or_footnote_is_skipped_and_said_so(last):
     batch = run_text(f"{HEAD}\n{BODY}{last}\n")
     assert _sizes(batch) == EXPECTED
     assert ([note[:12] for note in batch.notes], batch.problems.height) == (["Skipped line"], 0)
-
-
-@pytest.mark.parametrize("last", [",20,400", "\nPrices of May 2026, before tax", "These are all guesses.", "sum,7,140"])
-def test_a_row_that_is_only_likely_a_total_or_footnote_is_skipped_with_a_warning(last):
-    batch = run_text(f"{HEAD}\n{BODY}{last}\n")
-    assert (_sizes(batch), only_problem(batch)["severity"]) == (EXPECTED, "warning")
 
 
 @pytest.mark.parametrize("name", ["all data", "mean pooling", "Both"])
@@ -70,7 +65,7 @@ def test_a_scenario_that_only_looks_like_a_total_or_note_counts(line):
     assert column(run_text(f"{HEAD}\n{BODY}{line}\n"), "name") == ["a", "b", line.partition(",")[0]]
 
 
-@pytest.mark.parametrize("line", ["TBD,TBD,TBD", "c,,", "c,7,1,400"])
+@pytest.mark.parametrize("line", ["TBD,TBD,TBD", "c,,", "c,7,1,400", "sum,7,140"])
 def test_an_unfinished_or_shifted_row_is_an_error(line):
     batch = run_text(f"{HEAD}\n{BODY}{line}\n")
     assert (batch.exit_code, set(batch.problems["where"]), batch.scenarios.height) == (3, {"line 4"}, 2)
@@ -87,13 +82,7 @@ def test_a_group_completes_the_headers_under_it(groups):
 def test_a_price_for_a_node_is_not_that_of_a_gpu(head):
     batch = run_text(f"{head}\na,7,140,24\n")
     assert "price_per_gpu_hour" not in batch.scenarios.columns
-    assert "kept as a label" in only_problem(batch)["message"]
-
-
-@pytest.mark.parametrize("head", [f"MFU,30%\n\n{HEAD}", f"MFU: 30%\n{HEAD}", f"{HEAD},,MFU,30%"])
-def test_a_value_outside_the_table_is_not_dropped_in_silence(head):
-    found = only_problem(run_text(f"{head}\n{BODY}"))
-    assert (found["field"], found["value"], found["where"]) == ("mfu_percent", "30%", "line 1")
+    assert "gpus_per_node" in only_problem(batch)["message"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

@@ -122,8 +122,8 @@ def test_a_default_price_with_half_a_unit_is_not_guessed_at():
 
 
 def test_a_sheet_of_assumptions_is_not_passed_over_in_silence():
-    found = only_problem(run_book(Scenarios=ONE_SCENARIO, Assumptions=[["MFU", (0.3, "0%")], ["Tokens (B)", 9]]))
-    assert (found["where"], found["field"]) == ("Assumptions!A1", "mfu_percent")
+    said = refusal(run_book, Scenarios=ONE_SCENARIO, Assumptions=[["MFU", (0.3, "0%")], ["Tokens (B)", 9]])
+    assert "Assumptions!A1" in said and "MFU 30%" in said
 
 
 def test_a_workbook_has_the_same_parts_as_yaml():

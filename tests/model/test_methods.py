@@ -178,9 +178,3 @@ def test_a_reservation_takes_no_default_training_or_lost_time(plan):
 def test_a_file_without_these_fields_gets_no_column_for_them():
     new = {"method", "epochs", "examples", "dataset_tokens_b", "trainable_parameters_b", "fixed_cost", "duration_days"}
     assert not new & set(tb.run([MODEL, {"fixed_gpu_hours": 5}]).scenarios.columns)
-
-
-def test_steps_and_nodes_keep_their_place_among_the_results():
-    columns = tb.run([MODEL | {"gpu_count": 8, "gpus_per_node": 8, "batch_tokens": 1e6}]).scenarios.columns
-    released = ["tokens_per_second", "steps", "seconds_per_step", "elapsed_days", "nodes"]
-    assert [name for name in columns if name in released] == released

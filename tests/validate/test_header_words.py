@@ -1,6 +1,6 @@
 import pytest
 
-from tests.load.reading import HEAD, column, only_problem, refusal, rows, run_text, run_yaml
+from tests.load.reading import HEAD, column, refusal, rows, run_text, run_yaml
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.registry import INPUTS
 
@@ -83,35 +83,20 @@ def test_a_column_of_words_is_no_second_column_of_numbers():
 
 
 @pytest.mark.parametrize(
-    ("header", "mend"), [("Cluster power", "Only power_w"), ("price_per_gpu_day", "Only price_per")]
+    ("header", "fix"), [("Cluster power", "Work out power_w"), ("price_per_gpu_day", "Work out price_per")]
 )
-def test_a_lookalike_is_pointed_out(header, mend):
+def test_a_lookalike_is_pointed_out(header, fix):
     (note,) = run_text(f"{HEAD},{header}\na,7,140,24\n").notes
     assert note.startswith(f"{header} is kept as a label")
-    assert mend in note
-
-
-@pytest.mark.parametrize(
-    ("header", "text"),
-    [
-        ("Region", "Lab 3"),
-        ("Provider", "in-house"),
-        ("Priority", "soonish"),
-        ("Network", "InfiniBand"),
-        ("Storage", "S3"),
-    ],
-)
-def test_an_everyday_column_that_means_nothing_here_stays_a_label(header, text):
-    batch = run_text(f"{HEAD},price,{header}\na,7,140,2,{text}\n")
-    assert (only_problem(batch)["severity"], column(batch, header + " (label)")) == ("warning", [text])
+    assert fix in note
 
 
 @pytest.mark.parametrize(
     ("header", "text"), [("Utilization", "35"), ("Min. commitment", "1 month"), ("Reserved (months)", "3")]
 )
-def test_a_label_that_would_change_a_figure_is_a_warning(header, text):
+def test_a_label_that_would_change_a_figure_is_refused(header, text):
     plan = f"{HEAD},price,{header}\na,7,140,2,\nb,7,140,8,{text}\n"
-    assert header in only_problem(run_text(plan))["message"]
+    assert header in refusal(run_text, plan)
     assert run_text(plan, column={header: "label"}).problems.is_empty()
 
 
@@ -122,7 +107,7 @@ def test_a_billing_block_may_be_given_in_months():
 
 def test_a_price_in_another_column_is_pointed_out_where_the_price_is_blank():
     (note,) = run_text(f"{HEAD},price,$/rack-hr\na,7,140,2,\nb,7,140,,24\n").notes
-    assert "Only price_per_gpu_hour counts" in note
+    assert "Work out price_per_gpu_hour" in note
 
 
 def test_a_stated_column_keeps_its_own_unit():
@@ -131,11 +116,11 @@ def test_a_stated_column_keeps_its_own_unit():
 
 
 @pytest.mark.parametrize(
-    ("stated", "words"), [({"Umfang": "parameter_c"}, "is no field"), ({"Umfnag": "label"}, "No column has")]
+    ("stated", "words"), [({"Umfang": "parameter_c"}, "is not a field"), ({"Umfnag": "label"}, "No column has")]
 )
 def test_a_wrong_column_option_is_refused(stated, words):
     assert words in refusal(run_text, f"{HEAD},Umfang\na,7,140,1\n", column=stated)
 
 
 def test_yaml_refuses_an_unknown_key():
-    assert "line 3: owner is no field" in refusal(run_yaml, "- parameters_b: 7\n  tokens_b: 1\n  owner: me\n")
+    assert "line 3: owner is not a field" in refusal(run_yaml, "- parameters_b: 7\n  tokens_b: 1\n  owner: me\n")

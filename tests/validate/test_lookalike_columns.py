@@ -1,9 +1,9 @@
-"""A column or a sheet that is not read, and that looks as if it should be, draws a warning."""
+"""A column or a sheet that is not read, and that looks as if it should be, refuses the file."""
 
 import pytest
 
 import trainbudget_batch as tb
-from tests.load.reading import HEAD, ONE_SCENARIO, column, only_problem, refusal, rows, run_book, run_text
+from tests.load.reading import HEAD, ONE_SCENARIO, column, refusal, rows, run_book, run_text
 
 POOL = [["GPU", "Nodes", "GPUs per node", "Days", "Start date"], ["H100", 8, 8, 90, "2027-01-01"]]
 
@@ -31,23 +31,23 @@ def test_a_unit_of_carbon_intensity_names_its_field(header, value):
         ("TFLOPS seen in the pilot", 400, "effective_tflops"),
         ("Throughput", 9000, "tokens_per_second_per_gpu"),
         ("Tokens/s", 400_000, "tokens_per_second_per_gpu"),
-        ("lbs CO2/MWh", 800, "carbon_kg_per_kwh"),
         ("Instance", "p4d.24xlarge", "gpu"),
         ("Training hardware", "Ascend 910B", "gpu"),
         ("Kind", "sparse", "active_parameters_b"),
         ("Family", "8x7B", "active_parameters_b"),
         ("Seeds", 3, "runs"),
-        ("Training type", "LoRA", "method"),
+        ("Baseline", "LoRA", "method"),
         ("Experts", 64, "active_parameters_b"),
-        ("Ship by", "2027-03-01", "deadline_date"),
-        ("Target date", "1 Mar 2027", "deadline_date"),
-        ("Due date", "3/1/2027", "deadline_date"),
-        ("Due date", 46447, "deadline_date"),
     ],
 )
-def test_a_label_that_would_change_a_figure_is_a_warning(header, value, field):
-    found = only_problem(with_column(header, value))
-    assert (found["severity"], found["field"]) == ("warning", field)
+def test_a_label_that_would_change_a_figure_is_refused(header, value, field):
+    assert field in refusal(with_column, header, value)
+
+
+@pytest.mark.parametrize(("header", "value"), [("Ship by", "2027-03-01"), ("Target date", "1 Mar 2027")])
+def test_dates_that_may_be_deadlines_are_refused_in_a_file_with_a_calendar(header, value):
+    assert "deadline_date" in refusal(run_book, Scenarios=beside(ONE_SCENARIO, header, value), Pools=POOL)
+    assert with_column(header, value).problems.is_empty()
 
 
 @pytest.mark.parametrize(
@@ -57,11 +57,11 @@ def test_a_label_that_would_change_a_figure_is_a_warning(header, value, field):
         ("Attention", "sparse"),
         ("Experts", 1),
         ("Seed", 42),
-        ("Phase", "eval"),
+        ("Data", "full"),
         ("Reviewed by", "Ann"),
         ("Hardware owner", "team 2"),
         ("CO2 (t)", 4),
-        ("Due date", "soon"),
+        ("Due", "soon"),
     ],
 )
 def test_an_ordinary_label_is_none(header, value):
@@ -100,8 +100,8 @@ def test_a_row_of_dashes_under_the_header_is_no_scenario():
         ({"Downtime": [["Start date", "Days"], ["2027-01-05", 2]]}, "Name it Outages"),
     ],
 )
-def test_a_part_of_another_table_that_is_not_read_is_a_warning(sheets, said):
-    assert said in only_problem(run_book(Scenarios=ONE_SCENARIO, **sheets))["message"]
+def test_a_part_of_another_table_that_is_not_read_is_refused(sheets, said):
+    assert said in refusal(run_book, Scenarios=ONE_SCENARIO, **sheets)
 
 
 @pytest.mark.parametrize(

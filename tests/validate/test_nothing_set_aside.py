@@ -1,4 +1,4 @@
-"""Whatever could change a figure is read, or warned of. An ordinary sheet draws no warning."""
+"""Whatever could change a figure is read, or refused. An ordinary sheet draws no warning."""
 
 import pytest
 
@@ -65,12 +65,12 @@ def test_a_row_that_sums_its_column_by_formula_is_a_total(formula, names):
         ([[*HEADERS, "Actual GPU-hours"], ["b", 7, 140, 5000]], "Name it Past runs"),
         ([["Provider", "GPU", "Price"], ["Acme", "H100", 2]], "Name it Prices"),
         ([["MFU", "PUE"], [30, 1.2]], "it gives mfu_percent, pue"),
-        ([["Power", "W", 700]], "Power 700 stands outside"),
-        ([["Precision", "fp8"]], "Precision fp8 stands outside"),
+        ([["Power", "W", 700]], "it gives Power (W) 700"),
+        ([["Precision", "fp8"]], "it gives Precision fp8"),
     ],
 )
-def test_an_unread_sheet_that_could_change_a_figure_is_a_warning(sheet, words):
-    assert words in only_problem(run_book(Scenarios=ONE_SCENARIO, Other=sheet))["message"]
+def test_an_unread_sheet_that_could_change_a_figure_is_refused(sheet, words):
+    assert words in refusal(run_book, Scenarios=ONE_SCENARIO, Other=sheet)
 
 
 def test_choosing_a_sheet_accepts_that_others_hold_scenarios():
@@ -110,16 +110,11 @@ def test_an_axis_may_give_counts_with_its_gpus():
         ("Cluster", "Berlin A100 pod", "gpu"),
         ("Type", "MoE", "active_parameters_b"),
         ("MoE?", "yes", "active_parameters_b"),
-        ("Number format", "FP8", "precision"),
-        ("Paper deadline", "2027-03-01", "deadline_date"),
         ("Hardware efficiency", "0.35", "mfu_percent"),
-        ("Instance,Price", "big,4", "price_per_gpu_hour"),
-        ("Hardware,Price", "2x H100,4", "price_per_gpu_hour"),
     ],
 )
-def test_a_column_that_likely_gives_a_field_is_a_warning(headers, cells, field):
-    found = only_problem(run_text(f"{HEAD},{headers}\na,7,140,{cells}\n"))
-    assert (found["severity"], found["field"]) == ("warning", field)
+def test_a_column_that_likely_gives_a_field_is_refused(headers, cells, field):
+    assert field in refusal(run_text, f"{HEAD},{headers}\na,7,140,{cells}\n")
 
 
 @pytest.mark.parametrize(

@@ -23,17 +23,18 @@ READ_AS = {
             "A100 80GB PCIe": "A100 PCIe", "AMD Instinct MI300X": "MI300X", "TPUv5p": "TPU v5p"},
 }  # fmt: skip
 ERRORS = {
-    "Params": {"7": "7B", "999999": "no unit", "8x7B": "no number", "7BB": "no number", "0x10": "no number",
-               "7 x 109": "no number", "nan": "nan", "inf": "inf", "1e999": "no number", "-7B": "below", "$7B": "$7B",
-               "7-13B": "no number", "TBD": "TBD", "#REF!": "spreadsheet error", "TRUE": "true-or-false",
+    "Params": {"7": "7B", "999999": "no unit", "8x7B": "not a number", "7BB": "not a number", "0x10": "not a number",
+               "7 x 109": "not a number", "nan": "nan", "inf": "inf", "1e999": "not a number", "-7B": "below",
+               "$7B": "$7B",
+               "7-13B": "not a number", "TBD": "TBD", "#REF!": "spreadsheet error", "TRUE": "true-or-false",
                "2027-01-03": "date", "=B2*2": "formula"},
-    "Params (B)": {"7e9": "billions", "7%": "no number", "1,40,0": "no number"},
+    "Params (B)": {"7e9": "billions", "7%": "not a number", "1,40,0": "not a number"},
     "MFU": {"1": "fraction", "140": "above", "0": "below"},
     "MFU %": {"0.4": "write 40", "0.4%": "below"},
     "Discount": {"0.15": "fraction", "1": "fraction"},
-    "Price": {"($2.49)": "no number", "2.49/day": "no unit", "$24/node": "unclear", "249¢": "no number",
-              "2-3": "no number", "C$2": "no number"},
-    "GPUs": {"1k": "no number", "8x8": "no number", "64.5": "not whole", "8 nodes": "no number"},
+    "Price": {"($2.49)": "not a number", "2.49/day": "no unit", "$24/node": "unclear", "249¢": "not a number",
+              "2-3": "not a number", "C$2": "not a number"},
+    "GPUs": {"1k": "not a number", "8x8": "not a number", "64.5": "not whole", "8 nodes": "not a number"},
     "GPU": {"H100 94GB": "not in the catalog", "A100 PCIe 20GB": "A100 PCIe"},
 }  # fmt: skip
 

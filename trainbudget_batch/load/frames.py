@@ -9,12 +9,13 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.load.cells import CELLS, PLACE, Kind, trimmed
+from trainbudget_batch.load.cells import CELLS, PLACE, Kind, clock_text, trimmed
 from trainbudget_batch.load.document import Column, Document, Source, Table
 from trainbudget_batch.load.written import is_result_header, is_written_table
 from trainbudget_batch.model.allocation import AFTER, JOBS
 
 _ROW = "row "
+_PANDAS_BLANKS = ("nan", "<NA>", "NaT")
 
 
 def read_parquet(source: Source) -> Document:
@@ -74,6 +75,10 @@ def _places(height: int, prefix: str) -> pl.DataFrame:
 def _cell(value: object, lists_names: bool) -> tuple[str | None, int]:
     if value is None or isinstance(value, str):
         return value and value.encode(errors="replace").decode(), Kind.TEXT.value
+    if str(value) in _PANDAS_BLANKS:
+        return None, Kind.TEXT.value
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds()} seconds", Kind.NUMBER.value
     if isinstance(value, bool):
         return str(value).upper(), Kind.BOOLEAN.value
     if isinstance(value, Number):
@@ -88,7 +93,9 @@ def _cell(value: object, lists_names: bool) -> tuple[str | None, int]:
 def _series_cells(series: pl.Series) -> pl.DataFrame:
     value, dtype = pl.col(series.name), series.dtype
     if dtype.is_numeric():
-        text, kind = value.cast(pl.String).str.strip_suffix(".0"), Kind.NUMBER
+        text, kind = value.cast(pl.String).str.strip_suffix(".0").replace("NaN", None), Kind.NUMBER
+    elif dtype == pl.Duration:
+        text, kind = clock_text(value.dt.total_seconds()), Kind.TEXT
     elif dtype == pl.Boolean:
         text, kind = value.cast(pl.String).str.to_uppercase(), Kind.BOOLEAN
     elif dtype.is_temporal():

@@ -1,6 +1,7 @@
 """Reads files as they were at a git ref, without touching the work tree."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path, PurePosixPath
 
@@ -27,9 +28,10 @@ class Commit:
         if found.returncode:
             # A shallow clone follows one branch, so a plain fetch of another would not give it its name.
             branch = ref.removeprefix("origin/") if ref.startswith("origin/") else "main"
+            fetch = shlex.join(["git", "fetch", "--depth=1", "origin", f"{branch}:refs/remotes/origin/{branch}"])
             raise InputError(
                 f"--against {ref}: git knows no such commit here. A shallow clone may lack it: fetch it first, as in "
-                f"`git fetch --depth=1 origin {branch}:refs/remotes/origin/{branch}`, or check out with fetch-depth: 0."
+                f"`{fetch}`, or check out with fetch-depth: 0."
             )
         self._id = found.stdout.strip()
         if ref == self._id.decode():

@@ -52,8 +52,11 @@ def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> Ta
 
     header_row = max(rows, key=lambda row: known(rows[row]))
     if may_turn:
+        # Defaults above a row of headers do not make the table a sideways one.
+        is_header = known(rows[header_row]) > 1 and not any(text[0].isdigit() for text in rows[header_row].values())
+        body = {row: texts for row, texts in rows.items() if row >= header_row or not is_header}
         columns = sorted({column for texts in rows.values() for column in texts})[:_COLUMNS_SEARCHED]
-        down = {column: {row: texts[column] for row, texts in rows.items() if column in texts} for column in columns}
+        down = {column: {row: texts[column] for row, texts in body.items() if column in texts} for column in columns}
         best = max(down, key=lambda column: known(down[column]))
         if known(down[best]) > max(known(rows[header_row]), 1) and _holds_values(rows, best, down[best], field_of):
             sheet, header_row = sheet.turned(), best

@@ -7,15 +7,17 @@ import polars as pl
 
 from trainbudget_batch.load.cells import CELLS, PLACE
 from trainbudget_batch.load.document import Column, Document, Table
-from trainbudget_batch.load.layout import NOT_PER_GPU, FieldOf, Texts, cut_table, find_layout
+from trainbudget_batch.load.headers import LABEL_SUFFIX, reads_as_gpu_hours
+from trainbudget_batch.load.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.model.fields import Choice, Input, Number, Topic
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.problems import problem
+from trainbudget_batch.model.workload import FIXED_COST, FIXED_GPU_HOURS
 
 _VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
 _AMOUNT = re.compile(r"[$€£]?\s?\d[\d.,]*\s?\S{0,4}")
+_AMOUNT_AND_UNIT = re.compile(r"[~$€£]{0,2}\s?\d[\d.,]*\s?(%|[$€£]?\s?/?[^\W\d]\S{0,11}(\s\S{1,12})?|[$€£])?")
 _MOST_ROWS = 1_000
 _ROWS_ABOVE_A_TABLE = 100
 
@@ -41,45 +43,71 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
             _refuse_other_amounts(name, beside, at, value_column is not None, sheet.where(row, first), document)
         if at in beside:
             header = _with_unit(name, beside.get(unit_column or at + 1, ""), unit_column is not None, field_of)
-            cell = sheet.cells.filter(row=row, column=at)
-            cell = cell.select("text", "kind", *sheet.places(pl.col("row"), pl.col("column")))
-            columns.append(Column(header, sheet.where(row, first), cell.cast(CELLS)))
+            columns.append(Column(header, sheet.where(row, first), _cell(sheet, row, at)))
         elif not beside and _AMOUNT.fullmatch(name) and field_of(rows.get(row - 1, {}).get(first, "")):
             raise document.error(f"{name} stands under its name. Put it in the next column.", sheet.where(row, first))
         elif not beside and _in_one_cell(name, field_of):
             raise document.error(f"{name} is one cell. Put the value in the next column.", sheet.where(row, first))
-    return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
+    return _record(columns, sheet)
 
 
-def stray_values(sheet: Sheet, last_row: int | None, given: set[Input | None], field_of: FieldOf) -> list[pl.DataFrame]:
-    """Warnings of fields with a value beside them. An MFU above the table would otherwise be ignored in silence."""
-    found = []
+def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[Input, Column]:
+    """The fields that have a value beside them outside any table, as in `MFU, 20%`."""
+    found = {}
     for row, texts in sheet.top_rows(_ROWS_ABOVE_A_TABLE).items():
         if last_row is not None and row > last_row:
             break
         for at, text in texts.items():
-            name, value = _in_one_cell(text, field_of) or (text, texts.get(at + 1, ""))
-            if value == name or (
-                len(value) < 12 and not re.search(r"\d", value) and _AMOUNT.fullmatch(texts.get(at + 2, ""))
-            ):
-                # The value stands after its unit, or after a gap.
-                value = texts.get(at + 2, "") if not field_of(value) else ""
-            field = field_of(name) if value else None
-            if field and field not in given and _is_value_of(field, value):
-                message = (
-                    f"{name.rstrip(':')} {value} stands outside the scenario table, and no figure uses it. "
-                    "Give it a column, or put it on a sheet named Defaults."
-                )
-                found.append(problem("warning", message, where=sheet.where(row, at), field=field.name, value=value))
+            in_one_cell = _in_one_cell(text, field_of)
+            name = in_one_cell[0] if in_one_cell else text.rstrip(": ")
+            if (field := field_of(name)) is None or reads_as_gpu_hours(name):
+                continue
+            beside = {at: in_one_cell[1]} if in_one_cell else {c: texts[c] for c in (at + 1, at + 2) if c in texts}
+            # The unit may stand before or after the value. A field between them starts another pair.
+            value_at = next((c for c, each in beside.items() if _is_value_of(field, each) or field_of(each)), None)
+            if value_at and _is_value_of(field, beside[value_at]):
+                unit = next((each for c, each in beside.items() if c != value_at and each != text), "")
+                cell = _cell(sheet, row, value_at).with_columns(text=pl.lit(beside[value_at]))
+                found[field] = Column(_with_unit(name, unit, False, field_of), sheet.where(row, at), cell)
     return found
+
+
+def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, document: Document) -> None:
+    """A value above the scenario table is a default."""
+    given = {field_of(column.header): column for column in table.columns}
+    defaults = document.defaults or _record([], layout.sheet)
+    known = {(field_of(column.header), column.cells["text"][0]) for column in defaults.columns}
+    for field, column in stray_values(layout.sheet, layout.header_row, field_of).items():
+        text, own = column.cells["text"][0], given.get(field)
+        may_be_total = "total" in column.header.casefold() or field in (FIXED_COST, FIXED_GPU_HOURS)
+        if (field, text) in known or (own and (may_be_total or not own.cells["text"].has_nulls())):
+            continue
+        if may_be_total:
+            message = (
+                f"{column.header} {text} may be for each scenario or for all of them together. "
+                f"Give it a column or a row of the table, or add{LABEL_SUFFIX} to its name."
+            )
+            raise document.error(message, column.where)
+        document.defaults = defaults = replace(defaults, columns=[*defaults.columns, column])
+        document.notes.append(f"{column.header} {text} at {column.where} is read as a default.")
+
+
+def _cell(sheet: Sheet, row: int, column: int) -> pl.DataFrame:
+    cell = sheet.cells.filter(row=row, column=column)
+    return cell.select("text", "kind", *sheet.places(pl.col("row"), pl.col("column"))).cast(CELLS)
+
+
+def _record(columns: list[Column], sheet: Sheet) -> Table:
+    return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
 
 
 def _is_value_of(field: Input, text: str) -> bool:
     if isinstance(field, Choice):
-        return field.topic is not Topic.ALLOCATION and compact(text) in map(compact, field.choices)
+        names = (name for own, others in field.choices.items() for name in (own, *others.split("|")) if name)
+        return field.topic not in (Topic.ALLOCATION, Topic.PROGRESS) and compact(text) in map(compact, names)
     if isinstance(field, Number):
-        return bool(_AMOUNT.fullmatch(text))
-    return field is GPU and bool(re.search(r"\d", text))
+        return bool(_AMOUNT_AND_UNIT.fullmatch(text))
+    return field is GPU and len(text) < 30 and bool(re.search(r"[A-Za-z].*\d", text))
 
 
 def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, document: Document) -> Table | None:

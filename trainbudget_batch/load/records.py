@@ -1,17 +1,18 @@
 """Tells a table's scenarios from its totals, footnotes and repeated headers."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, Table
 from trainbudget_batch.load.layout import FieldOf, TableLayout
 from trainbudget_batch.load.sheet import Sheet
-from trainbudget_batch.load.totals import Verdict, judge_totals, summed_by_formula
+from trainbudget_batch.load.totals import Verdict, is_size, judge_totals, summed_by_formula
 from trainbudget_batch.load.written import is_written_table
 from trainbudget_batch.load.written_rows import are_sums, warn_of_typed_results
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Choice, Input, Number
-from trainbudget_batch.model.workload import PARAMETERS_B
 from trainbudget_batch.problems import problem
 
 _IS_FOOTNOTE = r"(?i)^([*†‡¹²³]|#+ +\D|//|```|(notes?|sources?|comments?|nb) ?:)"
@@ -21,20 +22,22 @@ _IS_RULED_LINE = r"^:?[-=_]{3,}:?$"
 _SIDE_COLUMN = r"(?i)^(notes?|comments?|sources?|remarks?|descriptions?|units?)$"
 _MOST_HEADER_ROWS = 200
 _MOST_REPORTED = 5
-_DOUBTS = {
-    Verdict.DOUBTFUL_TOTAL: "This row is skipped, since it looks like a total. If it is one, name it Total; if it is a "
-    "scenario, give it a name of its own.",
-    Verdict.SUMMING_SCENARIO: "This row counts as a scenario, though it is the sum of the rows above. If it is their "
-    "total, name it Total.",
-    Verdict.NAMESAKE: "This row counts as a scenario, since it is no sum of the rows above. If it is a total, name it "
-    "just Total.",
-}
+_UNCLEAR_TOTAL = (
+    "This row is named like a total, but it is not the sum of the rows above. "
+    "If it is a total, name it Total. If it is a scenario, give it another name."
+)
+_UNCLEAR_NOTE = "This row may be a note or a scenario. If it is a note, begin it with Note: or *. If not, move it up."
+_SUM_OF_TWO = "This row counts as a scenario. It equals the sum of the two above; if it is their total, name it Total."
+_SUM_OF_MANY = (
+    "This row is the sum of the rows above, so the plan may count them twice. "
+    "If it is their total, name it Total. If it is a scenario, move it above them."
+)
 
 
 def keep_scenarios(
     table: Table, layout: TableLayout, field_of: FieldOf, document: Document, *, is_scenarios: bool = False
 ) -> Table:
-    """is_scenarios: the main table. Only there do defaults complete a row, and is a doubtful one warned of."""
+    """is_scenarios: the main table. Only there do defaults complete a row, and is an unclear one an error."""
     fields = {
         str(at): field
         for at, column in enumerate(table.columns)
@@ -42,7 +45,10 @@ def keep_scenarios(
     }
     if table.columns:
         texts = pl.DataFrame({str(at): column.cells["text"] for at, column in enumerate(table.columns)})
-        reasons = _reasons_to_skip(table, texts, fields, layout.sheet, field_of, document, is_scenarios)
+        reasons, faults = _judge_rows(table, texts, fields, layout.sheet, field_of, document, is_scenarios)
+        if faults:
+            known = pl.repeat(None, table.height, dtype=pl.String, eager=True) if table.faults is None else table.faults
+            table = replace(table, faults=known.scatter(list(faults), list(faults.values())))
         reasons = _with_repeated_headers(reasons, table, texts, fields, field_of, document)
         _note_skipped(reasons, table, texts, document)
         table = table.keep(reasons.is_null()) if reasons.is_not_null().any() else table
@@ -51,7 +57,7 @@ def keep_scenarios(
     return table
 
 
-def _reasons_to_skip(
+def _judge_rows(
     table: Table,
     texts: pl.DataFrame,
     fields: dict[str, Input],
@@ -59,40 +65,33 @@ def _reasons_to_skip(
     field_of: FieldOf,
     document: Document,
     is_scenarios: bool,
-) -> pl.Series:
-    def warn(records: list[int], message: str) -> None:
-        for where in place_names(table.places[records[:_MOST_REPORTED]]) if is_scenarios and records else ():
-            document.problems.append(problem("warning", message, where=where))
-
+) -> tuple[pl.Series, dict[int, str]]:
+    """Why each record is skipped, if it is; and the error of each record that has two meanings."""
     # A word under Status or Method alone makes no scenario.
     inputs = [at for at, field in fields.items() if not (is_scenarios and isinstance(field, Choice))]
     has_input = pl.any_horizontal(False, *(pl.col(at).is_not_null() for at in inputs or fields))
     reasons = texts.with_columns(reason=pl.when(~has_input).then(pl.lit("a row with no input")))["reason"]
     if is_written_table(column.header for column in table.columns):
-        return reasons.scatter(are_sums(table, sheet, fields).arg_true(), "a total")
+        return reasons.scatter(are_sums(table, sheet, fields).arg_true(), "a total"), {}
 
     reasons = reasons.scatter(summed_by_formula(table, texts, fields, sheet), "a total")
-    footnotes, remarks = _find_notes(table, texts, fields, sheet)
-    reasons = reasons.scatter(footnotes, "a note")
-    remarks = [record for record in remarks if reasons[record] is None]
     defaults = [field_of(column.header) for column in document.defaults.columns] if document.defaults else []
-    if is_scenarios and (PARAMETERS_B in defaults or PARAMETERS_B not in fields.values()):
-        sentences = [record for record in remarks if next(filter(None, texts.row(record))).endswith((".", ":"))]
-        warn(sentences, "This row counts as a scenario, from the defaults. If it is a note, begin it with Note: or *.")
-    else:
-        warn(remarks, "This row is skipped, since it reads as a note. If it is one, begin it with Note: or *.")
-        reasons = reasons.scatter(remarks, "a note")
-
-    verdicts = judge_totals(texts, fields, reasons.is_null())
-    totals = [record for record, verdict in verdicts.items() if verdict in (Verdict.TOTAL, Verdict.DOUBTFUL_TOTAL)]
-    for verdict, message in _DOUBTS.items():
-        records = [record for record in verdicts if verdicts[record] is verdict]
-        if verdict is Verdict.NAMESAKE:
-            # With figures of its own, Total recall is plainly a run.
-            numbers = [at for at, field in fields.items() if isinstance(field, Number)]
-            records = [record for record in records if not any(texts[at][record] for at in numbers)]
-        warn(records, message)
-    return reasons.scatter(totals, "a total")
+    is_completed = is_scenarios and (any(map(is_size, defaults)) or not any(map(is_size, fields.values())))
+    notes, unclear = _find_notes(table, texts, fields, sheet, is_completed)
+    reasons = reasons.scatter(notes, "a note")
+    faults = dict.fromkeys(unclear, _UNCLEAR_NOTE)
+    for record, verdict in judge_totals(texts, fields, reasons.is_null()).items():
+        if verdict is Verdict.TOTAL:
+            reasons[record] = "a total"
+        elif is_scenarios:
+            where = place_names(table.places.slice(record, 1))[0]
+            if verdict is Verdict.UNCLEAR:
+                faults[record] = _UNCLEAR_TOTAL
+            elif verdict is Verdict.SUM_OF_MANY:
+                document.plan_errors.append(document.error(_SUM_OF_MANY, where))
+            else:
+                document.problems.append(problem("warning", _SUM_OF_TWO, where=where))
+    return reasons, faults
 
 
 def _shapes(texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.DataFrame:
@@ -108,9 +107,9 @@ def _shapes(texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> pl.D
 
 
 def _find_notes(
-    table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet
+    table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet, is_completed: bool
 ) -> tuple[list[int], list[int]]:
-    """The records that are marked as notes, and those that only read like one."""
+    """The records that are notes, and those that may be. is_completed: the defaults make a scenario of a name alone."""
     first, filled, has_number, is_merged = map(pl.col, ("first", "filled", "has_number", "is_merged"))
     shapes = _shapes(texts, fields, sheet).with_columns(is_one_text=(filled == 1) | is_merged)
     is_one_text, is_trailing = pl.col("is_one_text"), pl.col("is_trailing")
@@ -130,8 +129,10 @@ def _find_notes(
     is_remark = after_gap | (
         is_one_text & ((is_trailing & first.str.contains(_IS_SENTENCE)) | first.str.contains(_MAY_BE_REMARK))
     )
-    found = shapes.select(marked=is_marked, remark=is_remark & first.str.contains(r"\pL") & (~is_one_text).any())
-    return found["marked"].arg_true().to_list(), found["remark"].arg_true().to_list()
+    is_remark &= first.str.contains(r"\pL") & (~is_one_text).any()
+    is_note = is_marked | (is_remark & (first.str.contains(r"[.:]$") | (not is_completed)))
+    found = shapes.select(note=is_note, unclear=is_remark & ~is_note & after_gap)
+    return found["note"].arg_true().to_list(), found["unclear"].arg_true().to_list()
 
 
 def _with_repeated_headers(

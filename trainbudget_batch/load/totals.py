@@ -27,9 +27,9 @@ _ROUNDING = 1e-3
 
 class Verdict(Enum):
     TOTAL = "a total"
-    DOUBTFUL_TOTAL = "skipped, though it may be a scenario"
-    SUMMING_SCENARIO = "a scenario that sums the rows above"
-    NAMESAKE = "a scenario that is named like a total"
+    UNCLEAR = "named like a total, but not the sum of the rows above"
+    SUM_OF_TWO = "a scenario that is the sum of the two rows above"
+    SUM_OF_MANY = "a scenario that is the sum of three or more rows above"
 
 
 def is_size(field: Input | None) -> bool:
@@ -75,18 +75,17 @@ def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Seri
         follows = count < _MOST_CHECKED and any(
             _follows(own, block, fields, caption) for block in _blocks(numbers, is_scenario, record, caption)
         )
-        if re.search(_ONLY_TOTAL, caption):
-            # Sum is also a kind of pooling or of loss.
-            may_be_run = re.fullmatch("(?i)sum", caption) and any(own[at] for at in fields) and not follows
-            verdicts[record] = Verdict.DOUBTFUL_TOTAL if may_be_run else Verdict.TOTAL
-        elif follows:
-            verdicts[record] = Verdict.TOTAL if hinted[record] else Verdict.DOUBTFUL_TOTAL
-        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption):
-            verdicts[record] = Verdict.NAMESAKE
-        if verdicts.get(record) in (Verdict.TOTAL, Verdict.DOUBTFUL_TOTAL):
-            is_scenario[record] = False
-    summing = _summing_scenarios(texts, fields, is_scenario, is_named=bool(named_in))
-    return verdicts | dict.fromkeys(summing, Verdict.SUMMING_SCENARIO)
+        has_figures = any(own[at] for at in fields if isinstance(fields[at], Number))
+        # Sum is also a kind of pooling or of loss.
+        if re.fullmatch("(?i)sum", caption) and has_figures and not follows:
+            verdicts[record] = Verdict.UNCLEAR
+        elif follows or re.search(_ONLY_TOTAL, caption):
+            verdicts[record] = Verdict.TOTAL
+        # With figures of its own, Total recall is a run.
+        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption) and not has_figures:
+            verdicts[record] = Verdict.UNCLEAR
+        is_scenario[record] = record not in verdicts
+    return verdicts | _summing_scenarios(texts, fields, is_scenario, is_named=bool(named_in))
 
 
 def _blocks(numbers: pl.DataFrame, is_scenario: pl.Series, record: int, caption: str) -> list[pl.DataFrame]:
@@ -116,11 +115,11 @@ def _follows(own: dict[str, float | None], block: pl.DataFrame, fields: dict[str
 
 def _summing_scenarios(
     texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series, is_named: bool
-) -> list[int]:
+) -> dict[int, Verdict]:
     """Those whose every size is the sum of all scenarios above, or of those since the last skipped row."""
     sizes = [at for at, field in fields.items() if is_size(field)]
     if not sizes:
-        return []
+        return {}
     rows = texts.select(rough_number(pl.col(sizes)).name.keep(), block=(~is_scenario).cum_sum())
     rows = rows.with_row_index().filter(is_scenario)
     position, stated = pl.int_range(pl.len()), pl.sum_horizontal(pl.col(sizes) > 0)
@@ -128,8 +127,10 @@ def _summing_scenarios(
         ((pl.col(at).fill_null(0).cum_sum() - 2 * pl.col(at)).abs() <= _ROUNDING * pl.col(at)).fill_null(True)
         for at in sizes
     )
-    has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
-    sums = pl.all_horizontal(has_two_above, *matches)
-    # A sweep of 100, 200, 300 is no total, so weak evidence counts only in the last row.
+    above = pl.max_horizontal(pl.when(pl.col(at) > 0).then((pl.col(at) > 0).cum_sum() - 1) for at in sizes)
+    summed = pl.when(pl.all_horizontal(matches)).then(above)
+    # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row.
     is_telling = (position == pl.len() - 1) | ((stated > 1) & is_named)
-    return rows.filter((sums | sums.over("block")) & is_telling)["index"].to_list()
+    found = rows.select("index", summed=pl.when(is_telling).then(pl.coalesce(summed, summed.over("block"))))
+    found = found.filter(pl.col("summed") > 1)
+    return {record: Verdict.SUM_OF_MANY if count > 2 else Verdict.SUM_OF_TWO for record, count in found.rows()}

@@ -1,10 +1,10 @@
-"""Says which sheets of a workbook were not read, and warns of those that could have changed a figure."""
+"""Says which sheets of a workbook were not read, and refuses one that could have changed a figure."""
 
 import re
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import HISTORY_HEADERS, table_headers
+from trainbudget_batch.load.headers import HISTORY_HEADERS, reads_as_gpu_hours, table_headers
 from trainbudget_batch.load.layout import FieldOf, TableLayout, find_layout
 from trainbudget_batch.load.pairs import stray_values
 from trainbudget_batch.load.sheet import Sheet
@@ -16,15 +16,15 @@ from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, POOLS, PRICES, TABLES, TableSpec
-from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.problems import problem
+from trainbudget_batch.model.workload import NAME, PARAMETERS_B
 
 # Names that trainbudget never gives the sheets that it writes beside the inputs.
 _USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
+UNUSED_SUFFIX = "(unused)"
 _STARTER_SHEETS = ("Guide", "Catalog")
 
 
-def report_unread_sheets(
+def check_unread_sheets(
     workbook: Workbook, names: list[str], field_of: FieldOf, document: Document, *, is_chosen: bool
 ) -> None:
     """is_chosen: the user picked the scenario sheet, and so knows that there are others."""
@@ -33,7 +33,10 @@ def report_unread_sheets(
         names = [name for name in names if _USERS_OWN.search(name)]
     if set(names).issuperset(_STARTER_SHEETS):
         names = [name for name in names if name not in _STARTER_SHEETS]
+    headed = {field_of(column.header) for column in columns}
     given = {field_of(column.header) for column in columns if not column.cells["text"].has_nulls()}
+    # A sum of a column, such as Total tokens, is no input.
+    given |= set(filter(is_size, headed))
     unread = []
     for name in names:
         try:
@@ -41,20 +44,33 @@ def report_unread_sheets(
         except InputError:
             unread.append(name)
             continue
-        layout = find_layout(sheet, field_of)
-        held = _table_held(sheet, layout, field_of, given, is_chosen)
-        if held is None and (spec := _table_by_name(sheet, name)):
-            message = f"The sheet {name} is not read, though it holds {spec.name}. Name it {spec.name.capitalize()}."
-            document.problems.append(problem("warning", message, where=sheet.where(1, 1)))
-        elif held and layout:
-            where = layout.sheet.where(layout.header_row, min(layout.headers))
-            document.problems.append(problem("warning", f"The sheet {name} is not read, though {held}", where=where))
-        elif held is None:
-            document.problems += stray_values(sheet, None, given, field_of)
+        if not name.casefold().endswith(UNUSED_SUFFIX) and (loss := _loss(sheet, name, field_of, given, is_chosen)):
+            cause, where = loss
+            message = (
+                f"The sheet {name} is not read, but {cause} If it should not count, add {UNUSED_SUFFIX} to its name."
+            )
+            raise document.error(message, where)
         if not sheet.cells.is_empty():
             unread.append(name)
     if unread:
         document.notes.append(f"Sheets not read: {', '.join(unread)}.")
+
+
+def _loss(
+    sheet: Sheet, name: str, field_of: FieldOf, given: set[Input | None], is_chosen: bool
+) -> tuple[str, str] | None:
+    """What the sheet holds that a figure could rest on, with the fix; and its place."""
+    layout = find_layout(sheet, field_of)
+    held = _table_held(sheet, layout, field_of, given, is_chosen)
+    if layout and held is not None:
+        return (held, layout.sheet.where(layout.header_row, min(layout.headers))) if held else None
+    if spec := _table_by_name(sheet, name):
+        return f"it holds {spec.name}. Name it {spec.name.capitalize()}.", sheet.where(1, 1)
+    for field, column in stray_values(sheet, None, field_of).items():
+        if field not in given and "total" not in column.header.casefold():
+            value = f"{column.header} {column.cells['text'][0]}"
+            return f"it gives {value}. Put that on a sheet named Defaults, or in the scenario table.", column.where
+    return None
 
 
 def has_columns_of(spec: TableSpec, sheet: Sheet) -> bool:
@@ -80,6 +96,9 @@ def _table_held(
     body = layout.sheet.cells.filter(layout.sheet.cells["row"] > layout.last_header_row)
     with_figures = set(body.filter(body["text"].str.contains(r"^\W{0,2}\d\S*( \S+)?$"))["column"])
     figures = [header for at, header in layout.headers.items() if at in with_figures]
+    # GPU hours are results beside a table of models, and sums in a table with no names.
+    if PARAMETERS_B in given or NAME not in map(field_of, layout.headers.values()):
+        figures = [header for header in figures if not reads_as_gpu_hours(header)]
     inputs: set[Input] = {field for header in figures if isinstance(field := field_of(header), Number)}
     if NAME in map(field_of, layout.headers.values()):
         headed = set(map(field_of, layout.headers.values()))
@@ -89,8 +108,8 @@ def _table_held(
     if any(HISTORY_HEADERS.field_of(header) is ACTUAL_GPU_HOURS for header in figures):
         return "it holds finished runs. Name it Past runs, so that the forecast uses them."
     if any(map(is_size, inputs)):
-        mend = "Move them into the scenario table, or choose a sheet with --sheet."
-        return "" if is_chosen else f"it holds scenarios. {mend}"
+        fix = "Move them into the scenario table, or choose a sheet with --sheet."
+        return "" if is_chosen else f"it holds scenarios. {fix}"
     for spec in (PRICES, POOLS):
         if has_columns_of(spec, sheet) and (spec is POOLS or inputs - given):
             return f"it holds {spec.name}. Name it {spec.name.capitalize()}."

@@ -1,26 +1,29 @@
 """Reads a workbook's sheets as the parts of a document."""
 
+import re
+
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.load.document import OTHER_TABLES, Document, Source, Table
 from trainbudget_batch.load.grid_sheet import read_axes
-from trainbudget_batch.load.headers import HISTORY_HEADERS, Vocabulary, table_headers
+from trainbudget_batch.load.headers import HISTORY_HEADERS, Vocabulary, reads_as_gpu_hours, table_headers
 from trainbudget_batch.load.layout import FieldOf, TableLayout, cut_table, find_layout
-from trainbudget_batch.load.pairs import read_pairs, stray_values
+from trainbudget_batch.load.pairs import add_defaults_above, read_pairs
 from trainbudget_batch.load.records import keep_scenarios
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.totals import is_size
-from trainbudget_batch.load.unread_sheets import has_columns_of, report_unread_sheets
+from trainbudget_batch.load.unread_sheets import UNUSED_SUFFIX, check_unread_sheets, has_columns_of
 from trainbudget_batch.load.xlsx.package import Workbook, open_workbook
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, SETTINGS, TABLES
-from trainbudget_batch.problems import problem
 
 NO_HEADER = (
     "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
-    '--column "HEADER=FIELD" says what one of your own means.'
+    "--column 'HEADER=FIELD' says what one of your own means."
 )
 _EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages")
+# Numbers exports each table of a sheet as a sheet, under a name such as Defaults - Table 1.
+_NUMBERS_TABLE = re.compile(r" - (Table|Tabelle|Tableau|Tabla|Tabella|Tabel) \d+$")
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
 
 
@@ -40,6 +43,8 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
         for name in OTHER_TABLES:
             if name in parts and (table := _other_table(name, workbook.sheet(parts[name]), field_of, document)):
                 document.tables[name] = table
+            else:
+                parts.pop(name, None)
         if chosen:
             sheet = workbook.sheet(chosen)
             layout = find_layout(sheet, field_of)
@@ -51,23 +56,23 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
         if layout:
             document.scenarios = scenario_table(layout, field_of, document)
         unread = [name for name in workbook.sheet_names if name != chosen and name not in parts.values()]
-        report_unread_sheets(workbook, unread, field_of, document, is_chosen=bool(sheet_name))
+        check_unread_sheets(workbook, unread, field_of, document, is_chosen=bool(sheet_name))
     return document
 
 
 def scenario_table(layout: TableLayout, field_of: FieldOf, document: Document) -> Table:
+    table = cut_table(layout, document)
     if layout.sheet.is_sideways:
         document.notes.append("The scenarios run across the columns, with the fields down the side.")
-    table = keep_scenarios(cut_table(layout, document), layout, field_of, document, is_scenarios=True)
-    if not layout.sheet.is_sideways:
-        given = {field_of(column.header) for column in table.columns}
-        document.problems += stray_values(layout.sheet, layout.header_row, given, field_of)
-    return table
+    else:
+        add_defaults_above(layout, table, field_of, document)
+    return keep_scenarios(table, layout, field_of, document, is_scenarios=True)
 
 
 def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
     names = workbook.sheet_names
-    found = next((sheet for sheet in names if sheet.strip().casefold() == name.strip().casefold()), None)
+    spellings = {text.strip().casefold(): sheet for sheet in names for text in (_NUMBERS_TABLE.sub("", sheet), sheet)}
+    found = spellings.get(name.strip().casefold())
     if found is None:
         raise document.error(f"There is no sheet {name}.{offer_nearest(name, names)} It has: {', '.join(names)}.")
     return found
@@ -77,7 +82,12 @@ def _parts_by_sheet(workbook: Workbook, chosen: str | None, document: Document) 
     parts: dict[str, str] = {}
     for name in workbook.sheet_names:
         # Excel reserves the sheet name History.
-        said = compact(name).removesuffix("s").replace("pastrun", "history").replace("maintenance", "outage")
+        said = (
+            compact(_NUMBERS_TABLE.sub("", name))
+            .removesuffix("s")
+            .replace("pastrun", "history")
+            .replace("maintenance", "outage")
+        )
         part = next((part for part in _PARTS if said == part.removesuffix("s")), None)
         if part is None or name == chosen or (chosen and part == "scenarios"):
             continue
@@ -107,6 +117,7 @@ def _holds_scenarios(sheet: Sheet, field_of: FieldOf) -> bool:
 def _only_scenario_table(
     workbook: Workbook, names: list[str], field_of: FieldOf, document: Document
 ) -> tuple[str | None, TableLayout | None]:
+    names = [name for name in names if not name.casefold().endswith(UNUSED_SUFFIX)]
     layouts = {name: layout for name in names if (layout := find_layout(workbook.sheet(name), field_of))}
     if len(names) > 1 or document.grid:
         layouts = {name: layout for name, layout in layouts.items() if layout.known_fields > 1}
@@ -122,7 +133,8 @@ def _only_scenario_table(
 
 
 def _has_size(layout: TableLayout, field_of: FieldOf) -> bool:
-    return any(is_size(field_of(header)) for header in layout.headers.values())
+    """GPU hours do not count, since a sheet of results has them too."""
+    return any(is_size(field_of(header)) and not reads_as_gpu_hours(header) for header in layout.headers.values())
 
 
 def _other_table(name: str, sheet: Sheet, scenario_field_of: FieldOf, document: Document) -> Table | None:
@@ -136,7 +148,8 @@ def _other_table(name: str, sheet: Sheet, scenario_field_of: FieldOf, document: 
     lacking = TABLES[name].lacks(found) if name in TABLES else set(required) - found
     if layout and (not lacking or (name in ("pools", "quotas") and len(found) > 1)):
         return keep_scenarios(cut_table(layout, document), layout, field_of, document)
-    if not sheet.cells.is_empty():
-        message = f"This sheet was not read as the file's {name}. For that it needs the headers {', '.join(required)}."
-        document.problems.append(problem("warning", message, where=sheet.where(1, 1)))
-    return None
+    # A sheet named History may also be a log of changes, which has no figures under a field's header.
+    if sheet.cells.is_empty() or (name == "history" and not (layout and _has_size(layout, field_of))):
+        return None
+    message = f"A sheet of {name} needs the headers {', '.join(required)}. Add them, or give the sheet another name."
+    raise document.error(message, sheet.where(1, 1))

@@ -51,6 +51,14 @@ def _multiples(unit: float) -> dict[str, float]:
     }
 
 
+def _durations(unit: str) -> dict[str, float]:
+    """A month is a twelfth of a year of 365 days."""
+    day = 86_400
+    seconds = {"seconds": 1, "minutes": 60, "hours": 3600, "days": day, "weeks": 7 * day}
+    seconds |= {"months": 365 * day // 12, "years": 365 * day}
+    return {name: size / seconds[unit] for name, size in seconds.items()}
+
+
 PLAIN = Quantity(nouns="count|×|x|ratio")
 GPUS = Quantity(nouns="gpus|gpu|count|×|x")
 BILLIONS = Quantity("B", _multiples(1e9), "parameters|tokens", Bare.COUNT)
@@ -65,11 +73,11 @@ UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION)
 TFLOPS = Quantity(
     "TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}, "dense|per gpu"
 )
-DAYS = Quantity("days", {"days": 1, "weeks": 7, "hours": 1 / 24})
+DAYS = Quantity("days", _durations("days"))
 BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 30, "years": 365})
-YEARS = Quantity("years", {"years": 1, "months": 1 / 12})
-MONTHS = Quantity("months", {"months": 1, "years": 12})
-SECONDS = Quantity("s", {"seconds": 1, "minutes": 60, "hours": 3600})
+YEARS = Quantity("years", _durations("years"))
+MONTHS = Quantity("months", _durations("months"))
+SECONDS = Quantity("s", _durations("seconds"))
 GPU_HOURS = Quantity("", _multiples(1), "gpu hours|gpuh|hours")
 NODE_HOURS = Quantity("", _multiples(1), "node hours|hours")
 PF_DAYS = Quantity("", _multiples(1), "pf days")
@@ -89,7 +97,7 @@ HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h"
 QUOTED_PRICE = Quantity("", {"k": 1e3}, is_money=True)
 """What such a price is for is read apart, in validate/quotes.py."""
 MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", is_money=True)
-HOURS = Quantity("h", {"hours": 1, "days": 24, "minutes": 1 / 60})
+HOURS = Quantity("h", _durations("hours"))
 ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, is_money=True)
 STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, is_money=True)
 EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, is_money=True)

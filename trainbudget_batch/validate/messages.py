@@ -1,13 +1,17 @@
-"""Says what is wrong with one cell, and how to mend it."""
+"""Says what is wrong with one cell, and how to fix it."""
 
 import math
 import re
 
+import polars as pl
+
 from trainbudget_batch.load.cells import Kind
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Input, Number
+from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.units import Bare
+from trainbudget_batch.validate.moments import reads_two_ways
 from trainbudget_batch.validate.numbers import Doubt
 
 SPREADSHEET_ERROR = r"^#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|BEZUG!|WERT!|NV)$"
@@ -30,7 +34,7 @@ def about_cell(field: Input, text: str, kind: int) -> str:
     if kind == Kind.TEXT and isinstance(field, Number):
         kind = next((kind for kind, pattern in _KINDS_AS_TEXT.items() if re.fullmatch(pattern, text)), kind)
     if kind == Kind.ERROR or re.match(SPREADSHEET_ERROR, text):
-        return f"{label} is the spreadsheet error {text}. Mend the formula, or type the value."
+        return f"{label} is the spreadsheet error {text}. Fix the formula, or type the value."
     if kind == Kind.UNSAVED:
         return (
             f"{label} is a formula that was never calculated. Open the workbook, recalculate and save it, "
@@ -42,18 +46,20 @@ def about_cell(field: Input, text: str, kind: int) -> str:
         return f"{label} is {text}, a true-or-false value. Accepted: {field.accepts}."
     dates = (way for group in ONE_OFS if group.field is field for way in group.ways if isinstance(way, Date))
     if kind == Kind.DATE and (date := next(dates, None)):
-        other = date.name
-        return (
-            f"{label} is the date {text}. Give days, or head the column {other}, or keep it as a label with --column."
-        )
+        return f"{label} is the date {text}. Give days, or head the column {date.name}."
     if kind == Kind.DATE and field.display is not Display.DATE:
         return (
             f"{label} is the date {text}, as a spreadsheet makes of 1.3 or 7-1. "
             "Format the cell as a number and type it again."
         )
-    mend = " Leave it blank if there is none." if text.lower() in _NOTHING else ""
-    cause = "no number that it takes" if isinstance(field, Number) else "not known here"
-    return f"{label} is {quoted(text)}, which is {cause}. Accepted: {field.accepts}.{mend}"
+    if isinstance(field, Date | Moment) and pl.select(reads_two_ways(pl.lit(text))).item():
+        return (
+            f"{label} is {text}, and the file's other dates do not settle whether the day or the month comes first. "
+            "Write the year first, as in 2027-01-31."
+        )
+    fix = " Leave it blank if there is none." if text.lower() in _NOTHING else ""
+    cause = "not a number" if isinstance(field, Number) else "not known here"
+    return f"{label} is {quoted(text)}, which is {cause}. Accepted: {field.accepts}.{fix}"
 
 
 def about_number(field: Number, text: str, kind: int, value: float | None, doubt: int | None) -> str:
@@ -75,14 +81,14 @@ def about_number(field: Number, text: str, kind: int, value: float | None, doubt
         return about_cell(field, text, kind)
     if field.low <= value <= field.high:
         return f"{label} is {text}, which is not whole. Round it, or take out a thousands mark."
-    return f"{label} is {_with_unit(value, field)}, {_beyond(value, field)}. {_mend(value, field)}"
+    return f"{label} is {_with_unit(value, field)}, {_beyond(value, field)}. {_fix(value, field)}"
 
 
 def range_patterns(field: Number) -> dict[str, str]:
     """The messages for a number that the field does not take, with {} for the number."""
     typed = f"{field.label} is {{}} {field.unit}".rstrip()
     beyond = {"tooHigh": math.inf, "tooLow": -math.inf}
-    patterns = {key: f"{typed}, {_beyond(value, field)}. {_mend(value, field)}" for key, value in beyond.items()}
+    patterns = {key: f"{typed}, {_beyond(value, field)}. {_fix(value, field)}" for key, value in beyond.items()}
     return patterns | {"notWhole": about_number(field, "{}", Kind.NUMBER, field.low, None)}
 
 
@@ -100,7 +106,7 @@ def _beyond(value: float, field: Number) -> str:
     )
 
 
-def _mend(value: float, field: Number) -> str:
+def _fix(value: float, field: Number) -> str:
     if field.quantity.bare is Bare.FRACTION and field.low <= value * 100 <= field.high:
         return f"For {show(value * 100)} %, write {show(value * 100)}."
     if field.quantity.bare is Bare.COUNT and field.low <= value / 1e9 <= field.high:

@@ -6,19 +6,45 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.cells import plain_number
 from trainbudget_batch.model.moments import ACCEPTS, MOST_DAYS
 
-_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y")
+_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y")
+_DAY_AND_MONTH = r"^(\d\d?)[/-](\d\d?)[/-]((?:\d\d)?\d\d)(?:,? \d\d?:\d\d.*)?$"
 
 
-def parsed_date(text: pl.Expr) -> pl.Expr:
+def _both_ways(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """A date such as 1/2/2027 with its day first, and with its month first."""
+    first, second, year = (text.str.extract(_DAY_AND_MONTH, at) for at in (1, 2, 3))
+    year = year.str.replace(r"^(\d\d)$", "20${1}")
+    day_first, month_first = (pl.concat_str(year, *rest, separator="-") for rest in ((second, first), (first, second)))
+    return day_first.str.to_date("%Y-%m-%d", strict=False), month_first.str.to_date("%Y-%m-%d", strict=False)
+
+
+def reads_two_ways(text: pl.Expr) -> pl.Expr:
+    day_first, month_first = _both_ways(text)
+    return (day_first != month_first).fill_null(False)
+
+
+def is_day_first(texts: pl.Series) -> bool | None:
+    """The order that dates such as 13/01/2027 prove. None if they prove no order, or both."""
+    dates = texts.filter(texts.str.contains(_DAY_AND_MONTH)).to_frame("text")
+    day_first, month_first = (date.is_not_null() for date in _both_ways(pl.col("text")))
+    proven = dates.select(day=(day_first & ~month_first).any(), month=(month_first & ~day_first).any())
+    return bool(proven["day"][0]) if proven["day"][0] != proven["month"][0] else None
+
+
+def parsed_date(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:
+    """With no `day_first`, a date that reads two ways is null."""
     day = text.str.replace(r"[ T]\d\d:\d\d.*", "")
-    date = pl.coalesce(day.str.to_date(format, strict=False) for format in _DATE_FORMATS)
-    return pl.when(date.dt.year().is_between(1970, 2999)).then(date)
+    either = pl.coalesce(_both_ways(text)[:: 1 if day_first else -1])
+    dates = [pl.when(~reads_two_ways(text) | (day_first is not None)).then(either)]
+    dates += [day.str.to_date(format, strict=False) for format in _DATE_FORMATS]
+    return pl.coalesce(pl.when(date.dt.year().is_between(1970, 2999)).then(date) for date in dates)
 
 
-def moment_of(text: pl.Expr) -> pl.Expr:
+def moment_of(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:
     """As a `Moment` holds it, or null."""
     number = text.str.extract(r"(?i)^(?:day\s*)?(-?\d+(?:[.,]\d\d?|\.\d+)?)$").str.replace(",", ".").cast(pl.Float64)
-    return pl.coalesce(parsed_date(text).cast(pl.String), pl.when(number.abs() <= MOST_DAYS).then(plain_number(number)))
+    date = parsed_date(text, day_first).cast(pl.String)
+    return pl.coalesce(date, pl.when(number.abs() <= MOST_DAYS).then(plain_number(number)))
 
 
 def read_moment(text: str, option: str) -> str:

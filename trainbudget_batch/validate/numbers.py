@@ -32,6 +32,9 @@ _PARTS = (
     r"(?<digits>[0-9](?:[0-9.,]|[ '’_][0-9])*|[.,][0-9]+)(?:[eE](?<exponent>[+\-]?[0-9]+))?(?<after>.*)$"
 )
 _EITHER_WAY = r"^[+\-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_ACCOUNTING_ZERO = r"^(?:([$€£₹]|[A-Z]{3})\s*[-–]|[-–]\s*([$€£₹]|[A-Z]{3}))$"
+# With two parts, 1:30 could be hours or minutes. Slurm writes days before a dash, and Python before a comma.
+_CLOCK = r"^(?:(\d{1,5})(?:-| days?,? ))?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
 _ABOUT = re.compile(r"^(~|≈|∼|about|approx|circa)\s*", re.IGNORECASE)
 _TIDY_UNIT = re.compile(r"([\w\s$€£₹%/×.]|-(?=[^\W\d]))*")
 
@@ -72,7 +75,9 @@ def read_numbers(
         (kind == Kind.TEXT) & (pl.lit(mark is DecimalMark.POINT) | ~text.str.contains(_EITHER_WAY))
     )
     read = cells.select("text", "kind", number=pl.when(is_plain).then(text.cast(pl.Float64, strict=False)))
-    rest = read.filter(pl.col("number").is_null(), kind <= Kind.NUMBER).drop_nulls("text")
+    # A cell in the format h:mm is stored as a time of day.
+    may_be_figure = (kind <= Kind.NUMBER) | text.str.contains(_CLOCK)
+    rest = read.filter(pl.col("number").is_null(), may_be_figure).drop_nulls("text")
     currencies: set[str] = set()
     if rest.is_empty():
         read = read.with_columns(size=pl.lit(None, pl.Float64), is_unsettled=False)
@@ -106,8 +111,21 @@ def read_numbers(
     ), currencies
 
 
+def _as_figure(text: pl.Expr, quantity: Quantity) -> pl.Expr:
+    """Rewrites the accounting format's `$-` as `$0`, and the duration `36:30:00` as `36.5 hours`."""
+    if quantity.is_money:
+        return text.str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
+    if not quantity.knows("hour"):
+        return text
+    days, hours, minutes, seconds = (text.str.extract(_CLOCK, at).cast(pl.Float64) for at in (1, 2, 3, 4))
+    total = days.fill_null(0) * 24 + hours + minutes / 60 + seconds / 3600
+    # With many decimals, 1.125 cannot be taken for 1,125.
+    return pl.coalesce(pl.format("{} hours", total.cast(pl.Decimal(38, 18), strict=False)), text)
+
+
 def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark) -> tuple[pl.DataFrame, set[str]]:
-    parts = _split(distinct).with_columns(before=pl.col("before") + pl.col("between"))
+    parts = _split(distinct.with_columns(text=_as_figure(pl.col("text"), quantity)))
+    parts = parts.with_columns(distinct["text"], before=pl.col("before") + pl.col("between"))
     affixes = parts.select("before", "after", "kind").drop_nulls().unique()
     meanings = [_meaning(before, after, quantity, kind == Kind.NUMBER) for before, after, kind in affixes.iter_rows()]
     known = pl.DataFrame(meanings, {"is_known": pl.Boolean, "size": pl.Float64, "currency": pl.String}, orient="row")

@@ -6,15 +6,14 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.load.cells import CELLS, PLACE, Kind, place_names, plain_number
-from trainbudget_batch.load.document import Document
+from trainbudget_batch.load.cells import CELLS, PLACE, Kind, plain_number
+from trainbudget_batch.load.document import Document, ListedAxis
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.fields import Choice, Date, Number, Text
 from trainbudget_batch.model.moments import Moment
-from trainbudget_batch.problems import problem
 from trainbudget_batch.validate import messages
 from trainbudget_batch.validate.binding import Bound
-from trainbudget_batch.validate.moments import moment_of, parsed_date
+from trainbudget_batch.validate.moments import is_day_first, moment_of, parsed_date, reads_two_ways
 from trainbudget_batch.validate.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
 from trainbudget_batch.validate.spellings import choice_speller, speller
 
@@ -50,6 +49,16 @@ class CellReader:
     def warn(self, found: pl.DataFrame) -> None:
         self._document.problems.append(found)
 
+    def _date_order(self, cells: pl.DataFrame) -> bool | None:
+        """Whether the day comes first in 1/2/2027, as the file's other dates show."""
+        if not cells.select(reads_two_ways(_TEXT).any()).item():
+            return None
+        document = self._document
+        tables = [document.scenarios, document.defaults, document.settings, *document.tables.values()]
+        tables += [axis.table for axis in document.grid if isinstance(axis, ListedAxis)]
+        texts = [column.cells["text"] for table in tables if table for column in table.columns]
+        return is_day_first(pl.concat([cells["text"], *texts]))
+
     def read(self, columns: Sequence[Bound]) -> pl.DataFrame:
         merged, *others = map(self._read_one, columns)
         for other in others:
@@ -61,9 +70,9 @@ class CellReader:
         if isinstance(field, Number):
             return self._numbers(bound, field)
         if isinstance(field, Date):
-            value = (parsed_date(_TEXT) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+            value = (parsed_date(_TEXT, self._date_order(cells)) - DAY_ZERO).dt.total_days().cast(pl.Float64)
         elif isinstance(field, Moment):
-            value = moment_of(_TEXT)
+            value = moment_of(_TEXT, self._date_order(cells))
         elif isinstance(field, Choice):
             value = _each_distinct(cells["text"], choice_speller(field))
         else:
@@ -123,18 +132,9 @@ class CellReader:
             return DecimalMark.POINT
         if self._proven_marks:
             return next(iter(self._proven_marks)) if len(self._proven_marks) == 1 else DecimalMark.UNSETTLED
-        if self._document.separator == ";":
-            return DecimalMark.UNSETTLED
-        padded = doubtful.filter(_TEXT.str.contains(r"\.\d\d0")).head(1)
-        if self._document.separator != "," and not padded.is_empty():
-            text, field = padded["text"][0], bound.reading.field
-            message = (
-                f"{field.label} {text} was read with a decimal point. For thousands, write {text.replace('.', '')}."
-            )
-            self._document.problems.append(
-                problem("warning", message, where=place_names(padded)[0], field=field.name, value=text)
-            )
-        return DecimalMark.POINT
+        # Nobody types 1.400 for 1.4, so it is in doubt unless commas separate the file's values.
+        is_padded = doubtful["text"].str.contains(r"\.\d\d0").any() and self._document.separator != ","
+        return DecimalMark.UNSETTLED if is_padded or self._document.separator == ";" else DecimalMark.POINT
 
 
 def is_accepted(value: pl.Expr, field: Number) -> pl.Expr:

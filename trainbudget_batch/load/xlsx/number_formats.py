@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 _BUILT_IN_PERCENT = {9, 10}
 _BUILT_IN_DATE = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}
+_BUILT_IN_DURATION = 46
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£₹])|[_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
 
 
@@ -13,6 +14,7 @@ _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£₹])|[_*]
 class NumberFormat:
     is_percent: bool = False
     is_date: bool = False
+    is_duration: bool = False
     unit: str = ""
     """Text that the format puts beside the number, such as € or T."""
 
@@ -30,6 +32,8 @@ def read_format(code: str) -> NumberFormat:
     pattern = _LITERAL.sub("", sections[0])
     if "%" in pattern:
         return NumberFormat(is_percent=True)
+    if re.search(r"\[[hms]+\]", pattern, re.IGNORECASE):
+        return NumberFormat(is_duration=True)
     if re.search("[dmyhs]", pattern, re.IGNORECASE) and not re.search(
         "[0#].*[0#]|^[^.]*[0#]|standard", pattern, re.IGNORECASE
     ):
@@ -47,4 +51,4 @@ def read_format(code: str) -> NumberFormat:
 
 def _built_in(id: str) -> NumberFormat:
     number = int(id) if id.isdecimal() else 0
-    return NumberFormat(is_percent=number in _BUILT_IN_PERCENT, is_date=number in _BUILT_IN_DATE)
+    return NumberFormat(number in _BUILT_IN_PERCENT, number in _BUILT_IN_DATE, number == _BUILT_IN_DURATION)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from trainbudget_batch.load.cells import SHEET_CELLS, Kind, plain_number, trimmed
+from trainbudget_batch.load.cells import SHEET_CELLS, Kind, clock_text, plain_number, trimmed
 from trainbudget_batch.load.xlsx.number_formats import NumberFormat
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
@@ -54,6 +54,7 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
         ),
         (stored_as("e"), Kind.ERROR, value),
         (stored_as("d"), Kind.DATE, value.str.replace(r"T00:00:00(\.0+)?Z?$", "")),
+        (styled("is_duration"), Kind.TEXT, clock_text(number * 86_400)),
         (styled("is_date"), Kind.DATE, _date_text(number, context.counts_from_1904)),
         (styled("is_percent"), Kind.NUMBER, plain_number(number * 100) + "%"),
         (
