@@ -19,7 +19,8 @@ def run(write, parts, **options):
 def test_a_selection_does_not_pass_for_its_plan(write, format):
     (path,) = run(write, PRICED, top=1).write_all("out", format=format)
     again = tb.run(path, kind="plan", max_total={"total_cost": 1_000})
-    assert again.totals["total_cost"] == pytest.approx(2 * 6e9 * 20e9 / (0.4 * 989e12) / 3_600)
+    assert again.totals is None
+    assert again.scenarios["total_cost"].to_list() == pytest.approx([2 * 6e9 * 20e9 / (0.4 * 989e12) / 3_600])
     assert [each.value for each in again.violations] == [None]
 
 
@@ -34,6 +35,15 @@ def test_a_selection_does_not_pass_for_its_plan(write, format):
 )
 def test_a_flat_table_says_why_its_rows_do_not_sum_to_the_plan(write, parts, options, words):
     assert words in run(write, parts, **options).scenarios["caution"][0]
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_a_table_without_its_priced_pool_gives_no_total_however_often_it_is_written(write, format):
+    once = run(write, {"pools": [RESERVED], "scenarios": WORK}).write(f"once.{format}")
+    twice = tb.run(once).write(f"twice.{format}")
+    assert tb.run(twice, kind="plan").totals is None
+    with pytest.raises(tb.InputError, match="no priced pools"):
+        tb.allocate(once)
 
 
 def test_a_whole_plan_and_alternatives_need_no_caution(write):

@@ -73,7 +73,9 @@ class Comparison:
         self.fields = [field for field in FIELDS.values() if field in used and field is not NAME]
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
         self.labels = list(dict.fromkeys(header for each in both for header in each.checked.labels))
-        self.old_side, self.new_side = side_of(before, self.fields), side_of(after, self.fields)
+        # The new file's figures are worked out afresh, since its inputs may have been edited after it was written.
+        is_same = before is not None and before.file.stored_results == after.file.stored_results
+        self.old_side, self.new_side = side_of(before, self.fields), side_of(after, self.fields, as_stored=is_same)
         self._has_stored = any(each.file.stored_results for each in both)
         self.pairs = self._with_change(self._with_status(self._pair_up()))
         """Every scenario, with `old.` and `new.` columns, its `status`, and the `change` of its `measure`."""

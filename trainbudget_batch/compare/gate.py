@@ -77,7 +77,7 @@ def check_limits(results: Results, limits: Iterable[Limit]) -> list[Breach]:
     """The limits that need no earlier file. They cover the whole batch, whatever is selected."""
     breaches = []
     for limit in limits:
-        limit.refuse_unless_it_suits(results.kind, results.currency)
+        limit.refuse_unless_it_suits("plan" if results.is_partial else results.kind, results.currency)
         if results.is_partial and limit.is_on_total:
             breaches.append(Breach(limit, "selection"))
         elif not limit.is_on_increase:

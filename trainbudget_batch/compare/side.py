@@ -37,7 +37,7 @@ class Side:
         return self.results is not None and len(self.results.checked.grid.axes) > 1
 
 
-def side_of(results: Results | None, fields: list[Field]) -> Side:
+def side_of(results: Results | None, fields: list[Field], *, as_stored: bool = True) -> Side:
     if results is None or not results.checked.grid.size:
         names = pl.DataFrame(schema={"position": pl.UInt32, "name": pl.String, GENERATED: pl.Boolean})
         nulls = (pl.lit(None, DTYPES[each.type]).alias(each.name) for each in (*fields, REPEATS))
@@ -51,7 +51,8 @@ def side_of(results: Results | None, fields: list[Field]) -> Side:
     rows = pl.concat(results.chunks({f.name: f for f in fields}, "Comparing", (*checked.typed_columns, GENERATED)))
     invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, (*checked.typed_columns, GENERATED))
     invalid = invalid.with_columns(pl.col(GENERATED) | (len(checked.grid.axes) > 1))
-    rows = _with_stored(_with_repeats(rows, results), results, fields)
+    rows = _with_repeats(rows, results)
+    rows = _with_stored(rows, results, fields) if as_stored else rows
     if METHOD in fields and METHOD not in results.fields:
         has_model = pl.col(PARAMETERS_B.name).is_not_null()
         rows = rows.with_columns(pl.when(has_model).then(pl.lit(PRETRAIN)).alias(METHOD.name))

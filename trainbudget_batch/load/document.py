@@ -129,12 +129,8 @@ class Document:
     """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
     stored_results: list[dict[str, object]] | None = None
     """The scenarios of an earlier run's JSON."""
-    is_selection: bool = False
-    """It was written with --where or --top, and so lacks some scenarios."""
     lists_no_reserves: bool = False
     """The file does not say which fixed hours are held in reserve, so all of them are."""
-    read_headers: frozenset[str] = frozenset()
-    """Of a run's JSON: the headers that the run read as fields."""
     plan_errors: list[InputError] = field(default_factory=list)
     """What refuses the file if it turns out to be a plan, whose rows are summed."""
 

@@ -14,6 +14,7 @@ from polars.io.plugins import register_io_source
 
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import READ_AS_RESULTS
+from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
 
 _WHOLE_RESULTS = {result.name for result in READ_AS_RESULTS if result.display is Display.WHOLE}
 # A spreadsheet would run such text as a formula. The CSV reader takes the apostrophe off again.
@@ -38,11 +39,11 @@ def write_csv(chunks: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 def write_parquet(chunks: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     """polars pulls its chunks and heeds no signal meanwhile, so it gets a thread, and this one feeds it."""
-    first = next(chunks)
+    first, stamp = next(chunks), {PARQUET_STAMP: str(FILE_VERSION)}
     waiting: Queue[pl.DataFrame | None] = Queue(maxsize=1)
     table = register_io_source(lambda *_: _taken(waiting), schema=first.schema)
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(table.sink_parquet, file, row_group_size=100_000, compression_level=1)
+        writing = pool.submit(table.sink_parquet, file, row_group_size=100_000, compression_level=1, metadata=stamp)
         try:
             for chunk in chain([first], chunks):
                 if not _handed_over(chunk, waiting, writing):

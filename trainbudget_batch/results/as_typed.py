@@ -38,6 +38,10 @@ class TypedRows:
             texts.append(pl.col(columns.bad_text(field)))
         return pl.coalesce(texts) if texts else None
 
+    def is_default(self, field: Input) -> pl.Expr:
+        name = columns.is_default(field)
+        return pl.col(name) if name in self.columns else pl.lit(False)
+
     def invalid_rows(self) -> pl.DataFrame:
         """All of them, unless the batch is too large to be written whole anyway."""
         size = self._checked.grid.size

@@ -126,11 +126,11 @@ class Results:
     @property
     def is_partial(self) -> bool:
         """Whether the file is an earlier output that holds only a part of its plan."""
-        return self.file.is_selection or any(each.endswith(NOT_THE_PLAN) for each in self.file.cautions)
+        return any(each.endswith(NOT_THE_PLAN) for each in self.file.cautions)
 
     def _table_caution(self) -> str | None:
         """A flat table has only the valid scenarios that are selected, and no pools or settings."""
-        if self.kind != "plan":
+        if self.kind != "plan" and not self.is_partial:
             return None
         losses = {
             "only a part of its plan": self.is_partial or self.count < self.size,

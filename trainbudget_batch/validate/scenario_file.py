@@ -1,6 +1,5 @@
 """Loads a file and validates all of it."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.calculate.grid import Axis, Grid
 from trainbudget_batch.load import Loadable, load
-from trainbudget_batch.load.document import Document, Source
+from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
 from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
@@ -19,6 +18,7 @@ from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.rules import Rule
+from trainbudget_batch.model.tables import NOT_THE_PLAN
 from trainbudget_batch.validate import stored
 from trainbudget_batch.validate.binding import Headers, with_label_offers
 from trainbudget_batch.validate.checked import Checked, check
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from trainbudget_batch.validate.usage.exports import Exports
     from trainbudget_batch.validate.usage.spent import Usage
 
+_SEVERAL_OPTIONS = f"This table holds several options, {NOT_THE_PLAN}"
 _BLANK_HAS_A_MEANING = {METHOD.name, *(each.name for each in INPUTS if each.topic is Topic.PROGRESS)}
 """Pre-training, and nothing done yet. Once one row has these, every row does."""
 
@@ -87,7 +88,6 @@ class ScenarioFile:
     all_headers: frozenset[str]
     """With those of written results, which are not read."""
     stored_results: list[dict[str, object]] | None
-    is_selection: bool
     grouping: Grouping
     default_fields: tuple[Input, ...]
     """Those that have a default, whether or not a scenario takes it."""
@@ -107,20 +107,6 @@ def read_scenario_files(sources: Sequence[tuple[Loadable, ReadOptions]]) -> list
 
 def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioFile:
     document = load(source, headers.field_of, options.sheet)
-    if not document.stored_results:
-        return _validate(document, headers, options)
-    # A run's JSON holds both inputs and results, and either may have been edited.
-    assert isinstance(source, str | os.PathLike | Source)
-    source = source if isinstance(source, Source) else Source.at(source)
-    file = _validate(document, headers, replace(options, overrides={}, exports=None))
-    edited = stored.with_edits_typed(source, document.stored_results, file.scenarios)
-    if edited or options.overrides or options.exports:
-        file = _validate(load(edited or source, headers.field_of), headers, options)
-    found = stored.disagreements(file.stored_results or [], file.scenarios)
-    return replace(file, problems=problems.combine([file.problems, *found]))
-
-
-def _validate(document: Document, headers: Headers, options: ReadOptions) -> ScenarioFile:
     overridden = {field for name in options.overrides if (field := SCENARIO_HEADERS.field_of(name))}
     document = read_by_values(document, headers, overridden)
     for_all, for_one = split_overrides(options.overrides)
@@ -150,6 +136,11 @@ def _validate(document: Document, headers: Headers, options: ReadOptions) -> Sce
         raise document.plan_errors[0]
     cautions = settings.cautions + (cautions if kind == "plan" else []) + checks.cautions
     grouping = asked.resolved(kind, checked, document)
+    if (why := settings.partial_because) and kind == "plan" and not (grouping.compare_by and why == _SEVERAL_OPTIONS):
+        if options.allocates or options.by or options.compare_by:
+            raise document.error(f"{why} Use the plan itself, or clear the caution to make this a plan of its own.")
+        document.notes.append("No total is given, since this file holds less than its plan.")
+        kind, grouping = "alternatives", Grouping()
     if file.changes and grouping.has_figures_as_names:
         document.notes.append("The options keep the names that they had before --set changed their figures.")
     found = [
@@ -159,6 +150,8 @@ def _validate(document: Document, headers: Headers, options: ReadOptions) -> Sce
         *cautions,
     ]
     found += idle_fallbacks(checks.as_typed)
+    stored_results = None if options.overrides or options.exports else document.stored_results
+    found += stored.disagreements(stored_results, checked) if stored_results else []
     return ScenarioFile(
         name=document.name,
         options=options,
@@ -180,8 +173,7 @@ def _validate(document: Document, headers: Headers, options: ReadOptions) -> Sce
         notes=(*document.notes, *checked.notes),
         headers=header_readings(file.scenario_table),
         all_headers=frozenset(column.header for column in (document.scenarios.columns if document.scenarios else ())),
-        stored_results=None if options.overrides or options.exports else document.stored_results,
-        is_selection=document.is_selection,
+        stored_results=stored_results,
         grouping=grouping,
         default_fields=tuple(file.defaults.cells),
     )

@@ -12,7 +12,7 @@ from trainbudget_batch.load.headers import Vocabulary
 from trainbudget_batch.load.written import is_written_table
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, DOLLAR_CURRENCIES, compact
-from trainbudget_batch.model.tables import CAUTION, CURRENCY, KIND, SETTINGS
+from trainbudget_batch.model.tables import CAUTION, CURRENCY, KIND, NOT_THE_PLAN, SETTINGS
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import BoundTable, Headers
 from trainbudget_batch.validate.parts import ListedPart
@@ -35,6 +35,11 @@ class Settings:
     """Where each stated setting is."""
     reserves: list[str] | None
     """The fixed hours that are not scheduled, though they have a GPU count. None for all."""
+
+    @property
+    def partial_because(self) -> str | None:
+        """The caution of an earlier output that holds less than its plan."""
+        return next((text for each in self.cautions if (text := each["message"][0]).endswith(NOT_THE_PLAN)), None)
 
 
 def read_settings(document: Document, reader: CellReader, kind: str | None, cautions: list[pl.DataFrame]) -> Settings:

@@ -46,11 +46,7 @@ def headline(
     if not any(changes):
         others = [field for field in KEY_RESULTS if field.type is Type.NUMBER and field in comparison.fields]
         among = "" if comparison.after.complete else " in the valid scenarios"
-        stored = "stored " if comparison.after.file.stored_results else ""
-        changes = [
-            *(_largest(comparison, field, words) for field in others),
-            f"No {stored}cost or GPU-hours changed{among}.",
-        ]
+        changes = [*(_largest(comparison, field, words) for field in others), f"No cost or GPU-hours changed{among}."]
     return " ".join(filter(None, [*_setbacks(comparison), *changes]))
 
 

@@ -1,7 +1,7 @@
 """The JSON of run and check."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,14 +10,16 @@ import polars as pl
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import Display, as_date
+from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results.as_typed import TypedRows, plan_settings, table_records
+from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
-from trainbudget_batch.results.defaults import takers_of_defaults
+from trainbudget_batch.results.defaults import SharedDefaults
 from trainbudget_batch.results.records import inputs_with_blanks
+from trainbudget_batch.version import FILE_VERSION
 
 
 def batch_parts(results: Results, violations: Sequence[Violation], *, side_tables: bool = True) -> dict[str, Any]:
@@ -25,13 +27,15 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
     file, totals = results.file, results.totals_detail
     sides = ("sensitivity", "capacity") if side_tables else ()
     assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
+    defaults = _defaults(results)
     return {
+        "file_version": FILE_VERSION,
         "title": results.title,
         "kind": results.kind,
         "currency": results.currency,
         "complete": results.complete,
         "selection": str(results.selection) if results.selection.drops_rows else None,
-        "scenarios": Rows(_scenarios(results)),
+        "scenarios": Rows(_scenarios(results, defaults.get("defaults", {}))),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
         "totals": results.totals,
         "totals_by_accelerator": totals and [{"gpu": gpu, **sums} for gpu, sums in totals.by_accelerator.items()],
@@ -42,7 +46,7 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         **({"fit": file.fit.record()} if file.fit else {}),
         "assumptions": results.assumptions,
         **({"assume": assumed} if assumed else {}),
-        **({"from_defaults": takers} if (takers := takers_of_defaults(results)) else {}),
+        **defaults,
         "problems": rows_of([results.problems]),
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),
@@ -51,6 +55,21 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
         "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed)]),
         "tables": table_records(file) | _history_table(results.typed_past_runs),
+    }
+
+
+def _defaults(results: Results) -> dict[str, dict[str, object]]:
+    """The JSON's `defaults`, and under `from_defaults` the names of the selected scenarios that take each."""
+    typed = results.typed
+    if not results.file.default_fields:
+        return {}
+    valid = pl.concat(results.chunks({}, "Calculating", typed.columns))
+    # An invalid row is written with its copies, so it must not gain a default when it is read again.
+    shared = SharedDefaults(typed, pl.concat([valid, typed.invalid_rows()]))
+    takers = {field.name: valid.filter(shared.is_taken(field))["name"].to_list() for field in shared.values}
+    return {
+        "defaults": {f.name: v if isinstance(v, str) else plain_value(f, v) for f, v in shared.values.items()},
+        "from_defaults": {field: names for field, names in takers.items() if names},
     }
 
 
@@ -85,20 +104,28 @@ def _history_table(history: TypedRows | None) -> dict[str, Any]:
     return {"history": list(map(json.loads, _as_typed(history.all_rows(), history)))}
 
 
-def _scenarios(results: Results) -> Iterator[pl.Series]:
-    """`typed` lists the inputs that the file gave, and `typed_as` those among them that were not used as typed."""
+def _scenarios(results: Results, defaults: Collection[str]) -> Iterator[pl.Series]:
+    """`typed` lists the inputs that the file gave, and `typed_as` those among them that were not used as typed.
+
+    `filled_in` repeats each input whose value is not the scenario's own, so that a reader can tell the two apart.
+    """
     as_typed = results.typed
     labels = _labels(as_typed)
     typed = [
         pl.when(pl.col(field.typed.name).is_not_null()).then(pl.lit(f'"{field.name}"')) for field in as_typed.inputs
     ]
     typed_as = {}
+    filled_in = {field.name: public_column(field) for field in results.fields if isinstance(field, Input)}
     for field in as_typed.inputs:
         own = pl.col(field.typed.name)
         texts = [pl.when(own.ne_missing(pl.col(field.name))).then(own).cast(pl.String).str.strip_suffix(".0")]
         if (text := as_typed.text_in_place_of_value(field)) is not None:
             texts.append(text)
         typed_as[field.name] = pl.coalesce(texts)
+        if field.name in filled_in:
+            is_own = own.is_not_null() & typed_as[field.name].is_null()
+            is_own &= ~as_typed.is_default(field) if field.name in defaults else True
+            filled_in[field.name] = pl.when(~is_own).then(filled_in[field.name])
     wanted = {field.name: field for field in (*results.fields, *as_typed.inputs)}
     for chunk in results.chunks(wanted, "Writing JSON", as_typed.columns):
         figures = (
@@ -111,5 +138,6 @@ def _scenarios(results: Results) -> Iterator[pl.Series]:
             pl.lit(',"typed":['),
             joined(typed),
         ]
-        parts += [pl.lit('],"typed_as":'), text_object(typed_as), pl.lit("}")]
+        parts += [pl.lit('],"typed_as":'), text_object(typed_as)]
+        parts += [pl.lit(',"filled_in":'), text_object(filled_in), pl.lit("}")]
         yield chunk.select(pl.concat_str(parts)).to_series()

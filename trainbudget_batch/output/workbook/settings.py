@@ -10,6 +10,7 @@ from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.records import inputs_with_blanks
+from trainbudget_batch.version import FILE_VERSION
 
 _IN_FORMULAS = ("start_date", "compare_by")
 """The figures rest on these as they were written."""
@@ -33,7 +34,7 @@ def settings_page(book: Book, results: Results, checks: Checks) -> None:
         ("assume", "; ".join(assumed), "A blank in these columns is no error, and takes any assumed value."),
         ("caution", "\n".join(cautions), "A warning on each run. Clear it once it no longer holds."),
         ("held_in_reserve", "\n".join(results.held_in_reserve), "Not scheduled, though it has a GPU count."),
-        ("workbook_version", "2", "Tells trainbudget which columns are inputs. Leave it as it is."),
+        ("workbook_version", str(FILE_VERSION), "Tells trainbudget which columns are inputs. Leave it as it is."),
     ]
     page = book.page("Settings", [20, 50, 66])
     page.add(*(Cell(header, styles.HEADER) for header in ("Setting", "Value", "Meaning")), height=22)
