@@ -33,18 +33,31 @@ ERRORS = [
     ({"gpu": "MI250X", "gpus_per_node": 8}, "gpus_per_node", "MI250X GCD"),
     ({"sequence_length": 131_072, "layers": 32, "hidden_size": 4096}, "sequence_length", "245 %"),
     ({"sequence_length": 131_072}, "sequence_length", "flop_convention"),
+    ({"architecture": "dense", "active_parameters_b": 2}, "active_parameters_b", "all of its 7B"),
+    ({"base_model": "Mixtral-8x7B", "parameters_b": None, "architecture": "dense"}, "architecture", "12.88B"),
+    ({"base_model": "Llama-2-7B", "parameters_b": None, "layers": 28}, "layers", "Give parameters_b"),
+    ({"fixed_gpu_hours": 10}, "fixed_gpu_hours", "Keep one"),
+    ({"gpu": "H100", "peak_tflops": 1979}, "peak_tflops", "989"),
+    ({"epochs": 3}, "epochs", "dataset_tokens_b"),
+    ({"method": "dpo", "rollouts": 4}, "rollouts", "prompts_per_step"),
+    ({"power_w": 0.7}, "power_w", "0.7 kW"),
+    ({"mfu_percent": "auto", "lost_time_percent": 5}, "lost_time_percent", "mfu_basis: benchmark"),
+    ({"mfu_percent": 30, "scaling_percent": 90}, "scaling_percent", "measured_gpu_count"),
+    ({"billing_block_days": 30}, "billing_block_days", "Give gpu_count"),
+    ({"price_per_gpu_month": 1440}, "gpu_count", "Give gpu_count"),
+    ({"parameters_b": None, "tokens_b": None, "fixed_cost": 5, "runs": 3}, "fixed_cost", "take runs out"),
+    (
+        {"tokens_b": None, "duration_days": 5, "gpu_count": 8, "lost_time_percent": 5},
+        "lost_time_percent",
+        "reservation",
+    ),
 ]
 WARNINGS = [
-    ({"architecture": "dense", "active_parameters_b": 2}, "active_parameters_b", "all 7B"),
-    ({"fixed_gpu_hours": 10}, "fixed_gpu_hours", "Only the fixed"),
-    ({"gpu": "H100", "peak_tflops": 1979}, "peak_tflops", "989"),
-    ({"power_w": 0.7}, "power_w", "0.7 kW"),
     ({"gpu": "TPU v4", "power_w": "tdp"}, "power_w", "no board power"),
     ({"provider": "Lambda"}, "provider", "2026-11-28"),
     ({"gpu_count": 1}, "gpu_count", "at least 2 GPUs"),
     ({"gpu_count": 64, "zero_stage": 0}, "zero_stage", "112 GB"),
     ({"gpu_count": 64, "gpus_per_node": 8, "tensor_parallel": 16}, "tensor_parallel", "past one node"),
-    ({"mfu_percent": "auto", "lost_time_percent": 5}, "lost_time_percent", "twice"),
     ({"mfu_percent": "auto", "gpu": "MI300X"}, "mfu_percent", "No published run used MI300X"),
     ({"mfu_percent": "auto", "parameters_b": 2000}, "mfu_percent", "2,000B"),
     *(
@@ -52,7 +65,6 @@ WARNINGS = [
         for field, value in {
             "discount_percent": 10,
             "pricing": "spot",
-            "billing_block_days": 30,
             "checkpoint_seconds": 9,
             "host_power_w": 99,
             "region": "DE",
@@ -75,6 +87,15 @@ def test_a_rule_gives_one_problem(severity, extra, field, words):
     assert batch.problems.select("severity", "field").rows() == [(severity, field)]
     assert words in batch.problems["message"][0]
     assert batch.scenarios.height == (severity == "warning")
+
+
+@pytest.mark.parametrize(
+    "bad", [{"power_w": "lots"}, {"power_w": 700, "pue": 0.9}, {"gpu": "TPU v4", "power_w": "tdp"}]
+)
+def test_a_bad_power_or_pue_is_an_error_only_where_money_or_carbon_rests_on_it(bad):
+    uses = {"energy": {}, "money": {"electricity_price_per_kwh": 0.1}, "carbon": {"region": "DE"}}
+    batch = tb.run([BASE | bad | use | {"name": name} for name, use in uses.items()])
+    assert batch.scenarios["name"].to_list() == ["energy"]
 
 
 @pytest.mark.parametrize(

@@ -63,9 +63,9 @@ def test_a_unit_in_doubt_is_an_error_even_after_writing(write, header, cells):
         assert tb.run(path).scenarios.select("name", "price_per_gpu_hour").rows() == [("b", 3)]
 
 
-def test_a_header_that_leaves_the_unit_open_gives_no_price(write):
+def test_a_header_that_leaves_the_unit_open_is_an_error(write):
     batch = quotes(write, "Price per node", "a,24")
-    assert batch.scenarios["total_cost"].to_list() == [None]
+    assert batch.scenarios.is_empty()
     assert "an hour or a month" in messages(batch)
 
 
@@ -74,8 +74,19 @@ def test_a_unit_column_can_be_declared_a_label(write):
     assert (batch.scenarios["price_per_gpu_hour"].item(), batch.problems.height) == (2, 0)
 
 
-def test_a_bare_figure_among_other_units_is_a_warning(write):
-    assert "2.5 does not" in messages(quotes(write, "Price", "a,$24/node-hr", "b,2.5"))
+def test_a_bare_figure_among_other_units_is_an_error(write):
+    batch = quotes(write, "Price", "a,$24/node-hr", "b,2.5")
+    assert batch.problems.select("severity", "name").rows() == [("error", "b")]
+
+
+def test_a_price_list_is_read_with_its_spot_flag_and_memory(plan):
+    listed = {"instance_name": "box", "gpu_name": "A100", "gpu_count": 8}
+    offers = [(80, False, 24), (80, True, 8), (40, False, 16)]
+    prices = [listed | {"gpu_memory": memory, "spot": spot, "price": price} for memory, spot, price in offers]
+    asked = [{}, {"pricing": "spot"}, {"gpu_memory_gb": 40}]
+    rows = [held(str(at), 8, 1, gpu="A100", provider="box", **own) for at, own in enumerate(asked)]
+    batch = tb.run(plan(prices=prices, scenarios=rows))
+    assert (batch.scenarios["price_per_gpu_hour"].to_list(), batch.problems.height) == ([3, 1, 2], 0)
 
 
 def test_a_unit_may_name_the_currency(write):

@@ -144,6 +144,10 @@ def full_scenario(rng: random.Random, name):
     for group in _choices(rng):
         if rng.random() < 0.55:
             scenario |= rng.choice(group)
+    if scenario["mfu_percent"] == "auto" and scenario.keys() & {"lost_time_percent", "failure_gpu_hours"}:
+        scenario["mfu_basis"] = "benchmark"
+    if scenario.get("pue") == 0.5 and scenario.keys() & {"electricity_price_per_kwh", "carbon_kg_per_kwh", "region"}:
+        del scenario["pue"]
     return {field: value for field, value in scenario.items() if value is not None}
 
 

@@ -1,10 +1,20 @@
 """What a budget buys. The budget changes a scenario's own estimate only through tokens_b: budget."""
 
-from trainbudget_batch.formula.tree import Node, Variable, first_of, given, missing, sqrt, when
-from trainbudget_batch.model import units
-from trainbudget_batch.model.compute import FLOPS_PER_GPU_HOUR, GPU_HOURS
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, SHARE_PAID, WITH_CONTINGENCY
+from trainbudget_batch.formula.tree import Node, Variable, ceil, first_of, floor, given, larger, missing, sqrt, when
+from trainbudget_batch.model import storage, units
+from trainbudget_batch.model.compute import FLOPS_PER_GPU_HOUR, GPU_HOURS, HOURS_PER_DAY
+from trainbudget_batch.model.costs import (
+    BILLED_PER_USED_HOUR,
+    GPU_HOURS_PER_BLOCK,
+    GPUS_HELD,
+    PLACES,
+    PRICE_PER_GPU_HOUR,
+    SHARE_PAID,
+    WITH_CONTINGENCY,
+)
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE
 from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.energy import ELECTRICITY_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input, Number, Result, Step, Topic
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
@@ -14,6 +24,7 @@ from trainbudget_batch.model.rules import no_effect
 from trainbudget_batch.model.workload import (
     BILLION,
     COUNTS_ATTENTION,
+    FIXED_COST,
     FLOPS_PER_TOKEN,
     HAS_MODEL,
     HAS_REFERENCE,
@@ -40,7 +51,8 @@ BUDGET_COST = Number(
     "budget_cost",
     label="Budget in money",
     topic=Topic.BUDGET,
-    meaning="Instead: it buys GPU-hours alone, at the discounted price.",
+    meaning="Instead of budget_gpu_hours. The capacity table spends it all on GPU-hours, at the discounted price. "
+    "tokens_b: budget also pays the row's other costs from it.",
     low=0,
     high=1e13,
     quantity=units.MONEY,
@@ -52,7 +64,7 @@ BUDGET_PF_DAYS = Number(
     "budget_pf_days",
     label="Budget in petaflop-days",
     topic=Topic.BUDGET,
-    meaning="Instead: model FLOPs, at the scenario's own MFU.",
+    meaning="Instead of budget_gpu_hours: model FLOPs, at the scenario's own MFU.",
     low=0,
     high=1e12,
     quantity=units.PF_DAYS,
@@ -62,7 +74,7 @@ BUDGET_NODE_HOURS = Number(
     "budget_node_hours",
     label="Budget in node-hours",
     topic=Topic.BUDGET,
-    meaning="Instead: needs gpus_per_node.",
+    meaning="Instead of budget_gpu_hours. Needs gpus_per_node.",
     low=0,
     high=1e12,
     quantity=units.NODE_HOURS,
@@ -74,19 +86,39 @@ _NET_PRICE = PRICE_PER_GPU_HOUR * SHARE_PAID
 _IN_HOURS: dict[Input, Node] = {
     BUDGET_GPU_HOURS: BUDGET_GPU_HOURS.in_range,
     BUDGET_COST: when(_NET_PRICE > 1e-12, BUDGET_COST / _NET_PRICE),
-    BUDGET_PF_DAYS: BUDGET_PF_DAYS * 1e15 * SECONDS_PER_DAY / FLOPS_PER_GPU_HOUR,
+    BUDGET_PF_DAYS: BUDGET_PF_DAYS * 1e15 * SECONDS_PER_DAY / FLOPS_PER_GPU_HOUR * BILLED_PER_USED_HOUR,
     BUDGET_NODE_HOURS: BUDGET_NODE_HOURS * GPUS_PER_NODE,
 }
 _ABOVE_ZERO = {budget: when(hours > 0, hours) for budget, hours in _IN_HOURS.items()}
 BUDGET = OneOf(BUDGET_GPU_HOURS, own=_ABOVE_ZERO.pop(BUDGET_GPU_HOURS), others=_ABOVE_ZERO)
 
 # A budget pays for the whole row, so only this share of it trains one model.
-_SHARE_OF_ONE_RUN = USEFUL_SHARE / (RUNS * WITH_CONTINGENCY)
+_SHARE_OF_ONE_RUN = USEFUL_SHARE / (RUNS * WITH_CONTINGENCY * BILLED_PER_USED_HOUR)
 
 
-def tokens_bought(gpu_hours: Node) -> Node:
-    return gpu_hours * FLOPS_PER_GPU_HOUR * _SHARE_OF_ONE_RUN / FLOPS_PER_TOKEN / BILLION
+def _days_per_run(billed_hours: Node) -> Node:
+    return billed_hours / (HOURS_PER_DAY * GPUS_HELD * PLACES * WITH_CONTINGENCY)
 
+
+# The run's own days follow from its tokens, so storage is allowed for as long as the whole budget would last.
+_MONTHS_STORED = first_of(
+    storage.STORAGE_MONTHS.typed, ceil(_days_per_run(BUDGET_GPU_HOURS) / storage.DAYS_PER_MONTH), 1
+)
+_OTHER_COSTS = (
+    first_of(FIXED_COST, 0)
+    + first_of(storage.EGRESS_COST, 0)
+    + first_of(storage.STORAGE_GB * _MONTHS_STORED * storage.STORAGE_PRICE_PER_GB_MONTH, 0)
+)
+_COST_OF_BILLED_HOUR = _NET_PRICE + first_of(ELECTRICITY_PER_GPU_HOUR / BILLED_PER_USED_HOUR, 0)
+_HOURS_PAID = first_of(
+    when(given(_IN_HOURS[BUDGET_COST]), larger(0, BUDGET_COST - _OTHER_COSTS) / _COST_OF_BILLED_HOUR), BUDGET_GPU_HOURS
+)
+# Where the deadline may force runs side by side, each run gets whole blocks of its own.
+_UNIT_OF_PURCHASE = GPU_HOURS_PER_BLOCK * when(PLACES * _days_per_run(_HOURS_PAID) > DAYS_AVAILABLE, PLACES, 1)
+_HOURS_BOUGHT = first_of(
+    when(missing(BUDGET_PF_DAYS), floor(_HOURS_PAID / _UNIT_OF_PURCHASE) * _UNIT_OF_PURCHASE), _HOURS_PAID
+)
+TOKENS_BOUGHT_B = _HOURS_BOUGHT * FLOPS_PER_GPU_HOUR * _SHARE_OF_ONE_RUN / FLOPS_PER_TOKEN / BILLION
 
 BUDGET_MULTIPLE = Variable("capacity.budget_multiple")
 CAPACITY_GPU_HOURS = Result(
@@ -101,7 +133,7 @@ CAPACITY_FLOPS = Step(
     label="FLOPs for one run",
     topic=Topic.BUDGET,
     formula=CAPACITY_GPU_HOURS * FLOPS_PER_GPU_HOUR * _SHARE_OF_ONE_RUN,
-    meaning="What is left for one run after lost time, other runs and contingency.",
+    meaning="What is left for one run after lost time, other runs, contingency and the idle GPUs of whole nodes.",
     display=Display.FLOPS,
 )
 CAPACITY_TOKENS_B = Result(

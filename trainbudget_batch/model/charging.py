@@ -17,7 +17,7 @@ from trainbudget_batch.model.costs import (
     USES_PRICE_BOOK,
     from_price_book,
 )
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, POOL
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.rules import Rule, error, no_effect, warning
 
 SET_BY_PRICED_POOL = (*PRICE.cause, BILLING_BLOCK_DAYS, DISCOUNT_PERCENT)
@@ -65,10 +65,10 @@ RULES = (
         )
         for way in (quotes.PRICE_PER_NODE_HOUR, quotes.PRICE_PER_NODE_MONTH)
     ),
-    warning(
+    error(
         GPU_COUNT,
-        IS_MONTHLY & missing(GPU_COUNT) & missing(BILLING_BLOCK_DAYS.typed),
-        "A monthly price is billed in whole months, but with no gpu_count only the hours used are counted. Give it.",
+        IS_MONTHLY & ~COUNT.is_stated & ~IN_PRICED_POOL,
+        "A monthly price is paid for each GPU that is held, in whole months. Give gpu_count, or a price per GPU-hour.",
     ),
     *(
         error(
@@ -80,10 +80,10 @@ RULES = (
         )
         for own in (*PRICE.members, BILLING_BLOCK_DAYS)
     ),
-    warning(
+    error(
         DISCOUNT_PERCENT,
         IN_PRICED_POOL & (DISCOUNT_PERCENT.typed > 0),
-        "No discount applies in the priced pool {}. Take it off the pool's price.",
+        "The pool {} has a price for its whole term. Take discount_percent out, and lower the pool's price instead.",
         POOL,
     ),
     Rule(

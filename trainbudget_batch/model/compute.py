@@ -21,9 +21,8 @@ MFU_PERCENT = Number(
     "mfu_percent",
     label="MFU",
     topic=Topic.HARDWARE,
-    meaning="Model FLOPs utilization: the share of the peak that goes into the model's FLOPs. Activation "
-    "recomputation is "
-    "already in it, and a GPU's activity percentage is no MFU. "
+    meaning="Model FLOPs utilization: the share of the peak that goes into the model's FLOPs. "
+    "It already allows for activation recomputation, and is not a GPU's activity percentage. "
     "40 is assumed if the file gives none; auto forecasts it. "
     "rl and generate take only their own row's speed, else auto, and may be as low as 0.01.",
     low=1,
@@ -131,7 +130,11 @@ RULES = (
         METHOD,
     ),
     no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~_IS_MEASURED, "a typed MFU or speed"),
-    no_effect(SCALING_PERCENT, HAS_MODEL & missing(MEASURED_GPU_COUNT.typed), MEASURED_GPU_COUNT.name),
+    error(
+        SCALING_PERCENT,
+        HAS_MODEL & given(SCALING_PERCENT.typed) & missing(MEASURED_GPU_COUNT.typed),
+        "The speed falls from the count at which it was measured. Give measured_gpu_count, or take this out.",
+    ),
     error(
         EFFECTIVE_TFLOPS,
         _ACHIEVED_MFU > 80,

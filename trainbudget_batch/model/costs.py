@@ -12,16 +12,18 @@ from trainbudget_batch.formula.tree import (
     given,
     larger,
     missing,
+    smaller,
     when,
 )
 from trainbudget_batch.model import quotes, units
 from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, SHARES_NODES, from_pool
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import no_effect, warning
+from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, RUNS
 
 PRICE_PER_GPU_HOUR = Number(
@@ -70,7 +72,8 @@ BILLING_BLOCK_DAYS = Number(
     "billing_block_days",
     label="Billing block",
     topic=Topic.COST,
-    meaning="Paid in whole blocks, which a row's runs share. A month is 30 days, and a monthly price is billed so.",
+    meaning="Paid in whole blocks, which a row's runs share unless the deadline forces them side by side. "
+    "A month is 30 days, and a monthly price is billed so.",
     low=JUST_ABOVE_ZERO,
     high=3_650,
     quantity=units.BLOCK_DAYS,
@@ -142,16 +145,38 @@ PLACES = first_of(SHARED_NODES, RUNS)
 PLACES_PER_RUN = first_of(SHARED_NODES / RUNS, 1)
 
 
+BILLED_PER_USED_HOUR = first_of(_GPUS_IN_NODES / GPU_COUNT, 1) * PLACES_PER_RUN
+"""Above 1 where a run holds whole nodes and leaves some of their GPUs idle."""
+GPU_HOURS_PER_BLOCK = HOURS_PER_DAY * GPUS_HELD * BILLING_BLOCK_DAYS
+_RUNS_BY_DEADLINE = larger(1, floor(DAYS_AVAILABLE / ELAPSED_DAYS))
+LANES = Step(
+    "lanes",
+    label="Lanes",
+    topic=Topic.COST,
+    formula=when((PLACES > 1) & given(BILLING_BLOCK_DAYS), ceil(PLACES / _RUNS_BY_DEADLINE)),
+    meaning="The runs that the deadline forces side by side. Each lane pays for its own billing blocks.",
+    display=Display.WHOLE,
+)
+
+
 def blocks_for(days: Node) -> Node:
     return larger(1, ceil(days / BILLING_BLOCK_DAYS))
 
 
-def _in_whole_blocks(days: Node) -> Node:
-    return HOURS_PER_DAY * GPUS_HELD * blocks_for(days) * BILLING_BLOCK_DAYS
+def _blocks_of_all_runs(days_per_run: Node) -> Node:
+    """Runs share blocks by going one after another. Lanes are filled evenly or in turn, whichever is cheaper."""
+    fewest = floor(PLACES / LANES)
+    longer_lanes = PLACES - fewest * LANES
+    evenly = longer_lanes * blocks_for((fewest + 1) * days_per_run) + (LANES - longer_lanes) * blocks_for(
+        fewest * days_per_run
+    )
+    in_last_lane = PLACES - (LANES - 1) * _RUNS_BY_DEADLINE
+    in_turn = (LANES - 1) * blocks_for(_RUNS_BY_DEADLINE * days_per_run) + blocks_for(in_last_lane * days_per_run)
+    return first_of(smaller(evenly, in_turn), blocks_for(PLACES * days_per_run))
 
 
 def hours_of_all_runs(buffer: Term) -> Node:
-    return first_of(_in_whole_blocks(PLACES * ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer)
+    return first_of(GPU_HOURS_PER_BLOCK * _blocks_of_all_runs(ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer)
 
 
 RENTAL_COST = Result(
@@ -167,8 +192,9 @@ BILLED_GPU_HOURS = Result(
     "billed_gpu_hours",
     label="Billed GPU-hours",
     topic=Topic.COST,
-    formula=first_of(_in_whole_blocks(ELAPSED_DAYS), BUSY_GPU_HOURS * first_of(_GPUS_IN_NODES / GPU_COUNT, 1))
-    * PLACES_PER_RUN,
+    formula=first_of(
+        GPU_HOURS_PER_BLOCK * blocks_for(ELAPSED_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
+    ),
     meaning="One run, with lost time, whole nodes and whole blocks.",
 )
 TOTAL_GPU_HOURS = Result(
@@ -201,7 +227,11 @@ COMPUTE_COST.alias_of = RENTAL_COST
 
 
 RULES = (
-    no_effect(BILLING_BLOCK_DAYS, missing(GPU_COUNT) & (COUNT.is_absent | ~HAS_MODEL), GPU_COUNT.name),
+    error(
+        BILLING_BLOCK_DAYS,
+        given(BILLING_BLOCK_DAYS.typed) & ~COUNT.is_stated & (COUNT.is_absent | ~HAS_MODEL) & ~IS_MONTHLY,
+        "A billing block is paid for each GPU that is held. Give gpu_count, or take billing_block_days out.",
+    ),
     no_effect(SHARES_NODES, SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), GPUS_PER_NODE.name),
     warning(
         GPU_COUNT,

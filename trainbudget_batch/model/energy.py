@@ -2,7 +2,7 @@
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Lookup, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Lookup, Node, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.compute import GPU_HOURS
 from trainbudget_batch.model.costs import WITH_CONTINGENCY
@@ -11,7 +11,7 @@ from trainbudget_batch.model.fields import Number, Result, Text, Topic
 from trainbudget_batch.model.hardware import GPU, from_catalog
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Rule, no_effect, warning
+from trainbudget_batch.model.rules import Rule, error, no_effect, warning
 from trainbudget_batch.model.workload import RUNS
 
 POWER_W = Number(
@@ -87,6 +87,9 @@ POWER_W.used_as(first_of(POWER_W.in_range, when(POWER_W.says_keyword, _BOARD_POW
 PUE.used_as(first_of(PUE.in_range, 1))
 CARBON = OneOf(CARBON_KG_PER_KWH, {REGION: _REGION_CARBON})
 _HAS_POWER = POWER_W > 0
+ELECTRICITY_PER_GPU_HOUR = (
+    when(_HAS_POWER, POWER_W + first_of(HOST_POWER_W, 0)) / 1_000 * PUE * ELECTRICITY_PRICE_PER_KWH
+)
 LACKS_POWER = (ELECTRICITY_PRICE_PER_KWH > 0) & missing(POWER_W)
 
 GPU_ENERGY_KWH = Result(
@@ -142,26 +145,47 @@ def _nearest_regions(typed: str, tables: Tables) -> str:
     return f"{offer} Or give carbon_kg_per_kwh."
 
 
+def _is_bad(field: Number) -> Node:
+    """The second test is for a workbook, in which a number out of range stays in its cell."""
+    return field.is_bad | (given(field.typed) & missing(field.in_range))
+
+
+_HAS_COST_OR_CARBON = (ELECTRICITY_PRICE_PER_KWH > 0) | given(CARBON_KG_PER_KWH)
+_LACKS_BOARD_POWER = POWER_W.says_keyword & missing(_BOARD_POWER)
 RULES = (
-    warning(
+    error(
         POWER_W,
         (POWER_W.typed > 0) & (POWER_W.typed < 10),
         "A GPU draws far more than {} W. For kilowatts, write {} kW.",
         POWER_W.typed,
         POWER_W.typed,
     ),
+    *(
+        error(
+            field,
+            _HAS_COST_OR_CARBON & is_unknown,
+            f"The cost of electricity or the carbon rests on {field.name}. Give it as a number from {field.low} to "
+            f"{field.high:,}.",
+        )
+        for field, is_unknown in ((POWER_W, _is_bad(POWER_W) | _LACKS_BOARD_POWER), (PUE, _is_bad(PUE) & _HAS_POWER))
+    ),
     warning(
         POWER_W,
-        POWER_W.says_keyword & missing(_BOARD_POWER),
+        _LACKS_BOARD_POWER,
         "The catalog has no board power for {}, so energy is left out. Give power_w in watts.",
         GPU,
     ),
     Rule(
-        REGION, "error", given(REGION) & missing(_REGION_CARBON), "{} is no known region.", (REGION,), _nearest_regions
+        REGION,
+        "error",
+        given(REGION) & missing(_REGION_CARBON),
+        "{} is not a known region.",
+        (REGION,),
+        _nearest_regions,
     ),
     warning(
         ELECTRICITY_PRICE_PER_KWH,
-        LACKS_POWER,
+        LACKS_POWER & ~_LACKS_BOARD_POWER,
         "Electricity has a price, but power_w is missing, so there is no total cost. Give power_w, in watts or as tdp.",
     ),
     no_effect(ELECTRICITY_PRICE_PER_KWH, ~_HAS_POWER & ~LACKS_POWER, POWER_W.name),

@@ -22,7 +22,7 @@ from trainbudget_batch.model.catalog import card_sizes
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Number, Step, Text, Topic, file_fact
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank, warning
+from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, for_models
 
 ASSUMED_GPU = "H100"
@@ -220,12 +220,12 @@ RULES = (
         "A custom accelerator needs its dense peak. Give peak_tflops, without sparsity.",
     ),
     error(PRECISION, HAS_MODEL & IN_CATALOG & missing(_CATALOG_PEAK), "{} does not offer fp8. Use bf16.", GPU),
-    warning(
+    error(
         PEAK_TFLOPS,
         HAS_MODEL & differs(_CATALOG_PEAK, PEAK_TFLOPS.typed),
-        "The catalog's {} TFLOP/s for {} counts, not the typed {}. To use yours, write custom as the gpu.",
-        _CATALOG_PEAK,
+        "The dense peak of {} is {} TFLOP/s, not {}. Take peak_tflops out, or write custom as the gpu to use it.",
         GPU,
+        _CATALOG_PEAK,
         PEAK_TFLOPS.typed,
     ),
     left_blank(GPU_COUNT, HAS_MODEL & ~COUNT.is_stated),

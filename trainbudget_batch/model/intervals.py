@@ -19,7 +19,7 @@ from trainbudget_batch.model.forecast import (
 from trainbudget_batch.model.hardware import GPU, IN_CATALOG
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.methods import METHOD_NAME, NEEDS_OWN_SPEED
-from trainbudget_batch.model.rules import warning
+from trainbudget_batch.model.rules import error, warning
 from trainbudget_batch.model.sampling_speed import ASSUMED_SPARSITY, LACKS_TOTAL, LONG_ROLLOUTS
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.tokens import TOKENS_PER_EXAMPLE
@@ -115,10 +115,10 @@ RULES = (
         f"No published run is near a sequence of {{}}, {_WIDER}",
         SEQUENCE_LENGTH,
     ),
-    warning(
+    error(
         MFU_PERCENT,
         _FORECASTS & (FORECAST_MFU < LOWEST_MFU),
-        "The forecast of {} % is raised to {} %, so these hours are too few. Give a measured speed.",
+        "The forecast is {} %, below the lowest MFU of {} %. Give a measured tokens_per_second_per_gpu.",
         FORECAST_MFU,
         LOWEST_MFU,
     ),

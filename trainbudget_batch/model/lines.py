@@ -4,27 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from trainbudget_batch.formula.program import ZeroWhere
-from trainbudget_batch.formula.tree import Type, Variable, first_of, given, when
+from trainbudget_batch.formula.tree import Type, Variable, first_of, when
 from trainbudget_batch.model import storage
 from trainbudget_batch.model.compute import HOURS_PER_DAY, SPEED
 from trainbudget_batch.model.costs import COMPUTE_COST, TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Input, Result, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.layout_inputs import OPTIMIZER_BYTES
-from trainbudget_batch.model.loss import TARGET_LOSS
 from trainbudget_batch.model.lost_time import LOST_TIME
 from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Rule, error, warning
-from trainbudget_batch.model.tokens import (
-    DATASET_TOKENS_B,
-    EPOCHS,
-    EXAMPLES,
-    ROLLOUTS,
-    STEP_SIZE,
-    STEPS,
-    TOKENS_PER_EXAMPLE,
-)
+from trainbudget_batch.model.rules import Rule, error
+from trainbudget_batch.model.tokens import EPOCHS, ROLLOUTS, STEP_SIZE, TOKENS_PER_EXAMPLE
 from trainbudget_batch.model.workload import (
     DURATION_DAYS,
     FIXED_COST,
@@ -99,30 +90,28 @@ RULES = (
         "A reservation is as long on any number of GPUs, so none can be chosen. Give gpu_count as a number.",
     ),
     *(
-        warning(
+        error(
             way,
             IS_RESERVATION & (way.typed > 0),
-            f"A reservation lasts its days whatever fails, so {way.name} has no effect. Lengthen it, or take this out.",
+            f"A reservation lasts its days whatever fails. Take {way.name} out, and allow for it in duration_days.",
         )
         for way in LOST_TIME.ways
     ),
-    *(
-        warning(
-            way,
-            IS_FIXED & ~IS_RESERVATION & given(way.typed),
-            "Only the fixed GPU-hours count here, not the training. To count both, give each a scenario of its own.",
-        )
-        for way in (DATASET_TOKENS_B, EXAMPLES, STEPS, TARGET_LOSS)
+    error(
+        FIXED_GPU_HOURS,
+        IS_FIXED & ~IS_RESERVATION & TOKENS.is_stated,
+        "This row has both fixed GPU-hours and tokens to train on. Keep one, or give each a scenario of its own.",
     ),
     error(
         FIXED_COST,
         IS_MONEY_ONLY & TOKENS.is_stated,
         "This row has tokens but no model. For a run, give parameters_b; for money alone, take the tokens out.",
     ),
-    warning(
+    error(
         FIXED_COST,
         IS_MONEY_ONLY & (RUNS > 1),
-        "A fixed cost counts once a row, not for each of the {} runs. Give the whole sum, and take runs out.",
+        "It is unclear whether the fixed cost is for each of the {} runs, or for all. "
+        "Give the whole sum, and take runs out.",
         RUNS,
     ),
 )

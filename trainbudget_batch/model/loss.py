@@ -19,7 +19,7 @@ from trainbudget_batch.formula.tree import (
     when,
 )
 from trainbudget_batch.model import units
-from trainbudget_batch.model.capacity import BUDGET_COST, BUDGET_GPU_HOURS, tokens_bought
+from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS, TOKENS_BOUGHT_B
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Step, Text, Topic, file_fact
@@ -134,7 +134,7 @@ _TOKENS_FOR_TARGET = when(
     when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED))),
     FRESH_TOKENS_NEEDED_B,
 )
-TOKENS.add({TARGET_LOSS: _TOKENS_FOR_TARGET}, keyword=tokens_bought(BUDGET_GPU_HOURS))
+TOKENS.add({TARGET_LOSS: _TOKENS_FOR_TARGET}, keyword=TOKENS_BOUGHT_B)
 BY_BUDGET, BY_TARGET = HAS_MODEL & TOKENS_B.says_keyword, HAS_MODEL & given(TARGET_LOSS)
 
 EFFECTIVE_TOKENS_B = Step(
@@ -239,7 +239,7 @@ RULES = (
         SCALING_LAW,
         "error",
         given(SCALING_LAW) & ~_HAS_LAW & ~_IS_OWN,
-        "{} is no known law.",
+        "{} is not a known law.",
         (SCALING_LAW,),
         _nearest_laws,
     ),
@@ -279,27 +279,13 @@ RULES = (
         error(
             field,
             asks & ((TOKENS_B < TOKENS_B.low) | (TOKENS_B > TOKENS_B.high)),
-            f"That makes {{}}B tokens, outside {TOKENS_B.low} to {TOKENS_B.high:,}B. {mend}",
+            f"That makes {{}}B tokens, outside {TOKENS_B.low} to {TOKENS_B.high:,}B. {fix}",
             TOKENS_B,
         )
-        for field, asks, mend in (
-            (TOKENS_B, BY_BUDGET, "Check the budget."),
+        for field, asks, fix in (
+            (TOKENS_B, BY_BUDGET, "Check that the budget covers the other costs and a whole billing block."),
             (TARGET_LOSS, BY_TARGET, "Change the target or the model's size."),
         )
-    ),
-    warning(
-        TOKENS_B,
-        BY_BUDGET & (TOTAL_COST > 1.005 * BUDGET_COST),
-        "The budget buys GPU-hours alone. With whole nodes, blocks and other costs, the total is {}, over its {}.",
-        TOTAL_COST,
-        BUDGET_COST,
-    ),
-    warning(
-        TOKENS_B,
-        BY_BUDGET & missing(BUDGET_COST) & (TOTAL_GPU_HOURS > 1.005 * BUDGET_GPU_HOURS),
-        "The budget buys the hours that run. With whole nodes and blocks, {} are billed, over its {}.",
-        TOTAL_GPU_HOURS,
-        BUDGET_GPU_HOURS,
     ),
     no_effect(UNIQUE_TOKENS_B, missing(SCALING_LAW.typed), SCALING_LAW.name),
 )

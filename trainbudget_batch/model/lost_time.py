@@ -9,7 +9,7 @@ from trainbudget_batch.model.forecast import IS_BENCHMARK
 from trainbudget_batch.model.hardware import COUNT, GPU_COUNT
 from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, error, no_effect, warning
+from trainbudget_batch.model.rules import Assumption, error, no_effect
 from trainbudget_batch.model.workload import HAS_MODEL, IS_RESERVATION
 
 ASSUMED_CHECKPOINT_SECONDS = 60
@@ -80,7 +80,7 @@ CHECKPOINT_INTERVAL_MINUTES = Result(
 )
 
 _INTERVAL, _MEAN = CHECKPOINT_INTERVAL_MINUTES * 60, SECONDS_BETWEEN_FAILURES
-# The caps only keep a hopeless run from overflowing: far below them, over 90 % is lost.
+# The caps prevent an overflow. They change no valid row, since over 90 % of the time is lost long before them.
 _SECONDS_PER_INTERVAL = (
     _MEAN * exp(smaller(RESTART_SECONDS / _MEAN, 50)) * (exp(smaller((_INTERVAL + CHECKPOINT_SECONDS) / _MEAN, 50)) - 1)
 )
@@ -102,11 +102,7 @@ ASSUMPTIONS = (
     Assumption(CHECKPOINT_SECONDS, ASSUMED_CHECKPOINT_SECONDS, _HAS_FAILURES & missing(CHECKPOINT_SECONDS.typed)),
     Assumption(RESTART_SECONDS, ASSUMED_RESTART_SECONDS, _HAS_FAILURES & missing(RESTART_SECONDS.typed)),
 )
-_HOLDS_STALLS = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
-_COUNTS_TWICE = (
-    "A production forecast already holds stalls and restarts, so lost time counts twice. "
-    "Write mfu_basis: benchmark, or take {} out."
-)
+FORECAST_HOLDS_LOST_TIME = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
 RULES = (
     error(
         FAILURE_GPU_HOURS,
@@ -124,7 +120,12 @@ RULES = (
     no_effect(CHECKPOINT_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
     no_effect(RESTART_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
     *(
-        warning(source, _HOLDS_STALLS & (source.typed > 0), _COUNTS_TWICE.format(source.name))
+        error(
+            source,
+            FORECAST_HOLDS_LOST_TIME & (source.typed > 0),
+            "The forecast of a whole run already holds its stalls and restarts. "
+            f"Take {source.name} out, or write mfu_basis: benchmark to add it to a steady speed.",
+        )
         for source in (LOST_TIME_PERCENT, FAILURE_GPU_HOURS)
     ),
 )

@@ -5,7 +5,7 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Node, Type, absolute, first_of, given, larger, missing, smaller, when
 from trainbudget_batch.model.base_model import BASE_MODEL, from_model
 from trainbudget_batch.model.fields import Step, Topic
-from trainbudget_batch.model.rules import Rule, note, warning
+from trainbudget_batch.model.rules import Rule, differs, error, note, warning
 from trainbudget_batch.model.workload import (
     ACTIVE_PARAMETERS_B,
     ARCHITECTURE,
@@ -51,7 +51,7 @@ FFN_WIDTH = memory_step(
     "What a token passes through, in the mean of the layers.",
 )
 
-# Shares, so that typed parameters scale each part alike.
+# Typed parameters scale every part of the base model by the same factor.
 _SCALE = PARAMETERS_B / MODEL_PARAMETERS_B
 _SKIPPED_B = MODEL_PARAMETERS_B - MODEL_ACTIVE_B
 EMBEDDING_B = memory_step(
@@ -91,7 +91,7 @@ RULES = (
         BASE_MODEL,
         "error",
         _IS_UNKNOWN & ~_HAS_SIZE,
-        "{} gives no model, so give parameters_b, or describe it in the table models.",
+        "{} is not a model that can be counted. Give parameters_b, or describe it in the table models.",
         (BASE_MODEL,),
         _why_unknown,
     ),
@@ -107,24 +107,33 @@ RULES = (
         warning(
             field,
             HAS_MODEL & (absolute(field.typed - known) > _FAR_APART * smaller(field.typed, known)),
-            f"The typed {field.name} of {{}} counts, but {{}} has {{}}.{also} Check both, or leave one blank.",
+            f"The typed {field.name} of {{}} is used, but {{}} has {{}}. Check both, or leave one blank.",
             field.typed,
             BASE_MODEL,
             known,
         )
-        for field, known, also in (
-            (PARAMETERS_B, from_model("parameters_b"), ""),
-            (ACTIVE_PARAMETERS_B, first_of(from_model("active_parameters_b"), from_model("parameters_b")), ""),
-            (LAYERS, from_model("layers"), " Its parameters are not counted again."),
-            (HIDDEN_SIZE, from_model("hidden_size"), " Its parameters are not counted again."),
+        for field, known in (
+            (PARAMETERS_B, MODEL_PARAMETERS_B),
+            (ACTIVE_PARAMETERS_B, first_of(MODEL_ACTIVE_B, MODEL_PARAMETERS_B)),
         )
     ),
-    warning(
+    *(
+        error(
+            field,
+            HAS_MODEL & differs(from_model(field.name), field.typed) & missing(PARAMETERS_B.typed),
+            f"{{}} has {field.name} of {{}}, so its parameters are not those of a model with {{}}. "
+            "Give parameters_b too, or describe the model in the table models.",
+            BASE_MODEL,
+            from_model(field.name),
+            field.typed,
+        )
+        for field in (LAYERS, HIDDEN_SIZE)
+    ),
+    error(
         ARCHITECTURE,
-        IS_DENSE & ARCHITECTURE.typed.equals("dense") & given(from_model("active_parameters_b")),
-        "{} is a mixture of experts with {}B active parameters, but as dense all {}B count. Leave architecture blank.",
+        IS_DENSE & ARCHITECTURE.typed.equals("dense") & given(MODEL_ACTIVE_B),
+        "{} is a mixture of experts with {}B active parameters, not a dense model. Leave architecture blank.",
         BASE_MODEL,
-        from_model("active_parameters_b"),
-        PARAMETERS_B,
+        MODEL_ACTIVE_B,
     ),
 )

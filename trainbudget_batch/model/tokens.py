@@ -1,12 +1,12 @@
 """Tokens as people know them: from a data set and its epochs, from examples, or from steps."""
 
-from trainbudget_batch.formula.tree import Node, any_of, ceil, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Const, Node, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.methods import METHOD_NAME, WITH_ROLLOUTS, is_one_of
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error, warning
+from trainbudget_batch.model.rules import differs, error
 from trainbudget_batch.model.workload import BATCH_TOKENS, BILLION, HAS_MODEL, TOKENS, TOKENS_B, for_models
 
 DATASET_TOKENS_B = Number(
@@ -130,18 +130,18 @@ RULES = (
         "{} samples no responses, so it has no rollouts. Write rl as the method, or take rollouts out.",
         METHOD_NAME,
     ),
-    warning(
+    error(
         ROLLOUTS,
         HAS_MODEL & (ROLLOUTS > 1) & is_one_of(WITH_ROLLOUTS) & ~_BY_PROMPTS,
-        "rollouts multiplies only prompts_per_step, so the tokens are not multiplied by {}. "
-        "Count every response in them, and take rollouts out.",
+        "It is unclear whether the tokens include the {} rollouts. "
+        "Give steps and prompts_per_step, or count every response in the tokens and take rollouts out.",
         ROLLOUTS,
     ),
-    warning(
+    error(
         EPOCHS,
-        (EPOCHS > 1) & ~_BY_EPOCHS & any_of(*(given(way.typed) for way in TOKENS.ways)),
-        "The tokens already include repeats, so they are not multiplied by {} epochs. "
-        "If they are those of one epoch, give them as dataset_tokens_b.",
+        differs(EPOCHS, Const(1)) & ~_BY_EPOCHS & TOKENS.is_stated,
+        "It is unclear whether the tokens are those of one epoch, or of all {}. "
+        "For one epoch, give them as dataset_tokens_b. For all, take epochs out.",
         EPOCHS,
     ),
     *(

@@ -14,7 +14,7 @@ from trainbudget_batch.model.methods import (
     by_method,
 )
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error, warning
+from trainbudget_batch.model.rules import error
 
 BILLION = 1e9
 SECONDS_PER_DAY = 86_400
@@ -348,10 +348,11 @@ RULES = (
         _ACTIVE,
         _TOTAL,
     ),
-    warning(
+    error(
         ACTIVE_PARAMETERS_B,
         IS_DENSE & (_ACTIVE < _TOTAL),
-        "The model is dense, so all {}B parameters count, not the {}B active ones. If it has experts, write moe.",
+        "A dense model uses all of its {}B parameters, but only {}B are given as active. "
+        "Write moe as the architecture, or take active_parameters_b out.",
         _TOTAL,
         _ACTIVE,
     ),
@@ -371,11 +372,6 @@ RULES = (
         missing(TOKENS_B.typed) & ((_TOKENS_FROM_RATIO < TOKENS_B.low) | (_TOKENS_FROM_RATIO > TOKENS_B.high)),
         f"That makes {{}}B tokens. Change it so that the tokens are {TOKENS_B.accepts}.",
         _TOKENS_FROM_RATIO,
-    ),
-    warning(
-        FIXED_GPU_HOURS,
-        IS_FIXED & ~IS_RESERVATION & (given(TOKENS_B.typed) | given(_RATIO)),
-        "Only the fixed GPU-hours count here, not the training. To count both, give each a scenario of its own.",
     ),
     *(
         error(

@@ -189,7 +189,12 @@ class Models:
                 "This scenario is named after a mixture of experts of another size. "
                 "Give active_parameters_b, or write architecture: dense."
             )
-            unclear = {"text": texts, "bad_text": texts, "fault": pl.lit(fault), "value": pl.lit(None, pl.Float64)}
+            unclear: dict[str, pl.Series | pl.Expr] = {
+                "text": texts,
+                "bad_text": texts,
+                "fault": pl.lit(fault),
+                "value": pl.lit(None, pl.Float64),
+            }
             _fill(part, ACTIVE_PARAMETERS_B, rows["is_unclear"], **unclear)
         if (takes := rows["takes"]).any():
             for field, size, lacks in (

@@ -1,23 +1,30 @@
 """The file's prices, laid over the built-in ones. A provider's downloaded list is read as it comes."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.load.document import Column, Document
+from trainbudget_batch.load.document import Column, Document, Table
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import catalog
-from trainbudget_batch.model.costs import ON_DEMAND
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.base_model import YES_OR_NO
+from trainbudget_batch.model.costs import ON_DEMAND, PRICING
+from trainbudget_batch.model.fields import Choice, Input, Topic
+from trainbudget_batch.model.hardware import GPU, GPU_MEMORY_GB
 from trainbudget_batch.model.quotes import DAYS_PER_BILLED_MONTH, OTHER_PRICES, UNITS, PriceUnit, unit_named
 from trainbudget_batch.model.rules import AGREEMENT
+from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import PRICES
 from trainbudget_batch.validate.binding import Bound, BoundTable
-from trainbudget_batch.validate.spellings import speller
+from trainbudget_batch.validate.spellings import built_in_accelerator, choice_speller, speller
 
 _KEY = list(PRICES.key)
 _OPTIONAL = (*(each.name for each in OTHER_PRICES), "gpus_per_node", "instance", "spot_price")
 """A table that leaves these blank has no such columns, so that no formula looks them up."""
 _NOTE_OF_SEVERAL = "The highest of several listed prices."
+_SPOT_HEADERS = ("spot", "isspot", "preemptible", "ispreemptible", "interruptible")
+_yes_or_no = choice_speller(Choice("spot", label="Spot", topic=Topic.COST, meaning="", choices=YES_OR_NO))
 _SIZES: dict[str, pl.Expr | int] = {
     "gpu": 1,
     "node": pl.col("gpus_per_node"),
@@ -42,6 +49,38 @@ def _columns(bound: BoundTable, name: str) -> list[Bound]:
 
 def is_instance_list(bound: BoundTable | None) -> bool:
     return bound is not None and bool(_columns(bound, "instance")) and bool(_columns(bound, "gpus_per_node"))
+
+
+def with_spot_and_memory(table: Table, document: Document) -> Table:
+    """Turns a column of spot flags into the pricing, and a column of memory sizes into a part of the GPU's name."""
+    known = {SCENARIO_HEADERS.field_of(column.header): column for column in table.columns}
+    columns = list(table.columns)
+
+    def put(old: Column, header: str, texts: pl.Series | pl.Expr, *, drop: Column | None) -> None:
+        new = replace(old, header=header, cells=old.cells.with_columns(text=texts))
+        columns[:] = [new if each is old else each for each in columns if each is not drop]
+
+    if flags := next((each for each in columns if compact(each.header) in _SPOT_HEADERS), None):
+        texts = flags.cells["text"]
+        is_spot = pl.Series([text and _yes_or_no(text) for text in texts], dtype=pl.String)
+        if is_spot.null_count() > texts.null_count():
+            raise document.error(f"{flags.header} must say yes or no. Head a column of prices Spot price.", flags.where)
+        stated = known[PRICING].cells["text"] if PRICING in known else pl.lit(None, pl.String)
+        put(
+            flags,
+            PRICING.name,
+            pl.when(is_spot == "yes").then(pl.lit("spot")).otherwise(stated),
+            drop=known.get(PRICING),
+        )
+    if (gpus := known.get(GPU)) and (sizes := known.get(GPU_MEMORY_GB)):
+        cards = pl.Series(map(_card, gpus.cells["text"], sizes.cells["text"]), dtype=pl.String)
+        put(gpus, gpus.header, cards, drop=sizes)
+    return replace(table, columns=columns)
+
+
+def _card(gpu: str | None, memory: str | None) -> str | None:
+    size = re.match(r"\d+", memory or "")
+    return (gpu and size and built_in_accelerator(f"{gpu} {size[0]}GB")) or gpu
 
 
 def as_node_prices(bound: BoundTable, document: Document) -> BoundTable:

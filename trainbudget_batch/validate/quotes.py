@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.load.cells import PLACE, Kind, place_names
+from trainbudget_batch.load.cells import PLACE, Kind
 from trainbudget_batch.load.document import Column
 from trainbudget_batch.load.headers import Reading, has_other_scale
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.quotes import UNITS, PriceUnit, combined, unit_named
 from trainbudget_batch.model.spelling import compact, spell
-from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.binding import Bound, BoundTable
 from trainbudget_batch.validate.values import UNCLEAR, CellReader, overlay
 
@@ -19,6 +18,7 @@ _UNIT_HEADERS = ("unit", "units", "priceunit", "pricingunit", "billingunit", "pe
 _FIGURE_AND_UNIT = r"(?i)^(.*?\d.*?)\s*((?:/|\b(?:per|an?|for)\b|gpu|node|instance|server|hour|hr|month).*)$"
 _GPU_HOUR = PriceUnit("gpu", "hour")
 _EXAMPLES = "as in 2.99 per GPU-hour or 13400 per node-month"
+_BARE_AMONG_UNITS = f"Other prices in this column have other units, and this one names none. Write it {_EXAMPLES}."
 _ROUTES = {"after": pl.String, "beside": pl.String, "target": pl.String, "doubt": pl.String, "currency": pl.String}
 
 
@@ -104,7 +104,8 @@ def _read_prices(
         target=pl.when(pl.col("text").is_not_null()).then(pl.col("target").fill_null(field.name)),
     )
     if not all(in_header) and beside is None and rows["target"].drop_nulls().n_unique() > 1:
-        _warn_of_bare_figures(rows, field, reader)
+        is_bare = pl.col("after").is_null() & pl.col("doubt").is_null()
+        rows = rows.with_columns(doubt=pl.when(is_bare).then(pl.lit(_BARE_AMONG_UNITS)).otherwise("doubt"))
     found = {}
     for name in rows["target"].drop_nulls().unique(maintain_order=True):
         own = rows.with_columns(pl.when(target=name).then(pl.col("text", "figure", "doubt")).name.keep())
@@ -114,23 +115,13 @@ def _read_prices(
     return found or {field: reader.read([bound])}
 
 
-def _warn_of_bare_figures(rows: pl.DataFrame, field: Input, reader: CellReader) -> None:
-    bare = rows.filter(pl.col("after").is_null(), pl.col("doubt").is_null()).drop_nulls("text").head(1)
-    if bare.height:
-        message = (
-            f"Other prices in this column name their units, and {bare['text'][0]} does not, so it is read as "
-            f"{field.name}. Write its unit too."
-        )
-        reader.warn(problem("warning", message, where=place_names(bare)[0], field=field.name, value=bare["text"][0]))
-
-
 def _route(
     after: str | None, beside: str | None, in_header: PriceUnit, usual: PriceUnit | None, is_mixed: bool
 ) -> tuple[str | None, str | None, str | None]:
     """The field that takes the price, or else why its unit is in doubt; and any currency that the unit names."""
     in_cell, in_column = unit_named(after or ""), unit_named(beside or "")
     if in_cell is None or re.search(r"\?$", after or ""):
-        return None, f'The price is "{after}", which is no unit that it takes. Write it {_EXAMPLES}.', None
+        return None, f'The price is "{after}", which is not a known unit. Write it {_EXAMPLES}.', None
     if in_column is None and has_other_scale(beside or ""):
         return None, f'The unit beside this price is "{beside}", which it cannot take. Write it {_EXAMPLES}.', None
     in_column = in_column or PriceUnit()

@@ -45,7 +45,9 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
     for name, spec in TABLES.items():
         if name in document.tables:
             headers = Headers(table_headers(name))
-            bound[name] = headers.bind(without_results(document.tables[name], spec), document)
+            table = without_results(document.tables[name], spec)
+            table = price_lists.with_spot_and_memory(table, document) if spec is PRICES else table
+            bound[name] = headers.bind(table, document)
             refuse_near_misses(bound[name], headers.vocabulary, set(bound[name].fields), document)
             if spec is PRICES and price_lists.is_instance_list(bound[name]):
                 bound[name] = price_lists.as_node_prices(bound[name], document)
