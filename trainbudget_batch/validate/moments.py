@@ -35,7 +35,7 @@ def parsed_date(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:
     """With no `day_first`, a date that reads two ways is null."""
     day = text.str.replace(r"[ T]\d\d:\d\d.*", "")
     either = pl.coalesce(_both_ways(text)[:: 1 if day_first else -1])
-    dates = [pl.when(~reads_two_ways(text) | (day_first is not None)).then(either)]
+    dates: list[pl.Expr] = [pl.when(~reads_two_ways(text) | (day_first is not None)).then(either)]
     dates += [day.str.to_date(format, strict=False) for format in _DATE_FORMATS]
     return pl.coalesce(pl.when(date.dt.year().is_between(1970, 2999)).then(date) for date in dates)
 
