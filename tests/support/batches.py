@@ -148,6 +148,10 @@ def full_scenario(rng: random.Random, name):
         scenario["mfu_basis"] = "benchmark"
     if scenario.get("pue") == 0.5 and scenario.keys() & {"electricity_price_per_kwh", "carbon_kg_per_kwh", "region"}:
         del scenario["pue"]
+    if scenario.get("power_w") == "tdp" and scenario["gpu"] in ("custom", "X100"):
+        scenario["power_w"] = 450
+    if scenario["tokens_b"] == "budget" and "billing_block_days" in scenario:
+        scenario["budget_gpu_hours"] *= 2_000
     return {field: value for field, value in scenario.items() if value is not None}
 
 

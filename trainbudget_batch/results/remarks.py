@@ -100,7 +100,7 @@ def mfu_advice(row: Row, currency: str, shown: Shown = show) -> str | None:
         shown(row[each.name], Display.MONEY, currency) for each in (intervals.TYPICAL_TOTAL_COST, storage.TOTAL_COST)
     )
     if typical == own:
-        # A price of 0, or none, hides the extra hours from the cost, and a billing block from the hours too.
+        # With no price the costs are equal, so compare the hours. Within one billing block those are equal too.
         hours = (row[each.name] for each in (intervals.TYPICAL_TOTAL_GPU_HOURS, costs.TOTAL_GPU_HOURS))
         typical, own = (f"{shown(each, Display.AMOUNT, None)} GPU-hours" for each in hours)
     slower = show(round(row["mfu_percent"] / row["typical_mfu_percent"], 1))
@@ -112,7 +112,7 @@ def mfu_advice(row: Row, currency: str, shown: Shown = show) -> str | None:
 
 
 def advice(results: Results, overview: Overview, shown: Shown = show) -> str | None:
-    # The option that the reader is about to choose matters most.
+    # Prefer advice on a recommended option, since the reader is likely to choose it.
     picked = (pick.row for workload in overview.workloads for pick in workload.picks)
     row = next((row for row in picked if mfu_advice(row, results.currency)), overview.most_optimistic)
     if row is None:
@@ -126,7 +126,7 @@ def advice(results: Results, overview: Overview, shown: Shown = show) -> str | N
 
 
 def block_hint(results: Results) -> str | None:
-    """The one case in which the GPU count changes the cost, and nobody would guess it."""
+    """Suggests other GPU counts where a billing block makes the cost depend on the count."""
     checked = results.checked
     is_tried = len(checked.grid.axes) > 1 and checked.grid.axis_of.get(hardware.GPU_COUNT.typed.name, 0) > 0
     is_tried |= results.program.can_hold(hardware.GPU_COUNT.says_keyword)
@@ -139,7 +139,7 @@ def block_hint(results: Results) -> str | None:
 
 
 def left_out(results: Results) -> str:
-    """What the figures of every scenario leave out, and then what those of only some do."""
+    """The costs that all scenarios leave out, followed by those that only some leave out."""
     lacks = {}
     for item, inputs in _LEFT_OUT.items():
         covers = [given(each.typed) for each in inputs]
