@@ -151,7 +151,7 @@ def full_scenario(rng: random.Random, name):
     if scenario.get("power_w") == "tdp" and scenario["gpu"] in ("custom", "X100"):
         scenario["power_w"] = 450
     if scenario["tokens_b"] == "budget" and "billing_block_days" in scenario:
-        scenario["budget_gpu_hours"] *= 2_000
+        scenario["budget_gpu_hours"] += 720 * (scenario["gpu_count"] + 72) * scenario.get("runs", 1)
     return {field: value for field, value in scenario.items() if value is not None}
 
 
