@@ -77,9 +77,14 @@ def test_many_values_above_the_table_do_not_turn_it():
     assert found == [("A100", 64, 2.49, 400, 30), ("A100", 64, 2.49, 400, 20)]
 
 
-@pytest.mark.parametrize("line", ["Fixed cost,5000", "Total GPUs,512"])
-def test_a_value_above_the_table_that_may_be_a_total_is_refused(line):
+@pytest.mark.parametrize("line", ["Fixed cost,5000", "Total GPUs,512", "Utilization,20%", "mfu_precent,20"])
+def test_a_value_above_the_table_that_is_unclear_is_refused(line):
     assert "line 1" in refusal(run_text, f"{line}\n\n{HEAD}\na,7,140\n")
+
+
+def test_a_currency_and_a_start_date_above_the_table_are_settings():
+    batch = run_text(f"Currency,EUR\nStart date,2027-01-01\n\n{HEAD},GPUs,Due date\na,7,140,64,2027-01-31\n")
+    assert (batch.currency, column(batch, "deadline_days")) == ("EUR", [31])
 
 
 def test_sheets_as_numbers_exports_them():
@@ -106,6 +111,17 @@ def test_a_last_row_that_sums_three_is_refused_in_a_plan():
     assert "line 5: This row is the sum" in refusal(run_text, text, kind="plan")
     assert run_text(text).problems.is_empty()
     assert run_text(text.replace("Whole programme", "Total"), kind="plan").totals["total_gpu_hours"] == 4500
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name;Fixed cost\na;1.000,50 €\nb;2.000,00 €\nc;400,00 €\nAlles;3.400,50 €\n",
+        "name,Fixed cost,Fixed GPU-hours\na,100,\nb,,200\nc,300,\nAll,400,200\n",
+    ],
+)
+def test_a_sum_is_seen_with_decimal_commas_and_across_columns(text):
+    assert "line 5: This row is the sum" in refusal(run_text, text, kind="plan")
 
 
 @pytest.mark.parametrize("last", [[["Total compute"]], [[], ["Prices as of May 2026"]]])

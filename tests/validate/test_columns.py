@@ -90,8 +90,8 @@ def test_advice_is_quoted_for_the_shell():
 
 
 def test_gpu_hours_are_fixed_hours_only_in_a_row_with_no_other_work():
-    batch = run_text(f"{HEAD},GPU hours\na,7,140,9999\nb,,,80K\n")
-    assert column(batch, "gpu_hours") == [pytest.approx(HOURS), 80_000]
+    batch = run_text(f"{HEAD},GPU hours\na,7,140,9999\nb,,,80K\nc,,,0\n")
+    assert column(batch, "gpu_hours") == [pytest.approx(HOURS), 80_000, 0]
 
 
 def test_a_table_of_gpu_hours_with_a_total():

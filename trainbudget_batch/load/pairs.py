@@ -7,17 +7,21 @@ import polars as pl
 
 from trainbudget_batch.load.cells import CELLS, PLACE
 from trainbudget_batch.load.document import Column, Document, Table
-from trainbudget_batch.load.headers import LABEL_SUFFIX, reads_as_gpu_hours
+from trainbudget_batch.load.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
 from trainbudget_batch.load.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
 from trainbudget_batch.load.sheet import Sheet
+from trainbudget_batch.model.compute import MFU_PERCENT
+from trainbudget_batch.model.costs import DISCOUNT_PERCENT
 from trainbudget_batch.model.fields import Choice, Input, Number, Topic
 from trainbudget_batch.model.hardware import GPU
-from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.workload import FIXED_COST, FIXED_GPU_HOURS
+from trainbudget_batch.model.spelling import CURRENCY_WORDS, compact
+from trainbudget_batch.model.tables import CURRENCY, START
+from trainbudget_batch.model.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
 
 _VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
 _AMOUNT = re.compile(r"[$€£]?\s?\d[\d.,]*\s?\S{0,4}")
 _AMOUNT_AND_UNIT = re.compile(r"[~$€£]{0,2}\s?\d[\d.,]*\s?(%|[$€£]?\s?/?[^\W\d]\S{0,11}(\s\S{1,12})?|[$€£])?")
+_SETTINGS_ABOVE = Vocabulary([CURRENCY, START])
 _MOST_ROWS = 1_000
 _ROWS_ABOVE_A_TABLE = 100
 
@@ -74,9 +78,16 @@ def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[
 
 def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, document: Document) -> None:
     """A value above the scenario table is a default."""
+    _add_settings_above(layout, document)
     given = {field_of(column.header): column for column in table.columns}
     defaults = document.defaults or _record([], layout.sheet)
     known = {(field_of(column.header), column.cells["text"][0]) for column in defaults.columns}
+    for field, column in stray_values(layout.sheet, layout.header_row - 1, _lookalike).items():
+        if field not in given and not field_of(column.header):
+            message = (
+                f"{column.header} may be the default of {field.name}. Name it so, or add{LABEL_SUFFIX} to its name."
+            )
+            raise document.error(message, column.where)
     for field, column in stray_values(layout.sheet, layout.header_row, field_of).items():
         text, own = column.cells["text"][0], given.get(field)
         may_be_total = "total" in column.header.casefold() or field in (FIXED_COST, FIXED_GPU_HOURS)
@@ -90,6 +101,20 @@ def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, doc
             raise document.error(message, column.where)
         document.defaults = defaults = replace(defaults, columns=[*defaults.columns, column])
         document.notes.append(f"{column.header} {text} at {column.where} is read as a default.")
+
+
+def _add_settings_above(layout: TableLayout, document: Document) -> None:
+    """A currency or a start date above the scenario table is that setting, unless the file has settings."""
+    found = stray_values(layout.sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)
+    if found and not document.settings:
+        document.settings = _record(list(found.values()), layout.sheet)
+
+
+def _lookalike(name: str) -> Input | None:
+    alike = (each for each in SCENARIO_HEADERS.resembles(name) if each in (MFU_PERCENT, RUNS, DISCOUNT_PERCENT))
+    return (
+        None if name.endswith(LABEL_SUFFIX) or len(name) > 30 else SCENARIO_HEADERS.near_miss(name) or next(alike, None)
+    )
 
 
 def _cell(sheet: Sheet, row: int, column: int) -> pl.DataFrame:
@@ -107,6 +132,10 @@ def _is_value_of(field: Input, text: str) -> bool:
         return field.topic not in (Topic.ALLOCATION, Topic.PROGRESS) and compact(text) in map(compact, names)
     if isinstance(field, Number):
         return bool(_AMOUNT_AND_UNIT.fullmatch(text))
+    if field is START:
+        return bool(re.search(r"\d{4}|\d/\d", text))
+    if field is CURRENCY:
+        return text.lower() in CURRENCY_WORDS
     return field is GPU and len(text) < 30 and bool(re.search(r"[A-Za-z].*\d", text))
 
 

@@ -21,6 +21,7 @@ _BEGINS_OR_ENDS_WITH_TOTAL = rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
 _ONLY_SUMMARY = r"(?i)^\W*(overall|all (runs|scenarios)|average|avg|mittelwert)\W*$"
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d+)"
 _SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\([^()]*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
+_DECIMAL_COMMA = r"\d,\d\d?(\D|$)|\d\.\d{3}\.\d"
 _MOST_CHECKED = 200
 _ROUNDING = 1e-3
 
@@ -59,6 +60,9 @@ def summed_by_formula(table: Table, texts: pl.DataFrame, fields: dict[str, Input
 
 def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> dict[int, Verdict]:
     """By record. Those that are plainly scenarios are left out."""
+    figures = pl.col([at for at, field in fields.items() if isinstance(field, Number)])
+    if texts.select(pl.any_horizontal(False, figures.str.contains(_DECIMAL_COMMA).any())).item():
+        texts = texts.with_columns(figures.str.replace_all(r"\.(\d{3})", "$1"))
     named_in = next((at for at, field in fields.items() if field is NAME), None)
     names = texts[named_in] if named_in else texts.select(pl.coalesce(pl.all())).to_series()
     # Total may stand in the first column, with the name blank.
@@ -127,10 +131,10 @@ def _summing_scenarios(
         ((pl.col(at).fill_null(0).cum_sum() - 2 * pl.col(at)).abs() <= _ROUNDING * pl.col(at)).fill_null(True)
         for at in sizes
     )
-    above = pl.max_horizontal(pl.when(pl.col(at) > 0).then((pl.col(at) > 0).cum_sum() - 1) for at in sizes)
-    summed = pl.when(pl.all_horizontal(matches)).then(above)
+    has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
+    summed = pl.when(pl.all_horizontal(has_two_above, *matches)).then((stated > 0).cum_sum() - 1)
     # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row.
     is_telling = (position == pl.len() - 1) | ((stated > 1) & is_named)
     found = rows.select("index", summed=pl.when(is_telling).then(pl.coalesce(summed, summed.over("block"))))
-    found = found.filter(pl.col("summed") > 1)
+    found = found.drop_nulls()
     return {record: Verdict.SUM_OF_MANY if count > 2 else Verdict.SUM_OF_TWO for record, count in found.rows()}

@@ -101,7 +101,7 @@ FIXED_GPU_HOURS = Number(
     topic=Topic.WORKLOAD,
     meaning="Work with no model, such as data preparation or evaluation. It needs no parameters, tokens, MFU or "
     "GPU count. With a count on its own row, it is scheduled.",
-    low=JUST_ABOVE_ZERO,
+    low=0,
     high=1e12,
     quantity=units.GPU_HOURS,
     naming="{} fixed GPU-hours",

@@ -32,7 +32,7 @@ _SHARED_HEADERS = re.compile(
     "(cloud)?provider|pricing|pool|network|storage|layout|(model)?size|progress|started|due|achieved|duration|steps|"
     "nodes|examples|samples|rollouts|power|cp|ep"
 )
-FIGURE = r"(?i)^(\W{0,3}|p|(about|approx|circa|day|[a-z]{3} )\W{0,3})\d"
+FIGURE = r"(?i)^(\W{0,3}|[px]|(about|approx|circa|day|[a-z]{3} )\W{0,3})\d"
 DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|(\d\d?[./-]\d\d?[./-]|\d\d?[ -]\pL{3,9}[ -]|\pL{3,9} \d\d?, )\d{2,4})\b"
 _COUNT_AND_GPU = re.compile(
     r"(?P<count>\d{1,3}(?:,\d{3})+|\d+)(?: ?[x×*] ?| )(?P<gpu>[^\W\d].*|\d{4})"
@@ -43,8 +43,15 @@ _OTHER_USE = r"(?i)infer|serv|eval|deploy|baseline|prev|\bold\b|alt|fallback|bac
 _HARDWARE_WORD = r"(?i)gpu|tpu|hardware|\bhw\b|accel|chip|device|card|cluster|compute|machine|node|train"
 # L4 is also a job level, A10 a room, and "full" a data set.
 _EVERYDAY_WORD = r"(?i)[a-z]?\d{1,2}|\d+|full"
-MODEL_WORK = {workload.PARAMETERS_B, BASE_MODEL, workload.TOKENS_B, tokens.DATASET_TOKENS_B, tokens.EXAMPLES}
-_OTHER_WORK = {*MODEL_WORK, workload.FIXED_GPU_HOURS, workload.DURATION_DAYS}
+_TOKENS = {
+    workload.TOKENS_B,
+    workload.TOKENS_PER_PARAMETER,
+    tokens.DATASET_TOKENS_B,
+    tokens.EXAMPLES,
+    tokens.STEPS,
+    TARGET_LOSS,
+}
+MODEL_WORK = {workload.PARAMETERS_B, BASE_MODEL, *_TOKENS}
 _MOST_DISTINCT = 200
 
 
@@ -132,8 +139,7 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     names = KnownNames(document)
 
     def settled(table: Table, is_plain_axis: bool = False) -> Table:
-        for step in (_with_shared_headers, _with_siblings, _with_gpu_hours):
-            table = step(table, headers, names)
+        table = _with_siblings(_with_shared_headers(table, headers, names), headers, names)
         return _with_counts_split(table, headers, names, is_plain_axis)
 
     grid = [
@@ -143,7 +149,7 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     scenarios, defaults = (table and settled(table) for table in (document.scenarios, document.defaults))
     tables = dict(document.tables)
     if "history" in tables:
-        tables["history"] = settled(tables["history"])
+        tables["history"] = _with_gpu_hours(settled(tables["history"]), set(_TOKENS), headers)
     if POOLS.name in tables:
         tables[POOLS.name] = _with_counts_split(_with_siblings(tables[POOLS.name], headers, names), headers, names)
     if scenarios and is_written_table(column.header for column in scenarios.columns):
@@ -153,7 +159,7 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
         for table in (scenarios, defaults, *(axis.table for axis in grid if isinstance(axis, ListedAxis))):
             given |= set(_fields(table, headers))
         given |= {GPU} if given & {PEAK_TFLOPS, POOL} or POOLS.name in tables else set()
-        scenarios = _with_fields_by_values(scenarios, given, headers, names)
+        scenarios = _with_fields_by_values(_with_gpu_hours(scenarios, given, headers), given, headers, names)
     return replace(document, scenarios=scenarios, defaults=defaults, grid=grid, tables=tables)
 
 
@@ -191,15 +197,17 @@ def _with_siblings(table: Table, headers: Headers, names: KnownNames) -> Table:
     return table
 
 
-def _with_gpu_hours(table: Table, headers: Headers, _: KnownNames) -> Table:
+def _with_gpu_hours(table: Table, given: set[Input], headers: Headers) -> Table:
     """GPU hours are fixed hours in a row with no other work. Beside other work they are the user's own estimate."""
     is_open = not (table.keyed or is_written_table(column.header for column in table.columns))
+    # A model's size is no work in a file that gives no tokens.
+    other_work = {*_TOKENS, workload.FIXED_GPU_HOURS, workload.DURATION_DAYS, *(MODEL_WORK if given & _TOKENS else ())}
     for column in table.columns if is_open else []:
         if headers.is_declared_label(column) or not reads_as_gpu_hours(column.header):
             continue
         table = _marked(table, column, LABEL)
         # A total already holds all of a row's runs.
-        work = _OTHER_WORK | ({workload.RUNS} if "total" in key(column.header) else set())
+        work = other_work | ({workload.RUNS} if "total" in key(column.header) else set())
         filled = [each.cells["text"].is_not_null() for field, each in _fields(table, headers).items() if field in work]
         hours = column.cells.with_columns(text=pl.when(~pl.any_horizontal(False, *filled)).then("text"))
         if hours["text"].count():

@@ -48,7 +48,7 @@ _DATE_WORDS = {
     EARLIEST_DATE: r"(?i)\b(earliest|not before|available( from|$)|ready from|no earlier|start after|data ready)\b",
 }
 _COSTLY_CHOICES = {PRECISION: {"fp8"}, METHOD: {"lora", "qlora", "dpo", "rl"}}
-_HARDWARE_HEADER = r"(?i)(hardware|accelerators?|chips?|[gt]pus?)( used)?$"
+_HARDWARE_HEADER = r"(?i)(hardware|accelerators?|chips?|[gt]pus?|instance( type)?|machine type|vm size)( used)?$"
 _MOE = r"(?i)(\b|_)(s?moe|mixture.of.experts|(4|8|16)x\d+b)(\b|_)"
 _EXPERTS_HEADER = r"(?i)^\W*(n|no|num|number of|total|routed)?[\W_]*(experts|sparse)\W*$"
 _KIND_HEADER = r"(?i)type|kind|arch|family|structure"
