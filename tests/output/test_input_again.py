@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import openpyxl
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -32,7 +33,9 @@ AWKWARD = [
 
 
 def _problems(batch):
-    return sorted(batch.problems.select("severity", "name", "field", "message").rows(), key=repr)
+    """Without the offer of --column, which only a table with headers gets."""
+    message = pl.col("message").str.replace(" If the whole column .*", "")
+    return sorted(batch.problems.select("severity", "name", "field", message).rows(), key=repr)
 
 
 @pytest.mark.parametrize("format", ["xlsx", "json"])

@@ -152,17 +152,20 @@ def test_shared_formulas_give_each_row_its_own_figures(books):
     assert tb.run(written).problems.is_empty()
 
 
-@pytest.mark.parametrize("header", ["Total cost (USD)", "Used: Discount (%), as entered"])
-def test_a_figure_typed_over_a_formula_is_named(write, header):
+@pytest.mark.parametrize(
+    ("header", "typed"),
+    [("Total cost (USD)", 77), ("Total cost (USD)", "=70+7"), ("Used: Discount (%), as entered", 77)],
+)
+def test_a_figure_typed_over_a_formula_makes_its_row_invalid(write, header, typed):
     book = openpyxl.load_workbook(tb.run(write("plan.json", json.dumps(PLAN))).write("plan.xlsx"))
     cell = _cell(book, header, 3)
-    cell.value = 77
+    cell.value = typed
     book.save("plan.xlsx")
     again = tb.run("plan.xlsx")
     ((severity, where, message),) = again.problems.select("severity", "where", "message").rows()
-    assert (severity, where) == ("warning", f"Scenarios!{cell.coordinate}")
+    assert (severity, where) == ("error", f"Scenarios!{cell.coordinate}")
     assert "typed over a formula" in message
-    assert again.totals["total_cost"] == pytest.approx(TOTAL)
+    assert again.scenarios.height == len(PLAN["scenarios"]) - 1
 
 
 def test_a_copy_with_values_only_draws_no_warning(write):

@@ -11,8 +11,10 @@ import polars as pl
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.cells import CELLS, PLACE, Kind, clock_text, trimmed
 from trainbudget_batch.load.document import Column, Document, Source, Table
+from trainbudget_batch.load.upgrade import refuse_if_newer
 from trainbudget_batch.load.written import is_result_header, is_written_table
 from trainbudget_batch.model.allocation import AFTER, JOBS
+from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
 
 _ROW = "row "
 _PANDAS_BLANKS = ("nan", "<NA>", "NaT")
@@ -20,13 +22,16 @@ _PANDAS_BLANKS = ("nan", "<NA>", "NaT")
 
 def read_parquet(source: Source) -> Document:
     try:
-        table = pl.scan_parquet(io.BytesIO(source.read()))
+        content = source.read()
+        table = pl.scan_parquet(io.BytesIO(content))
+        version = pl.read_parquet_metadata(io.BytesIO(content)).get(PARQUET_STAMP, FILE_VERSION)
         headers = table.collect_schema().names()
         # Two thirds of a written table are results, of which only the headers matter.
         skipped = list(filter(is_result_header, headers)) if is_written_table(headers) else []
         frame = table.with_columns(pl.lit(None, pl.String).alias(header) for header in skipped).collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise source.error("This is no Parquet file, or it is cut off. Write it again.") from error
+    refuse_if_newer(version, source.name)
     return Document(source.name, frame_table(frame))
 
 

@@ -10,7 +10,7 @@ from trainbudget_batch.load.layout import FieldOf, TableLayout
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.totals import Verdict, is_size, judge_totals, summed_by_formula
 from trainbudget_batch.load.written import is_written_table
-from trainbudget_batch.load.written_rows import are_sums, warn_of_typed_results
+from trainbudget_batch.load.written_rows import are_sums, with_typed_results_as_faults
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Choice, Input, Number
 from trainbudget_batch.problems import problem
@@ -53,8 +53,7 @@ def keep_scenarios(
         _note_skipped(reasons, table, texts, document)
         table = table.keep(reasons.is_null()) if reasons.is_not_null().any() else table
     _warn_of_hidden(table, layout, document)
-    warn_of_typed_results(table, layout, document)
-    return table
+    return with_typed_results_as_faults(table, layout, document, is_scenarios)
 
 
 def _judge_rows(

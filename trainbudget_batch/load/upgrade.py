@@ -28,7 +28,7 @@ def upgraded(document: Document) -> Document:
     table = document.scenarios
     stamps = (each for each in (document.settings.columns if document.settings else ()) if each.header == _STAMP)
     if stamp := next(stamps, None):
-        _refuse_if_newer(stamp.cells["text"][0], document.name)
+        refuse_if_newer(stamp.cells["text"][0], document.name)
     if table is None or stamp or document.stored_results is not None:
         return document
     if not is_written_table(column.header for column in table.columns):
@@ -52,7 +52,7 @@ def upgraded_json(stored: dict[str, Any], file: str) -> dict[str, Any]:
     if stored["format_version"] != FORMAT_VERSION:
         raise file_error(file, f"This has format version {stored['format_version']}. {_UPGRADE}")
     if "file_version" in stored:
-        _refuse_if_newer(stored["file_version"], file)
+        refuse_if_newer(stored["file_version"], file)
         return stored
     scenarios = [each for each in stored["scenarios"] if "typed" in each]
     for scenario in scenarios:
@@ -96,7 +96,7 @@ def _defaults_from_copies(scenarios: list[dict[str, Any]], takers: dict[str, lis
     return defaults
 
 
-def _refuse_if_newer(version: object, file: str) -> None:
+def refuse_if_newer(version: object, file: str) -> None:
     if str(version) not in map(str, range(2, FILE_VERSION + 1)):
         raise file_error(file, f"This file has version {version}. {_UPGRADE}")
 

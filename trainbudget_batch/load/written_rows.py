@@ -1,9 +1,11 @@
 """What a user added to a written workbook's table that is not an input: sums below it, and figures over formulas."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from trainbudget_batch.load.cells import place_names
-from trainbudget_batch.load.document import Document, Table
+from trainbudget_batch.load.document import Column, Document, Table
 from trainbudget_batch.load.layout import TableLayout
 from trainbudget_batch.load.sheet import Sheet
 from trainbudget_batch.load.written import (
@@ -18,13 +20,19 @@ from trainbudget_batch.model.pool_rules import POOL_CHECK
 from trainbudget_batch.model.pools import IS_PRICED
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.problems import problem
 
 ROW_KIND_HEADER, SCENARIO_ROW = f"{WORKED_OUT_PREFIX}Kind of row", "scenario"
 """A column whose formula marks the rows that a workbook's totals count."""
 INVALID_REMARK = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
-_MOST_NAMED = 20
 _IS_AGGREGATE = r"(?i)^\s*(SUM|SUBTOTAL|AVERAGE)\(([^()]*,)?\$?[A-Z]+\$?\d*:[^()]*\)\s*$"
+_TYPED_OVER = (
+    "{} was typed over a formula under {}, which is a result. Copy the formula from another row or clear the cell, "
+    "and put your figure in a yellow input, such as Fixed GPU-hours or Fixed cost."
+)
+# A figure may be typed as =500. trainbudget writes such formulas only in its working, and for what a search chose.
+_IS_CONSTANT = pl.col("formula").str.contains(r"^[-+*/^%().,\d ]+$")
+_IS_CONSTANT &= ~pl.col("header").str.contains(f"^{WORKED_OUT_PREFIX}|chosen")
+_IS_TYPED_OVER = (pl.col("text") != INVALID_REMARK) & (pl.col("formula").is_null() | _IS_CONSTANT)
 
 
 def are_sums(table: Table, sheet: Sheet, fields: dict[str, Input]) -> pl.Series:
@@ -43,29 +51,31 @@ def are_sums(table: Table, sheet: Sheet, fields: dict[str, Input]) -> pl.Series:
     return found
 
 
-def warn_of_typed_results(table: Table, layout: TableLayout, document: Document) -> None:
-    """A sheet with no formulas left is an export of values, in which nothing was typed over."""
+def with_typed_results_as_faults(table: Table, layout: TableLayout, document: Document, is_scenarios: bool) -> Table:
+    """The sheet would use a figure that was typed over a formula and a run would not, so its row has two meanings."""
     sheet = layout.sheet
     if sheet.formulas.is_empty() or sheet.is_sideways or not is_written_table(c.header for c in table.columns):
-        return
-    results = [column for column in table.columns if is_result_header(column.header)]
+        return table
+    results = [column for column in table.columns if table.height and is_result_header(column.header)]
     # Nodes is a result of a scenario, and an input of a pool.
     if any(worked_out_header(each, "") in layout.headers.values() for each in (IS_PRICED, POOL_CHECK)):
-        results = [column for column in table.columns if is_table_result(column.header, POOLS)]
-    typed, has_formulas = [], False
-    for column in results if table.height else []:
-        live = sheet.formulas.filter(column=column.cells["column"][0])["row"]
-        has_formulas |= not live.is_empty()
-        is_typed = (pl.col("text") != INVALID_REMARK) & ~pl.col("row").is_in(live.implode())
-        typed.append(column.cells.filter(is_typed).with_columns(header=pl.lit(column.header)))
-    if not has_formulas:
-        return
-    cells = pl.concat(typed).sort("row", "column")
-    named = cells.head(_MOST_NAMED)
-    for at, (where, cell) in enumerate(zip(place_names(named), named.iter_rows(named=True), strict=True), 1):
-        more = f" The same holds for {cells.height - at:,} more cells." if at == _MOST_NAMED < cells.height else ""
-        message = (
-            f"{cell['text'][:40]} was typed over a formula in {where}, under {cell['header']}. It is not read, so the "
-            f"workbook's figures may differ from these. Change a yellow input instead.{more}"
-        )
-        document.problems.append(problem("warning", message, where=where, value=cell["text"]))
+        results = [column for column in table.columns if table.height and is_table_result(column.header, POOLS)]
+    cells = [_with_formulas(column, sheet) for column in results]
+    # A table with no formulas left is an export of values, in which nothing was typed over.
+    if all(each["formula"].is_null().all() for each in cells):
+        return table
+    typed = pl.concat(each.filter(_IS_TYPED_OVER) for each in cells).unique("row", keep="first", maintain_order=True)
+    if typed.is_empty():
+        return table
+    typed = typed.select("row", "column", fault=pl.format(_TYPED_OVER, pl.col("text").str.head(40), "header"))
+    found = table.places.select("row").join(typed, on="row", how="left", maintain_order="left")
+    places = table.places.with_columns(column=found["column"].fill_null(table.places["column"]))
+    if not is_scenarios:
+        at = found["fault"].is_not_null().arg_true()[0]
+        raise document.error(found["fault"][at], place_names(places)[at])
+    return replace(table, places=places, faults=found["fault"])
+
+
+def _with_formulas(column: Column, sheet: Sheet) -> pl.DataFrame:
+    formulas = sheet.formulas.filter(column=column.cells["column"][0]).select("row", "formula")
+    return column.cells.join(formulas, on="row", how="left").with_columns(header=pl.lit(column.header))
