@@ -3,6 +3,7 @@
 import datetime
 import json
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -34,12 +35,28 @@ def _jobs():
     ]
 
 
+def _with_comment(export, at):
+    comments = ["Comment", *["a100|h100", "", "one\ntwo | three", "plain"] * len(JOBS)]
+    lines = [line.split("|") for line in export.splitlines()]
+    return "".join(
+        "|".join([*line, comment] if at == 8 else [*line[:at], comment, *line[at:]]).replace("a|b", "a b") + "\n"
+        for line, comment in zip(lines, comments, strict=False)
+    )
+
+
 JOBS = _jobs()
 FORMS = {
     "-P": parsable(JOBS),
     "-p": parsable(JOBS, end="|"),
     "reversed": parsable(JOBS, COLUMNS[::-1]),
     "no End, name last": parsable(JOBS, ("Start", "AllocTRES", "Account", "JobID", "State", "Elapsed", "JobName")),
+    "--delimiter=,": parsable(JOBS).replace("|", ",").replace("a,b", "a|b"),
+    "--delimiter=^|^": parsable(JOBS, end="|").replace("|", "^|^"),
+    "offsets": re.sub(r"(T\d\d:\d\d:\d\d)", r"\1+0100", parsable(JOBS)),
+    "line breaks in names": parsable(JOBS).replace("two words", "two\n\nwords|\nmore"),
+    "free text last": _with_comment(parsable(JOBS), at=8),
+    "free text first": _with_comment(parsable(JOBS), at=0),
+    "free text after the id": _with_comment(parsable(JOBS), at=1),
     "epoch": parsable(JOBS, epoch=True),
     "PowerShell": parsable(JOBS).replace("\n", "\r\n").encode("utf-16"),
     "joined, under a prompt": "\ufeff$ sacct -P\n" + parsable(JOBS[:70]) + parsable(JOBS[50:]),
@@ -68,7 +85,7 @@ def test_every_form_is_right_to_the_gpu_second(use, form, monkeypatch):
     expected = {
         "gpu_hours": JOBS,
         "unplanned_gpu_hours": [job for job in outside if job.account == "core"],
-        "unmatched_gpu_hours": [job for job in outside if job.account != "core"],
+        "unmatched_gpu_hours": [job for job in JOBS if job.account != "core"],
     }
     assert {key: round(3_600 * usage[key]) for key in expected} == {
         key: _seconds(jobs) for key, jobs in expected.items()
@@ -96,6 +113,9 @@ def test_hours_fall_on_the_days_on_which_they_were_used(use):
         ("gres/gpu=2", "gres/gpu:a100=4,gres/gpu:h100=3", 7 * 3_600),
         ("gres/gpu=2", "gres/gpu:a100=1,gres/gpu=4", 4 * 3_600),
         ("gres/gpu=2", "gres/gpumem=80G,gres/gpuutil=97,gres/shard=4", 0),
+        ("gres/gpu=2", "gres/gpu:a100_3g.20gb=2,gres/gpu:1g.5gb=1,gres/gpu=3", 3_600),
+        ("gres/gpu=2", "gres/gpu:mi250=8,gres/gpu=8", 4 * 3_600),
+        ("gres/gpu=2", "gres/gpu:mi250x=1", 1_800),
         ("2027-01-04T00:00:00", "None", 7_200),
         ("01:00:00|2027-01-04T00:00:00|Unknown|cpu=1,gres/gpu=2,node=1", "00:00:00|Unknown|Unknown|", 0),
     ],
@@ -113,23 +133,68 @@ def test_a_job_counts_once_for_each_start_at_its_longest(use, form):
 
 
 @pytest.mark.parametrize(
-    ("text", "warning"),
-    [
-        (ROW.replace("gres/gpu=2", "gres/gpu:1g.10gb=2,gres/gpu=2"), "2 GPU-hours are of jobs on MIG slices"),
-        (ROW.replace("gres/gpu=2,", ""), "AccountingStorageTRES"),
-        ("", "has no job"),
-    ],
+    ("text", "warning"), [(ROW.replace("gres/gpu=2", "gres/mps=50"), "shard or mps is, so main "), ("", "has no job")]
 )
-def test_doubtful_usage_is_a_warning(use, text, warning):
+def test_usage_with_no_gpu_hours_says_why(use, text, warning):
     assert warning in use(f"{HEADER}\n{text}\n").problems["message"].item()
 
 
 def test_a_cut_account_names_the_one_team_that_starts_with_it(write):
-    plan = [{"name": team, "team": team, "fixed_gpu_hours": 1} for team in ("pretraining", "post-sft", "post-rl-team")]
-    jobs = [Job("1", "x", 1, 3_600, account="pretraining"), Job("2", "x", 2, 3_600, account="post-sft")]
-    found = tb.allocate(plan, usage=write("cut.txt", fixed_width(jobs, Account=7).replace("post-s+", "  post+")))
+    plan = [{"name": team, "team": team, "fixed_gpu_hours": 1} for team in ("pretraining", "post-sft", "post-sft-2")]
+    jobs = [Job("1", "x", 1, 3_600, account="pretraining"), Job("2", "x", 2, 3_600, account="chemistry")]
+    found = tb.allocate(plan, usage=write("cut.txt", fixed_width(jobs, Account=7)))
     assert (found.usage["unplanned_gpu_hours"], found.usage["unmatched_gpu_hours"]) == (1, 2)
-    assert "post+ is cut off" in found.problems["message"].item()
+    with pytest.raises(tb.InputError, match=r"post-s\+ is cut off, and could be post-sft or post-sft-2"):
+        tb.allocate(plan, usage=write("cut.txt", fixed_width([replace(jobs[0], account="post-sft")], Account=7)))
+
+
+def test_an_export_that_records_no_gpus_is_refused(use):
+    with pytest.raises(tb.InputError, match="AccountingStorageTRES"):
+        use(f"{HEADER}\n{ROW.replace('gres/gpu=2,', '')}\n")
+
+
+@pytest.mark.parametrize(
+    ("column", "limit", "state", "hours"),
+    [
+        ("Timelimit", "30:00", "RUNNING", 1),
+        ("TimelimitRaw", "30", "RUNNING", 1),
+        ("Timelimit", "31:00", "RUNNING", 2),
+        ("Timelimit", "UNLIMITED", "RUNNING", 2),
+        ("Timelimit", "10:00", "COMPLETED", 2),
+    ],
+)
+def test_a_job_running_at_twice_its_limit_counts_up_to_the_limit(use, column, limit, state, hours):
+    found = use(f"{column}|{HEADER}\n{limit}|{ROW.replace('COMPLETED', state)}\n")
+    assert found.usage["gpu_hours"] == hours
+    assert found.problems["message"].str.contains("lists main as running").sum() == (hours == 1)
+
+
+def test_a_lost_job_in_json_gives_way_to_its_closed_record(use):
+    lost = as_json([Job("1", "main", 1, 99 * 3_600, state="RUNNING")]).replace('"elapsed"', '"limit": 300, "elapsed"')
+    assert use(lost).usage["gpu_hours"] == 5
+    assert use(lost, parsable([Job("1", "main", 1, 3_600)])).usage["gpu_hours"] == 1
+
+
+@pytest.mark.parametrize("zone_hours", [1, -8, 5.75])
+def test_exports_from_two_time_zones_count_each_start_once(use, zone_hours):
+    jobs = [Job("1", "main", 1, 3_600, hour * 3_600, state="REQUEUED") for hour in (0, 1)]
+    running = Job("1", "main", 1, 1_800, 7_200, state="RUNNING")
+    later = [*jobs, replace(running, seconds=9_000, state="COMPLETED")]
+    moved = [replace(job, start=job.start + int(3_600 * zone_hours)) for job in later]
+    assert use(parsable([*jobs, running]), parsable(moved)).usage["gpu_hours"] == 4.5
+
+
+def test_a_restart_whole_hours_later_is_no_other_time_zone(use):
+    first, second = Job("1", "main", 1, 3_600, state="REQUEUED"), Job("1", "main", 1, 1_800, 7_200, state="RUNNING")
+    assert use(parsable([first]), parsable([second])).usage["gpu_hours"] == 1.5
+
+
+def test_exports_are_joined_by_the_id_that_they_share(use):
+    printed, raw = f"{HEADER}\n4_{ROW}\n", f"{HEADER.replace('JobID', 'JobIDRaw')}\n5{ROW}\n"
+    both = f"JobIDRaw|{HEADER}\n51|4_{ROW}\n"
+    assert use(both, raw).usage["gpu_hours"] == use(printed, both).usage["gpu_hours"] == 2
+    with pytest.raises(tb.InputError, match=r"export1\.txt.*only JobIDRaw and export0\.txt only JobID"):
+        use(printed, raw)
 
 
 REFUSED = {
@@ -144,7 +209,8 @@ REFUSED = {
     "line 3: This line has fewer": f"{HEADER}\n{ROW}\n2|mai",
     "ends in the middle": f"{HEADER}\n{ROW}\n{ROW.partition(',gres')[0]}",
     "step of the job '1'": f"{HEADER}\n{ROW.replace('1|', '1.0|', 1)}\n",
-    "not clear which": f"{HEADER}|Constraints\n{ROW}|a100|h100\n",
+    "line 2: This line has fewer": f"{HEADER}|Comment\n2|mai\n{ROW}|a\n",
+    "two lists of TRES": f"{HEADER}|ReqTRES\n{ROW}|cpu=1\n".replace("|", ","),
     "no header of sacct": f"{ROW}\n",
     "is empty": "",
     "cut off or damaged": as_json(JOBS)[:5_000],

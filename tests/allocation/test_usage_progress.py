@@ -103,20 +103,19 @@ def test_patterns(write, patterns, job, owner):
     assert (owners, found.problems.height) == ([owner] if owner else [], 0)
 
 
-def test_a_job_that_fits_two_scenarios_counts_once_with_a_warning(write):
+def test_a_job_that_fits_two_scenarios_is_refused(write):
     plan = [{"name": name, "jobs": "pre-*", "fixed_gpu_hours": 9} for name in "ab"]
-    found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "pre-x", 1, 3_600)])))
-    assert found.scenarios["spent_gpu_hours"].to_list() == [1, None]
-    assert "fit both a and b" in found.problems["message"].item()
+    with pytest.raises(tb.InputError, match="pre-x fits both a and b"):
+        tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "pre-x", 1, 3_600)])))
 
 
-def test_usage_replaces_typed_hours_and_warns_if_it_shows_fewer(write):
+def test_usage_replaces_typed_hours_unless_it_shows_fewer(write):
     plan = [{"name": name, "fixed_gpu_hours": 9, "spent_gpu_hours": 5} for name in "abc"]
-    found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "a", 6, 3_600), Job("2", "b", 2, 3_600)])))
-    assert found.scenarios["spent_gpu_hours"].to_list() == [6, 2, 5]
-    assert found.problems["name"].to_list() == ["b"]
+    found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "a", 6, 3_600), Job("2", "b", 5, 3_600)])))
+    assert found.scenarios["spent_gpu_hours"].to_list() == [6, 5, 5]
     assert "No job matches c" in str(found)
-    assert "Jobs have run for a, b, which the plan counts as not begun" in found.write("page.html").read_text("utf-8")
+    with pytest.raises(tb.InputError, match="b has spent_gpu_hours 5, but its jobs come to only 2"):
+        tb.allocate(plan, usage=write("a.txt", parsable([Job("2", "b", 2, 3_600)])))
 
 
 def test_a_scenario_of_a_grid_takes_its_jobs_and_keeps_its_order(write):
@@ -149,10 +148,10 @@ def test_a_written_file_is_input_again_with_its_usage(write, monkeypatch, name, 
         assert again.problems["message"].to_list() == first.problems["message"].to_list()
 
 
-def test_a_later_export_alone_warns_of_the_hours_that_it_lacks(tracked, write):
+def test_a_later_export_alone_is_refused_for_the_hours_that_it_lacks(tracked, write):
     tracked.write("again.xlsx")
-    later = tb.allocate("again.xlsx", usage=write("b.txt", parsable([Job("9", "x", 1, 60, 20 * DAY)])), time_limit=0)
-    assert "8,831 GPU-hours from before these exports" in later.problems["message"].str.join().item()
+    with pytest.raises(tb.InputError, match="8,831 GPU-hours from before these exports"):
+        tb.allocate("again.xlsx", usage=write("b.txt", parsable([Job("9", "x", 1, 60, 20 * DAY)])), time_limit=0)
 
 
 def test_a_plan_without_usage_shows_nothing_of_it(write):

@@ -119,8 +119,7 @@ def test_a_start_before_the_pool_arrives_is_a_warning(allocate):
     assert "started on 2027-01-01, before pool p arrives on 2027-02-01" in found.problems["message"].item()
 
 
-@pytest.mark.parametrize(("row", "warnings"), [({}, 1), ({"gpu_count": 8}, 0), ({"runs": 2, "shares_nodes": "yes"}, 0)])
-def test_usage_of_part_of_a_node_is_a_warning(allocate, write, row, warnings):
-    row = {"name": "a", "gpu_count": 4, "gpus_per_node": 8, "duration_days": 20, "status": "done"} | row
+def test_usage_of_part_of_a_node_is_billed_the_node(allocate, write):
+    row = {"name": "a", "gpu_count": 4, "gpus_per_node": 8, "duration_days": 20, "status": "done"}
     found = allocate([row], usage=write("sacct.txt", parsable([Job("1", "a", 4, 20 * DAY)])), as_of=30)
-    assert found.problems["message"].str.contains("whole nodes, 2 times the GPUs").sum() == warnings
+    assert found.scenarios["spent_gpu_hours"].item() == 8 * 20 * 24

@@ -190,11 +190,7 @@ class Burn:
         if (rows := self.usage) is None:
             return None
         is_outside = _SCENARIO.is_null()
-        parts = {
-            "planned": ~is_outside,
-            "unplanned": is_outside & _TEAM.is_not_null(),
-            "unmatched": is_outside & _TEAM.is_null(),
-        }
+        parts = {"planned": ~is_outside, "unplanned": is_outside & pl.col("is_ours"), "unmatched": ~pl.col("is_ours")}
         states = rows.group_by(pl.col("state").fill_null("UNKNOWN")).agg(_HOURS.sort().sum())
         total = math.fsum(rows["gpu_hours"])
         dates = [

@@ -55,7 +55,7 @@ def allocate(
     exports = read_exports(list(map(Source.at, paths))) if paths else None
     keys = None if by is None else ",".join(split_names(by))
     file = read_scenario_file(
-        source, ReadOptions(set or {}, column or {}, sheet, kind, allocates=True, exports=exports, by=keys)
+        source, ReadOptions(set or {}, column or {}, sheet, kind, allocates=True, exports=exports, as_of=today, by=keys)
     )
     plan = AllocationPlan(Results(file), time_limit, approved, today, enforce_quotas)
     return Allocation(plan, strict, paths_among(source, from_, *paths))

@@ -37,7 +37,9 @@ def _document(name: str, stored: dict[str, Any]) -> Document:
     cautions = stored.get("cautions", [])
     if selection := stored.get("selection"):
         cautions = [*cautions, f"This holds only a selection of its batch ({selection}), {NOT_THE_PLAN}"]
-    settings = {key: stored.get(key) for key in ("title", "kind", "currency", "start_date", "group_by", "compare_by")}
+    settings = {
+        key: stored.get(key) for key in ("title", "kind", "currency", "start_date", "group_by", "compare_by", "account")
+    }
     settings["assume"] = "; ".join(assumed + stored.get("assume", []))
     settings["caution"] = "\n".join(cautions)
     settings["held_in_reserve"] = "\n".join(stored.get("held_in_reserve", []))

@@ -16,11 +16,11 @@ from trainbudget_batch.load.grid_sheet import may_be_several, refuse_run_togethe
 from trainbudget_batch.load.layout import FieldOf
 from trainbudget_batch.load.yaml_tree import Collection, Item, parse_yaml
 from trainbudget_batch.model.allocation import AFTER, JOBS
-from trainbudget_batch.model.tables import ASSUME, GROUP_BY, SETTINGS, TABLES
+from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY, SETTINGS, TABLES
 
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
 _KEYS = (*_SETTINGS, "defaults", "scenarios", "grid", *OTHER_TABLES)
-_LISTS_OF_NAMES = (AFTER.name, JOBS.name, ASSUME.name, GROUP_BY.name)
+_LISTS_OF_NAMES = (AFTER.name, JOBS.name, ASSUME.name, GROUP_BY.name, ACCOUNT.name)
 _LINE = "line "
 
 

@@ -45,6 +45,12 @@ def card_sizes() -> dict[tuple[str, float], str]:
 
 
 @cache
+def slurm_gpus_per_card() -> dict[str, float]:
+    """The cards that Slurm counts as more than one GPU."""
+    return dict(_read("slurm_gpus.csv", "slurm_gpus_per_card").drop("source").iter_rows())
+
+
+@cache
 def _every_price() -> pl.DataFrame:
     date = pl.col("as_of").replace("2024-06", "June 2024")
     no_spot = pl.when(provider="Lambda", pricing="spot").then(pl.lit(" Lambda sells no spot capacity."))

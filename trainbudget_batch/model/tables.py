@@ -226,7 +226,10 @@ USAGE = TableSpec(
         _text("scenario", "Scenario", "Instead: the scenario that the hours belong to."),
         _text("account", "Account", "The team, for hours that are no scenario's.", "team|project"),
         Date("date", label="Date", topic=Topic.PROGRESS, meaning="On which the hours were used.", headers="day|start"),
-        _number("gpu_hours", "GPU-hours", "Used on that date.", 0, 1e12, units.GPU_HOURS),
+        _number("gpu_hours", "GPU-hours", "Billed for that date.", 0, 1e12, units.GPU_HOURS),
+        _text("gpu", "GPU", "The type that the jobs ran on. Their scenario's if blank.", "gpu type"),
+        _number("first_hour", "First hour", "Of that date, at which the jobs began. 0 if blank.", 0, 24, units.PLAIN),
+        _number("last_hour", "Last hour", "Of that date, at which the jobs ended. 24 if blank.", 0, 24, units.PLAIN),
         _text("state", "State", "How the jobs ended.", "status"),
         Number(
             "job_count",
@@ -284,6 +287,9 @@ COMPARE_BY = _text(
     "compare_by", "Compare by", "An axis of the grid. The whole plan is summed under each of its values."
 )
 MAX_WALLTIME = as_column(MAX_WALLTIME_HOURS, "A default for the scenarios' max_walltime_hours.")
+ACCOUNT = _text(
+    "account", "Account", "The Slurm accounts whose jobs are this plan's. Others are set aside.", "accounts"
+)
 SETTINGS = (
     TITLE,
     KIND,
@@ -292,6 +298,7 @@ SETTINGS = (
     GROUP_BY,
     COMPARE_BY,
     MAX_WALLTIME,
+    ACCOUNT,
     ASSUME,
     CAUTION,
     HELD_IN_RESERVE,

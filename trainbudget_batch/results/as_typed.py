@@ -85,6 +85,7 @@ def plan_settings(file: ScenarioFile) -> dict[str, str]:
         if start is None or file.own_tables["pools"]["start_date"].count()
         else show(start, Display.DATE),
         "group_by": "; ".join(key.name for key in grouping.group_by),
+        "account": "; ".join(file.accounts),
         "compare_by": grouping.compare_by.name if grouping.compare_by else "",
     }
     return {name: text for name, text in stated.items() if text}

@@ -63,6 +63,8 @@ class ReadOptions:
     by: str | None = None
     compare_by: str | None = None
     exports: "Exports | None" = None
+    as_of: str | None = None
+    """A date or a day. Usage after it does not count."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class ScenarioFile:
     history: History | None
     fit: Fit | None
     usage: "Usage | None"
+    accounts: list[str]
     own_tables: dict[str, pl.DataFrame]
     """Accelerators, prices, pools and quotas, less the built-in rows."""
     table_places: dict[str, pl.Series]
@@ -128,7 +131,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
     else:
         checks.apply_overrides(for_one)
         if options.exports or own_tables.own["usage"].height:
-            usage = checks.count_usage(options.exports)
+            usage = checks.count_usage(options)
     checked, past = checks.checked, checks.history
 
     kind = settings.stated_kind or ("plan" if options.allocates or asked.compare_by else "alternatives")
@@ -162,6 +165,7 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
         history=past,
         fit=own_tables.fit,
         usage=usage,
+        accounts=settings.accounts,
         own_tables=own_tables.own | {"models": own_tables.models.own},
         table_places={
             "pools": own_tables.pool_places,
@@ -232,12 +236,12 @@ class _Checks:
             if has_own_changes or file.changes:
                 self._learn_again()
 
-    def count_usage(self, exports: "Exports | None") -> "Usage":
+    def count_usage(self, options: ReadOptions) -> "Usage":
         from trainbudget_batch.validate.usage.spent import UsageReader
 
         tables = self._file.own_tables.own
-        reader = UsageReader(self.checked, tables["quotas"], self._document)
-        usage = reader.read(exports, tables["usage"])
+        reader = UsageReader(self.checked, tables, self._file.settings.accounts, self._document)
+        usage = reader.read(options.exports, options.as_of)
         tables["usage"] = usage.table
         if spent := reader.with_spent_hours(self._parts, usage):
             self._recheck(spent, self.checked.optional_inputs - {SPENT_GPU_HOURS.name})

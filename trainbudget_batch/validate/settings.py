@@ -31,6 +31,7 @@ class Settings:
     max_walltime_hours: float | None
     group_by: str | None
     compare_by: str | None
+    accounts: list[str]
     places: dict[str, str]
     """Where each stated setting is."""
     reserves: list[str] | None
@@ -60,6 +61,7 @@ def read_settings(document: Document, reader: CellReader, kind: str | None, caut
         start_date=stated.get("start_date"),
         max_walltime_hours=stated.get("max_walltime_hours"),
         group_by=stated.get("group_by"),
+        accounts=re.findall(r"[^;,\s]+", stated.get("account") or ""),
         compare_by=stated.get("compare_by"),
         places={each.name: columns[0].column.where for each, columns in bound.fields.items()} if bound else {},
         reserves=None if document.lists_no_reserves else (stated.get("held_in_reserve") or "").splitlines(),

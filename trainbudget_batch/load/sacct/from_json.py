@@ -1,6 +1,7 @@
 """Reads `sacct --json`, whose states and numbers have changed shape from one version of Slurm to the next."""
 
 import json
+import re
 from typing import Any
 
 import polars as pl
@@ -8,10 +9,11 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.sacct import encoding_of, refusal
-from trainbudget_batch.load.sacct.jobs import JOBS, LATEST_START, LONGEST_SECONDS, MIG_PROFILE, MOST_GPUS
+from trainbudget_batch.load.sacct.jobs import HELD_RESOURCE, JOBS, LATEST_START, LONGEST_SECONDS, MOST_GPUS
 
 _NOT_SET = 0xFFFFFFFE
 """Slurm's NO_VAL, which older versions print as a number."""
+_INFINITE = 0xFFFFFFFF
 _FLAGS_THAT_ARE_STATES = ("REQUEUED", "RESIZING")
 
 
@@ -46,26 +48,26 @@ def _as_row_if_job(found: dict[str, Any]) -> Any:
 
 
 def _row(job: dict[str, Any]) -> tuple[Any, ...]:
-    resources = job["tres"]["allocated"] or ()
     counts = {
-        each["name"]: _number(each["count"], MOST_GPUS) or 0
-        for each in resources
-        if each["type"] == "gres" and (each["name"] or "").partition(":")[0] == "gpu"
+        "/".join(filter(None, [each["type"], each.get("name")])): each["count"]
+        for each in job["tres"]["allocated"] or ()
     }
+    held = (f"{name}={_number(counts[name], MOST_GPUS) or 0}" for name in counts if re.fullmatch(HELD_RESOURCE, name))
     start, seconds = _number(job["time"]["start"], LATEST_START), _number(job["time"]["elapsed"], LONGEST_SECONDS)
     if seconds is None and start:
         raise ValueError("A job that started has no elapsed time.")
     return (
         _printed_id(job),
-        str(job["name"] or ""),
+        str(_number(job["job_id"])),
+        str(job["name"] or "") or None,
         str(job.get("account") or "") or None,
         _state(job["state"]),
         str(job.get("cluster") or "") or None,
         start or None,
         True,
         seconds or 0,
-        counts.get("gpu", sum(counts.values())),
-        any(map(MIG_PROFILE.search, counts)),
+        60 * (_number(job["time"].get("limit"), _INFINITE) or 0),
+        ",".join(held),
     )
 
 

@@ -78,12 +78,8 @@ class ProgressStory:
             lacks_days = self.spent and not burn.period
             return notes + (["A burn rate needs the days that have passed. Give --as-of."] if lacks_days else [])
         last = burn.date_of(burn.last_day)
-        if as_of is not None and burn.last_day > as_of:
-            notes.append(f"The usage runs to {last}, past --as-of. All of it counts.")
         if as_of is not None and as_of - burn.last_day > _STALE_DAYS:
             notes.append(f"The usage ends on {last}, well before --as-of. If jobs have run since, export it again.")
-        if early := math.fsum(burn.use.filter(pl.col("day") < 0)["gpu_hours"]):
-            notes.append(f"{show(early)} GPU-hours of the usage are from before the plan's start, and count too.")
         return notes
 
     @cached_property

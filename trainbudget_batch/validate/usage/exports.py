@@ -13,7 +13,7 @@ from trainbudget_batch.load.layout import cut_table, find_layout
 from trainbudget_batch.load.records import keep_scenarios
 from trainbudget_batch.load.sacct.from_json import read_json_jobs
 from trainbudget_batch.load.sacct.from_text import read_text_jobs
-from trainbudget_batch.load.sacct.jobs import JOBS, once_each
+from trainbudget_batch.load.sacct.jobs import IS_RUNNING, JOBS, once_each
 from trainbudget_batch.load.text_table import read_text_table
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.tables import USAGE
@@ -21,6 +21,7 @@ from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.tables import bind_tables, read_records
 from trainbudget_batch.validate.values import CellReader
 
+LOST = "Lost record, counted up to its time limit"
 _PLAIN = "A table from another scheduler is a CSV with the headers name, date and gpu_hours."
 _PEEK_BYTES = 64 * 1024
 
@@ -36,36 +37,53 @@ class Exports:
 
 def read_exports(sources: Sequence[Source]) -> Exports:
     found = Document("--usage")
-    exports, tables = [JOBS.to_frame()], [read_records(None, USAGE.columns, CellReader(found, []), found).drop("where")]
+    exports: list[tuple[Source, pl.DataFrame]] = []
+    tables = [read_records(None, USAGE.columns, CellReader(found, []), found).drop("where")]
+    rows = 0
     for source in sources:
         try:
             form = sacct.form_of(source)
             if form is None:
-                tables.append(_read_plain(source, found))
+                tables.append(read := _read_plain(source, found))
+            elif (read := read_json_jobs(source) if form == "json" else read_text_jobs(source)).height:
+                exports.append((source, read))
             else:
-                exports.append(read_json_jobs(source) if form == "json" else read_text_jobs(source))
-                _warn_of_no_gpus(source, exports[-1], found)
+                message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."
+                found.problems.append(problem("warning", message, where=source.name))
         except FileNotFoundError:
             raise source.error("There is no such file. Check the path after --usage.") from None
         except OSError as error:
             raise source.error(f"It cannot be read: {error.strerror}.") from error
-        if sum(each.height for each in (*exports, *tables)) > limits.USAGE_JOBS:
+        rows += read.height
+        if rows > limits.USAGE_JOBS:
             raise source.error(f"The exports are over the limit of {limits.USAGE_JOBS:,} jobs. Take fewer days.")
-    rows = sum(each.height for each in (*exports, *tables))
-    jobs, plain = once_each(exports), _largest_of_each_day(tables)
+    jobs, plain = once_each(_with_one_kind_of_id(exports) or [JOBS.to_frame()]), _largest_of_each_day(tables)
+    if jobs["seconds"].sum() and plain.is_empty() and not jobs["held"].str.contains("gres/", literal=True).any():
+        raise exports[0][0].error(
+            "No job here held a GPU. Slurm records GPUs only if AccountingStorageTRES lists gres/gpu. If it does not, "
+            "give the hours as a CSV with the headers name, date and gpu_hours. If none were used, leave --usage out."
+        )
     if repeats := rows - jobs.height - plain.height:
         found.notes.append(f"Usage that is listed twice counts once, at its longest: {counted(repeats, 'row')}.")
+    limit = pl.col("limit")
+    is_lost = IS_RUNNING & (limit > 0) & (pl.col("seconds") >= 2 * limit)
+    jobs = jobs.select(
+        *("job", "account", "state", "start", "held"),
+        seconds=pl.when(is_lost).then(limit).otherwise("seconds"),
+        note=pl.when(is_lost).then(pl.lit(LOST)),
+    )
     return Exports(jobs, plain, found.notes, found.problems)
 
 
-def _warn_of_no_gpus(source: Source, jobs: pl.DataFrame, found: Document) -> None:
-    if jobs.is_empty():
-        message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."
-    elif jobs["seconds"].sum() and not jobs["gpus"].sum():
-        message = "No job here held a GPU. Slurm records GPUs only if AccountingStorageTRES lists gres/gpu."
-    else:
-        return
-    found.problems.append(problem("warning", message, where=source.name))
+def _with_one_kind_of_id(exports: list[tuple[Source, pl.DataFrame]]) -> list[pl.DataFrame]:
+    """An array task's JobID is not its JobIDRaw, so only the same column shows that two rows are one job."""
+    lacking = {kind: [source for source, jobs in exports if jobs[kind].has_nulls()] for kind in ("id", "raw_id")}
+    if all(lacking.values()):
+        cause = (
+            f"This has only JobIDRaw and {lacking['raw_id'][0].name} only JobID, so a job in both could count twice."
+        )
+        raise sacct.refusal(lacking["id"][0], cause)
+    return [jobs.with_columns(id="raw_id" if lacking["id"] else "id") for _, jobs in exports]
 
 
 def _read_plain(source: Source, found: Document) -> pl.DataFrame:
@@ -73,7 +91,7 @@ def _read_plain(source: Source, found: Document) -> pl.DataFrame:
     if not start.strip():
         raise sacct.refusal(source, "The file is empty.")
     if start.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1")):
-        raise sacct.refusal(source, f"This is a workbook or a packed file, and no text. {_PLAIN}")
+        raise sacct.refusal(source, f"This is a workbook or a compressed file, not text. {_PLAIN}")
     if lacking := _lacking_headers(source):
         raise sacct.refusal(source, f"This has no header of sacct. {_PLAIN} It lacks {', '.join(lacking)}.")
     if source.size > limits.USAGE_TABLE_BYTES:
