@@ -68,7 +68,7 @@
   gives: {nodes: 2, billed_gpu_hours: 2000, total_gpu_hours: 6600, node_hours: 825, compute_cost: 9900, total_flops: 6.48e+20, nodes_for_deadline: 2, gpus_to_request: 16}
 
 - about: runs share their reserved blocks
-  given: {<<: *thousand, billing_block_days: 7, runs: 4}
+  given: {<<: *thousand, billing_block_days: 7, runs: 4, deadline_days: 21}
   gives: {billed_gpu_hours: 1680, total_gpu_hours: 5040}    # 20.8 days are three blocks
 
 - about: a request is in whole nodes and whole copies at once

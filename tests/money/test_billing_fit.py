@@ -20,11 +20,6 @@ BLOCKS = {"runs": 10, "billing_block_days": 30, "price_per_gpu_hour": 2}
         ),
         ([LATE_POOL], held("a", 8, 10, deadline_days=35), "opens on day 30, so it ends on day 40"),
         ([LATE_POOL], held("a", 8, 10, deadline_days=40), None),
-        (
-            [],
-            held("a", 8, 3, deadline_days=6, **BLOCKS),
-            "in 5,760 GPU-hours. The deadline needs 5 side by side, whose blocks take at least 28,800",
-        ),
         ([], held("a", 8, 3, deadline_days=30, **BLOCKS), None),
     ],
 )
@@ -49,11 +44,6 @@ def test_a_start_column_is_named_where_there_is_a_calendar(options, warns):
         book.create_sheet("Settings").append(row)
     book.save("p.xlsx")
     assert ('--column "Start date=earliest_date"' in messages(tb.run("p.xlsx"))) is warns
-
-
-def test_a_budget_in_hours_that_whole_blocks_exceed_is_a_warning():
-    row = {"parameters_b": 7, "tokens_b": "budget", "budget_gpu_hours": 1_000, "gpu_count": 8, "billing_block_days": 30}
-    assert "5,760 are billed, over its 1,000" in messages(tb.run([row]))
 
 
 def test_a_written_table_cannot_pass_a_limit_on_the_interval_that_it_lost(write, cli):

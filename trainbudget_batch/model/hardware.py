@@ -167,7 +167,11 @@ _GPU_STATED = first_of(
 )
 GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
 POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
-GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE))
+_SUITS, _NODE_SIZE = one_if(Each("gpu", Type.TEXT).equals(GPU)), Each("gpus_per_node")
+_POOLS, _SIZES, _SQUARES = (SumOver("pools", _SUITS * term) for term in (1, _NODE_SIZE, _NODE_SIZE * _NODE_SIZE))
+# A row that names no pool may run in any with its GPU. Their node sizes are all the same if their variance is 0.
+_NODE_OF_SUITED_POOLS = when((_SIZES > 0) & (_POOLS * _SQUARES).equals(_SIZES * _SIZES), _SIZES / _POOLS)
+GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE, when(missing(POOL), _NODE_OF_SUITED_POOLS)))
 _IS_NOMINAL_SIZE = given(_card_of_typed_size(is_other_card=False))
 GPU_MEMORY_GB.used_as(first_of(when(~_IS_NOMINAL_SIZE, GPU_MEMORY_GB.typed), from_catalog("memory_gb")))
 

@@ -16,7 +16,7 @@ from trainbudget_batch.model.layout_inputs import (
     ZERO_STAGE,
 )
 from trainbudget_batch.model.methods import HAS_OPTIMIZER, METHOD_NAME, WITH_OPTIMIZER
-from trainbudget_batch.model.rules import error, no_effect, warning
+from trainbudget_batch.model.rules import differs, error, no_effect, note, warning
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MOE, PARAMETERS_B, for_models
 
 NETWORK_GB_PER_S = Number(
@@ -164,6 +164,11 @@ RULES = (
         peak_memory.ACTIVATION_GB,
         peak_memory.USABLE_MEMORY_GB,
         GPU,
+    ),
+    note(
+        GPU_MEMORY_GB,
+        differs(from_catalog("memory_gb"), GPU_MEMORY_GB),
+        "The typed gpu_memory_gb is used, though the catalog gives this GPU another size.",
     ),
     *(no_effect(field, HAS_MODEL & COUNT.is_absent, GPU_COUNT.name) for field in (ZERO_STAGE, NETWORK_GB_PER_S)),
     *(
