@@ -176,3 +176,10 @@ def test_a_sheet_states_the_depth_of_its_folded_columns(tmp_path):
     sheet = openpyxl.load_workbook(path)["Scenarios"]
     deepest = max(column.outlineLevel for column in sheet.column_dimensions.values())
     assert sheet.sheet_format.outlineLevelCol == deepest > 0
+
+
+def test_the_validation_of_an_mfu_accepts_a_percentage_as_a_spreadsheet_stores_it(tmp_path):
+    path = tb.run([{"parameters_b": 7, "tokens_b": 140, "mfu_percent": 40}]).write(tmp_path / "plan.xlsx")
+    rules = openpyxl.load_workbook(path)["Scenarios"].data_validations.dataValidation
+    (rule,) = (each for each in rules if each.errorTitle == "MFU")
+    assert float(rule.formula1) <= 0.5 < 50 <= float(rule.formula2)

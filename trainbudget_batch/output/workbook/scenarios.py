@@ -97,6 +97,9 @@ class ScenarioSheet:
         if kind == "keyword":
             keyword = next(field.keyword for field in self.inputs if field.name == name)
             return f'({cell(f"typed.{name}")}="{keyword}")'
+        if kind == "bad":
+            typed, keyword = cell(f"typed.{name}"), next(each.keyword for each in self.inputs if each.name == name)
+            return f'AND(ISTEXT({typed}),{typed}<>"",{typed}<>"{keyword or ""}")'
         if kind == "edited":
             return f'({cell(f"typed.{name}")}&""<>{cell(f"kept.{name}")}&"")'
         return cell(f"typed.{name}" if kind == "entered" else variable.name)
