@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from trainbudget_batch.schedule.search import Pool, Request, Resize, plan_schedule
 from trainbudget_batch.schedule.search.budget import Budget
 from trainbudget_batch.schedule.search.draft import Draft
-from trainbudget_batch.schedule.search.orders import row_orders
+from trainbudget_batch.schedule.search.orders import smallest_first
 from trainbudget_batch.schedule.search.problem import build_problem
 
 SIZES = (15, 200, 2000)
@@ -48,6 +48,21 @@ def crowded_quarter(runs: int, seed: int = 1, load: float = DEMAND_OVER_CAPACITY
     return [pool], requests
 
 
+def dated_year(runs: int, gpus_per_run: float, overflow_price: float | None) -> tuple[list[Pool], list[Request]]:
+    """One pool for a year. Four runs in five have fixed dates, and together they ask for about 1.3 GPUs a run."""
+    draw = random.Random(1)
+    pool = Pool("main", "H100", int(runs * gpus_per_run) // 8 * 8, 0, 8, 365, overflow_price=overflow_price)
+    requests = []
+    for number in range(runs):
+        start, days = draw.randrange(330), draw.randint(1, 30)
+        slack = draw.randint(5, 90) if number % 5 == 0 else 0
+        work = days - draw.random() if slack else days
+        gpu_count, priority = draw.choice((8, 16, 32, 64)), draw.choice(PRIORITIES)
+        deadline = start + days + slack
+        requests.append(Request(f"run-{number}", None, priority, 1, "H100", gpu_count, work, None, start, deadline, ()))
+    return [pool], requests
+
+
 def linear_resize(requests: Sequence[Request]) -> Resize:
     gpu_days = {request.name: request.elapsed_days * request.gpu_count for request in requests}
     return lambda name, counts: [gpu_days[name] / count for count in counts]
@@ -57,7 +72,7 @@ def measure(runs: int) -> str:
     pools, requests = crowded_quarter(runs)
     started = time.perf_counter()
     problem = build_problem(pools, requests)
-    greedy = Draft(problem).fill(next(row_orders(problem)), Budget(0)).placements()
+    greedy = Draft(problem).fill(smallest_first(problem), Budget(0)).placements()
     greedy_ended = time.perf_counter()
     schedule = plan_schedule(pools, requests, resize=linear_resize(requests))
     ended = time.perf_counter()

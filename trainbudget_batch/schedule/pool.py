@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -125,6 +125,11 @@ class Pool:
             else:
                 merged.append((start, end))
         return merged
+
+    def without_pauses(self) -> "Pool":
+        """The pool with all of its GPUs away during a stop, so that a run can go on with overflow."""
+        largest = max([1, self.gpu_count, *(size for _, size in self.steps)])
+        return replace(self, outages=tuple(replace(each, gpu_count=each.gpu_count or largest) for each in self.outages))
 
     @cached_property
     def _clock(self) -> WorkingTime[float]:

@@ -95,3 +95,22 @@ def quarter():
         for name, priority, *work, earliest, deadline, after in rows
     ]
     return [pool(512, 91, spare_gpus=32)], requests
+
+
+def priced_plan(seed, runs):
+    """Whole days on one pool with an overflow price, in which every deadline can be met."""
+    draw = random.Random(seed)
+    steps = draw.choice(((), (), ((draw.randint(2, 7), draw.choice((8, 32))),)))
+    requests, ends = [], {}
+    for number in range(runs):
+        after = (draw.choice(requests).name,) if requests and draw.random() < 0.3 else ()
+        days, earliest, name = draw.randint(1, 5), draw.choice((0, 0, draw.randint(0, 5))), f"r{number}"
+        ends[name] = max([earliest, *map(ends.get, after)]) + days
+        deadline = draw.choice((None, ends[name], ends[name] + draw.randint(1, 6), ends[name] + draw.randint(1, 6)))
+        width = draw.choice((8, 8, 16, 24))
+        requests.append(request(name, days, width, earliest_day=earliest, deadline_days=deadline, after=after))
+    return pool(draw.choice((16, 24, 32)), draw.randint(7, 11), steps=steps, overflow_price=3), requests
+
+
+def starts(schedule):
+    return {run.name: run.start_day for run in schedule.placements}

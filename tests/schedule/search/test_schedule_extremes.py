@@ -37,10 +37,12 @@ def test_a_chain_of_2000():
     assert (len(schedule.placements), schedule.optimal) == (1500, True)
 
 
-def test_2000_runs_of_one_request_need_no_solver():
+def test_plans_that_cannot_be_bettered_need_no_solver():
     program = (
         "import sys; from tests.schedule.search.plans import *;"
         "schedule = plan([pool(days=100)], [request('sweep', 1, 8, runs=2000)], time_limit=0.5);"
+        "plan([pool()], [request('a', 10), request('b', 5), request('c', 16)]);"
+        "plan([pool(overflow_price=4)], [request(str(at), 10 + at) for at in range(9)], time_limit=0.5);"
         "print(len(schedule.placements), schedule.optimal, 'ortools' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[3], text=True)

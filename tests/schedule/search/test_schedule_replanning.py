@@ -98,3 +98,12 @@ def test_one_run_moves_far_rather_than_three_a_little():
     after = plan([pool(days=12)], from_approved(longer, approved, 1), now=1).placements
     assert [run.start_day for run in after] == [0, 4, 6, 8]
     assert displaced(approved, after) == 1
+
+
+@pytest.mark.parametrize("time_limit", [0, 20])
+def test_a_slip_never_delays_a_run_to_spare_those_of_lower_priority(time_limit):
+    requests = [request(name, 2, priority=priority) for name, priority in zip("abcd", (1, 2, 3, 3), strict=True)]
+    approved = plan([pool(days=12)], requests).placements
+    longer = [replace(requests[0], elapsed_days=3), *requests[1:]]
+    after = plan([pool(days=12)], from_approved(longer, approved, 1), now=1, time_limit=time_limit)
+    assert [(run.name, run.start_day) for run in after.placements] == [("a", 0), ("b", 3), ("d", 6), ("c", 8)]

@@ -3,8 +3,8 @@
 from trainbudget_batch.schedule.pool import Outage, Pool
 
 from .check import InvalidScheduleError
-from .optional_solver import has_solver
 from .plan import plan_schedule
+from .search import has_solver
 from .values import Fix, Obstacle, Placement, Quota, Request, Resize, Schedule, StartedRun, Unscheduled
 
 __all__ = [

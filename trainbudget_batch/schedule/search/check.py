@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from trainbudget_batch.schedule.pool import Pool
 
@@ -45,7 +45,7 @@ def broken_rules(
             faults = _faults_of_new_run(run, request, pool, now)
         yield from (f"{run.name} run {run.run} {fault}" for fault in (*_faults_of_any_run(run, request, pool), *faults))
     yield from (f"{name} run {number} has started, and is missing" for name, number in started)
-    charged: dict[Quota, float] = defaultdict(float)
+    charged: dict[tuple[Quota, int | None], float] = defaultdict(float)
     for name, runs in new.items():
         request, numbers = requests_by_name[name], {run.run for run in runs}
         if len(numbers) < len(runs) or not numbers.issubset(request.waiting_numbers):
@@ -55,13 +55,19 @@ def broken_rules(
             if len(new.get(other, ())) < requests_by_name[other].runs or start < finish[other] - _NOISE:
                 yield f"{name} starts before {other} has finished"
         for quota, charge in request.charges:
-            charged[quota] += charge * len(runs)
-    for quota, amount in charged.items():
-        if amount and quota.used + amount > quota.limit * (1 + 2e-9):
-            yield f"team {quota.team} is given more than its quota"
+            charged[quota, None] += 0 if quota.periods else charge * len(runs)
+            for run, (number, (first, last, _)) in product(runs, enumerate(quota.periods)):
+                pool = pools_by_name[run.pool]
+                if (days := _worked(pool, max(first, run.start_day), min(last, run.end_day))) > _NOISE:
+                    charged[quota, number] += charge * (days - _NOISE) / _worked(pool, run.start_day, run.end_day)
+    for (quota, period), amount in charged.items():
+        used = quota.used if period is None else quota.periods[period][2]
+        if amount and amount > max(0, quota.limit - used) + quota.limit * 2e-9:
+            yield f"{quota.team or 'the plan'} is given more than its quota"
     is_new = {run for runs in new.values() for run in runs}
     for pool in pools:
-        yield from _overbooking(pool, [run for run in placements if run.pool == pool.name], is_new)
+        if pool.overflow_price is None:
+            yield from _overbooking(pool, [run for run in placements if run.pool == pool.name], is_new)
 
 
 def _faults_of_any_run(run: Placement, request: Request, pool: Pool) -> Iterator[str]:
@@ -87,29 +93,37 @@ def _faults_of_new_run(run: Placement, request: Request, pool: Pool, now: float)
         yield "is on a pool that does not suit it"
     if _is_short(pool, run.start_day, run.end_day, request.elapsed_days):
         yield "is too short"
-    limits = {"its earliest day": request.earliest_day, "the as-of day": now, "its pool arrives": pool.first_day}
+    limits = {"its earliest day": request.earliest_day, "the as-of day": now}
+    if pool.overflow_price is None:
+        limits["its pool arrives"] = pool.first_day
     yield from (f"starts before {limit}" for limit, day in limits.items() if run.start_day < max(0, day - _NOISE))
     if any(each.gpu_count is None and each.start_day <= run.start_day < each.end_day - _NOISE for each in pool.outages):
         yield "starts while its pool is stopped"
     if request.deadline_days is not None and run.end_day > request.deadline_days:
         yield "ends after its deadline"
-    if run.end_day > pool.first_day + pool.days + (_NOISE if pool.first_day else 0):
+    if pool.overflow_price is None and run.end_day > pool.first_day + pool.days + (_NOISE if pool.first_day else 0):
         yield "ends after the pool's last day"
 
 
 def _is_short(pool: Pool, start: float, end: float, days: float) -> bool:
-    """Whether the span has less than these days of work, once the stops of the whole pool are taken out."""
+    return not _worked(pool, start, end) >= days - _NOISE - 4 * math.ulp(end)
+
+
+def _worked(pool: Pool, start: float, end: float) -> float:
+    """The days of the span, less the stops of the whole pool."""
     worked, day = end - start, start
     for stop in sorted((each.start_day, each.end_day) for each in pool.outages if each.gpu_count is None):
         worked -= max(0, min(stop[1], end) - max(stop[0], day))
         day = max(day, stop[1])
-    return not worked >= days - _NOISE - 4 * math.ulp(end)
+    return worked
 
 
 def _overbooking(pool: Pool, runs: Sequence[Placement], is_new: set[Placement]) -> Iterator[str]:
     # Each span adds to the GPUs taken, to the new runs at work, and to the stops of the whole pool.
     spans = [(run.start_day, run.end_day, (run.gpu_count, run in is_new, False)) for run in runs]
     spans += [(each.start_day, each.end_day, (each.gpu_count or 0, False, not each.gpu_count)) for each in pool.outages]
+    for (day, size), (until, _) in pairwise([*sorted(pool.steps), (math.inf, 0)]):
+        spans.append((day, until, (pool.gpu_count - size, False, False)))
     changes = sorted((day, sign, amounts) for start, end, amounts in spans for day, sign in ((start, 1), (end, -1)))
     taken = new_runs = stops = 0
     for (day, sign, (gpus, new, stop)), (until, _, _) in pairwise(changes):

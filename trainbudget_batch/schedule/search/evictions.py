@@ -24,7 +24,9 @@ def evictions_for(draft: Draft, booking: Booking, fixed: frozenset[Booking], bud
     ]
     if fixed.intersection(evicted):
         return None
-    shortfalls = draft.occupancy[booking.pool].shortfalls(start, end, nodes)
+    shortfalls = [
+        (time, nodes - free) for time, free in draft.occupancy[booking.pool].steps(start, end) if free < nodes
+    ]
     if not (shortfalls or job.request.charges):
         return evicted
     movable = [other for other in draft.bookings if other not in fixed]
@@ -39,7 +41,14 @@ def evictions_for(draft: Draft, booking: Booking, fixed: frozenset[Booking], bud
     for time, lacking in shortfalls:
         while (left := lacking - sum(taken for first, last, taken in freed if first <= time < last)) > 0:
             choices = [
-                (not jobs[each.job].is_approved_at(each.start, each.pool), min(taken, left), min(last, end), -taken, at)
+                (
+                    jobs[each.job].level,
+                    not jobs[each.job].is_approved_at(each.start, each.pool),
+                    min(taken, left),
+                    min(last, end),
+                    -taken,
+                    at,
+                )
                 for at, (each, (first, last, taken)) in enumerate(near)
                 if first <= time < last
             ]
@@ -56,7 +65,7 @@ def _free_quotas(draft: Draft, index: int, evicted: list[Booking], movable: list
     jobs = draft.problem.jobs
     for quota, charge in jobs[index].request.charges:
         costs = {each.job: dict(jobs[each.job].request.charges).get(quota, 0) for each in (*evicted, *movable)}
-        while draft.charged.get(quota, 0) + charge - sum(costs[each.job] for each in evicted) > quota.room:
+        while draft.charged.get((quota, None), 0) + charge - sum(costs[each.job] for each in evicted) > quota.room:
             if not (sharing := [each for each in movable if costs[each.job]]):
                 return False
             evicted.append(max(sharing, key=lambda each: (jobs[each.job].level, costs[each.job], each)))
@@ -74,7 +83,7 @@ def cheapest_evictions(
         calendar = draft.problem.supplies[pool].calendar
         first = calendar.working(max(ready, option.earliest))
         last = option.latest_working_end - NOISE - jobs[index].duration
-        starts = [first, *draft.occupancy[pool].openings(first, last)]
+        starts = [time for time, _ in draft.occupancy[pool].steps(first, max(first, last) + 1)]
         for start in starts[:: -(-len(starts) // _MOST_STARTS)]:
             booking = Booking(calendar.start_at(start), index, pool)
             if evicted := evictions_for(draft, booking, fixed, budget):

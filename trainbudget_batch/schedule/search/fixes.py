@@ -31,11 +31,14 @@ class _Candidate(NamedTuple):
 
 
 class FixSearch:
-    def __init__(self, draft: Draft, resize: Resize, relocate: Relocate | None, search: Budget, budget: Budget) -> None:
+    def __init__(
+        self, draft: Draft, resize: Resize | None, relocate: Relocate | None, search: Budget, budget: Budget
+    ) -> None:
         """`search` is what choosing the runs was allowed, and what it took."""
         self._draft = draft
         self._problem = draft.problem
-        self._resize, self._relocate = resize, relocate
+        self._resize: Resize = resize or (lambda _, counts: [None] * len(counts))
+        self._relocate = relocate
         self._search = search
         self._budget = budget
         # Requests that wait for the same one share its sizes, so `resize` is called once for each.

@@ -1,19 +1,59 @@
 """Schedules found without the solver."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from .budget import Budget
 from .draft import Draft
-from .orders import smallest_first, urgency_orders
+from .orders import priority_orders, smallest_first, urgency_orders
 from .problem import Problem
 
 _PACKING_ATTEMPTS = 4
 _LONG_QUEUE = 100
+# Up to here, trying every order is quicker than loading the solver.
+_MOST_RUNS_IN_EVERY_ORDER = 5
+_MOST_DRAFTS = 1_000
 
 
-def best_greedy(problem: Problem, orders: Iterable[list[int]], budget: Budget) -> Draft:
-    distinct = dict.fromkeys(tuple(order) for order in orders)
-    return max((Draft(problem).fill(order, budget) for order in distinct), key=Draft.merit)
+def best_greedy(problem: Problem, budget: Budget) -> Draft:
+    drafts: dict[tuple[int, ...], Draft] = {}
+    for order in map(tuple, priority_orders(problem)):
+        if order not in drafts:
+            drafts[order] = draft = Draft(problem).fill(order, budget)
+            if draft.counts() == problem.most_by_level() and cannot_be_sooner(draft):
+                return draft
+    return max(drafts.values(), key=Draft.merit)
+
+
+def cannot_be_sooner(draft: Draft) -> bool:
+    """Whether every job runs just as it would on empty pools."""
+    for index, bookings in draft.by_job().items():
+        job = draft.problem.jobs[index]
+        at_once = sum(option.side_by_side for option in job.options.values())
+        for number, booking in enumerate(sorted(bookings)):
+            calendar = draft.problem.supplies[booking.pool].calendar
+            first = calendar.working(min(option.earliest for option in job.options.values()))
+            if calendar.working(booking.start) > first + number // at_once * job.duration:
+                return False
+    return True
+
+
+def every_schedule(problem: Problem, wanted: Sequence[int], budget: Budget) -> list[Draft] | None:
+    """The drafts from every order of the wanted runs, among which is the best. None if there are too many."""
+    has_periods = any(job.period_charges for job in problem.jobs)
+    if sum(wanted) > _MOST_RUNS_IN_EVERY_ORDER or has_periods or not budget.left:
+        return None
+    drafts, seen = [Draft(problem)], set()
+    choices = [(index, pool) for index, runs in enumerate(wanted) if runs for pool in problem.jobs[index].options]
+    for draft in drafts:
+        for index, pool in choices:
+            longer = draft.copy()
+            is_added = longer.runs[index] < wanted[index] and longer.add(index, longer.runs[index] + 1, budget, pool)
+            if is_added and (key := tuple(sorted(longer.bookings))) not in seen:
+                seen.add(key)
+                drafts.append(longer)
+        if len(drafts) > _MOST_DRAFTS:
+            return None
+    return drafts
 
 
 def pack(problem: Problem, wanted: Sequence[int], budget: Budget) -> Draft | None:

@@ -85,7 +85,7 @@ class Deadline(Lever):
 
 @dataclass
 class PoolSize(Lever):
-    """In usable nodes."""
+    """In usable nodes. Of a ramp, it is the first size."""
 
     pool: Pool
     settings: range
@@ -101,10 +101,9 @@ class PoolSize(Lever):
         ) + sum(pool.nodes_for(outage.gpu_count or 0) for outage in pool.outages)
         last = min(all_at_once, (MOST_GPUS - pool.spare_gpus) // pool.gpus_per_node)
         widths = [(pool.nodes_for(request.gpu_count), runs) for request, runs in lacking if request.suits(pool)]
-        implied = max(
-            nodes if nodes > pool.usable_nodes else pool.usable_nodes + nodes * runs for nodes, runs in widths
-        )
-        return cls(pool, range(pool.usable_nodes + 1, last + 1), implied)
+        own = replace(pool, steps=()).usable_nodes
+        implied = max(nodes if nodes > own else own + nodes * runs for nodes, runs in widths)
+        return cls(pool, range(own + 1, last + 1), implied)
 
     def change(self, setting: int) -> Pool:
         return replace(self.pool, gpu_count=setting * self.pool.gpus_per_node + self.pool.spare_gpus)

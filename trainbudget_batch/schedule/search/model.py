@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ortools.sat.python import cp_model
 
-from .draft import Booking, Draft, is_at
+from .draft import Booking, Draft, is_at, pair
 from .problem import Problem
 from .ticks import HOUR, NOISE, SECOND, divide_up, to_ticks
 from .values import Quota
@@ -54,7 +54,8 @@ class Model:
         last_event = max(
             *(job.release for job, _ in jobs),
             *(start for job, _ in jobs for start, _ in job.approved),
-            *(to_ticks(pool.first_day) for pool in problem.pools),
+            *(to_ticks(day) for pool in problem.pools for day in pool.change_days[:-1]),
+            *(to_ticks(quota.periods[-1][1]) for job, _ in jobs for quota, _ in job.period_charges),
             *(to_ticks(outage.end_day) for pool in problem.pools for outage in pool.outages),
             *(to_ticks(run.end_day) for run in problem.started),
         )
@@ -101,37 +102,51 @@ class Model:
         runs = range(len(self._by_job[index]))
         if not (self._pairs_runs and own):
             return [*sorted(own), *(None for _ in runs)][: len(runs)]
-        pairs = Draft(self.problem, own).pairs()[index]
+        pairs = pair(self.problem.jobs[index], own)
         paired, extra = {at: booking for booking, at in pairs}, (booking for booking, at in pairs if at is None)
         return [paired.get(at) or next(extra, None) for at in runs]
 
-    def add_moves(self, hinted: Draft) -> tuple[cp_model.LinearExpr, cp_model.LinearExpr, cp_model.LinearExpr]:
-        """The first fields of `Stability` after the counts, and the distance moved."""
-        stays, retained, distances = [], [], []
+    def minimize_moves(self, hinted: Draft, level: int) -> None:
+        """At one priority, as `stability_of` counts them, with no higher priority worse off than in the draft."""
+        terms: dict[int, list[tuple[cp_model.LinearExpr, int]]] = {}
         for index, group in self._by_job.items():
-            places = self.problem.jobs[index].approved
-            for run, (start, pool), booking in zip(group, places, self._bookings_of_runs(hinted, index), strict=False):
-                retained.append(run.present)
-                distance = self.cp.new_int_var(0, max(self.horizon, start // self._unit), "")
-                distances.append(distance)
-                for option, chosen in run.on_pool.items():
-                    shift = run.start - self._working(option, start) // self._unit
-                    self.cp.add(distance >= shift).only_enforce_if(chosen)
-                    self.cp.add(distance >= -shift).only_enforce_if(chosen)
-                    if option == pool and self._may_start(index, pool, start):
-                        stays.append(stay := self.cp.new_bool_var(""))
-                        self.cp.add_implication(stay, chosen)
-                        self.cp.add(shift == 0).only_enforce_if(stay)
-                        self.cp.add_hint(stay, booking is not None and is_at(booking, (start, pool)))
-                        self._stays[run.start.index] = stay, start
-                moved = (
-                    hinted.hold_of(booking)[0] // self._unit - self._working(booking.pool, start) // self._unit
-                    if booking
-                    else 0
-                )
-                self.cp.add_hint(distance, abs(moved))
-        total = cp_model.LinearExpr.sum
-        return total([*stays, *retained]), total(retained), total(distances)
+            job = self.problem.jobs[index]
+            for run, place, booking in zip(group, job.approved, self._bookings_of_runs(hinted, index), strict=False):
+                terms.setdefault(job.level, []).append(self._stability(run, place, booking))
+        totals = {each: cp_model.LinearExpr.sum([term for term, _ in terms[each]]) for each in terms}
+        for higher in terms:
+            if higher < level:
+                self.cp.add(totals[higher] >= sum(reached for _, reached in terms[higher]))
+        if level in totals:
+            self.cp.maximize(totals[level])
+
+    def _stability(
+        self, run: RunVariables, place: tuple[int, int | None], booking: Booking | None
+    ) -> tuple[cp_model.LinearExpr, int]:
+        """A run's three figures weighted into one, and its value for the booking."""
+        start, pool = place
+        farthest = max(self.horizon, start // self._unit)
+        distance, stay = self.cp.new_int_var(0, farthest, ""), self.cp.new_bool_var("")
+        for option, chosen in run.on_pool.items():
+            shift = run.start - self._working(option, start) // self._unit
+            self.cp.add(distance >= shift).only_enforce_if(chosen)
+            self.cp.add(distance >= -shift).only_enforce_if(chosen)
+        if pool in run.on_pool and self._may_start(run.job, pool, start):
+            self.cp.add_implication(stay, run.on_pool[pool])
+            self.cp.add(distance == 0).only_enforce_if(stay)
+            self._stays[run.start.index] = stay, start
+        else:
+            self.cp.add(stay == 0)
+        stays, moved = booking is not None and is_at(booking, place), 0
+        if booking:
+            now, before = (self._working(booking.pool, time) // self._unit for time in (booking.start, start))
+            moved = abs(now - before)
+        self.cp.add_hint(stay, stays)
+        self.cp.add_hint(distance, moved)
+        retained = len(self.runs) * (self.horizon + 1)
+        unchanged = len(self.runs) * retained
+        reached = unchanged * stays + (unchanged + retained) * (booking is not None) - moved
+        return unchanged * stay + (unchanged + retained) * run.present - distance, reached
 
     def _may_start(self, index: int, pool: int, start: int) -> bool:
         calendar = self.problem.supplies[pool].calendar
@@ -184,7 +199,8 @@ class Model:
         charged: dict[Quota, list[cp_model.LinearExpr]] = {}
         for run in self.runs:
             for quota, charge in self.problem.jobs[run.job].request.charges:
-                if charge:
+                # Periods are left to the replay, so a proof still holds but a solution may fail.
+                if charge and not quota.periods:
                     units = int(charge / quota.room * _QUOTA_UNITS) + (self._rounding is Rounding.SECONDS_UP)
                     charged.setdefault(quota, []).append(units * run.present)
         for terms in charged.values():

@@ -1,72 +1,125 @@
-"""The free nodes of one pool over its working time."""
+"""How much of one pool is free over its working time."""
 
 import copy
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import accumulate
 
 from .budget import Budget
+from .ticks import NEVER
 
-_STEPS_PER_CALL = 40
+Hold = tuple[int, int, int]
+"""A start, an end and an amount."""
+
+_BLOCK_LENGTH = 48
+_STEPS_PER_CALL = 30
+_STEPS_PER_JUMP = 10
+
+
+@dataclass(slots=True)
+class _Block:
+    """Consecutive steps. A long hold changes a whole block at once, so that large plans take near-linear time."""
+
+    times: list[int]
+    free: list[int]
+    least: int
+    held: int = 0
+    """Still to be taken off `free` and `least`."""
 
 
 class Occupancy:
-    def __init__(self, nodes: int, held: Iterable[tuple[int, int, int]] = ()) -> None:
-        """`held` gives the start, end and nodes of the runs that are already there."""
-        changes = Counter({0: nodes})
-        for start, end, taken in held:
-            changes[start] -= taken
-            changes[end] += taken
-        self._times = sorted(changes)
-        self._free = list(accumulate(changes[time] for time in self._times))
-
-    def first_gap(self, nodes: int, duration: int, ready: int, latest_end: int, budget: Budget) -> int | None:
-        """The earliest start from `ready` at which the nodes stay free for the duration."""
-        times, free = self._times, self._free
-        position = first = bisect_right(times, ready) - 1
-        last = len(times) - 1
-        end = ready + duration
-        # After the last change the pool is empty, so the walk can stop there.
-        while position < last and times[position] < end <= latest_end:
-            if free[position] < nodes:
-                end = times[position + 1] + duration
-            position += 1
-        budget.spend_steps(position - first + _STEPS_PER_CALL)
-        return end - duration if end <= latest_end else None
-
-    def last_gap(self, nodes: int, duration: int, ready: int, latest_start: int, budget: Budget) -> int | None:
-        """The latest start from `ready` to `latest_start` at which the nodes stay free for the duration."""
-        start = latest_start
-        position = last = bisect_left(self._times, start + duration) - 1
-        while start >= ready and (self._free[position] < nodes or self._times[position] > start):
-            if self._free[position] < nodes:
-                start = self._times[position] - duration
-            position -= 1
-        budget.spend_steps(last - position + _STEPS_PER_CALL)
-        return start if start >= ready else None
-
-    def shortfalls(self, start: int, end: int, nodes: int) -> list[tuple[int, int]]:
-        """Each time in the span from which fewer than `nodes` are free, with how many are lacking."""
-        steps = range(bisect_right(self._times, start) - 1, bisect_left(self._times, end))
-        return [(max(self._times[at], start), nodes - self._free[at]) for at in steps if self._free[at] < nodes]
-
-    def openings(self, first: int, last: int) -> list[int]:
-        """The times after `first` and up to `last` at which a hold starts or ends."""
-        return self._times[bisect_right(self._times, first) : bisect_right(self._times, last)]
+    def __init__(self, size: int, held: Iterable[Hold] = ()) -> None:
+        changes = Counter({0: size, NEVER: 0})
+        for start, end, amount in held:
+            changes[start] -= amount
+            changes[end] += amount
+        times = sorted(changes)
+        free = list(accumulate(changes[time] for time in times))
+        parts = [slice(at, at + _BLOCK_LENGTH) for at in range(0, len(times), _BLOCK_LENGTH)]
+        self._blocks = [_Block(times[part], free[part], min(free[part])) for part in parts]
+        self._starts = times[::_BLOCK_LENGTH]
+        # By amount: a span in which no run of a duration can start. It saves walking a long queue again and again.
+        self._full: dict[int, tuple[int, int, int]] = {}
 
     def copy(self) -> "Occupancy":
         other = copy.copy(self)
-        other._times, other._free = self._times[:], self._free[:]
+        other._blocks = [_Block(each.times[:], each.free[:], each.least, each.held) for each in self._blocks]
+        other._starts, other._full = self._starts[:], {}
         return other
 
-    def hold(self, start: int, end: int, nodes: int) -> None:
-        first, last = self._split(start), self._split(end)
-        self._free[first:last] = [free - nodes for free in self._free[first:last]]
+    def steps(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The start, and each later time before the end at which a hold starts or ends, with what is then free."""
+        steps: list[tuple[int, int]] = []
+        for block in self._blocks[bisect_right(self._starts, start) - 1 : bisect_left(self._starts, end)]:
+            part = slice(max(0, bisect_right(block.times, start) - 1), bisect_left(block.times, end))
+            steps += zip(block.times[part], [free - block.held for free in block.free[part]], strict=True)
+        return [(start, steps[0][1]), *steps[1:]] if steps else []
 
-    def _split(self, time: int) -> int:
-        position = bisect_left(self._times, time)
-        if position == len(self._times) or self._times[position] != time:
-            self._times.insert(position, time)
-            self._free.insert(position, self._free[position - 1])
-        return position
+    def first_gap(self, amount: int, duration: int, ready: int, latest_end: int, budget: Budget) -> int | None:
+        """The earliest start from `ready` at which the amount stays free for the duration."""
+        full_from, full_until, shortest = self._full.get(amount, (0, 0, 0))
+        start, jumps = ready, 0
+        while start + duration <= latest_end:
+            jumps += 1
+            if full_from <= start < full_until and duration >= shortest:
+                start, ready = full_until, min(ready, full_from)
+            elif later := self._end_of_shortage(amount, start, start + duration):
+                start = later
+            else:
+                break
+        if start > ready:
+            self._full[amount] = ready, start, duration
+        budget.spend_steps(_STEPS_PER_CALL + _STEPS_PER_JUMP * jumps)
+        return start if start + duration <= latest_end else None
+
+    def last_gap(self, amount: int, duration: int, ready: int, latest_start: int, budget: Budget) -> int | None:
+        """The latest start from `ready` to `latest_start` at which the amount stays free for the duration."""
+        start, steps = latest_start, self.steps(ready, latest_start + duration)
+        budget.spend_steps(_STEPS_PER_CALL + len(steps))
+        for time, free in reversed(steps):
+            if free < amount:
+                start = min(start, time - duration)
+            elif time <= start:
+                break
+        return start if start >= ready else None
+
+    def hold(self, start: int, end: int, amount: int) -> None:
+        """A negative amount is given back."""
+        if amount < 0:
+            self._full.clear()
+        self._split(start)
+        self._split(end)
+        for block in self._blocks[bisect_right(self._starts, start) - 1 : bisect_left(self._starts, end)]:
+            if start <= block.times[0] and block.times[-1] < end:
+                block.held += amount
+            else:
+                part = slice(bisect_left(block.times, start), bisect_left(block.times, end))
+                block.free[part] = [free - amount for free in block.free[part]]
+                block.least = min(block.free)
+
+    def _end_of_shortage(self, amount: int, start: int, end: int) -> int | None:
+        """The end of the last step in the span that has less than the amount free."""
+        for number in range(bisect_left(self._starts, end) - 1, bisect_right(self._starts, start) - 2, -1):
+            block = self._blocks[number]
+            times, free, needed = block.times, block.free, amount + block.held
+            if block.least < needed:
+                for at in range(bisect_left(times, end) - 1, max(-1, bisect_right(times, start) - 2), -1):
+                    if free[at] < needed:
+                        return times[at + 1] if at + 1 < len(times) else self._starts[number + 1]
+        return None
+
+    def _split(self, time: int) -> None:
+        number = bisect_right(self._starts, time) - 1
+        block = self._blocks[number]
+        at = bisect_right(block.times, time)
+        if block.times[at - 1] != time:
+            block.times.insert(at, time)
+            block.free.insert(at, block.free[at - 1])
+        if len(block.times) > 2 * _BLOCK_LENGTH:
+            halves = slice(_BLOCK_LENGTH), slice(_BLOCK_LENGTH, None)
+            self._blocks[number : number + 1] = [
+                _Block(block.times[half], block.free[half], min(block.free[half]), block.held) for half in halves
+            ]
+            self._starts.insert(number + 1, block.times[_BLOCK_LENGTH])

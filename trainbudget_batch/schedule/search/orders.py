@@ -1,6 +1,5 @@
 """Orders in which to place jobs. In each, a job follows its predecessors."""
 
-import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from .problem import Job, Problem
@@ -17,43 +16,38 @@ _TIE_BREAKS: tuple[Callable[[Job], int], ...] = (
 def priority_orders(problem: Problem) -> Iterator[list[int]]:
     """Highest priority first, with several ways to break ties."""
     for tie_break in _TIE_BREAKS:
-        yield _priority_order(problem, tie_break)
-    yield _predecessors_awaited(problem, _by_priority(problem, _TIE_BREAKS[0]))
+        keys = [(job.level, tie_break(job)) for job in problem.jobs]
+        yield predecessors_first(problem, sorted(range(len(keys)), key=keys.__getitem__))
+    # In the last order, a job waits for its predecessors' turn and does not pull them forward.
+    turns: list[tuple[int, int]] = []
+    for job in problem.jobs:
+        turns.append(max([(job.level, job.area), *(turns[other] for other in job.predecessors)]))
+    yield sorted(range(len(turns)), key=turns.__getitem__)
 
 
 def smallest_first(problem: Problem) -> list[int]:
-    return _priority_order(problem, lambda job: job.area)
-
-
-def row_orders(problem: Problem) -> Iterator[list[int]]:
-    """Highest priority first, then as written: what a person would do by hand."""
-    order = sorted(problem.row_order, key=lambda index: problem.jobs[index].level)
-    yield _predecessors_pulled_forward(problem, order)
-    yield _predecessors_awaited(problem, order)
+    return next(priority_orders(problem))
 
 
 def urgency_orders(problem: Problem, wanted: Sequence[int]) -> Iterator[list[int]]:
     """Orders that ignore priority, for when every wanted run has to fit."""
-    jobs = problem.jobs
-    chosen = [index for index, runs in enumerate(wanted) if runs]
-    due = {index: jobs[index].latest_end for index in chosen}
-    for index in reversed(chosen):
-        for other in jobs[index].predecessors:
-            due[other] = min(due[other], due[index] - jobs[index].duration)
-    yield sorted(chosen, key=lambda index: (due[index], -jobs[index].request.gpu_count))
-    yield sorted(chosen, key=lambda index: due[index] - jobs[index].duration)
+    jobs, due = problem.jobs, due_times(problem, wanted)
+    yield sorted(due, key=lambda index: (due[index], -jobs[index].request.gpu_count))
+    yield sorted(due, key=lambda index: due[index] - jobs[index].duration)
 
 
-def _priority_order(problem: Problem, tie_break: Callable[[Job], int]) -> list[int]:
-    return _predecessors_pulled_forward(problem, _by_priority(problem, tie_break))
+def due_times(problem: Problem, wanted: Sequence[int]) -> dict[int, int]:
+    """When each wanted job must end, so that it and the wanted jobs after it meet their deadlines."""
+    due = {index: problem.jobs[index].latest_end for index, runs in enumerate(wanted) if runs}
+    for index in reversed(due):
+        for other in problem.jobs[index].predecessors:
+            if other in due and problem.jobs[index].options:
+                due[other] = min(due[other], problem.latest_start(index, due[index]))
+    return due
 
 
-def _by_priority(problem: Problem, tie_break: Callable[[Job], int]) -> list[int]:
-    jobs = problem.jobs
-    return sorted(range(len(jobs)), key=lambda index: (jobs[index].level, tie_break(jobs[index])))
-
-
-def _predecessors_pulled_forward(problem: Problem, order: Iterable[int]) -> list[int]:
+def predecessors_first(problem: Problem, order: Iterable[int]) -> list[int]:
+    """The jobs that can have a run, in this order, with each job's predecessors pulled in front of it."""
     done: dict[int, None] = {}
     for wanted in order:
         waiting = [wanted] if problem.jobs[wanted].most_runs else []
@@ -63,20 +57,3 @@ def _predecessors_pulled_forward(problem: Problem, order: Iterable[int]) -> list
             else:
                 done[waiting.pop()] = None
     return list(done)
-
-
-def _predecessors_awaited(problem: Problem, order: Sequence[int]) -> list[int]:
-    awaited = [len(job.predecessors) for job in problem.jobs]
-    followers: list[list[tuple[int, int]]] = [[] for _ in order]
-    for rank, index in enumerate(order):
-        for other in problem.jobs[index].predecessors:
-            followers[other].append((rank, index))
-    ready = [(rank, index) for rank, index in enumerate(order) if not awaited[index]]
-    done = []
-    while ready:
-        done.append(heapq.heappop(ready)[1])
-        for rank, index in followers[done[-1]]:
-            awaited[index] -= 1
-            if not awaited[index]:
-                heapq.heappush(ready, (rank, index))
-    return done

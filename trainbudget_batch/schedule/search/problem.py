@@ -7,10 +7,10 @@ from graphlib import TopologicalSorter
 
 from trainbudget_batch.schedule.pool import Pool
 
-from .calendar import Calendar
-from .supply import Supply
+from .occupancy import Hold
+from .supply import Supply, calendar_of, with_overflow
 from .ticks import HOUR, NOISE, SHORTEST_RUN, divide_up, to_days, to_ticks, to_ticks_near_hour, up_to_hour
-from .values import Placement, Request, StartedRun
+from .values import Placement, Quota, Request, StartedRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class PoolFit:
 
     nodes: int
     side_by_side: int
+    opens: int
+    """When the pool is first wide enough."""
     earliest: int
     latest_end: int
     latest_working_end: int
@@ -42,6 +44,9 @@ class Job:
     approved: tuple[tuple[int, int | None], ...] = ()
     """The start and the pool of each of `request.approved`. The pool is None if it no longer suits."""
 
+    period_charges: tuple[tuple[Quota, float], ...] = ()
+    """Those of the request's charges whose quota holds by period."""
+
     def is_approved_at(self, start: int, pool: int) -> bool:
         return any(pool == own and abs(start - approved) <= NOISE for approved, own in self.approved)
 
@@ -61,6 +66,9 @@ class Job:
 @dataclass(frozen=True)
 class Problem:
     pools: tuple[Pool, ...]
+    """By name, and with their overflow: a pool with an overflow price is unlimited here."""
+    priced: dict[int, Pool]
+    """The pools with an overflow price as they really are, by index."""
     jobs: tuple[Job, ...]
     """Each after its predecessors, in an order that does not depend on the order of the rows."""
     row_order: tuple[int, ...]
@@ -83,6 +91,14 @@ class Problem:
     def most_by_level(self) -> list[int]:
         return self.by_level(job.most_runs for job in self.jobs)
 
+    def soonest_end(self, index: int, start: int) -> int:
+        job = self.jobs[index]
+        return min(self.supplies[pool].calendar.end_of(start, job.duration) for pool in job.options)
+
+    def latest_start(self, index: int, end: int) -> int:
+        calendars = (self.supplies[pool].calendar for pool in self.jobs[index].options)
+        return max(each.start_at(each.working(end) - self.jobs[index].duration) for each in calendars)
+
     def with_ancestors(self, indices: Iterable[int]) -> list[int]:
         """The jobs and all that they come after, predecessors first."""
         found = set(indices)
@@ -100,7 +116,9 @@ def build_problem(
     by_name = {request.name: request for request in requests}
     if len(by_name) != len(requests) or len({pool.name for pool in pools}) != len(pools):
         raise ValueError("Requests and pools must have unique names.")
-    builder = _Builder(tuple(sorted(pools, key=lambda pool: pool.name)), now, whole_hours)
+    pools = sorted(pools, key=lambda pool: pool.name)
+    priced = {index: pool for index, pool in enumerate(pools) if pool.overflow_price is not None}
+    builder = _Builder(tuple(map(with_overflow, pools)), now, whole_hours)
     graph = {name: sorted(by_name[name].after) for name in sorted(by_name)}
     indices = {name: index for index, name in enumerate(TopologicalSorter(graph).static_order())}
     levels = {rank: level for level, rank in enumerate(sorted({_rank(request) for request in requests}))}
@@ -109,7 +127,7 @@ def build_problem(
         builder.add(request, levels[_rank(request)], sorted({indices[other] for other in request.after}))
     row_order = tuple(indices[request.name] for request in requests)
     started = tuple(builder.started)
-    return Problem(builder.pools, tuple(builder.jobs), row_order, len(levels), now, started, builder.supplies())
+    return Problem(builder.pools, priced, tuple(builder.jobs), row_order, len(levels), now, started, builder.supplies())
 
 
 def last_day(request: Request, pool: Pool) -> float:
@@ -123,14 +141,14 @@ def _rank(request: Request) -> float:
 class _Builder:
     def __init__(self, pools: tuple[Pool, ...], now: float, whole_hours: bool) -> None:
         self.pools, self._now, self._whole_hours = pools, to_ticks(now), whole_hours
-        self._calendars = [Calendar(pool) for pool in pools]
+        self._calendars = [calendar_of(pool) for pool in pools]
         self._pool_indices = {pool.name: index for index, pool in enumerate(pools)}
-        self._held: list[list[tuple[int, int, int]]] = [[] for _ in pools]
+        self._held: list[list[Hold]] = [[] for _ in pools]
         self.jobs: list[Job] = []
         self.started: list[Placement] = []
 
     def supplies(self) -> tuple[Supply, ...]:
-        return tuple(Supply(*each, self._now) for each in zip(self.pools, self._calendars, self._held, strict=True))
+        return tuple(Supply(*each, self._now) for each in zip(self.pools, self._held, strict=True))
 
     def add(self, request: Request, level: int, before: list[int]) -> None:
         started_until = max((self._start(request, run) for run in request.started), default=0)
@@ -147,9 +165,11 @@ class _Builder:
         options, room = {}, 0
         for index, (pool, calendar) in enumerate(zip(self.pools, self._calendars, strict=True)):
             if request.suits(pool) and (nodes := pool.nodes_for(request.gpu_count)) <= pool.usable_nodes:
-                earliest, end = max(release, to_ticks(pool.first_day)), to_ticks(last_day(request, pool))
+                size = nodes * pool.gpus_per_node + pool.spare_gpus
+                opens = to_ticks(next(day for day in pool.change_days if pool.size_on(day) >= size))
+                earliest, end = max(release, opens), to_ticks(last_day(request, pool))
                 option = PoolFit(
-                    nodes, pool.usable_nodes // nodes, earliest, end + NOISE, calendar.working(end) + NOISE
+                    nodes, pool.usable_nodes // nodes, opens, earliest, end + NOISE, calendar.working(end) + NOISE
                 )
                 room += option.side_by_side * (
                     max(0, option.latest_working_end - calendar.working(earliest)) // duration
@@ -162,7 +182,10 @@ class _Builder:
         most_runs = min(request.runs, room, *affordable) * all(self.jobs[other].can_complete for other in predecessors)
         suitable = {self.pools[index].name: index for index in options}
         approved = tuple((to_ticks_near_hour(run.start_day), suitable.get(run.pool)) for run in request.approved)
-        self.jobs.append(Job(request, level, predecessors, duration, release, finish, options, most_runs, approved))
+        by_period = tuple((quota, charge) for quota, charge in request.charges if quota.periods and charge)
+        self.jobs.append(
+            Job(request, level, predecessors, duration, release, finish, options, most_runs, approved, by_period)
+        )
 
     def _rounded(self, ticks: int) -> int:
         return up_to_hour(ticks) if self._whole_hours else ticks
@@ -175,9 +198,8 @@ class _Builder:
         end, limit = calendar.end_of(known, self._rounded(left)), to_ticks(last_day(request, pool))
         # Rounding must not make it late.
         end = min(end, limit) if calendar.end_of(known, left) <= limit + NOISE else end
-        nodes = pool.nodes_for(request.gpu_count)
-        self._held[index].append((to_ticks_near_hour(run.start_day), end, nodes))
-        held = nodes * pool.gpus_per_node
+        held = pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        self._held[index].append((to_ticks_near_hour(run.start_day), end, held))
         self.started.append(
             Placement(request.name, run.run, request.team, pool.name, held, run.start_day, to_days(end))
         )

@@ -1,7 +1,6 @@
 """Mends an approved schedule without the solver: keeps each run that still fits, and moves the others little."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from .budget import Budget
 from .draft import Booking, Draft, is_at
@@ -15,29 +14,6 @@ _BRANCHES = (0, 2, 5)
 _STEPS_PER_RUN = 40
 
 
-class Stability(NamedTuple):
-    """Larger is better, field by field."""
-
-    counts: list[int]
-    unchanged: int
-    """Each approved run counts once if it is scheduled, and once more if it has not moved."""
-    retained: int
-    nearness: int
-    """Minus the sum of the distances moved."""
-
-
-def stability(draft: Draft) -> Stability:
-    kept = retained = distance = 0
-    for index, pairs in draft.pairs().items():
-        approved = draft.problem.jobs[index].approved
-        for booking, at in pairs:
-            if at is not None:
-                retained += 1
-                kept += is_at(booking, approved[at])
-                distance += abs(booking.start - approved[at][0])
-    return Stability(draft.counts(), kept + retained, retained, -distance)
-
-
 class Repair:
     """While it works, a draft may hold a run whose predecessor is missing, but never one that starts too soon."""
 
@@ -46,14 +22,11 @@ class Repair:
         self._order = smallest_first(problem)
 
     def keep_approved(self) -> Draft:
-        """Every approved run that fits where it was."""
+        """Every approved run that fits where it was, from the highest priority down."""
         draft = Draft(self._problem)
-        for wanted in sorted(self._approved()):
-            gap = draft.first_gap(
-                wanted.job, wanted.pool, max(wanted.start, self._ready(draft, wanted.job)), self._budget
-            )
-            if gap and is_at(gap, (wanted.start, wanted.pool)) and self._has_room(draft, wanted.job):
-                draft.book(gap)
+        for index in self._order:
+            for place in self._jobs[index].approved:
+                draft.keep(index, place, self._ready(draft, index), self._budget)
         return draft
 
     def fill_gaps(self, kept: Draft) -> Draft:
@@ -80,17 +53,17 @@ class Repair:
                     if tried.counts() <= draft.counts():
                         break
                     draft = tried
-            draft = max(draft, self.fill_gaps(draft), key=stability)
+            draft = max(draft, self.fill_gaps(draft), key=Draft.stability)
         return draft
 
     def settle(self, draft: Draft) -> Draft:
         """Puts moved runs back, or nearer, wherever that costs no run."""
-        best = stability(draft)
+        best = draft.stability()
         while True:
             before = best
-            for wanted in sorted(self._approved()):
+            for wanted in sorted(self._approved(), key=lambda each: (self._jobs[each.job].level, each)):
                 for tried in self._returns(draft, wanted):
-                    if (merit := stability(tried)) > best:
+                    if (merit := tried.stability()) > best:
                         draft, best = tried, merit
             if best == before or not self._budget.left:
                 return draft
@@ -107,16 +80,23 @@ class Repair:
         if moved:
             without.cancel(min(moved, key=lambda each: abs(each.start - wanted.start)))
             yield self._without_orphans(self._place(without, wanted.job, depth=0))
+            yield from map(self._without_orphans, self._outranking(without, wanted.job))
             yield from map(self._without_orphans, self._evicting(without, wanted.job, 1, frozenset()))
         if (evicted := evictions_for(without, wanted, frozenset(), self._budget)) is not None:
             yield self._without_orphans(self._force(without, wanted, evicted, 2, frozenset()))
 
+    def _outranking(self, draft: Draft, index: int) -> Iterator[Draft]:
+        """Drafts with a run of the job in the nearest places that only runs of lower priority hold."""
+        level, before = self._jobs[index].level, self._problem.with_ancestors([index])
+        staying = [each for each in draft.bookings if self._jobs[each.job].level <= level or each.job in before]
+        if len(staying) < len(draft.bookings):
+            for gap in self._nearest_gaps(Draft(self._problem, staying), index):
+                if evicted := evictions_for(draft, gap, frozenset(), self._budget):
+                    yield self._force(draft, gap, evicted, 1, frozenset())
+
     def _approved(self) -> Iterator[Booking]:
         for index, job in enumerate(self._jobs):
             yield from (Booking(start, index, pool) for start, pool in job.approved if pool is not None)
-
-    def _has_room(self, draft: Draft, index: int) -> bool:
-        return draft.runs[index] < self._jobs[index].most_runs and not draft.exceeded_quota(index)
 
     def _ready(self, draft: Draft, index: int) -> int:
         return max([self._jobs[index].release, *(draft.finish[other] for other in self._jobs[index].predecessors)])
@@ -139,14 +119,14 @@ class Repair:
         if draft.runs[index] >= self._jobs[index].most_runs:
             return draft
         tried = [draft]
-        for gap in self._nearest_gaps(draft, index) if self._has_room(draft, index) else ():
+        for gap in self._nearest_gaps(draft, index) if draft.has_room(index) else ():
             # A gap evicts only successors that would start too soon.
             if (evicted := evictions_for(draft, gap, fixed, self._budget)) is not None:
                 tried.append(self._force(draft, gap, evicted, depth, fixed))
                 if not evicted:
-                    return tried[-1] if len(tried) == 2 else max(tried, key=stability)
+                    return tried[-1] if len(tried) == 2 else max(tried, key=Draft.stability)
         tried += self._evicting(draft, index, depth, fixed)
-        return max(tried, key=stability) if len(tried) > 1 else draft
+        return max(tried, key=Draft.stability) if len(tried) > 1 else draft
 
     def _evicting(self, draft: Draft, index: int, depth: int, fixed: frozenset[Booking]) -> Iterator[Draft]:
         if depth and self._budget.left:
@@ -157,9 +137,11 @@ class Repair:
     def _force(
         self, draft: Draft, booking: Booking, evicted: list[Booking], depth: int, fixed: frozenset[Booking]
     ) -> Draft:
-        draft = self._copy(draft)
+        before, draft = draft, self._copy(draft)
         for each in evicted:
             draft.cancel(each)
+        if not draft.keeps_periods(booking):
+            return before
         draft.book(booking)
         for each in sorted(evicted, key=lambda each: (self._jobs[each.job].level, each.job)):
             draft = self._place(draft, each.job, depth, fixed | {booking})
@@ -168,12 +150,7 @@ class Repair:
     def _nearest_gaps(self, draft: Draft, index: int) -> list[Booking]:
         """The free places on either side of where the job's next run was approved, the nearest first."""
         job, ready = self._jobs[index], self._ready(draft, index)
-        vacant = list(job.approved)
-        for booking in draft.bookings_of(index):
-            if place := next((place for place in vacant if is_at(booking, place)), None):
-                vacant.remove(place)
-        moved = draft.runs[index] - (len(job.approved) - len(vacant))
-        target, home = vacant[moved] if moved < len(vacant) else (0, None)
+        target, home = next(iter(draft.vacant_places(index)), (0, None))
         gaps = []
         for pool, option in job.options.items():
             calendar = self._problem.supplies[pool].calendar
@@ -182,7 +159,9 @@ class Repair:
             sooner = draft.occupancy[pool].last_gap(option.nodes, job.duration, first, latest, self._budget)
             gaps += [] if sooner is None else [Booking(calendar.start_at(sooner), index, pool)]
             gaps += filter(None, [draft.first_gap(index, pool, max(ready, target), self._budget)])
-        return sorted(set(gaps), key=lambda gap: (abs(gap.start - target), gap.pool != home, gap))
+        return sorted(
+            set(filter(draft.keeps_periods, gaps)), key=lambda gap: (abs(gap.start - target), gap.pool != home, gap)
+        )
 
     def _without_orphans(self, draft: Draft) -> Draft:
         """Takes out each run whose predecessor lacks a run."""

@@ -1,16 +1,16 @@
-"""Plans again from an approved schedule: the best counts by priority, then the fewest moves, then the shortest."""
+"""Plans again from an approved schedule: the best counts by priority, then the least cost, then the fewest moves."""
 
 from collections.abc import Callable
 
 from .budget import Budget
 from .draft import Draft, replay
-from .optional_solver import has_solver
 from .problem import Problem
-from .repair import Repair, stability
-from .search import MOST_SOLVER_RUNS, ChosenRuns
+from .repair import Repair
+from .search import MOST_SOLVER_RUNS, ChosenRuns, has_solver, pay_least
 
 # Even at a time limit of 0, a slip must not reshuffle the quarter.
 _LEAST_SECONDS = 0.5
+_MOST_PRICING_SECONDS = 2
 
 
 def replan(
@@ -28,19 +28,20 @@ def replan(
         return ChosenRuns(kept, kept.counts() == most)
     best = Repair(kept.problem, budget).fill_gaps(kept)
     if best.counts() == most:
-        return ChosenRuns(_fewer_moves(best, budget), optimal=True)
+        return ChosenRuns(_settled(best, budget), optimal=True)
     fresh, optimal = search()
     best = Repair(best.problem, budget.share(0.4)).reach(best, fresh.counts())
     if best.counts() < fresh.counts():
         best = replay(kept.problem, fresh.bookings, budget) or fresh
-    return ChosenRuns(_fewer_moves(best, budget), optimal or best.counts() == most)
+    return ChosenRuns(_settled(best, budget), optimal)
 
 
-def _fewer_moves(best: Draft, budget: Budget) -> Draft:
+def _settled(best: Draft, budget: Budget) -> Draft:
     problem = best.problem
     best = Repair(problem, budget.share(0.6)).settle(best)
-    has_moves = stability(best).unchanged < 2 * sum(len(job.approved) for job in problem.jobs)
-    if has_moves and 0 < sum(problem.most_by_level()) <= MOST_SOLVER_RUNS and has_solver():
+    if problem.priced:
+        return pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS))
+    if best.levels_with_moves() and 0 < sum(problem.most_by_level()) <= MOST_SOLVER_RUNS and has_solver():
         from .solver import move_less
 
         if (solved := move_less(best, budget.share(0.8))) is not best:

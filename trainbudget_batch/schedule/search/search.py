@@ -1,13 +1,18 @@
 """Chooses which runs go, then when."""
 
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from .budget import Budget
+from .cheapest import CheapestSearch
 from .draft import Draft
-from .greedy import admit_by_priority, best_greedy, pack
-from .optional_solver import has_solver
-from .orders import priority_orders, row_orders, smallest_first
-from .problem import Problem
+from .greedy import admit_by_priority, best_greedy, cannot_be_sooner, every_schedule, pack
+from .orders import smallest_first
+from .overflow import PricedDraft
+from .problem import Problem, build_problem
+from .ticks import HOUR
 from .values import Progress
 
 # On larger models the solver uses its time without finding anything.
@@ -15,6 +20,8 @@ MOST_SOLVER_RUNS = 300
 # Above this it mostly succeeds at once or not at all, so the time is better kept for fixes.
 _MOST_RUNS_FOR_LONG_SEARCH = 60
 _SHORT_SEARCH_SHARE = 0.15
+# The search for the least overflow gets this much even at a time limit of 0.
+_LEAST_PRICING_SECONDS = 0.02
 
 
 class ChosenRuns(NamedTuple):
@@ -22,34 +29,82 @@ class ChosenRuns(NamedTuple):
     optimal: bool
 
 
+def has_solver() -> bool:
+    """OR-Tools has no wheel for some platforms. Without it, the steps that need it are skipped."""
+    return importlib.util.find_spec("ortools") is not None
+
+
 def choose_runs(problem: Problem, budget: Budget, progress: Progress) -> ChosenRuns:
     """As many runs of each priority as it finds room for. The greedy orders are tried whatever the budget."""
-    best = best_greedy(problem, priority_orders(problem), budget)
+    best = best_greedy(problem, budget)
     most = problem.most_by_level()
     if best.counts() != most:
         everything = pack(problem, [job.most_runs for job in problem.jobs], budget.share(0.1))
         best = everything or max(best, admit_by_priority(Draft(problem), budget.share(0.4)), key=Draft.merit)
     if best.counts() == most:
         return ChosenRuns(best, optimal=True)
-    best, optimal = _improve_levels(best, budget, progress)
-    if not optimal:
-        # Last, and only if it holds more: this is the one place where the order of the rows can matter.
-        best = max(best, best_greedy(problem, row_orders(problem), budget), key=Draft.counts)
-    return ChosenRuns(best, optimal or best.counts() == most)
+    if drafts := every_schedule(problem, [job.most_runs for job in problem.jobs], budget):
+        return ChosenRuns(max(best, *drafts, key=Draft.merit), optimal=True)
+    return _improve_levels(best, budget, progress)
+
+
+def fit_exactly(problem: Problem, wanted: Sequence[int], budget: Budget, solver_seconds: float) -> Draft | None:
+    """A draft with just the wanted runs of each job, if it finds one."""
+    if draft := pack(problem, wanted, budget):
+        return draft
+    if drafts := every_schedule(problem, wanted, budget):
+        return next((draft for draft in drafts if draft.runs == wanted), None)
+    if budget.left and sum(wanted) <= _MOST_RUNS_FOR_LONG_SEARCH and has_solver():
+        from .solver import fit_all
+
+        return fit_all(problem, wanted, budget.share(1, at_most=solver_seconds))
+    return None
 
 
 def finish_early(best: Draft, budget: Budget) -> Draft:
     """Moves the chosen runs earlier. It drops none, and adds any for which that makes room."""
     problem = best.problem
-    if _cannot_be_sooner(best):
+    if cannot_be_sooner(best):
         return best
     best = min(best, pack(problem, best.runs, budget.share(0.3)) or best, key=Draft.lateness)
     best = min(best, _by_priority(best, budget) or best, key=Draft.lateness)
-    if budget.left and len(best.bookings) <= MOST_SOLVER_RUNS and not _cannot_be_sooner(best) and has_solver():
+    if drafts := every_schedule(problem, best.runs, budget):
+        best = min([best, *(draft for draft in drafts if draft.runs == best.runs)], key=Draft.lateness)
+    elif budget.left and len(best.bookings) <= MOST_SOLVER_RUNS and not cannot_be_sooner(best) and has_solver():
         from .solver import finish_sooner
 
         best = finish_sooner(best, budget)
     return best.fill(smallest_first(problem), budget)
+
+
+def pay_least(chosen: Draft, budget: Budget) -> Draft:
+    """The same runs with the least overflow that it finds, then the fewest moves, then the earliest ends."""
+    problem = chosen.problem
+    search = CheapestSearch(chosen, Budget(max(budget.left / 2, _LEAST_PRICING_SECONDS), budget))
+    best = search.run()
+    unavoidable = PricedDraft(problem).cost() + best.noise
+    is_free = best.cost() <= unavoidable
+    if (is_free and cannot_be_sooner(best)) or not budget.left or search.cost_of_fixed_runs() > unavoidable:
+        return best
+    # A schedule with no overflow is one of the pools without their price, for which there is the solver.
+    pools = [replace(problem.priced.get(at, pool), overflow_price=None) for at, pool in enumerate(problem.pools)]
+    strict = build_problem(pools, problem.requests, problem.now)
+    has_approved = any(job.approved for job in problem.jobs)
+    if (is_free and has_approved) or not _may_fit(strict, best.runs):
+        return best
+    free = Draft(strict, best.bookings) if is_free else fit_exactly(strict, best.runs, budget, budget.left)
+    if free is None:
+        return best
+    if has_approved:
+        return CheapestSearch(Draft(problem, free.bookings), budget).run()
+    return Draft(problem, finish_early(free, budget).bookings)
+
+
+def _may_fit(problem: Problem, wanted: Sequence[int]) -> bool:
+    jobs = [(job, runs) for job, runs in zip(problem.jobs, wanted, strict=True) if runs]
+    hours = sum(job.area * runs for job, runs in jobs) / HOUR
+    capacity = sum(pool.capacity_gpu_hours(problem.now) for pool in problem.pools)
+    return hours <= capacity * (1 + 1e-9) and all(runs <= job.most_runs for job, runs in jobs)
 
 
 def _by_priority(chosen: Draft, budget: Budget) -> Draft | None:
@@ -57,18 +112,6 @@ def _by_priority(chosen: Draft, budget: Budget) -> Draft | None:
     draft = Draft(chosen.problem)
     fits = all(draft.add(index, chosen.runs[index], budget) for index in smallest_first(chosen.problem))
     return draft if fits else None
-
-
-def _cannot_be_sooner(draft: Draft) -> bool:
-    """Whether every job runs just as it would on empty pools."""
-    numbers = [0] * len(draft.runs)
-    for booking in sorted(draft.bookings):
-        job = draft.problem.jobs[booking.job]
-        wave = numbers[booking.job] // sum(option.side_by_side for option in job.options.values())
-        numbers[booking.job] += 1
-        if booking.start > job.release + wave * job.duration:
-            return False
-    return True
 
 
 def _improve_levels(best: Draft, budget: Budget, progress: Progress) -> ChosenRuns:

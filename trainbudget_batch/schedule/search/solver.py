@@ -11,7 +11,6 @@ from .budget import Budget
 from .draft import Booking, Draft, replay
 from .model import Model, Rounding
 from .problem import Problem
-from .repair import stability
 
 _POLL_SECONDS = 0.05
 # The solver's own count leaves out building and loading the model.
@@ -96,26 +95,22 @@ def _sooner(best: Draft, budget: Budget, level: int | None) -> Draft:
 
 
 def move_less(best: Draft, budget: Budget) -> Draft:
-    """The same counts by priority, with as few runs moved as it finds, then as little."""
+    """The same counts. Priority by priority, it moves as few runs as it finds, then moves them as little."""
     problem = best.problem
-    for is_by_distance in (False, True):
+    for level in range(problem.levels):
+        if not budget.left or level not in (moved := best.levels_with_moves()):
+            continue
+        share = budget.share(1 if level == max(moved) else 0.5)
         for rounding in (Rounding.COARSE_DOWN, Rounding.SECONDS_UP):
             model = Model(problem, [job.most_runs for job in problem.jobs], rounding, pairs_runs=True)
-            reached = stability(best)
-            for level, count in enumerate(reached.counts):
-                model.cp.add(model.count(level) >= count)
+            for each, count in enumerate(best.counts()):
+                model.cp.add(model.count(each) >= count)
             model.hint(best)
-            unchanged, retained, distance = model.add_moves(best)
-            model.cp.add(unchanged >= reached.unchanged)
-            if is_by_distance:
-                model.cp.add(retained >= reached.retained)
-                model.cp.minimize(distance)
-            else:
-                model.cp.maximize(len(model.runs) * unchanged + retained)
-            bookings = _solve(model, budget.share(0.7)).bookings
-            found = replay(problem, bookings, budget, keeps_starts=True) if bookings else None
-            best = max(best, found or best, key=stability)
-            if not bookings or (found and stability(found)[:2] >= reached[:2]):
+            model.minimize_moves(best, level)
+            bookings = _solve(model, share.share(0.7)).bookings
+            found = replay(problem, bookings, share, keeps_starts=True) if bookings else None
+            best = max(best, found or best, key=Draft.stability)
+            if not bookings or (found and found.stability() >= best.stability()):
                 break
     return best
 

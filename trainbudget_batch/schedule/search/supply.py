@@ -1,39 +1,50 @@
-"""What a pool has left for the search, once outages and started runs have taken their part."""
+"""What a pool has left for the search, once its segments and the started runs are taken into account."""
 
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 
-from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.pool import Pool, WorkingTime
 
-from .calendar import Calendar
+from .occupancy import Hold, Occupancy
 from .ticks import NOISE, to_ticks
 
-Hold = tuple[int, int, int]
-"""A start, an end and a number of nodes."""
+_UNLIMITED_GPUS = 10**12
+_UNLIMITED_DAYS = 10**6
+
+
+def with_overflow(pool: Pool) -> Pool:
+    """What a pool can hold at any price. With an overflow price, it has room for anything at any time."""
+    if pool.overflow_price is None:
+        return pool
+    stops = tuple(each for each in pool.outages if each.gpu_count is None)
+    unlimited = replace(pool, gpu_count=_UNLIMITED_GPUS, first_day=0, days=_UNLIMITED_DAYS)
+    return replace(unlimited, outages=stops, steps=(), overflow_price=None)
+
+
+def calendar_of(pool: Pool) -> WorkingTime[int]:
+    return WorkingTime([(to_ticks(start), to_ticks(end)) for start, end in pool.pauses], NOISE)
+
+
+def free_gpus(pool: Pool, held: Iterable[Hold]) -> Occupancy:
+    """The pool's segments less the GPUs held, both in working time. What is below zero is overflow."""
+    working = calendar_of(pool).working
+    segments = [(working(to_ticks(start)), working(to_ticks(end)), -gpus) for start, end, gpus in pool.segments]
+    return Occupancy(0, [*segments, *held])
 
 
 class Supply:
-    def __init__(self, pool: Pool, calendar: Calendar, started: Iterable[Hold], now: int) -> None:
-        """`started` is in real time."""
-        self.calendar = calendar
-        self.nodes = pool.usable_nodes
+    def __init__(self, pool: Pool, started: Iterable[Hold], now: int) -> None:
+        """`started` is in real time and GPUs."""
+        self.calendar = calendar = calendar_of(pool)
+        self.started = [(calendar.working(start), calendar.working(end), gpus) for start, end, gpus in started]
         self.taken: list[Hold] = []
-        """In working time, in order, and never more than the pool has."""
+        """The nodes that the pool lacks of its largest size, in working time and in order."""
         self.overbooked_at: int | None = None
-        outages = [
-            (to_ticks(start), to_ticks(end), self.nodes - pool.gpus_on(start) // pool.gpus_per_node)
-            for start, end in pairwise(pool.change_days)
-        ]
-        changes: Counter[int] = Counter()
-        for start, end, nodes in (*outages, *started):
-            if nodes and end > now:
-                changes[calendar.working(max(start, now))] += nodes
-                changes[calendar.working(end)] -= nodes
-        taken = 0
-        for start, end in pairwise(sorted(changes)):
-            taken += changes[start]
-            if taken:
-                self.taken.append((start, end, min(taken, self.nodes)))
-            if taken > self.nodes and end - start > NOISE and self.overbooked_at is None:
+        first, last = (calendar.working(max(now, to_ticks(day))) for day in (pool.first_day, pool.last_day))
+        steps = free_gpus(pool, self.started).steps(first, last) if first < last else []
+        for (start, free), (end, _) in pairwise([*steps, (last, 0)]):
+            if nodes := pool.usable_nodes - max(0, free) // pool.gpus_per_node:
+                self.taken.append((start, end, nodes))
+            if free < 0 and end - start > NOISE and self.overbooked_at is None:
                 self.overbooked_at = calendar.start_at(start)

@@ -1,6 +1,6 @@
 """Time as whole nanoseconds, so that sums are exact and cannot overflow."""
 
-from fractions import Fraction
+from decimal import Decimal
 from functools import lru_cache
 
 SECOND = 10**9
@@ -12,12 +12,14 @@ NOISE = DAY // (2 * 10**9)
 # Longer than the noise, so that every run takes up room.
 SHORTEST_RUN = SECOND // 1000
 _FOREVER_DAYS = 1e300
+NEVER = 10**400
 
 
 @lru_cache(maxsize=16384)
 def to_ticks(days: float) -> int:
     # Through the decimal text, so that 0.1 is a tenth and not its binary neighbour.
-    return round(Fraction(str(min(days, _FOREVER_DAYS))) * DAY)
+    numerator, denominator = Decimal(str(min(days, _FOREVER_DAYS))).as_integer_ratio()
+    return (2 * numerator * DAY + denominator) // (2 * denominator)
 
 
 def to_days(ticks: int) -> float:

@@ -7,16 +7,13 @@ from trainbudget_batch.schedule.pool import Pool
 from .budget import Budget
 from .check import require_valid
 from .draft import Draft
-from .greedy import pack
-from .optional_solver import has_solver
 from .problem import Problem, build_problem
-from .search import choose_runs
+from .search import choose_runs, fit_exactly
 from .values import Request
 
 Change = Pool | Request
 """Takes the place of the pool or request of the same name."""
 
-_MOST_SOLVER_RUNS = 60
 _SOLVER_SECONDS = 0.1
 _STEPS_PER_JOB = 200
 _STEPS_PER_RUN = 30
@@ -42,11 +39,7 @@ class Trial:
         problem = self._changed(change, budget)
         if any(runs > job.most_runs for job, runs in zip(problem.jobs, self.wanted, strict=True)):
             return False
-        witness = self._fit_into_gaps(problem, budget) or pack(problem, self.wanted, budget)
-        if witness is None and sum(self.wanted) <= _MOST_SOLVER_RUNS and has_solver():
-            from .solver import fit_all
-
-            witness = fit_all(problem, self.wanted, budget.share(1, at_most=_SOLVER_SECONDS))
+        witness = self._fit_into_gaps(problem, budget) or fit_exactly(problem, self.wanted, budget, _SOLVER_SECONDS)
         if witness is None:
             return False
         budget.spend_steps(3 * _STEPS_PER_RUN * len(witness.bookings))

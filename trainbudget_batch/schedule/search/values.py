@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -25,8 +26,8 @@ class Quota:
 
     @property
     def room(self) -> float:
-        """With a margin for float noise, so that runs which add up to the limit fit."""
-        return max(0.0, self.limit * (1 + 1e-9) - self.used)
+        """With a margin for float noise, so that runs which add up to the limit fit. Periods limit no total."""
+        return math.inf if self.periods else max(0.0, self.limit * (1 + 1e-9) - self.used)
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Obstacle:
     runs: int = 0
     at_once: int = 0
     quota: Quota | None = None
-    """With `used` as it is in this schedule."""
+    """With `used` as it is in this schedule. Of a quota by period, only the period in the way is given."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,8 @@ class Schedule:
     optimal: bool
     """The counts by priority are proven best, for exact times."""
     whole_hours: bool = True
-    """False if times are exact, because rounding them up to the hour would have lost a run."""
+    """False if times are exact, because rounding them up to the hour would have lost a run or cost more."""
     overbooked: tuple[tuple[str, float], ...] = ()
     """Each pool in which the started runs alone need more GPUs than it has, with the first such day."""
+    pools: tuple[Pool, ...] = dataclasses.field(default=(), compare=False)
+    """The pools as the runs use them. One whose runs take overflow through its stops has no `pauses` here."""
