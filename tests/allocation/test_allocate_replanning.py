@@ -217,7 +217,12 @@ def test_bad_input_is_refused(tables, options, says):
 
 
 def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best():
-    runs = [run("a", 40, 64, priority=1), run("b", 40, 64, priority=2), run("c", 5, 64, priority=3)]
+    # Six runs, since every order of up to five is tried without the solver.
+    runs = [
+        run("a", 40, 64, priority=1),
+        *(run(name, 40, 64, priority=2) for name in "wxyz"),
+        run("c", 5, 64, priority=3),
+    ]
     allocate(runs).write("approved.json")
     allocate(runs, tables={"outages": [{"from": 20, "days": 2}]})
     script = "import sys; sys.modules['ortools'] = None; from trainbudget_batch.cli import start; sys.exit(start())"

@@ -21,12 +21,13 @@ class Repair:
         self._problem, self._jobs, self._budget = problem, problem.jobs, budget
         self._order = smallest_first(problem)
 
-    def keep_approved(self) -> Draft:
-        """Every approved run that fits where it was, from the highest priority down."""
-        draft = Draft(self._problem)
-        for index in self._order:
-            for place in self._jobs[index].approved:
-                draft.keep(index, place, self._ready(draft, index), self._budget)
+    def keep_approved(self, by_priority: bool) -> Draft:
+        """Every approved run that fits where it was. Of two that clash, the earlier or the more important stays."""
+        draft, ranks = Draft(self._problem), {index: rank for rank, index in enumerate(self._order)}
+        for start, index, pool in sorted(
+            self._approved(), key=lambda each: (by_priority * ranks.get(each.job, 0), each)
+        ):
+            draft.keep(index, (start, pool), self._ready(draft, index), self._budget)
         return draft
 
     def fill_gaps(self, kept: Draft) -> Draft:

@@ -22,17 +22,25 @@ def replan(
     is_unchanged: the approved schedule was made from these very inputs, so no search is to improve on it.
     """
     budget = Budget(max(budget.seconds, _LEAST_SECONDS), budget.parent)
-    kept = max((Repair(each, budget).keep_approved() for each in (rounded, exact)), key=lambda each: len(each.bookings))
-    most = exact.most_by_level()
+    kept = max(
+        (Repair(each, budget).keep_approved(False) for each in (rounded, exact)), key=lambda each: len(each.bookings)
+    )
+    problem, most = kept.problem, exact.most_by_level()
     if is_unchanged and len(kept.bookings) == sum(len(job.approved) for job in exact.jobs):
         return ChosenRuns(kept, kept.counts() == most)
-    best = Repair(kept.problem, budget).fill_gaps(kept)
-    if best.counts() == most:
-        return ChosenRuns(_settled(best, budget), optimal=True)
-    fresh, optimal = search()
-    best = Repair(best.problem, budget.share(0.4)).reach(best, fresh.counts())
-    if best.counts() < fresh.counts():
-        best = replay(kept.problem, fresh.bookings, budget) or fresh
+    repair = Repair(problem, budget)
+    ranked = repair.keep_approved(by_priority=True)
+    drafts = [
+        repair.fill_gaps(each)
+        for each in ([kept] if sorted(ranked.bookings) == sorted(kept.bookings) else [ranked, kept])
+    ]
+    best, optimal = max(drafts, key=Draft.stability), True
+    if best.counts() != most:
+        fresh, optimal = search()
+        drafts = [Repair(problem, budget.share(0.4)).reach(each, fresh.counts()) for each in drafts]
+        best = max(drafts, key=Draft.stability)
+        if best.counts() < fresh.counts():
+            best = replay(problem, fresh.bookings, budget) or fresh
     return ChosenRuns(_settled(best, budget), optimal)
 
 
