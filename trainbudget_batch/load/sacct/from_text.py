@@ -31,7 +31,7 @@ def read_text_jobs(source: Source) -> pl.DataFrame:
     with io.TextIOWrapper(binary, encoding_of(source), errors="replace", newline="\n") as file:
         export = _Export(source, file)
         # polars releases the GIL, so one block's values are read while the next is split.
-        jobs = pl.concat([JOBS.to_frame(), *results_in_order(export.tasks(), threads=1)])
+        jobs = pl.concat([JOBS.to_frame(), *results_in_order(export.tasks(binary.tell), threads=1)])
     export.refuse_steps_without_job(jobs)
     return jobs
 
@@ -65,7 +65,7 @@ class _Export:
         self._steps = [pl.DataFrame(schema={"number": pl.UInt32, "id": pl.String})]
         self._has_nodes = False
 
-    def tasks(self) -> Iterator[Callable[[], pl.DataFrame]]:
+    def tasks(self, bytes_read: Callable[[], int]) -> Iterator[Callable[[], pl.DataFrame]]:
         """Cuts each block into columns, and yields the task of reading its values."""
         count = 0
         while text := self._file.read(_BLOCK_CHARACTERS) + self._file.readline():
@@ -79,7 +79,7 @@ class _Export:
             if count > limits.USAGE_JOBS:
                 raise refusal(self._source, f"That is over the limit of {limits.USAGE_JOBS:,} jobs. Take fewer days.")
             yield partial(self._as_jobs, rows)
-            progress.report(f"Reading {self._source.name}", self._file.buffer.tell(), self._source.size)
+            progress.report(f"Reading {self._source.name}", bytes_read(), self._source.size)
         if isinstance(self._lines, DelimitedLines) and self._lines.fragments.height:
             yield partial(self._as_jobs, self._without_steps(self._lines.rejoined(), ends_whole=True))
 

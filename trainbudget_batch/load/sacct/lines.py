@@ -91,9 +91,9 @@ class FixedWidthLines:
             shift=pl.when(characters < self._width).then(_LINE.str.len_bytes() - characters).otherwise(0)
         )
         if lines["shift"].sum():
-            end = self._spans["JobName"][1] - pl.col("shift")
+            name_end = self._spans["JobName"][1] - pl.col("shift")
             padding = pl.lit("").str.pad_end(pl.col("shift"))
-            lines = lines.with_columns(line=_LINE.str.head(end) + padding + _LINE.str.slice(end))
+            lines = lines.with_columns(line=_LINE.str.head(name_end) + padding + _LINE.str.slice(name_end))
         gaps = {edge for start, end in self._spans.values() for edge in (start - 1, end) if edge >= 0}
         is_askew = pl.any_horizontal(~_LINE.str.slice(gap, 1).is_in([" ", ""]) for gap in gaps)
         refuse_rows(self._source, lines, is_askew, "This line does not follow the header's columns.")

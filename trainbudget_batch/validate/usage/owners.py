@@ -73,18 +73,18 @@ def _best_fits(jobs: pl.Series, scenarios: Sequence[tuple[str, str | None]]) -> 
     An exact name wins, then the pattern with the most fixed characters.
     """
     names = jobs.drop_nulls().unique().sort().alias("job")
-    exact, found = [], []
+    exact, wild, found = [], [], []
     for order, (scenario, patterns) in enumerate(scenarios):
         pieces = {patterns, *map(str.strip, re.split("[;,\n]", patterns))} - {""} if patterns else set()
         exact += [(piece, order) for piece in pieces or [scenario]]
-        for piece in filter(_WILDCARD.search, pieces):
-            fixed = _WILDCARD.split(piece)
-            # The names are sorted, so only those that start as the pattern does are tried.
-            first, end = names.search_sorted(pl.Series([fixed[0], fixed[0] + "\U0010ffff"]))
-            if (near := names.slice(first, end - first)).is_empty():
-                continue
-            at = near.str.contains(_as_regex(piece)).arg_true() + first
-            found.append(at.to_frame("at").with_columns(order=order, fit=len("".join(fixed))))
+        wild += [(piece, order) for piece in filter(_WILDCARD.search, pieces)]
+    # The names are sorted, so only those that start as a pattern does are tried.
+    starts = pl.Series([_WILDCARD.split(piece)[0] for piece, _ in wild], dtype=pl.String)
+    firsts, ends = names.search_sorted(starts), names.search_sorted(starts + "\U0010ffff")
+    for (piece, order), first, end in zip(wild, firsts, ends, strict=True):
+        if end > first:
+            at = names.slice(first, end - first).str.contains(_as_regex(piece)).arg_true() + first
+            found.append(at.to_frame("at").with_columns(order=order, fit=len(_WILDCARD.sub("", piece))))
     by_name = pl.DataFrame(exact, {"job": pl.String, "order": pl.Int32}, orient="row")
     by_name = by_name.join(names.to_frame().with_row_index("at"), on="job").select("at", "order", fit=2**30)
     fits = pl.concat([by_name, *found], how="vertical_relaxed")

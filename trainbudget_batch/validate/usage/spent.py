@@ -109,10 +109,11 @@ class UsageReader:
         first = table.select(_DATE.min().fill_null(math.inf)).item()
         earlier = self._stored.filter(_DATE < first, _DATE >= (self._start or 0), _HOURS > 0)
         if earlier.height:
+            hours, since = earlier.select(_HOURS.sum(), _DATE.min()).row(0)
             raise self._document.error(
-                f"The file's own usage has {show(earlier['gpu_hours'].sum())} GPU-hours from before these exports, "
-                f"which would be lost. Give --usage for every export since {show(earlier['date'].min(), Display.DATE)}"
-                ", or delete the file's table usage."
+                f"The file's own usage has {show(hours)} GPU-hours from before these exports, "
+                f"which would be lost. Give --usage for every export since {show(since, Display.DATE)}, "
+                "or delete the file's table usage."
             )
         if self._stored.height:
             self._document.notes.append("--usage takes the place of the file's own table of usage.")
@@ -168,8 +169,8 @@ class UsageReader:
             rows = rows.join(hours, on="name", how="left", maintain_order="left")
         rows = rows.with_columns(pl.col("used", "all_hours").fill_null(0))
         # A written file's spent hours are a copy of its own table of usage, and so give way with that table.
-        copies = [] if usage.table is self._stored else self._owners.assign(self._stored)["scenario"].drop_nulls()
-        rows = rows.with_columns(is_copy=pl.col("name").is_in(set(copies)))
+        replaced = self._owners.assign(self._stored.clear() if usage.table is self._stored else self._stored)
+        rows = rows.with_columns(is_copy=pl.col("name").is_in(replaced["scenario"].drop_nulls().implode()))
         self._compare_with_plan(rows)
         is_replaced = (rows["all_hours"] > 0) | rows["is_copy"]
         if not is_replaced.any():
