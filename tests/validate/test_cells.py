@@ -44,7 +44,7 @@ def deadlines(*dates):
 
 @pytest.mark.parametrize(
     ("dates", "days"),
-    [(["13/01/2027", "1/2/2027"], [13, 32]), (["1/13/27", "1/2/27"], [13, 2]), (["31-01-2027"], [31])],
+    [(["13/01/2027", "1/2/2027"], [13, 32]), (["1/13/27", "1/2/27"], [13, 2]), (["31-01-2027", "46418"], [31, 31])],
 )
 def test_other_dates_settle_the_order_of_day_and_month(dates, days):
     assert column(deadlines(*dates), "deadline_days") == days

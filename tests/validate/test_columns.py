@@ -5,6 +5,7 @@ import json
 import shlex
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -80,6 +81,18 @@ def test_every_column_that_a_figure_needs_is_named_at_once():
     said = refusal(run_text, f"{HEAD},Seeds,Utilization\na,7,140,3,35\n")
     assert "--column Seeds=runs" in said and "--column Utilization=mfu_percent" in said
     assert column(run_text(f"{HEAD},Seeds (label)\na,7,140,3\n"), "total_gpu_hours") == [pytest.approx(HOURS)]
+
+
+def test_a_written_workbook_keeps_its_labels_and_checks_a_column_that_was_added():
+    batch = run_text(f"{HEAD},Seeds (label),Approach (label)\nA100 trial,7,140,3,LoRA\n", set={"gpu": "H100"})
+    path = batch.write("plan.xlsx")
+    assert column(tb.run(path), "total_gpu_hours") == [pytest.approx(HOURS)]
+    book = openpyxl.load_workbook(path)
+    sheet = book["Scenarios"]
+    added = sheet.max_column + 1
+    sheet.cell(1, added, "Trials"), sheet.cell(2, added, 5)
+    book.save(path)
+    assert "Trials=runs" in refusal(tb.run, path)
 
 
 def test_advice_is_quoted_for_the_shell():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import takewhile
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.load.document import Column, Document, ListedAxis, Table
 from trainbudget_batch.load.headers import LABEL, reads_as_gpu_hours, table_headers
 from trainbudget_batch.load.layout import NOTE_HEADER
-from trainbudget_batch.load.written import is_written_table
+from trainbudget_batch.load.written import is_result_header, is_written_table
 from trainbudget_batch.model import catalog, tokens, workload
 from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.costs import PRICING, PROVIDER
@@ -153,8 +154,8 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     if POOLS.name in tables:
         tables[POOLS.name] = _with_counts_split(_with_siblings(tables[POOLS.name], headers, names), headers, names)
     if scenarios and is_written_table(column.header for column in scenarios.columns):
-        scenarios = scenarios if document.settings else _without_own_laws(scenarios, headers)
-    elif scenarios and not scenarios.keyed:
+        scenarios = _with_written_labels(scenarios, headers, is_workbook=document.settings is not None)
+    if scenarios and not scenarios.keyed:
         given = {*overridden, *filter(None, (headers.field_of(axis.name) for axis in grid))}
         for table in (scenarios, defaults, *(axis.table for axis in grid if isinstance(axis, ListedAxis))):
             given |= set(_fields(table, headers))
@@ -216,6 +217,14 @@ def _with_gpu_hours(table: Table, given: set[Input], headers: Headers) -> Table:
     return table
 
 
+def _with_written_labels(table: Table, headers: Headers, is_workbook: bool) -> Table:
+    """The labels that trainbudget wrote stay labels. In a workbook, a user added any that follow the results."""
+    table = table if is_workbook else _without_own_laws(table, headers)
+    written = takewhile(lambda column: not (is_workbook and is_result_header(column.header)), table.columns)
+    labels = {c.header for c in written if not (headers.reading_of(c, table) or is_result_header(c.header))}
+    return replace(table, columns=[replace(c, is_label=True) if c.header in labels else c for c in table.columns])
+
+
 def _without_own_laws(table: Table, headers: Headers) -> Table:
     """A written CSV file has the tokens that a law gave, but not the laws of the file that it came from."""
     fields = _fields(table, headers)
@@ -239,7 +248,7 @@ def _with_fields_by_values(table: Table, given: set[Input], headers: Headers, na
         column
         for column in table.columns
         if not (headers.reading_of(column, table) or headers.is_declared_label(column))
-        and not NOTE_HEADER.fullmatch(column.header)
+        and not (NOTE_HEADER.fullmatch(column.header) or is_result_header(column.header))
     ]
     for field in (GPU, METHOD, PRECISION) if given & MODEL_WORK else (GPU,):
         found = [] if field in given else [column for column in labels if holds_only(field, column)]

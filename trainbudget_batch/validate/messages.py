@@ -58,7 +58,7 @@ def about_cell(field: Input, text: str, kind: int) -> str:
             "Write the year first, as in 2027-01-31."
         )
     fix = " Leave it blank if there is none." if text.lower() in _NOTHING else ""
-    cause = "not a number" if isinstance(field, Number) else "not known here"
+    cause = {Number: "not a number", Date: "not a date"}.get(type(field), "not known here")
     return f"{label} is {quoted(text)}, which is {cause}. Accepted: {field.accepts}.{fix}"
 
 

@@ -101,12 +101,17 @@ class ScenarioLabels:
         self._document, self._names = document, KnownNames(document)
         self._stated = {*varied, *table.fields}
         self._has_model = not MODEL_WORK.isdisjoint({*self._stated, *defaults})
-        self._labels = [column for column in table.unknown if not NOTE_HEADER.fullmatch(column.header)]
+        # The names in a written table were accepted when it was written.
+        is_written = is_written_table(column.header for column in table.table.columns)
+        self._name_columns = [] if is_written or table.table.keyed else [b.column for b in table.fields.get(NAME, [])]
+        self._labels = (
+            []
+            if table.table.keyed
+            else [column for column in table.unknown if not NOTE_HEADER.fullmatch(column.header)]
+        )
 
     def refuse_needed(self) -> None:
-        """Raises one error that names every such column. The labels of a written table were accepted before."""
-        if self._table.table.keyed or is_written_table(column.header for column in self._table.table.columns):
-            return
+        """Raises one error that names every such column."""
         checks = (self._headers, self._dates, self._choices, self._gpus, self._experts)
         found = [str(self._document.error(message, where)) for check in checks for message, where in check()]
         if found:
@@ -179,10 +184,10 @@ class ScenarioLabels:
                 for text in column.cells["text"].filter(column.cells["text"].str.contains(pattern)).head(1):
                     as_label = f"If it is not the hardware, add{LABEL_SUFFIX} to the header."
                     yield f"{column.header} says {text}, but the file gives no GPU. {fix} {as_label}", column.where
-        for bound in self._table.fields.get(NAME, []) if is_assumed and self._has_model else ():
-            for text in distinct(bound.column):
+        for column in self._name_columns if is_assumed and self._has_model else ():
+            for text in distinct(column):
                 if (gpu := self._names.gpu_within(text)) not in (None, used):
-                    yield f"The name {text} mentions {gpu}, but the file gives no GPU. {fix}", bound.column.where
+                    yield f"The name {text} mentions {gpu}, but the file gives no GPU. {fix}", column.where
                     break
 
     def _experts(self) -> Iterator[tuple[str, str]]:
@@ -193,7 +198,7 @@ class ScenarioLabels:
         naming = {column.header: column for column in self._labels}
         naming |= {name: fields[name] for name in (NAME.name, BASE_MODEL.name) if name in fields}
         is_dense = self._lacks(ACTIVE_PARAMETERS_B) & self._lacks(ARCHITECTURE) & self._lacks(FIXED_GPU_HOURS)
-        for column in [*self._labels, *filter(None, [fields.get(NAME.name)])]:
+        for column in [*self._labels, *self._name_columns]:
             words = _MOE + "|^sparse$" if re.search(_KIND_HEADER, column.header) else _MOE
             if re.search(_MOE, column.header) or re.search(_EXPERTS_HEADER, column.header):
                 words = r"(?i)^(yes|y|true|x|[2-9]|[1-9]\d+)$"

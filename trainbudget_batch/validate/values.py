@@ -71,6 +71,8 @@ class CellReader:
             return self._numbers(bound, field)
         if isinstance(field, Date):
             value = (parsed_date(_TEXT, self._date_order(cells)) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+            # A date cell that lost its format shows its serial number, here one from 2009 to 2091.
+            value = value.fill_null(_TEXT.str.extract(r"^([4-6]\d{4})$").cast(pl.Float64))
         elif isinstance(field, Moment):
             value = moment_of(_TEXT, self._date_order(cells))
         elif isinstance(field, Choice):
