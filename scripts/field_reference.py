@@ -5,12 +5,14 @@ from pathlib import Path
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
+from trainbudget_batch.model.pools import SETTLED
 from trainbudget_batch.model.reference import formula_in_words
 from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
 from trainbudget_batch.model.tables import (
     ACTUAL_GPU_HOURS,
     ACTUAL_MFU_PERCENT,
     FORECAST_ERROR_PERCENT,
+    POOLS,
     SETTINGS,
     TABLES,
     TableSpec,
@@ -82,9 +84,10 @@ def field_reference() -> str:
             ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.meaning] for f in spec.columns),
         )
         if spec.results:
-            steps = Program((each.name for each in (*spec.columns, *spec.totals)), {}, {}).variables(spec.results)
-            lines += _results(each for each in steps if isinstance(each, Result) and each not in spec.totals)
-            lines += ["", *(f"`{each.key}`: {each.meaning}" for each in spec.totals if isinstance(each, Result))]
+            steps = Program((each.name for each in spec.columns), {}, {}).variables(spec.results)
+            lines += _results(each for each in steps if isinstance(each, Result))
+        if spec is POOLS:
+            lines += _table(["Result of a plan", "Meaning"], ([f"`{each.key}`", each.meaning] for each in SETTLED))
     lines += ["", "## The table `history`", "", "A finished run has a scenario's workload and hardware, and these."]
     lines += [*_inputs([ACTUAL_GPU_HOURS]), *_results([ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT])]
     return "\n".join(lines) + "\n"

@@ -10,8 +10,7 @@ from trainbudget_batch.errors import InputError, OutputError
 from trainbudget_batch.version import __version__
 
 if TYPE_CHECKING:
-    from trainbudget_batch.api.allocation import Allocation, allocate
-    from trainbudget_batch.api.batch import Batch, run
+    from trainbudget_batch.api.batch import Allocation, Batch, allocate, run
     from trainbudget_batch.api.comparison import Diff, diff
     from trainbudget_batch.api.reference import catalog, schema
     from trainbudget_batch.api.starter import init
@@ -33,8 +32,8 @@ __all__ = [
     "schema",
 ]
 _MODULES = {
-    "Allocation": "api.allocation",
-    "allocate": "api.allocation",
+    "Allocation": "api.batch",
+    "allocate": "api.batch",
     "Batch": "api.batch",
     "run": "api.batch",
     "Diff": "api.comparison",

@@ -1,14 +1,14 @@
-"""tb.run"""
+"""tb.run and tb.allocate"""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import datetime
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import polars as pl
 
-from trainbudget_batch import problems
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.files import (
     Names,
@@ -20,19 +20,23 @@ from trainbudget_batch.api.files import (
     paths_among,
     split_names,
 )
+from trainbudget_batch.api.planning import Paths, PlanArguments
 from trainbudget_batch.api.policies import Policies, PolicyPaths
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.compare.gate import Violation, check_limits
-from trainbudget_batch.compare.policy import Limit, LimitValues, limits_from_options
+from trainbudget_batch.compare.policy import LimitValues, limits_from_options
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.load import Loadable
+from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
 from trainbudget_batch.output.json.document import document_text, rows_of
+from trainbudget_batch.output.terminal.allocation import allocation_lines
 from trainbudget_batch.output.terminal.batch import check_lines, summary_lines
-from trainbudget_batch.output.terminal.text import Style
+from trainbudget_batch.output.terminal.text import Style, wrapped
 from trainbudget_batch.output.terminal.working import working_lines, working_parts
 from trainbudget_batch.output.violations import violations_of
-from trainbudget_batch.results.batch import TABLES, Results
+from trainbudget_batch.results.batch import TABLES
 from trainbudget_batch.results.overview import Overview, overview
 from trainbudget_batch.results.working import detail_named
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
@@ -40,49 +44,59 @@ from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_
 _TABLE_FORMATS = ("csv", "parquet")
 
 
-@type_checked
-def run(
-    source: Loadable,
-    *,
-    set: Mapping[str, object] | None = None,
-    column: Mapping[str, str] | None = None,
-    sheet: str | None = None,
-    kind: str | None = None,
-    where: str | None = None,
-    sort: str | None = None,
-    top: int | None = None,
-    strict: bool = False,
-    max: LimitValues | None = None,
-    max_total: LimitValues | None = None,
-    require: Names = (),
-    policy: PolicyPaths = None,
-    by: Names | None = None,
-    compare_by: str | None = None,
-) -> "Batch":
-    """Reads and validates a path, a polars DataFrame or a list of dicts. Each keyword is the option of that name."""
-    limits = limits_from_options(split_names(require), max=max, max_total=max_total)
-    policies = Policies(policy)
-    limits += policies.limits
-    selection = Selection(where, sort, top)
-    keys = None if by is None else ",".join(split_names(by))
-    file = read_scenario_file(source, ReadOptions(set or {}, column or {}, sheet, kind, by=keys, compare_by=compare_by))
-    warnings = list(policies.warnings)
-    if any(limit.is_on_increase for limit in limits):
-        note = "The policy's limits on an increase need an earlier file, so only `trainbudget diff` checks them."
-        file = replace(file, notes=(*file.notes, note))
-        if all(limit.is_on_increase for limit in limits):
-            warnings.append(problems.problem("warning", "No limit was checked: all are on an increase.", count=0))
-    file = replace(file, problems=problems.combine([file.problems, *warnings]))
-    return Batch(Results(file, selection), limits, strict, [*paths_among(source), *policies.paths])
+_Table = TypeVar("_Table")
+
+
+class _OfPlan(Generic[_Table]):
+    """An attribute that only a plan has."""
+
+    def __init__(self, path: str) -> None:
+        self._get = attrgetter(f"_story.{path}")
+
+    def __get__(self, batch: "Batch | None", _: type) -> _Table:
+        return cast(_Table, self if batch is None else self._get(batch))
 
 
 class Batch(Writable):
     """A file's results. Tables are worked out on first use, and files are written a chunk at a time."""
 
     _FORMATS = ("xlsx", "html", "csv", "json", "parquet")
+    _ALLOCATES = False
 
-    def __init__(self, results: Results, limits: Sequence[Limit], strict: bool, inputs: list[Path]) -> None:
-        self._results, self._inputs, self._stem = results, inputs, Path(results.file.name).stem
+    @type_checked
+    def __init__(
+        self,
+        source: Loadable,
+        *,
+        set: Mapping[str, object] | None = None,
+        column: Mapping[str, str] | None = None,
+        sheet: str | None = None,
+        kind: str | None = None,
+        where: str | None = None,
+        sort: str | None = None,
+        top: int | None = None,
+        strict: bool = False,
+        max: LimitValues | None = None,
+        max_total: LimitValues | None = None,
+        require: Names = (),
+        policy: PolicyPaths = None,
+        by: Names | None = None,
+        compare_by: str | None = None,
+        time_limit: float = 20,
+        from_: PathLike | None = None,
+        as_of: str | float | datetime.date | None = None,
+        enforce_quotas: bool = False,
+        usage: Paths = None,
+    ) -> None:
+        """Reads a path, a polars DataFrame or a list of dicts. Each keyword is the command's option of that name."""
+        policies = Policies(policy)
+        limits = [*limits_from_options(split_names(require), max=max, max_total=max_total), *policies.limits]
+        asked = PlanArguments(time_limit, from_, as_of, enforce_quotas, usage)
+        keys = None if by is None else ",".join(split_names(by))
+        options = ReadOptions(set or {}, column or {}, sheet, kind, self._ALLOCATES, by=keys, compare_by=compare_by)
+        file = policies.noted_in(read_scenario_file(source, asked.added_to(options)), limits)
+        self._results = results = asked.results(file, Selection(where, sort, top))
+        self._inputs, self._stem = [*paths_among(source), *asked.paths, *policies.paths], Path(file.name).stem
         self.title: str = results.title
         self.kind: str = results.kind
         self.currency: str = results.currency
@@ -90,9 +104,31 @@ class Batch(Writable):
         self.problems: pl.DataFrame = results.problems
         self.assumptions: list[dict[str, Any]] = results.assumptions
         self.violations: list[Violation] = violations_of(check_limits(results, limits), results.currency)
-        self.headers: dict[str, str] = dict(results.file.headers)
-        self.notes: list[str] = list(results.file.notes)
-        self.exit_code: int = exit_code(results.problems, strict=strict, is_over_limit=bool(self.violations))
+        self.headers: dict[str, str] = dict(file.headers)
+        self.notes: list[str] = results.notes
+        self.fits: bool = results.plan is None or results.plan.fits
+        self.optimal: bool = all(option.optimal for option in results.ranked)
+        fails = bool(self.violations) or not self.fits
+        self.exit_code: int = exit_code(results.problems, strict=strict, is_over_limit=fails)
+
+    teams = _OfPlan[pl.DataFrame]("plan.teams")
+    accelerators = _OfPlan[pl.DataFrame]("plan.accelerators")
+    quotas = _OfPlan[pl.DataFrame]("plan.quotas")
+    outages = _OfPlan[pl.DataFrame]("plan.outages")
+    schedule = _OfPlan[pl.DataFrame]("plan.schedule")
+    unscheduled = _OfPlan[pl.DataFrame]("unscheduled")
+    reserves = _OfPlan[pl.DataFrame]("plan.reserves")
+    months = _OfPlan[pl.DataFrame]("plan.months")
+    spend = _OfPlan[pl.DataFrame]("plan.spend")
+    moves = _OfPlan[pl.DataFrame | None]("moves_frame")
+    usage = _OfPlan[dict[str, Any] | None]("plan.usage")
+
+    @cached_property
+    def _story(self) -> AllocationStory:
+        """Of the best option."""
+        if not self._results.ranked:
+            raise InputError(f"{self._results.file.name}: Only a plan has that table. Give kind='plan'.")
+        return AllocationStory(self._results, self._results.ranked[0])
 
     @cached_property
     def scenarios(self) -> pl.DataFrame:
@@ -158,11 +194,15 @@ class Batch(Writable):
 
     def to_text(self, *, color: bool = False) -> str:
         shown = None if self._results.is_large else self._overview
-        return "\n".join(summary_lines(self._results, shown, Style(color)))
+        return "\n".join([*self._misfit, *summary_lines(self._results, shown, Style(color))])
+
+    @property
+    def _misfit(self) -> list[str]:
+        return [] if self.fits else [wrapped(f"The plan does not fit. {self._story.verdict}")]
 
     def verdict(self) -> str:
         """What `trainbudget check` prints."""
-        return "\n".join(check_lines(self._results, self.violations, self.notes))
+        return "\n".join([*self._misfit, *check_lines(self._results, self.violations, self.notes)])
 
     @cached_property
     def _overview(self) -> Overview:
@@ -192,3 +232,43 @@ class Batch(Writable):
 
         # polars and zlib release the GIL, so a long sheet is packed while the report is made.
         return lambda file: partial(batch_workbook(results, self._overview, self.violations).write, file)
+
+
+class Allocation(Batch):
+    """A file that is read as a plan. Its files are named `<stem>.allocation`, and its CSV lists the runs."""
+
+    _ALLOCATES = True
+
+    def _deliver(self, output: PathLike, writers: Iterable[tuple[str, Writer]], force: bool) -> list[Path]:
+        self._stem = f"{self._stem.removesuffix('.allocation')}.allocation"
+        return super()._deliver(output, writers, force)
+
+    def __repr__(self) -> str:
+        return f"<Allocation {self.title!r}: {self._story.verdict}>"
+
+    def to_text(self, *, color: bool = False) -> str:
+        return "\n".join(allocation_lines(self._story, self._overview, Style(color)))
+
+    def _writer(self, format: str, templates: PathLike | None) -> Writer:
+        if format == "html":
+            from trainbudget_batch.output.report.allocation import allocation_report
+
+            return bytes_writer(lambda: allocation_report(self._story, self._overview, templates))
+        if format == "xlsx":
+            from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
+
+            return partial(write_allocation_workbook, self._story, self._overview)
+        if format not in _TABLE_FORMATS or not self._story.plan.has_pools:
+            return super()._writer(format, templates)
+        from trainbudget_batch.output import tables
+
+        # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
+        left_out = self.unscheduled.select(
+            "name", "run", "team", "priority", "reason", *self._story.plan.labels.values()
+        )
+        runs = pl.concat([self.schedule, left_out], how="diagonal")
+        return partial(tables.write_csv if format == "csv" else tables.write_parquet, iter([runs]))
+
+
+run = Batch
+allocate = Allocation

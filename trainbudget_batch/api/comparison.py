@@ -31,6 +31,7 @@ from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.output.violations import violations_of
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.setting import PlanOptions
 from trainbudget_batch.validate.one_scenario import with_what_if
 from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_files
 
@@ -82,7 +83,8 @@ def diff(
     if what_if and new is old:
         # The results that a run's JSON stores may be of another version, which is no part of the question.
         files[0] = replace(files[0], stored_results=None)
-    before, after = Results(files[0]) if len(files) > 1 else None, Results(files[-1])
+    placing = PlanOptions(finds_fixes=False)
+    before, after = Results(files[0], None, placing) if len(files) > 1 else None, Results(files[-1], None, placing)
     comparison = Comparison(before, after, [limit.field for limit in limits])
     breaches = [*check_limits(after, limits), *check_increases(comparison, limits)]
     own = pl.concat([after.problems.with_columns(file=pl.lit(after.file.name)), *policies.warnings])
@@ -112,12 +114,17 @@ def _moves(*sides: object) -> pl.DataFrame | None:
     documents = [each for each in files if isinstance(each, Source) and each.name.lower().endswith(".json")]
     if len(documents) < len(sides):
         return None
-    from trainbudget_batch.allocation.moves import find_moves
-    from trainbudget_batch.allocation.snapshot import parse_snapshot
     from trainbudget_batch.output.allocation.moves import moves_frame
+    from trainbudget_batch.schedule.calendar import Calendar
+    from trainbudget_batch.schedule.moves import find_moves
+    from trainbudget_batch.schedule.snapshot import parse_snapshot
 
     old, new = (parse_snapshot(each.read()) for each in documents)
-    return moves_frame(find_moves(old, new), new.reasons, new.start_date) if old and new else None
+    return (
+        moves_frame(find_moves(old, new), new.reasons, Calendar(new.start_date))
+        if old and new and (old.schedule or new.schedule)
+        else None
+    )
 
 
 def _notes(before: Results | None, after: Results) -> list[str]:

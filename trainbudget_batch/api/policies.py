@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,7 @@ from trainbudget_batch.api.files import PathLike
 from trainbudget_batch.compare.policy import Limit, read_policy
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.git import Commit
+from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 PolicyPaths = PathLike | Sequence[PathLike] | None
 
@@ -30,6 +32,17 @@ class Policies:
             if not limits:
                 self._warn(here, f"The policy {here.name} sets no limit, so it checks nothing. Add one.")
             self.limits += limits
+
+    def noted_in(self, file: ScenarioFile, limits: Sequence[Limit]) -> ScenarioFile:
+        """With the policies' warnings, for a command that has no earlier file to hold an increase against."""
+        warnings, notes = list(self.warnings), file.notes
+        if any(limit.is_on_increase for limit in limits):
+            notes += (
+                "The policy's limits on an increase need an earlier file, so only `trainbudget diff` checks them.",
+            )
+            if all(limit.is_on_increase for limit in limits):
+                warnings.append(problems.problem("warning", "No limit was checked: all are on an increase.", count=0))
+        return replace(file, notes=notes, problems=problems.combine([file.problems, *warnings]))
 
     def _at_commit(self, here: Source, path: Path, commit: Commit) -> Source:
         if commit.inside(path) is None:

@@ -33,8 +33,10 @@ class Axis:
 
 
 class Grid:
-    def __init__(self, axes: Sequence[Axis]) -> None:
+    def __init__(self, axes: Sequence[Axis], by_position: pl.DataFrame | None = None) -> None:
+        """`by_position` has columns with a value for each scenario, in a grid that is small enough to hold."""
         self.axes = tuple(axes)
+        self._by_position = pl.DataFrame() if by_position is None else by_position
         self.all_axes = tuple(range(len(axes)))
         self.size = self.size_of(self.all_axes)
         self.axis_of = {column: at for at, axis in enumerate(axes) for column in (*axis.listed.columns, *axis.ranged)}
@@ -48,6 +50,9 @@ class Grid:
 
     def axes_under(self, columns: Iterable[str]) -> tuple[int, ...]:
         """The axes along which these columns change. A grid of one axis always gives that axis."""
+        columns = set(columns)
+        if not columns.isdisjoint(self._by_position.columns):
+            return self.all_axes
         varying = {self.axis_of[column] for column in columns if column not in self._constants}
         return tuple(sorted(varying)) if len(self.axes) > 1 else self.all_axes
 
@@ -65,6 +70,8 @@ class Grid:
 
     def at(self, positions: pl.Series, columns: Collection[str], axes: Sequence[int] | None = None) -> pl.DataFrame:
         frame = positions.to_frame("position")
+        frame = frame.with_columns(each[positions] for each in self._by_position if each.name in columns)
+        columns = set(columns) - set(self._by_position.columns)
         for at, axis in enumerate(self.axes):
             if wanted := sorted(c for c in columns if self.axis_of[c] == at and c not in self._constants):
                 frame = frame.hstack(axis.take(self.index_on(at, positions, axes), wanted))

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", help="scenario files")
     shared.add_reading(parser)
     shared.add_grouping(parser, "compare_by")
+    shared.add_placing(parser)
     shared.add_limits(parser)
 
 
@@ -29,7 +30,9 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     codes, documents = [], []
     for file in (file for name in options.files for file in _expanded(name)):
         try:
-            batch = tb.run(file, **shared.keywords(options, *shared.READING, *shared.LIMITS, "compare_by"))
+            batch = tb.run(
+                file, **shared.keywords(options, *shared.READING, *shared.LIMITS, *shared.PLACING, "compare_by")
+            )
             documents += [batch.to_json()] if options.json else []
         except InputError as error:
             console.fail(str(error))

@@ -8,6 +8,7 @@ import trainbudget_batch as tb
 from trainbudget_batch.cli.console import Console
 
 READING = ("set", "column", "sheet", "kind", "strict")
+PLACING = ("time_limit", "from_", "as_of", "enforce_quotas", "usage")
 LIMITS = ("max", "max_total", "require", "policy")
 
 
@@ -102,6 +103,27 @@ def add_grouping(parser: argparse.ArgumentParser, *names: str) -> None:
         group.add_argument("--compare-by", metavar="AXIS", help="the whole plan under each value of a grid's axis")
 
 
+def add_placing(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("scheduling a plan, and its progress")
+    group.add_argument(
+        "--time-limit",
+        metavar="SECONDS",
+        type=float,
+        default=20,
+        help="bounds the search, in the solver's own repeatable time and not the clock's (default: 20)",
+    )
+    group.add_argument(
+        "--from", dest="from_", metavar="JSON", help="an approved plan: keep its schedule, and list what moves"
+    )
+    group.add_argument(
+        "--as-of", metavar="DATE|DAY", help="today: what began earlier stays, and nothing else starts in the past"
+    )
+    group.add_argument("--enforce-quotas", action="store_true", help="start no run that takes a team over its quota")
+    group.add_argument(
+        "--usage", metavar="FILE", action="append", help="what was used, as sacct prints it or as a CSV; repeatable"
+    )
+
+
 def add_writing(parser: argparse.ArgumentParser, folder_help: str, *, has_formats: bool = True) -> Any:
     group = parser.add_argument_group("writing files")
     group.add_argument("-o", "--output", metavar="DIR", help=folder_help)
@@ -138,9 +160,7 @@ def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) ->
     group.add_argument("--policy", action="append", metavar="FILE", help="the same limits from a YAML file; all apply")
 
 
-def write_and_print(
-    result: "tb.Batch | tb.Allocation", options: argparse.Namespace, console: Console, *more_keywords: str
-) -> None:
+def write_and_print(result: "tb.Batch", options: argparse.Namespace, console: Console, *more_keywords: str) -> None:
     """With --json, files are written only if -o asks for them."""
     from trainbudget_batch.output.terminal.batch import reading_lines
 

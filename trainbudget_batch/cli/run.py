@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--top", metavar="N", type=int, help="keep the first N")
     shared.add_grouping(parser, *_GROUPING)
+    shared.add_placing(parser)
     writing = shared.add_writing(parser, "where files go (default: reports; with --json, nowhere)")
     writing.add_argument(
         "--table",
@@ -37,9 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    batch = tb.run(
-        options.file, **shared.keywords(options, *shared.READING, *shared.LIMITS, "where", "sort", "top", *_GROUPING)
-    )
+    names = (*shared.READING, *shared.LIMITS, *shared.PLACING, "where", "sort", "top", *_GROUPING)
+    batch = (tb.allocate if options.command == "allocate" else tb.run)(options.file, **shared.keywords(options, *names))
     shared.write_and_print(batch, options, console, "table")
     console.violations(batch.violations)
     return batch.exit_code

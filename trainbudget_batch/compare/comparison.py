@@ -13,7 +13,7 @@ from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
 from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, SIDES, differs, figures_differ, leaf_differs, new, old
-from trainbudget_batch.compare.plan_totals import PoolChange, causes_beyond_scenarios, plan_totals, pool_changes
+from trainbudget_batch.compare.plan_totals import PoolChange, plan_totals, pool_changes
 from trainbudget_batch.compare.side import GENERATED, REPEATS, Side, side_of
 from trainbudget_batch.compare.tables import changed_tables, content
 from trainbudget_batch.errors import InputError
@@ -21,15 +21,12 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Input, Result
-from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.commitments import Asked
-from trainbudget_batch.results.groups import option_name
-from trainbudget_batch.results.totals import HOURS_UNDER
+from trainbudget_batch.validate.grouping import option_name
 
 STATUSES = ("changed", "added", "removed", "renamed")
 _REFERENCE_TABLES = {"accelerators", "prices", "history"}
@@ -201,13 +198,8 @@ class Comparison:
         point = POINT_OF.get(field, field)
         rows = (
             self.pairs.filter(pl.col(f"{side}.name").is_not_null())
-            .with_columns(
-                value=first(field, point),
-                option=pl.col(f"{side}.{key.column.name}") if key else None,
-                pool=first(POOL),
-                hours=first(*HOURS_UNDER.get(field, ())).cast(pl.Float64),
-            )
-            .select("value", "option", "pool", "hours")
+            .with_columns(value=first(field, point), option=pl.col(f"{side}.{key.column.name}") if key else None)
+            .select("value", "option")
         )
         needs_all = isinstance(point, Result) and point.summed == "all"
         known = pl.col("value").is_not_null()
@@ -232,18 +224,19 @@ class Comparison:
     def pool_changes(self) -> list[PoolChange]:
         return pool_changes(self.before, self.after)
 
-    def _hours_by_pool(self, side: str) -> Asked:
-        hours = f"{side}.{TOTAL_GPU_HOURS.name}"
-        lists = self.pairs.group_by(f"{side}.{POOL.name}").agg(hours) if POOL in self.fields else pl.DataFrame()
-        return {name: math.fsum(filter(None, each)) for name, each in lists.rows()}
-
     @cached_property
     def pool_causes(self) -> list[tuple[str, float]]:
         """What the total cost moves by beyond its scenarios: from each edited pool, and from the use of the others."""
         if not self.is_plan or self.has_options or (self.totals or {}).get(TOTAL_COST.name) is None:
             return []
-        olds, news = map(self._hours_by_pool, SIDES)
-        causes = causes_beyond_scenarios(self.before, self.after, olds, news, self.pool_changes)
+        causes: dict[str, float] = {
+            f"the pool {each.name}": each.new_cost - each.old_cost for each in self.pool_changes
+        }
+        olds, news = (
+            sum(each.plan.beyond_lines(TOTAL_COST.name).values()) if each and each.plan else 0
+            for each in (self.before, self.after)
+        )
+        causes["idle commitment"] = news - olds - sum(causes.values())
         noise = NOISE * max(map(abs, [0, *filter(None, vars((self.totals or {})[TOTAL_COST.name]).values())]))
         return [(cause, amount) for cause, amount in causes.items() if abs(amount) > noise]
 

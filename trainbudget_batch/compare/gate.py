@@ -7,14 +7,14 @@ from typing import Literal
 import polars as pl
 
 from trainbudget_batch.compare.pairs import NOISE
-from trainbudget_batch.compare.plan_totals import by_option_and_pool, group_columns, plan_totals
+from trainbudget_batch.compare.plan_totals import by_option, group_columns, plan_totals
 from trainbudget_batch.compare.policy import Limit, RuleName
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, missing
 from trainbudget_batch.model import deadlines, energy, memory, storage
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.progress import AS_PLANNED
+from trainbudget_batch.model.progress import AS_PLANNED, MEETS_DEADLINE
 from trainbudget_batch.model.registry import INPUTS, SUMMED
 from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, TOTAL_FLOPS
 from trainbudget_batch.results.batch import Results
@@ -27,7 +27,7 @@ _NEEDED_WHEN: dict[Field, Node] = {
     storage.EGRESS_COST: storage.EGRESS_GB > 0,
     energy.ELECTRICITY_COST: given(energy.ELECTRICITY_PRICE_PER_KWH) | (energy.POWER_W > 0),
     memory.FITS_IN_MEMORY: HAS_MODEL,
-    deadlines.MEETS_DEADLINE: HAS_MODEL | given(deadlines.DEADLINE_DAYS),
+    MEETS_DEADLINE: HAS_MODEL | given(deadlines.DEADLINE_DAYS),
 }
 """Totals and flags that only some scenarios must have. For example, one that stores nothing needs no storage cost."""
 VALUE, FALLS_BACK = pl.col("value"), pl.col("falls_back")
@@ -82,7 +82,7 @@ def check_limits(results: Results, limits: Iterable[Limit]) -> list[Breach]:
             breaches.append(Breach(limit, "selection"))
         elif not limit.is_on_increase:
             check = _check_total if limit.is_on_total else _check_scenarios
-            if results.size or (limit.is_on_total and results.commitments):
+            if results.size or (limit.is_on_total and results.has_priced_pools):
                 breaches += check(results, limit, limited_figures(results, limit.field) if results.size else [])
     return breaches
 
@@ -103,7 +103,7 @@ def limited_figures(results: Results, field: Field, *, as_stored: bool = False) 
         "value": first_of(*ends) if field in POINT_OF else field,
         "falls_back": _rests_on_fallback(POINT_OF.get(field, field), results.program),
         "is_needed": _NEEDED_WHEN.get(field, Const(True)),
-        **group_columns(results, field),
+        **group_columns(results),
         "is_exempt": is_exempt,
     }
     stored = stored_figures(results.file.stored_results or [], ends, results.file.name)
@@ -160,7 +160,7 @@ def _check_total(results: Results, limit: Limit, figures: Iterable[pl.DataFrame]
         if (first := chunk.filter(IS_UNCHECKED).head(1)).height:
             return [unchecked(limit, _names(results, first)[0], first["falls_back"][0])]
         has_figure |= bool(chunk["value"].count())
-        sums.append(by_option_and_pool(chunk))
+        sums.append(by_option(chunk))
     if not has_figure:
         return [Breach(limit, "missing")]
     totals = plan_totals(results, limit.field, pl.concat(sums) if sums else None)

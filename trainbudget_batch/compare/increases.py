@@ -15,7 +15,7 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.results.batch import Results
 
 _WAS, _NOW = pl.col("was"), gate.VALUE
-_GROUP = ("option", "pool", "hours")
+_GROUP = ("option",)
 _COUNTS = ~pl.col("was_invalid")
 
 

@@ -89,6 +89,13 @@ def _add_months(day: pl.Expr, months: pl.Expr) -> pl.Expr:
     return (later - _DAY_ZERO).dt.total_days().cast(pl.Float64)
 
 
+def _month_number(day: pl.Expr) -> pl.Expr:
+    """Months since the year 0, with the part of its month that has passed."""
+    date = pl.lit(_DAY_ZERO) + pl.duration(days=day.floor().cast(pl.Int64))
+    passed = (date.dt.day() - 1 + day - day.floor()) / date.dt.days_in_month()
+    return 12 * date.dt.year() + date.dt.month() + passed
+
+
 _JS_ROUNDED = "Math.round(a * 1e9) / 1e9"
 OPERATORS = {
     "add": _infix(operator.add, "+", "+", "+", SUM),
@@ -143,6 +150,14 @@ OPERATORS = {
         "return Math.min(Date.UTC(y, m, d.getUTCDate()), Date.UTC(y, m + 1, 0)) / 864e5 + 25569; }",
         "EDATE({0},{1})",
         "{1} months after {0}",
+    ),
+    "month_number": Operator(
+        lambda day: pl.select(_month_number(pl.lit(day))).item(),
+        _month_number,
+        "(a) => { const d = new Date((Math.floor(a) - 25569) * 864e5), [y, m] = [d.getUTCFullYear(), d.getUTCMonth()]; "
+        "return 12 * y + m + 1 + (d.getUTCDate() - 1 + a % 1) / new Date(Date.UTC(y, m + 1, 0)).getUTCDate(); }",
+        "(12*YEAR({0})+MONTH({0})+({0}-EOMONTH({0},-1)-1)/DAY(EOMONTH({0},0)))",
+        "the month of {0}",
     ),
     "one_if": Operator(float, lambda a: a.cast(pl.Float64), "Number", "(({0})*1)", "[{0}]"),
     "not": Operator(operator.not_, pl.Expr.not_, "(a) => !a", "NOT({0})", "not ({0})", nulls=Nulls.COUNT_AS_FALSE),

@@ -1,5 +1,6 @@
 """From clean compute to the total, a cause at a time. The parts add up to the total."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.tree import Node, any_of, given, when
@@ -8,7 +9,7 @@ from trainbudget_batch.model.costs import (
     BILLING_BLOCK_DAYS,
     CONTINGENCY_PERCENT,
     DISCOUNT_PERCENT,
-    PRICE_PER_GPU_HOUR,
+    PRICE_PER_BILLED_HOUR,
     TOTAL_GPU_HOURS,
     hours_of_all_runs,
 )
@@ -17,6 +18,7 @@ from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Result, Step, Topic
 from trainbudget_batch.model.hardware import NODES
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, LOST_TIME_PERCENT
+from trainbudget_batch.model.scheduled import GPUS_GIVEN
 from trainbudget_batch.model.storage import EGRESS_COST, STORAGE_COST
 from trainbudget_batch.model.workload import FIXED_COST, RUNS
 
@@ -33,7 +35,7 @@ def _part(name: str, label: str, hours: Node, meaning: str, *causes: Node) -> Co
     in_hours = Step(
         f"{name}_part_hours", label=f"{label}: GPU-hours", topic=Topic.BREAKDOWN, formula=hours, meaning=meaning
     )
-    cost = in_hours * PRICE_PER_GPU_HOUR
+    cost = in_hours * PRICE_PER_BILLED_HOUR
     return CostPart(
         label,
         in_hours,
@@ -53,7 +55,7 @@ _DISCOUNT = Step(
     "discount_part_cost",
     label="Discount: cost",
     topic=Topic.BREAKDOWN,
-    formula=-1 * TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * DISCOUNT_PERCENT / 100,
+    formula=-1 * TOTAL_GPU_HOURS * PRICE_PER_BILLED_HOUR * DISCOUNT_PERCENT / 100,
     meaning="Off the list price.",
     display=Display.MONEY,
 )
@@ -82,6 +84,7 @@ PARTS = (
         _UNBUFFERED - RUNS * BUSY_GPU_HOURS,
         "Paid for in whole nodes and whole blocks, and not used.",
         NODES,
+        GPUS_GIVEN,
         BILLING_BLOCK_DAYS,
     ),
     CONTINGENCY,
@@ -92,3 +95,25 @@ PARTS = (
     CostPart("Fixed costs", None, _FIXED),
 )
 PART_FIELDS = tuple(field for part in PARTS for field in (part.hours, part.cost) if field)
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One part of a breakdown, with its figures."""
+
+    label: str
+    gpu_hours: float | None
+    cost: float | None
+
+
+def breakdown_of(figures: Mapping[str, float | None]) -> list[Slice]:
+    """The parts that add something, of a scenario or of a plan. Without a total cost, no part has a cost."""
+    has_cost = figures["total_cost"] is not None
+    slices = [
+        Slice(
+            part.label, figures[part.hours.name] if part.hours else None, figures[part.cost.name] if has_cost else None
+        )
+        for part in PARTS
+    ]
+    noise = 1e-12 * (figures["total_gpu_hours"] or 0)
+    return [each for each in slices if abs(each.gpu_hours or 0) > noise or (each.gpu_hours is None and each.cost)]

@@ -19,6 +19,7 @@ from trainbudget_batch.model.fields import Input, Number, Result, Step, Topic
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
 from trainbudget_batch.model.methods import FLOPS_PER_PARAMETER
+from trainbudget_batch.model.months import DAYS_PER_MONTH
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import no_effect
 from trainbudget_batch.model.workload import (
@@ -101,9 +102,7 @@ def _days_per_run(billed_hours: Node) -> Node:
 
 
 # The run's own days follow from its tokens, so storage is allowed for as long as the whole budget would last.
-_MONTHS_STORED = first_of(
-    storage.STORAGE_MONTHS.typed, ceil(_days_per_run(BUDGET_GPU_HOURS) / storage.DAYS_PER_MONTH), 1
-)
+_MONTHS_STORED = first_of(storage.STORAGE_MONTHS.typed, ceil(_days_per_run(BUDGET_GPU_HOURS) / DAYS_PER_MONTH), 1)
 _OTHER_COSTS = (
     first_of(FIXED_COST, 0)
     + first_of(storage.EGRESS_COST, 0)

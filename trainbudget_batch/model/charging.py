@@ -18,7 +18,8 @@ from trainbudget_batch.model.costs import (
     from_price_book,
 )
 from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, POOL
-from trainbudget_batch.model.rules import Rule, error, no_effect, warning
+from trainbudget_batch.model.rules import Rule, error, no_effect, note, warning
+from trainbudget_batch.model.workload import FIXED_GPU_HOURS
 
 SET_BY_PRICED_POOL = (*PRICE.cause, BILLING_BLOCK_DAYS, DISCOUNT_PERCENT)
 """A scenario in a priced pool takes no default for these."""
@@ -27,6 +28,7 @@ _CAUTION = from_price_book("caution", Type.TEXT)
 _PRICED_POOLS_THAT_SUIT = SumOver(
     "pools", one_if(Each("gpu", Type.TEXT).equals(GPU)) * one_if(Each("pools.is_priced").equals(1))
 )
+_HAS_PRICED_POOL = SumOver("pools", one_if(Each("pools.is_priced").equals(1))) > 0
 _MUST_NAME_POOL = missing(POOL) & (_PRICED_POOLS_THAT_SUIT > 0)
 
 
@@ -93,6 +95,12 @@ RULES = (
         "Several pools have {}, and which one is used changes the cost.",
         (GPU,),
         _pools_with,
+    ),
+    note(
+        FIXED_GPU_HOURS,
+        _HAS_PRICED_POOL & (FIXED_GPU_HOURS > 0) & missing(POOL) & missing(GPU),
+        "Fixed hours with no gpu or pool are taken from no pool, so they come on top of its idle commitment. "
+        "If they run on one, give pool.",
     ),
     no_effect(PRICING, missing(PROVIDER), "a provider"),
     no_effect(DISCOUNT_PERCENT, ~any_of(IN_PRICED_POOL, *(~way.absent for way in PRICE.members)), "a price"),

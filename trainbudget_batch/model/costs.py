@@ -1,10 +1,13 @@
 """What is billed, and what it all costs."""
 
+from collections.abc import Callable
+
 from trainbudget_batch.formula.tree import (
     Lookup,
     Node,
     Term,
     Type,
+    absolute,
     any_of,
     ceil,
     first_of,
@@ -15,13 +18,14 @@ from trainbudget_batch.formula.tree import (
     smaller,
     when,
 )
-from trainbudget_batch.model import quotes, units
+from trainbudget_batch.model import quotes, scheduled, units
 from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
-from trainbudget_batch.model.deadlines import DAYS_AVAILABLE
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, FIRST_DATE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, SHARES_NODES, from_pool
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
+from trainbudget_batch.model.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.workload import HAS_MODEL, RUNS
@@ -124,12 +128,13 @@ PRICE = OneOf(
 assert PRICE_PER_GPU_HOUR.definition is not None
 PRICE_PER_GPU_HOUR.used_as(first_of(POOL_PRICE, PRICE_PER_GPU_HOUR.definition))
 IS_MONTHLY = quotes.any_for("month", _TYPED_PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))
-BILLING_BLOCK_DAYS.used_as(first_of(BILLING_BLOCK_DAYS.typed, when(IS_MONTHLY, quotes.DAYS_PER_BILLED_MONTH)))
+BILLING_BLOCK_DAYS.used_as(first_of(BILLING_BLOCK_DAYS.typed, when(IS_MONTHLY, DAYS_PER_MONTH)))
 DISCOUNT_PERCENT.used_as(when(~IN_PRICED_POOL, DISCOUNT_PERCENT.typed))
+HAS_OWN_PRICE = given(PRICE_PER_GPU_HOUR) & ~IN_PRICED_POOL
 SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
-_GPUS_IN_NODES = NODES * GPUS_PER_NODE
+_GPUS_IN_NODES = first_of(NODES * GPUS_PER_NODE, scheduled.GPUS_GIVEN)
 GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
 _RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
 SHARED_NODES = Step(
@@ -157,26 +162,42 @@ LANES = Step(
     meaning="The runs that the deadline forces side by side. Each lane pays for its own billing blocks.",
     display=Display.WHOLE,
 )
+RUNS_AT_ONCE = first_of(LANES, when(given(BILLING_BLOCK_DAYS), 1), PLACES)
+_MONTHS_PER_BLOCK = floor(BILLING_BLOCK_DAYS / DAYS_PER_MONTH + 0.5)
+_CALENDAR_MONTHS = when(
+    given(START_DATE) & (absolute(BILLING_BLOCK_DAYS - _MONTHS_PER_BLOCK * DAYS_PER_MONTH) < 1e-6), _MONTHS_PER_BLOCK
+)
+"""Of a block that is whole months, in a plan with dates."""
 
 
-def blocks_for(days: Node) -> Node:
-    return larger(1, ceil(days / BILLING_BLOCK_DAYS))
+def _blocks_for(days: Node) -> Node:
+    return larger(1, ceil(first_of(whole_months(FIRST_DATE, days) / _CALENDAR_MONTHS, days / BILLING_BLOCK_DAYS)))
 
 
-def _blocks_of_all_runs(days_per_run: Node) -> Node:
+def billed_days(days: Node) -> Node:
+    blocks = _blocks_for(days)
+    return first_of(days_in_months(FIRST_DATE, blocks * _CALENDAR_MONTHS), blocks * BILLING_BLOCK_DAYS)
+
+
+def priced_days(days: Node) -> Node:
+    """At a monthly price, every month costs the same, however many days it has."""
+    return first_of(
+        when(IS_MONTHLY & given(_CALENDAR_MONTHS), _blocks_for(days) * BILLING_BLOCK_DAYS), billed_days(days)
+    )
+
+
+def _hours_of_lanes(days_per_run: Node, paid: Callable[[Node], Node]) -> Node:
     """Runs share blocks by going one after another. Lanes are filled evenly or in turn, whichever is cheaper."""
     fewest = floor(PLACES / LANES)
     longer_lanes = PLACES - fewest * LANES
-    evenly = longer_lanes * blocks_for((fewest + 1) * days_per_run) + (LANES - longer_lanes) * blocks_for(
-        fewest * days_per_run
-    )
+    evenly = longer_lanes * paid((fewest + 1) * days_per_run) + (LANES - longer_lanes) * paid(fewest * days_per_run)
     in_last_lane = PLACES - (LANES - 1) * _RUNS_BY_DEADLINE
-    in_turn = (LANES - 1) * blocks_for(_RUNS_BY_DEADLINE * days_per_run) + blocks_for(in_last_lane * days_per_run)
-    return first_of(smaller(evenly, in_turn), blocks_for(PLACES * days_per_run))
+    in_turn = (LANES - 1) * paid(_RUNS_BY_DEADLINE * days_per_run) + paid(in_last_lane * days_per_run)
+    return HOURS_PER_DAY * GPUS_HELD * first_of(smaller(evenly, in_turn), paid(PLACES * days_per_run))
 
 
 def hours_of_all_runs(buffer: Term) -> Node:
-    return first_of(GPU_HOURS_PER_BLOCK * _blocks_of_all_runs(ELAPSED_DAYS * buffer), RUNS * BILLED_GPU_HOURS * buffer)
+    return first_of(_hours_of_lanes(ELAPSED_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
 
 
 RENTAL_COST = Result(
@@ -193,7 +214,7 @@ BILLED_GPU_HOURS = Result(
     label="Billed GPU-hours",
     topic=Topic.COST,
     formula=first_of(
-        GPU_HOURS_PER_BLOCK * blocks_for(ELAPSED_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
+        HOURS_PER_DAY * GPUS_HELD * billed_days(ELAPSED_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
     ),
     meaning="One run, with lost time, whole nodes and whole blocks.",
 )
@@ -214,11 +235,16 @@ NODE_HOURS = Result(
     meaning="The total, as computing centres count it.",
     summed="all",
 )
+_PRICED_HOURS = when(
+    IS_MONTHLY & given(_CALENDAR_MONTHS), _hours_of_lanes(ELAPSED_DAYS * WITH_CONTINGENCY, priced_days)
+)
+PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
+NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
 COMPUTE_COST = Result(
     "compute_cost",
     label="Compute cost",
     topic=Topic.COST,
-    formula=TOTAL_GPU_HOURS * PRICE_PER_GPU_HOUR * SHARE_PAID,
+    formula=first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID,
     meaning="The total GPU-hours, after any discount.",
     display=Display.MONEY,
     summed="all",

@@ -16,7 +16,7 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
-from trainbudget_batch.model.deadlines import DEADLINE_DAYS, MEETS_DEADLINE
+from trainbudget_batch.model.deadlines import DEADLINE_DAYS, FITS_DEADLINE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number, Step, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, from_pool
@@ -37,6 +37,7 @@ from trainbudget_batch.model.memory import FITS_IN_MEMORY, MIN_GPUS_FOR_MEMORY
 from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB, USABLE_MEMORY_GB
 from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.scheduled import BEFORE_SCHEDULING
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import HAS_MODEL, WORKING_PARAMETERS_B
 
@@ -77,7 +78,7 @@ _POOL_GPUS, _POOL_NODES, _POOL_NODE_SIZE, _POOL_SPARES = (
 _POOL_SIZE = first_of(_POOL_GPUS, _POOL_NODES * _POOL_NODE_SIZE) - first_of(_POOL_SPARES, 0)
 _LARGEST_POOL = Lookup("largest_pools", "gpu_count", {"gpu": GPU})
 _STATED_MOST = first_of(MAX_GPUS.typed, _POOL_SIZE, _LARGEST_POOL)
-_IS_ON_TIME = MEETS_DEADLINE & ~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high)
+_IS_ON_TIME = FITS_DEADLINE & ~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high)
 _FEWEST_SEARCH: Sweep[Step] = Sweep(
     over={GPU_COUNT: Multiples(of=COUNT_UNIT, first=1, last=GPU_COUNT.high)},
     rows=IS_AUTO_COUNT & given(DEADLINE_DAYS),
@@ -101,6 +102,7 @@ COUNT_SEARCH: Sweep[Step] = Sweep(
     over={GPU_COUNT: Multiples(of=COUNT_UNIT, first=FEWEST_ON_TIME, last=MOST_GPUS)},
     rows=IS_AUTO_COUNT,
     where=_IS_ON_TIME & _WOULD_RUN,
+    setting=BEFORE_SCHEDULING,
     least=(first_of(TOTAL_COST, TOTAL_GPU_HOURS),),
 )
 CHOSEN_GPU_COUNT = chosen(GPU_COUNT, "The cheapest that is on time and fits; of equals, the fewest.")
@@ -124,6 +126,7 @@ OTHER_COUNTS = Sweep(
     over={GPU_COUNT: _STRETCHED},
     rows=given(GPU_COUNT) & (IS_AUTO_COUNT | given(MEASURED_GPU_COUNT) | given(FAILURE_GPU_HOURS)),
     where=~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high),
+    setting=BEFORE_SCHEDULING,
     show=(ELAPSED_DAYS, TOTAL_COST, TOTAL_GPU_HOURS),
     keeps_choices=True,
 )

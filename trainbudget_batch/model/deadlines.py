@@ -1,21 +1,20 @@
 """When a run may start, when it must end, and the GPUs that this takes."""
 
-from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, fits_within, given, larger, lcm, missing, when
-from trainbudget_batch.model import units
+from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, floor, given, larger, lcm, missing, when
+from trainbudget_batch.model import scheduled, units
 from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Topic, file_fact
-from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Topic
+from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE, from_pool
 from trainbudget_batch.model.layout import GPUS_PER_COPY, SPLITS_MODEL
 from trainbudget_batch.model.layout_inputs import PIPELINE_PARALLEL, TENSOR_PARALLEL
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.memory import MIN_GPUS_FOR_MEMORY
+from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.scaling import with_scaling
 from trainbudget_batch.model.workload import IS_RESERVATION
-
-START_DATE = file_fact("start_date", Type.NUMBER)
 
 DEADLINE_DAYS = Number(
     "deadline_days",
@@ -58,7 +57,13 @@ _DEADLINE_FROM_DATE = DEADLINE_DATE - START_DATE + 1
 _EARLIEST_FROM_DATE = larger(0, EARLIEST_DATE - START_DATE)
 DEADLINE = OneOf(DEADLINE_DAYS, {DEADLINE_DATE: _DEADLINE_FROM_DATE})
 EARLIEST_START = OneOf(EARLIEST_DAY, {EARLIEST_DATE: _EARLIEST_FROM_DATE})
-DAYS_AVAILABLE = DEADLINE_DAYS - first_of(EARLIEST_DAY, 0)
+FIRST_DATE = START_DATE + floor(first_of(scheduled.START_DAY, EARLIEST_DAY, 0))
+POOL_FIRST_DAY = "first_day"
+"""A column that is worked out from available_from, in a file that has that."""
+_POOL_OPENS = when(missing(from_pool("overflow_price_per_gpu_hour")), from_pool(POOL_FIRST_DAY))
+DAYS_AVAILABLE = DEADLINE_DAYS - first_of(larger(first_of(EARLIEST_DAY, 0), _POOL_OPENS), EARLIEST_DAY, 0)
+FITS_DEADLINE = fits_within(ELAPSED_DAYS, DAYS_AVAILABLE)
+"""For one run as it is planned, with no wait for others."""
 
 
 def _gpus_for(days: Node | float) -> Node:
@@ -79,18 +84,11 @@ def _gpus_for_fixed_days(days: int) -> Result:
     )
 
 
-MEETS_DEADLINE = Result(
-    "meets_deadline",
-    label="Meets deadline",
-    topic=Topic.DEADLINES,
-    formula=fits_within(ELAPSED_DAYS, DAYS_AVAILABLE),
-    meaning="Whether one run does, lost time included.",
-)
 GPUS_FOR_DEADLINE = Result(
     "gpus_for_deadline",
     label="GPUs for deadline",
     topic=Topic.DEADLINES,
-    formula=_gpus_for(DAYS_AVAILABLE),
+    formula=_gpus_for(when(DAYS_AVAILABLE > 0, DAYS_AVAILABLE)),
     meaning="The fewest that finish one run in time, at the same MFU. Left out where lost time grows with the count.",
     display=Display.WHOLE,
 )
@@ -144,7 +142,7 @@ RULES = (
     ),
     error(
         EARLIEST_DAY,
-        (DEADLINE_DAYS > 0) & (DAYS_AVAILABLE < JUST_ABOVE_ZERO),
+        (DEADLINE_DAYS > 0) & (DEADLINE_DAYS - first_of(EARLIEST_DAY, 0) < JUST_ABOVE_ZERO),
         "The earliest day ({}) is not before the deadline ({}). Both count from the same start; move one.",
         EARLIEST_DAY,
         DEADLINE_DAYS,

@@ -8,7 +8,6 @@ from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.pools import (
     DAYS,
     DAYS_OF_TERM,
-    DEPRECIATION,
     GPUS_IN_NODES,
     HAS_PRICE,
     LIFE_YEARS,
@@ -60,6 +59,19 @@ ERRORS = (
         "The pool has both a price and a purchase_cost. It is rented or owned: keep one.",
     ),
     (given(PURCHASE_COST) & missing(LIFE_YEARS), "A purchase is depreciated over its life. Give life_years."),
+    (
+        given(LIFE_YEARS) & missing(PURCHASE_COST),
+        "life_years is that of a purchase. Give purchase_cost, or take it out.",
+    ),
+    (
+        (PREPAY_PERCENT > 0) & missing(RENT),
+        "prepay_percent is a share of the rent. Give the pool a price, or take it out.",
+    ),
+    (
+        given(OVERFLOW_PRICE) & ~HAS_PRICE,
+        "An overflow price needs the pool's own price. Give that, or price_per_gpu_hour: 0 if the pool costs nothing.",
+    ),
+    (given(PRICING) & missing(PROVIDER), "pricing picks one of a provider's prices. Give provider, or take it out."),
 )
 POOL_CHECK = Step(
     "pools.check",
@@ -68,15 +80,4 @@ POOL_CHECK = Step(
     formula=when(any_of(*(holds for holds, _ in ERRORS)), "INVALID"),
     meaning="Blank while the pool's terms agree with each other. Run trainbudget on the workbook to see why not.",
     display=Display.TEXT,
-)
-WARNINGS = (
-    (given(LIFE_YEARS) & missing(PURCHASE_COST), LIFE_YEARS, "has no effect without purchase_cost. Add that."),
-    ((PREPAY_PERCENT > 0) & missing(RENT), PREPAY_PERCENT, "has no effect without a price on the pool. Add that."),
-    (given(OVERFLOW_PRICE) & ~HAS_PRICE, OVERFLOW_PRICE, "has no effect without a price on the pool. Add that."),
-    (given(PRICING) & missing(PROVIDER), PRICING, "has no effect without a provider. Add that."),
-    (
-        DEPRECIATION > PURCHASE_COST * (1 + 1e-9),
-        LIFE_YEARS,
-        "is shorter than the term, so the depreciation goes on past the purchase cost. Lengthen it, or cut the term.",
-    ),
 )

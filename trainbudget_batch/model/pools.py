@@ -1,27 +1,15 @@
-"""What a pool costs: its commitment, the part that the plan uses, and the hours beyond it.
+"""What a pool costs. The ledger settles its use by date.
 
 These formulas are over the columns of one row of the pools table, not over a scenario.
 """
 
-from trainbudget_batch.formula.tree import (
-    Const,
-    Lookup,
-    Node,
-    Type,
-    any_of,
-    call,
-    first_of,
-    given,
-    larger,
-    one_if,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, any_of, first_of, given, one_if, smaller, when
 from trainbudget_batch.model import costs, quotes, units
-from trainbudget_batch.model.deadlines import START_DATE
+from trainbudget_batch.model.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Step, Text, Topic, as_column
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
+from trainbudget_batch.model.months import START_DATE, days_in_months, prorated_months
 
 
 def _number(
@@ -98,7 +86,7 @@ RUNNING_COST_PER_MONTH = _number(
 OVERFLOW_PRICE = _number(
     "overflow_price_per_gpu_hour",
     "Overflow price per GPU-hour",
-    "What hours beyond the pool cost. If blank, the pool's own price, with a warning.",
+    "What the GPUs above the pool's size cost. If blank, a run that lacks GPUs is left out.",
     0,
     1_000,
     units.HOURLY_PRICE,
@@ -131,18 +119,12 @@ def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
 GPUS_IN_NODES = NODES * GPUS_PER_NODE
 SIZE = _step("gpus", "GPUs in all", first_of(GPU_COUNT, GPUS_IN_NODES), "With its spares.", Display.WHOLE)
 NAME = Text("name", label="Name", topic=Topic.HARDWARE, meaning="That of its GPU if blank.", headers="pool|cluster")
-FIRST_DAY, STOPPED_DAYS, AWAY_GPU_HOURS = "first_day", "days_stopped", "gpu_hours_away"
-"""Columns that are worked out from available_from and from the outages, in a file that has those."""
-
-
-def _worked_out(column: str) -> Node:
-    return first_of(Lookup("pools", column, {"name": NAME}), 0)
-
-
-_FIRST_DAY = first_of(START, START_DATE) + _worked_out(FIRST_DAY)
-DAYS_OF_TERM = first_of(call("add_months", _FIRST_DAY, TERM_MONTHS) - _FIRST_DAY, TERM_MONTHS * 365 / 12)
+_FIRST_DATE = first_of(START, START_DATE) + first_of(Lookup("pools", POOL_FIRST_DAY, {"name": NAME}), 0)
+DAYS_OF_TERM = days_in_months(_FIRST_DATE, TERM_MONTHS)
 TERM_DAYS = _step("term_days", "Days in all", first_of(DAYS_OF_TERM, DAYS), "Of the term.", Display.EXACT)
-MONTHS = _step("months", "Months in all", first_of(TERM_MONTHS, DAYS * 12 / 365), "Of the term.", Display.EXACT)
+MONTHS = _step(
+    "months", "Months in all", first_of(TERM_MONTHS, prorated_months(_FIRST_DATE, DAYS)), "Of the term.", Display.EXACT
+)
 
 
 def _rent(name: str, price: Node, gpus_per_node: Node) -> Node:
@@ -157,7 +139,10 @@ LISTED_NODE = from_price_book("gpus_per_node")
 _LISTED_RENTS = [_rent(name, price, first_of(LISTED_NODE, GPUS_PER_NODE)) for name, price in LISTED_PRICES.items()]
 RENT = _step("rent", "Rent for the term", first_of(*TYPED_RENTS, *_LISTED_RENTS), "Price × size × term.")
 DEPRECIATION = _step(
-    "depreciation", "Depreciation in the term", PURCHASE_COST * MONTHS / (12 * LIFE_YEARS), "In a straight line."
+    "depreciation",
+    "Depreciation in the term",
+    PURCHASE_COST * smaller(1, MONTHS / (12 * LIFE_YEARS)),
+    "In a straight line, until the life ends.",
 )
 RUNNING_COST = _step("running_cost", "Running costs in the term", MONTHS * RUNNING_COST_PER_MONTH, "For all months.")
 COMMITTED_COST = _result(
@@ -182,63 +167,43 @@ BREAK_EVEN_PERCENT = _result(
 )
 HAS_PRICE = given(PRICE)
 IS_PRICED = _step("is_priced", "Has a price", one_if(HAS_PRICE), "1 or 0.", Display.WHOLE)
-CAPACITY = _result(
-    "capacity_gpu_hours",
-    "Capacity in GPU-hours",
-    when(
-        HAS_PRICE,
-        larger(
-            0,
-            (SIZE - first_of(SPARE_GPUS, 0)) * 24 * (TERM_DAYS - _worked_out(STOPPED_DAYS))
-            - _worked_out(AWAY_GPU_HOURS),
-        ),
-    ),
-    "Without its spares and outages.",
-    Display.AMOUNT,
-)
-TERMS = (COMMITTED_COST, PRICE, BREAK_EVEN_PERCENT, CAPACITY)
+TERMS = (COMMITTED_COST, PRICE, BREAK_EVEN_PERCENT)
 """The results that do not depend on the plan."""
-_PREPAID = RENT * PREPAY_PERCENT / 100
-PAID_AT_ONCE = _step("paid_at_once", "Cash at once", first_of(PURCHASE_COST, _PREPAID, 0), "In the first month.")
-PAID_EVENLY = _step(
-    "paid_evenly", "Cash over the term", COMMITTED_COST - first_of(DEPRECIATION, _PREPAID, 0), "The rest."
-)
 
-ASKED = Step(
-    "pools.asked_gpu_hours",
-    label="GPU-hours asked",
-    topic=Topic.COST,
-    formula=Const(None),
-    meaning="The total_gpu_hours of the scenarios in the pool.",
+PAID_AT_ONCE = _step(
+    "paid_at_once", "Cash at once", first_of(PURCHASE_COST, RENT * PREPAY_PERCENT / 100, 0), "In the first month."
 )
-_HOURS_USED = smaller(ASKED, CAPACITY)
-USED_COST = _result("used_cost", "Used", _HOURS_USED * PRICE, "The hours asked, up to the capacity, at its price.")
-IDLE_COST = _result("idle_cost", "Idle", larger(0, COMMITTED_COST - USED_COST), "The rest of the commitment.")
-OVERFLOW_GPU_HOURS = _result(
-    "overflow_gpu_hours", "Overflow GPU-hours", ASKED - _HOURS_USED, "Demand beyond its capacity.", Display.AMOUNT
-)
-OVERFLOW_COST = _result(
-    "overflow_cost",
-    "Overflow cost",
-    OVERFLOW_GPU_HOURS * first_of(OVERFLOW_PRICE, PRICE),
-    "Those hours at the overflow price.",
-)
-OVERFLOW_PREMIUM = _result(
-    "overflow_premium",
-    "Premium on overflow",
-    OVERFLOW_GPU_HOURS * (OVERFLOW_PRICE - PRICE),
-    "What the overflow costs beyond the pool's price, which its scenarios are charged.",
-)
-EFFECTIVE_PRICE = _result(
-    "effective_price_per_gpu_hour",
-    "Effective per GPU-hour",
-    when(_HOURS_USED > 0, COMMITTED_COST / _HOURS_USED),
-    "The commitment over the hours used.",
-    Display.RATE,
-)
-USE = (USED_COST, IDLE_COST, OVERFLOW_GPU_HOURS, OVERFLOW_COST, OVERFLOW_PREMIUM, EFFECTIVE_PRICE)
-BEYOND_SCENARIOS = {"Idle commitment": IDLE_COST, "Premium on overflow": OVERFLOW_PREMIUM}
-"""What a plan pays for its pools beyond the cost of its scenarios, by the label of its line."""
-
 _IS_QUOTED = any_of(*map(given, PRICES.values()))
 USES_PRICE_BOOK = given(PROVIDER) & ~_IS_QUOTED
+IS_RENTED_BY_MONTH = _step(
+    "is_rented_by_month",
+    "Has a monthly price",
+    one_if(quotes.any_for("month", PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))),
+    "1 or 0.",
+    Display.WHOLE,
+)
+PAYMENTS = (RENT, DEPRECIATION, RUNNING_COST, PAID_AT_ONCE, IS_RENTED_BY_MONTH)
+"""What the ledger needs to date the commitment."""
+
+
+def _settled(name: str, label: str, meaning: str, display: Display = Display.MONEY) -> Result:
+    return _result(name, label, Const(None), meaning, display)
+
+
+ASKED = _settled("asked_gpu_hours", "GPU-hours asked", "Of all the work in the pool.", Display.AMOUNT)
+USED_COST = _settled("used_cost", "Used", "The hours that the pool holds, at its price.")
+IDLE_COST = _settled("idle_cost", "Idle", "The rest of the commitment.")
+OVERFLOW_GPU_HOURS = _settled(
+    "overflow_gpu_hours", "Overflow GPU-hours", "Of the GPUs in use above its size, at each moment.", Display.AMOUNT
+)
+OVERFLOW_COST = _settled("overflow_cost", "Overflow cost", "Those hours at the overflow price.")
+OVERFLOW_PREMIUM = _settled(
+    "overflow_premium",
+    "Premium on overflow",
+    "What those hours cost above the pool's price, which its lines are charged.",
+)
+EFFECTIVE_PRICE = _settled(
+    "effective_price_per_gpu_hour", "Effective per GPU-hour", "The commitment over the hours used.", Display.RATE
+)
+SETTLED = (ASKED, USED_COST, IDLE_COST, OVERFLOW_GPU_HOURS, OVERFLOW_COST, OVERFLOW_PREMIUM, EFFECTIVE_PRICE)
+"""The results that the ledger gives, so they have no formula."""

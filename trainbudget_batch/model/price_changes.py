@@ -8,6 +8,7 @@ from trainbudget_batch.formula.tree import Const, Node, Term, first_of, when
 from trainbudget_batch.model import costs, pools, quotes
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
+from trainbudget_batch.model.months import DAYS_PER_MONTH
 
 Ways = dict[Number, tuple[Node, Node]]
 
@@ -26,7 +27,7 @@ OF_SCENARIO = _ways(
     {way: way.typed for way in (costs.PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)},
     when(costs.USES_PRICE_BOOK, costs.PRICE_PER_GPU_HOUR),
     costs.IS_MONTHLY,
-    24 * quotes.DAYS_PER_BILLED_MONTH,
+    24 * DAYS_PER_MONTH,
 )
 OF_POOL = _ways(
     {way: way for way in pools.PRICES.values()},

@@ -1,19 +1,12 @@
 """How far a row has come, and what it will have taken when it ends. The totals stay the plan."""
 
-from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, given, larger, missing, when
-from trainbudget_batch.model import units
+from collections.abc import Callable
+
+from trainbudget_batch.formula.tree import Node, first_of, fits_within, given, larger, missing, smaller, when
+from trainbudget_batch.model import breakdown, costs, scheduled, units
 from trainbudget_batch.model.compute import HOURS_PER_DAY
-from trainbudget_batch.model.costs import (
-    BILLING_BLOCK_DAYS,
-    COMPUTE_COST,
-    GPUS_HELD,
-    PLACES,
-    PRICE_PER_GPU_HOUR,
-    SHARE_PAID,
-    TOTAL_GPU_HOURS,
-    WITH_CONTINGENCY,
-)
-from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, MEETS_DEADLINE
+from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
+from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
@@ -21,7 +14,7 @@ from trainbudget_batch.model.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error, warning
+from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import RUNS, TOKENS_B
 
@@ -31,7 +24,8 @@ STATUS = Choice(
     "status",
     label="Status",
     topic=Topic.PROGRESS,
-    meaning="planned if blank. A done or cancelled row takes no more GPUs.",
+    meaning="If blank, running once it reports hours or a share done, and planned before. "
+    "A done or cancelled row takes no more GPUs.",
     choices={
         "planned": "plan|pending|queued|scheduled|not started|to do|proposed|approved|requested|backlog|waiting",
         "running": "in progress|started|active|ongoing|underway|training|wip|in flight",
@@ -80,26 +74,39 @@ SPENT_GPU_HOURS = Number(
 )
 DONE = OneOf(PERCENT_DONE, {TOKENS_DONE_B: 100 * TOKENS_DONE_B / (RUNS * TOKENS_B)})
 
-_IS_TRACKED = ~(STATUS.absent & SPENT_GPU_HOURS.absent & PERCENT_DONE.absent & TOKENS_DONE_B.absent)
-STATUS.used_as(first_of(STATUS.typed, when(_IS_TRACKED, "planned")))
-_IS_RUNNING = STATUS.typed.equals("running")
-IS_OVER = STATUS.typed.equals("done") | STATUS.typed.equals("cancelled")
-_PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
-
+_IS_TRACKED = given(scheduled.PERCENT_ELAPSED) | ~(
+    STATUS.absent & SPENT_GPU_HOURS.absent & PERCENT_DONE.absent & TOKENS_DONE_B.absent
+)
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
 _SPENT_SO_FAR = when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS)
-EXTRAPOLATED_HOURS = when(
-    _IS_RUNNING & (PERCENT_DONE >= _LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE
+_IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
+IS_OVER = _IS_DONE | _IS_CANCELLED
+REPORTED_STATUS = first_of(when(~IS_OVER & (given(_SPENT_SO_FAR) | (PERCENT_DONE > 0)), "running"), STATUS.typed)
+STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
+IS_UNREPORTED = ~IS_OVER & missing(_SPENT_SO_FAR) & missing(PERCENT_DONE)
+ESTIMATED_PERCENT_DONE = Result(
+    "estimated_percent_done",
+    label="Share done, estimated",
+    topic=Topic.PROGRESS,
+    formula=when(IS_UNREPORTED & (scheduled.PERCENT_ELAPSED > 0), scheduled.PERCENT_ELAPSED),
+    meaning="A row that has started, and reports nothing, is taken to have gone as planned up to the as-of day.",
+    unit="%",
 )
+_SHARE_DONE = first_of(PERCENT_DONE, ESTIMATED_PERCENT_DONE, 0) / 100
+EXTRAPOLATED_HOURS = when(
+    ~IS_OVER & (PERCENT_DONE >= _LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE
+)
+_PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
+assert breakdown.CONTINGENCY.hours
+_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
 
 
-def _hours_by_status(planned: Node) -> tuple[Node, ...]:
-    """The first of these that applies is what a row's reports make of its planned hours."""
-    return (
+def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
+    return first_of(
         EXTRAPOLATED_HOURS,
-        when(_IS_RUNNING, larger(SPENT_GPU_HOURS, planned)),
-        when(IS_OVER, SPENT_GPU_HOURS),
-        when(STATUS.typed.equals("cancelled"), 0),
+        when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, planned)),
+        when(_IS_CANCELLED, without_contingency * _SHARE_DONE),
+        when(_IS_TRACKED, planned),
     )
 
 
@@ -107,52 +114,93 @@ GPU_HOURS_AT_COMPLETION = Result(
     "gpu_hours_at_completion",
     label="GPU-hours at completion",
     topic=Topic.PROGRESS,
-    formula=first_of(*_hours_by_status(_PLANNED_HOURS), when(_IS_TRACKED, _PLANNED_HOURS)),
+    formula=_hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - _CONTINGENCY),
     meaning="Running: the spent hours over the share done, from 2 % on, and before that at least the total. "
-    "Done or cancelled: what was spent. With no spent hours it is the total, or 0 if cancelled.",
+    "Done: what was spent, or else the total. Cancelled: what was spent, or else its share done.",
     summed="all",
     is_headline=True,
+)
+HOURS_SPENT = Step(
+    "gpu_hours_so_far",
+    label="GPU-hours so far",
+    topic=Topic.PROGRESS,
+    formula=first_of(
+        _SPENT_SO_FAR, when(IS_OVER, GPU_HOURS_AT_COMPLETION), (GPU_HOURS_AT_COMPLETION - _CONTINGENCY) * _SHARE_DONE
+    ),
+    meaning="As reported, or else by the share done. Contingency is spent last.",
 )
 REMAINING_GPU_HOURS = Result(
     "remaining_gpu_hours",
     label="Remaining GPU-hours",
     topic=Topic.PROGRESS,
-    formula=first_of(
-        when(IS_OVER, 0),
-        larger(0, GPU_HOURS_AT_COMPLETION - _SPENT_SO_FAR),
-        GPU_HOURS_AT_COMPLETION * (1 - first_of(PERCENT_DONE, 0) / 100),
-    ),
+    formula=GPU_HOURS_AT_COMPLETION - HOURS_SPENT,
     meaning="The hours at completion, less those spent, or else less the share done. 0 if done or cancelled.",
     summed="all",
 )
-BLOCK_HOURS = HOURS_PER_DAY * BILLING_BLOCK_DAYS * GPUS_HELD
+CONTINGENCY_AT_COMPLETION = first_of(
+    when(given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0),
+    when(given(_SPENT_SO_FAR), smaller(_CONTINGENCY, REMAINING_GPU_HOURS)),
+    _CONTINGENCY,
+)
+SHARE_SPENT = first_of(
+    when(IS_OVER, 1),
+    when(GPU_HOURS_AT_COMPLETION > 0, HOURS_SPENT / (GPU_HOURS_AT_COMPLETION - CONTINGENCY_AT_COMPLETION)),
+    _SHARE_DONE,
+)
+"""Of the row's work at completion. Its other costs are spent in step with that."""
+_SHARE_OF_PLAN_SPENT = when(TOTAL_GPU_HOURS > 0, smaller(1, _SPENT_SO_FAR / TOTAL_GPU_HOURS))
+SHARE_OF_OTHER_COSTS = when(_IS_CANCELLED, first_of(PERCENT_DONE / 100, _SHARE_OF_PLAN_SPENT, 0), 1)
+
+_HOURS_A_DAY = HOURS_PER_DAY * GPUS_HELD * costs.RUNS_AT_ONCE
+
+
+def _in_blocks(hours: Node, paid_days: Callable[[Node], Node]) -> Node:
+    return first_of(when(hours > 0, _HOURS_A_DAY * paid_days(hours / _HOURS_A_DAY)), hours)
+
+
+def _billed(hours: Node, are_planned: Node) -> tuple[Node, Node]:
+    """The hours that are billed for these, and their cost. Hours of the plan are in whole blocks already."""
+    as_planned = given(BILLING_BLOCK_DAYS) & are_planned
+    price = costs.PRICE_PER_GPU_HOUR * costs.SHARE_PAID
+    return (
+        when(as_planned, hours, _in_blocks(hours, costs.billed_days)),
+        when(as_planned, hours * costs.NET_PRICE, _in_blocks(hours, costs.priced_days) * price),
+    )
+
+
+_PAID_HOURS, COMPUTE_COST_AT_COMPLETION = _billed(
+    GPU_HOURS_AT_COMPLETION, GPU_HOURS_AT_COMPLETION.equals(TOTAL_GPU_HOURS)
+)
 PAID_HOURS_AT_COMPLETION = Step(
     "paid_gpu_hours_at_completion",
     label="GPU-hours paid at completion",
     topic=Topic.PROGRESS,
-    formula=first_of(ceil(GPU_HOURS_AT_COMPLETION / BLOCK_HOURS) * BLOCK_HOURS, GPU_HOURS_AT_COMPLETION),
+    formula=_PAID_HOURS,
     meaning="In whole billing blocks.",
 )
-_GROWTH = when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1)
+_PAID_SO_FAR, _COST_SO_FAR = _billed(HOURS_SPENT, IS_UNREPORTED | HOURS_SPENT.equals(TOTAL_GPU_HOURS))
+PAID_HOURS_SPENT = smaller(_PAID_SO_FAR, PAID_HOURS_AT_COMPLETION)
+COMPUTE_COST_SPENT = smaller(_COST_SO_FAR, COMPUTE_COST_AT_COMPLETION)
 # The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
 _RUNNING_HOURS = first_of(
-    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * ELAPSED_DAYS * WITH_CONTINGENCY),
+    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * ELAPSED_DAYS * costs.WITH_CONTINGENCY),
     TOTAL_GPU_HOURS,
 )
-_REPORTED_HOURS = first_of(*_hours_by_status(_RUNNING_HOURS))
-_POWER_GROWTH = when(_RUNNING_HOURS > 0, _REPORTED_HOURS / _RUNNING_HOURS - 1)
+ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
+    _RUNNING_HOURS > 0, _hours_at_completion(_RUNNING_HOURS, _RUNNING_HOURS / costs.WITH_CONTINGENCY) / _RUNNING_HOURS
+)
 COST_AT_COMPLETION = Result(
     "cost_at_completion",
     label="Cost at completion",
     topic=Topic.PROGRESS,
     formula=when(
         _IS_TRACKED,
-        TOTAL_COST
-        - first_of(COMPUTE_COST, 0)
-        + first_of(PAID_HOURS_AT_COMPLETION * PRICE_PER_GPU_HOUR * SHARE_PAID, 0)
-        + first_of(ELECTRICITY_COST * _POWER_GROWTH, 0),
+        (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
+        + first_of(COMPUTE_COST_AT_COMPLETION, 0)
+        + first_of(ELECTRICITY_AT_COMPLETION, 0),
     ),
-    meaning="Those hours, in whole blocks, at the price paid and with their electricity, and the row's other costs.",
+    meaning="Those hours, in whole blocks, at the price paid and with their electricity, and the row's other costs. "
+    "A cancelled row has only its share done of those.",
     display=Display.MONEY,
     summed="all",
     is_headline=True,
@@ -161,11 +209,20 @@ VARIANCE_PERCENT = Result(
     "variance_percent",
     label="Variance",
     topic=Topic.PROGRESS,
-    formula=100 * _GROWTH,
+    formula=100 * when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1),
     meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
     unit="%",
 )
-_DAYS_AT_ITS_PACE = EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES)
+_DAYS_AT_ITS_PACE = first_of(EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES), ELAPSED_DAYS)
+MEETS_DEADLINE = Result(
+    "meets_deadline",
+    label="Meets deadline",
+    topic=Topic.DEADLINES,
+    formula=first_of(when(given(DEADLINE_DAYS), scheduled.IS_ON_TIME), fits_within(_DAYS_AT_ITS_PACE, DAYS_AVAILABLE)),
+    meaning="In a plan, whether its scheduled runs do. Otherwise whether one run does, at its pace so far, "
+    "from its earliest day or the day on which its pool opens.",
+)
+IS_LATE = MEETS_DEADLINE.equals(False) & ~IS_OVER
 DEADLINE_AT_RISK = Result(
     "deadline_at_risk",
     label="Deadline at risk",
@@ -173,6 +230,7 @@ DEADLINE_AT_RISK = Result(
     formula=when(~IS_OVER, fits_within(ELAPSED_DAYS_HIGH, DAYS_AVAILABLE).equals(False)),
     meaning="Whether one run misses its deadline at the slow end of the forecast's interval.",
 )
+
 AS_PLANNED: dict[Field, Field] = {
     GPU_HOURS_AT_COMPLETION: TOTAL_GPU_HOURS,
     REMAINING_GPU_HOURS: TOTAL_GPU_HOURS,
@@ -193,37 +251,9 @@ RULES = (
         given(TOKENS_DONE_B) & missing(TOKENS_B),
         "This row has no tokens to hold tokens_done_b against. Give percent_done.",
     ),
-    warning(
-        PERCENT_DONE,
-        (PERCENT_DONE > 0) & ~_IS_RUNNING & ~IS_OVER,
-        "The row is {} % done, but counts as planned, so its hours at completion stay the plan. Set status: running.",
-        PERCENT_DONE,
-    ),
-    warning(
+    error(
         SPENT_GPU_HOURS,
-        (SPENT_GPU_HOURS > TOTAL_GPU_HOURS) & ~_IS_RUNNING & ~IS_OVER,
-        "The row has spent {} GPU-hours, but counts as planned, so its hours at completion stay at {}. "
-        "Set status: running or done.",
-        SPENT_GPU_HOURS,
-        TOTAL_GPU_HOURS,
-    ),
-    warning(
-        SPENT_GPU_HOURS,
-        STATUS.typed.equals("done") & SPENT_GPU_HOURS.equals(0) & (TOTAL_GPU_HOURS > 0),
-        "The row is done with no hours spent, so its hours at completion are 0. Give them, or leave the cell blank.",
-    ),
-    warning(
-        SPENT_GPU_HOURS,
-        STATUS.typed.equals("cancelled") & (PERCENT_DONE > 0) & missing(_SPENT_SO_FAR) & (TOTAL_GPU_HOURS > 0),
-        "The row was cancelled at {} % done with no hours spent, so its hours at completion are 0. "
-        "Give spent_gpu_hours.",
-        PERCENT_DONE,
-    ),
-    warning(
-        DEADLINE_DAYS,
-        MEETS_DEADLINE & fits_within(_DAYS_AT_ITS_PACE, DAYS_AVAILABLE).equals(False),
-        "The plan meets the deadline, but at the pace so far a run takes {} days, and has {}. Move the deadline.",
-        _DAYS_AT_ITS_PACE,
-        DAYS_AVAILABLE,
+        _IS_DONE & SPENT_GPU_HOURS.equals(0) & (TOTAL_GPU_HOURS > 0),
+        "The row is done with no hours spent. Give them, leave the cell blank for the plan's, or write cancelled.",
     ),
 )

@@ -7,9 +7,8 @@ from trainbudget_batch.formula.tree import Node, any_of, given
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Topic
+from trainbudget_batch.model.months import DAYS_PER_MONTH
 from trainbudget_batch.model.spelling import MONEY, spell
-
-DAYS_PER_BILLED_MONTH = 30
 
 
 class PriceUnit(NamedTuple):
@@ -71,7 +70,7 @@ def per_gpu_hour(name: str, price: Node, gpus_per_node: Node) -> Node:
     """A price in the unit of the field `name`, for one GPU and one hour."""
     unit = UNITS[name]
     price = price / gpus_per_node if unit.scope == "node" else price
-    return price / (24 * DAYS_PER_BILLED_MONTH) if unit.period == "month" else price
+    return price / (24 * DAYS_PER_MONTH) if unit.period == "month" else price
 
 
 def any_for(part: str, prices: Mapping[str, Node]) -> Node:
@@ -103,7 +102,7 @@ PRICE_PER_NODE_HOUR = _price(
 PRICE_PER_GPU_MONTH = _price(
     "price_per_gpu_month",
     "Price per GPU-month",
-    "Instead: billed in whole months of 30 days, unless a billing block is typed.",
+    "Instead: billed in whole months, unless a billing block is typed.",
     1_000_000,
     "{} a GPU-month",
 )

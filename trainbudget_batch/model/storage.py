@@ -1,16 +1,17 @@
 """Storage and egress, and with them the total cost."""
 
-from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, given, larger, missing, when
+from trainbudget_batch.formula.tree import Node, Type, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.costs import COMPUTE_COST
+from trainbudget_batch.model.deadlines import FIRST_DATE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.fields import Number, Result, Topic, file_fact
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.months import whole_months
 from trainbudget_batch.model.rules import Assumption, no_effect, warning
 from trainbudget_batch.model.workload import FIXED_COST, IS_MONEY_ONLY
 
-DAYS_PER_MONTH = 30
 IN_DOLLARS = file_fact("in_dollars", Type.FLAG)
 
 STORAGE_GB = Number(
@@ -27,7 +28,7 @@ STORAGE_MONTHS = Number(
     "storage_months",
     label="Storage time",
     topic=Topic.COST,
-    meaning="If blank, the elapsed time in whole 30-day months, at least 1.",
+    meaning="If blank, the elapsed time in whole months, at least 1.",
     low=0,
     high=1_200,
     quantity=units.MONTHS,
@@ -72,7 +73,7 @@ _PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PR
 for _amount, _price, _assumed in _PRICED:
     _price.used_as(when(given(_amount), first_of(_price.typed, when(IN_DOLLARS, _assumed))))
 STORAGE_MONTHS.used_as(
-    when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, larger(1, ceil(ELAPSED_DAYS / DAYS_PER_MONTH)), 1))
+    when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS)), 1))
 )
 
 

@@ -3,27 +3,16 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from trainbudget_batch.formula.tree import Variable, given, ln, when
+from trainbudget_batch.formula.tree import given, ln, when
 from trainbudget_batch.model import pools, quotes, units
 from trainbudget_batch.model.allocation import TEAM
 from trainbudget_batch.model.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.compute import GPU_HOURS, MFU_PERCENT
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER, TOTAL_GPU_HOURS
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import (
-    JUST_ABOVE_ZERO,
-    Choice,
-    Date,
-    Field,
-    Input,
-    Number,
-    Result,
-    Text,
-    Topic,
-    as_column,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic, as_column
 from trainbudget_batch.model.forecast import PUBLISHED_MFU
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
 from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.workload import (
@@ -43,9 +32,7 @@ class TableSpec:
     required: tuple[str, ...]
     key: tuple[str, ...]
     results: tuple[Result, ...] = ()
-    """Formulas of a row's own columns and totals. A workbook has them live."""
-    totals: Mapping[Variable, tuple[Field, Field]] = field(default_factory=dict)
-    """Each is the sum of the second field, over the scenarios whose first field is the row's name."""
+    """Formulas of a row's own columns. A workbook has them live."""
     instead: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that may stand in for a required one."""
 
@@ -131,8 +118,7 @@ POOLS = TableSpec(
     required=("gpu", "gpu_count", "days"),
     instead={"gpu_count": ("nodes",), "days": ("term_months",)},
     key=("name",),
-    results=(*pools.TERMS, *pools.USE, pools.IS_PRICED),
-    totals={pools.ASKED: (POOL, TOTAL_GPU_HOURS)},
+    results=(*pools.TERMS, pools.IS_PRICED),
 )
 QUOTAS = TableSpec(
     "quotas",

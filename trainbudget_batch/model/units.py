@@ -74,7 +74,7 @@ TFLOPS = Quantity(
     "TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}, "dense|per gpu"
 )
 DAYS = Quantity("days", _durations("days"))
-BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 30, "years": 365})
+BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 365 / 12, "years": 365})
 YEARS = Quantity("years", _durations("years"))
 MONTHS = Quantity("months", _durations("months"))
 SECONDS = Quantity("s", _durations("seconds"))

@@ -18,6 +18,7 @@ from trainbudget_batch.model import (
 from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.methods import METHOD
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import is_given
 
 _SIMPLER: dict[Field, Field] = {
@@ -45,7 +46,7 @@ BRIEF = (
     storage.TOTAL_COST,
     intervals.TOTAL_COST_LOW,
     intervals.TOTAL_COST_HIGH,
-    deadlines.MEETS_DEADLINE,
+    MEETS_DEADLINE,
     peak_memory.PEAK_MEMORY_GB,
     loss.PREDICTED_LOSS,
     loss.LIFETIME_FLOPS,

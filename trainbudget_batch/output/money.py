@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import polars as pl
 
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model import costs, energy, intervals, pools, storage
 from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.output.listings import Heading, Listing
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.groups import Option
 
 _COST, _HOURS = storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
 _SUMS = (_HOURS, _COST, *intervals.INTERVALS[_COST], energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES)
@@ -42,11 +42,14 @@ def listings(results: Results) -> list[Listing]:
 
 
 def pools_listing(results: Results) -> Listing | None:
-    if not results.commitments:
+    if not results.has_priced_pools:
         return None
     frame = results.pools.drop_nulls(pools.COMMITTED_COST.key)
     if results.file.grouping.compare_by:
         frame = frame.drop_nulls(pools.USED_COST.key)
+    frame = frame.with_columns(
+        pl.lit(None, pl.Float64).alias(each.key) for each in pools.SETTLED if each.key not in frame
+    )
     if not (frame[pools.OVERFLOW_COST.key] > 0).any():
         frame = frame.drop(pools.OVERFLOW_COST.key)
     frame = frame.with_columns(
@@ -77,7 +80,7 @@ def options_listing(results: Results) -> Listing | None:
 
 def costed_options(results: Results) -> list[Option]:
     """Those with a total cost for all of their scenarios, cheapest first."""
-    return [each for each in results.options if not each.invalid and each.totals.sums[_COST.name] is not None]
+    return [each for each in results.options if not each.invalid and each.sums[_COST.name] is not None]
 
 
 def options_verdict(results: Results, shown: Callable[[float, Display, str], str] = show) -> str | None:
@@ -88,7 +91,7 @@ def options_verdict(results: Results, shown: Callable[[float, Display, str], str
         return "No option has a total cost for all of its scenarios."
 
     def cost(at: int) -> float:
-        return whole[at].totals.sums[_COST.name] or 0.0
+        return whole[at].sums[_COST.name] or 0.0
 
     def money(amount: float) -> str:
         return shown(amount, Display.MONEY, results.currency)
@@ -96,12 +99,12 @@ def options_verdict(results: Results, shown: Callable[[float, Display, str], str
     best = whole[0]
     text = f"The cheapest option is “{best.name}”, at {money(cost(0))}"
     text += f", which is {money(cost(1) - cost(0))} less than “{whole[1].name}”." if len(whole) > 1 else "."
-    paid = best.totals.pools
-    if not paid.is_empty() and (purchase := paid[pools.PURCHASE_COST.name].sum()):
+    terms = (best.setting.terms.get(pool.name, {}) for pool in best.pool_list)
+    if purchase := sum(each.get(pools.PURCHASE_COST.name) or 0 for each in terms):
         text += f" It takes a purchase of {money(float(purchase))}, of which only the term's depreciation counts."
-    if best.late:
-        on_time = next((at for at, each in enumerate(whole) if not each.late), None)
-        text += f" It has {counted(best.late, 'late scenario')}"
+    if best.verdict.late:
+        on_time = next((at for at, each in enumerate(whole) if not each.verdict.late), None)
+        text += f" It has {counted(best.verdict.late, 'late scenario')}"
         text += (
             "."
             if on_time is None

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from trainbudget_batch.compare.gate import Breach, Violation
-from trainbudget_batch.model.deadlines import MEETS_DEADLINE
 from trainbudget_batch.model.display import counted, show
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.results.working import with_unit
 
 _UNCHECKED = {

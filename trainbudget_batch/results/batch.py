@@ -13,18 +13,18 @@ from trainbudget_batch.calculate.selection import Selection, Selector
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Variable, given
+from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.ledger.pool_use import pool_terms
+from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
 from trainbudget_batch.load.written import label_columns
 from trainbudget_batch.model import compute, costs, energy, hardware, lines, lost_time, storage, workload
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
-from trainbudget_batch.results import groups
 from trainbudget_batch.results.as_typed import TypedRows
-from trainbudget_batch.results.commitments import Commitments
-from trainbudget_batch.results.pool_problems import about_blocks, about_priced_pools
 from trainbudget_batch.results.selection_words import in_own_words
-from trainbudget_batch.results.totals import Totals, add_up
+from trainbudget_batch.schedule.setting import PlanOptions, Setting
 from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 TABLES = ("scenarios", "sensitivity", "capacity")
@@ -37,10 +37,15 @@ _ALWAYS = (
 
 
 class Results:
-    def __init__(self, file: ScenarioFile, selection: Selection | None = None) -> None:
-        self.file = file
+    def __init__(
+        self, file: ScenarioFile, selection: Selection | None = None, options: PlanOptions | None = None
+    ) -> None:
+        self.file, options = file, options or PlanOptions()
+        self._setting = Setting(file, options)
+        self.plan = Plan(self._setting) if file.kind == "plan" else None
+        """Alternatives are never placed or summed."""
         self.selection = selection or Selection()
-        self.checked = checked = file.scenarios
+        self.checked = checked = self.plan.checked if self.plan else file.scenarios
         self.program = checked.program
         self.title, self.kind, self.currency, self.problems = file.title, file.kind, file.currency, file.problems
         self.typed = TypedRows(checked)
@@ -58,11 +63,19 @@ class Results:
         selection, known = in_own_words(self.selection, checked, self.label_columns)
         self._selector = Selector(selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces)
         self._counted: int | None = None if self.selection.drops_rows else checked.valid_count
-        self.commitments = Commitments(self.program, pays_unused=file.grouping.compare_by is None)
-        self.compared_by = None if file.options.allocates else file.grouping.compare_by
-        if self.kind == "plan" and not file.own_tables["pools"].is_empty():
-            found = about_priced_pools(file, [totals for _, totals in self._plans]) if self.commitments else iter(())
-            self.problems = problems.combine([self.problems, *found, *about_blocks(file)])
+        self.has_priced_pools = bool(self._setting.terms)
+        self.compared_by = file.grouping.compare_by if self.plan and self.plan.has_options else None
+        self.ranked = ranked_options(self.plan) if self.plan else []
+        """A plan's options, the best first. A plan without options is one."""
+        self.options = self.ranked if self.compared_by else []
+        self.whole_plan = self.ranked[0] if self.ranked and not self.options else None
+        self.totals = self.whole_plan.sums if self.whole_plan else None
+        """Of the whole plan, whatever is selected. Options are never summed together."""
+        has_limits = self._setting.is_timed or file.own_tables["quotas"].height or file.usage
+        self.is_allocated = bool(self.plan and (has_limits or file.options.allocates))
+        """Whether it has a schedule, teams and a verdict to show."""
+        self.notes = [*file.notes, *(self.plan.notes if self.plan else ())]
+        self.problems = problems.combine([self.problems, *([self.plan.problems] if self.plan else [])])
 
     @cached_property
     def _held_positions(self) -> pl.Series | None:
@@ -134,7 +147,7 @@ class Results:
             return None
         losses = {
             "only a part of its plan": self.is_partial or self.count < self.size,
-            "no priced pools": self.commitments,
+            "no priced pools": self.has_priced_pools,
             "several options": len(self.file.grouping.option_sizes) > 1,
         }
         holds = " and ".join(loss for loss, applies in losses.items() if applies)
@@ -184,34 +197,22 @@ class Results:
         return rows.rename(lambda name: name.removeprefix(f"{table}."))
 
     @cached_property
-    def totals_detail(self) -> Totals | None:
-        """Of the whole plan, whatever is selected. Alternatives are never summed, nor are options together."""
-        return add_up(self.checked, self.commitments) if self.kind == "plan" and not self.compared_by else None
-
-    @cached_property
-    def options(self) -> list[groups.Option]:
-        return groups.options_of(self.file, self.commitments) if self.compared_by else []
-
-    @property
-    def _plans(self) -> list[tuple[groups.Option | None, Totals]]:
-        """The plan's totals, or those of each option."""
-        return [(None, self.totals_detail)] if self.totals_detail else [(each, each.totals) for each in self.options]
-
-    @cached_property
     def options_table(self) -> pl.DataFrame:
-        return groups.options_table(self.options)
+        return options_table(self.options)
 
     @cached_property
     def subtotals(self) -> pl.DataFrame:
-        return groups.subtotals_of(self.file, self._plans if self.file.grouping.group_by else [])
+        return subtotals(self.plan, self.ranked) if self.plan else pl.DataFrame(schema=["by", "value", "number"])
 
     @cached_property
     def pools(self) -> pl.DataFrame:
-        return groups.pools_table(self.file, self._plans if self.commitments else [])
-
-    @property
-    def totals(self) -> dict[str, float | None] | None:
-        return self.totals_detail.sums if self.totals_detail else None
+        """A row for each pool; with options, for each option that has it."""
+        if not self.options:
+            return self.whole_plan.pools if self.whole_plan else pool_terms(self._setting)
+        own = [
+            each.pools.select(pl.lit(each.name).alias("option"), pl.all()) for each in self.options if each.has_pools
+        ]
+        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting)
 
 
 def public_column(field: Field) -> pl.Expr:

@@ -10,7 +10,6 @@ from trainbudget_batch.formula.tree import Node, Type, first_of, given
 from trainbudget_batch.model import (
     compute,
     costs,
-    deadlines,
     energy,
     hardware,
     intervals,
@@ -23,6 +22,7 @@ from trainbudget_batch.model import (
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input, Result
 from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME, ROLES, WORKLOAD, Role
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.batch import Results
@@ -41,7 +41,7 @@ _ADVICE = (
     intervals.TYPICAL_TOTAL_GPU_HOURS,
 )
 PICKED = (
-    *RANGED, *_ADVICE, intervals.TOTAL_COST_LOW, intervals.TOTAL_COST_HIGH, deadlines.MEETS_DEADLINE,
+    *RANGED, *_ADVICE, intervals.TOTAL_COST_LOW, intervals.TOTAL_COST_HIGH, MEETS_DEADLINE,
     workload.PARAMETERS_B, workload.TOKENS_B, *dict.fromkeys(role.measure for role in ROLES if role.measure),
 )  # fmt: skip
 FLAGS: dict[str, Node] = {
@@ -50,7 +50,7 @@ FLAGS: dict[str, Node] = {
     "auto": compute.IS_AUTO & workload.HAS_MODEL,
     "at_tdp": energy.POWER_W.says_keyword,
     "too_large": memory.FITS_IN_MEMORY.equals(False),
-    "late": deadlines.MEETS_DEADLINE.equals(False),
+    "late": MEETS_DEADLINE.equals(False),
     "published_law": given(loss.PREDICTED_LOSS) & loss.IS_PUBLISHED_LAW,
 }
 REMARKS = {
@@ -244,7 +244,7 @@ def _workloads(
             for position in frame.filter(pl.col(key).eq_missing(value) for key, value in work.items())["position"]:
                 roles[position] = (*roles.get(position, ()), role)
         picks = [Pick(its, rows[position], position in hoping) for position, its in roles.items()]
-        meets = {pick.row[deadlines.MEETS_DEADLINE.name] for pick in picks}
+        meets = {pick.row[MEETS_DEADLINE.name] for pick in picks}
         holds = {
             "no_pick": not picks,
             "all_late": False in meets and True not in meets,

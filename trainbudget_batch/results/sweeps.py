@@ -7,9 +7,8 @@ import polars as pl
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, TOTAL_GPU_HOURS
+from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Number
-from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.leverage import CASE, PLAUSIBLE_PERCENT, leverage
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.results.batch import Results
@@ -31,25 +30,17 @@ def swept(results: Results, sweep: Sweep[Field], positions: pl.Series) -> pl.Dat
 
 def leverage_sweep(program: Program) -> tuple[list[Number], Sweep[Field]]:
     fields = [field for field in PLAUSIBLE_PERCENT if program.applies(field)]
-    return fields, leverage(fields, (TOTAL_COST, TOTAL_GPU_HOURS, POOL))
+    return fields, leverage(fields, (TOTAL_COST, TOTAL_GPU_HOURS))
 
 
 def swings(results: Results, positions: pl.Series, measure: Field) -> list[Swing]:
     """Of the sum of `measure` over these scenarios. The widest comes first."""
     fields, sweep = leverage_sweep(results.program)
-    if not fields:
+    # What a commitment absorbs rests on the schedule, so a sum of the rows would mislead.
+    if not fields or (results.plan and results.has_priced_pools):
         return []
     cases = swept(results, sweep, positions).partition_by(CASE.name, maintain_order=True)
     sums = [float(case[measure.name].sum()) for case in cases]
-    if results.commitments and results.totals_detail and measure is TOTAL_COST:
-        for at, case in enumerate(cases):
-            asked = {
-                pool: float(own[TOTAL_GPU_HOURS.name].sum())
-                for (pool,), own in case.partition_by(POOL.name, as_dict=True).items()
-            }
-            # What a pool adds moves with the price, as its scenarios' charge does.
-            percent = PLAUSIBLE_PERCENT[PRICE_PER_GPU_HOUR] * (fields[at // 2] is PRICE_PER_GPU_HOUR)
-            sums[at] += results.commitments.beyond_scenarios(asked) * (1 + (percent if at % 2 else -percent) / 100)
     found = [Swing(field, ends) for field, ends in zip(fields, zip(sums[::2], sums[1::2], strict=True), strict=True)]
     moving = [each for each in found if abs(each.ends[1] - each.ends[0]) > 1e-9 * abs(each.ends[0])]
     return sorted(moving, key=lambda each: -abs(each.ends[1] - each.ends[0]))

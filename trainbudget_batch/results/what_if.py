@@ -10,6 +10,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_under, value_column
 from trainbudget_batch.formula.to_javascript import as_json
 from trainbudget_batch.formula.tree import Const, Node, Variable, variables_in
+from trainbudget_batch.ledger.lines import summed_fields
 from trainbudget_batch.load.cells import Kind
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
@@ -24,7 +25,6 @@ from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.defaults import beats_default_of, methods_without_default_of
-from trainbudget_batch.results.totals import HOURS_UNDER, summed_formulas
 from trainbudget_batch.results.working import as_field, shown_results, working_steps
 from trainbudget_batch.validate import messages
 from trainbudget_batch.validate.default_scope import MONEY_ALONE, reaches_money_alone
@@ -54,7 +54,7 @@ class WhatIf:
         checks = (node for rule in RULES for node in (rule.when, *rule.values))
         self._choices = choices_under(opened, [*FIELDS.values(), *checks])
         self.program = opened.with_columns(*(each.name for each in self._choices))
-        self.sums = summed_formulas(results.checked) if results.kind == "plan" else {}
+        self.sums = summed_fields(results.program) if results.kind == "plan" else {}
         self._absent = {name: program.constants[name] for name in sorted(absent)}
 
     def _can_be_edited(self, field: Input) -> bool:
@@ -96,7 +96,6 @@ class WhatIf:
         self.keys([*shown, *self.inputs, *results.typed.inputs])
         inputs = list(map(self._input, self.inputs))
         ways = [[way.name, *self.keys(pair)] for way, pair in self._price_ways.items()]
-        pool_data = self._pools() if results.commitments else None
         defaults = list(map(self._default, results.file.default_fields))
         variables = [*self._wanted, *program.variables(self._wanted)]
         formulas = _formulas(program, {key: node for node, key in self._wanted.items()})
@@ -116,7 +115,7 @@ class WhatIf:
             "shown": [field.name for field in shown],
             "rules": rules,
             "price": {"field": PRICE_PER_GPU_HOUR.name, "ways": ways},
-            "pools": pool_data,
+            "pools": self._pools() if results.has_priced_pools else None,
             "comparedBy": results.compared_by and results.compared_by.name,
             "kept": [field.name for field in INPUTS if self._is_chosen(field)],
             "absent": self._absent,
@@ -128,7 +127,7 @@ class WhatIf:
 
     def _default(self, field: Input) -> dict[str, Any]:
         """What decides whether a row takes this default."""
-        is_in_pools = field in SET_BY_PRICED_POOL and self._results.commitments
+        is_in_pools = field in SET_BY_PRICED_POOL and self._results.has_priced_pools
         return {
             "field": field.name,
             "beatenBy": [each.name for each in beats_default_of(field, INPUTS)],
@@ -139,19 +138,17 @@ class WhatIf:
     def _pools(self) -> dict[str, Any]:
         file_program = self._results.program
         typed = file_program.tables["pools"].select(field.name for field in POOLS.columns if field.name != "note")
-        program = Program([*typed.columns, pools.ASKED.name], file_program.constants, file_program.tables)
+        program = Program(typed.columns, file_program.constants, file_program.tables)
         wanted = {f"{at}.{way.name}": node for way, pair in OF_POOL.items() for at, node in enumerate(pair)}
         return {
-            "formulas": _formulas(
-                program, {**wanted, **pools.BEYOND_SCENARIOS, **{each.key: each for each in (*pools.TERMS, *pools.USE)}}
-            ),
+            "formulas": _formulas(program, {**wanted, **{each.key: each for each in pools.TERMS}}),
             "rows": typed.to_dicts(),
             "ways": [[way.name, f"0.{way.name}", f"1.{way.name}"] for way in OF_POOL],
-            "lines": list(pools.BEYOND_SCENARIOS),
+            "lines": [],
             "asked": pools.ASKED.name,
             "price": POOL_PRICE.name,
             "of": self.key(POOL),
-            "hours": {cost.name: hours[0].name for cost, hours in HOURS_UNDER.items()},
+            "hours": {},
             "belowZero": "With that change, a pool's price is below 0.",
         }
 

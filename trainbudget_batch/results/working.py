@@ -14,7 +14,7 @@ from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_words import narrow, value_of, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
 from trainbudget_batch.model import compute, deadlines, hardware, intervals, memory, workload
-from trainbudget_batch.model.breakdown import PART_FIELDS
+from trainbudget_batch.model.breakdown import PART_FIELDS, Slice, breakdown_of
 from trainbudget_batch.model.count_search import CHOSEN_FOR
 from trainbudget_batch.model.display import Display, show, show_days
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
@@ -25,7 +25,6 @@ from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.framework_flags import framework_flags
 from trainbudget_batch.results.nearest import nearest_runs
 from trainbudget_batch.results.overview import Row
-from trainbudget_batch.results.totals import Slice, breakdown_of
 
 _INPUT_OF: dict[Variable, Input] = {field.typed: field for field in INPUTS} | CHOSEN_FOR
 _FROM_KEYWORD = {

@@ -1,7 +1,7 @@
 """What validation gives: the scenarios as a grid, and all that is known about them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -69,6 +69,21 @@ class Checked:
             progress.report(doing, start, self.grid.size)
             chunk = chunk.with_columns(positions_from(start, start + chunk.height))
             yield chunk.filter(~pl.col("invalid")).drop("invalid")
+
+    def valid_rows(self, wanted: Mapping[str, Node]) -> pl.DataFrame:
+        """`position`, `name` and the wanted formulas of every valid scenario of a small grid."""
+        rows = self.rows(positions_from(0, self.grid.size), {**wanted, "invalid": self.invalid})
+        return rows.filter(~pl.col("invalid")).drop("invalid")
+
+    def with_values(self, values: pl.DataFrame) -> "Checked":
+        """With more columns for its formulas to read. `values` has them for the scenarios at each `position`."""
+        if values.width < 2:
+            return self
+        every = (
+            positions_from(0, self.grid.size).to_frame().join(values, on="position", how="left", maintain_order="left")
+        )
+        added = every.drop("position")
+        return replace(self, grid=Grid(self.grid.axes, added), program=self.program.with_columns(*added.columns))
 
     def invalid_positions(self, most: int) -> pl.Series:
         found = pl.Series("position", dtype=pl.UInt32)

@@ -8,9 +8,9 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.load.cells import place_names
 from trainbudget_batch.load.document import Document, ListedAxis, RangeAxis, empty_record
 from trainbudget_batch.load.headers import HISTORY_HEADERS
-from trainbudget_batch.model.deadlines import START_DATE
 from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.loss import LADDER_FAULT
+from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.storage import IN_DOLLARS
 from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.validate import parts as layers

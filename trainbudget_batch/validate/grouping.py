@@ -16,7 +16,7 @@ from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.names import record_names
+from trainbudget_batch.validate.names import record_names, value_name
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.settings import Settings
 
@@ -38,6 +38,10 @@ class Key:
     name: str
     column: Variable
     field: Input | None = None
+
+
+def option_name(key: Key, value: object) -> str:
+    return str(value if key.field is None else pl.select(value_name(key.field, pl.lit(value))).item())
 
 
 @dataclass(frozen=True)

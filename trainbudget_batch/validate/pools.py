@@ -3,8 +3,6 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
 
 import polars as pl
 
@@ -16,10 +14,11 @@ from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import pools
 from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.costs import IN_PRICED_POOL, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.deadlines import START_DATE
+from trainbudget_batch.model.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.display import DAY_ZERO, Display, show
 from trainbudget_batch.model.moments import day_of
-from trainbudget_batch.model.pool_rules import ERRORS, WARNINGS
+from trainbudget_batch.model.months import START_DATE
+from trainbudget_batch.model.pool_rules import ERRORS
 from trainbudget_batch.model.price_changes import OF_POOL
 from trainbudget_batch.problems import problem
 from trainbudget_batch.validate.checked import Checked
@@ -48,7 +47,7 @@ class PoolReader:
             return typed, typed
         self._worked_out = pl.DataFrame({"name": typed["name"]})
         if typed["available_from"].count():
-            first_days = pl.Series(pools.FIRST_DAY, map(self._day, typed["available_from"]), pl.Float64)
+            first_days = pl.Series(POOL_FIRST_DAY, map(self._day, typed["available_from"]), pl.Float64)
             self._worked_out = self._worked_out.with_columns(first_days)
         self._check(typed)
         # A run's JSON has the size and days beside the nodes and term that they follow from, and that is no edit.
@@ -59,52 +58,29 @@ class PoolReader:
             typed = self._changed(typed, change)
         sizes = self._of(typed, {"gpu_count": pools.SIZE, "days": pools.TERM_DAYS})
         filled = typed.with_columns(sizes)
-        if not (outages := self.tables["outages"]).is_empty():
-            lost = [self._lost(pool, outages) for pool in filled.iter_rows(named=True)]
-            schema = dict.fromkeys((pools.STOPPED_DAYS, pools.AWAY_GPU_HOURS), pl.Float64)
-            self._worked_out = self._worked_out.hstack(pl.DataFrame(lost, schema, orient="row"))
         terms = self._of(
-            typed, {each.name: each for each in (*pools.TERMS, pools.IS_PRICED, pools.SIZE, pools.TERM_DAYS)}
+            typed,
+            {each.name: each for each in (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.SIZE, pools.TERM_DAYS)},
         )
         is_priced = terms[pools.PRICE.name].count() > 0
         return typed.with_columns(*self._worked_out, *(terms if is_priced else ())), filled
 
     def _day(self, moment: str | None) -> float:
-        """A date with no start to count from is refused only by an allocation."""
+        """schedule/read_pools.py refuses a date with no start to count from."""
         start = None if self.start_date is None else DAY_ZERO + datetime.timedelta(days=self.start_date)
         return day_of(moment or "0", start) or 0.0
-
-    def _lost(self, pool: dict[str, Any], outages: pl.DataFrame) -> tuple[float, float]:
-        """The days on which the whole pool is stopped, and the GPU-hours that are away on the others."""
-        first, usable = self._day(pool["available_from"]), pool["gpu_count"] - (pool["spare_gpus"] or 0)
-        own = outages.filter(pl.col("pool").is_null() | (pl.col("pool") == pool["name"]))
-        spans = [
-            (day := self._day(start), day + days, gpus)
-            for start, days, gpus in own.select("from", "days", "gpu_count").rows()
-        ]
-        edges = sorted({min(max(day, first), first + pool["days"]) for span in spans for day in span[:2]})
-        stopped = away = 0.0
-        for start, end in pairwise(edges):
-            counts = [gpus for begins, ends, gpus in spans if begins <= start < ends]
-            stopped += (end - start) * (None in counts)
-            away += 0 if None in counts else 24 * (end - start) * min(sum(counts), usable)
-        return stopped, away
 
     def _of(self, typed: pl.DataFrame, wanted: Mapping[str, Node]) -> pl.DataFrame:
         program = Program(typed.columns, {START_DATE.name: self.start_date}, {**self.tables, "pools": self._worked_out})
         return Calculation(program, wanted).add_to(typed).select(list(wanted))
 
     def _check(self, typed: pl.DataFrame) -> None:
-        conditions = [*(holds for holds, _ in ERRORS), *(holds for holds, _, _ in WARNINGS)]
-        rules = {str(at): each for at, each in enumerate(conditions)}
+        rules = {str(at): holds for at, (holds, _) in enumerate(ERRORS)}
         caution = when(pools.USES_PRICE_BOOK, pools.from_price_book("caution", Type.TEXT))
         found = self._of(typed, rules | {"caution": caution, "provider": pools.PROVIDER, "price": pools.PRICE})
         for at, (_, message) in enumerate(ERRORS):
             for where in self.places.filter(found[str(at)]):
                 raise self.document.error(message, where)
-        for at, (_, field, message) in enumerate(WARNINGS, len(ERRORS)):
-            for where in self.places.filter(found[str(at)]):
-                self._warn(f"{field.name} {message}", where, field.name)
         for row in found.with_columns(where=self.places).drop_nulls("caution").iter_rows(named=True):
             price = show(row["price"], Display.RATE)
             self._warn(f"{row['provider']}'s price of ${price} {row['caution']}", row["where"], pools.PROVIDER.name)

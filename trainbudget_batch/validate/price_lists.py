@@ -12,7 +12,8 @@ from trainbudget_batch.model.base_model import YES_OR_NO
 from trainbudget_batch.model.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.fields import Choice, Input, Topic
 from trainbudget_batch.model.hardware import GPU, GPU_MEMORY_GB
-from trainbudget_batch.model.quotes import DAYS_PER_BILLED_MONTH, OTHER_PRICES, UNITS, PriceUnit, unit_named
+from trainbudget_batch.model.months import DAYS_PER_MONTH
+from trainbudget_batch.model.quotes import OTHER_PRICES, UNITS, PriceUnit, unit_named
 from trainbudget_batch.model.rules import AGREEMENT
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import PRICES
@@ -25,11 +26,11 @@ _OPTIONAL = (*(each.name for each in OTHER_PRICES), "gpus_per_node", "instance",
 _NOTE_OF_SEVERAL = "The highest of several listed prices."
 _SPOT_HEADERS = ("spot", "isspot", "preemptible", "ispreemptible", "interruptible")
 _yes_or_no = choice_speller(Choice("spot", label="Spot", topic=Topic.COST, meaning="", choices=YES_OR_NO))
-_SIZES: dict[str, pl.Expr | int] = {
+_SIZES: dict[str, pl.Expr | float] = {
     "gpu": 1,
     "node": pl.col("gpus_per_node"),
     "hour": 1,
-    "month": 24 * DAYS_PER_BILLED_MONTH,
+    "month": 24 * DAYS_PER_MONTH,
 }
 _QUOTED = [pl.col(name) / _SIZES[str(unit.scope)] / _SIZES[str(unit.period)] for name, unit in UNITS.items()]
 _PER_GPU_HOUR = pl.coalesce(_QUOTED)

@@ -12,6 +12,7 @@ from trainbudget_batch.load import Loadable, load
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
+from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.fields import Input, Topic
 from trainbudget_batch.model.methods import METHOD
@@ -63,6 +64,7 @@ class ReadOptions:
     by: str | None = None
     compare_by: str | None = None
     exports: "Exports | None" = None
+    implies_plan: bool = False
     as_of: str | None = None
     """A date or a day. Usage after it does not count."""
 
@@ -134,7 +136,9 @@ def _read(source: Loadable, headers: Headers, options: ReadOptions) -> ScenarioF
             usage = checks.count_usage(options)
     checked, past = checks.checked, checks.history
 
-    kind = settings.stated_kind or ("plan" if options.allocates or asked.compare_by else "alternatives")
+    has_order = checked.program.applies(AFTER)
+    is_plan = options.implies_plan or asked.compare_by or own_tables.own["quotas"].height or usage or has_order
+    kind = settings.stated_kind or ("plan" if is_plan else "alternatives")
     if kind == "plan" and document.plan_errors:
         raise document.plan_errors[0]
     cautions = settings.cautions + (cautions if kind == "plan" else []) + checks.cautions

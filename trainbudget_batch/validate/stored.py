@@ -12,10 +12,10 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.compute import MFU_PERCENT
-from trainbudget_batch.model.deadlines import MEETS_DEADLINE
 from trainbudget_batch.model.display import show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.problems import problem

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from trainbudget_batch.allocation.dates import date_of
-from trainbudget_batch.allocation.plan import AllocationPlan
+import polars as pl
+
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import show
 from trainbudget_batch.schedule.search import Fix, Unscheduled
 
@@ -21,13 +22,13 @@ def why_larger(fix: Fix) -> str | None:
 
 
 class Advice:
-    def __init__(self, plan: AllocationPlan) -> None:
-        self._start, self._gpus = plan.start_date, dict(plan.pools.select("name", "gpu").rows())
-        self._scenarios: Mapping[str, Mapping[str, Any]] = {row["name"]: row for row in plan.rows.iter_rows(named=True)}
+    def __init__(self, plan: Option, rows: pl.DataFrame) -> None:
+        self._calendar, self._gpus = plan.calendar, dict(plan.pools.select("name", "gpu").rows())
+        self._scenarios: Mapping[str, Mapping[str, Any]] = {row["name"]: row for row in rows.iter_rows(named=True)}
 
     def of(self, run: Unscheduled) -> str:
         if run.obstacle.cause == "blocked":
-            return "Mend that, and allocate again."
+            return "Fix that, and run it again."
         sure, unsure = (
             "; or ".join(self._change(fix, run.name) for fix in fixes) for fixes in (run.fixes, run.unconfirmed_fixes)
         )
@@ -47,15 +48,15 @@ class Advice:
             f" for the pool {fix.name}" if fix.target == "pool" else "" if fix.name == subject else f" for {fix.name}"
         )
         if isinstance(fix.value, str):
-            gpu = self._gpus[fix.value]
+            gpu = self._gpus.get(fix.value)
             also = "" if gpu == self._scenarios[fix.name]["gpu"] else f" and gpu: {gpu}"
             return f"pool: {fix.value}{also}{whose} (move to pool {fix.value}{', at its speed' if also else ''})"
         remarks, instead = [], ""
         if fix.target == "scenario" and fix.field == "gpu_count":
             node = self._scenarios[fix.name]["gpus_per_node"] or 1
             remarks += [f"{show(math.ceil(fix.value / node) * node)} in whole nodes"] if fix.value % node else []
-        elif fix.field == "deadline_days" and self._start:
-            remarks.append(str(date_of(self._start, fix.value, is_end=True)))
+        elif fix.field == "deadline_days" and self._calendar.start:
+            remarks.append(self._calendar.words(fix.value, is_end=True))
             instead = "" if self._scenarios[fix.name]["stated_deadline_date"] is None else " in place of deadline_date"
         remark = "; ".join(filter(None, [*remarks, why_larger(fix)]))
         return f"{fix.field}: {fix.value:.10g}{whose}{f' ({remark})' if remark else ''}{instead}"

@@ -1,17 +1,15 @@
 """The moves between two allocations, as a table and a sentence."""
 
-import datetime
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.allocation.dates import dates_of
-from trainbudget_batch.allocation.moves import Move
 from trainbudget_batch.model.display import Display, counted, listed, show
-from trainbudget_batch.output.allocation.findings import moment
 from trainbudget_batch.output.allocation.reasons import first_few
 from trainbudget_batch.output.listings import Listing, listing
+from trainbudget_batch.schedule.calendar import Calendar
+from trainbudget_batch.schedule.moves import Move
 
 _CAUSES = {
     "added": "It is new in the plan.",
@@ -19,6 +17,7 @@ _CAUSES = {
     "cancelled": "It is cancelled.",
     "needs_no_place": "It no longer takes a place in the schedule.",
     "edited": "Its {key} is now {new}, and was {old}.",
+    "pace": "At its pace so far, it ends on {end}.",
     "began": "It began on {day}.",
     "not_begun": "It had not begun by {day}.",
     "predecessor_later": "It comes after {name}, which now ends on {end}.",
@@ -42,7 +41,7 @@ _SCHEMA = {
 }  # fmt: skip
 
 
-def moves_frame(moves: Sequence[Move], left_out: Mapping[str, str], start: datetime.date | None) -> pl.DataFrame:
+def moves_frame(moves: Sequence[Move], left_out: Mapping[str, str], calendar: Calendar) -> pl.DataFrame:
     """`left_out` has the reason for each scenario that lacks a run."""
     rows = [
         (
@@ -51,18 +50,19 @@ def moves_frame(moves: Sequence[Move], left_out: Mapping[str, str], start: datet
             move.run.team,
             move.change,
             *(getattr(side, key, None) for side in (move.old, move.new) for key in _PLACE),
-            left_out[move.run.name] if move.cause.kind == "left_out" else _reason(move, start),
+            left_out[move.run.name] if move.cause.kind == "left_out" else _reason(move, calendar),
         )
         for move in moves
     ]
     frame = pl.DataFrame(rows, _SCHEMA, orient="row")
-    return frame.with_columns(*dates_of(start, "old_"), *dates_of(start, "new_"))
+    frame = frame.with_columns(pl.col("old_pool", "new_pool").replace("", None))
+    return frame.with_columns(*calendar.date_columns("old_"), *calendar.date_columns("new_"))
 
 
-def _reason(move: Move, start: datetime.date | None) -> str:
+def _reason(move: Move, calendar: Calendar) -> str:
     def words(key: str, value: Any) -> str:
         if key in ("day", "end"):
-            return moment(value, start, is_end=key == "end")
+            return calendar.words(value, is_end=key == "end")
         if key == "away":
             return f"has {counted(value, 'GPU')} away" if value else "stops"
         if key == "names":

@@ -1,14 +1,12 @@
 """Plan against use, in words and tables."""
 
-import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.allocation.burn import Burn
-from trainbudget_batch.allocation.plan import AllocationPlan
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import Display, counted, listed, show
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import NO_TEAM, Heading, Listing, listing
@@ -20,20 +18,17 @@ _PLANNED, _SPENT = pl.col("total_gpu_hours"), pl.col("spent_gpu_hours")
 
 
 class ProgressStory:
-    def __init__(self, plan: AllocationPlan, burn: Burn) -> None:
-        self.plan, self.burn = plan, burn
-        self.spent, self.planned = (math.fsum(plan.teams[name]) for name in ("spent_gpu_hours", "total_gpu_hours"))
-        self.rate = self.spent / burn.period.days if burn.period else None
+    def __init__(self, plan: Option, rows: pl.DataFrame) -> None:
+        self.plan, self._rows = plan, rows
+        self.spent, self.planned = (plan.sums[name] or 0.0 for name in ("spent_gpu_hours", "total_gpu_hours"))
+        self.rate = self.spent / plan.as_of if plan.as_of else None
 
     def _fields(self, *names: str) -> list[Heading]:
-        return [(FIELDS[name].header(self.plan.results.currency), name, _AMOUNT) for name in names]
+        return [(FIELDS[name].header(self.plan.plan.file.currency), name, _AMOUNT) for name in names]
 
     def sentence(self, figure: Callable[[float], str] = show) -> str:
         """A page passes a `figure` that rounds."""
-        period, usage = self.burn.period, self.burn.summary or {}
-        days = f" in {counted(period.days, 'day')}" if period else ""
-        if self.plan.as_of is None and self.burn.last_day is not None:
-            days += f" to {self.burn.date_of(self.burn.last_day)} (the usage's last day)"
+        usage, days = self.plan.usage or {}, f" in {counted(self.plan.as_of, 'day')}" if self.plan.as_of else ""
         share = f", {figure(100 * self.spent / self.planned)} % of the plan" if self.planned else ""
         rate = f", at {figure(self.rate)} a day" if self.rate else ""
         parts = [f"{figure(self.spent)} GPU-hours are spent{days}{share}{rate}."]
@@ -49,19 +44,13 @@ class ProgressStory:
             return None
         return str(team["quota_runs_out_date"] or f"day {show(round(day, 1))}")
 
-    def is_early(self, team: Mapping[str, Any]) -> bool:
-        """Whether its quota runs out before its last run ends, or the pools' last day if it has no run to come."""
-        day, now = team["quota_runs_out_day"], self.burn.period.now if self.burn.period else 0
-        ends = self.plan.schedule.filter(pl.col("team") == (team["team"] or ""), pl.col("end_day") > now)["end_day"]
-        return day is not None and self.plan.has_pools and day < max(ends, default=self.plan.last_day)
-
     @property
     def alarms(self) -> list[str]:
         teams = self.plan.teams.sort("quota_runs_out_day", nulls_last=True).to_dicts()
         groups = {
             "Quota spent already": [team for team in teams if team["quota_is_spent"]],
-            "At its burn rate, a quota runs out before its team's work ends": [
-                team for team in teams if self.is_early(team) and not team["quota_is_spent"]
+            "As scheduled, a quota runs out": [
+                team for team in teams if team["quota_runs_out_day"] is not None and not team["quota_is_spent"]
             ],
         }
         return [f"{finding}: {self._named(found)}." for finding, found in groups.items() if found]
@@ -70,25 +59,11 @@ class ProgressStory:
         names = [" on ".join(filter(None, [team["team"], self.runs_out(team)])) for team in teams[:_MOST_TEAMS_NAMED]]
         return listed(names + ([counted(len(teams) - len(names), "other team")] if teams[len(names) :] else []))
 
-    @property
-    def notes(self) -> list[str]:
-        burn, as_of, usage = self.burn, self.plan.as_of, self.plan.results.file.usage
-        notes = list(usage.notes) if usage else []
-        if burn.last_day is None:
-            lacks_days = self.spent and not burn.period
-            return notes + (["A burn rate needs the days that have passed. Give --as-of."] if lacks_days else [])
-        last = burn.date_of(burn.last_day)
-        if as_of is not None and as_of - burn.last_day > _STALE_DAYS:
-            notes.append(f"The usage ends on {last}, well before --as-of. If jobs have run since, export it again.")
-        return notes
-
     @cached_property
     def teams(self) -> Listing:
         teams = self.plan.teams
         frame = teams.with_columns(
-            pl.col("team").fill_null(NO_TEAM),
-            runs_out=pl.Series(map(self.runs_out, teams.to_dicts()), dtype=pl.String),
-            is_early=pl.Series(map(self.is_early, teams.to_dicts()), dtype=pl.Boolean),
+            pl.col("team").fill_null(NO_TEAM), runs_out=pl.Series(map(self.runs_out, teams.to_dicts()), dtype=pl.String)
         )
         if frame.height > 1:
             summed = pl.col("^(total_gpu_hours|.*spent_gpu_hours|unplanned_gpu_hours|burn_.*|.*_at_completion)$")
@@ -111,7 +86,7 @@ class ProgressStory:
     @property
     def scenarios(self) -> Listing:
         """Those that have begun or are over, the furthest from their plan first."""
-        rows = self.plan.rows.filter((_SPENT > 0) | (pl.col("status") != "planned"))
+        rows = self._rows.filter((_SPENT > 0) | (pl.col("status") != "planned"))
         excess = pl.col("gpu_hours_at_completion") - _PLANNED
         rows = rows.sort(excess.abs(), _SPENT.fill_null(0), descending=True, maintain_order=True)
         headings = [
@@ -128,10 +103,10 @@ class ProgressStory:
     @property
     def outside(self) -> Listing:
         """The jobs that are in no scenario, by name."""
-        usage = self.burn.usage
+        usage = self.plan.plan.file.usage
         if usage is None:
             return Listing("", pl.DataFrame(), [])
-        rows = usage.filter(pl.col("scenario").is_null()).group_by("job", "account", "team")
+        rows = usage.rows.filter(pl.col("scenario").is_null()).group_by("job", "account", "team")
         sums = rows.agg(pl.col("gpu_hours", "job_count").sum()).filter(pl.col("gpu_hours") > 0)
         frame = sums.sort("gpu_hours", "job", "account", descending=[True, False, False]).with_columns(
             pl.col("job").fill_null("(other names)"), pl.col("team").fill_null("No one")
@@ -148,6 +123,6 @@ class ProgressStory:
     @property
     def states(self) -> list[tuple[str, float]]:
         """The hours by how their jobs ended. Empty where the usage does not say."""
-        by_state = (self.burn.summary or {}).get("by_state", {})
+        by_state = (self.plan.usage or {}).get("by_state", {})
         used = [(state.replace("_", " ").lower(), hours) for state, hours in by_state.items() if hours]
         return [] if list(by_state) == ["UNKNOWN"] else used

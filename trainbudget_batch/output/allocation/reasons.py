@@ -1,21 +1,20 @@
 """Says in plain words why a request's runs are left out."""
 
-import datetime
 import math
 from collections.abc import Sequence
 
 from trainbudget_batch.model.display import counted, listed, show
-from trainbudget_batch.output.allocation import findings
-from trainbudget_batch.output.allocation.findings import moment, rounded_up
+from trainbudget_batch.schedule.calendar import Calendar, rounded_up
 from trainbudget_batch.schedule.search import Obstacle, Request
 
 QUOTA_UNITS = {"gpu_hours": "GPU-hours", "node_hours": "node-hours"}
 _MOST_NAMES = 3
+_UNDATED = Calendar()
 _NOT_EXHAUSTIVE = " The search was not exhaustive, so a schedule with room for it may exist."
 
 
-def reason(obstacle: Obstacle, optimal: bool, start: datetime.date | None = None, currency: str = "") -> str:
-    text: str = getattr(_Reasons(obstacle, start, currency), obstacle.cause)()
+def reason(obstacle: Obstacle, optimal: bool, calendar: Calendar = _UNDATED, currency: str = "") -> str:
+    text: str = getattr(_Reasons(obstacle, calendar, currency), obstacle.cause)()
     return text + ("" if optimal or obstacle.cause not in ("crowded_out", "predecessor_delayed") else _NOT_EXHAUSTIVE)
 
 
@@ -28,14 +27,14 @@ def first_few(names: Sequence[str]) -> str:
 class _Reasons:
     """A method for each cause."""
 
-    def __init__(self, obstacle: Obstacle, start: datetime.date | None, currency: str) -> None:
-        self._obstacle, self._start, self._currency = obstacle, start, currency
+    def __init__(self, obstacle: Obstacle, calendar: Calendar, currency: str) -> None:
+        self._obstacle, self._calendar, self._currency = obstacle, calendar, currency
         self._request, self._pools, self._others = obstacle.request, obstacle.pools, obstacle.others
-        self._name, self._from = obstacle.request.name, moment(obstacle.day, start)
+        self._name, self._from = obstacle.request.name, calendar.words(obstacle.day)
 
     def blocked(self) -> str:
         assert self._request.blocked
-        return findings.notes([self._request.blocked])[0]
+        return self._request.blocked.text(self._calendar)
 
     def no_pool(self) -> str:
         nodes = f" in nodes of {self._request.gpus_per_node}" if self._request.gpus_per_node else ""
@@ -81,7 +80,7 @@ class _Reasons:
     def predecessor_too_late(self) -> str:
         return (
             f"{self._name} cannot finish by {self._limit()}: it takes {self._effort()} and comes after "
-            f"{self._others[0].name}, which ends on {moment(self._obstacle.day, self._start, is_end=True)} "
+            f"{self._others[0].name}, which ends on {self._calendar.words(self._obstacle.day, is_end=True)} "
             f"at the soonest.{self._outages()}"
         )
 
@@ -123,7 +122,7 @@ class _Reasons:
         ]
         return "".join(
             f" Pool {pool.name} {what} for {counted(each.end_day - each.start_day, 'day')} from "
-            f"{moment(each.start_day, self._start)}."
+            f"{self._calendar.words(each.start_day)}."
             for what, pool, each in texts[:_MOST_NAMES]
         )
 
@@ -131,7 +130,7 @@ class _Reasons:
         pool, deadline = max(self._pools, key=lambda pool: pool.last_day), self._request.deadline_days
         is_deadline = deadline is not None and deadline <= pool.last_day
         day = min(deadline or math.inf, pool.last_day)
-        when = moment(day, self._start, is_end=True) if self._start else f"day {day:,.10g}"
+        when = self._calendar.words(day, is_end=True) if self._calendar.start else f"day {day:,.10g}"
         return f"its deadline ({when})" if is_deadline else f"the last day of pool {pool.name} ({when})"
 
     def _pool_names(self) -> str:

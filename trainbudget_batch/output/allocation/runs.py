@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from trainbudget_batch.allocation.plan import AllocationPlan
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.allocation.fixes import why_larger
 from trainbudget_batch.output.allocation.reasons import reason
 from trainbudget_batch.schedule.search import Fix
@@ -32,17 +32,17 @@ def _record(fix: Fix) -> dict[str, object]:
     return {"target": fix.target, "name": fix.name, "field": fix.field, **value, "why": why_larger(fix)}
 
 
-def unscheduled_frame(plan: AllocationPlan) -> pl.DataFrame:
+def unscheduled_frame(plan: Option) -> pl.DataFrame:
     rows = [
         {
             "name": run.name,
             "run": run.run,
-            "reason": reason(run.obstacle, plan.optimal, plan.start_date, plan.results.currency),
+            "reason": reason(run.obstacle, plan.optimal, plan.calendar, plan.plan.file.currency),
             "fixes": list(map(_record, run.fixes)),
             "unconfirmed_fixes": list(map(_record, run.unconfirmed_fixes)),
             "fixes_searched": run.fixes_searched,
         }
         for run in plan.left_out
     ]
-    owners = plan.rows.select("name", "team", pl.col("priority").cast(pl.Int64), *plan.labels.values())
+    owners = plan.owners.drop("deadline_days")
     return pl.DataFrame(rows, _SCHEMA).join(owners, on="name", maintain_order="left")

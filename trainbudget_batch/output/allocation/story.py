@@ -4,13 +4,13 @@ from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch import problems
-from trainbudget_batch.allocation.plan import AllocationPlan
-from trainbudget_batch.allocation.spend import by_quarter
+from trainbudget_batch.ledger.ledger import EXTRA
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.model.deadlines import DEADLINE_DATE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output import money
-from trainbudget_batch.output.allocation import findings, sentences
+from trainbudget_batch.output.allocation import sentences
 from trainbudget_batch.output.allocation.fixes import Advice
 from trainbudget_batch.output.allocation.moves import moves_frame, moves_listing, moves_sentence, run_label
 from trainbudget_batch.output.allocation.progress import ProgressStory
@@ -18,8 +18,14 @@ from trainbudget_batch.output.allocation.proposal import node_hours_apart, other
 from trainbudget_batch.output.allocation.reasons import QUOTA_UNITS
 from trainbudget_batch.output.allocation.runs import unscheduled_frame
 from trainbudget_batch.output.listings import NO_TEAM, Heading, Listing, listing
-from trainbudget_batch.results.groups import pool_lines
+from trainbudget_batch.results.batch import Results
 
+_FIELDS = (
+    "gpu", "gpu_count", "gpus_per_node", "runs", "fixed_gpu_hours", "parameters_b", "tokens_b", "mfu_percent", "nodes",
+    "steps", "seconds_per_step", "elapsed_days", "lost_time_percent", "contingency_percent", "total_gpu_hours",
+    "node_hours", "total_cost", "status", "percent_done", "spent_gpu_hours", "gpu_hours_at_completion",
+    "cost_at_completion",
+)  # fmt: skip
 _ONLY_OF_RUNS = ("nodes", "gpu_count", "parameters_b", "tokens_b", "mfu_percent", "elapsed_days")
 _TEXT, _AMOUNT, _WHOLE = Display.TEXT, Display.AMOUNT, Display.WHOLE
 _QUOTA = [
@@ -31,18 +37,28 @@ _QUOTA = [
 
 
 class AllocationStory:
-    def __init__(self, plan: AllocationPlan) -> None:
-        self.plan, self.results = plan, plan.results
-        self._currency = plan.results.currency
-        self.totals = plan.results.totals or {}
-        self.problems = problems.combine([plan.results.problems, *findings.warnings(plan.findings, plan.start_date)])
-        self.notes = findings.notes(plan.findings, plan.start_date)
-        self.progress = ProgressStory(plan, plan.burn) if plan.burn else None
-        self.notes += self.progress.notes if self.progress else []
+    def __init__(self, results: Results, plan: Option) -> None:
+        self.plan, self.results = plan, results
+        self._currency, self.totals, self.problems = results.currency, plan.sums, results.problems
+        self.notes = list(plan.plan.notes)
         self.unscheduled = unscheduled_frame(plan)
         reasons = dict(self.unscheduled.select("name", "reason").rows())
-        self.moves_frame = None if plan.moves is None else moves_frame(plan.moves, reasons, plan.start_date)
-        self._repeated = plan.rows.filter(pl.col("runs") > 1)["name"].to_list()
+        self.moves_frame = None if plan.moves is None else moves_frame(plan.moves, reasons, plan.calendar)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """One row per scenario; the source of the justification table."""
+        wanted = {name: FIELDS[name] for name in _FIELDS} | {"stated_deadline_date": DEADLINE_DATE.typed}
+        lines = self.plan.ledger.lines.select("position", "team", "is_unscheduled")
+        return self.results.checked.rows(lines["position"], wanted).with_columns(lines.drop("position"))
+
+    @cached_property
+    def progress(self) -> ProgressStory | None:
+        return ProgressStory(self.plan, self.rows) if self.plan.sums.get("spent_gpu_hours") or self.plan.usage else None
+
+    @property
+    def _repeated(self) -> list[str]:
+        return self.rows.filter(pl.col("runs") > 1)["name"].to_list()
 
     def _fields(self, *names: str) -> list[Heading]:
         return [(FIELDS[name].header(self._currency), name, FIELDS[name].display) for name in names]
@@ -54,7 +70,7 @@ class AllocationStory:
     @property
     def verdict(self) -> str:
         moved = [] if self.moves_frame is None else [moves_sentence(self.moves_frame)]
-        return " ".join([sentences.verdict(self.plan, self.unscheduled), *moved])
+        return " ".join([sentences.verdict(self.results, self.plan, self.unscheduled), *moved])
 
     @cached_property
     def moves(self) -> Listing | None:
@@ -63,7 +79,7 @@ class AllocationStory:
 
     @property
     def is_good_news(self) -> bool:
-        return self.plan.fits and self.results.complete and self.plan.reserves["covered"].all() and not self.plan.late
+        return self.plan.verdict.fits and self.results.complete and self.plan.reserves["covered"].all()
 
     @property
     def idle_notes(self) -> list[tuple[bool, str]]:
@@ -82,7 +98,7 @@ class AllocationStory:
 
     def _has_sum(self, frame: pl.DataFrame, key: str) -> bool:
         """A lone row's cost is not the plan's where pools add to it."""
-        return frame.height > 1 or (key != "name" and frame.height > 0 and bool(self.results.commitments))
+        return frame.height > 1 or (key != "name" and frame.height > 0 and bool(self.results.has_priced_pools))
 
     def _with_sum(self, frame: pl.DataFrame, key: str) -> pl.DataFrame:
         if not self._has_sum(frame, key):
@@ -94,22 +110,20 @@ class AllocationStory:
         whole = {key: "All" if self.results.complete else "All (incomplete)", **sums, "share_percent": 100.0}
         if not self.plan.has_pools and node_hours_apart(self.plan):
             whole["node_hours"] = None
-        totals = self.results.totals_detail
-        lines = pool_lines(totals) if totals and key != "name" else {}
-        beyond = [
-            {key: label, **{name: sums[name] for name in totals.pool_lines}} for label, sums in lines.items() if totals
-        ]
+        extra = self.plan.ledger.sums("team").drop_nulls(EXTRA).filter(pl.col(EXTRA) != "Unplanned", key != "name")
+        money = [name for name in ("total_cost", "cost_at_completion") if name in extra.columns]
+        beyond = extra.select(pl.col(EXTRA).alias(key), *money).to_dicts()
         return pl.concat([frame, pl.DataFrame([*beyond, whole], frame.schema)])
 
     @property
     def other_needs(self) -> list[str]:
-        return other_needs(self.plan)
+        return other_needs(self.results, self.plan)
 
     @property
     def money(self) -> list[Listing]:
         """The commitments and subtotals, then spend by quarter and by month: those that the plan has."""
         spend = self.plan.spend
-        periods = (by_quarter(spend), spend) if spend.height else ()
+        periods = (self.plan.spend_by("quarter"), spend) if spend.height else ()
         return [*money.listings(self.results), *(money.spend_listing(each, self._currency) for each in periods)]
 
     @cached_property
@@ -216,7 +230,7 @@ class AllocationStory:
     def run_types(self) -> pl.DataFrame:
         """Fixed work has no model, width or length, whatever defaults it took."""
         is_run = ~pl.col("is_unscheduled").fill_null(False)
-        return self.plan.rows.with_columns(pl.when(is_run).then(pl.col(name)) for name in _ONLY_OF_RUNS)
+        return self.rows.with_columns(pl.when(is_run).then(pl.col(name)) for name in _ONLY_OF_RUNS)
 
     @cached_property
     def justification(self) -> Listing:
@@ -238,8 +252,8 @@ class AllocationStory:
         frame = self.plan.schedule.sort("start_day", maintain_order=True).with_columns(pl.col(pl.Date).cast(pl.String))
         frame = frame.with_columns(label=run_label(self._repeated), length=pl.col("end_day") - pl.col("start_day"))
         deadline = ("Deadline (day)", "deadline_days", _AMOUNT)
-        if start := self.plan.start_date:
-            dates = [day and findings.moment(day, start, is_end=True) for day in frame["deadline_days"]]
+        if self.plan.calendar.start:
+            dates = [day and self.plan.calendar.words(day, is_end=True) for day in frame["deadline_days"]]
             frame, deadline = (
                 frame.with_columns(deadline=pl.Series(dates, dtype=pl.String)),
                 ("Deadline", "deadline", _TEXT),
@@ -268,7 +282,7 @@ class AllocationStory:
         groups = self.unscheduled.group_by("name", maintain_order=True).agg(pl.all().first(), runs=pl.len())
         groups = groups.sort("priority", nulls_last=True, maintain_order=True)
         runs = {run.name: run for run in self.plan.left_out}
-        advice = map(Advice(self.plan).of, (runs[name] for name in groups["name"])) if runs else ()
+        advice = map(Advice(self.plan, self.rows).of, (runs[name] for name in groups["name"])) if runs else ()
         frame = groups.with_columns(advice=pl.Series(list(advice), dtype=pl.String))
         headings = [
             ("Scenario", "name", _TEXT),

@@ -7,14 +7,15 @@ import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.pairs import SIDES
-from trainbudget_batch.model import costs, deadlines, energy, lost_time, memory, storage
+from trainbudget_batch.model import costs, energy, lost_time, memory, storage
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes, in_percent
 from trainbudget_batch.results.as_typed import label_source
 
 KEY_RESULTS = (
-    storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS, lost_time.ELAPSED_DAYS, deadlines.MEETS_DEADLINE,
+    storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS, lost_time.ELAPSED_DAYS, MEETS_DEADLINE,
     memory.FITS_IN_MEMORY, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES,
 )  # fmt: skip
 

@@ -14,18 +14,19 @@ from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
+from trainbudget_batch.output.json.plan import plan_parts
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
+from trainbudget_batch.results.as_typed import TypedRows, plain_value, table_records
 from trainbudget_batch.results.batch import Results, public_column
 from trainbudget_batch.results.defaults import SharedDefaults
 from trainbudget_batch.results.records import inputs_with_blanks
 from trainbudget_batch.version import FILE_VERSION
 
 
-def batch_parts(results: Results, violations: Sequence[Violation], *, side_tables: bool = True) -> dict[str, Any]:
+def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, Any]:
     results.refuse_if_large("JSON")
-    file, totals = results.file, results.totals_detail
-    sides = ("sensitivity", "capacity") if side_tables else ()
+    file = results.file
+    sides = () if file.options.allocates else ("sensitivity", "capacity")
     assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
     defaults = _defaults(results)
     return {
@@ -37,11 +38,7 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         "selection": str(results.selection) if results.selection.drops_rows else None,
         "scenarios": Rows(_scenarios(results, defaults.get("defaults", {}))),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
-        "totals": results.totals,
-        "totals_by_accelerator": totals and [{"gpu": gpu, **sums} for gpu, sums in totals.by_accelerator.items()],
-        "breakdown": totals and [asdict(each) for each in totals.breakdown],
-        **({"pools": rows_of([results.pools])} if side_tables and file.own_tables["pools"].height else {}),
-        **_money_parts(results),
+        **plan_parts(results),
         "history": rows_of([file.history.runs] if file.history else []),
         **({"fit": file.fit.record()} if file.fit else {}),
         "assumptions": results.assumptions,
@@ -50,7 +47,7 @@ def batch_parts(results: Results, violations: Sequence[Violation], *, side_table
         "problems": rows_of([results.problems]),
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),
-        "notes": list(file.notes),
+        "notes": results.notes,
         "cautions": list(file.cautions),
         **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
         "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed)]),
@@ -71,16 +68,6 @@ def _defaults(results: Results) -> dict[str, dict[str, object]]:
         "defaults": {f.name: v if isinstance(v, str) else plain_value(f, v) for f, v in shared.values.items()},
         "from_defaults": {field: names for field, names in takers.items() if names},
     }
-
-
-def _money_parts(results: Results) -> dict[str, Any]:
-    parts: dict[str, Any] = dict(plan_settings(results.file))
-    if results.compared_by:
-        parts["options"] = rows_of([results.options_table])
-    if results.file.grouping.group_by:
-        rows = results.subtotals.to_dicts()
-        parts["subtotals"] = [row if (number := row.pop("number")) is None else row | {"value": number} for row in rows]
-    return parts
 
 
 def _labels(as_typed: TypedRows) -> pl.Expr:

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.allocation.spend import by_quarter
 from trainbudget_batch.model.costs import NODE_HOURS
 from trainbudget_batch.model.display import rounded
 from trainbudget_batch.output.allocation.proposal import node_hours_apart
@@ -43,12 +42,12 @@ def allocation_report(story: AllocationStory, overview: Overview, templates: Tem
     runs = story.schedule.frame.with_columns(pl.col("team").fill_null(NO_TEAM))
     end = max([plan.as_of or 0, *runs["end_day"]]) * 1.05
     axis = TimeAxis(
-        0, end if 0 < end < _SHORT_SHARE * plan.last_day else plan.last_day or 1, plan.start_date, plan.as_of
+        0, end if 0 < end < _SHORT_SHARE * plan.last_day else plan.last_day or 1, plan.calendar.start, plan.as_of
     )
     whole_outages = plan.outages.filter(pl.col("gpu_count").is_null())
     stops = {name: whole_outages.filter(pool=name).select("start_day", "end_day").rows() for name in plan.pools["name"]}
     draw = partial(timeline.timeline, teams=teams, axis=axis, shows_pools=plan.pools.height > 1, stops=stops)
-    totals = results.totals_detail if results.valid_count else None
+    totals = results.whole_plan if results.valid_count else None
     names = ("quotas", "accelerators", "pools", "outages", "months", "justification")
     hidden = _UNDER_PROGRESS if story.progress else _UNDER_PROGRESS[1:2]
     has_sections = teams != [NO_TEAM] and (len(teams) > 1 or plan.has_pools)
@@ -77,11 +76,11 @@ def allocation_report(story: AllocationStory, overview: Overview, templates: Tem
         "drawn_until": axis.day_name(axis.last) if axis.last < plan.last_day else None,
         "commitment": commitment_sentence(results),
         "money_tables": [(page_table(each), ABOUT.get(each.title)) for each in story.money],
-        "money_charts": spend_charts(by_quarter(plan.spend), results.currency),
+        "money_charts": spend_charts(plan.spend_by("quarter"), results.currency),
         "month_chart": _month_chart(plan.months),
         "breakdown": totals and batch_charts.breakdown(results, totals),
         "largest": batch_charts.largest_rows(
-            results, plan.rows.top_k(MOST_ROWS, by=["total_gpu_hours", "position"]).sort("position").to_dicts()
+            results, story.rows.top_k(MOST_ROWS, by=["total_gpu_hours", "position"]).sort("position").to_dicts()
         ),
         "sections": _team_sections(story, teams[:_TEAM_SECTIONS], draw) if has_sections else [],
         "runs": page_table(story.schedule),

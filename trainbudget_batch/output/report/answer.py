@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.model import costs, deadlines, energy, intervals, lost_time, progress, storage
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.model import costs, energy, intervals, lost_time, progress, storage
 from trainbudget_batch.model.display import counted
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.ranking import ON_TIME
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.money import costed_options
@@ -15,14 +17,13 @@ from trainbudget_batch.output.report.live import Live, Subject
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, Pick
 from trainbudget_batch.results.setbacks import scenarios_where
-from trainbudget_batch.results.totals import Totals
 
 Card = tuple[str, Live | str, Markup | str]
 """Its label, its figure and its small print."""
 _SUMS = (storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES)
 _RANGES = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
 
-IS_AT_RISK = progress.DEADLINE_AT_RISK & deadlines.MEETS_DEADLINE
+IS_AT_RISK = progress.DEADLINE_AT_RISK & MEETS_DEADLINE
 AT_RISK_VERBS = tuple(f"{verb} late at the slow end of the forecast" for verb in ("is", "are"))
 
 
@@ -65,7 +66,7 @@ def first_pick(overview: Overview) -> Pick | None:
     return next((pick for pick in picks if picks[0].roles[0] + ON_TIME in pick.roles), picks[0] if picks else None)
 
 
-def plan_cards(results: Results, totals: Totals, of: Subject = "") -> list[Card]:
+def plan_cards(results: Results, totals: Option, of: Subject = "") -> list[Card]:
     """With a subject, a missing cost has a card too, which the page hides until a what-if gives it a price."""
     sums = Figures(totals.sums, of, results.currency)
     return [
@@ -81,7 +82,7 @@ def plan_cards(results: Results, totals: Totals, of: Subject = "") -> list[Card]
 
 def option_cards(results: Results) -> list[Card]:
     cheapest = next(iter(costed_options(results)), None)
-    cards = plan_cards(results, cheapest.totals, "option") if cheapest else []
+    cards = plan_cards(results, cheapest, "option") if cheapest else []
     return [(f"{label.partition(',')[0]}, cheapest option", figure, note) for label, figure, note in cards]
 
 

@@ -5,10 +5,12 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.compare.gate import Violation
-from trainbudget_batch.model import compute, costs, deadlines, hardware, intervals, loss, workload
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.model import compute, costs, hardware, intervals, loss, workload
 from trainbudget_batch.model.display import Display, rounded, show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output import money
 from trainbudget_batch.output.columns import FULL, cell_text, short_header
@@ -16,7 +18,6 @@ from trainbudget_batch.output.report import batch_charts, loss_charts
 from trainbudget_batch.output.report.answer import Figures, at_risk, first_pick, option_cards, plan_cards, range_cards
 from trainbudget_batch.output.report.batch_charts import COST, DAYS, HOURS
 from trainbudget_batch.output.report.charts import BarChart, HeatMap, Plot
-from trainbudget_batch.output.report.listings import page_table
 from trainbudget_batch.output.report.memory_chart import StackChart, memory_by_part
 from trainbudget_batch.output.report.money import ABOUT, commitment_sentence, money_charts, money_tables
 from trainbudget_batch.output.report.render import Templates, render
@@ -26,7 +27,6 @@ from trainbudget_batch.output.terminal.problems import grouped
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import PICKED, Overview, Row
-from trainbudget_batch.results.totals import Totals
 from trainbudget_batch.results.what_if import WhatIf
 from trainbudget_batch.results.working import Detail, details
 
@@ -44,7 +44,7 @@ _FIRST = (
     intervals.TOTAL_COST_HIGH,
     loss.PREDICTED_LOSS,
     DAYS,
-    deadlines.MEETS_DEADLINE,
+    MEETS_DEADLINE,
     HOURS,
     workload.RUNS,
 )
@@ -56,27 +56,15 @@ Chart = BarChart | Plot | HeatMap | StackChart
 def batch_report(
     results: Results, overview: Overview, violations: list[Violation], templates: Templates = None
 ) -> bytes:
-    digest = None
-    if _can_be_allocated(results):
-        from trainbudget_batch.output.report.allocation_digest import allocation_digest
-
-        digest = allocation_digest(results)
     rows, opened = (_ROWS, _DETAILS) if results.count <= _ROWS else (_ROWS_OF_LARGE, _DETAILS_OF_LARGE)
     opened = min(opened, _DETAILS_WITH_PEAKS) if results.program.applies(PEAK_MEMORY_GB) else opened
-    allocation = {"allocation": digest, "spend_tables": list(map(page_table, digest.spend if digest else []))}
     while True:
-        page = render("report.html", _context(results, overview, violations, rows, opened) | allocation, templates)
+        page = render("report.html", _context(results, overview, violations, rows, opened), templates)
         if len(page) <= PAGE_BYTES or rows <= 1:
             return page
         # To shrink the page, drop the details first, and rows of the table only after that.
         rows = rows if opened > 50 else int(0.9 * min(rows, results.size) * PAGE_BYTES / len(page)) or 1
         opened //= 2
-
-
-def _can_be_allocated(results: Results) -> bool:
-    tables, has_calendar = results.file.own_tables, results.program.constants[deadlines.START_DATE.name] is not None
-    is_one_plan = bool(results.totals_detail and results.valid_count) and results.size <= _ROWS
-    return is_one_plan and (has_calendar or bool(tables["pools"].height or tables["quotas"].height))
 
 
 def problem_context(problems: pl.DataFrame) -> dict[str, Any]:
@@ -98,7 +86,7 @@ def _context(
     rows = results.rows(listed, [*fields, *drawn], [results.typed.labels[header] for header in labels]).to_dicts()
     spread = pl.Series(list(dict.fromkeys([*results.spread_positions(most_rows), *picked])), dtype=pl.UInt32)
     charted = rows if len(rows) == results.count else results.rows(spread, drawn).to_dicts()
-    totals = results.totals_detail if results.valid_count else None
+    totals = results.whole_plan if results.valid_count else None
     pick = first_pick(overview)
     best = pick.row if pick else rows[0] if results.count == 1 and not totals else None
     subject = (
@@ -116,6 +104,8 @@ def _context(
     charts = [*money_charts(results, money_listings), *charts, memory_by_part(results, listed, picked)]
     return {
         "title": results.title,
+        "allocation": None,
+        "spend_tables": [],
         "currency": results.currency,
         "scope": remarks.scope(results),
         "empty": remarks.why_empty(results),
@@ -168,13 +158,13 @@ def _context(
         **problem_context(results.problems),
         **(
             what_if_context(results, overview, page, [*fields, *drawn], listed, money_listings)
-            if rows
+            if rows and not results.is_allocated
             else {"what_if": None}
         ),
     }
 
 
-def _plan_charts(results: Results, totals: Totals, rows: list[Row], holds_every_row: bool) -> list[Chart | None]:
+def _plan_charts(results: Results, totals: Option, rows: list[Row], holds_every_row: bool) -> list[Chart | None]:
     every = pl.int_range(results.size, dtype=pl.UInt32, eager=True)
     return [
         None if results.file.grouping.group_by else batch_charts.by_group(results, totals, rows),
@@ -222,7 +212,7 @@ def _cell_text(field: Field, value: Any) -> str:
     return cell_text(field, value)
 
 
-def _by_accelerator(results: Results, totals: Totals) -> TextTable | None:
+def _by_accelerator(results: Results, totals: Option) -> TextTable | None:
     if sum(gpu is not None for gpu in totals.by_accelerator) < 2:
         return None
     groups = {gpu or "No GPU named": sums for gpu, sums in totals.by_accelerator.items()}

@@ -9,13 +9,14 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.tree import Variable
+from trainbudget_batch.ledger.entries import LABELS
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import allocation, compute, costs, hardware, loss, lost_time, methods, storage, workload
 from trainbudget_batch.model.count_search import OTHER_COUNTS
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.leverage import PLAUSIBLE_PERCENT
-from trainbudget_batch.model.pools import BEYOND_SCENARIOS
 from trainbudget_batch.output.report.charts import (
     SERIES_COLOURS,
     Bar,
@@ -33,7 +34,6 @@ from trainbudget_batch.results.grid_slice import grid_slice
 from trainbudget_batch.results.overview import Row
 from trainbudget_batch.results.setbacks import SETBACKS
 from trainbudget_batch.results.sweeps import swept, swings
-from trainbudget_batch.results.totals import Totals
 from trainbudget_batch.results.working import Detail
 
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
@@ -146,7 +146,7 @@ def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     return chart
 
 
-def breakdown(results: Results, totals: Totals) -> BarChart | None:
+def breakdown(results: Results, totals: Option) -> BarChart | None:
     in_money = bool(totals.sums[COST.name])
     measure = COST if in_money else HOURS
     parts = [(each.label, value) for each in totals.breakdown if (value := each.cost if in_money else each.gpu_hours)]
@@ -170,7 +170,7 @@ def breakdown(results: Results, totals: Totals) -> BarChart | None:
     return BarChart("From clean compute to the total", caption, measure.label, bars, follows=("breakdown",))
 
 
-def by_group(results: Results, totals: Totals, rows: list[Row]) -> BarChart | None:
+def by_group(results: Results, totals: Option, rows: list[Row]) -> BarChart | None:
     """By the first of the team, the method and the labels that most scenarios have and some share."""
     measure = COST if totals.sums[COST.name] else HOURS
     keys = {field.name: field.label.lower() for field in _GROUPS} | {c: h for h, c in results.typed.labels.items()}
@@ -180,7 +180,7 @@ def by_group(results: Results, totals: Totals, rows: list[Row]) -> BarChart | No
             sums: defaultdict[str, float] = defaultdict(float)
             for row in rows:
                 sums[row[key] or f"No {name}"] += row[measure.name]
-            beyond = [(each.label, each.cost or 0) for each in totals.breakdown if each.label in BEYOND_SCENARIOS]
+            beyond = [(each.label, each.cost or 0) for each in totals.breakdown if each.label in LABELS.values()]
             amounts = [*sorted(sums.items(), key=lambda each: -each[1]), *beyond * (measure is COST)]
             bars = [Bar(label, 0, value, rounded(value, measure.display, results.currency)) for label, value in amounts]
             return BarChart(f"By {one_line(name, 60)}", "", measure.label, bars, follows=("group", key, name))

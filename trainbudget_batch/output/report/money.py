@@ -12,6 +12,7 @@ from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing, as_text, text_columns
 from trainbudget_batch.output.report.charts import Bar, BarChart
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.validate.grouping import option_name
 
 _ROWS, _BARS = 200, 24
 ABOUT = {
@@ -33,7 +34,10 @@ def money_tables(listings: Iterable[Listing]) -> list[tuple[Any, ...]]:
 
 def live_tables(results: Results, listings: Sequence[Listing]) -> list[dict[str, Any]]:
     """For the what-if, which scenarios each row stands for. Subtotals by a field are left out: an edit may regroup."""
-    compared, options = results.compared_by, {each.name: each for each in results.options}
+    compared = results.compared_by
+    values = (
+        {option_name(compared, value): value for value, _ in results.file.grouping.option_sizes} if compared else {}
+    )
     labels = {
         f"By {key.name}": key.column.name
         for key in results.file.grouping.group_by
@@ -44,17 +48,11 @@ def live_tables(results: Results, listings: Sequence[Listing]) -> list[dict[str,
         rows = []
         for row in listing.frame.iter_rows(named=True):
             option = row.get("option") or (row["name"] if listing.title == "Options" else None)
-            about: dict[str, Any] = {
-                "where": [[compared.column.name, options[option].value]] if compared and option else []
-            }
+            about: dict[str, Any] = {"where": [[compared.column.name, values[option]]] if compared and option else []}
             if listing.title == "Options":
-                paid = options[row["name"]].totals.pools
-                purchase = 0 if paid.is_empty() else paid[pools.PURCHASE_COST.name].sum()
-                about |= {"isWhole": not row["invalid"], "name": row["name"], "purchase": purchase}
+                about |= {"isWhole": not row["invalid"], "name": row["name"], "purchase": 0}
             elif listing.title == "Commitments":
-                about["pool"] = row["name"]
-            elif row["value"] in pools.BEYOND_SCENARIOS:
-                about["line"] = row["value"]
+                continue
             elif row["by"] and listing.title in labels:
                 about["where"].append([labels[listing.title], None if row["is_blank"] else row["value"]])
             rows.append(about)
@@ -100,12 +98,12 @@ def spend_charts(spend: pl.DataFrame, currency: str) -> list[BarChart]:
 
 
 def commitment_sentence(results: Results) -> str | None:
-    totals = results.totals_detail
-    if not totals or totals.pools.is_empty():
+    totals = results.whole_plan
+    if not totals or not results.has_priced_pools:
         return None
     committed, used, idle, overflow = (
-        rounded(float(totals.pools[each.name].sum()), Display.MONEY, results.currency)
+        rounded(float(totals.pools[each.key].sum()), Display.MONEY, results.currency)
         for each in (pools.COMMITTED_COST, pools.USED_COST, pools.IDLE_COST, pools.OVERFLOW_COST)
     )
-    beyond = f" Hours beyond the pools cost {overflow} more." if totals.pools[pools.OVERFLOW_COST.name].sum() else ""
+    beyond = f" Hours beyond the pools cost {overflow} more." if totals.pools[pools.OVERFLOW_COST.key].sum() else ""
     return f"{committed} is committed to pools: {used} is used, and {idle} is idle.{beyond}"

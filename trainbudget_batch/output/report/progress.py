@@ -1,12 +1,12 @@
 """The charts and cards of plan against use."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
+from trainbudget_batch.ledger.quotas import so_far
 from trainbudget_batch.model.display import Display, rounded
 from trainbudget_batch.output.allocation.progress import ProgressStory
 from trainbudget_batch.output.listings import NO_TEAM
@@ -16,14 +16,10 @@ from trainbudget_batch.output.report.time_plot import Points, TimeAxis, TimePlot
 
 _TEAMS_IN_BARS = 10
 _STATES_IN_BARS = 10
-_FURTHEST_PROJECTION = 4
-"""Without pools, the chart shows at most this many times the days that have passed."""
-Work = tuple[float, float, float]
-"""A run's first day, its end and its GPU-hours."""
 
 
 def progress_cards(progress: ProgressStory) -> list[Card]:
-    results, totals = progress.plan.results, progress.plan.results.totals or {}
+    results, totals = progress.plan.plan.file, progress.plan.sums
     cards: list[Card] = [("Spent GPU-hours", rounded(progress.spent), f"of {rounded(progress.planned)} planned")]
     if progress.rate is not None:
         cards.append(("Burn rate", rounded(progress.rate), "GPU-hours a day, on average"))
@@ -62,46 +58,23 @@ def state_bars(progress: ProgressStory) -> BarChart | None:
 
 def burn_plot(progress: ProgressStory, team: Mapping[str, Any] | None = None) -> TimePlot | None:
     """Of one team, or of all."""
-    plan, burn = progress.plan, progress.burn
-    if (period := burn.period) is None:
+    plan = progress.plan
+    if not (now := plan.as_of):
         return None
-    is_own = pl.col("team").eq_missing(team["team"]) if team else pl.lit(True)
-    spent = burn.curve(burn.use.filter(is_own, pl.col("team").is_not_null() | pl.col("scenario").is_not_null()))
-    now, so_far = spent[-1]
-    runs_out = (plan.teams.filter(is_own)["quota_runs_out_day"].drop_nulls() + 1).to_list()
-    last = max(now, plan.last_day or min(max([now, *runs_out]), period.first + _FURTHEST_PROJECTION * period.days))
-    runs = plan.schedule.filter(is_own).select("start_day", "end_day", "gpu_hours").rows()
-    ahead = _worked_by_day(runs, now) if plan.as_of is not None else []
-    if plan.approved:
-        names = set(plan.rows.filter(is_own)["name"])
-        own = (run for run in plan.approved.schedule if not team or run.name in names)
-        runs = [(run.start_day, run.end_day, 24 * run.gpu_count * (run.end_day - run.start_day)) for run in own]
-    # Without the approved schedule, the runs that are over are no longer known.
-    is_whole = plan.approved or (plan.as_of is None and not plan.rows["is_over"].any())
-    planned = math.fsum(plan.teams.filter(is_own)["total_gpu_hours"])
+    own = plan.ledger.entries.filter(pl.col("team").eq_missing(team["team"]) if team else True, pl.col("gpu_hours") > 0)
+    own = own.with_columns(amount="gpu_hours")
+
+    def curve(*bases: str) -> Points:
+        return list(zip(*so_far(own.filter(pl.col("basis").is_in(bases))), strict=True))
+
+    whole = curve(ACTUAL, REMAINING)
+    last = max([now, plan.last_day, *(day for day, _ in whole)])
     quota = team["quota"] if team and team["quota_unit"] == "gpu_hours" and not team.get("quota_gpu") else None
-    at_rate = [(now, so_far), (last, so_far * (last - period.first) / period.days)] if last > now and so_far else []
     curves = [
-        ("Spent", "area s0", spent),
-        ("At this burn rate", "dotted s0", at_rate),
-        ("Spent, then as scheduled", "s2", [(day, so_far + hours) for day, hours in ahead]),
-        ("Approved schedule" if plan.approved else "Schedule", "s1", _worked_by_day(runs, 0) if is_whole else []),
-        ("Planned in all", "dashed total", [(period.first, planned), (last, planned)] if planned and not quota else []),
-        ("Quota", "dashed over", [(period.first, quota), (last, quota)] if quota else []),
+        ("Spent", "area s0", curve(ACTUAL)),
+        ("Spent, then as scheduled", "s2", whole),
+        ("Planned", "s1", curve(PLANNED)),
+        ("Quota", "dashed over", [(0.0, quota), (last, quota)] if quota else []),
     ]
-    axis = TimeAxis(period.first, last, burn.start, now)
+    axis = TimeAxis(0, last, plan.calendar.start, now)
     return time_plot("GPU-hours so far", "The upright line is today." if axis.now else "", axis, "GPU-hours", curves)
-
-
-def _worked_by_day(runs: Iterable[Work], first: float) -> Points:
-    """The hours of these runs from the first day on, summed up to each day on which their pace changes."""
-    changes: dict[float, float] = defaultdict(float)
-    for start, end, hours in runs:
-        if end > max(start, first):
-            changes[max(start, first)] += hours / (end - start)
-            changes[end] -= hours / (end - start)
-    points, pace = [(first, 0.0)], 0.0
-    for day in sorted(changes):
-        points.append((day, points[-1][1] + pace * (day - points[-1][0])))
-        pace += changes[day]
-    return points if changes else []

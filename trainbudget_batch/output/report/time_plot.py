@@ -6,18 +6,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from trainbudget_batch.allocation.dates import date_of
 from trainbudget_batch.model.display import show
 from trainbudget_batch.output.report.charts import Scale
+from trainbudget_batch.schedule.calendar import Calendar
 
 WIDTH, HEIGHT = 1_000, 100
 _MOST_TICKS = 8
+_MOST_DATED_DAYS = 36_500
 _STEPS_IN_DAYS = (1, 2, 7, 14)
 Points = Sequence[tuple[float, float]]
 
 
 class TimeAxis:
     def __init__(self, first: float, last: float, start: datetime.date | None, now: float | None = None) -> None:
+        start = start if last < _MOST_DATED_DAYS else None
         self.first, self.last, self.start = first, max(last, first + 1e-6), start
         self.now = self(now) if now is not None and first < now < last else None
         self.year = ""
@@ -40,7 +42,7 @@ class TimeAxis:
 
     def date(self, day: float) -> datetime.date:
         assert self.start
-        return date_of(self.start, day)
+        return Calendar(self.start).date_of(day) or self.start
 
     def _short(self, day: float) -> str:
         return f"{self.date(day).day} {self.date(day):%b}"

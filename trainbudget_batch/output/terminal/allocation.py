@@ -59,7 +59,11 @@ def allocation_lines(story: AllocationStory, overview: Overview, style: Style) -
     if progress and (outside := progress.outside).frame.height:
         text = as_text(outside, _OUTSIDE_ROWS)
         lines += ["", *table(text.headers, text.rows, style, text_columns(outside), widest=32)]
-    if story.results.commitments or story.results.file.grouping.group_by or (plan.spend.height and not plan.has_pools):
+    if (
+        story.results.has_priced_pools
+        or story.results.file.grouping.group_by
+        or (plan.spend.height and not plan.has_pools)
+    ):
         lines += money_lines([each for each in story.money if each.headings[0][1] != "month"], style)
     closing = [
         *map(wrapped, story.other_needs),
@@ -76,9 +80,13 @@ def move_lines(moves: Listing, style: Style) -> list[str]:
     for row in moves.frame.head(_ROWS).iter_rows(named=True):
         places = [
             f"{row.get(f'{side}_start_date') or 'day ' + show(row[f'{side}_start_day'])}"
-            + (f" on {one_line(row[f'{side}_pool'], 40)}" if row["old_pool"] != row["new_pool"] else "")
+            + (
+                f" on {one_line(row[f'{side}_pool'], 40)}"
+                if row["old_pool"] != row["new_pool"] and row[f"{side}_pool"]
+                else ""
+            )
             for side in ("old", "new")
-            if row[f"{side}_pool"]
+            if row[f"{side}_start_day"] is not None
         ]
         lines += [
             f"{row['change'].capitalize()}: {style(one_line(row['label'], 60), 'bold')}, {' to '.join(places)}",

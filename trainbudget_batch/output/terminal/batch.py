@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.ledger.entries import LABELS
 from trainbudget_batch.model import costs, hardware, intervals, lost_time, quotes, storage
 from trainbudget_batch.model.display import Display, counted, show, show_days
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.pools import BEYOND_SCENARIOS, EFFECTIVE_PRICE
+from trainbudget_batch.model.pools import EFFECTIVE_PRICE
 from trainbudget_batch.model.registry import FIELDS, is_given
 from trainbudget_batch.output import money
 from trainbudget_batch.output.columns import BRIEF, cell_text, short_header, table_fields
@@ -28,7 +29,7 @@ _HEADERS: dict[Field, str] = {
     intervals.TOTAL_COST_LOW: "Low",
     intervals.TOTAL_COST_HIGH: "High",
 }
-_IN_NO_OTHER_TOTAL = ("Fixed costs", *BEYOND_SCENARIOS)
+_IN_NO_OTHER_TOTAL = ("Fixed costs", *LABELS.values())
 """The parts of the breakdown without which the totals of money would not add up."""
 _LARGEST_SUMMED_UP = 1_000_000
 """`check` does not calculate a larger grid unless a limit asks for it."""
@@ -149,7 +150,7 @@ def _ranking(results: Results, overview: Overview, style: Style) -> list[str]:
 
 
 def _totals(results: Results, style: Style) -> list[str]:
-    totals = results.totals_detail
+    totals = results.whole_plan
     if totals is None:
         return []
     # Money alone has no GPU, and is no reason for a column.
@@ -158,6 +159,8 @@ def _totals(results: Results, style: Style) -> list[str]:
     may_repeat = {costs.COMPUTE_COST: storage.TOTAL_COST, **intervals.POINT_OF}
     rows = []
     for name, value in totals.sums.items():
+        if name not in FIELDS:
+            continue
         repeated = may_repeat.get(FIELDS[name])
         if value is None or (repeated and value == totals.sums.get(repeated.name)):
             continue

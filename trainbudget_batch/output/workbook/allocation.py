@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from trainbudget_batch import limits
-from trainbudget_batch.allocation.spend import by_quarter
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.output.allocation.story import AllocationStory
@@ -47,7 +46,7 @@ def write_allocation_workbook(story: AllocationStory, overview: Overview, file: 
     scenarios = ScenarioSheet(book, results, overview, lookups)
     history_page(book, results, lookups.checks)
     settings_page(book, results, lookups.checks)
-    lookups.add_pages(book, scenarios.total_by, is_searched=bool(scenarios.choices.variables))
+    lookups.add_pages(book, is_searched=bool(scenarios.choices.variables))
     book.write(file)
 
 
@@ -101,7 +100,7 @@ def _fill_summary(page: Page, story: AllocationStory, overview: Overview, pages:
         page, story.teams, ("total_gpu_hours", "node_hours", "total_cost", "granted_gpu_hours", "status", "left_out")
     )
     if story.plan.spend.height:
-        add_listing(page, spend_listing(by_quarter(story.plan.spend), results.currency))
+        add_listing(page, spend_listing(story.plan.spend_by("quarter"), results.currency))
     if story.left_out.frame.height:
         page.heading("Left out" + (f": the first {_LEFT_OUT}" if story.left_out.frame.height > _LEFT_OUT else ""))
         for row in story.left_out.frame.head(_LEFT_OUT).iter_rows(named=True):

@@ -47,5 +47,5 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
     history_page(book, results, lookups.checks)
     settings_page(book, results, lookups.checks)
     SummarySheet(book, scenarios, overview, violations)
-    lookups.add_pages(book, scenarios.total_by, is_searched=bool(scenarios.choices.variables))
+    lookups.add_pages(book, is_searched=bool(scenarios.choices.variables))
     return book

@@ -79,7 +79,7 @@ class LookupTable:
             aliases = {field: node for field, node in zip(applying, found.results, strict=True) if node is not field}
             self.steps = found.formulas | aliases
             self.frame = with_values(program, self.steps, self.frame)
-        shown = [*(total for total in spec.totals if total in program.variables(applying)), *applying]
+        shown = applying
         self.columns += [
             replace(step_column(each, results.currency), style=styles.ALARM_BODY if each is POOL_CHECK else styles.BODY)
             for each in shown

@@ -1,26 +1,20 @@
 """A sheet for each table that the file has or that a formula looks up."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import ExcelRenderer
-from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.tables import OUTAGES, TABLES
 from trainbudget_batch.output.workbook.book import Book
-from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
 from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.lookup_table import READ_ONLY, SPARE_ROWS, LookupTable
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.output.workbook.table_checks import add_table_checks
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.batch import Results
-
-TotalOf = Callable[[Node, Node, str], str | None]
-"""The formula that sums a figure over the scenarios whose key is in a cell. None if the sheet lacks some."""
 
 
 class Lookups:
@@ -42,14 +36,14 @@ class Lookups:
             self.range_of(name, {"regions": "region", "prices": "provider"}.get(name, "name")) if rows.height else None
         )
 
-    def add_pages(self, book: Book, total_of: TotalOf, *, is_searched: bool) -> None:
+    def add_pages(self, book: Book, *, is_searched: bool) -> None:
         """After every other sheet, whose formulas decide which tables are needed."""
         for name, rows in self._results.file.own_tables.items():
             if rows.height and name not in self._tables:
                 self._tables[name] = LookupTable(self._results, name, is_looked_up=False)
         formulas: dict[str, dict[str, str]] = {}
         while name := next((each for each in self._tables if each not in formulas), ""):
-            formulas[name] = self._formulas(self._tables[name], total_of)
+            formulas[name] = self._formulas(self._tables[name])
         has_outages = not self._results.file.own_tables[OUTAGES.name].is_empty()
         for name in dict.fromkeys([*TABLES, *self._tables]):
             if name in self._tables:
@@ -57,13 +51,9 @@ class Lookups:
                 add_table_checks(self.checks, self._tables[name], is_searched=is_searched, has_outages=has_outages)
         self.checks.add_pages(book)
 
-    def _formulas(self, table: LookupTable, total_of: TotalOf) -> dict[str, str]:
+    def _formulas(self, table: LookupTable) -> dict[str, str]:
         renderer = ExcelRenderer(table.cell, self.range_of)
-        formulas = {each.name: renderer.step(each, formula) for each, formula in table.steps.items()}
-        if table.spec:
-            for total, (key, summed) in table.spec.totals.items():
-                formulas[total.name] = total_of(summed, key, table.letters(table.spec.key[0]) + ROW) or OWN_VALUE
-        return formulas
+        return {each.name: renderer.step(each, formula) for each, formula in table.steps.items()}
 
 
 def _add_page(book: Book, table: LookupTable, formulas: dict[str, str]) -> None:

@@ -18,7 +18,7 @@ from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
 from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
-from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.model.scheduled import FROM_SCHEDULE
 from trainbudget_batch.output.columns import BRIEF
 from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
@@ -57,7 +57,8 @@ class ScenarioSheet:
         shown_in_detail = [field for sweep in sweeps for field in sweep.show]
         self.choices = choices = HeldChoices(self.program, [*wanted, *shown_in_detail, IS_INVALID], self.inputs)
 
-        held = {each.name: each for each in choices.variables}
+        self._scheduled = [each for each in FROM_SCHEDULE if each.name in self.program.columns]
+        held = {each.name: each for each in (*choices.variables, *self._scheduled)}
         valid = with_blank_inputs(pl.concat(results.chunks(held, "Calculating", results.typed.columns)), self.inputs)
         invalid = with_blank_inputs(results.typed.invalid_rows(), self.inputs) if results.invalid_count else valid[:0]
         all_rows = pl.concat([valid, invalid], how="diagonal")
@@ -129,13 +130,6 @@ class ScenarioSheet:
     def total(self, source: str, *conditions: str) -> str:
         return f"SUMPRODUCT({'*'.join([self.is_scenario, *conditions])}*1,{self.bounded_column(source)})"
 
-    def total_by(self, summed: Node, key: Node, cell: str) -> str | None:
-        """Of the scenarios whose key is in the cell. None where the sheet holds only a selection."""
-        source, keys = self.source_of(summed), self.source_of(key)
-        if self.results.selection.drops_rows or not source or not keys:
-            return None
-        return self.total(source, f"({self.bounded_column(keys)}={cell})")
-
     def column_number(self, source: str) -> int:
         return list(self.letters).index(source) + 1
 
@@ -148,8 +142,7 @@ class ScenarioSheet:
             wanted += [memory.MIN_GPUS_FOR_MEMORY, memory.FITS_IN_MEMORY]
         if results.kind == "plan":
             wanted += PART_FIELDS if any(program.applies(field) for field in PART_FIELDS[2:]) else []
-        specs = (TABLES[name] for name, rows in results.file.own_tables.items() if rows.height)
-        return wanted + [field for spec in specs for pair in spec.totals.values() for field in pair]
+        return wanted
 
     def _calculate(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = self.entries.add_to(rows).with_columns(
@@ -176,6 +169,7 @@ class ScenarioSheet:
         ]
         kind = SheetColumn(ROW_KIND_HEADER, _ROW_KIND, header_style=styles.WORKING_HEADER)
         working = [*map(entries.resolved_column, entries.resolved), *steps.values(), *kept, kind]
+        working[:0] = (step_column(each, currency) for each in self._scheduled)
         return [
             name,
             *(entries.column(field) for field in self.inputs if field not in entries.folded),
@@ -201,7 +195,10 @@ class ScenarioSheet:
             lambda v: self.address(v, lambda name: self.letters[name] + ROW), self.lookups.range_of
         )
         # A held value is written as a formula, so that typing over it is noticed like any other.
-        held = [*(each.name for each in self.choices.variables), *(f"kept.{f.name}" for f in self.choices.edited)]
+        held = [
+            *(each.name for each in (*self.choices.variables, *self._scheduled)),
+            *(f"kept.{f.name}" for f in self.choices.edited),
+        ]
         return {
             **{each.name: renderer.step(each, formula) for each, formula in self._steps.items()},
             **{field.typed.name: self.entries.formula(field, self.letters) for field in self.entries.resolved},

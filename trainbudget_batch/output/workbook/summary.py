@@ -7,24 +7,26 @@ from openpyxl.chart import Reference
 
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.model import costs, deadlines, lost_time, storage
+from trainbudget_batch.ledger.ledger import TOTALS
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.model import costs, lost_time, storage
 from trainbudget_batch.model.breakdown import PARTS
 from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.hardware import GPU
 from trainbudget_batch.model.intervals import POINT_OF
 from trainbudget_batch.model.loss import PREDICTED_LOSS
+from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import FIELDS, ROW_CHECK, is_shown
 from trainbudget_batch.output.columns import simplest_form
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT
 from trainbudget_batch.output.workbook.checks import OUTDATED, UNSOUND, WHY_UNSOUND, any_says
-from trainbudget_batch.output.workbook.money import PoolCells, add_money_tables
+from trainbudget_batch.output.workbook.money import add_money_tables
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.overview import Overview
-from trainbudget_batch.results.totals import HOURS_UNDER, Totals
 
 COST, DAYS, HOURS = storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS
 _MOST_BARS, _MOST_POINTS = 24, 2_000
@@ -53,14 +55,13 @@ class SummarySheet:
             page.say(f"Advice for {advice}")
         self._is_withheld = self._add_checks()
         has_chart = False
-        self._pools = PoolCells(scenarios)
-        if results.totals_detail and results.valid_count:
-            self._add_totals(results.totals_detail)
-            has_chart = self._add_breakdown(results.totals_detail)
+        if results.whole_plan and results.valid_count:
+            self._add_totals(results.whole_plan)
+            has_chart = self._add_breakdown(results.whole_plan)
         elif results.count and not results.options:
             self._add_ranges()
             self._add_picks()
-        add_money_tables(page, scenarios, self._pools, lambda rows: self._sum(COST, rows=[rows]), self._unless_withheld)
+        add_money_tables(page, scenarios, lambda rows: self._sum(COST, rows=[rows]))
         if 1 < results.count <= _MOST_BARS:
             self._add_scenarios()
         # Options have their own chart, since their scenarios alone leave out what a commitment costs.
@@ -131,7 +132,7 @@ class SummarySheet:
             page.say(title, styles.TEXT.but(bold=True, fill=styles.PANEL, wraps=True))
             for pick in workload.picks:
                 row, wrapping = pick.row, styles.TEXT.but(wraps=True)
-                on_time = {True: "yes", False: "no", None: None}[row[deadlines.MEETS_DEADLINE.name]]
+                on_time = {True: "yes", False: "no", None: None}[row[MEETS_DEADLINE.name]]
                 page.add(
                     Cell(pick.best_at, wrapping),
                     Cell(
@@ -152,7 +153,7 @@ class SummarySheet:
     def _add_scenarios(self) -> None:
         """The few columns that matter most, which lie far apart in Scenarios."""
         page, scenarios = self._page, self._scenarios
-        fields = (PREDICTED_LOSS, HOURS, COST, DAYS, deadlines.MEETS_DEADLINE)
+        fields = (PREDICTED_LOSS, HOURS, COST, DAYS, MEETS_DEADLINE)
         filled = ((field, scenarios.source_of(field)) for field in fields)
         sources = dict([(f, source) for f, source in filled if source and scenarios.frame[source].count()][:4])
         page.heading("Each scenario")
@@ -178,15 +179,12 @@ class SummarySheet:
         source, hours = scenarios.source_of(field), scenarios.source_of(HOURS)
         if self._results.selection.drops_rows or not source or not hours:
             return None
-        if self._pools.lines and field in HOURS_UNDER and field is not COST:
+        if field.name in TOTALS and self._results.plan and any(self._results.plan.beyond_lines(field.name).values()):
             return None
-        paid = (
-            []
-            if rows or field is not COST
-            else [self._pools.total(each, only_gpu) for each in self._pools.lines.values()]
-        )
+        if field.name in TOTALS and field.display.is_money and self._results.has_priced_pools:
+            return None
         rows = [*rows, f"({scenarios.bounded_column(scenarios.source_of(GPU) or '')}={only_gpu})"] if only_gpu else rows
-        total, needed = "+".join([scenarios.total(source, *rows), *paid]), source
+        total, needed = scenarios.total(source, *rows), source
         if point := POINT_OF.get(field):
             # A row with no forecast counts as it is.
             needed = scenarios.source_of(point) or ""
@@ -197,10 +195,10 @@ class SummarySheet:
             total = f'IF(SUMPRODUCT({lacking})>0,"",{total})'
         return self._unless_withheld(total)
 
-    def _add_totals(self, totals: Totals) -> None:
+    def _add_totals(self, totals: Option) -> None:
         page, results, scenarios = self._page, self._results, self._scenarios
         page.heading("The whole plan" + (", as written" if results.selection.drops_rows else ""))
-        shown = [FIELDS[name] for name, value in totals.sums.items() if value is not None]
+        shown = [FIELDS[name] for name, value in totals.sums.items() if value is not None and name in FIELDS]
         shown = [f for f in shown if f is not costs.COMPUTE_COST or is_shown(costs.COMPUTE_COST, scenarios.program)]
         for field in sorted(shown, key=lambda field: field is not COST):
             page.add(
@@ -236,7 +234,7 @@ class SummarySheet:
                     *(self._number(f, sums[f.name], self._sum(f, name)) for f in fields),
                 )
 
-    def _add_breakdown(self, totals: Totals) -> bool:
+    def _add_breakdown(self, totals: Option) -> bool:
         page, scenarios = self._page, self._scenarios
         in_money = bool(totals.sums[COST.name])
         measure = COST if in_money else HOURS
@@ -246,8 +244,7 @@ class SummarySheet:
             for part in PARTS
             if (field := part.cost if in_money else part.hours) and scenarios.program.applies(field)
         ]
-        for label, line in self._pools.lines.items() if in_money else ():
-            parts.append((label, self._sum(COST) and self._unless_withheld(self._pools.total(line))))
+        parts += [(label, None) for label in amounts if in_money and label not in dict(parts)]
         if len(parts) < 2:
             return False
         page.heading("From clean compute to the total")

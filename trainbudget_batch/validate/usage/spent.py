@@ -13,10 +13,10 @@ from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.sacct import COMMAND
 from trainbudget_batch.model.allocation import JOBS, TEAM
 from trainbudget_batch.model.costs import GPUS_HELD, PLACES_PER_RUN, SHARED_NODES
-from trainbudget_batch.model.deadlines import START_DATE
 from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, NODES
 from trainbudget_batch.model.moments import day_of
+from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.model.workload import IS_MONEY_ONLY
@@ -199,9 +199,6 @@ class UsageReader:
             ),
             "No job matches {}, though running or done, so the hours are the plan's estimate. Check the pattern in "
             "jobs.": (all_hours == 0) & typed.is_null() & has_begun,
-            "Jobs have run for {}, which the plan counts as not begun. Set status: running or done.": (
-                (used > 0) & (pl.col("status").fill_null("planned") == "planned")
-            ),
         }
         for note, applies in notes.items():
             if len(names := rows.filter(applies)["name"]):

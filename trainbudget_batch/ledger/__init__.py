@@ -1,0 +1,1 @@
+"""One ledger of a plan's hours and money, and every sum as a query of it."""

@@ -1,0 +1,61 @@
+"""Posts what a priced pool costs beyond the charges of its lines."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.ledger.entries import COMMITMENT, END, IDLE, NOT_BOUGHT, OVERFLOW, START, entries, spread
+from trainbudget_batch.model import pools
+from trainbudget_batch.schedule.calendar import Calendar, Floats
+from trainbudget_batch.schedule.pool import Pool
+
+Terms = Mapping[str, Any]
+"""A row of the table pools, with its results."""
+_OVER = pl.col("overflow_gpu_hours")
+_PAYMENTS = {"start": pl.Float64, "end": pl.Float64, "by_month": pl.Boolean, "expense": pl.Float64, "cash": pl.Float64}
+
+
+def pool_entries(
+    pool: Pool, terms: Terms, settled: pl.DataFrame, period_starts: Floats, calendar: Calendar
+) -> pl.DataFrame:
+    """With these, the entries in the pool add up to its commitment and its overflow, in every period.
+
+    Its lines are charged its price for all of their hours. So the hours that it does not hold get the rest of the
+    overflow price, or are taken back if they cannot be bought.
+    """
+    price, own = terms[pools.PRICE.name], settled.filter(pool=pool.name)
+    payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
+    is_bought = START.is_not_null() & (pool.overflow_price is not None)
+    paid_per_hour = pl.when(is_bought).then(pool.overflow_price).otherwise(0.0)
+    days = own.select("start", "end", used=pl.col("gpu_hours") - _OVER, over=_OVER)
+    parts = [
+        entries(payments, kind=pl.lit(IDLE), cash=0.0),
+        entries(days.filter(pl.col("used") != 0), kind=pl.lit(IDLE), expense=-price * pl.col("used")),
+        entries(payments, kind=pl.lit(COMMITMENT), expense=0.0),
+        entries(
+            days.filter(pl.col("over") > 0),
+            kind=pl.when(is_bought).then(pl.lit(OVERFLOW)).otherwise(pl.lit(NOT_BOUGHT)),
+            expense=pl.col("over") * (paid_per_hour - price),
+            cash=pl.col("over") * paid_per_hour,
+        ),
+    ]
+    by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period")
+    netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum()).sort("kind", "start")
+    is_noise = pl.all_horizontal(pl.col("expense", "cash").abs() <= 1e-11 * terms[pools.COMMITTED_COST.name])
+    return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
+
+
+def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[float, float, bool, float, float]]:
+    """The start, end, spread, expense and cash of each part of the commitment."""
+    first, last = pool.first_day, pool.last_day
+    rent, depreciation, running, at_once = (
+        terms.get(each.name) or 0.0 for each in (pools.RENT, pools.DEPRECIATION, pools.RUNNING_COST, pools.PAID_AT_ONCE)
+    )
+    yield first, first, False, 0.0, at_once
+    if rent:
+        yield first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
+    if depreciation:
+        end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
+        yield first, min(last, end_of_life), True, depreciation, 0.0
+    yield first, last, True, running, running

@@ -1,0 +1,99 @@
+"""The columns of the ledger, and the one function that spreads its entries over periods."""
+
+import numpy as np
+import polars as pl
+
+from trainbudget_batch.schedule.calendar import NOISE, Calendar, Floats
+
+PLANNED, ACTUAL, REMAINING = "planned", "actual", "remaining"
+"""The bases. They are never summed over, except that at completion is actual plus remaining."""
+UNPLANNED, IDLE, OVERFLOW, NOT_BOUGHT, COMMITMENT = "unplanned", "idle", "overflow", "not bought", "commitment"
+"""The kinds of entry that belong to no line. model/charges.py declares those of a line."""
+LABELS = {
+    UNPLANNED: "Unplanned",
+    IDLE: "Idle commitment",
+    COMMITMENT: "Idle commitment",
+    OVERFLOW: "Premium on overflow",
+    NOT_BOUGHT: "Work with no room, not bought",
+}
+HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "overflow_gpu_hours")
+MONEY = ("expense", "cash")
+MEASURES = (*HOURS, *MONEY)
+SCHEMA = pl.Schema(
+    {
+        "option": pl.String(),
+        "basis": pl.String(),
+        "position": pl.UInt32(),
+        "team": pl.String(),
+        "pool": pl.String(),
+        "gpu": pl.String(),
+        "kind": pl.String(),
+        "source": pl.String(),
+        **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest"), pl.Float64()),
+        "by_month": pl.Boolean(),
+    }
+)
+"""An entry's amounts fall evenly from `start` to `end`: by the day, or its money in equal months if `by_month`.
+
+`position` is that of its line. `billed_gpu_hours` also counts the unused rest of a billing block, and
+`overflow_gpu_hours` are those that no pool holds. A null amount is unknown, and so is any sum with it. An entry with no
+start has no place in time. One with `earliest` and `latest` may take a pool's idle hours anywhere between those days.
+"""
+START, END = pl.col("start"), pl.col("end")
+
+
+def entries(rows: pl.DataFrame, **columns: pl.Expr | str | float | bool | None) -> pl.DataFrame:
+    """The rows in the ledger's columns. A text names a column, and a measure that is not given is 0."""
+    rows = rows.with_columns(**columns)
+    blanks = {name: 0.0 if name in MEASURES else False if name == "by_month" else None for name in SCHEMA}
+    rows = rows.with_columns(pl.lit(blank).alias(name) for name, blank in blanks.items() if name not in rows.columns)
+    return rows.select(pl.col(name).cast(dtype) for name, dtype in SCHEMA.items())
+
+
+def whole_sum(amount: pl.Expr) -> pl.Expr:
+    """Null if a part is unknown. The parts are sorted, so that neither row order nor threads change the rounding."""
+    return pl.when(~amount.has_nulls()).then(amount.sort().sum().round_sig_figs(15))
+
+
+def spread(rows: pl.DataFrame, period_starts: Floats, calendar: Calendar) -> pl.DataFrame:
+    """Cuts each entry at the start of each period, and gives each piece the index of its `period`.
+
+    An entry with no start has a null period. The first and the last period take whatever lies beyond them.
+    """
+    dated = rows.drop_nulls("start")
+    starts, ends = dated["start"].to_numpy(), dated["end"].to_numpy()
+    first = np.maximum(np.searchsorted(period_starts, starts + NOISE, "right") - 1, 0)
+    last = np.maximum(np.searchsorted(period_starts, ends - NOISE, "right") - 1, first)
+    counts = last - first + 1
+    entry = np.repeat(np.arange(dated.height), counts)
+    period = first[entry] + np.arange(len(entry)) - (np.cumsum(counts) - counts)[entry]
+    low = np.where(period == first[entry], starts[entry], period_starts[period])
+    high = np.where(period == last[entry], ends[entry], period_starts[np.minimum(period + 1, len(period_starts) - 1)])
+    by_day = _shares(high - low, (ends - starts)[entry], 1.0)
+    months = (calendar.month_at(ends) - calendar.month_at(starts))[entry]
+    by_month = _shares(calendar.month_at(high) - calendar.month_at(low), months, by_day)
+    pieces = dated[entry].with_columns(
+        start=low, end=high, period=period, of_hours=by_day, of_money=by_month,
+    )  # fmt: skip
+    pieces = pieces.with_columns(
+        pl.col(HOURS) * pl.col("of_hours"), pl.col(MONEY) * pl.when("by_month").then("of_money").otherwise("of_hours")
+    )
+    return pl.concat([pieces.drop("of_hours", "of_money"), rows.filter(START.is_null())], how="diagonal")
+
+
+def _shares(parts: Floats, wholes: Floats, otherwise: Floats | float) -> Floats:
+    return np.where(wholes > 0, parts / np.where(wholes > 0, wholes, 1), otherwise)
+
+
+def split_at(rows: pl.DataFrame, today: float | None, calendar: Calendar) -> pl.DataFrame:
+    """Entries that accrue with time: actual up to today, and remaining from then on."""
+    if today is None:
+        return rows.with_columns(basis=pl.lit(REMAINING))
+    is_past = pl.col("period") == 0
+    return entries(
+        spread(rows, np.array([-np.inf, today]), calendar),
+        basis=pl.when(is_past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING)),
+        source=pl.when(is_past).then(pl.lit("estimate")).otherwise("source"),
+        earliest=pl.when(is_past).then("earliest").otherwise(pl.col("earliest").clip(lower_bound=today)),
+        latest=pl.when(is_past).then(pl.col("latest").clip(upper_bound=today)).otherwise("latest"),
+    )

@@ -1,0 +1,111 @@
+"""The ledger, and the sums that every output asks of it."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch.ledger.entries import ACTUAL, LABELS, PLANNED, REMAINING, spread, whole_sum
+from trainbudget_batch.ledger.lines import WORKING_SUMS, Sums, sum_of
+from trainbudget_batch.schedule.calendar import Calendar, Period
+
+AT_COMPLETION = (ACTUAL, REMAINING)
+TOTALS = {
+    "total_gpu_hours": ((PLANNED,), "gpu_hours"),
+    "total_cost": ((PLANNED,), "expense"),
+    "gpu_hours_at_completion": (AT_COMPLETION, "gpu_hours"),
+    "remaining_gpu_hours": ((REMAINING,), "gpu_hours"),
+    "cost_at_completion": (AT_COMPLETION, "expense"),
+    "spent_gpu_hours": ((ACTUAL,), "gpu_hours"),
+    "spent_cost": ((ACTUAL,), "expense"),
+}
+"""The bases and the measure of each total. A figure that is neither hours nor money is a sum of the lines' own."""
+EXTRA = "extra"
+"""In sums by a key: the label of a row that stands for no line, such as the idle commitment."""
+
+
+def amount(bases: tuple[str, ...], measure: str) -> pl.Expr:
+    return whole_sum(pl.col(measure).filter(pl.col("basis").is_in(bases)))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    entries: pl.DataFrame
+    lines: pl.DataFrame
+    line_sums: Sums
+    calendar: Calendar
+    has_progress: bool
+
+    @property
+    def outlook(self) -> tuple[str, ...]:
+        """The bases of the best estimate: at completion once there is progress, and before that the plan."""
+        return AT_COMPLETION if self.has_progress else (PLANNED,)
+
+    @property
+    def headline(self) -> tuple[str, str]:
+        """The totals of money and of hours on those bases."""
+        return (
+            ("cost_at_completion", "gpu_hours_at_completion")
+            if self.has_progress
+            else ("total_cost", "total_gpu_hours")
+        )
+
+    @property
+    def _totals(self) -> dict[str, tuple[tuple[str, ...], str]]:
+        return {name: each for name, each in TOTALS.items() if self.has_progress or PLANNED in each[0]}
+
+    @property
+    def summed(self) -> list[str]:
+        """The figures of a total or a subtotal."""
+        return [name for name in self.line_sums | self._totals if name not in WORKING_SUMS]
+
+    def with_keys(self, *keys: str) -> pl.DataFrame:
+        """The entries with these columns of their lines."""
+        lacking = [key for key in keys if key not in self.entries.columns]
+        return self.entries.join(
+            self.lines.select("position", *lacking), on="position", how="left", maintain_order="left"
+        )
+
+    def sums(self, *by: str) -> pl.DataFrame:
+        """A row for each option and each value of these columns, in the order of the lines.
+
+        What belongs to no line and has no value there follows in rows of its own, labelled in EXTRA.
+        """
+        keys = ["option", *by]
+        is_extra = pl.all_horizontal(pl.col("position", *by).is_null()) & bool(by)
+        rows = self.with_keys(*by).with_columns(pl.when(is_extra).then(pl.col("kind").replace(LABELS)).alias(EXTRA))
+        totals = self._totals
+        posted = rows.group_by(*keys, EXTRA, maintain_order=True).agg(
+            amount(*each).alias(name) for name, each in totals.items()
+        )
+        others = {name: needs_all for name, (_, needs_all) in self.line_sums.items() if name not in totals}
+        own = self.lines.group_by(keys, maintain_order=True).agg(sum_of(*each) for each in others.items())
+        own = own.with_columns(pl.lit(None, pl.String).alias(EXTRA), has_lines=True)
+        both = own.join(
+            posted.with_columns(is_posted=True), on=[*keys, EXTRA], how="full", nulls_equal=True, coalesce=True,
+            maintain_order="left_right",
+        )  # fmt: skip
+        # A row with no lines has 0 where the lines have a figure, so that each column adds up.
+        known = [name for name in others if self.lines[name].count()]
+        both = both.with_columns(
+            *(pl.when("has_lines").then(name).otherwise(0.0).alias(name) for name in known),
+            *(pl.when("is_posted").then(name).otherwise(0.0).alias(name) for name in totals),
+        )
+        # What is spent has no cost where the whole has none.
+        if self.has_progress:
+            both = both.with_columns(spent_cost=pl.when(pl.col("cost_at_completion").is_not_null()).then("spent_cost"))
+        return both.select(*keys, EXTRA, *dict.fromkeys([*self.line_sums, *totals]))
+
+    def by_period(self, per: Period, *by: str, **figures: pl.Expr) -> pl.DataFrame:
+        """The `figures` of each period that has entries, with its `period` as an index and its name under `per`.
+
+        Entries with no place in time come last, with a null period.
+        """
+        pieces = spread(self.with_keys(*by), self.calendar.period_starts(per), self.calendar)
+        sums = pieces.group_by("option", *by, "period", maintain_order=True).agg(**figures)
+        return self.named_periods(sums.sort("period", nulls_last=True, maintain_order=True), per)
+
+    def named_periods(self, rows: pl.DataFrame, per: Period) -> pl.DataFrame:
+        names = {at: self.calendar.period_name(per, at) for at in rows["period"].drop_nulls().unique()}
+        return rows.with_columns(
+            pl.col("period").replace_strict(names, default=None, return_dtype=pl.String).alias(per)
+        )

@@ -1,0 +1,99 @@
+"""A plan's lines: each valid scenario with the amounts that it posts, and the keys that they are summed by."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if
+from trainbudget_batch.model import costs, deadlines, hardware, lines, lost_time, progress, workload
+from trainbudget_batch.model.allocation import TEAM, team_key
+from trainbudget_batch.model.breakdown import PART_FIELDS
+from trainbudget_batch.model.charges import Charge, charges_of
+from trainbudget_batch.model.intervals import INTERVALS
+from trainbudget_batch.model.registry import SUMMED
+from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.validate.checked import Checked
+
+Sums = dict[str, tuple[Node, bool]]
+"""Each sum's formula for one line, and whether the sum needs the figure of every line."""
+_TRAITS: dict[str, Node] = {
+    "team": TEAM,
+    "gpu": hardware.GPU,
+    "pool": hardware.POOL,
+    "gpus_per_node": hardware.GPUS_PER_NODE,
+    "gpus_held": costs.GPUS_HELD,
+    "lanes": costs.RUNS_AT_ONCE,
+    "has_own_price": costs.HAS_OWN_PRICE,
+    "in_priced_pool": costs.IN_PRICED_POOL,
+    "has_blocks": given(costs.BILLING_BLOCK_DAYS),
+    "is_money_only": workload.IS_MONEY_ONLY,
+    "status": progress.REPORTED_STATUS,
+    "is_unreported": progress.IS_UNREPORTED,
+    "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
+    "share_spent": progress.SHARE_SPENT,
+    "earliest_day": deadlines.EARLIEST_DAY,
+    "deadline_days": deadlines.DEADLINE_DAYS,
+}
+WORKING_SUMS: Sums = {
+    **{field.name: (field, False) for field in PART_FIELDS if field not in SUMMED},
+    "late": (first_of(one_if(progress.IS_LATE), 0), False),
+    "valid": (Const(1), False),
+}
+"""The parts of the breakdown, and the counts of lines."""
+
+
+def summed_fields(program: Program) -> Sums:
+    sums: Sums = {field.name: (field, field.summed == "all") for field in SUMMED}
+    for field in SUMMED:
+        # Forecasts miss together, so the ends of their intervals add up. A line with no forecast counts as it is.
+        if (ends := INTERVALS.get(field)) and program.applies(ends[0]):
+            sums |= {end.name: (first_of(end, field), field.summed == "all") for end in ends}
+    # A commitment absorbs what its lines overrun, so their intervals do not add up to that of the plan.
+    absorbed = {end.name for end in INTERVALS[TOTAL_COST]} if program.applies(costs.POOL_PRICE) else set()
+    return {name: each for name, each in sums.items() if name not in absorbed}
+
+
+def line_sums(program: Program) -> Sums:
+    return summed_fields(program) | WORKING_SUMS
+
+
+def sum_of(name: str, needs_all: bool) -> pl.Expr:
+    figure = pl.col(name)
+    return pl.when(~figure.has_nulls() if needs_all else figure.count() > 0).then(figure.sort().sum()).alias(name)
+
+
+def amount_column(charge: Charge, basis: str, measure: str) -> str:
+    return f"{charge.kind}.{basis}.{measure}"
+
+
+def read_lines(checked: Checked, keys: Mapping[str, Node], bases: Iterable[str]) -> pl.DataFrame:
+    """A grid that is too large to hold is read a chunk at a time, and its lines that are alike become one."""
+    program, traits = checked.program, {**_TRAITS, **keys}
+    sums = {name: each for name, each in line_sums(program).items() if program.applies(each[0])}
+    for charge in charges_of(program):
+        traits |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
+        for basis in bases:
+            sums |= {amount_column(charge, basis, name): (node, True) for name, node in charge.amounts[basis].items()}
+    wanted = traits | {name: node for name, (node, _) in sums.items()}
+    if checked.grid.size <= limits.DOCUMENT_SCENARIOS:
+        rows = checked.valid_rows(wanted)
+    else:
+        # Whole days keep the groups few, and move no total.
+        days = pl.col("elapsed_days").ceil()
+        rows, alike = pl.DataFrame(), [*traits, "elapsed_days"]
+        for chunk in checked.scan_valid(wanted | {"elapsed_days": lost_time.ELAPSED_DAYS}, "Adding up"):
+            groups = pl.concat([rows, chunk.drop("position").with_columns(days)], how="diagonal")
+            rows = groups.group_by(alike, maintain_order=True).agg(sum_of(name, each[1]) for name, each in sums.items())
+        rows = rows.with_row_index("position").with_columns(name=pl.lit(None, pl.String))
+    lacking = (pl.lit(None, pl.Float64).alias(name) for name in line_sums(program) if name not in sums)
+    return rows.with_columns(lacking)
+
+
+def with_one_spelling(rows: pl.DataFrame, *preferred: pl.Series) -> pl.DataFrame:
+    """Each team as it is first spelt: among the `preferred` teams, or else in the rows."""
+    first: dict[str, str] = {}
+    teams = pl.concat([*preferred, rows["team"]]).drop_nulls().unique(maintain_order=True)
+    spellings = {team: first.setdefault(team_key(team), team) for team in teams}
+    return rows.with_columns(pl.col("team").replace(spellings)) if spellings else rows

@@ -1,0 +1,284 @@
+"""One option of a plan, as the tables that every output shows. Each is a query of the ledger or the schedule."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from trainbudget_batch.calculate import columns
+from trainbudget_batch.ledger import pool_use
+from trainbudget_batch.ledger.entries import ACTUAL, END, LABELS, PLANNED, START, UNPLANNED, whole_sum
+from trainbudget_batch.ledger.ledger import EXTRA, Ledger, amount
+from trainbudget_batch.ledger.lines import WORKING_SUMS
+from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.ledger.quotas import OF_PROGRESS
+from trainbudget_batch.model.breakdown import Slice, breakdown_of
+from trainbudget_batch.model.charges import CONTINGENCY
+from trainbudget_batch.model.display import DAY_ZERO
+from trainbudget_batch.schedule.calendar import Period
+from trainbudget_batch.schedule.moves import Move, find_moves
+from trainbudget_batch.schedule.search import Placement, Pool
+
+Sums = dict[str, float | None]
+_RUNS = {
+    "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
+    "start_day": pl.Float64, "end_day": pl.Float64, "gpu_hours": pl.Float64, "has_started": pl.Boolean,
+}  # fmt: skip
+_TAKEN_COLUMNS = (
+    *_RUNS, "priority", "deadline_days", "start_date", "end_date", "reason", "fixes", "unconfirmed_fixes",
+    "fixes_searched", "advice", "label", "labels", "length", "deadline", "runs", "option",
+)  # fmt: skip
+_DEMAND = (
+    "total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh",
+    "gpu_hours_at_completion", "remaining_gpu_hours", "cost_at_completion", "spent_gpu_hours", "spent_cost",
+)  # fmt: skip
+_HOURS = pl.col("gpu_hours")
+
+
+class Option:
+    def __init__(self, plan: Plan, name: str) -> None:
+        self.plan, self.name, self.setting, self.calendar = plan, name, plan.setting, plan.calendar
+        self.verdict, self.as_of = plan.verdicts[name], plan.setting.as_of
+        self._figures = plan.totals.get(name) or dict.fromkeys([*plan.ledger.summed, *WORKING_SUMS])
+        self.sums: Sums = {figure: self._figures[figure] for figure in plan.ledger.summed}
+        self.invalid = plan.sizes[name] - int(self._figures["valid"] or 0)
+        """The scenarios that its sums leave out."""
+        self.timetable = plan.placing.current.get(name) if plan.placing else None
+        self.left_out = self.timetable.left_out if self.timetable else []
+        self.optimal = self.timetable.optimal if self.timetable else True
+        self.labels = {
+            header: f"{header} (label)" if header in _TAKEN_COLUMNS else header for header in plan.checked.labels
+        }
+        """Each label's header, and its column in a table of runs."""
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        whole = self.plan.ledger
+        return replace(
+            whole, entries=whole.entries.filter(option=self.name), lines=whole.lines.filter(option=self.name)
+        )
+
+    @cached_property
+    def pool_list(self) -> list[Pool]:
+        return self.setting.pools_of(self.ledger.lines)
+
+    @cached_property
+    def by_accelerator(self) -> dict[str | None, Sums]:
+        rows = self._summed_by("gpu", self.ledger.summed)
+        return {row.pop("gpu"): row for row in rows.to_dicts()}
+
+    def _summed_by(self, key: str, figures: Sequence[str], *, of_pools: bool = True) -> pl.DataFrame:
+        """Unplanned hours with no value of the key count with the lines that have none."""
+        sums = self.ledger.sums(key).filter(pl.col(EXTRA).fill_null(LABELS[UNPLANNED]).eq(LABELS[UNPLANNED]) | of_pools)
+        return sums.group_by(key, maintain_order=True).agg(whole_sum(pl.col(name)) for name in figures)
+
+    @cached_property
+    def breakdown(self) -> list[Slice]:
+        """Of the planned totals: from clean compute to what the pools add."""
+        added = self.ledger.entries.filter(pl.col("position").is_null(), basis=PLANNED)
+        sums = added.group_by(pl.col("kind").replace(LABELS)).agg(whole_sum(pl.col("expense"))).sort("kind")
+        has_cost = self.sums["total_cost"] is not None
+        return [
+            *breakdown_of(self._figures),
+            *(Slice(label, None, cost) for label, cost in sums.rows() if cost and has_cost),
+        ]
+
+    @property
+    def has_pools(self) -> bool:
+        return bool(self.pool_list)
+
+    @property
+    def last_day(self) -> float:
+        """Of any pool or run."""
+        return max([0, *(pool.last_day for pool in self.pool_list), *self.schedule["end_day"]])
+
+    @cached_property
+    def owners(self) -> pl.DataFrame:
+        """What a table of runs shows of each scenario."""
+        wanted = ("name", "team", pl.col("priority").cast(pl.Int64), "deadline_days")
+        rows = self.plan.placing.rows.filter(option=self.name) if self.plan.placing else None
+        if rows is None:
+            rows = self.ledger.lines.clear().with_columns(priority=None)
+        sources = {columns.label(header): column for header, column in self.labels.items()}
+        labels = self.plan.checked.rows(rows["position"], {}, sources).select(list(sources)).rename(sources)
+        return rows.select(wanted).hstack(labels.get_columns())
+
+    @cached_property
+    def schedule(self) -> pl.DataFrame:
+        runs = pl.DataFrame(self.timetable.runs if self.timetable else [], _RUNS, orient="row")
+        runs = runs.join(self.owners.drop("team"), on="name", maintain_order="left")
+        return runs.select(
+            *list(_RUNS)[:-2],
+            "priority",
+            "deadline_days",
+            _HOURS,
+            *self.calendar.date_columns(),
+            *(["has_started"] if runs["has_started"].any() else []),
+            *self.labels.values(),
+        )
+
+    @cached_property
+    def moves(self) -> list[Move] | None:
+        """None without an approved schedule."""
+        if self.setting.options.approved is None or self.plan.placing is None:
+            return None
+        runs = self.timetable.runs if self.timetable else []
+        placed = tuple(Placement(*run[:3], run.pool or "", *run[4:7]) for run in runs)
+        now = replace(self.plan.placing.inputs, schedule=placed, reasons={run.name: "" for run in self.left_out})
+        return find_moves(self.setting.options.approved, now)
+
+    @cached_property
+    def done_runs(self) -> pl.DataFrame:
+        """The known days of the done rows. The next replan needs them, since the schedule no longer has them."""
+        guessed = self.timetable.guessed if self.timetable else []
+        done = self.ledger.with_keys("name", "status", "gpus_held", "is_money_only").filter(
+            pl.col("status").is_in(["done", "cancelled"]),
+            (_HOURS > 0) | pl.col("is_money_only"),
+            ~pl.col("name").is_in(guessed) | (pl.col("source") == "usage"),
+            pl.col("kind") != CONTINGENCY.kind,
+            START.is_not_null(),
+            basis=ACTUAL,
+        )
+        work = pl.when(_HOURS > 0).then(_HOURS / 24 / pl.col("gpus_held").fill_null(1)).otherwise(END - START)
+        return done.group_by("name", start_day=START, end_day=END, maintain_order=True).agg(days_of_work=work.sum())
+
+    def _demand(self, key: str) -> pl.DataFrame:
+        hours = pl.col(self.ledger.headline[1])
+        merged = self._summed_by(key, _DEMAND if self.ledger.has_progress else _DEMAND[:4], of_pools=False)
+        return merged.with_columns(share_percent=pl.when(hours.sum() > 0).then(100 * hours / hours.sum()))
+
+    @cached_property
+    def quotas(self) -> pl.DataFrame:
+        rows = self.plan.quota_check.table.filter(option=self.name).drop("option")
+        return rows if self.ledger.has_progress else rows.drop(OF_PROGRESS[:2])
+
+    @cached_property
+    def teams(self) -> pl.DataFrame:
+        """A team's costs are the charges of its lines. Of its quotas, the row has the tightest."""
+        teams = self._demand("team")
+        urgency = pl.col("over_quota").cast(pl.Float64).fill_null(0.5)
+        quotas = self.quotas.sort(urgency, "quota_used_percent", descending=True, nulls_last=True, maintain_order=True)
+        quotas = quotas.unique("team", keep="first").drop("asked").rename({"gpu": "quota_gpu"})
+        others = [
+            quotas if self.quotas["gpu"].count() else quotas.drop("quota_gpu"),
+            self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS)),
+        ]
+        if self.ledger.has_progress:
+            unplanned = whole_sum(_HOURS.filter(pl.col("kind") == UNPLANNED))
+            others.append(
+                self.ledger.entries.group_by("team").agg(
+                    unplanned_gpu_hours=unplanned if self.plan.file.usage else pl.lit(None, pl.Float64)
+                )
+            )
+            teams = teams.with_columns(
+                burn_gpu_hours_per_day=pl.col("spent_gpu_hours") / pl.lit(self.as_of or None, pl.Float64)
+            )
+        for other in others:
+            teams = teams.join(other, on="team", how="left", nulls_equal=True, maintain_order="left")
+        return teams.with_columns(pl.when(self.has_pools).then(pl.col("granted_gpu_hours").fill_null(0)))
+
+    @cached_property
+    def accelerators(self) -> pl.DataFrame:
+        offered = self.pools.group_by("gpu", maintain_order=True).agg(pl.sum("capacity_gpu_hours"))
+        rows = self._demand("gpu").join(offered, on="gpu", how="full", coalesce=True, maintain_order="left_right")
+        capacity = pl.when(self.has_pools, pl.col("gpu").is_not_null()).then(pl.col("capacity_gpu_hours").fill_null(0))
+        hours = pl.col(self.ledger.headline[1]).fill_null(0)
+        return rows.with_columns(
+            pl.col("total_gpu_hours").fill_null(0),
+            capacity_gpu_hours=capacity,
+            demand_percent=pl.when(capacity > 0).then(100 * hours / capacity),
+        )
+
+    @cached_property
+    def pools(self) -> pl.DataFrame:
+        rows = pool_use.pool_terms(self.setting).filter(pl.col("name").is_in([pool.name for pool in self.pool_list]))
+        hours = self.schedule.group_by(name="pool").agg(scheduled_gpu_hours=whole_sum(_HOURS))
+        rows = rows.join(hours, on="name", how="left", maintain_order="left")
+        scheduled = pl.col("scheduled_gpu_hours").fill_null(0)
+        rows = rows.with_columns(scheduled, utilization_percent=pool_use.percent_of_capacity(scheduled))
+        if not self.setting.terms:
+            return rows
+        costs = pool_use.pool_costs(self.ledger, self.setting).drop("option")
+        return rows.join(costs, on="name", how="left", maintain_order="left")
+
+    @cached_property
+    def outages(self) -> pl.DataFrame:
+        return pool_use.outages(self.pool_list, self.calendar)
+
+    @cached_property
+    def reserves(self) -> pl.DataFrame:
+        return pool_use.reserves(self.ledger, self.setting, self.pool_list)
+
+    @cached_property
+    def months(self) -> pl.DataFrame:
+        return pool_use.use_by_month(self.ledger, self.pool_list)
+
+    @cached_property
+    def gpus_in_use(self) -> pl.DataFrame:
+        return pool_use.use_over_time(self.schedule, self.pool_list)
+
+    @cached_property
+    def spend(self) -> pl.DataFrame:
+        return self.spend_by("month")
+
+    def spend_by(self, per: Period) -> pl.DataFrame:
+        """Every period up to the last with an entry, then what has no place in time. Empty if the plan has no times."""
+        ledger, approved = self.ledger, self.setting.approved
+        figures = {name: amount(ledger.outlook, name) for name in ("gpu_hours", "expense", "cash")}
+        if ledger.has_progress or approved:
+            figures |= {
+                "actual_expense": amount((ACTUAL,), "expense"),
+                "planned_expense": amount((PLANNED,), "expense"),
+            }
+        sums = ledger.by_period(per, **figures).select("period", *figures)
+        if approved and approved.expense:
+            sums = sums.drop("planned_expense").join(
+                self._approved_by(per), on="period", how="full", coalesce=True, nulls_equal=True
+            )
+        sums = sums.filter(pl.any_horizontal(pl.exclude("period").fill_null(0) != 0), self.setting.is_timed)
+        last = max(sums["period"].drop_nulls(), default=-1)
+        periods = pl.Series("period", [*range(last + 1), *[None] * sums["period"].null_count()], pl.Int64)
+        rows = periods.to_frame().join(sums, on="period", how="left", nulls_equal=True, maintain_order="left")
+        has_cost = not ledger.entries["expense"].has_nulls()
+        money = (pl.when(has_cost or name == "gpu_hours").then(pl.col(name).fill_null(0)) for name in figures)
+        return ledger.named_periods(rows, per).select(per, *money)
+
+    def _approved_by(self, per: Period) -> pl.DataFrame:
+        """A month that this calendar lacks has no period."""
+        assert self.setting.approved
+        calendar = self.calendar
+        periods = np.searchsorted(calendar.period_starts(per), calendar.month_starts, "right") - 1
+        of_month = {calendar.period_name("month", at): period for at, period in enumerate(periods.tolist())}
+        rows = [(of_month.get(month or ""), expense) for month, expense in self.setting.approved.expense.items()]
+        months = pl.DataFrame(rows, {"period": pl.Int64, "planned_expense": pl.Float64}, orient="row")
+        return months.group_by("period").agg(whole_sum(pl.col("planned_expense")))
+
+    @cached_property
+    def usage(self) -> dict[str, Any] | None:
+        """All of the usage: planned, unplanned and unmatched hours add up to `gpu_hours`."""
+        if (usage := self.plan.file.usage) is None:
+            return None
+        rows, own = usage.rows, usage.days
+        total, planned = math.fsum(rows["gpu_hours"]), math.fsum(own.drop_nulls("scenario")["gpu_hours"])
+        unplanned = math.fsum(own.filter(pl.col("scenario").is_null())["gpu_hours"])
+        states = rows.group_by(pl.col("state").fill_null("UNKNOWN")).agg(_HOURS.sort().sum())
+        dates = [
+            (DAY_ZERO + datetime.timedelta(days=day)).isoformat() for day in rows["date"].drop_nulls().unique().sort()
+        ]
+        return {
+            "gpu_hours": total,
+            "planned_gpu_hours": planned,
+            "unplanned_gpu_hours": unplanned,
+            "unmatched_gpu_hours": max(0.0, round(total - planned - unplanned, 9)),
+            "by_state": dict(states.sort("gpu_hours", "state", descending=[True, False]).rows()),
+            "jobs": round(rows["job_count"].sum()),
+            "first_date": dates[0] if dates else None,
+            "last_date": dates[-1] if dates else None,
+            "days": self.as_of or None,
+            "burn_gpu_hours_per_day": total / self.as_of if self.as_of else None,
+        }

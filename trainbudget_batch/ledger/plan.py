@@ -1,0 +1,245 @@
+"""A plan from its valid rows to its verdict: placed, posted and settled, once for every command."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from trainbudget_batch import limits, problems
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.formula.tree import Const, Node, Type
+from trainbudget_batch.ledger.commitments import pool_entries
+from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
+from trainbudget_batch.ledger.ledger import TOTALS, Ledger, amount
+from trainbudget_batch.ledger.lines import line_sums, read_lines, with_one_spelling
+from trainbudget_batch.ledger.post import SPANS, Poster
+from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
+from trainbudget_batch.ledger.settle import settled
+from trainbudget_batch.ledger.unplanned import unplanned_entries
+from trainbudget_batch.model.allocation import TEAM
+from trainbudget_batch.model.charges import WORK, charges_of
+from trainbudget_batch.model.hardware import GPU, POOL
+from trainbudget_batch.model.progress import GPU_HOURS_AT_COMPLETION
+from trainbudget_batch.schedule.calendar import NOISE
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.placing import Placing
+from trainbudget_batch.schedule.read_pools import placed_rows
+from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
+from trainbudget_batch.schedule.search import Quota
+from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.spans import Span, windows
+from trainbudget_batch.schedule.timetable import Timetable
+from trainbudget_batch.validate.grouping import option_name
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What keeps an option from fitting."""
+
+    left_out: int
+    late: int
+    overruns: list[Finding]
+    over_quota: list[str]
+    unchecked_quotas: list[str]
+    gpu_hours_without_room: float
+    """Fixed hours that no pool holds, and that cannot be bought as overflow."""
+
+    @property
+    def fits(self) -> bool:
+        return not any(vars(self).values())
+
+
+class Plan:
+    """An option is named by its value of compare_by. A plan without options is one option, with an empty name."""
+
+    def __init__(self, setting: Setting) -> None:
+        file, options = setting.file, setting.options
+        self.file, self.setting = file, setting
+        self.calendar, self.checked = self.setting.calendar, file.scenarios
+        key = file.grouping.compare_by
+        self.has_options = key is not None and not (options.takes_sole_option and len(file.grouping.option_sizes) == 1)
+        self._option: Node = key.column if key else Const(None, Type.TEXT)
+        sizes = file.grouping.option_sizes if key else [(None, self.checked.grid.size)]
+        self._names = {value: option_name(key, value) if key else "" for value, _ in sizes}
+        self.sizes = {self._names[value]: size for value, size in sizes}
+        """Each option's count of scenarios, valid or not."""
+        if options.approved and len(self.sizes) > 1:
+            raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
+        self.placing = self._placed() if self.setting.is_timed and not self._is_large else None
+        if self.placing:
+            self.checked = self.placing.with_results(self.checked)
+        self.ledger = self._posted()
+        quotas = read_quotas(file, self.ledger.lines["team"])
+        self.quota_check = QuotaCheck(self.ledger, quotas, self._invalid["team"].drop_nulls() if quotas else ())
+        self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
+        self.verdicts = dict(self._verdicts())
+        findings = [*(self.placing.findings if self.placing else ()), *self.quota_check.findings, *self._about_pools()]
+        distinct = {each.text(self.calendar): each for each in findings}
+        self.notes = [text for text, each in distinct.items() if each.severity == "note"]
+        self.problems = problems.combine(
+            [each.as_problem(self.calendar) for each in distinct.values() if each.severity != "note"]
+        )
+
+    @property
+    def fits(self) -> bool:
+        return any(verdict.fits for verdict in self.verdicts.values())
+
+    def beyond_lines(self, total: str) -> dict[str, float]:
+        """By option: the part of a total that is no line's, such as the idle commitment."""
+        bases, measure = TOTALS.get(total, ((), "expense"))
+        bases = bases if self.ledger.has_progress or not bases else (PLANNED,) * (bases != (ACTUAL,))
+        rows = self.ledger.entries.filter(pl.col("position").is_null()).group_by("option")
+        return dict(rows.agg(amount(bases, measure).fill_null(0)).rows())
+
+    @property
+    def _is_large(self) -> bool:
+        return self.checked.grid.size > limits.DOCUMENT_SCENARIOS
+
+    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With each row's option by name, and each team spelt in one way."""
+        name = pl.col("option").replace_strict(self._names, default="", return_dtype=pl.String)
+        return with_one_spelling(rows.with_columns(option=name if self.file.grouping.compare_by else pl.lit("")))
+
+    @cached_property
+    def _invalid(self) -> pl.DataFrame:
+        positions = self.checked.invalid_positions(limits.DOCUMENT_SCENARIOS)
+        return self._named(self.checked.rows(positions, {"option": self._option, "team": TEAM}))
+
+    def _placed(self) -> Placing:
+        rows = self._named(self.checked.valid_rows({**SCHEDULE_INPUTS, "option": self._option}))
+        binding: dict[str, list[Quota]] = {}
+        if self.setting.options.enforce_quotas:
+            quotas, unplanned = read_quotas(self.file, rows["team"]), self._unplanned(rows)
+            for option in self.sizes:
+                own = unplanned.filter(option=option)
+                binding[option] = [replace(quota, used=known_sum(under(quota, own))) for quota in quotas]
+        return Placing(self.setting, rows, self._invalid, binding)
+
+    @cached_property
+    def _usage(self) -> pl.DataFrame:
+        """A span for each day of usage. Hours with no date may have been used on any day so far."""
+        schema = {
+            "scenario": pl.String,
+            "team": pl.String,
+            "gpu": pl.String,
+            "date": pl.Float64,
+            "gpu_hours": pl.Float64,
+        }
+        days = self.file.usage.days if self.file.usage else pl.DataFrame(schema=schema)
+        day, today = (pl.col("date") - self.calendar.serial).clip(lower_bound=0), self.setting.as_of or 0.0
+        end = pl.when(day < today).then((day + 1).clip(upper_bound=today)).otherwise(day + 1)
+        return days.with_columns(
+            start=day.fill_null(0),
+            end=end.fill_null(today),
+            weight="gpu_hours",
+            earliest=pl.when(day.is_null()).then(0.0),
+            latest=pl.when(day.is_null()).then(np.inf),
+        )
+
+    def _unplanned(self, lines: pl.DataFrame) -> pl.DataFrame:
+        used = with_one_spelling(self._usage.filter(pl.col("scenario").is_null()), lines["team"])
+        return unplanned_entries(used, lines if used.height else lines.clear())
+
+    def _posted(self) -> Ledger:
+        program, grouping = self.checked.program, self.file.grouping
+        has_progress = program.applies(GPU_HOURS_AT_COMPLETION)
+        keys = {"option": self._option} | {f"by.{key.name}": key.column for key in grouping.group_by}
+        lines = self._named(read_lines(self.checked, keys, [PLANNED, *[ACTUAL, REMAINING] * has_progress]))
+        poster = Poster(lines, charges_of(program), self.calendar)
+        planned, current = (self.placing.planned, self.placing.current) if self.placing else ({}, {})
+        posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
+        if has_progress:
+            usage = self._usage.join(lines.select("position", scenario="name"), on="scenario", maintain_order="left")
+            spans = usage.select(name for name in SPANS if name != "pool")
+            outlook = poster.outlook(self._spans(lines, current), spans, self.setting.as_of)
+            both = pl.concat([outlook, self._unplanned(lines)])
+            posted.append(self._settled(both, lines, today=self.setting.as_of or 0.0))
+        rows = pl.concat(posted)
+        if not self.setting.is_timed:
+            rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
+        return Ledger(rows, lines, line_sums(program), self.calendar, has_progress)
+
+    def _spans(self, lines: pl.DataFrame, timetables: Mapping[str, Timetable]) -> pl.DataFrame:
+        if not self.setting.is_timed:
+            return lines.select("position", "pool", start=0.0, end=1.0, weight=1.0, earliest=None, latest=None).cast(
+                SPANS
+            )
+        if self.placing:
+            spans = [span for timetable in timetables.values() for span in timetable.spans]
+        else:
+            # The lines of a large grid stand for many scenarios each, so they have windows and no schedule.
+            lines = lines.with_columns(name=pl.col("position").cast(pl.String), started_day=None)
+            rows, pools = (
+                {row["name"]: row for row in lines.to_dicts()},
+                {each.name: each for each in self.setting.pools},
+            )
+            spans = list(windows(rows, {}, [], pools))
+        schema = {name: SPANS.get(name, pl.String) for name in Span._fields}
+        placed = pl.DataFrame(spans, schema, orient="row")
+        return placed.join(lines.select("name", "position"), on="name", maintain_order="left").select(SPANS.names())
+
+    def _settled(self, posted: pl.DataFrame, lines: pl.DataFrame, today: float | None) -> pl.DataFrame:
+        """With each option's pools settled. `today` parts actual from remaining, and is None for the planned basis."""
+        setting, found = self.setting, [posted.clear()]
+        if not setting.pools:
+            return posted
+        period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today])
+        past = START < (today or 0) - NOISE
+        basis = pl.lit(PLANNED) if today is None else pl.when(past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING))
+        posted = posted.join(
+            lines.select("position", "has_own_price"), on="position", how="left", maintain_order="left"
+        )
+        by_option, lines_of = (
+            each.partition_by("option", as_dict=True) for each in (posted, lines.select("option", "pool", "gpu"))
+        )
+        for option in self.sizes:
+            pools = setting.pools_of(lines_of.get((option,), lines.clear()))
+            needs_pool = setting.needs_pool(pools).fill_null(True) & (pl.col("gpu_hours") > 0)
+            own = by_option.get((option,), posted.clear()).with_columns(needs_pool=needs_pool)
+            own = settled(own, pools, setting.terms, period_starts)
+            priced = (pool for pool in pools if pool.name in setting.terms)
+            extra = [pool_entries(pool, setting.terms[pool.name], own, period_starts, self.calendar) for pool in priced]
+            rows = pl.concat([own, *extra])
+            found.append(entries(rows, option=pl.lit(option), basis=pl.col("basis").fill_null(basis)))
+        return pl.concat(found)
+
+    def _verdicts(self) -> Iterator[tuple[str, Verdict]]:
+        can_overflow = [pool.name for pool in self.setting.pools if pool.overflow_price is not None]
+        without_room = self.ledger.entries.filter(
+            pl.col("basis").is_in(self.ledger.outlook[-1:]),
+            pl.col("earliest").is_not_null() & START.is_not_null(),
+            ~pl.col("pool").is_in(can_overflow).fill_null(False),
+            kind=WORK.kind,
+        )
+        lacking = dict(without_room.group_by("option").agg(pl.sum("overflow_gpu_hours")).rows())
+        over = self.quota_check.table.filter("over_quota")
+        for option in self.sizes:
+            timetable = self.placing.current.get(option) if self.placing else None
+            yield (
+                option,
+                Verdict(
+                    left_out=len(timetable.left_out) if timetable else 0,
+                    late=int(self.totals.get(option, {}).get("late") or 0),
+                    overruns=timetable.overruns if timetable else [],
+                    over_quota=list(dict.fromkeys(over.filter(option=option)["team"])) if over.height else [],
+                    unchecked_quotas=self.quota_check.unchecked.get(option, []),
+                    gpu_hours_without_room=lacking.get(option, 0.0),
+                ),
+            )
+
+    def _about_pools(self) -> Iterator[Finding]:
+        """Quotes that are listed as pools would all be paid for, and a line with no cost hides the commitment."""
+        lines, compared = self.ledger.lines, self.file.grouping.compare_by
+        if not self.setting.terms:
+            return
+        if name := next(iter(lines.filter(pl.col("total_cost").is_null())["name"]), None):
+            yield Finding("no_cost", name=name, field="total_cost")
+        used = set(lines.filter(pl.col("total_gpu_hours") > 0)["pool"])
+        compares_pools = compared and (compared.field in (POOL, GPU) or len(self.sizes) == 1)
+        if (used or compared) and not compares_pools and self.checked.valid_count == self.checked.grid.size:
+            for pool in placed_rows(self.file, "pools"):
+                if pool["name"] in self.setting.terms.keys() - used:
+                    kind = "pool_in_no_option" if compared else "pool_unused"
+                    yield Finding(kind, where=pool["where"], field=POOL.name, value=pool["name"])

@@ -1,0 +1,149 @@
+"""Posts the amounts of each line on the days of its work."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, START, entries, split_at
+from trainbudget_batch.ledger.lines import amount_column
+from trainbudget_batch.model.charges import CONTINGENCY, WORK, Charge
+from trainbudget_batch.schedule.calendar import NOISE, Calendar
+
+SPANS = pl.Schema(
+    {
+        "position": pl.UInt32(),
+        "pool": pl.String(),
+        **dict.fromkeys(("start", "end", "weight", "earliest", "latest"), pl.Float64()),
+    }
+)
+"""schedule/spans.py describes them."""
+_WEIGHT, _CUT = pl.col("weight"), pl.col("cut")
+
+
+class Poster:
+    def __init__(self, lines: pl.DataFrame, charges: Sequence[Charge], calendar: Calendar) -> None:
+        self._lines, self._charges, self._calendar = lines.drop("pool"), charges, calendar
+
+    def planned(self, spans: pl.DataFrame) -> pl.DataFrame:
+        spans = self._to_end_of_blocks(spans, pl.lit(True))
+        posted = (self._posted(charge, [PLANNED], self._days_of(charge, spans)) for charge in self._charges)
+        return pl.concat(posted)
+
+    def outlook(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> pl.DataFrame:
+        """The actual and the remaining entries. `usage` has a span for each day on which a line's jobs ran."""
+        spans = self._to_end_of_blocks(spans, pl.col("is_unreported"))
+        past, future = self._past_and_future(spans, usage, today)
+        return pl.concat(each for charge in self._charges for each in self._outlook(charge, spans, past, future, today))
+
+    def _outlook(
+        self, charge: Charge, spans: pl.DataFrame, past: pl.DataFrame, future: pl.DataFrame, today: float | None
+    ) -> Iterator[pl.DataFrame]:
+        # What recurs, and the work of a run that reports nothing, accrues as the days pass.
+        is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0) & (charge is not CONTINGENCY)
+        accrues = pl.col("status").ne_missing("cancelled") if charge.recurs else is_estimate
+        accruing = self._lines.filter(accrues).select("position")
+        if accruing.height:
+            days = self._days_of(charge, pl.concat([past, future], how="diagonal") if charge.recurs else spans)
+            whole = self._posted(charge, [ACTUAL, REMAINING], days.join(accruing, on="position"))
+            yield split_at(whole, today, self._calendar)
+        yield self._carried_back(self._posted(charge, [ACTUAL], past.join(accruing, on="position", how="anti")))
+        yield self._posted(charge, [REMAINING], future.join(accruing, on="position", how="anti"))
+
+    def _posted(self, charge: Charge, bases: Sequence[str], spans: pl.DataFrame) -> pl.DataFrame:
+        """The sum of a charge's amounts on these bases, shared out over each line's spans."""
+        share = _WEIGHT / _WEIGHT.sum().over("position")
+        rows = spans.with_columns(share=share).join(self._lines, on="position", maintain_order="left")
+        amounts = {
+            name: sum(pl.col(amount_column(charge, basis, name)) for basis in bases) * pl.col("share")
+            for name in charge.amounts[bases[0]]
+        }
+        rows = rows.with_columns(**amounts).filter(pl.any_horizontal(pl.col(list(amounts)).ne_missing(0)))
+        if charge is CONTINGENCY:
+            rows = rows.with_columns(earliest=START.min().over("position"), latest=math.inf)
+        has_hours = "gpu_hours" in amounts
+        return entries(
+            rows,
+            basis=pl.lit(bases[0]),
+            kind=pl.lit(charge.kind),
+            source=pl.col("source").fill_null("plan") if "source" in spans.columns else pl.lit("plan"),
+            node_hours=pl.col("billed_gpu_hours") / pl.col("gpus_per_node") if has_hours else 0.0,
+            # The hours of a priced pool are paid with its commitment.
+            cash=pl.col("expense") * ~pl.col("in_priced_pool") if has_hours else "expense",
+            by_month=f"{charge.kind}.by_month",
+        )
+
+    def _days_of(self, charge: Charge, spans: pl.DataFrame) -> pl.DataFrame:
+        """A charge that recurs runs from its line's start, for its own months. Others fall with the work."""
+        if not charge.recurs:
+            return spans
+        whole = spans.group_by("position", maintain_order=True).agg(pl.first("pool"), START.min(), END.max())
+        whole = whole.join(self._lines.select("position", months=f"{charge.kind}.months"), on="position")
+        ends = self._calendar.months_after(whole["start"].to_numpy(), whole["months"].to_numpy())
+        return whole.with_columns(end=pl.lit(pl.Series(ends)).fill_nan(END), weight=1.0).drop("months")
+
+    def _to_end_of_blocks(self, spans: pl.DataFrame, applies: pl.Expr) -> pl.DataFrame:
+        """A line's last runs are paid to the end of their billing blocks."""
+        paid_days = pl.col(amount_column(WORK, PLANNED, "gpu_hours")) / (24 * pl.col("gpus_held"))
+        billed = self._lines.filter("has_blocks", applies).select("position", paid_days=paid_days)
+        if billed.is_empty():
+            return spans
+        is_last = (END == END.max().over("position")) & pl.col("earliest").is_null()
+        unused = ((pl.col("paid_days") - _WEIGHT.sum()) / is_last.sum()).over("position")
+        longer = pl.when(is_last).then(unused.clip(lower_bound=0)).fill_null(0)
+        spans = spans.join(billed, on="position", how="left", maintain_order="left")
+        return spans.with_columns(END + longer, _WEIGHT + longer).drop("paid_days")
+
+    def _past_and_future(
+        self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Each line's spans before and after today. With no such day, they are cut at the share that is spent."""
+        first, last = START.min().over("position"), END.max().over("position")
+        cut = (first + pl.col("share_spent") * (last - first)).fill_null(0) if today is None else pl.lit(today)
+        traits = self._lines.select("position", "share_spent", "is_money_only")
+        spans = spans.join(traits, on="position", maintain_order="left").with_columns(cut=cut)
+        passed = pl.when(END > START).then(((_CUT - START) / (END - START)).clip(0, 1)).otherwise(START < _CUT)
+        past = spans.filter(START < _CUT - NOISE).with_columns(
+            END.clip(upper_bound=_CUT),
+            _WEIGHT * passed,
+            pl.col("latest").clip(upper_bound=math.inf if today is None else today),
+        )
+        future = spans.filter(START.is_null() | (END > _CUT + NOISE)).with_columns(
+            START.clip(lower_bound=_CUT),
+            _WEIGHT * (1 - passed).fill_null(1),
+            pl.col("earliest").clip(lower_bound=today or 0),
+        )
+        # Money that was due and is not paid is no saving: it falls today.
+        overdue = past.filter("is_money_only", share_spent=0).with_columns(start=_CUT, end=_CUT)
+        pools = spans.group_by("position").agg(pl.col("pool").drop_nulls().sort().first(), _CUT.first())
+        past = pl.concat(
+            [
+                past.join(usage, on="position", how="anti").with_columns(source=pl.lit("reported")),
+                usage.drop("pool", strict=False).join(pools, on="position").with_columns(source=pl.lit("usage")),
+            ],
+            how="diagonal",
+        )
+        future = pl.concat([future, overdue])
+        # A line may have spent before its days, or have work left after them.
+        anywhere = pools.sort("position").with_columns(weight=1.0, latest=math.inf)
+        before = anywhere.with_columns(start=0.0, end=_CUT, earliest=0.0, source=pl.lit("reported"))
+        after = anywhere.with_columns(start=_CUT, end=_CUT + 1, earliest=_CUT)
+        return _or_else(past, before), _or_else(future, after)
+
+    def _carried_back(self, spent: pl.DataFrame) -> pl.DataFrame:
+        """Hours that a line's GPUs cannot have used on their own days may have been used on earlier ones."""
+        at_once = self._lines.select("position", "gpus_held", "lanes")
+        rows = spent.join(at_once, on="position", how="left", maintain_order="left")
+        gpus = pl.col("gpus_held") * pl.when(source="usage").then("lanes").otherwise(1)
+        first = (END - pl.col("gpu_hours") / (24 * gpus)).clip(lower_bound=0).fill_null(0)
+        is_too_much = pl.col("earliest").is_null() & (first < START - 1e-6)
+        return entries(
+            rows,
+            earliest=pl.when(is_too_much).then(first).otherwise("earliest"),
+            latest=pl.when(is_too_much).then(END).otherwise("latest"),
+        )
+
+
+def _or_else(spans: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    both = pl.concat([spans, others.join(spans, on="position", how="anti")], how="diagonal")
+    return both.select(name for name in (*SPANS, "source") if name in both.columns)

@@ -1,0 +1,153 @@
+"""Settles a pool by date. At each moment it covers the GPUs in use, up to its size; the rest is overflow."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trainbudget_batch.ledger.entries import END, MEASURES, SCHEMA, START, entries
+from trainbudget_batch.model.charges import CONTINGENCY
+from trainbudget_batch.schedule.calendar import Floats
+from trainbudget_batch.schedule.pool import Pool
+
+_ROUNDING = 1e-7
+"""Of the GPUs in use or the hours asked. Less is a rounding error, and no overflow."""
+_IS_FLEXIBLE = pl.col("earliest").is_not_null() & START.is_not_null()
+_WISH = ("is_contingency", "suits_others", "last_day", "first_day", "start", "end")
+"""Flexible entries that agree on these are settled together, in this order."""
+
+
+class Wish(NamedTuple):
+    """Hours that would fall evenly on the `preferred` segments, and may take any of the `allowed` ones."""
+
+    hours: float
+    preferred: slice
+    allowed: slice
+
+
+def settled(rows: pl.DataFrame, pools: Sequence[Pool], priced: Collection[str], period_starts: Floats) -> pl.DataFrame:
+    """One option's entries on one timeline, each with the pool that holds it and the hours that none holds.
+
+    `needs_pool` marks the entries with hours that are not rented outside the pools.
+    """
+    has_no_place = pl.col("needs_pool") & (_IS_FLEXIBLE | START.is_null())
+    rows = rows.with_columns(overflow_gpu_hours=pl.when(has_no_place).then("gpu_hours").otherwise(0.0))
+    for pool in pools:
+        may_use = pl.col("pool").is_null() & (pl.col("gpu").fill_null(pool.gpu) == pool.gpu)
+        suits = pl.col("pool").eq_missing(pool.name) | (may_use & (pool.name not in priced))
+        waits = (_IS_FLEXIBLE & suits & (pl.col("overflow_gpu_hours") > 0)).fill_null(False)
+        fixed = rows.filter(~_IS_FLEXIBLE, START.is_not_null(), pl.col("gpu_hours") > 0, pool=pool.name)
+        held, above = _settled_in(pool, fixed, rows.filter(waits), period_starts)
+        # No one run is the cause of the hours above the pool, so they are entries of the pool.
+        of_pool = entries(above, pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu))
+        rows = pl.concat([rows.filter(~waits), held, of_pool], how="diagonal")
+    return entries(rows)
+
+
+def _settled_in(
+    pool: Pool, fixed: pl.DataFrame, flexible: pl.DataFrame, period_starts: Floats
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The flexible entries in pieces, and the `overflow_gpu_hours` of the fixed ones in each period."""
+    flexible = flexible.with_columns(
+        first_day=pl.col("earliest").clip(pool.first_day, pool.last_day),
+        last_day=pl.col("latest").clip(pool.first_day, pool.last_day),
+        is_contingency=pl.col("kind") == CONTINGENCY.kind,
+        suits_others=pl.col("pool").is_null(),
+    )
+    days = [fixed["start"], fixed["end"], *flexible.select(_WISH[2:])]
+    edges = np.unique(np.concatenate([*days, pool.change_days]))
+    edges = np.union1d(edges, period_starts[(period_starts > edges[0]) & (period_starts < edges[-1])])
+    periods = np.searchsorted(period_starts, edges[:-1], "right")
+    in_use = gpus_in_use(edges, *(fixed[name].to_numpy() for name in ("start", "end", "gpu_hours")))
+    spare = capacity(pool, edges) - in_use
+    spare = 24 * np.diff(edges) * np.where(np.abs(spare) > _ROUNDING * np.maximum(in_use, 1), spare, 0)
+    above = _by_period(np.maximum(-spare, 0), 0, edges, periods)
+    beyond = pl.DataFrame(above, dict.fromkeys(("start", "end", "overflow_gpu_hours"), pl.Float64), orient="row")
+    held = _in_pieces(pool, flexible, np.maximum(spare, 0), edges, periods) if flexible.height else flexible
+    return held.select(*SCHEMA, "needs_pool"), beyond
+
+
+def capacity(pool: Pool, edges: Floats) -> Floats:
+    """The pool's usable GPUs between each two edges."""
+    sizes = np.array([0.0, *(segment.gpus for segment in pool.segments), 0.0])
+    return sizes[np.searchsorted(pool.change_days, edges[:-1], "right")]
+
+
+def gpus_in_use(edges: Floats, starts: Floats, ends: Floats, gpu_hours: Floats) -> Floats:
+    """Between each two edges, which hold all of the starts and ends."""
+    gpus = np.divide(gpu_hours, 24 * (ends - starts), out=np.zeros(len(starts)), where=ends - starts > 1e-9)
+    began, ended = (np.bincount(np.searchsorted(edges, days), gpus, len(edges)) for days in (starts, ends))
+    return np.cumsum(began - ended, dtype=np.float64)[:-1]
+
+
+def _in_pieces(
+    pool: Pool, flexible: pl.DataFrame, idle: Floats, edges: Floats, periods: NDArray[np.intp]
+) -> pl.DataFrame:
+    """A piece for each period in which an entry gets idle hours, and one on its own days for those that it lacks."""
+    groups = flexible.group_by(_WISH).agg(pl.col("gpu_hours").sort().sum()).sort(_WISH).with_row_index("wish")
+    at = {name: np.searchsorted(edges, groups[name].to_numpy()).tolist() for name in _WISH[2:]}
+    wishes = [
+        Wish(hours, slice(max(start, earliest), max(earliest, min(end, latest))), slice(earliest, latest))
+        for hours, latest, earliest, start, end in zip(groups["gpu_hours"], *at.values(), strict=True)
+    ]
+    pieces: list[tuple[int, float | None, float | None, float]] = []
+    for number, (wish, (taken, lacking)) in enumerate(zip(wishes, share_out(wishes, idle), strict=True)):
+        held = _by_period(taken, wish.allowed.start, edges, periods)
+        pieces += [(number, first, last, hours / wish.hours) for first, last, hours in held]
+        pieces += [(number, None, None, lacking / wish.hours)] if lacking else []
+    schema = {"wish": pl.UInt32, "first": pl.Float64, "last": pl.Float64, "share": pl.Float64}
+    rows = flexible.join(groups.drop("gpu_hours"), on=_WISH, maintain_order="left")
+    rows = rows.join(pl.DataFrame(pieces, schema, orient="row"), on="wish", maintain_order="left_right")
+    is_held = pl.col("first").is_not_null()
+    return rows.with_columns(pl.col(MEASURES) * pl.col("share")).with_columns(
+        start=pl.coalesce("first", START),
+        end=pl.coalesce("last", END),
+        overflow_gpu_hours=pl.when(is_held).then(0.0).otherwise("overflow_gpu_hours"),
+        pool=pl.when(is_held).then(pl.lit(pool.name)).otherwise("pool"),
+    )
+
+
+def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]]:
+    """For each wish, the idle hours that it takes from its first allowed segment on, and the hours that it lacks.
+
+    Wishes that end first come first. Taking the earliest hours then covers the most, so that is done if an even
+    spread would cover less.
+    """
+    attempts = []
+    for spreads_evenly in (True, False):
+        left = idle.copy()
+        attempts.append([_take(wish, left, spreads_evenly) for wish in wishes])
+        if not any(lacking for _, lacking in attempts[-1]):
+            break
+    lacks = [sum(lacking for _, lacking in attempt) for attempt in attempts]
+    return attempts[-1] if lacks[-1] < lacks[0] * (1 - _ROUNDING) else attempts[0]
+
+
+def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float]:
+    allowed, needed = idle[wish.allowed], wish.hours
+    taken = np.zeros(len(allowed))
+    if spreads_evenly and (offered := float(idle[wish.preferred].sum())) > 0:
+        preferred = slice(wish.preferred.start - wish.allowed.start, wish.preferred.stop - wish.allowed.start)
+        taken[preferred] = allowed[preferred] * min(1, needed / offered)
+        needed -= min(needed, offered)
+    if needed > 0:
+        rest = allowed - taken
+        more = np.clip(needed - (np.cumsum(rest) - rest), 0, rest)
+        taken, needed = taken + more, needed - float(more.sum())
+    allowed -= taken
+    return np.trim_zeros(taken, "b").copy(), needed if needed > _ROUNDING * wish.hours else 0.0
+
+
+def _by_period(
+    hours: Floats, offset: int, edges: Floats, periods: NDArray[np.intp]
+) -> list[tuple[float, float, float]]:
+    """The start, end and sum of the segments with hours in each period. `hours` begins at the segment `offset`."""
+    used = np.flatnonzero(hours)
+    if not len(used):
+        return []
+    firsts = np.flatnonzero(np.diff(periods[used + offset], prepend=-1))
+    lasts = np.append(firsts[1:], len(used)) - 1
+    columns = edges[used[firsts] + offset], edges[used[lasts] + offset + 1], np.add.reduceat(hours[used], firsts)
+    return list(zip(*(each.tolist() for each in columns), strict=True))

@@ -1,0 +1,57 @@
+"""A plan's options side by side, and its subtotals."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.ledger.ledger import EXTRA
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.model.allocation import TEAM
+from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.validate.grouping import Key
+
+MOST_SUBTOTALS = 10_000
+
+
+def ranked_options(plan: Plan) -> list[Option]:
+    """Cheapest first. One that does not fit, or lacks a scenario or a price, comes last, since it only seems cheap."""
+
+    def rank(option: Option) -> tuple[bool, bool, float, float]:
+        cost, hours = (option.sums[name] for name in plan.ledger.headline)
+        return bool(option.invalid), not option.verdict.fits, math.inf if cost is None else cost, hours or 0
+
+    return sorted((Option(plan, name) for name in plan.sizes), key=rank)
+
+
+def options_table(options: list[Option]) -> pl.DataFrame:
+    sums = dict.fromkeys(options[0].sums if options else (), pl.Float64)
+    rows = [(each.name, *each.sums.values(), each.verdict.late, each.invalid, each.verdict.fits) for each in options]
+    schema = {"name": pl.String, **sums, "late": pl.Int64, "invalid": pl.Int64, "fits": pl.Boolean}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def subtotals(plan: Plan, options: list[Option]) -> pl.DataFrame:
+    """`by`, `value` and the summed fields; with options, `option` too. `value` is text, and `number` its figure."""
+    schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
+    rank, rows = {option.name: at for at, option in enumerate(options)}, []
+    for key in plan.file.grouping.group_by:
+        column = TEAM.name if key.field is TEAM else f"by.{key.name}"
+        if plan.ledger.lines.n_unique(["option", column]) > MOST_SUBTOTALS:
+            raise InputError(
+                f"{plan.file.name}: That is over the limit of {MOST_SUBTOTALS:,} subtotals by {key.name}. "
+                "Group by something with fewer values."
+            )
+        sums = sorted(plan.ledger.sums(column).to_dicts(), key=lambda row: rank[row["option"]])
+        rows += [row | {"by": key.name} | _value(key, row[EXTRA] or row[column]) for row in sums]
+    frame = pl.DataFrame(rows, schema | dict.fromkeys(plan.ledger.summed, pl.Float64))
+    return frame if plan.has_options else frame.drop("option")
+
+
+def _value(key: Key, value: Any) -> dict[str, Any]:
+    if not isinstance(value, float):
+        return {"value": value}
+    is_date = key.field and key.field.display is Display.DATE
+    return {"value": show(value, Display.DATE)} if is_date else {"value": f"{value:.15g}", "number": value}

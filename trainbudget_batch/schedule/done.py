@@ -1,0 +1,51 @@
+"""When the done runs ran, where no usage says so. They are not in the schedule, but the ledger needs their days."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from trainbudget_batch.schedule.rows import Row
+from trainbudget_batch.schedule.search import Pool, Request, plan_schedule
+from trainbudget_batch.schedule.snapshot import Snapshot
+from trainbudget_batch.schedule.spans import Span
+
+
+def done_spans(
+    requests: Sequence[Request], rows: Mapping[str, Row], pools: Sequence[Pool], approved: Snapshot | None
+) -> tuple[list[Span], list[str]]:
+    """Their approved places, or else their earliest ones on the pools; and the rows whose days are only a guess.
+
+    `requests` are those of the done rows, with all of their runs waiting.
+    """
+    by_name = {request.name: request for request in requests if not request.blocked}
+    recorded: dict[str, list[Span]] = {}
+    for span in approved.spans if approved else ():
+        if span.name in by_name:
+            recorded.setdefault(span.name, []).append(span)
+    spans = [span for name, own in recorded.items() for span in _as_it_ran(own, by_name[name], rows[name], pools)]
+    ends = {span.name: span.end or 0.0 for span in sorted(spans, key=lambda span: span.end or 0.0)}
+    unknown = {name: request for name, request in by_name.items() if name not in recorded}
+
+    def among_done(request: Request) -> Request:
+        if (typed := rows[request.name]["started_day"]) is not None:
+            return replace(request, priority=1, earliest_day=max(typed, 0.0), deadline_days=None, after=())
+        first = max([request.earliest_day, *(ends.get(name, 0.0) for name in request.after)])
+        return replace(request, priority=2, earliest_day=first, after=tuple(filter(unknown.get, request.after)))
+
+    schedule = plan_schedule(pools, list(map(among_done, unknown.values())), time_limit=0, find_fixes=False)
+    by_pool = {pool.name: pool for pool in pools}
+    for run in schedule.placements:
+        days = unknown[run.name].elapsed_days
+        spans.append(Span(run.name, run.pool, run.start_day, by_pool[run.pool].end_of_work(run.start_day, days), days))
+    return spans, [name for name in unknown if rows[name]["started_day"] is None]
+
+
+def _as_it_ran(spans: list[Span], request: Request, row: Row, pools: Sequence[Pool]) -> list[Span]:
+    """The approved days, moved to the row's own start, and onto a pool that the plan still has."""
+    suitable = [pool.name for pool in pools if request.suits(pool)]
+    days = [(span.start or 0.0, span.end or 0.0) for span in spans]
+    delay = 0 if row["started_day"] is None else max(row["started_day"], 0) - min(days)[0]
+    return [
+        span._replace(pool=span.pool if span.pool in suitable else suitable[0], start=start + delay, end=end + delay)
+        for span, (start, end) in zip(spans, days, strict=True)
+        if suitable
+    ]

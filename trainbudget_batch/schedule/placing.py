@@ -1,0 +1,110 @@
+"""Places a whole plan: each option as it was planned, and as it stands with its progress."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import polars as pl
+
+from trainbudget_batch.model import scheduled
+from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.moments import day_of
+from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.schedule.calendar import NOISE
+from trainbudget_batch.schedule.findings import Finding, about_several
+from trainbudget_batch.schedule.rows import without_progress
+from trainbudget_batch.schedule.search import Quota
+from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.snapshot import Snapshot
+from trainbudget_batch.schedule.timetable import Search, Timetable
+from trainbudget_batch.validate.checked import Checked
+
+_RESULTS = {"name": pl.String, "start": pl.Float64, "held": pl.Float64, "on_time": pl.Boolean, "elapsed": pl.Float64}
+
+
+class Placing:
+    def __init__(
+        self, setting: Setting, rows: pl.DataFrame, invalid: pl.DataFrame, quotas: Mapping[str, Sequence[Quota]]
+    ) -> None:
+        """`rows` has SCHEDULE_INPUTS and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
+        self._setting, self._quotas, self.findings = setting, quotas, list[Finding]()
+        self.rows = rows = self._with_starts(rows)
+        has_begun = (pl.col("stated_status") != "planned") | pl.col("started_day").is_not_null()
+        has_progress = setting.as_of is not None or rows.select(has_begun.any()).item()
+        self.current: dict[str, Timetable] = {}
+        self.planned: dict[str, Timetable] = {}
+        by_option = rows.partition_by("option", as_dict=True) or {("",): rows}
+        for (option,), own in by_option.items():
+            pools, names = setting.pools_of(own), invalid.filter(option=option)["name"].to_list()
+            own = own.with_columns(needs_pool=setting.needs_pool(pools))
+            fresh = Search(setting.file.scenarios, setting.options.time_limit, quotas=quotas.get(option, ()))
+            search = replace(
+                fresh, as_of=setting.as_of, finds_fixes=setting.options.finds_fixes and len(by_option) == 1
+            )
+            if approved := setting.approved:
+                search = replace(search, approved=approved, is_unchanged=approved.has_inputs_of(self.inputs))
+            self.current[option] = self.planned[option] = Timetable(own.to_dicts(), names, pools, search)
+            if has_progress:
+                fresh = replace(fresh, quotas=[replace(quota, used=0) for quota in fresh.quotas])
+                self.planned[option] = Timetable(without_progress(own).to_dicts(), names, pools, fresh)
+            self.findings += self.current[option].findings
+
+    def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A row starts when the file says, or else with its first job."""
+        setting, usage = self._setting, self._setting.file.usage
+        firsts = dict(usage.spans.select("scenario", "first_start").rows()) if usage else {}
+        days = {name: day - setting.calendar.serial for name, day in firsts.items() if day is not None}
+        for name, started in rows.select("name", "started").drop_nulls().rows():
+            day = day_of(started, setting.calendar.start)
+            if day is None or (setting.as_of is not None and day > setting.as_of):
+                kind = "started_without_calendar" if day is None else "started_in_future"
+                self.findings.append(Finding(kind, name=name, field="started", value=started))
+            else:
+                days[name] = day
+        return rows.with_columns(
+            started_day=pl.col("name").replace_strict(days, default=None, return_dtype=pl.Float64),
+            has_no_jobs=pl.lit(usage is not None) & (pl.col("spent_gpu_hours").fill_null(0) == 0),
+        )
+
+    @cached_property
+    def inputs(self) -> Snapshot:
+        """All of a snapshot that is known before the search."""
+        setting = self._setting
+        pools, quotas = setting.pools_of(self.rows), next(iter(self._quotas.values()), ())
+        return Snapshot.of_inputs(self.rows, pools, quotas, setting.calendar.start, setting.as_of)
+
+    def with_results(self, checked: Checked) -> Checked:
+        """Gives the rows' formulas what only the schedule knows. A value that changes no figure is left out."""
+        found = pl.DataFrame(list(self._results()), _RESULTS, orient="row")
+        rows = self.rows.join(found, on="name", how="left", maintain_order="left")
+        start, on_time = pl.col("start"), pl.col("on_time")
+        values: dict[Field, pl.Expr] = {
+            scheduled.GPUS_GIVEN: pl.when(pl.col("gpus_per_node").is_null(), pl.col("held") > pl.col("gpu_count")).then(
+                "held"
+            ),
+            scheduled.IS_ON_TIME: pl.when(on_time != pl.col("meets_deadline")).then(on_time),
+        }
+        if scheduled.START_DAY.name in checked.program.with_columns(scheduled.START_DAY.name).leaves(TOTAL_COST):
+            values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
+        if self._setting.as_of is not None or self._setting.file.usage:
+            values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
+        estimated = rows.filter("is_unreported", pl.col("elapsed") > 0, pl.col("total_gpu_hours") > 0)
+        self.findings += about_several("estimated", estimated["name"].to_list())
+        columns = rows.select("position", *(value.alias(leaf.name) for leaf, value in values.items()))
+        return checked.with_values(columns.select(each for each in columns if each.count()))
+
+    def _results(self) -> Iterator[tuple[str, float | None, float | None, bool | None, float | None]]:
+        for option, current in self.current.items():
+            starts: dict[str, float] = {}
+            held: dict[str, list[int]] = {}
+            for run in self.planned[option].runs:
+                starts[run.name] = min(starts.get(run.name, math.inf), run.start_day)
+                held.setdefault(run.name, []).append(run.gpu_count)
+            on_time = dict.fromkeys((run.name for run in current.runs), True)
+            on_time |= {each.values["name"]: False for each in current.overruns if each.kind == "ends_late"}
+            on_time |= {run.name: False for run in current.left_out}
+            elapsed = current.share_elapsed()
+            for name in starts.keys() | on_time.keys() | elapsed.keys():
+                gpus = sum(held[name]) / len(held[name]) if name in held else None
+                yield name, starts.get(name), gpus, on_time.get(name), elapsed.get(name)

@@ -1,0 +1,106 @@
+"""Turns scenarios into what the search takes, and tells it how they would run at other sizes or in other pools."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.formula.sweep import Sweep
+from trainbudget_batch.formula.to_polars import SweepCalculation
+from trainbudget_batch.formula.tree import Variable, missing
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.quotas import CHARGED
+from trainbudget_batch.model.ranking import IS_ELIGIBLE
+from trainbudget_batch.model.registry import IS_INVALID
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.quotas import charged
+from trainbudget_batch.schedule.rows import Row, runs_per_lane
+from trainbudget_batch.schedule.search import Pool, Quota, Request
+from trainbudget_batch.validate.checked import Checked
+
+_IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
+_IN_OTHER_POOL: tuple[Variable, ...] = (ELAPSED_DAYS, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, *CHARGED.values())
+
+
+def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], pools: Sequence[Pool]) -> Request:
+    """With all of the row's runs waiting. A name in `after` that is not among the `rows` is invalid."""
+    awaited, earliest = dict.fromkeys(after.get(row["name"], ())), row["earliest_day"] or 0.0
+    # Fixed work has no place, so a run waits for its deadline or earliest day, and for what that work comes after.
+    fixed = [name for name in awaited if name in rows and rows[name]["is_unscheduled"]]
+    for name in fixed:
+        if not rows[name]["is_over"]:
+            earliest = max(earliest, rows[name]["deadline_days"] or rows[name]["earliest_day"] or 0.0)
+        new = dict.fromkeys(other for other in after.get(name, ()) if other not in awaited)
+        awaited |= new
+        fixed += [other for other in new if other in rows and rows[other]["is_unscheduled"]]
+    invalid = [name for name in awaited if name not in rows]
+    blocked = Finding("after_invalid", name=row["name"], other=invalid[0]) if invalid else None
+    stated_node = row["stated_gpus_per_node"]
+    return Request(
+        name=row["name"],
+        team=row["team"],
+        priority=row["priority"] and int(row["priority"]),
+        runs=int(row["lanes"]),
+        gpu=row["gpu"],
+        **_size(row, pools),
+        pool=row["stated_pool"],
+        earliest_day=earliest,
+        deadline_days=row["deadline_days"],
+        after=tuple(name for name in awaited if name in rows and not rows[name]["is_unscheduled"]),
+        gpus_per_node=int(stated_node) if stated_node else None,
+        blocked=Finding("no_gpu_count", name=row["name"]) if row["gpu_count"] is None else blocked,
+    )
+
+
+def _own_node(row: Row, pools: Sequence[Pool]) -> int:
+    """The scenario's node size where a pool that it may use states none, and so cannot round it; else 1."""
+    suitable = (pool for pool in pools if pool.gpu == row["gpu"] and row["stated_pool"] in (None, pool.name))
+    return 1 if all(pool.states_node_size for pool in suitable) else int(row["gpus_per_node"] or 1)
+
+
+def _size(row: Row, pools: Sequence[Pool]) -> dict[str, Any]:
+    node, days = _own_node(row, pools), (row["elapsed_days"] or 0.0) * runs_per_lane(row)
+    return {"gpu_count": -(-int(row["gpu_count"] or 1) // node) * node, "elapsed_days": days}
+
+
+class Alternatives:
+    """What the search for fixes asks."""
+
+    def __init__(
+        self, checked: Checked, rows: Mapping[str, Row], pools: Sequence[Pool], quotas: Sequence[Quota]
+    ) -> None:
+        self._checked, self._rows, self._pools, self._quotas = checked, rows, pools, quotas
+        self._sweep_of_counts = cache(self._new_sweep_of_counts)
+
+    def _new_sweep_of_counts(self, gpu_counts: tuple[float, ...]) -> SweepCalculation:
+        sweep = Sweep(over={GPU_COUNT: gpu_counts}, where=_IS_RUNNABLE, show=(ELAPSED_DAYS,))
+        return SweepCalculation(self._checked.program, sweep)
+
+    def resize(self, name: str, gpu_counts: Sequence[int]) -> list[float | None]:
+        row = self._rows[name]
+        if row["has_fixed_size"]:
+            return [None] * len(gpu_counts)
+        swept = self._swept(row, self._sweep_of_counts(tuple(map(float, gpu_counts))))
+        days, node = {count: days * runs_per_lane(row) for count, days in swept.rows()}, _own_node(row, self._pools)
+        return [None if count % node else days.get(count) for count in gpu_counts]
+
+    def relocate(self, request: Request, pool: Pool) -> Request | None:
+        row, is_same_gpu = self._rows[request.name], pool.gpu == request.gpu
+        sweep = Sweep(
+            over={POOL.typed: (pool.name,), GPU.typed: (pool.gpu,)},
+            where=_IS_RUNNABLE if is_same_gpu else _IS_RUNNABLE & missing(PEAK_TFLOPS.typed),
+            show=_IN_OTHER_POOL,
+        )
+        for figures in self._swept(row, SweepCalculation(self._checked.program, sweep)).to_dicts():
+            # A measured speed or a typed length says nothing of another GPU.
+            if figures["elapsed_days"] != row["elapsed_days"] or figures["peak_tflops"] == row["peak_tflops"]:
+                moved = {**row, **figures, "gpu": pool.gpu, "stated_pool": pool.name}
+                request = replace(request, pool=pool.name, gpu=pool.gpu, charges=(), **_size(moved, self._pools))
+                return charged(request, moved, self._quotas, self._pools)
+        return None
+
+    def _swept(self, row: Row, sweep: SweepCalculation) -> pl.DataFrame:
+        return sweep.run(self._checked.rows(pl.Series("position", [row["position"]], pl.UInt32), {}, sweep.needs))

@@ -1,0 +1,64 @@
+"""What a plan's rows are placed in: its calendar, its as-of day and its pools."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.allocation import AFTER
+from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY
+from trainbudget_batch.model.months import START_DATE
+from trainbudget_batch.model.pools import PRICE
+from trainbudget_batch.schedule.calendar import Calendar
+from trainbudget_batch.schedule.read_pools import read_pools
+from trainbudget_batch.schedule.search import Pool
+from trainbudget_batch.schedule.snapshot import Snapshot
+from trainbudget_batch.validate.scenario_file import ScenarioFile
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    time_limit: float = 20
+    approved: Snapshot | None = None
+    as_of: str | None = None
+    """A date or a day."""
+    enforce_quotas: bool = False
+    finds_fixes: bool = True
+    takes_sole_option: bool = False
+    """A comparison of one option counts as a plan without options."""
+
+
+class Setting:
+    def __init__(self, file: ScenarioFile, options: PlanOptions) -> None:
+        if not (math.isfinite(options.time_limit) and options.time_limit >= 0):
+            raise InputError(f"--time-limit {options.time_limit}: Give seconds, 0 or more.")
+        self.file, self.options, program = file, options, file.scenarios.program
+        dates = file.usage.days["date"].drop_nulls().sort() if file.usage else pl.Series()
+        # With no start date, the plan starts with its usage.
+        self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or next(iter(dates), None))
+        self.as_of = max(dates[-1] + 1 - self.calendar.serial, 0.0) if len(dates) else None
+        """Today, in days from the start."""
+        if options.as_of is not None:
+            self.as_of = max(self.calendar.day_of(options.as_of, f"--as-of {options.as_of}"), 0.0)
+        self.approved = options.approved and options.approved.counted_from(self.calendar.start)
+        self.pools = read_pools(file, self.calendar)
+        self.terms = {row["name"]: row for row in program.tables["pools"].to_dicts() if row.get(PRICE.name) is not None}
+        """Of the priced pools: the row of each, with its results."""
+        asks_when = any(map(program.applies, (AFTER, DEADLINE_DAYS, EARLIEST_DAY))) or options.enforce_quotas
+        self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
+        """Whether the plan says anything of time. If not, its rows get no place."""
+
+    def pools_of(self, rows: pl.DataFrame) -> list[Pool]:
+        """An option has only the pools that its rows are in, or that a row with no pool of its own may use."""
+        if self.file.grouping.compare_by is None:
+            return self.pools
+        used = set(rows["pool"].unique())
+        gpus = set(rows.filter(pl.col("pool").is_null())["gpu"].unique())
+        return [each for each in self.pools if each.name in used or (each.gpu in gpus and each.name not in self.terms)]
+
+    def needs_pool(self, pools: Sequence[Pool]) -> pl.Expr:
+        """Beside a commitment, a row with its own price and a GPU that no pool has is rented by the hour."""
+        has_pool = pl.col("gpu").is_in([pool.gpu for pool in pools]).fill_null(False)
+        return ~(pl.col("has_own_price") & ~has_pool & bool(self.terms)) & bool(pools)

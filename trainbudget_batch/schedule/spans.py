@@ -1,0 +1,55 @@
+"""The days on which a row's work falls. The ledger shares the row's amounts out over them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import TopologicalSorter
+from itertools import pairwise
+from typing import NamedTuple
+
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.rows import Row
+
+
+class Span(NamedTuple):
+    name: str
+    pool: str | None
+    start: float | None
+    """Null for a run that is left out."""
+    end: float | None
+    weight: float
+    """Its days of work. Only the proportions within a row count."""
+    earliest: float | None = None
+    latest: float | None = None
+    """Work with no fixed place may take a pool's idle hours anywhere between these days."""
+
+
+def working_spans(name: str, pool: Pool, start: float, end: float, days_of_work: float) -> Iterator[Span]:
+    """A run's days, less those on which its whole pool is stopped."""
+    edges = [start, *(min(max(day, start), end) for pause in pool.pauses for day in pause), end]
+    parts = [(first, last) for first, last in list(pairwise(edges))[::2] if last > first] or [(start, end)]
+    held = sum(last - first for first, last in parts)
+    for first, last in parts:
+        yield Span(name, pool.name, first, last, days_of_work * (last - first) / held if held else days_of_work)
+
+
+def windows(
+    rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], placed: Sequence[Span], pools: Mapping[str, Pool]
+) -> Iterator[Span]:
+    """For each row with no span yet: from its earliest day to its deadline, or else to the end of its pool or plan."""
+    ends: dict[str, float] = {}
+    for span in placed:
+        ends[span.name] = max(ends.get(span.name, 0.0), span.end or 0.0)
+    deadlines = (row["deadline_days"] or 0.0 for row in rows.values())
+    plan_end = max([0.0, *ends.values(), *deadlines, *(pool.last_day for pool in pools.values())])
+    waiting = {name: after.get(name, ()) for name in rows if name not in ends}
+    for name in filter(waiting.__contains__, TopologicalSorter(waiting).static_order()):
+        row = rows[name]
+        pool = pools.get(row["pool"]) if row["total_gpu_hours"] else None
+        start = max([row["earliest_day"] or 0.0, *(ends.get(other, 0.0) for other in waiting[name])])
+        end = row["deadline_days"] or (pool.last_day if pool else plan_end)
+        start = max(start, pool.first_day) if pool and pool.first_day < end else start
+        start = start if row["started_day"] is None else max(row["started_day"], 0.0)
+        if row["elapsed_days"] and not (row["is_unscheduled"] or pool):
+            end = ends[name] = start + row["elapsed_days"]
+        else:
+            end, ends[name] = end if end > start else start + 1, row["deadline_days"] or start
+        yield Span(name, row["pool"], start, end, 1, start, end)

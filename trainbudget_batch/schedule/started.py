@@ -1,0 +1,191 @@
+"""Sorts a scenario's runs into those that are over, those that have started, and those that wait."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trainbudget_batch.schedule.calendar import NOISE
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.rows import Row
+from trainbudget_batch.schedule.search import Placement, Pool, Request, StartedRun
+from trainbudget_batch.schedule.spans import Span
+
+
+class Progress:
+    """With no as-of day, the whole plan is laid out from its start: done rows keep their days, and the running ones
+    their whole length at their pace.
+    """
+
+    def __init__(
+        self,
+        pools: Sequence[Pool],
+        approved: Sequence[Placement],
+        as_of: float | None,
+        done: Sequence[Span],
+        done_requests: Sequence[Request],
+    ) -> None:
+        self._pools, self._as_of, self._now = {pool.name: pool for pool in pools}, as_of, as_of or 0.0
+        self._approved: dict[str, list[Placement]] = {}
+        for run in sorted(approved, key=lambda run: (run.start_day, run.run)):
+            self._approved.setdefault(run.name, []).append(run)
+        self._done: dict[str, list[StartedRun]] = {}
+        for span in done if as_of is None else ():
+            own, start = self._done.setdefault(span.name, []), span.start or 0.0
+            days = self._pools[span.pool or ""].working_days(start, span.end or 0.0)
+            own.append(StartedRun(len(own) + 1, span.pool or "", start, start, days))
+        self._gpus_of_done = {request.name: request.gpu_count for request in done_requests}
+        self._gpus_taken: Counter[str] = Counter()
+        self.findings: list[Finding] = []
+
+    def applied_to(self, request: Request, row: Row) -> Request:
+        """`request` has all of the row's runs waiting."""
+        if row["is_over"]:
+            return replace(request, runs=0, blocked=None, started=tuple(self._done.get(request.name, ())))
+        approved = [run for run in self._approved.get(request.name, ()) if run.run <= request.runs]
+        can_have_begun = row["stated_status"] != "planned" and not request.blocked
+        if can_have_begun and (begun := self._begun(request, row, approved)):
+            request = self._with_ends(replace(request, runs=request.runs - len(begun)), row, begun)
+        waiting = set(request.waiting_numbers)
+        return replace(request, approved=tuple(run for run in approved if run.run in waiting))
+
+    def _begun(self, request: Request, row: Row, approved: list[Placement]) -> list[StartedRun]:
+        """Each with its planned length."""
+        typed = row["started_day"]
+        says_so = row["stated_status"] == "running" or typed is not None
+        latest_start = (request.deadline_days or math.inf) - request.elapsed_days
+        has_fixed_dates = latest_start < request.earliest_day + NOISE
+        if has_fixed_dates and typed is None and request.earliest_day < self._now:
+            typed = request.earliest_day
+        elif row["has_no_jobs"] and not says_so:
+            return []
+        if approved and (says_so or self._as_of is not None):
+            # With no as-of day, a run that was approved for a date before a later start has not begun.
+            first = approved[0].start_day
+            latest = first if self._as_of is None or not says_so else self._as_of
+            delay = (min(first, latest) if typed is None else typed) - first
+            places = [
+                (run.run, run.pool, run.start_day + delay if delay else run.start_day)
+                for run in approved
+                if run.start_day + delay < self._now - NOISE or (says_so and run.start_day == first)
+            ]
+        else:
+            places = (
+                self._unrecorded_places(request, row, typed, has_fixed_dates) if says_so or typed is not None else []
+            )
+        begun = []
+        for number, name, day in places:
+            pool = self._pools.get(name)
+            if pool := pool if pool and request.suits(pool) else self._roomiest_pool(request):
+                start = max(0.0, day)
+                begun.append(StartedRun(number, pool.name, start, start, max(0.0, request.elapsed_days + day - start)))
+        return begun
+
+    def _unrecorded_places(
+        self, request: Request, row: Row, start: float | None, has_fixed_dates: bool
+    ) -> list[tuple[int, str, float]]:
+        """With no approved schedule, as many runs are taken to have started as the pool has room for."""
+        if (pool := self._roomiest_pool(request)) is None:
+            return []
+        held = pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        room = pool.usable_gpus - self._gpus_taken[pool.name]
+        count = request.runs if has_fixed_dates else max(1, min(request.runs, room // held))
+        if sum(map(request.suits, self._pools.values())) > 1:
+            self.findings.append(Finding("pool_unknown", name=request.name, field="pool"))
+        if start is None and self._as_of is None:
+            start = max(pool.first_day, request.earliest_day, self._end_of_done(request, pool, room - count * held))
+        elif start is None:
+            done = (row["spent_gpu_hours"] or 0) / (24 * held) or (row["percent_done"] or 0) / 100 * self._work(request)
+            start = max(min(pool.first_day, self._now), pool.start_of_work(self._now, done / count))
+        if not has_fixed_dates or start + request.elapsed_days > self._now:
+            self._gpus_taken[pool.name] += count * held
+        return [(number, pool.name, start) for number in range(1, count + 1)]
+
+    def _end_of_done(self, request: Request, pool: Pool, room: int) -> float:
+        """The end of the last done run that the request comes after, or that has no room beside it."""
+        done = [(name, run) for name, runs in self._done.items() for run in runs]
+        ends = [(self._pools[run.pool].end_of_work(run.start_day, run.days_left), name, run.pool) for name, run in done]
+        for end, name, its_pool in sorted(ends, reverse=True):
+            room -= pool.nodes_for(self._gpus_of_done[name]) * pool.gpus_per_node if its_pool == pool.name else 0
+            if name in request.after or (room < 0 and its_pool == pool.name):
+                return end
+        return 0.0
+
+    def _roomiest_pool(self, request: Request) -> Pool | None:
+        def room(pool: Pool) -> tuple[bool, int]:
+            return pool.first_day <= self._now < pool.last_day, pool.usable_gpus - self._gpus_taken[pool.name]
+
+        return max(filter(request.suits, self._pools.values()), key=room, default=None)
+
+    def _with_ends(self, request: Request, row: Row, begun: list[StartedRun]) -> Request:
+        """Shares the row's remaining work out between the runs that are under way."""
+        request = replace(request, started=tuple(begun))
+        is_running = row["stated_status"] == "running"
+        pool = self._pools[begun[0].pool]
+        hours_a_day = 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        left, length = self._days_left(request, row, hours_a_day)
+        if self._as_of is None:
+            longer = length - request.elapsed_days
+            whole = tuple(replace(run, days_left=max(0.0, run.days_left + longer)) for run in begun)
+            return replace(request, elapsed_days=length, started=whole)
+        due = {run: self._due(run, length / request.elapsed_days if request.elapsed_days else 1) for run in begun}
+        active = [run for run in begun if due[run] > NOISE]
+        if not active and not is_running:
+            return request
+        if left is None:
+            if active or request.runs:
+                return request
+            self.findings.append(Finding("running_past_plan", name=row["name"], field="status", value="running"))
+            left = 0.0
+        done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) - left
+        is_between_runs = not active
+        active = active or [run for run in begun if run.start_day == begun[-1].start_day]
+        # A run that is over by the calendar alone still waits, if the others cannot hold the work that is left.
+        lacking = math.ceil(left / length - NOISE) - len(active) - request.runs if length else 0
+        behind = [run for run in reversed(begun) if run not in active][: max(0, lacking)]
+        begun = [run for run in begun if run not in behind]
+        request = replace(request, runs=request.runs + len(behind), started=tuple(begun))
+        # Progress beyond what the started runs account for means that some of the others are over.
+        # A started run keeps some of the work, unless it is over by the calendar.
+        whole_runs = left / length + (NOISE if is_between_runs else -NOISE) if length else request.runs
+        waiting = min(request.runs, max(0, math.floor(whole_runs)))
+        left, total = max(0.0, left - waiting * length), sum(due[run] for run in active)
+
+        def updated(run: StartedRun) -> StartedRun:
+            if run not in active:
+                return replace(run, days_left=min(run.days_left, self._worked(run)))
+            share = due[run] / total if total > NOISE else 1 / len(active)
+            return replace(run, known_day=self._now, days_left=left * share)
+
+        finished = tuple(request.waiting_numbers[: request.runs - waiting])
+        started = self._with_idle_days(list(map(updated, begun)), done)
+        return replace(request, runs=waiting, finished=finished, elapsed_days=length, started=started)
+
+    def _with_idle_days(self, runs: list[StartedRun], done: float) -> tuple[StartedRun, ...]:
+        """Days that have passed beyond the `done` days of work are no work, or what is left would count twice."""
+        pools = [self._pools[run.pool] for run in runs]
+        passed = [min(self._worked(run), run.days_held(pool)) for run, pool in zip(runs, pools, strict=True)]
+        share = 1 - done / sum(passed) if sum(passed) > done + NOISE else 0
+        return tuple(replace(run, idle_days=share * days) for run, days in zip(runs, passed, strict=True))
+
+    def _days_left(self, request: Request, row: Row, hours_a_day: int) -> tuple[float | None, float]:
+        """Of all the row's runs, or None if it reports no progress; and the length of one run at its pace."""
+        spent, percent, planned = row["spent_gpu_hours"], row["percent_done"], self._work(request)
+        if row["extrapolated_gpu_hours"]:
+            whole = row["extrapolated_gpu_hours"] / hours_a_day
+            return row["remaining_gpu_hours"] / hours_a_day, whole / (request.runs + len(request.started))
+        # Contingency is held against the idle hours, so it lengthens a run only once the run needs it.
+        if spent:
+            left = planned - spent / hours_a_day
+            return left if left > 0 else row["remaining_gpu_hours"] / hours_a_day, request.elapsed_days
+        return None if percent is None else planned * (1 - percent / 100), request.elapsed_days
+
+    def _work(self, request: Request) -> float:
+        return request.elapsed_days * (request.runs + len(request.started))
+
+    def _worked(self, run: StartedRun) -> float:
+        return self._pools[run.pool].working_days(run.start_day, self._now)
+
+    def _due(self, run: StartedRun, stretch: float) -> float:
+        """The days that it would have left by the calendar alone."""
+        return max(0.0, run.days_left * stretch - self._worked(run))
