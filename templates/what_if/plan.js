@@ -15,29 +15,22 @@ class Scenario extends Row {
     return name === DATA.pools?.price ? this.pools.prices.get(this.get(DATA.pools.of)) ?? null : super.variable(name);
   }
 
-  // In the order of the command line: values, the defaults that they displace, then relative changes.
+  // In the order of the command line: values, then defaults, then relative changes.
   edit(forAll, own) {
     const [values, ownValues] = [forAll, own].map((some) => some.filter((edit) => !edit.sign));
-    const takes = () => DATA.defaults.map((each) => this.mayTake(each)), took = takes();
-    this.apply(values.filter(({ field }) => !this.columns["own.money_alone"] || INPUTS.get(field).reachesMoney));
+    const took = DATA.defaults.map((each) => this.get(each.takes));
+    this.apply(values.filter(({ field }) => this.get(INPUTS.get(field).reaches)));
+    for (const mark of ownValues.flatMap(({ field }) => INPUTS.get(field).marks)) this.columns[mark] = true;
     this.apply(ownValues);
-    takes().forEach((now, at) => now !== took[at] && this.settleDefault(DATA.defaults[at].field, now));
+    DATA.defaults.forEach((each, at) => this.get(each.takes) !== took[at] && this.settleDefault(each, !took[at]));
     const isPinned = ({ field }) => ownValues.some((edit) => edit.field === field || INPUTS.get(edit.field).clears.includes(field));
     this.apply(forAll.filter((edit) => edit.sign && !isPinned(edit)));
     this.apply(own.filter((edit) => edit.sign));
   }
 
-  isOwn(field) {
-    return ((this.columns[`typed.${field}`] ?? null) !== null || !!this.columns[`keyword.${field}`]) && !this.columns[`default.${field}`];
-  }
-
-  mayTake({ field, beatenBy, notForMethods, notWhere }) {
-    const isBeaten = [field, ...beatenBy].some((other) => this.isOwn(other)) || notForMethods.includes(this.columns["typed.method"] ?? "pretrain");
-    return !isBeaten && !(notWhere && this.get(notWhere));
-  }
-
-  settleDefault(field, takes) {
-    if (takes) this.faults.push(`With that change it takes the default ${field}, which this page cannot give it. Run trainbudget with --set for that.`);
+  settleDefault({ field, cells }, takes) {
+    if (takes && !cells) this.faults.push(`With that change it takes the default ${field}, which this page cannot give it. Run trainbudget with --set for that.`);
+    else if (takes) Object.assign(this.columns, cells, { [`default.${field}`]: true });
     else if (this.columns[`default.${field}`]) this.columns[`typed.${field}`] = this.columns[`keyword.${field}`] = null;
     this.known.clear();
   }

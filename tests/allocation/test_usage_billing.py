@@ -7,7 +7,7 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.sacct import HEADER
 from trainbudget_batch.load.document import Source
-from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
+from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
 from trainbudget_batch.validate.usage import spent
 from trainbudget_batch.validate.usage.exports import read_exports
 

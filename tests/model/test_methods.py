@@ -115,10 +115,11 @@ def test_sampling_takes_no_default_or_assumed_speed(plan, method, speed):
         assert "none from the defaults" in json.loads(batch.to_json())["notes"][0]
 
 
-def test_a_default_speed_that_cannot_follow_the_method_is_refused(plan):
-    scenarios = [MODEL, {"parameters_b": 1, "tokens_b": 1}]
-    with pytest.raises(tb.InputError, match="beside each method"):
-        tb.run(plan(defaults={"mfu_percent": 35}, scenarios=scenarios, grid={"method": ["sft", "rl"]}))
+def test_a_default_speed_follows_a_method_on_an_axis(plan):
+    scenarios = [MODEL, {"parameters_b": 1, "tokens_b": 1, "mfu_percent": 20}]
+    batch = tb.run(plan(defaults={"mfu_percent": 35}, scenarios=scenarios, grid={"method": ["sft", "rl"]}))
+    forecast = row_of(**MODEL, method="rl")["mfu_percent"]
+    assert batch.scenarios["mfu_percent"].to_list() == pytest.approx([35, forecast, 20, 20])
 
 
 def test_rl_of_many_experts_may_run_under_one_percent():
@@ -134,7 +135,7 @@ def test_a_row_set_to_another_method_does_not_keep_an_mfu_under_one_percent():
     scenarios = [RL | {"name": "a", "mfu": "0.5%"}, RL | {"name": "b", "mfu": "0.5%"}]
     batch = tb.run(scenarios, set={"a.method": "sft"})
     assert batch.scenarios["name"].to_list() == ["b"]
-    assert "0.5 % is only possible for rl" in batch.problems.filter(severity="error")["message"].item()
+    assert "below the minimum of 1 %" in batch.problems.filter(severity="error")["message"].item()
 
 
 def test_history_pulls_only_a_like_method(plan):

@@ -131,9 +131,9 @@ def test_warnings_about_a_plans_grid_outlive_it(write, format):
     scenarios = [BASE, {"name": "data", "fixed_gpu_hours": 1000}]
     axes = {"kit": [{"gpu": "H100", "batch_tokens": 4e6}, {"gpu": "A100", "batch_tokens": 2e6}]}
     first = tb.run(write("plan.json", json.dumps({"kind": "plan", "scenarios": scenarios, "grid": axes})))
-    sums, repeats = first.problems["message"]
-    assert ("sums alternatives" in sums, "holds it 2 times" in repeats) == (True, True)
-    assert tb.run(first.write(f"written.{format}")).problems["message"].to_list() == [sums, repeats]
+    (sums,) = first.problems["message"]
+    assert "sums alternatives" in sums
+    assert tb.run(first.write(f"written.{format}")).problems["message"].to_list() == [sums]
 
 
 @pytest.mark.parametrize("format", ["xlsx", "json"])

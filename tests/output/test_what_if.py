@@ -281,8 +281,7 @@ def test_defaults_and_licences_meet_an_edit_as_on_the_command_line(page_of, cli,
     assert [_headline(page), *(each["total_cost"] for each in shared)] == pytest.approx([total] * 3, rel=1e-9)
 
 
-def test_an_edit_that_brings_back_a_default_is_left_to_the_command(page_of):
+def test_an_edit_brings_back_a_default_as_the_command_does(page_of):
     rows = [{"name": "a", "method": "generate", "tokens_b": 10}]
     page = page_of(WITH_DEFAULTS | {"scenarios": rows}, "a.method=sft")
-    assert _headline(page) is None
-    assert "the default mfu_percent" in page.locator("#edit-problems").inner_text()
+    assert _headline(page) == pytest.approx(tb.run("plan.yaml", set={"a.method": "sft"}).totals["total_cost"])

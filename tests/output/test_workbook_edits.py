@@ -187,7 +187,11 @@ def test_a_default_stands_once_and_the_answer_comes_before_the_fold(write):
 
 def test_a_default_gives_way_to_a_provider_on_a_new_reading_too(write):
     grid = {"price": [{"price_per_gpu_hour": 5}, {"provider": "Lambda"}, {"name": "default"}]}
-    first = tb.run(write("plan.json", json.dumps(PLAN | {"scenarios": PLAN["scenarios"][:2], "grid": grid})))
+    first = tb.run(
+        write(
+            "plan.json", json.dumps(PLAN | {"kind": "alternatives", "scenarios": PLAN["scenarios"][:2], "grid": grid})
+        )
+    )
     again = tb.run(first.write("plan.xlsx"))
     assert again.scenarios["price_per_gpu_hour"].to_list() == first.scenarios["price_per_gpu_hour"].to_list()
 

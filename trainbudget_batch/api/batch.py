@@ -36,10 +36,10 @@ from trainbudget_batch.output.terminal.batch import check_lines, summary_lines
 from trainbudget_batch.output.terminal.text import Style, wrapped
 from trainbudget_batch.output.terminal.working import working_lines, working_parts
 from trainbudget_batch.output.violations import violations_of
+from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
 from trainbudget_batch.results.batch import TABLES
 from trainbudget_batch.results.overview import Overview, overview
 from trainbudget_batch.results.working import detail_named
-from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_file
 
 _TABLE_FORMATS = ("csv", "parquet")
 

@@ -30,10 +30,10 @@ from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.output.violations import violations_of
+from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_files
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions
-from trainbudget_batch.validate.one_scenario import with_what_if
-from trainbudget_batch.validate.scenario_file import ReadOptions, read_scenario_files
+from trainbudget_batch.validate.overrides import with_what_if
 
 
 @type_checked

@@ -10,11 +10,11 @@ from trainbudget_batch.api.files import PathLike, paths_among
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.load.document import Source
+from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions
 from trainbudget_batch.schedule.snapshot import read_snapshot
 from trainbudget_batch.validate.moments import read_moment
-from trainbudget_batch.validate.scenario_file import ReadOptions, ScenarioFile
 
 Paths = PathLike | Sequence[PathLike] | None
 

@@ -12,7 +12,7 @@ from trainbudget_batch.api.files import PathLike
 from trainbudget_batch.compare.policy import Limit, read_policy
 from trainbudget_batch.load.document import Source
 from trainbudget_batch.load.git import Commit
-from trainbudget_batch.validate.scenario_file import ScenarioFile
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 PolicyPaths = PathLike | Sequence[PathLike] | None
 

@@ -31,11 +31,6 @@ def bad_text(field: Input) -> str:
     return f"text.{field.name}"
 
 
-def is_default(field: Input) -> str:
-    """True where the value came from the file's defaults."""
-    return f"default.{field.name}"
-
-
 def invalid_on(axis: int) -> Variable:
     """True for a value of the axis that has an error of its own."""
     return Variable(f"invalid.{axis}", Type.FLAG)

@@ -77,6 +77,14 @@ class Grid:
                 frame = frame.hstack(axis.take(self.index_on(at, positions, axes), wanted))
         return frame.with_columns(self._constants[column] for column in sorted(columns) if column in self._constants)
 
+    def count(self, program: Program, condition: Node) -> int:
+        """The scenarios in which the condition holds."""
+        if not program.can_hold(condition):
+            return 0
+        axes = self.axes_under(program.leaves(condition))
+        found = sum(int(chunk["holds"].sum()) for _, chunk in self.scan(program, {"holds": condition}, axes))
+        return found * (self.size // self.size_of(axes))
+
     def scan(
         self, program: Program, wanted: Mapping[str, Node], axes: Sequence[int]
     ) -> Iterator[tuple[int, pl.DataFrame]]:

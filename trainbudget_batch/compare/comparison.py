@@ -25,8 +25,8 @@ from trainbudget_batch.model.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_P
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.grouping import option_name
 
 STATUSES = ("changed", "added", "removed", "renamed")
 _REFERENCE_TABLES = {"accelerators", "prices", "history"}

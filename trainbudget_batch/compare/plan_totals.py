@@ -10,8 +10,8 @@ from trainbudget_batch.model import pools
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.intervals import POINT_OF
 from trainbudget_batch.model.tables import POOLS
+from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.grouping import option_name
 
 
 def group_columns(results: Results) -> dict[str, Node]:

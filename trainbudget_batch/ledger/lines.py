@@ -14,7 +14,7 @@ from trainbudget_batch.model.charges import Charge, charges_of
 from trainbudget_batch.model.intervals import INTERVALS
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.validate.checked import Checked
+from trainbudget_batch.resolve.checked import Checked
 
 Sums = dict[str, tuple[Node, bool]]
 """Each sum's formula for one line, and whether the sum needs the figure of every line."""

@@ -22,6 +22,7 @@ from trainbudget_batch.model.allocation import TEAM
 from trainbudget_batch.model.charges import WORK, charges_of
 from trainbudget_batch.model.hardware import GPU, POOL
 from trainbudget_batch.model.progress import GPU_HOURS_AT_COMPLETION
+from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.placing import Placing
@@ -31,7 +32,6 @@ from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.spans import Span, windows
 from trainbudget_batch.schedule.timetable import Timetable
-from trainbudget_batch.validate.grouping import option_name
 
 
 @dataclass(frozen=True)

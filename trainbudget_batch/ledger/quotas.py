@@ -13,11 +13,11 @@ from trainbudget_batch.ledger.entries import ACTUAL
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.model.allocation import team_key
 from trainbudget_batch.model.quotas import MEASURE_OF_UNIT
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.read_pools import placed_rows
 from trainbudget_batch.schedule.search import Quota
-from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 _SCHEMA = {
     "option": pl.String, "team": pl.String, "gpu": pl.String, "quota": pl.Float64, "quota_unit": pl.String,

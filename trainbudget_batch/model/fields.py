@@ -122,6 +122,7 @@ class Input(Field):
         self.absent = Variable(f"absent.{name}", Type.FLAG)
         self.says_keyword = Variable(f"keyword.{name}", Type.FLAG)
         self.is_bad = Variable(f"bad.{name}", Type.FLAG)
+        self.is_default = Variable(f"default.{name}", Type.FLAG)
         used = self.typed if default is None else first_of(self.typed, default)
         super().__init__(name, label, topic, meaning, display, unit, used)
         self.headers = tuple(headers.split("|")) if headers else ()

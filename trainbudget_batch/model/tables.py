@@ -35,6 +35,12 @@ class TableSpec:
     """Formulas of a row's own columns. A workbook has them live."""
     instead: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that may stand in for a required one."""
+    one_of: tuple[tuple[str, ...], ...] = ()
+    """Groups of columns that say the same thing, besides those of `instead`."""
+
+    def other_ways(self, column: str) -> set[str]:
+        groups = (*self.one_of, *((name, *others) for name, others in self.instead.items()))
+        return {other for group in groups if column in group for other in group} - {column}
 
     def lacks(self, names: Collection[str]) -> list[str]:
         return [each for each in self.required if {each, *self.instead.get(each, ())}.isdisjoint(names)]
@@ -118,6 +124,7 @@ POOLS = TableSpec(
     required=("gpu", "gpu_count", "days"),
     instead={"gpu_count": ("nodes",), "days": ("term_months",)},
     key=("name",),
+    one_of=((*pools.PRICES, "provider"),),
     results=(*pools.TERMS, pools.IS_PRICED),
 )
 QUOTAS = TableSpec(
@@ -132,6 +139,7 @@ QUOTAS = TableSpec(
     ),
     required=("team",),
     key=("team", "gpu"),
+    one_of=(("gpu_hours", "node_hours", "cost"),),
 )
 OUTAGES = TableSpec(
     "outages",

@@ -13,8 +13,8 @@ from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.tables import TABLES
-from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.scenario_file import ScenarioFile
+from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 INVALID_OF_LARGE_BATCH = 1_000
 NAME_IS_GENERATED, label_source = columns.NAME_IS_GENERATED, columns.label
@@ -39,7 +39,7 @@ class TypedRows:
         return pl.coalesce(texts) if texts else None
 
     def is_default(self, field: Input) -> pl.Expr:
-        name = columns.is_default(field)
+        name = field.is_default.name
         return pl.col(name) if name in self.columns else pl.lit(False)
 
     def invalid_rows(self) -> pl.DataFrame:

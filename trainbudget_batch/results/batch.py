@@ -22,10 +22,10 @@ from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.as_typed import TypedRows
 from trainbudget_batch.results.selection_words import in_own_words
 from trainbudget_batch.schedule.setting import PlanOptions, Setting
-from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 TABLES = ("scenarios", "sensitivity", "capacity")
 CHUNK_ROWS = 100_000

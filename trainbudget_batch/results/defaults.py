@@ -1,78 +1,47 @@
-"""The defaults that a workbook can state once, in place of the rows' copies."""
+"""The defaults that a written file can state once, in place of the rows' copies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
-from trainbudget_batch.calculate import columns
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Value
+from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW, ROW_MARKS, takes_default
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.methods import METHOD, METHODS, PRETRAIN
-from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR
-from trainbudget_batch.model.workload import FIXED_COST
-from trainbudget_batch.results.as_typed import TypedRows
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate import default_scope
 
 
-def beats_default_of(field: Input, inputs: Sequence[Input]) -> list[Input]:
-    winners = default_scope.beats_default_of(field)
-    return [each for each in inputs if each in winners]
-
-
-def methods_without_default_of(field: Input) -> list[str]:
-    return [name for name in METHODS if name not in DEFAULT_ONLY_FOR.get(field, METHODS)]
-
-
-def needed_beside_fixed_cost(field: Input, inputs: Sequence[Input]) -> list[Input] | None:
-    """A row with its own fixed cost takes this default only if it gives one of these. None if it always takes it."""
-    if FIXED_COST not in inputs or default_scope.reaches_money_alone(field):
-        return None
-    return [each for each in inputs if each in default_scope.ABOUT_A_RUN]
+def as_written(program: Program, columns: Iterable[str]) -> Program:
+    """The formulas of a file that lists each scenario as a row, so that all of a row's cells count as its own."""
+    known_only_now = {each.name for each in (*ROW_MARKS, DEFAULTS_ARE_THE_ROW)}
+    constants = {name: value for name, value in program.constants.items() if name not in known_only_now}
+    return Program(set(columns) - known_only_now, constants, program.tables)
 
 
 class SharedDefaults:
-    def __init__(self, typed: TypedRows, rows: pl.DataFrame) -> None:
+    def __init__(self, results: Results, rows: pl.DataFrame) -> None:
         """A default is shared only if, with its copies left blank, the same rows would take it on a new reading."""
-        texts = {field: typed.text_in_place_of_value(field) for field in typed.inputs}
+        self._results, self._rows = results, rows
         self.values: dict[Input, Value] = {}
-        for field, text in texts.items():
-            if columns.is_default(field) in rows.columns and (takes := rows[columns.is_default(field)]).any():
-                first = rows.slice(takes.arg_max() or 0, 1)
+        for field in results.typed.inputs:
+            if field.is_default.name in rows.columns and (takes := rows[field.is_default.name]).any():
+                first, text = rows.slice(takes.arg_max() or 0, 1), results.typed.text_in_place_of_value(field)
                 word = None if text is None else first.select(text).item()
                 # A relative --set can leave the copies of one default unlike each other.
                 if word in (None, field.keyword) and rows[field.typed.name].filter(takes).n_unique() == 1:
                     self.values[field] = word or first[field.typed.name][0]
-
-        def is_own(field: Input) -> pl.Expr:
-            text = texts[field]
-            is_stated = pl.col(field.typed.name).is_not_null() | (False if text is None else text.is_not_null())
-            return is_stated & ~self.is_taken(field)
-
-        def would_differ(field: Input) -> bool:
-            is_beaten = pl.any_horizontal(is_own(each) for each in (field, *beats_default_of(field, typed.inputs)))
-            method = pl.col(METHOD.typed.name).fill_null(PRETRAIN) if METHOD in texts else pl.lit(PRETRAIN)
-            is_beaten |= method.is_in(methods_without_default_of(field))
-            if (needed := needed_beside_fixed_cost(field, typed.inputs)) is not None:
-                is_beaten |= is_own(FIXED_COST) & ~pl.any_horizontal(False, *map(is_own, needed))
-            return bool(rows.select((is_beaten == self.is_taken(field)).any()).item())
-
         self.copied: list[Input] = []
-        while field_to_copy := next(filter(would_differ, self.values), None):
+        while field_to_copy := self._first_with_other_takers():
             self.copied.append(field_to_copy)
             del self.values[field_to_copy]
 
+    def _first_with_other_takers(self) -> Input | None:
+        typed = self._results.typed
+        of_copies = {field.is_default.name for field in typed.inputs if field not in self.values}
+        program = as_written(self._results.program, set(typed.columns) - of_copies)
+        takes = Calculation(program, {field.name: takes_default(field) for field in self.values}).add_to(self._rows)
+        return next((f for f in self.values if (takes[f.name] != takes[f.is_default.name]).any()), None)
+
     def is_taken(self, field: Input) -> pl.Expr:
-        return pl.col(columns.is_default(field)) if field in self.values else pl.lit(False)
-
-
-def takers_of_defaults(results: Results) -> dict[str, list[str]]:
-    """Each shared default's field, with the names of the selected scenarios that take it."""
-    typed = results.typed
-    if not any(columns.is_default(field) in typed.columns for field in typed.inputs):
-        return {}
-    valid = pl.concat(results.chunks({}, "Calculating", typed.columns))
-    # An invalid row is written with its copies, so it must not gain a default when it is read again.
-    shared = SharedDefaults(typed, pl.concat([valid, typed.invalid_rows()]))
-    takers = {field.name: valid.filter(shared.is_taken(field))["name"].to_list() for field in shared.values}
-    return {field: names for field, names in takers.items() if names}
+        return pl.col(field.is_default.name) if field in self.values else pl.lit(False)

@@ -1,6 +1,7 @@
 """A file's rows and formulas with its inputs left open, for a page that works them out again."""
 
 from collections.abc import Iterable
+from itertools import starmap
 from typing import Any
 
 import polars as pl
@@ -9,13 +10,13 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_under, value_column
 from trainbudget_batch.formula.to_javascript import as_json
-from trainbudget_batch.formula.tree import Const, Node, Variable, variables_in
+from trainbudget_batch.formula.tree import Const, Node, Value, Variable, variables_in
 from trainbudget_batch.ledger.lines import summed_fields
 from trainbudget_batch.load.cells import Kind
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model import pools
-from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
-from trainbudget_batch.model.costs import IN_PRICED_POOL, POOL_PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.costs import POOL_PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
 from trainbudget_batch.model.fields import Choice, Date, Field, Input, Number, Text
 from trainbudget_batch.model.hardware import POOL
 from trainbudget_batch.model.leverage import ALWAYS_OPEN
@@ -24,11 +25,9 @@ from trainbudget_batch.model.registry import FIELDS, INPUTS, RULES, cleared_by
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.defaults import beats_default_of, methods_without_default_of
 from trainbudget_batch.results.working import as_field, shown_results, working_steps
 from trainbudget_batch.validate import messages
-from trainbudget_batch.validate.default_scope import MONEY_ALONE, reaches_money_alone
-from trainbudget_batch.validate.relative import AS_TYPED
+from trainbudget_batch.validate.overrides import field_name, is_relative, value_to_change
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}
 _SUFFIXES = ("k", "m", "b", "t", "%")
@@ -50,7 +49,10 @@ class WhatIf:
         self._price_ways = {
             way: pair for way, pair in OF_SCENARIO.items() if program.applies(pair[0]) or way is PRICE_PER_GPU_HOUR
         }
-        opened = program.with_columns(*(field.typed.name for field in (*self.inputs, *self._price_ways)), *absent)
+        origins = [each.name for each in (*ROW_MARKS, *(field.is_default for field in results.file.defaults))]
+        opened = program.with_columns(
+            *(field.typed.name for field in (*self.inputs, *self._price_ways)), *absent, *origins
+        )
         checks = (node for rule in RULES for node in (rule.when, *rule.values))
         self._choices = choices_under(opened, [*FIELDS.values(), *checks])
         self.program = opened.with_columns(*(each.name for each in self._choices))
@@ -96,12 +98,12 @@ class WhatIf:
         self.keys([*shown, *self.inputs, *results.typed.inputs])
         inputs = list(map(self._input, self.inputs))
         ways = [[way.name, *self.keys(pair)] for way, pair in self._price_ways.items()]
-        defaults = list(map(self._default, results.file.default_fields))
+        defaults = [self._default(*each) for each in results.file.defaults.items()]
         variables = [*self._wanted, *program.variables(self._wanted)]
         formulas = _formulas(program, {key: node for node, key in self._wanted.items()})
         described = [each for each in variables if isinstance(each, Field)]
         wanted = {"invalid": results.checked.invalid, **{each.name: each for each in self._choices}}
-        marks = [NAME_IS_GENERATED, *({MONEY_ALONE} & results.checked.grid.axis_of.keys())]
+        marks = [NAME_IS_GENERATED, *(mark.name for mark in ROW_MARKS if mark.name in results.checked.grid.axis_of)]
         rows = results.checked.rows(self._positions, wanted, [*results.typed.columns, *marks])
         rows = rows.filter(~pl.col("invalid")).drop("invalid")
         return {
@@ -125,15 +127,13 @@ class WhatIf:
             "isWhole": self.is_whole,
         }
 
-    def _default(self, field: Input) -> dict[str, Any]:
-        """What decides whether a row takes this default."""
-        is_in_pools = field in SET_BY_PRICED_POOL and self._results.has_priced_pools
-        return {
-            "field": field.name,
-            "beatenBy": [each.name for each in beats_default_of(field, INPUTS)],
-            "notForMethods": methods_without_default_of(field),
-            "notWhere": self.key(IN_PRICED_POOL) if is_in_pools else None,
-        }
+    def _default(self, field: Input, value: Value) -> dict[str, Any]:
+        """The page can give a row only a default that its formulas have a column for, and that no --set changed."""
+        is_keyword = value is not None and value == field.keyword
+        can_give = (field.says_keyword if is_keyword else field.typed).name in self.program.columns
+        can_give &= value is not None and not any(starmap(is_relative, self._results.file.options.overrides.items()))
+        cells = {field.says_keyword.name: is_keyword, field.typed.name: None if is_keyword else value}
+        return {"field": field.name, "takes": self.key(takes_default(field)), "cells": cells if can_give else None}
 
     def _pools(self) -> dict[str, Any]:
         file_program = self._results.program
@@ -159,17 +159,18 @@ class WhatIf:
         results, cleared = self._results, cleared_by(field)
         grid = results.checked.grid
         overridden = {
-            SCENARIO_HEADERS.field_of(key.rpartition(".")[2].rstrip("*/+-= ")) for key in results.file.options.overrides
+            SCENARIO_HEADERS.field_of(field_name(key.rpartition(".")[2])) for key in results.file.options.overrides
         }
         about: dict[str, Any] = {
             "name": field.name,
-            "start": self.key(AS_TYPED.get(field, field)),
+            "start": self.key(value_to_change(field)),
             "header": field.typed_header(results.currency),
             "clears": sorted(each.name for each in cleared),
             # --set would take the place of an axis, choose an option, or meet the --set that made this report.
             "needsEachRow": any(grid.axis_of.get(each.typed.name) or each in overridden for each in (field, *cleared))
             or bool(results.compared_by and SCENARIO_HEADERS.field_of(results.compared_by.name) is field),
-            "reachesMoney": reaches_money_alone(field),
+            "reaches": self.key(reaches_row(field)),
+            "marks": [mark.name for mark, fields in ROW_MARKS.items() if field in fields],
             "unreadable": messages.about_cell(field, "{}", Kind.TEXT),
         }
         if isinstance(field, Choice):

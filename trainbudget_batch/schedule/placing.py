@@ -11,6 +11,7 @@ from trainbudget_batch.model import scheduled
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.moments import day_of
 from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.rows import without_progress
@@ -18,7 +19,6 @@ from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.timetable import Search, Timetable
-from trainbudget_batch.validate.checked import Checked
 
 _RESULTS = {"name": pl.String, "start": pl.Float64, "held": pl.Float64, "on_time": pl.Boolean, "elapsed": pl.Float64}
 

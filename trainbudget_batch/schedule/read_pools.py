@@ -3,9 +3,9 @@
 from typing import Any
 
 from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Outage, Pool
-from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 
 def read_pools(file: ScenarioFile, calendar: Calendar) -> list[Pool]:

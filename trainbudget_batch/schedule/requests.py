@@ -15,11 +15,11 @@ from trainbudget_batch.model.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.quotas import CHARGED
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import IS_INVALID
+from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.quotas import charged
 from trainbudget_batch.schedule.rows import Row, runs_per_lane
 from trainbudget_batch.schedule.search import Pool, Quota, Request
-from trainbudget_batch.validate.checked import Checked
 
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
 _IN_OTHER_POOL: tuple[Variable, ...] = (ELAPSED_DAYS, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, *CHARGED.values())

@@ -11,11 +11,11 @@ from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.pools import PRICE
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.read_pools import read_pools
 from trainbudget_batch.schedule.search import Pool
 from trainbudget_batch.schedule.snapshot import Snapshot
-from trainbudget_batch.validate.scenario_file import ScenarioFile
 
 
 @dataclass(frozen=True)

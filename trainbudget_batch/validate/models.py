@@ -13,6 +13,7 @@ from trainbudget_batch.load.cells import PLACE, Kind
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import catalog
 from trainbudget_batch.model.base_model import BASE_MODEL
+from trainbudget_batch.model.defaults import GIVES_A_COST, GIVES_A_RUN
 from trainbudget_batch.model.display import show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.spelling import compact
@@ -20,15 +21,12 @@ from trainbudget_batch.model.workload import (
     ACTIVE_PARAMETERS_B,
     ARCHITECTURE,
     DURATION_DAYS,
-    FIXED_COST,
     FIXED_GPU_HOURS,
     NAME,
     PARAMETERS_B,
 )
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate import default_scope
-from trainbudget_batch.validate.default_scope import states
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
+from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, listed, states
 from trainbudget_batch.validate.values import overlay
 
 _SAME_SHAPE = r"(?:[-_ ](?:instruct|chat|it|pt|base|hf|thinking|fp8|17b-16e|v0\.1|v0\.2|\d{4}))+$"
@@ -97,8 +95,8 @@ class Models:
         sizes = {"parameters_b": total, "active_parameters_b": active_b, "architecture": "moe" if active_b else "dense"}
         return row | model.as_row() | sizes
 
-    def resolve(self, parts: Sequence[Part | None], overrides: dict[Input, pl.DataFrame]) -> None:
-        for cells in (*(part.cells for part in _listed(parts)), overrides):
+    def resolve(self, parts: Sequence[Part | None], overrides: Sequence[dict[Input, pl.DataFrame]]) -> None:
+        for cells in (*(part.cells for part in listed(parts)), *overrides):
             if BASE_MODEL in cells:
                 typed = cells[BASE_MODEL]["value"].drop_nulls().unique(maintain_order=True)
                 own = {compact(name): name for name in self.own["name"] if not _is_path(name)}
@@ -139,10 +137,10 @@ class Models:
 
     def read_names(self, parts: Sequence[Part]) -> None:
         """What the scenarios' names and Model columns say about their models."""
-        for part in _listed(parts):
+        for part in listed(parts):
             for texts in _names(part):
                 self._take_models(texts, part, parts)
-        for part in _listed(parts):
+        for part in listed(parts):
             named = [part.cells[BASE_MODEL]["value"]] if BASE_MODEL in part.cells else []
             for texts in (*named, *_names(part)):
                 self._take_active_parameters(texts, part, parts)
@@ -177,8 +175,8 @@ class Models:
             is_open &= ~pl.lit(part.cells[BASE_MODEL]["value"].is_in(known).fill_null(False))
         if ARCHITECTURE in part.cells:
             is_open &= pl.lit(part.cells[ARCHITECTURE]["value"].ne_missing("dense"))
-        if FIXED_COST in part.cells:
-            is_open &= ~pl.lit(default_scope.money_alone(part.own, part.size))
+        if GIVES_A_COST.name in part.flags:
+            is_open &= pl.lit(~part.flags[GIVES_A_COST.name] | part.flags.get(GIVES_A_RUN.name, False))
         typed = pl.col("typed")
         is_that_model = ((typed - pl.col("total")).abs() <= _FAR_FROM_COUNT * pl.col("total")).fill_null(True)
         # A smaller size is that of a student of the named model, or its active parameters. Both count as dense.
@@ -278,14 +276,10 @@ def _is_path(text: str) -> bool:
     return bool(re.search(r"[/\\]|\.json$", text, re.IGNORECASE))
 
 
-def _listed(parts: Sequence[Part | None]) -> list[ListedPart]:
-    return [part for part in parts if isinstance(part, ListedPart)]
-
-
 def _names(part: ListedPart) -> list[pl.Series]:
     """The texts that may name each record's model."""
     labels = [texts for header, texts in part.labels.items() if compact(header) in _MODEL_HEADERS]
-    return [*labels, part.cells[NAME]["value"]] if NAME in part.cells else labels
+    return labels + (part.name_pieces or ([part.cells[NAME]["value"]] if NAME in part.cells else []))
 
 
 def _lacks(part: ListedPart, parts: Sequence[Part], *fields: Input) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Works out each pool's size, term and price, and keeps default prices out of the scenarios in a priced pool."""
+"""Works out each pool's size, term and price."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -6,14 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, when
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import pools
-from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
-from trainbudget_batch.model.costs import IN_PRICED_POOL, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.display import DAY_ZERO, Display, show
 from trainbudget_batch.model.moments import day_of
@@ -21,12 +19,8 @@ from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.pool_rules import ERRORS
 from trainbudget_batch.model.price_changes import OF_POOL
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate.checked import Checked
 from trainbudget_batch.validate.overrides import Change
-from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.relative import as_one_table
 from trainbudget_batch.validate.settings import Settings
-from trainbudget_batch.validate.values import blank_cells, overlay
 
 
 @dataclass
@@ -108,36 +102,3 @@ class PoolReader:
 def largest_pools(filled: pl.DataFrame) -> pl.DataFrame:
     usable = pl.col("gpu_count") - pl.col("spare_gpus").fill_null(0)
     return filled.group_by("gpu", maintain_order=True).agg(usable.max())
-
-
-def without_default_prices(parts: list[Part], unchecked: Checked) -> list[Part]:
-    """The defaults are taken out of the cells, so that a written workbook does not show them as the rows' own."""
-    grid, program = unchecked.grid, unchecked.program
-    axes = grid.axes_under(program.leaves(IN_PRICED_POOL))
-    scanned = grid.scan(program, {"inside": IN_PRICED_POOL}, axes)
-    inside = pl.concat(chunk["inside"] for _, chunk in scanned)
-    varying = [at for at in axes if parts[at].size > 1] if not inside.all() else []
-    taken = {
-        field: (part, part.defaulted[field])
-        for field in SET_BY_PRICED_POOL
-        for part in parts
-        if inside.any() and isinstance(part, ListedPart) and field in part.defaulted and field in part.cells
-    }
-    target = parts[varying[0]] if len(varying) == 1 else None
-    movable = {f for f, (part, mask) in taken.items() if mask.all() and not part.cells[f]["text"].has_nulls()}
-    if varying and not all(part is target or (field in movable and target) for field, (part, _) in taken.items()):
-        target = as_one_table(
-            parts, unchecked, "Which rows are in a priced pool, and take no default price, follows from several axes"
-        )
-        positions = positions_from(0, grid.size)
-        taken = {field: (target, target.defaulted[field]) for field in taken}
-        parts, inside = [target], unchecked.rows(positions, {"inside": IN_PRICED_POOL})["inside"]
-    for field, (part, is_default) in taken.items():
-        cells = part.cells.pop(field)
-        part.defaulted.pop(field, None)
-        if isinstance(target, ListedPart) and part is not target:
-            part, cells, is_default = target, cells[[0] * target.size], pl.Series([True] * target.size)
-        kept = overlay(cells, blank_cells(cells), is_default & inside if varying else is_default)
-        if kept["text"].count():
-            part.cells[field], part.defaulted[field] = kept, is_default & kept["text"].is_not_null()
-    return parts

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -19,7 +19,9 @@ from trainbudget_batch.model.progress import MEETS_DEADLINE
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate.checked import Checked
+
+if TYPE_CHECKING:
+    from trainbudget_batch.resolve.checked import Checked
 
 Stored = Sequence[dict[str, Any]]
 _KEY_RESULTS = tuple(dict.fromkeys((TOTAL_COST, *SUMMED, ELAPSED_DAYS, MEETS_DEADLINE, MFU_PERCENT)))
@@ -36,7 +38,7 @@ def stored_figures(stored: Stored, fields: Sequence[Field], file: str) -> pl.Dat
     return figures.with_columns(pl.when(pl.col(pl.Float64).is_finite()).then(pl.col(pl.Float64)))
 
 
-def disagreements(stored: Stored, checked: Checked) -> list[pl.DataFrame]:
+def disagreements(stored: Stored, checked: "Checked") -> list[pl.DataFrame]:
     """A warning if the stored key results are not those that the inputs give."""
     held = {field.name: field for field in _KEY_RESULTS if any(field.name in each for each in stored)}
     rows = checked.rows(positions_from(0, len(stored)), {"invalid": checked.invalid, **held})

@@ -1,5 +1,6 @@
 """A file's settings and other tables. Many figures rest on each cell here, so a bad one refuses the file."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import polars as pl
@@ -37,6 +38,8 @@ from trainbudget_batch.validate.spellings import speller
 from trainbudget_batch.validate.unread_columns import refuse_lookalikes, refuse_near_misses
 from trainbudget_batch.validate.values import CellReader
 
+TableEdit = Callable[[TableSpec, pl.DataFrame, CellReader], pl.DataFrame]
+"""Applies --set to a table's records before they are checked."""
 QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
 
 
@@ -90,8 +93,8 @@ def gpu_of_all(pools: pl.DataFrame) -> str | None:
 class OwnTables:
     """Reads the file's tables, and lays them over the built-in ones."""
 
-    def __init__(self, bound: dict[str, BoundTable], reader: CellReader, document: Document) -> None:
-        self._bound, self._reader, self._document = bound, reader, document
+    def __init__(self, bound: dict[str, BoundTable], reader: CellReader, document: Document, edit: TableEdit) -> None:
+        self._bound, self._reader, self._document, self._edit = bound, reader, document, edit
         self.own: dict[str, pl.DataFrame] = {}
         self._tables = {
             "regions": catalog.regions(),
@@ -126,11 +129,12 @@ class OwnTables:
             records = price_lists.one_price_each(records)
         if records.is_empty():
             return records
+        is_unnamed = spec is POOLS and records["name"].is_null().all()
+        records = records.with_columns(pl.col(name).fill_null(fill) for name, fill in fills.items())
+        records = self._edit(spec, records, self._reader) if spec.key else records
         for name in spec.required:
             lacks = pl.all_horizontal(pl.col(name, *(set(spec.instead.get(name, ())) - {name})).is_null())
             self._refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
-        is_unnamed = spec is POOLS and records["name"].is_null().all()
-        records = records.with_columns(pl.col(name).fill_null(fill) for name, fill in fills.items())
         if not spec.key:
             return records
         keys = pl.Series(

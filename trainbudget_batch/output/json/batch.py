@@ -58,11 +58,11 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
 def _defaults(results: Results) -> dict[str, dict[str, object]]:
     """The JSON's `defaults`, and under `from_defaults` the names of the selected scenarios that take each."""
     typed = results.typed
-    if not results.file.default_fields:
+    if not results.file.defaults:
         return {}
     valid = pl.concat(results.chunks({}, "Calculating", typed.columns))
     # An invalid row is written with its copies, so it must not gain a default when it is read again.
-    shared = SharedDefaults(typed, pl.concat([valid, typed.invalid_rows()]))
+    shared = SharedDefaults(results, pl.concat([valid, typed.invalid_rows()]))
     takers = {field.name: valid.filter(shared.is_taken(field))["name"].to_list() for field in shared.values}
     return {
         "defaults": {f.name: v if isinstance(v, str) else plain_value(f, v) for f, v in shared.values.items()},

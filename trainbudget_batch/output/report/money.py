@@ -11,8 +11,8 @@ from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing, as_text, text_columns
 from trainbudget_batch.output.report.charts import Bar, BarChart
+from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.grouping import option_name
 
 _ROWS, _BARS = 200, 24
 ABOUT = {

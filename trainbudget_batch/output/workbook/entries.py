@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.to_excel import ExcelRenderer
 from trainbudget_batch.formula.tree import Node, Type, Variable, any_of, floor, given
 from trainbudget_batch.load.written import WORKED_OUT_PREFIX, label_columns
+from trainbudget_batch.model.defaults import ROW_MARKS, is_own, takes_default
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Input, Number
-from trainbudget_batch.model.methods import METHOD, PRETRAIN
-from trainbudget_batch.model.workload import FIXED_COST, NAME
+from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.cell_xml import ROW
@@ -18,12 +20,8 @@ from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.table import SheetColumn, as_shown, input_column
 from trainbudget_batch.output.workbook.validation import validate
 from trainbudget_batch.results.as_typed import TypedRows
-from trainbudget_batch.results.defaults import (
-    SharedDefaults,
-    beats_default_of,
-    methods_without_default_of,
-    needed_beside_fixed_cost,
-)
+from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.defaults import SharedDefaults, as_written
 
 
 def name_and_labels(rows: TypedRows) -> list[SheetColumn]:
@@ -40,9 +38,9 @@ def as_text(field: Input) -> Variable:
 class Entries:
     """An input with a default or in per cent has two columns: the cell to type in, and the value that it comes to."""
 
-    def __init__(self, inputs: Sequence[Input], typed: TypedRows, rows: pl.DataFrame, currency: str) -> None:
-        self.inputs, self._typed, self._currency = inputs, typed, currency
-        self.defaults = SharedDefaults(typed, rows)
+    def __init__(self, inputs: Sequence[Input], results: Results, rows: pl.DataFrame) -> None:
+        self.inputs, self._typed, self._currency = inputs, results.typed, results.currency
+        self.defaults = SharedDefaults(results, rows)
         self.resolved = [field for field in inputs if field in self.defaults.values or field.unit == "%"]
         self.folded = [f for f in self.defaults.values if not rows.select(self._is_filled(f).any()).item()]
         """The inputs that no row types, since all follow the default."""
@@ -76,28 +74,24 @@ class Entries:
         display = Display.RATE if field.display in (Display.EXACT, Display.AMOUNT) else field.display
         return SheetColumn(header, field.typed.name, display, header_style=styles.WORKING_HEADER, text_instead=text)
 
-    def formula(self, field: Input, letters: dict[str, str]) -> str:
-        """The row's own value; or else the default, unless the row says the same thing another way."""
-        own, otherwise = letters[self.source(field)] + ROW, '""'
-        if field in self.defaults.values:
-            default = f"Defaults!$B${list(self.defaults.values).index(field) + 2}"
-            rivals = [letters[self.source(each)] + ROW for each in beats_default_of(field, self.inputs)]
-            blocked = ",".join(
-                [f'{default}=""', *(f'{cell}<>""' for cell in rivals), *self._out_of_scope(field, letters)]
-            )
-            otherwise = f'IF(OR({blocked}),"",{as_shown(field, default)})'
-        return f'IF({own}="",{otherwise},{as_shown(field, own)})'
+    def formulas(self, program: Program, sheet: ExcelRenderer, letters: dict[str, str]) -> Iterator[tuple[str, str]]:
+        """For each resolved column: the row's own cell, or else the default if the row takes it."""
+        own_cells: dict[Variable, str] = {is_own(field): letters[self.source(field)] + ROW for field in self.inputs}
+        program = as_written(program, [*program.columns, *(each.name for each in own_cells)])
 
-    def _out_of_scope(self, field: Input, letters: dict[str, str]) -> Iterator[str]:
-        """The conditions under which a row's method, or its being money alone, keeps the default out."""
-        if METHOD in self.inputs:
-            methods = methods_without_default_of(field)
-            yield from (
-                f'{letters[METHOD.typed.name]}{ROW}="{name}"' for name in methods + [""] * (PRETRAIN in methods)
-            )
-        if (needed := needed_beside_fixed_cost(field, self.inputs)) is not None:
-            cost, *others = (letters[self.source(each)] + ROW for each in (FIXED_COST, *needed))
-            yield f'AND({cost}<>"",COUNTA({",".join(others)})=0)' if others else f'{cost}<>""'
+        def cell_of(variable: Variable) -> str:
+            if variable in ROW_MARKS:
+                return f"({renderer.formula(program.formula(variable))})"
+            return f'({own_cells[variable]}<>"")' if variable in own_cells else sheet.cell_of(variable)
+
+        renderer = replace(sheet, cell_of=cell_of)
+        for field in self.resolved:
+            own, otherwise = own_cells[is_own(field)], '""'
+            if field in self.defaults.values:
+                default = f"Defaults!$B${list(self.defaults.values).index(field) + 2}"
+                takes = renderer.formula(program.simplify(takes_default(field)))
+                otherwise = f'IF(AND({default}<>"",{takes}),{as_shown(field, default)},"")'
+            yield field.typed.name, f'IF({own}="",{otherwise},{as_shown(field, own)})'
 
     def has_bad_cell(self) -> Node:
         """Formulas would take text for a blank and use a number out of range, where trainbudget does neither."""

@@ -10,7 +10,7 @@ from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.checks import are_same
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.summary_table import MOST_COLUMNS, MOST_ROWS, add_listing
-from trainbudget_batch.validate.grouping import option_name
+from trainbudget_batch.resolve.grouping import option_name
 
 
 class _OptionCells:

@@ -62,7 +62,7 @@ class ScenarioSheet:
         valid = with_blank_inputs(pl.concat(results.chunks(held, "Calculating", results.typed.columns)), self.inputs)
         invalid = with_blank_inputs(results.typed.invalid_rows(), self.inputs) if results.invalid_count else valid[:0]
         all_rows = pl.concat([valid, invalid], how="diagonal")
-        self.entries = entries = Entries(self.inputs, results.typed, all_rows, results.currency)
+        self.entries = entries = Entries(self.inputs, results, all_rows)
         self.program = choices.program
         checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
         checks += [choices.check] if choices.variables else []
@@ -201,7 +201,7 @@ class ScenarioSheet:
         ]
         return {
             **{each.name: renderer.step(each, formula) for each, formula in self._steps.items()},
-            **{field.typed.name: self.entries.formula(field, self.letters) for field in self.entries.resolved},
+            **dict(self.entries.formulas(self.program, renderer, self.letters)),
             **dict.fromkeys(held, OWN_VALUE),
             _ROW_KIND: f'"{SCENARIO_ROW}"',
         }

@@ -3,6 +3,7 @@
 import datetime
 import math
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -21,14 +22,13 @@ from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.model.workload import IS_MONEY_ONLY
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.overrides import number_cells
-from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.relative import as_one_table
 from trainbudget_batch.validate.usage.billing import SHARED, with_billed_gpus, with_gpu_names
 from trainbudget_batch.validate.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.validate.usage.exports import LOST, Exports
 from trainbudget_batch.validate.usage.owners import Owners
+
+if TYPE_CHECKING:
+    from trainbudget_batch.resolve.checked import Checked
 
 _KEY = ("job", "scenario", "account", "gpu", "state", "note")
 _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE, _NAMED_IN_A_NOTE = 20_000, 50, 5
@@ -72,7 +72,7 @@ class Usage:
 
 class UsageReader:
     def __init__(
-        self, checked: Checked, tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
+        self, checked: "Checked", tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
     ) -> None:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with usage.")
@@ -82,7 +82,7 @@ class UsageReader:
         self._gpus = gpus.drop_nulls().unique(maintain_order=True).to_list()
         start = checked.program.constants[START_DATE.name]
         self._start = start if isinstance(start, float) else None
-        self._checked, self._document, self._stored = checked, document, tables[USAGE.name]
+        self._document, self._stored = document, tables[USAGE.name]
         self._notes: list[str] = []
 
     def read(self, exports: Exports | None, as_of: str | None) -> Usage:
@@ -162,8 +162,8 @@ class UsageReader:
             rows = rows.filter(~is_outside.fill_null(False))
         return rows
 
-    def with_spent_hours(self, parts: list[Part], usage: Usage) -> list[Part] | None:
-        """The hours become typed values, so that every result follows. None if no job is a scenario's."""
+    def spent_hours(self, usage: Usage) -> tuple[pl.Series, pl.Series]:
+        """The hours of each scenario's jobs, and whether they replace its spent_gpu_hours."""
         rows = self._scenarios
         for hours in (_hours_by_name(usage.rows, "used"), self._all_hours):
             rows = rows.join(hours, on="name", how="left", maintain_order="left")
@@ -173,14 +173,7 @@ class UsageReader:
         rows = rows.with_columns(is_copy=pl.col("name").is_in(replaced["scenario"].drop_nulls().implode()))
         self._compare_with_plan(rows)
         is_replaced = (rows["all_hours"] > 0) | rows["is_copy"]
-        if not is_replaced.any():
-            return None
-        why = "--usage gives each scenario its own hours"
-        part = parts[0] if len(parts) == 1 else as_one_table(parts, self._checked, why)
-        assert isinstance(part, ListedPart)
-        cells = number_cells(SPENT_GPU_HOURS, rows.select(pl.when(pl.col("all_hours") > 0).then("used")).to_series())
-        part.put(SPENT_GPU_HOURS, cells.with_columns(*part.places.get_columns()), is_replaced)
-        return [part]
+        return rows.select(pl.when(pl.col("all_hours") > 0).then("used")).to_series(), is_replaced
 
     def _compare_with_plan(self, rows: pl.DataFrame) -> None:
         typed, used, all_hours = pl.col("spent_gpu_hours"), pl.col("used"), pl.col("all_hours")

@@ -1,4 +1,4 @@
-"""What validation gives: the scenarios as a grid, and all that is known about them."""
+"""What resolving gives: the scenarios as a grid, and all that is known about them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +10,17 @@ from trainbudget_batch import problems as problem_frames
 from trainbudget_batch import progress
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import Grid, positions_from
-from trainbudget_batch.formula.program import Program, Tables
+from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, Value
+from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.rules import Assumption, Rule
 from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.validate.axes import GridBuilder
+from trainbudget_batch.resolve.grid import GridBuilder
+from trainbudget_batch.resolve.layers import Surroundings
+from trainbudget_batch.resolve.rules import check_rules
 from trainbudget_batch.validate.parts import Part
-from trainbudget_batch.validate.rules import check_rules
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Checked:
     def typed_columns(self) -> tuple[str, ...]:
         """All that was typed: values, keywords, bad values and labels, and which values are defaults."""
         own = (c for f in self.inputs for c in (f.typed.name, f.says_keyword.name, f.is_bad.name, columns.bad_text(f)))
-        sources = (*own, *map(columns.is_default, self.inputs))
+        sources = (*own, *(field.is_default.name for field in self.inputs))
         return (*(column for column in sources if column in self.grid.axis_of), *map(columns.label, self.labels))
 
     def rows(self, positions: pl.Series, wanted: Mapping[str, Node], also: Collection[str] = ()) -> pl.DataFrame:
@@ -97,20 +99,16 @@ class Checked:
 
 def check(
     parts: list[Part],
-    fields: Sequence[Input],
-    rules: Sequence[Rule],
-    assumptions: Sequence[Assumption],
-    *,
-    facts: Mapping[str, Value],
-    tables: Tables,
-    blank_is_absent: Collection[str],
+    around: Surroundings,
+    rules: Sequence[Rule] = (),
+    assumptions: Sequence[Assumption] = (),
+    fields: Sequence[Input] = INPUTS,
 ) -> Checked:
+    """With no rules, only bad cells make a scenario invalid."""
     built = GridBuilder(parts)
-    grid = built.grid
+    grid, program = built.grid, around.program(built.grid)
     inputs = tuple(field for field in fields if field.typed.name in grid.axis_of and field is not NAME)
-    optional = frozenset(field.name for field in fields if field not in inputs or field.name in blank_is_absent)
-    absent = {field.absent.name: field.name in optional for field in fields}
-    program = Program(grid.axis_of, {**facts, **absent}, tables)
+    optional = frozenset(field.name for field in fields if field not in inputs or field.name in around.may_be_blank)
     found = check_rules(built, program, fields, rules, assumptions)
     problems = _in_file_order([*built.problems, *found.problems])
     return Checked(

@@ -14,7 +14,7 @@ from trainbudget_batch.load.cells import place_names, plain_number
 from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.rules import Assumption, Rule
-from trainbudget_batch.validate.axes import GridBuilder
+from trainbudget_batch.resolve.grid import GridBuilder
 from trainbudget_batch.validate.parts import ListedPart
 
 _MOST_PROBLEMS_A_RULE = 10_000
@@ -62,13 +62,8 @@ def check_rules(
             if check.severity == "error":
                 errors.append(conditions[check])
     invalid = any_of(*errors)
-    invalid_count = 0
-    if program.can_hold(invalid):
-        axes = grid.axes_under(program.leaves(invalid))
-        found = sum(int(chunk["invalid"].sum()) for _, chunk in grid.scan(program, {"invalid": invalid}, axes))
-        invalid_count = found * (grid.size // grid.size_of(axes))
     assumed.sort(key=lambda each: fields.index(each.field))
-    return RuleOutcome(invalid, grid.size - invalid_count, problems, assumed, notes)
+    return RuleOutcome(invalid, grid.size - grid.count(program, invalid), problems, assumed, notes)
 
 
 def _unless_already_bad(check: Rule | Assumption, fields: Sequence[Input], program: Program) -> Node:

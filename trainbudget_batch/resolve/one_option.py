@@ -14,9 +14,9 @@ from trainbudget_batch.load.headers import SCENARIO_HEADERS, Vocabulary
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import COMPARE_BY, SETTINGS
 from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.validate.grouping import LISTED_NAME
-from trainbudget_batch.validate.names import record_names
-from trainbudget_batch.validate.overrides import is_relative, parse_overrides, read_overrides
+from trainbudget_batch.resolve.grouping import LISTED_NAME
+from trainbudget_batch.resolve.names import record_names
+from trainbudget_batch.validate.overrides import is_relative, read_overrides
 from trainbudget_batch.validate.parts import ListedPart, Part
 from trainbudget_batch.validate.values import CellReader
 
@@ -66,7 +66,7 @@ def chosen_option(
                 values = values.zip_with(texts.is_not_null(), default["value"])
                 texts = texts.fill_null(default["text"][0])
             if texts.n_unique() > 1:
-                cell = read_overrides(parse_overrides({key: value})[0], reader, document)[field]
+                cell = read_overrides({key: value}, reader, document).cells[field]
                 if (records := (values == cell["value"]).fill_null(False) | _named(texts, text)).any():
                     return OneOption(key, part, records)
                 options += texts.drop_nulls().unique(maintain_order=True).to_list()

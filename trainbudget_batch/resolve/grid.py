@@ -1,25 +1,28 @@
 """Makes the grid from the parts, and reports each bad cell once, with the count of scenarios that it touches."""
 
 import math
+from collections.abc import Mapping
 
 import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
-from trainbudget_batch.load.cells import Kind, place_names, plain_number, rough_number
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.load.cells import PLACE, Kind, place_names, plain_number, rough_number
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.workload import NAME, RUNS
 from trainbudget_batch.problems import problem
+from trainbudget_batch.resolve.names import record_names, value_name
 from trainbudget_batch.validate.messages import about_number
-from trainbudget_batch.validate.names import record_names, value_name
 from trainbudget_batch.validate.order import order_faults
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
-from trainbudget_batch.validate.values import UNCLEAR, is_accepted
+from trainbudget_batch.validate.overrides import number_cells
+from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of, listed
+from trainbudget_batch.validate.values import UNCLEAR, blank_cells, is_accepted
 
 
 def refuse_too_many(parts: list[Part], document: Document) -> None:
@@ -29,6 +32,69 @@ def refuse_too_many(parts: list[Part], document: Document) -> None:
             f"{part.size:{',' if part.size < 1e15 else '.0e'}} ({part.name})" for part in parts if part.size > 1
         )
         raise document.error(f"The grid has {sizes} scenarios, over the limit of 1 billion. Take larger steps.")
+
+
+def refuse_shared_fields(parts: list[Part], document: Document) -> None:
+    first_in: dict[Input, Part] = {}
+    for at, part in enumerate(parts):
+        for each in fields_of(part):
+            if at and each is AFTER:
+                raise document.error("after cannot be an axis. Give it in the scenarios.", part.where)
+            if each in first_in and each is not NAME:
+                other = first_in[each]
+                source = f"the axis {other.name} ({other.where})"
+                if isinstance(other, ListedPart) and other is parts[0]:
+                    source = f"a scenario ({place_names(other.cells[each].drop_nulls('text').head(1))[0]})"
+                raise document.error(
+                    f"{each.name} is set by both {source} and the axis {part.name}. Keep one.", part.where
+                )
+            first_in[each] = part
+
+
+def as_one_table(parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None) -> ListedPart:
+    """The grid written out as rows, under the names that it gives them.
+
+    passed_by: for an axis, the listed rows that it neither repeats nor gives a value.
+    """
+    first, grid = listed(parts)[0], Grid([Axis(part.name, part.size) for part in parts])
+    if first.name_pieces:
+        return first
+    if len(parts) > 1 and grid.size > limits.DOCUMENT_SCENARIOS:
+        raise InputError(
+            f"{why}, and a grid of over {limits.DOCUMENT_SCENARIOS:,} scenarios cannot be written out "
+            "as rows. Change the file instead."
+        )
+    positions, passed_by = positions_from(0, grid.size), passed_by or {}
+    for at, rows in passed_by.items():
+        positions = positions.filter(~rows[grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
+    listed_row = grid.index_on(0, positions)
+    table = ListedPart(first.name, first.where, first.places[listed_row], {}, {})
+    faults = []
+    for at in _naming_order(parts):
+        part, index = _as_listed(parts[at]), grid.index_on(at, positions)
+        if at in passed_by:
+            index = index.set(passed_by[at][listed_row], None)
+        table.cells |= {
+            f: cells[index].with_columns(pl.col("is_keyword").fill_null(False)) for f, cells in part.cells.items()
+        }
+        table.flags |= {name: flags[index].fill_null(False) for name, flags in part.flags.items()}
+        for header, texts in part.labels.items():
+            table.labels[f"{header} ({part.name})" if header in table.labels else header] = texts[index]
+        table.name_pieces.append(record_names(part, is_scenarios=at == 0)["name"][index])
+        faults += [] if part.faults is None else [part.faults[index]]
+    table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
+    names = pl.select(pl.concat_str(table.name_pieces, separator=columns.NAME_JOINT, ignore_nulls=True)).to_series()
+    blanks = blank_cells(number_cells(RUNS, pl.Series(dtype=pl.Float64)), table.places)
+    table.cells[NAME] = blanks.with_columns(text=names, value=names)
+    return table
+
+
+def _as_listed(part: Part) -> ListedPart:
+    if isinstance(part, ListedPart):
+        return part
+    cells = number_cells(part.field, positions_from(0, part.size).to_frame("index").select(part.value).to_series())
+    cells = cells.with_columns(prefix=pl.lit(part.where))
+    return ListedPart(part.name, part.where, cells.select(*PLACE), {part.field: cells}, {}, own={part.field: cells})
 
 
 class GridBuilder:
@@ -41,8 +107,7 @@ class GridBuilder:
         self.grid = Grid(
             [self._listed(at, p) if isinstance(p, ListedPart) else self._ranged(at, p) for at, p in enumerate(parts)]
         )
-        order = sorted(range(1, len(parts)), key=lambda at: _naming_order(parts[at]))
-        self.name_pieces = [columns.name_piece(at) for at in (0, *order)]
+        self.name_pieces = [columns.name_piece(at) for at in _naming_order(parts)]
 
     def _listed(self, at: int, part: ListedPart) -> Axis:
         names = record_names(part, is_scenarios=at == 0)
@@ -58,9 +123,7 @@ class GridBuilder:
             if field is AFTER:
                 cells = cells.with_columns(fault=pl.coalesce("fault", order_faults(names["name"], cells["value"])))
             if field is not NAME:
-                frame = frame.hstack(_columns(field, cells))
-            if field in part.defaulted:
-                frame = frame.with_columns(part.defaulted[field].alias(columns.is_default(field)))
+                frame = frame.hstack(value_columns(field, cells))
             if cells["fault"].is_not_null().any():
                 fault = pl.col("fault") + (f" {field.fallback}." if field.fallback else "")
                 is_shared = part.own[field]["text"].is_null() if field in part.own else True
@@ -86,7 +149,7 @@ class GridBuilder:
         is_shared = pl.col("is_shared") if "is_shared" in faults.columns else pl.lit(False)
         bad = faults.with_row_index("record").with_columns(name=names).drop_nulls("fault")
         bad = bad.with_columns(owner=pl.when(~is_shared).then("record"))
-        same_cell = ["owner", "fault"]
+        same_cell = ["owner", "fault", *PLACE]
         bad = bad.with_columns(records=pl.len().over(same_cell).cast(pl.Int64)).unique(
             same_cell, keep="first", maintain_order=True
         )
@@ -149,11 +212,15 @@ def _severity(field: Input) -> str:
     return "warning" if field.fallback else "error"
 
 
-def _naming_order(part: Part) -> tuple[bool, int, str]:
-    """Linked axes first, and by name, so that a field added to one moves nothing."""
-    is_plain = isinstance(part, RangePart) or part.is_plain_axis
-    own = fields_of(part)
-    return is_plain, INPUTS.index(own[0]) if is_plain and own else 0, part.name
+def _naming_order(parts: list[Part]) -> list[int]:
+    """The scenario table, the linked axes by name, and then the others, so that a field added to one moves nothing."""
+
+    def place(at: int) -> tuple[bool, int, str]:
+        part, own = parts[at], fields_of(parts[at])
+        is_plain = isinstance(part, RangePart) or part.is_plain_axis
+        return is_plain, INPUTS.index(own[0]) if is_plain and own else 0, part.name
+
+    return [0, *sorted(range(1, len(parts)), key=place)]
 
 
 def _with_record_faults(field: Input, cells: pl.DataFrame, faults: pl.Series | None) -> pl.DataFrame:
@@ -168,7 +235,7 @@ def _with_record_faults(field: Input, cells: pl.DataFrame, faults: pl.Series | N
     )
 
 
-def _columns(field: Input, cells: pl.DataFrame) -> list[pl.Series]:
+def value_columns(field: Input, cells: pl.DataFrame) -> list[pl.Series]:
     found = [cells["value"].alias(field.typed.name)]
     if cells["is_keyword"].any():
         found.append(cells["is_keyword"].alias(field.says_keyword.name))

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.calculate.columns import NAME_JOINT
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
-from trainbudget_batch.formula.tree import Node, Value, Variable, given, missing
+from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model import compute, hardware, tokens, workload
 from trainbudget_batch.model.fields import Field, Input, Topic
@@ -24,12 +25,13 @@ from trainbudget_batch.model.forecast import (
 )
 from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS
-from trainbudget_batch.model.registry import INPUTS, RULES
+from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
 from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate.checked import Checked, check
-from trainbudget_batch.validate.defaults import fill_defaults
+from trainbudget_batch.resolve.checked import Checked, check
+from trainbudget_batch.resolve.defaults import with_defaults
+from trainbudget_batch.resolve.layers import Surroundings
 from trainbudget_batch.validate.parts import ListedPart
 from trainbudget_batch.validate.tables import gpu_of_all
 
@@ -106,17 +108,13 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
             document.notes.append(
                 f"Finished runs that give no {field.name} are taken to have used the default, {default}."
             )
-    fill_defaults([part], replace(defaults, cells=usable, labels={}), document)
-    pools = tables["pools"]
-    checked = check(
-        [part],
-        _FIELDS,
-        _RULES,
-        hardware.ASSUMPTIONS,
-        facts={hardware.GPU_OF_ALL_POOLS.name: gpu_of_all(pools)},
-        tables={**tables, "pools": pools.clear()},
-        blank_is_absent=[field.name for field in _FIELDS if field is not hardware.GPU],
+    around = Surroundings(
+        {hardware.GPU_OF_ALL_POOLS.name: gpu_of_all(tables["pools"])},
+        {**tables, "pools": tables["pools"].clear()},
+        may_be_blank=[field.name for field in _FIELDS if field is not hardware.GPU],
     )
+    parts = with_defaults([part], replace(defaults, cells=usable), around)
+    checked = check(parts, around, _RULES, hardware.ASSUMPTIONS, _FIELDS)
     if checked.assumptions:
         document.notes.append(f"The history names no GPU, so its runs are taken to be on {hardware.ASSUMED_GPU}.")
     # No scenario is invalid for a bad finished run.
@@ -128,20 +126,22 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     return _history_of(checked, rows.filter(~pl.col("invalid")).select("name", *_COLUMNS), METHOD in checked.inputs)
 
 
-def done_positions(scenarios: Checked) -> pl.Series:
+def done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
+    """The valid rows that finished their whole run. A run that several options or axes repeat counts once."""
     # A run that was ended early took its hours for only a part of its tokens.
     is_whole = ~((PERCENT_DONE > 0) & (PERCENT_DONE < 100 - 1e-9))
     is_done = STATUS.typed.equals("done") & (SPENT_GPU_HOURS > 0) & workload.HAS_MODEL & ~workload.IS_FIXED & is_whole
-    chunks = (
-        scenarios.scan_valid({"done": is_done}, "Reading the history") if scenarios.program.can_hold(is_done) else ()
-    )
-    return pl.concat([pl.Series("position", dtype=pl.UInt32), *(chunk.filter("done")["position"] for chunk in chunks)])
+    chunks = scenarios.scan_valid({"done": is_done}, "Reading the history")
+    done = pl.concat(chunk.filter("done")["position"] for chunk in chunks)
+    run = {field.name: field for field in (SPENT_GPU_HOURS, workload.PARAMETERS_B, workload.TOKENS_B)}
+    rows = scenarios.rows(done, {**run, "invalid": IS_INVALID, "option": option or Const(0)}).filter(~pl.col("invalid"))
+    # Two runs of one option may have the same figures. Without options, their listed names tell them apart.
+    which = pl.int_range(pl.len()).over(*run, "option") if option else pl.col("name").str.split(NAME_JOINT).list.first()
+    return rows.filter(pl.struct(*run, which=which).is_first_distinct())["position"]
 
 
 def with_done_rows(history: History | None, scenarios: Checked, done: pl.Series) -> History | None:
     """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
-    if done.is_empty():
-        return history
     sweep = Sweep(
         over={ACTUAL_GPU_HOURS: (SPENT_GPU_HOURS,)},
         where=(ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100),

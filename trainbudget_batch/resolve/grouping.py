@@ -15,8 +15,8 @@ from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
-from trainbudget_batch.validate.checked import Checked
-from trainbudget_batch.validate.names import record_names, value_name
+from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.resolve.names import record_names, value_name
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.settings import Settings
 
@@ -76,6 +76,9 @@ class GroupingAsked:
             _label_axis(named, _axis_named(named, axes))
             if axes and SCENARIO_HEADERS.field_of(named.text) is NAME:
                 scenarios.labels.setdefault(LISTED_NAME, record_names(scenarios, is_scenarios=True)["name"])
+
+    def option_column(self, checked: Checked, document: Document) -> Variable | None:
+        return _key(self.compare_by, checked, document, as_typed=True).column if self.compare_by else None
 
     def resolved(self, kind: str, checked: Checked, document: Document) -> Grouping:
         asked = list(filter(None, [*self.group_by, self.compare_by]))

@@ -1,7 +1,5 @@
 """Names made from values, so that they stay the same when rows or axes are moved or added."""
 
-from collections.abc import Collection
-
 import polars as pl
 
 from trainbudget_batch.load.cells import plain_number
@@ -9,8 +7,7 @@ from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.validate.default_scope import states
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart
+from trainbudget_batch.validate.parts import ListedPart
 
 
 def value_name(field: Input, value: pl.Expr) -> pl.Expr:
@@ -25,16 +22,6 @@ def _cell_names(field: Input, cells: pl.DataFrame) -> pl.Series:
     return cells.select(
         pl.coalesce(keyword, value_name(field, pl.col("value")), as_typed).alias(field.name)
     ).to_series()
-
-
-def names_hold_figures(parts: list[Part], fields: Collection[Input]) -> bool:
-    """Whether a generated name may state one of these fields."""
-    return any(
-        part.field in fields
-        if isinstance(part, RangePart)
-        else bool(part.own.keys() & set(fields)) and not states(part.own, (NAME,), part.size).all()
-        for part in parts
-    )
 
 
 def record_names(part: ListedPart, is_scenarios: bool) -> pl.DataFrame:

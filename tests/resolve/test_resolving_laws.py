@@ -1,0 +1,98 @@
+"""What must hold of any file. Each law compares two files, or a file and --set, that say the same thing."""
+
+import copy
+import json
+import random
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import trainbudget_batch as tb
+from tests.support.batches import TABLES, full_scenario, other_work
+from trainbudget_batch.load import load
+from trainbudget_batch.load.document import Source
+from trainbudget_batch.load.headers import SCENARIO_HEADERS
+from trainbudget_batch.model.workload import TOKENS_B
+from trainbudget_batch.resolve.scenario_file import ReadOptions, resolve_document
+
+SEEDS = range(3)
+PAID = {"name": "paid", "gpu": "L40S", "gpu_count": 4096, "days": 300, "price_per_gpu_hour": 1}
+DEFAULTS = {"tokens_b": 77, "gpu_count": 64, "mfu_percent": 33, "price_per_gpu_hour": 2.5, "lost_time_percent": 4}
+DEFAULTS |= {"discount_percent": 5, "team": "all"}
+BEATEN_BY = {
+    "tokens_b": "tokens_per_parameter target_loss examples dataset_tokens_b steps fixed_gpu_hours duration_days",
+    "gpu_count": "nodes",
+    "mfu_percent": "tokens_per_second_per_gpu effective_tflops",
+    "price_per_gpu_hour": "provider price_per_node_hour price_per_gpu_month price_per_node_month",
+    "lost_time_percent": "failure_gpu_hours duration_days",
+}
+
+
+def random_file(seed):
+    rng = random.Random(seed)
+    rows = [*(full_scenario(rng, f"run {at}") for at in range(6)), *other_work(rng)]
+    rows = [{key: value for key, value in row.items() if key not in DEFAULTS or rng.random() < 0.5} for row in rows]
+    rows += [{"name": "fixed", "fixed_gpu_hours": 900, "gpu": "H100"}, {"name": "in", "parameters_b": 7, "gpu": "L40S"}]
+    return {**TABLES, "pools": [*TABLES["pools"], PAID], "defaults": DEFAULTS, "scenarios": rows}
+
+
+def figures(content, **options):
+    with open("file.json", "w") as file:  # noqa: PTH123
+        json.dump(content, file)
+    rows = tb.run("file.json", **options).scenarios
+    assert rows.height > 5
+    return rows.sort("name")
+
+
+def assert_same(a, b):
+    assert_frame_equal(a, b, check_column_order=False, rel_tol=1e-9)
+
+
+def takes(row, field):
+    """The manual's rule, written out apart from the product's formula."""
+    if any(key in row for key in (field, *BEATEN_BY.get(field, "").split())):
+        return False
+    if row["name"] == "licence":
+        return field == "team"
+    if row["name"] == "in" and field in ("price_per_gpu_hour", "discount_percent"):
+        return False
+    return not (field == "mfu_percent" and row.get("method") == "rl")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_default_equals_its_value_in_each_row_that_takes_it(seed):
+    file = random_file(seed)
+    rows = [row | {field: value for field, value in DEFAULTS.items() if takes(row, field)} for row in file["scenarios"]]
+    assert_same(figures(file), figures(file | {"defaults": {}, "scenarios": rows}))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_set_equals_an_edit(seed):
+    file, rng = random_file(seed), random.Random(seed)
+    edited, given = copy.deepcopy(file), {"contingency_percent": 12, "paid.price_per_gpu_hour*": 1.5}
+    edited["pools"][-1]["price_per_gpu_hour"] = 1.5
+    changes = [("gpu", "L40S"), ("gpu", "A100"), ("method", "rl"), ("parameters_b", 3), ("team", "x"), ("team", None)]
+    for row in edited["scenarios"]:
+        field, value = rng.choice(changes)
+        given[f"{row['name']}.{field}"] = row[field] = value
+        if row["name"] != "licence" or field != "team":
+            row["contingency_percent"] = 12
+    assert_same(figures(file, set=given), figures(edited))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_row_order_does_not_matter(seed):
+    file, given = random_file(seed), {"price_per_gpu_hour*": 0.8, "run 1.team": "x"}
+    shuffled = random.Random(seed).sample(file["scenarios"], len(file["scenarios"]))
+    assert_same(figures(file, set=given), figures(file | {"scenarios": shuffled}, set=given))
+
+
+def test_a_loaded_document_can_be_resolved_again(write):
+    source = Source.at(write("p.yaml", "defaults: {parameters_b: 7}\ngrid: {tokens_b: [10, 20]}"))
+    document = load(source, SCENARIO_HEADERS.field_of)
+    found = []
+    for given in ({"tokens_b": 5}, {"tokens_b*": 2}, {}):
+        file = resolve_document(document, ReadOptions(given))
+        (rows,) = file.scenarios.scan_valid({"tokens_b": TOKENS_B}, "")
+        found.append((rows["tokens_b"].to_list(), len(file.notes)))
+    assert found == [([5], 1), ([20, 40], 0), ([10, 20], 0)]

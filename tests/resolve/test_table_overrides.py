@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from pytest import approx
+
+import trainbudget_batch as tb
+
+PLAN = """
+kind: plan
+pools: [{name: c, gpu: H100, nodes: 2, gpus_per_node: 4, days: 10, price_per_node_hour: 8}]
+quotas: [{team: core, gpu_hours: 5000}]
+scenarios: [{name: a, team: core, fixed_gpu_hours: 100}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("given", "gpus_times_days_times_price"),
+    [
+        ({"c.gpu_count": 16}, 16 * 10 * 2),
+        ({"c.gpu_count*": 3}, 24 * 10 * 2),
+        ({"pools.C.nodes+": 1}, 12 * 10 * 2),
+        ({"c.days": 20, "c.price_per_gpu_hour": "$3"}, 8 * 20 * 3),
+        ({"c.price_per_gpu_hour-": "25%"}, 8 * 10 * 1.5),
+    ],
+)
+def test_a_pool_is_changed(write, given, gpus_times_days_times_price):
+    batch = tb.run(write("p.yaml", PLAN), set=given)
+    assert batch.totals["total_cost"] == approx(24 * gpus_times_days_times_price)
+    assert tb.run(batch.write("again.json")).totals["total_cost"] == approx(24 * gpus_times_days_times_price)
+
+
+def test_a_quota_is_changed_to_another_unit(write):
+    batch = tb.run(write("p.yaml", PLAN), set={"core.cost": 900})
+    assert json.loads(batch.to_json())["tables"]["quotas"] == [{"team": "core", "cost": 900}]
+
+
+def test_a_scenario_goes_before_a_pool_of_its_name(write):
+    batch = tb.run(write("p.yaml", PLAN.replace("name: a", "name: c")), set={"c.gpu_count": 4, "pools.c.days": 5})
+    assert (batch.scenarios["gpu_count"][0], batch.totals["total_cost"]) == (4, approx(24 * 8 * 5 * 2))
+    assert "pools.c.gpu_count" in batch.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"cc.days": 5}, "has a row named cc"),
+        ({"c.dayz": 5}, "Did you mean days"),
+        ({"c.days": "soon"}, "--set c.days=soon"),
+        ({"c.days": None}, "has no days"),
+        ({"c.nodes*": 1.25}, "not whole"),
+        ({"c.gpu_count+": 4}, "no gpu_count to change"),
+        ({"c.price_per_node_hour+": "€1"}, "Give the amount in USD"),
+    ],
+)
+def test_a_bad_change_of_a_table_is_refused(write, given, words):
+    with pytest.raises(tb.InputError, match=words):
+        tb.run(write("p.yaml", PLAN), set=given)
