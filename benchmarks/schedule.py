@@ -1,4 +1,4 @@
-"""Measures the scheduler against a priority-first greedy order: `python -m benchmarks.schedule [RUNS ...]`."""
+"""Measures the scheduler against a priority-first greedy order: `python -m benchmarks.schedule [TIME_LIMIT]`."""
 
 import random
 import sys
@@ -12,6 +12,7 @@ from trainbudget_batch.schedule.search.orders import smallest_first
 from trainbudget_batch.schedule.search.problem import build_problem
 
 SIZES = (15, 200, 2000)
+DATED_SIZES = (200, 2000, 20_000)
 PRIORITIES = (1, 2, 3)
 DAYS = 91
 DEMAND_OVER_CAPACITY = 1.2
@@ -68,13 +69,13 @@ def linear_resize(requests: Sequence[Request]) -> Resize:
     return lambda name, counts: [gpu_days[name] / count for count in counts]
 
 
-def measure(runs: int) -> str:
+def measure(runs: int, time_limit: float) -> str:
     pools, requests = crowded_quarter(runs)
     started = time.perf_counter()
     problem = build_problem(pools, requests)
     greedy = Draft(problem).fill(smallest_first(problem), Budget(0)).placements()
     greedy_ended = time.perf_counter()
-    schedule = plan_schedule(pools, requests, resize=linear_resize(requests))
+    schedule = plan_schedule(pools, requests, time_limit=time_limit, resize=linear_resize(requests))
     ended = time.perf_counter()
 
     priorities = {request.name: request.priority for request in requests}
@@ -99,8 +100,14 @@ def measure(runs: int) -> str:
 def main() -> None:
     print("| Runs (by priority) | Greedy | Time | Scheduler | Time | Proven | With a fix | Unconfirmed fix only |")
     print("| --- " * 8 + "|")
-    for runs in [int(argument) for argument in sys.argv[1:]] or SIZES:
-        print(measure(runs), flush=True)
+    for runs in SIZES:
+        print(measure(runs, float(sys.argv[1]) if sys.argv[1:] else 20), flush=True)
+    print("\n| Dated runs | CPU time at a limit of 0 |\n| --- | --- |")
+    for runs in DATED_SIZES:
+        pools, requests = dated_year(runs, gpus_per_run=1.3, overflow_price=4)
+        started = time.process_time()
+        plan_schedule(pools, requests, time_limit=0)
+        print(f"| {runs:,} | {time.process_time() - started:.2f} s |", flush=True)
 
 
 if __name__ == "__main__":

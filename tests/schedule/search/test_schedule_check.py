@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.schedule.search.plans import pool, request
-from trainbudget_batch.schedule.search import InvalidScheduleError, Placement
+from trainbudget_batch.schedule.search import InvalidScheduleError, Placement, Quota
 from trainbudget_batch.schedule.search.check import require_valid
 
 POOLS = [pool(72, days=10, spare_gpus=8), pool(name="other", gpu="A100")]
@@ -44,3 +44,17 @@ def test_a_broken_rule_is_caught(position, change, fault):
     broken = [replace(run, **change) if index == position else run for index, run in enumerate(VALID)]
     with pytest.raises(InvalidScheduleError, match=fault):
         require_valid(POOLS, REQUESTS, broken)
+
+
+def test_a_pool_that_shrinks_is_overbooked_unless_it_has_an_overflow_price():
+    smaller = replace(POOLS[0], steps=((3, 40),))
+    require_valid([replace(smaller, overflow_price=4)], REQUESTS, VALID)
+    with pytest.raises(InvalidScheduleError, match="overbooked on day 3"):
+        require_valid([smaller], REQUESTS, VALID)
+
+
+def test_a_period_over_its_quota_is_caught():
+    # One and a half runs of `a` fall before day 3, and take 15 of the 14 that are left then.
+    quota = Quota("core", None, "gpu_hours", 20, periods=((0, 3, 6), (3, 9, 0)))
+    with pytest.raises(InvalidScheduleError, match="core is given more than its quota"):
+        require_valid(POOLS, [replace(REQUESTS[0], charges=((quota, 10),)), *REQUESTS[1:]], VALID)

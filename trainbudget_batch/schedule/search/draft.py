@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .budget import Budget
 from .occupancy import Hold, Occupancy
 from .problem import Job, Problem, last_day
-from .ticks import NOISE, to_days, to_ticks
+from .ticks import NOISE, near_hour, to_days, to_ticks
 from .values import Placement, Quota
 
 
@@ -76,7 +76,8 @@ class Draft:
             for period, share, end in self._shares(quota, pool, start, job.duration):
                 room = quota.limit - quota.periods[period][2] - self.charged.get((quota, period), 0)
                 if charge * share > max(0, room) + quota.limit * 1e-9:
-                    return quota, period, max(start + 1, end - int(max(0, room) / charge * job.duration))
+                    later = near_hour(end - int(max(0, room) / charge * job.duration))
+                    return quota, period, max(start + NOISE, later)
         return None
 
     def start_within_quotas(self, index: int, pool: int, start: int) -> int:

@@ -41,14 +41,7 @@ def evictions_for(draft: Draft, booking: Booking, fixed: frozenset[Booking], bud
     for time, lacking in shortfalls:
         while (left := lacking - sum(taken for first, last, taken in freed if first <= time < last)) > 0:
             choices = [
-                (
-                    jobs[each.job].level,
-                    not jobs[each.job].is_approved_at(each.start, each.pool),
-                    min(taken, left),
-                    min(last, end),
-                    -taken,
-                    at,
-                )
+                (not jobs[each.job].is_approved_at(each.start, each.pool), min(taken, left), min(last, end), -taken, at)
                 for at, (each, (first, last, taken)) in enumerate(near)
                 if first <= time < last
             ]

@@ -15,7 +15,7 @@ from .one_pass import in_whole_hours, place_in_one_pass
 from .problem import Problem, build_problem
 from .replan import replan
 from .search import ChosenRuns, choose_runs, finish_early, pay_least
-from .ticks import HOUR, to_days, to_ticks_near_hour
+from .ticks import HOUR, NOISE, to_days, to_ticks
 from .values import Placement, Progress, Relocate, Request, Resize, Schedule, Unscheduled
 
 # Shares of the time limit. The search for fixes gets all that is left.
@@ -49,8 +49,10 @@ def plan_schedule(
     pools = _pausing_where_harmless(pools, requests, now)
     problem = build_problem(pools, requests, now)
     # Rounding would shift a run's charge between the periods of a quota.
-    keeps_times = _is_in_whole_hours(problem) or any(job.period_charges for job in problem.jobs)
-    rounded = problem if keeps_times else build_problem(pools, requests, now, whole_hours=True)
+    has_periods = any(job.period_charges for job in problem.jobs)
+    rounded = (
+        problem if has_periods or _is_in_whole_hours(problem) else build_problem(pools, requests, now, whole_hours=True)
+    )
     budget = Budget(time_limit)
     choosing, finishing = budget.share(_CHOOSING_SHARE), budget.share(_FINISHING_SHARE)
     is_searched, is_replan = runs <= limits.SCHEDULED_RUNS, is_unchanged or any(each.approved for each in requests)
@@ -61,7 +63,7 @@ def plan_schedule(
         return ChosenRuns((pay_least if problem.priced else finish_early)(chosen, finishing), optimal)
 
     # Costs are compared at exact times, unless an approved schedule in whole hours is to be found again.
-    first = rounded if is_unchanged and _was_approved_in_whole_hours(requests) else problem
+    first = rounded if is_unchanged and _has_approved_lengths(rounded) else problem
     if not is_searched:
         shown, optimal = place_in_one_pass(first, is_unchanged), False
     elif is_replan:
@@ -83,7 +85,7 @@ def plan_schedule(
     )
     unscheduled = _left_out(draft, placements, fixes, Obstacles(draft, names_rivals=is_searched))
     optimal = optimal or draft.counts() == problem.most_by_level()
-    return Schedule(placements, unscheduled, optimal, shown.problem is rounded, overbooked, pools)
+    return Schedule(placements, unscheduled, optimal, shown.problem is rounded and not has_periods, overbooked, pools)
 
 
 def _pausing_where_harmless(pools: Sequence[Pool], requests: Sequence[Request], now: float) -> tuple[Pool, ...]:
@@ -106,9 +108,15 @@ def _is_in_whole_hours(problem: Problem) -> bool:
     return not any(time % HOUR for time in times)
 
 
-def _was_approved_in_whole_hours(requests: Sequence[Request]) -> bool:
-    days = [day for request in requests for run in request.approved for day in (run.start_day, run.end_day)]
-    return bool(days) and not any(to_ticks_near_hour(day) % HOUR for day in days)
+def _has_approved_lengths(problem: Problem) -> bool:
+    """Whether there are approved runs, and each would end as it did then."""
+    errors = [
+        problem.supplies[pool].calendar.end_of(start, job.duration) - to_ticks(run.end_day)
+        for job in problem.jobs
+        for (start, pool), run in zip(job.approved, job.request.approved, strict=False)
+        if pool is not None
+    ]
+    return bool(errors) and max(map(abs, errors)) <= NOISE
 
 
 def _left_out(

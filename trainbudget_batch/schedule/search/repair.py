@@ -66,6 +66,8 @@ class Repair:
                 for tried in self._returns(draft, wanted):
                     if (merit := tried.stability()) > best:
                         draft, best = tried, merit
+                        if wanted in draft.bookings:
+                            break
             if best == before or not self._budget.left:
                 return draft
 
@@ -92,7 +94,8 @@ class Repair:
         staying = [each for each in draft.bookings if self._jobs[each.job].level <= level or each.job in before]
         if len(staying) < len(draft.bookings):
             for gap in self._nearest_gaps(Draft(self._problem, staying), index):
-                if evicted := evictions_for(draft, gap, frozenset(), self._budget):
+                fixed = frozenset(each for each in staying if index not in self._jobs[each.job].predecessors)
+                if evicted := evictions_for(draft, gap, fixed, self._budget):
                     yield self._force(draft, gap, evicted, 1, frozenset())
 
     def _approved(self) -> Iterator[Booking]:

@@ -34,7 +34,10 @@ def up_to_hour(ticks: int) -> int:
     return divide_up(ticks - NOISE, HOUR) * HOUR
 
 
-def to_ticks_near_hour(days: float) -> int:
-    """For a time that was written as a float: a whole hour comes back exactly."""
-    ticks = to_ticks(days)
+def near_hour(ticks: int) -> int:
+    """For a time that went through a float: a whole hour comes back exactly."""
     return up_to_hour(ticks) if up_to_hour(ticks) - ticks <= NOISE else ticks
+
+
+def to_ticks_near_hour(days: float) -> int:
+    return near_hour(to_ticks(days))

@@ -152,7 +152,7 @@ class Unscheduled:
     fixes: tuple[Fix, ...]
     """Each has a checked schedule, and planning again with it gave one."""
     fixes_searched: bool
-    """False if the request is blocked, or the time limit cut the search for fixes short."""
+    """False if the request is blocked, or the search for fixes was skipped or cut short by the time limit."""
     unconfirmed_fixes: tuple[Fix, ...] = ()
     """Each has a checked schedule, but there was no time to plan again: a new search may not find it."""
 
@@ -164,7 +164,7 @@ class Schedule:
     optimal: bool
     """The counts by priority are proven best, for exact times."""
     whole_hours: bool = True
-    """False if times are exact, because rounding them up to the hour would have lost a run or cost more."""
+    """False if times are exact: whole hours would have lost a run or cost more, or a quota holds by period."""
     overbooked: tuple[tuple[str, float], ...] = ()
     """Each pool in which the started runs alone need more GPUs than it has, with the first such day."""
     pools: tuple[Pool, ...] = dataclasses.field(default=(), compare=False)
