@@ -63,7 +63,7 @@ def plan_schedule(
         return ChosenRuns((pay_least if problem.priced else finish_early)(chosen, finishing), optimal)
 
     # Costs are compared at exact times, unless an approved schedule in whole hours is to be found again.
-    first = rounded if is_unchanged and _has_approved_lengths(rounded) else problem
+    first = rounded if is_unchanged and _ends_as_approved(rounded) else problem
     if not is_searched:
         shown, optimal = place_in_one_pass(first, is_unchanged), False
     elif is_replan:
@@ -108,10 +108,10 @@ def _is_in_whole_hours(problem: Problem) -> bool:
     return not any(time % HOUR for time in times)
 
 
-def _has_approved_lengths(problem: Problem) -> bool:
-    """Whether there are approved runs, and each would end as it did then."""
+def _ends_as_approved(problem: Problem) -> bool:
+    """Whether there are approved runs, and each would end where it was approved to."""
     errors = [
-        problem.supplies[pool].calendar.end_of(start, job.duration) - to_ticks(run.end_day)
+        problem.supplies[pool].calendar.end_of(max(start, job.release), job.duration) - to_ticks(run.end_day)
         for job in problem.jobs
         for (start, pool), run in zip(job.approved, job.request.approved, strict=False)
         if pool is not None
