@@ -29,6 +29,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
     sides = () if file.options.allocates else ("sensitivity", "capacity")
     assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
     defaults = _defaults(results)
+    shared = defaults.get("defaults", {})
     return {
         "file_version": FILE_VERSION,
         "title": results.title,
@@ -36,7 +37,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "currency": results.currency,
         "complete": results.complete,
         "selection": str(results.selection) if results.selection.drops_rows else None,
-        "scenarios": Rows(_scenarios(results, defaults.get("defaults", {}))),
+        "scenarios": Rows(_scenarios(results, shared)),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
         **plan_parts(results),
         "history": rows_of([file.history.runs] if file.history else []),
@@ -50,7 +51,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "notes": results.notes,
         "cautions": list(file.cautions),
         **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
-        "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed)]),
+        "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed, shared)]),
         "tables": table_records(file) | _history_table(results.typed_past_runs),
     }
 
@@ -61,7 +62,6 @@ def _defaults(results: Results) -> dict[str, dict[str, object]]:
     if not results.file.defaults:
         return {}
     valid = pl.concat(results.chunks({}, "Calculating", typed.columns))
-    # An invalid row is written with its copies, so it must not gain a default when it is read again.
     shared = SharedDefaults(results, pl.concat([valid, typed.invalid_rows()]))
     takers = {field.name: valid.filter(shared.is_taken(field))["name"].to_list() for field in shared.values}
     return {
@@ -74,13 +74,14 @@ def _labels(as_typed: TypedRows) -> pl.Expr:
     return text_object({header: pl.col(source) for header, source in as_typed.labels.items()})
 
 
-def _as_typed(rows: pl.DataFrame, as_typed: TypedRows) -> pl.Series:
+def _as_typed(rows: pl.DataFrame, as_typed: TypedRows, defaults: Collection[str] = ()) -> pl.Series:
     members = {"name": encoded(pl.col("name"))}
     for field in as_typed.inputs:
         own = pl.col(field.typed.name)
         values = [as_typed.text_in_place_of_value(field), as_date(own) if field.display is Display.DATE else own]
+        is_own = ~as_typed.is_default(field) if field.name in defaults else True
         members[field.name] = pl.coalesce(
-            pl.when(each.is_not_null()).then(encoded(each)) for each in values if each is not None
+            pl.when(each.is_not_null() & is_own).then(encoded(each)) for each in values if each is not None
         )
     return rows.select(object_of(members | {"labels": _labels(as_typed)})).to_series()
 

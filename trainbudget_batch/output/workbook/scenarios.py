@@ -47,9 +47,10 @@ class ScenarioSheet:
     def __init__(self, book: Book, results: Results, overview: Overview, lookups: Lookups) -> None:
         self.results, self.lookups = results, lookups
         has_models = results.program.applies(workload.FLOPS) or not results.valid_count
-        self.inputs = by_topic(
-            field for field in INPUTS if field in results.typed.inputs or (has_models and field in _ALWAYS_EDITABLE)
-        )
+        # A default that no row takes needs its column too, since an edit may make a row take it.
+        defaults = (field for field, value in results.file.defaults.items() if value is not None)
+        given = {*results.typed.inputs, *defaults, *(_ALWAYS_EDITABLE if has_models else ())}
+        self.inputs = by_topic(field for field in INPUTS if field in given)
         typed = (each.name for field in self.inputs for each in (field.typed, as_text(field)))
         self.program = results.program.with_columns(*typed)
         wanted = self._wanted(overview)
