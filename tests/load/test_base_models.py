@@ -173,10 +173,9 @@ def test_a_row_that_takes_its_experts_from_the_catalog_is_not_called_dense(write
     assert results.problems["message"].to_list() == []
 
 
-def test_a_row_that_says_moe_of_a_dense_base_model_is_a_warning(write):
-    results = tb.run(write("plan.csv", "Name,Base model,Tokens (B),GPUs\nMoE pilot,Llama-3.1-8B,1,64\n"))
-    (message,) = results.problems["message"]
-    assert "says MoE pilot, but the row is costed as a dense model" in message
+def test_a_row_that_says_moe_of_a_dense_base_model_is_refused(write):
+    with pytest.raises(tb.InputError, match="says MoE pilot, but the row has no active parameters"):
+        tb.run(write("plan.csv", "Name,Base model,Tokens (B),GPUs\nMoE pilot,Llama-3.1-8B,1,64\n"))
 
 
 @pytest.mark.parametrize(

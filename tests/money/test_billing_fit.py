@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 from openpyxl import Workbook
 
@@ -34,8 +36,8 @@ def test_fixed_hours_outside_every_pool_are_named(plan):
     assert "taken from no pool" in " ".join(tb.run(plan(kind="plan", pools=pools, scenarios=rows)).notes)
 
 
-@pytest.mark.parametrize(("options", "warns"), [({"start_date": "2027-01-01"}, True), ({}, False)])
-def test_a_start_column_is_named_where_there_is_a_calendar(options, warns):
+@pytest.mark.parametrize(("options", "is_refused"), [({"start_date": "2027-01-01"}, True), ({}, False)])
+def test_a_start_column_is_refused_where_there_is_a_calendar(options, is_refused):
     book = Workbook()
     book.active.title = "Scenarios"
     for row in (("Name", "GPU count", "Duration days", "Start date"), ("a", 8, 10, "2027-03-01")):
@@ -43,7 +45,8 @@ def test_a_start_column_is_named_where_there_is_a_calendar(options, warns):
     for row in options.items():
         book.create_sheet("Settings").append(row)
     book.save("p.xlsx")
-    assert ('--column "Start date=earliest_date"' in messages(tb.run("p.xlsx"))) is warns
+    with pytest.raises(tb.InputError, match="'Start date=earliest_date'") if is_refused else nullcontext():
+        tb.run("p.xlsx")
 
 
 def test_a_written_table_cannot_pass_a_limit_on_the_interval_that_it_lost(write, cli):

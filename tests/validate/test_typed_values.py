@@ -23,7 +23,7 @@ READ_AS = {
             "A100 80GB PCIe": "A100 PCIe", "AMD Instinct MI300X": "MI300X", "TPUv5p": "TPU v5p"},
 }  # fmt: skip
 ERRORS = {
-    "Params": {"7": "7B", "999999": "no unit", "8x7B": "not a number", "7BB": "not a number", "0x10": "not a number",
+    "Params": {"7": "7B", "999999": "no unit", "3x7B": "not a number", "7BB": "not a number", "0x10": "not a number",
                "7 x 109": "not a number", "nan": "nan", "inf": "inf", "1e999": "not a number", "-7B": "below",
                "$7B": "$7B",
                "7-13B": "not a number", "TBD": "TBD", "#REF!": "spreadsheet error", "TRUE": "true-or-false",
@@ -32,7 +32,7 @@ ERRORS = {
     "MFU": {"1": "fraction", "140": "above", "0": "below"},
     "MFU %": {"0.4": "write 40", "0.4%": "below"},
     "Discount": {"0.15": "fraction", "1": "fraction"},
-    "Price": {"($2.49)": "not a number", "2.49/day": "no unit", "$24/node": "unclear", "249¢": "not a number",
+    "Price": {"($2.49)": "not a number", "2.49/day": "known unit", "$24/node": "unclear", "249¢": "not a number",
               "2-3": "not a number", "C$2": "not a number"},
     "GPUs": {"1k": "not a number", "8x8": "not a number", "64.5": "not whole", "8 nodes": "not a number"},
     "GPU": {"H100 94GB": "not in the catalog", "A100 PCIe 20GB": "A100 PCIe"},
@@ -110,9 +110,9 @@ def test_mixed_currencies_are_refused(ending):
     assert "mixes currencies" in refusal(run_text, f"{HEAD},{ending}\n")
 
 
-def test_a_power_that_looks_like_kilowatts_is_a_warning():
+def test_a_power_that_looks_like_kilowatts_is_an_error():
     found = only_problem(run_text(f"{HEAD},power_w\na,7,140,0.7\n"))
-    assert found["severity"] == "warning"
+    assert found["severity"] == "error"
     assert "0.7 kW" in found["message"]
 
 

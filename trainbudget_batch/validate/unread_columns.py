@@ -103,7 +103,8 @@ class ScenarioLabels:
         self._has_model = not MODEL_WORK.isdisjoint({*self._stated, *defaults})
         # The names in a written table were accepted when it was written.
         is_written = is_written_table(column.header for column in table.table.columns)
-        self._name_columns = [] if is_written or table.table.keyed else [b.column for b in table.fields.get(NAME, [])]
+        named = [column for column in table.table.columns if SCENARIO_HEADERS.field_of(column.header) is NAME]
+        self._name_columns = [] if is_written or table.table.keyed else named
         self._labels = (
             []
             if table.table.keyed
@@ -195,7 +196,7 @@ class ScenarioLabels:
         if not self._has_model or {ACTIVE_PARAMETERS_B, ARCHITECTURE} & set(self._defaults):
             return
         fields = {field.name: columns[0].column for field, columns in self._table.fields.items()}
-        naming = {column.header: column for column in self._labels}
+        naming = dict(self._table.labels)
         naming |= {name: fields[name] for name in (NAME.name, BASE_MODEL.name) if name in fields}
         is_dense = self._lacks(ACTIVE_PARAMETERS_B) & self._lacks(ARCHITECTURE) & self._lacks(FIXED_GPU_HOURS)
         for column in [*self._labels, *self._name_columns]:
