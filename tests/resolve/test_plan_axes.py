@@ -68,3 +68,17 @@ def test_a_done_row_is_history_once(write, options):
     batch = tb.run(write("p.yaml", options + rows + "grid: {price_per_gpu_hour: [2, 3, 4]}"))
     assert batch.scenarios["mfu_percent"][0] == approx(alone)
     assert tb.run(batch.write("again.json")).scenarios["mfu_percent"][0] == approx(alone)
+
+
+@pytest.mark.parametrize("values", ["[140, 280]", "{from: 140, to: 280, step: 140}"])
+def test_a_compared_axis_of_work_passes_fixed_work_by(write, values):
+    plan = PLAN.replace("tokens_b: 140", "parameters_b: 1") + f"compare_by: tokens_b\ngrid: {{tokens_b: {values}}}"
+    batch = tb.run(write("p.yaml", plan))
+    assert batch.options["total_cost"].to_list() == approx([2050 + 2 * HOURS, 2050 + 4 * HOURS])
+    for path in ("p.yaml", batch.write("again.json")):
+        assert sum(costs(tb.run(path, set={"tokens_b": 280})).values()) == approx(2050 + 4 * HOURS)
+
+
+def test_a_repeated_name_is_still_a_warning(write):
+    batch = tb.run(write("p.yaml", PLAN.replace("licence", "prep") + "grid: {parameters_b: [1, 2]}"))
+    assert "so this one is prep (2)" in batch.problems["message"].item()

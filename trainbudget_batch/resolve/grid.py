@@ -24,6 +24,8 @@ from trainbudget_batch.validate.overrides import number_cells
 from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of, listed
 from trainbudget_batch.validate.values import UNCLEAR, blank_cells, is_accepted
 
+_REPEATS_A_NAME = "repeats_a_name"
+
 
 def refuse_too_many(parts: list[Part], document: Document) -> None:
     size = math.prod(part.size for part in parts)
@@ -51,10 +53,13 @@ def refuse_shared_fields(parts: list[Part], document: Document) -> None:
             first_in[each] = part
 
 
-def as_one_table(parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None) -> ListedPart:
+def as_one_table(
+    parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None, compared: int | None = None
+) -> ListedPart:
     """The grid written out as rows, under the names that it gives them.
 
     passed_by: for an axis, the listed rows that it neither repeats nor gives a value.
+    compared: the axis of options, which repeats and labels even those.
     """
     first, grid = listed(parts)[0], Grid([Axis(part.name, part.size) for part in parts])
     if first.name_pieces:
@@ -65,22 +70,23 @@ def as_one_table(parts: list[Part], why: str, passed_by: Mapping[int, pl.Series]
             "as rows. Change the file instead."
         )
     positions, passed_by = positions_from(0, grid.size), passed_by or {}
-    for at, rows in passed_by.items():
-        positions = positions.filter(~rows[grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
+    for at in passed_by.keys() - {compared}:
+        positions = positions.filter(~passed_by[at][grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
     listed_row = grid.index_on(0, positions)
     table = ListedPart(first.name, first.where, first.places[listed_row], {}, {})
     faults = []
     for at in _naming_order(parts):
-        part, index = _as_listed(parts[at]), grid.index_on(at, positions)
-        if at in passed_by:
-            index = index.set(passed_by[at][listed_row], None)
-        table.cells |= {
-            f: cells[index].with_columns(pl.col("is_keyword").fill_null(False)) for f, cells in part.cells.items()
-        }
-        table.flags |= {name: flags[index].fill_null(False) for name, flags in part.flags.items()}
+        part, index = as_listed(parts[at]), grid.index_on(at, positions)
+        taken = index.set(passed_by[at][listed_row], None) if at in passed_by else index
+        index = index if at == compared else taken
+        for field, cells in part.cells.items():
+            table.cells[field] = cells[taken].with_columns(pl.col("is_keyword").fill_null(False))
+        table.flags |= {name: flags[taken].fill_null(False) for name, flags in part.flags.items()}
         for header, texts in part.labels.items():
             table.labels[f"{header} ({part.name})" if header in table.labels else header] = texts[index]
-        table.name_pieces.append(record_names(part, is_scenarios=at == 0)["name"][index])
+        named = record_names(part, is_scenarios=at == 0)[index]
+        table.name_pieces.append(named["name"])
+        table.flags[_REPEATS_A_NAME] = named["is_repeated"].fill_null(False) | table.flags.get(_REPEATS_A_NAME, False)
         faults += [] if part.faults is None else [part.faults[index]]
     table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
     names = pl.select(pl.concat_str(table.name_pieces, separator=columns.NAME_JOINT, ignore_nulls=True)).to_series()
@@ -89,7 +95,7 @@ def as_one_table(parts: list[Part], why: str, passed_by: Mapping[int, pl.Series]
     return table
 
 
-def _as_listed(part: Part) -> ListedPart:
+def as_listed(part: Part) -> ListedPart:
     if isinstance(part, ListedPart):
         return part
     cells = number_cells(part.field, positions_from(0, part.size).to_frame("index").select(part.value).to_series())
@@ -112,6 +118,7 @@ class GridBuilder:
     def _listed(self, at: int, part: ListedPart) -> Axis:
         names = record_names(part, is_scenarios=at == 0)
         frame = names.select(pl.col("name").alias(columns.name_piece(at)))
+        names = names.with_columns(pl.col("is_repeated") | part.flags.get(_REPEATS_A_NAME, False))
         if at == 0:
             frame = frame.with_columns(names["is_generated"].alias(columns.NAME_IS_GENERATED))
         frame = frame.with_columns(**part.flags)

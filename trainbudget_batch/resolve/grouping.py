@@ -16,6 +16,7 @@ from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.resolve.grid import as_listed
 from trainbudget_batch.resolve.names import record_names, value_name
 from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
 from trainbudget_batch.validate.settings import Settings
@@ -70,12 +71,19 @@ class GroupingAsked:
         name = (compare_by if compare_by is not None else settings.compare_by or "").strip()
         where = "--compare-by" if compare_by is not None else settings.places.get("compare_by", "")
         self.compare_by = Named(name, where) if name else None
-        compared = self.compare_by and _axis_named(self.compare_by, axes)
-        self.other_axes = [axis for axis in axes if axis is not compared]
+        self.compared_axis = _axis_named(self.compare_by, axes) if self.compare_by else None
+        self.other_axes = [axis for axis in axes if axis is not self.compared_axis]
         for named in filter(None, [*self.group_by, self.compare_by]):
             _label_axis(named, _axis_named(named, axes))
             if axes and SCENARIO_HEADERS.field_of(named.text) is NAME:
                 scenarios.labels.setdefault(LISTED_NAME, record_names(scenarios, is_scenarios=True)["name"])
+
+    def with_option_labels(self, axis: Part) -> ListedPart:
+        """The compared axis, with a label that tells the option of a row that takes none of its values."""
+        assert self.compare_by
+        part = as_listed(axis)
+        part.labels.setdefault(self.compare_by.text, record_names(part, is_scenarios=False)["name"])
+        return part
 
     def option_column(self, checked: Checked, document: Document) -> Variable | None:
         return _key(self.compare_by, checked, document, as_typed=True).column if self.compare_by else None

@@ -68,6 +68,9 @@ def chosen_option(
             if texts.n_unique() > 1:
                 cell = read_overrides({key: value}, reader, document).cells[field]
                 if (records := (values == cell["value"]).fill_null(False) | _named(texts, text)).any():
+                    if (names := _option_names(part, compared, is_scenarios=part is parts[0])) is not None:
+                        # A row that has no value of the field belongs to the option that its label names.
+                        records |= texts.is_null() & names.is_in(names.filter(records).implode())
                     return OneOption(key, part, records)
                 options += texts.drop_nulls().unique(maintain_order=True).to_list()
         if len(options := list(dict.fromkeys(options))) > (1 if field else 0):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.formula.tree import Node, any_of, given
+from trainbudget_batch.formula.tree import Node, any_of
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.model.compute import SPEED
 from trainbudget_batch.model.defaults import reaches_row, suits_method
@@ -15,7 +15,6 @@ from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.workload import (
     BATCH_TOKENS,
     DURATION_DAYS,
-    FIXED_COST,
     FIXED_GPU_HOURS,
     FLOP_CONVENTION,
     IS_FIXED,
@@ -24,8 +23,10 @@ from trainbudget_batch.model.workload import (
     TOKENS,
 )
 from trainbudget_batch.problems import problem
+from trainbudget_batch.resolve.grid import as_one_table
+from trainbudget_batch.resolve.grouping import GroupingAsked
 from trainbudget_batch.resolve.layers import Surroundings, Values
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, listed
+from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, listed, states
 
 _OF_ANY_WORK = (RUNS, FIXED_GPU_HOURS, DURATION_DAYS)
 _MODEL_TOPICS = (Topic.WORKLOAD, Topic.REFERENCE, Topic.LOSS, Topic.MEMORY, Topic.FORECAST)
@@ -35,10 +36,9 @@ def _work_fields(axis: Part) -> list[Input]:
     """The fields by which an axis makes more runs. A batch size that only follows the hardware makes none."""
     is_linked = isinstance(axis, ListedPart) and not axis.is_plain_axis
     no_work = (FLOP_CONVENTION, NAME, POOL, *([BATCH_TOKENS] if is_linked else []))
-    topics = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION, Topic.LOSS)
-    return [
-        f for f in fields_of(axis) if f not in no_work and (f.topic in topics or f in (*TOKENS.members, FIXED_COST))
-    ]
+    topics = (Topic.WORKLOAD, Topic.REFERENCE, Topic.ALLOCATION)
+    work = (field for field in fields_of(axis) if field.topic in topics or field in TOKENS.members)
+    return [field for field in work if field not in no_work and (axis.size == 1 or _varies(axis, field))]
 
 
 def _is_a_guess(field: Input) -> bool:
@@ -71,20 +71,27 @@ def _changes_row(field: Input) -> Node:
     return reaches_row(field)
 
 
-def rows_passed_by(
-    parts: list[Part], summed: list[Part], default_method: pl.DataFrame | None, around: Surroundings
-) -> dict[int, pl.Series]:
-    """For each summed axis that does not change every listed row, the rows that it leaves alone."""
+def with_axes_of_plan(
+    parts: list[Part], asked: GroupingAsked, defaults: ListedPart, around: Surroundings
+) -> list[Part]:
+    """An axis gives its values only to the rows that it changes, and unless it is compared repeats only those."""
     scenarios = replace(first := listed(parts)[0], cells=dict(first.cells), flags=dict(first.flags))
-    if default_method is not None:
-        blank = Values([scenarios], around).along_axes({"blank": ~given(METHOD.typed)})[1]["blank"]
-        scenarios.put(METHOD, default_method, blank)
-    values, found = Values([scenarios], around), {}
-    for at, axis in enumerate(parts):
+    if METHOD in defaults.cells:
+        scenarios.put(METHOD, defaults.cells[METHOD], ~states(first.cells, (METHOD,), first.size))
+    values, passed_by, compared = Values([scenarios], around), {}, None
+    for at, axis in enumerate(parts[1:], 1):
         # An axis of names or labels alone, such as seeds, repeats the runs of a model.
         fields = _work_fields(axis) or [each for each in fields_of(axis) if each is not NAME] or [METHOD]
-        if any(axis is each for each in summed):
-            changes = values.along_axes({"changes": any_of(*map(_changes_row, fields))})[1]["changes"]
-            if changes.any() and not changes.all():
-                found[at] = ~changes
-    return found
+        changes = values.along_axes({"changes": any_of(*map(_changes_row, fields))})[1]["changes"]
+        if changes.all() or not changes.any():
+            continue
+        if axis is not asked.compared_axis:
+            passed_by[at] = ~changes
+        elif _work_fields(axis):
+            passed_by[at], compared = ~changes, at
+            parts[at] = asked.with_option_labels(axis)
+    return (
+        [as_one_table(parts, "The grid changes only some rows of this plan", passed_by, compared)]
+        if passed_by
+        else parts
+    )

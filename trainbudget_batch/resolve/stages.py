@@ -23,7 +23,7 @@ from trainbudget_batch.resolve.grouping import Grouping, GroupingAsked
 from trainbudget_batch.resolve.history import History, done_positions, read_history, rewrites_done_rows, with_done_rows
 from trainbudget_batch.resolve.layers import Surroundings
 from trainbudget_batch.resolve.one_option import chosen_option
-from trainbudget_batch.resolve.plan_axes import check_summed_axes, rows_passed_by
+from trainbudget_batch.resolve.plan_axes import check_summed_axes, with_axes_of_plan
 from trainbudget_batch.resolve.table_overrides import TableOverrides
 from trainbudget_batch.validate.binding import Headers
 from trainbudget_batch.validate.file_parts import FileParts
@@ -44,7 +44,8 @@ class Stages:
         self._document, self._options = document, options
         self.usage: Usage | None = None
         self.cautions: list[pl.DataFrame] = []
-        self._history_cautions: list[pl.DataFrame] = []
+        self.history: History | None = None
+        self._listed_history: History | None = None
         self._read(headers, is_empty)
         self._set_values_for_all()
         self._shape_plan()
@@ -61,7 +62,8 @@ class Stages:
         self._withhold_partial_total()
         if self._for_all.changes and self.grouping.has_figures_as_names:
             document.notes.append("The options keep the names that they had before --set changed their figures.")
-        self.cautions += self._history_cautions
+        if self.history is not self._listed_history:
+            self.cautions += rewrites_done_rows(self._for_all.fields, self.checked.program)
 
     def _read(self, headers: Headers, is_empty: bool) -> None:
         """Overrides are read before the settings, since a price among them may name the currency."""
@@ -86,7 +88,6 @@ class Stages:
         if option:
             option.keep_alone()
         self._around = Surroundings(file.facts(), file.lookups, file.settings.assume)
-        self._listed_history = None
         if file.history:
             self._listed_history = read_history(file.history, file.defaults, file.lookups, document)
         self.cautions += file.settings.cautions
@@ -112,11 +113,9 @@ class Stages:
         self.kind = file.settings.stated_kind or ("plan" if is_plan else "alternatives")
         if self.kind == "plan" and document.plan_errors:
             raise document.plan_errors[0]
-        if self.kind == "plan" and asked.other_axes:
+        if self.kind == "plan" and len(self._parts) > 1:
             self.cautions += check_summed_axes(asked.other_axes, document)
-            passed = rows_passed_by(self._parts, asked.other_axes, file.defaults.cells.get(METHOD), self._around)
-            if passed:
-                self._parts = [as_one_table(self._parts, "The grid repeats only some rows of this plan", passed)]
+            self._parts = with_axes_of_plan(self._parts, asked, file.defaults, self._around)
 
     def _set_values_for_rows(self) -> None:
         if not self._for_rows:
@@ -162,12 +161,11 @@ class Stages:
             self._parts = overrides.with_changes_for_rows(self._parts, for_rows, self._with_history())
 
     def _with_history(self) -> Surroundings:
-        self.history, self._history_cautions = self._listed_history, []
+        self.history = self._listed_history
         if {STATUS, SPENT_GPU_HOURS} <= {field for part in self._parts for field in fields_of(part)}:
             scenarios = check(self._parts, self._knowing(self.history))
             if len(done := done_positions(scenarios, self._asked.option_column(scenarios, self._document))):
                 self.history = with_done_rows(self.history, scenarios, done)
-                self._history_cautions += rewrites_done_rows(self._for_all.fields, scenarios.program)
         return self._knowing(self.history)
 
     def _withhold_partial_total(self) -> None:
