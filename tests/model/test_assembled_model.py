@@ -1,7 +1,9 @@
 """The declarations, taken together."""
 
+import re
 from collections import Counter
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import polars as pl
 
@@ -30,6 +32,13 @@ def test_no_formula_rests_on_itself():
 
 def test_no_two_variables_share_a_name():
     assert [name for name, count in Counter(each.name for each in _rests_on()).items() if count > 1] == []
+
+
+def test_a_field_gets_its_formula_only_in_the_module_that_declares_it():
+    for path in Path(tb.__file__).with_name("model").rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        defined = re.findall(r"^([A-Z_]+)\.(?:used_as\(|definition = )|= OneOf\(\s*([A-Z_]+)", text, re.MULTILINE)
+        assert [name for name in map("".join, defined) if f"\n{name} = " not in text] == [], path.name
 
 
 def test_each_input_is_in_one_cause():

@@ -25,5 +25,5 @@ def test_each_lane_pays_for_its_own_blocks(runs, days, deadline, blocks):
 
 def test_a_run_is_billed_whole_nodes_of_whichever_pool_it_gets(write):
     pools = ", ".join(f"{{name: {name}, gpu: H100, gpu_count: 16, gpus_per_node: 8, days: 30}}" for name in "xy")
-    plan = write("plan.yaml", f"{{pools: [{pools}], scenarios: [{{gpu_count: 4, duration_days: 1}}]}}")
+    plan = write("plan.yaml", f"{{kind: plan, pools: [{pools}], scenarios: [{{gpu_count: 4, duration_days: 1}}]}}")
     assert tb.run(plan).scenarios["total_gpu_hours"].to_list() == [8 * 24]

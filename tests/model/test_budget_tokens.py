@@ -29,3 +29,10 @@ def test_the_total_is_what_the_budget_pays_for(own, cost):
 def test_a_budget_that_pays_for_no_block_is_an_error():
     batch = tb.run([RUN | {"billing_block_days": 30, "budget_cost": BLOCK_COST - 1}])
     assert batch.problems.select("severity", "field").rows() == [("error", "tokens_b")]
+
+
+@pytest.mark.parametrize("start", ["2027-02-01", "2027-07-01"])
+def test_a_budget_buys_whole_calendar_months(write, start):
+    row = "parameters_b: 1, tokens_b: budget, budget_cost: 16000, price_per_gpu_month: 1000, gpu_count: 8"
+    batch = tb.run(write("plan.yaml", f"{{start_date: {start}, scenarios: [{{{row}}}]}}"))
+    assert batch.scenarios["total_cost"].to_list() == [pytest.approx(16_000)]

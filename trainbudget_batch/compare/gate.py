@@ -13,10 +13,11 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, missing
 from trainbudget_batch.model import deadlines, energy, memory, storage
 from trainbudget_batch.model.fields import Field, Topic
+from trainbudget_batch.model.flops import TOTAL_FLOPS
 from trainbudget_batch.model.intervals import POINT_OF
 from trainbudget_batch.model.progress import AS_PLANNED, MEETS_DEADLINE
 from trainbudget_batch.model.registry import INPUTS, SUMMED
-from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, TOTAL_FLOPS
+from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.validate.stored import stored_figures
 

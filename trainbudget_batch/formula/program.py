@@ -14,6 +14,7 @@ from trainbudget_batch.formula.tree import (
     Call,
     Const,
     Each,
+    Forward,
     Lookup,
     Node,
     SumOver,
@@ -106,6 +107,8 @@ class Program:
     def _simplify(self, node: Node) -> Node:
         if isinstance(node, Call):
             return fold(node, self.simplify)
+        if isinstance(node, Forward):
+            return self.simplify(node.formula)
         if isinstance(node, Variable):
             return node if self.is_worked_out(node) else self.formula(node)
         if isinstance(node, Deferred):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from trainbudget_batch.formula.operators import ATOM, CHOICE, OPERATORS
 from trainbudget_batch.formula.program import Tables, ZeroWhere, fold
-from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Value, Variable, is_null
+from trainbudget_batch.formula.tree import Call, Const, Each, Forward, Lookup, Node, SumOver, Value, Variable, is_null
 
 
 def words(node: Node, show: Callable[[Variable], str]) -> str:
@@ -15,6 +15,8 @@ def words(node: Node, show: Callable[[Variable], str]) -> str:
 def _words(node: Node, show: Callable[[Variable], str]) -> tuple[str, int]:
     if isinstance(node, Const):
         return _constant(node.value), ATOM
+    if isinstance(node, Forward):
+        return _words(node.formula, show)
     if isinstance(node, Variable):
         return show(node), ATOM
     if isinstance(node, Each):

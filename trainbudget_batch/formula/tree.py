@@ -122,6 +122,19 @@ class Intermediate(Variable):
     """A part of a formula that got a name only because it is repeated or long."""
 
 
+class Forward(Variable):
+    """A part of a formula that only a module later in the import order can write. Its formula takes its place."""
+
+    def define(self, formula: Node) -> None:
+        assert self.definition is None, f"{self.name} is defined twice."
+        self.definition = formula
+
+    @property
+    def formula(self) -> Node:
+        assert self.definition is not None, f"{self.name} is not defined. Import its module first."
+        return self.definition
+
+
 class Call(Node):
     def __init__(self, operator: str, type: Type, *args: Term) -> None:
         self.operator = operator

@@ -5,8 +5,10 @@ from trainbudget_batch.model import storage, units
 from trainbudget_batch.model.compute import FLOPS_PER_GPU_HOUR, GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.costs import (
     BILLED_PER_USED_HOUR,
+    CALENDAR_MONTHS,
     GPU_HOURS_PER_BLOCK,
     GPUS_HELD,
+    IS_MONTHLY,
     PLACES,
     PRICE_PER_GPU_HOUR,
     SHARE_PAID,
@@ -16,6 +18,7 @@ from trainbudget_batch.model.deadlines import DAYS_AVAILABLE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.energy import ELECTRICITY_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input, Number, Result, Step, Topic
+from trainbudget_batch.model.flops import COUNTS_ATTENTION, FLOPS_PER_TOKEN
 from trainbudget_batch.model.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
 from trainbudget_batch.model.methods import FLOPS_PER_PARAMETER
@@ -24,16 +27,18 @@ from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import no_effect
 from trainbudget_batch.model.workload import (
     BILLION,
-    COUNTS_ATTENTION,
     FIXED_COST,
-    FLOPS_PER_TOKEN,
     HAS_MODEL,
     HAS_REFERENCE,
     REFERENCE_TOKENS_PER_PARAMETER,
     RUNS,
     SECONDS_PER_DAY,
     TOKENS_B,
+    TOKENS_FOR_BUDGET,
 )
+
+_DAYS_OFF_MEAN_MONTHS = 3
+"""No span of calendar months is longer or shorter than as many mean months by more than this."""
 
 BUDGET_GPU_HOURS = Number(
     "budget_gpu_hours",
@@ -113,11 +118,14 @@ _HOURS_PAID = first_of(
     when(given(_IN_HOURS[BUDGET_COST]), larger(0, BUDGET_COST - _OTHER_COSTS) / _COST_OF_BILLED_HOUR), BUDGET_GPU_HOURS
 )
 # Where the deadline may force runs side by side, each run gets whole blocks of its own.
-_UNIT_OF_PURCHASE = GPU_HOURS_PER_BLOCK * when(PLACES * _days_per_run(_HOURS_PAID) > DAYS_AVAILABLE, PLACES, 1)
+_LANES = when(PLACES * _days_per_run(_HOURS_PAID) > DAYS_AVAILABLE, PLACES, 1)
+_UNIT_OF_PURCHASE = GPU_HOURS_PER_BLOCK * _LANES
+_CALENDAR_SLACK = when(given(CALENDAR_MONTHS), _DAYS_OFF_MEAN_MONTHS * HOURS_PER_DAY * GPUS_HELD * _LANES, 0)
+_UNITS_BOUGHT = floor((_HOURS_PAID - when(IS_MONTHLY & given(BUDGET_COST), 0, _CALENDAR_SLACK)) / _UNIT_OF_PURCHASE)
 _HOURS_BOUGHT = first_of(
-    when(missing(BUDGET_PF_DAYS), floor(_HOURS_PAID / _UNIT_OF_PURCHASE) * _UNIT_OF_PURCHASE), _HOURS_PAID
+    when(missing(BUDGET_PF_DAYS), larger(0, _UNITS_BOUGHT * _UNIT_OF_PURCHASE - _CALENDAR_SLACK)), _HOURS_PAID
 )
-TOKENS_BOUGHT_B = _HOURS_BOUGHT * FLOPS_PER_GPU_HOUR * _SHARE_OF_ONE_RUN / FLOPS_PER_TOKEN / BILLION
+TOKENS_FOR_BUDGET.define(_HOURS_BOUGHT * FLOPS_PER_GPU_HOUR * _SHARE_OF_ONE_RUN / FLOPS_PER_TOKEN / BILLION)
 
 BUDGET_MULTIPLE = Variable("capacity.budget_multiple")
 CAPACITY_GPU_HOURS = Result(

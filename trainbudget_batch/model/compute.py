@@ -1,16 +1,23 @@
 """One clean run: its speed, its GPU-hours and its days."""
 
-from trainbudget_batch.formula.tree import first_of, given, missing, when
+from trainbudget_batch.formula.tree import first_of, given, missing
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
-from trainbudget_batch.model.forecast import FORECAST_IN_RANGE, LOWEST_MFU
+from trainbudget_batch.model.flops import FLOPS, FLOPS_PER_TOKEN
+from trainbudget_batch.model.forecast import FORECAST_IN_RANGE, LOWEST_MFU, SPEED_IS_FORECAST
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, PEAK_TFLOPS
 from trainbudget_batch.model.methods import METHOD, METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Assumption, error, no_effect, note, warning
-from trainbudget_batch.model.scaling import ASSUMED_SCALING_PERCENT, MEASURED_GPU_COUNT, SCALING_PERCENT, SPEED_SHARE
-from trainbudget_batch.model.workload import BATCH_TOKENS, FIXED_GPU_HOURS, FLOPS, FLOPS_PER_TOKEN, HAS_MODEL
+from trainbudget_batch.model.scaling import (
+    ASSUMED_SCALING_PERCENT,
+    HAS_TYPED_SPEED,
+    MEASURED_GPU_COUNT,
+    SCALING_PERCENT,
+    SPEED_SHARE,
+)
+from trainbudget_batch.model.workload import BATCH_TOKENS, FIXED_GPU_HOURS, HAS_MODEL
 
 TERA = 1e12
 SECONDS_PER_HOUR = 3_600
@@ -74,8 +81,8 @@ SPEED = OneOf(
 MFU_PERCENT.low_of_row = LOWEST_MFU
 IS_AUTO = SPEED.takes_keyword
 
-_IS_MEASURED = HAS_MODEL & SPEED.is_stated & ~IS_AUTO
-MEASURED_GPU_COUNT.used_as(when(_IS_MEASURED, MEASURED_GPU_COUNT.typed))
+SPEED_IS_FORECAST.define(IS_AUTO)
+HAS_TYPED_SPEED.define(HAS_MODEL & SPEED.is_stated & ~IS_AUTO)
 EFFECTIVE_TFLOPS.used_as(PEAK_TFLOPS * MFU_PERCENT / 100 * SPEED_SHARE)
 FLOPS_PER_GPU_HOUR = EFFECTIVE_TFLOPS * TERA * SECONDS_PER_HOUR
 GPU_HOURS = Result(
@@ -129,7 +136,7 @@ RULES = (
         MFU_PERCENT.typed,
         METHOD,
     ),
-    no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~_IS_MEASURED, "a typed MFU or speed"),
+    no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~HAS_TYPED_SPEED, "a typed MFU or speed"),
     error(
         SCALING_PERCENT,
         HAS_MODEL & given(SCALING_PERCENT.typed) & missing(MEASURED_GPU_COUNT.typed),

@@ -23,12 +23,21 @@ from trainbudget_batch.model.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.deadlines import DAYS_AVAILABLE, FIRST_DATE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, NODES, SHARES_NODES, from_pool
+from trainbudget_batch.model.hardware import (
+    COUNT,
+    GPU,
+    GPU_COUNT,
+    GPUS_PER_NODE,
+    LISTED_NODE_SIZE,
+    NODES,
+    SHARES_NODES,
+    from_pool,
+)
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error, no_effect, warning
-from trainbudget_batch.model.workload import HAS_MODEL, RUNS
+from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
 
 PRICE_PER_GPU_HOUR = Number(
     "price_per_gpu_hour",
@@ -113,20 +122,17 @@ IN_PRICED_POOL = given(POOL_PRICE)
 _TYPED_PRICES: dict[str, Node] = {way.name: way.typed for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
 LISTED_PRICES = {name: from_price_book(name) for name in _TYPED_PRICES}
 USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
-_LISTED_NODE = when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node"))
-assert GPUS_PER_NODE.definition is not None
-GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.definition, _LISTED_NODE))
-_LISTED = [quotes.per_gpu_hour(*each, first_of(_LISTED_NODE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
+LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
+_LISTED = [quotes.per_gpu_hour(*each, first_of(LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
 PRICE = OneOf(
     PRICE_PER_GPU_HOUR,
     {way: quotes.per_gpu_hour(way.name, way.typed, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
     fallbacks={PROVIDER: first_of(*_LISTED)},
     companions=(PRICING,),
     applies=~IN_PRICED_POOL,
+    elsewhere=POOL_PRICE,
     in_all_rows_or_none=True,
 )
-assert PRICE_PER_GPU_HOUR.definition is not None
-PRICE_PER_GPU_HOUR.used_as(first_of(POOL_PRICE, PRICE_PER_GPU_HOUR.definition))
 IS_MONTHLY = quotes.any_for("month", _TYPED_PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))
 BILLING_BLOCK_DAYS.used_as(first_of(BILLING_BLOCK_DAYS.typed, when(IS_MONTHLY, DAYS_PER_MONTH)))
 DISCOUNT_PERCENT.used_as(when(~IN_PRICED_POOL, DISCOUNT_PERCENT.typed))
@@ -164,25 +170,25 @@ LANES = Step(
 )
 RUNS_AT_ONCE = first_of(LANES, when(given(BILLING_BLOCK_DAYS), 1), PLACES)
 _MONTHS_PER_BLOCK = floor(BILLING_BLOCK_DAYS / DAYS_PER_MONTH + 0.5)
-_CALENDAR_MONTHS = when(
+CALENDAR_MONTHS = when(
     given(START_DATE) & (absolute(BILLING_BLOCK_DAYS - _MONTHS_PER_BLOCK * DAYS_PER_MONTH) < 1e-6), _MONTHS_PER_BLOCK
 )
 """Of a block that is whole months, in a plan with dates."""
 
 
 def _blocks_for(days: Node) -> Node:
-    return larger(1, ceil(first_of(whole_months(FIRST_DATE, days) / _CALENDAR_MONTHS, days / BILLING_BLOCK_DAYS)))
+    return larger(1, ceil(first_of(whole_months(FIRST_DATE, days) / CALENDAR_MONTHS, days / BILLING_BLOCK_DAYS)))
 
 
 def billed_days(days: Node) -> Node:
     blocks = _blocks_for(days)
-    return first_of(days_in_months(FIRST_DATE, blocks * _CALENDAR_MONTHS), blocks * BILLING_BLOCK_DAYS)
+    return first_of(days_in_months(FIRST_DATE, blocks * CALENDAR_MONTHS), blocks * BILLING_BLOCK_DAYS)
 
 
 def priced_days(days: Node) -> Node:
     """At a monthly price, every month costs the same, however many days it has."""
     return first_of(
-        when(IS_MONTHLY & given(_CALENDAR_MONTHS), _blocks_for(days) * BILLING_BLOCK_DAYS), billed_days(days)
+        when(IS_MONTHLY & given(CALENDAR_MONTHS), _blocks_for(days) * BILLING_BLOCK_DAYS), billed_days(days)
     )
 
 
@@ -222,7 +228,7 @@ TOTAL_GPU_HOURS = Result(
     "total_gpu_hours",
     label="Total GPU-hours",
     topic=Topic.COST,
-    formula=hours_of_all_runs(WITH_CONTINGENCY),
+    formula=first_of(hours_of_all_runs(WITH_CONTINGENCY), when(IS_MONEY_ONLY, 0)),
     meaning="All runs as billed, with contingency.",
     summed="any",
     is_headline=True,
@@ -231,20 +237,20 @@ NODE_HOURS = Result(
     "node_hours",
     label="Node-hours",
     topic=Topic.COST,
-    formula=TOTAL_GPU_HOURS / GPUS_PER_NODE,
+    formula=zero_for_money_alone(TOTAL_GPU_HOURS / GPUS_PER_NODE),
     meaning="The total, as computing centres count it.",
     summed="all",
 )
-_PRICED_HOURS = when(
-    IS_MONTHLY & given(_CALENDAR_MONTHS), _hours_of_lanes(ELAPSED_DAYS * WITH_CONTINGENCY, priced_days)
-)
+_PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(ELAPSED_DAYS * WITH_CONTINGENCY, priced_days))
 PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
 NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
 COMPUTE_COST = Result(
     "compute_cost",
     label="Compute cost",
     topic=Topic.COST,
-    formula=first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID,
+    formula=first_of(
+        first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)
+    ),
     meaning="The total GPU-hours, after any discount.",
     display=Display.MONEY,
     summed="all",

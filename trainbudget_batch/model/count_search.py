@@ -19,19 +19,18 @@ from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.deadlines import DEADLINE_DAYS, FITS_DEADLINE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number, Step, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, from_pool
-from trainbudget_batch.model.layout import (
-    CHOSEN,
-    DIVIDES_COUNT,
-    HAS_IDLE_COPIES,
-    HAS_LAYOUT,
+from trainbudget_batch.model.flops import WORKING_PARAMETERS_B
+from trainbudget_batch.model.hardware import CHEAPEST_COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, from_pool
+from trainbudget_batch.model.layout import DIVIDES_COUNT, HAS_IDLE_COPIES, HAS_LAYOUT, LACKS_LAYOUT
+from trainbudget_batch.model.layout_inputs import (
+    CONTEXT_PARALLEL,
+    EXPERT_PARALLEL,
     IS_AUTO_LAYOUT,
     IS_SIZED,
-    LACKS_LAYOUT,
-    chosen,
+    PIPELINE_PARALLEL,
+    TENSOR_PARALLEL,
 )
-from trainbudget_batch.model.layout_inputs import CONTEXT_PARALLEL, EXPERT_PARALLEL, PIPELINE_PARALLEL, TENSOR_PARALLEL
-from trainbudget_batch.model.layout_search import HAS_MARGIN, MARGIN_PERCENT
+from trainbudget_batch.model.layout_search import CHOSEN, HAS_MARGIN, MARGIN_PERCENT, chosen
 from trainbudget_batch.model.lost_time import ELAPSED_DAYS, FAILURE_GPU_HOURS, LOST_TIME_PERCENT
 from trainbudget_batch.model.memory import FITS_IN_MEMORY, MIN_GPUS_FOR_MEMORY
 from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB, USABLE_MEMORY_GB
@@ -39,7 +38,7 @@ from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT
 from trainbudget_batch.model.scheduled import BEFORE_SCHEDULING
 from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.model.workload import HAS_MODEL, WORKING_PARAMETERS_B
+from trainbudget_batch.model.workload import HAS_MODEL
 
 _REACH = 4
 
@@ -105,9 +104,8 @@ COUNT_SEARCH: Sweep[Step] = Sweep(
     setting=BEFORE_SCHEDULING,
     least=(first_of(TOTAL_COST, TOTAL_GPU_HOURS),),
 )
-CHOSEN_GPU_COUNT = chosen(GPU_COUNT, "The cheapest that is on time and fits; of equals, the fewest.")
-CHOSEN_GPU_COUNT.definition = COUNT_SEARCH.choice(GPU_COUNT)
-COUNT.add({}, keyword=CHOSEN_GPU_COUNT)
+CHOSEN_GPU_COUNT = chosen(GPU_COUNT, COUNT_SEARCH, "The cheapest that is on time and fits; of equals, the fewest.")
+CHEAPEST_COUNT.define(CHOSEN_GPU_COUNT)
 CHOSEN_FOR: dict[Variable, Input] = {step: field for field, step in (CHOSEN | {GPU_COUNT: CHOSEN_GPU_COUNT}).items()}
 
 _NEEDS_OTHER_COUNT = IS_SIZED & IS_AUTO_LAYOUT & ~HAS_MARGIN
@@ -134,7 +132,7 @@ OTHER_COUNTS = Sweep(
 
 _HAS_OTHER_ERROR = HAS_MODEL & (missing(PEAK_TFLOPS) | missing(WORKING_PARAMETERS_B))
 _NO_COUNT = IS_AUTO_COUNT & given(DEADLINE_DAYS) & missing(CHOSEN_GPU_COUNT) & ~_HAS_OTHER_ERROR
-_OTHER_MENDS = "Try a shorter sequence_length, chunked_loss: yes, a larger GPU, or fewer typed layout fields."
+_OTHER_FIXES = "Try a shorter sequence_length, chunked_loss: yes, a larger GPU, or fewer typed layout fields."
 RULES = (
     error(GPU_COUNT, IS_AUTO_COUNT & missing(DEADLINE_DAYS), "gpu_count: auto needs a deadline. Give deadline_days."),
     error(
@@ -175,7 +173,7 @@ RULES = (
             warning(
                 GPU_COUNT,
                 condition & _NEEDS_OTHER_COUNT & missing(GPUS_THAT_FIT),
-                f"{message} Nor do more GPUs help. {_OTHER_MENDS}",
+                f"{message} Nor do more GPUs help. {_OTHER_FIXES}",
                 *values,
             ),
         )

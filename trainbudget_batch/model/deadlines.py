@@ -6,8 +6,8 @@ from trainbudget_batch.model.compute import HOURS_PER_DAY
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Topic
 from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE, from_pool
-from trainbudget_batch.model.layout import GPUS_PER_COPY, SPLITS_MODEL
-from trainbudget_batch.model.layout_inputs import PIPELINE_PARALLEL, TENSOR_PARALLEL
+from trainbudget_batch.model.layout import GPUS_PER_COPY
+from trainbudget_batch.model.layout_inputs import PIPELINE_PARALLEL, SPLITS_MODEL, TENSOR_PARALLEL
 from trainbudget_batch.model.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.memory import MIN_GPUS_FOR_MEMORY
 from trainbudget_batch.model.months import START_DATE

@@ -2,18 +2,33 @@
 
 from functools import cache
 
-from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, first_of, given
+from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, Variable, any_of, first_of, given, missing
 from trainbudget_batch.model.base_model import BASE_MODEL
+from trainbudget_batch.model.catalog import card_sizes
 from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
-from trainbudget_batch.model.costs import IN_PRICED_POOL, PRICE
+from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, IN_PRICED_POOL, PRICE
 from trainbudget_batch.model.fields import Input, Topic, file_fact
-from trainbudget_batch.model.hardware import COUNT, POOL
+from trainbudget_batch.model.hardware import COUNT, GPU, GPU_MEMORY_GB, NAMED_POOL_GPU, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.lines import HAS_OWN_COUNT, suits_money_alone
-from trainbudget_batch.model.lost_time import CHECKPOINT_SECONDS, LOST_TIME, RESTART_SECONDS
+from trainbudget_batch.model.lost_time import CHECKPOINT_SECONDS, FORECAST_HOLDS_LOST_TIME, LOST_TIME, RESTART_SECONDS
 from trainbudget_batch.model.methods import METHOD, METHODS, PRETRAIN
 from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR, INPUTS, ONE_OFS
+from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT, SCALING_PERCENT
 from trainbudget_batch.model.storage import EGRESS_GB, STORAGE_GB
-from trainbudget_batch.model.workload import DURATION_DAYS, FIXED_COST, FIXED_GPU_HOURS, GIVEN_BY_BASE_MODEL, TOKENS
+from trainbudget_batch.model.workload import (
+    ACTIVE_PARAMETERS_B,
+    ARCHITECTURE,
+    BY_EPOCHS,
+    DURATION_DAYS,
+    EPOCHS,
+    FIXED_COST,
+    FIXED_GPU_HOURS,
+    GIVEN_BY_BASE_MODEL,
+    IS_FIXED,
+    PROMPTS_PER_STEP,
+    ROLLOUTS,
+    TOKENS,
+)
 
 DEFAULTS_ARE_THE_ROW = file_fact("defaults_are_the_row", Type.FLAG)
 """The file lists no scenarios, so its defaults describe the one that it has."""
@@ -42,11 +57,37 @@ ROW_MARKS = {GIVES_A_RUN: _ABOUT_A_RUN, GIVES_A_COST: (FIXED_COST,), HAS_OWN_COU
 """Each flag holds where the row itself gives one of its fields. An axis, or a value set for all, does not count."""
 
 
+_OF_LOST_TIME = (*LOST_TIME.members, CHECKPOINT_SECONDS, RESTART_SECONDS)
+_LINES_WITHOUT: dict[Input, tuple[Input, ...]] = {
+    **dict.fromkeys((*TOKENS.members, METHOD), (FIXED_GPU_HOURS, DURATION_DAYS)),
+    **dict.fromkeys(_OF_LOST_TIME, (DURATION_DAYS,)),
+}
+"""For a field, the inputs that make a row a kind of line that has no use for it."""
+
+_NAMES_A_BUILT_IN_GPU = any_of(*map(is_own, (GPU, POOL))) & given(
+    Lookup("accelerators", "bf16_tflops", {"name": first_of(GPU.typed, NAMED_POOL_GPU)})
+)
+_COMES_IN_SIZES = any_of(*(GPU.typed.equals(name) for (name, _), card in card_sizes().items() if card != name))
+_HAS_OWN_TOKENS = any_of(*map(is_own, TOKENS.members))
+_UNSUITED: dict[Input, Node] = {
+    PEAK_TFLOPS: _NAMES_A_BUILT_IN_GPU,
+    GPU_MEMORY_GB: _NAMES_A_BUILT_IN_GPU & ~_COMES_IN_SIZES,
+    ACTIVE_PARAMETERS_B: is_own(ARCHITECTURE) & ARCHITECTURE.typed.equals("dense"),
+    EPOCHS: _HAS_OWN_TOKENS & ~BY_EPOCHS,
+    ROLLOUTS: _HAS_OWN_TOKENS & missing(PROMPTS_PER_STEP.typed),
+    SCALING_PERCENT: missing(MEASURED_GPU_COUNT.typed) & ~MEASURED_GPU_COUNT.absent,
+    BILLING_BLOCK_DAYS: IS_FIXED & ~COUNT.is_stated,
+    **dict.fromkeys(_OF_LOST_TIME, FORECAST_HOLDS_LOST_TIME),
+}
+"""The rows that a default passes by, because as their own value it would be an error or describe another GPU."""
+
+
 def reaches_row(field: Input) -> Node:
     """Whether a value for all rows applies. One about runs would turn a line of money alone into a run."""
     if suits_money_alone(field) and field not in (STORAGE_GB, EGRESS_GB):
         return Const(True)
-    return ~GIVES_A_COST | GIVES_A_RUN
+    has_no_use = any_of(*map(is_own, _LINES_WITHOUT.get(field, ())))
+    return (~GIVES_A_COST | GIVES_A_RUN) & ~has_no_use
 
 
 def suits_method(field: Input) -> Node:
@@ -59,10 +100,8 @@ def _rivals(field: Input) -> set[Input]:
     rivals = {field, *(other for group in ONE_OFS for other in group.beats_default_of(field))}
     if field in GIVEN_BY_BASE_MODEL:
         rivals.add(BASE_MODEL)
-    if field is METHOD:
-        rivals |= {FIXED_GPU_HOURS, DURATION_DAYS}
-    if field in (*LOST_TIME.members, CHECKPOINT_SECONDS, RESTART_SECONDS):
-        rivals.add(DURATION_DAYS)
+    if field is ARCHITECTURE:
+        rivals.add(ACTIVE_PARAMETERS_B)
     return rivals
 
 
@@ -70,10 +109,11 @@ def _rivals(field: Input) -> set[Input]:
 def takes_default(field: Input) -> Node:
     rivals = _rivals(field)
     is_open = ~any_of(*(is_own(each) for each in INPUTS if each in rivals))
-    takes = is_open & reaches_row(field) & (suits_method(field) | DEFAULTS_ARE_THE_ROW)
+    suits_row = suits_method(field) & ~_UNSUITED.get(field, Const(False))
+    takes = is_open & reaches_row(field) & (suits_row | DEFAULTS_ARE_THE_ROW)
     return takes & ~IN_PRICED_POOL if field in SET_BY_PRICED_POOL else takes
 
 
 def stage_of_default(field: Input) -> int:
-    """The method is settled first and prices last, since takes_default reads the method and the row's pool."""
-    return 0 if field is METHOD else 2 if field in SET_BY_PRICED_POOL else 1
+    """A default is settled after those that its takes_default reads: the method first, and prices last."""
+    return 0 if field is METHOD else 3 if field in SET_BY_PRICED_POOL else 2 if field in _UNSUITED else 1

@@ -12,7 +12,7 @@ from trainbudget_batch.model.hardware import GPU, from_catalog
 from trainbudget_batch.model.lost_time import USEFUL_SHARE
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Rule, error, no_effect, warning
-from trainbudget_batch.model.workload import RUNS
+from trainbudget_batch.model.workload import RUNS, zero_for_money_alone
 
 POWER_W = Number(
     "power_w",
@@ -112,10 +112,12 @@ TOTAL_ENERGY_KWH = Result(
     "total_energy_kwh",
     label="Total energy",
     topic=Topic.ENERGY,
-    formula=RUNS
-    * WITH_CONTINGENCY
-    * (ADJUSTED_ENERGY_KWH + first_of(GPU_HOURS * HOST_POWER_W / 1_000 * PUE, 0))
-    / USEFUL_SHARE,
+    formula=zero_for_money_alone(
+        RUNS
+        * WITH_CONTINGENCY
+        * (ADJUSTED_ENERGY_KWH + first_of(GPU_HOURS * HOST_POWER_W / 1_000 * PUE, 0))
+        / USEFUL_SHARE
+    ),
     meaning="All runs, with lost time, contingency and host power. Idle GPUs are taken to draw nothing.",
     unit="kWh",
     summed="all",
@@ -133,7 +135,7 @@ CO2_TONNES = Result(
     "co2_tonnes",
     label="CO2e",
     topic=Topic.ENERGY,
-    formula=TOTAL_ENERGY_KWH * CARBON_KG_PER_KWH / 1_000,
+    formula=zero_for_money_alone(TOTAL_ENERGY_KWH * CARBON_KG_PER_KWH / 1_000),
     meaning="From the electricity alone, not from making the hardware.",
     unit="t",
     summed="all",

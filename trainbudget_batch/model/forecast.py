@@ -2,6 +2,7 @@
 
 from trainbudget_batch.formula.tree import (
     Each,
+    Forward,
     Node,
     SumOver,
     Type,
@@ -20,16 +21,11 @@ from trainbudget_batch.model import sampling_speed
 from trainbudget_batch.model.catalog import forecast_coefficients
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Step, Topic, file_fact
+from trainbudget_batch.model.flops import ATTENTION_FLOPS, WEIGHT_FLOPS_PER_TOKEN, WORKING_PARAMETERS_B
 from trainbudget_batch.model.hardware import GPU, IS_FP8, PEAK_TFLOPS, from_catalog
 from trainbudget_batch.model.methods import IS_PRETRAINING, METHODS, NEEDS_OWN_SPEED, PRETRAIN, by_method
 from trainbudget_batch.model.sampling_speed import PEAK_RATIO
-from trainbudget_batch.model.workload import (
-    ATTENTION_FLOPS,
-    IS_MOE,
-    SEQUENCE_LENGTH,
-    WEIGHT_FLOPS_PER_TOKEN,
-    WORKING_PARAMETERS_B,
-)
+from trainbudget_batch.model.workload import IS_MOE, SEQUENCE_LENGTH
 
 _FIT = forecast_coefficients()
 _TERMS, _HISTORY, _INTERVAL = _FIT["terms"], _FIT["history"], _FIT["interval"]
@@ -49,6 +45,8 @@ MFU_BASIS = Choice(
     "benchmark: a tuned, steady speed.",
     choices={"production": "", "benchmark": ""},
 )
+SPEED_IS_FORECAST = Forward("speed_is_forecast", Type.FLAG)
+MFU_BASIS.used_as(first_of(MFU_BASIS.typed, when(SPEED_IS_FORECAST, "production")))
 IS_BENCHMARK = MFU_BASIS.typed.equals("benchmark")
 
 _SIZE = WORKING_PARAMETERS_B

@@ -6,6 +6,7 @@ from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import (
     Each,
+    Forward,
     Lookup,
     Node,
     SumOver,
@@ -130,7 +131,8 @@ POOL = Text(
 _IN_TYPED_NODES = NODES.typed * GPUS_PER_NODE
 # 60 GPUs and 8 nodes of 8 agree, since the last node is held whole.
 _FILLS_TYPED_NODES = ceil(GPU_COUNT.typed / GPUS_PER_NODE).equals(NODES.typed)
-COUNT = OneOf(GPU_COUNT, {NODES: when(_FILLS_TYPED_NODES, GPU_COUNT.typed, _IN_TYPED_NODES)})
+CHEAPEST_COUNT = Forward("cheapest_count")
+COUNT = OneOf(GPU_COUNT, {NODES: when(_FILLS_TYPED_NODES, GPU_COUNT.typed, _IN_TYPED_NODES)}, keyword=CHEAPEST_COUNT)
 NODES.used_as(ceil(GPU_COUNT / GPUS_PER_NODE))
 
 
@@ -142,7 +144,7 @@ def from_pool(column: str) -> Node:
     return Lookup("pools", column, {"name": POOL})
 
 
-_NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
+NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
 _POOL_NODE = from_pool("gpus_per_node")
 
 
@@ -161,17 +163,14 @@ _HAS_POOL = SumOver("pools", one_if(Each("gpu", Type.TEXT).equals(GPU.typed))) >
 _GPU_STATED = first_of(
     when(~_HAS_POOL, _card_of_typed_size(is_other_card=True)),
     GPU.typed,
-    _NAMED_POOL_GPU,
+    NAMED_POOL_GPU,
     GPU_OF_ALL_POOLS,
     when(given(PEAK_TFLOPS.typed), CUSTOM),
 )
 GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
 POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
-_SUITS, _NODE_SIZE = one_if(Each("gpu", Type.TEXT).equals(GPU)), Each("gpus_per_node")
-_POOLS, _SIZES, _SQUARES = (SumOver("pools", _SUITS * term) for term in (1, _NODE_SIZE, _NODE_SIZE * _NODE_SIZE))
-# A row that names no pool may run in any with its GPU. Their node sizes are all the same if their variance is 0.
-_NODE_OF_SUITED_POOLS = when((_SIZES > 0) & (_POOLS * _SQUARES).equals(_SIZES * _SIZES), _SIZES / _POOLS)
-GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE, when(missing(POOL), _NODE_OF_SUITED_POOLS)))
+LISTED_NODE_SIZE = Forward("listed_node_size")
+GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE, LISTED_NODE_SIZE))
 _IS_NOMINAL_SIZE = given(_card_of_typed_size(is_other_card=False))
 GPU_MEMORY_GB.used_as(first_of(when(~_IS_NOMINAL_SIZE, GPU_MEMORY_GB.typed), from_catalog("memory_gb")))
 
@@ -248,17 +247,17 @@ RULES = (
     Rule(
         POOL,
         "error",
-        given(POOL.typed) & missing(_NAMED_POOL_GPU),
+        given(POOL.typed) & missing(NAMED_POOL_GPU),
         "There is no pool named {}.",
         (POOL.typed,),
         _nearest_pools,
     ),
     error(
         GPU,
-        given(_NAMED_POOL_GPU) & ~GPU.equals(_NAMED_POOL_GPU),
+        given(NAMED_POOL_GPU) & ~GPU.equals(NAMED_POOL_GPU),
         "The pool {} has {}, not {}. Change the gpu or the pool.",
         POOL,
-        _NAMED_POOL_GPU,
+        NAMED_POOL_GPU,
         GPU,
     ),
     error(

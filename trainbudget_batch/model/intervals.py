@@ -1,10 +1,11 @@
 """What a run comes to at the ends of the forecast's 80 % interval, and at the typical MFU."""
 
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.tree import Node, Variable, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Node, Variable, given, missing, when
 from trainbudget_batch.model.compute import GPU_HOURS, IS_AUTO, MFU_PERCENT, TOKENS_PER_SECOND_PER_GPU
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Result, Step, Topic
+from trainbudget_batch.model.flops import WORKING_PARAMETERS_B
 from trainbudget_batch.model.forecast import (
     FORECAST_IN_RANGE,
     FORECAST_MFU,
@@ -22,8 +23,7 @@ from trainbudget_batch.model.methods import METHOD_NAME, NEEDS_OWN_SPEED
 from trainbudget_batch.model.rules import error, warning
 from trainbudget_batch.model.sampling_speed import ASSUMED_SPARSITY, LACKS_TOTAL, LONG_ROLLOUTS
 from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.model.tokens import TOKENS_PER_EXAMPLE
-from trainbudget_batch.model.workload import HAS_MODEL, PARAMETERS_B, SEQUENCE_LENGTH, WORKING_PARAMETERS_B
+from trainbudget_batch.model.workload import HAS_MODEL, PARAMETERS_B, SEQUENCE_LENGTH, TOKENS_PER_EXAMPLE
 
 
 def _hours_at(mfu: Node) -> Node:
@@ -58,7 +58,6 @@ def _end(suffix: str, mfu: Node, meaning: str) -> Result:
     )
 
 
-MFU_BASIS.used_as(first_of(MFU_BASIS.typed, when(IS_AUTO, "production")))
 TYPICAL_MFU_PERCENT = Result(
     "typical_mfu_percent",
     label="Typical MFU",

@@ -1,49 +1,34 @@
-"""The layout that a scenario uses, and whether it divides the model, the GPUs and the batch."""
+"""Whether the layout divides the model, the GPUs and the batch."""
 
-from trainbudget_batch.formula.tree import (
-    Const,
-    Lookup,
-    Node,
-    Term,
-    any_of,
-    ceil,
-    first_of,
-    floor,
-    given,
-    missing,
-    when,
-)
+from trainbudget_batch.formula.tree import Node, Term, any_of, ceil, first_of, floor, given, missing, when
 from trainbudget_batch.model.base_model import BASE_MODEL
-from trainbudget_batch.model.fields import Input, Step, Topic
-from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, NODES
+from trainbudget_batch.model.fields import Step, Topic
+from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE
 from trainbudget_batch.model.layout_inputs import (
+    ASSUMED_FRAMEWORK,
     CHUNKED_LOSS,
     CONTEXT_PARALLEL,
     EXPERT_PARALLEL,
     FRAMEWORK,
+    HAS_SHAPE,
+    IS_SIZED,
     LAYOUT,
     MICRO_BATCH,
-    OPTIMIZER_BYTES,
     PIPELINE_PARALLEL,
     RECOMPUTE,
+    SEARCHED,
     SEQUENCE_PARALLEL,
+    SPLITS_MODEL,
     TENSOR_PARALLEL,
     ZERO_STAGE,
+    of_framework,
 )
-from trainbudget_batch.model.methods import HAS_ADAPTER, HAS_OPTIMIZER
 from trainbudget_batch.model.rules import Assumption, error, no_effect, warning
 from trainbudget_batch.model.shape import EXPERTS, HEADS, memory_step
-from trainbudget_batch.model.workload import BATCH_TOKENS, HAS_MODEL, LAYERS, PARAMETERS_B, SEQUENCE_LENGTH, for_models
+from trainbudget_batch.model.workload import BATCH_TOKENS, HAS_MODEL, LAYERS, SEQUENCE_LENGTH, for_models
 
-ASSUMED_FRAMEWORK = "megatron"
 MOST_GPUS_TO_A_COPY = 64
 """Allowed for where no layout is known."""
-SPLITS = (TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL)
-LAYOUT_FIELDS = (*SPLITS, ZERO_STAGE, MICRO_BATCH, RECOMPUTE, SEQUENCE_PARALLEL)
-
-
-def of_framework(column: str) -> Node:
-    return Lookup("frameworks", column, {"name": FRAMEWORK})
 
 
 def framework_constant(column: str, label: str, meaning: str = "The framework's.", unit: str = "") -> Step:
@@ -54,63 +39,11 @@ def is_multiple(whole: Node, part: Term) -> Node:
     return floor(whole / part).equals(whole / part)
 
 
-def chosen(field: Input, meaning: str) -> Step:
-    """A search that is declared later gives it its definition."""
-    return Step(
-        f"chosen_{field.name}",
-        label=f"{field.label}, as chosen",
-        topic=field.topic,
-        formula=Const(None, field.type),
-        meaning=meaning,
-        display=field.display,
-    )
-
-
-_HAS_SHAPE = given(HEADS) & given(SEQUENCE_LENGTH) & HAS_OPTIMIZER & given(PARAMETERS_B)
-IS_SIZED = Step(
-    "is_sized",
-    label="Has a peak memory",
-    topic=Topic.MEMORY,
-    formula=when(_HAS_SHAPE, given(GPU_COUNT)),
-    meaning="Training has one, once it has a base model, a sequence length and a GPU count.",
-)
-_NONE_IS_TYPED = ~any_of(*(given(field.typed) for field in LAYOUT_FIELDS))
-LAYOUT.used_as(
-    when(_HAS_SHAPE, when(given(GPU_MEMORY_GB), first_of(LAYOUT.typed, when(_NONE_IS_TYPED, "auto", "typed")), "typed"))
-)
-IS_AUTO_LAYOUT = LAYOUT.equals("auto")
-
-_BY_RULE = "No recomputation if that fits, then the fewest GPUs to a model copy."
-CHOSEN = {field: chosen(field, _BY_RULE) for field in (*SPLITS, RECOMPUTE)}
-CHOSEN_TENSOR, CHOSEN_PIPELINE, CHOSEN_CONTEXT, CHOSEN_EXPERT, CHOSEN_RECOMPUTE = CHOSEN.values()
-for _field, _chosen in CHOSEN.items():
-    _blank = when(IS_SIZED, when(IS_AUTO_LAYOUT, _chosen, "none" if _field is RECOMPUTE else 1))
-    _field.used_as(for_models(first_of(_field.typed, _blank)))
-
-SPLITS_MODEL = given(TENSOR_PARALLEL) | given(PIPELINE_PARALLEL) | given(CONTEXT_PARALLEL)
-FRAMEWORK.used_as(when(_HAS_SHAPE, first_of(FRAMEWORK.typed, ASSUMED_FRAMEWORK)))
-# From typed values alone, since the searches for a count and a layout rest on the optimizer's size.
-_TYPED_COPY = first_of(TENSOR_PARALLEL.typed, 1) * first_of(PIPELINE_PARALLEL.typed, 1)
-_HAS_SEVERAL_COPIES = GPU_COUNT.says_keyword | (first_of(GPU_COUNT.typed, NODES.typed * GPUS_PER_NODE) > _TYPED_COPY)
-_SHARDS_WHOLE_MODEL = ~HAS_ADAPTER & _HAS_SEVERAL_COPIES & ~ZERO_STAGE.typed.equals(0)
-_OPTIMIZER_OF_FRAMEWORK = when(
-    _SHARDS_WHOLE_MODEL, of_framework("sharded_optimizer_bytes"), of_framework("optimizer_bytes")
-)
-OPTIMIZER_BYTES.used_as(
-    for_models(when(HAS_OPTIMIZER, first_of(OPTIMIZER_BYTES.typed, _OPTIMIZER_OF_FRAMEWORK, 12), 0))
-)
-ZERO_STAGE.used_as(
-    for_models(first_of(ZERO_STAGE.typed, when(IS_SIZED, of_framework("zero_stage")), when(SPLITS_MODEL, 1)))
-)
-MICRO_BATCH.used_as(for_models(first_of(MICRO_BATCH.typed, when(IS_SIZED, 1))))
-CHUNKED_LOSS.used_as(when(IS_SIZED, first_of(CHUNKED_LOSS.typed, "no")))
-SEQUENCE_PARALLEL.used_as(when(IS_SIZED, first_of(SEQUENCE_PARALLEL.typed, when(TENSOR_PARALLEL > 1, "yes", "no"))))
-
 HAS_LAYOUT = Step(
     "has_layout",
     label="Has a layout",
     topic=Topic.MEMORY,
-    formula=when(IS_SIZED, ~any_of(*map(missing, CHOSEN))),
+    formula=when(IS_SIZED, ~any_of(*map(missing, SEARCHED))),
     meaning="A search finds none where nothing divides the GPUs and the batch.",
 )
 LACKS_LAYOUT = IS_SIZED & ~HAS_LAYOUT
@@ -203,7 +136,7 @@ RULES = (
     ),
     warning(
         LAYOUT,
-        LAYOUT.typed.equals("auto") & _HAS_SHAPE & missing(GPU_MEMORY_GB),
+        LAYOUT.typed.equals("auto") & HAS_SHAPE & missing(GPU_MEMORY_GB),
         "layout: auto needs the GPU's memory. Give gpu_memory_gb.",
     ),
     *(

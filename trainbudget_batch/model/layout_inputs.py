@@ -1,8 +1,13 @@
-"""The inputs that say how a model is laid out on its GPUs. layout.py gives their used values."""
+"""The inputs that say how a model is laid out on its GPUs, and the value that each takes if blank."""
 
+from trainbudget_batch.formula.tree import Forward, Lookup, Node, any_of, first_of, given, when
 from trainbudget_batch.model.base_model import YES_OR_NO
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Choice, Number, Topic
+from trainbudget_batch.model.fields import Choice, Number, Step, Topic
+from trainbudget_batch.model.hardware import GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, NODES
+from trainbudget_batch.model.methods import HAS_ADAPTER, HAS_OPTIMIZER
+from trainbudget_batch.model.shape import HEADS
+from trainbudget_batch.model.workload import PARAMETERS_B, SEQUENCE_LENGTH, for_models
 
 OPTIMIZER_BYTES = Number(
     "optimizer_bytes",
@@ -130,3 +135,51 @@ RECOMPUTE.naming = "{} recompute"
 SEQUENCE_PARALLEL.naming = "sequence parallel {}"
 CHUNKED_LOSS.naming = "chunked loss {}"
 LAYOUT.naming = "layout {}"
+
+ASSUMED_FRAMEWORK = "megatron"
+SPLITS = (TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL)
+LAYOUT_FIELDS = (*SPLITS, ZERO_STAGE, MICRO_BATCH, RECOMPUTE, SEQUENCE_PARALLEL)
+
+
+def of_framework(column: str) -> Node:
+    return Lookup("frameworks", column, {"name": FRAMEWORK})
+
+
+HAS_SHAPE = given(HEADS) & given(SEQUENCE_LENGTH) & HAS_OPTIMIZER & given(PARAMETERS_B)
+IS_SIZED = Step(
+    "is_sized",
+    label="Has a peak memory",
+    topic=Topic.MEMORY,
+    formula=when(HAS_SHAPE, given(GPU_COUNT)),
+    meaning="Training has one, once it has a base model, a sequence length and a GPU count.",
+)
+_NONE_IS_TYPED = ~any_of(*(given(field.typed) for field in LAYOUT_FIELDS))
+LAYOUT.used_as(
+    when(HAS_SHAPE, when(given(GPU_MEMORY_GB), first_of(LAYOUT.typed, when(_NONE_IS_TYPED, "auto", "typed")), "typed"))
+)
+IS_AUTO_LAYOUT = LAYOUT.equals("auto")
+
+SEARCHED = {field: Forward(f"searched_{field.name}", field.type) for field in (*SPLITS, RECOMPUTE)}
+"""What layout: auto chooses for each of these fields."""
+for _field, _chosen in SEARCHED.items():
+    _blank = when(IS_SIZED, when(IS_AUTO_LAYOUT, _chosen, "none" if _field is RECOMPUTE else 1))
+    _field.used_as(for_models(first_of(_field.typed, _blank)))
+
+SPLITS_MODEL = given(TENSOR_PARALLEL) | given(PIPELINE_PARALLEL) | given(CONTEXT_PARALLEL)
+FRAMEWORK.used_as(when(HAS_SHAPE, first_of(FRAMEWORK.typed, ASSUMED_FRAMEWORK)))
+# From typed values alone, since the searches for a count and a layout rest on the optimizer's size.
+_TYPED_COPY = first_of(TENSOR_PARALLEL.typed, 1) * first_of(PIPELINE_PARALLEL.typed, 1)
+_HAS_SEVERAL_COPIES = GPU_COUNT.says_keyword | (first_of(GPU_COUNT.typed, NODES.typed * GPUS_PER_NODE) > _TYPED_COPY)
+_SHARDS_WHOLE_MODEL = ~HAS_ADAPTER & _HAS_SEVERAL_COPIES & ~ZERO_STAGE.typed.equals(0)
+_OPTIMIZER_OF_FRAMEWORK = when(
+    _SHARDS_WHOLE_MODEL, of_framework("sharded_optimizer_bytes"), of_framework("optimizer_bytes")
+)
+OPTIMIZER_BYTES.used_as(
+    for_models(when(HAS_OPTIMIZER, first_of(OPTIMIZER_BYTES.typed, _OPTIMIZER_OF_FRAMEWORK, 12), 0))
+)
+ZERO_STAGE.used_as(
+    for_models(first_of(ZERO_STAGE.typed, when(IS_SIZED, of_framework("zero_stage")), when(SPLITS_MODEL, 1)))
+)
+MICRO_BATCH.used_as(for_models(first_of(MICRO_BATCH.typed, when(IS_SIZED, 1))))
+CHUNKED_LOSS.used_as(when(IS_SIZED, first_of(CHUNKED_LOSS.typed, "no")))
+SEQUENCE_PARALLEL.used_as(when(IS_SIZED, first_of(SEQUENCE_PARALLEL.typed, when(TENSOR_PARALLEL > 1, "yes", "no"))))

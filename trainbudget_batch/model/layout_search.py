@@ -4,24 +4,18 @@ from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Node, Term, ceil, first_of, fits_within, given, larger, missing, one_if, when
 from trainbudget_batch.model.fields import Input, Step
 from trainbudget_batch.model.hardware import GPU_COUNT, GPUS_PER_NODE
-from trainbudget_batch.model.layout import (
-    CHOSEN,
-    COPIES,
-    HAS_LAYOUT,
-    IS_AUTO_LAYOUT,
-    IS_SIZED,
-    MICRO_BATCHES,
-    SEQUENCES,
-    is_multiple,
-    of_framework,
-)
+from trainbudget_batch.model.layout import COPIES, HAS_LAYOUT, MICRO_BATCHES, SEQUENCES, is_multiple
 from trainbudget_batch.model.layout_inputs import (
     CONTEXT_PARALLEL,
     EXPERT_PARALLEL,
+    IS_AUTO_LAYOUT,
+    IS_SIZED,
     MICRO_BATCH,
     PIPELINE_PARALLEL,
     RECOMPUTE,
+    SEARCHED,
     TENSOR_PARALLEL,
+    of_framework,
 )
 from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB, USABLE_MEMORY_GB
 from trainbudget_batch.model.shape import EXPERTS, HEADS, KV_HEADS, memory_step
@@ -41,7 +35,7 @@ def _unless_typed(field: Input, values: tuple[Term, ...]) -> list[Node]:
 
 
 def _allows(field: Input, condition: Node) -> Node:
-    """A typed value is kept whatever it is, and so is no split at all."""
+    """A typed value and a value of 1 are always allowed. Any other split must meet the condition."""
     return given(field) & (given(field.typed) | field.equals(1) | (MAY_SPLIT & condition))
 
 
@@ -71,7 +65,7 @@ LAYOUT_SEARCH: Sweep[Step] = Sweep(
     rows=IS_SIZED & IS_AUTO_LAYOUT,
     where=is_multiple(GPU_COUNT, _PP)
     & _allows(_PP, (_PP <= LAYERS) & (is_multiple(LAYERS, _PP) | is_multiple(DOUBLINGS[-1] / _PP, 1)))
-    # The later test of the batch implies this one, which ends most hopeless counts after the first variable.
+    # The later test of the batch implies this one. Testing it early rules out most counts after one variable.
     & (~BATCH_IS_EXACT | is_multiple(SEQUENCES * _LARGEST_STAGE, GPU_COUNT / _PP))
     & is_multiple(GPU_COUNT, _PP * _TP)
     & _allows(_TP, is_multiple(HEADS, _TP) & is_multiple(KV_HEADS, _TP) & ~(_TP > GPUS_PER_NODE))
@@ -91,7 +85,23 @@ LAYOUT_SEARCH: Sweep[Step] = Sweep(
     ),
     keeps_choices=True,
 )
+
+
+def chosen(field: Input, search: Sweep[Step], meaning: str) -> Step:
+    return Step(
+        f"chosen_{field.name}",
+        label=f"{field.label}, as chosen",
+        topic=field.topic,
+        formula=search.choice(field),
+        meaning=meaning,
+        display=field.display,
+    )
+
+
+_BY_RULE = "No recomputation if that fits, then the fewest GPUs to a model copy."
+CHOSEN = {field: chosen(field, LAYOUT_SEARCH, _BY_RULE) for field in SEARCHED}
+CHOSEN_TENSOR, CHOSEN_PIPELINE, CHOSEN_CONTEXT, CHOSEN_EXPERT, CHOSEN_RECOMPUTE = CHOSEN.values()
 for _field, _chosen in CHOSEN.items():
-    _chosen.definition = LAYOUT_SEARCH.choice(_field)
+    SEARCHED[_field].define(_chosen)
 
 HAS_MARGIN = HAS_LAYOUT & fits_within(PEAK_MEMORY_GB, _ALLOWED_GB)

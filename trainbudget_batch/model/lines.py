@@ -3,33 +3,35 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from trainbudget_batch.formula.program import ZeroWhere
-from trainbudget_batch.formula.tree import Type, Variable, first_of, when
+from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model import storage
 from trainbudget_batch.model.compute import HOURS_PER_DAY, SPEED
-from trainbudget_batch.model.costs import COMPUTE_COST, TOTAL_GPU_HOURS
-from trainbudget_batch.model.fields import Input, Result, Topic
+from trainbudget_batch.model.fields import Input, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.layout_inputs import OPTIMIZER_BYTES
 from trainbudget_batch.model.lost_time import LOST_TIME
 from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Rule, error
-from trainbudget_batch.model.tokens import EPOCHS, ROLLOUTS, STEP_SIZE, TOKENS_PER_EXAMPLE
 from trainbudget_batch.model.workload import (
     DURATION_DAYS,
+    EPOCHS,
     FIXED_COST,
     FIXED_GPU_HOURS,
+    FIXED_WORK,
     IS_FIXED,
     IS_MONEY_ONLY,
     IS_RESERVATION,
     NAME,
     PARAMETERS_B,
+    RESERVED_GPU_HOURS,
+    ROLLOUTS,
     RUNS,
+    STEP_SIZE,
     TOKENS,
+    TOKENS_PER_EXAMPLE,
 )
 
-FIXED_WORK = OneOf(FIXED_GPU_HOURS, {DURATION_DAYS: HOURS_PER_DAY * DURATION_DAYS * GPU_COUNT})
+RESERVED_GPU_HOURS.define(HOURS_PER_DAY * DURATION_DAYS * GPU_COUNT)
 HAS_OWN_COUNT = Variable("own.gpu_count", Type.FLAG)
 """Whether the record that gives fixed hours also gives their GPU count, which a default does not."""
 IS_RESERVE = IS_FIXED & ~IS_RESERVATION & ~HAS_OWN_COUNT
@@ -60,16 +62,6 @@ def sparing_money_alone(rules: Iterable[Rule]) -> tuple[Rule, ...]:
     return tuple(
         rule if suits_money_alone(rule.field) else replace(rule, when=rule.when & ~IS_MONEY_ONLY) for rule in rules
     )
-
-
-def count_money_alone_as_zero(summed: Iterable[Result]) -> None:
-    """A total is left out if one row lacks its figure, so a line that uses no GPU has 0 where other rows have one."""
-    for field in summed:
-        assert field.definition is not None
-        if field in (TOTAL_GPU_HOURS, COMPUTE_COST):
-            field.definition = first_of(field.definition, when(IS_MONEY_ONLY, 0))
-        elif field.summed == "all":
-            field.definition = ZeroWhere(IS_MONEY_ONLY, field.definition)
 
 
 RULES = (

@@ -19,23 +19,23 @@ from trainbudget_batch.formula.tree import (
     when,
 )
 from trainbudget_batch.model import units
-from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS, TOKENS_BOUGHT_B
+from trainbudget_batch.model.capacity import BUDGET_GPU_HOURS
 from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Step, Text, Topic, file_fact
+from trainbudget_batch.model.flops import FLOPS, WORKING_PARAMETERS_B
 from trainbudget_batch.model.methods import IS_PRETRAINING
 from trainbudget_batch.model.rules import Rule, error, no_effect, note, warning
 from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.model.tokens import DATASET_TOKENS_B
 from trainbudget_batch.model.workload import (
     BILLION,
-    FLOPS,
+    DATASET_TOKENS_B,
     HAS_MODEL,
     IS_DENSE,
     PARAMETERS_B,
-    TOKENS,
+    TARGET_LOSS,
     TOKENS_B,
-    WORKING_PARAMETERS_B,
+    TOKENS_FOR_TARGET,
 )
 
 OWN = "own"
@@ -52,16 +52,6 @@ SCALING_LAW = Text(
     meaning=f"{', '.join(PUBLISHED)}, a row of the table laws, or own, which is fitted to the table ladder. "
     "For dense pre-training.",
     names_from="laws",
-)
-TARGET_LOSS = Number(
-    "target_loss",
-    label="Target loss",
-    topic=Topic.LOSS,
-    meaning="Instead of tokens, which are then those that reach this loss by the scaling law.",
-    low=0.001,
-    high=100,
-    naming="loss {}",
-    headers="loss target",
 )
 UNIQUE_TOKENS_B = Number(
     "unique_tokens_b",
@@ -129,12 +119,13 @@ FRESH_TOKENS_NEEDED_B = Step(
     unit="B",
 )
 _SHARE_OF_REPEATS_USED = (FRESH_TOKENS_NEEDED_B / _UNIQUE - 1) / REPEAT_DECAY
-_TOKENS_FOR_TARGET = when(
-    FRESH_TOKENS_NEEDED_B > _UNIQUE,
-    when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED))),
-    FRESH_TOKENS_NEEDED_B,
+TOKENS_FOR_TARGET.define(
+    when(
+        FRESH_TOKENS_NEEDED_B > _UNIQUE,
+        when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED))),
+        FRESH_TOKENS_NEEDED_B,
+    )
 )
-TOKENS.add({TARGET_LOSS: _TOKENS_FOR_TARGET}, keyword=TOKENS_BOUGHT_B)
 BY_BUDGET, BY_TARGET = HAS_MODEL & TOKENS_B.says_keyword, HAS_MODEL & given(TARGET_LOSS)
 
 EFFECTIVE_TOKENS_B = Step(
@@ -263,7 +254,7 @@ RULES = (
     ),
     error(
         TARGET_LOSS,
-        BY_TARGET & given(LOSS_FLOOR) & missing(_TOKENS_FOR_TARGET),
+        BY_TARGET & given(LOSS_FLOOR) & missing(TOKENS_FOR_TARGET),
         "{}B parameters can never reach a loss of {}: with endless training they end at {}. "
         "Take a larger model or a higher target.",
         PARAMETERS_B,

@@ -7,9 +7,10 @@ from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
 from trainbudget_batch.model.hardware import COUNT, GPU, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, from_catalog
-from trainbudget_batch.model.layout import COPIES, GPUS_SHARING_WEIGHTS, IS_AUTO_LAYOUT, LACKS_LAYOUT
+from trainbudget_batch.model.layout import COPIES, GPUS_SHARING_WEIGHTS, LACKS_LAYOUT
 from trainbudget_batch.model.layout_inputs import (
     CONTEXT_PARALLEL,
+    IS_AUTO_LAYOUT,
     OPTIMIZER_BYTES,
     PIPELINE_PARALLEL,
     TENSOR_PARALLEL,

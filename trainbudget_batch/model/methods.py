@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable
 from pathlib import Path
 
-from trainbudget_batch.formula.tree import Const, Node, Term, any_of, as_node, first_of, when
+from trainbudget_batch.formula.tree import Const, Forward, Node, Term, Type, any_of, as_node, first_of, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Step, Topic
 
@@ -21,6 +21,8 @@ METHOD = Choice(
     choices={name: row["also"] for name, row in METHODS.items()},
     headers="training method|kind of work",
 )
+ROW_HAS_MODEL = Forward("has_model", Type.FLAG)
+METHOD.used_as(first_of(METHOD.typed, when(~METHOD.absent & ROW_HAS_MODEL, PRETRAIN)))
 METHOD_NAME = first_of(METHOD.typed, PRETRAIN)
 """Unlike METHOD, it is never null. So in a file without methods, all that rests on it folds to a constant."""
 

@@ -9,7 +9,7 @@ from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left
 
 
 class OneOf:
-    """Gives a field its used value, the rules for blanks and conflicts, which defaults give way, and a diff's cause."""
+    """A field and the inputs that may be typed instead. Its value, rules, default's rivals and diff cause follow."""
 
     def __init__(
         self,
@@ -23,6 +23,7 @@ class OneOf:
         companions: Sequence[Input] = (),
         excludes: Sequence[Input] = (),
         applies: Node | None = None,
+        elsewhere: Node | None = None,
         assumed: float | None = None,
         if_missing: str = "",
         in_all_rows_or_none: bool = False,
@@ -36,46 +37,38 @@ class OneOf:
         companions: inputs that only serve one of the ways. A diff counts them in the same cause.
         excludes: inputs that make the field needless. A default on either side gives way to the other side.
         applies: the rows that have the field at all.
+        elsewhere: the value in the other rows.
         assumed: the value in a file that never gives the field.
         if_missing: the error for a row that says it in no way.
         in_all_rows_or_none: a blank is an error once another row gives the field.
         """
         self.field = field
-        self.ways: dict[Input, Node] = {field: field.typed if own is None else own}
+        self.ways: dict[Input, Node] = {field: field.typed if own is None else own, **others}
         self.fallbacks = dict(fallbacks or {})
         self.lookup_keys = (*self.fallbacks, *companions) if fallbacks else ()
-        self._companions, self._excludes, self._keyword = tuple(companions), tuple(excludes), keyword
-        self._applies, self._assumed = applies, assumed
-        self._if_missing, self._in_all_rows_or_none = if_missing, in_all_rows_or_none
-        self._implies_keyword = Const(False) if implies_keyword is None else implies_keyword
-        self.add(others)
-
-    def add(self, others: Mapping[Input, Node], *, keyword: Node | None = None) -> None:
-        """Further ways, from a topic that is declared later."""
-        field = self.field
-        self.ways |= others
-        self._keyword = self._keyword if keyword is None else keyword
+        self._excludes = tuple(excludes)
+        implies_keyword = Const(False) if implies_keyword is None else implies_keyword
         self.members = (*self.ways, *self.fallbacks)
-        self.cause = (*self.members, *self._companions)
+        self.cause = (*self.members, *companions)
         self.is_absent = ~any_of(*(~each.absent for each in self.members))
         is_typed = any_of(*(given(each.typed) for each in self.members))
-        self.takes_keyword = field.says_keyword | (self._implies_keyword & ~is_typed)
-        self.is_stated = any_of(is_typed, field.says_keyword, self._implies_keyword)
-        self.is_unstated = ~self.is_stated if self._applies is None else self._applies & ~self.is_stated
+        self.takes_keyword = field.says_keyword | (implies_keyword & ~is_typed)
+        self.is_stated = any_of(is_typed, field.says_keyword, implies_keyword)
+        self.is_unstated = ~self.is_stated if applies is None else applies & ~self.is_stated
 
         values = [*self.ways.values(), *self.fallbacks.values()]
-        if self._keyword is not None:
-            values.insert(1, when(self.takes_keyword, self._keyword))
+        if keyword is not None:
+            values.insert(1, when(self.takes_keyword, keyword))
         self.assumptions = []
-        if self._assumed is not None:
-            values.append(when(field.absent & ~self.is_stated, self._assumed))
-            self.assumptions.append(Assumption(field, self._assumed, field.absent & self.is_unstated))
-        field.used_as(first_of(*values) if self._applies is None else when(self._applies, first_of(*values)))
+        if assumed is not None:
+            values.append(when(field.absent & ~self.is_stated, assumed))
+            self.assumptions.append(Assumption(field, assumed, field.absent & self.is_unstated))
+        field.used_as(first_of(*values) if applies is None else when(applies, first_of(*values), elsewhere))
 
         self.rules = [*self._conflicts()]
-        if self._if_missing:
-            self.rules.append(error(field, self.is_unstated, self._if_missing))
-        if self._in_all_rows_or_none:
+        if if_missing:
+            self.rules.append(error(field, self.is_unstated, if_missing))
+        if in_all_rows_or_none:
             # With an assumed value, only a blank in the field's own column is an oversight.
             for at, member in enumerate(self.members[: 1 if self.assumptions else None]):
                 earlier_ones_are_absent = ~any_of(*(~each.absent for each in self.members[:at]))

@@ -3,20 +3,12 @@
 from trainbudget_batch.formula.tree import Const, Lookup, any_of, first_of, floor, given, larger, missing
 from trainbudget_batch.model.compute import IS_AUTO, SPEED, TOKENS_PER_SECOND_PER_GPU
 from trainbudget_batch.model.costs import PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.flops import ATTENTION_WIDTH, WEIGHT_FLOPS_PER_TOKEN, WORKING_PARAMETERS_B, attention_flops
 from trainbudget_batch.model.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.rules import error, warning
 from trainbudget_batch.model.storage import IN_DOLLARS
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS
-from trainbudget_batch.model.workload import (
-    ATTENTION_WIDTH,
-    BILLION,
-    FLOP_CONVENTION,
-    LAYERS,
-    SEQUENCE_LENGTH,
-    WEIGHT_FLOPS_PER_TOKEN,
-    WORKING_PARAMETERS_B,
-    attention_flops,
-)
+from trainbudget_batch.model.workload import BILLION, FLOP_CONVENTION, LAYERS, SEQUENCE_LENGTH
 
 _LOWEST, _HIGHEST = (Lookup("list_prices", column, {"gpu": GPU}) for column in ("lowest", "highest"))
 _HIGHEST_OF_ANY = Lookup("list_prices", "highest", {"gpu": Const("any")})

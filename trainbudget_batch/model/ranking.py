@@ -36,7 +36,10 @@ WORKLOAD: dict[Input, Node] = {
         for field in (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
     },
     **{field: when(_FOR_BUDGET, field.typed) for field in capacity.BUDGET.members},
-    **{field: when(~_SIZE_IS_FIXED, field) for field in (loss.TARGET_LOSS, loss.INFERENCE_TOKENS_B, loss.SCALING_LAW)},
+    **{
+        field: when(~_SIZE_IS_FIXED, field)
+        for field in (workload.TARGET_LOSS, loss.INFERENCE_TOKENS_B, loss.SCALING_LAW)
+    },
     workload.RUNS: when(workload.RUNS > 1, workload.RUNS),
 }
 """Scenarios that agree on these compete. For a budget or a target loss, the size is among the options."""

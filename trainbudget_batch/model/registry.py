@@ -17,6 +17,7 @@ from trainbudget_batch.model import (
     count_search,
     deadlines,
     energy,
+    flops,
     forecast,
     hardware,
     intervals,
@@ -36,7 +37,7 @@ from trainbudget_batch.model import (
     scaling,
     shape,
     storage,
-    tokens,
+    token_rules,
     walltime,
     workload,
 )
@@ -47,6 +48,7 @@ from trainbudget_batch.model.rules import Assumption
 
 _MODULES = (
     workload,
+    flops,
     methods,
     adapters,
     hardware,
@@ -54,7 +56,7 @@ _MODULES = (
     forecast,
     compute,
     scaling,
-    tokens,
+    token_rules,
     lost_time,
     costs,
     quotes,
@@ -108,7 +110,6 @@ FIELDS = {field.name: field for field in (*(each for each in INPUTS if not each.
 CAPACITY_RESULTS = tuple(result for result in _RESULTS if result.name.startswith("capacity."))
 SUMMED = tuple(result for result in RESULTS if result.summed)
 ONE_OFS = _declared(OneOf)
-lines.count_money_alone_as_zero(SUMMED)
 RULES = lines.sparing_money_alone((*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES")))
 DEFAULT_ONLY_FOR: dict[Input, tuple[str, ...]] = dict(_listed("DEFAULT_ONLY_FOR"))
 """The methods that take an input's default, where not all do."""

@@ -6,10 +6,10 @@ from typing import Any
 from trainbudget_batch.formula.tree import Const, Node, exp, first_of, larger, ln, missing, when
 from trainbudget_batch.model.catalog import forecast_coefficients
 from trainbudget_batch.model.fields import Step, Topic
+from trainbudget_batch.model.flops import WORKING_PARAMETERS_B
 from trainbudget_batch.model.hardware import BF16_PEAK, IS_FP8, PEAK_TFLOPS
 from trainbudget_batch.model.methods import METHOD_NAME
-from trainbudget_batch.model.tokens import TOKENS_PER_EXAMPLE
-from trainbudget_batch.model.workload import IS_MOE, PARAMETERS_B, WORKING_PARAMETERS_B
+from trainbudget_batch.model.workload import IS_MOE, PARAMETERS_B, TOKENS_PER_EXAMPLE
 
 _FIT = forecast_coefficients()
 ASSUMED_SPARSITY = _FIT["assumed_sparsity"]

@@ -2,7 +2,7 @@
 
 import math
 
-from trainbudget_batch.formula.tree import Node, first_of, given, larger, ln, when
+from trainbudget_batch.formula.tree import Forward, Node, Type, first_of, given, larger, ln, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Topic
@@ -33,6 +33,8 @@ SCALING_PERCENT = Number(
     quantity=units.PERCENT,
     naming="{}% scaling",
 )
+HAS_TYPED_SPEED = Forward("has_typed_speed", Type.FLAG)
+MEASURED_GPU_COUNT.used_as(when(HAS_TYPED_SPEED, MEASURED_GPU_COUNT.typed))
 SCALING_PERCENT.used_as(when(given(MEASURED_GPU_COUNT), first_of(SCALING_PERCENT.typed, ASSUMED_SCALING_PERCENT)))
 _PER_DOUBLING = SCALING_PERCENT / 100
 PARALLEL_EFFICIENCY_PERCENT = Result(
@@ -47,7 +49,7 @@ SPEED_SHARE = first_of(PARALLEL_EFFICIENCY_PERCENT / 100, 1)
 
 
 def with_scaling(gpus: Node) -> Node:
-    """The GPUs that do as much as `gpus` would at the scenario's own speed."""
+    """The GPU count that, after scaling losses, does the work of `gpus` at the scenario's own speed."""
     at_measured_speed = gpus * SPEED_SHARE
     exponent = 1 / (1 + ln(_PER_DOUBLING) / math.log(2))
     beyond = MEASURED_GPU_COUNT * (at_measured_speed / MEASURED_GPU_COUNT) ** exponent

@@ -11,18 +11,12 @@ from trainbudget_batch.model.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic, as_column
+from trainbudget_batch.model.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN
 from trainbudget_batch.model.forecast import PUBLISHED_MFU
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
 from trainbudget_batch.model.moments import Moment
 from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
-from trainbudget_batch.model.workload import (
-    FLOPS,
-    FLOPS_PER_TOKEN,
-    PARAMETERS_B,
-    RUNS,
-    TOKENS_B,
-    WEIGHT_FLOPS_PER_TOKEN,
-)
+from trainbudget_batch.model.workload import PARAMETERS_B, RUNS, TOKENS_B
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,12 @@
-"""What is trained, and the FLOPs that it takes."""
+"""What is trained: the model, and its tokens in each of the ways that people know them."""
 
-from trainbudget_batch.formula.tree import Node, Type, any_of, first_of, given, missing, smaller, when
+from trainbudget_batch.formula.program import ZeroWhere
+from trainbudget_batch.formula.tree import Forward, Node, any_of, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.base_model import BASE_MODEL, from_model
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
-from trainbudget_batch.model.methods import (
-    FLOPS_PER_PARAMETER,
-    IS_PRETRAINING,
-    METHOD,
-    METHOD_NAME,
-    PRETRAIN,
-    by_method,
-)
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Input, Number, Result, Text, Topic
+from trainbudget_batch.model.methods import IS_PRETRAINING, PRETRAIN, ROW_HAS_MODEL, WITH_ROLLOUTS
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error
 
@@ -183,16 +177,113 @@ BATCH_TOKENS = Number(
     naming="batch {}",
     headers="batch size tokens|global batch tokens|tokens per batch",
 )
+DATASET_TOKENS_B = Number(
+    "dataset_tokens_b",
+    label="Dataset tokens",
+    topic=Topic.WORKLOAD,
+    meaning="Instead of tokens_b: the tokens of one epoch.",
+    low=1e-6,
+    high=10_000_000,
+    quantity=units.BILLIONS,
+    naming="{}B dataset tokens",
+    headers="tokens per epoch|corpus tokens",
+)
+EXAMPLES = Number(
+    "examples",
+    label="Examples",
+    topic=Topic.WORKLOAD,
+    meaning="Instead of tokens_b: the examples of one epoch. Needs tokens_per_example.",
+    low=1,
+    high=1e13,
+    quantity=units.EXAMPLES,
+    naming="{} examples",
+    headers="count examples|example count|training examples|samples|count samples",
+)
+TOKENS_PER_EXAMPLE = Number(
+    "tokens_per_example",
+    label="Tokens per example",
+    topic=Topic.WORKLOAD,
+    meaning="The mean of a prompt and its response. For dpo, count both responses; for generate, the output alone.",
+    low=1,
+    high=100_000_000,
+    quantity=units.TOKENS,
+    naming="{} tokens an example",
+    headers="tokens per sample|mean tokens per example|average tokens per example|avg tokens per example",
+)
+EPOCHS = Number(
+    "epochs",
+    label="Epochs",
+    topic=Topic.WORKLOAD,
+    meaning="Passes over dataset_tokens_b or examples. 1 if blank.",
+    low=0.001,
+    high=100_000,
+    naming="{} epochs",
+    headers="count epochs|epoch count",
+)
+STEPS = Number(
+    "steps",
+    label="Steps",
+    typed_label="Planned steps",
+    topic=Topic.TIME,
+    meaning="Optimizer steps in one run. They may be typed instead of tokens_b, with batch_tokens or prompts_per_step.",
+    low=1,
+    high=1e10,
+    quantity=units.STEPS,
+    display=Display.WHOLE,
+    naming="{} steps",
+    headers="training steps|rl steps|count steps|max steps|total steps",
+)
+PROMPTS_PER_STEP = Number(
+    "prompts_per_step",
+    label="Prompts per step",
+    topic=Topic.WORKLOAD,
+    meaning="Instead of batch_tokens, which is then prompts × rollouts × tokens_per_example.",
+    low=1,
+    high=1e9,
+    display=Display.WHOLE,
+    naming="{} prompts a step",
+    headers="examples per step",
+)
+ROLLOUTS = Number(
+    "rollouts",
+    label="Rollouts",
+    topic=Topic.WORKLOAD,
+    meaning="Responses to each of prompts_per_step. rl needs it; for other methods it is 1 if blank.",
+    low=1,
+    high=100_000,
+    display=Display.WHOLE,
+    naming="{} rollouts",
+    headers="rollouts per prompt|generations per prompt|samples per prompt|responses per prompt",
+)
+
+TARGET_LOSS = Number(
+    "target_loss",
+    label="Target loss",
+    topic=Topic.LOSS,
+    meaning="Instead of tokens, which are then those that reach this loss by the scaling law.",
+    low=0.001,
+    high=100,
+    naming="loss {}",
+    headers="loss target",
+)
 
 IS_RESERVATION = given(DURATION_DAYS.typed)
 IS_FIXED = given(FIXED_GPU_HOURS.typed) | IS_RESERVATION
 _NAMES_A_MODEL = any_of(*(given(each.typed) for each in (PARAMETERS_B, ACTIVE_PARAMETERS_B, BASE_MODEL)))
 IS_MONEY_ONLY = given(FIXED_COST.typed) & ~IS_FIXED & ~_NAMES_A_MODEL
 HAS_MODEL = ~IS_FIXED & ~IS_MONEY_ONLY
+ROW_HAS_MODEL.define(HAS_MODEL)
+RESERVED_GPU_HOURS = Forward("reserved_gpu_hours")
+FIXED_WORK = OneOf(FIXED_GPU_HOURS, {DURATION_DAYS: RESERVED_GPU_HOURS})
 
 
 def for_models(formula: Node) -> Node:
     return when(HAS_MODEL, formula)
+
+
+def zero_for_money_alone(formula: Node) -> Node:
+    """A plan's total needs the figure of every row, so a line that uses no GPU has 0 where other rows have one."""
+    return ZeroWhere(IS_MONEY_ONLY, formula)
 
 
 _TOTAL = first_of(PARAMETERS_B.typed, from_model("parameters_b"))
@@ -210,104 +301,34 @@ IS_DENSE = ARCHITECTURE.equals("dense")
 IS_MOE = ARCHITECTURE.equals("moe")
 
 HAS_REFERENCE = IS_DENSE & IS_PRETRAINING
-METHOD.used_as(first_of(METHOD.typed, when(~METHOD.absent & HAS_MODEL, PRETRAIN)))
 
-_TOKENS_FROM_RATIO = when(HAS_REFERENCE, TOKENS_PER_PARAMETER.typed * PARAMETERS_B)
+TOKENS_FROM_RATIO = when(HAS_REFERENCE, TOKENS_PER_PARAMETER.typed * PARAMETERS_B)
 PARAMETERS_B.used_as(for_models(_TOTAL))
 ACTIVE_PARAMETERS_B.used_as(when(IS_MOE, _ACTIVE))
+_EPOCHS = first_of(EPOCHS.typed, 1)
+BY_EPOCHS = given(DATASET_TOKENS_B.typed) | given(EXAMPLES.typed)
+STEP_SIZE = OneOf(BATCH_TOKENS, {PROMPTS_PER_STEP: PROMPTS_PER_STEP * first_of(ROLLOUTS, 1) * TOKENS_PER_EXAMPLE})
+TOKEN_PRODUCTS: dict[Input, Node] = {
+    DATASET_TOKENS_B: for_models(DATASET_TOKENS_B.typed * _EPOCHS),
+    EXAMPLES: for_models(EXAMPLES.typed * TOKENS_PER_EXAMPLE * _EPOCHS / BILLION),
+    STEPS: for_models(STEPS.typed * BATCH_TOKENS / BILLION),
+}
+TOKENS_FOR_BUDGET, TOKENS_FOR_TARGET = Forward("tokens_for_budget"), Forward("tokens_for_target")
 TOKENS = OneOf(
     TOKENS_B,
-    {TOKENS_PER_PARAMETER: _TOKENS_FROM_RATIO},
+    {TOKENS_PER_PARAMETER: TOKENS_FROM_RATIO, **TOKEN_PRODUCTS, TARGET_LOSS: TOKENS_FOR_TARGET},
+    keyword=TOKENS_FOR_BUDGET,
     excludes=(FIXED_GPU_HOURS, DURATION_DAYS),
     applies=HAS_MODEL,
     if_missing="Tokens are missing. Give tokens_b in billions, as in 140, or tokens_per_parameter, examples or steps.",
 )
 TOKENS_PER_PARAMETER.used_as(when(HAS_REFERENCE, TOKENS_B / PARAMETERS_B))
+EPOCHS.used_as(for_models(first_of(EPOCHS.typed, when(BY_EPOCHS, 1))))
+DATASET_TOKENS_B.used_as(for_models(first_of(DATASET_TOKENS_B.typed, TOKENS_B / EPOCHS)))
+EXAMPLES.used_as(for_models(first_of(EXAMPLES.typed, TOKENS_B * BILLION / _EPOCHS / TOKENS_PER_EXAMPLE)))
+STEPS.used_as(first_of(for_models(STEPS.typed), ceil(TOKENS_B * BILLION / BATCH_TOKENS)))
 FLOP_CONVENTION.used_as(for_models(first_of(FLOP_CONVENTION.typed, "6nd")))
 
-WORKING_PARAMETERS_B = Step(
-    "working_parameters_b",
-    label="Parameters at work",
-    topic=Topic.COMPUTE,
-    formula=when(IS_MOE, ACTIVE_PARAMETERS_B, PARAMETERS_B),
-    meaning="A mixture of experts is calculated on its active parameters.",
-    display=Display.EXACT,
-    unit="B",
-)
-COUNTS_ATTENTION = FLOP_CONVENTION.equals("causal") | FLOP_CONVENTION.equals("palm")
-ATTENTION_WIDTH = Step(
-    "attention_width",
-    label="Attention width",
-    topic=Topic.COMPUTE,
-    formula=HIDDEN_SIZE * first_of(from_model("heads") * from_model("head_size") / from_model("hidden_size"), 1),
-    meaning="The base model's heads × head size, or else the hidden size.",
-    display=Display.EXACT,
-)
-_WINDOW = smaller(from_model("sliding_window"), SEQUENCE_LENGTH)
-_SHARE_WITH_WINDOW = first_of(from_model("window_layers") / from_model("layers"), 1)
-
-
-def _mean_of_layers(in_window: Node, in_sequence: Node) -> Node:
-    return first_of(_SHARE_WITH_WINDOW * in_window + (1 - _SHARE_WITH_WINDOW) * in_sequence, in_sequence)
-
-
-# Only the first tokens of a sequence see less than a whole sliding window. In a chunk, the mean token sees half.
-_CAUSAL_WINDOW = when(
-    from_model("chunked_attention", Type.TEXT).equals("yes"), _WINDOW / 2, _WINDOW * (1 - _WINDOW / SEQUENCE_LENGTH / 2)
-)
-ATTENDED_TOKENS = Step(
-    "attended_tokens",
-    label="Tokens that a token attends to",
-    topic=Topic.COMPUTE,
-    formula=when(
-        FLOP_CONVENTION.equals("palm"),
-        _mean_of_layers(_WINDOW, SEQUENCE_LENGTH),
-        _mean_of_layers(_CAUSAL_WINDOW, SEQUENCE_LENGTH / 2),
-    ),
-    meaning="The mean over the layers. palm counts the whole sequence or sliding window, and causal only the tokens "
-    "that the mask lets through.",
-)
-
-
-def attention_flops(layers_times_width: Node) -> Node:
-    return 2 * by_method("attention_flops") * layers_times_width * ATTENDED_TOKENS
-
-
-ATTENTION_FLOPS = Step(
-    "attention_flops",
-    label="Attention FLOPs per token",
-    topic=Topic.COMPUTE,
-    formula=when(COUNTS_ATTENTION, attention_flops(LAYERS * ATTENTION_WIDTH)),
-    meaning="Queries times keys, and scores times values, in every layer.",
-    display=Display.FLOPS,
-)
-WEIGHT_FLOPS_PER_TOKEN = FLOPS_PER_PARAMETER * WORKING_PARAMETERS_B * BILLION
-FLOPS_PER_TOKEN = WEIGHT_FLOPS_PER_TOKEN + first_of(ATTENTION_FLOPS, 0)
-
-FLOPS = Result(
-    "flops",
-    label="FLOPs",
-    topic=Topic.COMPUTE,
-    formula=FLOPS_PER_TOKEN * TOKENS_B * BILLION,
-    meaning="For each parameter and token, two forward and four backward: six in pre-training.",
-    display=Display.FLOPS,
-)
-PF_DAYS = Result(
-    "pf_days",
-    label="Petaflop-days",
-    topic=Topic.COMPUTE,
-    formula=FLOPS / 1e15 / SECONDS_PER_DAY,
-    meaning="A day at 1e15 FLOP/s is one.",
-)
-TOTAL_FLOPS = Result(
-    "total_flops",
-    label="Total FLOPs",
-    topic=Topic.COMPUTE,
-    formula=RUNS * FLOPS,
-    meaning="Of all runs.",
-    display=Display.FLOPS,
-    summed="any",
-)
 REFERENCE_TOKENS_B = Result(
     "reference_tokens_b",
     label="Reference tokens",
@@ -328,8 +349,7 @@ CAUSES = (
     (ACTIVE_PARAMETERS_B, PARAMETERS_B, ARCHITECTURE, BASE_MODEL),
     (FLOP_CONVENTION, LAYERS, HIDDEN_SIZE, SEQUENCE_LENGTH),
 )
-DEFAULT_ONLY_FOR = ((TOKENS_PER_PARAMETER, (PRETRAIN,)),)
-_RATIO = TOKENS_PER_PARAMETER.typed
+DEFAULT_ONLY_FOR = ((TOKENS_PER_PARAMETER, (PRETRAIN,)), (ROLLOUTS, WITH_ROLLOUTS))
 RULES = (
     error(
         PARAMETERS_B,
@@ -355,31 +375,5 @@ RULES = (
         "Write moe as the architecture, or take active_parameters_b out.",
         _TOTAL,
         _ACTIVE,
-    ),
-    error(
-        TOKENS_PER_PARAMETER,
-        HAS_MODEL & ~IS_PRETRAINING & given(_RATIO),
-        "tokens_per_parameter is for pre-training. For {}, give tokens_b, examples or steps.",
-        METHOD_NAME,
-    ),
-    error(
-        TOKENS_PER_PARAMETER,
-        IS_PRETRAINING & IS_MOE & given(_RATIO),
-        "tokens_per_parameter is for dense models. Give tokens_b for a mixture of experts.",
-    ),
-    error(
-        TOKENS_PER_PARAMETER,
-        missing(TOKENS_B.typed) & ((_TOKENS_FROM_RATIO < TOKENS_B.low) | (_TOKENS_FROM_RATIO > TOKENS_B.high)),
-        f"That makes {{}}B tokens. Change it so that the tokens are {TOKENS_B.accepts}.",
-        _TOKENS_FROM_RATIO,
-    ),
-    *(
-        error(
-            size,
-            COUNTS_ATTENTION & missing(size),
-            f"The {{}} convention needs {size.name}. Give it, or use 6nd.",
-            FLOP_CONVENTION,
-        )
-        for size in (LAYERS, HIDDEN_SIZE, SEQUENCE_LENGTH)
     ),
 )

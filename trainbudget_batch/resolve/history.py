@@ -13,7 +13,7 @@ from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
 from trainbudget_batch.load.document import Document
-from trainbudget_batch.model import compute, hardware, tokens, workload
+from trainbudget_batch.model import compute, flops, hardware, workload
 from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.forecast import (
     HISTORY_HAS_METHODS,
@@ -37,7 +37,7 @@ from trainbudget_batch.validate.tables import gpu_of_all
 
 _FIELDS = (
     *(field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE)),
-    tokens.STEPS,
+    workload.STEPS,
     hardware.NODES,
     ACTUAL_GPU_HOURS,
 )
@@ -161,7 +161,7 @@ def with_done_rows(history: History | None, scenarios: Checked, done: pl.Series)
 def rewrites_done_rows(overridden: Collection[Input], program: Program) -> Iterator[pl.DataFrame]:
     """Warns that --set changes what the done rows are said to have trained, where a forecast learns from them."""
     if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns:
-        leaves = program.leaves(workload.RUNS * workload.FLOPS / hardware.PEAK_TFLOPS)
+        leaves = program.leaves(workload.RUNS * flops.FLOPS / hardware.PEAK_TFLOPS)
         for field in (each for each in overridden if each.typed.name in leaves):
             message = (
                 f"--set {field.name} also changes the done rows, from which mfu_percent: auto learns. "

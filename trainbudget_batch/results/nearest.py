@@ -3,7 +3,7 @@
 from functools import cache
 from math import log
 
-from trainbudget_batch.model import catalog, intervals, workload
+from trainbudget_batch.model import catalog, flops, intervals
 from trainbudget_batch.model.forecast import MFU_BASIS
 from trainbudget_batch.model.methods import METHOD, PRETRAIN
 from trainbudget_batch.results.overview import Row
@@ -15,7 +15,7 @@ def nearest_runs(row: Row) -> list[Row]:
     if row.get(intervals.TYPICAL_MFU_PERCENT.name) is None:
         return []
     basis = row.get(MFU_BASIS.name) or "production"
-    runs, size = _published(row.get(METHOD.name) or PRETRAIN), row[workload.WORKING_PARAMETERS_B.name]
+    runs, size = _published(row.get(METHOD.name) or PRETRAIN), row[flops.WORKING_PARAMETERS_B.name]
     return _nearest(runs, row["gpu"], row["precision"] == "fp8", row["architecture"], basis, size)
 
 

@@ -13,12 +13,12 @@ from trainbudget_batch.formula.steps import Steps, named_steps
 from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_words import narrow, value_of, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
-from trainbudget_batch.model import compute, deadlines, hardware, intervals, memory, workload
+from trainbudget_batch.model import compute, deadlines, flops, hardware, intervals, memory, workload
 from trainbudget_batch.model.breakdown import PART_FIELDS, Slice, breakdown_of
 from trainbudget_batch.model.count_search import CHOSEN_FOR
 from trainbudget_batch.model.display import Display, show, show_days
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
-from trainbudget_batch.model.layout import CHOSEN
+from trainbudget_batch.model.layout_search import CHOSEN
 from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, by_topic, is_shown
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
@@ -100,7 +100,7 @@ def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
         *PART_FIELDS,
         intervals.TYPICAL_TOTAL_COST,
         intervals.TYPICAL_TOTAL_GPU_HOURS,
-        workload.WORKING_PARAMETERS_B,
+        flops.WORKING_PARAMETERS_B,
     ]
     choices = choices_under(program, roots)
     steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas

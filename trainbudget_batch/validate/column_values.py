@@ -12,18 +12,18 @@ from trainbudget_batch.load.document import Column, Document, ListedAxis, Table
 from trainbudget_batch.load.headers import LABEL, reads_as_gpu_hours, table_headers
 from trainbudget_batch.load.layout import NOTE_HEADER
 from trainbudget_batch.load.written import is_result_header, is_written_table
-from trainbudget_batch.model import catalog, tokens, workload
+from trainbudget_batch.model import catalog, workload
 from trainbudget_batch.model.base_model import BASE_MODEL
 from trainbudget_batch.model.costs import PRICING, PROVIDER
 from trainbudget_batch.model.deadlines import DEADLINE_DATE, DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
 from trainbudget_batch.model.energy import REGION
 from trainbudget_batch.model.fields import Choice, Input, Text
 from trainbudget_batch.model.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, POOL, PRECISION
-from trainbudget_batch.model.loss import SCALING_LAW, TARGET_LOSS
+from trainbudget_batch.model.loss import SCALING_LAW
 from trainbudget_batch.model.methods import METHOD
 from trainbudget_batch.model.spelling import compact, key
 from trainbudget_batch.model.tables import ACCELERATORS, POOLS
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.workload import NAME, TARGET_LOSS
 from trainbudget_batch.validate.binding import Headers
 from trainbudget_batch.validate.spellings import built_in_accelerator, choice_speller, speller
 
@@ -47,9 +47,9 @@ _EVERYDAY_WORD = r"(?i)[a-z]?\d{1,2}|\d+|full"
 _TOKENS = {
     workload.TOKENS_B,
     workload.TOKENS_PER_PARAMETER,
-    tokens.DATASET_TOKENS_B,
-    tokens.EXAMPLES,
-    tokens.STEPS,
+    workload.DATASET_TOKENS_B,
+    workload.EXAMPLES,
+    workload.STEPS,
     TARGET_LOSS,
 }
 MODEL_WORK = {workload.PARAMETERS_B, BASE_MODEL, *_TOKENS}
@@ -99,7 +99,11 @@ class KnownNames:
             names = [*catalog.regions()["region"], *catalog.regions()["name"]]
         elif field.name == PROVIDER.name:
             texts = list(map(speller("prices", {"prices": catalog.prices()}), texts))
-            names = [*catalog.prices()["provider"], *self._own("prices", PROVIDER.name)]
+            names = [
+                *catalog.prices()["provider"],
+                *self._own("prices", PROVIDER.name),
+                *self._own("prices", "instance"),
+            ]
         elif field is BASE_MODEL:
             if any(re.search(r"\w\w[/\\]\w|\.json$", text) or self._has_config(text) for text in texts):
                 return True

@@ -17,10 +17,10 @@ from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.storage import IN_DOLLARS
 from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.validate.binding import Bound, Headers
-from trainbudget_batch.validate.notices import warn_of_instance_prices
 from trainbudget_batch.validate.overrides import Overrides, number_cells
 from trainbudget_batch.validate.parts import Part, fields_of, read_listed, read_range
 from trainbudget_batch.validate.pools import PoolReader, largest_pools
+from trainbudget_batch.validate.quotes import refuse_unclear_instance_prices
 from trainbudget_batch.validate.settings import read_currency_column, read_settings, take_caution_column
 from trainbudget_batch.validate.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
 from trainbudget_batch.validate.unread_columns import ScenarioLabels, refuse_near_misses
@@ -112,6 +112,6 @@ class FileParts:
             refuse_near_misses(table, self._headers.vocabulary, varied | set(scenarios.fields), document)
         defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
         ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
-        warn_of_instance_prices(scenarios, document)
+        refuse_unclear_instance_prices(scenarios, document)
         if history := self._history_table:
             refuse_near_misses(history, HISTORY_HEADERS, set(history.fields), document)

@@ -14,11 +14,11 @@ from trainbudget_batch.load.cells import PLACE, Kind, cells_at, plain_number
 from trainbudget_batch.load.document import Column, Document, Table
 from trainbudget_batch.load.grid_sheet import is_run_together
 from trainbudget_batch.load.headers import SCENARIO_HEADERS, Reading, Vocabulary
-from trainbudget_batch.model import units
+from trainbudget_batch.model import catalog, units
 from trainbudget_batch.model.compute import EFFECTIVE_TFLOPS
 from trainbudget_batch.model.defaults import has_value
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.hardware import GPU_COUNT, NODES
+from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPU_MEMORY_GB, NODES, PEAK_TFLOPS
 from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.scaling import SPEED_SHARE
 from trainbudget_batch.model.spelling import suits_currency
@@ -100,7 +100,12 @@ class Overrides:
         """The other ways to say what this field says, unless --set gives those too. A blank replaces nothing."""
         if field not in self.cells:
             return cleared_by(field) - {change.field for change in self.changes}
-        return cleared_by(field) - self.cells.keys() if self.cells[field]["text"].count() else set()
+        if not self.cells[field]["text"].count():
+            return set()
+        # The typed peak and memory were those of the GPU that is replaced.
+        is_other_card = field is GPU and self.cells[GPU]["value"][0] in catalog.accelerators()["name"]
+        replaced: set[Input] = {PEAK_TFLOPS, GPU_MEMORY_GB} if is_other_card else cleared_by(field)
+        return replaced - self.cells.keys()
 
 
 def field_name(key: str) -> str:

@@ -6,12 +6,16 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.load.cells import PLACE, Kind
-from trainbudget_batch.load.document import Column
+from trainbudget_batch.load.document import Column, Document
 from trainbudget_batch.load.headers import Reading, has_other_scale
+from trainbudget_batch.load.layout import NOTE_HEADER
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.hardware import GPU_COUNT
 from trainbudget_batch.model.quotes import UNITS, PriceUnit, combined, unit_named
-from trainbudget_batch.model.spelling import compact, spell
+from trainbudget_batch.model.spelling import compact, key, spell
 from trainbudget_batch.validate.binding import Bound, BoundTable
+from trainbudget_batch.validate.spellings import INSTANCE_NAME
 from trainbudget_batch.validate.values import UNCLEAR, CellReader, overlay
 
 _UNIT_HEADERS = ("unit", "units", "priceunit", "pricingunit", "billingunit", "per", "basis", "pricebasis", "uom")
@@ -19,6 +23,7 @@ _FIGURE_AND_UNIT = r"(?i)^(.*?\d.*?)\s*((?:/|\b(?:per|an?|for)\b|gpu|node|instan
 _GPU_HOUR = PriceUnit("gpu", "hour")
 _EXAMPLES = "as in 2.99 per GPU-hour or 13400 per node-month"
 _BARE_AMONG_UNITS = f"Other prices in this column have other units, and this one names none. Write it {_EXAMPLES}."
+_INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
 _ROUTES = {"after": pl.String, "beside": pl.String, "target": pl.String, "doubt": pl.String, "currency": pl.String}
 
 
@@ -51,6 +56,34 @@ def unit_column(bound: BoundTable) -> Column | None:
 def currency_columns(bound: BoundTable) -> list[Column]:
     """A column headed Currency says what the prices beside it are in."""
     return [column for header, column in bound.labels.items() if compact(header) == "currency"]
+
+
+def refuse_unclear_instance_prices(scenarios: BoundTable, document: Document) -> None:
+    """In a table of instances, a price whose header names no GPU may be that of a whole instance."""
+    prices = [
+        bound.column for bound in scenarios.fields.get(PRICE_PER_GPU_HOUR, []) if not bound.reading.unit_is_implied
+    ]
+    prices = [column for column in prices if "gpu" not in key(column.header)]
+    signs = (
+        column
+        for column in scenarios.table.columns
+        if column.held_both
+        or re.search(_INSTANCE_HEADER, column.header)
+        or (
+            not NOTE_HEADER.fullmatch(column.header)
+            and column.cells["text"].head(200).str.contains(INSTANCE_NAME).any()
+        )
+    )
+    if not prices or unit_column(scenarios) or (sign := next(signs, None)) is None:
+        return
+    counts = [bound.column.cells["text"] for bound in scenarios.fields.get(GPU_COUNT, [])]
+    has_several = pl.lit(counts[0].ne_missing("1") if counts else True)
+    if not prices[0].cells.filter(has_several, ~pl.col("text").str.contains("(?i)gpu|node|instance|server")).is_empty():
+        raise document.error(
+            f"Beside {sign.header}, {prices[0].header} may be the price of one GPU or of a whole node. "
+            "Say which in its header, as in Price per GPU-hour or Price per node-hour.",
+            prices[0].where,
+        )
 
 
 def _merged(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.ledger.entries import LABELS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model import allocation, compute, costs, hardware, loss, lost_time, methods, storage, workload
+from trainbudget_batch.model import allocation, compute, costs, flops, hardware, loss, lost_time, methods, storage
 from trainbudget_batch.model.count_search import OTHER_COUNTS
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
@@ -37,7 +37,7 @@ from trainbudget_batch.results.sweeps import swept, swings
 from trainbudget_batch.results.working import Detail
 
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
-_SERIES = (costs.PROVIDER, hardware.GPU, workload.WORKING_PARAMETERS_B)
+_SERIES = (costs.PROVIDER, hardware.GPU, flops.WORKING_PARAMETERS_B)
 """The first of these that varies colours the marks."""
 _GROUPS = (allocation.TEAM, methods.METHOD)
 CHARTED = (DAYS, COST, HOURS, *_SERIES, *_GROUPS, *SETBACKS)

@@ -13,7 +13,7 @@ from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
 from trainbudget_batch.formula.tree import Node, Variable, when
 from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.load.written_rows import INVALID_REMARK, ROW_KIND_HEADER, SCENARIO_ROW
-from trainbudget_batch.model import compute, hardware, intervals, memory, workload
+from trainbudget_batch.model import compute, flops, hardware, intervals, memory, workload
 from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
@@ -46,7 +46,7 @@ _ORDER: dict[Variable, int] = {field: at for at, field in enumerate(DECLARED)}
 class ScenarioSheet:
     def __init__(self, book: Book, results: Results, overview: Overview, lookups: Lookups) -> None:
         self.results, self.lookups = results, lookups
-        has_models = results.program.applies(workload.FLOPS) or not results.valid_count
+        has_models = results.program.applies(flops.FLOPS) or not results.valid_count
         # A default that no row takes needs its column too, since an edit may make a row take it.
         defaults = (field for field, value in results.file.defaults.items() if value is not None)
         given = {*results.typed.inputs, *defaults, *(_ALWAYS_EDITABLE if has_models else ())}
