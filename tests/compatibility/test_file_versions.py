@@ -8,6 +8,8 @@ import polars as pl
 import pytest
 
 import trainbudget_batch as tb
+from trainbudget_batch.load.written import is_result_header
+from trainbudget_batch.model.registry import INPUTS
 
 ROWS = [{"name": "a", "parameters_b": 7, "tokens_b": 140}]
 VERSION_2 = Path(__file__).with_name("version_2") / "written.json"
@@ -51,3 +53,7 @@ def test_an_input_added_to_a_json_of_version_2_counts(write):
     document["scenarios"][0]["runs"] = 2
     scenarios = tb.run(write("edited.json", json.dumps(document))).scenarios
     assert scenarios["total_gpu_hours"][0] == pytest.approx(2 * 6 * 10e9 * 90e9 / 1.8e18)
+
+
+def test_no_input_column_of_a_workbook_is_taken_for_a_result():
+    assert [field.name for field in INPUTS if is_result_header(field.typed_header("USD"))] == []

@@ -17,6 +17,8 @@ _SIGNATURES = (
     ("gpu_hours", "billed_gpu_hours", "total_gpu_hours"),
     (ACTUAL_MFU_PERCENT.header(), FORECAST_ERROR_PERCENT.header()),
 )
+_INPUT_LABELS = frozenset(field.typed_label or field.label for field in INPUTS)
+"""Filler words are no part of a key, so the input Planned steps has the key of the result Steps."""
 
 
 def _key(header: str) -> str:
@@ -42,10 +44,7 @@ def is_result_header(header: str) -> bool:
         return False
     if header.startswith(WORKED_OUT_PREFIX):
         return True
-    # Planned steps has the key of the result Steps, since a header's filler words do not count.
-    if any(field.typed_label and header.startswith(field.typed_label) for field in INPUTS):
-        return False
-    return _key(header) in _result_keys()
+    return _key(header) in _result_keys() and header.partition(" (")[0] not in _INPUT_LABELS
 
 
 def is_table_result(header: str, spec: TableSpec) -> bool:
