@@ -21,12 +21,23 @@ scenarios: [{name: a, team: core, fixed_gpu_hours: 100}]
         ({"pools.C.nodes+": 1}, 12 * 10 * 2),
         ({"c.days": 20, "c.price_per_gpu_hour": "$3"}, 8 * 20 * 3),
         ({"c.price_per_gpu_hour-": "25%"}, 8 * 10 * 1.5),
+        ({"c.price_per_gpu_hour+": 0.5}, 8 * 10 * 2.5),
+        ({"c.gpus_per_node": 8}, 16 * 10 * 1),
     ],
 )
 def test_a_pool_is_changed(write, given, gpus_times_days_times_price):
     batch = tb.run(write("p.yaml", PLAN), set=given)
     assert batch.totals["total_cost"] == approx(24 * gpus_times_days_times_price)
     assert tb.run(batch.write("again.json")).totals["total_cost"] == approx(24 * gpus_times_days_times_price)
+    written = tb.run("p.yaml").write("plain.json")
+    assert tb.run(written, set=given).totals["total_cost"] == approx(24 * gpus_times_days_times_price)
+
+
+def test_a_listed_price_is_changed_for_that_pool_alone(write):
+    pools = "".join(f"- {{name: {name}, gpu: H100, gpu_count: 1, days: 1, provider: Acme}}\n" for name in "cd")
+    rest = "prices: [{provider: Acme, gpu: H100, price: 4}]\nscenarios: [{name: a, pool: c, fixed_gpu_hours: 1}]"
+    batch = tb.run(write("p.yaml", f"kind: plan\npools:\n{pools}{rest}"), set={"c.price_per_gpu_hour/": 2})
+    assert batch.totals["total_cost"] == approx(24 * 2 + 24 * 4)
 
 
 def test_a_quota_is_changed_to_another_unit(write):

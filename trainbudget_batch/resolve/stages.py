@@ -79,7 +79,8 @@ class Stages:
             name: read_overrides(given, file.reader, document, SCENARIO_HEADERS, name)
             for name, given in for_tables.left_for_scenarios().items()
         }
-        file.read_the_rest(self._for_all, self._for_rows.values(), options.kind)
+        with_pool_prices = [*(change for change in for_tables.changes if change.pool), *self._for_all.changes]
+        file.read_the_rest(replace(self._for_all, changes=with_pool_prices), self._for_rows.values(), options.kind)
         own_changes = (change for own in self._for_rows.values() for change in own.changes)
         for change in (*self._for_all.changes, *own_changes, *for_tables.changes):
             change.check_currency(file.settings.currency)

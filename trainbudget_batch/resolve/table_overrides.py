@@ -1,13 +1,16 @@
 """Applies --set NAME.FIELD to a named row of a pool, a quota or any other side table, before that table is checked."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.load.document import Document
 from trainbudget_batch.load.headers import table_headers
+from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.tables import TableSpec
+from trainbudget_batch.model.tables import POOLS, TableSpec
 from trainbudget_batch.model.workload import NAME
 from trainbudget_batch.validate.binding import Headers
 from trainbudget_batch.validate.overrides import Change, NamedOverrides, field_name, number_cells, read_overrides
@@ -35,14 +38,23 @@ class TableOverrides:
             own = {key: value for key, value in given.items() if field_name(key) in columns and rows.any()}
             own = {key: value for key, value in own.items() if self._takes(spec, name, key)}
             edits = read_overrides(own, reader, self._document, table_headers(spec.name), row=name)
+            if own and spec is POOLS and self._document.stored_results is not None:
+                # A run's JSON has a pool's size and days beside the nodes and term that they follow from.
+                for column, others in spec.instead.items():
+                    is_derived = records.select(pl.any_horizontal(pl.col(others).is_not_null()))
+                    records = _with_values(records, rows & is_derived.to_series(), {column: None})
             set_too = {field.name for field in edits.fields}
             for field, cell in edits.cells.items():
                 records = _with_values(records, rows, {field.name: cell["value"]})
                 if cell["text"][0] is not None:
                     records = _with_values(records, rows, dict.fromkeys(spec.other_ways(field.name) - set_too))
             for change in edits.changes:
-                records = _changed(records, rows, change, spec)
-            self.changes += edits.changes
+                if spec is POOLS and change.field.name == PRICE_PER_GPU_HOUR.name:
+                    # A pool's price may be listed or in another unit, so it is changed once those are known.
+                    self.changes += [replace(change, pool=pool) for pool in names.filter(rows)]
+                else:
+                    records = _changed(records, rows, change, spec)
+                    self.changes.append(change)
         return records
 
     def _takes(self, spec: TableSpec, name: str, key: str) -> bool:

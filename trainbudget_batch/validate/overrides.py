@@ -57,6 +57,8 @@ class Change:
     """The value to change, where that is not the field's own, in the unit of the amount."""
     size: Node | None = None
     """The field's unit, in that of the amount."""
+    pool: str | None = None
+    """The one pool whose price it changes."""
 
     @property
     def adds(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, when
@@ -88,13 +89,19 @@ class PoolReader:
             return typed.with_columns(change.applied_to(pl.col(name))) if name in pools.PRICES else typed
         wanted = {f"{at}.{way.name}": node for way, pair in OF_POOL.items() for at, node in enumerate(pair)}
         found = self._of(typed, wanted)
-        for way in OF_POOL:
+        rows = typed["name"].is_not_null() if change.pool is None else typed["name"] == change.pool
+        if (
+            change.pool
+            and typed.filter(rows).select(pl.all_horizontal(pl.col(*pools.PRICES, "provider").is_null())).item()
+        ):
+            raise InputError(f"{change.text}: The pool {change.pool} is not rented at a price. Give it one with =.")
+        for way in (each for each in OF_POOL if change.pool is None or each.name in pools.PRICES):
             changed = change.applied_to(pl.col(f"0.{way.name}")) * pl.col(f"1.{way.name}")
             prices = found.select(changed.round_sig_figs(14).alias(way.name)).to_series()
-            for where in self.places.filter(~prices.is_between(way.low, way.high)):
+            for where in self.places.filter(rows & ~prices.is_between(way.low, way.high)):
                 raise self.document.error(f"With {change.text}, {way.name} is not {way.accepts}.", where)
-            typed = typed.with_columns(prices)
-        if owned := ", ".join(typed.drop_nulls(pools.PURCHASE_COST.name)["name"]):
+            typed = typed.with_columns(prices.zip_with(rows, typed[way.name]))
+        if owned := ", ".join(typed.filter(rows).drop_nulls(pools.PURCHASE_COST.name)["name"]):
             self.document.notes.append(f"{change.text} leaves the cost of an owned pool as it is: {owned}.")
         return typed
 
