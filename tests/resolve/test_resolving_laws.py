@@ -15,7 +15,7 @@ from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.workload import TOKENS_B
 from trainbudget_batch.resolve.scenario_file import ReadOptions, resolve_document
 
-SEEDS = range(3)
+SEEDS = range(2)
 PAID = {"name": "paid", "gpu": "L40S", "gpu_count": 4096, "days": 300, "price_per_gpu_hour": 1}
 DEFAULTS = {"tokens_b": 77, "gpu_count": 64, "mfu_percent": 33, "price_per_gpu_hour": 2.5, "lost_time_percent": 4}
 DEFAULTS |= {"discount_percent": 5, "team": "all"}

@@ -55,6 +55,7 @@ def test_a_scenario_goes_before_a_pool_of_its_name(write):
     ("given", "words"),
     [
         ({"cc.days": 5}, "has a row named cc"),
+        ({"coree.gpu_count": 5}, "Did you mean core"),
         ({"c.dayz": 5}, "Did you mean days"),
         ({"c.days": "soon"}, "--set c.days=soon"),
         ({"c.days": None}, "has no days"),

@@ -73,14 +73,14 @@ def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundi
     return apply_layers(parts, layers, around)
 
 
-def as_named_table(parts: list[Part], for_rows: Mapping[str, Overrides]) -> ListedPart:
+def as_named_table(parts: list[Part], for_rows: Mapping[str, Overrides], other_names: Sequence[str]) -> ListedPart:
     """The scenarios as one table, with a flag for the rows of each name. A listed name stands for all its rows."""
     table = as_one_table(parts, f"--set {next(iter(for_rows))}.…: A scenario is changed on its own row")
     names = table.cells[NAME]["value"]
     for name, own in for_rows.items():
         rows = names.eq_missing(name)
         if not rows.any() and not (rows := table.name_pieces[0].eq_missing(name)).any():
-            offer = offer_nearest(name, names.head(5_000), f"The first scenario is {names[0]}.")
+            offer = offer_nearest(name, [*names.head(5_000), *other_names], f"The first scenario is {names[0]}.")
             raise InputError(f"--set {name}.{own.fields[0].name}: No scenario is named {name}.{offer}")
         table.flags[_is_named(name).name] = rows
         for mark, fields in ROW_MARKS.items():

@@ -69,7 +69,7 @@ class Stages:
         """Overrides are read before the settings, since a price among them may name the currency."""
         document, options = self._document, self._options
         for_all, named = split_overrides(options.overrides)
-        for_tables = TableOverrides(named, headers, document)
+        self._for_tables = for_tables = TableOverrides(named, headers, document)
         self.file = file = FileParts(document, headers, for_tables.apply)
         self._parts: list[Part] = file.parts
         option = chosen_option(for_all, options.compare_by, file.parts, file.defaults, file.reader, document)
@@ -128,7 +128,7 @@ class Stages:
         given = {field for part in (*self._parts, self.file.defaults) for field in fields_of(part)}
         lacking = (field.name for field in INPUTS if field not in {*given, *_BLANK_HAS_A_MEANING})
         self._around = replace(self._around, may_be_blank={*self._around.may_be_blank, *lacking})
-        table = overrides.as_named_table(self._parts, self._for_rows)
+        table = overrides.as_named_table(self._parts, self._for_rows, self._for_tables.row_names)
         self._parts = overrides.with_values_for_rows([table], self._for_rows, self._around)
 
     def _fill_defaults(self) -> None:

@@ -25,13 +25,12 @@ class TableOverrides:
     def __init__(self, named: NamedOverrides, headers: Headers, document: Document) -> None:
         self._named, self._headers, self._document = named, headers, document
         self._taken: dict[tuple[str, str], str] = {}
-        self._names_with: dict[str, list[str]] = {}
+        self.row_names: list[str] = []
         self.changes: list[Change] = []
 
     def apply(self, spec: TableSpec, records: pl.DataFrame, reader: CellReader) -> pl.DataFrame:
         names, columns = records[spec.key[0]], [each.name for each in spec.columns]
-        for column in columns:
-            self._names_with.setdefault(column, []).extend(names.drop_nulls().head(1_000))
+        self.row_names += names.drop_nulls().head(1_000).to_list()
         for name, given in self._named.items():
             bare = compact(name.removeprefix(f"{spec.name}."))
             rows = pl.Series([compact(each or "") == bare for each in names])
@@ -75,7 +74,7 @@ class TableOverrides:
         for name, given in self._named.items():
             for key in (key for key in given if (name, key) not in self._taken):
                 if (field := field_name(key)) not in _INPUT_NAMES:
-                    offer = offer_nearest(name, self._names_with.get(field, []))
+                    offer = offer_nearest(name, [each for each in self.row_names if each != name])
                     raise InputError(f"--set {name}.{field}: No table with {field} has a row named {name}.{offer}")
                 left.setdefault(name, {})[key] = given[key]
         return left
