@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
-from trainbudget_batch.model.pools import SETTLED
+from trainbudget_batch.model.money.pools import SETTLED
 from trainbudget_batch.model.reference import formula_in_words
 from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
 from trainbudget_batch.model.tables import (

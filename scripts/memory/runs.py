@@ -6,9 +6,10 @@ import polars as pl
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import DTYPES, Calculation
-from trainbudget_batch.model import activations, catalog, peak_memory
-from trainbudget_batch.model.memory import FITS_IN_MEMORY
+from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.model.sizing import activations, peak_memory
+from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
 
 _FOLDER = Path(__file__).parent
 FITTED = {

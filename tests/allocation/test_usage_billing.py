@@ -6,10 +6,10 @@ import pytest
 
 import trainbudget_batch as tb
 from tests.support.sacct import HEADER
-from trainbudget_batch.load.document import Source
+from trainbudget_batch.read.files.document import Source
+from trainbudget_batch.read.usage import spent
+from trainbudget_batch.read.usage.exports import read_exports
 from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
-from trainbudget_batch.validate.usage import spent
-from trainbudget_batch.validate.usage.exports import read_exports
 
 JANUARY_4 = 46_391
 RUN = {"name": "a", "team": "core", "gpu": "H100", "gpu_count": 2, "duration_days": 1}

@@ -12,7 +12,7 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.sacct import COLUMNS, HEADER, Job, as_json, fixed_width, parsable
 from trainbudget_batch import limits
-from trainbudget_batch.load.sacct import from_text
+from trainbudget_batch.read.usage.sacct import from_text
 
 PLAN = [{"name": "main", "team": "core", "fixed_gpu_hours": 1_000}]
 ROW = "1|main|core|COMPLETED|01:00:00|2027-01-04T00:00:00|Unknown|cpu=1,gres/gpu=2,node=1"

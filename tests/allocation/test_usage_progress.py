@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import trainbudget_batch as tb
 from tests.support.sacct import Job, parsable
-from trainbudget_batch.validate.usage import spent
+from trainbudget_batch.read.usage import spent
 
 DAY = 86_400
 PLAN = """\

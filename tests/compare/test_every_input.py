@@ -14,7 +14,7 @@ from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.model.fields import Choice
 from trainbudget_batch.model.registry import CAUSES, INPUTS
-from trainbudget_batch.model.workload import RUNS, TOKENS_B
+from trainbudget_batch.model.work.workload import RUNS, TOKENS_B
 
 FILE = full_file(seed=1, count=400)
 EDITED = [field for field in INPUTS if field.name != "name"]

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import trainbudget_batch as tb
-from trainbudget_batch.load.written import is_result_header
 from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.read.files.written import is_result_header
 
 ROWS = [{"name": "a", "parameters_b": 7, "tokens_b": 140}]
 VERSION_2 = Path(__file__).with_name("version_2") / "written.json"

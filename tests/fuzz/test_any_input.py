@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import trainbudget_batch as tb
-from tests.load.reading import HEAD, inline_row, package, sheet_xml, write_book, write_zip
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.load.xlsx.number_formats import read_format
+from tests.read.files.reading import HEAD, inline_row, package, sheet_xml, write_book, write_zip
 from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
+from trainbudget_batch.read.files.xlsx.number_formats import read_format
 
 FIELDS = st.sampled_from([field.name for field in INPUTS])
 HEADERS = FIELDS | st.sampled_from(

@@ -11,8 +11,8 @@ import trainbudget_batch as tb
 from tests.support.batches import full_file
 from tests.support.programs import EXAMPLES
 from trainbudget_batch import limits
-from trainbudget_batch.load.written import is_result_header
 from trainbudget_batch.model.registry import CAPACITY_RESULTS, INPUTS, RESULTS
+from trainbudget_batch.read.files.written import is_result_header
 
 CORE = {
     "name": "a",

@@ -1,7 +1,7 @@
 import pytest
 
 import trainbudget_batch as tb
-from tests.load.reading import SIZES, column, only_problem, refusal, rows, run_yaml
+from tests.read.files.reading import SIZES, column, only_problem, refusal, rows, run_yaml
 
 HARDWARE = "  hardware: [{gpu: H100, price: %s}, {gpu: A100, price: 1}]\n"
 

@@ -9,10 +9,10 @@ from polars.testing import assert_frame_equal
 
 import trainbudget_batch as tb
 from tests.support.batches import TABLES, full_scenario, other_work
-from trainbudget_batch.load import load
-from trainbudget_batch.load.document import Source
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model.workload import TOKENS_B
+from trainbudget_batch.model.work.workload import TOKENS_B
+from trainbudget_batch.read.files import load
+from trainbudget_batch.read.files.document import Source
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.scenario_file import ReadOptions, resolve_document
 
 SEEDS = range(2)

@@ -26,7 +26,6 @@ from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.compare.gate import Violation, check_limits
 from trainbudget_batch.compare.policy import LimitValues, limits_from_options
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.load import Loadable
 from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
@@ -36,6 +35,7 @@ from trainbudget_batch.output.terminal.batch import check_lines, summary_lines
 from trainbudget_batch.output.terminal.text import Style, wrapped
 from trainbudget_batch.output.terminal.working import working_lines, working_parts
 from trainbudget_batch.output.violations import violations_of
+from trainbudget_batch.read.files import Loadable
 from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
 from trainbudget_batch.results.batch import TABLES
 from trainbudget_batch.results.overview import Overview, overview

@@ -20,9 +20,6 @@ from trainbudget_batch.compare.increases import check_increases
 from trainbudget_batch.compare.outcome import Outcome
 from trainbudget_batch.compare.policy import LimitValues, limits_from_options
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.load import Loadable
-from trainbudget_batch.load.document import Source
-from trainbudget_batch.load.git import Commit
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.json.diff import diff_parts
@@ -30,10 +27,13 @@ from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.output.violations import violations_of
+from trainbudget_batch.read.fields.overrides import with_what_if
+from trainbudget_batch.read.files import Loadable
+from trainbudget_batch.read.files.document import Source
+from trainbudget_batch.read.files.git import Commit
 from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_files
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions
-from trainbudget_batch.validate.overrides import with_what_if
 
 
 @type_checked

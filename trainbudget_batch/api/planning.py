@@ -9,12 +9,12 @@ from pathlib import Path
 from trainbudget_batch.api.files import PathLike, paths_among
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.load.document import Source
+from trainbudget_batch.read.fields.moments import read_moment
+from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions
 from trainbudget_batch.schedule.snapshot import read_snapshot
-from trainbudget_batch.validate.moments import read_moment
 
 Paths = PathLike | Sequence[PathLike] | None
 
@@ -38,7 +38,7 @@ class PlanArguments:
     def added_to(self, options: ReadOptions) -> ReadOptions:
         exports = None
         if self._usage:
-            from trainbudget_batch.validate.usage.exports import read_exports
+            from trainbudget_batch.read.usage.exports import read_exports
 
             exports = read_exports(list(map(Source.at, self._usage)))
         return replace(

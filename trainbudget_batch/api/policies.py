@@ -10,8 +10,8 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.api.files import PathLike
 from trainbudget_batch.compare.policy import Limit, read_policy
-from trainbudget_batch.load.document import Source
-from trainbudget_batch.load.git import Commit
+from trainbudget_batch.read.files.document import Source
+from trainbudget_batch.read.files.git import Commit
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 PolicyPaths = PathLike | Sequence[PathLike] | None

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.model import catalog as facts
+from trainbudget_batch.model.gpus import catalog as facts
 from trainbudget_batch.model.reference import field_table
 from trainbudget_batch.output.schema import plan_schema
 

@@ -19,12 +19,12 @@ from trainbudget_batch.compare.tables import changed_tables, content
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Input, Result
-from trainbudget_batch.model.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS, SUMMED
-from trainbudget_batch.model.storage import TOTAL_COST
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.speed.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
 

@@ -9,8 +9,8 @@ from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import NOISE, leaf_differs
 from trainbudget_batch.compare.shapley import shapley_values
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.lines import LINKED_CAUSES
 from trainbudget_batch.model.registry import CAUSES
+from trainbudget_batch.model.work.lines import LINKED_CAUSES
 
 OTHER = "other"
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})

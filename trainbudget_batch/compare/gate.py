@@ -11,15 +11,18 @@ from trainbudget_batch.compare.plan_totals import by_option, group_columns, plan
 from trainbudget_batch.compare.policy import Limit, RuleName
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, missing
-from trainbudget_batch.model import deadlines, energy, memory, storage
 from trainbudget_batch.model.fields import Field, Topic
-from trainbudget_batch.model.flops import TOTAL_FLOPS
-from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.progress import AS_PLANNED, MEETS_DEADLINE
+from trainbudget_batch.model.gpus import energy
+from trainbudget_batch.model.money import storage
 from trainbudget_batch.model.registry import INPUTS, SUMMED
-from trainbudget_batch.model.workload import HAS_MODEL, IS_MONEY_ONLY
+from trainbudget_batch.model.sizing import memory
+from trainbudget_batch.model.speed.intervals import POINT_OF
+from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.work.flops import TOTAL_FLOPS
+from trainbudget_batch.model.work.progress import AS_PLANNED, MEETS_DEADLINE
+from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY
+from trainbudget_batch.read.fields.stored import stored_figures
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.stored import stored_figures
 
 MOST_BREACHES_A_LIMIT = 1_000
 _NEEDED_WHEN: dict[Field, Node] = {

@@ -6,9 +6,9 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.formula.tree import Type
-from trainbudget_batch.load.cells import plain_number
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.read.files.cells import plain_number
 
 
 def percent(before: pl.Expr, change: pl.Expr) -> pl.Expr:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch.formula.tree import Const, Node, Type
-from trainbudget_batch.model import pools
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.intervals import POINT_OF
+from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.speed.intervals import POINT_OF
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results

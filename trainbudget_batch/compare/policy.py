@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.load.cells import cells_at
-from trainbudget_batch.load.document import Source
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Number, Result
-from trainbudget_batch.model.intervals import INTERVALS
 from trainbudget_batch.model.registry import FIELDS, SUMMED
+from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.spelling import suits_currency
-from trainbudget_batch.validate.numbers import DecimalMark, read_numbers
+from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
+from trainbudget_batch.read.files.cells import cells_at
+from trainbudget_batch.read.files.document import Source
 
 RuleName = Literal["max", "max_total", "max_increase", "max_total_increase", "require"]
 RULES: tuple[RuleName, ...] = get_args(RuleName)
@@ -61,7 +61,7 @@ def limits_from_options(require: Iterable[str], **options: LimitValues | None) -
 
 
 def read_policy(source: Source) -> list[Limit]:
-    from trainbudget_batch.load.yaml_tree import Collection, parse_yaml
+    from trainbudget_batch.read.files.yaml_tree import Collection, parse_yaml
 
     try:
         root = parse_yaml(source)
@@ -89,7 +89,7 @@ def read_policy(source: Source) -> list[Limit]:
 
 def _flag_names(value: object) -> list[str]:
     """Of `require`, which holds a name, a list of names, or a mapping of names to true."""
-    from trainbudget_batch.load.yaml_tree import Collection
+    from trainbudget_batch.read.files.yaml_tree import Collection
 
     if not isinstance(value, Collection):
         return [] if value is None else str(value).split(",")

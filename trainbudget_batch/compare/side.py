@@ -9,14 +9,14 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model import progress
-from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.methods import METHOD, PRETRAIN
-from trainbudget_batch.model.workload import NAME, PARAMETERS_B
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.methods import METHOD, PRETRAIN
+from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
+from trainbudget_batch.read.fields.stored import stored_figures
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.validate.stored import stored_figures
 
 GENERATED = columns.NAME_IS_GENERATED
 REPEATS = Variable("repeats", Type.TEXT)

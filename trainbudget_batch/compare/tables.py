@@ -3,9 +3,9 @@
 import polars as pl
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.model.forecast import HISTORY_FACTS
-from trainbudget_batch.model.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.months import START_DATE
+from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
+from trainbudget_batch.model.speed.forecast import HISTORY_FACTS
+from trainbudget_batch.model.time.months import START_DATE
 
 FACTS_OF_TABLE = {
     "pools": (GPU_OF_ALL_POOLS.name, START_DATE.name),

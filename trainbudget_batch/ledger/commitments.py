@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.ledger.entries import COMMITMENT, END, IDLE, NOT_BOUGHT, OVERFLOW, START, entries, spread
-from trainbudget_batch.model import pools
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.schedule.calendar import Calendar, Floats
 from trainbudget_batch.schedule.pool import Pool
 

@@ -8,7 +8,7 @@ from trainbudget_batch.schedule.calendar import NOISE, Calendar, Floats
 PLANNED, ACTUAL, REMAINING = "planned", "actual", "remaining"
 """The bases. They are never summed over, except that at completion is actual plus remaining."""
 UNPLANNED, IDLE, OVERFLOW, NOT_BOUGHT, COMMITMENT = "unplanned", "idle", "overflow", "not bought", "commitment"
-"""The kinds of entry that belong to no line. model/charges.py declares those of a line."""
+"""The kinds of entry that belong to no line. model/money/charges.py declares those of a line."""
 LABELS = {
     UNPLANNED: "Unplanned",
     IDLE: "Idle commitment",

@@ -7,13 +7,16 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if
-from trainbudget_batch.model import costs, deadlines, hardware, lines, lost_time, progress, workload
-from trainbudget_batch.model.allocation import TEAM, team_key
-from trainbudget_batch.model.breakdown import PART_FIELDS
-from trainbudget_batch.model.charges import Charge, charges_of
-from trainbudget_batch.model.intervals import INTERVALS
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money.breakdown import PART_FIELDS
+from trainbudget_batch.model.money.charges import Charge, charges_of
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import SUMMED
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.speed.intervals import INTERVALS
+from trainbudget_batch.model.time import deadlines, lost_time
+from trainbudget_batch.model.work import lines, progress, workload
+from trainbudget_batch.model.work.allocation import TEAM, team_key
 from trainbudget_batch.resolve.checked import Checked
 
 Sums = dict[str, tuple[Node, bool]]

@@ -17,9 +17,9 @@ from trainbudget_batch.ledger.ledger import EXTRA, Ledger, amount
 from trainbudget_batch.ledger.lines import WORKING_SUMS
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.quotas import OF_PROGRESS
-from trainbudget_batch.model.breakdown import Slice, breakdown_of
-from trainbudget_batch.model.charges import CONTINGENCY
 from trainbudget_batch.model.display import DAY_ZERO
+from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
+from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.moves import Move, find_moves
 from trainbudget_batch.schedule.search import Placement, Pool

@@ -18,10 +18,10 @@ from trainbudget_batch.ledger.post import SPANS, Poster
 from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
 from trainbudget_batch.ledger.settle import settled
 from trainbudget_batch.ledger.unplanned import unplanned_entries
-from trainbudget_batch.model.allocation import TEAM
-from trainbudget_batch.model.charges import WORK, charges_of
-from trainbudget_batch.model.hardware import GPU, POOL
-from trainbudget_batch.model.progress import GPU_HOURS_AT_COMPLETION
+from trainbudget_batch.model.gpus.hardware import GPU, POOL
+from trainbudget_batch.model.money.charges import WORK, charges_of
+from trainbudget_batch.model.work.allocation import TEAM
+from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding

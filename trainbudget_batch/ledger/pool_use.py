@@ -10,8 +10,8 @@ import polars as pl
 from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.settle import capacity, gpus_in_use
-from trainbudget_batch.model import pools as figures
-from trainbudget_batch.model.charges import CONTINGENCY
+from trainbudget_batch.model.money import pools as figures
+from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
@@ -41,7 +41,7 @@ def pool_terms(setting: Setting) -> pl.DataFrame:
 
 
 def pool_costs(ledger: Ledger, setting: Setting) -> pl.DataFrame:
-    """For each option and priced pool that it pays for, the figures of model/pools.py that rest on the plan."""
+    """For each option and priced pool that it pays for, the figures of model/money/pools.py that rest on the plan."""
 
     def paid(kind: str, measure: str) -> pl.Expr:
         return pl.col(measure).filter(pl.col("kind") == kind).sort().sum()

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, START, entries, split_at
 from trainbudget_batch.ledger.lines import amount_column
-from trainbudget_batch.model.charges import CONTINGENCY, WORK, Charge
+from trainbudget_batch.model.money.charges import CONTINGENCY, WORK, Charge
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
 
 SPANS = pl.Schema(

@@ -11,8 +11,8 @@ import polars as pl
 from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.ledger.entries import ACTUAL
 from trainbudget_batch.ledger.ledger import Ledger
-from trainbudget_batch.model.allocation import team_key
-from trainbudget_batch.model.quotas import MEASURE_OF_UNIT
+from trainbudget_batch.model.money.quotas import MEASURE_OF_UNIT
+from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trainbudget_batch.ledger.entries import END, MEASURES, SCHEMA, START, entries
-from trainbudget_batch.model.charges import CONTINGENCY
+from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Floats
 from trainbudget_batch.schedule.pool import Pool
 

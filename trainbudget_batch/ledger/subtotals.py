@@ -9,8 +9,8 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.allocation import TEAM
 from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 
 MOST_SUBTOTALS = 10_000

@@ -3,19 +3,24 @@
 from functools import cache
 
 from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, Variable, any_of, first_of, given, missing
-from trainbudget_batch.model.base_model import BASE_MODEL
-from trainbudget_batch.model.catalog import card_sizes
-from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
-from trainbudget_batch.model.costs import BILLING_BLOCK_DAYS, IN_PRICED_POOL, PRICE
 from trainbudget_batch.model.fields import Input, Topic, file_fact
-from trainbudget_batch.model.hardware import COUNT, GPU, GPU_MEMORY_GB, NAMED_POOL_GPU, PEAK_TFLOPS, POOL
-from trainbudget_batch.model.lines import HAS_OWN_COUNT, suits_money_alone
-from trainbudget_batch.model.lost_time import CHECKPOINT_SECONDS, FORECAST_HOLDS_LOST_TIME, LOST_TIME, RESTART_SECONDS
-from trainbudget_batch.model.methods import METHOD, METHODS, PRETRAIN
+from trainbudget_batch.model.gpus.catalog import card_sizes
+from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_MEMORY_GB, NAMED_POOL_GPU, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
+from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, IN_PRICED_POOL, PRICE
+from trainbudget_batch.model.money.storage import EGRESS_GB, STORAGE_GB
 from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR, INPUTS, ONE_OFS
-from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT, SCALING_PERCENT
-from trainbudget_batch.model.storage import EGRESS_GB, STORAGE_GB
-from trainbudget_batch.model.workload import (
+from trainbudget_batch.model.sizing.base_model import BASE_MODEL
+from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT, SCALING_PERCENT
+from trainbudget_batch.model.time.lost_time import (
+    CHECKPOINT_SECONDS,
+    FORECAST_HOLDS_LOST_TIME,
+    LOST_TIME,
+    RESTART_SECONDS,
+)
+from trainbudget_batch.model.work.lines import HAS_OWN_COUNT, suits_money_alone
+from trainbudget_batch.model.work.methods import METHOD, METHODS, PRETRAIN
+from trainbudget_batch.model.work.workload import (
     ACTIVE_PARAMETERS_B,
     ARCHITECTURE,
     BY_EPOCHS,

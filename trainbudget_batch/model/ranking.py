@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.tree import Node, given, missing, one_if, when
-from trainbudget_batch.model import capacity, loss, workload
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Input
-from trainbudget_batch.model.hardware import GPU_COUNT
-from trainbudget_batch.model.layout import HAS_IDLE_COPIES, LACKS_LAYOUT
-from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.memory import FITS_IN_MEMORY
-from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.progress import MEETS_DEADLINE
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.gpus.hardware import GPU_COUNT
+from trainbudget_batch.model.money import capacity
+from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.sizing.layout import HAS_IDLE_COPIES, LACKS_LAYOUT
+from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.work import loss, workload
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 
 
 @dataclass(frozen=True)

@@ -6,45 +6,35 @@ from typing import Any, TypeVar
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import absolute, any_of, given, when
-from trainbudget_batch.model import (
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
+from trainbudget_batch.model.gpus import energy, hardware
+from trainbudget_batch.model.money import capacity, charging, costs, quotes, storage
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import Assumption
+from trainbudget_batch.model.sizing import (
     activations,
-    adapters,
-    allocation,
-    capacity,
-    charging,
-    compute,
-    costs,
     count_search,
-    deadlines,
-    energy,
-    flops,
-    forecast,
-    hardware,
-    intervals,
     layout,
     layout_inputs,
     layout_search,
+    memory,
+    peak_memory,
+    shape,
+)
+from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility, sampling_speed, scaling
+from trainbudget_batch.model.time import deadlines, lost_time, walltime
+from trainbudget_batch.model.work import (
+    adapters,
+    allocation,
+    flops,
     lines,
     loss,
-    lost_time,
-    memory,
     methods,
-    peak_memory,
-    plausibility,
     progress,
-    quotes,
-    sampling_speed,
-    scaling,
-    shape,
-    storage,
     token_rules,
-    walltime,
     workload,
 )
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
-from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption
 
 _MODULES = (
     workload,

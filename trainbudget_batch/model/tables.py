@@ -4,19 +4,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from trainbudget_batch.formula.tree import given, ln, when
-from trainbudget_batch.model import pools, quotes, units
-from trainbudget_batch.model.allocation import TEAM
-from trainbudget_batch.model.base_model import MODEL_COLUMNS
-from trainbudget_batch.model.compute import GPU_HOURS, MFU_PERCENT
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
+from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic, as_column
-from trainbudget_batch.model.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN
-from trainbudget_batch.model.forecast import PUBLISHED_MFU
-from trainbudget_batch.model.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
-from trainbudget_batch.model.moments import Moment
-from trainbudget_batch.model.walltime import MAX_WALLTIME_HOURS
-from trainbudget_batch.model.workload import PARAMETERS_B, RUNS, TOKENS_B
+from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
+from trainbudget_batch.model.money import pools, quotes
+from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
+from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
+from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
+from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
+from trainbudget_batch.model.time.moments import Moment
+from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
+from trainbudget_batch.model.work.allocation import TEAM
+from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN
+from trainbudget_batch.model.work.workload import PARAMETERS_B, RUNS, TOKENS_B
 
 
 @dataclass(frozen=True)

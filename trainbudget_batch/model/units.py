@@ -95,7 +95,7 @@ CARBON = Quantity(
 MONEY = Quantity("", _multiples(1), is_money=True)
 HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", is_money=True)
 QUOTED_PRICE = Quantity("", {"k": 1e3}, is_money=True)
-"""What such a price is for is read apart, in validate/quotes.py."""
+"""What such a price is for is read apart, in read/fields/quotes.py."""
 MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", is_money=True)
 HOURS = Quantity("h", _durations("hours"))
 ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, is_money=True)

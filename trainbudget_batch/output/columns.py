@@ -2,24 +2,17 @@
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.model import (
-    compute,
-    costs,
-    deadlines,
-    energy,
-    hardware,
-    intervals,
-    loss,
-    lost_time,
-    peak_memory,
-    storage,
-    workload,
-)
 from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Field, Input
-from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus import energy, hardware
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import is_given
+from trainbudget_batch.model.sizing import peak_memory
+from trainbudget_batch.model.speed import compute, intervals
+from trainbudget_batch.model.time import deadlines, lost_time
+from trainbudget_batch.model.work import loss, workload
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 
 _SIMPLER: dict[Field, Field] = {
     costs.TOTAL_GPU_HOURS: compute.GPU_HOURS,

@@ -6,9 +6,11 @@ from collections.abc import Callable
 import polars as pl
 
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model import costs, energy, intervals, pools, storage
 from trainbudget_batch.model.display import Display, counted, show
 from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.gpus import energy
+from trainbudget_batch.model.money import costs, pools, storage
+from trainbudget_batch.model.speed import intervals
 from trainbudget_batch.output.listings import Heading, Listing
 from trainbudget_batch.results.batch import Results
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from trainbudget_batch.model import catalog
-from trainbudget_batch.model.allocation import AFTER, JOBS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Input, Number
-from trainbudget_batch.model.hardware import GPU
+from trainbudget_batch.model.gpus import catalog
+from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ASSUME, SETTINGS, TABLES
+from trainbudget_batch.model.work.allocation import AFTER, JOBS
 
 Schema = dict[str, Any]
 TITLE = "A trainbudget plan"

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.model.capacity import BUDGET_MULTIPLE
-from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Field, Result
+from trainbudget_batch.model.money.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.output.columns import cell_text, simplest_form
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from trainbudget_batch.compare.gate import Breach, Violation
 from trainbudget_batch.model.display import counted, show
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.results.working import with_unit
 
 _UNCHECKED = {

@@ -16,11 +16,11 @@ from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.rules import Assumption, Rule
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.work.workload import NAME
+from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.resolve.grid import GridBuilder
 from trainbudget_batch.resolve.layers import Surroundings
 from trainbudget_batch.resolve.rules import check_rules
-from trainbudget_batch.validate.parts import Part
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import polars as pl
 
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.load.cells import place_names
-from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.defaults import stage_of_default, takes_default
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.forecast import LOWEST_SAMPLING_MFU
-from trainbudget_batch.model.methods import METHOD, WITH_OWN_SPEED
 from trainbudget_batch.model.registry import ONE_OFS
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.model.speed.forecast import LOWEST_SAMPLING_MFU
+from trainbudget_batch.model.work.methods import METHOD, WITH_OWN_SPEED
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of, listed, states
+from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.resolve.layers import Layer, Surroundings, apply_layers
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, listed, states
 
 
 def fill_names_and_labels(parts: list[Part], defaults: ListedPart) -> None:

@@ -9,20 +9,20 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.load.cells import PLACE, Kind, place_names, plain_number, rough_number
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.workload import NAME, RUNS
+from trainbudget_batch.model.work.allocation import AFTER
+from trainbudget_batch.model.work.workload import NAME, RUNS
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.messages import about_number
+from trainbudget_batch.read.fields.order import order_faults
+from trainbudget_batch.read.fields.overrides import number_cells
+from trainbudget_batch.read.fields.parts import ListedPart, Part, RangePart, fields_of, listed
+from trainbudget_batch.read.fields.values import UNCLEAR, blank_cells, is_accepted
+from trainbudget_batch.read.files.cells import PLACE, Kind, place_names, plain_number, rough_number
+from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.resolve.names import record_names, value_name
-from trainbudget_batch.validate.messages import about_number
-from trainbudget_batch.validate.order import order_faults
-from trainbudget_batch.validate.overrides import number_cells
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of, listed
-from trainbudget_batch.validate.values import UNCLEAR, blank_cells, is_accepted
 
 _REPEATS_A_NAME = "repeats_a_name"
 

@@ -9,17 +9,17 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of
+from trainbudget_batch.read.fields.settings import Settings
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.grid import as_listed
 from trainbudget_batch.resolve.names import record_names, value_name
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of
-from trainbudget_batch.validate.settings import Settings
 
 MOST_OPTIONS = 1_000
 LISTED_NAME = "Listed name"

@@ -12,10 +12,12 @@ from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.model import compute, flops, hardware, workload
 from trainbudget_batch.model.fields import Field, Input, Topic
-from trainbudget_batch.model.forecast import (
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
+from trainbudget_batch.model.rules import error
+from trainbudget_batch.model.speed import compute
+from trainbudget_batch.model.speed.forecast import (
     HISTORY_HAS_METHODS,
     HISTORY_SCATTERS,
     HISTORY_TRAITS,
@@ -23,17 +25,17 @@ from trainbudget_batch.model.forecast import (
     LOWEST_MFU,
     history_scatter,
 )
-from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS
-from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
-from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
+from trainbudget_batch.model.work import flops, workload
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.parts import ListedPart
+from trainbudget_batch.read.fields.tables import gpu_of_all
+from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.resolve.checked import Checked, check
 from trainbudget_batch.resolve.defaults import with_defaults
 from trainbudget_batch.resolve.layers import Surroundings
-from trainbudget_batch.validate.parts import ListedPart
-from trainbudget_batch.validate.tables import gpu_of_all
 
 _FIELDS = (
     *(field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE)),

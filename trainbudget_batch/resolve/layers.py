@@ -11,10 +11,10 @@ from trainbudget_batch.formula.tree import Node, Value
 from trainbudget_batch.model.defaults import ROW_MARKS, has_value
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import INPUTS
+from trainbudget_batch.read.fields.overrides import Change, number_cells
+from trainbudget_batch.read.fields.parts import ListedPart, Part, RangePart, fields_of
+from trainbudget_batch.read.fields.values import overlay
 from trainbudget_batch.resolve.grid import as_one_table, value_columns
-from trainbudget_batch.validate.overrides import Change, number_cells
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of
-from trainbudget_batch.validate.values import overlay
 
 
 @dataclass(frozen=True)

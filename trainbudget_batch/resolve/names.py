@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from trainbudget_batch.load.cells import plain_number
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.validate.parts import ListedPart
+from trainbudget_batch.model.work.workload import NAME
+from trainbudget_batch.read.fields.parts import ListedPart
+from trainbudget_batch.read.files.cells import plain_number
 
 
 def value_name(field: Input, value: pl.Expr) -> pl.Expr:

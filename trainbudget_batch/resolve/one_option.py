@@ -9,16 +9,16 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import SCENARIO_HEADERS, Vocabulary
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import COMPARE_BY, SETTINGS
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.work.workload import NAME
+from trainbudget_batch.read.fields.overrides import is_relative, read_overrides
+from trainbudget_batch.read.fields.parts import ListedPart, Part
+from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Vocabulary
 from trainbudget_batch.resolve.grouping import LISTED_NAME
 from trainbudget_batch.resolve.names import record_names
-from trainbudget_batch.validate.overrides import is_relative, read_overrides
-from trainbudget_batch.validate.parts import ListedPart, Part
-from trainbudget_batch.validate.values import CellReader
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,22 @@ from dataclasses import replace
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
-from trainbudget_batch.load.cells import PLACE
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.model import costs, quotes
-from trainbudget_batch.model.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.lines import HAS_OWN_COUNT
-from trainbudget_batch.model.price_changes import OF_SCENARIO
+from trainbudget_batch.model.money import costs, quotes
+from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
+from trainbudget_batch.model.money.price_changes import OF_SCENARIO
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
-from trainbudget_batch.model.workload import FIXED_GPU_HOURS, NAME
+from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
+from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS, NAME
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.overrides import Change, Overrides
+from trainbudget_batch.read.fields.parts import ListedPart, Part, RangePart, fields_of, listed, states
+from trainbudget_batch.read.files.cells import PLACE
+from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.resolve.grid import as_one_table
 from trainbudget_batch.resolve.layers import Layer, Surroundings, Values, apply_layers
-from trainbudget_batch.validate.overrides import Change, Overrides
-from trainbudget_batch.validate.parts import ListedPart, Part, RangePart, fields_of, listed, states
 
 
 def mark_rows(parts: list[Part], reserves: Collection[str] | None) -> None:

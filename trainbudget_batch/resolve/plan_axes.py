@@ -6,13 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, any_of
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.model.compute import SPEED
 from trainbudget_batch.model.defaults import reaches_row, suits_method
 from trainbudget_batch.model.fields import Input, Topic
-from trainbudget_batch.model.hardware import COUNT, POOL
-from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.workload import (
+from trainbudget_batch.model.gpus.hardware import COUNT, POOL
+from trainbudget_batch.model.speed.compute import SPEED
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.workload import (
     BATCH_TOKENS,
     DURATION_DAYS,
     FIXED_GPU_HOURS,
@@ -23,10 +22,11 @@ from trainbudget_batch.model.workload import (
     TOKENS,
 )
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of, listed, states
+from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.resolve.grid import as_one_table
 from trainbudget_batch.resolve.grouping import GroupingAsked
 from trainbudget_batch.resolve.layers import Surroundings, Values
-from trainbudget_batch.validate.parts import ListedPart, Part, fields_of, listed, states
 
 _OF_ANY_WORK = (RUNS, FIXED_GPU_HOURS, DURATION_DAYS)
 _MODEL_TOPICS = (Topic.WORKLOAD, Topic.REFERENCE, Topic.LOSS, Topic.MEMORY, Topic.FORECAST)

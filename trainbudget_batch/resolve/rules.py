@@ -10,12 +10,12 @@ from trainbudget_batch.calculate.columns import invalid_on, joined_name, name_pi
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, any_of
-from trainbudget_batch.load.cells import place_names, plain_number
 from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.rules import Assumption, Rule
+from trainbudget_batch.read.fields.parts import ListedPart
+from trainbudget_batch.read.files.cells import place_names, plain_number
 from trainbudget_batch.resolve.grid import GridBuilder
-from trainbudget_batch.validate.parts import ListedPart
 
 _MOST_PROBLEMS_A_RULE = 10_000
 """In a grid. Past it, one problem stands for all the values of an axis."""

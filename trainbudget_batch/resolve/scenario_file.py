@@ -8,24 +8,24 @@ import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.load import Loadable, load
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
 from trainbudget_batch.model.fields import Input
+from trainbudget_batch.read.fields import stored
+from trainbudget_batch.read.fields.binding import Headers, with_label_offers
+from trainbudget_batch.read.fields.column_values import read_by_values
+from trainbudget_batch.read.fields.ladder import Fit
+from trainbudget_batch.read.fields.notices import header_readings
+from trainbudget_batch.read.files import Loadable, load
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.defaults import default_values, unused_bad_defaults
 from trainbudget_batch.resolve.grouping import Grouping
 from trainbudget_batch.resolve.history import History
 from trainbudget_batch.resolve.stages import Stages
-from trainbudget_batch.validate import stored
-from trainbudget_batch.validate.binding import Headers, with_label_offers
-from trainbudget_batch.validate.column_values import read_by_values
-from trainbudget_batch.validate.ladder import Fit
-from trainbudget_batch.validate.notices import header_readings
 
 if TYPE_CHECKING:
-    from trainbudget_batch.validate.usage.exports import Exports
-    from trainbudget_batch.validate.usage.spent import Usage
+    from trainbudget_batch.read.usage.exports import Exports
+    from trainbudget_batch.read.usage.spent import Usage
 
 
 @dataclass(frozen=True)

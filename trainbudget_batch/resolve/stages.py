@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch.calculate.grid import Axis, Grid
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model.allocation import AFTER
 from trainbudget_batch.model.fields import Topic
-from trainbudget_batch.model.methods import METHOD
-from trainbudget_batch.model.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.tables import NOT_THE_PLAN
+from trainbudget_batch.model.work.allocation import AFTER
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.binding import Headers
+from trainbudget_batch.read.fields.file_parts import FileParts
+from trainbudget_batch.read.fields.overrides import number_cells, read_overrides, split_overrides
+from trainbudget_batch.read.fields.parts import Part, fields_of
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve import overrides
 from trainbudget_batch.resolve.checked import Checked, check
 from trainbudget_batch.resolve.defaults import fill_names_and_labels, idle_fallbacks, with_defaults
@@ -25,14 +29,10 @@ from trainbudget_batch.resolve.layers import Surroundings
 from trainbudget_batch.resolve.one_option import chosen_option
 from trainbudget_batch.resolve.plan_axes import check_summed_axes, with_axes_of_plan
 from trainbudget_batch.resolve.table_overrides import TableOverrides
-from trainbudget_batch.validate.binding import Headers
-from trainbudget_batch.validate.file_parts import FileParts
-from trainbudget_batch.validate.overrides import number_cells, read_overrides, split_overrides
-from trainbudget_batch.validate.parts import Part, fields_of
 
 if TYPE_CHECKING:
+    from trainbudget_batch.read.usage.spent import Usage
     from trainbudget_batch.resolve.scenario_file import ReadOptions
-    from trainbudget_batch.validate.usage.spent import Usage
 
 _SEVERAL_OPTIONS = f"This table holds several options, {NOT_THE_PLAN}"
 _BLANK_HAS_A_MEANING = {METHOD, *(each for each in INPUTS if each.topic is Topic.PROGRESS)}
@@ -138,7 +138,7 @@ class Stages:
 
     def _count_usage(self) -> None:
         """The hours of a scenario's jobs become its spent_gpu_hours, so that every result follows."""
-        from trainbudget_batch.validate.usage.spent import UsageReader
+        from trainbudget_batch.read.usage.spent import UsageReader
 
         tables = self.file.own_tables.own
         scenarios = check(self._parts, self._knowing(self._listed_history))

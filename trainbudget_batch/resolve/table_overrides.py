@@ -5,16 +5,16 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.load.document import Document
-from trainbudget_batch.load.headers import table_headers
-from trainbudget_batch.model.costs import PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import POOLS, TableSpec
-from trainbudget_batch.model.workload import NAME
-from trainbudget_batch.validate.binding import Headers
-from trainbudget_batch.validate.overrides import Change, NamedOverrides, field_name, number_cells, read_overrides
-from trainbudget_batch.validate.values import CellReader
+from trainbudget_batch.model.work.workload import NAME
+from trainbudget_batch.read.fields.binding import Headers
+from trainbudget_batch.read.fields.overrides import Change, NamedOverrides, field_name, number_cells, read_overrides
+from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import table_headers
 
 _INPUT_NAMES = {field.name for field in INPUTS}
 

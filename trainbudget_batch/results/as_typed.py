@@ -11,8 +11,8 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input
-from trainbudget_batch.model.months import START_DATE
 from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 

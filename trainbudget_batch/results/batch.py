@@ -16,12 +16,16 @@ from trainbudget_batch.formula.tree import Node, Variable, given
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.pool_use import pool_terms
 from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
-from trainbudget_batch.load.written import label_columns
-from trainbudget_batch.model import compute, costs, energy, hardware, lines, lost_time, storage, workload
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.gpus import energy, hardware
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
+from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work import lines, workload
+from trainbudget_batch.read.files.written import label_columns
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.as_typed import TypedRows
 from trainbudget_batch.results.selection_words import in_own_words

@@ -3,9 +3,11 @@
 from functools import cache
 from math import log
 
-from trainbudget_batch.model import catalog, flops, intervals
-from trainbudget_batch.model.forecast import MFU_BASIS
-from trainbudget_batch.model.methods import METHOD, PRETRAIN
+from trainbudget_batch.model.gpus import catalog
+from trainbudget_batch.model.speed import intervals
+from trainbudget_batch.model.speed.forecast import MFU_BASIS
+from trainbudget_batch.model.work import flops
+from trainbudget_batch.model.work.methods import METHOD, PRETRAIN
 from trainbudget_batch.results.overview import Row
 
 _NEAREST = 3

@@ -7,24 +7,18 @@ import polars as pl
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Node, Type, first_of, given
-from trainbudget_batch.model import (
-    compute,
-    costs,
-    energy,
-    hardware,
-    intervals,
-    loss,
-    lost_time,
-    memory,
-    storage,
-    workload,
-)
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input, Result
-from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus import energy, hardware
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME, ROLES, WORKLOAD, Role
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.sizing import memory
+from trainbudget_batch.model.speed import compute, intervals
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work import loss, workload
+from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.setbacks import setbacks
 

@@ -6,13 +6,17 @@ import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.formula.tree import Value, any_of, given
-from trainbudget_batch.model import compute, costs, energy, forecast, hardware, intervals, lost_time, storage, workload
 from trainbudget_batch.model.display import Display, counted, listed, show
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.methods import NEEDS_OWN_SPEED
-from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB
+from trainbudget_batch.model.gpus import energy, hardware
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import is_given
-from trainbudget_batch.model.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
+from trainbudget_batch.model.speed import compute, forecast, intervals
+from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work import workload
+from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, Row
 from trainbudget_batch.results.setbacks import scenarios_where

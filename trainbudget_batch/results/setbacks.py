@@ -8,8 +8,8 @@ import polars as pl
 from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.memory import FITS_IN_MEMORY
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.results.batch import Results
 
 NAMED = 3

@@ -7,10 +7,10 @@ import polars as pl
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
-from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.fields import Field, Number
-from trainbudget_batch.model.leverage import CASE, PLAUSIBLE_PERCENT, leverage
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.speed.leverage import CASE, PLAUSIBLE_PERCENT, leverage
 from trainbudget_batch.results.batch import Results
 
 

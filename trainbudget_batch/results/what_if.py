@@ -12,22 +12,22 @@ from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_und
 from trainbudget_batch.formula.to_javascript import as_json
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, variables_in
 from trainbudget_batch.ledger.lines import summed_fields
-from trainbudget_batch.load.cells import Kind
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model import pools
-from trainbudget_batch.model.costs import POOL_PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
 from trainbudget_batch.model.fields import Choice, Date, Field, Input, Number, Text
-from trainbudget_batch.model.hardware import POOL
-from trainbudget_batch.model.leverage import ALWAYS_OPEN
-from trainbudget_batch.model.price_changes import OF_POOL, OF_SCENARIO
+from trainbudget_batch.model.gpus.hardware import POOL
+from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.money.costs import POOL_PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.money.price_changes import OF_POOL, OF_SCENARIO
 from trainbudget_batch.model.registry import FIELDS, INPUTS, RULES, cleared_by
+from trainbudget_batch.model.speed.leverage import ALWAYS_OPEN
 from trainbudget_batch.model.tables import POOLS
+from trainbudget_batch.read.fields import messages
+from trainbudget_batch.read.fields.overrides import field_name, is_relative, value_to_change
+from trainbudget_batch.read.files.cells import Kind
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import as_field, shown_results, working_steps
-from trainbudget_batch.validate import messages
-from trainbudget_batch.validate.overrides import field_name, is_relative, value_to_change
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}
 _SUFFIXES = ("k", "m", "b", "t", "%")

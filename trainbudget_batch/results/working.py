@@ -13,13 +13,17 @@ from trainbudget_batch.formula.steps import Steps, named_steps
 from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_words import narrow, value_of, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
-from trainbudget_batch.model import compute, deadlines, flops, hardware, intervals, memory, workload
-from trainbudget_batch.model.breakdown import PART_FIELDS, Slice, breakdown_of
-from trainbudget_batch.model.count_search import CHOSEN_FOR
 from trainbudget_batch.model.display import Display, show, show_days
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
-from trainbudget_batch.model.layout_search import CHOSEN
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money.breakdown import PART_FIELDS, Slice, breakdown_of
 from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, by_topic, is_shown
+from trainbudget_batch.model.sizing import memory
+from trainbudget_batch.model.sizing.count_search import CHOSEN_FOR
+from trainbudget_batch.model.sizing.layout_search import CHOSEN
+from trainbudget_batch.model.speed import compute, intervals
+from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.framework_flags import framework_flags

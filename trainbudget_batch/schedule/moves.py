@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, Literal
 
+from trainbudget_batch.read.fields.order import Predecessors
 from trainbudget_batch.schedule.search import Placement
 from trainbudget_batch.schedule.snapshot import Snapshot, changed_keys
-from trainbudget_batch.validate.order import Predecessors
 
 _NOISE = 1e-6
 # An end can change by this much through the rounding to whole hours alone.

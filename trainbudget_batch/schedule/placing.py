@@ -7,10 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch.model import scheduled
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.moments import day_of
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.time import scheduled
+from trainbudget_batch.model.time.moments import day_of
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several

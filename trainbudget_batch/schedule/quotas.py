@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trainbudget_batch.model.quotas import CHARGED
+from trainbudget_batch.model.money.quotas import CHARGED
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.rows import Row
 from trainbudget_batch.schedule.search import Pool, Quota, Request

@@ -6,9 +6,12 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, given
-from trainbudget_batch.model import costs, deadlines, hardware, lines, progress, workload
-from trainbudget_batch.model.quotas import CHARGED, PLANNED_CHARGE
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money.quotas import CHARGED, PLANNED_CHARGE
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.work import lines, progress, workload
 
 Row = Mapping[str, Any]
 _FIELDS = (

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.model.allocation import AFTER
-from trainbudget_batch.model.deadlines import DEADLINE_DAYS, EARLIEST_DAY
-from trainbudget_batch.model.months import START_DATE
-from trainbudget_batch.model.pools import PRICE
+from trainbudget_batch.model.money.pools import PRICE
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
+from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.read_pools import read_pools

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from trainbudget_batch import limits, progress
+from trainbudget_batch.read.fields.order import Predecessors
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.done import done_spans
@@ -29,7 +30,6 @@ from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span, windows, working_spans
 from trainbudget_batch.schedule.started import Progress
 from trainbudget_batch.schedule.without_pools import earliest_starts, open_pools
-from trainbudget_batch.validate.order import Predecessors
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import math
 
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model import storage
 from trainbudget_batch.model.display import counted, listed, show
-from trainbudget_batch.model.months import DAYS_PER_MONTH
-from trainbudget_batch.model.walltime import JOB_COUNT
+from trainbudget_batch.model.money import storage
+from trainbudget_batch.model.time.months import DAYS_PER_MONTH
+from trainbudget_batch.model.time.walltime import JOB_COUNT
 from trainbudget_batch.results.batch import Results
 
 _GB_PER_TB = 1_000

@@ -6,9 +6,9 @@ import polars as pl
 
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.deadlines import DEADLINE_DATE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
 from trainbudget_batch.output import money
 from trainbudget_batch.output.allocation import sentences
 from trainbudget_batch.output.allocation.fixes import Advice

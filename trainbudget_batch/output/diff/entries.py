@@ -7,10 +7,13 @@ import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.pairs import SIDES
-from trainbudget_batch.model import costs, energy, lost_time, memory, storage
 from trainbudget_batch.model.fields import Field, Input
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus import energy
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.sizing import memory
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes, in_percent
 from trainbudget_batch.results.as_typed import label_source
 

@@ -7,13 +7,13 @@ import polars as pl
 from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.formula.tree import Type
-from trainbudget_batch.model.compute import MFU_PERCENT
-from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.intervals import TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS
-from trainbudget_batch.model.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.model.speed.intervals import TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS
+from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry
 from trainbudget_batch.output.diff.wording import Wording, from_causes
 from trainbudget_batch.results.remarks import mfu_advice

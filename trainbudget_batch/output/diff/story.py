@@ -10,11 +10,11 @@ from trainbudget_batch.compare.comparison import Delta
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.compare.outcome import Outcome
 from trainbudget_batch.compare.pairs import IS_MATCHED
-from trainbudget_batch.model.costs import COMPUTE_COST
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.money.costs import COMPUTE_COST
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.storage import TOTAL_COST
 from trainbudget_batch.output.diff.entries import Entry, entries_of
 from trainbudget_batch.output.diff.headline import headline, new_advice
 from trainbudget_batch.output.diff.wording import Wording, in_percent

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from trainbudget_batch.compare.comparison import Delta
 from trainbudget_batch.formula.tree import Value
-from trainbudget_batch.model.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.display import listed, rounded, show
 from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.working import with_unit
 

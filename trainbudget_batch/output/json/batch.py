@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.compare.gate import Violation
-from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.hardware import GPU
-from trainbudget_batch.model.workload import FIXED_GPU_HOURS
+from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.json.plan import plan_parts
 from trainbudget_batch.output.tables import whole_numbers

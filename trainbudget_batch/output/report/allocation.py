@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model.costs import NODE_HOURS
 from trainbudget_batch.model.display import rounded
+from trainbudget_batch.model.money.costs import NODE_HOURS
 from trainbudget_batch.output.allocation.proposal import node_hours_apart
 from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.listings import NO_TEAM, Listing

@@ -7,11 +7,15 @@ from markupsafe import Markup, escape
 
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model import costs, energy, intervals, lost_time, progress, storage
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus import energy
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.ranking import ON_TIME
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.speed import intervals
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.output.money import costed_options
 from trainbudget_batch.output.report.live import Live, Subject
 from trainbudget_batch.results.batch import Results

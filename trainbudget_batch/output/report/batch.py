@@ -6,12 +6,15 @@ import polars as pl
 
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model import compute, costs, hardware, intervals, loss, workload
 from trainbudget_batch.model.display import Display, rounded, show
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.peak_memory import PEAK_MEMORY_GB
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
+from trainbudget_batch.model.speed import compute, intervals
+from trainbudget_batch.model.work import loss, workload
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.output import money
 from trainbudget_batch.output.columns import FULL, cell_text, short_header
 from trainbudget_batch.output.report import batch_charts, loss_charts

@@ -11,12 +11,15 @@ import polars as pl
 from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.ledger.entries import LABELS
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.load.headers import SCENARIO_HEADERS
-from trainbudget_batch.model import allocation, compute, costs, flops, hardware, loss, lost_time, methods, storage
-from trainbudget_batch.model.count_search import OTHER_COUNTS
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.leverage import PLAUSIBLE_PERCENT
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
+from trainbudget_batch.model.speed import compute
+from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work import allocation, flops, loss, methods
 from trainbudget_batch.output.report.charts import (
     SERIES_COLOURS,
     Bar,
@@ -29,6 +32,7 @@ from trainbudget_batch.output.report.charts import (
     shade,
 )
 from trainbudget_batch.output.terminal.text import one_line
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.grid_slice import grid_slice
 from trainbudget_batch.results.overview import Row

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from trainbudget_batch.model import loss, workload
 from trainbudget_batch.model.display import Display, rounded, show
+from trainbudget_batch.model.work import loss, workload
 from trainbudget_batch.output.report.batch_charts import COST, measure_of, scatter
 from trainbudget_batch.output.report.charts import SERIES_COLOURS, Curve, Mark, Plot, plot
 from trainbudget_batch.results.batch import Results

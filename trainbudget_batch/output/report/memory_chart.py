@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch.model.display import rounded
-from trainbudget_batch.model.peak_memory import PARTS, PEAK_MEMORY_GB, USABLE_MEMORY_GB
+from trainbudget_batch.model.sizing.peak_memory import PARTS, PEAK_MEMORY_GB, USABLE_MEMORY_GB
 from trainbudget_batch.results.batch import Results
 
 CHARTED = (*PARTS, PEAK_MEMORY_GB, USABLE_MEMORY_GB)

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model import pools
 from trainbudget_batch.model.display import Display, rounded
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing, as_text, text_columns
 from trainbudget_batch.output.report.charts import Bar, BarChart

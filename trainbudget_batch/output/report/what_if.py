@@ -6,14 +6,16 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.to_javascript import operators
-from trainbudget_batch.model import hardware, intervals, loss
-from trainbudget_batch.model.breakdown import PART_FIELDS, PARTS
-from trainbudget_batch.model.count_search import OTHER_COUNTS
 from trainbudget_batch.model.display import CURRENCY_SIGNS
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.leverage import PLAUSIBLE_PERCENT
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money.breakdown import PART_FIELDS, PARTS
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
+from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
+from trainbudget_batch.model.speed import intervals
+from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
+from trainbudget_batch.model.work import loss
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.report import memory_chart
 from trainbudget_batch.output.report.answer import AT_RISK_VERBS, IS_AT_RISK

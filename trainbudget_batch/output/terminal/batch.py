@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.ledger.entries import LABELS
-from trainbudget_batch.model import costs, hardware, intervals, lost_time, quotes, storage
 from trainbudget_batch.model.display import Display, counted, show, show_days
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.pools import EFFECTIVE_PRICE
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money import costs, quotes, storage
+from trainbudget_batch.model.money.pools import EFFECTIVE_PRICE
 from trainbudget_batch.model.registry import FIELDS, is_given
+from trainbudget_batch.model.speed import intervals
+from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.output import money
 from trainbudget_batch.output.columns import BRIEF, cell_text, short_header, table_fields
 from trainbudget_batch.output.listings import Listing, as_text, text_columns

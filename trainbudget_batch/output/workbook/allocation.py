@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from trainbudget_batch import limits
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.money import spend_listing

@@ -6,8 +6,8 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.compare.gate import Violation
-from trainbudget_batch.model.compute import MFU_PERCENT
 from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.detail import DetailSheet

@@ -20,11 +20,11 @@ from openpyxl.writer.excel import ExcelWriter
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.errors import OutputError
-from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn, chunk_writers, clean, one_cell
 from trainbudget_batch.output.workbook.styles import CellStyle
 from trainbudget_batch.parallel import results_in_order
+from trainbudget_batch.read.files.cells import column_letters
 
 _DEFAULT_WIDTH = 9
 _MOST_FITTED_PAGES = 32_767

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, on_sheet
+from trainbudget_batch.read.files.cells import column_letters
 
 OUTDATED, UNSOUND = "EDITED: run again", "WITHHELD: run again"
 """The verdicts: a search may now choose otherwise, or figures may be wrong."""

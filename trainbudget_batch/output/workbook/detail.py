@@ -7,15 +7,15 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from trainbudget_batch.formula.sweep import SweepPlan
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
 from trainbudget_batch.formula.tree import Const, Variable
-from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.model.compute import DAYS, GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.workload import TOKENS_B
+from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, MFU_PERCENT
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.work.workload import TOKENS_B
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.table import step_column
+from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.formulas import candidates, with_values
 
 _COLUMNS = 7

@@ -8,17 +8,17 @@ import polars as pl
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_excel import ExcelRenderer
 from trainbudget_batch.formula.tree import Node, Type, Variable, any_of, floor, given
-from trainbudget_batch.load.written import WORKED_OUT_PREFIX, label_columns
 from trainbudget_batch.model.defaults import ROW_MARKS, is_own, takes_default
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Input, Number
-from trainbudget_batch.model.workload import NAME
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.cell_xml import ROW
 from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.table import SheetColumn, as_shown, input_column
 from trainbudget_batch.output.workbook.validation import validate
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, label_columns
 from trainbudget_batch.results.as_typed import TypedRows
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.defaults import SharedDefaults, as_written

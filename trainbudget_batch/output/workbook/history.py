@@ -1,12 +1,12 @@
 """The sheet Past runs: the finished runs as typed, and how each came out."""
 
-from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.checks import UNSOUND, Checks
 from trainbudget_batch.output.workbook.entries import name_and_labels
 from trainbudget_batch.output.workbook.table import TablePage, field_column, input_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
+from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
 
 

@@ -6,15 +6,15 @@ import polars as pl
 
 from trainbudget_batch.formula.to_excel import excel_steps
 from trainbudget_batch.formula.tree import Const, Node, Variable
-from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.load.written import WORKED_OUT_PREFIX
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.pool_rules import POOL_CHECK
+from trainbudget_batch.model.money.pool_rules import POOL_CHECK
 from trainbudget_batch.model.tables import POOLS, TABLES
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
 from trainbudget_batch.output.workbook.table import SheetColumn, as_shown, input_column, on_sheet, step_column
+from trainbudget_batch.read.files.cells import column_letters
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.formulas import with_values
 from trainbudget_batch.results.table_rows import table_program, table_rows

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import ExcelRenderer
-from trainbudget_batch.load.cells import column_letters
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.tables import OUTAGES, TABLES
 from trainbudget_batch.output.workbook.book import Book
@@ -14,6 +13,7 @@ from trainbudget_batch.output.workbook.lookup_table import READ_ONLY, SPARE_ROWS
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.output.workbook.table_checks import add_table_checks
 from trainbudget_batch.output.workbook.validation import validate
+from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
 
 

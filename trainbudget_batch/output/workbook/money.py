@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.model.storage import TOTAL_COST
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.workbook import charts, styles

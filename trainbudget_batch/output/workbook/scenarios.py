@@ -11,14 +11,15 @@ from openpyxl.styles.differential import DifferentialStyle
 from trainbudget_batch.formula.sweep import SweepPlan
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
 from trainbudget_batch.formula.tree import Node, Variable, when
-from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.load.written_rows import INVALID_REMARK, ROW_KIND_HEADER, SCENARIO_ROW
-from trainbudget_batch.model import compute, flops, hardware, intervals, memory, workload
-from trainbudget_batch.model.breakdown import PART_FIELDS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
-from trainbudget_batch.model.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.sizing import memory
+from trainbudget_batch.model.speed import compute, intervals
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.output.columns import BRIEF
 from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
@@ -30,6 +31,8 @@ from trainbudget_batch.output.workbook.entries import Entries, as_text, name_and
 from trainbudget_batch.output.workbook.lookups import Lookups
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, step_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
+from trainbudget_batch.read.files.cells import column_letters
+from trainbudget_batch.read.files.written_rows import INVALID_REMARK, ROW_KIND_HEADER, SCENARIO_ROW
 from trainbudget_batch.results.as_typed import with_blank_inputs
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.formulas import with_values

@@ -1,7 +1,7 @@
 """The Settings sheet, which keeps what the rows alone would lose."""
 
-from trainbudget_batch.model.compute import MFU_PERCENT
-from trainbudget_batch.model.hardware import GPU
+from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.tables import KIND, SETTINGS
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell

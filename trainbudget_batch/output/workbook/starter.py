@@ -7,17 +7,17 @@ import polars as pl
 from openpyxl.comments import Comment
 
 from trainbudget_batch.formula.tree import Type
-from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.model import catalog
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.hardware import GPU
+from trainbudget_batch.model.gpus import catalog
+from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.tables import KIND, TABLES
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, input_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
+from trainbudget_batch.read.files.cells import column_letters
 
 _BLANK_ROWS = 12
 

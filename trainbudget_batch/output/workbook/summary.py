@@ -9,15 +9,16 @@ from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model import costs, lost_time, storage
-from trainbudget_batch.model.breakdown import PARTS
 from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.model.fields import Field, Result
-from trainbudget_batch.model.hardware import GPU
-from trainbudget_batch.model.intervals import POINT_OF
-from trainbudget_batch.model.loss import PREDICTED_LOSS
-from trainbudget_batch.model.progress import MEETS_DEADLINE
+from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money.breakdown import PARTS
 from trainbudget_batch.model.registry import FIELDS, ROW_CHECK, is_shown
+from trainbudget_batch.model.speed.intervals import POINT_OF
+from trainbudget_batch.model.time import lost_time
+from trainbudget_batch.model.work.loss import PREDICTED_LOSS
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.output.columns import simplest_form
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Cell

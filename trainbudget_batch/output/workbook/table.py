@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.load.cells import column_letters
-from trainbudget_batch.load.written import WORKED_OUT_PREFIX, worked_out_header
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Number
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell, Page
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn
 from trainbudget_batch.output.workbook.styles import CellStyle
+from trainbudget_batch.read.files.cells import column_letters
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, worked_out_header
 
 _HEADER_HEIGHT = 48
 

@@ -3,11 +3,11 @@
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.model.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number
-from trainbudget_batch.model.pool_rules import POOL_CHECK
-from trainbudget_batch.model.quotes import UNITS
+from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
+from trainbudget_batch.model.money.pool_rules import POOL_CHECK
+from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.tables import LADDER, OUTAGES, POOLS, PRICES, QUOTAS, USAGE
 from trainbudget_batch.output.workbook.checks import OUTDATED, UNSOUND, Checks
 from trainbudget_batch.output.workbook.lookup_table import LookupTable

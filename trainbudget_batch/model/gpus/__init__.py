@@ -1,0 +1,1 @@
+"""Accelerators, the catalog of facts, and energy."""

@@ -1,0 +1,1 @@
+"""Prices, billing, pools and budgets."""

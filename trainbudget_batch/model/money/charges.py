@@ -1,0 +1,95 @@
+"""What a row posts to the ledger: each kind of charge, as planned, as spent so far, and as still to come."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, first_of, given, smaller, when
+from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
+from trainbudget_batch.model.money import breakdown, costs, storage
+from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.workload import FIXED_COST
+
+_NEVER = Const(False)
+
+
+@dataclass(frozen=True, eq=False)
+class Charge:
+    kind: str
+    amounts: Mapping[str, Mapping[str, Node]]
+    """By basis, and then by the ledger's measure."""
+    recurs: bool = False
+    """It accrues as the days pass, whatever the progress of the work."""
+    months: Node = NULLS[Type.NUMBER]
+    """How long it recurs from its row's start. If blank, until the row's end."""
+    by_month: Node = _NEVER
+    """Its money falls in equal months, and not by the day."""
+
+
+def _by_basis(**measures: tuple[Node, Node, Node]) -> dict[str, dict[str, Node]]:
+    """From each measure's planned, spent and at-completion amounts."""
+    return {
+        "planned": {name: planned for name, (planned, _, _) in measures.items()},
+        "actual": {name: spent for name, (_, spent, _) in measures.items()},
+        "remaining": {name: whole - spent for name, (_, spent, whole) in measures.items()},
+    }
+
+
+def _money(planned: Node, at_completion: Node | None = None) -> dict[str, dict[str, Node]]:
+    whole = first_of(planned * progress.SHARE_OF_OTHER_COSTS if at_completion is None else at_completion, 0)
+    return _by_basis(expense=(first_of(planned, 0), whole * progress.SHARE_SPENT, whole))
+
+
+def _if_priced(cost: Node) -> Node:
+    """A row that lacks any price has no cost at all, so that no total passes for whole."""
+    return when(given(storage.TOTAL_COST), first_of(cost, 0))
+
+
+assert breakdown.CONTINGENCY.hours
+_PLANNED_BUFFER = first_of(breakdown.CONTINGENCY.hours, 0)
+_BUFFER_SPENT = when(progress.IS_OVER, progress.CONTINGENCY_AT_COMPLETION, 0)
+_BUFFER_PAID = smaller(
+    progress.CONTINGENCY_AT_COMPLETION, progress.PAID_HOURS_AT_COMPLETION - progress.PAID_HOURS_SPENT + _BUFFER_SPENT
+)
+_BUFFER = (_PLANNED_BUFFER, _BUFFER_SPENT, progress.CONTINGENCY_AT_COMPLETION)
+_BILLED_BUFFER = (_PLANNED_BUFFER, _BUFFER_SPENT, _BUFFER_PAID)
+_BUFFER_COST = (_PLANNED_BUFFER * costs.NET_PRICE, _BUFFER_SPENT * costs.NET_PRICE, _BUFFER_PAID * costs.NET_PRICE)
+
+
+def _less(wholes: tuple[Node, Node, Node], parts: tuple[Node, Node, Node]) -> tuple[Node, Node, Node]:
+    planned, spent, at_completion = (whole - first_of(part, 0) for whole, part in zip(wholes, parts, strict=True))
+    return planned, spent, at_completion
+
+
+def _priced(amounts: tuple[Node, Node, Node]) -> tuple[Node, Node, Node]:
+    return _if_priced(amounts[0]), _if_priced(amounts[1]), _if_priced(amounts[2])
+
+
+_HOURS = (costs.TOTAL_GPU_HOURS, progress.HOURS_SPENT, progress.GPU_HOURS_AT_COMPLETION)
+_BILLED = (costs.TOTAL_GPU_HOURS, progress.PAID_HOURS_SPENT, progress.PAID_HOURS_AT_COMPLETION)
+_COST = (costs.COMPUTE_COST, progress.COMPUTE_COST_SPENT, progress.COMPUTE_COST_AT_COMPLETION)
+WORK = Charge(
+    "work",
+    _by_basis(
+        gpu_hours=_less(_HOURS, _BUFFER),
+        billed_gpu_hours=_less(_BILLED, _BILLED_BUFFER),
+        expense=_priced(_less(_COST, _BUFFER_COST)),
+    ),
+    by_month=costs.IS_MONTHLY,
+)
+CONTINGENCY = Charge(
+    "contingency", _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST))
+)
+_CHARGES: dict[Charge, Node] = {
+    WORK: Const(True),
+    CONTINGENCY: costs.CONTINGENCY_PERCENT,
+    Charge("electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)): ELECTRICITY_COST,
+    Charge("storage", _money(storage.STORAGE_COST), True, storage.STORAGE_MONTHS, Const(True)): storage.STORAGE_COST,
+    Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
+    Charge("fixed", _money(FIXED_COST)): FIXED_COST,
+}
+"""Each with the figure without which a file has no such charge."""
+
+
+def charges_of(program: Program) -> list[Charge]:
+    return [charge for charge, figure in _CHARGES.items() if program.applies(figure)]

@@ -1,0 +1,279 @@
+"""What is billed, and what it all costs."""
+
+from collections.abc import Callable
+
+from trainbudget_batch.formula.tree import (
+    Lookup,
+    Node,
+    Term,
+    Type,
+    absolute,
+    any_of,
+    ceil,
+    first_of,
+    floor,
+    given,
+    larger,
+    missing,
+    smaller,
+    when,
+)
+from trainbudget_batch.model import units
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
+from trainbudget_batch.model.gpus.hardware import (
+    COUNT,
+    GPU,
+    GPU_COUNT,
+    GPUS_PER_NODE,
+    LISTED_NODE_SIZE,
+    NODES,
+    SHARES_NODES,
+    from_pool,
+)
+from trainbudget_batch.model.money import quotes
+from trainbudget_batch.model.one_of import OneOf
+from trainbudget_batch.model.rules import error, no_effect, warning
+from trainbudget_batch.model.speed.compute import GPU_HOURS, HOURS_PER_DAY
+from trainbudget_batch.model.time import scheduled
+from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, FIRST_DATE
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
+from trainbudget_batch.model.time.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
+from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
+
+PRICE_PER_GPU_HOUR = Number(
+    "price_per_gpu_hour",
+    label="Price per GPU-hour",
+    topic=Topic.COST,
+    meaning="Never assumed: without it there are no costs. A cell may name another unit, as in $23.92/node-hr.",
+    low=0,
+    high=1_000,
+    quantity=units.HOURLY_PRICE,
+    display=Display.RATE,
+    naming="{} an hour",
+    headers="price|gpu price|hourly price|hourly rate|hourly cost|gpu hour price|cost per gpu hour|rate per gpu hour"
+    "|gpu cost/hour|gpu $/hour|gpu hourly rate|gpu hourly cost|gpu hourly price|gpu rate|rate $/hour|rental price"
+    "|cost/gpu/hour|$/gpu hour|$/gpu/hour|$/gpuh|$/hour|$/hour/gpu|cost $/gpu hour",
+)
+PROVIDER = Text(
+    "provider",
+    label="Provider",
+    topic=Topic.COST,
+    meaning="Looks the price up, in the file's prices and then the built-in ones. A typed price wins, "
+    "but a default price does not beat a scenario's own provider.",
+    headers="cloud provider",
+    names_from="prices",
+)
+ON_DEMAND = "on_demand"
+"""What a blank pricing means."""
+PRICING = Choice(
+    "pricing",
+    label="Pricing",
+    topic=Topic.COST,
+    meaning="Which of the provider's prices. on_demand if blank.",
+    choices={ON_DEMAND: "", "spot": "preemptible", "reserved": "reservation|committed|contract"},
+)
+DISCOUNT_PERCENT = Number(
+    "discount_percent",
+    label="Discount",
+    topic=Topic.COST,
+    meaning="Off the price, as for reserved capacity.",
+    low=0,
+    high=100,
+    quantity=units.PERCENT,
+    naming="{}% off",
+)
+BILLING_BLOCK_DAYS = Number(
+    "billing_block_days",
+    label="Billing block",
+    topic=Topic.COST,
+    meaning="Paid in whole blocks, which a row's runs share unless the deadline forces them side by side. "
+    "A month is 30 days, and a monthly price is billed so.",
+    low=JUST_ABOVE_ZERO,
+    high=3_650,
+    quantity=units.BLOCK_DAYS,
+    naming="{}-day blocks",
+    headers="reserved block|reservation block",
+)
+CONTINGENCY_PERCENT = Number(
+    "contingency_percent",
+    label="Contingency",
+    topic=Topic.COST,
+    meaning="A buffer for failed runs, shown as its own line.",
+    low=0,
+    high=1_000,
+    quantity=units.PERCENT,
+    naming="{}% contingency",
+)
+
+
+def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
+    return Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING}, type)
+
+
+PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, ON_DEMAND)))
+POOL_PRICE = Step(
+    "pool_price_per_gpu_hour",
+    label="Price of the pool",
+    topic=Topic.COST,
+    formula=from_pool("pools.price_per_gpu_hour"),
+    meaning="Its committed cost over all of its GPU-hours.",
+    display=Display.RATE,
+)
+IN_PRICED_POOL = given(POOL_PRICE)
+_TYPED_PRICES: dict[str, Node] = {way.name: way.typed for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
+LISTED_PRICES = {name: from_price_book(name) for name in _TYPED_PRICES}
+USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
+LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
+_LISTED = [quotes.per_gpu_hour(*each, first_of(LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
+PRICE = OneOf(
+    PRICE_PER_GPU_HOUR,
+    {way: quotes.per_gpu_hour(way.name, way.typed, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
+    fallbacks={PROVIDER: first_of(*_LISTED)},
+    companions=(PRICING,),
+    applies=~IN_PRICED_POOL,
+    elsewhere=POOL_PRICE,
+    in_all_rows_or_none=True,
+)
+IS_MONTHLY = quotes.any_for("month", _TYPED_PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))
+BILLING_BLOCK_DAYS.used_as(first_of(BILLING_BLOCK_DAYS.typed, when(IS_MONTHLY, DAYS_PER_MONTH)))
+DISCOUNT_PERCENT.used_as(when(~IN_PRICED_POOL, DISCOUNT_PERCENT.typed))
+HAS_OWN_PRICE = given(PRICE_PER_GPU_HOUR) & ~IN_PRICED_POOL
+SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
+WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
+
+_GPUS_IN_NODES = first_of(NODES * GPUS_PER_NODE, scheduled.GPUS_GIVEN)
+GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
+_RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
+SHARED_NODES = Step(
+    "shared_nodes",
+    label="Nodes of all runs",
+    topic=Topic.COST,
+    formula=when(SHARES_NODES.equals("yes") & (_RUNS_THAT_FIT > 1), ceil(RUNS / _RUNS_THAT_FIT)),
+    meaning="The runs are packed side by side, and the last node is billed whole.",
+    display=Display.WHOLE,
+)
+PLACES = first_of(SHARED_NODES, RUNS)
+"""How often a row holds GPUS_HELD: once a run, or once a node where its runs share nodes."""
+PLACES_PER_RUN = first_of(SHARED_NODES / RUNS, 1)
+
+
+BILLED_PER_USED_HOUR = first_of(_GPUS_IN_NODES / GPU_COUNT, 1) * PLACES_PER_RUN
+"""Above 1 where a run holds whole nodes and leaves some of their GPUs idle."""
+GPU_HOURS_PER_BLOCK = HOURS_PER_DAY * GPUS_HELD * BILLING_BLOCK_DAYS
+_RUNS_BY_DEADLINE = larger(1, floor(DAYS_AVAILABLE / ELAPSED_DAYS))
+LANES = Step(
+    "lanes",
+    label="Lanes",
+    topic=Topic.COST,
+    formula=when((PLACES > 1) & given(BILLING_BLOCK_DAYS), ceil(PLACES / _RUNS_BY_DEADLINE)),
+    meaning="The runs that the deadline forces side by side. Each lane pays for its own billing blocks.",
+    display=Display.WHOLE,
+)
+RUNS_AT_ONCE = first_of(LANES, when(given(BILLING_BLOCK_DAYS), 1), PLACES)
+_MONTHS_PER_BLOCK = floor(BILLING_BLOCK_DAYS / DAYS_PER_MONTH + 0.5)
+CALENDAR_MONTHS = when(
+    given(START_DATE) & (absolute(BILLING_BLOCK_DAYS - _MONTHS_PER_BLOCK * DAYS_PER_MONTH) < 1e-6), _MONTHS_PER_BLOCK
+)
+"""Of a block that is whole months, in a plan with dates."""
+
+
+def _blocks_for(days: Node) -> Node:
+    return larger(1, ceil(first_of(whole_months(FIRST_DATE, days) / CALENDAR_MONTHS, days / BILLING_BLOCK_DAYS)))
+
+
+def billed_days(days: Node) -> Node:
+    blocks = _blocks_for(days)
+    return first_of(days_in_months(FIRST_DATE, blocks * CALENDAR_MONTHS), blocks * BILLING_BLOCK_DAYS)
+
+
+def priced_days(days: Node) -> Node:
+    """At a monthly price, every month costs the same, however many days it has."""
+    return first_of(
+        when(IS_MONTHLY & given(CALENDAR_MONTHS), _blocks_for(days) * BILLING_BLOCK_DAYS), billed_days(days)
+    )
+
+
+def _hours_of_lanes(days_per_run: Node, paid: Callable[[Node], Node]) -> Node:
+    """Runs share blocks by going one after another. Lanes are filled evenly or in turn, whichever is cheaper."""
+    fewest = floor(PLACES / LANES)
+    longer_lanes = PLACES - fewest * LANES
+    evenly = longer_lanes * paid((fewest + 1) * days_per_run) + (LANES - longer_lanes) * paid(fewest * days_per_run)
+    in_last_lane = PLACES - (LANES - 1) * _RUNS_BY_DEADLINE
+    in_turn = (LANES - 1) * paid(_RUNS_BY_DEADLINE * days_per_run) + paid(in_last_lane * days_per_run)
+    return HOURS_PER_DAY * GPUS_HELD * first_of(smaller(evenly, in_turn), paid(PLACES * days_per_run))
+
+
+def hours_of_all_runs(buffer: Term) -> Node:
+    return first_of(_hours_of_lanes(ELAPSED_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
+
+
+RENTAL_COST = Result(
+    "rental_cost",
+    label="Rental cost",
+    topic=Topic.COST,
+    formula=GPU_HOURS * PRICE_PER_GPU_HOUR,
+    meaning="One clean run at the list price, billed by the second.",
+    display=Display.MONEY,
+    is_headline=True,
+)
+BILLED_GPU_HOURS = Result(
+    "billed_gpu_hours",
+    label="Billed GPU-hours",
+    topic=Topic.COST,
+    formula=first_of(
+        HOURS_PER_DAY * GPUS_HELD * billed_days(ELAPSED_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
+    ),
+    meaning="One run, with lost time, whole nodes and whole blocks.",
+)
+TOTAL_GPU_HOURS = Result(
+    "total_gpu_hours",
+    label="Total GPU-hours",
+    topic=Topic.COST,
+    formula=first_of(hours_of_all_runs(WITH_CONTINGENCY), when(IS_MONEY_ONLY, 0)),
+    meaning="All runs as billed, with contingency.",
+    summed="any",
+    is_headline=True,
+)
+NODE_HOURS = Result(
+    "node_hours",
+    label="Node-hours",
+    topic=Topic.COST,
+    formula=zero_for_money_alone(TOTAL_GPU_HOURS / GPUS_PER_NODE),
+    meaning="The total, as computing centres count it.",
+    summed="all",
+)
+_PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(ELAPSED_DAYS * WITH_CONTINGENCY, priced_days))
+PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
+NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
+COMPUTE_COST = Result(
+    "compute_cost",
+    label="Compute cost",
+    topic=Topic.COST,
+    formula=first_of(
+        first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)
+    ),
+    meaning="The total GPU-hours, after any discount.",
+    display=Display.MONEY,
+    summed="all",
+)
+COMPUTE_COST.alias_of = RENTAL_COST
+
+
+RULES = (
+    error(
+        BILLING_BLOCK_DAYS,
+        given(BILLING_BLOCK_DAYS.typed) & ~COUNT.is_stated & (COUNT.is_absent | ~HAS_MODEL) & ~IS_MONTHLY,
+        "A billing block is paid for each GPU that is held. Give gpu_count, or take billing_block_days out.",
+    ),
+    no_effect(SHARES_NODES, SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), GPUS_PER_NODE.name),
+    warning(
+        GPU_COUNT,
+        missing(SHARES_NODES) & (GPUS_PER_NODE > 2 * GPU_COUNT),
+        "Each run uses {} of a node's {} GPUs and is billed the whole node, {} times its own hours. "
+        "If the runs can share nodes, write shares_nodes: yes; if not, shares_nodes: no.",
+        GPU_COUNT,
+        GPUS_PER_NODE,
+        GPUS_PER_NODE / GPU_COUNT,
+    ),
+)

@@ -1,0 +1,1 @@
+"""A model's shape and memory, and the layout and GPU count that hold it."""

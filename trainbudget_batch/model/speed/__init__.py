@@ -1,0 +1,1 @@
+"""How fast a run goes, as typed or as forecast."""

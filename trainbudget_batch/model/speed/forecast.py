@@ -1,0 +1,176 @@
+"""The MFU that published runs, and the team's own, suggest. docs/forecast.md has the method."""
+
+from trainbudget_batch.formula.tree import (
+    Each,
+    Forward,
+    Node,
+    SumOver,
+    Type,
+    absolute,
+    clamp,
+    exp,
+    first_of,
+    larger,
+    ln,
+    one_if,
+    smaller,
+    sqrt,
+    when,
+)
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Choice, Step, Topic, file_fact
+from trainbudget_batch.model.gpus.catalog import forecast_coefficients
+from trainbudget_batch.model.gpus.hardware import GPU, IS_FP8, PEAK_TFLOPS, from_catalog
+from trainbudget_batch.model.speed import sampling_speed
+from trainbudget_batch.model.speed.sampling_speed import PEAK_RATIO
+from trainbudget_batch.model.work.flops import ATTENTION_FLOPS, WEIGHT_FLOPS_PER_TOKEN, WORKING_PARAMETERS_B
+from trainbudget_batch.model.work.methods import IS_PRETRAINING, METHODS, NEEDS_OWN_SPEED, PRETRAIN, by_method
+from trainbudget_batch.model.work.workload import IS_MOE, SEQUENCE_LENGTH
+
+_FIT = forecast_coefficients()
+_TERMS, _HISTORY, _INTERVAL = _FIT["terms"], _FIT["history"], _FIT["interval"]
+HISTORY_HAS_METHODS = file_fact("history_has_methods", Type.FLAG)
+HISTORY_SCATTERS = {row["history"]: file_fact(f"{row['history']}_scatter", Type.NUMBER) for row in METHODS.values()}
+"""One for each group of like methods."""
+HISTORY_FACTS = (HISTORY_HAS_METHODS, *HISTORY_SCATTERS.values())
+LOWEST_SAMPLING_MFU = 0.01
+"""RL of a large mixture of experts really runs at under 1 %."""
+LOWEST_MFU = when(NEEDS_OWN_SPEED, LOWEST_SAMPLING_MFU, 1)
+
+MFU_BASIS = Choice(
+    "mfu_basis",
+    label="MFU basis",
+    topic=Topic.FORECAST,
+    meaning="What the forecast is of. production, if blank: a whole run, stalls and restarts included. "
+    "benchmark: a tuned, steady speed.",
+    choices={"production": "", "benchmark": ""},
+)
+SPEED_IS_FORECAST = Forward("speed_is_forecast", Type.FLAG)
+MFU_BASIS.used_as(first_of(MFU_BASIS.typed, when(SPEED_IS_FORECAST, "production")))
+IS_BENCHMARK = MFU_BASIS.typed.equals("benchmark")
+
+_SIZE = WORKING_PARAMETERS_B
+_SEQUENCE = first_of(SEQUENCE_LENGTH, _FIT["default_sequence_length"])
+_TRAINING_MFU = (
+    100
+    * exp(
+        when(IS_BENCHMARK, _TERMS["intercept"], round(_TERMS["intercept"] + _TERMS["production"], 9))
+        + by_method("forecast", lambda name: _FIT["adapters"].get(name, 0))
+        + when(IS_MOE, _TERMS["moe"], 0)
+        + round(_TERMS["fp8"] - 1, 9) * ln(PEAK_RATIO)
+        + _TERMS["overhead"] * ln(1 + PEAK_TFLOPS / PEAK_RATIO / (_FIT["overhead_tflops"] * sqrt(_SIZE)))
+    )
+    / (1 + _SEQUENCE / _FIT["sequence_scale"])
+)
+PUBLISHED_MFU = Step(
+    "published_mfu_percent",
+    label="MFU of published runs",
+    topic=Topic.FORECAST,
+    formula=when(NEEDS_OWN_SPEED, sampling_speed.SAMPLING_MFU, _TRAINING_MFU),
+    meaning="Fitted to published speeds, and counted without attention.",
+    unit="%",
+)
+
+
+def _discounted_unless(same: Node, weight: float) -> Node:
+    return weight + (1 - weight) * one_if(same)
+
+
+LIKE_METHOD = Step(
+    "like_method",
+    label="Like method",
+    topic=Topic.FORECAST,
+    formula=by_method("history", str),
+    meaning="Only finished runs of a like method pull the forecast.",
+    display=Display.TEXT,
+)
+# The columns of the table `history` that these terms read, as a finished run gives them.
+HISTORY_TRAITS: dict[str, Node] = {"gpu": GPU, "size_b": _SIZE, "is_fp8": one_if(IS_FP8), "is_moe": one_if(IS_MOE)}
+_SIMILARITY = (
+    exp(-_HISTORY["size_decay"] * absolute(ln(_SIZE / Each("size_b"))))
+    * _discounted_unless(Each("gpu", Type.TEXT).equals(GPU), _HISTORY["other_gpu"])
+    * _discounted_unless(Each("is_fp8").equals(HISTORY_TRAITS["is_fp8"]), _HISTORY["other_precision"])
+    * _discounted_unless(Each("is_moe").equals(HISTORY_TRAITS["is_moe"]), _HISTORY["other_architecture"])
+    * when(
+        HISTORY_HAS_METHODS,
+        one_if(Each(LIKE_METHOD.name, Type.TEXT).equals(LIKE_METHOD)),
+        one_if(LIKE_METHOD.equals(PRETRAIN)),
+    )
+)
+HISTORY_WEIGHT = Step(
+    "history_weight",
+    label="Weight of own runs",
+    topic=Topic.FORECAST,
+    formula=SumOver("history", _SIMILARITY),
+    meaning="Each finished run counts 1 if it is just like this one, and less the more it differs.",
+)
+HISTORY_SHIFT = Step(
+    "history_shift",
+    label="Pull of own runs",
+    topic=Topic.FORECAST,
+    formula=SumOver("history", _SIMILARITY * Each("residual")) / (HISTORY_WEIGHT + _HISTORY["k"]),
+    meaning="How far, in logarithms, the team's runs were from the published ones.",
+)
+# Finished runs mix speed with stalls, so they tell only part of a steady speed, which is never below them.
+_SHIFT = when(
+    IS_BENCHMARK,
+    larger(_HISTORY["benchmark_share"] * HISTORY_SHIFT, HISTORY_SHIFT + when(NEEDS_OWN_SPEED, 0, _TERMS["production"])),
+    HISTORY_SHIFT,
+)
+FORECAST_MFU = Step(
+    "forecast_mfu_percent",
+    label="Forecast MFU",
+    topic=Topic.FORECAST,
+    formula=smaller(PUBLISHED_MFU * exp(first_of(_SHIFT, 0)), 100)
+    * (1 + first_of(ATTENTION_FLOPS / WEIGHT_FLOPS_PER_TOKEN, 0)),
+    meaning="With the team's own runs, in the scenario's FLOP convention.",
+    unit="%",
+)
+FORECAST_IN_RANGE = clamp(FORECAST_MFU, LOWEST_MFU, 100)
+
+
+def _beyond(value: Node, measured: str) -> Node:
+    low, high = map(float, _FIT["ranges"][measured])
+    return (value < low) | (value > high)
+
+
+UNMEASURED_GPU = ~(from_catalog("measured") > 0) | sampling_speed.BEYOND_PEAKS
+UNMEASURED_SIZE = when(NEEDS_OWN_SPEED, sampling_speed.BEYOND_SIZES, _beyond(_SIZE, "active_parameters_b"))
+UNMEASURED_SEQUENCE = ~NEEDS_OWN_SPEED & _beyond(_SEQUENCE, "sequence_length")
+_DOUBTS = (
+    one_if(UNMEASURED_GPU)
+    + one_if(UNMEASURED_SIZE)
+    + one_if(UNMEASURED_SEQUENCE)
+    + one_if(~IS_PRETRAINING & ~NEEDS_OWN_SPEED)
+    + one_if(sampling_speed.LONG_ROLLOUTS)
+    + one_if(sampling_speed.LACKS_TOTAL)
+)
+_TRUST = HISTORY_WEIGHT / (HISTORY_WEIGHT + _HISTORY["k"])
+_SCATTER = by_method("history", HISTORY_SCATTERS.__getitem__)
+FORECAST_SPREAD = Step(
+    "forecast_spread",
+    label="Forecast spread",
+    topic=Topic.FORECAST,
+    formula=exp(
+        first_of(sampling_speed.HALF_WIDTH, when(IS_BENCHMARK, _INTERVAL["benchmark"], _INTERVAL["production"]))
+        * when(IS_BENCHMARK, 1, first_of(sqrt(1 + _TRUST * (_SCATTER - 1)), 1))
+        * (1 + _INTERVAL["widening"] * _DOUBTS)
+    ),
+    meaning="Four in five runs land within this factor of the forecast. It is wider outside the data.",
+)
+BEST_CASE_ALLOWANCE = Step(
+    "best_case_allowance",
+    label="Allowance for best cases",
+    topic=Topic.FORECAST,
+    formula=when(NEEDS_OWN_SPEED & ~IS_BENCHMARK, exp(-_TERMS["production"] * (1 - first_of(_TRUST, 0))), 1),
+    meaning="RL and generation are fitted to vendors' benchmarks. So the slow end is slower by as much as finished "
+    "pre-training runs are, until the team's own runs say more.",
+)
+HIGH_MFU = clamp(FORECAST_MFU * FORECAST_SPREAD, LOWEST_MFU, 100)
+LOW_MFU = smaller(FORECAST_MFU, 100) / FORECAST_SPREAD / BEST_CASE_ALLOWANCE
+
+
+def history_scatter(variance: float | None, runs: int) -> float:
+    """The variance of a team's residuals over that of published runs. A few runs can agree by luck, hence 1 / runs."""
+    observed = (variance or 0) / _HISTORY["variance"]
+    return float(min(max(observed, 1 / runs, _HISTORY["min_scatter"]), _HISTORY["max_scatter"]))

@@ -1,0 +1,1 @@
+"""What is trained, who asks for it, and how far it has come."""

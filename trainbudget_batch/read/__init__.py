@@ -1,0 +1,1 @@
+"""From a file's bytes to typed values, each with its place."""

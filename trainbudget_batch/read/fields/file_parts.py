@@ -1,0 +1,117 @@
+"""Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from trainbudget_batch.formula.tree import Value
+from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
+from trainbudget_batch.model.money.storage import IN_DOLLARS
+from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
+from trainbudget_batch.model.work.loss import LADDER_FAULT
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.read.fields.binding import Bound, Headers
+from trainbudget_batch.read.fields.overrides import Overrides, number_cells
+from trainbudget_batch.read.fields.parts import Part, fields_of, read_listed, read_range
+from trainbudget_batch.read.fields.pools import PoolReader, largest_pools
+from trainbudget_batch.read.fields.quotes import refuse_unclear_instance_prices
+from trainbudget_batch.read.fields.settings import read_currency_column, read_settings, take_caution_column
+from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
+from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses
+from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.files.cells import place_names
+from trainbudget_batch.read.files.document import Document, ListedAxis, RangeAxis, empty_record
+from trainbudget_batch.read.files.headers import HISTORY_HEADERS
+
+
+class FileParts:
+    """The steps run in this order: how a number is read rests on every table, and a pool's price on the currency."""
+
+    def __init__(self, document: Document, headers: Headers, edit_table: TableEdit) -> None:
+        self._document, self._headers = document, headers
+        self._bind_headers()
+        self._read_cells(edit_table)
+        self.parts: list[Part] = [self._listed, *self._axis_parts]
+
+    def read_the_rest(self, for_all: Overrides, for_rows: Iterable[Overrides], kind: str | None) -> None:
+        """The settings and the lookups, which the overrides may add a currency or a model to."""
+        self._for_all = for_all
+        self._read_settings_and_lookups(kind, [each.cells for each in (for_all, *for_rows)])
+        self._review_columns()
+
+    def facts(self) -> dict[str, Value]:
+        """What formulas know of the file as a whole."""
+        return {
+            IN_DOLLARS.name: self.settings.currency == "USD",
+            GPU_OF_ALL_POOLS.name: gpu_of_all(self.lookups["pools"]),
+            START_DATE.name: self._start_date,
+            DEFAULTS_ARE_THE_ROW.name: self._listed.name == "defaults"
+            and not any(METHOD in fields_of(axis) for axis in self._axis_parts),
+            LADDER_FAULT.name: self.own_tables.ladder_fault,
+        }
+
+    def _bind_headers(self) -> None:
+        document, headers = self._document, self._headers
+        listed = document.scenarios
+        self.scenario_table = headers.bind(listed if listed and listed.height else empty_record(), document)
+        self._default_table = headers.bind(document.defaults or empty_record(), document)
+        self._axes = [
+            (axis, headers.bind(axis.table, document) if isinstance(axis, ListedAxis) else None)
+            for axis in document.grid
+        ]
+        finished = document.tables.get("history")
+        self._history_headers = headers.with_vocabulary(HISTORY_HEADERS)
+        self._history_table = self._history_headers.bind(finished, document) if finished and finished.height else None
+        self._tables = bind_tables(document)
+
+    def _read_cells(self, edit_table: TableEdit) -> None:
+        document, headers, scenarios, history = self._document, self._headers, self.scenario_table, self._history_table
+        tables = (scenarios, self._default_table, history, *(bound for _, bound in self._axes), *self._tables.values())
+        ranges = [(axis, headers.read(axis.name)) for axis in document.grid if isinstance(axis, RangeAxis)]
+        self.reader = reader = CellReader(
+            document,
+            [bound for table in tables if table for columns in table.fields.values() for bound in columns]
+            + [Bound(column, reading) for axis, reading in ranges if reading for column in (axis.ends, axis.stride)],
+        )
+        self.own_tables = OwnTables(self._tables, reader, document, edit_table)
+        self._listed = read_listed("scenarios" if scenarios.table.columns else "defaults", "", scenarios, reader)
+        self.defaults = read_listed("defaults", "", self._default_table, reader)
+        self._axis_parts: list[Part] = [
+            read_range(axis, headers.read(axis.name), reader, document)
+            if isinstance(axis, RangeAxis)
+            else read_listed(axis.name, axis.where, bound or scenarios, reader, is_plain_axis=not axis.is_linked)
+            for axis, bound in self._axes
+        ]
+        self.history = (
+            read_listed("history", place_names(history.table.places)[0], history, reader) if history else None
+        )
+
+    def _read_settings_and_lookups(self, kind: str | None, overridden: list[dict[Input, pl.DataFrame]]) -> None:
+        document, own = self._document, self.own_tables
+        read_currency_column(self.scenario_table, self._listed, self.reader)
+        for priced in (self._tables[name] for name in ("prices", "pools") if name in self._tables):
+            read_currency_column(priced, None, self.reader)
+        cautions = take_caution_column(self.scenario_table, self._listed)
+        self.settings = settings = read_settings(document, self.reader, kind, cautions)
+        own.models.resolve([self._listed, self.defaults, *self._axis_parts, self.history], overridden)
+        self.lookups = lookups = own.for_lookup(in_dollars=settings.currency == "USD") | own.models.tables
+        pools = PoolReader(own.pool_places, settings, lookups, document)
+        lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], self._for_all.changes)
+        lookups["largest_pools"] = largest_pools(own.own["pools"])
+        self._start_date = pools.start_date
+        if hours := settings.max_walltime_hours:
+            self.defaults.cells.setdefault(MAX_WALLTIME_HOURS, number_cells(MAX_WALLTIME_HOURS, pl.Series([hours])))
+
+    def _review_columns(self) -> None:
+        document, scenarios = self._document, self.scenario_table
+        varied = {each for part in self._axis_parts for each in fields_of(part)} | set(self._for_all.cells)
+        for table in (scenarios, *(bound for _, bound in self._axes if bound)):
+            refuse_near_misses(table, self._headers.vocabulary, varied | set(scenarios.fields), document)
+        defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
+        ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
+        refuse_unclear_instance_prices(scenarios, document)
+        if history := self._history_table:
+            refuse_near_misses(history, HISTORY_HEADERS, set(history.fields), document)

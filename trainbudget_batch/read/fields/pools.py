@@ -1,0 +1,111 @@
+"""Works out each pool's size, term and price."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.formula.program import Program, Tables
+from trainbudget_batch.formula.to_polars import Calculation
+from trainbudget_batch.formula.tree import Node, Type, when
+from trainbudget_batch.model.display import DAY_ZERO, Display, show
+from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.money.pool_rules import ERRORS
+from trainbudget_batch.model.money.price_changes import OF_POOL
+from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
+from trainbudget_batch.model.time.moments import day_of
+from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.overrides import Change
+from trainbudget_batch.read.fields.settings import Settings
+from trainbudget_batch.read.files.document import Document
+
+
+@dataclass
+class PoolReader:
+    places: pl.Series
+    settings: Settings
+    tables: Tables
+    document: Document
+
+    def read(self, typed: pl.DataFrame, changes: Sequence[Change]) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The table that formulas look up, and the rows with gpu_count and days filled in."""
+        stated = self.settings.start_date
+        self.start_date: float | None = next(iter(typed["start_date"].drop_nulls()), stated)
+        if stated not in (None, self.start_date):
+            message = "The file's start_date is not that of its pools, and all share one start. Keep one of them."
+            raise self.document.error(message, self.settings.places["start_date"])
+        if typed.is_empty():
+            return typed, typed
+        self._worked_out = pl.DataFrame({"name": typed["name"]})
+        if typed["available_from"].count():
+            first_days = pl.Series(POOL_FIRST_DAY, map(self._day, typed["available_from"]), pl.Float64)
+            self._worked_out = self._worked_out.with_columns(first_days)
+        self._check(typed)
+        # A run's JSON has the size and days beside the nodes and term that they follow from, and that is no edit.
+        typed = typed.with_columns(
+            pl.when(pl.col("nodes").is_null()).then("gpu_count"), pl.when(pl.col("term_months").is_null()).then("days")
+        )
+        for change in changes:
+            typed = self._changed(typed, change)
+        sizes = self._of(typed, {"gpu_count": pools.SIZE, "days": pools.TERM_DAYS})
+        filled = typed.with_columns(sizes)
+        terms = self._of(
+            typed,
+            {each.name: each for each in (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.SIZE, pools.TERM_DAYS)},
+        )
+        is_priced = terms[pools.PRICE.name].count() > 0
+        return typed.with_columns(*self._worked_out, *(terms if is_priced else ())), filled
+
+    def _day(self, moment: str | None) -> float:
+        """schedule/read_pools.py refuses a date with no start to count from."""
+        start = None if self.start_date is None else DAY_ZERO + datetime.timedelta(days=self.start_date)
+        return day_of(moment or "0", start) or 0.0
+
+    def _of(self, typed: pl.DataFrame, wanted: Mapping[str, Node]) -> pl.DataFrame:
+        program = Program(typed.columns, {START_DATE.name: self.start_date}, {**self.tables, "pools": self._worked_out})
+        return Calculation(program, wanted).add_to(typed).select(list(wanted))
+
+    def _check(self, typed: pl.DataFrame) -> None:
+        rules = {str(at): holds for at, (holds, _) in enumerate(ERRORS)}
+        caution = when(pools.USES_PRICE_BOOK, pools.from_price_book("caution", Type.TEXT))
+        found = self._of(typed, rules | {"caution": caution, "provider": pools.PROVIDER, "price": pools.PRICE})
+        for at, (_, message) in enumerate(ERRORS):
+            for where in self.places.filter(found[str(at)]):
+                raise self.document.error(message, where)
+        for row in found.with_columns(where=self.places).drop_nulls("caution").iter_rows(named=True):
+            price = show(row["price"], Display.RATE)
+            self._warn(f"{row['provider']}'s price of ${price} {row['caution']}", row["where"], pools.PROVIDER.name)
+
+    def _warn(self, message: str, where: str, field: str) -> None:
+        self.document.problems.append(problem("warning", message, where=where, field=field, count=0))
+
+    def _changed(self, typed: pl.DataFrame, change: Change) -> pl.DataFrame:
+        name = change.field.name
+        if name != PRICE_PER_GPU_HOUR.name:
+            return typed.with_columns(change.applied_to(pl.col(name))) if name in pools.PRICES else typed
+        wanted = {f"{at}.{way.name}": node for way, pair in OF_POOL.items() for at, node in enumerate(pair)}
+        found = self._of(typed, wanted)
+        rows = typed["name"].is_not_null() if change.pool is None else typed["name"] == change.pool
+        if (
+            change.pool
+            and typed.filter(rows).select(pl.all_horizontal(pl.col(*pools.PRICES, "provider").is_null())).item()
+        ):
+            raise InputError(f"{change.text}: The pool {change.pool} is not rented at a price. Give it one with =.")
+        for way in (each for each in OF_POOL if change.pool is None or each.name in pools.PRICES):
+            changed = change.applied_to(pl.col(f"0.{way.name}")) * pl.col(f"1.{way.name}")
+            prices = found.select(changed.round_sig_figs(14).alias(way.name)).to_series()
+            for where in self.places.filter(rows & ~prices.is_between(way.low, way.high)):
+                raise self.document.error(f"With {change.text}, {way.name} is not {way.accepts}.", where)
+            typed = typed.with_columns(prices.zip_with(rows, typed[way.name]))
+        if owned := ", ".join(typed.filter(rows).drop_nulls(pools.PURCHASE_COST.name)["name"]):
+            self.document.notes.append(f"{change.text} leaves the cost of an owned pool as it is: {owned}.")
+        return typed
+
+
+def largest_pools(filled: pl.DataFrame) -> pl.DataFrame:
+    usable = pl.col("gpu_count") - pl.col("spare_gpus").fill_null(0)
+    return filled.group_by("gpu", maintain_order=True).agg(usable.max())

@@ -1,0 +1,219 @@
+"""A file's settings and other tables. Many figures rest on each cell here, so a bad one refuses the file."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.formula.to_polars import DTYPES
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.gpus import catalog
+from trainbudget_batch.model.money.costs import ON_DEMAND
+from trainbudget_batch.model.spelling import compact
+from trainbudget_batch.model.tables import (
+    ACCELERATORS,
+    LADDER,
+    LAWS,
+    MODELS,
+    OUTAGES,
+    POOLS,
+    PRICES,
+    QUOTAS,
+    TABLES,
+    USAGE,
+    TableSpec,
+)
+from trainbudget_batch.model.work.loss import OWN
+from trainbudget_batch.read.fields import price_lists
+from trainbudget_batch.read.fields.binding import BoundTable, Headers
+from trainbudget_batch.read.fields.ladder import Fit, fit_ladder
+from trainbudget_batch.read.fields.models import Models
+from trainbudget_batch.read.fields.quotes import currency_columns, read_fields, unit_column
+from trainbudget_batch.read.fields.spellings import speller
+from trainbudget_batch.read.fields.unread_columns import refuse_lookalikes, refuse_near_misses
+from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.files.cells import place_names
+from trainbudget_batch.read.files.document import Document, Table
+from trainbudget_batch.read.files.headers import table_headers
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, is_table_result
+
+TableEdit = Callable[[TableSpec, pl.DataFrame, CellReader], pl.DataFrame]
+"""Applies --set to a table's records before they are checked."""
+QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
+
+
+def bind_tables(document: Document) -> dict[str, BoundTable]:
+    bound = {}
+    for name, spec in TABLES.items():
+        if name in document.tables:
+            headers = Headers(table_headers(name))
+            table = without_results(document.tables[name], spec)
+            table = price_lists.with_spot_and_memory(table, document) if spec is PRICES else table
+            bound[name] = headers.bind(table, document)
+            refuse_near_misses(bound[name], headers.vocabulary, set(bound[name].fields), document)
+            if spec is PRICES and price_lists.is_instance_list(bound[name]):
+                bound[name] = price_lists.as_node_prices(bound[name], document)
+            elif spec is not USAGE:
+                refuse_lookalikes(bound[name], spec, document)
+            counted = (unit_column(bound[name]), *currency_columns(bound[name]))
+            unread = (header for header, column in bound[name].labels.items() if not any(column is c for c in counted))
+            if ignored := ", ".join(unread):
+                document.notes.append(f"Not read in {name}: {ignored}.")
+    return bound
+
+
+def without_results(table: Table, spec: TableSpec) -> Table:
+    """A written workbook has them beside the table's inputs."""
+    if table.keyed or not any(column.header.startswith(WORKED_OUT_PREFIX) for column in table.columns):
+        return table
+    return replace(table, columns=[column for column in table.columns if not is_table_result(column.header, spec)])
+
+
+def read_records(
+    bound: BoundTable | None, fields: tuple[Input, ...], reader: CellReader, document: Document
+) -> pl.DataFrame:
+    """A column for each field, and `where`."""
+    schema = {field.name: DTYPES[field.type] for field in fields}
+    if bound is None:
+        return pl.DataFrame(schema=schema | {"where": pl.String})
+    records = place_names(bound.table.places).to_frame()
+    for field, read in read_fields(bound, reader).items():
+        if not (bad := read.drop_nulls("fault").head(1)).is_empty():
+            raise document.error(bad["fault"][0], place_names(bad)[0])
+        records = records.with_columns(read["value"].alias(field.name))
+    blanks = (pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in records.columns)
+    return records.with_columns(blanks).select(*schema, "where")
+
+
+def gpu_of_all(pools: pl.DataFrame) -> str | None:
+    return str(pools["gpu"][0]) if pools["gpu"].n_unique() == 1 else None
+
+
+class OwnTables:
+    """Reads the file's tables, and lays them over the built-in ones."""
+
+    def __init__(self, bound: dict[str, BoundTable], reader: CellReader, document: Document, edit: TableEdit) -> None:
+        self._bound, self._reader, self._document, self._edit = bound, reader, document, edit
+        self.own: dict[str, pl.DataFrame] = {}
+        self._tables = {
+            "regions": catalog.regions(),
+            "list_prices": catalog.list_prices(),
+            "accelerators": catalog.accelerators(),
+            "prices": catalog.prices(),
+        }
+        reader.tables = self._tables
+        self._read_accelerators()
+        self._read_prices()
+        self._read_pools()
+        self._read_quotas()
+        outages = self._read(OUTAGES)
+        self.own["outages"], self.outage_places = outages.drop("where"), outages["where"]
+        self._tables["outages"] = self.own["outages"]
+        self._read_laws()
+        usage = read_records(bound.get(USAGE.name), USAGE.columns, reader, document)
+        self._refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
+        self.own[USAGE.name] = usage.drop("where")
+        self.models = Models(self._read(MODELS), document)
+
+    def for_lookup(self, in_dollars: bool) -> dict[str, pl.DataFrame]:
+        prices = self._tables["prices"]
+        return self._tables | {"prices": prices if in_dollars else prices.filter(built_in=0)}
+
+    def _read(self, spec: TableSpec, **fills: pl.Expr) -> pl.DataFrame:
+        bound, most = self._bound.get(spec.name), limits.OUTAGES if spec is OUTAGES else limits.TABLE_ROWS
+        if bound and bound.table.height > most:
+            raise self._document.error(f"That is over the limit of {most:,} rows of {spec.name}. Keep fewer.")
+        records = read_records(bound, spec.columns, self._reader, self._document)
+        if spec is PRICES and price_lists.is_instance_list(bound):
+            records = price_lists.one_price_each(records)
+        if records.is_empty():
+            return records
+        is_unnamed = spec is POOLS and records["name"].is_null().all()
+        records = records.with_columns(pl.col(name).fill_null(fill) for name, fill in fills.items())
+        records = self._edit(spec, records, self._reader) if spec.key else records
+        for name in spec.required:
+            lacks = pl.all_horizontal(pl.col(name, *(set(spec.instead.get(name, ())) - {name})).is_null())
+            self._refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
+        if not spec.key:
+            return records
+        keys = pl.Series(
+            [repr([compact(part or "") or part for part in key]) for key in records.select(spec.key).iter_rows()]
+        )
+        message = f"An earlier row of {spec.name} has the same {' and '.join(spec.key)}. Keep one, or rename one."
+        if is_unnamed:
+            message = f"Two {spec.name} have the same GPU, and no name. Give each a name, in a column headed Name."
+        self._refuse(records, pl.lit(~keys.is_first_distinct()), message)
+        return records
+
+    def _refuse(self, records: pl.DataFrame, condition: pl.Expr, message: str) -> None:
+        if not (bad := records.filter(condition)).is_empty():
+            raise self._document.error(message, bad["where"][0])
+
+    def _read_accelerators(self) -> None:
+        own, built_in = self._read(ACCELERATORS), catalog.accelerators()
+        if not own.is_empty():
+            names = {compact(name): name for name in built_in["name"]}
+            own = own.with_columns(name=pl.Series([names.get(compact(name), name) for name in own["name"]]))
+            figures = [column for column in built_in.columns if column != "name"]
+            both = own.join(built_in, on="name", how="left", suffix=".built_in", maintain_order="left")
+            own = both.with_columns(pl.coalesce(column, f"{column}.built_in") for column in figures)
+            self._refuse(
+                own, pl.col("bf16_tflops").is_null(), "A new accelerator needs its dense peak. Give bf16_tflops."
+            )
+            differs = [
+                pl.col(c).ne_missing(pl.col(f"{c}.built_in")) for c in figures if built_in.schema[c] == pl.Float64
+            ]
+            is_credited = pl.col("source").ne_missing(pl.col("source.built_in"))
+            source = pl.when(is_credited).then("source").otherwise(pl.lit("The file's own figures"))
+            own = own.filter(pl.any_horizontal(differs)).with_columns(source=source)
+        self.own["accelerators"] = own = own.select(built_in.columns)
+        self._tables["accelerators"] = pl.concat([own, built_in]).unique("name", keep="first", maintain_order=True)
+
+    def _read_prices(self) -> None:
+        own = self._read(PRICES, pricing=pl.lit(ON_DEMAND))
+        for condition, message in price_lists.FAULTS if own.height else ():
+            self._refuse(own, condition, message)
+        self.own["prices"] = own = price_lists.without_built_in(own.drop("where"))
+        self._tables["prices"] = price_lists.price_book(own)
+
+    def _read_pools(self) -> None:
+        pools = self._read(POOLS, name=pl.col("gpu"))
+        if not pools.is_empty():
+            first_date = pl.col("start_date").drop_nulls().first()
+            self._refuse(
+                pools, pl.col("start_date") != first_date, "All pools share one start. Give them the same start_date."
+            )
+        self.own["pools"] = self._tables["pools"] = pools.drop("where")
+        self.pool_places = pools["where"]
+
+    def _read_laws(self) -> None:
+        own, ladder, built_in = self._read(LAWS).drop("where"), self._read(LADDER), catalog.scaling_laws()
+        self.own["ladder"] = ladder.drop("where")
+        self.fit: Fit | None = None
+        self.ladder_fault = f"The law {OWN} is fitted to the table ladder, and the file has none. Add it."
+        fitted = []
+        if not ladder.is_empty():
+            # A written workbook lists the fitted law for its formulas. The ladder decides it.
+            own = own.filter(pl.col("name").str.to_lowercase() != OWN)
+            if isinstance(found := fit_ladder(ladder, self._document), str):
+                self.ladder_fault = found
+            else:
+                self.fit = found
+                largest = ladder.select(pl.col("parameters_b") * pl.col("tokens_b")).max().item()
+                row = {"name": OWN, "source": "Fitted to the ladder, as written", "largest_run": largest}
+                fitted = [pl.DataFrame([asdict(found.law) | row])]
+        if not own.is_empty():
+            spell = speller("laws", {"laws": built_in})
+            own = own.with_columns(name=pl.Series(map(spell, own["name"]), dtype=pl.String))
+            own = own.join(built_in, on=list(LAWS.required), how="anti", maintain_order="left")
+        self.own["laws"] = own
+        laws = pl.concat([own.with_columns(largest_run=pl.lit(None, pl.Float64)), *fitted, built_in], how="diagonal")
+        self._tables["laws"] = laws.filter(pl.col("name").is_first_distinct())
+
+    def _read_quotas(self) -> None:
+        quotas = self._read(QUOTAS)
+        stated = pl.sum_horizontal(pl.col(QUOTA_UNITS).is_not_null())
+        self._refuse(quotas, stated != 1, f"A quota is in one unit. Give exactly one of {', '.join(QUOTA_UNITS)}.")
+        self.own["quotas"] = quotas.drop("where")
+        self.quota_places = quotas["where"]

@@ -1,0 +1,97 @@
+"""Gives a file's cells as typed, each with its place. Each format's reader is imported when it is needed."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.errors import InputError, shell_option
+from trainbudget_batch.read.files.document import Document, Source
+from trainbudget_batch.read.files.frames import dicts_table, frame_table, read_parquet
+from trainbudget_batch.read.files.layout import FieldOf, find_layout
+from trainbudget_batch.read.files.result_json import is_result_json, read_result_json
+from trainbudget_batch.read.files.upgrade import upgraded
+from trainbudget_batch.read.usage import sacct
+
+Loadable = str | os.PathLike[str] | Source | pl.DataFrame | Iterable[Mapping[str, Any]]
+_TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlsb", ".ods")
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+
+
+def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Document:
+    """`field_of` tells a header from other text, so that the table can be found."""
+    if isinstance(given, str | os.PathLike):
+        given = Source.at(given)
+    if isinstance(given, pl.DataFrame):
+        return upgraded(Document("scenarios", frame_table(given), separator=","))
+    if not isinstance(given, Source):
+        if isinstance(given, Mapping) or not isinstance(given, Iterable) or hasattr(given, "columns"):
+            raise InputError(f"Expected a path, a polars DataFrame or a list of dicts, not a {type(given).__name__}.")
+        return Document("scenarios", dicts_table(given), separator=",")
+    try:
+        return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))
+    except FileNotFoundError:
+        raise given.error("There is no such file. Check the path, or start one with `trainbudget init`.") from None
+    except OSError as error:
+        is_folder = isinstance(given.content, Path) and given.content.is_dir()
+        cause = "This is a folder. Name a file in it." if is_folder else f"It cannot be read: {error.strerror}."
+        raise given.error(cause) from error
+
+
+def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
+    suffix, start = Path(source.name).suffix.lower(), source.read(64)
+    if not start:
+        raise source.error("The file is empty. `trainbudget init` writes one to start from.")
+    if source.size > limits.FILE_BYTES:
+        raise source.error(f"The file is over the limit of {limits.FILE_BYTES // 1024**3} GB. Split it, or use a grid.")
+    if start.startswith(_COMPOUND_FILE):
+        is_encrypted = "EncryptedPackage".encode("utf-16-le") in source.read(64 * 1024**2) or suffix in (
+            ".xlsx",
+            ".xlsm",
+        )
+        if is_encrypted:
+            raise source.error("This workbook is encrypted, or an old .xls. Save it as .xlsx, without a password.")
+        raise source.error("This is an old Excel workbook (.xls), which is not read. Save it as .xlsx.")
+    if start.startswith(b"version https://git-lfs"):
+        raise source.error("This is a Git LFS pointer, not the file. Fetch it with `git lfs pull`.")
+    if start.startswith(b"PK\x03\x04"):
+        from trainbudget_batch.read.files.workbook import read_workbook
+
+        return read_workbook(source, field_of, sheet)
+    if suffix in _WORKBOOKS:
+        raise source.error(f"This is no workbook that can be read, though its name ends in {suffix}. Save it as .xlsx.")
+    if start.startswith(b"PAR1") or suffix == ".parquet":
+        return read_parquet(source)
+    if sacct.form_of(source):
+        raise source.error(
+            "This is the output of Slurm's sacct: what was used, and no plan. Give it beside a plan, as in "
+            f"`trainbudget allocate PLAN {shell_option('--usage', source.name)}`. "
+            f"That reads what this prints:\n  {sacct.COMMAND}"
+        )
+    if suffix == ".json" and is_result_json(source):
+        return read_result_json(source)
+    if suffix in (".yaml", ".yml", ".json"):
+        from trainbudget_batch.read.files.yaml_document import read_yaml
+
+        return read_yaml(source, field_of)
+    if suffix in _TEXT_TABLES:
+        return _read_text_table(source, field_of)
+    raise source.error("Its name does not say what it is. Use .yaml, .xlsx, .csv, .tsv, .json or .parquet.")
+
+
+def _read_text_table(source: Source, field_of: FieldOf) -> Document:
+    from trainbudget_batch.read.files.text_table import read_text_table
+    from trainbudget_batch.read.files.workbook import NO_HEADER, scenario_table
+
+    sheet, separator = read_text_table(source, field_of)
+    document = Document(source.name, separator=separator)
+    layout = find_layout(sheet, field_of)
+    if layout is None:
+        raise document.error(NO_HEADER)
+    document.scenarios = scenario_table(layout, field_of, document)
+    return document

@@ -1,0 +1,138 @@
+"""What every loader gives: a file's parts, as tables of cells."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError, readable
+from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.read.files.cells import PLACE
+
+OTHER_TABLES = (*TABLES, "history")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk, or its bytes from elsewhere."""
+
+    name: str
+    content: Path | bytes
+    reads_beside: Callable[[str], "Source | None"] | None = None
+    """For bytes from elsewhere, how to get the files that they name."""
+
+    @staticmethod
+    def at(path: str | os.PathLike[str]) -> "Source":
+        return Source(readable(os.fspath(path)), Path(path))
+
+    def beside(self, path: str) -> "Source | None":
+        """The file at a path from this one's folder. Devices and pipes count as no file."""
+        if isinstance(self.content, bytes):
+            return self.reads_beside(path) if self.reads_beside else None
+        return file_at(self.content.parent / path)
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    def read(self, most: int = -1) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content if most < 0 else self.content[:most]
+        with self.content.open("rb") as file:
+            return file.read(most)
+
+    def error(self, message: str, where: str = "") -> InputError:
+        return file_error(self.name, message, where)
+
+
+def file_at(path: str | Path) -> Source | None:
+    # Unlike Path.is_file, this raises nothing for a name that is too long.
+    return Source.at(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
+def file_error(file: str, message: str, where: str = "") -> InputError:
+    place = where if where.startswith("--") else f"{file} {where}".strip()
+    return InputError(f"{place}: {message}")
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    where: str
+    cells: pl.DataFrame
+    """One for each record of its table."""
+    is_label: bool = False
+    read_as: str = ""
+    """The name of the field that its values show it to be, or "label"."""
+    held_both: bool = False
+    """Its cells held a count and a GPU, as in 8x H100."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    places: pl.DataFrame
+    """Where each record starts."""
+    keyed: bool = False
+    """Each record names its own fields, as in YAML, so an unknown one is a mistake and no label."""
+    faults: pl.Series | None = None
+    """For a record that cannot be trusted as a whole, why not."""
+
+    @property
+    def height(self) -> int:
+        return self.places.height
+
+    def keep(self, mask: pl.Series) -> "Table":
+        columns = [replace(column, cells=column.cells.filter(mask)) for column in self.columns]
+        faults = None if self.faults is None else self.faults.filter(mask)
+        return Table(columns, self.places.filter(mask), self.keyed, faults)
+
+
+def empty_record() -> Table:
+    return Table([], pl.DataFrame([("defaults", None, None)], PLACE, orient="row"))
+
+
+@dataclass(frozen=True)
+class ListedAxis:
+    name: str
+    where: str
+    table: Table
+    is_linked: bool
+
+
+@dataclass(frozen=True)
+class RangeAxis:
+    name: str
+    where: str
+    ends: Column
+    """From and to."""
+    stride: Column
+    multiplies: bool
+
+
+@dataclass
+class Document:
+    name: str
+    scenarios: Table | None = None
+    defaults: Table | None = None
+    settings: Table | None = None
+    grid: list[ListedAxis | RangeAxis] = field(default_factory=list)
+    tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was skipped or chosen on the way."""
+    problems: list[pl.DataFrame] = field(default_factory=list)
+    beside: Callable[[str], Source | None] = file_at
+    """Finds a file that this one names. Rows from a program count from the working folder."""
+    separator: str | None = None
+    """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
+    stored_results: list[dict[str, object]] | None = None
+    """The scenarios of an earlier run's JSON."""
+    lists_no_reserves: bool = False
+    """The file does not say which fixed hours are held in reserve, so all of them are."""
+    plan_errors: list[InputError] = field(default_factory=list)
+    """What refuses the file if it turns out to be a plan, whose rows are summed."""
+
+    def error(self, message: str, where: str = "") -> InputError:
+        return file_error(self.name, message, where)

@@ -1,0 +1,114 @@
+"""Reads scenarios that already have types: Parquet, a polars DataFrame or a list of dicts."""
+
+import datetime
+import io
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.work.allocation import AFTER, JOBS
+from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, clock_text, trimmed
+from trainbudget_batch.read.files.document import Column, Document, Source, Table
+from trainbudget_batch.read.files.upgrade import refuse_if_newer
+from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
+
+_ROW = "row "
+_PANDAS_BLANKS = ("nan", "<NA>", "NaT")
+
+
+def read_parquet(source: Source) -> Document:
+    try:
+        content = source.read()
+        table = pl.scan_parquet(io.BytesIO(content))
+        version = pl.read_parquet_metadata(io.BytesIO(content)).get(PARQUET_STAMP, FILE_VERSION)
+        headers = table.collect_schema().names()
+        # Two thirds of a written table are results, of which only the headers matter.
+        skipped = list(filter(is_result_header, headers)) if is_written_table(headers) else []
+        frame = table.with_columns(pl.lit(None, pl.String).alias(header) for header in skipped).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise source.error("This is no Parquet file, or it is cut off. Write it again.") from error
+    refuse_if_newer(version, source.name)
+    return Document(source.name, frame_table(frame))
+
+
+def frame_table(frame: pl.DataFrame) -> Table:
+    places = _places(frame.height, _ROW)
+    columns = []
+    for series in frame.get_columns():
+        is_labels = series.name == "labels" and series.dtype == pl.Struct
+        for part in series.struct.unnest().get_columns() if is_labels else [series]:
+            # pandas saves its row numbers under this name.
+            if not part.name.startswith("__index_level_"):
+                cells = _series_cells(part.rename("value")).hstack(places)
+                columns.append(Column(part.name, f"column {part.name}", cells.cast(CELLS), is_labels))
+    return Table(columns, places)
+
+
+def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Table:
+    found: dict[tuple[str, bool], dict[int, tuple[str | None, int]]] = {}
+    count = 0
+    for count, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise InputError(
+                f"{prefix}{count}: Expected a dict of fields, as in {{'parameters_b': 7, 'tokens_b': 140}}."
+            )
+        for key, value in record.items():
+            is_labels = key == "labels" and isinstance(value, Mapping)
+            for header, each in value.items() if is_labels else [(key, value)]:
+                found.setdefault((str(header), is_labels), {})[count] = _cell(
+                    each, lists_names=header in (AFTER.name, JOBS.name)
+                )
+    places = _places(count, prefix)
+    columns = []
+    for (header, is_label), cells in found.items():
+        rows = [cells.get(row, (None, 0)) for row in range(1, count + 1)]
+        frame = pl.DataFrame(rows, {"text": pl.String, "kind": pl.UInt8}, orient="row")
+        frame = frame.with_columns(text=trimmed(pl.col("text"))).hstack(places)
+        columns.append(Column(header, f"{prefix}{min(cells)}", frame, is_label))
+    return Table(columns, places)
+
+
+def _places(height: int, prefix: str) -> pl.DataFrame:
+    rows = pl.int_range(1, height + 1, eager=True).to_frame("row")
+    return rows.with_columns(prefix=pl.lit(prefix), column=1).select(PLACE.names()).cast(PLACE)
+
+
+def _cell(value: object, lists_names: bool) -> tuple[str | None, int]:
+    if value is None or isinstance(value, str):
+        return value and value.encode(errors="replace").decode(), Kind.TEXT.value
+    if str(value) in _PANDAS_BLANKS:
+        return None, Kind.TEXT.value
+    if isinstance(value, datetime.timedelta):
+        return f"{value.total_seconds()} seconds", Kind.NUMBER.value
+    if isinstance(value, bool):
+        return str(value).upper(), Kind.BOOLEAN.value
+    if isinstance(value, Number):
+        return str(value).removesuffix(".0"), Kind.NUMBER.value
+    if isinstance(value, datetime.date):
+        return str(value).removesuffix(" 00:00:00"), Kind.DATE.value
+    if lists_names and isinstance(value, list | tuple):
+        return "; ".join(map(str, value)), Kind.TEXT.value
+    return repr(value)[:100], Kind.NESTED.value
+
+
+def _series_cells(series: pl.Series) -> pl.DataFrame:
+    value, dtype = pl.col(series.name), series.dtype
+    if dtype.is_numeric():
+        text, kind = value.cast(pl.String).str.strip_suffix(".0").replace("NaN", None), Kind.NUMBER
+    elif dtype == pl.Duration:
+        text, kind = clock_text(value.dt.total_seconds()), Kind.TEXT
+    elif dtype == pl.Boolean:
+        text, kind = value.cast(pl.String).str.to_uppercase(), Kind.BOOLEAN
+    elif dtype.is_temporal():
+        text, kind = value.dt.to_string().str.replace(r" 00:00:00(\.0+)?$", ""), Kind.DATE
+    elif dtype == pl.List(pl.String):
+        text, kind = value.list.join("; "), Kind.TEXT
+    elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        text, kind = pl.when(value.is_not_null()).then(pl.lit(f"a {dtype.base_type()}")), Kind.NESTED
+    else:
+        text, kind = trimmed(value.cast(pl.String)), Kind.TEXT
+    return series.to_frame().with_columns(text=text, kind=pl.lit(kind, pl.UInt8)).select("text", "kind")

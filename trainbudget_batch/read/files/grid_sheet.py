@@ -1,0 +1,75 @@
+"""Reads the Grid sheet: a column an axis, and columns named group.field that change together."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.read.files.cells import PLACE, Kind
+from trainbudget_batch.read.files.document import Column, Document, ListedAxis, Table
+from trainbudget_batch.read.files.layout import FieldOf, cut_table, find_layout
+from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.sheet import Sheet
+
+_VALUE = r"\d+(\.\d+)?[A-Za-z%]?"
+# Not 1,400 or 1 024, which can only be one number.
+_WITH_COMMAS = rf"(?!\d{{1,3}}(,\d{{3}})+(\.\d+)?\D?$)(?!0,\d+\D?$){_VALUE}(, *{_VALUE})+"
+_WITH_SPACES = rf"(?!.* 0){_VALUE}( +{_VALUE})+"
+
+
+def may_be_several(name: str, text: str) -> str:
+    listed = ", ".join(re.split(r"[,\s]+", text))
+    return (
+        f"The axis {name} has {text}, which may be one value or several. List several as [{listed}], or a cell each, "
+        "and write one with no separator, or with a decimal point."
+    )
+
+
+def refuse_run_together(name: str, texts: list[str], field: Input | None, where: str, document: Document) -> None:
+    for text in texts:
+        if is_run_together(text, field, is_alone=len(texts) == 1):
+            raise document.error(may_be_several(name, text), where)
+
+
+def is_run_together(text: str, field: Input | None, *, is_alone: bool = True) -> bool:
+    """7,13 would be read as 7.13, and 128 256 as 128,256. In a price, a decimal comma counts."""
+    if not isinstance(field, Number) or field.quantity.is_money:
+        return False
+    return bool(re.fullmatch(_WITH_SPACES, text) or (is_alone and re.fullmatch(_WITH_COMMAS, text)))
+
+
+def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[ListedAxis]:
+    def split(header: str) -> tuple[str | None, str]:
+        group, dot, field = header.partition(".")
+        return (group.strip(), field.strip()) if dot and not field_of(header) else (None, header)
+
+    def field_of_axis(header: str) -> Input | None:
+        return field_of(split(header)[1])
+
+    layout = find_layout(sheet, field_of_axis, may_turn=False)
+    if layout is None:
+        if sheet.cells.is_empty():
+            return []
+        raise document.error(
+            "The grid names no field. Head each column with one, such as gpu_count.", sheet.where(1, 1)
+        )
+    whole = keep_scenarios(cut_table(layout, document), layout, field_of_axis, document)
+    groups: dict[str | int, list[Column]] = {}
+    for at, column in enumerate(whole.columns):
+        prefix, header = split(column.header)
+        if column.cells["text"].is_not_null().any():
+            groups.setdefault(prefix or at, []).append(replace(column, header=header))
+    axes = []
+    for group, columns in groups.items():
+        is_linked = isinstance(group, str)
+        cells = columns[0].cells.drop_nulls("text")
+        if not is_linked and (cells["kind"] == Kind.TEXT).all():
+            name, where = columns[0].header, columns[0].where
+            refuse_run_together(name, cells["text"].to_list(), field_of(name), where, document)
+        table = Table(columns, columns[0].cells.select(PLACE.names()), keyed=not is_linked)
+        filled = pl.select(pl.any_horizontal(column.cells["text"].is_not_null() for column in columns)).to_series()
+        axes.append(
+            ListedAxis(str(group) if is_linked else columns[0].header, columns[0].where, table.keep(filled), is_linked)
+        )
+    return axes

@@ -1,0 +1,185 @@
+"""Reads names with a value beside each: the Defaults and Settings sheets, and such pairs that stand elsewhere."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from trainbudget_batch.model.fields import Choice, Input, Number, Topic
+from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.money.costs import DISCOUNT_PERCENT
+from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.model.spelling import CURRENCY_WORDS, compact
+from trainbudget_batch.model.tables import CURRENCY, START
+from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
+from trainbudget_batch.read.files.cells import CELLS, PLACE
+from trainbudget_batch.read.files.document import Column, Document, Table
+from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
+from trainbudget_batch.read.files.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
+from trainbudget_batch.read.files.sheet import Sheet
+
+_VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
+_AMOUNT = re.compile(r"[$€£]?\s?\d[\d.,]*\s?\S{0,4}")
+_AMOUNT_AND_UNIT = re.compile(r"[~$€£]{0,2}\s?\d[\d.,]*\s?(%|[$€£]?\s?/?[^\W\d]\S{0,11}(\s\S{1,12})?|[$€£])?")
+_SETTINGS_ABOVE = Vocabulary([CURRENCY, START])
+_MOST_ROWS = 1_000
+_ROWS_ABOVE_A_TABLE = 100
+
+
+def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
+    """One record. A row of headers over one of values serves too."""
+    rows = sheet.top_rows(_MOST_ROWS)
+    if table := _under_headers(sheet, rows, field_of, document):
+        return table
+    columns = []
+    value_column = unit_column = None
+    for row, texts in rows.items():
+        if at := _value_column(texts):
+            value_column = at
+            unit_column = next((at for at, text in texts.items() if compact(text) in ("unit", "units")), None)
+            continue
+        first = min(texts)
+        name = texts[first]
+        # A merged name has its text in several columns.
+        beside = {at: text for at, text in texts.items() if text != name}
+        at = value_column or next(iter(beside), first)
+        if isinstance(field_of(name), Number):
+            _refuse_other_amounts(name, beside, at, value_column is not None, sheet.where(row, first), document)
+        if at in beside:
+            header = _with_unit(name, beside.get(unit_column or at + 1, ""), unit_column is not None, field_of)
+            columns.append(Column(header, sheet.where(row, first), _cell(sheet, row, at)))
+        elif not beside and _AMOUNT.fullmatch(name) and field_of(rows.get(row - 1, {}).get(first, "")):
+            raise document.error(f"{name} stands under its name. Put it in the next column.", sheet.where(row, first))
+        elif not beside and _in_one_cell(name, field_of):
+            raise document.error(f"{name} is one cell. Put the value in the next column.", sheet.where(row, first))
+    return _record(columns, sheet)
+
+
+def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[Input, Column]:
+    """The fields that have a value beside them outside any table, as in `MFU, 20%`."""
+    found = {}
+    for row, texts in sheet.top_rows(_ROWS_ABOVE_A_TABLE).items():
+        if last_row is not None and row > last_row:
+            break
+        for at, text in texts.items():
+            in_one_cell = _in_one_cell(text, field_of)
+            name = in_one_cell[0] if in_one_cell else text.rstrip(": ")
+            if (field := field_of(name)) is None or reads_as_gpu_hours(name):
+                continue
+            beside = {at: in_one_cell[1]} if in_one_cell else {c: texts[c] for c in (at + 1, at + 2) if c in texts}
+            # The unit may stand before or after the value. A field between them starts another pair.
+            value_at = next((c for c, each in beside.items() if _is_value_of(field, each) or field_of(each)), None)
+            if value_at and _is_value_of(field, beside[value_at]):
+                unit = next((each for c, each in beside.items() if c != value_at and each != text), "")
+                cell = _cell(sheet, row, value_at).with_columns(text=pl.lit(beside[value_at]))
+                found[field] = Column(_with_unit(name, unit, False, field_of), sheet.where(row, at), cell)
+    return found
+
+
+def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, document: Document) -> None:
+    """A value above the scenario table is a default."""
+    _add_settings_above(layout, document)
+    given = {field_of(column.header): column for column in table.columns}
+    defaults = document.defaults or _record([], layout.sheet)
+    known = {(field_of(column.header), column.cells["text"][0]) for column in defaults.columns}
+    for field, column in stray_values(layout.sheet, layout.header_row - 1, _lookalike).items():
+        if field not in given and not field_of(column.header):
+            message = (
+                f"{column.header} may be the default of {field.name}. Name it so, or add{LABEL_SUFFIX} to its name."
+            )
+            raise document.error(message, column.where)
+    for field, column in stray_values(layout.sheet, layout.header_row, field_of).items():
+        text, own = column.cells["text"][0], given.get(field)
+        may_be_total = "total" in column.header.casefold() or field in (FIXED_COST, FIXED_GPU_HOURS)
+        if (field, text) in known or (own and (may_be_total or not own.cells["text"].has_nulls())):
+            continue
+        if may_be_total:
+            message = (
+                f"{column.header} {text} may be for each scenario or for all of them together. "
+                f"Give it a column or a row of the table, or add{LABEL_SUFFIX} to its name."
+            )
+            raise document.error(message, column.where)
+        document.defaults = defaults = replace(defaults, columns=[*defaults.columns, column])
+        document.notes.append(f"{column.header} {text} at {column.where} is read as a default.")
+
+
+def _add_settings_above(layout: TableLayout, document: Document) -> None:
+    """A currency or a start date above the scenario table is that setting, unless the file has settings."""
+    found = stray_values(layout.sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)
+    if found and not document.settings:
+        document.settings = _record(list(found.values()), layout.sheet)
+
+
+def _lookalike(name: str) -> Input | None:
+    alike = (each for each in SCENARIO_HEADERS.resembles(name) if each in (MFU_PERCENT, RUNS, DISCOUNT_PERCENT))
+    return (
+        None if name.endswith(LABEL_SUFFIX) or len(name) > 30 else SCENARIO_HEADERS.near_miss(name) or next(alike, None)
+    )
+
+
+def _cell(sheet: Sheet, row: int, column: int) -> pl.DataFrame:
+    cell = sheet.cells.filter(row=row, column=column)
+    return cell.select("text", "kind", *sheet.places(pl.col("row"), pl.col("column"))).cast(CELLS)
+
+
+def _record(columns: list[Column], sheet: Sheet) -> Table:
+    return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
+
+
+def _is_value_of(field: Input, text: str) -> bool:
+    if isinstance(field, Choice):
+        names = (name for own, others in field.choices.items() for name in (own, *others.split("|")) if name)
+        return field.topic not in (Topic.ALLOCATION, Topic.PROGRESS) and compact(text) in map(compact, names)
+    if isinstance(field, Number):
+        return bool(_AMOUNT_AND_UNIT.fullmatch(text))
+    if field is START:
+        return bool(re.search(r"\d{4}|\d/\d", text))
+    if field is CURRENCY:
+        return text.lower() in CURRENCY_WORDS
+    return field is GPU and len(text) < 30 and bool(re.search(r"[A-Za-z].*\d", text))
+
+
+def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, document: Document) -> Table | None:
+    is_one_column = len({at for texts in rows.values() for at in texts}) == 1
+    fields = [
+        {field_of(text) for text in texts.values()} - {None} for texts in rows.values() if not _value_column(texts)
+    ]
+    if not (max(map(len, fields), default=0) > 1 or (is_one_column and sum(map(bool, fields)) == 1)):
+        return None
+    layout = find_layout(sheet, field_of, may_turn=False)
+    table = cut_table(layout, document) if layout else None
+    return replace(table, keyed=True) if table and table.height == 1 else None
+
+
+def _value_column(texts: Texts) -> int | None:
+    """Of a header row."""
+    first, *others = texts
+    found = (at for at in others if _VALUE_HEADER.fullmatch(compact(texts[at])))
+    return None if compact(texts[first]) == "title" else next(found, None)
+
+
+def _in_one_cell(text: str, field_of: FieldOf) -> tuple[str, str] | None:
+    found = re.fullmatch(r"([^:=]{1,40})[:=]\s*(\S.{0,20})", text)
+    return (found[1].strip(), found[2]) if found and field_of(found[1]) and re.search(r"\d", found[2]) else None
+
+
+def _refuse_other_amounts(name: str, beside: Texts, at: int, is_headed: bool, where: str, document: Document) -> None:
+    """Under a Value header, other columns may hold what they like, so long as that one is filled."""
+    others = [text for column, text in beside.items() if text != beside.get(at) and _AMOUNT.fullmatch(text)]
+    if others and not (is_headed and at in beside):
+        raise document.error(
+            f"It is not clear whether {others[0]} is the value of {name}. "
+            "Put one value beside the name, or in a column headed Value.",
+            where,
+        )
+
+
+def _with_unit(name: str, text: str, is_unit_column: bool, field_of: FieldOf) -> str:
+    """A unit that does not suit the field stays in its header, and is refused there."""
+    header = f"{name} ({text})"
+    is_unit = (
+        field_of(header)
+        or (is_unit_column and compact(text) not in compact(name))
+        or (len(text) < 20 and NOT_PER_GPU.search(text) and not NOT_PER_GPU.search(name.replace("_", " ")))
+    )
+    return header if text and is_unit else name

@@ -1,0 +1,66 @@
+"""Reads the JSON of an earlier run: its inputs, and its results as they were stored."""
+
+import json
+import re
+from typing import Any
+
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.registry import FIELDS, cleared_by
+from trainbudget_batch.model.tables import ASSUMABLE, NOT_THE_PLAN
+from trainbudget_batch.read.files.document import OTHER_TABLES, Document, Source
+from trainbudget_batch.read.files.encoding import read_text
+from trainbudget_batch.read.files.frames import dicts_table
+from trainbudget_batch.read.files.upgrade import upgraded_json
+
+_PEEK_BYTES = 4 * 1024**2
+_NOT_INPUTS = {"typed", "typed_as", "filled_in", *(key for key, each in FIELDS.items() if not isinstance(each, Input))}
+
+
+def is_result_json(source: Source) -> bool:
+    return re.search(rb'"format_version"\s*:', source.read(_PEEK_BYTES).replace(b"\0", b"")) is not None
+
+
+def read_result_json(source: Source) -> Document:
+    try:
+        return _document(source.name, upgraded_json(json.loads(read_text(source)), source.name))
+    except json.JSONDecodeError as error:
+        raise source.error(f"This is not valid JSON: {error.msg}. Write it again.", f"line {error.lineno}") from None
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        message = "This is not the JSON of `trainbudget run`. Write it with --json or --format json."
+        raise source.error(message) from error
+
+
+def _document(name: str, stored: dict[str, Any]) -> Document:
+    takers = {field: set(names) for field, names in stored.get("from_defaults", {}).items()}
+    scenarios = [_inputs(scenario, takers) for scenario in stored["scenarios"]] + stored.get("invalid", [])
+    assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ASSUMABLE]
+    cautions = stored.get("cautions", [])
+    if selection := stored.get("selection"):
+        cautions = [*cautions, f"This holds only a selection of its batch ({selection}), {NOT_THE_PLAN}"]
+    settings = {
+        key: stored.get(key) for key in ("title", "kind", "currency", "start_date", "group_by", "compare_by", "account")
+    }
+    settings["assume"] = "; ".join(assumed + stored.get("assume", []))
+    settings["caution"] = "\n".join(cautions)
+    settings["held_in_reserve"] = "\n".join(stored.get("held_in_reserve", []))
+    tables = stored.get("tables", {})
+    return Document(
+        name,
+        scenarios=dicts_table(scenarios, "scenario "),
+        defaults=dicts_table([stored["defaults"]], "defaults ") if stored.get("defaults") else None,
+        settings=dicts_table([settings], "settings "),
+        tables={table: dicts_table(tables[table], f"{table} ") for table in OTHER_TABLES if tables.get(table)},
+        separator=",",
+        stored_results=stored["scenarios"],
+    )
+
+
+def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]]) -> dict[str, Any]:
+    """A value is the scenario's own unless the run filled it in. One that was changed since then is its own too."""
+    filled_in, typed_as = scenario.get("filled_in", {}), scenario.get("typed_as", {})
+    own = {key: text for key, text in typed_as.items() if scenario.get("name") not in takers.get(key, ())}
+    own |= {key: value for key, value in scenario.items() if key not in _NOT_INPUTS and value != filled_in.get(key)}
+    for key in own.keys() - {"name", *scenario.get("typed", own)}:
+        if isinstance(edited := FIELDS.get(key), Input):
+            own |= {other.name: None for other in cleared_by(edited) if other.name in scenario["typed"]}
+    return own

@@ -1,0 +1,117 @@
+"""Says which sheets of a workbook were not read, and refuses one that could have changed a figure."""
+
+import re
+
+from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.sizing.base_model import BASE_MODEL
+from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, POOLS, PRICES, TABLES, TableSpec
+from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
+from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.headers import HISTORY_HEADERS, reads_as_gpu_hours, table_headers
+from trainbudget_batch.read.files.layout import FieldOf, TableLayout, find_layout
+from trainbudget_batch.read.files.pairs import stray_values
+from trainbudget_batch.read.files.sheet import Sheet
+from trainbudget_batch.read.files.totals import is_size
+from trainbudget_batch.read.files.written import is_written_table
+from trainbudget_batch.read.files.xlsx.package import Workbook
+
+# Names that trainbudget never gives the sheets that it writes beside the inputs.
+_USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
+UNUSED_SUFFIX = "(unused)"
+_STARTER_SHEETS = ("Guide", "Catalog")
+
+
+def check_unread_sheets(
+    workbook: Workbook, names: list[str], field_of: FieldOf, document: Document, *, is_chosen: bool
+) -> None:
+    """is_chosen: the user picked the scenario sheet, and so knows that there are others."""
+    columns = [column for table in (document.scenarios, document.defaults) if table for column in table.columns]
+    if is_written_table(column.header for column in columns):
+        names = [name for name in names if _USERS_OWN.search(name)]
+    if set(names).issuperset(_STARTER_SHEETS):
+        names = [name for name in names if name not in _STARTER_SHEETS]
+    headed = {field_of(column.header) for column in columns}
+    given = {field_of(column.header) for column in columns if not column.cells["text"].has_nulls()}
+    # A sum of a column, such as Total tokens, is no input.
+    given |= set(filter(is_size, headed))
+    unread = []
+    for name in names:
+        try:
+            sheet = workbook.sheet(name)
+        except InputError:
+            unread.append(name)
+            continue
+        if not name.casefold().endswith(UNUSED_SUFFIX) and (loss := _loss(sheet, name, field_of, given, is_chosen)):
+            cause, where = loss
+            message = (
+                f"The sheet {name} is not read, but {cause} If it should not count, add {UNUSED_SUFFIX} to its name."
+            )
+            raise document.error(message, where)
+        if not sheet.cells.is_empty():
+            unread.append(name)
+    if unread:
+        document.notes.append(f"Sheets not read: {', '.join(unread)}.")
+
+
+def _loss(
+    sheet: Sheet, name: str, field_of: FieldOf, given: set[Input | None], is_chosen: bool
+) -> tuple[str, str] | None:
+    """What the sheet holds that a figure could rest on, with the fix; and its place."""
+    layout = find_layout(sheet, field_of)
+    held = _table_held(sheet, layout, field_of, given, is_chosen)
+    if layout and held is not None:
+        return (held, layout.sheet.where(layout.header_row, min(layout.headers))) if held else None
+    if spec := _table_by_name(sheet, name):
+        return f"it holds {spec.name}. Name it {spec.name.capitalize()}.", sheet.where(1, 1)
+    for field, column in stray_values(sheet, None, field_of).items():
+        if field not in given and "total" not in column.header.casefold():
+            value = f"{column.header} {column.cells['text'][0]}"
+            return f"it gives {value}. Put that on a sheet named Defaults, or in the scenario table.", column.where
+    return None
+
+
+def has_columns_of(spec: TableSpec, sheet: Sheet) -> bool:
+    field_of = table_headers(spec.name).field_of
+    layout = find_layout(sheet, field_of)
+    found = {field.name for header in layout.headers.values() if (field := field_of(header))} if layout else set()
+    return len(found) > 1 and not spec.lacks(found)
+
+
+def _table_by_name(sheet: Sheet, name: str) -> TableSpec | None:
+    """As in Team quotas. Its columns alone would not tell it from a sum by team."""
+    said = re.sub("maintenance|downtime", "outage", name.casefold())
+    named = (spec for spec in TABLES.values() if spec.name.removesuffix("s") in said)
+    return next((spec for spec in named if has_columns_of(spec, sheet)), None)
+
+
+def _table_held(
+    sheet: Sheet, layout: TableLayout | None, field_of: FieldOf, given: set[Input | None], is_chosen: bool
+) -> str | None:
+    """What its table is and how to have it read. Empty if that is no loss, and None if it has no table."""
+    if layout is None or layout.known_fields < min(2, len(layout.headers)):
+        return None
+    body = layout.sheet.cells.filter(layout.sheet.cells["row"] > layout.last_header_row)
+    with_figures = set(body.filter(body["text"].str.contains(r"^\W{0,2}\d\S*( \S+)?$"))["column"])
+    figures = [header for at, header in layout.headers.items() if at in with_figures]
+    # GPU hours are results beside a table of models, and sums in a table with no names.
+    if PARAMETERS_B in given or NAME not in map(field_of, layout.headers.values()):
+        figures = [header for header in figures if not reads_as_gpu_hours(header)]
+    inputs: set[Input] = {field for header in figures if isinstance(field := field_of(header), Number)}
+    if NAME in map(field_of, layout.headers.values()):
+        headed = set(map(field_of, layout.headers.values()))
+        inputs |= {field for field in (GPU, BASE_MODEL, METHOD) if field in headed - given}
+    if not inputs or (layout.sheet.is_sideways and len(set(body["row"])) < 2):
+        return None
+    if any(HISTORY_HEADERS.field_of(header) is ACTUAL_GPU_HOURS for header in figures):
+        return "it holds finished runs. Name it Past runs, so that the forecast uses them."
+    if any(map(is_size, inputs)):
+        fix = "Move them into the scenario table, or choose a sheet with --sheet."
+        return "" if is_chosen else f"it holds scenarios. {fix}"
+    for spec in (PRICES, POOLS):
+        if has_columns_of(spec, sheet) and (spec is POOLS or inputs - given):
+            return f"it holds {spec.name}. Name it {spec.name.capitalize()}."
+    unused = ", ".join(sorted(field.name for field in inputs - given))
+    return unused and f"it gives {unused}. Put what should count in the scenario table, or on a sheet named Defaults."

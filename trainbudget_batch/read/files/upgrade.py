@@ -1,0 +1,127 @@
+"""Turns a document that an earlier release wrote into a current one. No other module knows the earlier formats.
+
+A later release may have a field for a column that was a label when the file was written. That column stays a label.
+"""
+
+import copy
+import json
+import statistics
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from trainbudget_batch.formula.tree import Const, Variable, parts_of
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.registry import INPUTS, RESULTS
+from trainbudget_batch.model.tables import WORKBOOK_VERSION
+from trainbudget_batch.read.files.document import Column, Document, Table, file_error
+from trainbudget_batch.read.files.headers import HISTORY_HEADERS, LABEL_SUFFIX, Vocabulary
+from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.resources import shipped
+from trainbudget_batch.version import FILE_VERSION, FORMAT_VERSION
+
+_STAMP = WORKBOOK_VERSION.name
+_UPGRADE = "A later release wrote it, so upgrade trainbudget."
+
+
+def upgraded(document: Document) -> Document:
+    table = document.scenarios
+    stamps = (each for each in (document.settings.columns if document.settings else ()) if each.header == _STAMP)
+    if stamp := next(stamps, None):
+        refuse_if_newer(stamp.cells["text"][0], document.name)
+    if table is None or stamp or document.stored_results is not None:
+        return document
+    if not is_written_table(column.header for column in table.columns):
+        return document
+    if document.settings is None:
+        # In CSV and Parquet, the labels follow the results.
+        results = {result.name for result in RESULTS}
+        last = max((at for at, column in enumerate(table.columns) if column.header in results), default=None)
+        labels = [] if last is None else table.columns[last + 1 :]
+        return replace(document, scenarios=_with_labels(table, labels, document))
+    # Only the workbooks of version 1 have no version number.
+    tables = dict(document.tables)
+    if history := tables.get("history"):
+        tables["history"] = _with_labels(history, history.columns, document)
+    scenarios = _with_labels(table, table.columns, document)
+    return replace(document, scenarios=scenarios, tables=tables, lists_no_reserves=True)
+
+
+def upgraded_json(stored: dict[str, Any], file: str) -> dict[str, Any]:
+    """Versions 1 and 2 have no `file_version`, `defaults` or `filled_in`."""
+    if stored["format_version"] != FORMAT_VERSION:
+        raise file_error(file, f"This has format version {stored['format_version']}. {_UPGRADE}")
+    if "file_version" in stored:
+        refuse_if_newer(stored["file_version"], file)
+        return stored
+    scenarios = [each for each in stored["scenarios"] if "typed" in each]
+    for scenario in scenarios:
+        own = {"name", *scenario["typed"]} - scenario.get("typed_as", {}).keys()
+        filled_in = (field.name for field in INPUTS if _may_be_filled_in(field, scenario.get(field.name)))
+        scenario["filled_in"] = {key: scenario[key] for key in filled_in if key not in own}
+    stored["defaults"] = _defaults_from_copies(scenarios, stored.get("from_defaults", {}))
+    # Version 1 copied a default GPU count into each row, and scheduled no fixed hours.
+    stored.setdefault("held_in_reserve", [each["name"] for each in scenarios if each.get("fixed_gpu_hours")])
+    # Version 2 repeats under `labels` each column that it read as a field.
+    headers = stored.get("headers", {})
+    repeated = {header for header, reading in headers.items() if reading != "label" and HISTORY_HEADERS.read(header)}
+    repeated -= {header.removesuffix(LABEL_SUFFIX) for header in headers.keys() - repeated}
+    for row in (*scenarios, *stored.get("invalid", [])):
+        row["labels"] = {header: text for header, text in row.get("labels", {}).items() if header not in repeated}
+    return stored
+
+
+def _may_be_filled_in(field: Input, value: object) -> bool:
+    """An input that rests on no other is only ever filled in with its constant, so another value was added by hand."""
+    return value is not None and ((constants := _constants_of(field)) is None or value in constants)
+
+
+@cache
+def _constants_of(field: Input) -> list[object] | None:
+    parts = [] if field.definition is None else list(parts_of(field.definition))
+    if any(isinstance(part, Variable) and part is not field.typed for part in parts) or field.keyword:
+        return None
+    return [part.value for part in parts if isinstance(part, Const)]
+
+
+def _defaults_from_copies(scenarios: list[dict[str, Any]], takers: dict[str, list[str]]) -> dict[str, Any]:
+    by_name, defaults = {each["name"]: each for each in scenarios}, {}
+    for key, names in takers.items():
+        copies = [(row, row["typed_as"].get(key, row.get(key))) for name in names if (row := by_name.get(name))]
+        if copies:
+            # A copy that differs from the others was edited by hand, and stays its scenario's own.
+            defaults[key] = statistics.mode(value for _, value in copies)
+            for row in (row for row, value in copies if value == defaults[key]):
+                row["filled_in"][key] = row.get(key)
+    return defaults
+
+
+def refuse_if_newer(version: object, file: str) -> None:
+    if str(version) not in map(str, range(2, FILE_VERSION + 1)):
+        raise file_error(file, f"This file has version {version}. {_UPGRADE}")
+
+
+def _with_labels(table: Table, candidates: list[Column], document: Document) -> Table:
+    """Marks as labels the candidates that version 1 did not read."""
+    labels = {column.header for column in candidates if _was_label(column.header)}
+    for header in sorted(filter(HISTORY_HEADERS.read, labels)):
+        document.notes.append(f"{header} is kept as a label, since it was one when this file was written.")
+    columns = [replace(column, is_label=True) if column.header in labels else column for column in table.columns]
+    return replace(table, columns=columns)
+
+
+def _was_label(header: str) -> bool:
+    if header.endswith(LABEL_SUFFIX) or is_result_header(header):
+        return False
+    is_field_now = HISTORY_HEADERS.read(header) or HISTORY_HEADERS.near_miss(header)
+    return bool(is_field_now) and not (_version_1().read(header) or _version_1().near_miss(header))
+
+
+@cache
+def _version_1() -> Vocabulary:
+    """The fields of version 1, with the headers that they had then."""
+    stored = json.loads((shipped("data") / "version_1_headers.json").read_bytes())
+    fields = [copy.copy(field) for field in HISTORY_HEADERS.fields if field.name in stored]
+    for field in fields:
+        field.headers = tuple(stored[field.name].split("|"))
+    return Vocabulary(fields)

@@ -1,0 +1,139 @@
+"""Reads the files of --usage into one table, in which each job counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.model.display import counted
+from trainbudget_batch.model.tables import USAGE
+from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.tables import bind_tables, read_records
+from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.files.document import Document, Source
+from trainbudget_batch.read.files.headers import table_headers
+from trainbudget_batch.read.files.layout import cut_table, find_layout
+from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.text_table import read_text_table
+from trainbudget_batch.read.usage import sacct
+from trainbudget_batch.read.usage.sacct.from_json import read_json_jobs
+from trainbudget_batch.read.usage.sacct.from_text import read_text_jobs
+from trainbudget_batch.read.usage.sacct.jobs import IS_RUNNING, JOBS, once_each
+
+LOST = "Lost record, counted up to its time limit"
+_PLAIN = "A table from another scheduler is a CSV with the headers name, date and gpu_hours."
+_PEEK_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Exports:
+    jobs: pl.DataFrame
+    plain: pl.DataFrame
+    """The rows of tables from other schedulers."""
+    notes: list[str]
+    problems: list[pl.DataFrame]
+
+
+def read_exports(sources: Sequence[Source]) -> Exports:
+    found = Document("--usage")
+    exports: list[tuple[Source, pl.DataFrame]] = []
+    tables = [read_records(None, USAGE.columns, CellReader(found, []), found).drop("where")]
+    rows = 0
+    for source in sources:
+        try:
+            form = sacct.form_of(source)
+            if form is None:
+                tables.append(read := _read_plain(source, found))
+            elif (read := read_json_jobs(source) if form == "json" else read_text_jobs(source)).height:
+                exports.append((source, read))
+            else:
+                message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."
+                found.problems.append(problem("warning", message, where=source.name))
+        except FileNotFoundError:
+            raise source.error("There is no such file. Check the path after --usage.") from None
+        except OSError as error:
+            raise source.error(f"It cannot be read: {error.strerror}.") from error
+        rows += read.height
+        if rows > limits.USAGE_JOBS:
+            raise source.error(f"The exports are over the limit of {limits.USAGE_JOBS:,} jobs. Take fewer days.")
+    jobs, plain = once_each(_with_one_kind_of_id(exports) or [JOBS.to_frame()]), _largest_of_each_day(tables)
+    if jobs["seconds"].sum() and plain.is_empty() and not jobs["held"].str.contains("gres/", literal=True).any():
+        raise exports[0][0].error(
+            "No job here held a GPU. Slurm records GPUs only if AccountingStorageTRES lists gres/gpu. If it does not, "
+            "give the hours as a CSV with the headers name, date and gpu_hours. If none were used, leave --usage out."
+        )
+    if repeats := rows - jobs.height - plain.height:
+        found.notes.append(f"Usage that is listed twice counts once, at its longest: {counted(repeats, 'row')}.")
+    limit = pl.col("limit")
+    is_lost = IS_RUNNING & (limit > 0) & (pl.col("seconds") >= 2 * limit)
+    jobs = jobs.select(
+        *("job", "account", "state", "start", "held"),
+        seconds=pl.when(is_lost).then(limit).otherwise("seconds"),
+        note=pl.when(is_lost).then(pl.lit(LOST)),
+    )
+    return Exports(jobs, plain, found.notes, found.problems)
+
+
+def _with_one_kind_of_id(exports: list[tuple[Source, pl.DataFrame]]) -> list[pl.DataFrame]:
+    """An array task's JobID is not its JobIDRaw, so only the same column shows that two rows are one job."""
+    lacking = {kind: [source for source, jobs in exports if jobs[kind].has_nulls()] for kind in ("id", "raw_id")}
+    if all(lacking.values()):
+        cause = (
+            f"This has only JobIDRaw and {lacking['raw_id'][0].name} only JobID, so a job in both could count twice."
+        )
+        raise sacct.refusal(lacking["id"][0], cause)
+    return [jobs.with_columns(id="raw_id" if lacking["id"] else "id") for _, jobs in exports]
+
+
+def _read_plain(source: Source, found: Document) -> pl.DataFrame:
+    start, field_of = source.read(_PEEK_BYTES), table_headers(USAGE.name).field_of
+    if not start.strip():
+        raise sacct.refusal(source, "The file is empty.")
+    if start.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1")):
+        raise sacct.refusal(source, f"This is a workbook or a compressed file, not text. {_PLAIN}")
+    if lacking := _lacking_headers(source):
+        raise sacct.refusal(source, f"This has no header of sacct. {_PLAIN} It lacks {', '.join(lacking)}.")
+    if source.size > limits.USAGE_TABLE_BYTES:
+        raise source.error(
+            f"That is over the limit of {limits.USAGE_TABLE_BYTES // 1024**2} MB. Sum it by name and day."
+        )
+    sheet, separator = read_text_table(source, field_of)
+    document, layout = Document(source.name, separator=separator), find_layout(sheet, field_of, may_turn=False)
+    assert layout
+    table = document.tables[USAGE.name] = keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    del sheet, layout
+    if table.faults is not None and (at := table.faults.is_not_null().arg_true()).len():
+        raise source.error(table.faults[at[0]], f"line {table.places['row'][at[0]]}")
+    bound = bind_tables(document)[USAGE.name]
+    reader = CellReader(document, [each for columns in bound.fields.values() for each in columns])
+    records = read_records(bound, USAGE.columns, reader, document)
+    if not (blank := records.filter(pl.col("gpu_hours").is_null())).is_empty():
+        raise source.error("This row has no gpu_hours. Give them, or 0.", blank["where"][0])
+    if records.is_empty():
+        found.problems.append(problem("warning", "This table of usage has no row.", where=source.name))
+    found.notes += [f"{source.name}: {note}" for note in document.notes]
+    found.problems += [each.with_columns(where=f"{source.name} " + pl.col("where")) for each in document.problems]
+    return records.drop("where")
+
+
+def _lacking_headers(source: Source) -> list[str]:
+    """From the first lines alone, so that a large file of another kind is refused at once."""
+    field_of = table_headers(USAGE.name).field_of
+    lines = sacct.start_of(source).splitlines()[: sacct.HEADER_LINES]
+    found: set[str] = set()
+    for line in lines:
+        cells = (cell.strip(' "') for separator in ",;\t|" for cell in line.split(separator)[:100])
+        found = max(found, {field.name for cell in cells if cell and (field := field_of(cell))}, key=len)
+    has_name = not found.isdisjoint({"job", "scenario", "account"})
+    return [*([] if has_name else ["name"]), *(name for name in USAGE.required if name not in found)]
+
+
+def _largest_of_each_day(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """A plain table has no ids. Where several list a name on one day, the one with the most hours counts."""
+    rows = pl.concat(table.with_columns(file=at) for at, table in enumerate(tables))
+    if rows["file"].n_unique() > 1:
+        key = ("job", "scenario", "account", "date")
+        rows = rows.with_columns(hours=pl.col("gpu_hours").sum().over(*key, "file"))
+        rows = rows.filter(pl.col("file") == pl.col("file").get(pl.col("hours").arg_max()).over(key)).drop("hours")
+    return rows.drop("file")
