@@ -89,6 +89,17 @@ def test_a_price_list_is_read_with_its_spot_flag_and_memory(plan):
     assert (batch.scenarios["price_per_gpu_hour"].to_list(), batch.problems.height) == ([3, 1, 2], 0)
 
 
+def test_a_bare_price_beside_a_node_is_refused(write):
+    with pytest.raises(tb.InputError, match="one GPU or of a whole node"):
+        tb.run(write("p.csv", "Name,Params (B),Tokens (B),GPU,Price\na,7,140,8x H100,24\n"))
+
+
+def test_a_discount_in_a_priced_pool_is_an_error(plan):
+    pools = [{"gpu": "H100", "gpu_count": 8, "days": 30, "price_per_gpu_hour": 2}]
+    batch = tb.run(plan(pools=pools, scenarios=[held("a", 8, 1, discount_percent=10)]))
+    assert batch.problems.select("severity", "field").rows() == [("error", "discount_percent")]
+
+
 def test_a_unit_may_name_the_currency(write):
     assert quotes(write, "Price,Unit", "a,24,EUR per node-hour").currency == "EUR"
 

@@ -35,11 +35,12 @@ def warning(field: Input, when: Node, message: str, *values: Node) -> Rule:
 
 
 def note(field: Input, when: Node, message: str) -> Rule:
-    """It changes no figure, so it is said once among the file's notes, and --strict passes."""
+    """A remark that is listed once among the file's notes, and does not fail --strict."""
     return Rule(field, "note", when, message)
 
 
 def no_effect(field: Input, when: Node, needs: str) -> Rule:
+    """For an input that only serves a figure which the file does not get. If it would change a figure, use `error`."""
     message = f"{field.name} has no effect without {needs}. Add that, or take {field.name} out."
     return warning(field, given(field.typed) & when, message)
 

@@ -12,7 +12,7 @@ from trainbudget_batch.model.time.months import DAYS_PER_MONTH
 
 
 class PriceUnit(NamedTuple):
-    """A part is None where the text leaves it open."""
+    """The scope or the period is None where the text does not state it."""
 
     scope: str | None = None
     period: str | None = None
@@ -102,14 +102,14 @@ PRICE_PER_NODE_HOUR = _price(
 PRICE_PER_GPU_MONTH = _price(
     "price_per_gpu_month",
     "Price per GPU-month",
-    "Instead: billed in whole months, unless a billing block is typed.",
+    "Instead of price_per_gpu_hour. It is billed in whole months, unless a billing block is typed. Needs gpu_count.",
     1_000_000,
     "{} a GPU-month",
 )
 PRICE_PER_NODE_MONTH = _price(
     "price_per_node_month",
     "Price per node-month",
-    "Instead: billed likewise. Needs gpus_per_node.",
+    "Instead of price_per_gpu_hour, and billed like price_per_gpu_month. Needs gpus_per_node.",
     100_000_000,
     "{} a node-month",
 )

@@ -81,7 +81,7 @@ INTERVALS: dict[Field, tuple[Result, Result]] = {
     TOTAL_COST: (TOTAL_COST_LOW, TOTAL_COST_HIGH),
 }
 POINT_OF: dict[Field, Field] = {end: point for point, ends in INTERVALS.items() for end in ends}
-"""What stands in for an end of the interval, in a row that has no forecast."""
+"""The figure that is used for each end of the interval, in a row that has no forecast."""
 
 # Skip the optimistic-MFU advice when the speed was measured.
 OUT_OF_REACH = IN_CATALOG & ~IS_AUTO & missing(TOKENS_PER_SECOND_PER_GPU) & (MFU_PERCENT > HIGH_MFU)

@@ -334,7 +334,7 @@ REFERENCE_TOKENS_B = Result(
     label="Reference tokens",
     topic=Topic.REFERENCE,
     formula=when(HAS_REFERENCE, REFERENCE_TOKENS_PER_PARAMETER * PARAMETERS_B),
-    meaning="20 tokens a parameter: a guide for dense pre-training, and no quality target.",
+    meaning="20 tokens a parameter: a guide for dense pre-training, not a target for quality.",
     unit="B",
 )
 REFERENCE_MULTIPLE = Result(
