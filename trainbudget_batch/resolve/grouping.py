@@ -53,6 +53,12 @@ class Grouping:
     """Each value of compare_by with its count of scenarios, valid or not."""
 
     @property
+    def option_values(self) -> dict[str, str | float]:
+        """Each option's value of compare_by, by the option's name."""
+        key = self.compare_by
+        return {option_name(key, value): value for value, _ in self.option_sizes} if key else {}
+
+    @property
     def has_figures_as_names(self) -> bool:
         """Whether the options are labels made of a number field, such as prices in several units."""
         key = self.compare_by

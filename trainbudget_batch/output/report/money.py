@@ -11,7 +11,6 @@ from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing, as_text, text_columns
 from trainbudget_batch.output.report.charts import Bar, BarChart
-from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
 
 _ROWS, _BARS = 200, 24
@@ -35,9 +34,7 @@ def money_tables(listings: Iterable[Listing]) -> list[tuple[Any, ...]]:
 def live_tables(results: Results, listings: Sequence[Listing]) -> list[dict[str, Any]]:
     """For the what-if, which scenarios each row stands for. Subtotals by a field are left out: an edit may regroup."""
     compared = results.compared_by
-    values = (
-        {option_name(compared, value): value for value, _ in results.file.grouping.option_sizes} if compared else {}
-    )
+    values = results.file.grouping.option_values
     labels = {
         f"By {key.name}": key.column.name
         for key in results.file.grouping.group_by

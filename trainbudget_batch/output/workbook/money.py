@@ -10,7 +10,6 @@ from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.checks import are_same
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.summary_table import MOST_COLUMNS, MOST_ROWS, add_listing
-from trainbudget_batch.resolve.grouping import option_name
 
 
 class _OptionCells:
@@ -20,10 +19,9 @@ class _OptionCells:
         self._scenarios, self._checks = scenarios, scenarios.lookups.checks
         self.rows: dict[str, str] = {}
         """The condition on a row of Scenarios."""
-        key, column = scenarios.results.compared_by, scenarios.bounded_column(source)
+        column = scenarios.bounded_column(source)
         sizes = dict(scenarios.frame[source].value_counts().rows())
-        assert key
-        options = {option_name(key, value): value for value, _ in scenarios.results.file.grouping.option_sizes}
+        options = scenarios.results.file.grouping.option_values
         for name, value in options.items():
             self.rows[name] = are_same(column, self._checks.working("Option", value), is_text=isinstance(value, str))
         counts = [
