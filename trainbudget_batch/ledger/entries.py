@@ -16,6 +16,8 @@ LABELS = {
     OVERFLOW: "Premium on overflow",
     NOT_BOUGHT: "Work with no room, not bought",
 }
+ESTIMATE, ACCRUAL = AT_THE_PLAN = "estimate", "accrual"
+"""The sources of past money that nothing reports, so that it stands as planned. An accrual awaits its invoice."""
 HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "overflow_gpu_hours")
 MONEY = ("expense", "cash")
 MEASURES = (*HOURS, *MONEY)
@@ -29,6 +31,7 @@ SCHEMA = pl.Schema(
         "gpu": pl.String(),
         "kind": pl.String(),
         "source": pl.String(),
+        "priced_by": pl.String(),
         **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest"), pl.Float64()),
         "by_month": pl.Boolean(),
     }
@@ -38,6 +41,7 @@ SCHEMA = pl.Schema(
 `position` is that of its line. `billed_gpu_hours` also counts the unused rest of a billing block, and
 `overflow_gpu_hours` are those that no pool holds. A null amount is unknown, and so is any sum with it. An entry with no
 start has no place in time. One with `earliest` and `latest` may take a pool's idle hours anywhere between those days.
+`priced_by` names the figure of its line or pool that its expense is in proportion to, so a workbook can reprice it.
 """
 START, END = pl.col("start"), pl.col("end")
 
@@ -93,7 +97,7 @@ def split_at(rows: pl.DataFrame, today: float | None, calendar: Calendar) -> pl.
     return entries(
         spread(rows, np.array([-np.inf, today]), calendar),
         basis=pl.when(is_past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING)),
-        source=pl.when(is_past).then(pl.lit("estimate")).otherwise("source"),
+        source=pl.when(is_past).then(pl.lit(ESTIMATE)).otherwise("source"),
         earliest=pl.when(is_past).then("earliest").otherwise(pl.col("earliest").clip(lower_bound=today)),
         latest=pl.when(is_past).then(pl.col("latest").clip(upper_bound=today)).otherwise("latest"),
     )

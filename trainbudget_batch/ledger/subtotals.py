@@ -38,7 +38,7 @@ def subtotals(plan: Plan, options: list[Option]) -> pl.DataFrame:
     schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
     rank, rows = {option.name: at for at, option in enumerate(options)}, []
     for key in plan.file.grouping.group_by:
-        column = TEAM.name if key.field is TEAM else f"by.{key.name}"
+        column = key_column(key)
         if plan.ledger.lines.n_unique(["option", column]) > MOST_SUBTOTALS:
             raise InputError(
                 f"{plan.file.name}: That is over the limit of {MOST_SUBTOTALS:,} subtotals by {key.name}. "
@@ -48,6 +48,14 @@ def subtotals(plan: Plan, options: list[Option]) -> pl.DataFrame:
         rows += [row | {"by": key.name} | _value(key, row[EXTRA] or row[column]) for row in sums]
     frame = pl.DataFrame(rows, schema | dict.fromkeys(plan.ledger.summed, pl.Float64))
     return frame if plan.has_options else frame.drop("option")
+
+
+def key_column(key: Key) -> str:
+    return TEAM.name if key.field is TEAM else f"by.{key.name}"
+
+
+def key_text(key: Key, value: Any) -> str:
+    return str(_value(key, value)["value"])
 
 
 def _value(key: Key, value: Any) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class Snapshot:
     optimal: bool
     expense: dict[str | None, float | None]
     """What was planned for each month."""
+    budget: tuple[tuple[str | None, str, str | None, float | None], ...]
+    """The same by line: its group, its name, the month and the amount."""
 
     @classmethod
     def of(cls, parts: Mapping[str, Any], start_date: datetime.date | None = None) -> "Snapshot":
@@ -67,6 +69,7 @@ class Snapshot:
             parts.get("as_of_day"),
             bool(parts.get("optimal")),
             {each["month"]: _amount(each.get("planned_expense", each["expense"])) for each in parts.get("spend", ())},
+            tuple(map(_budgeted, parts.get("budget", ()))),
         )
 
     @classmethod
@@ -138,6 +141,11 @@ def changed_keys(old: Record, new: Record) -> list[str]:
 
 def _amount(value: Any) -> float | None:
     return None if value is None else float(value)
+
+
+def _budgeted(row: Record) -> tuple[str | None, str, str | None, float | None]:
+    group, month = (None if row[key] is None else str(row[key]) for key in ("group", "month"))
+    return group, str(row["line"]), month, _amount(row["budget"])
 
 
 def _days(run: Record) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.json.document import rows_of
 from trainbudget_batch.results.as_typed import plan_settings
@@ -40,11 +41,14 @@ def _allocation_parts(results: Results) -> dict[str, Any]:
 
     def of_all(frames: list[pl.DataFrame]) -> pl.DataFrame:
         named = (
-            frame.with_columns(option=pl.lit(each.name)) for each, frame in zip(results.ranked, frames, strict=True)
+            frame.with_columns(option=pl.repeat(each.name, frame.height))
+            for each, frame in zip(results.ranked, frames, strict=True)
         )
         return pl.concat(named, how="diagonal") if results.options else frames[0]
 
     tables = {name: of_all([getattr(each, name) for each in results.ranked]) for name in (*_ALWAYS, *_IF_ANY)}
+    budgets = [Budget.of(each) for each in results.ranked]
+    tables |= {"budget": of_all([each.records() if each else pl.DataFrame() for each in budgets])} if budgets[0] else {}
     tables |= {} if best.moves_frame is None else {"moves": best.moves_frame}
     asked = {
         "usage": best.plan.usage,
