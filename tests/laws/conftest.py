@@ -1,0 +1,29 @@
+import json
+
+import pytest
+import yaml
+
+import trainbudget_batch as tb
+from tests.laws.plans import SEEDS, random_plan
+
+
+@pytest.fixture(params=SEEDS)
+def plan(request):
+    return random_plan(request.param)
+
+
+@pytest.fixture
+def save(write):
+    return lambda plan, name="plan.yaml": write(name, yaml.safe_dump(plan.file, sort_keys=False))
+
+
+@pytest.fixture
+def answer(save):
+    """The JSON of a plan, or of a file that is run with the plan's options."""
+
+    def answer(plan, source=None, **options):
+        found = json.loads(tb.run(source or save(plan), **plan.options | options).to_json())
+        assert [each["message"] for each in found["problems"] if each["severity"] == "error"] == []
+        return found | {"totals": {name: each for name, each in (found["totals"] or {}).items() if each is not None}}
+
+    return answer

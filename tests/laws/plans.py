@@ -1,0 +1,197 @@
+"""A seeded generator of plans that crosses the features.
+
+To add a feature, write a function that changes a plan, and decorate it with the share of plans that have it. Features
+are applied in the order of this file. Each has a random stream of its own, so a new one leaves the others' draws alone.
+"""
+
+import copy
+import datetime
+import os
+import random
+from dataclasses import dataclass, field
+
+FIRST_DAY = datetime.date(2027, 1, 11)
+SEEDS = range(*map(int, os.environ.get("LAW_SEEDS", "24").split(":")))
+"""LAW_SEEDS=100:400 tries other plans."""
+FEATURES = {}
+
+
+@dataclass
+class Plan:
+    file: dict
+    options: dict = field(default_factory=lambda: {"time_limit": 0})
+    """Keywords of tb.run."""
+    features: set = field(default_factory=set)
+
+    @property
+    def rows(self):
+        return self.file["scenarios"]
+
+    @property
+    def work(self):
+        """The rows that use GPUs."""
+        return [row for row in self.rows if {"gpu_count", "fixed_gpu_hours"} & row.keys()]
+
+    @property
+    def runs(self):
+        """The rows that are scheduled."""
+        return [row for row in self.rows if "gpu_count" in row]
+
+    @property
+    def pools(self):
+        return self.file.get("pools", [])
+
+    def copy(self):
+        return copy.deepcopy(self)
+
+
+def date(day):
+    return (FIRST_DAY + datetime.timedelta(days=day)).isoformat()
+
+
+def some(rng, rows):
+    """At least one of the rows."""
+    return rng.sample(rows, rng.randint(1, (len(rows) + 1) // 2))
+
+
+def feature(share, needs=(), excludes=()):
+    def register(change):
+        FEATURES[change.__name__] = (change, share, set(needs), set(excludes))
+        return change
+
+    return register
+
+
+def random_plan(seed):
+    rng = random.Random(seed)
+    rows = [{"name": f"run {at}", "gpu_count": 8 * rng.randint(1, 8), **_work(rng)} for at in range(rng.randint(3, 6))]
+    defaults = {"gpu": "H100", "gpus_per_node": 8, "mfu_percent": rng.randint(25, 45), "price_per_gpu_hour": 3}
+    plan = Plan({"kind": "plan", "defaults": defaults, "scenarios": rows})
+    for name, (change, share, needs, excludes) in FEATURES.items():
+        own = random.Random(f"{seed} {name}")
+        if own.random() < share and needs <= plan.features and not excludes & plan.features:
+            change(plan, own)
+            plan.features.add(name)
+    return plan
+
+
+def _work(rng):
+    if rng.random() < 0.5:
+        return {"duration_days": rng.randint(3, 45)}
+    return {"parameters_b": rng.choice([1, 3, 7]), "tokens_b": rng.randint(50, 400)}
+
+
+@feature(0.7)
+def dates(plan, rng):
+    plan.file["start_date"] = date(0)
+
+
+@feature(0.4)
+def repeated_runs(plan, rng):
+    rng.choice(plan.runs)["runs"] = rng.randint(2, 3)
+
+
+@feature(0.4)
+def fixed_hours(plan, rng):
+    plan.rows.append({"name": "evaluations", "fixed_gpu_hours": rng.randint(1_000, 40_000)})
+
+
+@feature(0.5)
+def other_costs(plan, rng):
+    plan.rows.append({"name": "licence", "fixed_cost": rng.randint(1_000, 90_000)})
+    rng.choice(plan.runs).update(storage_gb=rng.randint(500, 90_000), storage_price_per_gb_month=0.02)
+    rng.choice(plan.runs).update(egress_gb=rng.randint(100, 9_000), egress_price_per_gb=0.05)
+
+
+@feature(0.4)
+def contingency(plan, rng):
+    for row in some(rng, plan.work):
+        row["contingency_percent"] = rng.randint(5, 30)
+
+
+@feature(0.7)
+def pool(plan, rng):
+    plan.file["pools"] = [{"name": "main", "gpu": "H100", "nodes": rng.randint(8, 14), "gpus_per_node": 8}]
+    plan.pools[0] |= rng.choice([{"days": rng.randint(70, 200)}, {"term_months": rng.randint(3, 6)}])
+
+
+@feature(0.7, needs=["pool"])
+def priced_pool(plan, rng):
+    plan.pools[0] |= rng.choice(
+        [
+            {"price_per_gpu_hour": 2},
+            {"price_per_node_month": 12_000, "prepay_percent": 25},
+            {"purchase_cost": 3_000_000, "life_years": 4, "running_cost_per_month": 20_000},
+        ]
+    )
+
+
+@feature(0.6, needs=["priced_pool"])
+def overflow(plan, rng):
+    plan.pools[0] |= {"nodes": rng.randint(3, 9), "overflow_price_per_gpu_hour": 4.5}
+
+
+@feature(0.3, needs=["pool"])
+def outage(plan, rng):
+    plan.file["outages"] = [{"pool": "main", "from": rng.randint(5, 40), "days": rng.randint(1, 6)}]
+
+
+@feature(0.3, excludes=["priced_pool"])
+def billing_blocks(plan, rng):
+    rng.choice(plan.runs).update(rng.choice([{"billing_block_days": 7}, {"price_per_gpu_month": 1_800}]))
+
+
+@feature(0.5)
+def windows(plan, rng):
+    for row in some(rng, plan.runs):
+        row["earliest_day"] = rng.randint(0, 20)
+    for row in some(rng, plan.work):
+        row["deadline_days"] = rng.randint(45, 120)
+
+
+@feature(0.4)
+def order(plan, rng):
+    plan.runs[1]["after"] = plan.runs[0]["name"]
+    for row in plan.runs:
+        row["priority"] = rng.randint(1, 3)
+
+
+@feature(0.6)
+def teams(plan, rng):
+    for row in plan.rows:
+        row["team"] = rng.choice(["core", "safety"])
+    plan.rows[0]["team"] = "core"
+
+
+@feature(0.5, needs=["teams"])
+def quota(plan, rng):
+    plan.file["quotas"] = [{"team": "core", "gpu_hours": rng.choice([20_000, 900_000])}]
+
+
+@feature(0.4)
+def subtotals(plan, rng):
+    plan.file["group_by"] = "phase"
+    for row in plan.rows:
+        row["labels"] = {"phase": rng.choice(["early", "late"])}
+
+
+@feature(0.4)
+def progress(plan, rng):
+    first, *_, last = plan.runs
+    for row in (first, last):
+        row.pop("earliest_day", None)
+    first |= {"status": rng.choice(["done", "cancelled"]), "spent_gpu_hours": rng.randint(500, 3_000)}
+    last |= {"status": "running", "percent_done": rng.randint(20, 80), "spent_gpu_hours": rng.randint(500, 3_000)}
+    if rng.random() < 0.7:
+        plan.options["as_of"] = rng.randint(25, 40)
+
+
+@feature(0.5, needs=["dates"], excludes=["progress"])
+def usage(plan, rng):
+    names = [plan.runs[0]["name"], "a job of no line"]
+    plan.runs[0].pop("earliest_day", None)
+    plan.file["usage"] = [
+        {"job": name, "date": date(day), "gpu_hours": rng.randint(20, 190), "gpu": "H100"}
+        for name in names
+        for day in range(rng.randint(1, 4), rng.randint(15, 30), 3)
+    ]
