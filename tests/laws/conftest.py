@@ -6,6 +6,9 @@ import yaml
 import trainbudget_batch as tb
 from tests.laws.plans import SEEDS, random_plan
 
+_ANSWERS = {}
+"""Most laws compare with the same plain run, so it is made once."""
+
 
 @pytest.fixture(params=SEEDS)
 def plan(request):
@@ -22,7 +25,10 @@ def answer(save):
     """The JSON of a plan, or of a file that is run with the plan's options."""
 
     def answer(plan, source=None, **options):
-        found = json.loads(tb.run(source or save(plan), **plan.options | options).to_json())
+        asked = repr((plan.file, plan.options, options, source and source.read_bytes()))
+        if asked not in _ANSWERS:
+            _ANSWERS[asked] = tb.run(source or save(plan), **plan.options | options).to_json()
+        found = json.loads(_ANSWERS[asked])
         assert [each["message"] for each in found["problems"] if each["severity"] == "error"] == []
         return found | {"totals": {name: each for name, each in (found["totals"] or {}).items() if each is not None}}
 

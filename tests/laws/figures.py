@@ -10,7 +10,7 @@ _NOT_FIGURES = ("where", "labels")
 
 
 def close(figure):
-    return approx(figure, rel=1e-7, abs=1e-4)
+    return figure if isinstance(figure, str | bool | None) else approx(figure, rel=1e-7, abs=1e-4)
 
 
 def total(rows, name):

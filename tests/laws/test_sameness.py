@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -75,7 +76,7 @@ def test_a_workbook_says_what_the_yaml_does(plan, answer):
         else:
             book["Settings"].append((key, value))
     book.save("typed.xlsx")
-    assert_same_figures(answer(plan, "typed.xlsx"), answer(plan))
+    assert_same_figures(answer(plan, Path("typed.xlsx")), answer(plan))
 
 
 @pytest.mark.parametrize("format", ["xlsx", "json"])
