@@ -51,8 +51,8 @@ scenarios: [{name: x, team: ML-Ops}, {name: y, team: ml ops}, {name: c, team: C+
         ("{team: core, cost: 5}", "{name: x, team: core}", "a price", 1),
         ("{team: core, node_hours: 5}", "{name: x, team: core}", "gpus_per_node", 1),
         ("{team: cor, gpu_hours: 5}", "{name: x, team: core}", "Did you mean core?", 1),
-        ("{team: core, gpu_hours: 1e6}", "{name: x, team: core}, {name: y, team: core, runs: 0}", "Mend its", 3),
-        ("{team: core, gpu_hours: 1e6}", "{name: y, team: core, runs: 0}", "Mend its", 3),
+        ("{team: core, gpu_hours: 1e6}", "{name: x, team: core}, {name: y, team: core, runs: 0}", "Fix its", 3),
+        ("{team: core, gpu_hours: 1e6}", "{name: y, team: core, runs: 0}", "Fix its", 3),
     ],
 )
 def test_a_quota_that_cannot_be_checked_never_holds(allocate, quota, scenarios, mend, code):
@@ -73,14 +73,14 @@ def test_a_scenario_without_a_team_does_not_escape_the_quotas_in_silence(allocat
     assert "No quota counts stray" in str(found)
 
 
-@pytest.mark.parametrize(("quota", "is_over"), [(HOURS * 1.27, None), (HOURS * 1.29, False)])
-def test_gpus_held_but_not_counted_cannot_slip_under_a_quota(allocate, quota, is_over):
+@pytest.mark.parametrize(("quota", "is_over"), [(HOURS * 1.27, True), (HOURS * 1.29, False)])
+def test_a_quota_counts_the_whole_nodes_that_a_run_is_given(allocate, quota, is_over):
     """25 GPUs hold 32, which is 1.28 times as many."""
     found = allocate(
         f"{TWIN_POOLS}quotas: [{{team: t, gpu_hours: {quota}}}]\nscenarios: [{{name: x, team: t, gpu_count: 25}}]"
     )
     assert found.teams["over_quota"].to_list() == [is_over]
-    assert "x holds 32 GPUs in whole nodes, but its demand counts 25 GPUs" in str(found)
+    assert found.totals["total_gpu_hours"] == pytest.approx(HOURS * 1.28)
 
 
 def test_contingency_is_held_against_the_idle_hours(allocate):
@@ -93,7 +93,7 @@ def test_contingency_is_held_against_the_idle_hours(allocate):
 def test_fixed_work_in_a_named_pool_needs_that_pools_idle_hours(allocate):
     found = allocate(TWIN_POOLS + "scenarios: [{name: f, pool: a, fixed_gpu_hours: 20000}]")
     assert found.reserves.select("pool", "idle_gpu_hours", "covered").rows() == [
-        (None, 2 * 64 * 24 * 9, True),
+        (None, 2 * 64 * 24 * 9, False),
         ("a", 64 * 24 * 9, False),
     ]
 

@@ -66,7 +66,8 @@ def test_no_change_moves_nothing(as_of):
 def test_a_running_run_ends_when_its_remaining_hours_do(progress, end):
     found = replan(chain(), chain(progress), as_of=15)
     assert days(found) == {"long": (0, end), "side": (0, 40), "next": (end, end + 10)}
-    assert moves(found) == [("next", "moved", f"It comes after long, which now ends on day {end}.")] * (end != 20)
+    assert [move[:2] for move in moves(found)] == [("long", "moved"), ("next", "moved")] * (end != 20)
+    assert end == 20 or moves(found)[1][2] == f"It comes after long, which now ends on day {end}."
 
 
 def test_a_status_overrules_the_approved_start():
@@ -195,8 +196,8 @@ def test_a_misspelt_team_does_not_escape_its_quota(team, warns):
 
 def test_without_pools_a_run_that_outlasts_its_deadline_is_told():
     found = tb.allocate([run("x", 20, deadline_days=10)])
-    assert "x misses its deadline." in str(found)
-    assert "a run takes 20 days, and has 10 days" in found.problems["message"].item()
+    assert not found.fits
+    assert "x misses its deadline (day 10): it ends on day 20." in found.problems["message"].item()
 
 
 @pytest.mark.parametrize(
@@ -230,10 +231,11 @@ def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best()
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
     document = json.loads(done.stdout)
     assert [(each["name"], each["end_day"]) for each in document["schedule"]] == [("a", 42), ("c", 47)]
-    assert "not proven best" in document["notes"][-1] and "[solver]" in document["notes"][-1]
     arguments = ["allocate", "plan.yaml", "--json"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
-    assert (done.returncode, json.loads(done.stdout)["optimal"]) == (1, False)
+    document = json.loads(done.stdout)
+    assert (done.returncode, document["optimal"]) == (1, False)
+    assert "not proven best" in document["notes"][-1] and "[solver]" in document["notes"][-1]
 
 
 @pytest.mark.parametrize("name", ["q.yaml", "q.xlsx"])

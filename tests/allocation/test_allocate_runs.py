@@ -100,8 +100,7 @@ def test_a_later_deadline_is_given_as_a_date_too(allocate):
         ("{name: x, runs: 0}, {name: y}", 3, "Every valid run fits"),
         ("{name: x, runs: 0}", 3, "No scenario is valid"),
         ("{name: f, fixed_gpu_hours: 5}", 0, "There is only fixed work"),
-        ("{name: f, fixed_gpu_hours: 5}, {name: x, after: f}", 0, "Give x an earliest_day"),
-        ("{name: x, runs: 2001}", 2, "2,001 runs"),
+        ("{name: x, runs: 2001}", 1, "of 2,001 runs"),
     ],
 )
 def test_the_command_names_what_is_wrong(write, cli, scenarios, code, says):

@@ -38,12 +38,12 @@ def test_a_calendar_follows_progress_as_a_pool_does(allocate, parts):
     # A fifth of slow took 4 days, so 16 are left.
     assert spans(found) == {"slow": [31, 51], "free": [35, 40], "next": [51, 56]}
     months = dict(found.spend.select("month", "gpu_hours").rows())
-    assert months == approx({"2027-01": 2_400, "2027-02": 4_800, None: 2_400})
+    assert months == approx({"2027-01": 2_400, "2027-02": 4_800 + 2 * 1_200})
 
 
 def test_a_started_run_that_ends_late_in_a_calendar_is_named(allocate):
     found = allocate([held("a", 10, 10, status="running", started=5, deadline_days=12)], as_of=6)
-    assert "a has started, and misses its deadline" in messages(found)
+    assert "a misses its deadline (2027-01-12): it ends on 2027-01-15." in messages(found)
 
 
 def test_a_done_run_is_expensed_where_it_ran(allocate):
@@ -100,27 +100,18 @@ def test_a_run_that_stood_idle_is_granted_only_its_work(allocate, progress, toda
 def test_idle_days_leave_the_months_and_the_room_to_come_true(allocate):
     work = [held("a", 10, 10, status="running", started=0, spent_gpu_hours=620), {"name": "b", "fixed_gpu_hours": 9}]
     found = allocate(work, {"pools": [POOL]}, as_of=62)
-    # 10 GPU-hours a day up to 3 March, and then the other 1,780.
-    assert found.months["gpu_hours"].to_list() == approx([310, 280, 30 + 1_780])
+    # 10 GPU-hours a day up to 3 March, and then the other 1,780 and the fixed hours.
+    assert found.months["gpu_hours"].to_list() == approx([310, 280, 30 + 1_780 + 9])
     assert found.reserves["idle_gpu_hours"].item() == approx(28 * 240 - 1_780)
 
 
 @pytest.mark.parametrize(
-    ("gpus", "days", "more", "lacking"),
-    [
-        (40, 5, {"runs": 4}, "at least 4: 21,600 GPU-hours"),
-        (20, 5, {"runs": 4}, "at least 2: 7,200 GPU-hours"),
-        (20, 35, {"runs": 2}, "at least 4: 7,200 GPU-hours"),
-        (None, 5, {"runs": 2}, "at least 2: 7,200 GPU-hours"),
-        (10, 5, {"runs": 4}, None),
-        (20, 30, {"runs": 2}, None),
-        (20, 30 / 7, {"runs": 14}, None),
-        (20, 10, {"runs": 2, "contingency_percent": 100}, None),
-        (20, 5, {"runs": 2, "status": "cancelled"}, None),
-    ],
+    ("gpus", "days", "runs", "blocks"), [(40, 5, 4, 1), (10, 5, 4, 1), (20, 35, 2, 3), (None, 5, 2, 1), (20, 30, 2, 2)]
 )
-def test_runs_side_by_side_may_need_more_blocks_than_are_billed(allocate, gpus, days, more, lacking):
+def test_runs_share_billing_blocks_by_going_one_after_another(allocate, gpus, days, runs, blocks):
     # A block is 10 GPUs for 30 days, or 7,200 GPU-hours.
     parts = {"pools": [POOL | {"gpu_count": gpus}]} if gpus else {}
-    found = allocate([held("a", 10, days, billing_block_days=30, **more)], parts)
-    assert lacking in messages(found) if lacking else found.problems.is_empty()
+    found = allocate([held("a", 10, days, billing_block_days=30, runs=runs)], parts)
+    assert found.totals["total_gpu_hours"] == approx(7_200 * blocks)
+    if days % 30:
+        assert sorted(found.schedule["start_day"]) == [days * at for at in range(runs)]

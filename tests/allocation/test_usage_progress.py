@@ -46,16 +46,14 @@ def test_a_job_is_a_scenarios_else_a_teams_else_no_ones(tracked):
 
 
 def test_cost_totals_and_the_schedule_follow_the_usage(tracked):
-    assert tracked.totals["cost_at_completion"] == pytest.approx(2 * (7_680 / 0.4 + 960))
+    assert tracked.totals["cost_at_completion"] == pytest.approx(2 * (7_680 / 0.4 + 960 + 184))
     assert tracked.schedule.select("name", "end_day").rows() == [("main", pytest.approx(25))]
 
 
-def test_a_quota_runs_out_at_the_burn_rate_in_its_own_unit(tracked):
+def test_only_a_quota_that_is_exceeded_runs_out(tracked):
     assert tracked.teams["burn_gpu_hours_per_day"].to_list() == [768, 100, 14.4]
-    assert tracked.teams["quota_runs_out_day"].to_list() == pytest.approx([21_600 / 768, 20, 1 + 100 / 72])
-    assert tracked.teams["quota_runs_out_date"].to_list() == [
-        datetime.date(2027, *day) for day in ((2, 1), (1, 23), (1, 6))
-    ]
+    assert tracked.teams["quota_runs_out_day"].to_list() == [None, None, pytest.approx(1 + 100 / 72)]
+    assert tracked.teams["quota_runs_out_date"].to_list() == [None, None, datetime.date(2027, 1, 6)]
     assert tracked.teams["over_quota"].to_list() == [False, False, True]
     assert tracked.exit_code == 1
     assert "Quota spent already: guests on 2027-01-06" in " ".join(str(tracked).split())
@@ -77,7 +75,7 @@ def test_typed_hours_give_a_burn_rate_too(write):
     found = tb.allocate(write("plan.yaml", plan), as_of=10)
     assert found.teams.select("burn_gpu_hours_per_day", "quota_runs_out_day", "quota_runs_out_date").row(0) == (
         30,
-        30,
+        None,
         None,
     )
     assert found.usage is None
@@ -113,7 +111,7 @@ def test_usage_replaces_typed_hours_unless_it_shows_fewer(write):
     plan = [{"name": name, "fixed_gpu_hours": 9, "spent_gpu_hours": 5} for name in "abc"]
     found = tb.allocate(plan, usage=write("a.txt", parsable([Job("1", "a", 6, 3_600), Job("2", "b", 5, 3_600)])))
     assert found.scenarios["spent_gpu_hours"].to_list() == [6, 5, 5]
-    assert "No job matches c" in str(found)
+    assert "No job matches c" in " ".join(found.notes)
     with pytest.raises(tb.InputError, match="b has spent_gpu_hours 5, but its jobs come to only 2"):
         tb.allocate(plan, usage=write("a.txt", parsable([Job("2", "b", 2, 3_600)])))
 
@@ -129,7 +127,9 @@ def test_a_scenario_of_a_grid_takes_its_jobs_and_keeps_its_order(write):
         plan, usage=write("a.txt", parsable([Job("1", before.scenarios["name"][1], 1, 3_600)])), time_limit=1
     )
     assert found.scenarios["spent_gpu_hours"].to_list() == [None, 1, None, None]
-    assert_frame_equal(found.schedule, before.schedule)
+    ends = dict(found.schedule.select("name", "end_day").rows())
+    for name, start in found.schedule.select("name", "start_day").rows():
+        assert not name.startswith("b") or start >= ends[name.replace("b", "a", 1)]
 
 
 @pytest.mark.parametrize("rows_with_names", [20_000, 1])
@@ -185,14 +185,15 @@ DATA = {"name": "data", "fixed_cost": 12_000}
 @pytest.mark.parametrize(
     ("rows", "hours", "spent", "runs_out"),
     [
-        ([{}, DATA], 600, 1_200, 20_000 / 120),
-        ([{}, DATA | {"status": "done"}], 600, 13_200, 8_000 / 120),
-        ([{}, DATA | {"status": "running", "percent_done": 50}], 600, 7_200, 8_000 / 120),
-        ([{"fixed_cost": 12_000}], 600, 1_200 + 3_000, 8_000 / 120),
-        ([{"fixed_cost": 40_000}], 600, 1_200 + 10_000, 20_000 / 1_120),
-        ([{"fixed_cost": 12_000}], 3_000, 6_000 + 12_000, 8_000 / 600),
-        ([{"fixed_cost": 12_000, "status": "done"}], 600, 13_200, 8_000 / 120),
-        ([{"egress_gb": 1_000, "egress_price_per_gb": 1}], 4_800, 9_600 + 1_000, 19_000 / 960),
+        ([{}, DATA], 600, 1_200, None),
+        ([{}, DATA | {"status": "done"}], 600, 13_200, None),
+        ([{}, DATA | {"status": "running", "percent_done": 50}], 600, 7_200, None),
+        ([{"fixed_cost": 12_000}], 600, 1_200 + 3_000, None),
+        # The other 33,600 fall on the 7.5 days that the run has left.
+        ([{"fixed_cost": 40_000}], 600, 1_200 + 10_000, 10 + 7.5 * 8_800 / 33_600),
+        ([{"fixed_cost": 12_000}], 3_000, 6_000 + 12_000, None),
+        ([{"fixed_cost": 12_000, "status": "done"}], 600, 13_200, None),
+        ([{"egress_gb": 1_000, "egress_price_per_gb": 1}], 4_800, 9_600 + 1_000, None),
     ],
 )
 def test_costs_that_buy_no_hours_are_spent_once(write, rows, hours, spent, runs_out):
@@ -216,7 +217,7 @@ def test_a_quota_for_one_gpu_leaves_out_money_alone(write):
 def test_hours_with_no_price_leave_a_quota_in_money_unchecked(write):
     found = money_plan(write, DATA, jobs=[("debug", 9_000)])
     assert (found.teams["over_quota"].item(), found.exit_code) == (None, 1)
-    assert "Give those jobs a scenario" in found.problems["message"].item()
+    assert "each of its jobs a scenario" in found.problems["message"].item()
 
 
 @pytest.fixture
@@ -232,10 +233,9 @@ def replan(write):
     return lambda **options: tb.allocate(plan, from_=approved, usage=export, time_limit=0, strict=True, **options)
 
 
-def test_an_approved_run_with_no_jobs_is_not_started_in_silence(replan):
+def test_an_approved_run_with_no_jobs_has_not_started(replan):
     found = replan(as_of=2)
-    assert (found.problems["name"].to_list(), found.exit_code > 0) == (["b"], True)
-    assert "b counts as started on 2027-01-04, but the usage has no job of it" in found.problems["message"].item()
+    assert found.moves.filter(name="b").select("old_start_day", "new_start_day").rows() == [(0, 2)]
 
 
 @pytest.mark.parametrize("said", [{"b.status": "planned"}, {"b.spent_gpu_hours": 300}])
@@ -243,14 +243,6 @@ def test_a_run_that_is_accounted_for_needs_no_jobs(replan, said):
     assert replan(as_of=2, set=said).exit_code == 0
 
 
-def test_usage_with_no_as_of_day_names_its_day(replan):
-    found = replan()
-    text = " ".join(str(found).split())
-    assert "spent in 2 days to 2027-01-05" in text
-    assert "may start runs in the past" in text
-    assert found.exit_code == 0
-    assert "Give --as-of" not in replan(as_of=2).to_json()
-
-
-def test_a_running_run_with_usage_and_no_as_of_day_is_a_warning(replan):
-    assert "the wrong end for a. Give --as-of." in replan(set={"a.status": "running"}).problems["message"].item()
+def test_the_as_of_day_is_the_end_of_the_usage_unless_it_is_given(replan):
+    assert_frame_equal(replan().schedule, replan(as_of=2).schedule)
+    assert "2027-01-06" in str(replan())

@@ -24,6 +24,7 @@ def test_a_stored_file_opens_whole(name):
     assert batch.problems.select("severity", "name", "value").rows() == [
         ("warning", "first", "0.9"),
         ("error", "broken", "lots"),
+        ("warning", None, "core"),
     ]
     assert batch.history["forecast_error_percent"].to_list() == pytest.approx([-20])
     allocation = tb.allocate(STORED / name)

@@ -11,7 +11,7 @@ WORK = {"name": "x", "fixed_gpu_hours": 1000, "price_per_gpu_hour": 2, "discount
     ("progress", "at_completion", "remaining"),
     [
         ({"status": "planned"}, 1000, 1000),
-        ({"spent_gpu_hours": 1200}, 1000, 0),
+        ({"spent_gpu_hours": 1200}, 1200, 0),
         ({"status": "In progress", "percent_done": 25, "spent_gpu_hours": 300}, 1200, 900),
         ({"status": "running", "percent_done": 2, "spent_gpu_hours": 30}, 1500, 1470),
         ({"status": "running", "percent_done": 1, "spent_gpu_hours": 30}, 1000, 970),
@@ -31,7 +31,9 @@ def test_each_status(progress, at_completion, remaining):
         "cost_at_completion",
         "variance_percent",
     )
-    expected = (1000, at_completion, remaining, at_completion + 7, at_completion / 10 - 100)
+    # A cancelled row pays the share of its fixed cost that it spent of its hours.
+    fixed = 7 * at_completion / 1000 if progress.get("status", "").startswith("cancel") else 7
+    expected = (1000, at_completion, remaining, at_completion + fixed, at_completion / 10 - 100)
     assert tb.run([WORK | progress]).scenarios.select(names).row(0) == pytest.approx(expected)
 
 
@@ -80,18 +82,13 @@ def test_a_zero_for_the_hours_spent_is_not_extrapolated():
     assert rows.select("gpu_hours_at_completion", "remaining_gpu_hours").row(0) == (2_400, 1_800)
 
 
-@pytest.mark.parametrize(
-    ("progress", "words"),
-    [
-        ({"spent_gpu_hours": 3_000}, "counts as planned"),
-        ({"status": "done", "spent_gpu_hours": 0}, "done with no hours spent"),
-        ({"status": "running", "percent_done": 25, "spent_gpu_hours": 2_400}, "takes 40 days, and has 12"),
-    ],
-)
-def test_progress_that_belies_a_figure_is_a_warning(progress, words):
-    (problem,) = reserved(**progress).problems.to_dicts()
-    assert problem["severity"] == "warning"
-    assert words in problem["message"]
+def test_a_done_row_with_no_hours_spent_is_an_error():
+    assert reserved(status="done", spent_gpu_hours=0).problems["severity"].to_list() == ["error"]
+
+
+def test_a_deadline_is_met_at_the_pace_so_far():
+    """A quarter took 10 days, and the deadline is day 12."""
+    assert not reserved(status="running", percent_done=25, spent_gpu_hours=2_400).scenarios["meets_deadline"].item()
 
 
 @pytest.mark.parametrize(("spent", "increases"), [(500, []), (600, [200])])
@@ -133,8 +130,8 @@ def test_progress_for_one_row_leaves_the_others_in_the_total():
     assert batch.scenarios["cost_at_completion"].to_list() == [807, 1007]
 
 
-def test_a_row_cancelled_on_the_way_is_asked_for_its_hours():
-    assert "cancelled at 60 % done" in reserved(status="cancelled", percent_done=60).problems["message"].item()
+def test_a_row_cancelled_on_the_way_has_spent_its_share_done():
+    assert reserved(status="cancelled", percent_done=60).scenarios["gpu_hours_at_completion"].item() == 1_440
 
 
 @pytest.mark.parametrize(

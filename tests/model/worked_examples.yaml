@@ -150,7 +150,7 @@
 
 - about: twelve days twice, in jobs of at most 50 hours, and in a whole month of two nodes
   given: {duration_days: 12, runs: 2, gpu_count: 16, gpus_per_node: 8, price_per_node_month: 14400, max_walltime_hours: 50}
-  gives: {job_count: 12, price_per_gpu_hour: 2.5, total_cost: 28800}
+  gives: {job_count: 12, price_per_gpu_hour: 2.465753, total_cost: 28800}
 
 - about: a running row, extrapolated from a quarter of its tokens and paid in whole blocks of 240 GPU-hours
   given: {parameters_b: 1, tokens_b: 36, peak_tflops: 100, mfu_percent: 60, gpu_count: 10, billing_block_days: 1, price_per_gpu_hour: 2, status: in progress, tokens_done_b: 9, spent_gpu_hours: 375}

@@ -40,15 +40,12 @@ work = st.one_of(
     st.fixed_dictionaries({"gpu_count": st.just(16), "parameters_b": st.just(1), "tokens_b": st.integers(10, 900)}),
     st.fixed_dictionaries({"fixed_gpu_hours": st.integers(1, 10**5)}),
 )
-places = st.sampled_from(
-    [
-        {"gpu": "H100"},
-        {"gpu": "A100", "price_per_gpu_hour": 1.5, "discount_percent": 10},
-        {"gpu": "A100", "price_per_gpu_month": 900},
-    ]
-)
+places = st.sampled_from([{"gpu": "H100"}, {"gpu": "A100", "price_per_gpu_hour": 1.5, "discount_percent": 10}])
 scenarios = st.one_of(
     st.tuples(work, places, st.fixed_dictionaries({}, optional=extras)).map(lambda p: p[0] | p[1] | p[2]),
+    st.fixed_dictionaries(
+        {"gpu": st.just("A100"), "price_per_gpu_month": st.just(900), "gpu_count": st.just(8), "duration_days": amounts}
+    ),
     st.fixed_dictionaries({"fixed_cost": amounts}, optional={"deadline_days": amounts}),
 )
 plans = st.fixed_dictionaries(

@@ -11,23 +11,19 @@ BLOCKS = {"runs": 10, "billing_block_days": 30, "price_per_gpu_hour": 2}
 
 
 @pytest.mark.parametrize(
-    ("pools", "row", "words"),
+    ("pools", "row", "fits"),
     [
-        ([RESERVED], held("a", 520, 10), "takes 520 GPUs and the pool reserved has 512"),
-        ([RESERVED], held("a", 512, 365), None),
-        (
-            [RESERVED],
-            held("a", 8, 10, earliest_day=360),
-            "ends on day 370 at the soonest and the pool reserved on day 365",
-        ),
-        ([LATE_POOL], held("a", 8, 10, deadline_days=35), "opens on day 30, so it ends on day 40"),
-        ([LATE_POOL], held("a", 8, 10, deadline_days=40), None),
-        ([], held("a", 8, 3, deadline_days=30, **BLOCKS), None),
+        ([RESERVED], held("a", 520, 10), False),
+        ([RESERVED], held("a", 512, 365), True),
+        ([RESERVED], held("a", 8, 10, earliest_day=360), False),
+        ([LATE_POOL], held("a", 8, 10, deadline_days=35), False),
+        ([LATE_POOL], held("a", 8, 10, deadline_days=40), True),
+        ([], held("a", 8, 3, deadline_days=30, **BLOCKS), True),
     ],
 )
-def test_a_charge_that_the_size_or_dates_belie_is_a_warning(plan, pools, row, words):
-    found = messages(tb.run(plan(kind="plan", scenarios=[row], **({"pools": pools} if pools else {}))))
-    assert words in found if words else not found
+def test_a_run_fits_only_within_its_pools_size_and_dates(plan, pools, row, fits):
+    found = tb.run(plan(kind="plan", scenarios=[row], **({"pools": pools} if pools else {})))
+    assert (found.fits, found.exit_code, messages(found)) == (fits, int(not fits), "")
 
 
 def test_fixed_hours_outside_every_pool_are_named(plan):

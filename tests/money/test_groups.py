@@ -16,7 +16,7 @@ HOURS = 1_920 + 3_840 + 960
 
 
 def test_subtotals_by_a_label_an_input_and_a_team(plan, cli):
-    path = plan(kind="plan", pools=[RESERVED], scenarios=WORK)
+    path = plan(kind="plan", pools=[RESERVED], scenarios=[row | {"deadline_days": 10} for row in WORK])
     found = cli("run", path, "--by", "phase,gpu_count", "--by", "team", "--json").json["subtotals"]
     idle = "Idle commitment"
     assert [(each["by"], each["value"], each["total_gpu_hours"]) for each in found] == [
@@ -47,7 +47,7 @@ def test_options_come_cheapest_first_and_again_from_written_files(plan):
             ("cheap", 2 * HOURS, 1),
             ("dear", 3 * HOURS, 1),
         ]
-        assert (each.totals, each.problems.height) == (None, 0)
+        assert (each.totals, each.fits, set(each.problems["severity"])) == (None, False, {"warning"})
         assert each.subtotals.filter(value="two").select("option", "total_cost").rows() == [
             ("cheap", 7_680),
             ("dear", 11_520),
@@ -83,11 +83,11 @@ def test_a_limit_on_a_total_holds_for_each_option(plan):
 
 def test_a_priced_pool_with_no_work_is_named(plan):
     pools, work = [RESERVED, RESERVED | {"name": "quote"}], [held("a", 8, 1, pool="reserved")]
-    assert "quote, and its $10,291,200.00 is in the total" in messages(
+    assert "the pool quote, which is paid for all the same" in messages(
         tb.run(plan(kind="plan", pools=pools, scenarios=work))
     )
     options = plan(compare_by="runs", pools=pools, scenarios=work, grid={"runs": [1, 2]})
-    assert "quote, and its $10,291,200.00 is in no option's total" in messages(tb.run(options))
+    assert "the pool quote, so no option pays for it" in messages(tb.run(options))
 
 
 def test_a_purchase_is_named_beside_its_depreciation(plan):

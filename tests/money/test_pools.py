@@ -2,7 +2,7 @@ import pytest
 from pytest import approx
 
 import trainbudget_batch as tb
-from tests.support.money import COMMITTED, HOURS_OF_POOL, POOL_PRICE, RESERVED, held, messages
+from tests.support.money import COMMITTED, HOURS_OF_POOL, POOL_PRICE, RESERVED, held
 
 WORK = [held("a", 512, 100), held("b", 256, 50)]
 HOURS = 24 * (512 * 100 + 256 * 50)
@@ -59,8 +59,7 @@ def test_hours_beyond_the_pool_cost_the_overflow_price(plan):
     assert batch.pools.select(figures).row(0) == approx((4_320, 480, 1_080, 5_400, 40))
     assert (batch.totals["total_cost"], batch.problems.height) == (approx(4_800 + 5_400), 0)
     batch = run(plan, [pool], work)
-    assert batch.totals["total_cost"] == approx(4_800 + 2_160)
-    assert "1,080 GPU-hours more" in messages(batch)
+    assert (batch.totals["total_cost"], batch.unscheduled["name"].to_list()) == (approx(4_800), ["a"])
 
 
 @pytest.mark.parametrize("own", [{"price_per_gpu_hour": 2}, {"provider": "AWS"}, {"billing_block_days": 30}])
@@ -94,10 +93,10 @@ def test_a_scenario_names_its_pool_where_that_changes_the_cost(plan):
     assert "Give pool: reserved or p." in batch.problems.filter(severity="error")["message"].item()
 
 
-def test_blocks_that_bill_more_than_a_pool_has_are_a_warning(plan):
+def test_each_row_pays_its_own_blocks(plan):
     terms = {"price_per_gpu_hour": 2, "billing_block_days": 365}
     batch = run(plan, [SMALL | {"days": 365}], [held("a", 10, 1), held("b", 10, 1)], defaults=terms)
-    assert "bill 175,200 GPU-hours, and it has only 87,600" in messages(batch)
+    assert batch.totals["total_cost"] == approx(2 * 2 * 87_600)
 
 
 def test_both_ends_of_a_forecast_pay_the_commitment(plan):

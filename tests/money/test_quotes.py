@@ -18,18 +18,18 @@ def quotes(write, header, *rows, **options):
     [
         ("Price", "$24/node-hr", 3, 11_520),
         ("Price", "24 per instance-hour", 3, 11_520),
-        ("Price", '"$14,400 per node-month"', 2.5, 28_800),
-        ("Price", "1.8k/GPU/month", 2.5, 28_800),
+        ("Price", '"$14,400 per node-month"', 1_800 / 730, 28_800),
+        ("Price", "1.8k/GPU/month", 1_800 / 730, 28_800),
         ("Price", "$2.49/hr", 2.49, 9_561.6),
         ("price_per_gpu_hour", "$24/node-hr", 3, 11_520),
         ("$/node-hr", "24", 3, 11_520),
         ("Price (USD per instance-hour)", "24", 3, 11_520),
-        ("Monthly price per node", "14400", 2.5, 28_800),
+        ("Monthly price per node", "14400", 1_800 / 730, 28_800),
         ("Price per node", "$24/h", 3, 11_520),
         ("Price per hour,Unit", "24,node", 3, 11_520),
-        ("Price,Unit", "1800,GPU-month", 2.5, 28_800),
+        ("Price,Unit", "1800,GPU-month", 1_800 / 730, 28_800),
         ("Price,Unit", "2,Research", 2, 7_680),
-        ("price_per_node_month,billing_block_days", "14400,7", 2.5, 13_440),
+        ("price_per_node_month,billing_block_days", "14400,7", 1_800 / 730, 16 * 14 * 24 * 1_800 / 730),
     ],
 )
 def test_a_quote_is_read_in_its_unit(write, header, cells, price, cost):
@@ -174,9 +174,10 @@ def test_a_downloaded_price_list_is_a_prices_sheet():
 
 
 @pytest.mark.parametrize(
-    ("change", "factor"), [({"price_per_gpu_hour*": 0.8}, 0.8), ({"price_per_gpu_hour+": 0.5}, 1.2)]
+    ("change", "factor", "month"),
+    [({"price_per_gpu_hour*": 0.8}, 0.8, 0.8 * 28_800), ({"price_per_gpu_hour+": 0.5}, 1.2, 28_800 + 0.5 * 16 * 730)],
 )
-def test_a_relative_change_reaches_every_unit_and_keeps_monthly_billing(plan, change, factor):
+def test_a_relative_change_reaches_every_unit_and_keeps_monthly_billing(plan, change, factor, month):
     ways = [
         {"price_per_gpu_hour": 2.5},
         {"price_per_node_hour": 20},
@@ -188,4 +189,4 @@ def test_a_relative_change_reaches_every_unit_and_keeps_monthly_billing(plan, ch
         scenarios=[{"name": f"s{at}", "gpu": "H100", **WORK, **way} for at, way in enumerate(ways)],
     )
     costs = tb.run(path, set=change).scenarios["total_cost"].to_list()
-    assert costs == approx([factor * cost for cost in (9_600, 9_600, 28_800, 28_800)])
+    assert costs == approx([factor * 9_600] * 2 + [month] * 2)

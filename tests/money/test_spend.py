@@ -1,7 +1,6 @@
 import datetime
 
 import openpyxl
-import pytest
 from pytest import approx
 
 import trainbudget_batch as tb
@@ -61,7 +60,8 @@ def test_storage_has_its_months_and_work_with_no_place_its_window(plan):
         {"name": "licence", "fixed_cost": 700, "earliest_date": "2027-04-01", "deadline_date": "2027-04-30"},
     ]
     spend = allocate(plan, scenarios=work).spend
-    assert spend["expense"].to_list() == approx([310, 280 + 24 + 20, 20, 700])
+    # Storage is 20 a month, and 19 of February's 28 days are left.
+    assert spend["expense"].to_list() == approx([310, 280 + 24 + 20 * 19 / 28, 20, 700 + 20 * 9 / 28])
 
 
 def test_a_calendar_without_pools_has_dates_and_finds_late_runs(plan):
@@ -83,7 +83,7 @@ def test_a_proposal_has_its_storage_its_jobs_and_each_accelerators_node_hours(pl
     found = allocate(plan, max_walltime_hours=48, defaults={"gpus_per_node": 4}, scenarios=work)
     text = " ".join(found.to_text().split())
     assert "480 node-hours of H100 and 72 of A100" in text
-    assert "5 TB, and 7,200 TB-hours" in text
+    assert "5 TB, and 7,300 TB-hours" in text
     assert (found.totals["job_count"], "8 jobs" in text) == (8, True)
 
 
@@ -96,11 +96,10 @@ def test_quarters_are_in_the_report_and_the_workbook(plan):
     assert tb.allocate(book).spend.equals(found.spend)
 
 
-def test_options_are_allocated_one_at_a_time(plan):
+def test_an_option_can_be_allocated_alone(plan):
     pools = [RESERVED, OWNED | {"name": "owned", "term_months": 12}]
     path = plan(compare_by="pool", pools=pools, scenarios=[held("a", 8, 1)], grid={"pool": ["reserved", "owned"]})
-    with pytest.raises(tb.InputError, match="--set pool=reserved"):
-        tb.allocate(path)
+    assert tb.allocate(path).options["name"].to_list() == ["owned", "reserved"]
     assert tb.allocate(path, set={"pool": "owned"}).spend["expense"].sum() == approx(126_000)
 
 

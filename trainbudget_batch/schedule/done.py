@@ -27,11 +27,15 @@ def done_spans(
 
     def among_done(request: Request) -> Request:
         if (typed := rows[request.name]["started_day"]) is not None:
+            # Of a run that began before the plan, only the rest takes days of the plan.
+            days = max(request.elapsed_days + min(typed, 0.0), min(request.elapsed_days, 1.0))
+            request = replace(request, elapsed_days=days if request.runs == 1 else request.elapsed_days)
             return replace(request, priority=1, earliest_day=max(typed, 0.0), deadline_days=None, after=())
         first = max([request.earliest_day, *(ends.get(name, 0.0) for name in request.after)])
         return replace(request, priority=2, earliest_day=first, after=tuple(filter(unknown.get, request.after)))
 
-    schedule = plan_schedule(pools, list(map(among_done, unknown.values())), time_limit=0, find_fixes=False)
+    unknown = {name: among_done(request) for name, request in unknown.items()}
+    schedule = plan_schedule(pools, list(unknown.values()), time_limit=0, find_fixes=False)
     by_pool = {pool.name: pool for pool in pools}
     for run in schedule.placements:
         days = unknown[run.name].elapsed_days

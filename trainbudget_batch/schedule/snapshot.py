@@ -54,6 +54,8 @@ class Snapshot:
             first = datetime.date.fromisoformat(str(runs[0]["start_date"]))
             start_date = first - datetime.timedelta(days=math.floor(runs[0]["start_day"] + 1e-9))
         quotas = parts.get("quotas", ()) if parts.get("enforce_quotas") else ()
+        # Before file version 3, a schedule with no as-of day held what was left of its started runs on day 0.
+        is_as_of_start = "file_version" not in parts and any(run.get("has_started") for run in runs)
         return cls(
             tuple(map(_placement, runs)),
             tuple(
@@ -66,7 +68,7 @@ class Snapshot:
             frozenset((quota["team"], quota["gpu"], quota["quota"], quota["quota_unit"]) for quota in quotas),
             {run["name"]: run.get("reason", "") for run in parts.get("unscheduled", ())},
             start_date,
-            parts.get("as_of_day"),
+            parts.get("as_of_day", 0.0 if is_as_of_start else None),
             bool(parts.get("optimal")),
             {each["month"]: _amount(each.get("planned_expense", each["expense"])) for each in parts.get("spend", ())},
             tuple(map(_budgeted, parts.get("budget", ()))),
