@@ -26,13 +26,15 @@ from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.compare.gate import Violation, check_limits
 from trainbudget_batch.compare.policy import LimitValues, limits_from_options
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
 from trainbudget_batch.output.json.document import document_text, rows_of
-from trainbudget_batch.output.terminal.allocation import allocation_lines
-from trainbudget_batch.output.terminal.batch import check_lines, summary_lines
-from trainbudget_batch.output.terminal.text import Style, wrapped
+from trainbudget_batch.output.plan.left_out import unscheduled_frame
+from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.plan.verdict import misfit
+from trainbudget_batch.output.terminal.batch import check_lines, reading_lines, summary_lines
+from trainbudget_batch.output.terminal.plan import plan_lines
+from trainbudget_batch.output.terminal.text import Style, one_line
 from trainbudget_batch.output.terminal.working import working_lines, working_parts
 from trainbudget_batch.output.violations import violations_of
 from trainbudget_batch.read.files import Loadable
@@ -62,6 +64,7 @@ class Batch(Writable):
 
     _FORMATS = ("xlsx", "html", "csv", "json", "parquet")
     _ALLOCATES = False
+    _TEMPLATE = "report.html"
 
     @type_checked
     def __init__(
@@ -111,24 +114,27 @@ class Batch(Writable):
         fails = bool(self.violations) or not self.fits
         self.exit_code: int = exit_code(results.problems, strict=strict, is_over_limit=fails)
 
-    teams = _OfPlan[pl.DataFrame]("plan.teams")
-    accelerators = _OfPlan[pl.DataFrame]("plan.accelerators")
-    quotas = _OfPlan[pl.DataFrame]("plan.quotas")
-    outages = _OfPlan[pl.DataFrame]("plan.outages")
-    schedule = _OfPlan[pl.DataFrame]("plan.schedule")
-    unscheduled = _OfPlan[pl.DataFrame]("unscheduled")
-    reserves = _OfPlan[pl.DataFrame]("plan.reserves")
-    months = _OfPlan[pl.DataFrame]("plan.months")
-    spend = _OfPlan[pl.DataFrame]("plan.spend")
-    moves = _OfPlan[pl.DataFrame | None]("moves_frame")
-    usage = _OfPlan[dict[str, Any] | None]("plan.usage")
+    teams = _OfPlan[pl.DataFrame]("option.teams")
+    accelerators = _OfPlan[pl.DataFrame]("option.accelerators")
+    quotas = _OfPlan[pl.DataFrame]("option.quotas")
+    outages = _OfPlan[pl.DataFrame]("option.outages")
+    schedule = _OfPlan[pl.DataFrame]("option.schedule")
+    reserves = _OfPlan[pl.DataFrame]("option.reserves")
+    months = _OfPlan[pl.DataFrame]("option.months")
+    spend = _OfPlan[pl.DataFrame]("option.spend")
+    moves = _OfPlan[pl.DataFrame | None]("moves")
+    usage = _OfPlan[dict[str, Any] | None]("option.usage")
 
     @cached_property
-    def _story(self) -> AllocationStory:
+    def _story(self) -> PlanStory:
         """Of the best option."""
         if not self._results.ranked:
             raise InputError(f"{self._results.file.name}: Only a plan has that table. Give kind='plan'.")
-        return AllocationStory(self._results, self._results.ranked[0])
+        return PlanStory(self._results)
+
+    @cached_property
+    def unscheduled(self) -> pl.DataFrame:
+        return unscheduled_frame(self._story)
 
     @cached_property
     def scenarios(self) -> pl.DataFrame:
@@ -193,20 +199,22 @@ class Batch(Writable):
         return f"<Batch {self.title!r}: {self._results.checked.valid_count:,} valid, {self.problems.height:,} problems>"
 
     def to_text(self, *, color: bool = False) -> str:
-        shown = None if self._results.is_large else self._overview
-        return "\n".join([*self._misfit, *summary_lines(self._results, shown, Style(color))])
-
-    @property
-    def _misfit(self) -> list[str]:
-        return [] if self.fits else [wrapped(f"The plan does not fit. {self._story.verdict}")]
+        results, style = self._results, Style(color)
+        if results.plan:
+            lines = plan_lines(self._story, style)
+        else:
+            lines = summary_lines(results, None if results.is_large else self._overview, style)
+        reading = reading_lines(results.file.headers, self.notes)
+        return "\n".join([*lines, *([""] if reading else []), *reading])
 
     def verdict(self) -> str:
         """What `trainbudget check` prints."""
-        return "\n".join([*self._misfit, *check_lines(self._results, self.violations, self.notes)])
+        why = [] if self.fits else [one_line(misfit(self._story) or "")]
+        return "\n".join([*why, *check_lines(self._results, self.violations, self.notes)])
 
     @cached_property
     def _overview(self) -> Overview:
-        return overview(self._results)
+        return self._story.overview if self._results.plan else overview(self._results)
 
     def _json_parts(self) -> dict[str, Any]:
         return batch_parts(self._results, self.violations)
@@ -224,7 +232,9 @@ class Batch(Writable):
         if format == "html":
             from trainbudget_batch.output.report.batch import batch_report
 
-            return bytes_writer(lambda: batch_report(results, self._overview, self.violations, templates))
+            return bytes_writer(
+                lambda: batch_report(results, self._overview, self.violations, templates, self._TEMPLATE)
+            )
         results.refuse_if_large("JSON" if format == "json" else "a workbook")
         if format == "json":
             return self.write_json
@@ -238,33 +248,27 @@ class Allocation(Batch):
     """A file that is read as a plan. Its files are named `<stem>.allocation`, and its CSV lists the runs."""
 
     _ALLOCATES = True
+    _TEMPLATE = "allocation.html"
 
     def _deliver(self, output: PathLike, writers: Iterable[tuple[str, Writer]], force: bool) -> list[Path]:
         self._stem = f"{self._stem.removesuffix('.allocation')}.allocation"
         return super()._deliver(output, writers, force)
 
     def __repr__(self) -> str:
-        return f"<Allocation {self.title!r}: {self._story.verdict}>"
-
-    def to_text(self, *, color: bool = False) -> str:
-        return "\n".join(allocation_lines(self._story, self._overview, Style(color)))
+        return f"<Allocation {self.title!r}: {misfit(self._story) or 'The plan fits.'}>"
 
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
-        if format == "html":
-            from trainbudget_batch.output.report.allocation import allocation_report
-
-            return bytes_writer(lambda: allocation_report(self._story, self._overview, templates))
         if format == "xlsx":
             from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
 
             return partial(write_allocation_workbook, self._story, self._overview)
-        if format not in _TABLE_FORMATS or not self._story.plan.has_pools:
+        if format not in _TABLE_FORMATS or not self._story.option.has_pools:
             return super()._writer(format, templates)
         from trainbudget_batch.output import tables
 
         # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
         left_out = self.unscheduled.select(
-            "name", "run", "team", "priority", "reason", *self._story.plan.labels.values()
+            "name", "run", "team", "priority", "reason", *self._story.option.labels.values()
         )
         runs = pl.concat([self.schedule, left_out], how="diagonal")
         return partial(tables.write_csv if format == "csv" else tables.write_parquet, iter([runs]))

@@ -114,7 +114,7 @@ def _moves(*sides: object) -> pl.DataFrame | None:
     documents = [each for each in files if isinstance(each, Source) and each.name.lower().endswith(".json")]
     if len(documents) < len(sides):
         return None
-    from trainbudget_batch.output.allocation.moves import moves_frame
+    from trainbudget_batch.output.plan.moves import moves_frame
     from trainbudget_batch.schedule.calendar import Calendar
     from trainbudget_batch.schedule.moves import find_moves
     from trainbudget_batch.schedule.snapshot import parse_snapshot

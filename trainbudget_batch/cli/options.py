@@ -164,7 +164,7 @@ def write_and_print(result: "tb.Batch", options: argparse.Namespace, console: Co
     """With --json, files are written only if -o asks for them."""
     from trainbudget_batch.output.terminal.batch import reading_lines
 
-    written, reading = [], reading_lines(list(result.headers.items()), result.notes)
+    written = []
     if options.json:
         result.check_format("json")
     if options.output is not None or not options.json:
@@ -172,8 +172,8 @@ def write_and_print(result: "tb.Batch", options: argparse.Namespace, console: Co
         written = result.write_all(folder, **keywords(options, "format", "force", "templates", *more_keywords))
     if options.json:
         result.write_json(console.document())
-        console.remark(reading)
+        console.remark(reading_lines(list(result.headers.items()), result.notes))
     else:
-        console.say([*reading, *([""] if reading else []), result.to_text(color=console.style.has_colour)])
+        console.say([result.to_text(color=console.style.has_colour)])
     console.wrote(written, aside=options.json)
     console.problems(result.problems, options.file)

@@ -1,16 +1,31 @@
 """Tables that the terminal, Markdown, the report and the workbook all show, and their rounded text."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, in_column
-from trainbudget_batch.output.side_tables import TextTable
+from trainbudget_batch.model.display import Display, in_column, show
+from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.output.columns import cell_text
 
 NO_TEAM = "No team"
+ALARM = "alarm"
+"""The name of a column that holds only bad news, which a page shows in red."""
 Heading = tuple[str, str, Display]
 """A column's header, its name in the frame, and how it is shown."""
+_WHOLE_FROM = 100_000
+
+
+@dataclass(frozen=True)
+class TextTable:
+    headers: list[str]
+    rows: list[list[str]]
+    marked: Collection[int] = ()
+    """The rows of totals, or the scenario's own."""
+    left: Collection[int] = ()
+    """The columns of text."""
 
 
 @dataclass(frozen=True)
@@ -19,35 +34,52 @@ class Listing:
     frame: pl.DataFrame
     headings: list[Heading]
     ends_in_sum: bool = False
+    is_exact: bool = False
+    """It keeps the cents of large figures, and shows a dash for a blank."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for _, name, _ in self.headings]
+
+    def without(self, *columns: str) -> "Listing":
+        return replace(self, headings=[each for each in self.headings if each[1] not in columns])
+
+    def displays(self) -> list[Display]:
+        """A column with a large figure shows no decimals."""
+        amounts = [name for _, name, display in self.headings if display in (Display.AMOUNT, Display.MONEY)]
+        large = [name for name in amounts if not self.is_exact and (self.frame[name].abs() >= _WHOLE_FROM).any()]
+        return [Display.WHOLE if name in large else display for _, name, display in self.headings]
 
 
 def listing(title: str, frame: pl.DataFrame, headings: Sequence[Heading], ends_in_sum: bool = False) -> Listing:
     """Without the columns that the file does not use."""
-    used = [
-        each
-        for each in headings
-        if each[1] in frame.columns and (frame.is_empty() or frame[each[1]].is_not_null().any())
-    ]
-    return Listing(title, frame, used, ends_in_sum)
+    used = [each for each in headings if each[1] in frame.columns and (frame.is_empty() or frame[each[1]].count())]
+    return Listing(title, frame.with_columns(pl.col(pl.Date).cast(pl.String)), used, ends_in_sum)
+
+
+def with_row(frame: pl.DataFrame, row: Mapping[str, Any]) -> pl.DataFrame:
+    """With one more row, which has those of the values that the frame has columns for."""
+    return pl.concat([frame, pl.DataFrame([{name: row.get(name) for name in frame.columns}], frame.schema)])
 
 
 def as_text(listing: Listing, most: int) -> TextTable:
     """A sum stays, however many rows are cut above it."""
-    frame = listing.frame
+    frame, displays = listing.frame.select(listing.columns), listing.displays()
     body = frame.height - listing.ends_in_sum
-    rows = [*frame.head(min(most, body)).to_dicts(), *frame.slice(body).to_dicts()]
-    cells = [[in_column(row[name], display) for _, name, display in listing.headings] for row in rows]
-    if listing.ends_in_sum:
-        cells[-1] = [
-            "" if rows[-1][name] is None else text
-            for text, (_, name, _) in zip(cells[-1], listing.headings, strict=True)
-        ]
+
+    def text(name: str, display: Display, value: Any) -> str:
+        if value is None and not listing.is_exact:
+            return ""
+        if display is Display.WHOLE and not listing.is_exact and abs(value) >= 0.005:
+            # A figure under 1 keeps its digits, so that it does not pass for none.
+            return show(round(value) if abs(value) >= 1 else value)
+        return cell_text(FIELDS[name], value) if name in FIELDS and value else in_column(value, display)
+
+    rows = [*frame.head(min(most, body)).rows(), *frame.slice(body).rows()]
+    cells = [list(map(text, listing.columns, displays, row)) for row in rows]
     if body > most:
-        cells.insert(most, [f"… and {body - most:,} more", *[""] * (len(listing.headings) - 1)])
-    return TextTable(
-        [header for header, _, _ in listing.headings], cells, len(cells) - 1 if listing.ends_in_sum else None
-    )
-
-
-def text_columns(listing: Listing) -> list[int]:
-    return [at for at, (_, _, display) in enumerate(listing.headings) if display is Display.TEXT]
+        cells.insert(most, [f"… and {body - most:,} more", *[""] * (frame.width - 1)])
+    left = [at for at, display in enumerate(displays) if display is Display.TEXT]
+    is_subtotal = listing.frame.head(min(most, body)).select(pl.col("^level$") == "subtotal")
+    marked = [at for flags in is_subtotal for at in flags.arg_true()] + [len(cells) - 1] * listing.ends_in_sum
+    return TextTable([header for header, _, _ in listing.headings], cells, marked, left)

@@ -1,7 +1,5 @@
 """A scenario's sensitivity and capacity as rounded text, for the terminal and the report."""
 
-from dataclasses import dataclass
-
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.model.display import in_column, show
@@ -10,16 +8,9 @@ from trainbudget_batch.model.money.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.output.columns import cell_text, simplest_form
+from trainbudget_batch.output.listings import TextTable
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
-
-
-@dataclass(frozen=True)
-class TextTable:
-    headers: list[str]
-    rows: list[list[str]]
-    marked: int | None = None
-    """The row that is the scenario's own."""
 
 
 def sensitivity_fields(program: Program) -> list[Result]:
@@ -54,7 +45,7 @@ class SideTables:
                 [show(row[MFU_PERCENT.name]), *(in_column(row[f.key], f.display) for f in self._sensitivity)]
                 for row in detail.sensitivity
             ],
-            gaps.index(min(gaps)) if gaps else None,
+            [gaps.index(min(gaps))] if gaps else [],
         )
 
     def capacity(self, detail: Detail) -> TextTable:
@@ -64,7 +55,7 @@ class SideTables:
                 [f"{show(row['budget_multiple'])} ×", *(cell_text(f, row[f.key]) for f in self._capacity)]
                 for row in detail.capacity
             ],
-            1,
+            [1],
         )
 
 
@@ -79,4 +70,4 @@ def published_runs(runs: list[dict[str, object]]) -> TextTable:
         ]
         for run in runs
     ]
-    return TextTable(["Run", "Hardware", "Basis", "MFU (%)", "Source"], rows)
+    return TextTable(["Run", "Hardware", "Basis", "MFU (%)", "Source"], rows, left=(0, 1, 2, 4))

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Node, Type, first_of, given
+from trainbudget_batch.formula.tree import Node, Type, first_of, given, when
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input, Result
 from trainbudget_batch.model.gpus import energy, hardware
@@ -122,9 +122,8 @@ def overview(results: Results) -> Overview:
     ranking = {"is_option": IS_OPTION, "is_eligible": IS_ELIGIBLE, "is_free": IS_FREE, **work}
     ranking |= {name: node for node, name in names.items()} | {"mfu": compute.MFU_PERCENT}
     rounded = pl.col(name for name, node in ranking.items() if node.type is Type.NUMBER).round_sig_figs(_DIGITS)
-    extra = first_of(
-        intervals.TYPICAL_TOTAL_COST - storage.TOTAL_COST, intervals.TYPICAL_TOTAL_GPU_HOURS - costs.TOTAL_GPU_HOURS
-    )
+    more_hours = intervals.TYPICAL_TOTAL_GPU_HOURS - costs.TOTAL_GPU_HOURS
+    extra = when(intervals.OUT_OF_REACH, first_of(intervals.TYPICAL_TOTAL_COST - storage.TOTAL_COST, more_hours))
     wanted = {**{field.name: field for field in RANGED}, **FLAGS, "extra": extra, **(ranking if roles else {})}
     figures, optimistic, candidates, sizes, bf16_mfus = [], [], None, None, None
     for chunk in results.chunks(wanted, "Ranking", named=False):

@@ -37,18 +37,23 @@ _LEFT_OUT: dict[str, tuple[Input, ...]] = {
     "staff": (),
     "taxes": (),
 }
+_OF_RUNS = ("failed runs", "time lost to restarts")
+
+
+def noun(results: Results) -> str:
+    return "line" if results.plan else "scenario"
 
 
 def scope(results: Results) -> str:
     """What was planned, and how much of it is shown."""
-    size = results.checked.grid.size
+    size = results.size
     what = (
-        f"A plan of {counted(size, 'scenario')}"
-        if results.kind == "plan"
+        f"A plan of {counted(size, 'line')}"
+        if results.plan
         else counted(size, "alternative" if size > 1 else "scenario")
     )
     if results.options:
-        what = f"A plan under {counted(len(results.options), 'option')}, with {counted(size, 'scenario')} in all"
+        what = f"A plan under {counted(len(results.options), 'option')}, with {counted(size, 'line')} in all"
     parts = [what]
     if results.invalid_count:
         parts.append(f"{results.invalid_count:,} invalid and left out")
@@ -77,7 +82,7 @@ def problem_count(found: pl.DataFrame) -> str:
 def incomplete(results: Results) -> str | None:
     if results.complete:
         return None
-    return f"Incomplete: the totals leave out {counted(results.invalid_count, 'invalid scenario')}."
+    return f"Incomplete: the totals leave out {counted(results.invalid_count, f'invalid {noun(results)}')}."
 
 
 def assumptions(results: Results) -> list[str]:
@@ -89,6 +94,11 @@ def assumptions(results: Results) -> list[str]:
     ]
 
 
+def assumed(results: Results) -> str | None:
+    values = assumptions(results)
+    return f"Assumed, since the file does not say: {', '.join(values)}." if values else None
+
+
 def cost_or_hours(row: Row, cost: str, hours: str, currency: str) -> str:
     return f"{show(row[hours])} GPU-hours" if row[cost] is None else show(row[cost], Display.MONEY, currency)
 
@@ -98,7 +108,7 @@ Shown = Callable[[Value, Display, str | None], str]
 
 def mfu_advice(row: Row, currency: str, shown: Shown = show) -> str | None:
     """For a scenario whose own MFU is above the forecast's interval."""
-    if row.get(intervals.TYPICAL_TOTAL_GPU_HOURS.name) is None:
+    if not row.get(intervals.TYPICAL_TOTAL_GPU_HOURS.name):
         return None
     typical, own = (
         shown(row[each.name], Display.MONEY, currency) for each in (intervals.TYPICAL_TOTAL_COST, storage.TOTAL_COST)
@@ -122,7 +132,7 @@ def advice(results: Results, overview: Overview, shown: Shown = show) -> str | N
     if row is None:
         return None
     others = (
-        f" The same holds for {counted(overview.optimistic_count - 1, 'other scenario')}."
+        f" The same holds for {counted(overview.optimistic_count - 1, f'other {noun(results)}')}."
         if overview.optimistic_count > 1
         else ""
     )
@@ -144,7 +154,7 @@ def block_hint(results: Results) -> str | None:
 
 def left_out(results: Results) -> str:
     """The costs that all scenarios leave out, followed by those that only some leave out."""
-    lacks = {}
+    lacks, has_models = {}, results.program.can_hold(workload.HAS_MODEL)
     for item, inputs in _LEFT_OUT.items():
         covers = [given(each.typed) for each in inputs]
         if lost_time.LOST_TIME_PERCENT in inputs:
@@ -165,18 +175,24 @@ def left_out(results: Results) -> str:
         or (item not in lacks and not any(is_given(each, results.program) for each in inputs))
     ]
     partly = [f"For {some}, they also leave out {listed(items)}." for some, items in groups.items()]
+    # A line of money alone may be for any of these, whatever it is called.
+    if results.program.can_hold(workload.IS_MONEY_ONLY):
+        everywhere, partly = (
+            [*(each for each in everywhere if each in _OF_RUNS and has_models), "any cost that has no line"],
+            [],
+        )
     return " ".join([f"The figures leave out {listed(everywhere)}.", *partly])
 
 
 def limits_of_figures(results: Results, overview: Overview) -> list[str]:
     counts = overview.counts
-    remarks = [
-        left_out(results),
-        "Where measured_gpu_count is given, the speed falls by a fixed share for each doubling of the GPUs beyond it."
-        if results.program.applies(MEASURED_GPU_COUNT)
-        else "The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.",
-        "20 tokens a parameter is a guide for dense models, and no quality target.",
-    ]
+    remarks = [left_out(results)]
+    if results.program.applies(MEASURED_GPU_COUNT):
+        remarks.append("Past measured_gpu_count, the speed falls by a fixed share for each doubling of the GPUs.")
+    elif results.program.can_hold(workload.HAS_MODEL):
+        remarks.append("The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.")
+    if results.program.can_hold(workload.HAS_MODEL) and not results.plan:
+        remarks.append("20 tokens a parameter is a guide for dense models, and no quality target.")
     remarks += filter(None, [block_hint(results)])
     if counts["published_law"]:
         remarks.append(PUBLISHED_LAW)

@@ -1,6 +1,6 @@
 """Runs that are late or do not fit. They are valid and so not listed as problems, but every output leads with them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
-from trainbudget_batch.model.work.progress import MEETS_DEADLINE
+from trainbudget_batch.model.work.progress import DEADLINE_AT_RISK, MEETS_DEADLINE
 from trainbudget_batch.results.batch import Results
 
 NAMED = 3
@@ -18,6 +18,8 @@ SETBACKS: dict[Field, tuple[str, str]] = {
     FITS_IN_MEMORY: ("does not fit in memory", "do not fit in memory"),
 }
 """Each flag, with what its being false means for one scenario and for several."""
+IS_AT_RISK = DEADLINE_AT_RISK & MEETS_DEADLINE
+AT_RISK_VERBS = tuple(f"{verb} late at the slow end of the forecast" for verb in ("is", "are"))
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,16 @@ def scenarios_where(results: Results, conditions: Mapping[str, Node]) -> dict[st
     return {key: Some(list(results.rows(first[key], [])["name"]), count) for key, count in counts.items() if count}
 
 
-def setbacks(results: Results) -> list[str]:
-    """A sentence for each flag that is false in some selected scenario."""
-    found = scenarios_where(results, {flag.name: flag.equals(False) for flag in SETBACKS})
+def setbacks(results: Results, flags: Iterable[Field] = tuple(SETBACKS)) -> list[str]:
+    """A sentence for each of those flags that is false in some selected scenario."""
+    found = scenarios_where(results, {flag.name: flag.equals(False) for flag in flags})
     return [setback_sentence(flag, found[flag.name]) for flag in SETBACKS if flag.name in found]
+
+
+def at_risk(results: Results) -> str | None:
+    """A sentence on the scenarios that meet their deadline, but miss it at the slow end of the forecast."""
+    some = scenarios_where(results, {"at_risk": IS_AT_RISK}).get("at_risk")
+    return f"{some} {AT_RISK_VERBS[some.count > 1]}." if some else None
 
 
 def setback_sentence(flag: Field, some: Some, adverb: str = "") -> str:

@@ -16,7 +16,7 @@ _SHAPE = ("elapsed_days", "gpu_count", "gpu", "pool")
 
 
 class Cause:
-    """output/allocation/moves.py has the words for each kind."""
+    """output/plan/moves.py has the words for each kind."""
 
     def __init__(self, kind: str, **values: Any) -> None:
         self.kind, self.values = kind, values

@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from trainbudget_batch.output.allocation.reasons import reason
+from trainbudget_batch.output.plan.reasons import reason
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.search import Pool, Request, plan_schedule
 

@@ -100,7 +100,7 @@ class Story(Outcome):
         text = headline(self.comparison, self.causes, self.entries(1), self.words)
         if self.moves is None:
             return text
-        from trainbudget_batch.output.allocation.moves import moves_sentence
+        from trainbudget_batch.output.plan.moves import moves_sentence
 
         return f"{text} {moves_sentence(self.moves)}"
 
@@ -117,7 +117,7 @@ class Story(Outcome):
     def moves_listing(self) -> Listing | None:
         if self.moves is None or self.moves.is_empty():
             return None
-        from trainbudget_batch.output.allocation.moves import moves_listing
+        from trainbudget_batch.output.plan.moves import moves_listing
 
         return moves_listing(self.moves)
 

@@ -6,8 +6,9 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.ledger.budget import Budget
-from trainbudget_batch.output.allocation.story import AllocationStory
 from trainbudget_batch.output.json.document import rows_of
+from trainbudget_batch.output.plan.left_out import unscheduled_frame
+from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
 
@@ -36,7 +37,7 @@ def plan_parts(results: Results) -> dict[str, Any]:
 def _allocation_parts(results: Results) -> dict[str, Any]:
     """With options, each table has the rows of all of them, and says whose each is."""
     assert results.plan
-    stories, setting = [AllocationStory(results, option) for option in results.ranked], results.plan.setting
+    stories, setting = [PlanStory(results, option) for option in results.ranked], results.plan.setting
     best = stories[0]
 
     def of_all(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -49,9 +50,9 @@ def _allocation_parts(results: Results) -> dict[str, Any]:
     tables = {name: of_all([getattr(each, name) for each in results.ranked]) for name in (*_ALWAYS, *_IF_ANY)}
     budgets = [Budget.of(each) for each in results.ranked]
     tables |= {"budget": of_all([each.records() if each else pl.DataFrame() for each in budgets])} if budgets[0] else {}
-    tables |= {} if best.moves_frame is None else {"moves": best.moves_frame}
+    tables |= {} if best.moves is None else {"moves": best.moves}
     asked = {
-        "usage": best.plan.usage,
+        "usage": best.option.usage,
         "as_of_day": setting.as_of,
         "enforce_quotas": setting.options.enforce_quotas or None,
     }
@@ -59,8 +60,8 @@ def _allocation_parts(results: Results) -> dict[str, Any]:
         "fits": results.plan.fits,
         "optimal": all(each.optimal for each in results.ranked),
         **{key: value for key, value in asked.items() if value is not None},
-        "schedule": _runs(of_all([each.schedule for each in results.ranked]), best.plan.labels),
-        "unscheduled": _runs(of_all([each.unscheduled for each in stories]), best.plan.labels),
+        "schedule": _runs(of_all([each.schedule for each in results.ranked]), best.option.labels),
+        "unscheduled": _runs(of_all(list(map(unscheduled_frame, stories))), best.option.labels),
         **{name: rows_of([frame]) for name, frame in tables.items() if frame.height or name not in _IF_ANY},
     }
 

@@ -1,6 +1,5 @@
 """The charts of a batch."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import accumulate
@@ -9,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.formula.tree import Variable
-from trainbudget_batch.ledger.entries import LABELS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
@@ -19,7 +17,7 @@ from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
 from trainbudget_batch.model.time import lost_time
-from trainbudget_batch.model.work import allocation, flops, loss, methods
+from trainbudget_batch.model.work import flops, loss
 from trainbudget_batch.output.report.charts import (
     SERIES_COLOURS,
     Bar,
@@ -43,12 +41,10 @@ from trainbudget_batch.results.working import Detail
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
 _SERIES = (costs.PROVIDER, hardware.GPU, flops.WORKING_PARAMETERS_B)
 """The first of these that varies colours the marks."""
-_GROUPS = (allocation.TEAM, methods.METHOD)
-CHARTED = (DAYS, COST, HOURS, *_SERIES, *_GROUPS, *SETBACKS)
+CHARTED = (DAYS, COST, HOURS, *_SERIES, *SETBACKS)
 SweptLine = tuple[int, str, Variable, Variable, pl.DataFrame]
 """A scenario's position, the sweep's name in the what-if, x, y, and the sweep's rows."""
 _LINES = 6
-_BARS = 15
 _HEAT_COLUMNS, _HEAT_ROWS = 8, 10
 
 
@@ -168,40 +164,10 @@ def breakdown(results: Results, totals: Option) -> BarChart | None:
         )
         for at, ((label, value), end) in enumerate(zip(parts, ends, strict=True))
     ]
-    total = totals.sums[measure.name] or 0
-    bars.append(Bar("Total" if results.complete else "Total (incomplete)", 0, total, text(total), "total"))
+    total, name = totals.sums[measure.name] or 0, "Planned cost" if in_money else "Planned GPU-hours"
+    bars.append(Bar(name if results.complete else f"{name} (incomplete)", 0, total, text(total), "total"))
     caption = "Each bar starts where the one above it ends."
-    return BarChart("From clean compute to the total", caption, measure.label, bars, follows=("breakdown",))
-
-
-def by_group(results: Results, totals: Option, rows: list[Row]) -> BarChart | None:
-    """By the first of the team, the method and the labels that most scenarios have and some share."""
-    measure = COST if totals.sums[COST.name] else HOURS
-    keys = {field.name: field.label.lower() for field in _GROUPS} | {c: h for h, c in results.typed.labels.items()}
-    for key, name in keys.items() if len(rows) == results.size and totals.sums[measure.name] else ():
-        stated = [row[key] for row in rows if row.get(key)]
-        if 1 < len(set(stated)) < min(_BARS, len(stated)) and 2 * len(stated) > len(rows):
-            sums: defaultdict[str, float] = defaultdict(float)
-            for row in rows:
-                sums[row[key] or f"No {name}"] += row[measure.name]
-            beyond = [(each.label, each.cost or 0) for each in totals.breakdown if each.label in LABELS.values()]
-            amounts = [*sorted(sums.items(), key=lambda each: -each[1]), *beyond * (measure is COST)]
-            bars = [Bar(label, 0, value, rounded(value, measure.display, results.currency)) for label, value in amounts]
-            return BarChart(f"By {one_line(name, 60)}", "", measure.label, bars, follows=("group", key, name))
-    return None
-
-
-def largest_rows(results: Results, rows: list[Row]) -> BarChart | None:
-    measure = measure_of(rows)
-    largest = sorted((row for row in rows if row[measure.name] is not None), key=lambda row: -row[measure.name])[:_BARS]
-    if len(largest) < 2:
-        return None
-    bars = [
-        Bar(row["name"], 0, row[measure.name], rounded(row[measure.name], measure.display, results.currency))
-        for row in largest
-    ]
-    caption = f"The {len(bars)} largest of the {len(rows):,} scenarios listed below." if len(bars) < len(rows) else ""
-    return BarChart("Where it goes", caption, measure.label, bars, follows=("largest",))
+    return BarChart("By cause", caption, "", bars)
 
 
 def what_matters_most(results: Results, positions: pl.Series, figures: Mapping[str, Any], of: str) -> BarChart | None:
@@ -218,7 +184,7 @@ def what_matters_most(results: Results, positions: pl.Series, figures: Mapping[s
         if len(set(map(text, swing.ends))) > 1
     ]
     caption = f"The total of {of}, with one input at a time moved over a plausible range."
-    return BarChart("What matters most", caption, measure.label, bars, follows=("leverage",)) if bars else None
+    return BarChart("What matters most", caption, "", bars) if bars else None
 
 
 def heat_map(results: Results) -> HeatMap | None:

@@ -127,8 +127,6 @@ class BarChart:
     axis_title: str
     bars: Sequence[Bar]
     legend: Sequence[str] = ()
-    follows: tuple[str, ...] = ()
-    """If the what-if draws it again: the name of its function there, and that function's arguments."""
 
     def span(self, bar: Bar) -> tuple[float, float]:
         """Where it starts, and its length, in per cent of the chart's width."""

@@ -7,7 +7,6 @@ from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.diff.wording import Wording
 from trainbudget_batch.output.report.batch import problem_context
 from trainbudget_batch.output.report.charts import Bar, BarChart
-from trainbudget_batch.output.report.listings import page_table
 from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.results import remarks
 
@@ -43,7 +42,7 @@ def diff_report(told: Story, templates: Templates = None) -> bytes:
         "tally": exact.tally,
         "leaves_out": remarks.left_out(comparison.after),
         "entries": list(zip(exact.entries(_ENTRIES), changes, strict=True)),
-        "moves": (moves := story.moves_listing) and page_table(moves),
+        "moves": story.moves_listing,
         "count": comparison.changed.height,
         "totals": [
             (

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.display import Display, counted, rounded, show, show_days
+from trainbudget_batch.output.listings import as_text
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.resources import shipped
 from trainbudget_batch.version import __version__
@@ -61,6 +62,7 @@ def render(template: str, context: dict[str, Any], templates: Templates = None) 
         bytecode_cache=_compiled_templates(),
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.globals["as_text"] = as_text
     currency = context.get("currency")
     environment.filters |= {
         "amount": show,

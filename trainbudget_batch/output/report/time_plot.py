@@ -11,6 +11,7 @@ from trainbudget_batch.output.report.charts import Scale
 from trainbudget_batch.schedule.calendar import Calendar
 
 WIDTH, HEIGHT = 1_000, 100
+_GAP = 0.08
 _MOST_TICKS = 8
 _MOST_DATED_DAYS = 36_500
 _STEPS_IN_DAYS = (1, 2, 7, 14)
@@ -82,14 +83,23 @@ def time_plot(
 ) -> TimePlot:
     """Each curve is its name, its style and its points. One with no points is left out."""
     drawn = [each for each in curves if each[2]]
-    highest = max(value for _, _, points in drawn for _, value in points)
-    y = Scale([0, highest * 1.06 or 1], HEIGHT, 0, ticks=5, is_tight=True)
+    values = [0.0, *(value for _, _, points in drawn for _, value in points)]
+    y = Scale([min(values), max(values) * 1.06 or 1], HEIGHT, 0, ticks=5, is_tight=True)
 
     def path(style: str, points: Points) -> str:
         closed = [(points[0][0], 0), *points, (points[-1][0], 0)] if "area" in style else points
         return " ".join(f"{axis(day)},{y(value)}" for day, value in closed)
 
     return TimePlot(title, caption, axis, unit, y.ticks, [Curve(name, s, path(s, points)) for name, s, points in drawn])
+
+
+def as_columns(edges: Sequence[float], heights: Iterable[float]) -> list[tuple[float, float]]:
+    """A column between each two days, with a gap on either side."""
+    points = []
+    for (first, end), height in zip(pairwise(edges), heights, strict=True):
+        left, right = first + _GAP * (end - first), end - _GAP * (end - first)
+        points += [(left, 0.0), (left, height), (right, height), (right, 0.0)]
+    return points
 
 
 def as_steps(levels: Points) -> list[tuple[float, float]]:

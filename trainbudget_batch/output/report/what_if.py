@@ -16,26 +16,18 @@ from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
 from trainbudget_batch.model.speed import intervals
 from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
 from trainbudget_batch.model.work import loss
-from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.report import memory_chart
-from trainbudget_batch.output.report.answer import AT_RISK_VERBS, IS_AT_RISK
-from trainbudget_batch.output.report.money import live_tables
 from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import REMARKS, WORKLOADS_SHOWN, Overview, open_roles
 from trainbudget_batch.results.records import arguments, file_records
-from trainbudget_batch.results.setbacks import NAMED, SETBACKS
+from trainbudget_batch.results.setbacks import AT_RISK_VERBS, IS_AT_RISK, NAMED, SETBACKS
 from trainbudget_batch.results.sweeps import leverage_sweep
 from trainbudget_batch.results.what_if import WhatIf
 
 
 def what_if_context(
-    results: Results,
-    overview: Overview,
-    page: WhatIf,
-    fields: Sequence[Field],
-    listed: pl.Series,
-    money_listings: Sequence[Listing],
+    results: Results, overview: Overview, page: WhatIf, fields: Sequence[Field], listed: pl.Series
 ) -> dict[str, Any]:
     """`fields` are those of the table and the charts."""
     program = page.program
@@ -57,7 +49,7 @@ def what_if_context(
         "setbacks": [[page.key(flag.equals(False)), *verbs] for flag, verbs in SETBACKS.items()],
         "atRisk": [page.key(IS_AT_RISK), *AT_RISK_VERBS],
         "named": NAMED,
-        "money": live_tables(results, money_listings) if page.is_whole else [],
+        "money": [],
         "ranking": {
             "work": [[page.key(key), field.name, field.naming] for field, key in overview.workload_keys.items()],
             "roles": [

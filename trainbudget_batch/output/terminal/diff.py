@@ -3,8 +3,9 @@
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.diff.entries import Entry
 from trainbudget_batch.output.diff.story import Story
+from trainbudget_batch.output.plan.moves import each_move
 from trainbudget_batch.output.terminal.batch import violation_lines
-from trainbudget_batch.output.terminal.text import Style, one_line, table
+from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
 
 _ENTRIES = 25
 
@@ -23,9 +24,7 @@ def diff_lines(story: Story, style: Style) -> list[str]:
     if (more := story.comparison.changed.height - _ENTRIES) > 0:
         lines += ["", f"… and {counted(more, 'smaller change')}. --json and -o give them all."]
     if moves := story.moves_listing:
-        from trainbudget_batch.output.terminal.allocation import move_lines
-
-        lines += ["", *move_lines(moves, style)]
+        lines += ["", *map(wrapped, each_move(moves, _ENTRIES))]
     if story.comparison.has_changes and (totals := story.total_rows()):
         lines += ["", *table([story.totals_title, "Old", "New", "Change"], totals, style)]
     return lines + [line for note in story.remarks for line in ("", one_line(note))]

@@ -4,14 +4,12 @@ import os
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-from typing import TextIO, TypeVar
+from collections.abc import Collection, Sequence
+from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _WIDEST_CELL = 60
-_WIDEST_TABLE = 120
-_Column = TypeVar("_Column")
 
 
 def shows_colour(stream: TextIO) -> bool:
@@ -56,16 +54,6 @@ def table(
         return "  ".join(text + gaps[at] if at in left else gaps[at] + text for at, text in enumerate(row)).rstrip()
 
     return [style(line(cells[0]), "dim"), *map(line, cells[1:])] if any(headers) else list(map(line, cells[1:]))
-
-
-def fitted(
-    without: Callable[[Sequence[_Column], Style], list[str]], first_to_go: Sequence[_Column], style: Style
-) -> list[str]:
-    """A table without as many of those columns as it takes to fit a terminal."""
-    for count in range(len(first_to_go)):
-        if max(map(len, without(first_to_go[:count], Style()))) <= _WIDEST_TABLE:
-            return without(first_to_go[:count], style)
-    return without(first_to_go, style)
 
 
 def _shortened(text: str, most: int) -> str:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from trainbudget_batch.output.side_tables import SideTables, TextTable, published_runs
+from trainbudget_batch.output.listings import TextTable
+from trainbudget_batch.output.side_tables import SideTables, published_runs
 from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
@@ -26,17 +27,17 @@ def working_lines(results: Results, detail: Detail, style: Style) -> list[str]:
     sides = SideTables(results)
     lines += _titled("At other MFUs (other assumptions, not a confidence interval)", sides.sensitivity(detail), style)
     lines += _titled("What the budget buys", sides.capacity(detail), style)
-    lines += _titled("Nearest published runs", published_runs(detail.nearest_runs), style, left=(0, 1, 2, 4))
+    lines += _titled("Nearest published runs", published_runs(detail.nearest_runs), style)
     return lines + [line for remark in detail.remarks for line in ("", wrapped(remark))]
 
 
-def _titled(title: str, text: TextTable, style: Style, left: tuple[int, ...] = ()) -> list[str]:
+def _titled(title: str, text: TextTable, style: Style) -> list[str]:
     if not text.rows:
         return []
     return [
         "",
         style(title, "bold"),
-        *(f"  {line}" for line in table(text.headers, text.rows, style, left, widest=200)),
+        *(f"  {line}" for line in table(text.headers, text.rows, style, text.left, widest=200)),
     ]
 
 

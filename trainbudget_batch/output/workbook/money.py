@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from trainbudget_batch.model.money.storage import TOTAL_COST
-from trainbudget_batch.output import money
 from trainbudget_batch.output.listings import Listing
+from trainbudget_batch.output.plan import answer, money
+from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.checks import are_same
@@ -44,8 +45,12 @@ def _sum_of(cells: list[str]) -> str:
 def add_money_tables(page: Page, scenarios: ScenarioSheet, cost_where: Callable[[str], str | None]) -> None:
     """`cost_where` gives the formula for the cost of the scenarios that meet a condition, if that can be live."""
     results = scenarios.results
+    if not (results.plan and results.valid_count):
+        return
+    story = PlanStory(results)
     is_live = cost_where("1") is not None and not results.has_priced_pools
-    if (options := money.options_listing(results)) and (key := results.compared_by):
+    if key := results.compared_by:
+        options = money.options_listing(story)
         source = next((each for each in (key.column.name, key.name) if each in scenarios.letters), None)
         live = _OptionCells(scenarios, source) if is_live and source else None
 
@@ -58,12 +63,13 @@ def add_money_tables(page: Page, scenarios: ScenarioSheet, cost_where: Callable[
         title = "Options" + ("; the total cost follows edits" if live else ", as written")
         add_listing(page, Listing(title, options.frame, headings), option_cost)
         rows = (page.row - options.frame.height + 1, page.row)
-        page.say(f"As written: {money.options_verdict(results)}", styles.SOFT)
+        page.say(f"As written: {next(answer.cost(story))}", styles.SOFT)
         columns = [name for _, name, _ in headings[:MOST_COLUMNS]]
         if TOTAL_COST.name in columns and options.frame.height <= MOST_ROWS:
             names, costs = (charts.cells(page, at, *rows) for at in (1, columns.index(TOTAL_COST.name) + 1))
             charts.add_bars(page, "Total cost of each option", TOTAL_COST.header(results.currency), names, costs)
-    if listing := money.pools_listing(results):
+    if results.has_priced_pools:
+        listing = money.commitments_listing(story)
         add_listing(page, Listing(f"{listing.title}, as written", listing.frame, listing.headings))
-    for each in money.subtotal_listings(results):
+    for each in section.listings if (section := money.subtotals(story)) else ():
         add_listing(page, Listing(f"{each.title}, as written", each.frame, each.headings, each.ends_in_sum))

@@ -131,7 +131,7 @@ Cause = Literal[
 
 @dataclass(frozen=True)
 class Obstacle:
-    """What keeps a request's runs out. output/allocation/reasons.py shows which values each cause has."""
+    """What keeps a request's runs out. output/plan/reasons.py shows which values each cause has."""
 
     cause: Cause
     request: Request

@@ -1,4 +1,4 @@
-"""The moves between two allocations, as a table and a sentence."""
+"""The moves between two schedules, as a table and in sentences."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.model.display import Display, counted, listed, show
-from trainbudget_batch.output.allocation.reasons import first_few
 from trainbudget_batch.output.listings import Listing, listing
+from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.moves import Move
 
@@ -92,11 +92,7 @@ def run_label(repeated: Sequence[str]) -> pl.Expr:
 def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(
-        pl.col(pl.Date).cast(pl.String),
-        label=run_label(repeated),
-        shift=pl.col("new_start_day") - pl.col("old_start_day"),
-    )
+    frame = moves.with_columns(label=run_label(repeated), shift=pl.col("new_start_day") - pl.col("old_start_day"))
     unit, display = ("date", Display.TEXT) if is_dated else ("day", Display.AMOUNT)
     headings = [
         ("Run", "label", Display.TEXT),
@@ -105,9 +101,23 @@ def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
         (f"Old start {unit}", f"old_start_{unit}", display),
         (f"New start {unit}", f"new_start_{unit}", display),
         ("Days later", "shift", Display.AMOUNT),
-        (f"Old end {unit}", f"old_end_{unit}", display),
         (f"New end {unit}", f"new_end_{unit}", display),
         *([("Old pool", "old_pool", Display.TEXT), ("New pool", "new_pool", Display.TEXT)] if has_pools else []),
         ("Why", "reason", Display.TEXT),
     ]
     return listing("Moves", frame, headings)
+
+
+def each_move(moves: Listing, most: int) -> list[str]:
+    """A sentence for each of the first few."""
+    texts = []
+    for row in moves.frame.head(most).iter_rows(named=True):
+        places = [
+            (row.get(f"{side}_start_date") or f"day {show(row[f'{side}_start_day'])}")
+            + (f" on {row[f'{side}_pool']}" if row["old_pool"] != row["new_pool"] and row[f"{side}_pool"] else "")
+            for side in ("old", "new")
+            if row[f"{side}_start_day"] is not None
+        ]
+        texts.append(f"{row['change'].capitalize()}: {row['label']}, {' to '.join(places)}. {row['reason']}")
+    more = moves.frame.height - most
+    return texts + ([f"… and {counted(more, 'more move')}."] if more > 0 else [])

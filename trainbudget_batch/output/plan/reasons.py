@@ -13,9 +13,21 @@ _UNDATED = Calendar()
 _NOT_EXHAUSTIVE = " The search was not exhaustive, so a schedule with room for it may exist."
 
 
-def reason(obstacle: Obstacle, optimal: bool, calendar: Calendar = _UNDATED, currency: str = "") -> str:
-    text: str = getattr(_Reasons(obstacle, calendar, currency), obstacle.cause)()
+def reason(
+    obstacle: Obstacle,
+    optimal: bool,
+    calendar: Calendar = _UNDATED,
+    currency: str = "",
+    counts: tuple[int, int] | None = None,
+) -> str:
+    """`counts` are the line's runs that have a place, and all of them. The search counts runs on one node as one."""
+    reasons = _Reasons(obstacle, calendar, currency, counts or (obstacle.runs, obstacle.request.runs))
+    text: str = getattr(reasons, obstacle.cause)()
     return text + ("" if optimal or obstacle.cause not in ("crowded_out", "predecessor_delayed") else _NOT_EXHAUSTIVE)
+
+
+def owner_of_quota(team: str | None) -> str:
+    return team or "the whole plan"
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -27,8 +39,8 @@ def first_few(names: Sequence[str]) -> str:
 class _Reasons:
     """A method for each cause."""
 
-    def __init__(self, obstacle: Obstacle, calendar: Calendar, currency: str) -> None:
-        self._obstacle, self._calendar, self._currency = obstacle, calendar, currency
+    def __init__(self, obstacle: Obstacle, calendar: Calendar, currency: str, counts: tuple[int, int]) -> None:
+        self._obstacle, self._calendar, self._currency, self._counts = obstacle, calendar, currency, counts
         self._request, self._pools, self._others = obstacle.request, obstacle.pools, obstacle.others
         self._name, self._from = obstacle.request.name, calendar.words(obstacle.day)
 
@@ -64,11 +76,16 @@ class _Reasons:
     def over_quota(self) -> str:
         quota = self._obstacle.quota
         assert quota
-        charge = next(charge for each, charge in self._request.charges if each.gpu == quota.gpu)
-        unit = QUOTA_UNITS.get(quota.unit, self._currency)
+        charge = next(
+            charge for each, charge in self._request.charges if (each.team, each.gpu) == (quota.team, quota.gpu)
+        )
+        unit, words = QUOTA_UNITS.get(quota.unit, self._currency), self._calendar.words
+        scope = f" for {quota.gpu}" if quota.gpu else ""
+        for start, end, _ in quota.periods:
+            scope += f" from {words(max(start, 0))}" + (f" to {words(end, is_end=True)}" if end < math.inf else " on")
         return (
-            f"{self._name} is over the quota of {quota.team}{f' for {quota.gpu}' if quota.gpu else ''}: a run takes "
-            f"{show(charge)} {unit}, and only {show(max(0, quota.limit - quota.used))} of "
+            f"{self._name} is over the quota of {owner_of_quota(quota.team)}{scope}: a run takes {show(charge)} {unit}"
+            f"{' in all' if quota.periods else ''}, and only {show(max(0, quota.limit - quota.used))} of "
             f"its {show(quota.limit)} are left."
         )
 
@@ -85,10 +102,12 @@ class _Reasons:
         )
 
     def too_many(self) -> str:
+        placed, runs = self._counts
+        room = f": each takes {self._effort()}, and there is room for {self._obstacle.at_once:,} at a time"
         return (
-            f"Only {self._obstacle.runs:,} of the {self._request.runs:,} runs of {self._name} can finish between "
-            f"{self._from} and {self._limit()}, even with nothing else to run: each takes {self._effort()}, "
-            f"and there is room for {self._obstacle.at_once:,} at a time on {self._pool_names()}.{self._outages()}"
+            f"Only {placed:,} of the {runs:,} runs of {self._name} can finish between {self._from} and "
+            f"{self._limit()}, even with nothing else to run{room if runs == self._request.runs else ''} on "
+            f"{self._pool_names()}.{self._outages()}"
         )
 
     def predecessor_delayed(self) -> str:

@@ -1,1 +1,0 @@
-"""An allocation in words and tables, which the terminal, the report and the workbook share."""

@@ -1,0 +1,1 @@
+"""What every output says about a plan. contents.py lists its sentences and sections."""

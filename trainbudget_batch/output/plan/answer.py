@@ -1,0 +1,71 @@
+"""What a plan costs, and how sure that is."""
+
+from collections.abc import Iterator
+
+from trainbudget_batch.model.display import counted, listed, rounded
+from trainbudget_batch.model.money.pools import PURCHASE_COST
+from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.speed.intervals import INTERVALS
+from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.sections import Sentence
+from trainbudget_batch.results import remarks
+from trainbudget_batch.results.setbacks import at_risk
+
+
+def cost(story: PlanStory) -> Iterator[Sentence]:
+    end = ", including the work that is left out." if story.option.left_out else "."
+    if story.results.options:
+        yield from _cheapest_option(story)
+    elif story.has_cost:
+        hours = [", for ", story.figure(story.hours), " GPU-hours"] if story.totals[story.hours] else []
+        yield Sentence(f"The {story.cost_name} is ", story.figure(story.cost), *hours, end, tone="lead")
+    elif story.ledger.has_progress:
+        yield Sentence("The plan comes to ", story.figure(story.hours), " GPU-hours at completion", end, tone="lead")
+    else:
+        nodes = [", or ", story.figure("node_hours"), " node-hours"] if story.totals["node_hours"] else []
+        yield Sentence("The plan needs ", story.figure(story.hours), " GPU-hours", *nodes, end, tone="lead")
+    if len(story.node_hours) > 1 and not story.has_cost:
+        apart = [f"{rounded(hours)} of {gpu or 'no named GPU'}" for gpu, hours in story.node_hours.items()]
+        yield Sentence(f"The planned node-hours are {listed(apart)}.")
+    if incomplete := remarks.incomplete(story.results):
+        yield Sentence(incomplete, tone="error")
+
+
+def _cheapest_option(story: PlanStory) -> Iterator[Sentence]:
+    best, options = story.option, story.results.options
+    costs = {each: cost for each in options if not each.invalid and (cost := each.sums[story.cost]) is not None}
+    if best not in costs:
+        yield Sentence("No option that fits has a cost for all of its lines.", tone="lead")
+        return
+    rivals = [each for each in costs if each is not best and each.verdict.fits == best.verdict.fits]
+    which = " that fits" if best.verdict.fits and not all(each.verdict.fits for each in options) else ""
+    text = f"The cheapest option{which} is “{best.name}”. Its {story.cost_name} is {story.money(costs[best])}"
+    for rival in rivals[:1]:
+        saving = round(costs[rival] - costs[best], 2)
+        text += f", {f'{story.money(saving)} less than' if saving else 'the same as'} that of “{rival.name}”"
+    yield Sentence(f"{text}.", tone="lead")
+    terms = (best.setting.terms.get(pool.name, {}) for pool in best.pool_list)
+    if purchase := sum(each.get(PURCHASE_COST.name) or 0 for each in terms):
+        yield Sentence(f"It takes a purchase of {story.money(purchase)}. Its cost counts only the term's depreciation.")
+    if unranked := len(options) - len(costs):
+        yield Sentence(f"{counted(unranked, 'option is', 'options are')} not ranked, for an invalid line or no price.")
+
+
+def how_sure(story: PlanStory) -> Iterator[Sentence]:
+    total = "total_cost" if story.has_cost else "total_gpu_hours"
+    low, high = (story.figure(end.name) for end in INTERVALS[FIELDS[total]])
+    if str(low) != str(high):
+        name = "planned cost is" if story.has_cost else "planned GPU-hours are"
+        yield Sentence(f"Over the 80 % intervals of the forecast speeds, the {name} ", low, " to ", high, ".")
+    if not story.results.is_large and (late := at_risk(story.results)):
+        yield Sentence(late, tone="warning")
+
+
+def advice(story: PlanStory) -> Iterator[Sentence]:
+    if not story.results.is_large and (text := remarks.advice(story.results, story.overview, rounded)):
+        yield Sentence(f"Advice for {text}")
+
+
+def assumed(story: PlanStory) -> Iterator[Sentence]:
+    if text := remarks.assumed(story.results):
+        yield Sentence(text, tone="soft")

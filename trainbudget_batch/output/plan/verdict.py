@@ -1,0 +1,128 @@
+"""Whether a plan fits, why not, and what to do about it."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.model.display import counted, listed, rounded, show
+from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
+from trainbudget_batch.output.plan import left_out
+from trainbudget_batch.output.plan.reasons import QUOTA_UNITS, first_few, owner_of_quota
+from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.sections import Sentence
+from trainbudget_batch.results.setbacks import setbacks
+
+_THINGS_TO_DO = 2
+_OPTIONS_EXPLAINED = 2
+
+
+def late_lines(option: Option) -> list[str]:
+    """Those that have a place, and end after their deadline."""
+    names = [each.values["name"] for each in option.verdict.overruns if each.kind == "ends_late"]
+    missing = {run.name for run in option.left_out}
+    late = option.ledger.lines.filter(pl.col("late") > 0)["name"].fill_null("a line")
+    return list(dict.fromkeys([*names, *(name for name in late if name not in missing)]))
+
+
+def _why_not(story: PlanStory) -> str:
+    verdict, causes = story.option.verdict, []
+    if verdict.left_out:
+        missing, placed = (int(story.rows[name].sum()) for name in ("left_out", "placed"))
+        verb = "is" if missing == 1 else "are"
+        causes.append(
+            f"{missing:,} of {counted(missing + placed, 'run')} {verb} left out ({first_few([*story.reasons])})"
+        )
+
+    def overrun(kind: str, key: str) -> list[str]:
+        return list(dict.fromkeys(each.values[key] for each in verdict.overruns if each.kind == kind))
+
+    over, unchecked = (list(map(owner_of_quota, each)) for each in (verdict.over_quota, verdict.unchecked_quotas))
+    for names, one, several in (
+        (late_lines(story.option), "{} is late for its deadline", "{} are late for their deadlines"),
+        (overrun("outlasts_pool", "name"), "{} ends after its pool does", "{} end after their pools do"),
+        (overrun("overbooked", "pool"), "started runs overbook pool {}", "started runs overbook pools {}"),
+        (over, "{} is over its quota", "{} are over their quotas"),
+        (unchecked, "the quota of {} cannot be checked", "the quotas of {} cannot be checked"),
+    ):
+        causes += [(several if names[1:] else one).format(first_few(names))] if names else []
+    if hours := verdict.gpu_hours_without_room:
+        causes.append(f"the pools have no room for {rounded(hours)} GPU-hours of fixed work")
+    return "; ".join(causes)
+
+
+def misfit(story: PlanStory) -> str | None:
+    """Why the command exits with 1, in one sentence."""
+    if story.option.plan.fits:
+        return None
+    subject = f"No option fits. Under “{story.option.name}”," if story.results.options else "The plan does not fit:"
+    return f"{subject} {_why_not(story)}."
+
+
+def whether_it_fits(story: PlanStory) -> Iterator[Sentence]:
+    option, results = story.option, story.results
+    if text := misfit(story):
+        yield Sentence(text, tone="error")
+    elif option.verdict.fits and (holds := _what_holds(story)):
+        subject = (
+            "That option fits" if results.options else "The plan fits" if results.complete else "Its valid lines fit"
+        )
+        yield Sentence(f"{subject}: {listed(holds)}.", tone="good" if results.complete else "")
+    others = (each for each in results.options if not each.verdict.fits and not (text and each is option))
+    for other in islice(others, _OPTIONS_EXPLAINED):
+        yield Sentence(f"“{other.name}” does not fit: {_why_not(PlanStory(results, other))}.", tone="warning")
+    yield from (
+        Sentence(each, tone="error") for each in ([] if results.is_large else setbacks(results, [FITS_IN_MEMORY]))
+    )
+    for row in option.reserves.filter(~pl.col("covered")).head(1).to_dicts() if option.verdict.fits else ():
+        yield Sentence(reserve_sentence(row), tone="warning")
+
+
+def _what_holds(story: PlanStory) -> list[str]:
+    placed = int(story.rows["placed"].sum()) if story.option.has_pools else 0
+    runs = (
+        f"{'its' if placed == 1 else 'all'} {counted(placed, 'unfinished run' if story.ledger.has_progress else 'run')}"
+    )
+    with_deadline = story.rows.drop_nulls("deadline_days")["placed"].sum()
+    holds = {
+        f"{runs} {'has' if placed == 1 else 'have'} a place": placed,
+        "the pools have room for its fixed work": story.option.reserves.height and not placed,
+        "every deadline is met": with_deadline,
+        "every quota holds": story.option.quotas.height,
+    }
+    return [text for text, applies in holds.items() if applies]
+
+
+def reserve_sentence(row: dict[str, Any]) -> str:
+    place = f" in pool {row['pool']}" if row["pool"] else f" of {row['gpu']}" if row["gpu"] else ""
+    return (
+        f"Contingency and fixed work need {rounded(row['needed_gpu_hours'])} GPU-hours{place} beside the runs. "
+        f"The hours that are idle between their dates {'cover' if row['covered'] else 'do not cover'} them."
+    )
+
+
+def what_to_do(story: PlanStory) -> Iterator[Sentence]:
+    return map(Sentence, islice(() if story.option.plan.fits else _remedies(story), _THINGS_TO_DO))
+
+
+def _remedies(story: PlanStory) -> Iterator[str]:
+    """The first of each kind comes before the second line that is left out."""
+    option = story.option
+    missing = [f"{why} {fix}" for why, fix in left_out.explained(story).select("reason", "advice").head(2).rows()]
+    yield from missing[:1]
+    for row in story.rows.filter(pl.col("name").is_in(late_lines(option))).head(1).to_dicts():
+        needed = row["gpus_for_deadline"] or 0
+        count = f" It needs at least {show(needed)}." if needed > (row["gpu_count"] or needed) else ""
+        yield f"Give {row['name']} a later deadline, an earlier start or more GPUs.{count}"
+    for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(1).to_dicts():
+        unit, day = QUOTA_UNITS.get(quota["quota_unit"], story.currency), quota.get("quota_runs_out_day")
+        verb = "ran" if quota.get("quota_is_spent") else "runs"
+        when = "" if day is None else f" {verb} out on {story.calendar.words(day, is_end=True)}, and"
+        excess = (quota["asked"] or 0) - quota["quota"]
+        lack = f"{rounded(excess)} {unit} short" if excess > 0 else "exceeded"
+        yield f"The quota of {owner_of_quota(quota['team'])}{when} is {lack}. Raise it, or cut the work."
+    if option.verdict.gpu_hours_without_room:
+        yield "Give the fixed work more days, or give its pool more GPUs or an overflow_price_per_gpu_hour."
+    yield from missing[1:]
