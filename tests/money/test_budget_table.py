@@ -22,7 +22,9 @@ def year(plan):
 def table(batch, per=None, figures=("budget",)):
     rows = Budget.of(batch._results.ranked[0]).table(per).to_dicts()
     return {
-        (row["line"] or row["group"] or "total", *([row[per]] if per else [])): tuple(round(row[f], 6) for f in figures)
+        (row["line"] or row["group"] or "total", *([row[per]] if per else [])): tuple(
+            row[f] and round(row[f], 6) for f in figures
+        )
         for row in rows
     }
 
@@ -71,3 +73,4 @@ def test_json_without_a_budget_by_line_gives_its_months_as_one_row(year, write):
     del stored["budget"]
     months = table(tb.run(year(), from_=write("approved.json", json.dumps(stored))), "month")
     assert months["Approved budget, not by line", "2027-02"] == months["total", "2027-02"] == (28 * 384,)
+    assert months["train", "2027-02"] == (None,)

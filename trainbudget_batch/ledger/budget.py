@@ -124,6 +124,10 @@ class Budget:
         rows = self.rows.join(sums, on=keys, how="inner" if per else "left", nulls_equal=True)
         is_posted = pl.col("is_accrued").is_not_null()
         rows = rows.with_columns(pl.when(is_posted).then(name).otherwise(0.0).alias(name) for name in FIGURES)
+        if self._approved and not self._approved.budget:
+            rows = rows.with_columns(
+                budget=pl.when((pl.col("level") == TOTAL) | (pl.col("line") == _NOT_BY_LINE)).then("budget")
+            )
         variance = (pl.col("forecast") - pl.col("budget")).round(6) + 0.0
         rows = rows.with_columns(pl.col("is_accrued").fill_null(False), variance=variance)
         rows = rows.sort("row", *by, nulls_last=True)

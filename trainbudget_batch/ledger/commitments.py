@@ -13,7 +13,10 @@ from trainbudget_batch.schedule.pool import Pool
 Terms = Mapping[str, Any]
 """A row of the table pools, with its results."""
 _OVER = pl.col("overflow_gpu_hours")
-_PAYMENTS = {"start": pl.Float64, "end": pl.Float64, "by_month": pl.Boolean, "expense": pl.Float64, "cash": pl.Float64}
+_PAYMENTS = {
+    "priced_by": pl.String, "start": pl.Float64, "end": pl.Float64, "by_month": pl.Boolean, "expense": pl.Float64,
+    "cash": pl.Float64,
+}  # fmt: skip
 
 
 def pool_entries(
@@ -28,34 +31,37 @@ def pool_entries(
     payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
     is_bought = START.is_not_null() & (pool.overflow_price is not None)
     paid_per_hour = pl.when(is_bought).then(pool.overflow_price).otherwise(0.0)
-    days = own.select("start", "end", used=pl.col("gpu_hours") - _OVER, over=_OVER)
+    days = own.select("start", "end", used=pl.col("gpu_hours") - _OVER, over=_OVER, priced_by=pl.lit(pools.PRICE.name))
+    above = days.filter(pl.col("over") > 0).with_columns(
+        kind=pl.when(is_bought).then(pl.lit(OVERFLOW)).otherwise(pl.lit(NOT_BOUGHT))
+    )
+    paid = pl.col("over") * paid_per_hour
     parts = [
         entries(payments, kind=pl.lit(IDLE), cash=0.0),
         entries(days.filter(pl.col("used") != 0), kind=pl.lit(IDLE), expense=-price * pl.col("used")),
         entries(payments, kind=pl.lit(COMMITMENT), expense=0.0),
-        entries(
-            days.filter(pl.col("over") > 0),
-            kind=pl.when(is_bought).then(pl.lit(OVERFLOW)).otherwise(pl.lit(NOT_BOUGHT)),
-            expense=pl.col("over") * (paid_per_hour - price),
-            cash=pl.col("over") * paid_per_hour,
-        ),
+        entries(above, expense=-price * pl.col("over")),
+        entries(above, expense=paid, cash=paid, priced_by=pl.lit(pools.OVERFLOW_PRICE.name)),
     ]
-    by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period")
-    netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum()).sort("kind", "start")
-    is_noise = pl.all_horizontal(pl.col("expense", "cash").abs() <= 1e-11 * terms[pools.COMMITTED_COST.name])
+    by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period", "priced_by")
+    netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum())
+    netted = netted.sort("kind", "start", "priced_by")
+    # A full pool's payment and use cancel.
+    net = pl.when(kind=IDLE).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
+    is_noise = pl.max_horizontal(net.abs(), pl.col("cash").abs()) <= 1e-11 * terms[pools.COMMITTED_COST.name]
     return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
 
 
-def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[float, float, bool, float, float]]:
-    """The start, end, spread, expense and cash of each part of the commitment."""
+def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[str, float, float, bool, float, float]]:
+    """The figure, start, end, spread, expense and cash of each part of the commitment."""
     first, last = pool.first_day, pool.last_day
     rent, depreciation, running, at_once = (
         terms.get(each.name) or 0.0 for each in (pools.RENT, pools.DEPRECIATION, pools.RUNNING_COST, pools.PAID_AT_ONCE)
     )
-    yield first, first, False, 0.0, at_once
+    yield pools.PAID_AT_ONCE.name, first, first, False, 0.0, at_once
     if rent:
-        yield first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
+        yield pools.RENT.name, first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
     if depreciation:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
-        yield first, min(last, end_of_life), True, depreciation, 0.0
-    yield first, last, True, running, running
+        yield pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0
+    yield pools.RUNNING_COST.name, first, last, True, running, running

@@ -18,6 +18,8 @@ LABELS = {
 }
 ESTIMATE, ACCRUAL = AT_THE_PLAN = "estimate", "accrual"
 """The sources of past money that nothing reports, so that it stands as planned. An accrual awaits its invoice."""
+INVOICE = "invoice"
+"""The source of money that was paid, which no price moves."""
 HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "overflow_gpu_hours")
 MONEY = ("expense", "cash")
 MEASURES = (*HOURS, *MONEY)
@@ -42,6 +44,7 @@ SCHEMA = pl.Schema(
 `overflow_gpu_hours` are those that no pool holds. A null amount is unknown, and so is any sum with it. An entry with no
 start has no place in time. One with `earliest` and `latest` may take a pool's idle hours anywhere between those days.
 `priced_by` names the figure of its line or pool that its expense is in proportion to, so a workbook can reprice it.
+A + joins figures that are summed, and the positions after an @ are those of other lines to take them from.
 """
 START, END = pl.col("start"), pl.col("end")
 

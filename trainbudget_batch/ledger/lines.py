@@ -21,7 +21,7 @@ from trainbudget_batch.resolve.checked import Checked
 
 Sums = dict[str, tuple[Node, bool]]
 """Each sum's formula for one line, and whether the sum needs the figure of every line."""
-_TRAITS: dict[str, Node] = {
+TRAITS: dict[str, Node] = {
     "team": TEAM,
     "gpu": hardware.GPU,
     "pool": hardware.POOL,
@@ -73,7 +73,7 @@ def amount_column(charge: Charge, basis: str, measure: str) -> str:
 
 def read_lines(checked: Checked, keys: Mapping[str, Node], bases: Iterable[str]) -> pl.DataFrame:
     """A grid that is too large to hold is read a chunk at a time, and its lines that are alike become one."""
-    program, traits = checked.program, {**_TRAITS, **keys}
+    program, traits = checked.program, {**TRAITS, **keys}
     sums = {name: each for name, each in line_sums(program).items() if program.applies(each[0])}
     for charge in charges_of(program):
         traits |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}

@@ -85,7 +85,7 @@ class Option:
         has_cost = self.sums["total_cost"] is not None
         return [
             *breakdown_of(self._figures),
-            *(Slice(label, None, cost) for label, cost in sums.rows() if cost and has_cost),
+            *(Slice(label, None, cost) for label, cost in sums.rows() if has_cost and round(cost, 6)),
         ]
 
     @property

@@ -66,7 +66,7 @@ class Poster:
             rows,
             basis=pl.lit(bases[0]),
             kind=pl.lit(charge.kind),
-            priced_by=pl.lit(amount_column(charge, "+".join(bases), "expense")),
+            priced_by=pl.lit("+".join(amount_column(charge, basis, "expense") for basis in bases)),
             source=pl.col("source").fill_null("plan") if "source" in spans.columns else pl.lit("plan"),
             node_hours=pl.col("billed_gpu_hours") / pl.col("gpus_per_node") if has_hours else 0.0,
             # The hours of a priced pool are paid with its commitment.

@@ -57,4 +57,5 @@ def _mix(planned: pl.DataFrame, team: str | None, gpu: str | None) -> pl.DataFra
         share=hours.sum() / math.fsum(like["total_gpu_hours"]),
         price=per_hour("compute_cost"),
         nodes_per_gpu=per_hour("node_hours"),
+        priced_by="compute_cost@" + pl.col("position").cast(pl.String).str.join(","),
     )
