@@ -37,7 +37,10 @@ PLAN = {
         ("tokens_b >= 600 or gpu_count = 16", "rental_cost:desc, days", 13, False),
         ("parameters_b = 3 and tokens_b < 400", "rental_cost", 50, False),
         ("parameters_b > 99", "rental_cost", 3, False),
-        ("days <= 1", "rental_cost:desc", 5, True),
+        ("days <= 1", "rental_cost:desc", 5, False),
+        ("2.5 > days and days >= 2", "rental_cost:desc", 3, False),
+        ("days >= 400 and elapsed_days < 900", "rental_cost", 4, False),
+        ("days * 2 <= 2", "rental_cost:desc", 5, True),
         ("days > 0", "days", 5, True),
     ],
 )

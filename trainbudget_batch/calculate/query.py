@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import polars as pl
 
@@ -34,6 +34,8 @@ class Query:
         self._where = where
         self._known = known
         self._pieces = name_pieces
+        self._high_ends: dict[str, str] = {}
+        """In a narrowed query: each column that holds a lower bound, and the column of its upper bound."""
         self.formulas: dict[str, Node] = {_INVALID: invalid} if program.can_hold(invalid) else {}
         """The columns that `matches` needs."""
         self.columns: dict[str, pl.Expr] = {name: pl.col(name) for name in self.formulas}
@@ -55,26 +57,46 @@ class Query:
         self.order = {self._need(key[1], "--sort"): (key[2] or "").lower() == "desc" for key in keys if key}
         """Each sort key, and whether it is descending."""
 
-    def narrowed(self, is_available: Callable[[Node], bool]) -> "Query":
-        """The first sort key, and only the conditions whose formulas are available. It keeps more rows, never fewer."""
+    def narrowed(self, bounds: Callable[[Node], tuple[Node, Node] | None]) -> "Query":
+        """The first sort key, and the conditions that the bounds of their formulas can decide.
+
+        It keeps more rows, never fewer.
+        """
         part = copy.copy(self)
-        part.formulas = {name: node for name, node in self.formulas.items() if is_available(node)}
-        part.columns = {name: each for name, each in self.columns.items() if _reads_only(each, part.formulas)}
-        part._conditions = [each for each in self._conditions if _reads_only(each, part.columns)]
+        ends = {name: found for name, node in self.formulas.items() if (found := bounds(node))}
+        part._high_ends = {name: f"{name}.high" for name, (low, high) in ends.items() if low is not high}
+        part.formulas = {name: low for name, (low, _) in ends.items()}
+        part.formulas |= {column: ends[name][1] for name, column in part._high_ends.items()}
+        part.columns = {name: each for name, each in self.columns.items() if _reads_only(each, ends)}
+        exact = {name for name, each in part.columns.items() if _reads_only(each, ends.keys() - part._high_ends)}
+        part._conditions = [
+            each
+            for each in self._conditions
+            if _reads_only(each, exact) or (_reads_only(each, part.columns) and _is_threshold(each, exact))
+        ]
         part.order = dict(list(self.order.items())[:1])
         return part
 
     def matches(self, chunk: pl.DataFrame, positions: pl.Series) -> pl.DataFrame:
         """The positions that pass, with their sort keys."""
-        chunk = chunk.with_columns(positions.alias(POSITION), **self.columns)
-        keys = chunk.select(POSITION, *self.order)
+        keys = chunk.with_columns(positions.alias(POSITION), **self.columns).select(POSITION, *self.order)
         if self._conditions:
-            rounded = chunk.with_columns(pl.col(name).round(9) for name in self._calculated if name in self.columns)
-            try:
-                keys = keys.filter(rounded.with_columns(passes=pl.all_horizontal(self._conditions))["passes"])
-            except pl.exceptions.PolarsError as error:
-                raise _unreadable(self._where or "", error) from None
+            passes = self._tested(chunk)
+            if self._high_ends:
+                at_high = self._tested(chunk.with_columns(**self._high_ends))
+                passes = passes.select(each | at_high[each.name] for each in passes)
+            keys = keys.filter(passes.select(pl.all_horizontal(pl.all())).to_series())
         return keys.with_columns(pl.col(pl.Float64).round_sig_figs(DIGITS_COMPARED))
+
+    def _tested(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        """A column for each condition."""
+        named = chunk.with_columns(**self.columns)
+        named = named.with_columns(pl.col(name).round(9) for name in self._calculated if name in self.columns)
+        tests = {f"test.{at}": each for at, each in enumerate(self._conditions)}
+        try:
+            return named.with_columns(**tests).select(list(tests))
+        except pl.exceptions.PolarsError as error:
+            raise _unreadable(self._where or "", error) from None
 
     def _field(self, name: str, option: str) -> str:
         known = name if name in self._known else next((k for k in self._known if k.casefold() == name.casefold()), None)
@@ -113,14 +135,28 @@ class Query:
         return condition
 
 
-def _split_at_and(condition: pl.Expr) -> list[pl.Expr]:
+def _operator(condition: pl.Expr) -> object:
     node = json.loads(condition.meta.serialize(format="json"))
-    if node.get("BinaryExpr", {}).get("op") not in ("And", "LogicalAnd"):
+    as_function = node.get("Function", {}).get("function", {})
+    of_sql = as_function.get("Sql") if isinstance(as_function, dict) else None
+    return of_sql.get("Binary") if isinstance(of_sql, dict) else node.get("BinaryExpr", {}).get("op")
+
+
+def _split_at_and(condition: pl.Expr) -> list[pl.Expr]:
+    if _operator(condition) not in ("And", "LogicalAnd"):
         return [condition]
     return [part for side in condition.meta.pop() for part in _split_at_and(side)]
 
 
-def _reads_only(expression: pl.Expr, columns: Mapping[str, object]) -> bool:
+def _is_threshold(condition: pl.Expr, exact: Collection[str]) -> bool:
+    """Such as `days <= 30`. If it holds between a column's bounds, it holds at one of them."""
+    if _operator(condition) not in ("Lt", "LtEq", "Gt", "GtEq"):
+        return False
+    inexact = [side for side in condition.meta.pop() if not _reads_only(side, exact)]
+    return len(inexact) == 1 and inexact[0].meta.is_column()
+
+
+def _reads_only(expression: pl.Expr, columns: Collection[str]) -> bool:
     return all(name in columns for name in expression.meta.root_names())
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from trainbudget_batch import limits, progress
+from trainbudget_batch.calculate.bounds import bounds
 from trainbudget_batch.calculate.grid import Grid, positions_from, slices
 from trainbudget_batch.calculate.query import DIGITS_COMPARED, POSITION, Query
 from trainbudget_batch.errors import InputError
@@ -91,7 +92,7 @@ class Selector:
         width, most = grid.size_of(other_axes), min(grid.size_of(axes) // 25, _MOST_CANDIDATES)
         if width < 4 or top > min((most - 1) * width, _EXPANDED_ROWS):
             return None
-        candidates = self._sorted(query.narrowed(lambda node: set(self._axes_under(node)) <= set(axes)), axes, most)
+        candidates = self._sorted(query.narrowed(lambda node: bounds(node, grid, self._program, axes)), axes, most)
         firsts = grid.in_whole_grid(candidates[POSITION], axes)
         calculation = Calculation(self._program, query.formulas)
         best: list[pl.DataFrame] = []
