@@ -19,6 +19,15 @@ grid:
     - {{gpu: B200, price_per_gpu_hour: 5.99}}
 """
 
+UNKIND_GRID = """\
+defaults: {gpu: H100, price_per_gpu_hour: 3.29}
+grid:
+  parameters_b: {from: 1, to: 100, step: 1}
+  tokens_b: {from: 100, to: 10000, step: 100}
+  gpu_count: {from: 32, to: 3200, step: 32}
+  mfu_percent: {from: 20.3, to: 50, step: 0.3}
+"""
+
 
 def scenarios(count: int) -> list[dict[str, str | float]]:
     rng = random.Random(count)
@@ -58,6 +67,19 @@ def listed(path: Path, count: int, default_price: float | None = None) -> Path:
             f"{field}: {value}" for field, value in row.items() if not (default_price and field == "price_per_gpu_hour")
         )
         lines.append(f"  - {{{', '.join(own)}}}")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def dated_plan(path: Path, count: int) -> Path:
+    """A year of lines with fixed dates, on a commitment that they overflow about half of the time."""
+    rng = random.Random(count)
+    pool = f"name: main, gpu: H100, gpu_count: {2 * count}, term_months: 12, price_per_gpu_hour: 2"
+    lines = [f"kind: plan\nstart_date: 2027-01-01\npools: [{{{pool}, overflow_price_per_gpu_hour: 4}}]\nscenarios:"]
+    for at in range(count):
+        first, days = rng.randrange(330), rng.randrange(3, 35)
+        size = f"gpu_count: {8 * rng.randrange(1, 9)}, duration_days: {days}"
+        lines.append(f"  - {{name: line {at}, {size}, earliest_day: {first}, deadline_days: {first + days}}}")
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
 

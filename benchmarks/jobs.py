@@ -45,7 +45,7 @@ def _ours(*arguments: str | Path) -> Command:
     return ("-m", "trainbudget_batch", *arguments)
 
 
-def _baseline(name: str, *arguments: Path) -> Command:
+def _baseline(name: str, *arguments: str | Path) -> Command:
     return ("-m", f"benchmarks.baselines.with_{name}", *arguments)
 
 
@@ -94,6 +94,13 @@ def search(folder: Path, rounds: int) -> Iterator[Outcome]:
     ours, theirs = in_turns([command, _baseline("numpy")], rounds * 2 + 1)
     _require_same([each["rental_cost"] for each in json.loads(ours.printed)["scenarios"]], json.loads(theirs.printed))
     yield Outcome("The best 10 of a grid of 100 million", "NumPy, a slice at a time", ours, theirs, 2, 400)
+    (grid := folder / "unkind.yaml").write_text(inputs.UNKIND_GRID, encoding="utf-8")
+    cases = {"rental_cost": ("where the condition rejects the best keys", 3), "days": ("by a key of every axis", 6)}
+    for key, (case, target) in cases.items():
+        command = _ours("run", grid, "--json", "--where", "days <= 30", "--sort", f"{key}:desc", "--top", "10")
+        ours, theirs = in_turns([command, _baseline("numpy_unkind", key)], rounds * 2 + 1)
+        _require_same([each[key] for each in json.loads(ours.printed)["scenarios"]], json.loads(theirs.printed))
+        yield Outcome(f"The same size, {case}", "NumPy, a slice at a time", ours, theirs, target, 400)
 
 
 def choices(folder: Path, rounds: int) -> Iterator[Outcome]:
@@ -144,6 +151,10 @@ def growth(folder: Path, rounds: int) -> Iterator[Outcome]:
     yield Outcome(
         f"{sizes[0]:,} rows of XLSX to the workbook and the report", "The same with a tenth", ours, theirs, 12
     )
+    plans = [inputs.dated_plan(folder / f"plan{count}.yaml", count) for count in (20_000, 2_000)]
+    ours, theirs = in_turns([_ours("run", plan, "-o", folder / "out") for plan in plans], rounds)
+    job = "A plan of 20,000 dated lines to the workbook and the report"
+    yield Outcome(job, "The same with a tenth", ours, theirs, 12, 12 * theirs.megabytes)
     grids = [inputs.grid(folder / f"search{millions}.yaml", millions) for millions in (1_000, 100)]
     selection = ("--json", "--where", "days <= 30", "--sort", "total_cost:desc", "--top", "10")
     ours, theirs = in_turns([_ours("run", grid, *selection) for grid in grids], rounds)
