@@ -219,10 +219,6 @@ class Option:
         return pool_use.use_by_month(self.ledger, self.pool_list)
 
     @cached_property
-    def gpus_in_use(self) -> pl.DataFrame:
-        return pool_use.use_over_time(self.schedule, self.pool_list)
-
-    @cached_property
     def spend(self) -> pl.DataFrame:
         return self.spend_by("month")
 

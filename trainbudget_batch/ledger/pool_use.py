@@ -9,7 +9,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
 from trainbudget_batch.ledger.ledger import Ledger
-from trainbudget_batch.ledger.settle import capacity, gpus_in_use
+from trainbudget_batch.ledger.settle import capacity
 from trainbudget_batch.model.money import pools as figures
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Calendar
@@ -97,23 +97,10 @@ def percent_of_capacity(hours: pl.Expr) -> pl.Expr:
     return pl.when(_CAPACITY > 0).then(100 * hours / _CAPACITY).otherwise(0.0)
 
 
-def use_over_time(schedule: pl.DataFrame, pools: Sequence[Pool]) -> pl.DataFrame:
-    """For each pool, the GPUs that runs hold and the usable ones, from each `day` on which either changes."""
-    found = [
-        pl.DataFrame(schema={"pool": pl.String, "day": pl.Float64, "gpus_in_use": pl.Int64, "usable_gpus": pl.Int64})
-    ]
-    for pool in pools:
-        starts, ends, gpus = (
-            each.to_numpy() for each in schedule.filter(pool=pool.name).select("start_day", "end_day", "gpu_count")
-        )
-        edges = np.unique(np.concatenate([[0.0, np.inf], starts, ends, pool.change_days]))
-        in_use = gpus_in_use(edges, starts, ends, 24 * gpus * (ends - starts)).round()
-        for first, last in pool.pauses:
-            in_use[(edges[:-1] >= first) & (edges[:-1] < last)] = 0
-        usable = capacity(pool, edges) // pool.gpus_per_node * pool.gpus_per_node
-        columns = {"pool": pool.name, "day": edges[:-1], "gpus_in_use": in_use, "usable_gpus": usable}
-        found.append(pl.DataFrame(columns).cast(found[0].schema))
-    return pl.concat(found)
+def usable_over_time(pool: Pool) -> list[tuple[float, float]]:
+    """The usable GPUs from each day on which they change."""
+    edges = np.union1d([0.0, np.inf], pool.change_days)
+    return list(zip(edges.tolist(), capacity(pool, edges) // pool.gpus_per_node * pool.gpus_per_node, strict=False))
 
 
 def outages(pools: Sequence[Pool], calendar: Calendar) -> pl.DataFrame:

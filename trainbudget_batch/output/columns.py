@@ -1,5 +1,8 @@
 """Which figures a short table of scenarios shows, in the terminal and in the report."""
 
+import re
+from collections.abc import Iterable
+
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.display import in_column, show
@@ -45,7 +48,15 @@ BRIEF = (
     loss.PREDICTED_LOSS,
     loss.LIFETIME_FLOPS,
 )
+# What a reader decides on stands next to the name.
 FULL = (
+    storage.TOTAL_COST,
+    *intervals.INTERVALS[storage.TOTAL_COST],
+    loss.PREDICTED_LOSS,
+    lost_time.ELAPSED_DAYS,
+    MEETS_DEADLINE,
+    costs.TOTAL_GPU_HOURS,
+    workload.RUNS,
     METHOD,
     workload.PARAMETERS_B,
     workload.ACTIVE_PARAMETERS_B,
@@ -65,17 +76,30 @@ def simplest_form(field: Field, program: Program) -> Field:
     return simpler if program.simplify(field) is program.simplify(simpler) else field
 
 
-def table_fields(fields: tuple[Field, ...], program: Program) -> list[Field]:
-    # Beside its low and high, a total keeps its name.
-    has_interval = program.applies(intervals.TOTAL_COST_LOW)
-    applying = (field for field in fields if program.applies(field))
-    found = [f if has_interval and f is storage.TOTAL_COST else simplest_form(f, program) for f in applying]
-    if not is_given(loss.INFERENCE_TOKENS_B, program):
-        found = [field for field in found if field is not loss.LIFETIME_FLOPS]
+def one_name(header: str, program: Program, is_plan: bool) -> str:
+    """A figure that equals a total takes the total's name."""
+    label, bracket, unit = header.partition(" (")
+    totals = {simplest_form(total, program).label: total.label for total in _SIMPLER}
+    label = totals.get(label, label)
+    return (planned_name(label) if is_plan else label) + bracket + unit
+
+
+def planned_name(header: str) -> str:
+    """Beside its figures at completion, a plan's totals say that they are planned."""
+    return re.sub(r"^Total (?=cost|GPU-hours|energy)|^(?=CO2e)", "Planned ", header).replace("Node-h", "Planned node-h")
+
+
+def table_fields(fields: Iterable[Field], program: Program) -> list[Field]:
+    """Those that the file uses."""
+    unused = {
+        workload.RUNS: not program.can_hold(workload.RUNS > 1),
+        loss.LIFETIME_FLOPS: not is_given(loss.INFERENCE_TOKENS_B, program),
+    }
+    found = [field for field in dict.fromkeys(fields) if program.applies(field) and not unused.get(field)]
     if workload.TOKENS_B not in found and program.can_hold(loss.BY_BUDGET | loss.BY_TARGET):
         found.insert(0, workload.TOKENS_B)
     if program.applies(intervals.GPU_HOURS_LOW) and not program.applies(storage.TOTAL_COST):
-        found += [intervals.TOTAL_GPU_HOURS_LOW, intervals.TOTAL_GPU_HOURS_HIGH]
+        found += intervals.INTERVALS[costs.TOTAL_GPU_HOURS]
     return found
 
 

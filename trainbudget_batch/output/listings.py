@@ -15,7 +15,7 @@ ALARM = "alarm"
 """The name of a column that holds only bad news, which a page shows in red."""
 Heading = tuple[str, str, Display]
 """A column's header, its name in the frame, and how it is shown."""
-_WHOLE_FROM = 100_000
+_WHOLE_FROM = {Display.MONEY: 100_000, Display.AMOUNT: 10_000}
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,13 @@ class Listing:
         return replace(self, headings=[each for each in self.headings if each[1] not in columns])
 
     def displays(self) -> list[Display]:
-        """A column with a large figure shows no decimals."""
-        amounts = [name for _, name, display in self.headings if display in (Display.AMOUNT, Display.MONEY)]
-        large = [name for name in amounts if not self.is_exact and (self.frame[name].abs() >= _WHOLE_FROM).any()]
-        return [Display.WHOLE if name in large else display for _, name, display in self.headings]
+        """Money shows no cents once a figure is large, in any of its columns. The same holds for hours."""
+        kinds, large = {}, set()
+        for _, name, display in () if self.is_exact else self.headings:
+            kinds[name] = "money" if display is Display.MONEY else "hours" if "hours" in name else name
+            if display in _WHOLE_FROM and (self.frame[name].abs() >= _WHOLE_FROM[display]).any():
+                large.add(kinds[name])
+        return [Display.WHOLE if kinds.get(name) in large else display for _, name, display in self.headings]
 
 
 def listing(title: str, frame: pl.DataFrame, headings: Sequence[Heading], ends_in_sum: bool = False) -> Listing:
@@ -73,7 +76,8 @@ def as_text(listing: Listing, most: int) -> TextTable:
         if display is Display.WHOLE and not listing.is_exact and abs(value) >= 0.005:
             # A figure under 1 keeps its digits, so that it does not pass for none.
             return show(round(value) if abs(value) >= 1 else value)
-        return cell_text(FIELDS[name], value) if name in FIELDS and value else in_column(value, display)
+        is_own_form = name in FIELDS and (listing.is_exact or display is Display.EXACT)
+        return cell_text(FIELDS[name], value) if is_own_form else in_column(value, display)
 
     rows = [*frame.head(min(most, body)).rows(), *frame.slice(body).rows()]
     cells = [list(map(text, listing.columns, displays, row)) for row in rows]

@@ -49,8 +49,9 @@ def scenarios_where(results: Results, conditions: Mapping[str, Node]) -> dict[st
 
 def setbacks(results: Results, flags: Iterable[Field] = tuple(SETBACKS)) -> list[str]:
     """A sentence for each of those flags that is false in some selected scenario."""
+    noun = "line" if results.plan else "scenario"
     found = scenarios_where(results, {flag.name: flag.equals(False) for flag in flags})
-    return [setback_sentence(flag, found[flag.name]) for flag in SETBACKS if flag.name in found]
+    return [setback_sentence(flag, found[flag.name], noun=noun) for flag in SETBACKS if flag.name in found]
 
 
 def at_risk(results: Results) -> str | None:
@@ -59,6 +60,6 @@ def at_risk(results: Results) -> str | None:
     return f"{some} {AT_RISK_VERBS[some.count > 1]}." if some else None
 
 
-def setback_sentence(flag: Field, some: Some, adverb: str = "") -> str:
+def setback_sentence(flag: Field, some: Some, adverb: str = "", noun: str = "scenario") -> str:
     verb = f"{adverb} {SETBACKS[flag][some.count > 1]}".strip()
-    return f"{some} {verb}." if some.count == 1 else f"{counted(some.count, 'scenario')} {verb}: {some}."
+    return f"{some} {verb}." if some.count == 1 else f"{counted(some.count, noun)} {verb}: {some}."

@@ -24,7 +24,7 @@ def cost(story: PlanStory) -> Iterator[Sentence]:
     else:
         nodes = [", or ", story.figure("node_hours"), " node-hours"] if story.totals["node_hours"] else []
         yield Sentence("The plan needs ", story.figure(story.hours), " GPU-hours", *nodes, end, tone="lead")
-    if len(story.node_hours) > 1 and not story.has_cost:
+    if len(story.node_hours) > 1 and not (story.has_cost or story.ledger.has_progress):
         apart = [f"{rounded(hours)} of {gpu or 'no named GPU'}" for gpu, hours in story.node_hours.items()]
         yield Sentence(f"The planned node-hours are {listed(apart)}.")
     if incomplete := remarks.incomplete(story.results):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from trainbudget_batch.ledger.entries import IDLE, LABELS
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.model.display import Display, rounded
 from trainbudget_batch.model.money import pools
@@ -75,7 +76,7 @@ def commitments_listing(story: PlanStory) -> Listing:
     headings = [
         *[("Option", "option", Display.TEXT)] * has_options,
         ("Pool", "name", Display.TEXT),
-        *((each.header(story.currency), each.key, each.display) for each in _OF_POOLS),
+        *((each.header(story.currency).replace("Idle", LABELS[IDLE]), each.key, each.display) for each in _OF_POOLS),
         ("Used (% of committed)", "used_percent", Display.AMOUNT),
         (pools.BREAK_EVEN_PERCENT.header(), pools.BREAK_EVEN_PERCENT.key, Display.AMOUNT),
     ]
@@ -101,8 +102,7 @@ def sums_by(story: PlanStory, key: str) -> pl.DataFrame:
 def subtotals(story: PlanStory) -> Section | None:
     keys, sums = story.results.file.grouping.group_by, story.results.subtotals
     tables = [subtotal_listing(story, key.name, sums.filter(by=key.name)) for key in keys]
-    charts = (bars(story, each.title, each.frame.head(-1), "value") for each in tables if each.ends_in_sum)
-    return Section("subtotals", "Subtotals", listings=tables, charts=charts) if tables else None
+    return Section("subtotals", "Subtotals" if tables[1:] else tables[0].title, listings=tables) if tables else None
 
 
 def composition(story: PlanStory) -> Section | None:
@@ -118,7 +118,6 @@ def _composition_charts(story: PlanStory) -> Iterator[BarChart | None]:
     if results.options or results.count < results.size or results.size > MOST_LINES:
         return
     rows = line_rows(story, [story.measure, "team", "method"])
-    yield bars(story, "By line", rows, "name")
     # With no --by: by the first of the team, the method and the labels that most lines have and some share.
     keys = {"team": "team", "method": "method"} | {column: header for header, column in results.typed.labels.items()}
     for key, name in () if results.file.grouping.group_by else keys.items():

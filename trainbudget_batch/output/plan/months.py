@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
+from trainbudget_batch.ledger.entries import IDLE
 from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.output.listings import Listing, listing, with_row
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.time_plot import TimeAxis, TimePlot, as_columns, as_steps, time_plot
@@ -14,6 +16,12 @@ from trainbudget_batch.schedule.calendar import Period
 
 _MOST_MONTHS = 12
 _ACCRUED = "A line with * has closed months with no invoice, which count as planned."
+_NEGATIVE_IDLE = (
+    "A pool costs the same each month, and its lines are charged by the hour. So its idle commitment is below 0 in a "
+    "long month of full use."
+)
+_LATE_CONTINGENCY = "Contingency takes the first idle hours after its line starts, so it can fall after the line's end."
+_IN_THOUSANDS_FROM = 10_000_000
 _CASH = "Cost falls when GPUs are used or committed. Cash is what is paid out, so a prepayment or purchase comes first."
 
 
@@ -60,18 +68,31 @@ def _grid(story: PlanStory, budget: Budget, per: Period) -> Listing:
         budget.table(per).filter(pl.col("forecast").abs() >= 0.005).with_columns(pl.col(per).fill_null(_undated(story)))
     )
     periods = [*story.option.spend_by(per)[per].fill_null(_undated(story))]
-    wide = cells.pivot(per, on_columns=periods, index="row", values="forecast")
     rows = _budget_rows(story, budget).filter((pl.col("forecast") != 0) | (pl.col("level") != LINE))
-    rows = rows.join(wide, on="row", how="left", maintain_order="left")
+    rows = rows.join(cells.pivot(per, on_columns=periods, index="row", values="forecast"), on="row", how="left")
+    title = f"{story.cost_name.capitalize()} by line and {per} ({story.currency})"
+    if (rows["forecast"].abs() >= _IN_THOUSANDS_FROM).any():
+        rows, title = rows.with_columns(pl.col(pl.Float64) / 1_000), f"{title[:-1]} thousands)"
     headings = [("Line", "label", Display.TEXT), *((each, each, Display.WHOLE) for each in periods)]
-    title = f"{story.heading(story.cost)[0]} by line and {per}"
-    return Listing(title, rows, [*headings, ("Total", "forecast", Display.WHOLE)], ends_in_sum=True)
+    return Listing(title, rows.sort("row"), [*headings, ("Total", "forecast", Display.WHOLE)], ends_in_sum=True)
+
+
+def _explanations(story: PlanStory, budget: Budget) -> list[str]:
+    pieces = budget.pieces.filter(pl.col("basis").is_in(story.ledger.outlook))
+    holds = {
+        _ACCRUED: budget.table()["is_accrued"].any(),
+        _NEGATIVE_IDLE: (
+            pieces.filter(kind=IDLE).group_by("line", "period").agg(pl.sum("expense"))["expense"] <= -1
+        ).any(),
+        _LATE_CONTINGENCY: pieces.filter(kind=CONTINGENCY.kind)["pool"].count(),
+    }
+    return [text for text, applies in holds.items() if applies]
 
 
 def section(story: PlanStory) -> Section | None:
     months, budget = story.option.spend.drop_nulls("month"), story.budget
     tables = [_comparison(story, budget)] if budget and budget.compares else []
-    sentences = [_ACCRUED] if budget and budget.table()["is_accrued"].any() else []
+    sentences = _explanations(story, budget) if budget else []
     if months.height < 2:
         return Section("months", "Budget", sentences, tables) if tables else None
     per: Period = "month" if months.height <= _MOST_MONTHS else "quarter"
@@ -97,6 +118,7 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
     if in_money and "planned_expense" in months.columns:
         levels = list(zip(edges, [*months["planned_expense"], 0.0], strict=False))
         curves.append((story.baseline, "s1", as_steps(levels)))
-    axis = TimeAxis(edges[0], edges[-1], story.calendar.start, story.option.as_of)
+    axis = TimeAxis(edges[0], edges[-1], story.calendar.start)
+    axis.name_columns(edges)
     unit = story.currency if in_money else "GPU-hours"
     yield time_plot(f"{'Cost' if in_money else 'GPU-hours'} in each month", "", axis, unit, curves)

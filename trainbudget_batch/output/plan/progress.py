@@ -19,6 +19,7 @@ from trainbudget_batch.output.sections import Section, Sentence
 _CAUSES_NAMED = 3
 _MOST_OF_IT = 0.8
 _STATES = 10
+_STALE_DAYS = 2
 
 
 def so_far(story: PlanStory) -> Iterator[Sentence]:
@@ -33,6 +34,10 @@ def so_far(story: PlanStory) -> Iterator[Sentence]:
         unplanned = (option.usage or {}).get("unplanned_gpu_hours")
         outside = f", with {rounded(unplanned)} GPU-hours of jobs that are in no line" if unplanned else ""
         yield Sentence(f"{when}, the plan has spent {listed(spent)}{outside}.")
+    last = (option.usage or {}).get("last_date")
+    if last and last < str(story.calendar.date_of((option.as_of or 0) - _STALE_DAYS - 1)):
+        text = f"The usage ends on {last}, well before --as-of. If jobs have run since, export it again."
+        yield Sentence(text, tone="warning")
     if story.moves is not None:
         yield Sentence(moves_sentence(story.moves))
 

@@ -10,7 +10,7 @@ from trainbudget_batch.model.display import Display, rounded
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
-from trainbudget_batch.output.columns import short_header
+from trainbudget_batch.output.columns import planned_name, short_header
 from trainbudget_batch.output.listings import NO_TEAM, Heading
 from trainbudget_batch.output.plan.moves import moves_frame
 from trainbudget_batch.output.plan.reasons import reason
@@ -18,15 +18,7 @@ from trainbudget_batch.output.report.live import Live, Subject
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, overview
 
-_NAMES = {"Total cost": "Planned cost", "Total GPU-hours": "Planned GPU-hours"}
 _OF_ROWS = ("gpu", "gpu_count", "gpus_per_node", "runs", "gpus_for_deadline", "priority")
-
-
-def plan_name(label: str) -> str:
-    """A plan has several totals, so each says that it is planned or at completion."""
-    for general, own in _NAMES.items():
-        label = label.replace(general, own)
-    return label
 
 
 class PlanStory:
@@ -64,7 +56,8 @@ class PlanStory:
     def heading(self, name: str) -> Heading:
         if name == "spent_cost":
             return self.money_heading("Spent cost", name)
-        return plan_name(short_header(FIELDS[name], self.currency)), name, FIELDS[name].display
+        display = Display.AMOUNT if name == "spent_gpu_hours" else FIELDS[name].display
+        return planned_name(short_header(FIELDS[name], self.currency)), name, display
 
     def money_heading(self, header: str, name: str) -> Heading:
         return f"{header} ({self.currency})", name, Display.MONEY

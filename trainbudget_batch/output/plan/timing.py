@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from trainbudget_batch.ledger.pool_use import usable_over_time
 from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.output.listings import Listing, listing
 from trainbudget_batch.output.plan.money import commitments_listing
@@ -46,7 +47,7 @@ def timeline(story: PlanStory) -> Section | None:
         axis = time_axis(story)
         yield gantt(story, story.spans, axis)
         for pool in story.option.pool_list[:_POOL_CHARTS]:
-            usable = story.option.gpus_in_use.filter(pool=pool.name).select("day", "usable_gpus").rows()
+            usable = usable_over_time(pool)
             curves = [
                 ("In use, without contingency", "area s0", as_steps(gpus_held(story.spans.filter(pool=pool.name)))),
                 (f"Capacity: {counted(max(gpus for _, gpus in usable), 'GPU')}", "dashed over", as_steps(usable)),
@@ -123,6 +124,8 @@ def pools(story: PlanStory) -> Section | None:
     away = pl.col("gpu_count").cast(pl.String).fill_null("all: runs pause")
     of_months = [("Month", "month", _TEXT), *[("Pool", "pool", _TEXT)] * (sizes.height > 1), *in_use]
     is_priced = story.results.has_priced_pools and "used_cost" in story.results.pools.columns
+    # For a pool with a price, the table of commitments has that share.
+    sizes = sizes.with_columns(pl.when(~pl.col("name").is_in(list(option.setting.terms))).then("utilization_percent"))
     tables = [
         *([commitments_listing(story)] if is_priced else []),
         listing("Use of the pools", sizes.with_columns(pl.col("spare_gpus").replace(0, None)), of_pools + in_use),

@@ -9,7 +9,8 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.output.alternatives import first_pick
-from trainbudget_batch.output.plan.story import PlanStory, plan_name
+from trainbudget_batch.output.columns import planned_name
+from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.live import Live
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.results.batch import Results
@@ -24,7 +25,7 @@ def plan_cards(story: PlanStory) -> list[Card]:
     option = f"Under “{story.option.name:.60}”" if story.results.options else ""
     note = option if story.results.complete else "Incomplete"
     shown = (name for name in dict.fromkeys(names) if story.totals.get(name) or (name == story.cost and story.has_cost))
-    return [(plan_name(FIELDS[name].header()), story.figure(name, is_headline=True), note) for name in shown]
+    return [(planned_name(FIELDS[name].header()), story.figure(name, is_headline=True), note) for name in shown]
 
 
 def _of_best(results: Results, row: Row, field: Field, is_headline: bool = False) -> Live:

@@ -2,26 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from trainbudget_batch.compare.gate import Violation
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
-from trainbudget_batch.model.speed import intervals
-from trainbudget_batch.model.work import loss, workload
-from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.output import alternatives
-from trainbudget_batch.output.columns import FULL, short_header
+from trainbudget_batch.output.columns import FULL, one_name, short_header, table_fields
 from trainbudget_batch.output.listings import listing
 from trainbudget_batch.output.plan import contents, teams
-from trainbudget_batch.output.plan.story import PlanStory, plan_name
+from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report import batch_charts, loss_charts
 from trainbudget_batch.output.report.answer import best_sentence, plan_cards, range_cards
-from trainbudget_batch.output.report.batch_charts import COST, DAYS, HOURS
 from trainbudget_batch.output.report.memory_chart import memory_by_part
 from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.output.report.what_if import what_if_context
@@ -41,9 +37,7 @@ _ROWS_OF_LARGE, _DETAILS_OF_LARGE = 500, 10
 # A peak memory makes the working five times as long.
 _DETAILS_WITH_PEAKS = 30
 _LABELS = 6
-_PROBLEMS = 200
-# What a reader decides on stands next to the name, and so is in sight on a phone.
-_FIRST = (COST, *intervals.INTERVALS[COST], loss.PREDICTED_LOSS, DAYS, MEETS_DEADLINE, HOURS, workload.RUNS)
+_PROBLEMS, _NOTES = 200, 2
 _DRAWN = tuple(dict.fromkeys([*batch_charts.CHARTED, *loss_charts.CHARTED, *PICKED]))
 
 
@@ -93,6 +87,7 @@ def _context(results: Results, overview: Overview, most_rows: int, most_details:
         "scope": remarks.scope(results),
         "empty": remarks.why_empty(results),
         "count": results.count,
+        "named": partial(one_name, program=results.program, is_plan=bool(results.plan)),
         "noun": remarks.noun(results),
         "most_rows": len(listed) if len(listed) > most_rows else most_rows,
         "problem_count": remarks.problem_count(results.problems),
@@ -100,17 +95,22 @@ def _context(results: Results, overview: Overview, most_rows: int, most_details:
         "overview": overview,
         "fp8_caveat": remarks.FP8_CAVEAT,
         "details": {detail.position: detail for detail in opened},
+        "cause_name": batch_charts.cause_name,
         "side_tables": SideTables(results),
         "published_runs": published_runs,
         "limits": remarks.limits_of_figures(results, overview),
         "headers": _renamed_headers(results)[:100],
-        "notes": results.notes[:100],
+        "notes": [note for note in results.notes[:100] if not (results.plan and note in results.plan.notes[:_NOTES])],
         "formulas": list({line.figure.field: None for detail in opened for line in detail.working}),
         **parts,
         **problem_context(results.problems),
         **(
             what_if_context(
-                results, overview, WhatIf(results, listed, most_rows), [*_columns(results), *_DRAWN], listed
+                results,
+                overview,
+                WhatIf(results, listed, most_rows),
+                [*table_fields(FULL, results.program), *_DRAWN],
+                listed,
             )
             if len(listed) and not results.is_allocated
             else {"what_if": None}
@@ -123,7 +123,10 @@ def _of_plan(results: Results, overview: Overview, listed: pl.Series) -> dict[st
     sections = contents.sections(story)
     memory = memory_by_part(results, listed, [])
     return {
-        "answer": contents.sentences(story),
+        "answer": [
+            *contents.sentences(story),
+            *(Sentence(note, tone="soft") for note in story.option.plan.notes[:_NOTES]),
+        ],
         "cards": plan_cards(story) if results.valid_count else [],
         "sections": [
             *sections,
@@ -131,7 +134,6 @@ def _of_plan(results: Results, overview: Overview, listed: pl.Series) -> dict[st
             *_history(results),
             *teams.handouts(story, sections),
         ],
-        "named": plan_name,
     }
 
 
@@ -150,7 +152,7 @@ def _of_alternatives(results: Results, overview: Overview, listed: pl.Series, op
         batch_charts.heat_map(results),
         memory_by_part(results, listed, picked),
     ]
-    table = alternatives.scenario_listing(results, listed, _columns(results), _LABELS)
+    table = alternatives.scenario_listing(results, listed, table_fields(FULL, results.program), _LABELS)
     late = at_risk(results)
     return {
         "answer": [
@@ -165,20 +167,7 @@ def _of_alternatives(results: Results, overview: Overview, listed: pl.Series, op
             Section("lines", "Scenarios", (), [table]),
             *_history(results),
         ],
-        "named": str,
     }
-
-
-def _columns(results: Results) -> list[Field]:
-    program = results.program
-    unused = {
-        workload.RUNS: not program.can_hold(workload.RUNS > 1),
-        loss.LIFETIME_FLOPS: not program.applies(loss.INFERENCE_TOKENS_B),
-    }
-    fields = [field for field in dict.fromkeys((*_FIRST, *FULL)) if program.applies(field) and not unused.get(field)]
-    if program.applies(intervals.GPU_HOURS_LOW) and not program.applies(COST):
-        fields += intervals.INTERVALS[HOURS]
-    return fields
 
 
 def _renamed_headers(results: Results) -> list[tuple[str, str]]:

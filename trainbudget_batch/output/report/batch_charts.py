@@ -13,6 +13,7 @@ from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money.breakdown import PARTS, Slice
 from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
@@ -112,7 +113,7 @@ def _mark(
 
 def cost_against_days(results: Results, rows: list[Row], picked: list[int]) -> Plot | None:
     measure = measure_of(rows)
-    title = f"{'Cost' if measure is COST else 'GPU-hours'} against days"
+    title = f"{measure.label} against elapsed days"
     caption, lines = "Lower and further left is better.", []
     first = next((row for row in rows if row["position"] in picked[:1]), rows[0] if rows else None)
     if first and results.program.can_hold(OTHER_COUNTS.rows):
@@ -125,7 +126,7 @@ def cost_against_days(results: Results, rows: list[Row], picked: list[int]) -> P
 
 def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     """Of the first few details, which are the best options where there are any."""
-    mfu, y = compute.MFU_PERCENT, DAYS if results.program.applies(DAYS) else compute.GPU_HOURS
+    mfu, y = compute.MFU_PERCENT, DAYS if results.program.applies(DAYS) else HOURS
     details = [each for each in details if each.sensitivity and each.sensitivity[0][y.name] is not None][:_LINES]
     details.sort(key=lambda detail: detail.position if not results.selection.sort else 0)
     curves = [[(row[mfu.name], row[y.name]) for row in detail.sensitivity] for detail in details]
@@ -135,9 +136,7 @@ def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     caption += f" It shows {len(details)} of {results.count:,} scenarios." if len(details) < results.count else ""
     xs, ys = zip(*(point for curve in curves for point in curve), strict=True)
     titles, legend = [mfu.header(), y.header()], [one_line(detail.name, 60) for detail in details]
-    chart = plot(
-        f"{'Days' if y is DAYS else 'GPU-hours'} against MFU", caption, [0, *xs], ys, titles[0], titles[1], legend
-    )
+    chart = plot(f"{y.label} against MFU", caption, [0, *xs], ys, titles[0], titles[1], legend)
     chart.follows = {"x": mfu.name, "y": y.name, "titles": titles, "fromZero": True, "xFromZero": True}
     for series, (detail, curve) in enumerate(zip(details, curves, strict=True)):
         chart.lines.append(Curve(series, chart.points(curve), f"{detail.position} sensitivity {mfu.name} {y.name}"))
@@ -146,10 +145,17 @@ def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     return chart
 
 
+def cause_name(part: Slice) -> str:
+    """The first cause is a figure that has its own name."""
+    return part.label if part.label != PARTS[0].label else "One run" if part.cost is None else costs.RENTAL_COST.label
+
+
 def breakdown(results: Results, totals: Option) -> BarChart | None:
     in_money = bool(totals.sums[COST.name])
     measure = COST if in_money else HOURS
-    parts = [(each.label, value) for each in totals.breakdown if (value := each.cost if in_money else each.gpu_hours)]
+    parts = [
+        (cause_name(each), value) for each in totals.breakdown if (value := each.cost if in_money else each.gpu_hours)
+    ]
     if len(parts) < 2:
         return None
     text = partial(rounded, display=measure.display, currency=results.currency)

@@ -23,20 +23,32 @@ class TimeAxis:
         start = start if last < _MOST_DATED_DAYS else None
         self.first, self.last, self.start = first, max(last, first + 1e-6), start
         self.now = self(now) if now is not None and first < now < last else None
-        self.year = ""
-        """Stands beside the ticks, if all the days are in it. Otherwise each date has its own."""
+        self.has_columns, self.year = False, ""
+        """The year stands beside the ticks, if all the days are in it. Otherwise each date has its own."""
         if start is None:
             ticks = Scale([first, self.last], 0, WIDTH, ticks=_MOST_TICKS - 1, is_tight=True).ticks
             self.ticks = [(at, f"day {label}") for at, label in ticks]
             return
         if self.date(first).year == self.date(last - 1e-6).year:
             self.year = str(self.date(first).year)
-        days = range(math.ceil(first), math.floor(last) + 1)
+        days = range(math.ceil(first), math.ceil(self.last))
         step = next((each for each in _STEPS_IN_DAYS if len(days) <= each * _MOST_TICKS), None)
         marks = days[::step] if step else [day for day in days if self.date(day).day == 1]
         marks = marks[:: math.ceil(len(marks) / _MOST_TICKS) or 1]
         month = "%b" if self.year else "%b %Y"
         self.ticks = [(self(day), self._short(day) if step else f"{self.date(day):{month}}") for day in marks]
+
+    def name_columns(self, edges: Sequence[float]) -> None:
+        """Puts a month's name under the middle of its column, in place of the days."""
+        months = list(enumerate(pairwise(edges), 1))[
+            :: math.ceil((len(edges) - 1) / (12 if self.year else _MOST_TICKS))
+        ]
+        form = "%b" if self.year else "%b %Y"
+        self.has_columns = True
+        self.ticks = [
+            (self((first + end) / 2), self.date(first).strftime(form) if self.start else f"month {number}")
+            for number, (first, end) in months
+        ]
 
     def __call__(self, day: float) -> float:
         return round(WIDTH * (min(max(day, self.first), self.last) - self.first) / (self.last - self.first), 1)

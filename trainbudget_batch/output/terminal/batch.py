@@ -62,6 +62,7 @@ def summary_lines(results: Results, overview: Overview | None, style: Style) -> 
     lines = [f"{style(one_line(results.title, 200), 'bold')}: {one_line(remarks.scope(results))}"]
     lines += [said(each, style) for each in (alternatives.findings(results, overview) if overview else ())]
     ranking = _ranking(results, overview, style) if overview else []
+    ranking = ranking[1:] if lines[1:] else ranking
     most = _ROWS_UNDER_RANKING if ranking and not results.selection else _ROWS
     lines += [
         *ranking,
@@ -78,7 +79,7 @@ def _scenario_table(results: Results, most: int, style: Style) -> list[str]:
     # Quotes in other units are told apart by what each comes to.
     if any(is_given(way, results.program) for way in (*quotes.OTHER_PRICES, costs.PROVIDER)):
         wanted.insert(wanted.index(costs.TOTAL_GPU_HOURS), costs.PRICE_PER_GPU_HOUR)
-    fields = table_fields(tuple(wanted), results.program)
+    fields = table_fields(wanted, results.program)
     shown = alternatives.scenario_listing(results, results.first_positions(most), fields, labels=1)
     own, label = (
         [each for each in shown.headings if (each[1] in results.typed.labels.values()) is flag]
@@ -87,7 +88,9 @@ def _scenario_table(results: Results, most: int, style: Style) -> list[str]:
     # Where rows have no names, their first label is how the user tells them apart.
     shown = replace(shown, headings=[*(label if shown.frame[NAME_IS_GENERATED].any() else []), *own])
     has_one_gpu = hardware.GPU in fields and shown.frame[hardware.GPU.name].drop_nulls().n_unique() == 1
-    lines = listing_lines(shown, most, style, [costs.NODE_HOURS.name, *[hardware.GPU.name] * has_one_gpu], widest=60)
+    lines = listing_lines(
+        shown, most, style, [costs.NODE_HOURS.name, *[hardware.GPU.name] * has_one_gpu, "quote"], widest=60
+    )
     return lines + ([f"… and {results.count - most:,} more."] if results.count > most else [])
 
 
