@@ -12,6 +12,7 @@ from trainbudget_batch.model.money.storage import EGRESS_GB, STORAGE_GB
 from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR, INPUTS, ONE_OFS
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT, SCALING_PERCENT
+from trainbudget_batch.model.time.deadlines import DEADLINE, EARLIEST_START
 from trainbudget_batch.model.time.lost_time import (
     CHECKPOINT_SECONDS,
     FORECAST_HOLDS_LOST_TIME,
@@ -30,6 +31,9 @@ from trainbudget_batch.model.work.workload import (
     FIXED_GPU_HOURS,
     GIVEN_BY_BASE_MODEL,
     IS_FIXED,
+    MAKES_EVERY_ROW_A_RUN,
+    MODEL_INPUTS,
+    MONTHLY_COST,
     PROMPTS_PER_STEP,
     ROLLOUTS,
     TOKENS,
@@ -57,8 +61,10 @@ _ABOUT_A_RUN = (
     *TOKENS.members, *COUNT.members, *PRICE.members, POOL,
 )  # fmt: skip
 GIVES_A_RUN = Variable("own.run", Type.FLAG, any_of(*map(is_own, _ABOUT_A_RUN)))
-GIVES_A_COST = Variable("own.fixed_cost", Type.FLAG, is_own(FIXED_COST))
-ROW_MARKS = {GIVES_A_RUN: _ABOUT_A_RUN, GIVES_A_COST: (FIXED_COST,), HAS_OWN_COUNT: COUNT.members}
+_COSTS, _DATA = (FIXED_COST, MONTHLY_COST), (STORAGE_GB, EGRESS_GB)
+GIVES_A_COST = Variable("own.fixed_cost", Type.FLAG, any_of(*map(is_own, _COSTS)))
+_GIVES_DATA = Variable("own.storage_gb", Type.FLAG, any_of(*map(is_own, _DATA)))
+ROW_MARKS = {GIVES_A_RUN: _ABOUT_A_RUN, GIVES_A_COST: _COSTS, _GIVES_DATA: _DATA, HAS_OWN_COUNT: COUNT.members}
 """Each flag holds where the row itself gives one of its fields. An axis, or a value set for all, does not count."""
 
 
@@ -68,6 +74,8 @@ _LINES_WITHOUT: dict[Input, tuple[Input, ...]] = {
     **dict.fromkeys(_OF_LOST_TIME, (DURATION_DAYS,)),
 }
 """For a field, the inputs that make a row a kind of line that has no use for it."""
+HAS_OWN_DATES = any_of(*map(is_own, EARLIEST_START.members)) & any_of(*map(is_own, DEADLINE.members))
+_HAS_ONLY_DATES = HAS_OWN_DATES & ~any_of(MAKES_EVERY_ROW_A_RUN, *map(is_own, (*MODEL_INPUTS, *TOKENS.members)))
 
 _NAMES_A_BUILT_IN_GPU = any_of(*map(is_own, (GPU, POOL))) & given(
     Lookup("accelerators", "bf16_tflops", {"name": first_of(GPU.typed, NAMED_POOL_GPU)})
@@ -89,10 +97,17 @@ _UNSUITED: dict[Input, Node] = {
 
 def reaches_row(field: Input) -> Node:
     """Whether a value for all rows applies. One about runs would turn a line of money alone into a run."""
-    if suits_money_alone(field) and field not in (STORAGE_GB, EGRESS_GB):
+    if suits_money_alone(field) and field not in _DATA:
         return Const(True)
     has_no_use = any_of(*map(is_own, _LINES_WITHOUT.get(field, ())))
-    return (~GIVES_A_COST | GIVES_A_RUN) & ~has_no_use
+    gives_money = GIVES_A_COST | (_GIVES_DATA & ~MAKES_EVERY_ROW_A_RUN)
+    if field in (*_LINES_WITHOUT, *MODEL_INPUTS):
+        has_no_use |= _HAS_ONLY_DATES
+    if field in COUNT.members:
+        # A count would turn money with a start and an end into a reservation.
+        has_hours = any_of(*map(is_own, (FIXED_GPU_HOURS, DURATION_DAYS, *COUNT.members)))
+        has_no_use |= _HAS_ONLY_DATES & gives_money & ~has_hours
+    return (~gives_money | GIVES_A_RUN) & ~has_no_use
 
 
 def suits_method(field: Input) -> Node:

@@ -261,10 +261,14 @@ class Choice(Input):
 
 
 class Date(Input):
-    def __init__(self, name: str, *, label: str, topic: Topic, meaning: str, headers: str = "") -> None:
+    def __init__(
+        self, name: str, *, label: str, topic: Topic, meaning: str, headers: str = "", is_end: bool = False
+    ) -> None:
+        """is_end: a month or a quarter stands for its last day, and not its first."""
         super().__init__(
             name, label=label, topic=topic, meaning=meaning, type=Type.NUMBER, display=Display.DATE, headers=headers
         )
+        self.is_end = is_end
 
     @property
     def accepts(self) -> str:

@@ -9,7 +9,6 @@ import polars as pl
 from trainbudget_batch import problems
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.read.fields import stored
 from trainbudget_batch.read.fields.binding import Headers, with_label_offers
 from trainbudget_batch.read.fields.column_values import read_by_values
 from trainbudget_batch.read.fields.ladder import Fit
@@ -109,7 +108,6 @@ def resolve_document(document: Document, options: ReadOptions, headers: Headers 
         *unused_bad_defaults(file.defaults, checked.problems),
         *stages.cautions,
         *([history.checked.problems] if history and history.checked else []),
-        *(stored.disagreements(stored_results, checked) if stored_results else []),
     ]
     own_tables = file.own_tables
     return ScenarioFile(

@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch.calculate.grid import Axis, Grid
+from trainbudget_batch.formula.tree import Const
+from trainbudget_batch.model.defaults import HAS_OWN_DATES, reaches_row
 from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.tables import NOT_THE_PLAN
 from trainbudget_batch.model.work.allocation import AFTER
+from trainbudget_batch.model.work.lines import IS_PLAN
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STATUS
+from trainbudget_batch.model.work.workload import IS_MONEY_ONLY, MODEL_INPUTS, PARAMETERS_B
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.binding import Headers
 from trainbudget_batch.read.fields.file_parts import FileParts
@@ -25,7 +29,7 @@ from trainbudget_batch.resolve.defaults import fill_names_and_labels, idle_fallb
 from trainbudget_batch.resolve.grid import as_one_table, refuse_shared_fields, refuse_too_many
 from trainbudget_batch.resolve.grouping import Grouping, GroupingAsked
 from trainbudget_batch.resolve.history import History, done_positions, read_history, rewrites_done_rows, with_done_rows
-from trainbudget_batch.resolve.layers import Surroundings
+from trainbudget_batch.resolve.layers import Surroundings, Values
 from trainbudget_batch.resolve.one_option import chosen_option
 from trainbudget_batch.resolve.plan_axes import check_summed_axes, with_axes_of_plan
 from trainbudget_batch.resolve.table_overrides import TableOverrides
@@ -111,12 +115,19 @@ class Stages:
         has_order = AFTER in (*fields, *fields_of(self._parts[0]), *file.defaults.cells)
         has_plan_tables = options.exports or tables["usage"].height or tables["quotas"].height
         is_plan = options.implies_plan or asked.compare_by or has_plan_tables or has_order
-        self.kind = file.settings.stated_kind or ("plan" if is_plan else "alternatives")
+        self.kind = file.settings.stated_kind or ("plan" if is_plan or self._has_budget_lines() else "alternatives")
+        self._around = replace(self._around, facts={**self._around.facts, IS_PLAN.name: self.kind == "plan"})
         if self.kind == "plan" and document.plan_errors:
             raise document.plan_errors[0]
         if self.kind == "plan" and len(self._parts) > 1:
             self.cautions += check_summed_axes(asked.other_axes, document)
             self._parts = with_axes_of_plan(self._parts, asked, file.defaults, self._around)
+
+    def _has_budget_lines(self) -> bool:
+        """Whether a row is money alone, or has a start and an end of its own."""
+        takes_a_model = reaches_row(PARAMETERS_B) & Const(not self.file.defaults.cells.keys().isdisjoint(MODEL_INPUTS))
+        has_dates = HAS_OWN_DATES & Const(len(self._parts) == 1)
+        return Values(self._parts, self._around).count((IS_MONEY_ONLY & ~takes_a_model) | has_dates) > 0
 
     def _set_values_for_rows(self) -> None:
         if not self._for_rows:

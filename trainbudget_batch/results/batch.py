@@ -25,6 +25,7 @@ from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import lines, workload
+from trainbudget_batch.read.fields.stored import disagreements
 from trainbudget_batch.read.files.written import label_columns
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.as_typed import TypedRows
@@ -79,7 +80,8 @@ class Results:
         self.is_allocated = bool(self.plan and (has_limits or file.options.allocates))
         """Whether it has a schedule, teams and a verdict to show."""
         self.notes = [*file.notes, *(self.plan.notes if self.plan else ())]
-        self.problems = problems.combine([self.problems, *([self.plan.problems] if self.plan else [])])
+        edited = disagreements(file.stored_results, checked) if file.stored_results else []
+        self.problems = problems.combine([self.problems, *edited, *([self.plan.problems] if self.plan else [])])
 
     @cached_property
     def _held_positions(self) -> pl.Series | None:

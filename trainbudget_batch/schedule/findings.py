@@ -14,6 +14,7 @@ _ERRORS = {
     "pool_unknown": "{name} is running, and several pools suit it. Give it the pool that it runs on.",
     "started_without_calendar": "A date needs a start to count from. Give a start_date, or write a day.",
     "started_in_future": "{name} cannot have started after the as-of day. Correct one of the two.",
+    "no_end": "{name} has a monthly cost and no end, and no other row or pool ends after its start. Give it an end.",
     "team_near_quota": "The team {value} has no quota, and may be a misspelling of {meant}, which has one. "
     "Correct it, or give {value} a quota of its own.",
 }

@@ -85,7 +85,14 @@ class Placing:
             ),
             scheduled.IS_ON_TIME: pl.when(on_time != pl.col("meets_deadline")).then(on_time),
         }
-        if scheduled.START_DAY.name in checked.program.with_columns(scheduled.START_DAY.name).leaves(TOTAL_COST):
+        program = checked.program.with_columns(scheduled.START_DAY.name, scheduled.PLAN_END_DAY.name)
+        if scheduled.PLAN_END_DAY.name in program.leaves(TOTAL_COST):
+            end = pl.col("option").replace_strict({option: each.last_day for option, each in self.planned.items()})
+            is_open, ends_later = pl.col("deadline_days").is_null(), end > start.fill_null(0) + NOISE
+            values[scheduled.PLAN_END_DAY] = pl.when(is_open & ends_later).then(end)
+            endless = rows.filter(is_open, ~ends_later, pl.col("monthly_cost").is_not_null())["name"]
+            self.findings += [Finding("no_end", name=name, field="deadline_date") for name in endless]
+        if scheduled.START_DAY.name in program.leaves(TOTAL_COST):
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
@@ -101,6 +108,7 @@ class Placing:
             for run in self.planned[option].runs:
                 starts[run.name] = min(starts.get(run.name, math.inf), run.start_day)
                 held.setdefault(run.name, []).append(run.gpu_count)
+            starts = {span.name: span.start or 0.0 for span in self.planned[option].spans} | starts
             on_time = dict.fromkeys((run.name for run in current.runs), True)
             on_time |= {each.values["name"]: False for each in current.overruns if each.kind == "ends_late"}
             on_time |= {run.name: False for run in current.left_out}

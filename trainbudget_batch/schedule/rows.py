@@ -17,7 +17,7 @@ Row = Mapping[str, Any]
 _FIELDS = (
     "team", "priority", "gpu", "gpu_count", "gpus_per_node", "runs", "elapsed_days", "earliest_day", "deadline_days",
     "after", "pool", "peak_tflops", "meets_deadline", "status", "started", "percent_done", "spent_gpu_hours",
-    "remaining_gpu_hours", "total_gpu_hours", "node_hours", "compute_cost",
+    "remaining_gpu_hours", "total_gpu_hours", "node_hours", "compute_cost", "monthly_cost",
 )  # fmt: skip
 SCHEDULE_INPUTS: dict[str, Node] = {
     **{name: FIELDS[name] for name in _FIELDS},

@@ -11,6 +11,7 @@ from trainbudget_batch.model.money.pools import PRICE
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.allocation import AFTER
+from trainbudget_batch.model.work.workload import MONTHLY_COST
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.read_pools import read_pools
@@ -46,7 +47,8 @@ class Setting:
         self.pools = read_pools(file, self.calendar)
         self.terms = {row["name"]: row for row in program.tables["pools"].to_dicts() if row.get(PRICE.name) is not None}
         """Of the priced pools: the row of each, with its results."""
-        asks_when = any(map(program.applies, (AFTER, DEADLINE_DAYS, EARLIEST_DAY))) or options.enforce_quotas
+        timing = (AFTER, DEADLINE_DAYS, EARLIEST_DAY, MONTHLY_COST)
+        asks_when = any(map(program.applies, timing)) or options.enforce_quotas
         self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
         """Whether the plan says anything of time. If not, its rows get no place."""
 

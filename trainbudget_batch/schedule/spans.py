@@ -1,6 +1,6 @@
 """The days on which a row's work falls. The ledger shares the row's amounts out over them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,6 +31,12 @@ def working_spans(name: str, pool: Pool, start: float, end: float, days_of_work:
         yield Span(name, pool.name, first, last, days_of_work * (last - first) / held if held else days_of_work)
 
 
+def last_day(rows: Iterable[Row], placed: Iterable[Span], pools: Iterable[Pool]) -> float:
+    """The plan's end."""
+    deadlines = (row["deadline_days"] or 0.0 for row in rows)
+    return max([0.0, *(span.end or 0.0 for span in placed), *deadlines, *(pool.last_day for pool in pools)])
+
+
 def windows(
     rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], placed: Sequence[Span], pools: Mapping[str, Pool]
 ) -> Iterator[Span]:
@@ -38,8 +44,7 @@ def windows(
     ends: dict[str, float] = {}
     for span in placed:
         ends[span.name] = max(ends.get(span.name, 0.0), span.end or 0.0)
-    deadlines = (row["deadline_days"] or 0.0 for row in rows.values())
-    plan_end = max([0.0, *ends.values(), *deadlines, *(pool.last_day for pool in pools.values())])
+    plan_end = last_day(rows.values(), placed, pools.values())
     waiting = {name: after.get(name, ()) for name in rows if name not in ends}
     for name in filter(waiting.__contains__, TopologicalSorter(waiting).static_order()):
         row = rows[name]

@@ -27,7 +27,7 @@ from trainbudget_batch.schedule.search import (
     plan_schedule,
 )
 from trainbudget_batch.schedule.snapshot import Snapshot
-from trainbudget_batch.schedule.spans import Span, windows, working_spans
+from trainbudget_batch.schedule.spans import Span, last_day, windows, working_spans
 from trainbudget_batch.schedule.started import Progress
 from trainbudget_batch.schedule.without_pools import earliest_starts, open_pools
 
@@ -84,6 +84,7 @@ class Timetable:
         for span in search.approved.done_runs if search.approved else ():
             if (done := self._rows.get(span.name)) and done["is_unscheduled"] and done["is_over"]:
                 self.spans.append(span._replace(pool=done["pool"], earliest=span.start, latest=span.end))
+        self.last_day = last_day(rows, self.spans, pools)
         for span in list(windows(self._rows, self.after, self.spans, self._own_pools)):
             self.spans.append(span)
             row = self._rows[span.name]

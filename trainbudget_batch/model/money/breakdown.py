@@ -16,7 +16,7 @@ from trainbudget_batch.model.money.costs import (
     TOTAL_GPU_HOURS,
     hours_of_all_runs,
 )
-from trainbudget_batch.model.money.storage import EGRESS_COST, STORAGE_COST
+from trainbudget_batch.model.money.storage import EGRESS_COST, RECURRING_COST, STORAGE_COST
 from trainbudget_batch.model.speed.compute import GPU_HOURS
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, LOST_TIME_PERCENT
 from trainbudget_batch.model.time.scheduled import GPUS_GIVEN
@@ -92,6 +92,7 @@ PARTS = (
     CostPart("Electricity", None, ELECTRICITY_COST),
     CostPart("Storage", None, STORAGE_COST),
     CostPart("Egress", None, EGRESS_COST),
+    CostPart("Monthly costs", None, RECURRING_COST),
     CostPart("Fixed costs", None, _FIXED),
 )
 PART_FIELDS = tuple(field for part in PARTS for field in (part.hours, part.cost) if field)

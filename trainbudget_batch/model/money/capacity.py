@@ -31,6 +31,7 @@ from trainbudget_batch.model.work.workload import (
     FIXED_COST,
     HAS_MODEL,
     HAS_REFERENCE,
+    MONTHLY_COST,
     REFERENCE_TOKENS_PER_PARAMETER,
     RUNS,
     SECONDS_PER_DAY,
@@ -112,6 +113,7 @@ _MONTHS_STORED = first_of(storage.STORAGE_MONTHS.typed, ceil(_days_per_run(BUDGE
 _OTHER_COSTS = (
     first_of(FIXED_COST, 0)
     + first_of(storage.EGRESS_COST, 0)
+    + first_of(MONTHLY_COST * first_of(DAYS_AVAILABLE / DAYS_PER_MONTH, _MONTHS_STORED), 0)
     + first_of(storage.STORAGE_GB * _MONTHS_STORED * storage.STORAGE_PRICE_PER_GB_MONTH, 0)
 )
 _COST_OF_BILLED_HOUR = _NET_PRICE + first_of(ELECTRICITY_PER_GPU_HOUR / BILLED_PER_USED_HOUR, 0)

@@ -7,8 +7,9 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, first_of, given, smaller, when
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs, storage
+from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
 from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.workload import FIXED_COST
+from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
 _NEVER = Const(False)
 
@@ -85,6 +86,7 @@ _CHARGES: dict[Charge, Node] = {
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
     Charge("electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)): ELECTRICITY_COST,
     Charge("storage", _money(storage.STORAGE_COST), True, storage.STORAGE_MONTHS, Const(True)): storage.STORAGE_COST,
+    Charge("monthly", _money(storage.RECURRING_COST), True, MONTHS_OF_LINE, Const(True)): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,
 }

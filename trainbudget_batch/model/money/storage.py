@@ -1,4 +1,4 @@
-"""Storage and egress, and with them the total cost."""
+"""Storage, egress and monthly costs, and with them the total cost."""
 
 from trainbudget_batch.formula.tree import Node, Type, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
@@ -7,10 +7,10 @@ from trainbudget_batch.model.fields import Number, Result, Topic, file_fact
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.rules import Assumption, no_effect, warning
-from trainbudget_batch.model.time.deadlines import FIRST_DATE
+from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.months import whole_months
-from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY
+from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
 IN_DOLLARS = file_fact("in_dollars", Type.FLAG)
 
@@ -28,7 +28,7 @@ STORAGE_MONTHS = Number(
     "storage_months",
     label="Storage time",
     topic=Topic.COST,
-    meaning="If blank, the elapsed time in whole months, at least 1.",
+    meaning="If blank, the elapsed time in whole months, at least 1. Storage alone lasts from its start to its end.",
     low=0,
     high=1_200,
     quantity=units.MONTHS,
@@ -72,9 +72,10 @@ EGRESS_PRICE_PER_GB = Number(
 _PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PRICE_PER_GB, 0.08))
 for _amount, _price, _assumed in _PRICED:
     _price.used_as(when(given(_amount), first_of(_price.typed, when(IN_DOLLARS, _assumed))))
-STORAGE_MONTHS.used_as(
-    when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS)), 1))
-)
+HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
+_OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
+_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
+STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
 
 
 def _lacks_price(amount: Node, price: Node) -> Node:
@@ -99,6 +100,15 @@ EGRESS_COST = Result(
     display=Display.MONEY,
     summed="any",
 )
+RECURRING_COST = Result(
+    "recurring_cost",
+    label="Recurring cost",
+    topic=Topic.COST,
+    formula=MONTHLY_COST * MONTHS_OF_LINE,
+    meaning="The monthly cost, from the row's start to its end.",
+    display=Display.MONEY,
+    summed="any",
+)
 TOTAL_COST = Result(
     "total_cost",
     label="Total cost",
@@ -106,14 +116,16 @@ TOTAL_COST = Result(
     formula=when(
         ~_lacks_price(STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH)
         & ~_lacks_price(EGRESS_GB, EGRESS_PRICE_PER_GB)
+        & (missing(MONTHLY_COST) | given(RECURRING_COST))
         & (IS_MONEY_ONLY | ~LACKS_POWER),
         COMPUTE_COST
         + first_of(ELECTRICITY_COST, 0)
         + first_of(STORAGE_COST, 0)
         + first_of(EGRESS_COST, 0)
+        + first_of(RECURRING_COST, 0)
         + first_of(FIXED_COST, 0),
     ),
-    meaning="Compute, electricity, storage, egress and fixed costs. "
+    meaning="Compute, electricity, storage, egress, monthly and fixed costs. "
     "Left out, never a part, where a price or the power is missing.",
     display=Display.MONEY,
     summed="all",

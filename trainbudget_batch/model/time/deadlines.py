@@ -3,7 +3,7 @@
 from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, floor, given, larger, lcm, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Topic
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Step, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE, from_pool
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error
@@ -14,7 +14,7 @@ from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
 from trainbudget_batch.model.speed.scaling import with_scaling
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
-from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.time.months import START_DATE, prorated_months
 from trainbudget_batch.model.work.workload import IS_RESERVATION
 
 DEADLINE_DAYS = Number(
@@ -32,8 +32,10 @@ DEADLINE_DATE = Date(
     "deadline_date",
     label="Deadline date",
     topic=Topic.DEADLINES,
-    meaning="Instead of deadline_days, where the file has a start_date. The run may use all of that day.",
-    headers="due date|due|due by|needed by|need by|need by date|finish by|complete by|delivery date",
+    meaning="Instead of deadline_days: the row's last day, which is included. A month, as in Dec-27, is its last day.",
+    headers="due date|due|due by|needed by|need by|need by date|finish by|complete by|delivery date"
+    "|end|end date|end month",
+    is_end=True,
 )
 EARLIEST_DAY = Number(
     "earliest_day",
@@ -50,15 +52,25 @@ EARLIEST_DATE = Date(
     "earliest_date",
     label="Earliest date",
     topic=Topic.DEADLINES,
-    meaning="Instead of earliest_day, where the file has a start_date.",
-    headers="earliest start date|not before|start not before|available from",
+    meaning="Instead of earliest_day: the row's first day. With no start_date, the plan starts on the first of these.",
+    headers="earliest start date|not before|start not before|available from|start|start date|start month",
 )
 
 _DEADLINE_FROM_DATE = DEADLINE_DATE - START_DATE + 1
 _EARLIEST_FROM_DATE = larger(0, EARLIEST_DATE - START_DATE)
 DEADLINE = OneOf(DEADLINE_DAYS, {DEADLINE_DATE: _DEADLINE_FROM_DATE})
 EARLIEST_START = OneOf(EARLIEST_DAY, {EARLIEST_DATE: _EARLIEST_FROM_DATE})
-FIRST_DATE = START_DATE + floor(first_of(scheduled.START_DAY, EARLIEST_DAY, 0))
+_FIRST_DAY = first_of(scheduled.START_DAY, EARLIEST_DAY, 0)
+FIRST_DATE = START_DATE + floor(_FIRST_DAY)
+HAS_START_AND_END = given(EARLIEST_DAY) & given(DEADLINE_DAYS)
+_DAYS_OF_LINE = first_of(DEADLINE_DAYS, scheduled.PLAN_END_DAY, _FIRST_DAY + ELAPSED_DAYS) - _FIRST_DAY
+MONTHS_OF_LINE = Step(
+    "months_of_line",
+    label="Months from start to end",
+    topic=Topic.COST,
+    formula=prorated_months(START_DATE + _FIRST_DAY, larger(0, _DAYS_OF_LINE)),
+    meaning="To the row's end, or else the plan's. A part of a month is prorated.",
+)
 POOL_FIRST_DAY = "first_day"
 """A column that is worked out from available_from, in a file that has that."""
 _POOL_OPENS = when(missing(from_pool("overflow_price_per_gpu_hour")), from_pool(POOL_FIRST_DAY))
@@ -121,13 +133,10 @@ GPUS_FOR_90_DAYS = _gpus_for_fixed_days(90)
 DEADLINE_COUNTS = (GPUS_FOR_DEADLINE, GPUS_FOR_7_DAYS, GPUS_FOR_30_DAYS, GPUS_FOR_90_DAYS)
 
 RULES = (
-    *(
-        error(
-            date,
-            given(date) & missing(START_DATE) & missing(days.typed),
-            f"A date needs a start to count from. Give the file or a pool a start_date, or write {days.name}.",
-        )
-        for days, date in ((DEADLINE_DAYS, DEADLINE_DATE), (EARLIEST_DAY, EARLIEST_DATE))
+    error(
+        DEADLINE_DATE,
+        given(DEADLINE_DATE) & missing(START_DATE) & missing(DEADLINE_DAYS.typed),
+        "A date needs a start to count from. Give the file a start_date or a row a start, or write deadline_days.",
     ),
     error(
         DEADLINE_DATE,

@@ -20,6 +20,7 @@ START_DAY = _from_schedule("start_day", "Scheduled start day", "Calendar months 
 GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "The whole nodes of the pool that a run with no node size is given.")
 IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "After any wait for other runs.", Type.FLAG)
 PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "Of a row that has started.")
-FROM_SCHEDULE = (START_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
+PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last day of any row or pool.")
+FROM_SCHEDULE = (START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
 BEFORE_SCHEDULING: dict[Variable, Node] = {each: NULLS[each.type] for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

@@ -3,16 +3,19 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model.fields import Input, Topic
+from trainbudget_batch.formula.tree import Type, Variable, any_of, given, missing
+from trainbudget_batch.model.fields import Input, Topic, file_fact
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.money import storage
-from trainbudget_batch.model.rules import Rule, error
+from trainbudget_batch.model.rules import Rule, error, note
 from trainbudget_batch.model.sizing.layout_inputs import OPTIMIZER_BYTES
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, SPEED
+from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.lost_time import LOST_TIME
+from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import (
+    DAYS_FROM_START_TO_END,
     DURATION_DAYS,
     EPOCHS,
     FIXED_COST,
@@ -21,7 +24,11 @@ from trainbudget_batch.model.work.workload import (
     IS_FIXED,
     IS_MONEY_ONLY,
     IS_RESERVATION,
+    IS_RESERVED_BY_DATES,
+    MAKES_EVERY_ROW_A_RUN,
+    MONTHLY_COST,
     NAME,
+    NAMES_A_MODEL,
     PARAMETERS_B,
     RESERVED_GPU_HOURS,
     ROLLOUTS,
@@ -31,6 +38,12 @@ from trainbudget_batch.model.work.workload import (
     TOKENS_PER_EXAMPLE,
 )
 
+IS_PLAN = file_fact("is_plan", Type.FLAG)
+_HAS_START, _HAS_END = deadlines.EARLIEST_START.is_stated, deadlines.DEADLINE.is_stated
+_HAS_OTHER_WORK = any_of(NAMES_A_MODEL, TOKENS.is_stated, given(FIXED_GPU_HOURS.typed), MAKES_EVERY_ROW_A_RUN)
+_HAS_GPUS = any_of(GPU_COUNT.says_keyword, *(given(each.typed) for each in COUNT.members))
+IS_RESERVED_BY_DATES.define(_HAS_GPUS & _HAS_START & _HAS_END & ~_HAS_OTHER_WORK)
+DAYS_FROM_START_TO_END.define(deadlines.DEADLINE_DAYS - deadlines.EARLIEST_DAY)
 RESERVED_GPU_HOURS.define(HOURS_PER_DAY * DURATION_DAYS * GPU_COUNT)
 HAS_OWN_COUNT = Variable("own.gpu_count", Type.FLAG)
 """Whether the record that gives fixed hours also gives their GPU count, which a default does not."""
@@ -41,7 +54,7 @@ _WORK = (*TOKENS.members, *FIXED_WORK.members, *STEP_SIZE.members, TOKENS_PER_EX
 LINKED_CAUSES = (
     (*COUNT.members, GPUS_PER_NODE),
     _WORK,
-    (METHOD, *_WORK, PARAMETERS_B, OPTIMIZER_BYTES, *SPEED.members, *COUNT.members, FIXED_COST),
+    (METHOD, *_WORK, PARAMETERS_B, OPTIMIZER_BYTES, *SPEED.members, *COUNT.members, FIXED_COST, MONTHLY_COST),
 )
 """Groups of inputs that a diff merges into one cause, in this order, when changing one alone makes a row invalid."""
 
@@ -54,7 +67,7 @@ _OTHER_COSTS = (
 def suits_money_alone(field: Input) -> bool:
     """Whether the input means anything on a line that uses no GPU."""
     is_about_timing = field.topic in (Topic.ALLOCATION, Topic.DEADLINES) and field is not POOL
-    return is_about_timing or field in (NAME, FIXED_COST, *_OTHER_COSTS)
+    return is_about_timing or field in (NAME, FIXED_COST, MONTHLY_COST, *_OTHER_COSTS)
 
 
 def sparing_money_alone(rules: Iterable[Rule]) -> tuple[Rule, ...]:
@@ -102,8 +115,22 @@ RULES = (
     error(
         FIXED_COST,
         IS_MONEY_ONLY & (RUNS > 1),
-        "It is unclear whether the fixed cost is for each of the {} runs, or for all. "
-        "Give the whole sum, and take runs out.",
+        "It is unclear whether the cost is for each of the {} runs, or for all. Give the whole sum, and take runs out.",
         RUNS,
+    ),
+    error(
+        deadlines.DEADLINE_DATE,
+        _HAS_GPUS & _HAS_START & ~_HAS_END & ~_HAS_OTHER_WORK & missing(DURATION_DAYS.typed),
+        "This row has GPUs and a start, but no end. Give it an end to reserve them, or else a model and its tokens.",
+    ),
+    error(
+        MONTHLY_COST,
+        given(MONTHLY_COST) & missing(deadlines.MONTHS_OF_LINE) & ~IS_PLAN,
+        "A monthly cost needs an end. Give the row one.",
+    ),
+    note(
+        deadlines.EARLIEST_DATE,
+        (deadlines.EARLIEST_DATE < START_DATE) & (IS_RESERVED_BY_DATES | given(MONTHLY_COST)),
+        "A reservation or a monthly cost that began before the start_date counts only from that day on.",
     ),
 )

@@ -1,10 +1,10 @@
 """What is trained: the model, and its tokens in each of the ways that people know them."""
 
 from trainbudget_batch.formula.program import ZeroWhere
-from trainbudget_batch.formula.tree import Forward, Node, any_of, ceil, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Forward, Node, Type, any_of, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Input, Number, Result, Text, Topic
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Input, Number, Result, Text, Topic, file_fact
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL, from_model
@@ -19,7 +19,8 @@ NAME = Text(
     label="Name",
     topic=Topic.WORKLOAD,
     meaning="Made from the scenario's values if blank. A repeated name is numbered.",
-    headers="scenario|scenario name|run|run name|job|job name|experiment|option|case|model name|model",
+    headers="scenario|scenario name|run|run name|job|job name|experiment|option|case|model name|model"
+    "|line item|budget line|line|item",
 )
 ARCHITECTURE = Choice(
     "architecture",
@@ -105,7 +106,8 @@ DURATION_DAYS = Number(
     "duration_days",
     label="Duration",
     topic=Topic.WORKLOAD,
-    meaning="Instead of fixed_gpu_hours: a reservation of gpu_count GPUs for this long.",
+    meaning="Instead of fixed_gpu_hours: a reservation of gpu_count GPUs for this long. "
+    "A row with GPUs, a start, an end and no other work is reserved for those days.",
     low=0.001,
     high=3_650,
     quantity=units.DAYS,
@@ -116,13 +118,25 @@ FIXED_COST = Number(
     label="Fixed cost",
     topic=Topic.COST,
     meaning="Money for a data licence, annotation or API judges. Once a row, with no contingency or discount. "
-    "Alone on a row, it needs no GPU, price or tokens.",
-    low=0,
+    "Alone on a row, it needs no GPU, price or tokens. A credit is negative.",
+    low=-1e13,
     high=1e13,
     quantity=units.MONEY,
     display=Display.MONEY,
     naming="fixed cost {}",
-    headers="fixed costs|flat fee",
+    headers="fixed costs|flat fee|one-off cost|one-off costs|one-off|one-time cost|one-time costs|one-time",
+)
+MONTHLY_COST = Number(
+    "monthly_cost",
+    label="Monthly cost",
+    topic=Topic.COST,
+    meaning="So much a month, from the row's start to its end, or else to the plan's end. A credit is negative.",
+    low=-1e12,
+    high=1e12,
+    quantity=units.MONTHLY_MONEY,
+    display=Display.MONEY,
+    naming="{} a month",
+    headers="monthly costs|monthly fee|monthly amount|monthly|cost per month|$/month",
 )
 FLOP_CONVENTION = Choice(
     "flop_convention",
@@ -267,10 +281,18 @@ TARGET_LOSS = Number(
     headers="loss target",
 )
 
-IS_RESERVATION = given(DURATION_DAYS.typed)
+MODEL_INPUTS = (PARAMETERS_B, ACTIVE_PARAMETERS_B, BASE_MODEL)
+TOKEN_INPUTS = (TOKENS_B, TOKENS_PER_PARAMETER, DATASET_TOKENS_B, EXAMPLES, STEPS, TARGET_LOSS)
+MAKES_EVERY_ROW_A_RUN = file_fact("makes_every_row_a_run", Type.FLAG)
+"""The defaults or the grid give a model and its tokens, so a row with no work of its own is a run."""
+IS_RESERVED_BY_DATES, HAS_STORAGE_OR_EGRESS = Forward("is_reserved", Type.FLAG), Forward("has_storage", Type.FLAG)
+DAYS_FROM_START_TO_END = Forward("days_from_start_to_end")
+DURATION_DAYS.used_as(first_of(DURATION_DAYS.typed, when(IS_RESERVED_BY_DATES, DAYS_FROM_START_TO_END)))
+IS_RESERVATION = given(DURATION_DAYS.typed) | IS_RESERVED_BY_DATES
 IS_FIXED = given(FIXED_GPU_HOURS.typed) | IS_RESERVATION
-_NAMES_A_MODEL = any_of(*(given(each.typed) for each in (PARAMETERS_B, ACTIVE_PARAMETERS_B, BASE_MODEL)))
-IS_MONEY_ONLY = given(FIXED_COST.typed) & ~IS_FIXED & ~_NAMES_A_MODEL
+NAMES_A_MODEL = any_of(*(given(each.typed) for each in MODEL_INPUTS))
+_HAS_MONEY = any_of(given(FIXED_COST.typed), given(MONTHLY_COST.typed), HAS_STORAGE_OR_EGRESS)
+IS_MONEY_ONLY = _HAS_MONEY & ~IS_FIXED & ~NAMES_A_MODEL
 HAS_MODEL = ~IS_FIXED & ~IS_MONEY_ONLY
 ROW_HAS_MODEL.define(HAS_MODEL)
 RESERVED_GPU_HOURS = Forward("reserved_gpu_hours")

@@ -8,11 +8,12 @@ from itertools import takewhile
 import polars as pl
 
 from trainbudget_batch.errors import edit_distance
-from trainbudget_batch.model.fields import Choice, Input, Text
+from trainbudget_batch.model.fields import Choice, Date, Input, Text
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.gpus.energy import REGION
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, POOL, PRECISION
-from trainbudget_batch.model.money.costs import PRICING, PROVIDER
+from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, NODES, PEAK_TFLOPS, POOL, PRECISION
+from trainbudget_batch.model.money.costs import PRICE, PRICING, PROVIDER
+from trainbudget_batch.model.money.storage import STORAGE_GB
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.spelling import compact, key
 from trainbudget_batch.model.tables import ACCELERATORS, POOLS
@@ -32,7 +33,7 @@ from trainbudget_batch.read.files.written import is_result_header, is_written_ta
 _SHARED_HEADERS = re.compile(
     "method|(run)?status|region|prio(rity)?|arch(itecture)?|(training)?framework|(base|pretrained)model|modelconfig|"
     "(cloud)?provider|pricing|pool|network|storage|layout|(model)?size|progress|started|due|achieved|duration|steps|"
-    "nodes|examples|samples|rollouts|power|cp|ep"
+    "nodes|examples|samples|rollouts|power|cp|ep|start|end|monthly|one(off|time)"
 )
 FIGURE = r"(?i)^(\W{0,3}|[px]|(about|approx|circa|day|[a-z]{3} )\W{0,3})\d"
 DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|(\d\d?[./-]\d\d?[./-]|\d\d?[ -]\pL{3,9}[ -]|\pL{3,9} \d\d?, )\d{2,4})\b"
@@ -45,15 +46,9 @@ _OTHER_USE = r"(?i)infer|serv|eval|deploy|baseline|prev|\bold\b|alt|fallback|bac
 _HARDWARE_WORD = r"(?i)gpu|tpu|hardware|\bhw\b|accel|chip|device|card|cluster|compute|machine|node|train"
 # L4 is also a job level, A10 a room, and "full" a data set.
 _EVERYDAY_WORD = r"(?i)[a-z]?\d{1,2}|\d+|full"
-_TOKENS = {
-    workload.TOKENS_B,
-    workload.TOKENS_PER_PARAMETER,
-    workload.DATASET_TOKENS_B,
-    workload.EXAMPLES,
-    workload.STEPS,
-    TARGET_LOSS,
-}
+_TOKENS = set(workload.TOKEN_INPUTS)
 MODEL_WORK = {workload.PARAMETERS_B, BASE_MODEL, *_TOKENS}
+_COSTS = (workload.FIXED_COST, workload.MONTHLY_COST)
 _MOST_DISTINCT = 200
 
 
@@ -90,6 +85,8 @@ class KnownNames:
         # Beside a known provider, the pricing picks the price.
         if field is PRICING and any(self.may_hold(PROVIDER, each) for each in self._providers()):
             return True
+        if isinstance(field, Date):
+            return column.cells["text"].str.contains(rf"{DATE}|\d{{4}}|^(\pL{{3,9}}|Q\d)\W+\d\d$").any()
         if not isinstance(field, Choice | Text):
             return column.cells["text"].str.contains(FIGURE).any()
         texts = [text for text in distinct(column) if len(text) < 200]
@@ -145,7 +142,8 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     names = KnownNames(document)
 
     def settled(table: Table, is_plain_axis: bool = False) -> Table:
-        table = _with_siblings(_with_shared_headers(table, headers, names), headers, names)
+        table = _with_shared_headers(_with_dashes_blank(table, headers), headers, names)
+        table = _with_siblings(table, headers, names)
         return _with_counts_split(table, headers, names, is_plain_axis)
 
     grid = [
@@ -178,6 +176,24 @@ def _marked(table: Table, column: Column, read_as: str) -> Table:
     return replace(
         table, columns=[replace(each, read_as=read_as) if each is column else each for each in table.columns]
     )
+
+
+def _with_dashes_blank(table: Table, headers: Headers) -> Table:
+    """A budget has a dash, or 0 GPUs, where a column does not apply to a line."""
+    fields = {} if table.keyed else _fields(table, headers)
+    costs = [fields[each].cells["text"] for each in _COSTS if each in fields]
+    if not costs:
+        return table
+    text, has_cost = pl.col("text"), pl.any_horizontal(each.str.contains("[1-9]") for each in costs)
+    is_dash = text.is_in(["-", "–", "—"])
+    blanks = dict.fromkeys((*_COSTS, STORAGE_GB, EARLIEST_DATE, DEADLINE_DATE, GPU, *PRICE.ways), is_dash)
+    blanks |= dict.fromkeys((GPU_COUNT, NODES), is_dash | (has_cost & (text == "0")))
+    cleared = {id(fields[each]): blank.fill_null(False) for each, blank in blanks.items() if each in fields}
+    columns = [
+        replace(each, cells=each.cells.with_columns(text=pl.when(~cleared.get(id(each), pl.lit(False))).then(text)))
+        for each in table.columns
+    ]
+    return replace(table, columns=columns)
 
 
 def _with_shared_headers(table: Table, headers: Headers, names: KnownNames) -> Table:

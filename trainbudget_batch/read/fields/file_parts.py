@@ -1,6 +1,7 @@
 """Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -9,14 +10,16 @@ from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.money.storage import IN_DOLLARS
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, TOKEN_INPUTS
 from trainbudget_batch.read.fields.binding import Bound, Headers
 from trainbudget_batch.read.fields.overrides import Overrides, number_cells
-from trainbudget_batch.read.fields.parts import Part, fields_of, read_listed, read_range
-from trainbudget_batch.read.fields.pools import PoolReader, largest_pools
+from trainbudget_batch.read.fields.parts import Part, fields_of, listed, read_listed, read_range
+from trainbudget_batch.read.fields.pools import PoolReader, largest_pools, with_first_start
 from trainbudget_batch.read.fields.quotes import refuse_unclear_instance_prices
 from trainbudget_batch.read.fields.settings import read_currency_column, read_settings, take_caution_column
 from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
@@ -44,7 +47,9 @@ class FileParts:
 
     def facts(self) -> dict[str, Value]:
         """What formulas know of the file as a whole."""
+        for_all = {field for part in (self.defaults, *self._axis_parts) for field in fields_of(part)}
         return {
+            MAKES_EVERY_ROW_A_RUN.name: bool(for_all & set(MODEL_INPUTS) and for_all & set(TOKEN_INPUTS)),
             IN_DOLLARS.name: self.settings.currency == "USD",
             GPU_OF_ALL_POOLS.name: gpu_of_all(self.lookups["pools"]),
             START_DATE.name: self._start_date,
@@ -55,8 +60,8 @@ class FileParts:
 
     def _bind_headers(self) -> None:
         document, headers = self._document, self._headers
-        listed = document.scenarios
-        self.scenario_table = headers.bind(listed if listed and listed.height else empty_record(), document)
+        rows = document.scenarios
+        self.scenario_table = headers.bind(rows if rows and rows.height else empty_record(), document)
         self._default_table = headers.bind(document.defaults or empty_record(), document)
         self._axes = [
             (axis, headers.bind(axis.table, document) if isinstance(axis, ListedAxis) else None)
@@ -98,6 +103,12 @@ class FileParts:
         self.settings = settings = read_settings(document, self.reader, kind, cautions)
         own.models.resolve([self._listed, self.defaults, *self._axis_parts, self.history], overridden)
         self.lookups = lookups = own.for_lookup(in_dollars=settings.currency == "USD") | own.models.tables
+        given = [*(part.cells for part in listed([*self.parts, self.defaults])), *overridden]
+        starts = [day for cells in given if EARLIEST_DATE in cells for day in cells[EARLIEST_DATE]["value"].unique()]
+        counts_days = any(field in cells for cells in given for field in (EARLIEST_DAY, DEADLINE_DAYS))
+        if settings.start_date is None:
+            lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
+            settings = replace(settings, start_date=first)
         pools = PoolReader(own.pool_places, settings, lookups, document)
         lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], self._for_all.changes)
         lookups["largest_pools"] = largest_pools(own.own["pools"])

@@ -8,6 +8,8 @@ from trainbudget_batch.read.files.cells import plain_number
 
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y")
 _DAY_AND_MONTH = r"^(\d\d?)[/-](\d\d?)[/-]((?:\d\d)?\d\d)(?:,? \d\d?:\d\d.*)?$"
+_MONTH = r"^(?:(?<name>\pL{3,9})\.?[- /']+(?<short>(?:20)?\d\d)|(?<year>\d{4})[-/](?<after>\d\d?)|(?<before>\d\d?)[-/.]"
+_MONTH += r"(?<long>20\d\d)|Q(?<quarter>[1-4])[- /']*(?<of>(?:20)?\d\d)|(?<in>20\d\d)[- /]?Q(?<last>[1-4]))$"
 
 
 def _both_ways(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -38,6 +40,18 @@ def parsed_date(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:
     dates: list[pl.Expr] = [pl.when(~reads_two_ways(text) | (day_first is not None)).then(either)]
     dates += [day.str.to_date(format, strict=False) for format in _DATE_FORMATS]
     return pl.coalesce(pl.when(date.dt.year().is_between(1970, 2999)).then(date) for date in dates)
+
+
+def parsed_month(text: pl.Expr, is_end: bool) -> pl.Expr:
+    """The first or the last day of a month or a quarter, as in Jan-27, 2027-01 or Q1 2027."""
+    part = text.str.extract_groups(_MONTH).struct.field
+    year = pl.coalesce(part("short", "year", "long", "of", "in")).cast(pl.Int32)
+    named = pl.format("1 {} 2000", part("name").replace("Sept", "Sep")).str.to_date("%d %B %Y", strict=False)
+    quarter = pl.coalesce(part("quarter", "last")).cast(pl.Int32)
+    month = pl.coalesce(named.dt.month(), part("after", "before").cast(pl.Int32), 3 * quarter - 2 * (not is_end))
+    year = pl.when(year < 100).then(2000 + year).when(year.is_between(1970, 2999)).then(year)
+    first = pl.format("{}-{}-1", year, month).str.to_date("%Y-%m-%d", strict=False)
+    return first.dt.month_end() if is_end else first
 
 
 def moment_of(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:

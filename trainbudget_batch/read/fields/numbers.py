@@ -33,6 +33,7 @@ _PARTS = (
 )
 _EITHER_WAY = r"^[+\-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _ACCOUNTING_ZERO = r"^(?:([$€£₹]|[A-Z]{3})\s*[-–]|[-–]\s*([$€£₹]|[A-Z]{3}))$"
+_ACCOUNTING_MINUS = r"^([$€£₹]|[A-Z]{3})?\s*\(([^()+\-−]+)\)\s*([$€£₹]|[A-Z]{3})?$|^([^()+\-−]*\d)\s*(?:-|CR|Cr)$"
 # With two parts, 1:30 could be hours or minutes. Slurm writes days before a dash, and Python before a comma.
 _CLOCK = r"^(?:(\d{1,5})(?:-| days?,? ))?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
 _ABOUT = re.compile(r"^(~|≈|∼|about|approx|circa)\s*", re.IGNORECASE)
@@ -112,9 +113,9 @@ def read_numbers(
 
 
 def _as_figure(text: pl.Expr, quantity: Quantity) -> pl.Expr:
-    """Rewrites the accounting format's `$-` as `$0`, and the duration `36:30:00` as `36.5 hours`."""
+    """Rewrites the accounting format's `$-` as `$0` and `(5)` as `-5`, and the duration `36:30:00` as `36.5 hours`."""
     if quantity.is_money:
-        return text.str.replace(_ACCOUNTING_ZERO, "${1}0${2}")
+        return text.str.replace(_ACCOUNTING_ZERO, "${1}0${2}").str.replace(_ACCOUNTING_MINUS, "-${1}${2}${3}${4}")
     if not quantity.knows("hour"):
         return text
     days, hours, minutes, seconds = (text.str.extract(_CLOCK, at).cast(pl.Float64) for at in (1, 2, 3, 4))

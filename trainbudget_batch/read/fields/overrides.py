@@ -179,6 +179,8 @@ def _reading(name: str, whole: str, vocabulary: Vocabulary) -> Reading:
     reading = vocabulary.read(name)
     if _STRAY_SIGN.search(name) or (reading and name.endswith("%") and reading.field.unit != "%"):
         raise InputError(f"{whole}: The name has a stray sign. {_FORMS}")
+    if name == "start_date" and vocabulary is SCENARIO_HEADERS:
+        raise InputError(f"{whole}: start_date is a setting of the file. For the start of a row, set earliest_date.")
     if reading is None:
         row, _, field = name.rpartition(".")
         known = sorted(_FIELD_NAMES) if row else [each.name for each in INPUTS]

@@ -1,7 +1,7 @@
 """Works out each pool's size, term and price."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,7 +10,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, when
-from trainbudget_batch.model.display import DAY_ZERO, Display, show
+from trainbudget_batch.model.display import DAY_ZERO, Display, as_date, show
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.pool_rules import ERRORS
@@ -35,8 +35,8 @@ class PoolReader:
         """The table that formulas look up, and the rows with gpu_count and days filled in."""
         stated = self.settings.start_date
         self.start_date: float | None = next(iter(typed["start_date"].drop_nulls()), stated)
-        if stated not in (None, self.start_date):
-            message = "The file's start_date is not that of its pools, and all share one start. Keep one of them."
+        if set(typed["start_date"].drop_nulls()) - {stated}:
+            message = "The file's start_date is not that of its pools. Keep one, or give a later pool available_from."
             raise self.document.error(message, self.settings.places["start_date"])
         if typed.is_empty():
             return typed, typed
@@ -104,6 +104,29 @@ class PoolReader:
         if owned := ", ".join(typed.filter(rows).drop_nulls(pools.PURCHASE_COST.name)["name"]):
             self.document.notes.append(f"{change.text} leaves the cost of an owned pool as it is: {owned}.")
         return typed
+
+
+def with_first_start(
+    typed: pl.DataFrame, line_starts: Iterable[float], counts_days: bool
+) -> tuple[pl.DataFrame, float | None]:
+    """The pools, and the first date on which a line or a pool starts. A pool with a later start arrives on that date.
+
+    counts_days: a row gives days from the start, so no line may move the start that its pools state.
+    """
+    if typed.is_empty():
+        return typed, min(line_starts, default=None)
+    stated, arrival = pl.col("start_date").fill_null(pl.col("start_date").min()), pl.col("available_from")
+    arrives = (arrival.str.to_date("%Y-%m-%d", strict=False) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+    is_fixed = typed["start_date"].count() and (counts_days or typed.select(arrives.count() < arrival.count()).item())
+    firsts = [] if is_fixed else list(line_starts)
+    of_pools = typed.select(pl.coalesce(stated, arrives)).to_series()
+    # A pool with no date starts with the plan, which another pool's later arrival does not date.
+    first = min([*firsts, *(of_pools.drop_nulls() if firsts or not of_pools.has_nulls() else ())], default=None)
+    is_later = stated > pl.lit(first, pl.Float64)
+    if typed.select(is_later.any()).item():
+        later = pl.when(is_later).then(as_date(stated).cast(pl.String))
+        typed = typed.with_columns(arrival.fill_null(later), start_date=pl.lit(None, pl.Float64))
+    return typed, first
 
 
 def largest_pools(filled: pl.DataFrame) -> pl.DataFrame:

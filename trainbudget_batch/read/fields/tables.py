@@ -179,11 +179,6 @@ class OwnTables:
 
     def _read_pools(self) -> None:
         pools = self._read(POOLS, name=pl.col("gpu"))
-        if not pools.is_empty():
-            first_date = pl.col("start_date").drop_nulls().first()
-            self._refuse(
-                pools, pl.col("start_date") != first_date, "All pools share one start. Give them the same start_date."
-            )
         self.own["pools"] = self._tables["pools"] = pools.drop("where")
         self.pool_places = pools["where"]
 

@@ -11,7 +11,7 @@ from trainbudget_batch.model.fields import Choice, Date, Number, Text
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
-from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, reads_two_ways
+from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, parsed_month, reads_two_ways
 from trainbudget_batch.read.fields.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
 from trainbudget_batch.read.fields.spellings import choice_speller, speller
 from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, plain_number
@@ -70,7 +70,8 @@ class CellReader:
         if isinstance(field, Number):
             return self._numbers(bound, field)
         if isinstance(field, Date):
-            value = (parsed_date(_TEXT, self._date_order(cells)) - DAY_ZERO).dt.total_days().cast(pl.Float64)
+            date = pl.coalesce(parsed_date(_TEXT, self._date_order(cells)), parsed_month(_TEXT, field.is_end))
+            value = (date - DAY_ZERO).dt.total_days().cast(pl.Float64)
             # A date cell that lost its format shows its serial number, here one from 2009 to 2091.
             value = value.fill_null(_TEXT.str.extract(r"^([4-6]\d{4})$").cast(pl.Float64))
         elif isinstance(field, Moment):

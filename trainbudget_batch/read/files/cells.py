@@ -50,7 +50,7 @@ def clock_text(seconds: pl.Expr) -> pl.Expr:
 def rough_number(text: pl.Expr) -> pl.Expr:
     """Good enough to see a sum or an order, without knowing the file's decimal mark. Null for other text."""
     plain = text.cast(pl.Float64, strict=False)
-    text = pl.when(plain.is_null()).then(text)
+    text = pl.when(plain.is_null()).then(text.str.replace(r"^(.?)\((.+)\)$", "-${1}${2}"))
     digits = text.str.replace_all(r"[\s$€£%~]|[KMBTkmbt]$", "").str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
     multiple = text.str.tail(1).str.to_uppercase().replace_strict(_MULTIPLES, default=1.0)
     return plain.fill_null(digits.cast(pl.Float64, strict=False) * multiple)

@@ -6,12 +6,13 @@ import polars as pl
 
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Choice, Input, Number
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.layout import FieldOf, TableLayout
 from trainbudget_batch.read.files.sheet import Sheet
-from trainbudget_batch.read.files.totals import Verdict, is_size, judge_totals, summed_by_formula
+from trainbudget_batch.read.files.totals import Verdict, has_cost_column, is_size, judge_totals, summed_by_formula
 from trainbudget_batch.read.files.written import is_written_table
 from trainbudget_batch.read.files.written_rows import are_sums, with_typed_results_as_faults
 
@@ -79,6 +80,10 @@ def _judge_rows(
     notes, unclear = _find_notes(table, texts, fields, sheet, is_completed)
     reasons = reasons.scatter(notes, "a note")
     faults = dict.fromkeys(unclear, _UNCLEAR_NOTE)
+    if is_scenarios and not is_completed and has_cost_column(fields):
+        names = (pl.col(at).is_not_null() for at, field in fields.items() if field is NAME)
+        is_heading = pl.any_horizontal(False, *names) & (pl.sum_horizontal(pl.all().is_not_null()) == 1)
+        reasons = reasons.fill_null(texts.select(pl.when(is_heading).then(pl.lit("a heading"))).to_series())
     for record, verdict in judge_totals(texts, fields, reasons.is_null()).items():
         if verdict is Verdict.TOTAL:
             reasons[record] = "a total"

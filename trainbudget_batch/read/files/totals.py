@@ -8,13 +8,13 @@ import polars as pl
 
 from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import Input, Number, Topic
-from trainbudget_batch.model.work.workload import NAME
+from trainbudget_batch.model.work.workload import FIXED_COST, MODEL_INPUTS, MONTHLY_COST, NAME, TOKEN_INPUTS
 from trainbudget_batch.read.files.cells import column_number, rough_number
 from trainbudget_batch.read.files.document import Table
 from trainbudget_batch.read.files.sheet import Sheet
 
 _TOTAL = r"(grand |sub[- ]?)?totals?|gesamt(summe)?|zwischensumme"
-_FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios"
+_FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios|budget|costs?|spend|expenses|year|net"
 _ONLY_TOTAL = rf"(?i)^\W*(({_FILLER})\W+)*({_TOTAL}|sum|summe)(\W+({_FILLER}))*\W*$"
 _BEGINS_OR_ENDS_WITH_TOTAL = rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
 # Not "all" or "mean" alone, which name runs in ablations.
@@ -35,8 +35,12 @@ class Verdict(Enum):
 
 def is_size(field: Input | None) -> bool:
     """Whether it says how much work a row is, so that a total would add it up."""
-    amounts = (units.BILLIONS, units.GPU_HOURS, units.MONEY)
+    amounts = (units.BILLIONS, units.GPU_HOURS, units.MONEY, units.MONTHLY_MONEY)
     return isinstance(field, Number) and field.quantity in amounts and field.topic is not Topic.BUDGET
+
+
+def has_cost_column(fields: dict[str, Input]) -> bool:
+    return FIXED_COST in fields.values() or MONTHLY_COST in fields.values()
 
 
 def summed_by_formula(table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> list[int]:
@@ -70,7 +74,7 @@ def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Seri
     hinted = captions.str.contains(f"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_ONLY_SUMMARY}".replace("|(?i)", "|"))
     is_nameless = names.is_null() & (names.null_count() <= len(names) / 2)
     verdicts: dict[int, Verdict] = {}
-    is_scenario = is_kept.clone()
+    is_scenario, is_budget = is_kept.clone(), has_cost_column(fields)
     doubtful = ((hinted | is_nameless) & is_kept).arg_true()
     numbers = texts.select(rough_number(pl.all()).name.keep()) if len(doubtful) else texts
     for count, record in enumerate(doubtful):
@@ -80,12 +84,16 @@ def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Seri
             _follows(own, block, fields, caption) for block in _blocks(numbers, is_scenario, record, caption)
         )
         has_figures = any(own[at] for at in fields if isinstance(fields[at], Number))
+        has_model = any(texts[at][record] for at in fields if fields[at] in (*MODEL_INPUTS, *TOKEN_INPUTS))
         # Sum is also a kind of pooling or of loss.
         if re.fullmatch("(?i)sum", caption) and has_figures and not follows:
             verdicts[record] = Verdict.UNCLEAR
         elif follows or re.search(_ONLY_TOTAL, caption):
             verdicts[record] = Verdict.TOTAL
-        # With figures of its own, Total recall is a run.
+        # With a model of its own, Total recall is a run. Money alone would make any total a valid line.
+        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption) and is_budget and not has_model:
+            is_plain = re.search("(?i)sub.?total", caption) or not has_figures
+            verdicts[record] = Verdict.TOTAL if is_plain else Verdict.UNCLEAR
         elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption) and not has_figures:
             verdicts[record] = Verdict.UNCLEAR
         is_scenario[record] = record not in verdicts

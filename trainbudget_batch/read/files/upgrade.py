@@ -29,6 +29,8 @@ def upgraded(document: Document) -> Document:
     stamps = (each for each in (document.settings.columns if document.settings else ()) if each.header == _STAMP)
     if stamp := next(stamps, None):
         refuse_if_newer(stamp.cells["text"][0], document.name)
+    if table and stamp and stamp.cells["text"][0] == "2":
+        return _with_labels_of_version(2, document)
     if table is None or stamp or document.stored_results is not None:
         return document
     if not is_written_table(column.header for column in table.columns):
@@ -38,13 +40,16 @@ def upgraded(document: Document) -> Document:
         results = {result.name for result in RESULTS}
         last = max((at for at, column in enumerate(table.columns) if column.header in results), default=None)
         labels = [] if last is None else table.columns[last + 1 :]
-        return replace(document, scenarios=_with_labels(table, labels, document))
+        return replace(document, scenarios=_with_labels(table, labels, document, 1))
     # Only the workbooks of version 1 have no version number.
-    tables = dict(document.tables)
+    return replace(_with_labels_of_version(1, document), lists_no_reserves=True)
+
+
+def _with_labels_of_version(version: int, document: Document) -> Document:
+    tables, table = dict(document.tables), document.scenarios
     if history := tables.get("history"):
-        tables["history"] = _with_labels(history, history.columns, document)
-    scenarios = _with_labels(table, table.columns, document)
-    return replace(document, scenarios=scenarios, tables=tables, lists_no_reserves=True)
+        tables["history"] = _with_labels(history, history.columns, document, version)
+    return replace(document, scenarios=table and _with_labels(table, table.columns, document, version), tables=tables)
 
 
 def upgraded_json(stored: dict[str, Any], file: str) -> dict[str, Any]:
@@ -101,26 +106,26 @@ def refuse_if_newer(version: object, file: str) -> None:
         raise file_error(file, f"This file has version {version}. {_UPGRADE}")
 
 
-def _with_labels(table: Table, candidates: list[Column], document: Document) -> Table:
-    """Marks as labels the candidates that version 1 did not read."""
-    labels = {column.header for column in candidates if _was_label(column.header)}
+def _with_labels(table: Table, candidates: list[Column], document: Document, version: int) -> Table:
+    """Marks as labels the candidates that this version did not read."""
+    labels = {column.header for column in candidates if _was_label(column.header, _fields_of(version))}
     for header in sorted(filter(HISTORY_HEADERS.read, labels)):
         document.notes.append(f"{header} is kept as a label, since it was one when this file was written.")
     columns = [replace(column, is_label=True) if column.header in labels else column for column in table.columns]
     return replace(table, columns=columns)
 
 
-def _was_label(header: str) -> bool:
+def _was_label(header: str, earlier: Vocabulary) -> bool:
     if header.endswith(LABEL_SUFFIX) or is_result_header(header):
         return False
     is_field_now = HISTORY_HEADERS.read(header) or HISTORY_HEADERS.near_miss(header)
-    return bool(is_field_now) and not (_version_1().read(header) or _version_1().near_miss(header))
+    return bool(is_field_now) and not (earlier.read(header) or earlier.near_miss(header))
 
 
 @cache
-def _version_1() -> Vocabulary:
-    """The fields of version 1, with the headers that they had then."""
-    stored = json.loads((shipped("data") / "version_1_headers.json").read_bytes())
+def _fields_of(version: int) -> Vocabulary:
+    """The fields of an earlier version, with the headers that they had then."""
+    stored = json.loads((shipped("data") / f"version_{version}_headers.json").read_bytes())
     fields = [copy.copy(field) for field in HISTORY_HEADERS.fields if field.name in stored]
     for field in fields:
         field.headers = tuple(stored[field.name].split("|"))

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 _BUILT_IN_PERCENT = {9, 10}
 _BUILT_IN_DATE = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}
-_BUILT_IN_DURATION = 46
+_BUILT_IN_DURATION, _BUILT_IN_MONTH = 46, 17
 _LITERAL = re.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([$€£₹])|[_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
 
 
@@ -15,6 +15,7 @@ class NumberFormat:
     is_percent: bool = False
     is_date: bool = False
     is_duration: bool = False
+    is_month: bool = False
     unit: str = ""
     """Text that the format puts beside the number, such as € or T."""
 
@@ -37,7 +38,7 @@ def read_format(code: str) -> NumberFormat:
     if re.search("[dmyhs]", pattern, re.IGNORECASE) and not re.search(
         "[0#].*[0#]|^[^.]*[0#]|standard", pattern, re.IGNORECASE
     ):
-        return NumberFormat(is_date=True)
+        return NumberFormat(is_date=True, is_month=set(re.findall("[dmyhs]", pattern.lower())) == {"m", "y"})
     if re.search(r"ss?\]?\.0", pattern):
         return NumberFormat(is_date=True)
     unit = "".join("".join(filter(None, match.groups())) for match in _LITERAL.finditer(sections[0])).strip(
@@ -51,4 +52,6 @@ def read_format(code: str) -> NumberFormat:
 
 def _built_in(id: str) -> NumberFormat:
     number = int(id) if id.isdecimal() else 0
-    return NumberFormat(number in _BUILT_IN_PERCENT, number in _BUILT_IN_DATE, number == _BUILT_IN_DURATION)
+    return NumberFormat(
+        number in _BUILT_IN_PERCENT, number in _BUILT_IN_DATE, number == _BUILT_IN_DURATION, number == _BUILT_IN_MONTH
+    )

@@ -55,6 +55,8 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
         (stored_as("e"), Kind.ERROR, value),
         (stored_as("d"), Kind.DATE, value.str.replace(r"T00:00:00(\.0+)?Z?$", "")),
         (styled("is_duration"), Kind.TEXT, clock_text(number * 86_400)),
+        # A spreadsheet stores a typed Dec-27 as its first day, though as an end it means the whole month.
+        (styled("is_month"), Kind.DATE, _date_text(number, context.counts_from_1904).str.strip_suffix("-01")),
         (styled("is_date"), Kind.DATE, _date_text(number, context.counts_from_1904)),
         (styled("is_percent"), Kind.NUMBER, plain_number(number * 100) + "%"),
         (
