@@ -1,51 +1,126 @@
+"""The sheet Budget, after edits that LibreOffice recalculates."""
+
 import openpyxl
 import pytest
+import yaml
 from pytest import approx
 
 import trainbudget_batch as tb
 from tests.support.money import RESERVED, held
+from tests.support.workbooks import budget_sheet, is_figure, shown, summary_table, text_of, type_into
+from trainbudget_batch import limits
 
-WORK = [held("a", 512, 200, gpu="H100"), held("b", 64, 50, gpu="H100"), held("c", 8, 1, gpu="A100", provider="AWS")]
+# A day of 8 GPUs costs 384.
+RENTED = {
+    "kind": "plan",
+    "start_date": "2027-03-01",
+    "defaults": {"gpu": "H100", "price_per_gpu_hour": 2},
+    "scenarios": [
+        held("evals", 8, 40, team="core"),
+        held("tuning", 8, 10, team="core", after="evals"),
+        {"name": "licence", "fixed_cost": 3_100, "deadline_date": "2027-03-31", "team": "data"},
+    ],
+}
+OWNED = RESERVED | {"name": "owned", "price_per_node_month": None, "purchase_cost": 24e6, "life_years": 4}
+FILES = {
+    "rented": RENTED,
+    "running": RENTED | {"scenarios": [held("evals", 8, 40, status="running", started="2027-03-01")]},
+    "options": {
+        "compare_by": "pool",
+        "pools": [RESERVED, OWNED | {"running_cost_per_month": 1_000}],
+        "scenarios": [held("a", 512, 200, gpu="H100")],
+        "grid": {"pool": ["reserved", "owned"]},
+    },
+}
+EDITS = {
+    "price": ("rented", "Defaults", "Value", "Price per GPU-hour (USD)", 3),
+    "amount": ("rented", "Scenarios", "Fixed cost", "licence", 0),
+    "count": ("rented", "Scenarios", "GPU count", "evals", 16),
+    "days": ("rented", "Scenarios", "Duration", "evals", 41),
+    "team": ("rented", "Scenarios", "Team", "tuning", "data"),
+    "name": ("rented", "Scenarios", "Name", "evals", "tests"),
+    "new-kind-of-cost": ("rented", "Scenarios", "Fixed cost", "tuning", 500),
+    "new-line": ("rented", "Scenarios", "Name", 5, "travel"),
+    "reforecast": ("running", "Defaults", "Value", "Price per GPU-hour (USD)", 3),
+    "running-cost": ("options", "Pools", "Running cost", "owned", 9_000),
+    "rent": ("options", "Pools", "Price per node-month", "reserved", 5_000),
+}
 
 
-def edited(path, office, **edits):
-    """The recalculated Summary and first pool, and a new run of the edited workbook."""
-    book = openpyxl.load_workbook(path)
-    headers = [cell.value for cell in book["Pools"][1]]
-    for header, value in edits.items():
-        book["Pools"].cell(2, 1 + next(at for at, text in enumerate(headers) if text.startswith(header)), value)
-    book.save("edited.xlsx")
-    (saved,) = office.recalculate(["edited.xlsx"])
-    values = openpyxl.load_workbook(saved, data_only=True)
-    summary = {}
-    for row in values["Summary"].values:
-        summary.setdefault(row[0], row[1:])
-    return summary, dict(zip(headers, list(values["Pools"].values)[1], strict=True)), tb.run(saved)
+@pytest.fixture(scope="module")
+def edited(office, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("budgets")
+    for name, content in FILES.items():
+        (folder / "plan.yaml").write_text(yaml.safe_dump(content))
+        (folder / "approved.json").write_text(tb.run(folder / "plan.yaml").to_json())
+        replan = {"from_": folder / "approved.json", "as_of": "2027-04-01"} if name == "running" else {}
+        tb.run(folder / "plan.yaml", **replan).write(folder / f"{name}.written.xlsx")
+    for name, (source, *edit) in EDITS.items():
+        book = openpyxl.load_workbook(folder / f"{source}.written.xlsx")
+        type_into(book, *edit)
+        book.save(folder / f"{name}.xlsx")
+    return dict(zip(EDITS, map(shown, office.recalculate([folder / f"{name}.xlsx" for name in EDITS])), strict=True))
 
 
 @pytest.mark.parametrize(
-    ("edits", "committed"),
-    [({"Price per node-month": 10_000, "Term": 14}, 64 * 10_000 * 14), ({"Nodes": 16}, 16 * 13_400 * 12)],
+    ("edit", "evals", "tuning", "licence"),
+    [("price", 576, 576, 3_100), ("amount", 384, 384, 0), ("count", 768, 384, 3_100)],
 )
-def test_the_total_follows_a_pools_price_and_size(plan, office, edits, committed):
-    path = plan(kind="plan", pools=[RESERVED | {"overflow_price_per_gpu_hour": 3.5}], scenarios=WORK)
-    (written,) = tb.run(path).write_all("out", format="xlsx")
-    summary, pool, again = edited(written, office, **edits)
-    assert pool["Committed (USD)"] == approx(committed)
-    assert (pool["Idle (USD)"], pool["Overflow cost (USD)"]) == approx(
-        again.pools.select("idle_cost", "overflow_cost").row(0)
-    )
-    assert summary["Total cost (USD)"][0] == summary["Total"][0] == approx(again.totals["total_cost"], rel=1e-12)
-    assert sum([value for value in summary[gpu] if value][-1] for gpu in ("H100", "A100")) == approx(
-        again.totals["total_cost"]
-    )
-    assert summary["reserved"][0] == approx(committed)
+def test_a_price_an_amount_and_a_count_reprice_months_quarters_and_subtotals(edited, edit, evals, tuning, licence):
+    found = budget_sheet(edited[edit]["Budget"])
+    assert (found["budget", "evals", "2027-03"], found["budget", "evals", "2027-04"]) == approx((31 * evals, 9 * evals))
+    assert found["budget", "Total core", "2027 Q2"] == approx(9 * evals + 10 * tuning)
+    assert found["budget", "Total", "2027 Q1"] == approx(31 * evals + licence)
+    total = summary_table(edited[edit]["Summary"], "The whole plan")["Planned cost (USD)"]
+    assert total == approx(found["budget", "Total", None]) == 40 * evals + 10 * tuning + licence
 
 
-def test_each_options_total_follows_its_pool(plan, office):
-    owned = RESERVED | {"name": "owned", "price_per_node_month": None, "purchase_cost": 16e6, "life_years": 4}
-    path = plan(compare_by="pool", pools=[RESERVED, owned], scenarios=WORK[:2], grid={"pool": ["reserved", "owned"]})
-    (written,) = tb.run(path).write_all("out", format="xlsx")
-    summary, _, again = edited(written, office, **{"Price per node-month": 5_000})
-    assert (summary["reserved"][1], summary["owned"][1]) == approx((64 * 5_000 * 12, 4e6))
-    assert again.options["total_cost"].to_list() == approx([64 * 5_000 * 12, 4e6])
+def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
+    assert not any(is_figure(value) for row in edited["price"]["Spend by month"] for value in row)
+    assert "22,300" not in text_of(edited["price"]["Summary"])
+
+
+@pytest.mark.parametrize("edit", ["days", "team", "name", "new-kind-of-cost", "new-line"])
+def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
+    assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}
+    assert "withheld" in text_of(edited[edit]["Budget"])
+
+
+def test_a_new_price_moves_the_forecast_and_not_the_approved_budget(edited):
+    found = budget_sheet(edited["reforecast"]["Budget"])
+    figures = [found[name, "evals", None] for name in ("budget", "actual", "forecast", "variance")]
+    assert figures == approx([40 * 384, 31 * 576, 40 * 576, 40 * 192])
+    assert found["variance", "Total", "2027-04"] == approx(9 * 192)
+
+
+def test_each_options_total_follows_its_pool(edited):
+    assert summary_table(edited["rent"]["Summary"], "Options") == approx(
+        {"reserved": 64 * 5_000 * 12, "owned": 6_012_000}
+    )
+    assert budget_sheet(edited["running-cost"]["Budget"])["budget", "Total", "2027-02"] == approx(500_000 + 9_000)
+
+
+@pytest.mark.parametrize("command", [tb.run, tb.allocate])
+def test_a_dated_plan_opens_on_its_budget_which_prints_on_one_page_across(plan, command):
+    book = openpyxl.load_workbook(command(plan(**RENTED)).write("plan.xlsx"))
+    assert (book.active.title, book.active.page_setup.fitToWidth) == ("Budget", 1)
+    assert not tb.run("plan.xlsx").notes
+
+
+def test_an_accrued_month_is_marked(plan):
+    sheet = openpyxl.load_workbook(tb.run(plan(**FILES["running"]), as_of="2027-04-01").write("plan.xlsx"))["Budget"]
+    march, april = next(row for row in sheet.iter_rows() if row[0].value == "evals")[5:7]
+    assert ['"*"' in cell.number_format for cell in (march, april)] == [True, False]
+
+
+def test_past_the_limit_of_lines_the_budget_has_a_row_for_each_team(plan, monkeypatch):
+    monkeypatch.setattr(limits, "BUDGET_LINES", 2)
+    found = budget_sheet(shown(tb.run(plan(**RENTED)).write("plan.xlsx"))["Budget"])
+    assert (found["budget", "Total core", None], found["budget", "Total", None]) == approx((50 * 384, 50 * 384 + 3_100))
+
+
+@pytest.mark.parametrize("label", ["plan/2027", "scenario", "a label that is longer than a sheet's name may be"])
+def test_a_sheet_of_subtotals_is_not_read_as_an_input(plan, label):
+    lines = [line | {"labels": {f"{label} x": "a"}} for line in RENTED["scenarios"]]
+    tb.run(plan(**RENTED | {"scenarios": lines, "group_by": f"{label} x"})).write("plan.xlsx")
+    assert not tb.run("plan.xlsx").notes

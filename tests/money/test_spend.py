@@ -90,7 +90,9 @@ def test_a_proposal_has_its_storage_its_jobs_and_each_accelerators_node_hours(pl
 def test_quarters_are_in_the_report_and_the_workbook(plan):
     found = allocate(plan, pools=[RESERVED | {"prepay_percent": 25}], scenarios=[held("a", 8, 1)])
     book, report = found.write_all("out")
-    quarter = next(row for row in openpyxl.load_workbook(book)["Spend by quarter"].values if row[0] == "2027 Q1")
+    quarter = next(
+        row for row in openpyxl.load_workbook(book, data_only=True)["Spend by quarter"].values if row[0] == "2027 Q1"
+    )
     assert quarter[2:4] == approx((3 * 857_600, 2_572_800 + 3 * 643_200))
     assert all(text in report.read_text() for text in ("2027 Q4", "4,502,400", "is committed to pools"))
     assert tb.allocate(book).spend.equals(found.spend)

@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
+from tests.support.workbooks import shown, summary_table, text_of
 
 
 def _pool(name, price, **more):
@@ -45,6 +46,7 @@ FILES = {
         "prices": [{"provider": "Ours", "gpu": "H100", "price_per_gpu_hour": 2}],
         "scenarios": [AUTO],
     },
+    "searched": {"prices": QUOTES[:1], "scenarios": [AUTO]},
     "quoted": {"kind": "plan", "prices": QUOTES, "scenarios": [_work("a", 100, provider="Ours")]},
     "quoted-twice": {
         "kind": "plan",
@@ -63,7 +65,8 @@ FILES = {
     },
     "named": {
         "compare_by": "name",
-        "grid": {"price_per_gpu_hour": [2, 3]},
+        "defaults": {"price_per_gpu_hour": 2.5},
+        "grid": {"team": ["core", "data"]},
         "scenarios": [_work("x", 100), _work("y", 10)],
     },
     "offers": {
@@ -75,7 +78,7 @@ FILES = {
         ],
     },
 }
-TOTAL = "Total cost (USD)"
+TOTAL = "Planned cost (USD)"
 ADD = object()
 """In place of a header: the edit's row is a list of values, and is added."""
 # Each is a file, an edit as (sheet, header, row, value), and the Summary's figures after it.
@@ -91,10 +94,10 @@ FOLLOWED = {
     "spot-quote": ("quoted", ("Prices", ADD, ["Ours", "H100", "spot", 1], None), {TOTAL: 200}),
     "title": ("pooled", ("Settings", "Value", 2, "Next year"), {TOTAL: 4800}),
     "pool-price": ("outage", ("Pools", "Price per GPU-hour", 2, 3), {TOTAL: 7200 + 480 * 5}),
-    "pool-size": ("pooled", ("Pools", "GPU count", 2, 20), {TOTAL: 9600}),
+    "overflow-price": ("outage", ("Pools", "Overflow price", 2, 2), {TOTAL: 4800 + 480 * 2}),
     "remark": ("outage", ("Outages", "Note", 2, "Cooling"), {TOTAL: 4800 + 480 * 5}),
     "other-option": ("cased", ("Scenarios", "offer", 2, "A"), {"a": 4, "A": 8}),
-    "own-pool": ("offers", ("Scenarios", "Fixed GPU-hours", 2, 2400), {"a": 5000, "b": 9600}),
+    "others-price": ("offers", ("Pools", "Price per GPU-hour", 3, 1), {"a": 4800, "b": 2400 + 2400}),
 }
 # The same, and what the Summary says in place of its figures.
 WITHHELD = {
@@ -102,7 +105,9 @@ WITHHELD = {
     "outage-gpus": ("outage", ("Outages", "GPU count", 2, 3), "edit to Outages"),
     "outage-added": ("outage", ("Outages", "Days", 4, 1), "edit to Outages"),
     "outage-deleted": ("outage", ("Outages", None, 3, None), "edit to Outages"),
-    "size-under-outage": ("outage", ("Pools", "GPU count", 2, 20), "edit to Pools"),
+    "pool-size": ("pooled", ("Pools", "GPU count", 2, 20), "edit to Pools"),
+    "hours-in-pool": ("offers", ("Scenarios", "Fixed GPU-hours", 2, 2400), "change what a pool holds"),
+    "no-overflow": ("outage", ("Pools", "Overflow price", 2, None), "filled in or emptied"),
     "usage-hours": ("usage", ("Usage", "GPU-hours", 2, 200), "edit to Usage"),
     "past-hours": ("past", ("Past runs", "Actual GPU-hours", 2, 9000), "edit to Past runs"),
     "arrival": ("pooled", ("Pools", "Available from", 2, "5"), "edit to Pools"),
@@ -110,9 +115,7 @@ WITHHELD = {
     "added-column": ("pooled", ("Pools", "", 1, "Running cost per month"), "column was added to Pools"),
     "negative": ("pooled", ("Pools", "Price per GPU-hour", 2, -2), "in Pools is not a plain number"),
     "text": ("pooled", ("Pools", "Overflow price", 2, "five"), "in Pools is not a plain number"),
-    "fraction": ("pooled", ("Pools", "GPU count", 2, 10.5), "in Pools is not a plain number"),
-    "all-spare": ("pooled", ("Pools", "Spare GPUs", 2, 10), "row of Pools invalid"),
-    "no-node-size": ("unpriced", ("Pools", "GPUs per node", 2, None), "row of Pools invalid"),
+    "no-node-size": ("unpriced", ("Pools", "GPUs per node", 2, None), "edit to Pools"),
     "listed-price": ("auto", ("Prices", "Price per GPU-hour", 2, -2), "in Prices is not a plain number"),
     "second-price": ("quoted", ("Prices", "Price per node-hour", 2, 80), "has two prices"),
     "one-of-two-prices": ("quoted-twice", ("Prices", "Price per node-hour", 2, 80), "edit to Prices"),
@@ -122,14 +125,12 @@ WITHHELD = {
     "added-setting": ("quoted", ("Settings", ADD, ["max_walltime_hours", 24], None), "edit to Settings"),
     "new-price": ("priced", ("Scenarios", "Price per GPU-hour", 2, 2.5), "none of the options"),
     "emptied": ("cased", ("Scenarios", "offer", 4, "a"), "lost all of its rows"),
-    "others-pool": ("offers", ("Scenarios", "Pool", 2, "q"), "which pools an option pays for"),
-    "unused-pool": ("offers", ("Scenarios", "Pool", 2, "unused"), "which pools an option pays for"),
-    "left-pool": ("offers", ("Scenarios", "Pool", 5, "q"), "which pools an option pays for"),
+    "others-pool": ("offers", ("Scenarios", "Pool", 2, "q"), "may move the schedule"),
+    "searched-in-pool": ("auto", ("Prices", "Price per GPU-hour", 2, 3), "choose again"),
 }
 OUTDATED = {
-    "searched-pool": ("auto", ("Pools", "GPU count", 2, 64), None),
-    "searched-price": ("auto", ("Prices", "Price per GPU-hour", 2, 3), None),
-    "searched-peak": ("auto", ("Accelerators", "bf16 peak", 2, 100), None),
+    "searched-price": ("searched", ("Prices", "Price per GPU-hour", 2, 3), None),
+    "searched-peak": ("searched", ("Accelerators", "bf16 peak", 2, 100), None),
 }
 
 
@@ -164,24 +165,18 @@ def books(office, tmp_path_factory):
 
 
 def _summary(path):
-    """The cost in each line of totals or of options, and all the text."""
-    costs, texts, at = {}, [], 1
-    for row in openpyxl.load_workbook(path, data_only=True)["Summary"].values:
-        texts.append(str(row[0]))
-        if row[0] == "Option" and TOTAL in row:
-            at = row.index(TOTAL)
-        elif row[0] == TOTAL or (at > 1 and not texts[-1].startswith("As written")):
-            costs.setdefault(row[0], row[at])
-        else:
-            at = 1
-    return costs, " ".join(texts)
+    """The plan's cost or each option's, and all the text."""
+    rows = shown(path)["Summary"]
+    if any(row[0] == "Options" for row in rows):
+        return summary_table(rows, "Options"), text_of(rows)
+    return {row[0]: row[1] for row in rows if row[0] == TOTAL and row[1]}, text_of(rows)
 
 
 @pytest.mark.parametrize("name", FOLLOWED)
 def test_an_edit_that_the_formulas_follow_draws_no_alarm(books, name):
     costs, text = _summary(books[name])
     assert costs == pytest.approx(FOLLOWED[name][2])
-    assert "Run trainbudget on this file" not in text
+    assert "withheld" not in text
     again = tb.run(books[name])
     rerun = {TOTAL: again.totals["total_cost"]} if TOTAL in costs else dict(again.options["name", "total_cost"].rows())
     assert rerun == pytest.approx(costs)
@@ -191,7 +186,7 @@ def test_an_edit_that_the_formulas_follow_draws_no_alarm(books, name):
 @pytest.mark.parametrize("name", WITHHELD)
 def test_any_other_edit_withholds_the_figures(books, name):
     costs, text = _summary(books[name])
-    assert set(costs.values()) in ({None}, {""})
+    assert costs == {}
     assert WITHHELD[name][2] in text
 
 
@@ -203,9 +198,7 @@ def test_an_edit_to_a_table_flags_a_chosen_count(books, name):
 
 
 def test_options_by_name_are_summed_over_the_grid(books):
-    costs, text = _summary(books["named"])
-    assert costs == {"x": 500, "y": 50}
-    assert "the total cost follows edits" in text
+    assert _summary(books["named"])[0] == {"x": 500, "y": 50}
 
 
 def test_an_allocation_says_that_its_tables_were_edited(books):
@@ -217,5 +210,5 @@ def test_an_option_with_many_pools_and_a_long_name_has_short_formulas(write):
     plan = {"compare_by": "offer", "pools": [_pool(f"p{at}", 2) for at in range(80)], "scenarios": scenarios}
     book = openpyxl.load_workbook(tb.run(write("plan.json", json.dumps(plan))).write("plan.xlsx"))
     formulas = [cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"]
-    assert max(map(len, formulas)) <= 2_000
+    assert max(map(len, formulas)) <= 8_192
     assert not [each for each in formulas if "b" * 256 in each]

@@ -112,7 +112,7 @@ def _summary(path):
 def test_the_sheet_and_a_new_run_give_the_same_total(books, name):
     lines, text = _summary(books[name][1])
     rerun = tb.run(books[name][1])
-    assert lines["Total cost (USD)"][0] == pytest.approx(AGREEING[name][1])
+    assert lines["Planned cost (USD)"][0] == pytest.approx(AGREEING[name][1])
     assert rerun.totals["total_cost"] == pytest.approx(AGREEING[name][1])
     assert rerun.problems.is_empty()
     assert "Incomplete" not in text
@@ -125,7 +125,7 @@ def test_a_default_that_a_script_edits_counts_without_recalculation(books):
 @pytest.mark.parametrize("name", WITHHELD)
 def test_a_total_that_the_formulas_cannot_give_is_withheld(books, name):
     lines, text = _summary(books[name][1])
-    assert not lines["Total cost (USD)"][0]
+    assert not lines["Planned cost (USD)"][0]
     assert "withheld" in text or "cannot follow" in text
 
 

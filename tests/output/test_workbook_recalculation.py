@@ -178,4 +178,4 @@ def test_detail_finds_its_scenario_exactly(books, name, tokens):
 def test_an_edit_that_makes_a_row_invalid_is_flagged_at_once(books):
     assert not _first_row(books["core"][1])["Check of the row"]
     assert _first_row(books["invalid"][1])["Check of the row"] == "INVALID"
-    assert any("may be wrong" in str(cell.value) for cell in _values(books["invalid"][1])["Summary"]["A"])
+    assert any("row of Scenarios invalid" in str(cell.value) for cell in _values(books["invalid"][1])["Summary"]["A"])

@@ -1,8 +1,6 @@
 """Terms of a pool that make no sense. An error refuses the file, since many figures rest on a pool."""
 
-from trainbudget_batch.formula.tree import any_of, first_of, given, missing, when
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Step, Topic
+from trainbudget_batch.formula.tree import any_of, first_of, given, missing
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.money.pools import (
@@ -72,12 +70,4 @@ ERRORS = (
         "An overflow price needs the pool's own price. Give that, or price_per_gpu_hour: 0 if the pool costs nothing.",
     ),
     (given(PRICING) & missing(PROVIDER), "pricing picks one of a provider's prices. Give provider, or take it out."),
-)
-POOL_CHECK = Step(
-    "pools.check",
-    label="Check of the pool",
-    topic=Topic.HARDWARE,
-    formula=when(any_of(*(holds for holds, _ in ERRORS)), "INVALID"),
-    meaning="Blank while the pool's terms agree with each other. Run trainbudget on the workbook to see why not.",
-    display=Display.TEXT,
 )

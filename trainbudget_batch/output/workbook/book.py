@@ -167,10 +167,14 @@ class Book:
 
     def page(self, name: str, widths: Sequence[float], *, at: int | None = None, levels: Sequence[int] = ()) -> Page:
         page = Page(self, name, widths, levels)
+        self._pages.append(page)
         if at is not None:
-            self.workbook.move_sheet(name, at - len(self._pages))
-        self._pages.insert(len(self._pages) if at is None else at, page)
+            self.move(page, at)
         return page
+
+    def move(self, page: Page, at: int) -> None:
+        self.workbook.move_sheet(page.name, at - self._pages.index(page))
+        self._pages.insert(at, self._pages.pop(self._pages.index(page)))
 
     def page_named(self, name: str) -> Page | None:
         return next((page for page in self._pages if page.name == name), None)

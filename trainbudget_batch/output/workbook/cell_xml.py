@@ -11,7 +11,7 @@ import polars as pl
 ROW = "\0"
 """Stands for the row's number in a formula."""
 OWN_VALUE = "\1"
-"""As a formula: each cell's own value, as in =64."""
+"""Stands for each cell's own value in a formula, as in =64."""
 LINE_HEIGHT = 15
 ROWS_AT_ONCE = 2_500
 _ROWS_TO_SHARE = 1_000
@@ -110,15 +110,17 @@ def _text_of(column: XmlColumn) -> pl.Expr:
 def _formula(column: XmlColumn, at: int, row: int, shared: tuple[int, int] | None) -> list[str | pl.Expr]:
     if not column.formula:
         return []
-    if column.formula == OWN_VALUE:
+    if OWN_VALUE in column.formula:
         value = pl.col(f"xml.{at}")
         if column.dtype == pl.String:
-            # A text in a formula has at most 255 characters.
-            value = pl.when(value.str.len_chars() < 250).then('"' + value.str.replace_all('"', '""') + '"')
+            # A text in a formula has at most 255 characters, so a longer one is joined from parts.
+            parts = value.str.replace_all('"', '""').str.replace_all(r'(?:&\w+;|""|[^"&]){100}', '$0"&amp;"')
+            value = pl.when(value.str.len_chars() < 3_000).then('"' + parts + '"')
         elif column.dtype == pl.Boolean:
             value += "=1"
         word = [] if column.text_instead is None else ['"' + pl.col(f"xml.{at}.text").str.replace_all('"', '""') + '"']
-        return ["<f>", pl.coalesce(*word, value, pl.lit('""')), "</f>"]
+        before, after = escape(column.formula, quote=False).split(OWN_VALUE)
+        return [f"<f>{before}", pl.coalesce(*word, value, pl.lit('""')), f"{after}</f>"]
     if shared and row > shared[0]:
         return [f'<f t="shared" si="{at}"/>']
     tag = f'<f t="shared" ref="{column.letters}{row}:{column.letters}{shared[1]}" si="{at}">' if shared else "<f>"

@@ -7,8 +7,8 @@ from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.tree import Node, Type, Variable, any_of, given, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Step, Topic
-from trainbudget_batch.output.workbook.checks import OUTDATED
 
+OUTDATED = "EDITED: run again"
 TABLES_EDITED = Variable("tables_edited", Type.FLAG)
 """Whether a sheet that a search may look up, such as Pools, differs from the copy that was kept."""
 

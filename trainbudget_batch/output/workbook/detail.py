@@ -36,6 +36,7 @@ class DetailSheet:
             page.say("There is no valid scenario to show.")
             return
         self._add_picker()
+        scenarios.lookups.checks.add_alarm(page, _COLUMNS)
         self._add_inputs()
         for topic, fields in groupby((f for f in scenarios.fields if f.reads_as_result), lambda field: field.topic):
             page.heading(topic.value)

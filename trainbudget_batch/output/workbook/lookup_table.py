@@ -8,7 +8,7 @@ from trainbudget_batch.formula.to_excel import excel_steps
 from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.money.pool_rules import POOL_CHECK
+from trainbudget_batch.model.money.pools import PAYMENTS
 from trainbudget_batch.model.tables import POOLS, TABLES
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
@@ -52,7 +52,7 @@ READ_ONLY = {
 
 class LookupTable:
     def __init__(self, results: Results, name: str, is_looked_up: bool) -> None:
-        self.name = name
+        self.name, self.is_looked_up = name, is_looked_up
         self.spec = spec = TABLES.get(name)
         self.sheet, self.note, self.steps = _title(name), "", dict[Variable, Node]()
         self.inputs: list[Input] = []
@@ -71,19 +71,15 @@ class LookupTable:
         unused -= set() if applying else _ALWAYS_SHOWN
         self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
         self.columns = [input_column(field, results.currency, field.name) for field in self.inputs]
-        if spec is POOLS and program.is_worked_out(POOL_CHECK):
-            applying.insert(0, POOL_CHECK)
+        shown = list(applying)
         if applying:
+            applying += [each for each in PAYMENTS if spec is POOLS and program.applies(each)]
             # An alias still gets its column, since other sheets look it up by name.
             found = excel_steps(program, applying, cell_length=130)
             aliases = {field: node for field, node in zip(applying, found.results, strict=True) if node is not field}
             self.steps = found.formulas | aliases
             self.frame = with_values(program, self.steps, self.frame)
-        shown = applying
-        self.columns += [
-            replace(step_column(each, results.currency), style=styles.ALARM_BODY if each is POOL_CHECK else styles.BODY)
-            for each in shown
-        ]
+        self.columns += [step_column(each, results.currency) for each in shown]
         self.columns += [
             replace(step_column(v, results.currency), outline_level=1) for v in self.steps if v not in shown
         ]

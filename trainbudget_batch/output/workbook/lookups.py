@@ -6,8 +6,8 @@ import polars as pl
 
 from trainbudget_batch.formula.to_excel import ExcelRenderer
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.tables import OUTAGES, TABLES
-from trainbudget_batch.output.workbook.book import Book
+from trainbudget_batch.model.tables import POOLS, TABLES
+from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.lookup_table import READ_ONLY, SPARE_ROWS, LookupTable
 from trainbudget_batch.output.workbook.table import TablePage
@@ -23,10 +23,19 @@ class Lookups:
         self._tables: dict[str, LookupTable] = {}
         self.checks = Checks()
 
-    def range_of(self, name: str, column: str) -> str:
+    def _table(self, name: str) -> LookupTable:
         if name not in self._tables:
             self._tables[name] = LookupTable(self._results, name, is_looked_up=True)
-        return self._tables[name].cells(column)
+        return self._tables[name]
+
+    def range_of(self, name: str, column: str) -> str:
+        return self._table(name).cells(column)
+
+    def cell_of_pool(self, pool: str | None, column: str) -> tuple[str, float | None]:
+        """Its address and its value."""
+        table = self._table(POOLS.name)
+        row = table.frame["name"].to_list().index(pool)
+        return table.cells(column, row + 2, row + 2).rpartition(":")[0], table.frame[column][row]
 
     def names_for(self, field: Input) -> str | None:
         """The range for a drop-down."""
@@ -38,17 +47,19 @@ class Lookups:
 
     def add_pages(self, book: Book, *, is_searched: bool) -> None:
         """After every other sheet, whose formulas decide which tables are needed."""
-        for name, rows in self._results.file.own_tables.items():
-            if rows.height and name not in self._tables:
+        own_tables = [name for name, rows in self._results.file.own_tables.items() if rows.height]
+        for name in own_tables:
+            if name not in self._tables:
                 self._tables[name] = LookupTable(self._results, name, is_looked_up=False)
         formulas: dict[str, dict[str, str]] = {}
         while name := next((each for each in self._tables if each not in formulas), ""):
             formulas[name] = self._formulas(self._tables[name])
-        has_outages = not self._results.file.own_tables[OUTAGES.name].is_empty()
         for name in dict.fromkeys([*TABLES, *self._tables]):
             if name in self._tables:
-                _add_page(book, self._tables[name], formulas[name])
-                add_table_checks(self.checks, self._tables[name], is_searched=is_searched, has_outages=has_outages)
+                page = _add_page(book, self._tables[name], formulas[name])
+                if name in own_tables:
+                    book.move(page, book.workbook.sheetnames.index("Detail"))
+                add_table_checks(self.checks, page, self._tables[name], self._results, is_searched=is_searched)
         self.checks.add_pages(book)
 
     def _formulas(self, table: LookupTable) -> dict[str, str]:
@@ -56,7 +67,7 @@ class Lookups:
         return {each.name: renderer.step(each, formula) for each, formula in table.steps.items()}
 
 
-def _add_page(book: Book, table: LookupTable, formulas: dict[str, str]) -> None:
+def _add_page(book: Book, table: LookupTable, formulas: dict[str, str]) -> Page:
     columns = [
         replace(each, style=each.style.but(wraps=True, size=9), width=110)
         if each.source == "source"
@@ -71,3 +82,4 @@ def _add_page(book: Book, table: LookupTable, formulas: dict[str, str]) -> None:
     page.sheet.sheet_state = "visible" if table.spec or table.name in READ_ONLY else "hidden"
     for at, field in enumerate(table.inputs, 1):
         validate(page.sheet, field, column_letters(at), 2, page.row + SPARE_ROWS)
+    return page

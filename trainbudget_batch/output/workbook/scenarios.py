@@ -9,7 +9,7 @@ from openpyxl.styles import Font
 from openpyxl.styles.differential import DifferentialStyle
 
 from trainbudget_batch.formula.sweep import SweepPlan
-from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
+from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps, literal
 from trainbudget_batch.formula.tree import Node, Variable, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Step, Topic
@@ -18,17 +18,18 @@ from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
 from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.speed import compute, intervals
-from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE, IS_ON_TIME
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.output.columns import BRIEF
 from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
-from trainbudget_batch.output.workbook.checks import OUTDATED, any_says
-from trainbudget_batch.output.workbook.choices import TABLES_EDITED, HeldChoices
+from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Effect, strike_out
+from trainbudget_batch.output.workbook.choices import OUTDATED, TABLES_EDITED, HeldChoices
 from trainbudget_batch.output.workbook.entries import Entries, as_text, name_and_labels
 from trainbudget_batch.output.workbook.lookups import Lookups
+from trainbudget_batch.output.workbook.posting import MOVED, Posting
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, step_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
 from trainbudget_batch.read.files.cells import column_letters
@@ -56,20 +57,23 @@ class ScenarioSheet:
         self.inputs = by_topic(field for field in INPUTS if field in given)
         typed = (each.name for field in self.inputs for each in (field.typed, as_text(field)))
         self.program = results.program.with_columns(*typed)
+        self.posting = posting = Posting(results, self.program)
+        self.program = self.program.with_columns(*(each.name for each in posting.kept))
         wanted = self._wanted(overview)
         sweeps = live_sweeps(self.program)
         shown_in_detail = [field for sweep in sweeps for field in sweep.show]
         self.choices = choices = HeldChoices(self.program, [*wanted, *shown_in_detail, IS_INVALID], self.inputs)
 
         self._scheduled = [each for each in FROM_SCHEDULE if each.name in self.program.columns]
-        held = {each.name: each for each in (*choices.variables, *self._scheduled)}
+        held: dict[str, Node] = {each.name: each for each in (*choices.variables, *self._scheduled)}
+        held |= {kept.name: node for kept, node in posting.kept.items()}
         valid = with_blank_inputs(pl.concat(results.chunks(held, "Calculating", results.typed.columns)), self.inputs)
         invalid = with_blank_inputs(results.typed.invalid_rows(), self.inputs) if results.invalid_count else valid[:0]
         all_rows = pl.concat([valid, invalid], how="diagonal")
         self.entries = entries = Entries(self.inputs, results, all_rows)
         self.program = choices.program
         checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
-        checks += [choices.check] if choices.variables else []
+        checks += filter(None, [choices.check if choices.variables else None, posting.check])
         # In a file that lacks a needed column, the check is the same for any row, and so has no formula.
         self.checks = [each for each in checks if self.program.is_worked_out(each)]
         self.sweeps = [SweepPlan(sweep, self.program) for sweep in sweeps]
@@ -77,7 +81,7 @@ class ScenarioSheet:
         wanted += [*self.checks, *(node for plan in self.sweeps for node in plan.inputs.values())]
         self._steps = excel_steps(self.program, wanted).formulas
         self.fields = sorted((each for each in self._steps if isinstance(each, Field)), key=_place)
-        self.frame = self._calculate(valid)
+        self.frame = self._calculate(posting.add_to(valid))
 
         columns = self._columns()
         self.letters = {column.source: column_letters(at) for at, column in enumerate(columns, 1)}
@@ -93,11 +97,12 @@ class ScenarioSheet:
             cells[next(at for at, each in enumerate(columns) if each.formula)] = remark
             table.add(entries.add_to(invalid).with_columns(remark=pl.lit(INVALID_REMARK)), cells)
         self._add_rules(book)
+        self._add_checks(columns, overview)
 
     def address(self, variable: Variable, cell: Callable[[str], str]) -> str:
         """`cell` gives the address of a column's cell in the row at hand."""
         if variable is TABLES_EDITED:
-            return f"({any_says(OUTDATED)})"
+            return f"(SUM({Effect.OUTDATED.cells})>0)"
         kind, _, name = variable.name.partition(".")
         if kind == "keyword":
             keyword = next(field.keyword for field in self.inputs if field.name == name)
@@ -131,6 +136,16 @@ class ScenarioSheet:
         """1 for each row of `bounded_column` that has a scenario's formulas, and 0 for a user's own sums."""
         return f'({self.bounded_column(_ROW_KIND)}="{SCENARIO_ROW}")'
 
+    @property
+    def count_of_rows(self) -> str:
+        """Those with a scenario's formulas or a name, which leaves out a user's own sums."""
+        names = self.bounded_column("name")
+        return f'SUMPRODUCT(1*({self.is_scenario}+({names}<>"")*({names}<>"Total")*({names}<>"Sum")>0))'
+
+    def cell_at(self, source: str, row: int) -> tuple[str, float | None]:
+        """The address and the value of a cell, by the frame's row."""
+        return f"Scenarios!${self.letters[source]}${row + 2}", self.frame[source][row]
+
     def total(self, source: str, *conditions: str) -> str:
         return f"SUMPRODUCT({'*'.join([self.is_scenario, *conditions])}*1,{self.bounded_column(source)})"
 
@@ -144,9 +159,9 @@ class ScenarioSheet:
             wanted.append(intervals.TYPICAL_MFU_PERCENT)
         if overview.counts["too_large"]:
             wanted += [memory.MIN_GPUS_FOR_MEMORY, memory.FITS_IN_MEMORY]
-        if results.kind == "plan":
-            wanted += PART_FIELDS if any(program.applies(field) for field in PART_FIELDS[2:]) else []
-        return wanted
+        has_parts = any(program.applies(field) for field in PART_FIELDS[2:]) or results.has_priced_pools
+        wanted += [column for column, _ in self.posting.sums.values() if has_parts or column not in PART_FIELDS]
+        return [*wanted, *self.posting.amounts.values(), *filter(None, [self.posting.check])]
 
     def _calculate(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = self.entries.add_to(rows).with_columns(
@@ -173,7 +188,7 @@ class ScenarioSheet:
         ]
         kind = SheetColumn(ROW_KIND_HEADER, _ROW_KIND, header_style=styles.WORKING_HEADER)
         working = [*map(entries.resolved_column, entries.resolved), *steps.values(), *kept, kind]
-        working[:0] = (step_column(each, currency) for each in self._scheduled)
+        working[:0] = (step_column(each, currency) for each in (*self._scheduled, *self.posting.kept))
         return [
             name,
             *(entries.column(field) for field in self.inputs if field not in entries.folded),
@@ -200,7 +215,7 @@ class ScenarioSheet:
         )
         # A held value is written as a formula, so that typing over it is noticed like any other.
         held = [
-            *(each.name for each in (*self.choices.variables, *self._scheduled)),
+            *(each.name for each in (*self.choices.variables, *self._scheduled, *self.posting.kept)),
             *(f"kept.{f.name}" for f in self.choices.edited),
         ]
         return {
@@ -222,6 +237,36 @@ class ScenarioSheet:
             in_red = DifferentialStyle(font=Font(color=styles.RED, bold=True))
             rule = Rule("cellIs", operator="equal", formula=["FALSE"], dxf=in_red)
             sheet.conditional_formatting.add(f"{letters}2:{letters}{max(self.last_valid_row, 2)}", rule)
+
+    def _add_checks(self, columns: list[SheetColumn], overview: Overview) -> None:
+        checks, is_placed, results = self.lookups.checks, self.posting.check is not None, self.results
+        of_choices = Effect.WITHHELD if is_placed else Effect.EDITED
+        for check, verdict, what, effect in (
+            (ROW_CHECK, "INVALID", "An edit has made a row of Scenarios invalid", Effect.WITHHELD),
+            (self.posting.check, MOVED, "An edit may move the schedule or change what a pool holds", Effect.WITHHELD),
+            (self.choices.check, OUTDATED, "Since an edit, a search must choose again", of_choices),
+        ):
+            if check and check.name in self.letters:
+                checks.flag(f'COUNTIF({self.whole_column(check.name)},"{verdict}")>0', what, effect)
+        if not results.plan and results.count > SMALL_BATCH:
+            # A copy of the inputs would make a large workbook slower, and only the rankings need to know of an edit.
+            for source in filter(None, map(self.source_of, overview.ranges)):
+                column, rows = self.bounded_column(source), pl.int_range(pl.len()) + 2
+                written = self.frame.select((rows * pl.col(source)).sum()).item()
+                differs = f"ABS(SUMPRODUCT(ROW({column}),{column})-{literal(written)})>{literal(written * 1e-11)}"
+                checks.flag(differs, "Scenarios was edited", Effect.EDITED)
+            return
+        of_rows = Effect.WITHHELD if is_placed else Effect.EDITED
+        checks.flag(f"{self.count_of_rows}<>{self.page.row - 1}", "A row was added to Scenarios or deleted", of_rows)
+        labels = results.typed.labels.values()
+        keys = [key.column.name for key in results.file.grouping.group_by[:1] if key.column.name in labels]
+        held = dict.fromkeys([*(field.typed.name for field in self.inputs), *labels], Effect.EDITED)
+        checks.hold(self.page, self.frame, columns, held | dict.fromkeys(["name", *keys], of_rows), is_whole=False)
+        if is_placed:
+            from_schedule = {each.name for each in (*self._scheduled, IS_ON_TIME)}
+            program = self.program.with_columns(*from_schedule)
+            for letters in (self.letters[f.name] for f in self.fields if program.leaves(f) & from_schedule):
+                strike_out(self.page, f"{letters}2:{letters}{max(self.last_valid_row, 2)}", IS_WITHHELD)
 
 
 def _row_check(has_bad_cell: Node) -> Step:

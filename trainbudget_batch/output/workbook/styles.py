@@ -8,7 +8,7 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from trainbudget_batch.model.display import Display, show
 
 NAVY, BLUE, GREY, RED, ORANGE = "1F3555", "2563C9", "566274", "B3261E", "D9730D"
-GREEN, PANEL = "17703C", "F4F6F9"
+GREEN, PANEL, BAND = "17703C", "F4F6F9", "DFE6F0"
 PALETTE = (BLUE, ORANGE, "15896B", "B8438F", "7A5CD0", "8A7A12", "0F8FB0", "6B7686")
 
 
@@ -21,6 +21,7 @@ class CellStyle:
     bold: bool = False
     italic: bool = False
     align: str | None = None
+    indent: int = 1
     valign: str = "top"
     wraps: bool = False
     ruled: bool = False
@@ -33,7 +34,7 @@ class CellStyle:
 
     def apply_to(self, cell: Any) -> None:
         cell.font = Font(name="Calibri", size=self.size, bold=self.bold, italic=self.italic, color=self.colour)
-        indent = int(self.align in ("left", "right"))
+        indent = self.indent * (self.align in ("left", "right"))
         cell.alignment = Alignment(horizontal=self.align, vertical=self.valign, wrap_text=self.wraps, indent=indent)
         cell.number_format = self.number_format
         if self.fill:
@@ -48,6 +49,7 @@ HEADING = PLAIN.but(size=13, bold=True, colour=NAVY, valign="bottom")
 PROSE = PLAIN.but(wraps=True)
 SOFT = PROSE.but(colour=GREY)
 ALARM = PROSE.but(colour=RED, bold=True)
+TONES = {"lead": PROSE.but(bold=True, size=13), "good": ALARM.but(colour=GREEN), "error": ALARM, "soft": SOFT}
 HEADER = CellStyle(colour="FFFFFF", fill=NAVY, bold=True, align="center", valign="center", wraps=True)
 INPUT_HEADER = HEADER.but(colour=NAVY, fill="FFE699")
 WORKING_HEADER = HEADER.but(fill="6B7686")

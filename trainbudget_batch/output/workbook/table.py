@@ -34,10 +34,6 @@ class SheetColumn:
     """Above 0, the column is grouped and folded away."""
 
 
-def field_column(field: Field, currency: str) -> SheetColumn:
-    return SheetColumn(field.header(currency), field.key, field.display)
-
-
 def input_column(field: Input, currency: str, source: str, text_instead: pl.Expr | None = None) -> SheetColumn:
     display = Display.EXACT if field.display is Display.AMOUNT else field.display
     # As text, so that Excel does not make a date of a name such as 7-1.
@@ -153,7 +149,7 @@ def problems_page(book: Book, problems: pl.DataFrame, most: int) -> None:
         SheetColumn("Scenario", "name", style=wrapping, width=30),
         SheetColumn("Field", "field"),
         SheetColumn("Typed", "value", style=wrapping, width=16),
-        SheetColumn("What is wrong, and the mend", "message", style=wrapping, width=80),
+        SheetColumn("What is wrong, and the fix", "message", style=wrapping, width=80),
         SheetColumn("Scenarios touched", "count", Display.WHOLE),
     ]
     note = f"The first {most:,} of {problems.height:,}. The JSON has them all." if problems.height > most else ""

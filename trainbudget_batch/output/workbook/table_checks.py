@@ -4,57 +4,62 @@ import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number
+from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
-from trainbudget_batch.model.money.pool_rules import POOL_CHECK
 from trainbudget_batch.model.money.quotes import UNITS
-from trainbudget_batch.model.tables import LADDER, OUTAGES, POOLS, PRICES, QUOTAS, USAGE
-from trainbudget_batch.output.workbook.checks import OUTDATED, UNSOUND, Checks
+from trainbudget_batch.model.tables import POOLS, QUOTAS
+from trainbudget_batch.output.workbook.book import Page
+from trainbudget_batch.output.workbook.checks import Checks, Effect
 from trainbudget_batch.output.workbook.lookup_table import LookupTable
+from trainbudget_batch.results.batch import Results
 
-_READ_BY_A_RUN = (OUTAGES, USAGE, LADDER)
-"""No formula reads these sheets: the workbook holds what a run made of them."""
-_FIXED_IN_A_POOL = ("name", "gpu", "start_date", "available_from")
-_UNDER_OUTAGES = ("gpu_count", "nodes", "spare_gpus", "gpus_per_node", "days", "term_months")
-"""What an outage takes from a pool rests on these."""
 _REMARKS = ("note", "source", "vendor", "as_of")
 
 
-def add_table_checks(checks: Checks, table: LookupTable, *, is_searched: bool, has_outages: bool) -> None:
-    spec = table.spec
-    if spec is None or spec is QUOTAS:
+def add_table_checks(checks: Checks, page: Page, table: LookupTable, results: Results, *, is_searched: bool) -> None:
+    if table.spec is None:
         return
     sources = {column.source for column in table.columns} - set(_REMARKS)
-    fields = [field for field in spec.columns if field.name in sources]
-    prices = [field.name for field in fields if field.name in UNITS] if spec is PRICES else []
-    unfollowed = _unfollowed(table, [field.name for field in fields], prices, has_outages)
-    held = dict.fromkeys((field.name for field in fields if is_searched), OUTDATED)
-    checks.hold(table.sheet, table.frame, table.columns, held | dict.fromkeys(unfollowed, UNSOUND))
-    for field in (each for each in fields if isinstance(each, Number) and each.name not in unfollowed):
-        bad = _has_bad_number(field, table.cells(field.name))
-        checks.flag(bad, f"{field.label} in {table.sheet} is not a plain number within its range")
-    if len(prices) > 1 and not unfollowed:
+    fields = [field for field in table.spec.columns if field.name in sources]
+    prices = [field.name for field in fields if field.name in UNITS]
+    followed = [field for field in fields if _is_followed(field, table, prices, results)]
+    held = {field.name: Effect.WITHHELD for field in fields}
+    held |= {field.name: Effect.OUTDATED if is_searched else Effect.EDITED for field in followed}
+    checks.hold(page, table.frame, table.columns, held)
+    if not followed:
+        return
+    for field in (each for each in followed if isinstance(each, Number)):
+        cells = table.cells(field.name)
+        checks.flag(
+            _has_bad_number(field, cells), f"{field.label} in {page.name} is not a plain number within its range"
+        )
+        if field.display.is_money and results.has_priced_pools:
+            # An amount of 0 has no entries, so its months are not known.
+            rows = (table.frame[field.name].fill_null(0) != 0).arg_true() + 2
+            differs = f'OR(COUNTIF({cells},">0")<>{len(rows)},SUMPRODUCT(({cells}>0)*ROW({cells}))<>{rows.sum()})'
+            checks.flag(differs, f"{field.label} in {page.name} was filled in or emptied")
+    if len(prices) > 1:
         given = "+".join(f'({table.cells(name)}<>"")' for name in prices)
-        checks.flag(f"SUMPRODUCT(1*({given}>1))>0", f"A row of {table.sheet} has two prices")
-    if spec is POOLS:
-        checks.hold_headers(table.sheet, len(table.columns))
-    elif spec.key and table.frame.height:
-        checks.flag(_repeats_key(table, spec.key), f"A row added to {table.sheet} repeats one above it")
-    if POOL_CHECK in table.steps:
-        invalid = f'COUNTIF({table.cells(POOL_CHECK.name)},"INVALID")>0'
-        checks.flag(invalid, f"An edit has made a row of {table.sheet} invalid")
-
-
-def _unfollowed(table: LookupTable, names: list[str], prices: list[str], has_outages: bool) -> list[str]:
-    """The columns whose edits move a run's figures, and not the workbook's."""
+        checks.flag(f"SUMPRODUCT(1*({given}>1))>0", f"A row of {page.name} has two prices")
     if table.spec is POOLS:
-        fixed = _FIXED_IN_A_POOL + (_UNDER_OUTAGES if has_outages else ())
-        # The formulas have folded a blank column away.
-        return [name for name in names if name in fixed or not table.frame[name].count()]
+        checks.flag(f"COUNTA({page.name}!$1:$1)<>{len(table.columns)}", f"A column was added to {page.name} or deleted")
+    elif table.spec.key and table.frame.height:
+        checks.flag(_repeats_key(table, table.spec.key), f"A row added to {page.name} repeats one above it")
+
+
+def _is_followed(field: Input, table: LookupTable, prices: list[str], results: Results) -> bool:
+    """Whether the totals stay true after an edit to the column. They do not if only a run reads its table."""
+    if table.spec is QUOTAS:
+        return not (results.plan and results.plan.setting.options.enforce_quotas)
     # Two prices in one row must agree, and the formulas read only the first.
     if prices and table.frame.select(pl.sum_horizontal(pl.col(prices).is_not_null()).gt(1).any()).item():
-        return prices
-    return names if table.spec in _READ_BY_A_RUN else []
+        return False
+    if table.spec is not POOLS:
+        return table.is_looked_up
+    # The schedule weighs one overflow price against another.
+    is_weighed = field is pools.OVERFLOW_PRICE and table.frame[field.name].count() > 1 and not results.options
+    return field.display.is_money and not is_weighed
 
 
 def _repeats_key(table: LookupTable, key: tuple[str, ...]) -> str:

@@ -4,16 +4,21 @@ import math
 
 import polars as pl
 
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.listings import NO_TEAM
+from trainbudget_batch.output.plan.moves import run_label
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Cell, Page
+from trainbudget_batch.output.workbook.checks import Checks
 
 _BARS_A_CHART, _MOST_CHARTS = 50, 100
 
 
-def add_timeline(summary: Page, runs: pl.DataFrame) -> None:
-    """`runs` has `label`, `team`, `start_day` and `length`. More than one chart's worth get a sheet of their own."""
-    runs = runs.with_columns(pl.col("team").fill_null(NO_TEAM))
+def add_timeline(summary: Page, option: Option, checks: Checks) -> None:
+    """More than one chart's worth of runs get a sheet of their own."""
+    runs = option.schedule.sort("start_day", maintain_order=True).with_columns(
+        pl.col("team").fill_null(NO_TEAM), label=run_label(()), length=pl.col("end_day") - pl.col("start_day")
+    )
     colours = {team: styles.PALETTE[at % len(styles.PALETTE)] for at, team in enumerate(sorted(set(runs["team"])))}
     last_day = math.ceil(runs.select((pl.col("start_day") + pl.col("length")).max()).item())
     page, data = summary, charts.data_page(summary.book)
@@ -26,8 +31,9 @@ def add_timeline(summary: Page, runs: pl.DataFrame) -> None:
     parts = math.ceil(runs.height / _BARS_A_CHART)
     for number, some in enumerate(runs.iter_slices(math.ceil(runs.height / parts)), 1):
         teams, first = sorted(set(some["team"])), data.row + 1
-        for label, team, start, length in some.select("label", "team", "start_day", "length").iter_rows():
-            data.add(Cell(label), Cell(start), *(Cell(length if each == team else None) for each in teams))
+        for name, team, start, length in some.select("label", "team", "start_day", "length").iter_rows():
+            days = (start, *(length if each == team else None for each in teams))
+            data.add(Cell(name), *(checks.figure(Cell(each)) for each in days))
         names, starts, *lengths = (charts.cells(data, at, first, data.row) for at in range(1, len(teams) + 3))
         if number > 1:
             page.break_page()

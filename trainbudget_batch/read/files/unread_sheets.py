@@ -19,8 +19,8 @@ from trainbudget_batch.read.files.written import is_written_table
 from trainbudget_batch.read.files.xlsx.package import Workbook
 
 # Names that trainbudget never gives the sheets that it writes beside the inputs.
-_USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
-UNUSED_SUFFIX = "(unused)"
+USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
+UNUSED_SUFFIX, RESULTS_SUFFIX = "(unused)", "(results)"
 _STARTER_SHEETS = ("Guide", "Catalog")
 
 
@@ -30,7 +30,7 @@ def check_unread_sheets(
     """is_chosen: the user picked the scenario sheet, and so knows that there are others."""
     columns = [column for table in (document.scenarios, document.defaults) if table for column in table.columns]
     if is_written_table(column.header for column in columns):
-        names = [name for name in names if _USERS_OWN.search(name)]
+        names = [name for name in names if USERS_OWN.search(name) and not name.endswith(RESULTS_SUFFIX)]
     if set(names).issuperset(_STARTER_SHEETS):
         names = [name for name in names if name not in _STARTER_SHEETS]
     headed = {field_of(column.header) for column in columns}

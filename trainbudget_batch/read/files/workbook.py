@@ -1,6 +1,7 @@
 """Reads a workbook's sheets as the parts of a document."""
 
 import re
+from collections.abc import Sequence
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.fields import Input
@@ -14,14 +15,20 @@ from trainbudget_batch.read.files.pairs import add_defaults_above, read_pairs
 from trainbudget_batch.read.files.records import keep_scenarios
 from trainbudget_batch.read.files.sheet import Sheet
 from trainbudget_batch.read.files.totals import is_size
-from trainbudget_batch.read.files.unread_sheets import UNUSED_SUFFIX, check_unread_sheets, has_columns_of
+from trainbudget_batch.read.files.unread_sheets import (
+    RESULTS_SUFFIX,
+    UNUSED_SUFFIX,
+    USERS_OWN,
+    check_unread_sheets,
+    has_columns_of,
+)
 from trainbudget_batch.read.files.xlsx.package import Workbook, open_workbook
 
 NO_HEADER = (
     "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
     "--column 'HEADER=FIELD' says what one of your own means."
 )
-_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages")
+_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks")
 # Numbers exports each table of a sheet as a sheet, under a name such as Defaults - Table 1.
 _NUMBERS_TABLE = re.compile(r" - (Table|Tabelle|Tableau|Tabla|Tabella|Tabel) \d+$")
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
@@ -78,17 +85,24 @@ def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
     return found
 
 
+def _part_named(name: str) -> str | None:
+    # Excel reserves the sheet name History.
+    said = compact(_NUMBERS_TABLE.sub("", name)).removesuffix("s")
+    said = said.replace("pastrun", "history").replace("maintenance", "outage")
+    return next((part for part in _PARTS if said == part.removesuffix("s")), None)
+
+
+def results_sheet_name(title: str, taken: Sequence[str]) -> str:
+    """A name for a sheet of results that is free, and that is not taken for an input when the workbook is read."""
+    is_safe = not (_part_named(title) or USERS_OWN.search(title))
+    names = [*[title[:31]] * is_safe, *(f"{title[:18]} {at or ''}".strip() + f" {RESULTS_SUFFIX}" for at in range(999))]
+    return next(name for name in names if name.casefold() not in map(str.casefold, taken))
+
+
 def _parts_by_sheet(workbook: Workbook, chosen: str | None, document: Document) -> dict[str, str]:
     parts: dict[str, str] = {}
     for name in workbook.sheet_names:
-        # Excel reserves the sheet name History.
-        said = (
-            compact(_NUMBERS_TABLE.sub("", name))
-            .removesuffix("s")
-            .replace("pastrun", "history")
-            .replace("maintenance", "outage")
-        )
-        part = next((part for part in _PARTS if said == part.removesuffix("s")), None)
+        part = _part_named(name)
         if part is None or name == chosen or (chosen and part == "scenarios"):
             continue
         if part in parts:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.money.pool_rules import POOL_CHECK
 from trainbudget_batch.model.money.pools import IS_PRICED
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.work.workload import NAME
@@ -24,6 +23,7 @@ from trainbudget_batch.read.files.written import (
 ROW_KIND_HEADER, SCENARIO_ROW = f"{WORKED_OUT_PREFIX}Kind of row", "scenario"
 """A column whose formula marks the rows that a workbook's totals count."""
 INVALID_REMARK = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
+_OLD_POOL_CHECK = f"{WORKED_OUT_PREFIX}Check of the pool"
 _IS_AGGREGATE = r"(?i)^\s*(SUM|SUBTOTAL|AVERAGE)\(([^()]*,)?\$?[A-Z]+\$?\d*:[^()]*\)\s*$"
 _TYPED_OVER = (
     "{} was typed over a formula under {}, which is a result. Copy the formula from another row or clear the cell, "
@@ -58,7 +58,7 @@ def with_typed_results_as_faults(table: Table, layout: TableLayout, document: Do
         return table
     results = [column for column in table.columns if table.height and is_result_header(column.header)]
     # Nodes is a result of a scenario, and an input of a pool.
-    if any(worked_out_header(each, "") in layout.headers.values() for each in (IS_PRICED, POOL_CHECK)):
+    if worked_out_header(IS_PRICED, "") in layout.headers.values() or _OLD_POOL_CHECK in layout.headers.values():
         results = [column for column in table.columns if table.height and is_table_result(column.header, POOLS)]
     cells = [_with_formulas(column, sheet) for column in results]
     # A table with no formulas left is an export of values, in which nothing was typed over.
