@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from trainbudget_batch.api.comparison import Diff, diff
     from trainbudget_batch.api.reference import catalog, schema
     from trainbudget_batch.api.starter import init
-    from trainbudget_batch.compare.gate import Violation
+    from trainbudget_batch.compare.violations import Violation
 
 __all__ = [
     "Allocation",
@@ -41,7 +41,7 @@ _MODULES = {
     "catalog": "api.reference",
     "schema": "api.reference",
     "init": "api.starter",
-    "Violation": "compare.gate",
+    "Violation": "compare.violations",
 }
 
 

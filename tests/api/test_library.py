@@ -16,7 +16,7 @@ def test_a_batch_is_polars_frames(source):
 
 def test_the_format_follows_the_suffix():
     batch = tb.run(ROWS)
-    assert pl.read_parquet(batch.write("deep/er/out.parquet")).equals(batch.scenarios)
+    assert pl.read_parquet(batch.write("deep/er/out.parquet")).equals(batch.scenarios.drop("as_typed"))
     with pytest.raises(tb.InputError, match=r"\.xlsx"):
         batch.write("out.pdf")
 

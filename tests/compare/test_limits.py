@@ -3,7 +3,7 @@ import pytest
 from tests.compare.plans import PLAN, failures, hours, plan
 
 RULES = ["--max", "--max-total", "--max-increase", "--max-total-increase"]
-POWERED = plan("name: a, fixed_gpu_hours: 100, power_w: 700, pue: 1.5, electricity_price_per_kwh: 0.1")
+POWERED = plan("name: a, fixed_gpu_hours: 100, power_w: 700, pue: 1.5")
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,7 @@ def test_growth_from_nothing_is_over_any_percentage(diff, option):
         ("total_cost", ("price_per_gpu_hour: 2", "runs: 1")),
         ("total_energy_kwh", ("700", "lots")),
         ("total_energy_kwh", ("1.5", "15")),
-        ("total_cost", ("700", "lots")),
-        ("total_cost", ("1.5", "15")),
-        ("total_cost", ("700", "tdp, gpu: Chip, peak_tflops: 500")),
-        ("total_cost_high", ("1.5", "15")),
+        ("total_energy_kwh", ("700", "tdp, gpu: Chip, peak_tflops: 500")),
     ],
 )
 def test_a_missing_figure_or_a_fallback_fails_every_rule(diff, field, edit):
@@ -58,7 +55,8 @@ def test_a_missing_figure_or_a_fallback_fails_every_rule(diff, field, edit):
 
 
 def test_a_fallback_fails_only_the_figures_that_rest_on_it(diff):
-    new = POWERED + "  - {name: b, fixed_gpu_hours: 1, power_w: 700, pue: 15}\n"
+    new = POWERED.replace("1.5", "1.5, electricity_price_per_kwh: 0.1")
+    new += "  - {name: b, fixed_gpu_hours: 1, power_w: 700, pue: 15}\n"
     assert diff(POWERED, new, "--max", "total_cost=1000", "--max-total", "total_gpu_hours=1000").code == 0
 
 

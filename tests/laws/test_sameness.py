@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import openpyxl
+import polars as pl
 import pytest
 
 import trainbudget_batch as tb
@@ -112,5 +113,28 @@ def test_a_diff_with_itself_is_empty_and_its_causes_add_up(plan, answer, save):
     found, before, after = diff(old, new), answer(plan)["totals"], answer(changed(plan))["totals"]
     headline = "cost_at_completion" if "cost_at_completion" in before else "total_cost"
     assert [found["totals"][headline][side] for side in ("old", "new")] == close([before[headline], after[headline]])
-    causes = found.get("drivers") or [driver for change in found["changes"] for driver in change["drivers"]]
-    assert total(causes, "change") == close(after[headline] - before[headline])
+    rows = [change["results"].get(headline, {"change": 0}) for change in found["changes"]]
+    for parts in (found.get("drivers", []), [*rows, *found.get("other_lines", [])]):
+        assert total(parts, "change") == close(after[headline] - before[headline])
+    assert "other" not in [cause["field"] for cause in found.get("drivers", [])]
+
+
+def test_the_table_of_scenarios_runs_again_and_takes_an_edit_like_the_file(plan, answer):
+    table = tb.run(plan.file, **plan.options).scenarios
+    edited = plan.copy()
+    edited.rows[1]["gpu_count"] = 16
+    count = pl.when(pl.col("name") == "run 1").then(16).otherwise("gpu_count")
+    again = json.loads(tb.run(table.with_columns(gpu_count=count), **plan.options).to_json())
+    assert_same_figures(again, answer(edited))
+
+
+def test_the_ledger_adds_up_to_the_totals_and_the_months(plan, answer):
+    ledger, found = tb.run(plan.file, **plan.options).ledger, answer(plan)
+    planned = ledger.filter(basis="planned")
+    assert [planned["expense"].sum(), planned["gpu_hours"].sum()] == close(
+        [found["totals"]["total_cost"], found["totals"]["total_gpu_hours"]]
+    )
+    outlook = ledger.filter(pl.col("basis") != "planned") if "cost_at_completion" in found["totals"] else planned
+    for row in found.get("spend", []):
+        own = outlook.filter(pl.col("month").eq_missing(row["month"]))
+        assert [own["expense"].sum(), own["cash"].sum()] == close([row["expense"], row["cash"]])

@@ -100,10 +100,11 @@ def test_a_purchase_is_named_beside_its_depreciation(plan):
 def test_an_edited_pool_is_not_credited_with_idle_hours_that_more_work_takes(plan):
     pool = {"name": "r", "gpu": "H100", "gpu_count": 100, "days": 10, "price_per_gpu_hour": 2}
     path = plan(kind="plan", pools=[pool], scenarios=[held("a", 10, 10)])
-    text = tb.diff(path, what_if={"price_per_gpu_hour*": 0.5, "gpu_count*": 9}).to_text()
-    # 19,200 more hours at the mean price of $1.50; and $1 less on the mean of 21,600 and 2,400 idle hours.
-    assert "idle commitment -$28,800.00" in text
-    assert "the pool r -$12,000.00" in text
+    found = tb.diff(path, what_if={"price_per_gpu_hour*": 0.5, "gpu_count*": 9})
+    # The run has 19,200 more hours at the mean price of $1.50, and pays $1 less on a mean of 12,000 hours.
+    # 21,600 hours were idle at $2, and 2,400 are at $1.
+    causes = {"gpu_count": 28_800, "pools": -12_000, "idle commitment in the pool r": 2_400 - 43_200}
+    assert dict(found.causes.select("field", "change").rows()) == approx(causes)
 
 
 TWO_POOLS = [{**RESERVED, "name": "A"}, {**RESERVED, "name": "B", "price_per_node_month": 10_000}]

@@ -117,7 +117,7 @@ def test_a_diff_names_the_pool(plan):
     old = plan("old.yaml", kind="plan", pools=[RESERVED], scenarios=WORK)
     new = plan("new.yaml", kind="plan", pools=[RESERVED | {"nodes": 128}], scenarios=WORK)
     found = tb.diff(old, new, max_total_increase={"total_cost": "10%"})
-    assert "+$10,291,200.00, from the pool reserved" in found.to_text()
+    assert "+$10,291,200.00, from idle commitment in the pool reserved" in found.to_text()
     assert "nodes 64 → 128" in found.to_markdown()
     assert [each.value for each in found.violations] == approx([100])
 

@@ -1,129 +1,94 @@
 """tb.run and tb.allocate"""
 
-import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from functools import cached_property, partial
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Unpack
 
 import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
+from trainbudget_batch.api.chaining import Calculated
 from trainbudget_batch.api.files import (
+    TABLE_FORMATS,
     Names,
     PathLike,
-    Writable,
     bytes_writer,
-    chosen,
     exit_code,
     paths_among,
     split_names,
 )
-from trainbudget_batch.api.planning import Paths, PlanArguments
-from trainbudget_batch.api.policies import Policies, PolicyPaths
+from trainbudget_batch.api.planning import AnySource, Request, Shared
 from trainbudget_batch.calculate.selection import Selection
-from trainbudget_batch.compare.gate import Violation, check_limits
-from trainbudget_batch.compare.policy import LimitValues, limits_from_options
+from trainbudget_batch.compare.gate import check_limits
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.ledger.table import ledger_table
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
 from trainbudget_batch.output.json.document import document_text, rows_of
-from trainbudget_batch.output.plan.left_out import unscheduled_frame
+from trainbudget_batch.output.json.plan import plan_table
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.plan.verdict import misfit
 from trainbudget_batch.output.terminal.batch import check_lines, reading_lines, summary_lines
 from trainbudget_batch.output.terminal.plan import plan_lines
 from trainbudget_batch.output.terminal.text import Style, one_line
 from trainbudget_batch.output.terminal.working import working_lines, working_parts
-from trainbudget_batch.output.violations import violations_of
-from trainbudget_batch.read.files import Loadable
-from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
 from trainbudget_batch.results.batch import TABLES
 from trainbudget_batch.results.overview import Overview, overview
 from trainbudget_batch.results.working import detail_named
 
-_TABLE_FORMATS = ("csv", "parquet")
+
+def _plan_table(name: str) -> "cached_property[pl.DataFrame]":
+    return cached_property(lambda batch: plan_table(batch._story.results, name))
 
 
-_Table = TypeVar("_Table")
-
-
-class _OfPlan(Generic[_Table]):
-    """An attribute that only a plan has."""
-
-    def __init__(self, path: str) -> None:
-        self._get = attrgetter(f"_story.{path}")
-
-    def __get__(self, batch: "Batch | None", _: type) -> _Table:
-        return cast(_Table, self if batch is None else self._get(batch))
-
-
-class Batch(Writable):
+class Batch(Calculated):
     """A file's results. Tables are worked out on first use, and files are written a chunk at a time."""
 
     _FORMATS = ("xlsx", "html", "csv", "json", "parquet")
+    _TABLES = (*TABLES[1:], "ledger")
     _ALLOCATES = False
     _TEMPLATE = "report.html"
 
     @type_checked
     def __init__(
         self,
-        source: Loadable,
+        source: AnySource,
         *,
-        set: Mapping[str, object] | None = None,
-        column: Mapping[str, str] | None = None,
-        sheet: str | None = None,
-        kind: str | None = None,
         where: str | None = None,
         sort: str | None = None,
         top: int | None = None,
-        strict: bool = False,
-        max: LimitValues | None = None,
-        max_total: LimitValues | None = None,
-        require: Names = (),
-        policy: PolicyPaths = None,
         by: Names | None = None,
-        compare_by: str | None = None,
-        time_limit: float = 20,
-        from_: PathLike | None = None,
-        as_of: str | float | datetime.date | None = None,
-        enforce_quotas: bool = False,
-        usage: Paths = None,
+        **keywords: Unpack[Shared],
     ) -> None:
-        """Reads a path, a polars DataFrame or a list of dicts. Each keyword is the command's option of that name."""
-        policies = Policies(policy)
-        limits = [*limits_from_options(split_names(require), max=max, max_total=max_total), *policies.limits]
-        asked = PlanArguments(time_limit, from_, as_of, enforce_quotas, usage)
-        keys = None if by is None else ",".join(split_names(by))
-        options = ReadOptions(set or {}, column or {}, sheet, kind, self._ALLOCATES, by=keys, compare_by=compare_by)
-        file = policies.noted_in(read_scenario_file(source, asked.added_to(options)), limits)
-        self._results = results = asked.results(file, Selection(where, sort, top))
-        self._inputs, self._stem = [*paths_among(source), *asked.paths, *policies.paths], Path(file.name).stem
+        """Reads a path, a dict shaped like the YAML, a DataFrame, a list of dicts or an earlier result."""
+        asked = Request(keywords, allocates=self._ALLOCATES, by=None if by is None else ",".join(split_names(by)))
+        (results,) = asked.results(
+            [(source, asked.reading)], Selection(where, sort, top), takes_sole_option=self._ALLOCATES
+        )
+        asked.policies.add_remarks(results, asked.limits)
+        self._results, self._inputs = results, [*paths_among(source), *asked.paths]
+        self._stem = Path(results.file.name).stem
+        if self._ALLOCATES:
+            self._stem = f"{self._stem.removesuffix('.allocation')}.allocation"
         self.title: str = results.title
         self.kind: str = results.kind
         self.currency: str = results.currency
         self.complete: bool = results.complete
         self.problems: pl.DataFrame = results.problems
         self.assumptions: list[dict[str, Any]] = results.assumptions
-        self.violations: list[Violation] = violations_of(check_limits(results, limits), results.currency)
-        self.headers: dict[str, str] = dict(file.headers)
+        self.violations: list[Violation] = check_limits(results, asked.limits)
+        self.headers: dict[str, str] = dict(results.file.headers)
         self.notes: list[str] = results.notes
         self.fits: bool = results.plan is None or results.plan.fits
         self.optimal: bool = all(option.optimal for option in results.ranked)
         fails = bool(self.violations) or not self.fits
-        self.exit_code: int = exit_code(results.problems, strict=strict, is_over_limit=fails)
+        self.exit_code: int = exit_code(results.problems, strict=asked.strict, is_over_limit=fails)
 
-    teams = _OfPlan[pl.DataFrame]("option.teams")
-    accelerators = _OfPlan[pl.DataFrame]("option.accelerators")
-    quotas = _OfPlan[pl.DataFrame]("option.quotas")
-    outages = _OfPlan[pl.DataFrame]("option.outages")
-    schedule = _OfPlan[pl.DataFrame]("option.schedule")
-    reserves = _OfPlan[pl.DataFrame]("option.reserves")
-    months = _OfPlan[pl.DataFrame]("option.months")
-    spend = _OfPlan[pl.DataFrame]("option.spend")
-    moves = _OfPlan[pl.DataFrame | None]("moves")
-    usage = _OfPlan[dict[str, Any] | None]("option.usage")
+    teams, accelerators, quotas, outages = map(_plan_table, ("teams", "accelerators", "quotas", "outages"))
+    schedule, unscheduled, reserves = map(_plan_table, ("schedule", "unscheduled", "reserves"))
+    months, spend, budget = map(_plan_table, ("months", "spend", "budget"))
 
     @cached_property
     def _story(self) -> PlanStory:
@@ -133,12 +98,16 @@ class Batch(Writable):
         return PlanStory(self._results)
 
     @cached_property
-    def unscheduled(self) -> pl.DataFrame:
-        return unscheduled_frame(self._story)
+    def ledger(self) -> pl.DataFrame:
+        return ledger_table(self._story.option.plan, self._results.label_columns)
 
-    @cached_property
-    def scenarios(self) -> pl.DataFrame:
-        return pl.concat(self._results.table_chunks("scenarios"))
+    @property
+    def moves(self) -> pl.DataFrame | None:
+        return self._story.moves
+
+    @property
+    def usage(self) -> dict[str, Any] | None:
+        return self._story.option.usage
 
     @cached_property
     def sensitivity(self) -> pl.DataFrame:
@@ -177,26 +146,13 @@ class Batch(Writable):
             return document_text(working_parts(detail) | {"problems": rows_of([self.problems])})
         return "\n".join(working_lines(self._results, detail, Style(color)))
 
-    @type_checked
-    def write_all(
-        self,
-        output: PathLike = "reports",
-        *,
-        format: Names = "xlsx,html",
-        force: bool = False,
-        templates: PathLike | None = None,
-        table: Names = (),
-    ) -> list[Path]:
-        """`table` adds sensitivity or capacity, as CSV unless the formats name Parquet."""
-        formats = chosen(format, self._FORMATS, "--format")
-        writers = [(each, self._writer(each, templates)) for each in formats]
-        for name in chosen(table, TABLES[1:], "--table"):
-            for each in [each for each in formats if each in _TABLE_FORMATS] or ["csv"]:
-                writers.append((f"{name}.{each}", self._table_writer(name, each)))
-        return self._deliver(output, writers, force)
-
     def __repr__(self) -> str:
         return f"<Batch {self.title!r}: {self._results.checked.valid_count:,} valid, {self.problems.height:,} problems>"
+
+    def _repr_html_(self) -> str:
+        from trainbudget_batch.output.notebook import batch_html
+
+        return batch_html(self._results)
 
     def to_text(self, *, color: bool = False) -> str:
         results, style = self._results, Style(color)
@@ -219,15 +175,12 @@ class Batch(Writable):
     def _json_parts(self) -> dict[str, Any]:
         return batch_parts(self._results, self.violations)
 
-    def _table_writer(self, table: str, format: str) -> Writer:
-        from trainbudget_batch.output import tables
-
-        write = tables.write_csv if format == "csv" else tables.write_parquet
-        return lambda file: write(self._results.table_chunks(table, f"Writing {format}"), file)
+    def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
+        return self._results.table_chunks(table, f"Writing {format}") if table in TABLES else iter([self.ledger])
 
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
         results = self._results
-        if format in _TABLE_FORMATS:
+        if format in TABLE_FORMATS:
             return self._table_writer("scenarios", format)
         if format == "html":
             from trainbudget_batch.output.report.batch import batch_report
@@ -250,10 +203,6 @@ class Allocation(Batch):
     _ALLOCATES = True
     _TEMPLATE = "allocation.html"
 
-    def _deliver(self, output: PathLike, writers: Iterable[tuple[str, Writer]], force: bool) -> list[Path]:
-        self._stem = f"{self._stem.removesuffix('.allocation')}.allocation"
-        return super()._deliver(output, writers, force)
-
     def __repr__(self) -> str:
         return f"<Allocation {self.title!r}: {misfit(self._story) or 'The plan fits.'}>"
 
@@ -262,16 +211,14 @@ class Allocation(Batch):
             from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
 
             return partial(write_allocation_workbook, self._story, self._overview)
-        if format not in _TABLE_FORMATS or not self._story.option.has_pools:
-            return super()._writer(format, templates)
-        from trainbudget_batch.output import tables
+        return super()._writer(format, templates)
 
+    def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
+        if table != "scenarios" or not self._story.option.has_pools:
+            return super()._chunks(table, format)
         # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
-        left_out = self.unscheduled.select(
-            "name", "run", "team", "priority", "reason", *self._story.option.labels.values()
-        )
-        runs = pl.concat([self.schedule, left_out], how="diagonal")
-        return partial(tables.write_csv if format == "csv" else tables.write_parquet, iter([runs]))
+        kept = ("^option$", "name", "run", "team", "priority", "reason", *self._story.option.labels.values())
+        return iter([pl.concat([self.schedule, self.unscheduled.select(kept)], how="diagonal")])
 
 
 run = Batch

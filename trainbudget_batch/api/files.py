@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from trainbudget_batch.output.json.document import document_text, write_document
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
 """A list, or its items separated by commas."""
+TABLE_FORMATS = ("csv", "parquet")
 DONE, OVER_LIMIT, INVALID = 0, 1, 3
 
 
@@ -42,6 +44,7 @@ def paths_among(*sources: object) -> list[Path]:
 
 class Writable(ABC):
     _FORMATS: tuple[str, ...]
+    _TABLES: tuple[str, ...]
     _stem: str
     _inputs: list[Path]
 
@@ -82,15 +85,24 @@ class Writable(ABC):
         format: Names = "xlsx,html",
         force: bool = False,
         templates: PathLike | None = None,
+        table: Names = (),
     ) -> list[Path]:
-        """Writes a file in each format into a folder, named after the input."""
-        return self._deliver(
-            output, [(each, self._writer(each, templates)) for each in chosen(format, self._FORMATS, "--format")], force
-        )
-
-    def _deliver(self, output: PathLike, writers: Iterable[tuple[str, Writer]], force: bool) -> list[Path]:
-        paths = {output_path(Path(output), self._stem, ending, self._inputs): writer for ending, writer in writers}
+        """Writes a file in each format into a folder, named after the input. Each `table` is a further file."""
+        formats = chosen(format, self._FORMATS, "--format")
+        writers = {each: self._writer(each, templates) for each in formats}
+        for name in chosen(table, self._TABLES, "--table"):
+            for each in [each for each in formats if each in TABLE_FORMATS] or ["csv"]:
+                writers[f"{name}.{each}"] = self._table_writer(name, each)
+        paths = {output_path(Path(output), self._stem, ending, self._inputs): each for ending, each in writers.items()}
         return deliver(paths, force=force, inputs=self._inputs)
+
+    def _table_writer(self, name: str, format: str) -> Writer:
+        from trainbudget_batch.output import tables
+
+        return partial(tables.write_csv if format == "csv" else tables.write_parquet, self._chunks(name, format))
+
+    def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
+        return iter([getattr(self, table)])
 
     @type_checked
     def write_json(self, file: BinaryIO) -> None:

@@ -1,55 +1,122 @@
-"""The arguments that say how a plan is placed, which run, allocate and diff share."""
+"""The keywords that run, allocate and diff share, and the one way in which they read and place a source."""
 
 import datetime
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any, TypedDict
 
-from trainbudget_batch.api.files import PathLike, paths_among
+import polars as pl
+
+from trainbudget_batch.api.chaining import Calculated, as_loadable
+from trainbudget_batch.api.files import Names, PathLike, paths_among, split_names
+from trainbudget_batch.api.policies import Policies
 from trainbudget_batch.calculate.selection import Selection
+from trainbudget_batch.compare.policy import LimitValues, limits_from_options
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.fields.moments import read_moment
+from trainbudget_batch.read.files import Loadable
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
+from trainbudget_batch.read.files.git import Commit
+from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile, read_scenario_files
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions
 from trainbudget_batch.schedule.snapshot import read_snapshot
 
-Paths = PathLike | Sequence[PathLike] | None
+AnySource = Loadable | Calculated
+Tables = PathLike | pl.DataFrame | Sequence[PathLike | pl.DataFrame] | None
 
 
-class PlanArguments:
-    def __init__(
-        self,
-        time_limit: float,
-        from_: PathLike | None,
-        as_of: str | float | datetime.date | None,
-        enforce_quotas: bool,
-        usage: Paths,
-    ) -> None:
-        self._usage = [usage] if isinstance(usage, str | os.PathLike) else list(usage or ())
-        self.paths = paths_among(from_, *self._usage)
-        approved = None if from_ is None else read_snapshot(Path(from_))
-        today = None if as_of is None else read_moment(str(as_of), "--as-of")
-        self.options = PlanOptions(time_limit, approved, today, enforce_quotas)
-        self._needs_plan = bool(self.paths or today or enforce_quotas)
+class Shared(TypedDict, total=False):
+    """Each is the command's option of that name."""
 
-    def added_to(self, options: ReadOptions) -> ReadOptions:
+    set: Mapping[str, object] | None
+    column: Mapping[str, str] | None
+    sheet: str | None
+    kind: str | None
+    compare_by: str | None
+    time_limit: float
+    from_: PathLike | Calculated | None
+    as_of: str | float | datetime.date | None
+    enforce_quotas: bool
+    usage: Tables
+    strict: bool
+    max: LimitValues | None
+    max_total: LimitValues | None
+    require: Names
+    policy: PathLike | Sequence[PathLike] | None
+
+
+_OF_THE_GATE = ("strict", "require", "policy", "max", "max_total", "max_increase", "max_total_increase")
+
+
+class Request:
+    def __init__(self, keywords: Mapping[str, Any], commit: Commit | None = None, **reading: Any) -> None:
+        """`reading` has those of the ReadOptions that are the command's own. Policies count as at the `commit`."""
+        self.given = given = {name: each for name, each in keywords.items() if each is not None and each is not False}
+        policies, usage = (_listed(given.get(name)) for name in ("policy", "usage"))
+        self.policies, self.strict = Policies(policies, commit), bool(given.get("strict"))
+        self.limits = [*limits_from_options(split_names(given.get("require", ())), given), *self.policies.limits]
+        self.paths = paths_among(given.get("from_"), *usage, *policies)
+        self._placing: dict[str, Any] = {
+            name: given[name] for name in ("time_limit", "enforce_quotas") if name in given
+        }
+        if "from_" in given:
+            self._placing["approved"] = read_snapshot(as_file(given["from_"], "from_"))
+        if "as_of" in given:
+            self._placing["as_of"] = read_moment(str(given["as_of"]), "--as-of")
         exports = None
-        if self._usage:
+        if usage:
             from trainbudget_batch.read.usage.exports import read_exports
 
-            exports = read_exports(list(map(Source.at, self._usage)))
-        return replace(
-            options, exports=exports, as_of=self.options.as_of, implies_plan=self._needs_plan or options.allocates
+            exports = read_exports([as_file(each, "usage") for each in usage])
+        implies_plan = bool(usage or self._placing.keys() - {"time_limit"} or reading.get("allocates"))
+        named: dict[str, Any] = {name: given.get(name) for name in ("sheet", "kind", "compare_by")} | reading
+        self.reading = ReadOptions(
+            given.get("set", {}), given.get("column", {}), exports=exports, implies_plan=implies_plan, **named
         )
 
-    def results(self, file: ScenarioFile, selection: Selection | None = None, finds_fixes: bool = True) -> Results:
-        if file.kind != "plan" and file.options.implies_plan:
-            raise InputError(
-                f"{file.name}: The file says kind: alternatives, which are never summed. "
-                "If all of them are to run, use --kind plan."
-            )
-        options = replace(self.options, finds_fixes=finds_fixes, takes_sole_option=file.options.allocates)
-        return Results(file, selection, options)
+    def results(
+        self, sides: Sequence[tuple[AnySource, ReadOptions]], selection: Selection | None = None, **placing: Any
+    ) -> list[Results]:
+        """An earlier result keeps its as-of day and the like, unless this call gives its own."""
+        placings = [replace(_placing_of(source), **self._placing, **placing) for source, _ in sides]
+        files = read_scenario_files(
+            [
+                (as_loadable(source), replace(reading, as_of=each.as_of))
+                for (source, reading), each in zip(sides, placings, strict=True)
+            ]
+        )
+        return [Results(_as_asked(file), selection, each) for file, each in zip(files, placings, strict=True)]
+
+    def leaves_as_it_is(self, source: AnySource) -> Results | None:
+        """The results of an earlier call, if no keyword would change them."""
+        known = source._results if isinstance(source, Calculated) else None
+        return known if known and not known.selection and not self.given.keys() - _OF_THE_GATE else None
+
+
+def _listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike | pl.DataFrame) else list(given or ())
+
+
+def as_file(given: PathLike | Source | pl.DataFrame | Calculated, name: str) -> Source:
+    if isinstance(given, Calculated):
+        return Source(name, given.to_json().encode())
+    if not isinstance(given, pl.DataFrame):
+        return given if isinstance(given, Source) else Source.at(given)
+    plain = given.drop(column.name for column in given if column.dtype.is_nested())
+    return Source(name, plain.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S", float_scientific=False).encode())
+
+
+def _placing_of(source: AnySource) -> PlanOptions:
+    plan = source._results.plan if isinstance(source, Calculated) else None
+    return replace(plan.setting.options, finds_fixes=True) if plan else PlanOptions()
+
+
+def _as_asked(file: ScenarioFile) -> ScenarioFile:
+    if file.kind != "plan" and file.options.implies_plan:
+        raise InputError(
+            f"{file.name}: The file says kind: alternatives, which are never summed. "
+            "If all of them are to run, use --kind plan."
+        )
+    return file

@@ -45,6 +45,9 @@ class Grid:
             columns = (series for axis in axes for series in axis.listed.get_columns())
             self._constants = {s.name: pl.lit(s[0], s.dtype).alias(s.name) for s in columns if s.n_unique() == 1}
 
+    def with_columns(self, by_position: pl.DataFrame) -> "Grid":
+        return Grid(self.axes, pl.DataFrame([*self._by_position, *by_position]))
+
     def size_of(self, axes: Iterable[int]) -> int:
         return math.prod(self.axes[at].size for at in axes)
 

@@ -21,8 +21,6 @@ _WORST_LAST = (0, 1, 3, _UNREADABLE)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", help="scenario files")
     shared.add_reading(parser)
-    shared.add_grouping(parser, "compare_by")
-    shared.add_placing(parser)
     shared.add_limits(parser)
 
 
@@ -30,9 +28,7 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     codes, documents = [], []
     for file in (file for name in options.files for file in _expanded(name)):
         try:
-            batch = tb.run(
-                file, **shared.keywords(options, *shared.READING, *shared.LIMITS, *shared.PLACING, "compare_by")
-            )
+            batch = tb.run(file, **shared.keywords(options, tb.run))
             documents += [batch.to_json()] if options.json else []
         except InputError as error:
             console.fail(str(error))

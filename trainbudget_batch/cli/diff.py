@@ -22,31 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="a scenario file, a written workbook or the JSON of a run")
     parser.add_argument("new", metavar="NEW", nargs="?", help="the same; leave it out with --against or --what-if")
     parser.add_argument("--against", metavar="REF", help="compare the one file with what it was at this git ref")
-    parser.add_argument(
-        "--what-if",
-        action=shared.Pairs,
-        metavar="FIELD=VALUE",
-        help="compare the file with itself, so changed; as --set",
-    )
-    parser.add_argument(
-        "--format", choices=("text", "markdown", "json"), default="text", help="of standard output (default: text)"
-    )
+    parser.add_argument("--what-if", action=shared.Pairs, metavar="FIELD=VALUE", help="as --set, on the new side only")
+    parser.add_argument("--format", dest="form", choices=("text", "markdown", "json"), help="of standard output")
     parser.add_argument("--exit-code", action="store_true", help="exit with 1 on any change")
-    shared.add_reading(parser)
-    shared.add_grouping(parser, "compare_by")
+    shared.add_reading(parser, subtotals=False)
     shared.add_limits(parser, on_increase=True)
-    shared.add_writing(parser, "also write a workbook and a report there", has_formats=False)
+    shared.add_writing(parser, "also write a workbook and a report there")
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    names = (*shared.READING, *shared.LIMITS, "against", "exit_code", "max_increase", "max_total_increase")
-    found = tb.diff(options.old, options.new, **shared.keywords(options, *names, "what_if", "compare_by"))
-    written = (
-        []
-        if options.output is None
-        else found.write_all(options.output, force=options.force, templates=options.templates)
-    )
-    format = "json" if options.json else options.format
+    found = tb.diff(**shared.keywords(options, tb.diff))
+    written = [] if options.output is None else found.write_all(**shared.keywords(options, found.write_all))
+    format = "json" if options.json else options.form or "text"
     if format == "json":
         found.write_json(console.document())
     elif format == "markdown":

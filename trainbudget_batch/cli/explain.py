@@ -15,11 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", metavar="NAME", nargs="?", default="", help="the scenario, or words that only its name holds"
     )
-    shared.add_reading(parser)
+    shared.add_reading(parser, subtotals=False)
 
 
 def execute(options: argparse.Namespace, console: Console) -> int:
-    batch = tb.run(options.file, **shared.keywords(options, *shared.READING))
+    batch = tb.run(options.file, **shared.keywords(options, tb.run))
     try:
         console.say([batch.explain(options.name, json=options.json, color=console.style.has_colour).rstrip("\n")])
     finally:

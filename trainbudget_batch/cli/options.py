@@ -1,15 +1,10 @@
 """The options that several commands share. Each is the library's keyword of the same name."""
 
 import argparse
+import inspect
 import re
+from collections.abc import Callable
 from typing import Any
-
-import trainbudget_batch as tb
-from trainbudget_batch.cli.console import Console
-
-READING = ("set", "column", "sheet", "kind", "strict")
-PLACING = ("time_limit", "from_", "as_of", "enforce_quotas", "usage")
-LIMITS = ("max", "max_total", "require", "policy")
 
 
 class Once(argparse.Action):
@@ -68,15 +63,18 @@ class Pairs(Once):
         return earlier | later
 
 
-def keywords(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names}
+def keywords(options: argparse.Namespace, function: Callable[..., Any]) -> dict[str, Any]:
+    """The options that were given, and that the library's function takes. The library has the defaults."""
+    taken = inspect.signature(function).parameters
+    return {name: value for name, value in vars(options).items() if name in taken and value is not None}
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the JSON document, and nothing else")
 
 
-def add_reading(parser: argparse.ArgumentParser) -> None:
+def add_reading(parser: argparse.ArgumentParser, *, subtotals: bool = True) -> None:
+    """Every option that changes a figure."""
     add_json(parser)
     group = parser.add_argument_group("reading the file")
     group.add_argument(
@@ -93,24 +91,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         "--kind", choices=("alternatives", "plan"), help="override the file's kind; only a plan is summed"
     )
     group.add_argument("--strict", action="store_true", help="warnings count as errors for the exit code")
-
-
-def add_grouping(parser: argparse.ArgumentParser, *names: str) -> None:
     group = parser.add_argument_group("adding a plan up")
-    if "by" in names:
+    if subtotals:
         group.add_argument("--by", action=CommaList, metavar="FIELD", help="subtotals by an input, a label or an axis")
-    if "compare_by" in names:
-        group.add_argument("--compare-by", metavar="AXIS", help="the whole plan under each value of a grid's axis")
-
-
-def add_placing(parser: argparse.ArgumentParser) -> None:
+    group.add_argument("--compare-by", metavar="AXIS", help="the whole plan under each value of a grid's axis")
     group = parser.add_argument_group("scheduling a plan, and its progress")
     group.add_argument(
-        "--time-limit",
-        metavar="SECONDS",
-        type=float,
-        default=20,
-        help="bounds the search, in the solver's own repeatable time and not the clock's (default: 20)",
+        "--time-limit", metavar="SECONDS", type=float, help="bounds the search, in repeatable time (default: 20)"
     )
     group.add_argument(
         "--from", dest="from_", metavar="JSON", help="an approved plan: keep its schedule, and list what moves"
@@ -124,22 +111,22 @@ def add_placing(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_writing(parser: argparse.ArgumentParser, folder_help: str, *, has_formats: bool = True) -> Any:
+def add_selecting(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("selecting scenarios, in this order")
+    group.add_argument("--where", action=Conditions, metavar="EXPR", help="SQL, as in \"days <= 30 and gpu = 'H100'\"")
+    group.add_argument("--sort", action=CommaList, metavar="FIELD[:desc]", help="several are separated by commas")
+    group.add_argument("--top", metavar="N", type=int, help="keep the first N")
+
+
+def add_writing(parser: argparse.ArgumentParser, folder_help: str, **lists: str) -> None:
     group = parser.add_argument_group("writing files")
     group.add_argument("-o", "--output", metavar="DIR", help=folder_help)
-    if has_formats:
-        group.add_argument(
-            "--format",
-            action=CommaList,
-            metavar="LIST",
-            default="xlsx,html",
-            help="of xlsx,html,csv,json,parquet (default: xlsx,html)",
-        )
+    for name, meaning in lists.items():
+        group.add_argument(f"--{name}", action=CommaList, metavar="LIST", help=meaning)
     group.add_argument("--templates", metavar="DIR", help="a folder of templates that replace the report's own")
     group.add_argument(
         "--force", action="store_true", help="overwrite a file that trainbudget did not write, or that was edited since"
     )
-    return group
 
 
 def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) -> None:
@@ -150,30 +137,5 @@ def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) ->
         rules["--max-total-increase"] = "the plan's total grows by no more; 10%% works too"
     for option, meaning in rules.items():
         group.add_argument(option, action=Pairs, metavar="FIELD=VALUE", help=meaning)
-    group.add_argument(
-        "--require",
-        action=CommaList,
-        default=(),
-        metavar="FLAG",
-        help="it is true of every run, as meets_deadline or fits_in_memory",
-    )
+    group.add_argument("--require", action=CommaList, metavar="FLAG", help="fits; or of each run, as meets_deadline")
     group.add_argument("--policy", action="append", metavar="FILE", help="the same limits from a YAML file; all apply")
-
-
-def write_and_print(result: "tb.Batch", options: argparse.Namespace, console: Console, *more_keywords: str) -> None:
-    """With --json, files are written only if -o asks for them."""
-    from trainbudget_batch.output.terminal.batch import reading_lines
-
-    written = []
-    if options.json:
-        result.check_format("json")
-    if options.output is not None or not options.json:
-        folder = "reports" if options.output is None else options.output
-        written = result.write_all(folder, **keywords(options, "format", "force", "templates", *more_keywords))
-    if options.json:
-        result.write_json(console.document())
-        console.remark(reading_lines(list(result.headers.items()), result.notes))
-    else:
-        console.say([result.to_text(color=console.style.has_colour)])
-    console.wrote(written, aside=options.json)
-    console.problems(result.problems, options.file)

@@ -7,30 +7,31 @@ from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch import problems
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
-from trainbudget_batch.compare.mixtures import Mixer
-from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, SIDES, differs, figures_differ, leaf_differs, new, old
-from trainbudget_batch.compare.plan_totals import PoolChange, plan_totals, pool_changes
-from trainbudget_batch.compare.side import GENERATED, REPEATS, Side, side_of
-from trainbudget_batch.compare.tables import changed_tables, content
+from trainbudget_batch.compare.mixtures import LEAVES, Mixer
+from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, differs, figures_differ, leaf_differs, new, old
+from trainbudget_batch.compare.side import GENERATED, OPTION, REPEATS, Side, side_of
+from trainbudget_batch.compare.tables import HISTORY, lookup_causes, table_changes
+from trainbudget_batch.compare.totals import AS_STORED, plan_totals, total_name, without_lines
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model.fields import Field, Input, Result
+from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
-from trainbudget_batch.model.registry import FIELDS, SUMMED
-from trainbudget_batch.model.speed.intervals import INTERVALS, POINT_OF, TYPICAL_MFU_PERCENT
+from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.speed.intervals import POINT_OF, TYPICAL_MFU_PERCENT
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
 
-STATUSES = ("changed", "added", "removed", "renamed")
-_REFERENCE_TABLES = {"accelerators", "prices", "history"}
-"""An edit of these is a change only if it moves a scenario."""
+_LEAST_AMOUNT = 1e-6
+_REFERENCE_TABLES = {"accelerators", "prices", HISTORY}
+"""An edit of these is a change only if it moves a figure."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,13 @@ class Delta:
         change = 0.0 if math.isclose(before, after, rel_tol=NOISE) else after - before
         return Delta(before, after, change, 100 * change / before if before else None)
 
+    def is_like(self, other: "Delta | None") -> bool:
+        pairs = [(self.old, other.old), (self.new, other.new)] if other else []
+        return {self.between(*pair).change for pair in pairs} == {0}
+
 
 class Comparison:
-    def __init__(self, before: Results | None, after: Results, also: Sequence[Field] = ()) -> None:
+    def __init__(self, before: Results | None, after: Results, also: Sequence[Field], counts_stored: bool) -> None:
         """`also` are fields to hold, even if neither file has them."""
         both = [each for each in (before, after) if each]
         # A file with no scenario has no price to show its currency.
@@ -59,26 +64,31 @@ class Comparison:
                 f"{before.file.name} is in {before.currency} and {after.file.name} in {after.currency}. "
                 "Two currencies are never compared: give both in one."
             )
-        self.before, self.after = before, after
-        self.currency = currencies[0]
-        used = {
-            *also,
-            *(POINT_OF.get(field, field) for field in also),
-            TOTAL_GPU_HOURS,
-            *(f for each in both for f in (*each.fields, *each.checked.inputs)),
-        }
+        self.before, self.after, self.currency = before, after, currencies[0]
+        self.is_plan, self.has_options = all(each.plan for each in both), any(each.compared_by for each in both)
+        has_progress = any(GPU_HOURS_AT_COMPLETION in each.fields for each in both)
+        self.cost = COST_AT_COMPLETION if has_progress else TOTAL_COST
+        self.hours = GPU_HOURS_AT_COMPLETION if has_progress else TOTAL_GPU_HOURS
+        used = {*also, *(POINT_OF.get(field, field) for field in also), self.cost, self.hours, TOTAL_GPU_HOURS}
+        used |= {field for each in both for field in (*each.fields, *each.checked.inputs)}
         self.fields = [field for field in FIELDS.values() if field in used and field is not NAME]
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
         self.labels = list(dict.fromkeys(header for each in both for header in each.checked.labels))
+        self.table_changes = table_changes(before, after) if before else []
+        self.tables_changed = list(dict.fromkeys(each.table for each in self.table_changes))
+        self._lookups = lookup_causes(before.program, after.program, self.tables_changed) if before else {}
+        self._leaves = [leaf for field in (*self.inputs, *FROM_SCHEDULE) for leaf in LEAVES[field]]
         # The new file's figures are worked out afresh, since its inputs may have been edited after it was written.
-        is_same = before is not None and before.file.stored_results == after.file.stored_results
-        self.old_side, self.new_side = side_of(before, self.fields), side_of(after, self.fields, as_stored=is_same)
-        self._has_stored = any(each.file.stored_results for each in both)
-        self.pairs = self._with_change(self._with_status(self._pair_up()))
+        stored = before.file.stored_results if before and counts_stored else None
+        self.as_stored = bool(stored), bool(stored) and stored == after.file.stored_results
+        sides = side_of(before, self.fields, self.as_stored[0]), side_of(after, self.fields, self.as_stored[1])
+        self.pairs = self._with_change(self._with_status(self._pair_up(*sides)))
         """Every scenario, with `old.` and `new.` columns, its `status`, and the `change` of its `measure`."""
         self.changed = self.pairs.drop_nulls("status")
         self.unchanged = self.pairs.height - self.changed.height
-        self.is_plan = all(each.kind == "plan" for each in both)
+        lost = sides[0].rows.join(self.pairs, left_on="position", right_on="old.position", how="anti")["position"]
+        self.plans = without_lines(before.plan if before else None, lost), after.plan
+        """A scenario that is invalid now is left out of both sides, so that it is no saving."""
 
     def is_typed_change(self, field: Field) -> pl.Expr:
         """Whether the input was edited, and did not only follow from another."""
@@ -93,14 +103,10 @@ class Comparison:
     def label_moved(self, header: str) -> pl.Expr:
         return old(columns.label(header)).ne_missing(new(columns.label(header)))
 
-    @cached_property
-    def _leaves(self) -> list[Variable]:
-        return [leaf for field in self.inputs for leaf in (field.typed, field.says_keyword)]
-
-    def _pair_up(self) -> pl.DataFrame:
+    def _pair_up(self, old_side: Side, new_side: Side) -> pl.DataFrame:
         labels = [Variable(columns.label(header), Type.TEXT) for header in self.labels]
-        matches = match(self.old_side, self.new_side, self.inputs, labels)
-        held = [*self.fields, *self._leaves, *labels, REPEATS]
+        matches = match(old_side, new_side, self.inputs, labels)
+        held = [*self.fields, *self._leaves, *labels, REPEATS, OPTION]
 
         def taken(side: Side, label: str) -> pl.DataFrame:
             wanted = ("position", "name", GENERATED, *(each.name for each in held))
@@ -111,16 +117,12 @@ class Comparison:
             rows = rows.with_columns(pl.lit(None, DTYPES[each.type]).alias(each.name) for each in lacking)
             return rows.rename(lambda name: f"{label}.{name}")
 
-        pairs = taken(self.old_side, "old").hstack(taken(self.new_side, "new")).with_row_index("pair")
+        pairs = taken(old_side, "old").hstack(taken(new_side, "new")).with_row_index("pair")
         return pairs.with_columns(matches["was_invalid"], name=pl.coalesce(new("name"), old("name")))
 
     def _with_status(self, pairs: pl.DataFrame) -> pl.DataFrame:
         # Float noise in several inputs can add up to a visible change in a result, so a change also needs a cause.
-        facts = [
-            {name: value for name, value in each.program.constants.items() if not name.startswith("absent.")}
-            for each in (self.before or self.after, self.after)
-        ]
-        moves_all = self._has_stored or bool(self.other_changes) or facts[0] != facts[1]
+        moves_all = self.as_stored[0] or bool(self._lookups)
         has_cause = pl.any_horizontal(moves_all, ~IS_MATCHED, *map(leaf_differs, self._leaves))
         pairs = pairs.with_columns(has_cause=has_cause).with_columns(
             (differs(field) & pl.col("has_cause")).alias(f"moved.{field.name}") for field in self.fields
@@ -141,7 +143,7 @@ class Comparison:
         )
 
     def _with_change(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        cost, hours = TOTAL_COST.name, TOTAL_GPU_HOURS.name
+        cost, hours = self.cost.name, self.hours.name
         has_cost = pl.all_horizontal(side(cost).is_not_null() | side("name").is_null() for side in (old, new))
         before, after = (pl.when(has_cost).then(side(cost)).otherwise(side(hours)) for side in (old, new))
         has_moved = figures_differ(before, after) & pl.col("has_cause")
@@ -156,109 +158,75 @@ class Comparison:
     def drivers(self) -> pl.DataFrame:
         """`pair`, `field` and `change`, each pair's largest first."""
         shares = [pl.DataFrame(schema=SHARES)]
-        for measure in (TOTAL_COST, TOTAL_GPU_HOURS):
+        for measure in (self.cost, self.hours):
             moved = self.changed.filter(IS_MATCHED, measure=measure.name)
             if self.before and moved.height:
-                mixer = Mixer(measure, self.before.program, self.after.program)
-                shares.append(split_changes(moved, mixer, self._has_stored))
+                mixer = Mixer(measure, self.before.program, self.after.program, self._lookups)
+                shares.append(split_changes(moved, mixer, self.as_stored[0]))
         return pl.concat(shares)
 
-    @property
+    @cached_property
     def measure(self) -> Field:
-        """Of the whole file: the cost, if every scenario that changed has one."""
-        return TOTAL_COST if (self.changed["measure"] == TOTAL_COST.name).all() else TOTAL_GPU_HOURS
-
-    @cached_property
-    def counts(self) -> dict[str, int]:
-        return {status: int((self.changed["status"] == status).sum()) for status in STATUSES}
-
-    @cached_property
-    def other_changes(self) -> list[str]:
-        """The file's tables that differ. Pools and quotas may move no scenario, and still matter."""
-        if self.before is None:
-            return []
-        olds, news = self.before.file.own_tables, self.after.file.own_tables
-        others = [name for name in olds | news if name not in self.after.program.tables]
-        edited = [name for name in others if content(olds.get(name)) != content(news.get(name))]
-        return list(dict.fromkeys([*changed_tables(self.before.program, self.after.program), *edited]))
+        """Of the whole file: the cost, if every scenario that changed has one. If none changed, the plan must."""
+        is_known = self.changed.height or all(self.cost.name in totals for totals in self.options.values())
+        return self.cost if is_known and (self.changed["measure"] == self.cost.name).all() else self.hours
 
     @property
     def has_changes(self) -> bool:
-        return not self.changed.is_empty() or bool(set(self.other_changes) - _REFERENCE_TABLES)
+        return bool(self.changed.height or self.other_lines or set(self.tables_changed) - _REFERENCE_TABLES)
 
-    def _totals(self, field: Field, side: str) -> dict[str | None, float | None]:
-        """By the name of the option, which is None for a plan without options."""
-        results = self.before if side == "old" else self.after
-        key = results.compared_by if results else None
-
-        def first(*fields: Field) -> pl.Expr:
-            return pl.coalesce(*(f"{side}.{each.name}" for each in fields if each in self.fields), pl.lit(None))
-
-        # A scenario with no forecast has no interval, and counts as it is.
-        point = POINT_OF.get(field, field)
-        rows = (
-            self.pairs.filter(pl.col(f"{side}.name").is_not_null())
-            .with_columns(value=first(field, point), option=pl.col(f"{side}.{key.column.name}") if key else None)
-            .select("value", "option")
-        )
-        needs_all = isinstance(point, Result) and point.summed == "all"
-        known = pl.col("value").is_not_null()
-        lacking = rows.group_by("option").agg(has=known.all() if needs_all else known.any()).filter(~pl.col("has"))
-        unknown = {option_name(key, value) if key else None for value in lacking["option"]}
-        return {name: None if name in unknown else total for name, total in plan_totals(results, field, rows).items()}
+    def side_totals(self, side: int, field: Field) -> dict[str, float | None]:
+        return plan_totals(self.plans[side], field, AS_STORED if self.as_stored[side] else None)
 
     @cached_property
-    def has_options(self) -> bool:
-        return any(each and each.compared_by for each in (self.before, self.after))
-
-    @cached_property
-    def options(self) -> dict[str, Delta]:
-        """The total cost of each option. A file without options counts as one, named after it."""
-        if not (self.is_plan and self.has_options):
+    def options(self) -> dict[str, dict[str, Delta]]:
+        """Each option's totals. A plan without options is one, with an empty name."""
+        if not self.is_plan:
             return {}
-        olds, news = (self._totals(TOTAL_COST, side) for side in SIDES)
-        olds = olds if self.before else {}
-        return {name or "The whole plan": Delta.between(olds.get(name), news.get(name)) for name in news | olds}
+        plans = [plan for plan in self.plans if plan]
+        known = [name for p in plans for name in p.ledger.summed if any(t[name] is not None for t in p.totals.values())]
+        options: dict[str, dict[str, Delta]] = {}
+        for field in (FIELDS[name] for name in dict.fromkeys([*known, self.hours.name]) if name in FIELDS):
+            olds, news = self.side_totals(0, field), self.side_totals(1, field)
+            for option in news | (olds if self.before else {}):
+                ends = olds.get(option), news.get(option)
+                if any(ends) or field is self.hours or (field is self.cost and None not in ends):
+                    options.setdefault(option, {})[field.name] = Delta.between(*ends)
+        return options
 
-    @cached_property
-    def pool_changes(self) -> list[PoolChange]:
-        return pool_changes(self.before, self.after)
-
-    @cached_property
-    def pool_causes(self) -> list[tuple[str, float]]:
-        """What the total cost moves by beyond its scenarios: from each edited pool, and from the use of the others."""
-        if not self.is_plan or self.has_options or (self.totals or {}).get(TOTAL_COST.name) is None:
-            return []
-        causes: dict[str, float] = {
-            f"the pool {each.name}": each.new_cost - each.old_cost for each in self.pool_changes
-        }
-        olds, news = (
-            sum(each.plan.beyond_lines(TOTAL_COST.name).values()) if each and each.plan else 0
-            for each in (self.before, self.after)
-        )
-        causes["idle commitment"] = news - olds - sum(causes.values())
-        noise = NOISE * max(map(abs, [0, *filter(None, vars((self.totals or {})[TOTAL_COST.name]).values())]))
-        return [(cause, amount) for cause, amount in causes.items() if abs(amount) > noise]
-
-    @cached_property
+    @property
     def totals(self) -> dict[str, Delta] | None:
-        """A scenario that is invalid now is left out of both sides, so that it is no saving."""
-        if not self.is_plan or self.has_options:
-            return None
-        summed = [each for field in SUMMED for each in (field, *INTERVALS.get(field, ())) if each in self.fields]
-        deltas = {}
-        for field in summed:
-            ends = [self._totals(field, side)[None] for side in SIDES]
-            if field in SUMMED and field.summed == "any" and ends != [None, None]:
-                ends = [end or 0.0 for end in ends]
-            if any(ends) or field is TOTAL_GPU_HOURS or (field is TOTAL_COST and None not in ends):
-                deltas[field.name] = Delta.between(*ends)
-        return deltas
+        return None if self.has_options else self.options.get("")
 
     @cached_property
-    def old_problems(self) -> pl.DataFrame:
-        """The old file's errors, as warnings, so that the change that mends them can pass."""
-        if self.before is None:
-            return problems.combine([])
-        errors = self.before.problems.filter(severity="error")
-        return errors.with_columns(severity=pl.lit("warning"), message="In the old file: " + pl.col("message"))
+    def other_lines(self) -> dict[tuple[str, str], Delta]:
+        """By option and name, the changes of what is in a total and in no scenario, such as the idle commitment."""
+        olds, news = (_extras(plan, self.measure) if self.is_plan else {} for plan in self.plans)
+        deltas = {key: Delta.between(olds.get(key, 0.0), news.get(key, 0.0)) for key in news | olds}
+        return {key: delta for key, delta in deltas.items() if abs(delta.change or 0) > _LEAST_AMOUNT}
+
+    def causes(self, option: str = "") -> list[tuple[str, float]]:
+        """What moved an option's total, the largest first. They add up to its change."""
+        was_in, is_in = (side(OPTION.name).eq_missing(option) for side in (old, new))
+        rows, whole = self.changed.filter(was_in | is_in), self.options.get(option, {}).get(self.measure.name)
+        if not whole or whole.change is None or (rows["measure"] != self.measure.name).any():
+            return []
+        shares = pl.concat(
+            [
+                self.drivers.join(rows.filter(was_in & is_in), on="pair", how="semi").drop("pair"),
+                self.pairs.filter(~was_in, is_in).select(field=pl.lit("added scenarios"), change="after"),
+                self.pairs.filter(was_in, ~is_in).select(field=pl.lit("removed scenarios"), change=-pl.col("before")),
+            ]
+        )
+        sums = shares.group_by("field").agg(pl.col("change").sort().sum()).rows()
+        sums += [(name, delta.change) for (own, name), delta in self.other_lines.items() if own == option]
+        return sorted(sorted(each for each in sums if abs(each[1]) > _LEAST_AMOUNT), key=lambda each: -abs(each[1]))
+
+
+def _extras(plan: Plan | None, measure: Field) -> dict[tuple[str, str], float | None]:
+    if plan is None:
+        return {}
+    return {
+        (option if plan.has_options else "", label.lower() + (f" in the pool {pool}" if pool else "")): amount
+        for option, label, pool, amount in plan.ledger.extras(total_name(plan, measure)).rows()
+    }

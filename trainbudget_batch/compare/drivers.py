@@ -8,11 +8,13 @@ from trainbudget_batch import progress
 from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import NOISE, leaf_differs
 from trainbudget_batch.compare.shapley import shapley_values
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 
-OTHER = "other"
+OTHER, SCHEDULE = "other", "schedule"
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})
 _MOST_CAUSES = 12
 _MIXTURES_AT_ONCE = 200_000
@@ -31,7 +33,7 @@ def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> pl.Dat
     return _with_other(pl.concat(shares), pairs)
 
 
-def _ever_coarser(groups: list[list[Input]]) -> Iterator[list[list[Input]]]:
+def _ever_coarser(groups: list[list[Field]]) -> Iterator[list[list[Field]]]:
     """Where half of an edit is invalid, such as examples without their length, linked causes count as one."""
     yield groups
     for linked in LINKED_CAUSES:
@@ -43,8 +45,8 @@ def _ever_coarser(groups: list[list[Input]]) -> Iterator[list[list[Input]]]:
             yield groups
 
 
-def _split(rows: pl.DataFrame, groups: list[list[Input]], mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
-    causes = [*(group[0].name for group in groups), *mixer.tables]
+def _split(rows: pl.DataFrame, groups: list[list[Field]], mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
+    causes = [*(SCHEDULE if group[0] in FROM_SCHEDULE else group[0].name for group in groups), *mixer.tables]
     if len(causes) == 1 and not are_stored:
         yield rows.select("pair", field=pl.lit(causes[0]), change="change")
     elif 0 < len(causes) <= _MOST_CAUSES:
@@ -54,12 +56,15 @@ def _split(rows: pl.DataFrame, groups: list[list[Input]], mixer: Mixer, are_stor
             yield _shares(mixer.values(rows.slice(start, step), groups), causes)
 
 
-def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[list[list[Input]], pl.DataFrame]]:
+def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[list[list[Field]], pl.DataFrame]]:
     """The pairs in which the same inputs were edited, with those inputs by cause. The first names the cause."""
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
-    needed = pairs.select("pair", "change", r"^(old|new)\.(typed|keyword)\..*$", **edits)
+    needed = pairs.select("pair", "change", r"^(old|new)\.(typed|keyword|scheduled)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else []:
-        edited = ([field for field in group if field.name in edits and rows[field.name][0]] for group in CAUSES)
+        edited = [[f for f in group if f.name in edits and rows[f.name][0]] for group in (*CAUSES, FROM_SCHEDULE)]
+        # The schedule rounds a GPU count up to whole nodes, and that is part of an edit of the count.
+        if with_count := next((group for group in edited if GPU_COUNT in group), None):
+            with_count += edited.pop()
         yield [group for group in edited if group], rows
 
 

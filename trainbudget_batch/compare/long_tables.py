@@ -1,12 +1,15 @@
 """A comparison as long tables, for the library and the workbook."""
 
+from collections.abc import Callable, Collection
+from dataclasses import astuple
+
 import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
-from trainbudget_batch.formula.tree import Type
-from trainbudget_batch.model.display import Display, as_date
+from trainbudget_batch.formula.tree import Type, Value
+from trainbudget_batch.model.display import Display, as_date, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.read.files.cells import plain_number
 
@@ -67,7 +70,7 @@ def edited_inputs(comparison: Comparison) -> pl.DataFrame:
     )
 
 
-def moved_results(comparison: Comparison, fields: list[Field]) -> pl.DataFrame:
+def moved_results(comparison: Comparison, only: Collection[Field] = ()) -> pl.DataFrame:
     return _stacked(
         [
             comparison.changed.lazy()
@@ -81,8 +84,8 @@ def moved_results(comparison: Comparison, fields: list[Field]) -> pl.DataFrame:
                 change=change_of(f),
                 percent=percent(old(f.name), change_of(f)),
             )
-            for f in fields
-            if f.type is Type.NUMBER
+            for f in comparison.fields
+            if f.type is Type.NUMBER and (f in only or not only)
         ]
     )
 
@@ -94,5 +97,43 @@ def drivers(comparison: Comparison) -> pl.DataFrame:
     return named.sort("pair", maintain_order=True).select("name", "field", "measure", "change")
 
 
+def edited_tables(comparison: Comparison) -> pl.DataFrame:
+    rows = [
+        (row.table, row.name, row.status, field.name, *(plain_text(field, end) for end in ends))
+        for row in comparison.table_changes
+        for field, ends in row.ends.items()
+        if isinstance(field, Input)
+    ]
+    schema = dict.fromkeys(("table", "name", "status", "field", "old", "new"), pl.String)
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def plain_text(field: Field, value: Value) -> str | None:
+    is_number = isinstance(value, float) and field.display is not Display.DATE
+    return None if value is None else f"{value:.15g}" if is_number else show(value, field.display)
+
+
+def other_lines(comparison: Comparison) -> pl.DataFrame:
+    rows = [(option or None, name, *astuple(delta)) for (option, name), delta in comparison.other_lines.items()]
+    schema = {"option": pl.String, "name": pl.String} | dict.fromkeys(("old", "new", "change", "percent"), pl.Float64)
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def causes(comparison: Comparison) -> pl.DataFrame:
+    rows = [(option or None, *cause) for option in comparison.options for cause in comparison.causes(option)]
+    return pl.DataFrame(rows, {"option": pl.String, "field": pl.String, "change": pl.Float64}, orient="row")
+
+
 def _stacked(parts: list[pl.LazyFrame]) -> pl.DataFrame:
     return pl.concat(parts).sort("pair", maintain_order=True).drop("pair").collect()
+
+
+TABLES: dict[str, Callable[[Comparison], pl.DataFrame]] = {
+    "changes": changes,
+    "inputs": edited_inputs,
+    "results": moved_results,
+    "drivers": drivers,
+    "tables": edited_tables,
+    "other_lines": other_lines,
+    "causes": causes,
+}

@@ -6,37 +6,38 @@ import polars as pl
 
 from trainbudget_batch.compare.pairs import SIDES, new
 from trainbudget_batch.compare.shapley import MIXTURE
-from trainbudget_batch.compare.tables import FACTS_OF_TABLE, MADE_FROM, changed_tables
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Variable, any_of, floor, variables_in, when
-from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.registry import INPUTS, RULES
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.work.progress import STATUS
 
-# A blank in a valid scenario was absent or assumed in its own file.
-_BLANKS_ARE_ABSENT = {field.absent.name: True for field in INPUTS}
+# A blank in a valid scenario was absent or assumed in its own file. Every mixture has figures at completion.
+_BLANKS_ARE_ABSENT = {field.absent.name: field is not STATUS for field in INPUTS}
+LEAVES: dict[Field, list[Variable]] = {field: [field.typed, field.says_keyword] for field in INPUTS}
+LEAVES |= {each: [each] for each in FROM_SCHEDULE}
+"""All that a scenario's figures rest on, beside the file's tables."""
 _MIXTURE = Variable("mixture")
 
 
 class Mixer:
-    def __init__(self, measure: Field, before: Program, after: Program) -> None:
-        self.tables = changed_tables(before, after)
+    def __init__(self, measure: Field, before: Program, after: Program, tables: Mapping[str, Sequence[str]]) -> None:
+        """`tables` has the tables and constants that change together, under the name of each cause."""
+        self.tables = tables
         self._before, self._after = before, after
         self._needs = before.leaves(measure) | after.leaves(measure)
         for side in (before, after):
             both = Program(before.columns | after.columns, {**side.constants, **_BLANKS_ARE_ABSENT}, side.tables)
             self._needs |= both.leaves(measure)
-        self.leaves: Mapping[Input, list[Variable]] = {
-            field: leaves
-            for field in INPUTS
-            if (leaves := [leaf for leaf in (field.typed, field.says_keyword) if leaf.name in self._needs])
-        }
-        """What was typed, of each input that the measure rests on."""
+        needed = {field: [leaf for leaf in leaves if leaf.name in self._needs] for field, leaves in LEAVES.items()}
+        self.leaves = {field: leaves for field, leaves in needed.items() if leaves}
         self._value = Variable("value", definition=when(~self._is_invalid(), measure))
         self._sweeps: dict[int, list[SweepCalculation]] = {}
 
-    def values(self, pairs: pl.DataFrame, groups: Sequence[Sequence[Input]]) -> pl.DataFrame:
+    def values(self, pairs: pl.DataFrame, groups: Sequence[Sequence[Field]]) -> pl.DataFrame:
         """`pair`, `mixture` and `value`, which is null if the mixture is invalid. The groups come before the tables."""
         count = 2 ** len(groups)
         bits = {field: 2.0**at for at, group in enumerate(groups) for field in group}
@@ -55,11 +56,10 @@ class Mixer:
     def _sweep(self, count: int, new_tables: int) -> SweepCalculation:
         """Bit i of `new_tables` says that table i is the new file's. Each input's bit is a column of the pairs."""
         constants, tables = {**self._after.constants, **_BLANKS_ARE_ABSENT}, dict(self._after.tables)
-        for at, table in enumerate(self.tables):
-            if not new_tables >> at & 1:
-                for name in (table, *(made for made, source in MADE_FROM.items() if source == table)):
-                    tables[name] = self._before.tables.get(name, pl.DataFrame())
-                constants |= {fact: self._before.constants.get(fact) for fact in FACTS_OF_TABLE.get(table, ())}
+        for at, names in enumerate(self.tables.values()):
+            for name in () if new_tables >> at & 1 else names:
+                tables[name] = self._before.tables.get(name, pl.DataFrame())
+                constants[name] = self._before.constants.get(name)
         setting: dict[Variable, Node] = {}
         for field, leaves in self.leaves.items():
             shifted = _MIXTURE / Variable(f"bit.{field.name}")

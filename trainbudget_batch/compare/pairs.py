@@ -31,7 +31,7 @@ def differs(variable: Variable) -> pl.Expr:
 
 
 def leaf_differs(leaf: Variable) -> pl.Expr:
-    """A flag that a file lacks is false."""
-    if leaf.type is Type.FLAG:
+    """A keyword that a file lacks is false."""
+    if leaf.type is Type.FLAG and leaf.definition is None:
         return old(leaf.name).fill_null(False) != new(leaf.name).fill_null(False)
     return differs(leaf)

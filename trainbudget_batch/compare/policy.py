@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
+import polars as pl
+
+from trainbudget_batch.compare.pairs import NOISE
 from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.formula.tree import Const
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Number, Result
+from trainbudget_batch.model.fields import Field, Number, Result, Topic
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.spelling import suits_currency
@@ -23,7 +27,8 @@ _TOTALLED = {end.name for field in SUMMED for end in (field, *INTERVALS.get(fiel
 _NUMERIC = {
     name: field for name, field in FIELDS.items() if field.display not in (Display.TEXT, Display.FLAG, Display.DATE)
 }
-_FLAGS = {name: field for name, field in FIELDS.items() if field.display is Display.FLAG}
+FITS = Result("fits", label="Fits", topic=Topic.ALLOCATION, formula=Const(True), meaning="The plan's verdict.")
+_FLAGS = {field.name: field for field in (FITS, *FIELDS.values()) if field.display is Display.FLAG}
 
 
 @dataclass(frozen=True)
@@ -37,25 +42,35 @@ class Limit:
 
     @property
     def is_on_total(self) -> bool:
-        return "total" in self.rule
+        return "total" in self.rule or self.field is FITS
 
     @property
     def is_on_increase(self) -> bool:
         return "increase" in self.rule
 
-    def refuse_unless_it_suits(self, kind: str, currency: str) -> None:
+    def growth(self, was: float, now: float) -> float | None:
+        return now - was if not self.is_percent else 100 * (now - was) / abs(was) if was else None
+
+    def is_exceeded(self, now: pl.Expr, was: pl.Expr | None = None) -> pl.Expr:
+        was = pl.lit(0.0) if was is None else was
+        allowed = was.abs() * self.value / 100 if self.is_percent else self.value
+        return now - was - allowed > NOISE * pl.max_horizontal(was.abs(), now.abs())
+
+    def for_file(self, kind: str, currency: str) -> "Limit":
         if self.is_on_total and kind != "plan":
-            raise InputError(f"{self.where}: Only a plan has totals. Write kind: plan in the file, or use --kind plan.")
+            what = "can fit or not" if self.field is FITS else "has totals"
+            raise InputError(f"{self.where}: Only a plan {what}. Write kind: plan in the file, or use --kind plan.")
         if not suits_currency(self.currency, currency):
             raise InputError(
                 f"{self.where}: The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
             )
+        return replace(self, currency=currency)
 
 
-def limits_from_options(require: Iterable[str], **options: LimitValues | None) -> list[Limit]:
+def limits_from_options(require: Iterable[str], options: Mapping[str, Any]) -> list[Limit]:
     return [_requirement(name, f"--require {name}") for name in require] + [
         _limit(rule, name, str(value), f"--{rule.replace('_', '-')} {name}={value}")
-        for rule in RULES
+        for rule in RULES[:-1]
         for name, value in (options.get(rule) or {}).items()
     ]
 

@@ -8,55 +8,60 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.formula.tree import Type, Variable
+from trainbudget_batch.formula.tree import Const, Type, Variable
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.methods import METHOD, PRETRAIN
 from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
 from trainbudget_batch.read.fields.stored import stored_figures
+from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
 
 GENERATED = columns.NAME_IS_GENERATED
 REPEATS = Variable("repeats", Type.TEXT)
 """The name that a scenario shares with another in its file, without the number that tells them apart."""
+OPTION = Variable("option", Type.TEXT)
+"""The name of a scenario's option. Empty in a file without options."""
 
 
 @dataclass(frozen=True)
 class Side:
-    results: Results | None
-    """None for a file that is not there yet, or has no scenario."""
     rows: pl.DataFrame
     """`position`, `name`, the fields that apply, and all that was typed."""
     invalid: pl.DataFrame
     """The invalid scenarios as typed. A name counts as generated if a bad value may have changed it."""
-
-    @property
-    def is_grid(self) -> bool:
-        return self.results is not None and len(self.results.checked.grid.axes) > 1
+    is_grid: bool = False
 
 
-def side_of(results: Results | None, fields: list[Field], *, as_stored: bool = True) -> Side:
+def side_of(results: Results | None, fields: list[Field], as_stored: bool) -> Side:
+    """A file that is not there yet has no results."""
     if results is None or not results.checked.grid.size:
         names = pl.DataFrame(schema={"position": pl.UInt32, "name": pl.String, GENERATED: pl.Boolean})
         nulls = (pl.lit(None, DTYPES[each.type]).alias(each.name) for each in (*fields, REPEATS))
-        return Side(None, names.with_columns(nulls), names)
+        return Side(names.with_columns(nulls), names)
     checked = results.checked
     if checked.grid.size > limits.COMPARED_SCENARIOS:
         raise InputError(
             f"{results.file.name}: That is over the limit of {limits.COMPARED_SCENARIOS:,} scenarios in a diff. "
             "Shorten an axis on both sides with --set, or hold it to --max with `trainbudget check`."
         )
-    rows = pl.concat(results.chunks({f.name: f for f in fields}, "Comparing", (*checked.typed_columns, GENERATED)))
+    key, is_grid = results.compared_by, len(checked.grid.axes) > 1
+    wanted = {f.name: f for f in (*fields, *FROM_SCHEDULE)} | {OPTION.name: key.column if key else Const("")}
+    rows = pl.concat(results.chunks(wanted, "Comparing", (*checked.typed_columns, GENERATED)))
+    if key:
+        options = {value: option_name(key, value) for value, _ in results.file.grouping.option_sizes}
+        rows = rows.with_columns(pl.col(OPTION.name).replace_strict(options, default=""))
     invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, (*checked.typed_columns, GENERATED))
-    invalid = invalid.with_columns(pl.col(GENERATED) | (len(checked.grid.axes) > 1))
+    invalid = invalid.with_columns(pl.col(GENERATED) | is_grid)
     rows = _with_repeats(rows, results)
     rows = _with_stored(rows, results, fields) if as_stored else rows
     if METHOD in fields and METHOD not in results.fields:
         has_model = pl.col(PARAMETERS_B.name).is_not_null()
         rows = rows.with_columns(pl.when(has_model).then(pl.lit(PRETRAIN)).alias(METHOD.name))
-    return Side(results, rows if progress.GPU_HOURS_AT_COMPLETION in results.fields else _as_planned(rows), invalid)
+    return Side(rows if progress.GPU_HOURS_AT_COMPLETION in results.fields else _as_planned(rows), invalid, is_grid)
 
 
 def _as_planned(rows: pl.DataFrame) -> pl.DataFrame:

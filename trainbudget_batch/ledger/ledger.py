@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from trainbudget_batch.ledger.entries import ACTUAL, LABELS, PLANNED, REMAINING, spread, whole_sum
+from trainbudget_batch.ledger.entries import ACTUAL, LABELS, PLANNED, REMAINING, UNPLANNED, spread, whole_sum
 from trainbudget_batch.ledger.lines import WORKING_SUMS, Sums, sum_of
 from trainbudget_batch.schedule.calendar import Calendar, Period
 
@@ -94,6 +94,13 @@ class Ledger:
         if self.has_progress:
             both = both.with_columns(spent_cost=pl.when(pl.col("cost_at_completion").is_not_null()).then("spent_cost"))
         return both.select(*keys, EXTRA, *dict.fromkeys([*self.line_sums, *totals]))
+
+    def extras(self, total: str) -> pl.DataFrame:
+        """The part of a total that is no line's, such as a pool's idle commitment: `option`, EXTRA, `pool`, `total`."""
+        label, pool = pl.col("kind").replace(LABELS).alias(EXTRA), pl.when(pl.col("kind") != UNPLANNED).then("pool")
+        rows = self.entries.filter(pl.col("position").is_null(), pl.col("kind").is_not_null())
+        groups = rows.group_by("option", label, pool, maintain_order=True)
+        return groups.agg(total=amount(*self._totals.get(total, ((), "expense"))))
 
     def by_period(self, per: Period, *by: str, **figures: pl.Expr) -> pl.DataFrame:
         """The `figures` of each period that has entries, with its `period` as an index and its name under `per`.

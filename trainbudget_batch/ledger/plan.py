@@ -12,7 +12,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
-from trainbudget_batch.ledger.ledger import TOTALS, Ledger, amount
+from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.lines import line_sums, read_lines, with_one_spelling
 from trainbudget_batch.ledger.post import SPANS, Poster
 from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
@@ -85,13 +85,6 @@ class Plan:
     @property
     def fits(self) -> bool:
         return any(verdict.fits for verdict in self.verdicts.values())
-
-    def beyond_lines(self, total: str) -> dict[str, float]:
-        """By option: the part of a total that is no line's, such as the idle commitment."""
-        bases, measure = TOTALS.get(total, ((), "expense"))
-        bases = bases if self.ledger.has_progress or not bases else (PLANNED,) * (bases != (ACTUAL,))
-        rows = self.ledger.entries.filter(pl.col("position").is_null()).group_by("option")
-        return dict(rows.agg(amount(bases, measure).fill_null(0)).rows())
 
     @property
     def _is_large(self) -> bool:

@@ -39,11 +39,11 @@ def escaped(text: str, most: int = 400) -> str:
 
 def diff_markdown(story: Story) -> str:
     entries = story.entries(_FOLDED)
-    text = "\n".join(_overview(story, entries[:_TOP])) + "\n"
+    text = "\n".join(_overview(story)) + "\n"
     details = _fitting(map(_detail, entries), MOST_CHARACTERS - _ROOM_FOR_CLOSING - _length(text))
     if details:
         text += f"\n<details><summary>Each change in detail</summary>\n{''.join(details)}\n</details>\n"
-    if cut := story.comparison.changed.height - len(details):
+    if cut := story.count - len(details):
         text += (
             f"\n{counted(cut, 'more change was', 'more changes were')} cut to fit. "
             "`trainbudget diff` with `--json` or `-o` gives them all.\n"
@@ -56,21 +56,19 @@ def failure_markdown(file: str, message: str) -> str:
     return f"### ❌ FAIL: Nothing was checked.\n{escaped(message, 1_000)}\n\n{marker(file)}\n"
 
 
-def _overview(story: Story, largest: Sequence[Entry]) -> list[str]:
+def _overview(story: Story) -> list[str]:
     violations, problems = story.violations_to_list, grouped(story.problems)
     described = [f"{each['severity']}: {describe(each, each['file'])}" for each in problems.head(_LISTED).to_dicts()]
     lines = [
         f"### {'❌' if story.exit_code else '✅' if story.is_gated else '⚪'} {story.verdict}: {escaped(story.reason)}",
         f"**{escaped(story.headline, 1_500)}**{_LINE_BREAK}",
-        f"File {escaped(story.title)}: {escaped(story.tally)}",
+        f"File {escaped(story.title())}: {escaped(story.tally)}",
         *_listed("Limits", [each.message for each in violations[:_LISTED]], sum(each.count for each in violations)),
         *_listed("Problems", described, problems.height),
         *_listed("Advice", story.advice, len(story.advice)),
-        *_listed("Pools", story.pool_sentences[:_LISTED], len(story.pool_sentences)),
         *_listed("Notes", story.notes[:_LISTED], len(story.notes)),
     ]
-    rows = [[each.title, each.status, each.change, each.edits or ", ".join(each.drivers)] for each in largest]
-    lines += _table(["Scenario", "Status", "Change", "Inputs"], rows, "llrl")
+    lines += _table(*story.overview(_TOP), "llrl")
     if moves := story.moves_listing:
         shown = as_text(moves, _LISTED)
         lines += _table(shown.headers, shown.rows, "l" * len(shown.headers))

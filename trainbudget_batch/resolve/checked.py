@@ -12,7 +12,7 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import Grid, positions_from
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node
+from trainbudget_batch.formula.tree import Node, Variable, given
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.rules import Assumption, Rule
@@ -85,7 +85,13 @@ class Checked:
             positions_from(0, self.grid.size).to_frame().join(values, on="position", how="left", maintain_order="left")
         )
         added = every.drop("position")
-        return replace(self, grid=Grid(self.grid.axes, added), program=self.program.with_columns(*added.columns))
+        return replace(self, grid=self.grid.with_columns(added), program=self.program.with_columns(*added.columns))
+
+    def without(self, positions: pl.Series) -> "Checked":
+        """With the valid scenarios at these positions counted as invalid."""
+        marked = self.with_values(positions.to_frame("position").with_columns(left_out=1.0))
+        invalid = self.invalid | given(Variable("left_out"))
+        return replace(marked, invalid=invalid, valid_count=self.valid_count - len(positions))
 
     def invalid_positions(self, most: int) -> pl.Series:
         found = pl.Series("position", dtype=pl.UInt32)

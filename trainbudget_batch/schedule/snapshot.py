@@ -5,13 +5,13 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.schedule.search import Placement, Pool, Quota
 from trainbudget_batch.schedule.spans import Span
 
@@ -181,11 +181,12 @@ def parse_snapshot(content: bytes) -> Snapshot | None:
     return snapshot if is_sound else None
 
 
-def read_snapshot(path: Path) -> Snapshot:
+def read_snapshot(source: Source) -> Snapshot:
+    path = source.name
     try:
-        if path.stat().st_size > limits.ALLOCATION_BYTES:
+        if source.size > limits.ALLOCATION_BYTES:
             raise InputError(f"--from {path}: That is over the limit of {limits.ALLOCATION_BYTES >> 20} MB.")
-        content = path.read_bytes()
+        content = source.read()
     except OSError as error:
         raise InputError(f"--from {path}: {error.strerror}. {_WRITTEN_BY}") from None
     if snapshot := parse_snapshot(content):

@@ -1,25 +1,26 @@
-"""One scenario's change, in words."""
+"""One change in words: of a scenario, of a row of another table, or of a line such as the idle commitment."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.pairs import SIDES
+from trainbudget_batch.compare.tables import RowChange
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus import energy
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.time import lost_time
-from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes, in_percent
+from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION, MEETS_DEADLINE
+from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes
 from trainbudget_batch.results.as_typed import label_source
 
 KEY_RESULTS = (
-    storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS, lost_time.ELAPSED_DAYS, MEETS_DEADLINE,
-    memory.FITS_IN_MEMORY, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES,
+    COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS,
+    lost_time.ELAPSED_DAYS, MEETS_DEADLINE, memory.FITS_IN_MEMORY, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES,
 )  # fmt: skip
 
 
@@ -40,6 +41,7 @@ class Entry:
     """Each cause with its share, the largest first."""
     inputs: list[FieldChange]
     results: list[FieldChange]
+    size: float = 0
 
     @property
     def is_matched(self) -> bool:
@@ -48,6 +50,10 @@ class Entry:
     @property
     def title(self) -> str:
         return f"{self.old_name} → {self.name}" if self.old_name else self.name
+
+    @property
+    def in_short(self) -> str:
+        return f"{self.title} {self.status}" + (f" ({self.edits})" if self.is_matched and self.edits else "")
 
     @property
     def summary(self) -> str:
@@ -75,6 +81,18 @@ class Entry:
         return [(line, self.drivers.get(line.field, "")) for line in (*self.inputs, *self.other_causes, *self.results)]
 
 
+def table_entry(row: RowChange, words: Wording) -> Entry:
+    lines = {f: FieldChange(words.name(f), *(words.value(f, end) for end in ends)) for f, ends in row.ends.items()}
+    inputs, results = ([line for f, line in lines.items() if isinstance(f, Input) is typed] for typed in (True, False))
+    return Entry(row.status, f"{row.table}: {row.name}".removesuffix(": "), None, "", {}, inputs, results)
+
+
+def line_entry(option: str, name: str, measure: Field, delta: Delta, words: Wording) -> Entry:
+    line = FieldChange(words.name(measure), words.value(measure, delta.old), words.value(measure, delta.new))
+    change = words.amount(measure, delta.change or 0, delta.percent)
+    return Entry("changed", f"{option}: {name}" if option else name, None, change, {}, [], [line], delta.change or 0)
+
+
 def entries_of(comparison: Comparison, rows: pl.DataFrame, words: Wording) -> list[Entry]:
     """`rows` are some of the comparison's pairs."""
     rows = rows.with_columns(comparison.is_typed_change(f).alias(f"edited.{f.name}") for f in comparison.inputs)
@@ -99,10 +117,11 @@ def _entry(comparison: Comparison, row: dict[str, Any], drivers: dict[str, float
         status=row["status"],
         name=row["name"],
         old_name=row["old.name"] if row["status"] == "renamed" else None,
-        change=words.amount(measure, row["change"]) + in_percent(percent, words.rounds) if row["change"] else "",
+        change=words.amount(measure, row["change"], percent),
         drivers={words.name(cause): words.amount(measure, change) for cause, change in drivers.items()},
         inputs=[*(_line(field, row, words) for field in edited), *(line for line in labels if line.old != line.new)],
         results=[_line(field, row, words) for field in (*followed, *KEY_RESULTS) if row.get(f"moved.{field.name}")],
+        size=row["change"],
     )
 
 
@@ -112,4 +131,4 @@ def _line(field: Field, row: dict[str, Any], words: Wording) -> FieldChange:
         is_keyword = isinstance(field, Input) and row[f"{side}.{field.says_keyword.name}"]
         return f"{value} ({field.keyword})" if isinstance(field, Input) and is_keyword else value
 
-    return FieldChange(words.name(field.name), *map(text, SIDES))
+    return FieldChange(words.name(field), *map(text, SIDES))

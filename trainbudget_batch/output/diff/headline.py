@@ -1,6 +1,7 @@
-"""What a reader must see first in a diff: runs that are late or do not fit, whatever moved, and new advice."""
+"""What a reader must see first in a diff: what is late or does not fit, whatever moved, and new advice."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -13,41 +14,37 @@ from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.speed.intervals import TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS
-from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry
 from trainbudget_batch.output.diff.wording import Wording, from_causes
+from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.plan.verdict import misfit
 from trainbudget_batch.results.remarks import mfu_advice
 from trainbudget_batch.results.setbacks import NAMED, SETBACKS, Some, setback_sentence
 
-_MOST_ADVICE = 5
+_MOST_ADVICE = _MOST_CAUSES = 5
 _ADVICE = (MFU_PERCENT, TOTAL_COST, TOTAL_GPU_HOURS, TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS)
 
 
-def headline(
-    comparison: Comparison, causes: Sequence[tuple[str, float]], largest: Sequence[Entry], words: Wording
-) -> str:
-    """`largest` holds the largest change, if there is one."""
-    moved = _total(comparison, comparison.measure, words, from_causes([name for name, _ in causes]))
-    moved = moved or _options(comparison, words) or _absorbed(comparison, words)
+def headline(comparison: Comparison, largest: Sequence[Entry], words: Wording) -> str:
+    """`largest` holds the largest change of a scenario, if there is one."""
+    cost, hours = comparison.cost, comparison.hours
+    moved = _total(comparison, comparison.measure, words) or _cancelled(comparison, words)
     for entry in largest:
         if entry.change and not moved:
             status = "" if entry.is_matched else f" {entry.status}"
             moved = f"Largest change: {entry.name}{status}, {entry.summary}."
     changes = [_costs_lost_or_found(comparison), moved]
-    # A cost hides GPU-hours that are free, or that a lower price makes up for.
-    hidden = (_change(TOTAL_GPU_HOURS) > 0) & (_change(TOTAL_COST) <= 0) | (_change(TOTAL_COST) == 0)
-    hides_hours = comparison.changed.filter(comparison.has_moved(TOTAL_GPU_HOURS), hidden, measure=TOTAL_COST.name)
-    if hides_hours.height:
-        changes.append(_total(comparison, TOTAL_GPU_HOURS, words) or _largest(comparison, TOTAL_GPU_HOURS, words))
-    at_completion = [each for each in (COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION) if each in comparison.fields]
-    changes.append(
-        next(filter(None, (_total(comparison, f, words) or _largest(comparison, f, words) for f in at_completion)), "")
-    )
+    # A cost hides GPU-hours that are free or prepaid, or that a lower price makes up for.
+    hidden = (_change(hours) > 0) & (_change(cost) <= 0) | (_change(cost) == 0) | bool(comparison.other_lines)
+    if comparison.changed.filter(comparison.has_moved(hours), hidden, measure=cost.name).height:
+        changes.append(_total(comparison, hours, words) or _largest(comparison, hours, words))
+    if cost is not TOTAL_COST:
+        changes.append(_total(comparison, TOTAL_COST, words) or _total(comparison, TOTAL_GPU_HOURS, words))
     if not any(changes):
         others = [field for field in KEY_RESULTS if field.type is Type.NUMBER and field in comparison.fields]
         among = "" if comparison.after.complete else " in the valid scenarios"
         changes = [*(_largest(comparison, field, words) for field in others), f"No cost or GPU-hours changed{among}."]
-    return " ".join(filter(None, [*_setbacks(comparison), *changes]))
+    return " ".join(filter(None, [*_setbacks(comparison), _fit(comparison), *changes, _best(comparison)]))
 
 
 def new_advice(comparison: Comparison) -> list[str]:
@@ -87,32 +84,45 @@ def _change(field: Field) -> pl.Expr:
     return pl.when(f"moved.{field.name}").then(difference).otherwise(0.0)
 
 
-def _total(comparison: Comparison, field: Field, words: Wording, causes: str = "") -> str:
-    delta = (comparison.totals or {}).get(field.name)
-    if not delta or not delta.change:
+def _fit(comparison: Comparison) -> str:
+    did, does = (plan is None or plan.fits for plan in comparison.plans)
+    if does:
+        return "" if did else "The plan now fits."
+    # The sentence on deadlines has said it all if lateness is the only cause.
+    verdict = comparison.after.ranked[0].verdict
+    if not comparison.has_options and verdict.late and replace(verdict, late=0, overruns=[]).fits:
         return ""
-    scope = "" if comparison.after.complete else " of the valid scenarios"
-    return f"{field.label}{scope}: {words.signed(field, delta.change)}{causes} ({words.ends(field, delta)})."
+    why = misfit(PlanStory(comparison.after)) or ""
+    return why.replace("does not fit", "no longer fits", 1) if did and comparison.before else why
 
 
-def _options(comparison: Comparison, words: Wording) -> str:
-    moved = [(name, delta) for name, delta in comparison.options.items() if delta.change]
+def _best(comparison: Comparison) -> str:
+    names = [side.options[0].name for side in (comparison.before, comparison.after) if side and side.options]
+    return f"The best option is now {names[1]}, and was {names[0]}." if len(set(names)) > 1 else ""
+
+
+def _total(comparison: Comparison, field: Field, words: Wording) -> str:
+    """Of the option in which it moved most."""
+    deltas = {option: totals[field.name] for option, totals in comparison.options.items() if field.name in totals}
+    moved = {option: delta.change for option, delta in deltas.items() if delta.change}
     if not moved:
         return ""
-    name, delta = max(moved, key=lambda each: abs(each[1].change or 0))
-    pools = [f"the pool {each.name}" for each in comparison.pool_changes]
+    option = max(moved, key=lambda each: abs(moved[each]))
+    scope = f" of {option}" * bool(option) + ("" if comparison.after.complete else " of the valid scenarios")
+    causes = [words.name(cause) for cause, _ in comparison.causes(option) if field is comparison.measure]
+    change = f"{words.signed(field, moved[option])}{from_causes(causes)} ({words.ends(field, deltas[option])})"
     others = f" {counted(len(moved) - 1, 'other option')} moved too." if len(moved) > 1 else ""
-    edited = f" Edited: {listed(pools)}." if pools else ""
-    change = f"{words.signed(TOTAL_COST, delta.change or 0)} ({words.ends(TOTAL_COST, delta)})"
-    return f"Total cost of {name}: {change}.{others}{edited}"
+    return f"{field.label}{scope}: {change}.{others}"
 
 
-def _absorbed(comparison: Comparison, words: Wording) -> str:
-    """More or less work in a priced pool moves the charge to its scenarios, and not what is paid."""
-    if not comparison.pool_causes or comparison.measure is not TOTAL_COST:
+def _cancelled(comparison: Comparison, words: Wording) -> str:
+    """For example, more work in a priced pool is charged what was idle before."""
+    option, measure = next(iter(comparison.other_lines), ("", ""))[0], comparison.measure
+    if not (comparison.other_lines and (causes := comparison.causes(option)[:_MOST_CAUSES])):
         return ""
-    hours = _total(comparison, TOTAL_GPU_HOURS, words)
-    return f"The total cost stays as it is, since a priced pool is paid whether used or not. {hours}".strip()
+    amounts = listed([f"{words.name(cause)} {words.signed(measure, change)}" for cause, change in causes])
+    what = measure.label[0].lower() + measure.label[1:] + f" of {option}" * bool(option)
+    return f"The {what} stays as it is, since its changes cancel: {amounts}."
 
 
 def _largest(comparison: Comparison, field: Field, words: Wording) -> str:

@@ -1,39 +1,61 @@
 """A comparison in words, the largest changes first."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from trainbudget_batch import problems
-from trainbudget_batch.compare.comparison import Delta
-from trainbudget_batch.compare.gate import Violation
-from trainbudget_batch.compare.outcome import Outcome
-from trainbudget_batch.compare.pairs import IS_MATCHED
+from trainbudget_batch.compare.comparison import Comparison, Delta
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.output.diff.entries import Entry, entries_of
+from trainbudget_batch.output.diff.entries import Entry, entries_of, line_entry, table_entry
 from trainbudget_batch.output.diff.headline import headline, new_advice
-from trainbudget_batch.output.diff.wording import Wording, in_percent
+from trainbudget_batch.output.diff.wording import Wording
 from trainbudget_batch.output.listings import Listing
+from trainbudget_batch.output.plan.moves import moves_listing, moves_sentence
 
 _INVALID = 3
+_ORDER = {"changed": 0, "added": 1, "removed": 2, "renamed": 3}
 
 
-class Story(Outcome):
+@dataclass(frozen=True)
+class Story:
+    comparison: Comparison
+    words: Wording
+    violations: Sequence[Violation]
+    limit_count: int
+    fails_on_change: bool
+    problems: pl.DataFrame
+    """With the `file` of each."""
+    exit_code: int
+    notes: Sequence[str]
+    what_if: Mapping[str, str]
+    """What was changed on the new side, beyond its file."""
+    moves: pl.DataFrame | None
+    """The runs that moved, where both sides hold a schedule."""
+
     @property
-    def words(self) -> Wording:
-        return Wording(self.comparison.currency)
+    def is_gated(self) -> bool:
+        """Whether any figure could have failed it."""
+        return bool(self.limit_count) or self.fails_on_change
 
     @property
-    def title(self) -> str:
-        before, after = self.comparison.before, self.comparison.after
-        if self.what_if:
-            return f"{after.file.name}, with {self.what_if}"
-        return f"{before.file.name} → {after.file.name}" if before else f"{after.file.name} (a new file)"
+    def heading(self) -> str:
+        return f"{'A what-if on' if self.what_if else 'Changes to'} {self.comparison.after.title}"
+
+    def title(self, names: Sequence[str] = ()) -> str:
+        """`names` stand in for those of the files."""
+        names = names or [side.file.name for side in (self.comparison.before, self.comparison.after) if side]
+        files = " → ".join(dict.fromkeys(names) if self.what_if else names) + " (a new file)" * (len(names) == 1)
+        changes = ", ".join(f"{name}={value}" for name, value in self.what_if.items())
+        return f"{files}, with the what-if {changes}" if changes else files
 
     @property
     def verdict(self) -> str:
@@ -63,46 +85,18 @@ class Story(Outcome):
     @property
     def tally(self) -> str:
         comparison = self.comparison
-        counts = ", ".join(f"{count:,} {status}" for status, count in comparison.counts.items() if count)
-        if comparison.changed.height == 1:
-            (entry,) = self.entries(1)
-            counts = f"{entry.title} {entry.status}" + (f" ({entry.edits})" if entry.is_matched and entry.edits else "")
-        tables = f" The {listed(comparison.other_changes)} changed." if comparison.other_changes else ""
+        statuses = comparison.changed["status"].value_counts().sort(pl.col("status").replace_strict(_ORDER))
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.rows())
+        counts = self._scenarios(1)[0].in_short if comparison.changed.height == 1 else counts
+        tables = f" The {listed(comparison.tables_changed)} changed." if comparison.tables_changed else ""
+        if len(comparison.table_changes) == 1:
+            tables = f" In {table_entry(comparison.table_changes[0], self.words).in_short}."
         return f"{counts or 'no scenario changed'}, {comparison.unchanged:,} unchanged.{tables}"
 
     @property
-    def measure(self) -> Field:
-        return self.comparison.measure
-
-    @cached_property
-    def causes(self) -> list[tuple[str, float]]:
-        """What moved a plan's total, the largest first. Alternatives and options have no single total."""
-        changed = self.comparison.changed
-        if not self.comparison.is_plan or self.comparison.has_options or changed["measure"].n_unique() > 1:
-            return []
-        whole = changed.filter(~IS_MATCHED).select(field=pl.col("status") + " scenarios", change="change")
-        parts = pl.concat([self.comparison.drivers.drop("pair"), whole]).partition_by("field")
-        sums = [(self.words.name(part["field"][0]), float(part["change"].sum())) for part in parts]
-        if self.comparison.pool_changes:
-            # The table is a cause for each scenario's charge, and its edited pools for the rest of what is paid.
-            named = [f"the pool {each.name}" for each in self.comparison.pool_changes]
-            merged: dict[str, float] = {}
-            for cause, change in [*sums, *self.comparison.pool_causes]:
-                cause = (named[0] if len(named) == 1 else "pools") if cause == "pools" else cause
-                merged[cause] = merged.get(cause, 0.0) + change
-            sums = list(merged.items())
-        else:
-            sums += self.comparison.pool_causes
-        return sorted((each for each in sums if each[1]), key=lambda each: (-abs(each[1]), each[0]))
-
-    @property
     def headline(self) -> str:
-        text = headline(self.comparison, self.causes, self.entries(1), self.words)
-        if self.moves is None:
-            return text
-        from trainbudget_batch.output.plan.moves import moves_sentence
-
-        return f"{text} {moves_sentence(self.moves)}"
+        text = headline(self.comparison, self._scenarios(1), self.words)
+        return text if self.moves is None else f"{text} {moves_sentence(self.moves)}"
 
     @cached_property
     def advice(self) -> list[str]:
@@ -111,48 +105,32 @@ class Story(Outcome):
     @property
     def remarks(self) -> list[str]:
         """The advice and the notes, for a format that lists them together."""
-        return [*self.pool_sentences, *(f"Advice for {each}" for each in self.advice), *self.notes]
+        return [*(f"Advice for {each}" for each in self.advice), *self.notes]
 
     @property
     def moves_listing(self) -> Listing | None:
-        if self.moves is None or self.moves.is_empty():
-            return None
-        from trainbudget_batch.output.plan.moves import moves_listing
-
-        return moves_listing(self.moves)
-
-    @property
-    def pool_sentences(self) -> list[str]:
-        words, sentences = self.words, []
-        for pool in self.comparison.pool_changes:
-            edits = "; ".join(
-                f"{words.name(f.name)} {words.value(f, a)} → {words.value(f, b)}" for f, (a, b) in pool.inputs.items()
-            )
-            cost = words.ends(TOTAL_COST, Delta.between(pool.old_cost, pool.new_cost))
-            was = "" if pool.status == "changed" else "was "
-            sentences.append(
-                f"The pool {pool.name} {was}{pool.status}{f' ({edits})' * bool(edits)}. Committed: {cost}."
-            )
-        if causes := self.comparison.pool_causes:
-            amounts = "; ".join(f"{cause} {words.signed(TOTAL_COST, amount)}" for cause, amount in causes)
-            sentences.append(f"Beside the changes of its scenarios, the total cost moves by: {amounts}.")
-        return sentences
+        return None if self.moves is None or self.moves.is_empty() else moves_listing(self.moves)
 
     @property
     def totals_title(self) -> str:
         return "The whole plan" if self.comparison.after.complete else "The plan (incomplete)"
 
+    @property
+    def totals(self) -> list[tuple[str, Field, Delta]]:
+        """Each with its label, the cost first. An option has only the figure that the diff measures."""
+        comparison, lines = self.comparison, []
+        for option, totals in comparison.options.items():
+            for name in sorted(totals, key=lambda name: (name != comparison.cost.name, name != TOTAL_COST.name)):
+                is_repeated = name == COMPUTE_COST.name and totals[name].is_like(totals.get(TOTAL_COST.name))
+                if name == comparison.measure.name if comparison.has_options else not is_repeated:
+                    lines.append((FIELDS[name].label + f": {option}" * bool(option), FIELDS[name], totals[name]))
+        return lines
+
     def total_rows(self) -> list[list[str]]:
-        """Each total's label, old and new value, and change. The cost comes first."""
-        totals, words = dict(self.comparison.totals or {}), self.words
-        if totals.get(COMPUTE_COST.name) == totals.get(TOTAL_COST.name):
-            totals.pop(COMPUTE_COST.name, None)
-        lines = [(FIELDS[name].label, FIELDS[name], delta) for name, delta in totals.items()]
-        lines.sort(key=lambda line: not line[1].name.startswith(TOTAL_COST.name))
-        lines += [(f"{TOTAL_COST.label}: {name}", TOTAL_COST, delta) for name, delta in self.comparison.options.items()]
-        rows = []
-        for label, field, delta in lines:
-            change = words.signed(field, delta.change) + in_percent(delta.percent, words.rounds) if delta.change else ""
+        """Each total's label, old and new value, and change."""
+        words, rows = self.words, []
+        for label, field, delta in self.totals:
+            change = words.signed(field, delta.change) + words.in_percent(delta.percent) if delta.change else ""
             rows.append([label, words.value(field, delta.old), words.value(field, delta.new), change])
         return rows
 
@@ -162,10 +140,31 @@ class Story(Outcome):
         size = pl.col("change").abs().round_sig_figs(10)
         return self.comparison.changed.select(pl.arg_sort_by([size == 0, "measure", -size, "pair"])).to_series()
 
-    def largest_changes(self, most: int) -> list[tuple[str, float]]:
-        """Names and amounts that share one measure, and so one axis."""
-        rows = self.comparison.changed.select("name", "change", "measure")[self.ranking]
-        return rows.filter(pl.col("change") != 0, measure=self.measure.name).head(most).drop("measure").rows()
+    def bars(self, most: int) -> dict[str, list[tuple[str, float]]]:
+        """Under each chart's title, names and amounts in one measure. Options have no causes in common."""
+        comparison = self.comparison
+        rows = comparison.changed.select("name", "change", "measure")[self.ranking]
+        largest = rows.filter(pl.col("change") != 0, measure=comparison.measure.name).head(most).drop("measure").rows()
+        causes = [(self.words.name(cause), change) for cause, change in comparison.causes()[:most]]
+        return {"The causes": causes, "The largest changes": largest}
+
+    def overview(self, most: int) -> tuple[list[str], list[list[str]]]:
+        """The headers and rows of a short table of changes."""
+        rows = [[e.title, e.status, e.change, e.edits or ", ".join(e.drivers)] for e in self.entries(most)]
+        return ["Line", "Status", "Change", "Inputs"], rows
+
+    def _scenarios(self, most: int) -> list[Entry]:
+        return entries_of(self.comparison, self.comparison.changed[self.ranking.head(most)], self.words)
+
+    @property
+    def count(self) -> int:
+        return len(self.comparison.table_changes) + self.comparison.changed.height + len(self.comparison.other_lines)
 
     def entries(self, most: int) -> list[Entry]:
-        return entries_of(self.comparison, self.comparison.changed[self.ranking.head(most)], self.words)
+        """The rows of other tables, the largest changes of scenarios, then other lines. None crowds the others out."""
+        comparison, words = self.comparison, self.words
+        others = itertools.islice(comparison.other_lines.items(), most // 3)
+        lines = [line_entry(*key, comparison.measure, delta, words) for key, delta in others]
+        room = max(most // 3, most - len(lines) - comparison.changed.height)
+        tables = [table_entry(each, words) for each in comparison.table_changes[:room]]
+        return [*tables, *self._scenarios(most - len(tables) - len(lines)), *lines]

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.compare.violations import Violation
+from trainbudget_batch.formula.tree import Node
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.gpus.hardware import GPU
@@ -16,7 +17,7 @@ from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.json.plan import plan_parts
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results.as_typed import TypedRows, plain_value, table_records
+from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
 from trainbudget_batch.results.defaults import SharedDefaults
 from trainbudget_batch.results.records import inputs_with_blanks
@@ -25,34 +26,42 @@ from trainbudget_batch.version import FILE_VERSION
 
 def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, Any]:
     results.refuse_if_large("JSON")
-    file = results.file
+    file, inputs = results.file, input_parts(results)
     sides = () if file.options.allocates else ("sensitivity", "capacity")
-    assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
-    defaults = _defaults(results)
-    shared = defaults.get("defaults", {})
     return {
         "file_version": FILE_VERSION,
-        "title": results.title,
-        "kind": results.kind,
-        "currency": results.currency,
+        **{key: inputs[key] for key in ("title", "kind", "currency")},
         "complete": results.complete,
-        "selection": str(results.selection) if results.selection.drops_rows else None,
-        "scenarios": Rows(_scenarios(results, shared)),
+        "scenarios": Rows(_scenarios(results, inputs.get("defaults", {}))),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
         **plan_parts(results),
         "history": rows_of([file.history.runs] if file.history else []),
         **({"fit": file.fit.record()} if file.fit else {}),
-        "assumptions": results.assumptions,
-        **({"assume": assumed} if assumed else {}),
-        **defaults,
         "problems": rows_of([results.problems]),
         "violations": [asdict(each) for each in violations],
         "headers": dict(file.headers),
         "notes": results.notes,
-        "cautions": list(file.cautions),
+        **inputs,
+    }
+
+
+def input_parts(results: Results) -> dict[str, Any]:
+    """All but the valid scenarios of what makes the document an input again."""
+    assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
+    defaults = _defaults(results)
+    return {
+        "title": results.title,
+        "kind": results.kind,
+        "currency": results.currency,
+        "selection": str(results.selection) if results.selection.drops_rows else None,
+        **plan_settings(results.file),
+        "assumptions": results.assumptions,
+        **({"assume": assumed} if assumed else {}),
+        **defaults,
+        "cautions": list(results.file.cautions),
         **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
-        "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed, shared)]),
-        "tables": table_records(file) | _history_table(results.typed_past_runs),
+        "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed, defaults.get("defaults", {}))]),
+        "tables": table_records(results.file) | _history_table(results.typed_past_runs),
     }
 
 
@@ -93,12 +102,20 @@ def _history_table(history: TypedRows | None) -> dict[str, Any]:
 
 
 def _scenarios(results: Results, defaults: Collection[str]) -> Iterator[pl.Series]:
-    """`typed` lists the inputs that the file gave, and `typed_as` those among them that were not used as typed.
+    wanted, origin = origin_of_inputs(results, defaults)
+    rest = pl.concat_str(pl.lit(',"labels":'), _labels(results.typed), pl.lit(","), origin, pl.lit("}"))
+    for chunk in results.chunks(wanted | {f.name: f for f in results.fields}, "Writing JSON", results.typed.columns):
+        figures = whole_numbers(chunk.select("name", *map(public_column, results.fields))).to_struct()
+        yield chunk.select(pl.lit(figures).struct.json_encode().str.strip_suffix("}") + rest).to_series()
 
+
+def origin_of_inputs(results: Results, defaults: Collection[str]) -> tuple[dict[str, Node], pl.Expr]:
+    """The fields that it reads, and three members of a scenario's JSON.
+
+    `typed` lists the inputs that the file gave, and `typed_as` those among them that were not used as typed.
     `filled_in` repeats each input whose value is not the scenario's own, so that a reader can tell the two apart.
     """
     as_typed = results.typed
-    labels = _labels(as_typed)
     typed = [
         pl.when(pl.col(field.typed.name).is_not_null()).then(pl.lit(f'"{field.name}"')) for field in as_typed.inputs
     ]
@@ -114,18 +131,6 @@ def _scenarios(results: Results, defaults: Collection[str]) -> Iterator[pl.Serie
             is_own = own.is_not_null() & typed_as[field.name].is_null()
             is_own &= ~as_typed.is_default(field) if field.name in defaults else True
             filled_in[field.name] = pl.when(~is_own).then(filled_in[field.name])
-    wanted = {field.name: field for field in (*results.fields, *as_typed.inputs)}
-    for chunk in results.chunks(wanted, "Writing JSON", as_typed.columns):
-        figures = (
-            whole_numbers(chunk.select("name", *map(public_column, results.fields))).to_struct().struct.json_encode()
-        )
-        parts = [
-            pl.lit(figures).str.strip_suffix("}"),
-            pl.lit(',"labels":'),
-            labels,
-            pl.lit(',"typed":['),
-            joined(typed),
-        ]
-        parts += [pl.lit('],"typed_as":'), text_object(typed_as)]
-        parts += [pl.lit(',"filled_in":'), text_object(filled_in), pl.lit("}")]
-        yield chunk.select(pl.concat_str(parts)).to_series()
+    objects = map(text_object, (typed_as, filled_in))
+    members = pl.format('"typed":[{}],"typed_as":{},"filled_in":{}', joined(typed), *objects)
+    return {f.name: f for f in (*results.fields, *as_typed.inputs) if isinstance(f, Input)}, members

@@ -7,12 +7,15 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch import progress
+from trainbudget_batch.compare import long_tables
 from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.long_tables import change_of, percent
-from trainbudget_batch.compare.pairs import new, old
+from trainbudget_batch.compare.pairs import SIDES, new, old
+from trainbudget_batch.compare.tables import RowChange
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.money.pools import COMMITTED_COST
 from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.json.document import Rows, encoded, object_of, rows_of
 from trainbudget_batch.results.as_typed import label_source, plain_value
@@ -22,17 +25,32 @@ _CHUNK_ROWS = 25_000
 
 def diff_parts(story: Story) -> dict[str, Any]:
     comparison = story.comparison
-    totals = comparison.totals
+    tables = list(map(_table_row, comparison.table_changes))
+    fits = {side: plan and plan.fits for side, plan in zip(SIDES, comparison.plans, strict=True)}
+    where_any = {
+        "what_if": story.what_if,
+        "tables": tables,
+        "pools": [row for row in tables if COMMITTED_COST.key in row],
+        "other_lines": long_tables.other_lines(comparison).to_dicts(),
+        "drivers": _causes(comparison, ""),
+        "options": [
+            {"name": name or "The whole plan", **_as_dicts(totals), "drivers": _causes(comparison, name)}
+            for name, totals in comparison.options.items()
+            if comparison.has_options
+        ],
+        "fits": comparison.is_plan and fits,
+        "moves": story.moves is not None and rows_of([story.moves]),
+    }
     return {
         "currency": comparison.currency,
         "complete": comparison.after.complete,
         "passes": not story.exit_code,
+        "measure": comparison.measure.name,
         "changes": Rows(_changes(comparison)),
         "unchanged": comparison.unchanged,
-        "tables_changed": comparison.other_changes,
-        "totals": None if totals is None else {name: asdict(delta) for name, delta in totals.items()},
-        **_money_parts(story),
-        **({} if story.moves is None else {"moves": rows_of([story.moves])}),
+        "tables_changed": comparison.tables_changed,
+        "totals": comparison.totals and _as_dicts(comparison.totals),
+        **{key: value for key, value in where_any.items() if value},
         "violations": [asdict(each) for each in story.violations],
         "problems": rows_of([story.problems]),
         "advice": story.advice,
@@ -40,26 +58,20 @@ def diff_parts(story: Story) -> dict[str, Any]:
     }
 
 
-def _money_parts(story: Story) -> dict[str, Any]:
-    comparison, parts = story.comparison, dict[str, Any]()
-    if comparison.options:
-        parts["options"] = [{"name": name, "total_cost": asdict(delta)} for name, delta in comparison.options.items()]
-    if comparison.pool_changes:
-        parts["pools"] = [
-            {
-                "name": pool.name,
-                "status": pool.status,
-                "inputs": {
-                    field.name: {"old": plain_value(field, before), "new": plain_value(field, after)}
-                    for field, (before, after) in pool.inputs.items()
-                },
-                "committed_cost": asdict(Delta.between(pool.old_cost, pool.new_cost)),
-            }
-            for pool in comparison.pool_changes
-        ]
-    if comparison.pool_causes:
-        parts["drivers"] = [{"field": cause, "change": change} for cause, change in story.causes]
-    return parts
+def _as_dicts(totals: dict[str, Delta]) -> dict[str, Any]:
+    return {name: asdict(delta) for name, delta in totals.items()}
+
+
+def _causes(comparison: Comparison, option: str) -> list[dict[str, Any]]:
+    return [{"field": cause, "change": change} for cause, change in comparison.causes(option)]
+
+
+def _table_row(row: RowChange) -> dict[str, Any]:
+    typed = {field: ends for field, ends in row.ends.items() if isinstance(field, Input)}
+    inputs = {f.name: {"old": plain_value(f, was), "new": plain_value(f, now)} for f, (was, now) in typed.items()}
+    ends: Any = [each.get(COMMITTED_COST, 0.0) for each in (row.old, row.new)]
+    cost = {COMMITTED_COST.key: asdict(Delta.between(*ends))} if COMMITTED_COST in row.old | row.new else {}
+    return {"table": row.table, "name": row.name, "status": row.status, "inputs": inputs, **cost}
 
 
 def _changes(comparison: Comparison) -> Iterator[pl.Series]:

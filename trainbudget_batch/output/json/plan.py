@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.ledger.budget import Budget
+from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.json.document import rows_of
 from trainbudget_batch.output.plan.left_out import unscheduled_frame
 from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
 
 _ALWAYS = ("teams", "accelerators", "pools", "reserves", "months")
-_IF_ANY = ("quotas", "outages", "spend", "done_runs")
+_IF_ANY = ("quotas", "outages", "spend", "done_runs", "budget")
 
 
 def plan_parts(results: Results) -> dict[str, Any]:
@@ -22,7 +22,6 @@ def plan_parts(results: Results) -> dict[str, Any]:
         "totals": results.totals,
         "totals_by_accelerator": whole and [{"gpu": gpu, **sums} for gpu, sums in whole.by_accelerator.items()],
         "breakdown": whole and [asdict(each) for each in whole.breakdown],
-        **plan_settings(results.file),
     }
     if results.options:
         parts["options"] = rows_of([results.options_table])
@@ -34,22 +33,25 @@ def plan_parts(results: Results) -> dict[str, Any]:
     return parts | ({"pools": rows_of([results.pools])} if results.pools.height else {})
 
 
+def plan_table(results: Results, name: str) -> pl.DataFrame:
+    """As the JSON and the library have it. With options it has the rows of all, and says whose each is."""
+
+    def table(option: Option) -> pl.DataFrame:
+        if name == "budget":
+            return budget.records() if (budget := Budget.of(option)) else pl.DataFrame()
+        return unscheduled_frame(PlanStory(results, option)) if name == "unscheduled" else getattr(option, name)
+
+    if not results.options:
+        return table(results.ranked[0])
+    frames = [(each.name, table(each)) for each in results.options]
+    named = (frame.with_columns(option=pl.repeat(option, frame.height)) for option, frame in frames)
+    return pl.concat(named, how="diagonal_relaxed").select("option", pl.exclude("option"))
+
+
 def _allocation_parts(results: Results) -> dict[str, Any]:
-    """With options, each table has the rows of all of them, and says whose each is."""
     assert results.plan
-    stories, setting = [PlanStory(results, option) for option in results.ranked], results.plan.setting
-    best = stories[0]
-
-    def of_all(frames: list[pl.DataFrame]) -> pl.DataFrame:
-        named = (
-            frame.with_columns(option=pl.repeat(each.name, frame.height))
-            for each, frame in zip(results.ranked, frames, strict=True)
-        )
-        return pl.concat(named, how="diagonal") if results.options else frames[0]
-
-    tables = {name: of_all([getattr(each, name) for each in results.ranked]) for name in (*_ALWAYS, *_IF_ANY)}
-    budgets = [Budget.of(each) for each in results.ranked]
-    tables |= {"budget": of_all([each.records() if each else pl.DataFrame() for each in budgets])} if budgets[0] else {}
+    best, setting = PlanStory(results), results.plan.setting
+    tables = {name: plan_table(results, name) for name in (*_ALWAYS, *_IF_ANY)}
     tables |= {} if best.moves is None else {"moves": best.moves}
     asked = {
         "usage": best.option.usage,
@@ -60,8 +62,7 @@ def _allocation_parts(results: Results) -> dict[str, Any]:
         "fits": results.plan.fits,
         "optimal": all(each.optimal for each in results.ranked),
         **{key: value for key, value in asked.items() if value is not None},
-        "schedule": _runs(of_all([each.schedule for each in results.ranked]), best.option.labels),
-        "unscheduled": _runs(of_all(list(map(unscheduled_frame, stories))), best.option.labels),
+        **{name: _runs(plan_table(results, name), best.option.labels) for name in ("schedule", "unscheduled")},
         **{name: rows_of([frame]) for name, frame in tables.items() if frame.height or name not in _IF_ANY},
     }
 

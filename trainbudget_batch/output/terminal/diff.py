@@ -15,14 +15,14 @@ def diff_lines(story: Story, style: Style) -> list[str]:
     lines = [
         f"{style(story.verdict, colour)}: {one_line(story.reason)}",
         style(one_line(story.headline), "bold"),
-        one_line(f"{story.title}: {story.tally}"),
+        one_line(f"{story.title()}: {story.tally}"),
     ]
     if story.violations_to_list:
         lines += ["", *violation_lines(story.violations, style)]
-    for entry in story.entries(_ENTRIES):
+    for entry in (entries := story.entries(_ENTRIES)):
         lines += ["", *_entry_lines(entry, style)]
-    if (more := story.comparison.changed.height - _ENTRIES) > 0:
-        lines += ["", f"… and {counted(more, 'smaller change')}. --json and -o give them all."]
+    if (more := story.count - len(entries)) > 0:
+        lines += ["", f"… and {counted(more, 'more change')}. --json and -o give them all."]
     if moves := story.moves_listing:
         lines += ["", *map(wrapped, each_move(moves, _ENTRIES))]
     if story.comparison.has_changes and (totals := story.total_rows()):

@@ -17,7 +17,7 @@ from trainbudget_batch.read.files.result_json import is_result_json, read_result
 from trainbudget_batch.read.files.upgrade import upgraded
 from trainbudget_batch.read.usage import sacct
 
-Loadable = str | os.PathLike[str] | Source | pl.DataFrame | Iterable[Mapping[str, Any]]
+Loadable = str | os.PathLike[str] | Source | Document | pl.DataFrame | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlsb", ".ods")
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
@@ -29,9 +29,15 @@ def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Docume
         given = Source.at(given)
     if isinstance(given, pl.DataFrame):
         return upgraded(Document("scenarios", frame_table(given), separator=","))
+    if isinstance(given, Document):
+        return given
+    if isinstance(given, Mapping):
+        from trainbudget_batch.read.files.yaml_document import read_mapping
+
+        return read_mapping(given, field_of)
     if not isinstance(given, Source):
-        if isinstance(given, Mapping) or not isinstance(given, Iterable) or hasattr(given, "columns"):
-            raise InputError(f"Expected a path, a polars DataFrame or a list of dicts, not a {type(given).__name__}.")
+        if not isinstance(given, Iterable) or hasattr(given, "columns"):
+            raise InputError(f"Expected a path, a dict, a polars DataFrame or a list, not a {type(given).__name__}.")
         return Document("scenarios", dicts_table(given), separator=",")
     try:
         return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))

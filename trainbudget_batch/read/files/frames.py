@@ -59,7 +59,7 @@ def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Tab
         for key, value in record.items():
             is_labels = key == "labels" and isinstance(value, Mapping)
             for header, each in value.items() if is_labels else [(key, value)]:
-                found.setdefault((str(header), is_labels), {})[count] = _cell(
+                found.setdefault((str(header), is_labels), {})[count] = cell_of(
                     each, lists_names=header in (AFTER.name, JOBS.name)
                 )
     places = _places(count, prefix)
@@ -77,7 +77,7 @@ def _places(height: int, prefix: str) -> pl.DataFrame:
     return rows.with_columns(prefix=pl.lit(prefix), column=1).select(PLACE.names()).cast(PLACE)
 
 
-def _cell(value: object, lists_names: bool) -> tuple[str | None, int]:
+def cell_of(value: object, lists_names: bool = False) -> tuple[str | None, int]:
     if value is None or isinstance(value, str):
         return value and value.encode(errors="replace").decode(), Kind.TEXT.value
     if str(value) in _PANDAS_BLANKS:

@@ -22,7 +22,7 @@ def is_result_json(source: Source) -> bool:
 
 def read_result_json(source: Source) -> Document:
     try:
-        return _document(source.name, upgraded_json(json.loads(read_text(source)), source.name))
+        return document_of(source.name, upgraded_json(json.loads(read_text(source)), source.name))
     except json.JSONDecodeError as error:
         raise source.error(f"This is not valid JSON: {error.msg}. Write it again.", f"line {error.lineno}") from None
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -30,7 +30,7 @@ def read_result_json(source: Source) -> Document:
         raise source.error(message) from error
 
 
-def _document(name: str, stored: dict[str, Any]) -> Document:
+def document_of(name: str, stored: dict[str, Any]) -> Document:
     takers = {field: set(names) for field, names in stored.get("from_defaults", {}).items()}
     scenarios = [_inputs(scenario, takers) for scenario in stored["scenarios"]] + stored.get("invalid", [])
     assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ASSUMABLE]

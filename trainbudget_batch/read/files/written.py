@@ -11,6 +11,8 @@ from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PE
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, LABEL_SUFFIX
 
 WORKED_OUT_PREFIX = "Used: "
+AS_TYPED = "as_typed"
+"""A column of the library's table of scenarios, which says where each input came from."""
 _SIGNATURES = (
     ("flops", "pf_days", "effective_tflops", "gpu_hours"),
     ("FLOPs", "Petaflop-days", "Effective speed (TFLOP/s)", "GPU-hours"),
@@ -42,7 +44,7 @@ def is_written_table(headers: Iterable[str]) -> bool:
 def is_result_header(header: str) -> bool:
     if header.endswith(LABEL_SUFFIX):
         return False
-    if header.startswith(WORKED_OUT_PREFIX):
+    if header.startswith(WORKED_OUT_PREFIX) or header == AS_TYPED:
         return True
     return _key(header) in _result_keys() and header.partition(" (")[0] not in _INPUT_LABELS
 

@@ -3,8 +3,9 @@
 import gc
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY, SETTINGS, 
 from trainbudget_batch.model.work.allocation import AFTER, JOBS
 from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, cells_at, trimmed
 from trainbudget_batch.read.files.document import OTHER_TABLES, Column, Document, ListedAxis, RangeAxis, Source, Table
+from trainbudget_batch.read.files.frames import cell_of
 from trainbudget_batch.read.files.grid_sheet import may_be_several, refuse_run_together
 from trainbudget_batch.read.files.layout import FieldOf
 from trainbudget_batch.read.files.yaml_tree import Collection, Item, parse_yaml
@@ -48,6 +50,31 @@ def read_yaml(source: Source, field_of: FieldOf) -> Document:
             document.scenarios = _table(_records(root, "scenarios", root.line, document), document)
         elif root is not None:
             _read_parts(root, field_of, document)
+    return document
+
+
+def read_mapping(parts: Mapping[str, Any], field_of: FieldOf) -> Document:
+    """A program's dict in the shape of a YAML file. An entry's place in its list counts as its line."""
+    document = Document("plan", separator=",")
+
+    def tree(value: Any, line: int, depth: int) -> Item:
+        if depth > limits.YAML_DEPTH:
+            raise document.error(f"The nesting is over the limit of {limits.YAML_DEPTH} levels. Flatten it.")
+        value = value.to_dicts() if isinstance(value, pl.DataFrame) else value
+        if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+            return cell_of(value)[0]
+        made = Collection(isinstance(value, Mapping), line)
+        for at, each in enumerate(value, 1):
+            if isinstance(value, Mapping):
+                _add(made, str(each), tree(value[each], line, depth + 1), line)
+            else:
+                made.items.append(tree(each, at if depth == 1 else line, depth + 1))
+                made.lines.append(at)
+        return made
+
+    root = tree(parts, 1, 0)
+    assert isinstance(root, Collection)
+    _read_parts(root, field_of, document)
     return document
 
 

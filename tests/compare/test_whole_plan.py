@@ -1,0 +1,178 @@
+"""A diff covers what is in no scenario: other tables, idle and overflow hours, progress, options and the verdict."""
+
+import json
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+from pytest import approx
+
+import trainbudget_batch as tb
+
+POOL = {"name": "r", "gpu": "H100", "gpu_count": 100, "days": 10, "price_per_gpu_hour": 2}
+RUN = {"name": "a", "team": "core", "gpu_count": 10, "duration_days": 10}
+PLAN = {"kind": "plan", "pools": [POOL], "scenarios": [RUN]}
+"""$48,000 is committed, of which the run's 2,400 hours are charged $4,800."""
+HOURS = {"name": "a", "team": "core", "fixed_gpu_hours": 1_000, "price_per_gpu_hour": 2}
+IDLE = "idle commitment in the pool r"
+OUTAGE = {"pool": "r", "from": 2, "days": 1, "gpu_count": 8}
+
+
+def causes(found, option=None):
+    return dict(found.causes.filter(pl.col("option").eq_missing(option)).drop("option").rows())
+
+
+@pytest.mark.parametrize(
+    ("table", "old", "new", "cells"),
+    [
+        ("pools", [POOL], [POOL | {"spare_gpus": 8}], [("r", "changed", "spare_gpus", None, "8")]),
+        (
+            "quotas",
+            [{"team": "core", "gpu_hours": 12_000}],
+            [{"team": "core", "gpu_hours": 120_000, "note": "A remark is no change."}],
+            [("core", "changed", "gpu_hours", "12000", "120000")],
+        ),
+        (
+            "outages",
+            [OUTAGE, OUTAGE | {"from": 6}],
+            [OUTAGE | {"from": 6, "days": 3}, OUTAGE],
+            [("r, 6", "changed", "days", "1", "3")],
+        ),
+        (
+            "outages",
+            [OUTAGE],
+            [OUTAGE | {"from": 4, "days": 2}],
+            [("r, 4", "changed", "from", "2", "4"), ("r, 4", "changed", "days", "1", "2")],
+        ),
+        (
+            "quotas",
+            [{"team": "core", "cost": 9_000}],
+            [],
+            [("core", "removed", "team", "core", None), ("core", "removed", "cost", "9000", None)],
+        ),
+    ],
+)
+def test_a_changed_table_shows_its_old_and_new_value_and_no_other_is_named(table, old, new, cells):
+    found = tb.diff(PLAN | {table: old}, PLAN | {table: new}, exit_code=True)
+    assert found.tables.rows() == [(table, *each) for each in cells]
+    assert (json.loads(found.to_json())["tables_changed"], found.exit_code) == ([table], 1)
+
+
+def test_a_changed_quota_is_in_every_output():
+    found = tb.diff(PLAN | {"quotas": [{"team": "core", "gpu_hours": 12_000}]}, what_if={"core.gpu_hours": 120_000})
+    book, page = found.write_all("out")
+    for text in (found.to_text(), found.to_markdown(), page.read_text(encoding="utf-8"), found._repr_html_()):
+        assert "12,000 → 120,000" in text
+    assert ("quotas", "core", "changed", "gpu_hours", "12000", "120000") in openpyxl.load_workbook(book)[
+        "Tables"
+    ].values
+
+
+def test_a_pool_that_follows_the_price_book_is_not_named():
+    def plan(price):
+        pool = POOL | {"price_per_gpu_hour": None, "provider": "Own"}
+        return PLAN | {"pools": [pool], "prices": [{"provider": "Own", "gpu": "H100", "price_per_gpu_hour": price}]}
+
+    found = tb.diff(plan(2), plan(3))
+    assert found.tables["table"].to_list() == ["prices"]
+    assert causes(found) == approx({"prices": 2_400, IDLE: 21_600})
+
+
+def test_a_moved_start_is_a_change_and_a_cause():
+    month = {"name": "a", "gpu_count": 1, "duration_days": 28, "price_per_gpu_month": 3_100}
+    old, new = ({"kind": "plan", "start_date": day, "scenarios": [month]} for day in ("2027-01-01", "2027-02-01"))
+    found = tb.diff(old, new)
+    assert found.tables.rows() == [("settings", "", "changed", "start_date", "2027-01-01", "2027-02-01")]
+    assert sum(causes(found).values()) == approx(tb.run(new).totals["total_cost"] - tb.run(old).totals["total_cost"])
+    assert "other" not in causes(found)
+
+
+def test_changes_of_a_pool_that_cancel_have_causes():
+    found = tb.diff(PLAN, PLAN | {"pools": [POOL | {"gpu_count": 200, "price_per_gpu_hour": 1}]})
+    assert (found.totals["total_cost"]["change"], causes(found)) == (0, approx({"pools": -2_400, IDLE: 2_400}))
+    assert f"since its changes cancel: {IDLE} +$2,400.00 and pools -$2,400.00" in found.to_text()
+
+
+def test_overflow_is_a_line_of_its_own():
+    old = PLAN | {"pools": [POOL | {"overflow_price_per_gpu_hour": 5}]}
+    found = tb.diff(old, what_if={"a.gpu_count": 110})
+    lines = {IDLE: -43_200, "premium on overflow in the pool r": 2_400 * (5 - 2)}
+    assert dict(found.other_lines.select("name", "change").rows()) == approx(lines)
+    assert causes(found) == approx({"gpu_count": 48_000, **lines})
+    assert found.totals["total_cost"]["change"] == approx(2_400 * 5)
+
+
+def test_an_invalid_run_in_a_priced_pool_moves_no_total():
+    found = tb.diff(PLAN, PLAN | {"scenarios": [RUN | {"gpu_count": "many"}]})
+    assert found.totals["total_cost"] == approx({"old": 48_000, "new": 48_000, "change": 0, "percent": 0})
+
+
+def test_with_progress_changes_and_causes_are_at_completion():
+    other = HOURS | {"name": "b"}
+    reported = [HOURS | {"percent_done": 50, "spent_gpu_hours": 750}, other | {"price_per_gpu_hour": 3}]
+    found = tb.diff([HOURS, other], reported, kind="plan")
+    assert found.changes.select("measure", "change").rows() == [("cost_at_completion", 1_000)] * 2
+    assert causes(found) == approx({"percent_done": 500, "spent_gpu_hours": 500, "price_per_gpu_hour": 1_000})
+    assert found.to_text().splitlines()[1].startswith("Cost at completion: +$2,000.00, from price_per_gpu_hour")
+
+
+def test_usage_counts_on_both_sides_and_unplanned_hours_are_their_own_line():
+    usage = pl.DataFrame({"name": ["a", "stray"], "team": "core", "date": "2027-01-02", "gpu_hours": [1_200, 100]})
+    plan = {"start_date": "2027-01-01", "scenarios": [HOURS]}
+    found = tb.diff(plan, what_if={"price_per_gpu_hour": 3}, usage=usage)
+    assert causes(found) == approx({"price_per_gpu_hour": 1_200, "unplanned": 100})
+    assert [found.totals["cost_at_completion"][side] for side in ("old", "new")] == approx([2_600, 3_900])
+    assert found.tables.is_empty()
+
+
+def test_a_run_that_another_makes_late_has_changed():
+    first, second = (
+        RUN | {"duration_days": 2},
+        RUN | {"name": "b", "duration_days": 2, "after": "a", "deadline_days": 5},
+    )
+    found = tb.diff([first, second], what_if={"a.duration_days": 4}, require="meets_deadline")
+    assert found.changes["name"].to_list() == ["a", "b"]
+    assert "b: meets_deadline is required, and is false." in [each.message for each in found.violations]
+
+
+def test_each_option_has_its_total_and_its_causes():
+    quotes = {"flat": {"price_per_gpu_hour": 2}, "fee": {"price_per_gpu_hour": 1, "fixed_cost": 1_500}}
+    plan = {"compare_by": "quote", "scenarios": [{"name": "a", "fixed_gpu_hours": 1_000}], "grid": {"quote": quotes}}
+    found = tb.diff(plan, what_if={"fixed_gpu_hours*": 3})
+    assert [causes(found, option) for option in quotes] == [{"fixed_gpu_hours": 4_000}, {"fixed_gpu_hours": 2_000}]
+    options = {each["name"]: each["total_cost"]["new"] for each in json.loads(found.to_json())["options"]}
+    assert options == {"flat": 6_000, "fee": 4_500}
+    assert "The best option is now fee, and was flat." in found.to_text()
+
+
+@pytest.mark.parametrize("sides", [["p.yaml"], ["p.yaml", "q.yaml"]])
+def test_a_what_if_is_named_in_every_output(write, cli, sides):
+    paths = [write(name, json.dumps(PLAN)) for name in sides]
+    command = ("diff", *paths, "--what-if", "a.duration_days=5")
+    assert cli(*command, "-o", "out", "--json").json["what_if"] == {"a.duration_days": "5"}
+    (page,), (book,) = (Path("out").glob(pattern) for pattern in ("*.html", "*.xlsx"))
+    texts = [cli(*command, "--format", format).out for format in ("text", "markdown")]
+    texts += [page.read_text(encoding="utf-8"), str(list(openpyxl.load_workbook(book)["Summary"].values))]
+    assert all("what-if a.duration_days=5" in text for text in texts)
+
+
+@pytest.mark.parametrize(("quota", "code"), [(2_400, 0), (2_399, 1)])
+@pytest.mark.parametrize("command", [["run"], ["check"], ["allocate"], ["diff", "p.yaml"]])
+@pytest.mark.parametrize("gate", [["--require", "fits"], ["--policy", "policy.yaml"]])
+def test_a_plan_can_be_required_to_fit(write, cli, quota, code, command, gate):
+    write("policy.yaml", "require: [fits]")
+    path = write("p.yaml", json.dumps({"quotas": [{"team": "core", "gpu_hours": quota}], "scenarios": [RUN]}))
+    outcome = cli(*command, path, *gate, "--json")
+    assert (outcome.code, [each["field"] for each in outcome.json["violations"]]) == (code, ["fits"] * code)
+
+
+def test_a_diff_says_why_a_plan_no_longer_fits_and_fails_only_on_request():
+    found = tb.diff(PLAN, what_if={"a.duration_days": 11})
+    assert "The plan no longer fits: " in found.to_text().splitlines()[1]
+    assert (json.loads(found.to_json())["fits"], found.exit_code) == ({"old": True, "new": False}, 0)
+
+
+def test_alternatives_cannot_be_required_to_fit():
+    with pytest.raises(tb.InputError, match="Only a plan can fit"):
+        tb.run([HOURS], require="fits")
