@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import inputs, searches
+from benchmarks import inputs, searches, served
 from benchmarks.measure import Command, Measure, in_turns
 
 ROWS = 50_000
@@ -168,6 +168,13 @@ def usage(folder: Path, rounds: int) -> Iterator[Outcome]:
     yield Outcome("`allocate --usage` of a million Slurm jobs", "polars, their sum only", ours, theirs, 6, 1_000, 10)
 
 
+def serve(folder: Path, rounds: int) -> Iterator[Outcome]:
+    kinds = ("reserved.nodes={}", "price_per_gpu_hour*=0.{}", "tokens_b*=1.{}")
+    edits = [kind.format(66 + at) for at in range(rounds) for kind in kinds]
+    ours, theirs = served.edits_and_runs(Path(__file__).parents[1] / "scenarios/lab-year.yaml", edits, folder)
+    yield Outcome("An edit of `lab-year.yaml` in `serve`", "`run` with that edit", ours, theirs, 1 / 3)
+
+
 JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
-    job.__name__: job for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, usage)
+    job.__name__: job for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, usage, serve)
 }

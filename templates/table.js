@@ -1,5 +1,5 @@
 // The page reads without this. It adds sorting and filtering to each table that has a tbody for each entry.
-for (const table of document.querySelectorAll("table.sortable")) {
+function enhanceTable(table) {
   const entries = [...table.tBodies];
   const headers = [...table.tHead.rows[0].cells];
   const collator = new Intl.Collator("en", { numeric: true });
@@ -24,7 +24,7 @@ for (const table of document.querySelectorAll("table.sortable")) {
   });
 
   const filter = document.getElementById(`${table.id}-filter`);
-  if (!filter) continue;
+  if (!filter) return;
   filter.hidden = false;
   const box = filter.querySelector("input");
   // A word must start where a word of the row does, so that H200 does not find GH200.
@@ -39,7 +39,6 @@ for (const table of document.querySelectorAll("table.sortable")) {
     filter.querySelector("output").value = words.length ? `${shown} of ${entries.length} rows, filtered by “${box.value.trim()}”` : "";
   };
   box.addEventListener("input", apply);
-  table.addEventListener("rowschange", () => box.value && apply());
   // After Back, the browser refills the box only once the page has been shown.
   addEventListener("pageshow", () => setTimeout(apply));
   table.addEventListener("reveal", () => { box.value = ""; apply(); });
@@ -65,7 +64,7 @@ document.addEventListener("click", (event) => {
   openLinkedRow();
 });
 
-for (const button of document.querySelectorAll("button[data-print]")) {
+function enhancePrintButton(button) {
   button.hidden = false;
   button.addEventListener("click", () => {
     const others = [...document.querySelector("main").children].filter((part) => part.id !== button.dataset.print);
@@ -74,3 +73,10 @@ for (const button of document.querySelectorAll("button[data-print]")) {
     print();
   });
 }
+
+// The what-if calls this again whenever it has put in new parts.
+function enhanceReport() {
+  document.querySelectorAll("table.sortable:not(:has(th > button))").forEach(enhanceTable);
+  document.querySelectorAll("button[data-print][hidden]").forEach(enhancePrintButton);
+}
+enhanceReport();

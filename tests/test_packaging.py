@@ -4,6 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+from tests.support.pages import serving
 from tests.support.programs import ROOT
 
 
@@ -18,3 +19,5 @@ def test_a_wheel_holds_all_that_a_run_needs(tmp_path):
     assert "site [1]" in done.stdout
     assert Path("site [1]/trainbudget_batch/py.typed").exists()
     assert sorted(path.name for path in Path("reports").glob("a.*")) == ["a.html", "a.xlsx"]
+    with serving("a.yaml", env=environment) as server:
+        assert server.headlines("price_per_gpu_hour*=2")["total_cost"] == 2 * server.headlines()["total_cost"]

@@ -1,132 +1,112 @@
-// The panel and the banner. The address is where the edits are kept.
-let edits = [], plan = null;
-const editOf = (field) => edits.find((edit) => edit.scenario === byId("scope").value && edit.field === field);
+// The panel and the banner. saved.js or served.js defines answer(), which is called whenever the edits change.
+const CONTROLS = byId("what-if-controls"), MAIN = CONTROLS.closest("main") ?? document.body;
+while (CONTROLS.parentElement !== MAIN) CONTROLS.parentElement.after(CONTROLS);
+let edits = [];
 
-// A row in a priced pool may have no price of its own, so one price for all becomes the change that leads to it.
-function forPools(edit) {
-  if (!DATA.pools || edit.field !== DATA.price.field || edit.sign || edit.scenario) return edit;
-  const prices = new Set((FILE ??= new Plan([])).scenarios.map((scenario) => scenario.get(edit.field)).filter(Boolean));
-  const [price] = prices, { value, fault } = readEdit(edit);
-  return prices.size === 1 && !fault ? { ...edit, sign: "*", text: String(significant(value / price, 12)) } : edit;
+// The parts of a report that stand before the controls, and those that stand after them.
+function partsOf(main) {
+  const parts = [...main.children], at = parts.findIndex((part) => part.matches("#what-if-controls, :has(#what-if-controls)"));
+  parts[at].querySelector("#what-if-controls")?.remove();
+  return [parts.slice(0, at + (parts[at].id !== CONTROLS.id)), parts.slice(at + 1)];
 }
 
-function setEdit(field, edit) {
-  const others = edits.filter((each) => each !== editOf(field));
-  // Of two ways to say one thing, the later counts.
-  const isRival = (each) => edit && each.scenario === edit.scenario && INPUTS.get(field).clears.includes(each.field);
-  update([...others.filter((each) => !isRival(each)), ...(edit ? [forPools(edit)] : [])]);
+// Everything but the controls leaves the document, so nothing of an earlier answer can stay.
+function showParts([before, after]) {
+  const nameOf = (part) => `${part.closest("[id]")?.id} ${part.firstElementChild?.textContent}`;
+  const opened = new Set(all("details[open]", MAIN).map(nameOf));
+  partsOf(MAIN).flat().forEach((part) => part.remove());
+  CONTROLS.before(...before);
+  CONTROLS.after(...after);
+  for (const part of all("details", MAIN)) part.open ||= opened.has(nameOf(part));
+  enhanceReport();
+  fitTables();
 }
+
+function scopeOf(scope) {
+  const table = DATA.tables.find((each) => each.names.includes(scope)) ?? DATA.tables[0];
+  const valuesOf = (input) => input.values.filter((value, at) => value !== null && (!scope || table.names[at] === scope));
+  return (table?.inputs ?? []).map((input) => ({ ...input, values: [...new Set(valuesOf(input))].sort((a, b) => a - b) }));
+}
+
+const inputOf = ({ scope, field }) => scopeOf(scope).find((input) => input.name === field);
+const describe = (edit) => `${inputOf(edit)?.label ?? edit.field}: ${asTyped(edit)}, for ${edit.scope ? `“${edit.scope}”` : "every scenario"}`;
 
 function update(next) {
-  edits = next;
-  writeAddress(edits);
-  FILE ??= new Plan([]);
-  plan = edits.length ? new Plan(edits) : FILE;
-  for (const draw of [showHeadlines, showBestOptions, showTable, showMoney, showCharts, showDetails, showBanner, showInputs]) draw(plan);
-  if (DATA.coversSelection) showSetbacks(plan);
-  markWhatIsNotRedone(edits.length > 0);
-}
-
-function showBanner() {
-  byId("edited").hidden = byId("edited-tag").hidden = !edits.length;
+  edits = next.map(onOwnSetting);
+  MAIN.classList.toggle("is-edited", edits.length > 0);
+  byId("edited").hidden = !edits.length;
   byId("edits").replaceChildren(...edits.map((edit) => {
-    const undo = element("button", { type: "button", class: "on-screen", "aria-label": `Undo ${describeEdit(edit)}` }, "Undo");
+    const undo = element("button", { type: "button", class: "on-screen", "aria-label": `Undo ${describe(edit)}` }, "Undo");
     undo.addEventListener("click", () => update(edits.filter((each) => each !== edit)));
-    return element("li", {}, describeEdit(edit), undo);
+    return element("li", {}, describe(edit), undo);
   }));
-  const problems = new Map();
-  for (const scenario of plan.scenarios) {
-    const held = scenario.edited.size && !scenario.faults.length ? scenario.messages("warning") : new Map();
-    const known = held.size ? FILE.at.get(scenario.position).messages("warning") : held;
-    const found = [...scenario.faults.map((text) => [text, text, "error"]), ...[...held].filter(([rule]) => !known.has(rule)).map(([rule, text]) => [rule, text, "warning"])];
-    for (const [key, text, kind] of found) problems.set(key, { text, kind, name: scenario.name, ...problems.get(key), count: (problems.get(key)?.count ?? 0) + 1 });
-  }
-  const notes = [...problems.values()].slice(0, 6).map(({ text, kind, name, count }) => {
-    const who = plan.edits.some((edit) => edit.fault === text) ? "" : `“${name}”${count > 1 ? ` and ${show(count - 1)} more` : ""}: `;
-    return element("p", { class: `note ${kind}` }, who + text);
-  });
-  const idle = plan.isSound ? plan.edits.filter((edit) => !plan.scenarios.some((each) => each.edited.has(edit.field))) : [];
-  notes.push(...idle.map((edit) => element("p", { class: "note warning" }, `${fieldOf(edit.field).label} has no value to change. Type one.`)));
-  byId("edit-problems").replaceChildren(...notes);
-  const kept = DATA.kept.filter((name) => plan.scenarios.some((scenario) => keptOf(scenario).includes(name))).map((name) => fieldOf(name).label);
-  byId("kept").textContent = [
-    kept.length && `Searches are not run again, so these stay as they were chosen for the file: ${kept.join(", ")}.`,
-    ...DATA.caveats,
-    !DATA.isWhole && "The batch is large, so the edits reach only the scenarios in the table, and a summary of the whole is left out.",
-  ].filter(Boolean).join(" ");
-  byId("copy-command").disabled = byId("download").disabled = !plan.isSound;
-  byId("command").hidden = true;
+  byId("command").textContent = commandOf(DATA.command, edits);
   byId("copied").textContent = "";
+  showValues();
+  answer();
 }
 
-function showInputs() {
-  const scope = byId("scope").value, scenarios = (FILE ??= new Plan([])).scenarios.filter((scenario) => !scope || scenario.name === scope);
-  for (const control of all("#inputs > div")) {
-    const name = control.dataset.input, edit = editOf(name), [box, slider] = all("input, select", control);
-    const values = [...new Set(scenarios.map((scenario) => scenario.get(name)).filter((value) => value !== null))].sort((a, b) => a - b);
-    const ends = [values[0], values.at(-1)].map((value) => show(value ?? null, fieldOf(name).display));
-    const own = !values.length ? "none" : ends[0] === ends[1] ? ends[0] : typeof values[0] === "number" ? ends.join(" to ") : "several";
-    const { fault, value } = edit ? readEdit(edit) : {};
-    if (box.options) box.options[0].textContent = `as in the file (${own})`;
-    else box.placeholder = own;
-    if (box !== document.activeElement || box.options) box.value = !edit ? "" : box.options ? value ?? "" : changeAsTyped(edit);
-    box.setAttribute("aria-invalid", Boolean(fault));
-    control.querySelector(".fault").textContent = fault ?? "";
-    if (!slider) continue;
-    slider.disabled = !values.some(Boolean);
-    const factor = !edit || fault ? 1 : edit.sign === "*" ? value : !edit.sign && values.length === 1 ? value / values[0] : 1;
-    if (slider !== document.activeElement) slider.value = 100 * factor - 100;
-    slider.setAttribute("aria-valuetext", edit ? changeAsTyped(edit) : "as in the file");
-    slider.dataset.only = values.length === 1 ? values[0] : "";
-  }
+// A command takes one --set for an input. So a factor on a value that the report was made with becomes a new value.
+function onOwnSetting(edit) {
+  const isSet = edit.sign === "*" && editsOf(DATA.set).some((own) => isSameInput(own, edit));
+  const values = (isSet && inputOf(edit)?.values) || [], value = values[0] * edit.text;
+  return values.length === 1 && value >= 0 ? { ...edit, sign: "", text: String(significant(value, 12)) } : edit;
+}
+
+function setEdit(input, typed) {
+  const scope = byId("scope").value, edit = { scope, field: input.name, sign: "", text: typed, ...(input.isNumber && signAndText(typed)) };
+  // A scenario in a priced pool has no price of its own, so one price for all becomes the change that leads to it.
+  const factor = input.isPooled && !scope && !edit.sign && input.values.length === 1 && typed.replace(DATA.sign, "") / input.values[0];
+  if (factor > 0 && factor < Infinity) Object.assign(edit, { sign: "*", text: String(significant(factor, 12)) });
+  const isReplaced = (each) => isSameInput(each, edit) || (typed && each.scope === scope && input.clears.includes(each.field));
+  update([...edits.filter((each) => !isReplaced(each)), ...(typed ? [edit] : [])]);
 }
 
 function controlOf(input) {
-  const id = `input-${input.name}`, isWhole = fieldOf(input.name).display === "whole";
+  const id = `input-${input.name}`, ends = [input.values[0], input.values.at(-1)].map((value) => show(value, input.display));
+  const own = !input.values.length ? "none" : ends[0] === ends[1] ? ends[0] : input.options ? "several" : ends.join(" to ");
   const box = input.options
-    ? element("select", { id }, element("option", { value: "" }), input.options.map((option) => element("option", { value: option }, option)))
-    : element("input", { id, type: "text", autocomplete: "off", maxlength: 60 });
-  box.addEventListener("input", () => setEdit(input.name, box.value.trim() && typedEdit(byId("scope").value, input.name, box.value)));
+    ? element("select", { id }, element("option", { value: "" }, `as in the file (${own})`), input.options.map((each) => new Option(each, each)))
+    : element("input", { id, type: "text", autocomplete: "off", maxlength: 60, placeholder: own });
+  box.addEventListener("input", () => setEdit(input, box.value.trim()));
   // Whole counts move in quarters, which keeps most of them whole.
-  const slider = input.sizes && element("input", { type: "range", min: -75, max: 100, step: isWhole ? 25 : 1, value: 0, "aria-label": `Change ${input.header}` });
-  slider?.addEventListener("input", () => {
-    const factor = 1 + slider.value / 100, only = slider.dataset.only * factor;
-    const typed = only ? String(isWhole ? Math.round(only) : significant(only, 4)) : `*${significant(factor, 6)}`;
-    setEdit(input.name, factor !== 1 && typedEdit(byId("scope").value, input.name, typed));
-  });
-  return element("div", { "data-input": input.name }, element("label", { for: id }, input.header), box, slider, element("span", { class: "fault" }));
+  const range = { type: "range", min: -75, max: 100, step: input.display === "whole" ? 25 : 1, "aria-label": `Change ${input.header}` };
+  const slider = input.isNumber && input.values.some(Boolean) ? element("input", range) : null;
+  slider?.addEventListener("input", () => setEdit(input, Number(slider.value) ? `*${significant(1 + slider.value / 100, 6)}` : ""));
+  return element("div", { "data-input": input.name }, element("label", { for: id }, input.header), box, slider);
 }
 
-byId("inputs").append(...DATA.inputs.map(controlOf));
-byId("scope").append(...(NAMES.length > 1 ? NAMES.map((name) => element("option", { value: name }, name)) : []));
+function showValues() {
+  for (const control of all("#inputs > div")) {
+    const edit = edits.find((each) => isSameInput(each, { scope: byId("scope").value, field: control.dataset.input }));
+    const [box, slider] = all("input, select", control);
+    if (box !== document.activeElement || box.options) box.value = edit ? asTyped(edit) : "";
+    if (slider && slider !== document.activeElement) slider.value = (edit?.sign === "*" && 100 * edit.text - 100) || 0;
+    slider?.setAttribute("aria-valuetext", edit ? asTyped(edit) : "as in the file");
+  }
+}
+
+function showInputs() {
+  byId("inputs").replaceChildren(...scopeOf(byId("scope").value).map(controlOf));
+  showValues();
+}
+
+function showPanel() {
+  const chosen = byId("scope").value, tables = DATA.tables.filter((table, at) => table.names.length > (at ? 0 : 1));
+  const groupOf = ({ title, names }) => element("optgroup", { label: title }, names.map((name) => new Option(name, name, false, name === chosen)));
+  byId("scope").replaceChildren(new Option("every scenario", ""), ...tables.map(groupOf));
+  byId("what-if").hidden = !DATA.tables.length;
+  showInputs();
+}
+
+showPanel();
 byId("scope").addEventListener("input", showInputs);
-byId("what-if").hidden = false;
-byId("what-if").addEventListener("toggle", showInputs);
-byId("scenarios").addEventListener("toggle", () => plan && showDetails(plan), true);
 byId("reset").addEventListener("click", () => {
   update([]);
   byId("what-if").firstElementChild.focus();
 });
 byId("copy-command").addEventListener("click", async () => {
-  byId("command").textContent = commandOf(plan);
-  byId("command").hidden = false;
-  try {
-    await navigator.clipboard.writeText(byId("command").textContent);
-    byId("copied").textContent = "Copied.";
-  } catch {
-    byId("copied").textContent = "The browser keeps its clipboard to itself. Copy it from here:";
-  }
+  getSelection().selectAllChildren(byId("command"));
+  const copying = navigator.clipboard?.writeText(byId("command").textContent) ?? Promise.reject();
+  byId("copied").textContent = await copying.then(() => "Copied.", () => "The browser refused. Copy the selected text.");
 });
-byId("download").addEventListener("click", () => {
-  const href = URL.createObjectURL(new Blob([yamlOf(plan)], { type: "application/yaml" }));
-  element("a", { href, download: "what-if.yaml" }).click();
-});
-
-function followAddress() {
-  const linked = editsOfAddress();
-  if (JSON.stringify(linked) === JSON.stringify(edits)) return;
-  byId("what-if").open ||= linked.length > 0;
-  update(linked);
-}
-addEventListener("hashchange", followAddress);
-followAddress();

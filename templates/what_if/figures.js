@@ -28,7 +28,7 @@ function signed(value, text, display, inCurrency) {
 }
 
 function show(value, display = "amount", inCurrency = false) {
-  if (typeof value !== "number") return value === null ? NONE : value === true ? "yes" : value === false ? "no" : value;
+  if (typeof value !== "number") return value === true ? "yes" : value === false ? "no" : value ?? NONE;
   if (display === "date") return new Date(DAY_ZERO + value * DAY).toISOString().slice(0, 10);
   return signed(value, magnitude(Math.abs(value), display), display, inCurrency);
 }
@@ -44,50 +44,24 @@ function rounded(value, display = "amount", isShort = false) {
   return signed(value, text, display, true);
 }
 
-function counted(count, noun) {
-  return `${show(count)} ${noun}${show(count) === "1" ? "" : "s"}`;
-}
-
-function showDays(days) {
-  return days === null ? NONE : counted(days, "day") + (days < 2 ? ` (${counted(days * 24, "hour")})` : "");
-}
-
-function showConstant(value) {
-  if (typeof value !== "number") return value === null ? "none" : show(value);
-  return Math.abs(value) >= 1e6 ? scientific(significant(value, 6)) : decimals(significant(value, 7), 12);
-}
-
-function fieldOf(name) {
-  const [label, display, unit, topic, isInput] = Object.hasOwn(DATA.fields, name) ? DATA.fields[name] : ["Intermediate value", "amount", ""];
-  return { label, display, unit, topic, isInput };
-}
-
-function withUnit(name, value) {
-  const { display, unit } = fieldOf(name);
-  if (typeof value !== "number") return show(value);
-  if (name === "days" || name === "elapsed_days") return showDays(value);
-  return show(value, display, true) + (unit === "B" ? unit : ` ${unit}`.trimEnd());
-}
-
-function inColumn(value, display) {
-  return show(value, display === "amount" ? "money" : display);
-}
+const counted = (count, noun) => `${show(count)} ${noun}${show(count) === "1" ? "" : "s"}`;
 
 // The change from the file's figure, or nothing where there is none to see.
-function changeText(value, before, display) {
+function changeOf(value, before, display) {
   if (typeof value !== "number" || typeof before !== "number" || Math.abs(value - before) <= 1e-9 * Math.abs(before)) return "";
   const sign = value > before ? "+" : "−", size = Math.abs(value - before);
-  return sign + rounded(size, display) + (before > 0 ? ` (${sign}${rounded((100 * size) / before)} %)` : "");
+  const share = before > 0 ? ` (${sign}${rounded((100 * size) / before)} %)` : "";
+  return element("small", { class: "change" }, ` ${sign}${rounded(size, display)}${share}`);
 }
 
 // Text from the file or the address only ever becomes a text node or an attribute's value.
 function element(tag, attributes, ...children) {
   const made = tag.startsWith("svg:") ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4)) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children.flat().filter((child) => child || child === 0));
+  made.append(...children.flat(3).filter((child) => child || child === 0));
   return made;
 }
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
-const fill = (message, values) => values.reduce((text, value) => text.replace("{}", () => value), message);
+const note = (tone, text) => element("p", { class: `note ${tone}` }, text);

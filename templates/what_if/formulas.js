@@ -1,10 +1,8 @@
-// Works out and words the steps that formula/to_javascript.py renders. It knows nothing of GPUs.
+// Works out the steps that formula/to_javascript.py renders. It knows nothing of GPUs.
 const isCall = Array.isArray;
 const isVariable = (node) => typeof node === "string";
 const isConstant = (node) => node === null || (typeof node === "object" ? "text" in node : !isVariable(node));
 const constantOf = (node) => (node !== null && typeof node === "object" ? node.text : node);
-const argumentsOf = (node) => (isCall(node) ? node.slice(1) : node?.args ?? []);
-const variablesIn = (node) => (isVariable(node) ? [node] : argumentsOf(node).flatMap(variablesIn));
 
 class Formulas {
   constructor({ steps, results, tables }) {
@@ -22,11 +20,13 @@ class Formulas {
   compileCall([name, ...nodes]) {
     const { apply, nulls } = OPERATORS[name];
     const args = nodes.map((each) => this.compile(each));
-    // Only the branch taken is worked out, which saves most of the time.
+    // Only what decides the result is worked out, so a figure that is not known spoils no formula that passes it by.
     if (name === "when") return (row, entry) => args[args[0](row, entry) ? 1 : 2](row, entry);
+    if (name === "first_of") return (row, entry) => args.reduce((found, arg) => found ?? arg(row, entry), null);
+    if (name === "and" || name === "or") return (row, entry) => args[name === "and" ? "every" : "some"]((arg) => arg(row, entry));
     return (row, entry) => {
-      const values = args.map((arg) => arg(row, entry));
-      if (nulls === "PASS_ON" && values.includes(null)) return null;
+      const values = [];
+      for (const arg of args) if (values.push(arg(row, entry)) && nulls === "PASS_ON" && values.at(-1) === null) return null;
       return apply(...(nulls === "COUNT_AS_FALSE" ? values.map(Boolean) : values));
     };
   }
@@ -67,40 +67,6 @@ class Row {
   get(result) {
     return this.valueOf(this.formulas.results[result] ?? null);
   }
-
-  // The formula with only the branches that this row took.
-  narrow(node) {
-    if (isConstant(node) || node.each) return node;
-    if (isVariable(node)) return this.variable(node) === null ? null : node;
-    if (!isCall(node)) return { ...node, args: node.args.map((arg) => this.narrow(arg)) };
-    const [name, ...args] = node;
-    if (name === "when") return this.narrow(args[this.valueOf(args[0]) ? 1 : 2]);
-    if (name === "first_of") return this.narrow(args.find((arg) => this.valueOf(arg) !== null) ?? null);
-    const [a, b] = (node = [name, ...args.map((arg) => this.narrow(arg))]).slice(1);
-    if (node.slice(1).every(isConstant)) return this.valueOf(node);
-    const neutral = { add: 0, subtract: 0, multiply: 1, divide: 1 }[name];
-    if (neutral === undefined) return node;
-    return b === neutral ? a : a === neutral && ["add", "multiply"].includes(name) ? b : node;
-  }
-}
-
-// The text of a narrowed formula, and how tightly it binds.
-function words(node, showVariable) {
-  const ATOM = OPERATORS.sqrt.binds;
-  if (isVariable(node)) return [showVariable(node), ATOM];
-  if (isConstant(node)) return [showConstant(constantOf(node)), ATOM];
-  if (node.each) return [`its ${node.each}`, ATOM];
-  const parts = argumentsOf(node).map((arg) => words(arg, showVariable));
-  const plain = parts.map(([text]) => text);
-  if (!isCall(node)) {
-    return [node.keys ? `${node.table}[${plain.join(", ")}].${node.column}` : `sum over ${node.table}(${plain[0]})`, ATOM];
-  }
-  const { binds, joinsMany, words: pattern } = OPERATORS[node[0]];
-  const isLooser = (inner, at) => binds < ATOM && (inner < binds || (inner === binds && (at > 0 || joinsMany)));
-  const texts = parts.map(([text, inner], at) => (isLooser(inner, at) ? `(${text})` : text));
-  if (joinsMany) return parts.length > 1 ? [texts.join(pattern), binds] : parts[0];
-  if (node[0] === "add" && texts[1].startsWith("-")) return [`${texts[0]} − ${texts[1].slice(1)}`, binds];
-  return [pattern.replace(/\{(\d)\}/g, (_, at) => texts[at]), binds];
 }
 
 // Null if no value is there, or if one is missing from a sum that needs all.

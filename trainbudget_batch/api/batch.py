@@ -9,6 +9,7 @@ import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
+from trainbudget_batch.api.command_line import repeating
 from trainbudget_batch.api.files import (
     TABLE_FORMATS,
     Names,
@@ -72,6 +73,8 @@ class Batch(Calculated):
         self._stem = Path(results.file.name).stem
         if self._ALLOCATES:
             self._stem = f"{self._stem.removesuffix('.allocation')}.allocation"
+        given = asked.given | {"where": where, "sort": sort, "top": top, "by": by}
+        self._call = repeating(results.file.name, given, "allocate" if self._ALLOCATES else "run")
         self.title: str = results.title
         self.kind: str = results.kind
         self.currency: str = results.currency
@@ -178,16 +181,17 @@ class Batch(Calculated):
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
         return self._results.table_chunks(table, f"Writing {format}") if table in TABLES else iter([self.ledger])
 
+    def _report(self, templates: PathLike | None, call: dict[str, Any]) -> bytes:
+        from trainbudget_batch.output.report.batch import batch_report
+
+        return batch_report(self._results, self._overview, self.violations, call, templates, self._TEMPLATE)
+
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
         results = self._results
         if format in TABLE_FORMATS:
             return self._table_writer("scenarios", format)
         if format == "html":
-            from trainbudget_batch.output.report.batch import batch_report
-
-            return bytes_writer(
-                lambda: batch_report(results, self._overview, self.violations, templates, self._TEMPLATE)
-            )
+            return bytes_writer(lambda: self._report(templates, self._call))
         results.refuse_if_large("JSON" if format == "json" else "a workbook")
         if format == "json":
             return self.write_json

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from trainbudget_batch.cli import allocate, catalog, check, diff, explain, init, run
+from trainbudget_batch.cli import allocate, catalog, check, diff, explain, init, run, serve
 from trainbudget_batch.cli.console import Console
 from trainbudget_batch.cli.options import Once
 from trainbudget_batch.errors import InputError, InvalidScenarioError
@@ -21,6 +21,7 @@ COMMANDS = {
     "catalog": catalog,
     "diff": diff,
     "allocate": allocate,
+    "serve": serve,
 }
 WRONG_CALL, INVALID, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 _EPILOG = """\

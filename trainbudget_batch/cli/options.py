@@ -73,9 +73,10 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the JSON document, and nothing else")
 
 
-def add_reading(parser: argparse.ArgumentParser, *, subtotals: bool = True) -> None:
+def add_reading(parser: argparse.ArgumentParser, *, subtotals: bool = True, prints_json: bool = True) -> None:
     """Every option that changes a figure."""
-    add_json(parser)
+    if prints_json:
+        add_json(parser)
     group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--set",

@@ -1,6 +1,5 @@
-"""How a file was read, for a page that writes it or its command out again."""
+"""How a file was read, for a page that writes it out again."""
 
-from pathlib import PurePath
 from typing import Any
 
 from trainbudget_batch.model.display import Display, show
@@ -49,15 +48,3 @@ def _records(typed: TypedRows) -> list[dict[str, Any]]:
                 record[field.name] = show(value, Display.DATE) if field.display is Display.DATE else value
         records.append(record)
     return records
-
-
-def arguments(results: Results) -> list[str]:
-    """The arguments of `trainbudget run` that repeat this reading. The folder is left out, for privacy."""
-    options, selection = results.file.options, results.selection
-    pairs = {"--set": options.overrides, "--column": options.columns}
-    single = {"--sheet": options.sheet, "--kind": options.kind, "--where": selection.where, "--top": selection.top}
-    single |= {"--by": options.by, "--compare-by": options.compare_by}
-    words = [PurePath(results.file.name).name]
-    words += [f"{flag}={name}={'' if v is None else v}" for flag, given in pairs.items() for name, v in given.items()]
-    words += [f"{flag}={value}" for flag, value in single.items() if value]
-    return words + [f"--sort={selection.sort}"] * bool(selection.sort)

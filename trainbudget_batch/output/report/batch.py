@@ -28,7 +28,6 @@ from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import PICKED, Overview
 from trainbudget_batch.results.setbacks import at_risk
-from trainbudget_batch.results.what_if import WhatIf
 from trainbudget_batch.results.working import Detail, details
 
 PAGE_BYTES = 4_800_000
@@ -45,13 +44,14 @@ def batch_report(
     results: Results,
     overview: Overview,
     violations: Sequence[Violation],
+    call: dict[str, Any],
     templates: Templates = None,
     template: str = "report.html",
 ) -> bytes:
     rows, opened = (_ROWS, _DETAILS) if results.count <= _ROWS else (_ROWS_OF_LARGE, _DETAILS_OF_LARGE)
     opened = min(opened, _DETAILS_WITH_PEAKS) if results.program.applies(PEAK_MEMORY_GB) else opened
     while True:
-        page = render(template, _context(results, overview, rows, opened) | {"violations": violations}, templates)
+        page = render(template, _context(results, overview, call, rows, opened) | {"violations": violations}, templates)
         if len(page) <= PAGE_BYTES or rows <= 1:
             return page
         # To shrink the page, drop the details first, and rows of the tables only after that.
@@ -73,7 +73,9 @@ def _positions(*positions: int) -> pl.Series:
     return pl.Series(list(dict.fromkeys(positions)), dtype=pl.UInt32)
 
 
-def _context(results: Results, overview: Overview, most_rows: int, most_details: int) -> dict[str, Any]:
+def _context(
+    results: Results, overview: Overview, call: dict[str, Any], most_rows: int, most_details: int
+) -> dict[str, Any]:
     picked = [pick.row["position"] for workload in overview.workloads for pick in workload.picks]
     first = results.first_positions(most_rows)
     listed, opened = _positions(*first, *picked), list(details(results, _positions(*picked, *first[:most_details])))
@@ -104,17 +106,7 @@ def _context(results: Results, overview: Overview, most_rows: int, most_details:
         "formulas": list({line.figure.field: None for detail in opened for line in detail.working}),
         **parts,
         **problem_context(results.problems),
-        **(
-            what_if_context(
-                results,
-                overview,
-                WhatIf(results, listed, most_rows),
-                [*table_fields(FULL, results.program), *_DRAWN],
-                listed,
-            )
-            if len(listed) and not results.is_allocated
-            else {"what_if": None}
-        ),
+        **what_if_context(results, overview, call, listed, most_rows),
     }
 
 

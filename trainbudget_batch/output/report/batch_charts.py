@@ -40,9 +40,9 @@ from trainbudget_batch.results.sweeps import swept, swings
 from trainbudget_batch.results.working import Detail
 
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
-_SERIES = (costs.PROVIDER, hardware.GPU, flops.WORKING_PARAMETERS_B)
+SERIES = (costs.PROVIDER, hardware.GPU, flops.WORKING_PARAMETERS_B)
 """The first of these that varies colours the marks."""
-CHARTED = (DAYS, COST, HOURS, *_SERIES, *SETBACKS)
+CHARTED = (DAYS, COST, HOURS, *SERIES, *SETBACKS)
 SweptLine = tuple[int, str, Variable, Variable, pl.DataFrame]
 """A scenario's position, the sweep's name in the what-if, x, y, and the sweep's rows."""
 _LINES = 6
@@ -56,7 +56,7 @@ def measure_of(rows: Sequence[Row]) -> Field:
 def _series_names(rows: list[Row]) -> list[str]:
     if len(rows) <= SERIES_COLOURS:
         return [one_line(row["name"], 60) for row in rows]
-    field = next((each for each in _SERIES if len({row[each.name] for row in rows}) > 1), hardware.GPU)
+    field = next((each for each in SERIES if len({row[each.name] for row in rows}) > 1), hardware.GPU)
     values = [row[field.name] for row in rows]
     return ["Other" if v is None else v if isinstance(v, str) else f"{show(v)}B parameters" for v in values]
 

@@ -1,86 +1,142 @@
-"""What the page's scripts need in order to redo each part of a batch's report."""
+"""What the scripts in templates/what_if/ need: the panel's inputs, and for a saved page the figures that it redraws."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.formula.to_javascript import operators
 from trainbudget_batch.model.display import CURRENCY_SIGNS
-from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.fields import Choice, Input, Number, Text
+from trainbudget_batch.model.gpus import energy
+from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS, PARTS
-from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME
-from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
+from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_OPTION
+from trainbudget_batch.model.registry import FIELDS, SENSITIVITY, cleared_by
 from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
-from trainbudget_batch.model.speed import intervals
-from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
-from trainbudget_batch.model.work import loss
-from trainbudget_batch.output.report import memory_chart
-from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
+from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
+from trainbudget_batch.model.tables import POOLS
+from trainbudget_batch.model.work import allocation, loss, methods
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
+from trainbudget_batch.output.columns import one_name
+from trainbudget_batch.output.report import batch_charts, loss_charts, memory_chart
+from trainbudget_batch.output.report.batch_charts import COST, DAYS, HOURS
+from trainbudget_batch.output.report.charts import SERIES_COLOURS
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.followed_edits import editable_inputs
 from trainbudget_batch.results.overview import REMARKS, WORKLOADS_SHOWN, Overview, open_roles
-from trainbudget_batch.results.records import arguments, file_records
-from trainbudget_batch.results.setbacks import AT_RISK_VERBS, IS_AT_RISK, NAMED, SETBACKS
-from trainbudget_batch.results.sweeps import leverage_sweep
+from trainbudget_batch.results.records import file_records
+from trainbudget_batch.results.setbacks import SETBACKS
 from trainbudget_batch.results.what_if import WhatIf
+
+_NAME_COLUMNS = {"regions": "region", "prices": "provider"}
+_BARS = 15
+
+
+def panel_data(results: Results, positions: pl.Series) -> dict[str, Any]:
+    """The inputs to offer for these scenarios and for the pools, with the values that the file gives them."""
+    fields, pools = editable_inputs(results), results.program.tables["pools"]
+    rows = results.checked.rows(positions, {"invalid": results.checked.invalid, **{f.name: f for f in fields}})
+    rows = rows.filter(~pl.col("invalid"))
+    # A scenario of the same name would take the edit.
+    pool_names = [f"pools.{name}" if name in rows["name"] else name for name in pools["name"].drop_nulls()]
+    of_pools = [field for field in POOLS.columns if not isinstance(field, Text) and pools[field.name].count()]
+    tables = [("Scenarios", rows["name"].to_list(), fields, rows), ("Pools", pool_names, of_pools, pools)]
+    return {
+        "currency": results.currency,
+        "sign": CURRENCY_SIGNS.get(results.currency, results.currency),
+        "displays": {name: field.display.value for name, field in FIELDS.items() if getattr(field, "summed", None)},
+        "tables": [
+            {"title": title, "names": names, "inputs": [_control(results, field, values) for field in inputs]}
+            for title, names, inputs, values in tables
+        ],
+    }
+
+
+def _control(results: Results, field: Input, rows: pl.DataFrame) -> dict[str, Any]:
+    options = list(field.choices) if isinstance(field, Choice) else None
+    if isinstance(field, Text):
+        names = results.program.tables[field.names_from][_NAME_COLUMNS.get(field.names_from, "name")]
+        options = names.drop_nulls().unique(maintain_order=True).to_list()
+    return {
+        "name": field.name,
+        "label": field.label,
+        "header": field.typed_header(results.currency),
+        "display": field.display.value,
+        "isNumber": isinstance(field, Number),
+        "isPooled": field is costs.PRICE_PER_GPU_HOUR and results.has_priced_pools,
+        "options": options,
+        "clears": sorted(each.name for each in cleared_by(field)),
+        "values": rows[field.name].to_list(),
+    }
 
 
 def what_if_context(
-    results: Results, overview: Overview, page: WhatIf, fields: Sequence[Field], listed: pl.Series
+    results: Results, overview: Overview, call: dict[str, Any], listed: pl.Series, most_rows: int
 ) -> dict[str, Any]:
-    """`fields` are those of the table and the charts."""
-    program = page.program
-    page.keys([*fields, hardware.GPU, *(end for ends in intervals.INTERVALS.values() for end in ends)])
-    page.keys(field for field in PART_FIELDS if program.applies(field))
-    doubtful, leverage = leverage_sweep(program)
-    sweeps = {"sensitivity": SENSITIVITY, "capacity": CAPACITY, "leverage": leverage}
-    sweeps |= {"frontier": loss.FRONTIER} if program.applies(loss.PREDICTED_LOSS) else {}
-    sweeps |= {"counts": OTHER_COUNTS} if results.program.can_hold(OTHER_COUNTS.rows) else {}
-    page.keys(field for field in memory_chart.CHARTED if program.applies(field))
-    sums = page.sums
-    data = {
-        "currency": results.currency,
-        "sign": CURRENCY_SIGNS.get(results.currency),
+    """`call` has the command that repeats the report. From `serve` it has all that the page needs."""
+    if call["served"] or listed.is_empty():
+        return {"what_if": call if call["served"] else None}
+    page = WhatIf(results, listed, most_rows)
+    program, plan = page.program, results.plan
+    cost, hours = (FIELDS[name] for name in plan.ledger.headline) if plan else (COST, HOURS)
+    more = (energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES) if plan else (DAYS,)
+    headlines = [cost, COST, hours, *(field for field in more if results.program.applies(field))]
+    charted = (*batch_charts.CHARTED, *loss_charts.CHARTED, *memory_chart.CHARTED)
+    page.keys(filter(program.applies, charted))
+    sweeps = {"sensitivity": SENSITIVITY, "frontier": loss.FRONTIER, "counts": OTHER_COUNTS}
+    named = partial(one_name, program=results.program, is_plan=plan is not None)
+    view = {
+        "isPlan": plan is not None,
+        "rowNoun": "Line" if plan else "Scenario",
+        "cost": cost.name,
+        "hours": hours.name,
+        "headlines": page.keys(dict.fromkeys(headlines)),
+        "columns": page.keys(
+            dict.fromkeys((cost, loss.PREDICTED_LOSS, DAYS, MEETS_DEADLINE, hours, PEAK_MEMORY_GB, COST))
+        ),
         "selected": listed.to_list(),
-        "coversSelection": len(listed) == results.count,
-        "sums": {name: [page.key(node), needs_all] for name, (node, needs_all) in sums.items()},
-        "parts": [[part.label, part.hours and part.hours.name, part.cost.name] for part in PARTS],
+        "coversSelection": len(listed) == results.count and not results.selection.drops_rows,
+        "invalid": results.invalid_count,
+        "hasOptions": bool(results.options),
+        "sums": page.sums(filter(program.applies, PART_FIELDS)),
+        "groups": _groups(results, page),
+        "parts": [
+            [part.label, *(each and program.applies(each) and each.name for each in (part.hours, part.cost))]
+            for part in (PARTS if cost is COST else ())
+        ],
         "setbacks": [[page.key(flag.equals(False)), *verbs] for flag, verbs in SETBACKS.items()],
-        "atRisk": [page.key(IS_AT_RISK), *AT_RISK_VERBS],
-        "named": NAMED,
-        "money": [],
-        "ranking": {
-            "work": [[page.key(key), field.name, field.naming] for field, key in overview.workload_keys.items()],
-            "roles": [
-                {
-                    "name": role.name,
-                    "where": page.key(role.where),
-                    "least": page.keys(role.least),
-                    "insteadOf": role.instead_of,
-                    "measure": role.measure and page.key(role.measure),
-                }
-                for role in open_roles(results, program)
-            ],
-            **{
-                name: page.key(node)
-                for name, node in (("isOption", IS_OPTION), ("isEligible", IS_ELIGIBLE), ("isFree", IS_FREE))
-            },
-            "onTime": ON_TIME,
-            "remarks": REMARKS,
-            "most": WORKLOADS_SHOWN,
-        },
-        "sweeps": {name: page.sweep(sweep) for name, sweep in sweeps.items()},
-        "sideTables": {
-            name: [[field.name, field.header(results.currency), field.display.value] for field in columns]
-            for name, columns in (
-                ("sensitivity", sensitivity_fields(results.program)),
-                ("capacity", capacity_fields(results.program)),
-            )
-        },
-        "doubtful": [[field.label, PLAUSIBLE_PERCENT[field], field.name] for field in doubtful],
-        "caveats": ["The scaling law is not fitted again."] * bool(results.file.fit),
-        "command": arguments(results),
+        "ranking": _ranking(results, overview, page),
+        "series": page.keys(batch_charts.SERIES if len(listed) > SERIES_COLOURS else ()),
+        "sweeps": {name: page.sweep(each) for name, each in sweeps.items() if not plan and program.can_hold(each.rows)},
+        "mostBars": _BARS,
+        "mostEdits": limits.EDITS,
         "file": file_records(results),
     }
-    return {"what_if": data | page.data(), "operators": operators()}
+    return {"what_if": call | panel_data(results, page.positions) | view | page.data(named), "operators": operators()}
+
+
+def _groups(results: Results, page: WhatIf) -> list[list[Any]]:
+    """A chart's title, the key of its bars, and for options the name of each value."""
+    grouping = results.file.grouping
+    if results.compared_by:
+        names = [[value, name] for name, value in grouping.option_values.items()]
+        return [["The whole plan under each option", page.key(results.compared_by.column), names]]
+    usual = {field.label.lower(): field for field in (allocation.TEAM, methods.METHOD)}
+    keys = {key.name: key.column for key in grouping.group_by} or usual
+    return [[f"By {name}", page.key(key)] for name, key in keys.items()]
+
+
+def _ranking(results: Results, overview: Overview, page: WhatIf) -> dict[str, Any]:
+    return {
+        "work": [[page.key(key), field.naming] for field, key in overview.workload_keys.items()],
+        "roles": [
+            {"name": r.name, "where": page.key(r.where), "least": page.keys(r.least), "insteadOf": r.instead_of}
+            for r in open_roles(results, page.program)
+        ],
+        "isOption": page.key(IS_OPTION),
+        "isEligible": page.key(IS_ELIGIBLE),
+        "noPick": REMARKS["no_pick"],
+        "most": WORKLOADS_SHOWN,
+    }

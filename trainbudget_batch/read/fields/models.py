@@ -33,6 +33,8 @@ _SAME_SHAPE = r"(?:[-_ ](?:instruct|chat|it|pt|base|hf|thinking|fp8|17b-16e|v0\.
 """Endings of a model's variants, such as its tuned or dated releases."""
 _SIZES_IN_NAME = r"(?i)(?:^|[^0-9.])([0-9]{1,4}(?:\.[0-9]+)?)([BT])[-_ ]?A([0-9]{1,4}(?:\.[0-9]+)?)B(?:$|[^a-z])"
 """As in 122B-A10B or 1T-A32B."""
+SIZED_BY_NAME = "sized_by_name"
+"""A file has this column if some name says more of a model's size than the cells do."""
 _FAR_FROM_COUNT = 0.3
 _MODEL_HEADERS = ("model", "modelname", "basemodel")
 
@@ -157,6 +159,7 @@ class Models:
         if not (takes := lacks & found.is_not_null()).any():
             return
         _fill(part, BASE_MODEL, takes, text=texts, value=found)
+        part.flags[SIZED_BY_NAME] = takes
         first = found.filter(takes)[0]
         self._document.notes.append(f"Scenarios with no parameters take the model that they name, such as {first}.")
 
@@ -182,6 +185,8 @@ class Models:
         # A smaller size is that of a student of the named model, or its active parameters. Both count as dense.
         is_unclear = ~is_that_model & (typed > (1 + _FAR_FROM_COUNT) * pl.col("active"))
         rows = rows.with_columns(takes=is_open & is_that_model, is_unclear=is_open & is_unclear)
+        if (is_named := rows.select(is_open).to_series()).any():
+            part.flags[SIZED_BY_NAME] = is_named
         if rows["is_unclear"].any():
             fault = (
                 "This scenario is named after a mixture of experts of another size. "

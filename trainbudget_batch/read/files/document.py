@@ -21,7 +21,7 @@ class Source:
     name: str
     content: Path | bytes
     reads_beside: Callable[[str], "Source | None"] | None = None
-    """For bytes from elsewhere, how to get the files that they name."""
+    """How to get the files that it names, where that is not simply from its folder."""
 
     @staticmethod
     def at(path: str | os.PathLike[str]) -> "Source":
@@ -29,9 +29,9 @@ class Source:
 
     def beside(self, path: str) -> "Source | None":
         """The file at a path from this one's folder. Devices and pipes count as no file."""
-        if isinstance(self.content, bytes):
-            return self.reads_beside(path) if self.reads_beside else None
-        return file_at(self.content.parent / path)
+        if self.reads_beside:
+            return self.reads_beside(path)
+        return None if isinstance(self.content, bytes) else file_at(self.content.parent / path)
 
     @property
     def size(self) -> int:

@@ -1,0 +1,1 @@
+"""`trainbudget serve`: the report, with each edit answered by the engine."""
