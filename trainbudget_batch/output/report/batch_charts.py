@@ -126,7 +126,7 @@ def cost_against_days(results: Results, rows: list[Row], picked: list[int]) -> P
 
 def days_against_mfu(results: Results, details: list[Detail]) -> Plot | None:
     """Of the first few details, which are the best options where there are any."""
-    mfu, y = compute.MFU_PERCENT, DAYS if results.program.applies(DAYS) else HOURS
+    mfu, y = compute.MFU_PERCENT, DAYS if results.program.applies(DAYS) else compute.GPU_HOURS
     details = [each for each in details if each.sensitivity and each.sensitivity[0][y.name] is not None][:_LINES]
     details.sort(key=lambda detail: detail.position if not results.selection.sort else 0)
     curves = [[(row[mfu.name], row[y.name]) for row in detail.sensitivity] for detail in details]

@@ -83,7 +83,7 @@ def what_if_context(
     cost, hours = (FIELDS[name] for name in plan.ledger.headline) if plan else (COST, HOURS)
     more = (energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES) if plan else (DAYS,)
     headlines = [cost, COST, hours, *(field for field in more if results.program.applies(field))]
-    charted = (*batch_charts.CHARTED, *loss_charts.CHARTED, *memory_chart.CHARTED)
+    charted = (*batch_charts.CHARTED, *loss_charts.CHARTED, *memory_chart.CHARTED, *SENSITIVITY.show)
     page.keys(filter(program.applies, charted))
     sweeps = {"sensitivity": SENSITIVITY, "frontier": loss.FRONTIER, "counts": OTHER_COUNTS}
     named = partial(one_name, program=results.program, is_plan=plan is not None)
