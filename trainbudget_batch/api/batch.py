@@ -210,13 +210,6 @@ class Allocation(Batch):
     def __repr__(self) -> str:
         return f"<Allocation {self.title!r}: {misfit(self._story) or 'The plan fits.'}>"
 
-    def _writer(self, format: str, templates: PathLike | None) -> Writer:
-        if format == "xlsx":
-            from trainbudget_batch.output.workbook.allocation import write_allocation_workbook
-
-            return partial(write_allocation_workbook, self._story, self._overview)
-        return super()._writer(format, templates)
-
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
         if table != "scenarios" or not self._story.option.has_pools:
             return super()._chunks(table, format)

@@ -64,7 +64,7 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
         page.fit_rows_to_paper(110)
     history_page(book, results, lookups.checks)
     settings_page(book, results, lookups.checks)
-    lookups.add_pages(book, is_searched=bool(scenarios.choices.variables))
+    lookups.add_pages(book, is_searched=bool(scenarios.held.choices))
     return book
 
 

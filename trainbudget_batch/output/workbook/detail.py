@@ -47,7 +47,7 @@ class DetailSheet:
             self._add_sensitivity(sensitivity)
             page.heading("What the budget buys")
             self._add_table(capacity, "Multiple of the budget")
-        chosen = [each for each in scenarios.choices.variables if isinstance(each, Field)]
+        chosen = [each for each in scenarios.held.choices if isinstance(each, Field)]
         # The rest is for tracing a figure on screen.
         page.sheet.print_area = f"A1:{column_letters(_COLUMNS)}{page.row}"
         if steps := [*chosen, *(field for field in scenarios.fields if not field.reads_as_result)]:

@@ -6,23 +6,22 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Const, Node, Type, Variable, absolute, any_of, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Const, Node, Type, Variable, absolute, any_of, given, missing, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.lines import TRAITS, amount_column, line_sums
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Step, Topic
+from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.charges import charges_of
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS
+from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
 
-MOVED = "MOVED: run again"
-_IN_POOL = Variable("placed.in_pool", Type.FLAG)
+_IN_POOL = Variable("kept.in_pool", Type.FLAG)
 _MONEY = ("compute_cost", "planned.cost", "charged.cost")
 """Of what the schedule reads of a row, these count only where a quota binds."""
 _SIZES = (
@@ -36,14 +35,12 @@ _ZERO = 1e-6
 
 
 class Posting:
-    def __init__(self, results: Results, program: Program) -> None:
+    def __init__(self, results: Results, program: Program, held: HeldValues) -> None:
         self._results, self._program, plan = results, program, results.plan
         self.sums: dict[str, tuple[Variable, bool]] = {}
         """The column of each figure that the ledger sums, and whether the sum needs that of every row."""
         self.amounts: dict[str, Variable] = {}
         """The columns that the ledger's entries are priced by."""
-        self.kept: dict[Variable, Node] = {}
-        """The columns that keep what a row was when it was placed."""
         self.check: Step | None = None
         self.budget, self.is_live = None, False
         """Whether the plan's totals can follow edits."""
@@ -58,7 +55,7 @@ class Posting:
         if self.is_live:
             self.sums = dict(self._sums(plan))
         if self.is_live and rests_on_schedule:
-            self._hold_places(plan)
+            self.check = row_flag("schedule_check", "Check of the schedule", any_of(*self._moves(plan, held)))
 
     def _sums(self, plan: Plan) -> Iterator[tuple[str, tuple[Variable, bool]]]:
         sums = line_sums(self._program)
@@ -70,7 +67,8 @@ class Posting:
             if name not in ("late", "valid"):
                 yield name, (node if isinstance(node, Field) else Variable(f"sum.{name}", definition=node), needs_all)
 
-    def _hold_places(self, plan: Plan) -> None:
+    def _moves(self, plan: Plan, held: HeldValues) -> Iterator[Node]:
+        """The conditions under which an edit may move a row in time, or change what its pool holds."""
         options, grouping = plan.setting.options, plan.file.grouping
         is_bound = any_of(_IN_POOL, SPENT_GPU_HOURS > 0, Const(bool(options.enforce_quotas or plan.file.usage)))
         is_replanned = Const(options.approved is not None or plan.setting.as_of is not None)
@@ -78,43 +76,23 @@ class Posting:
         counts |= dict.fromkeys(_RUNS, any_of(is_bound, is_replanned, given(costs.BILLING_BLOCK_DAYS)))
         # Whether a row meets its deadline follows from the others, and is held from the schedule.
         counts |= {"meets_deadline": Const(False), "gpu": Const(bool(plan.setting.pools)) | is_bound}
-        held = SCHEDULE_INPUTS | TRAITS | {f"by.{key.name}": key.column for key in grouping.group_by[:1]}
-        held |= {"option": grouping.compare_by.column} if grouping.compare_by else {}
-        held["billed_days"] = when(given(costs.BILLING_BLOCK_DAYS), costs.TOTAL_GPU_HOURS / costs.GPUS_HELD)
-        moves = []
+        placed_by = SCHEDULE_INPUTS | TRAITS | {f"by.{key.name}": key.column for key in grouping.group_by[:1]}
+        placed_by |= {"option": grouping.compare_by.column} if grouping.compare_by else {}
+        placed_by["billed_days"] = when(given(costs.BILLING_BLOCK_DAYS), costs.TOTAL_GPU_HOURS / costs.GPUS_HELD)
         for charge in charges_of(self._program):
-            held |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
+            placed_by |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
             for basis in (PLANNED, *(ACTUAL, REMAINING) * plan.ledger.has_progress) if self.budget else ():
                 name = amount_column(charge, basis, "expense")
-                amount = self.amounts[name] = Variable(name, definition=charge.amounts[basis]["expense"])
-                # An amount of 0 has no entries, so its months are not known.
-                was_zero = self._keep(name, absolute(amount) < _ZERO)
-                moves.append(missing(amount) | (was_zero & (absolute(amount) >= _ZERO)))
-        for name, node in held.items():
-            applies = counts.get(name, Const(True))
-            if self._program.with_columns(_IN_POOL.name).can_hold(applies):
-                value = when(node, 1, 0) if node.type is Type.FLAG else first_of(node, _blank(node))
-                moves.append(applies & _differs(value, self._keep(name, value)))
-        self.kept[_IN_POOL] = Const(False)
-        self.kept |= {HAS_OWN_COUNT: HAS_OWN_COUNT} if HAS_OWN_COUNT.name in self._program.columns else {}
-        self.check = Step(
-            "schedule_check",
-            label="Check of the schedule",
-            topic=Topic.ALLOCATION,
-            formula=when(any_of(*moves), MOVED),
-            meaning="Blank until an edit may move the row in time, or change what its pool holds.",
-            display=Display.TEXT,
-        )
-
-    def _keep(self, name: str, node: Node) -> Node:
-        """The value as it was written. One that no edit can change needs no column, and nor does a repeated one."""
-        simple = self._program.simplify(node)
-        if isinstance(simple, Const):
-            return simple
-        kept = next((each for each, other in self.kept.items() if self._program.simplify(other) is simple), None)
-        kept = kept or Variable(f"placed.{name}", node.type)
-        self.kept[kept] = node
-        return kept
+                self.amounts[name] = Variable(name, definition=charge.amounts[basis]["expense"])
+                # An amount of 0 has no entries, so its months are not known. Any other may become 0, but not blank.
+                now = when(missing(self.amounts[name]), 2, when(absolute(self.amounts[name]) > _ZERO, 1, 0))
+                then = held.keep(name, now)
+                yield ~now.equals(then) & ~(then.equals(1) & now.equals(0))
+        held.columns[_IN_POOL] = Const(False)
+        held.columns |= {HAS_OWN_COUNT: HAS_OWN_COUNT} if HAS_OWN_COUNT.name in self._program.columns else {}
+        for name, node in placed_by.items():
+            if self._program.with_columns(_IN_POOL.name).can_hold(applies := counts.get(name, Const(True))):
+                yield applies & held.has_changed(name, node)
 
     def add_to(self, rows: pl.DataFrame) -> pl.DataFrame:
         if not self.check:
@@ -122,12 +100,3 @@ class Posting:
         in_pools = (each.ledger.lines.filter(each.setting.needs_pool(each.pool_list)) for each in self._results.ranked)
         positions = [position for lines in in_pools for position in lines["position"]]
         return rows.with_columns(pl.col("position").is_in(positions).alias(_IN_POOL.name))
-
-
-def _blank(node: Node) -> str | float:
-    return "none" if node.type is Type.TEXT else -1
-
-
-def _differs(now: Node, then: Node) -> Node:
-    """A spreadsheet's last digits may differ from the engine's."""
-    return ~now.equals(then) if now.type is Type.TEXT else absolute(now - then) > 1e-10 * (1 + absolute(then))

@@ -10,9 +10,9 @@ from openpyxl.styles.differential import DifferentialStyle
 
 from trainbudget_batch.formula.sweep import SweepPlan
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps, literal
-from trainbudget_batch.formula.tree import Node, Variable, when
+from trainbudget_batch.formula.tree import Node, Variable
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Input, Step, Topic
+from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
@@ -26,10 +26,10 @@ from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cell_xml import OWN_VALUE, ROW
 from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Effect, strike_out
-from trainbudget_batch.output.workbook.choices import OUTDATED, TABLES_EDITED, HeldChoices
 from trainbudget_batch.output.workbook.entries import Entries, as_text, name_and_labels
+from trainbudget_batch.output.workbook.held import RUN_AGAIN, TABLES_EDITED, HeldValues, row_flag
 from trainbudget_batch.output.workbook.lookups import Lookups
-from trainbudget_batch.output.workbook.posting import MOVED, Posting
+from trainbudget_batch.output.workbook.posting import Posting
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, step_column
 from trainbudget_batch.output.workbook.validation import SPARE_ROWS, validate
 from trainbudget_batch.read.files.cells import column_letters
@@ -57,23 +57,21 @@ class ScenarioSheet:
         self.inputs = by_topic(field for field in INPUTS if field in given)
         typed = (each.name for field in self.inputs for each in (field.typed, as_text(field)))
         self.program = results.program.with_columns(*typed)
-        self.posting = posting = Posting(results, self.program)
-        self.program = self.program.with_columns(*(each.name for each in posting.kept))
-        wanted = self._wanted(overview)
-        sweeps = live_sweeps(self.program)
+        self.held = held = HeldValues(self.program)
+        self.posting = posting = Posting(results, self.program, held)
+        wanted, sweeps = self._wanted(overview), live_sweeps(self.program)
         shown_in_detail = [field for sweep in sweeps for field in sweep.show]
-        self.choices = choices = HeldChoices(self.program, [*wanted, *shown_in_detail, IS_INVALID], self.inputs)
+        self._choice_check = held.hold_choices([*wanted, *shown_in_detail, IS_INVALID], self.inputs)
+        self.program = held.program
 
-        self._scheduled = [each for each in FROM_SCHEDULE if each.name in self.program.columns]
-        held: dict[str, Node] = {each.name: each for each in (*choices.variables, *self._scheduled)}
-        held |= {kept.name: node for kept, node in posting.kept.items()}
-        valid = with_blank_inputs(pl.concat(results.chunks(held, "Calculating", results.typed.columns)), self.inputs)
+        values = {column.name: node for column, node in held.columns.items()}
+        valid = with_blank_inputs(pl.concat(results.chunks(values, "Calculating", results.typed.columns)), self.inputs)
         invalid = with_blank_inputs(results.typed.invalid_rows(), self.inputs) if results.invalid_count else valid[:0]
         all_rows = pl.concat([valid, invalid], how="diagonal")
         self.entries = entries = Entries(self.inputs, results, all_rows)
-        self.program = choices.program
-        checks = [_row_check(entries.has_bad_cell())] if results.count <= SMALL_BATCH else []
-        checks += filter(None, [choices.check if choices.variables else None, posting.check])
+        # The declared check of a row, which also looks at what a spreadsheet lets into a cell.
+        row_check = row_flag(ROW_CHECK.name, ROW_CHECK.label, IS_INVALID | entries.has_bad_cell(), "INVALID")
+        checks = filter(None, [row_check if results.count <= SMALL_BATCH else None, self._choice_check, posting.check])
         # In a file that lacks a needed column, the check is the same for any row, and so has no formula.
         self.checks = [each for each in checks if self.program.is_worked_out(each)]
         self.sweeps = [SweepPlan(sweep, self.program) for sweep in sweeps]
@@ -110,8 +108,6 @@ class ScenarioSheet:
         if kind == "bad":
             typed, keyword = cell(f"typed.{name}"), next(each.keyword for each in self.inputs if each.name == name)
             return f'AND(ISTEXT({typed}),{typed}<>"",{typed}<>"{keyword or ""}")'
-        if kind == "edited":
-            return f'({cell(f"typed.{name}")}&""<>{cell(f"kept.{name}")}&"")'
         return cell(f"typed.{name}" if kind == "entered" else variable.name)
 
     def source_of(self, field: Node) -> str | None:
@@ -164,11 +160,8 @@ class ScenarioSheet:
         return [*wanted, *self.posting.amounts.values(), *filter(None, [self.posting.check])]
 
     def _calculate(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = self.entries.add_to(rows).with_columns(
-            pl.lit(SCENARIO_ROW).alias(_ROW_KIND),
-            *(pl.lit(False).alias(each.name) for each in self.choices.edits),
-            *(pl.col(field.typed.name).alias(f"kept.{field.name}") for field in self.choices.edited),
-        )
+        marks = {_ROW_KIND: pl.lit(SCENARIO_ROW), TABLES_EDITED.name: pl.lit(False)}
+        rows = self.entries.add_to(rows).with_columns(**marks)
         return with_values(self.program, self._steps, rows)
 
     def _columns(self) -> list[SheetColumn]:
@@ -177,18 +170,13 @@ class ScenarioSheet:
         name, *labels = name_and_labels(self.results.typed)
         steps = {each.name: step_column(each, currency) for each in (*self.fields, *self._steps)}
         checks = [replace(steps.pop(f.name), style=styles.ALARM_BODY, header_style=styles.HEADER) for f in self.checks]
-        chosen = [step_column(each, currency) for each in self.choices.variables]
+        chosen = [step_column(each, currency) for each in self.held.choices]
         headlines = (self.program.simplify(f) for f in (workload.TOKENS_B, *BRIEF) if self._adds_something(f))
         first = [steps.pop(each.name) for each in headlines if isinstance(each, Variable) and each.name in steps]
         results = [steps.pop(field.name) for field in self.fields if field.reads_as_result and field.name in steps]
-        kept = [
-            replace(column, header=column.header.replace("entered", "searched"), source=f"kept.{field.name}")
-            for field in self.choices.edited
-            for column in [entries.resolved_column(field)]
-        ]
+        kept = [step_column(each, currency) for each in self.held.columns if each not in self.held.choices]
         kind = SheetColumn(ROW_KIND_HEADER, _ROW_KIND, header_style=styles.WORKING_HEADER)
         working = [*map(entries.resolved_column, entries.resolved), *steps.values(), *kept, kind]
-        working[:0] = (step_column(each, currency) for each in (*self._scheduled, *self.posting.kept))
         return [
             name,
             *(entries.column(field) for field in self.inputs if field not in entries.folded),
@@ -214,10 +202,7 @@ class ScenarioSheet:
             lambda v: self.address(v, lambda name: self.letters[name] + ROW), self.lookups.range_of
         )
         # A held value is written as a formula, so that typing over it is noticed like any other.
-        held = [
-            *(each.name for each in (*self.choices.variables, *self._scheduled, *self.posting.kept)),
-            *(f"kept.{f.name}" for f in self.choices.edited),
-        ]
+        held = [each.name for each in self.held.columns]
         return {
             **{each.name: renderer.step(each, formula) for each, formula in self._steps.items()},
             **dict(self.entries.formulas(self.program, renderer, self.letters)),
@@ -243,8 +228,8 @@ class ScenarioSheet:
         of_choices = Effect.WITHHELD if is_placed else Effect.EDITED
         for check, verdict, what, effect in (
             (ROW_CHECK, "INVALID", "An edit has made a row of Scenarios invalid", Effect.WITHHELD),
-            (self.posting.check, MOVED, "An edit may move the schedule or change what a pool holds", Effect.WITHHELD),
-            (self.choices.check, OUTDATED, "Since an edit, a search must choose again", of_choices),
+            (self.posting.check, RUN_AGAIN, "An edit may move the schedule or the use of a pool", Effect.WITHHELD),
+            (self._choice_check, RUN_AGAIN, "Since an edit, a search must choose again", of_choices),
         ):
             if check and check.name in self.letters:
                 checks.flag(f'COUNTIF({self.whole_column(check.name)},"{verdict}")>0', what, effect)
@@ -263,22 +248,10 @@ class ScenarioSheet:
         held = dict.fromkeys([*(field.typed.name for field in self.inputs), *labels], Effect.EDITED)
         checks.hold(self.page, self.frame, columns, held | dict.fromkeys(["name", *keys], of_rows), is_whole=False)
         if is_placed:
-            from_schedule = {each.name for each in (*self._scheduled, IS_ON_TIME)}
+            from_schedule = {each.name for each in FROM_SCHEDULE if each in (*self.held.columns, IS_ON_TIME)}
             program = self.program.with_columns(*from_schedule)
             for letters in (self.letters[f.name] for f in self.fields if program.leaves(f) & from_schedule):
                 strike_out(self.page, f"{letters}2:{letters}{max(self.last_valid_row, 2)}", IS_WITHHELD)
-
-
-def _row_check(has_bad_cell: Node) -> Step:
-    """The declared check, which also looks at what a spreadsheet lets into a cell."""
-    return Step(
-        ROW_CHECK.name,
-        label=ROW_CHECK.label,
-        topic=ROW_CHECK.topic,
-        formula=when(IS_INVALID | has_bad_cell, "INVALID"),
-        meaning=ROW_CHECK.meaning,
-        display=Display.TEXT,
-    )
 
 
 def _place(field: Field) -> tuple[int, int]:

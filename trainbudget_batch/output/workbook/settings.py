@@ -12,8 +12,7 @@ from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.records import inputs_with_blanks
 from trainbudget_batch.version import FILE_VERSION
 
-_IN_FORMULAS = ("start_date", "compare_by")
-"""The figures rest on these as they were written."""
+_MOVES_NO_FIGURE = ("title", "caution")
 
 
 def settings_page(book: Book, results: Results, checks: Checks) -> None:
@@ -29,7 +28,7 @@ def settings_page(book: Book, results: Results, checks: Checks) -> None:
     rows = [
         ("title", results.title, "Heads the report."),
         ("kind", results.kind, "alternatives or plan. Only a plan is ever summed."),
-        ("currency", results.currency, "A label: nothing is converted."),
+        ("currency", results.currency, meanings["currency"]),
         *((name, text, meanings[name]) for name, text in plan_settings(results.file).items()),
         ("assume", "; ".join(assumed), "A blank in these columns is no error, and takes any assumed value."),
         ("caution", "\n".join(cautions), "A warning on each run. Clear it once it no longer holds."),
@@ -46,7 +45,7 @@ def settings_page(book: Book, results: Results, checks: Checks) -> None:
     edits = [
         f'INDEX(Settings!$B:$B,MATCH("{name}",Settings!$A:$A,0))&""<>{checks.working(f"{name}, as written", value)}'
         for name, value, _ in rows
-        if name in _IN_FORMULAS
+        if value and name not in _MOVES_NO_FIGURE
     ]
     is_added = f"COUNTA(Settings!$A:$A)>{page.row}"
     checks.flag(f"OR({','.join([is_added, *edits])})", "The formulas cannot follow an edit to Settings")

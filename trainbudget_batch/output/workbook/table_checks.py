@@ -37,7 +37,7 @@ def add_table_checks(checks: Checks, page: Page, table: LookupTable, results: Re
         if field.display.is_money and results.has_priced_pools:
             # An amount of 0 has no entries, so its months are not known.
             rows = (table.frame[field.name].fill_null(0) != 0).arg_true() + 2
-            differs = f'OR(COUNTIF({cells},">0")<>{len(rows)},SUMPRODUCT(({cells}>0)*ROW({cells}))<>{rows.sum()})'
+            differs = f"SUMPRODUCT(({cells}<>0)*ROW({cells})*ROW({cells}))<>{sum(row * row for row in rows)}"
             checks.flag(differs, f"{field.label} in {page.name} was filled in or emptied")
     if len(prices) > 1:
         given = "+".join(f'({table.cells(name)}<>"")' for name in prices)
