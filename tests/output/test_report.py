@@ -22,7 +22,6 @@ def test_the_first_screen_has_the_answer(open_page, report):
     assert page.locator("figure h3").all_inner_texts() == [
         "Cost against days",
         "Days against MFU",
-        "What matters most",
         "Elapsed days across the grid",
     ]
     best.click()

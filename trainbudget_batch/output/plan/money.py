@@ -126,5 +126,3 @@ def _composition_charts(story: PlanStory) -> Iterator[BarChart | None]:
             groups = rows.group_by(value=pl.coalesce(EXTRA, key, pl.lit(f"No {name}")), maintain_order=True)
             yield bars(story, f"By {name}", groups.agg(pl.sum(story.measure)), "value")
             break
-    if not results.has_priced_pools and not story.ledger.has_progress:
-        yield batch_charts.what_matters_most(results, rows["position"].drop_nulls(), story.option.sums, "the plan")

@@ -140,7 +140,6 @@ def _of_alternatives(results: Results, overview: Overview, listed: pl.Series, op
             loss_charts.loss_charts(results, rows, [*own, *picked] if picked else [])
             or [batch_charts.cost_against_days(results, rows, picked), batch_charts.days_against_mfu(results, opened)]
         ),
-        best and batch_charts.what_matters_most(results, own, best, "the option above" if picked else "the scenario"),
         batch_charts.heat_map(results),
         memory_by_part(results, listed, picked),
     ]

@@ -1,9 +1,8 @@
 """The charts of a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 import polars as pl
 
@@ -16,7 +15,6 @@ from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.money.breakdown import PARTS, Slice
 from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
 from trainbudget_batch.model.speed import compute
-from trainbudget_batch.model.speed.leverage import PLAUSIBLE_PERCENT
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import flops, loss
 from trainbudget_batch.output.report.charts import (
@@ -36,7 +34,7 @@ from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.grid_slice import grid_slice
 from trainbudget_batch.results.overview import Row
 from trainbudget_batch.results.setbacks import SETBACKS
-from trainbudget_batch.results.sweeps import swept, swings
+from trainbudget_batch.results.sweeps import swept
 from trainbudget_batch.results.working import Detail
 
 DAYS, COST, HOURS = lost_time.ELAPSED_DAYS, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS
@@ -174,23 +172,6 @@ def breakdown(results: Results, totals: Option) -> BarChart | None:
     bars.append(Bar(name if results.complete else f"{name} (incomplete)", 0, total, text(total), "total"))
     caption = "Each bar starts where the one above it ends."
     return BarChart("By cause", caption, "", bars)
-
-
-def what_matters_most(results: Results, positions: pl.Series, figures: Mapping[str, Any], of: str) -> BarChart | None:
-    """`figures` are those of these scenarios together, and `of` names them in the caption."""
-    measure = COST if figures[COST.name] else HOURS
-    text = partial(rounded, display=measure.display, currency=results.currency)
-    bars = [
-        Bar(
-            f"{swing.field.label} ±\u00a0{PLAUSIBLE_PERCENT[swing.field]}\u00a0%",
-            *swing.ends,
-            " to ".join(map(text, sorted(swing.ends))),
-        )
-        for swing in (swings(results, positions, measure) if figures[measure.name] else [])
-        if len(set(map(text, swing.ends))) > 1
-    ]
-    caption = f"The total of {of}, with one input at a time moved over a plausible range."
-    return BarChart("What matters most", caption, "", bars) if bars else None
 
 
 def heat_map(results: Results) -> HeatMap | None:
