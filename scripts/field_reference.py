@@ -55,7 +55,7 @@ def _one_of(name: str, spec: TableSpec) -> str:
 def field_reference() -> str:
     lines = [_INTRODUCTION.rstrip()]
     for topic in Topic:
-        inputs = [field for field in INPUTS if field.topic is topic]
+        inputs = [field for field in INPUTS if field.topic is topic and not field.currency_of]
         results: list[Result] = [field for field in (*RESULTS, *CAPACITY.show) if field.topic is topic]
         if inputs or results:
             lines += ["", f"## {topic.value}", *(_inputs(inputs) if inputs else [])]
@@ -81,7 +81,7 @@ def field_reference() -> str:
         ]
         lines += _table(
             ["Column", "Accepted", "Meaning"],
-            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.meaning] for f in spec.columns),
+            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.meaning] for f in spec.columns if not f.currency_of),
         )
         if spec.results:
             steps = Program((each.name for each in spec.columns), {}, {}).variables(spec.results)

@@ -134,7 +134,7 @@ def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
         )
     text = text.strip()
     is_percent = "increase" in rule and text.endswith("%")
-    numbers, currencies = read_numbers(
+    numbers = read_numbers(
         cells_at("", [text or "none"]), units.PERCENT if is_percent else _quantity(field), 1, DecimalMark.POINT
     )
     value = numbers["value"][0]
@@ -144,7 +144,7 @@ def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
     # A limit of 70e9 would be read as 70e9 billion, which nothing could exceed.
     if isinstance(field, Number) and field.quantity is units.BILLIONS and not is_percent and value > field.high:
         raise InputError(f"{where}: {name} is in billions, and is never that large. Write the limit as in 70 or 70B.")
-    return Limit(rule, field, value, is_percent, next(iter(currencies), None), where)
+    return Limit(rule, field, value, is_percent, numbers["currency"][0], where)
 
 
 def _quantity(field: Field) -> units.Quantity:

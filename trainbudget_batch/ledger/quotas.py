@@ -34,7 +34,8 @@ def read_quotas(file: ScenarioFile, teams: pl.Series) -> dict[Quota, str]:
     quotas = {}
     for row in placed_rows(file, "quotas"):
         unit = next(unit for unit in MEASURE_OF_UNIT if row[unit] is not None)
-        quotas[Quota(spellings.get(team_key(row["team"]), row["team"]), row["gpu"], unit, row[unit])] = row["where"]
+        limit = row[unit] * (file.currencies.rates.get(row.get("currency", ""), 1) if unit == "cost" else 1)
+        quotas[Quota(spellings.get(team_key(row["team"]), row["team"]), row["gpu"], unit, limit)] = row["where"]
     return quotas
 
 

@@ -127,6 +127,8 @@ def _rivals(field: Input) -> set[Input]:
 
 @cache
 def takes_default(field: Input) -> Node:
+    if field.currency_of:
+        return takes_default(field.currency_of)
     rivals = _rivals(field)
     is_open = ~any_of(*(is_own(each) for each in INPUTS if each in rivals))
     suits_row = suits_method(field) & ~_UNSUITED.get(field, Const(False))
@@ -136,4 +138,5 @@ def takes_default(field: Input) -> Node:
 
 def stage_of_default(field: Input) -> int:
     """A default is settled after those that its takes_default reads: the method first, and prices last."""
+    field = field.currency_of or field
     return 0 if field is METHOD else 3 if field in SET_BY_PRICED_POOL else 2 if field in _UNSUITED else 1

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Literal, TypeVar
 
-from trainbudget_batch.formula.tree import Node, Type, Variable, first_of, when
+from trainbudget_batch.formula.tree import NULLS, Const, Lookup, Node, Type, Variable, first_of, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.spelling import CURRENCY_WORDS
@@ -100,6 +100,11 @@ class Step(Result):
 class Input(Field):
     """As a formula, an input is the value used. `typed` is what the file says, which may be nothing."""
 
+    currency: Currency | None = None
+    """Of money: the input that says which currency this one amount is in."""
+    currency_of: Input | None = None
+    rate: Node = Const(1)
+
     def __init__(
         self,
         name: str,
@@ -123,6 +128,8 @@ class Input(Field):
         self.says_keyword = Variable(f"keyword.{name}", Type.FLAG)
         self.is_bad = Variable(f"bad.{name}", Type.FLAG)
         self.is_default = Variable(f"default.{name}", Type.FLAG)
+        self.own: Node = self.typed
+        """The typed value, and for money that value in the file's currency."""
         used = self.typed if default is None else first_of(self.typed, default)
         super().__init__(name, label, topic, meaning, display, unit, used)
         self.headers = tuple(headers.split("|")) if headers else ()
@@ -195,6 +202,17 @@ class Number(Input):
         self.reads_as_result = reads_as_result or bool(typed_label)
         self.rank = int(bool(typed_label))
         self.headers += (typed_label,) if typed_label else ()
+        if quantity.is_money:
+            meaning = f"Of {name} alone. A sign or code in that cell says the same."
+            self.currency = Currency(f"{name}_currency", f"{typed_label or label} currency", meaning)
+            self.currency.currency_of = self
+            rate = rate_of(first_of(self.currency.typed, CURRENCY.typed))
+            meaning = "What one unit of its currency is worth in the file's."
+            self.rate = Step(
+                f"{name}_rate", label=f"Exchange rate of {name}", topic=topic, formula=rate, meaning=meaning,
+                display=Display.EXACT,
+            )  # fmt: skip
+            self.definition = self.own = self.typed * self.rate
 
     @property
     def in_range(self) -> Node:
@@ -225,6 +243,18 @@ class Text(Input):
             naming="{}",
         )
         self.names_from = names_from
+
+
+class Currency(Text):
+    """Every result is in the file's currency, so this has a typed value and none that is used."""
+
+    def __init__(self, name: str, label: str, meaning: str, headers: str = "") -> None:
+        super().__init__(name, label=label, topic=Topic.COST, meaning=meaning, headers=headers)
+        self.used_as(NULLS[Type.TEXT])
+
+    @property
+    def accepts(self) -> str:
+        return "a code or a sign, as in EUR or €"
 
 
 class Choice(Input):
@@ -289,3 +319,22 @@ def as_column(field: _Input, meaning: str = "", headers: str = "") -> _Input:
 def file_fact(name: str, type: Type) -> Variable:
     """A leaf that has one value for the whole file."""
     return Variable(f"file.{name}", type)
+
+
+FILE_CURRENCY = file_fact("currency", Type.TEXT)
+CURRENCY = Currency(
+    "currency",
+    "Currency",
+    "Of the row's own amounts, if that is not the file's. It needs a row in rates.",
+    "ccy|currency code|price currency|quote currency|billing currency|invoice currency",
+)
+
+
+def rate_of(currency: Node) -> Node:
+    """The one conversion: what a unit of this currency is worth in the file's. No rate is assumed."""
+    return when(missing(currency) | currency.equals(FILE_CURRENCY), 1, Lookup("rates", "rate", {"currency": currency}))
+
+
+def rate_in_table(column: Input) -> Node:
+    """Of an amount in a side table, whose columns hold what was typed."""
+    return rate_of(first_of(column.currency, CURRENCY)) if column.currency else Const(1)

@@ -43,7 +43,7 @@ class OneOf:
         in_all_rows_or_none: a blank is an error once another row gives the field.
         """
         self.field = field
-        self.ways: dict[Input, Node] = {field: field.typed if own is None else own, **others}
+        self.ways: dict[Input, Node] = {field: field.own if own is None else own, **others}
         self.fallbacks = dict(fallbacks or {})
         self.lookup_keys = (*self.fallbacks, *companions) if fallbacks else ()
         self._excludes = tuple(excludes)

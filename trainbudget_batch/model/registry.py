@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.tree import absolute, any_of, given, when
+from trainbudget_batch.formula.tree import absolute, any_of, given, missing, when
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
+from trainbudget_batch.model.fields import CURRENCY, Field, Input, Result, Step, Topic
 from trainbudget_batch.model.gpus import energy, hardware
 from trainbudget_batch.model.money import capacity, charging, costs, quotes, storage
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption
+from trainbudget_batch.model.rules import Assumption, error
 from trainbudget_batch.model.sizing import (
     activations,
     count_search,
@@ -88,7 +88,12 @@ def _declared(kind: type[_Kind]) -> tuple[_Kind, ...]:
     return tuple(dict.fromkeys(v for module in _MODULES for v in vars(module).values() if isinstance(v, kind)))
 
 
-DECLARED = _declared(Field)
+def with_currencies(fields: Iterable[_Field]) -> tuple[Any, ...]:
+    """Each amount is followed by the input that gives its currency."""
+    return tuple(each for field in fields for each in (field, getattr(field, "currency", None)) if each)
+
+
+DECLARED: tuple[Field, ...] = tuple(dict.fromkeys((*with_currencies(_declared(Field)), CURRENCY)))
 """In the order of calculation."""
 _RESULTS = [field for field in by_topic(DECLARED) if isinstance(field, Result) and not isinstance(field, Step)]
 
@@ -100,12 +105,16 @@ FIELDS = {field.name: field for field in (*(each for each in INPUTS if not each.
 CAPACITY_RESULTS = tuple(result for result in _RESULTS if result.name.startswith("capacity."))
 SUMMED = tuple(result for result in RESULTS if result.summed)
 ONE_OFS = _declared(OneOf)
-RULES = lines.sparing_money_alone((*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES")))
+_NO_RATE = "Its currency has no rate. Add a row to rates."
+_RATE_RULES = [error(each, given(each.typed) & missing(each.rate), _NO_RATE) for each in INPUTS if each.currency]
+"""A run refuses the file before these are checked. They mark an edited row of a workbook."""
+RULES = lines.sparing_money_alone((*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES"), *_RATE_RULES))
 DEFAULT_ONLY_FOR: dict[Input, tuple[str, ...]] = dict(_listed("DEFAULT_ONLY_FOR"))
 """The methods that take an input's default, where not all do."""
 ASSUMPTIONS: tuple[Assumption, ...] = (*(one for each in ONE_OFS for one in each.assumptions), *_listed("ASSUMPTIONS"))
 _GROUPED: tuple[tuple[Input, ...], ...] = (*_listed("CAUSES"), *(each.cause for each in ONE_OFS))
-CAUSES = (*_GROUPED, *((field,) for field in INPUTS if not any(field in group for group in _GROUPED)))
+_ALONE = ((field,) for field in INPUTS if not (field.currency_of or any(field in group for group in _GROUPED)))
+CAUSES: tuple[tuple[Input, ...], ...] = tuple(map(with_currencies, (*_GROUPED, *_ALONE)))
 """The inputs, in the groups that a diff counts as one cause, since half of such an edit would be invalid."""
 
 IS_INVALID = any_of(*(rule.when for rule in RULES if rule.severity == "error"))

@@ -8,7 +8,9 @@ MONEY = "money"
 """The word that stands for any currency."""
 DOLLAR = "$"
 DOLLAR_CURRENCIES = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN"})
-_CODES = DOLLAR_CURRENCIES | {"EUR", "GBP", "CHF", "JPY", "CNY", "INR", "KRW", "SEK", "NOK", "DKK", "PLN", "CZK", "BRL"}
+_CODES = DOLLAR_CURRENCIES | {
+    "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "KRW", "SEK", "NOK", "DKK", "PLN", "CZK", "BRL", "AED", "ILS", "ZAR",
+}  # fmt: skip
 CURRENCY_WORDS = {code.lower(): code for code in _CODES} | {
     "$": DOLLAR,
     "dollar": DOLLAR,
@@ -71,6 +73,12 @@ def spell(text: str) -> tuple[tuple[str, ...], str | None]:
         elif word not in _FILLERS:
             words.append(_SAME.get(word, word))
     return tuple(words), currency
+
+
+def currency_code(text: str) -> str:
+    """EUR for €, eur or Euro (€). Any other three letters are a code too, and other text stays as it is."""
+    words, named = spell(text)
+    return named if named and words == (MONEY,) else text.upper() if len(text) == 3 else text
 
 
 def suits_currency(named: str | None, currency: str) -> bool:

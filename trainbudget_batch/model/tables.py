@@ -6,7 +6,19 @@ from dataclasses import dataclass, field
 from trainbudget_batch.formula.tree import given, ln, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Date, Input, Number, Result, Text, Topic, as_column
+from trainbudget_batch.model.fields import (
+    CURRENCY,
+    JUST_ABOVE_ZERO,
+    Choice,
+    Currency,
+    Date,
+    Input,
+    Number,
+    Result,
+    Text,
+    Topic,
+    as_column,
+)
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
 from trainbudget_batch.model.money import pools, quotes
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
@@ -88,6 +100,7 @@ PRICES = TableSpec(
             "instance type|instance name|machine type|vm size|sku",
         ),
         _number("spot_price", "Spot price", "In such a list, for the instance an hour.", 0, 1e5, units.HOURLY_PRICE),
+        CURRENCY,
         _text("as_of", "As of", "When it was quoted.", "date"),
         _NOTE,
     ),
@@ -130,11 +143,30 @@ QUOTAS = TableSpec(
         _number("gpu_hours", "GPU-hours", "The most that the team's total_gpu_hours may be.", 0, 1e15, units.GPU_HOURS),
         _number("node_hours", "Node-hours", "Instead: its node_hours.", 0, 1e15, units.NODE_HOURS),
         _number("cost", "Cost", "Instead: its total_cost.", 0, 1e15, units.MONEY),
+        CURRENCY,
         _NOTE,
     ),
     required=("team",),
     key=("team", "gpu"),
     one_of=(("gpu_hours", "node_hours", "cost"),),
+)
+RATES = TableSpec(
+    "rates",
+    (
+        Currency("currency", "Currency", "One that an amount is in.", "code|currency code|ccy"),
+        Number(
+            "rate",
+            label="Rate",
+            topic=Topic.COST,
+            meaning="What one unit of it is worth in the file's currency.",
+            low=1e-6,
+            high=1e6,
+            headers="exchange rate|fx rate|fx",
+        ),
+        _NOTE,
+    ),
+    required=("currency", "rate"),
+    key=("currency",),
 )
 OUTAGES = TableSpec(
     "outages",
@@ -234,7 +266,9 @@ USAGE = TableSpec(
     required=("date", "gpu_hours"),
     key=(),
 )
-TABLES = {spec.name: spec for spec in (ACCELERATORS, PRICES, POOLS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)}
+TABLES = {
+    spec.name: spec for spec in (ACCELERATORS, RATES, PRICES, POOLS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)
+}
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")
 KIND = Choice(
@@ -244,7 +278,9 @@ KIND = Choice(
     meaning="Only a plan is ever summed.",
     choices={"alternatives": "", "plan": ""},
 )
-CURRENCY = _text("currency", "Currency", "A label: nothing is converted. That of the prices if blank, else USD.")
+RESULTS_CURRENCY = Currency(
+    "currency", "Currency", "Of every result. If blank, the one that all prices name, else USD."
+)
 ASSUME = _text(
     "assume",
     "Assume",
@@ -282,7 +318,7 @@ ACCOUNT = _text(
 SETTINGS = (
     TITLE,
     KIND,
-    CURRENCY,
+    RESULTS_CURRENCY,
     START,
     GROUP_BY,
     COMPARE_BY,

@@ -51,8 +51,13 @@ def _accept_low_mfus(part: ListedPart) -> None:
 
 def default_values(defaults: ListedPart) -> dict[Input, Value]:
     """In the order in which rows take them. A default name is no value of a row's own, and is left out."""
-    fields = sorted((field for field in defaults.cells if field is not NAME), key=stage_of_default)
-    return {f: f.keyword if defaults.cells[f]["is_keyword"][0] else defaults.cells[f]["value"][0] for f in fields}
+    values: dict[Input, Value] = {}
+    for field in sorted((field for field in defaults.cells if field is not NAME), key=stage_of_default):
+        cell = defaults.cells[field].row(0, named=True)
+        values[field] = field.keyword if cell["is_keyword"] else cell["value"]
+        if field.currency and cell["currency"]:
+            values[field.currency] = cell["currency"]
+    return values
 
 
 def unused_bad_defaults(defaults: ListedPart, reported: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -100,6 +100,8 @@ def as_listed(part: Part) -> ListedPart:
         return part
     cells = number_cells(part.field, positions_from(0, part.size).to_frame("index").select(part.value).to_series())
     cells = cells.with_columns(prefix=pl.lit(part.where))
+    for first in part.first.values():
+        cells = cells.with_columns(currency=pl.lit(first["currency"][0], pl.String))
     return ListedPart(part.name, part.where, cells.select(*PLACE), {part.field: cells}, {}, own={part.field: cells})
 
 
@@ -176,7 +178,7 @@ class GridBuilder:
 
     def _ranged(self, at: int, part: RangePart) -> Axis:
         field, value = part.field, part.value
-        ranged = {field.typed.name: value, columns.name_piece(at): value_name(field, value)}
+        ranged = {**part.columns, columns.name_piece(at): value_name(field, value)}
         accepted = is_accepted(value, field)
         count, first = 0, 0.0
         for start in range(0, 0 if _is_accepted_throughout(part) else part.size, SCAN_ROWS):
@@ -244,6 +246,8 @@ def _with_record_faults(field: Input, cells: pl.DataFrame, faults: pl.Series | N
 
 def value_columns(field: Input, cells: pl.DataFrame) -> list[pl.Series]:
     found = [cells["value"].alias(field.typed.name)]
+    if field.currency and cells["currency"].count():
+        found.append(cells["currency"].alias(field.currency.typed.name))
     if cells["is_keyword"].any():
         found.append(cells["is_keyword"].alias(field.says_keyword.name))
     if (is_bad := cells["bad_text"].is_not_null()).any():

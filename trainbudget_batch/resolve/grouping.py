@@ -9,7 +9,7 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import Currency, Input, Number
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.problems import problem
@@ -116,9 +116,8 @@ def _label_axis(named: Named, axis: Part | None) -> None:
     """An axis that no one field tells apart gets its names as a label, which lasts in a written workbook."""
     if isinstance(axis, ListedPart) and (axis.is_plain_axis or compact(axis.name) == compact(named.text)):
         field = SCENARIO_HEADERS.field_of(named.text)
-        if not (
-            axis.is_plain_axis and field and list(axis.cells) == [field] and not axis.cells[field]["value"].has_nulls()
-        ):
+        cells = axis.cells[field] if axis.is_plain_axis and field and list(axis.cells) == [field] else None
+        if cells is None or cells["value"].has_nulls() or (field and field.currency and cells["currency"].count()):
             axis.labels.setdefault(named.text, record_names(axis, is_scenarios=False)["name"])
 
 
@@ -130,6 +129,7 @@ def _key(named: Named, checked: Checked, document: Document, *, as_typed: bool =
     if field is NAME:
         column = columns.label(LISTED_NAME) if LISTED_NAME in checked.labels else columns.name_piece(0)
         return Key(NAME.name, Variable(column, Type.TEXT))
+    as_typed = as_typed or isinstance(field, Currency)
     if field and (field in checked.inputs if as_typed else checked.program.applies(field)):
         return Key(field.name, field.typed if as_typed else field, field)
     known = [*checked.labels, *(each.name for each in checked.inputs)]

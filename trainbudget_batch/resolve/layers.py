@@ -108,6 +108,8 @@ def _write(layer: Layer, host: ListedPart, found: pl.DataFrame, parts: list[Part
         fault = f"With {cells.text}: " + pl.col("fault")
         cells = number_cells(field, found["value"].round_sig_figs(14))
         cells = cells.with_columns(*host.places.get_columns(), fault=fault)
+        if field.currency and field in host.cells:
+            cells = cells.with_columns(host.cells[field]["currency"])
         if field in host.own:
             host.own[field] = overlay(host.own[field], cells, rows & host.own[field]["text"].is_not_null())
     host.put(field, cells, rows, is_default=layer.is_default)
@@ -118,7 +120,7 @@ def _write(layer: Layer, host: ListedPart, found: pl.DataFrame, parts: list[Part
 
 def _axis(part: Part) -> Axis:
     if isinstance(part, RangePart):
-        return Axis(part.name, part.size, ranged={part.field.typed.name: part.value})
+        return Axis(part.name, part.size, ranged=part.columns)
     columns = [column for field, cells in part.cells.items() for column in value_columns(field, cells)]
     return Axis(part.name, part.size, pl.DataFrame(columns).with_columns(**part.flags))
 
@@ -136,4 +138,4 @@ def _is_range_of(part: Part, layer: Layer) -> bool:
     change = layer.value
     if not (isinstance(part, RangePart) and isinstance(change, Change)):
         return False
-    return part.field is change.field and not (change.adds and change.size is not None)
+    return part.field is change.field and not (change.adds and (change.size is not None or len(part.columns) > 1))

@@ -19,8 +19,11 @@ def value_name(field: Input, value: pl.Expr) -> pl.Expr:
 def _cell_names(field: Input, cells: pl.DataFrame) -> pl.Series:
     keyword = pl.when("is_keyword").then(pl.lit(f"{field.label} {field.keyword}"))
     as_typed = pl.format(field.naming, "text")
+    foreign = [pl.format(field.naming, pl.format("{} {}", plain_number(pl.col("value")), "currency"))]
     return cells.select(
-        pl.coalesce(keyword, value_name(field, pl.col("value")), as_typed).alias(field.name)
+        pl.coalesce(keyword, *foreign * bool(field.currency), value_name(field, pl.col("value")), as_typed).alias(
+            field.name
+        )
     ).to_series()
 
 

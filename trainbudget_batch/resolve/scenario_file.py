@@ -11,6 +11,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.read.fields.binding import Headers, with_label_offers
 from trainbudget_batch.read.fields.column_values import read_by_values
+from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.ladder import Fit
 from trainbudget_batch.read.fields.notices import header_readings
 from trainbudget_batch.read.files import Loadable, load
@@ -52,6 +53,7 @@ class ScenarioFile:
     title: str
     kind: str
     currency: str
+    currencies: Currencies
     scenarios: Checked
     history: History | None
     fit: Fit | None
@@ -72,6 +74,11 @@ class ScenarioFile:
     grouping: Grouping
     defaults: dict[Input, Value]
     """Every default, whether or not a scenario takes it. A bad one is None."""
+
+    @property
+    def currency_of_inputs(self) -> str:
+        """For the header of a typed amount. With rates, each cell may have its own."""
+        return "" if self.currencies.rates else self.currency
 
 
 def read_scenario_file(source: Loadable, options: ReadOptions) -> ScenarioFile:
@@ -115,7 +122,8 @@ def resolve_document(document: Document, options: ReadOptions, headers: Headers 
         options=options,
         title=file.settings.title,
         kind=stages.kind,
-        currency=file.settings.currency,
+        currency=file.currencies.own,
+        currencies=file.currencies,
         scenarios=checked,
         history=history,
         fit=own_tables.fit,

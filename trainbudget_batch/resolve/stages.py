@@ -87,7 +87,7 @@ class Stages:
         file.read_the_rest(replace(self._for_all, changes=with_pool_prices), self._for_rows.values(), options.kind)
         own_changes = (change for own in self._for_rows.values() for change in own.changes)
         for change in (*self._for_all.changes, *own_changes, *for_tables.changes):
-            change.check_currency(file.settings.currency)
+            change.check_currency(file.currencies.own)
         if is_empty:
             self._for_all, self._for_rows = replace(self._for_all, changes=[]), {}
         if option:

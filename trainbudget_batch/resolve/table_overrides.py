@@ -1,5 +1,6 @@
 """Applies --set NAME.FIELD to a named row of a pool, a quota or any other side table, before that table is checked."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -11,6 +12,7 @@ from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import POOLS, TableSpec
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.binding import Headers
+from trainbudget_batch.read.fields.currencies import table_columns
 from trainbudget_batch.read.fields.overrides import Change, NamedOverrides, field_name, number_cells, read_overrides
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document
@@ -44,12 +46,13 @@ class TableOverrides:
                     records = _with_values(records, rows & is_derived.to_series(), {column: None})
             set_too = {field.name for field in edits.fields}
             for field, cell in edits.cells.items():
-                records = _with_values(records, rows, {field.name: cell["value"]})
+                records = _with_values(records, rows, table_columns(field, cell, spec.columns))
                 if cell["text"][0] is not None:
                     records = _with_values(records, rows, dict.fromkeys(spec.other_ways(field.name) - set_too))
             for change in edits.changes:
-                if spec is POOLS and change.field.name == PRICE_PER_GPU_HOUR.name:
-                    # A pool's price may be listed or in another unit, so it is changed once those are known.
+                is_added = change.adds and change.field.currency and records.filter(rows)[change.field.name].count()
+                if spec is POOLS and (is_added or change.field.name == PRICE_PER_GPU_HOUR.name):
+                    # A pool's price may be listed, or in another unit or currency. It is changed once those are known.
                     self.changes += [replace(change, pool=pool) for pool in names.filter(rows)]
                 else:
                     records = _changed(records, rows, change, spec)
@@ -80,7 +83,9 @@ class TableOverrides:
         return left
 
 
-def _with_values(records: pl.DataFrame, rows: pl.Series, values: dict[str, pl.Series | None]) -> pl.DataFrame:
+def _with_values(
+    records: pl.DataFrame, rows: pl.Series, values: Mapping[str, pl.Series | pl.Expr | None]
+) -> pl.DataFrame:
     return records.with_columns(pl.when(rows).then(new).otherwise(name).alias(name) for name, new in values.items())
 
 

@@ -39,7 +39,7 @@ class TypedRows:
         return pl.coalesce(texts) if texts else None
 
     def is_default(self, field: Input) -> pl.Expr:
-        name = field.is_default.name
+        name = (field.currency_of or field).is_default.name
         return pl.col(name) if name in self.columns else pl.lit(False)
 
     def invalid_rows(self) -> pl.DataFrame:

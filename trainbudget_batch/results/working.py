@@ -14,7 +14,7 @@ from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_words import narrow, value_of, words
 from trainbudget_batch.formula.tree import Const, Node, Type, Value, Variable, variables_in
 from trainbudget_batch.model.display import Display, show, show_days
-from trainbudget_batch.model.fields import Field, Input, Step, Topic
+from trainbudget_batch.model.fields import CURRENCY, Field, Input, Step, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money.breakdown import PART_FIELDS, Slice, breakdown_of
 from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, by_topic, is_shown
@@ -204,7 +204,7 @@ class _Scenario:
             if self._holds(compute.IS_AUTO if field is compute.MFU_PERCENT else field.says_keyword):
                 figures.append(self.figure(field, _FROM_KEYWORD.get(field.name, str(field.keyword))))
             elif self._row.get(field.typed.name) is not None:
-                figures.append(self.figure(field))
+                figures.append(self.figure(field, (quote := self._quote(field)) and f"quoted as {quote}"))
             elif field in CHOSEN and self._row.get(CHOSEN[field].name) is not None:
                 figures.append(self.figure(field, "chosen"))
             elif field in assumed:
@@ -215,6 +215,12 @@ class _Scenario:
             ):
                 figures.append(self.figure(field, "catalog" if field is hardware.PEAK_TFLOPS else "worked out"))
         return figures
+
+    def _quote(self, field: Input) -> str:
+        """An amount as it was typed, if that is in another currency."""
+        named = (self._row.get(each.typed.name) for each in (field.currency, CURRENCY) if field.currency and each)
+        code = next(filter(None, named), self._results.currency)
+        return "" if code == self._results.currency else show(self._row[field.typed.name], field.display, code)
 
     def _formula(self, variable: Variable) -> Node:
         """As this row took it. A column, such as a typed or a chosen value, has none."""
@@ -253,6 +259,8 @@ class _Scenario:
     def _number(self, variable: Variable) -> str:
         display = as_field(self._origin(variable)).display
         value = self._row[variable.name]
+        if variable in _INPUT_OF and (quote := self._quote(_INPUT_OF[variable])):
+            return quote
         return show(
             value,
             Display.EXACT if display is Display.AMOUNT and isinstance(value, float) and abs(value) < 100 else display,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.model.money.pools import OVERFLOW_PRICE_USED
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Outage, Pool
@@ -12,7 +13,7 @@ def read_pools(file: ScenarioFile, calendar: Calendar) -> list[Pool]:
     rows = placed_rows(file, "pools")
     outages = _read_outages(file, [row["name"] for row in rows], calendar)
     pools = []
-    for row in rows:
+    for row, terms in zip(rows, file.scenarios.program.tables["pools"].to_dicts(), strict=True):
         first_day = calendar.day_of(row["available_from"] or "0", row["place"])
         if first_day < 0:
             raise InputError(
@@ -29,7 +30,7 @@ def read_pools(file: ScenarioFile, calendar: Calendar) -> list[Pool]:
                 states_node_size=row["gpus_per_node"] is not None,
                 first_day=first_day,
                 outages=tuple(outages[row["name"]]),
-                overflow_price=row["overflow_price_per_gpu_hour"],
+                overflow_price=terms.get(OVERFLOW_PRICE_USED.name),
             )
         )
     return pools

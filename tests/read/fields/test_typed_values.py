@@ -96,7 +96,7 @@ def test_a_mark_that_nothing_settles_is_an_error(text):
 
 @pytest.mark.parametrize(
     ("header", "prices", "currency"),
-    [("price", "2;$3", "USD"), ("price", "€2;3 EUR", "EUR"), ("price", "£2;3", "GBP"), ("Price (€)", "2;3", "EUR")],
+    [("price", "2;$3", "USD"), ("price", "€2;3 EUR", "EUR"), ("price", "£2;£3", "GBP"), ("Price (€)", "2;3", "EUR")],
 )
 def test_the_prices_give_the_currency(header, prices, currency):
     lines = "".join(f"{price},7,140,{price}\n" for price in prices.split(";"))
@@ -104,7 +104,7 @@ def test_the_prices_give_the_currency(header, prices, currency):
 
 
 @pytest.mark.parametrize(
-    "ending", ["price\na,7,1,$2\nb,7,1,€2", "Price (€)\na,7,1,$2", "price,Currency\na,7,1,2,EUR\nb,7,1,2,USD"]
+    "ending", ["price\na,7,1,$2\nb,7,1,€2", "Price (€)\na,7,1,$2\nb,7,1,2", "price,Currency\na,7,1,2,EUR\nb,7,1,2,USD"]
 )
 def test_mixed_currencies_are_refused(ending):
     assert "mixes currencies" in refusal(run_text, f"{HEAD},{ending}\n")

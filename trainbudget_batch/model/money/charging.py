@@ -11,6 +11,7 @@ from trainbudget_batch.model.money.costs import (
     IN_PRICED_POOL,
     IS_MONTHLY,
     LISTED_PRICES,
+    LISTED_RATE,
     PRICE,
     PRICE_PER_GPU_HOUR,
     PRICING,
@@ -57,7 +58,12 @@ RULES = (
         PROVIDER,
     ),
     warning(
-        PROVIDER, USES_PRICE_BOOK & given(_CAUTION), "{}'s price of ${} {}", PROVIDER, PRICE_PER_GPU_HOUR, _CAUTION
+        PROVIDER,
+        USES_PRICE_BOOK & given(_CAUTION),
+        "{}'s price of ${} {}",
+        PROVIDER,
+        PRICE_PER_GPU_HOUR / LISTED_RATE,
+        _CAUTION,
     ),
     *(
         error(

@@ -20,7 +20,7 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic
+from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic, rate_of
 from trainbudget_batch.model.gpus.hardware import (
     COUNT,
     GPU,
@@ -121,14 +121,15 @@ POOL_PRICE = Step(
     display=Display.RATE,
 )
 IN_PRICED_POOL = given(POOL_PRICE)
-_TYPED_PRICES: dict[str, Node] = {way.name: way.typed for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
-LISTED_PRICES = {name: from_price_book(name) for name in _TYPED_PRICES}
+_TYPED_PRICES: dict[str, Node] = {way.name: way.own for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
+LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
+LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in _TYPED_PRICES}
 USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
 LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
 _LISTED = [quotes.per_gpu_hour(*each, first_of(LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
 PRICE = OneOf(
     PRICE_PER_GPU_HOUR,
-    {way: quotes.per_gpu_hour(way.name, way.typed, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
+    {way: quotes.per_gpu_hour(way.name, way.own, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
     fallbacks={PROVIDER: first_of(*_LISTED)},
     companions=(PRICING,),
     applies=~IN_PRICED_POOL,

@@ -6,7 +6,19 @@ These formulas are over the columns of one row of the pools table, not over a sc
 from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, any_of, first_of, given, one_if, smaller, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Step, Text, Topic, as_column
+from trainbudget_batch.model.fields import (
+    CURRENCY,
+    JUST_ABOVE_ZERO,
+    Date,
+    Number,
+    Result,
+    Step,
+    Text,
+    Topic,
+    as_column,
+    rate_in_table,
+    rate_of,
+)
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
@@ -93,10 +105,15 @@ OVERFLOW_PRICE = _number(
     units.HOURLY_PRICE,
     "overflow|overflow price|overflow rate|burst price",
 )
+_AMOUNTS = (*PRICES.values(), PURCHASE_COST, RUNNING_COST_PER_MONTH, OVERFLOW_PRICE)
 MONEY_COLUMNS = (
     *PRICES.values(), PROVIDER, PRICING, PREPAY_PERCENT, PURCHASE_COST, LIFE_YEARS, RUNNING_COST_PER_MONTH,
-    OVERFLOW_PRICE,
+    OVERFLOW_PRICE, CURRENCY, *(each.currency for each in _AMOUNTS if each.currency),
 )  # fmt: skip
+
+
+def _converted(amount: Number) -> Node:
+    return amount * rate_in_table(amount)
 
 
 def _result(
@@ -134,18 +151,21 @@ def _rent(name: str, price: Node, gpus_per_node: Node) -> Node:
     return price * size * (MONTHS if unit.period == "month" else 24 * TERM_DAYS)
 
 
-TYPED_RENTS = [_rent(name, price, GPUS_PER_NODE) for name, price in PRICES.items()]
-LISTED_PRICES = {name: from_price_book(name) for name in PRICES}
+TYPED_RENTS = [_rent(name, _converted(price), GPUS_PER_NODE) for name, price in PRICES.items()]
+LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
+LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in PRICES}
 LISTED_NODE = from_price_book("gpus_per_node")
 _LISTED_RENTS = [_rent(name, price, first_of(LISTED_NODE, GPUS_PER_NODE)) for name, price in LISTED_PRICES.items()]
 RENT = _step("rent", "Rent for the term", first_of(*TYPED_RENTS, *_LISTED_RENTS), "Price × size × term.")
 DEPRECIATION = _step(
     "depreciation",
     "Depreciation in the term",
-    PURCHASE_COST * smaller(1, MONTHS / (12 * LIFE_YEARS)),
+    _converted(PURCHASE_COST) * smaller(1, MONTHS / (12 * LIFE_YEARS)),
     "In a straight line, until the life ends.",
 )
-RUNNING_COST = _step("running_cost", "Running costs in the term", MONTHS * RUNNING_COST_PER_MONTH, "For all months.")
+RUNNING_COST = _step(
+    "running_cost", "Running costs in the term", MONTHS * _converted(RUNNING_COST_PER_MONTH), "For all months."
+)
 COMMITTED_COST = _result(
     "committed_cost",
     "Committed",
@@ -159,10 +179,13 @@ PRICE = _result(
     "What a scenario in the pool is charged.",
     Display.RATE,
 )
+OVERFLOW_PRICE_USED = _step(
+    "overflow_price", "Overflow price", _converted(OVERFLOW_PRICE), "In the file's currency.", Display.RATE
+)
 BREAK_EVEN_PERCENT = _result(
     "break_even_percent",
     "Break-even use",
-    when(OVERFLOW_PRICE > 0, 100 * PRICE / OVERFLOW_PRICE),
+    when(OVERFLOW_PRICE > 0, 100 * PRICE / OVERFLOW_PRICE_USED),
     "The use above which the commitment costs less than paying the overflow price by the hour.",
     Display.AMOUNT,
 )
@@ -172,7 +195,10 @@ TERMS = (COMMITTED_COST, PRICE, BREAK_EVEN_PERCENT)
 """The results that do not depend on the plan."""
 
 PAID_AT_ONCE = _step(
-    "paid_at_once", "Cash at once", first_of(PURCHASE_COST, RENT * PREPAY_PERCENT / 100, 0), "In the first month."
+    "paid_at_once",
+    "Cash at once",
+    first_of(_converted(PURCHASE_COST), RENT * PREPAY_PERCENT / 100, 0),
+    "In the first month.",
 )
 _IS_QUOTED = any_of(*map(given, PRICES.values()))
 USES_PRICE_BOOK = given(PROVIDER) & ~_IS_QUOTED
@@ -183,7 +209,7 @@ IS_RENTED_BY_MONTH = _step(
     "1 or 0.",
     Display.WHOLE,
 )
-PAYMENTS = (RENT, DEPRECIATION, RUNNING_COST, PAID_AT_ONCE, IS_RENTED_BY_MONTH)
+PAYMENTS = (RENT, DEPRECIATION, RUNNING_COST, PAID_AT_ONCE, IS_RENTED_BY_MONTH, OVERFLOW_PRICE_USED)
 """What the ledger needs to date the commitment."""
 
 

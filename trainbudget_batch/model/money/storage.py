@@ -1,9 +1,9 @@
 """Storage, egress and monthly costs, and with them the total cost."""
 
-from trainbudget_batch.formula.tree import Node, Type, first_of, given, larger, missing, when
+from trainbudget_batch.formula.tree import Node, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Result, Topic, file_fact
+from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Result, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.rules import Assumption, no_effect, warning
@@ -12,7 +12,7 @@ from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.months import whole_months
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
-IN_DOLLARS = file_fact("in_dollars", Type.FLAG)
+IN_DOLLARS = FILE_CURRENCY.equals("USD")
 
 STORAGE_GB = Number(
     "storage_gb",
@@ -71,7 +71,7 @@ EGRESS_PRICE_PER_GB = Number(
 
 _PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PRICE_PER_GB, 0.08))
 for _amount, _price, _assumed in _PRICED:
-    _price.used_as(when(given(_amount), first_of(_price.typed, when(IN_DOLLARS, _assumed))))
+    _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS, _assumed))))
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
 _MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))

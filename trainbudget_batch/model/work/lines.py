@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from trainbudget_batch.formula.tree import Type, Variable, any_of, given, missing
-from trainbudget_batch.model.fields import Input, Topic, file_fact
+from trainbudget_batch.model.fields import Currency, Input, Topic, file_fact
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.money import storage
 from trainbudget_batch.model.rules import Rule, error, note
@@ -67,7 +67,7 @@ _OTHER_COSTS = (
 def suits_money_alone(field: Input) -> bool:
     """Whether the input means anything on a line that uses no GPU."""
     is_about_timing = field.topic in (Topic.ALLOCATION, Topic.DEADLINES) and field is not POOL
-    return is_about_timing or field in (NAME, FIXED_COST, MONTHLY_COST, *_OTHER_COSTS)
+    return is_about_timing or isinstance(field, Currency) or field in (NAME, FIXED_COST, MONTHLY_COST, *_OTHER_COSTS)
 
 
 def sparing_money_alone(rules: Iterable[Rule]) -> tuple[Rule, ...]:

@@ -62,7 +62,7 @@ def _control(results: Results, field: Input, rows: pl.DataFrame) -> dict[str, An
     return {
         "name": field.name,
         "label": field.label,
-        "header": field.typed_header(results.currency),
+        "header": field.typed_header(results.file.currency_of_inputs),
         "display": field.display.value,
         "isNumber": isinstance(field, Number),
         "isPooled": field is costs.PRICE_PER_GPU_HOUR and results.has_priced_pools,

@@ -39,7 +39,7 @@ class Entries:
     """An input with a default or in per cent has two columns: the cell to type in, and the value that it comes to."""
 
     def __init__(self, inputs: Sequence[Input], results: Results, rows: pl.DataFrame) -> None:
-        self.inputs, self._typed, self._currency = inputs, results.typed, results.currency
+        self.inputs, self._typed, self._currency = inputs, results.typed, results.file.currency_of_inputs
         self.defaults = SharedDefaults(results, rows)
         self.resolved = [field for field in inputs if field in self.defaults.values or field.unit == "%"]
         self.folded = [f for f in self.defaults.values if not rows.select(self._is_filled(f).any()).item()]

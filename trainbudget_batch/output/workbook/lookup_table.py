@@ -70,7 +70,7 @@ class LookupTable:
         unused = frozenset().union(*map(whole.leaves, spec.results)) - program.columns
         unused -= set() if applying else _ALWAYS_SHOWN
         self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
-        self.columns = [input_column(field, results.currency, field.name) for field in self.inputs]
+        self.columns = [input_column(field, results.file.currency_of_inputs, field.name) for field in self.inputs]
         shown = list(applying)
         if applying:
             applying += [each for each in PAYMENTS if spec is POOLS and program.applies(each)]

@@ -7,9 +7,8 @@ import polars as pl
 
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import FILE_CURRENCY, Input
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.money.storage import IN_DOLLARS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
@@ -17,11 +16,12 @@ from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, TOKEN_INPUTS
 from trainbudget_batch.read.fields.binding import Bound, Headers
+from trainbudget_batch.read.fields.currencies import read_currencies
 from trainbudget_batch.read.fields.overrides import Overrides, number_cells
-from trainbudget_batch.read.fields.parts import Part, fields_of, listed, read_listed, read_range
+from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of, listed, read_listed, read_range
 from trainbudget_batch.read.fields.pools import PoolReader, largest_pools, with_first_start
 from trainbudget_batch.read.fields.quotes import refuse_unclear_instance_prices
-from trainbudget_batch.read.fields.settings import read_currency_column, read_settings, take_caution_column
+from trainbudget_batch.read.fields.settings import read_settings, take_caution_column
 from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
 from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses
 from trainbudget_batch.read.fields.values import CellReader
@@ -50,7 +50,7 @@ class FileParts:
         for_all = {field for part in (self.defaults, *self._axis_parts) for field in fields_of(part)}
         return {
             MAKES_EVERY_ROW_A_RUN.name: bool(for_all & set(MODEL_INPUTS) and for_all & set(TOKEN_INPUTS)),
-            IN_DOLLARS.name: self.settings.currency == "USD",
+            FILE_CURRENCY.name: self.currencies.own,
             GPU_OF_ALL_POOLS.name: gpu_of_all(self.lookups["pools"]),
             START_DATE.name: self._start_date,
             DEFAULTS_ARE_THE_ROW.name: self._listed.name == "defaults"
@@ -96,25 +96,29 @@ class FileParts:
 
     def _read_settings_and_lookups(self, kind: str | None, overridden: list[dict[Input, pl.DataFrame]]) -> None:
         document, own = self._document, self.own_tables
-        read_currency_column(self.scenario_table, self._listed, self.reader)
-        for priced in (self._tables[name] for name in ("prices", "pools") if name in self._tables):
-            read_currency_column(priced, None, self.reader)
         cautions = take_caution_column(self.scenario_table, self._listed)
         self.settings = settings = read_settings(document, self.reader, kind, cautions)
+        self._settle_currencies(overridden[1:])
         own.models.resolve([self._listed, self.defaults, *self._axis_parts, self.history], overridden)
-        self.lookups = lookups = own.for_lookup(in_dollars=settings.currency == "USD") | own.models.tables
+        self.lookups = lookups = own.for_lookup(self.currencies) | own.models.tables
         given = [*(part.cells for part in listed([*self.parts, self.defaults])), *overridden]
         starts = [day for cells in given if EARLIEST_DATE in cells for day in cells[EARLIEST_DATE]["value"].unique()]
         counts_days = any(field in cells for cells in given for field in (EARLIEST_DAY, DEADLINE_DAYS))
         if settings.start_date is None:
             lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
             settings = replace(settings, start_date=first)
-        pools = PoolReader(own.pool_places, settings, lookups, document)
+        pools = PoolReader(own.pool_places, settings, self.currencies.own, lookups, document)
         lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], self._for_all.changes)
         lookups["largest_pools"] = largest_pools(own.own["pools"])
         self._start_date = pools.start_date
         if hours := settings.max_walltime_hours:
             self.defaults.cells.setdefault(MAX_WALLTIME_HOURS, number_cells(MAX_WALLTIME_HOURS, pl.Series([hours])))
+
+    def _settle_currencies(self, for_rows: list[dict[Input, pl.DataFrame]]) -> None:
+        for_all, rates = self._for_all.cells, self.own_tables.rates
+        self.currencies = read_currencies(self.settings.currency, rates, self.reader.amounts, for_all, self._document)
+        axes = (axis.cells if isinstance(axis, ListedPart) else axis.first for axis in self._axis_parts)
+        self.currencies.settle_cells([self._listed.cells, *for_rows], self.defaults.cells, [*axes, for_all])
 
     def _review_columns(self) -> None:
         document, scenarios = self._document, self.scenario_table

@@ -67,10 +67,8 @@ def reads_either_way(cells: pl.DataFrame) -> pl.Series:
     ).to_series()
 
 
-def read_numbers(
-    cells: pl.DataFrame, quantity: Quantity, header_size: float | None, mark: DecimalMark
-) -> tuple[pl.DataFrame, set[str]]:
-    """Each cell's `value` in the field's unit or its `doubt`, and the currencies that the cells name."""
+def read_numbers(cells: pl.DataFrame, quantity: Quantity, header_size: float | None, mark: DecimalMark) -> pl.DataFrame:
+    """Each cell's `value` in the field's unit or its `doubt`, and the `currency` that it names."""
     text, kind = pl.col("text"), pl.col("kind")
     is_plain = (kind == Kind.NUMBER) | (
         (kind == Kind.TEXT) & (pl.lit(mark is DecimalMark.POINT) | ~text.str.contains(_EITHER_WAY))
@@ -79,11 +77,10 @@ def read_numbers(
     # A cell in the format h:mm is stored as a time of day.
     may_be_figure = (kind <= Kind.NUMBER) | text.str.contains(_CLOCK)
     rest = read.filter(pl.col("number").is_null(), may_be_figure).drop_nulls("text")
-    currencies: set[str] = set()
     if rest.is_empty():
-        read = read.with_columns(size=pl.lit(None, pl.Float64), is_unsettled=False)
+        read = read.with_columns(size=pl.lit(None, pl.Float64), is_unsettled=False, currency=pl.lit(None, pl.String))
     else:
-        written, currencies = _read_written(rest.select("text", "kind").unique(), quantity, mark)
+        written = _read_written(rest.select("text", "kind").unique(), quantity, mark)
         read = read.join(written, on=["text", "kind"], how="left", maintain_order="left")
         read = read.with_columns(number=pl.coalesce("number", "written"))
 
@@ -108,8 +105,10 @@ def read_numbers(
     # 0.14 × 1,000 is 140.00000000000003.
     value = pl.when(size.fill_null(1) == 1).then(number).otherwise((number * size).round_sig_figs(15))
     return read.select(
-        value=pl.when(doubt.is_null()).then(pl.when(value == 0).then(0.0).otherwise(value)), doubt=doubt
-    ), currencies
+        value=pl.when(doubt.is_null()).then(pl.when(value == 0).then(0.0).otherwise(value)),
+        doubt=doubt,
+        currency="currency",
+    )
 
 
 def _as_figure(text: pl.Expr, quantity: Quantity) -> pl.Expr:
@@ -124,7 +123,7 @@ def _as_figure(text: pl.Expr, quantity: Quantity) -> pl.Expr:
     return pl.coalesce(pl.format("{} hours", total.cast(pl.Decimal(38, 18), strict=False)), text)
 
 
-def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark) -> tuple[pl.DataFrame, set[str]]:
+def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark) -> pl.DataFrame:
     parts = _split(distinct.with_columns(text=_as_figure(pl.col("text"), quantity)))
     parts = parts.with_columns(distinct["text"], before=pl.col("before") + pl.col("between"))
     affixes = parts.select("before", "after", "kind").drop_nulls().unique()
@@ -142,14 +141,14 @@ def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark)
     )
     sign = pl.when(pl.col("sign").is_in(["-", "−"])).then(pl.lit("-")).otherwise(pl.lit(""))
     number = pl.concat_str(sign, plain, pl.lit("e"), pl.col("exponent").fill_null("0")).cast(pl.Float64, strict=False)
-    written = parts.select(
+    return parts.select(
         "text",
         "kind",
         "size",
+        "currency",
         written=pl.when("is_known").then(number),
         is_unsettled=either & pl.col("is_known") & (mark is DecimalMark.UNSETTLED),
     )
-    return written, set(known.filter("is_known")["currency"].drop_nulls())
 
 
 def _meaning(before: str, after: str, quantity: Quantity, is_stored: bool) -> tuple[bool, float | None, str | None]:

@@ -57,7 +57,7 @@ class Change:
     start: Node | None = None
     """The value to change, where that is not the field's own, in the unit of the amount."""
     size: Node | None = None
-    """The field's unit, in that of the amount."""
+    """The typed figure's unit and currency, in those of the amount."""
     pool: str | None = None
     """The one pool whose price it changes."""
 
@@ -77,7 +77,7 @@ class Change:
     def formula(self, amount: Term = None) -> Node:
         """A scenario's new value. `amount` takes the place of the typed one, and may be a column of them."""
         field, operation = self.field, _OPERATIONS[self.sign]
-        amount, size = self.amount if amount is None else amount, 1 if self.size is None else self.size
+        amount, size = self.amount if amount is None else amount, 1 / field.rate if self.size is None else self.size
         start = value_to_change(field) if self.start is None else self.start
         worked_out = operation(first_of(start, 0) if self.counts_blank_as_zero else start, amount) * size
         step: Any = amount
@@ -197,14 +197,14 @@ def _change(reading: Reading, sign: str, amount: str, option: str) -> Change:
     is_share = amount.endswith("%") and (sign in "*/" or field.unit != "%")
     quantity = units.PERCENT if is_share else units.PLAIN if sign in "*/" else field.quantity
     size = reading.unit_size if quantity is field.quantity else 1
-    numbers, currencies = read_numbers(cells_at("--set", [amount or "none"]), quantity, size, DecimalMark.POINT)
+    numbers = read_numbers(cells_at("--set", [amount or "none"]), quantity, size, DecimalMark.POINT)
     value = numbers["value"][0]
     if value is None or (sign == "/" and not value):
         example = "0.8 or 80%" if sign in "*/" else "a number with its unit, or 10%"
         raise InputError(f"{text}: The amount is no clear number{' other than 0' * (sign == '/')}. Write {example}.")
     if is_share:
         sign, value = (sign, value / 100) if sign in "*/" else ("*", _OPERATIONS[sign](100, value) / 100)
-    return Change(text, field, sign, value, next(iter(currencies), reading.currency) if sign in "+-" else None)
+    return Change(text, field, sign, value, numbers["currency"][0] or reading.currency if sign in "+-" else None)
 
 
 def number_cells(field: Input, values: pl.Series) -> pl.DataFrame:
@@ -225,7 +225,7 @@ def _read_values(
 ) -> dict[Input, pl.DataFrame]:
     """The command line has its own notation, whatever the file's is."""
     own_reader = CellReader(Document(document.name, separator=","), values)
-    own_reader.tables, own_reader.currencies = reader.tables, reader.currencies
+    own_reader.tables, own_reader.amounts = reader.tables, reader.amounts
     read: dict[Input, pl.DataFrame] = {}
     for bound in values:
         table = Table([bound.column], bound.column.cells.select(PLACE.names()))

@@ -1,5 +1,6 @@
 """The scenario table and each axis of the grid, as they were read."""
 
+import dataclasses
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from trainbudget_batch.calculate.grid import INDEX
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.units import PLAIN, Bare
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
+from trainbudget_batch.read.fields.currencies import Amounts, Cells
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.fields.quotes import read_fields
 from trainbudget_batch.read.fields.values import CellReader, blank_cells, overlay
@@ -60,6 +62,13 @@ class RangePart:
     size: int
     value: pl.Expr
     has_whole_steps: bool = False
+    first: Cells = dataclasses.field(default_factory=dict)
+    """Of a range of money: its first cell, whose currency is that of them all."""
+
+    @property
+    def columns(self) -> dict[str, pl.Expr]:
+        code, of = self.first and self.first[self.field]["currency"][0], self.field.currency
+        return {self.field.typed.name: self.value, **({of.typed.name: pl.lit(code)} if of and code else {})}
 
 
 Part = ListedPart | RangePart
@@ -81,13 +90,18 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, doc
             f"A range needs a field that is a number, and {axis.name} is none. Check its name.", axis.where
         )
     each = reading.field
-    ends = reader.unchecked_numbers(Bound(axis.ends, reading))["value"]
+    numbers, quoted = reader.unchecked_numbers(Bound(axis.ends, reading)), Cells()
+    if each.currency:
+        if numbers["currency"].drop_nulls().n_unique() > 1:
+            raise document.error(f"The range of {axis.name} has two currencies. Give both ends in one.", axis.where)
+        quoted[each] = axis.ends.cells.hstack(numbers).with_columns(pl.max("currency"))[:1]
+        reader.amounts.append(Amounts(each, quoted[each]))
     stride = (
-        read_numbers(axis.stride.cells, PLAIN, 1, DecimalMark.POINT)[0]["value"]
+        read_numbers(axis.stride.cells, PLAIN, 1, DecimalMark.POINT)["value"]
         if axis.multiplies
         else reader.unchecked_numbers(Bound(axis.stride, reading))["value"]
     )
-    first, last, by = (*ends, *stride)
+    first, last, by = (*numbers["value"], *stride)
     if reading.unit_size is None and each.quantity.bare is Bare.FRACTION and not axis.multiplies:
         # Under `mfu`, a step of 0.5 could be half a point or fifty.
         texts = pl.concat([axis.ends.cells, axis.stride.cells])["text"].cast(pl.Float64, strict=False)
@@ -109,8 +123,8 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader, doc
     size = math.floor(min(steps * (1 + 1e-12) + 1e-9, 1e30)) + 1
     if not axis.multiplies:
         value = value.round(max(0, min(18, 13 - math.floor(math.log10(max(abs(first), abs(last), 1e-9))))))
-        return RangePart(axis.name, axis.where, each, size, value, has_whole_steps=by.is_integer())
-    return RangePart(axis.name, axis.where, each, size, value.round_sig_figs(14))
+        return RangePart(axis.name, axis.where, each, size, value, by.is_integer(), quoted)
+    return RangePart(axis.name, axis.where, each, size, value.round_sig_figs(14), first=quoted)
 
 
 def fields_of(part: Part) -> list[Input]:

@@ -11,6 +11,7 @@ from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Type, when
 from trainbudget_batch.model.display import DAY_ZERO, Display, as_date, show
+from trainbudget_batch.model.fields import FILE_CURRENCY, Number, rate_in_table
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.pool_rules import ERRORS
@@ -28,6 +29,7 @@ from trainbudget_batch.read.files.document import Document
 class PoolReader:
     places: pl.Series
     settings: Settings
+    currency: str
     tables: Tables
     document: Document
 
@@ -66,13 +68,16 @@ class PoolReader:
         return day_of(moment or "0", start) or 0.0
 
     def _of(self, typed: pl.DataFrame, wanted: Mapping[str, Node]) -> pl.DataFrame:
-        program = Program(typed.columns, {START_DATE.name: self.start_date}, {**self.tables, "pools": self._worked_out})
+        facts = {START_DATE.name: self.start_date, FILE_CURRENCY.name: self.currency}
+        program = Program(typed.columns, facts, {**self.tables, "pools": self._worked_out})
         return Calculation(program, wanted).add_to(typed).select(list(wanted))
 
     def _check(self, typed: pl.DataFrame) -> None:
         rules = {str(at): holds for at, (holds, _) in enumerate(ERRORS)}
         caution = when(pools.USES_PRICE_BOOK, pools.from_price_book("caution", Type.TEXT))
-        found = self._of(typed, rules | {"caution": caution, "provider": pools.PROVIDER, "price": pools.PRICE})
+        found = self._of(
+            typed, rules | {"caution": caution, "provider": pools.PROVIDER, "price": pools.PRICE / pools.LISTED_RATE}
+        )
         for at, (_, message) in enumerate(ERRORS):
             for where in self.places.filter(found[str(at)]):
                 raise self.document.error(message, where)
@@ -85,11 +90,15 @@ class PoolReader:
 
     def _changed(self, typed: pl.DataFrame, change: Change) -> pl.DataFrame:
         name = change.field.name
+        rows = typed["name"].is_not_null() if change.pool is None else typed["name"] == change.pool
         if name != PRICE_PER_GPU_HOUR.name:
-            return typed.with_columns(change.applied_to(pl.col(name))) if name in pools.PRICES else typed
+            if not (change.pool or name in pools.PRICES):
+                return typed
+            rate = self._of(typed, {"rate": rate_in_table(change.field)})["rate"]
+            changed = (change.applied_to(pl.col(name) * rate) / rate).round_sig_figs(14)
+            return self._with_amounts(typed, change, change.field, typed.select(changed).to_series(), rows)
         wanted = {f"{at}.{way.name}": node for way, pair in OF_POOL.items() for at, node in enumerate(pair)}
         found = self._of(typed, wanted)
-        rows = typed["name"].is_not_null() if change.pool is None else typed["name"] == change.pool
         if (
             change.pool
             and typed.filter(rows).select(pl.all_horizontal(pl.col(*pools.PRICES, "provider").is_null())).item()
@@ -97,13 +106,17 @@ class PoolReader:
             raise InputError(f"{change.text}: The pool {change.pool} is not rented at a price. Give it one with =.")
         for way in (each for each in OF_POOL if change.pool is None or each.name in pools.PRICES):
             changed = change.applied_to(pl.col(f"0.{way.name}")) * pl.col(f"1.{way.name}")
-            prices = found.select(changed.round_sig_figs(14).alias(way.name)).to_series()
-            for where in self.places.filter(rows & ~prices.is_between(way.low, way.high)):
-                raise self.document.error(f"With {change.text}, {way.name} is not {way.accepts}.", where)
-            typed = typed.with_columns(prices.zip_with(rows, typed[way.name]))
+            typed = self._with_amounts(typed, change, way, found.select(changed.round_sig_figs(14)).to_series(), rows)
         if owned := ", ".join(typed.filter(rows).drop_nulls(pools.PURCHASE_COST.name)["name"]):
             self.document.notes.append(f"{change.text} leaves the cost of an owned pool as it is: {owned}.")
         return typed
+
+    def _with_amounts(
+        self, typed: pl.DataFrame, change: Change, way: Number, amounts: pl.Series, rows: pl.Series
+    ) -> pl.DataFrame:
+        for where in self.places.filter(rows & ~amounts.is_between(way.low, way.high)):
+            raise self.document.error(f"With {change.text}, {way.name} is not {way.accepts}.", where)
+        return typed.with_columns(amounts.zip_with(rows, typed[way.name]).alias(way.name))
 
 
 def with_first_start(

@@ -11,6 +11,7 @@ from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.quotes import UNITS, PriceUnit, combined, unit_named
 from trainbudget_batch.model.spelling import compact, key, spell
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
+from trainbudget_batch.read.fields.currencies import with_currencies
 from trainbudget_batch.read.fields.spellings import INSTANCE_NAME
 from trainbudget_batch.read.fields.values import UNCLEAR, CellReader, overlay
 from trainbudget_batch.read.files.cells import PLACE, Kind
@@ -40,6 +41,8 @@ def read_fields(bound: BoundTable, reader: CellReader) -> dict[Input, pl.DataFra
         for column in columns:
             for target, read in _read_prices(column, beside, targets, reader).items():
                 cells[target] = _merged(cells[target], read) if target in cells else read
+    cells, amounts = with_currencies(cells, bound, reader.document)
+    reader.amounts += amounts
     return cells
 
 
@@ -51,11 +54,6 @@ def unit_column(bound: BoundTable) -> Column | None:
             if any(any(unit_named(text) or ()) or has_other_scale(text) for text in texts):
                 return column
     return None
-
-
-def currency_columns(bound: BoundTable) -> list[Column]:
-    """A column headed Currency says what the prices beside it are in."""
-    return [column for header, column in bound.labels.items() if compact(header) == "currency"]
 
 
 def refuse_unclear_instance_prices(scenarios: BoundTable, document: Document) -> None:
@@ -128,8 +126,6 @@ def _read_prices(
         _ROUTES,
         orient="row",
     )
-    for currency in routes["currency"].drop_nulls():
-        reader.currencies.setdefault(currency, f"{column.header} at {column.where}")
     rows = rows.join(routes, on=["after", "beside"], how="left", nulls_equal=True, maintain_order="left")
     is_routed = pl.col("target").is_not_null()
     rows = rows.with_columns(
@@ -144,7 +140,8 @@ def _read_prices(
         own = rows.with_columns(pl.when(target=name).then(pl.col("text", "figure", "doubt")).name.keep())
         figures = replace(column, cells=own.select(pl.col("figure").alias("text"), "kind", *PLACE))
         read = reader.read([Bound(figures, Reading(targets[name], None, bound.reading.currency))])
-        found[targets[name]] = _with_doubt(read.with_columns(own["text"]), own["doubt"])
+        read = read.with_columns(own["text"], own["currency"].fill_null(read["currency"]))
+        found[targets[name]] = _with_doubt(read, own["doubt"])
     return found or {field: reader.read([bound])}
 
 

@@ -8,8 +8,7 @@ import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, DOLLAR_CURRENCIES, compact
-from trainbudget_batch.model.tables import CAUTION, CURRENCY, KIND, NOT_THE_PLAN, SETTINGS
+from trainbudget_batch.model.tables import CAUTION, KIND, NOT_THE_PLAN, SETTINGS
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.binding import BoundTable, Headers
 from trainbudget_batch.read.fields.parts import ListedPart
@@ -24,7 +23,7 @@ from trainbudget_batch.read.files.written import is_written_table
 class Settings:
     title: str
     stated_kind: str | None
-    currency: str
+    currency: str | None
     assume: tuple[str, ...]
     cautions: list[pl.DataFrame]
     start_date: float | None
@@ -44,7 +43,6 @@ class Settings:
 
 
 def read_settings(document: Document, reader: CellReader, kind: str | None, cautions: list[pl.DataFrame]) -> Settings:
-    """After all other cells, since the prices may name the currency."""
     if kind is not None and kind not in KIND.choices:
         raise InputError(f"--kind {kind}: Write one of {KIND.accepts}.")
     bound = Headers(Vocabulary(SETTINGS)).bind(document.settings, document) if document.settings else None
@@ -56,7 +54,7 @@ def read_settings(document: Document, reader: CellReader, kind: str | None, caut
     return Settings(
         title=stated.get("title") or Path(document.name).stem,
         stated_kind=kind or stated.get("kind"),
-        currency=_currency(stated.get("currency"), reader.currencies, document),
+        currency=stated.get("currency"),
         assume=assume,
         start_date=stated.get("start_date"),
         max_walltime_hours=stated.get("max_walltime_hours"),
@@ -81,24 +79,3 @@ def take_caution_column(bound: BoundTable, part: ListedPart) -> list[pl.DataFram
     if column.header != CAUTION.name or not is_written_table(each.header for each in bound.table.columns):
         return []
     return _warnings(part.labels.pop(CAUTION.name)[0], column.where)
-
-
-def read_currency_column(bound: BoundTable, part: ListedPart | None, reader: CellReader) -> None:
-    """A column headed Currency says what the prices beside it are in."""
-    for header, column in bound.labels.items():
-        if compact(header) == CURRENCY.name:
-            for text in column.cells["text"].drop_nulls().unique(maintain_order=True).head(2):
-                reader.currencies.setdefault(CURRENCY_WORDS.get(text.lower(), text), f"{header} at {column.where}")
-            if part and is_written_table(each.header for each in bound.table.columns) and header == CURRENCY.name:
-                del part.labels[header]
-
-
-def _currency(stated: str | None, seen: dict[str, str], document: Document) -> str:
-    named = ({CURRENCY_WORDS.get(stated.lower(), stated): "the file's settings"} if stated else {}) | seen
-    if DOLLAR in named and set(named) & DOLLAR_CURRENCIES:
-        del named[DOLLAR]
-    if len(named) > 1:
-        found = " and ".join(f"{currency} ({where})" for currency, where in named.items())
-        raise document.error(f"The file mixes currencies: {found}. Nothing is converted, so give all prices in one.")
-    currency = next(iter(named), DOLLAR)
-    return "USD" if currency == DOLLAR else currency

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import CURRENCY, Input, Number
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.money.costs import ON_DEMAND
 from trainbudget_batch.model.spelling import compact
@@ -20,6 +20,7 @@ from trainbudget_batch.model.tables import (
     POOLS,
     PRICES,
     QUOTAS,
+    RATES,
     TABLES,
     USAGE,
     TableSpec,
@@ -27,9 +28,10 @@ from trainbudget_batch.model.tables import (
 from trainbudget_batch.model.work.loss import OWN
 from trainbudget_batch.read.fields import price_lists
 from trainbudget_batch.read.fields.binding import BoundTable, Headers
+from trainbudget_batch.read.fields.currencies import Currencies, table_columns
 from trainbudget_batch.read.fields.ladder import Fit, fit_ladder
 from trainbudget_batch.read.fields.models import Models
-from trainbudget_batch.read.fields.quotes import currency_columns, read_fields, unit_column
+from trainbudget_batch.read.fields.quotes import read_fields, unit_column
 from trainbudget_batch.read.fields.spellings import speller
 from trainbudget_batch.read.fields.unread_columns import refuse_lookalikes, refuse_near_misses
 from trainbudget_batch.read.fields.values import CellReader
@@ -56,8 +58,8 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
                 bound[name] = price_lists.as_node_prices(bound[name], document)
             elif spec is not USAGE:
                 refuse_lookalikes(bound[name], spec, document)
-            counted = (unit_column(bound[name]), *currency_columns(bound[name]))
-            unread = (header for header, column in bound[name].labels.items() if not any(column is c for c in counted))
+            units = unit_column(bound[name])
+            unread = (header for header, column in bound[name].labels.items() if column is not units)
             if ignored := ", ".join(unread):
                 document.notes.append(f"Not read in {name}: {ignored}.")
     return bound
@@ -78,12 +80,12 @@ def read_records(
     if bound is None:
         return pl.DataFrame(schema=schema | {"where": pl.String})
     records = place_names(bound.table.places).to_frame()
-    for field, read in read_fields(bound, reader).items():
+    records = records.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in schema.items())
+    for field, read in sorted(read_fields(bound, reader).items(), key=lambda each: each[0] is not CURRENCY):
         if not (bad := read.drop_nulls("fault").head(1)).is_empty():
             raise document.error(bad["fault"][0], place_names(bad)[0])
-        records = records.with_columns(read["value"].alias(field.name))
-    blanks = (pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in records.columns)
-    return records.with_columns(blanks).select(*schema, "where")
+        records = records.with_columns(**table_columns(field, read, fields))
+    return records.select(*schema, "where")
 
 
 def gpu_of_all(pools: pl.DataFrame) -> str | None:
@@ -104,6 +106,8 @@ class OwnTables:
         }
         reader.tables = self._tables
         self._read_accelerators()
+        self.rates = self._read(RATES).with_columns(pl.col("currency").replace("$", "USD"))
+        self.own["rates"] = self._tables["rates"] = self.rates.drop("where")
         self._read_prices()
         self._read_pools()
         self._read_quotas()
@@ -116,9 +120,15 @@ class OwnTables:
         self.own[USAGE.name] = usage.drop("where")
         self.models = Models(self._read(MODELS), document)
 
-    def for_lookup(self, in_dollars: bool) -> dict[str, pl.DataFrame]:
-        prices = self._tables["prices"]
-        return self._tables | {"prices": prices if in_dollars else prices.filter(built_in=0)}
+    def for_lookup(self, currencies: Currencies) -> dict[str, pl.DataFrame]:
+        """The built-in prices are in dollars, so a file in another currency has them only with a rate."""
+        for spec in (each for each in TABLES.values() if CURRENCY in each.columns):
+            self.own[spec.name] = currencies.settled_table(self.own[spec.name], spec.columns)
+        prices = price_lists.price_book(self.own["prices"])
+        if currencies.own != "USD":
+            named = pl.when(built_in=1).then(pl.lit("USD")).otherwise(prices.get_column("currency", default=None))
+            prices = prices.with_columns(currency=named) if "USD" in currencies.rates else prices.filter(built_in=0)
+        return self._tables | {"prices": prices, "pools": self.own["pools"]}
 
     def _read(self, spec: TableSpec, **fills: pl.Expr) -> pl.DataFrame:
         bound, most = self._bound.get(spec.name), limits.OUTAGES if spec is OUTAGES else limits.TABLE_ROWS

@@ -7,10 +7,12 @@ import polars as pl
 
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.model.display import DAY_ZERO, Display
-from trainbudget_batch.model.fields import Choice, Date, Number, Text
+from trainbudget_batch.model.fields import Choice, Currency, Date, Number, Text
+from trainbudget_batch.model.spelling import currency_code
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
+from trainbudget_batch.read.fields.currencies import Amounts
 from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, parsed_month, reads_two_ways
 from trainbudget_batch.read.fields.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
 from trainbudget_batch.read.fields.spellings import choice_speller, speller
@@ -23,20 +25,20 @@ _TEXT, _KIND, _VALUE = pl.col("text"), pl.col("kind"), pl.col("value")
 
 
 class CellReader:
-    """Gives a column's cells with `value`, `is_keyword`, `fault` (a message) and `bad_text` beside them."""
+    """Gives a column's cells with `value`, `is_keyword`, `fault` (a message), `bad_text` and money's `currency`."""
 
     def __init__(self, document: Document, columns: Sequence[Bound]) -> None:
-        self._document = document
+        self.document = document
         self._numeric = [bound.column.cells for bound in columns if isinstance(bound.reading.field, Number)]
         self.tables: Tables = {}
-        self.currencies: dict[str, str] = {}
-        """Each that a price names, with the first column that does."""
+        self.amounts: list[Amounts] = []
+        """All the money that was read, from which the file's currency follows."""
 
     @cached_property
     def _proven_marks(self) -> set[DecimalMark]:
         marks = marks_in(self._numeric)
-        table = self._document.scenarios
-        if marks or self._document.separator != ";" or table is None:
+        table = self.document.scenarios
+        if marks or self.document.separator != ";" or table is None:
             return marks
         # A label's 2,49 agrees with the semicolons. Its 3.1 may be a version, and proves nothing.
         is_amount = _TEXT.str.contains(r"^[$€£]?\s?[\d.]+,\d\d?\s?[$€£%]?$")
@@ -47,13 +49,13 @@ class CellReader:
         )
 
     def warn(self, found: pl.DataFrame) -> None:
-        self._document.problems.append(found)
+        self.document.problems.append(found)
 
     def _date_order(self, cells: pl.DataFrame) -> bool | None:
         """Whether the day comes first in 1/2/2027, as the file's other dates show."""
         if not cells.select(reads_two_ways(_TEXT).any()).item():
             return None
-        document = self._document
+        document = self.document
         tables = [document.scenarios, document.defaults, document.settings, *document.tables.values()]
         tables += [axis.table for axis in document.grid if isinstance(axis, ListedAxis)]
         texts = [column.cells["text"] for table in tables if table for column in table.columns]
@@ -82,7 +84,9 @@ class CellReader:
             assert isinstance(field, Text)
             is_text = (_KIND <= Kind.DATE) & ~_TEXT.str.contains(messages.SPREADSHEET_ERROR)
             spelled = _TEXT
-            if field.names_from in self.tables:
+            if isinstance(field, Currency):
+                spelled = _each_distinct(cells["text"], currency_code)
+            elif field.names_from in self.tables:
                 spelled = _each_distinct(cells["text"], speller(field.names_from, self.tables))
             value = pl.when(is_text).then(spelled)
         read = cells.with_columns(value=value, is_keyword=False)
@@ -90,21 +94,20 @@ class CellReader:
         return _with_faults(read, ["text", "kind"], lambda text, kind: messages.about_cell(field, text, kind))
 
     def unchecked_numbers(self, bound: Bound) -> pl.DataFrame:
-        """`value` and `doubt`, whatever the field's range."""
+        """`value`, `doubt` and money's `currency`, whatever the field's range."""
         column, reading = bound.column, bound.reading
         assert isinstance(reading.field, Number)
         field, cells, mark = reading.field, column.cells, self._mark_for(bound)
         if field.words:
             words = {word: str(number) for word, number in field.words.items()}
             cells = cells.with_columns(text=_TEXT.str.to_uppercase().replace_strict(words, default=_TEXT))
-        numbers, currencies = read_numbers(cells, field.quantity, reading.unit_size, mark)
+        numbers = read_numbers(cells, field.quantity, reading.unit_size, mark)
         if reading.unit_is_implied:
-            bare = read_numbers(cells, field.quantity, None, mark)[0]["value"]
+            bare = read_numbers(cells, field.quantity, None, mark)["value"]
             suits_bare = ~_VALUE.is_between(field.low, field.high) & bare.is_between(field.low, field.high)
             numbers = numbers.with_columns(value=pl.when(suits_bare).then(bare).otherwise(_VALUE))
-        for currency in sorted(currencies | {reading.currency} if reading.currency else currencies):
-            self.currencies.setdefault(currency, f"{column.header} at {column.where}")
-        return numbers
+        named = pl.col("currency").fill_null(pl.lit(reading.currency, pl.String))
+        return numbers.with_columns(named) if field.currency else numbers.drop("currency")
 
     def _numbers(self, bound: Bound, field: Number) -> pl.DataFrame:
         cells, reading, numbers = bound.column.cells, bound.reading, self.unchecked_numbers(bound)
@@ -136,8 +139,8 @@ class CellReader:
         if self._proven_marks:
             return next(iter(self._proven_marks)) if len(self._proven_marks) == 1 else DecimalMark.UNSETTLED
         # Nobody types 1.400 for 1.4, so it is in doubt unless commas separate the file's values.
-        is_padded = doubtful["text"].str.contains(r"\.\d\d0").any() and self._document.separator != ","
-        return DecimalMark.UNSETTLED if is_padded or self._document.separator == ";" else DecimalMark.POINT
+        is_padded = doubtful["text"].str.contains(r"\.\d\d0").any() and self.document.separator != ","
+        return DecimalMark.UNSETTLED if is_padded or self.document.separator == ";" else DecimalMark.POINT
 
 
 def is_accepted(value: pl.Expr, field: Number) -> pl.Expr:
@@ -174,4 +177,4 @@ def _with_faults(read: pl.DataFrame, causes: list[str], describe: Callable[..., 
         )
     else:
         read = read.with_columns(fault=pl.lit(None, pl.String), bad_text=pl.lit(None, pl.String))
-    return read.select(*CELLS.names(), "value", "is_keyword", "fault", "bad_text")
+    return read.select(*CELLS.names(), "value", "is_keyword", "fault", "bad_text", "^currency$")

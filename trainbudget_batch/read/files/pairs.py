@@ -10,7 +10,7 @@ from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.money.costs import DISCOUNT_PERCENT
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, compact
-from trainbudget_batch.model.tables import CURRENCY, START
+from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
 from trainbudget_batch.read.files.cells import CELLS, PLACE
 from trainbudget_batch.read.files.document import Column, Document, Table
@@ -21,7 +21,7 @@ from trainbudget_batch.read.files.sheet import Sheet
 _VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
 _AMOUNT = re.compile(r"[$€£]?\s?\d[\d.,]*\s?\S{0,4}")
 _AMOUNT_AND_UNIT = re.compile(r"[~$€£]{0,2}\s?\d[\d.,]*\s?(%|[$€£]?\s?/?[^\W\d]\S{0,11}(\s\S{1,12})?|[$€£])?")
-_SETTINGS_ABOVE = Vocabulary([CURRENCY, START])
+_SETTINGS_ABOVE = Vocabulary([RESULTS_CURRENCY, START])
 _MOST_ROWS = 1_000
 _ROWS_ABOVE_A_TABLE = 100
 
@@ -134,7 +134,7 @@ def _is_value_of(field: Input, text: str) -> bool:
         return bool(_AMOUNT_AND_UNIT.fullmatch(text))
     if field is START:
         return bool(re.search(r"\d{4}|\d/\d", text))
-    if field is CURRENCY:
+    if field is RESULTS_CURRENCY:
         return text.lower() in CURRENCY_WORDS
     return field is GPU and len(text) < 30 and bool(re.search(r"[A-Za-z].*\d", text))
 

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from trainbudget_batch.formula.tree import Const, Variable, parts_of
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.registry import INPUTS, RESULTS
 from trainbudget_batch.model.tables import WORKBOOK_VERSION
 from trainbudget_batch.read.files.document import Column, Document, Table, file_error
@@ -116,7 +116,7 @@ def _with_labels(table: Table, candidates: list[Column], document: Document, ver
 
 
 def _was_label(header: str, earlier: Vocabulary) -> bool:
-    if header.endswith(LABEL_SUFFIX) or is_result_header(header):
+    if header.endswith(LABEL_SUFFIX) or is_result_header(header) or header.casefold() == CURRENCY.name:
         return False
     is_field_now = HISTORY_HEADERS.read(header) or HISTORY_HEADERS.near_miss(header)
     return bool(is_field_now) and not (earlier.read(header) or earlier.near_miss(header))

@@ -11,7 +11,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY, SETTINGS, TABLES
+from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY, RATES, SETTINGS, TABLES
 from trainbudget_batch.model.work.allocation import AFTER, JOBS
 from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, cells_at, trimmed
 from trainbudget_batch.read.files.document import OTHER_TABLES, Column, Document, ListedAxis, RangeAxis, Source, Table
@@ -122,6 +122,8 @@ def _records(item: Item, what: str, line: int, document: Document) -> list[Colle
         return [_mapping(each, what, at, document) for each, at in zip(item.items, item.lines, strict=True)]
     records = []
     for name, fields, at in item.entries():
+        if isinstance(fields, str) and what == RATES.name:
+            fields = _add(Collection(is_mapping=True, line=at), "rate", fields, at)
         if isinstance(fields, str):
             raise document.error(f"Expected a list in {what}. Start each entry with a dash.", f"line {at}")
         key = TABLES[what].columns[0].name if what in TABLES else "name"
