@@ -134,6 +134,10 @@ class Batch(Calculated):
         return self._results.pools
 
     @property
+    def commitment_curve(self) -> pl.DataFrame:
+        return self._results.curve_table
+
+    @property
     def subtotals(self) -> pl.DataFrame:
         return self._results.subtotals.drop("number")
 

@@ -11,6 +11,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.display import show
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.speed.forecast import HISTORY_FACTS
 from trainbudget_batch.model.tables import START, TABLES
 from trainbudget_batch.model.time.months import START_DATE
@@ -76,7 +77,8 @@ def _tables(results: Results) -> dict[str, tuple[Sequence[Field], pl.DataFrame]]
 
 
 def _rows(table: pl.DataFrame, fields: Sequence[Field]) -> list[Row]:
-    return [{f: row[f.name] for f in fields if row.get(f.name) is not None} for row in table.iter_rows(named=True)]
+    rows = ({f: row[f.name] for f in fields if row.get(f.name) is not None} for row in table.iter_rows(named=True))
+    return [row | {f: "auto" for f in (pools.GPUS, pools.NODES) if row.get(f) == 0} for row in rows]
 
 
 def _paired(olds: list[Row], news: list[Row], fields: list[Field], key: list[Field]) -> Iterator[tuple[Row, Row]]:

@@ -19,6 +19,16 @@ _PAYMENTS = {
 }  # fmt: skip
 
 
+def terms_of(pool: Pool, terms: Terms) -> Terms:
+    """The terms at the size that was chosen or is tried for the pool. With no GPUs, it has no running costs either."""
+    if not terms[pools.IS_AUTO.name] and pool.gpu_count == terms[pools.SIZE.name]:
+        return terms
+    ratio = pool.gpu_count / terms[pools.SIZE.name]
+    scaled = {each.name: terms[each.name] * ratio for each in (pools.RENT, pools.PAID_AT_ONCE)}
+    scaled[pools.RUNNING_COST.name] = (terms[pools.RUNNING_COST.name] or 0.0) * (ratio > 0)
+    return {**terms, **scaled, pools.COMMITTED_COST.name: scaled[pools.RENT.name] + scaled[pools.RUNNING_COST.name]}
+
+
 def pool_entries(
     pool: Pool, terms: Terms, settled: pl.DataFrame, period_starts: Floats, calendar: Calendar
 ) -> pl.DataFrame:
@@ -27,6 +37,7 @@ def pool_entries(
     Its lines are charged its price for all of their hours. So the hours that it does not hold get the rest of the
     overflow price, or are taken back if they cannot be bought.
     """
+    terms = terms_of(pool, terms)
     price, own = terms[pools.PRICE.name], settled.filter(pool=pool.name)
     payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
     is_bought = START.is_not_null() & (pool.overflow_price is not None)
@@ -41,7 +52,7 @@ def pool_entries(
         entries(days.filter(pl.col("used") != 0), kind=pl.lit(IDLE), expense=-price * pl.col("used")),
         entries(payments, kind=pl.lit(COMMITMENT), expense=0.0),
         entries(above, expense=-price * pl.col("over")),
-        entries(above, expense=paid, cash=paid, priced_by=pl.lit(pools.OVERFLOW_PRICE.name)),
+        entries(above, expense=paid, cash=paid, priced_by=pl.lit(pools.OVERFLOW_PRICE_USED.name)),
     ]
     by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period", "priced_by")
     netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum())
@@ -59,8 +70,18 @@ def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[st
         terms.get(each.name) or 0.0 for each in (pools.RENT, pools.DEPRECIATION, pools.RUNNING_COST, pools.PAID_AT_ONCE)
     )
     yield pools.PAID_AT_ONCE.name, first, first, False, 0.0, at_once
-    if rent:
+    if rent and not terms.get(pools.SEGMENTS):
         yield pools.RENT.name, first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
+    for part in (terms.get(pools.SEGMENTS) or ()) if rent else ():
+        figure, start = pools.LATER_RENT if part["has_later_price"] else pools.FIRST_RENT, part["start"]
+        yield (
+            figure.name,
+            start,
+            start + part["days"],
+            part["by_month"],
+            part["rent"],
+            part["rent"] * (1 - at_once / rent),
+        )
     if depreciation:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
         yield pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0

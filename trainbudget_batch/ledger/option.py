@@ -196,7 +196,7 @@ class Option:
 
     @cached_property
     def pools(self) -> pl.DataFrame:
-        rows = pool_use.pool_terms(self.setting).filter(pl.col("name").is_in([pool.name for pool in self.pool_list]))
+        rows = pool_use.pool_terms(self.setting, self.pool_list)
         hours = self.schedule.group_by(name="pool").agg(scheduled_gpu_hours=whole_sum(_HOURS))
         rows = rows.join(hours, on="name", how="left", maintain_order="left")
         scheduled = pl.col("scheduled_gpu_hours").fill_null(0)

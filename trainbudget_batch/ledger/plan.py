@@ -64,6 +64,7 @@ class Plan:
         sizes = file.grouping.option_sizes if key else [(None, self.checked.grid.size)]
         self._names = {value: option_name(key, value) if key else "" for value, _ in sizes}
         self.sizes = {self._names[value]: size for value, size in sizes}
+        self.sizes = {name: size for name, size in self.sizes.items() if setting.only_option in (None, name)}
         """Each option's count of scenarios, valid or not."""
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
@@ -93,7 +94,8 @@ class Plan:
     def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With each row's option by name, and each team spelt in one way."""
         name = pl.col("option").replace_strict(self._names, default="", return_dtype=pl.String)
-        return with_one_spelling(rows.with_columns(option=name if self.file.grouping.compare_by else pl.lit("")))
+        rows = with_one_spelling(rows.with_columns(option=name if self.file.grouping.compare_by else pl.lit("")))
+        return rows if self.setting.only_option is None else rows.filter(option=self.setting.only_option)
 
     @cached_property
     def _invalid(self) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
+from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.settle import capacity
@@ -20,7 +21,8 @@ from trainbudget_batch.schedule.snapshot import pool_record
 _HOURS, _OVER, _CAPACITY = pl.col("gpu_hours"), pl.col("overflow_gpu_hours"), pl.col("capacity_gpu_hours")
 _TERMS = {
     "name": pl.String, "gpu": pl.String, "gpu_count": pl.Int64, "spare_gpus": pl.Int64, "gpus_per_node": pl.Int64,
-    "days": pl.Float64, "available_from": pl.Float64, "usable_gpus": pl.Int64, "capacity_gpu_hours": pl.Float64,
+    "days": pl.Float64, "available_from": pl.Float64, "ramp": pl.String,
+    "usable_gpus": pl.Int64, "capacity_gpu_hours": pl.Float64,
 }  # fmt: skip
 _MONTHS = {"period": pl.Int64, "pool": pl.String, "gpus_per_node": pl.Float64, "capacity_gpu_hours": pl.Float64}
 _OUTAGES = {"pool": pl.String, "start_day": pl.Float64, "end_day": pl.Float64, "gpu_count": pl.Int64}
@@ -30,14 +32,16 @@ _RESERVES = {
 }  # fmt: skip
 
 
-def pool_terms(setting: Setting) -> pl.DataFrame:
+def pool_terms(setting: Setting, pools: Sequence[Pool]) -> pl.DataFrame:
     """Each pool's size and days, and what a priced one costs whatever the plan."""
-    sizes = [(pool_record(pool), pool.usable_gpus, pool.capacity_gpu_hours()) for pool in setting.pools]
+    sizes = [(pool_record(pool), pool.usable_gpus, pool.capacity_gpu_hours()) for pool in pools]
     rows = pl.DataFrame([(*record.values(), *rest) for record, *rest in sizes], _TERMS, orient="row")
-    rows = rows if rows["available_from"].sum() else rows.drop("available_from")
-    rows = rows.with_columns(setting.file.own_tables["pools"]["term_months"].cast(pl.Int64))
-    table = setting.file.scenarios.program.tables["pools"]
-    return rows.with_columns(table[each.name].alias(each.key) for each in figures.TERMS if setting.terms)
+    rows = rows if any(pool.first_day for pool in setting.pools) else rows.drop("available_from")
+    rows = rows if any(pool.steps for pool in setting.pools) else rows.drop("ramp")
+    months = setting.file.own_tables["pools"].select("name", pl.col("term_months").cast(pl.Int64))
+    terms = [terms_of(pool, setting.terms[pool.name]) if pool.name in setting.terms else {} for pool in pools]
+    costs = (pl.Series(each.key, [own.get(each.name) for own in terms], pl.Float64) for each in figures.TERMS)
+    return rows.join(months, on="name", maintain_order="left").with_columns(costs if setting.terms else ())
 
 
 def pool_costs(ledger: Ledger, setting: Setting) -> pl.DataFrame:
@@ -56,7 +60,8 @@ def pool_costs(ledger: Ledger, setting: Setting) -> pl.DataFrame:
         overflow_cost=paid(OVERFLOW, "cash"),
         overflow_premium=paid(OVERFLOW, "expense"),
     )
-    committed = {name: terms[figures.COMMITTED_COST.name] for name, terms in setting.terms.items()}
+    priced = (pool for pool in setting.pools_of(ledger.lines) if pool.name in setting.terms)
+    committed = {pool.name: terms_of(pool, setting.terms[pool.name])[figures.COMMITTED_COST.name] for pool in priced}
     cost = pl.col("name").replace_strict(committed, default=None, return_dtype=pl.Float64)
     is_used = pl.col("used") > 1e-9 * pl.col("asked_gpu_hours")
     sums = sums.with_columns(

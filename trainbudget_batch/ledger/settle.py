@@ -125,6 +125,13 @@ def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]
     return attempts[-1] if lacks[-1] < lacks[0] * (1 - _ROUNDING) else attempts[0]
 
 
+def take_earliest(hours: float, idle: Floats) -> Floats:
+    """Takes up to so many of the idle hours, from the first segment on, and gives what it took of each."""
+    taken = np.minimum(np.maximum(hours - (np.cumsum(idle) - idle), 0), idle)
+    idle -= taken
+    return taken
+
+
 def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float]:
     allowed, needed = idle[wish.allowed], wish.hours
     taken = np.zeros(len(allowed))
@@ -133,8 +140,7 @@ def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float
         taken[preferred] = allowed[preferred] * min(1, needed / offered)
         needed -= min(needed, offered)
     if needed > 0:
-        rest = allowed - taken
-        more = np.clip(needed - (np.cumsum(rest) - rest), 0, rest)
+        more = take_earliest(needed, allowed - taken)
         taken, needed = taken + more, needed - float(more.sum())
     allowed -= taken
     return np.trim_zeros(taken, "b").copy(), needed if needed > _ROUNDING * wish.hours else 0.0

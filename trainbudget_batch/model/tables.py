@@ -19,7 +19,7 @@ from trainbudget_batch.model.fields import (
     Topic,
     as_column,
 )
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS
+from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE, PEAK_TFLOPS
 from trainbudget_batch.model.money import pools, quotes
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
 from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
@@ -108,24 +108,26 @@ PRICES = TableSpec(
     instead={"provider": ("instance",), "price_per_gpu_hour": tuple(quotes.UNITS)},
     key=("provider", "gpu", "pricing"),
 )
+_AVAILABLE_FROM = Moment(
+    "available_from",
+    label="Available from",
+    topic=Topic.HARDWARE,
+    meaning="For a pool that arrives later, and lasts its days from then. Or the date of a step of a ramp.",
+    headers="from",
+)
 POOLS = TableSpec(
     "pools",
     (
         pools.NAME,
         GPU,
-        GPU_COUNT,
+        pools.GPUS,
         pools.NODES,
         pools.SPARE_GPUS,
         GPUS_PER_NODE,
         pools.DAYS,
         pools.TERM_MONTHS,
         pools.START,
-        Moment(
-            "available_from",
-            label="Available from",
-            topic=Topic.HARDWARE,
-            meaning="For a pool that arrives later. It lasts its days from then.",
-        ),
+        _AVAILABLE_FROM,
         *pools.MONEY_COLUMNS,
         _NOTE,
     ),
@@ -135,6 +137,13 @@ POOLS = TableSpec(
     one_of=((*pools.PRICES, "provider"),),
     results=(*pools.TERMS, pools.IS_PRICED),
 )
+RAMPS = TableSpec(
+    "ramps",
+    (pools.NAME, _AVAILABLE_FROM, pools.GPUS, pools.NODES, *pools.PRICES.values(), CURRENCY, _NOTE),
+    required=("name", "available_from"),
+    key=("name", "available_from"),
+)
+"""The later rows of pools that have the same name. A written file has them apart, so that each pool is one row."""
 QUOTAS = TableSpec(
     "quotas",
     (
@@ -267,7 +276,8 @@ USAGE = TableSpec(
     key=(),
 )
 TABLES = {
-    spec.name: spec for spec in (ACCELERATORS, RATES, PRICES, POOLS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)
+    spec.name: spec
+    for spec in (ACCELERATORS, RATES, PRICES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)
 }
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")

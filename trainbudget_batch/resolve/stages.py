@@ -114,9 +114,13 @@ class Stages:
         tables, fields = file.own_tables.own, [field for own in self._for_rows.values() for field in own.fields]
         has_order = AFTER in (*fields, *fields_of(self._parts[0]), *file.defaults.cells)
         has_plan_tables = options.exports or tables["usage"].height or tables["quotas"].height
-        is_plan = options.implies_plan or asked.compare_by or has_plan_tables or has_order
+        has_auto = (tables["pools"]["gpu_count"] == 0).any()
+        is_plan = has_auto or options.implies_plan or asked.compare_by or has_plan_tables or has_order
         self.kind = file.settings.stated_kind or ("plan" if is_plan or self._has_budget_lines() else "alternatives")
         self._around = replace(self._around, facts={**self._around.facts, IS_PLAN.name: self.kind == "plan"})
+        if has_auto and self.kind != "plan":
+            where = file.own_tables.pool_places.filter(tables["pools"]["gpu_count"] == 0)[0]
+            raise document.error("auto sizes a pool for a whole plan. Write kind: plan, or type the size.", where)
         if self.kind == "plan" and document.plan_errors:
             raise document.plan_errors[0]
         if self.kind == "plan" and len(self._parts) > 1:

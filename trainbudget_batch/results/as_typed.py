@@ -11,6 +11,7 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.resolve.checked import Checked
@@ -92,6 +93,8 @@ def plan_settings(file: ScenarioFile) -> dict[str, str]:
 
 
 def plain_value(field: Field, value: Any) -> Any:
+    if value == 0 and field in (pools.GPUS, pools.NODES):
+        return pools.GPUS.keyword
     if value is not None and field.display is Display.DATE:
         return show(value, Display.DATE)
     return int(value) if value is not None and field.display is Display.WHOLE else value

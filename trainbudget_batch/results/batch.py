@@ -14,6 +14,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Variable, given
 from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.ledger.pool_sizes import Point, sized_plan
 from trainbudget_batch.ledger.pool_use import pool_terms
 from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
 from trainbudget_batch.model.display import Display, as_date
@@ -47,7 +48,8 @@ class Results:
     ) -> None:
         self.file, options = file, options or PlanOptions()
         self._setting = Setting(file, options)
-        self.plan = Plan(self._setting) if file.kind == "plan" else None
+        self.plan: Plan | None
+        self.plan, self.commitment_curve = sized_plan(self._setting) if file.kind == "plan" else (None, [])
         """Alternatives are never placed or summed."""
         self.selection = selection or Selection()
         self.checked = checked = self.plan.checked if self.plan else file.scenarios
@@ -213,12 +215,19 @@ class Results:
     @cached_property
     def pools(self) -> pl.DataFrame:
         """A row for each pool; with options, for each option that has it."""
-        if not self.options:
-            return self.whole_plan.pools if self.whole_plan else pool_terms(self._setting)
+        if self.whole_plan:
+            return self.whole_plan.pools
         own = [
             each.pools.select(pl.lit(each.name).alias("option"), pl.all()) for each in self.options if each.has_pools
         ]
-        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting)
+        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting, self._setting.pools)
+
+    @cached_property
+    def curve_table(self) -> pl.DataFrame:
+        """The sizes that were tried for each pool whose size is auto."""
+        types = (pl.String, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
+        rows = pl.DataFrame(self.commitment_curve, dict(zip(Point._fields, types, strict=True)), orient="row")
+        return rows if self.options else rows.drop("option")
 
 
 def public_column(field: Field) -> pl.Expr:

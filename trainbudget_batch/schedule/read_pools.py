@@ -3,7 +3,7 @@
 from typing import Any
 
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.model.money.pools import OVERFLOW_PRICE_USED
+from trainbudget_batch.model.money.pools import OVERFLOW_PRICE_USED, SEGMENTS
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Outage, Pool
@@ -29,6 +29,7 @@ def read_pools(file: ScenarioFile, calendar: Calendar) -> list[Pool]:
                 row["days"],
                 states_node_size=row["gpus_per_node"] is not None,
                 first_day=first_day,
+                steps=tuple((each["start"], int(each["gpus"])) for each in (terms.get(SEGMENTS) or ())[1:]),
                 outages=tuple(outages[row["name"]]),
                 overflow_price=terms.get(OVERFLOW_PRICE_USED.name),
             )

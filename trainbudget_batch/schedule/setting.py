@@ -1,8 +1,9 @@
 """What a plan's rows are placed in: its calendar, its as-of day and its pools."""
 
+import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -47,18 +48,32 @@ class Setting:
         self.pools = read_pools(file, self.calendar)
         self.terms = {row["name"]: row for row in program.tables["pools"].to_dicts() if row.get(PRICE.name) is not None}
         """Of the priced pools: the row of each, with its results."""
+        self.sizes: dict[tuple[str, str], int] = {}
+        """The sizes that are chosen or tried, by option and pool."""
+        self.only_option: str | None = None
         timing = (AFTER, DEADLINE_DAYS, EARLIEST_DAY, MONTHLY_COST)
         asks_when = any(map(program.applies, timing)) or options.enforce_quotas
         self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
         """Whether the plan says anything of time. If not, its rows get no place."""
 
+    def trial(
+        self, time_limit: float, option: str | None = None, sizes: Mapping[tuple[str, str], int] | None = None
+    ) -> "Setting":
+        """For placing the plan afresh, or one option of it, with other sizes."""
+        other = copy.copy(self)
+        other.options = replace(self.options, time_limit=time_limit, approved=None, finds_fixes=False)
+        other.approved, other.only_option, other.sizes = None, option, {**self.sizes, **(sizes or {})}
+        return other
+
     def pools_of(self, rows: pl.DataFrame) -> list[Pool]:
         """An option has only the pools that its rows are in, or that a row with no pool of its own may use."""
+        option = next(iter(rows["option"]), "")
+        pools = [replace(each, gpu_count=self.sizes.get((option, each.name), each.gpu_count)) for each in self.pools]
         if self.file.grouping.compare_by is None:
-            return self.pools
+            return pools
         used = set(rows["pool"].unique())
         gpus = set(rows.filter(pl.col("pool").is_null())["gpu"].unique())
-        return [each for each in self.pools if each.name in used or (each.gpu in gpus and each.name not in self.terms)]
+        return [each for each in pools if each.name in used or (each.gpu in gpus and each.name not in self.terms)]
 
     def needs_pool(self, pools: Sequence[Pool]) -> pl.Expr:
         """Beside a commitment, a row with its own price and a GPU that no pool has is rented by the hour."""

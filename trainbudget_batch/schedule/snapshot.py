@@ -22,7 +22,15 @@ SCENARIO_KEYS = {
     "spent_gpu_hours": None,
 }  # fmt: skip
 """What a schedule rests on, with the value that a blank stands for."""
-POOL_KEYS = {"gpu": None, "gpu_count": None, "spare_gpus": 0, "gpus_per_node": None, "days": None, "available_from": 0}
+POOL_KEYS = {
+    "gpu": None,
+    "gpu_count": None,
+    "spare_gpus": 0,
+    "gpus_per_node": None,
+    "days": None,
+    "available_from": 0,
+    "ramp": "none",
+}
 _WRITTEN_BY = "Give the file that `trainbudget run PLAN --json` wrote for a plan."
 
 
@@ -131,6 +139,7 @@ def pool_record(pool: Pool) -> dict[str, Any]:
         "gpus_per_node": pool.gpus_per_node if pool.states_node_size else None,
         "days": pool.days,
         "available_from": pool.first_day,
+        "ramp": ", ".join(f"{gpus:,} GPUs from day {day:g}" for day, gpus in pool.steps) or None,
     }
 
 

@@ -146,6 +146,9 @@ def from_pool(column: str) -> Node:
 
 NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
 _POOL_NODE = from_pool("gpus_per_node")
+_POOL_GPUS = first_of(from_pool("ramp_most_gpus"), from_pool("gpu_count"), from_pool("nodes") * _POOL_NODE)
+POOL_SIZE = when(_POOL_GPUS > 0, _POOL_GPUS - first_of(from_pool("spare_gpus"), 0))
+"""Without spares, and at the top of any ramp. Null for a pool whose size is auto."""
 
 
 def _card_of_typed_size(*, is_other_card: bool) -> Node:

@@ -6,8 +6,10 @@ from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.money.pools import (
     DAYS,
     DAYS_OF_TERM,
+    FLAT_RENT,
     GPUS_IN_NODES,
     HAS_PRICE,
+    IS_AUTO,
     LIFE_YEARS,
     NODES,
     OVERFLOW_PRICE,
@@ -27,7 +29,11 @@ from trainbudget_batch.model.rules import differs
 
 ERRORS = (
     (given(NODES) & missing(GPUS_PER_NODE), "The pool has nodes, and no gpus_per_node. Give that."),
-    (missing(SIZE), "This row of pools has no gpu_count. Give one, or nodes."),
+    (
+        IS_AUTO.equals(1) & (missing(RENT) | missing(OVERFLOW_PRICE)),
+        "auto weighs a rented pool's price against its overflow price. Give both, as price_per_gpu_hour and "
+        "overflow_price_per_gpu_hour, or type the pool's size.",
+    ),
     (missing(TERM_DAYS), "This row of pools has no days. Give them, or term_months."),
     (
         (GPU_COUNT < GPUS_IN_NODES) | (GPU_COUNT > GPUS_IN_NODES),
@@ -36,7 +42,7 @@ ERRORS = (
     (SIZE > GPU_COUNT.high, f"The pool has over {GPU_COUNT.high:,.0f} GPUs, which is the limit. Check its nodes."),
     (differs(DAYS, DAYS_OF_TERM), "The pool's days and term_months disagree. Keep one of them."),
     (
-        SIZE - first_of(SPARE_GPUS, 0) < first_of(GPUS_PER_NODE, 1),
+        IS_AUTO.equals(0) & (SIZE - first_of(SPARE_GPUS, 0) < first_of(GPUS_PER_NODE, 1)),
         "The pool has no whole node beside its spares. Raise gpu_count.",
     ),
     (
@@ -44,7 +50,7 @@ ERRORS = (
         "A price for a node needs the node's size. Give the pool gpus_per_node.",
     ),
     (
-        any_of(*(differs(RENT, rent) for rent in TYPED_RENTS)),
+        any_of(*(differs(FLAT_RENT, rent) for rent in TYPED_RENTS)),
         "The pool has two prices, and they disagree. Keep one of them.",
     ),
     (

@@ -48,9 +48,11 @@ DAYS = _number("days", "Length", "How long the pool is there, from the start.", 
 START = Date(
     "start_date", label="Start date", topic=Topic.HARDWARE, meaning="Day 0, which all pools share.", headers="start"
 )
+GPUS = as_column(GPU_COUNT, "Its size, with spares. auto takes the size at which the plan costs least.")
 NODES = _number(
     "nodes", "Nodes", "Instead of gpu_count. Needs gpus_per_node.", 1, 1_000_000, units.PLAIN, "node count|instances"
 )
+NODES.keyword = GPUS.keyword
 TERM_MONTHS = _number(
     "term_months",
     "Term",
@@ -135,7 +137,13 @@ def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
 
 
 GPUS_IN_NODES = NODES * GPUS_PER_NODE
-SIZE = _step("gpus", "GPUs in all", first_of(GPU_COUNT, GPUS_IN_NODES), "With its spares.", Display.WHOLE)
+_TYPED_SIZE = first_of(GPU_COUNT, GPUS_IN_NODES)
+_IS_AUTO = ~(_TYPED_SIZE > 0)
+"""The table holds auto as 0. Such a pool's figures here are those of one node, and the ledger scales them."""
+IS_AUTO = _step("is_auto", "Has an automatic size", one_if(_IS_AUTO), "1 or 0.", Display.WHOLE)
+SIZE = _step(
+    "gpus", "GPUs in all", when(_IS_AUTO, first_of(GPUS_PER_NODE, 1), _TYPED_SIZE), "With its spares.", Display.WHOLE
+)
 NAME = Text("name", label="Name", topic=Topic.HARDWARE, meaning="That of its GPU if blank.", headers="pool|cluster")
 _FIRST_DATE = first_of(START, START_DATE) + first_of(Lookup("pools", POOL_FIRST_DAY, {"name": NAME}), 0)
 DAYS_OF_TERM = days_in_months(_FIRST_DATE, TERM_MONTHS)
@@ -156,7 +164,17 @@ LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
 LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in PRICES}
 LISTED_NODE = from_price_book("gpus_per_node")
 _LISTED_RENTS = [_rent(name, price, first_of(LISTED_NODE, GPUS_PER_NODE)) for name, price in LISTED_PRICES.items()]
-RENT = _step("rent", "Rent for the term", first_of(*TYPED_RENTS, *_LISTED_RENTS), "Price × size × term.")
+FLAT_RENT = first_of(*TYPED_RENTS, *_LISTED_RENTS)
+OF_RAMP = ("ramp_size_ratio", "ramp_first_price_ratio", "ramp_later_rent")
+"""Worked out for a pool with a ramp: its GPU-hours and the time at its first price, each over those of a flat pool of
+its first size; and the rent at its later prices, in their currency."""
+SEGMENTS = "ramp_segments"
+"""A column that lists each part of a ramp: its `start`, `days`, `gpus` and `rent`, `by_month` and `has_later_price`."""
+_SIZE_RATIO, _FIRST_PRICE_RATIO, _LATER_RENT = (Lookup("pools", column, {"name": NAME}) for column in OF_RAMP)
+CONTRACT_RATE = rate_of(first_of(*(way.currency for way in PRICES.values() if way.currency), CURRENCY))
+FIRST_RENT = _step("first_rent", "Rent at the first price", FLAT_RENT * _FIRST_PRICE_RATIO, "Of a ramp.")
+LATER_RENT = _step("later_rent", "Rent at later prices", _LATER_RENT * CONTRACT_RATE, "Of a ramp.")
+RENT = _step("rent", "Rent for the term", first_of(FIRST_RENT + LATER_RENT, FLAT_RENT), "Price × size × term.")
 DEPRECIATION = _step(
     "depreciation",
     "Depreciation in the term",
@@ -169,13 +187,13 @@ RUNNING_COST = _step(
 COMMITTED_COST = _result(
     "committed_cost",
     "Committed",
-    first_of(first_of(RENT, DEPRECIATION) + first_of(RUNNING_COST, 0), RUNNING_COST),
+    when(~_IS_AUTO, first_of(first_of(RENT, DEPRECIATION) + first_of(RUNNING_COST, 0), RUNNING_COST)),
     "Paid whether or not the pool is used: price × size × term, or depreciation, and any running costs.",
 )
 PRICE = _result(
     "price_per_gpu_hour",
     "Charged per GPU-hour",
-    COMMITTED_COST / (SIZE * 24 * TERM_DAYS),
+    when(_IS_AUTO, RENT, COMMITTED_COST) / (SIZE * first_of(_SIZE_RATIO, 1) * 24 * TERM_DAYS),
     "What a scenario in the pool is charged.",
     Display.RATE,
 )
@@ -209,7 +227,16 @@ IS_RENTED_BY_MONTH = _step(
     "1 or 0.",
     Display.WHOLE,
 )
-PAYMENTS = (RENT, DEPRECIATION, RUNNING_COST, PAID_AT_ONCE, IS_RENTED_BY_MONTH, OVERFLOW_PRICE_USED)
+PAYMENTS = (
+    RENT,
+    FIRST_RENT,
+    LATER_RENT,
+    DEPRECIATION,
+    RUNNING_COST,
+    PAID_AT_ONCE,
+    IS_RENTED_BY_MONTH,
+    OVERFLOW_PRICE_USED,
+)
 """What the ledger needs to date the commitment."""
 
 

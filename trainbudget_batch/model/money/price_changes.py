@@ -31,7 +31,7 @@ OF_SCENARIO = _ways(
 )
 OF_POOL = _ways(
     {way: (way, rate_in_table(way)) for way in pools.PRICES.values()},
-    when(pools.USES_PRICE_BOOK, pools.RENT / (pools.SIZE * 24 * pools.TERM_DAYS)),
+    when(pools.USES_PRICE_BOOK, pools.FLAT_RENT / (pools.SIZE * 24 * pools.TERM_DAYS)),
     quotes.any_for("month", pools.LISTED_PRICES),
     24 * pools.TERM_DAYS / pools.MONTHS,
 ) | {pools.OVERFLOW_PRICE: (pools.OVERFLOW_PRICE_USED, 1 / rate_in_table(pools.OVERFLOW_PRICE))}

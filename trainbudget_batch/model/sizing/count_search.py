@@ -17,7 +17,7 @@ from trainbudget_batch.formula.tree import (
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number, Step, Topic
-from trainbudget_batch.model.gpus.hardware import CHEAPEST_COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, from_pool
+from trainbudget_batch.model.gpus.hardware import CHEAPEST_COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL_SIZE
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.rules import error, no_effect, warning
@@ -71,12 +71,8 @@ COUNT_UNIT = _step(
     lcm(first_of(GPUS_PER_NODE, 1), _TYPED_STAGES * _TYPED_STAGE),
     "Whole nodes, and whole copies of the typed layout.",
 )
-_POOL_GPUS, _POOL_NODES, _POOL_NODE_SIZE, _POOL_SPARES = (
-    from_pool(column) for column in ("gpu_count", "nodes", "gpus_per_node", "spare_gpus")
-)
-_POOL_SIZE = first_of(_POOL_GPUS, _POOL_NODES * _POOL_NODE_SIZE) - first_of(_POOL_SPARES, 0)
 _LARGEST_POOL = Lookup("largest_pools", "gpu_count", {"gpu": GPU})
-_STATED_MOST = first_of(MAX_GPUS.typed, _POOL_SIZE, _LARGEST_POOL)
+_STATED_MOST = first_of(MAX_GPUS.typed, POOL_SIZE, _LARGEST_POOL)
 _IS_ON_TIME = FITS_DEADLINE & ~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high)
 _FEWEST_SEARCH: Sweep[Step] = Sweep(
     over={GPU_COUNT: Multiples(of=COUNT_UNIT, first=1, last=GPU_COUNT.high)},

@@ -28,6 +28,8 @@ def plan_parts(results: Results) -> dict[str, Any]:
     if results.file.grouping.group_by:
         rows = results.subtotals.to_dicts()
         parts["subtotals"] = [row if (number := row.pop("number")) is None else row | {"value": number} for row in rows]
+    if results.commitment_curve:
+        parts["commitment_curve"] = rows_of([results.curve_table])
     if results.is_allocated:
         parts |= _allocation_parts(results)
     return parts | ({"pools": rows_of([results.pools])} if results.pools.height else {})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trainbudget_batch.model.display import counted, listed, rounded
-from trainbudget_batch.model.money.pools import PURCHASE_COST
+from trainbudget_batch.model.money.pools import PAID_AT_ONCE, PURCHASE_COST
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.output.plan.story import PlanStory
@@ -45,7 +45,7 @@ def _cheapest_option(story: PlanStory) -> Iterator[Sentence]:
         text += f", {f'{story.money(saving)} less than' if saving else 'the same as'} that of “{rival.name}”"
     yield Sentence(f"{text}.", tone="lead")
     terms = (best.setting.terms.get(pool.name, {}) for pool in best.pool_list)
-    if purchase := sum(each.get(PURCHASE_COST.name) or 0 for each in terms):
+    if purchase := sum(each[PAID_AT_ONCE.name] for each in terms if each.get(PURCHASE_COST.name)):
         yield Sentence(f"It takes a purchase of {story.money(purchase)}. Its cost counts only the term's depreciation.")
     if unranked := len(options) - len(costs):
         yield Sentence(f"{counted(unranked, 'option is', 'options are')} not ranked, for an invalid line or no price.")

@@ -5,7 +5,18 @@ To add to them, write a function of the PlanStory and list it here. It gives not
 
 from collections.abc import Callable, Iterable
 
-from trainbudget_batch.output.plan import answer, justification, left_out, lines, money, months, progress, teams, timing
+from trainbudget_batch.output.plan import (
+    answer,
+    contracts,
+    justification,
+    left_out,
+    lines,
+    money,
+    months,
+    progress,
+    teams,
+    timing,
+)
 from trainbudget_batch.output.plan import verdict as fit
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section, Sentence
@@ -16,6 +27,7 @@ ANSWER: tuple[Callable[[PlanStory], Iterable[Sentence]], ...] = (
     answer.how_sure,
     fit.whether_it_fits,
     fit.what_to_do,
+    contracts.how_much,
     money.commitment,
     answer.advice,
     answer.assumed,
@@ -25,6 +37,7 @@ SECTIONS: tuple[MakeSection, ...] = (
     money.options,
     left_out.section,
     timing.moves,
+    contracts.section,
     timing.timeline,
     months.section,
     lines.section,

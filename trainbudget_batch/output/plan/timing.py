@@ -111,6 +111,7 @@ def pools(story: PlanStory) -> Section | None:
     of_pools = [
         ("Pool", "name", _TEXT),
         *map(story.heading, ("gpu", "gpu_count")),
+        ("Then", "ramp", _TEXT),
         ("Spare", "spare_gpus", _WHOLE),
         ("From day", "available_from", Display.EXACT),
         ("Days", "days", Display.EXACT),

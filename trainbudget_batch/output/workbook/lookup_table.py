@@ -70,7 +70,7 @@ class LookupTable:
         unused = frozenset().union(*map(whole.leaves, spec.results)) - program.columns
         unused -= set() if applying else _ALWAYS_SHOWN
         self.inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
-        self.columns = [input_column(field, results.file.currency_of_inputs, field.name) for field in self.inputs]
+        self.columns = [_typed_column(field, results.file.currency_of_inputs) for field in self.inputs]
         shown = list(applying)
         if applying:
             applying += [each for each in PAYMENTS if spec is POOLS and program.applies(each)]
@@ -104,6 +104,12 @@ class LookupTable:
     def cell(self, variable: Variable) -> str:
         cell = self.letters(variable.name) + ROW
         return as_shown(variable, cell) if isinstance(variable, Input) else cell
+
+
+def _typed_column(field: Input, currency: str) -> SheetColumn:
+    """A table holds a keyword as 0."""
+    keyword = pl.when(pl.col(field.name) == 0).then(pl.lit(field.keyword)) if field.keyword else None
+    return input_column(field, currency, field.name, keyword)
 
 
 def _title(name: str) -> str:

@@ -8,7 +8,7 @@ from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.money.quotes import UNITS
-from trainbudget_batch.model.tables import POOLS, QUOTAS
+from trainbudget_batch.model.tables import POOLS, PRICES, QUOTAS, RATES
 from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.checks import Checks, Effect
 from trainbudget_batch.output.workbook.lookup_table import LookupTable
@@ -52,6 +52,9 @@ def _is_followed(field: Input, table: LookupTable, prices: list[str], results: R
     """Whether the totals stay true after an edit to the column. They do not if only a run reads its table."""
     if table.spec is QUOTAS:
         return not (results.plan and results.plan.setting.options.enforce_quotas)
+    # Another price may make another size of a pool the cheapest.
+    if results.commitment_curve and table.spec in (POOLS, PRICES, RATES):
+        return False
     # Two prices in one row must agree, and the formulas read only the first.
     if prices and table.frame.select(pl.sum_horizontal(pl.col(prices).is_not_null()).gt(1).any()).item():
         return False

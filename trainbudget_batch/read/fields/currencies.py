@@ -44,7 +44,7 @@ def with_currencies(cells: Cells, bound: BoundTable, document: Document) -> tupl
         _refuse_idle_currency(stated, list(money.values()), document)
         seen.append(Amounts(CURRENCY, stated.with_columns(currency="value"), is_of_table=True))
     for field, column in cells.items():
-        if amount := field.currency_of:
+        if amount := next((each for each in bound.known if each.currency is field), None):
             is_stray = pl.col("text").is_not_null() & (amount not in money or money[amount]["text"].is_null())
             for bad in column.filter(is_stray | pl.col("fault").is_not_null()).head(1).iter_slices():
                 message = f"This row has {field.name}, and no {amount.name}. Give both, or neither."
@@ -72,6 +72,8 @@ def _refuse_idle_currency(of_row: pl.DataFrame, money: Sequence[pl.DataFrame], d
 def table_columns(field: Input, cells: pl.DataFrame, known: Collection[Input]) -> dict[str, pl.Series | pl.Expr]:
     """A side table's columns for these cells. An amount with no column for its own currency gives the row's."""
     found: dict[str, pl.Series | pl.Expr] = {field.name: cells["value"]}
+    if field.keyword:
+        found[field.name] = cells["value"].fill_null(cells["is_keyword"].replace_strict({True: 0.0}, default=None))
     if field.currency and field.currency in known:
         return found | {field.currency.name: cells["currency"]}
     return found | ({CURRENCY.name: pl.coalesce(cells["currency"], _NAMED)} if field.currency else {})
@@ -83,12 +85,12 @@ class Currencies:
     """The file's, and that of every result."""
     rates: Mapping[str, float]
 
-    def _code(self, named: pl.Expr) -> pl.Expr:
+    def code(self, named: pl.Expr) -> pl.Expr:
         return named.replace(DOLLAR, self.own if self.own in DOLLAR_CURRENCIES else "USD")
 
     def rates_of(self, named: pl.Series, places: pl.Series, file: str) -> pl.Series:
         """What one unit of each is worth in the file's currency. A blank is the file's own."""
-        codes = pl.select(self._code(pl.lit(named, pl.String)).fill_null(self.own)).to_series()
+        codes = pl.select(self.code(pl.lit(named, pl.String)).fill_null(self.own)).to_series()
         rates = codes.replace_strict({**self.rates, self.own: 1.0}, default=None, return_dtype=pl.Float64)
         for at in rates.is_null().arg_true().head(1):
             message = (
@@ -105,14 +107,14 @@ class Currencies:
         """
         every, stated = [*of_rows, defaults, *shared], pl.col("value")
         for cells in (each for each in every if CURRENCY in each):
-            cells[CURRENCY] = cells[CURRENCY].with_columns(self._code(stated))
+            cells[CURRENCY] = cells[CURRENCY].with_columns(self.code(stated))
         is_foreign = [
             CURRENCY in each and each[CURRENCY].select((stated.fill_null(pl.col("text")) != self.own).any()).item()
             for each in every
         ]
         usual = defaults[CURRENCY]["value"][0] if CURRENCY in defaults else self.own
         for at, cells in enumerate(every):
-            code = self._code(_NAMED)
+            code = self.code(_NAMED)
             if not any(is_foreign):
                 code = code.replace(self.own, None)
                 cells.pop(CURRENCY, None)
@@ -125,10 +127,10 @@ class Currencies:
 
     def settled_table(self, rows: pl.DataFrame, fields: Sequence[Input]) -> pl.DataFrame:
         """The same for a side table, whose currencies are columns."""
-        of_row = self._code(_NAMED).fill_null(self.own)
+        of_row = self.code(_NAMED).fill_null(self.own)
         columns = [pl.when(of_row != self.own).then(of_row)]
         for field in (each for each in fields if each.currency_of):
-            code = self._code(pl.col(field.name))
+            code = self.code(pl.col(field.name))
             columns.append(
                 pl.when(code != of_row, pl.col(field.name.removesuffix("_currency")).is_not_null()).then(code)
             )

@@ -19,7 +19,7 @@ from trainbudget_batch.read.fields.binding import Bound, Headers
 from trainbudget_batch.read.fields.currencies import read_currencies
 from trainbudget_batch.read.fields.overrides import Overrides, number_cells
 from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of, listed, read_listed, read_range
-from trainbudget_batch.read.fields.pools import PoolReader, largest_pools, with_first_start
+from trainbudget_batch.read.fields.pools import PoolReader, with_first_start
 from trainbudget_batch.read.fields.quotes import refuse_unclear_instance_prices
 from trainbudget_batch.read.fields.settings import read_settings, take_caution_column
 from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
@@ -107,9 +107,9 @@ class FileParts:
         if settings.start_date is None:
             lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
             settings = replace(settings, start_date=first)
-        pools = PoolReader(own.pool_places, settings, self.currencies.own, lookups, document)
-        lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], self._for_all.changes)
-        lookups["largest_pools"] = largest_pools(own.own["pools"])
+        pools = PoolReader(own.pool_places, settings, self.currencies, lookups, document)
+        lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], own.steps, self._for_all.changes)
+        own.own["ramps"], lookups["largest_pools"] = pools.steps, pools.largest
         self._start_date = pools.start_date
         if hours := settings.max_walltime_hours:
             self.defaults.cells.setdefault(MAX_WALLTIME_HOURS, number_cells(MAX_WALLTIME_HOURS, pl.Series([hours])))

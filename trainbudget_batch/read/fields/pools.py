@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -20,6 +20,8 @@ from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.time.moments import day_of
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields import ramps
+from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.overrides import Change
 from trainbudget_batch.read.fields.settings import Settings
 from trainbudget_batch.read.files.document import Document
@@ -29,17 +31,20 @@ from trainbudget_batch.read.files.document import Document
 class PoolReader:
     places: pl.Series
     settings: Settings
-    currency: str
+    currencies: Currencies
     tables: Tables
     document: Document
 
-    def read(self, typed: pl.DataFrame, changes: Sequence[Change]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def read(
+        self, typed: pl.DataFrame, steps: pl.DataFrame, changes: Sequence[Change]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The table that formulas look up, and the rows with gpu_count and days filled in."""
         stated = self.settings.start_date
         self.start_date: float | None = next(iter(typed["start_date"].drop_nulls()), stated)
         if set(typed["start_date"].drop_nulls()) - {stated}:
             message = "The file's start_date is not that of its pools. Keep one, or give a later pool available_from."
             raise self.document.error(message, self.settings.places["start_date"])
+        self.steps, self.largest = steps.drop("where", "currency"), typed.select("gpu", "gpu_count")
         if typed.is_empty():
             return typed, typed
         self._worked_out = pl.DataFrame({"name": typed["name"]})
@@ -51,16 +56,57 @@ class PoolReader:
         typed = typed.with_columns(
             pl.when(pl.col("nodes").is_null()).then("gpu_count"), pl.when(pl.col("term_months").is_null()).then("days")
         )
+        unchanged = typed
         for change in changes:
             typed = self._changed(typed, change)
-        sizes = self._of(typed, {"gpu_count": pools.SIZE, "days": pools.TERM_DAYS})
-        filled = typed.with_columns(sizes)
-        terms = self._of(
-            typed,
-            {each.name: each for each in (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.SIZE, pools.TERM_DAYS)},
+        filled = typed.with_columns(
+            self._of(typed, {"gpu_count": pools.SIZE * (1 - pools.IS_AUTO), "days": pools.TERM_DAYS})
         )
+        if not steps.is_empty():
+            ramped = self._of_ramps(unchanged.with_columns(filled["days"]), steps, changes)
+            self._worked_out = self._worked_out.join(ramped, on="name", how="left", maintain_order="left")
+        most = self._worked_out.get_column("ramp_most_gpus", default=filled["gpu_count"]).fill_null(filled["gpu_count"])
+        usable = filled.select("gpu", gpu_count=most - pl.col("spare_gpus").fill_null(0)).filter(most > 0)
+        self.largest = usable.group_by("gpu", maintain_order=True).max()
+        figures = (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.IS_AUTO, pools.SIZE, pools.TERM_DAYS)
+        terms = self._of(typed, {each.name: each for each in figures})
         is_priced = terms[pools.PRICE.name].count() > 0
         return typed.with_columns(*self._worked_out, *(terms if is_priced else ())), filled
+
+    def _of_ramps(self, typed: pl.DataFrame, steps: pl.DataFrame, changes: Sequence[Change]) -> pl.DataFrame:
+        """Each part of a ramp is checked, changed and priced as a pool of its own. Gives the sums for each ramp."""
+        for where in steps.filter(pl.col("available_from").str.contains(r"^\d{4}-"), self.start_date is None)["where"]:
+            raise self.document.error("A date needs a start to count from. Give a start_date, or write a day.", where)
+        whole = self._of(typed, {"months": pools.MONTHS, "rate": pools.CONTRACT_RATE})
+        of_prices = [name for name in (*ramps.OF_PRICES, "currency") if name in typed.columns]
+        firsts = typed.hstack(whole).with_columns(
+            where=self.places,
+            start=pl.Series(map(self._day, typed["available_from"]), dtype=pl.Float64),
+            currency=pl.coalesce(*of_prices, pl.lit(self.currencies.own)),
+        )
+        steps = steps.with_columns(
+            self.currencies.code(pl.col("currency")),
+            start=pl.Series(map(self._day, steps["available_from"]), dtype=pl.Float64),
+        )
+        firsts = firsts.drop(ramps.OF_PRICES, strict=False).with_columns(end=pl.col("start") + pl.col("days"))
+        rows = ramps.segments_of(firsts, steps.with_row_index(), self.document)
+        rows = rows.with_columns(start_date=pl.col("start") + pl.lit(self.start_date, pl.Float64))
+        reader = replace(self, places=rows["where"], document=replace(self.document, problems=[], notes=[]))
+        reader.start_date, reader._worked_out = self.start_date, rows.select("name")
+        reader._check(rows)
+        for change in (each for each in changes if each.pool in (None, *rows["name"])):
+            rows = reader._changed(rows, change)
+        changed, has_price = rows.filter("is_step").sort("index"), steps.select(ramps.HAS_PRICE).to_series()
+        prices = (pl.when(has_price).then(changed[name]).alias(name) for name in pools.PRICES)
+        currency = pl.when(has_price, changed["currency"] != self.currencies.own).then(changed["currency"])
+        self.steps = self.steps.with_columns(*prices, currency=currency)
+        wanted = {
+            "gpus": pools.SIZE,
+            "rent": pools.RENT,
+            "part": pools.MONTHS,
+            "by_month": pools.IS_RENTED_BY_MONTH > 0,
+        }
+        return ramps.sums_of(rows.hstack(reader._of(rows, wanted)))
 
     def _day(self, moment: str | None) -> float:
         """schedule/read_pools.py refuses a date with no start to count from."""
@@ -68,7 +114,7 @@ class PoolReader:
         return day_of(moment or "0", start) or 0.0
 
     def _of(self, typed: pl.DataFrame, wanted: Mapping[str, Node]) -> pl.DataFrame:
-        facts = {START_DATE.name: self.start_date, FILE_CURRENCY.name: self.currency}
+        facts = {START_DATE.name: self.start_date, FILE_CURRENCY.name: self.currencies.own}
         program = Program(typed.columns, facts, {**self.tables, "pools": self._worked_out})
         return Calculation(program, wanted).add_to(typed).select(list(wanted))
 
@@ -99,10 +145,8 @@ class PoolReader:
             return self._with_amounts(typed, change, change.field, typed.select(changed).to_series(), rows)
         wanted = {f"{at}.{way.name}": node for way, pair in OF_POOL.items() for at, node in enumerate(pair)}
         found = self._of(typed, wanted)
-        if (
-            change.pool
-            and typed.filter(rows).select(pl.all_horizontal(pl.col(*pools.PRICES, "provider").is_null())).item()
-        ):
+        is_rented = ramps.HAS_PRICE | pl.col("provider").is_not_null()
+        if change.pool and typed.filter(rows, is_rented).is_empty():
             raise InputError(f"{change.text}: The pool {change.pool} is not rented at a price. Give it one with =.")
         for way in (each for each in OF_POOL if change.pool is None or each.name in pools.PRICES):
             changed = change.applied_to(pl.col(f"0.{way.name}")) * pl.col(f"1.{way.name}")
@@ -140,8 +184,3 @@ def with_first_start(
         later = pl.when(is_later).then(as_date(stated).cast(pl.String))
         typed = typed.with_columns(arrival.fill_null(later), start_date=pl.lit(None, pl.Float64))
     return typed, first
-
-
-def largest_pools(filled: pl.DataFrame) -> pl.DataFrame:
-    usable = pl.col("gpu_count") - pl.col("spare_gpus").fill_null(0)
-    return filled.group_by("gpu", maintain_order=True).agg(usable.max())

@@ -20,6 +20,7 @@ from trainbudget_batch.model.tables import (
     POOLS,
     PRICES,
     QUOTAS,
+    RAMPS,
     RATES,
     TABLES,
     USAGE,
@@ -32,6 +33,7 @@ from trainbudget_batch.read.fields.currencies import Currencies, table_columns
 from trainbudget_batch.read.fields.ladder import Fit, fit_ladder
 from trainbudget_batch.read.fields.models import Models
 from trainbudget_batch.read.fields.quotes import read_fields, unit_column
+from trainbudget_batch.read.fields.ramps import split_steps
 from trainbudget_batch.read.fields.spellings import speller
 from trainbudget_batch.read.fields.unread_columns import refuse_lookalikes, refuse_near_misses
 from trainbudget_batch.read.fields.values import CellReader
@@ -122,7 +124,7 @@ class OwnTables:
 
     def for_lookup(self, currencies: Currencies) -> dict[str, pl.DataFrame]:
         """The built-in prices are in dollars, so a file in another currency has them only with a rate."""
-        for spec in (each for each in TABLES.values() if CURRENCY in each.columns):
+        for spec in (each for each in TABLES.values() if CURRENCY in each.columns and each is not RAMPS):
             self.own[spec.name] = currencies.settled_table(self.own[spec.name], spec.columns)
         prices = price_lists.price_book(self.own["prices"])
         if currencies.own != "USD":
@@ -137,6 +139,10 @@ class OwnTables:
         records = read_records(bound, spec.columns, self._reader, self._document)
         if spec is PRICES and price_lists.is_instance_list(bound):
             records = price_lists.one_price_each(records)
+        if spec is POOLS:
+            self.steps = read_records(self._bound.get(RAMPS.name), RAMPS.columns, self._reader, self._document)
+            if not (records := pl.concat([records, self.steps], how="diagonal")).is_empty():
+                records, self.steps = split_steps(records, self._document)
         if records.is_empty():
             return records
         is_unnamed = spec is POOLS and records["name"].is_null().all()

@@ -1,0 +1,137 @@
+"""gpu_count: auto on a pool, held against a try of every size."""
+
+import random
+
+import pytest
+from pytest import approx
+
+import trainbudget_batch as tb
+from tests.support.money import held
+
+POOL = {"name": "c", "gpu": "H100", "gpus_per_node": 8, "days": 100}
+POOL |= {"price_per_gpu_hour": 2, "overflow_price_per_gpu_hour": 4}
+STAIRS = [held("base", 8, 100, deadline_days=100), held("middle", 8, 60, deadline_days=60)]
+STAIRS += [held("peak", 16, 20, deadline_days=20)]
+
+
+def fixed(name, gpus, start, days):
+    return held(name, gpus, days, earliest_day=start, deadline_days=start + days)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_with_fixed_dates_every_point_is_the_cost_day_by_day(plan, seed):
+    rng = random.Random(seed)
+    node, spares, first = rng.choice([1, 4, 8]), rng.choice([0, 0, 3]), rng.choice([0, 15])
+    lines = [(node * rng.randint(1, 40), rng.randint(0, 90), rng.randint(5, 60)) for _ in range(30)]
+    pool = POOL | {"gpu_count": "auto", "gpus_per_node": node, "spare_gpus": spares, "available_from": first}
+    batch = tb.run(plan(pools=[pool], scenarios=[fixed(str(at), *line) for at, line in enumerate(lines)]))
+    demand = [sum(gpus for gpus, start, days in lines if start <= day < start + days) for day in range(150)]
+
+    def cost(size):
+        usable = [max(size - spares, 0) * (first <= day < first + 100) for day in range(150)]
+        return size * 2400 * 2 + sum(max(asked - own, 0) for asked, own in zip(demand, usable, strict=True)) * 24 * 4
+
+    best = min(range(0, max(demand) + 2 * node, node), key=cost)
+    curve = dict(batch.commitment_curve.select("gpu_count", "total_cost").rows())
+    assert (batch.pools["gpu_count"][0], batch.totals["total_cost"]) == (best, approx(cost(best)))
+    assert curve == approx({size: cost(size) for size in {*curve, 0, best - node, best + node}})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_no_typed_size_costs_less_when_runs_can_move(plan, seed):
+    rng = random.Random(seed)
+    rows = [held(str(at), 8 * rng.randint(1, 3), rng.randint(10, 45)) for at in range(rng.randint(4, 7))]
+    for row in rows:
+        row |= {"earliest_day": rng.randint(0, 30), "contingency_percent": rng.choice([0, 0, 20])}
+        row |= {"deadline_days": row["earliest_day"] + row["duration_days"] + rng.choice([0, 5, 20, 50])}
+    rows.append({"name": "evaluations", "fixed_gpu_hours": rng.randint(1, 9_000), "deadline_days": 50})
+    path = plan(kind="plan", pools=[POOL | {"nodes": "auto"}], scenarios=rows)
+    batch = tb.run(path)
+    costs = {8 * nodes: tb.run(path, set={"c.nodes": nodes}).totals["total_cost"] for nodes in range(1, 11)}
+    costs[0] = 4 * batch.totals["total_gpu_hours"]
+    assert batch.pools["gpu_count"][0] == min(costs, key=lambda size: (round(costs[size], 3), size))
+    curve = dict(batch.commitment_curve.select("gpu_count", "total_cost").rows())
+    assert curve == approx({size: costs[size] for size in curve})
+
+
+@pytest.mark.parametrize(
+    ("busy_days", "more", "size", "cost"),
+    [
+        (49, {}, 0, 8 * 49 * 96),
+        (50, {}, 0, 8 * 50 * 96),
+        (51, {}, 8, 8 * 4_800),
+        (51, {"running_cost_per_month": 365}, 0, 8 * 51 * 96),
+        (90, {"running_cost_per_month": 365}, 8, 8 * 4_800 + 1_200),
+        (1, {"price_per_gpu_hour": 0}, 8, 0),
+    ],
+)
+def test_a_node_pays_only_past_its_break_even(plan, cli, busy_days, more, size, cost):
+    path = plan(pools=[POOL | {"gpu_count": "auto"} | more], scenarios=[fixed("a", 8, 0, busy_days)])
+    assert f"Commit to {size or 'no'} GPUs in c" in cli("run", path).out
+    batch = tb.run(path)
+    assert (batch.pools["gpu_count"][0], batch.totals["total_cost"]) == (size, approx(cost))
+
+
+def test_each_offer_gets_its_own_size(plan):
+    pools = [POOL | {"gpu_count": "auto", "name": str(price), "price_per_gpu_hour": price} for price in (0.5, 2, 3)]
+    batch = tb.run(plan(compare_by="pool", pools=pools, grid={"pool": ["0.5", "2", "3"]}, scenarios=STAIRS))
+    assert batch.pools.select("option", "gpu_count").rows() == [("0.5", 32), ("2", 16), ("3", 8)]
+
+
+def test_one_pool_gets_a_size_in_each_option(plan):
+    rows = [{"name": "a", "duration_days": 80, "deadline_days": 80}]
+    batch = tb.run(
+        plan(compare_by="gpu_count", pools=[POOL | {"nodes": "auto"}], grid={"gpu_count": [8, 24]}, scenarios=rows)
+    )
+    assert batch.pools.select("gpu_count", "committed_cost").rows() == [(8, 38_400), (24, 115_200)]
+
+
+@pytest.mark.parametrize("size", ["gpu_count", "nodes"])
+@pytest.mark.parametrize("format", ["json", "xlsx"])
+def test_a_written_file_keeps_auto(plan, cli, size, format):
+    cli("run", plan(pools=[POOL | {size: "auto"}], scenarios=STAIRS), "--format", format)
+    sizes = (
+        tb.run(f"reports/p.{format}", set=each).pools["gpu_count"][0] for each in ({}, {"c.price_per_gpu_hour": 3})
+    )
+    assert list(sizes) == [16, 8]
+
+
+def test_a_diff_and_a_replan_choose_again(plan, cli, write):
+    path = plan(kind="plan", pools=[POOL | {"gpu_count": 32}], scenarios=STAIRS)
+    change = cli("diff", path, "--what-if", "c.gpu_count=auto", "--json").json["totals"]["total_cost"]["change"]
+    assert change == approx(107_520 - 153_600)
+    approved = write("approved.json", cli("run", path, "--set", "c.gpu_count=auto", "--json").out)
+    again = cli("run", path, "--set", "c.gpu_count=auto", "--from", approved, "--json").json
+    assert (again["moves"], again["pools"][0]["gpu_count"]) == ([], 16)
+
+
+@pytest.mark.parametrize(
+    ("size", "rows", "says"),
+    [
+        (16, STAIRS, None),
+        (8, STAIRS, "With 16 GPUs in c instead of 8, the planned cost would be $7,680 less."),
+        (8, [*STAIRS, {"name": "licence", "fixed_cost": 50_000}], None),
+        (24, [held(name, 8, 30) for name in "abc"], "With 8 GPUs in c instead of 24"),
+    ],
+)
+def test_a_typed_size_gets_a_sentence_if_another_saves_over_five_per_cent(plan, size, rows, says):
+    text = " ".join(str(tb.run(plan(kind="plan", pools=[POOL | {"gpu_count": size}], scenarios=rows))).split())
+    assert says in text if says else "instead of" not in text
+
+
+@pytest.mark.parametrize(
+    ("more", "says"),
+    [
+        ("price_per_gpu_hour: 2}", "overflow_price_per_gpu_hour"),
+        ("overflow_price_per_gpu_hour: 2}", "Give both"),
+        ("purchase_cost: 9, life_years: 2, overflow_price_per_gpu_hour: 2}", "rented"),
+        ("price_per_gpu_hour: 2, overflow_price_per_gpu_hour: 4}\nkind: alternatives", "kind: plan"),
+    ],
+)
+def test_auto_needs_both_prices_and_a_plan(write, more, says):
+    with pytest.raises(tb.InputError) as refused:
+        tb.run(
+            write("p.yaml", f"scenarios: [{{fixed_cost: 1}}]\npools:\n- {{gpu: H100, gpu_count: auto, days: 9, {more}")
+        )
+    assert str(refused.value).startswith("p.yaml line 3: ") and says in str(refused.value)
