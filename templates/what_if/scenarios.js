@@ -49,6 +49,7 @@ class Scenario extends Row {
       if (this.get(takes) === this.file.get(takes)) continue;
       need(taken);
       Object.assign(this.columns, this.get(takes) ? taken : this.columns[`default.${field}`] && left);
+      this.edited.add(field);
       this.known.clear();
     }
     const isPinned = ({ field, input }) => ownValues.some((edit) => [field, ...input.clears].includes(edit.field));

@@ -58,7 +58,7 @@ class LiveReport:
     def page(self, query: str) -> tuple[bytes, bool]:
         """The page, and whether the edits were accepted."""
         with self._lock:
-            if self.version() != self._read_version:
+            if not self._unedited or self.version() != self._read_version:
                 self._read()
             edits: dict[str, str] = {}
             try:
@@ -73,8 +73,8 @@ class LiveReport:
 
     def _read(self) -> None:
         # Stamps are taken before reading, so that a save in the meantime is noticed next time.
-        stamps, self._named, self.fault = list(map(_stamp, self._given)), {}, None
-        self._panel = {"tables": [], "displays": {}}
+        stamps = list(map(_stamp, self._given))
+        self._named, self._panel, self._unedited, self.fault = {}, {"tables": [], "displays": {}}, b"", None
         try:
             try:
                 batch = self._run(self._remembered)
