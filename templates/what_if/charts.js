@@ -1,12 +1,14 @@
 // The charts of an edited page, with the geometry of output/report/charts.py.
+const MOST_BARS = 15;
+
 function barChart(title, measure, amounts) {
   const widest = Math.max(...amounts.map(([, value]) => Math.abs(value))), { header, display } = fieldOf(measure);
   const barOf = ([name, value]) => element("div", {}, element("dt", {}, name),
     element("dd", { class: "track" }, element("i", { class: value < 0 ? "s2" : "s0", style: `width:${(100 * Math.abs(value)) / widest}%` })),
     element("dd", {}, rounded(value, display)));
-  const cut = amounts.length > DATA.mostBars && `: the largest ${DATA.mostBars}`;
+  const cut = amounts.length > MOST_BARS && `: the largest ${MOST_BARS}`;
   return amounts.length > 1 && widest > 0 && element("figure", {}, element("figcaption", {}, element("h3", {}, title, cut)),
-    element("p", { class: "unit" }, header), element("dl", { class: "bars" }, amounts.slice(0, DATA.mostBars).map(barOf)));
+    element("p", { class: "unit" }, header), element("dl", { class: "bars" }, amounts.slice(0, MOST_BARS).map(barOf)));
 }
 
 function planCharts(batch) {

@@ -71,7 +71,7 @@ function controlOf(input) {
   box.addEventListener("input", () => setEdit(input, box.value.trim()));
   // Whole counts move in quarters, which keeps most of them whole.
   const range = { type: "range", min: -75, max: 100, step: input.display === "whole" ? 25 : 1, "aria-label": `Change ${input.header}` };
-  const slider = input.isNumber && input.values.some(Boolean) ? element("input", range) : null;
+  const slider = input.isNumber && input.values.some((value) => value > 0) ? element("input", range) : null;
   slider?.addEventListener("input", () => setEdit(input, Number(slider.value) ? `*${significant(1 + slider.value / 100, 6)}` : ""));
   return element("div", { "data-input": input.name }, element("label", { for: id }, input.header), box, slider);
 }

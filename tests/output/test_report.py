@@ -96,7 +96,7 @@ def test_a_large_batch_gives_a_small_page_whose_summary_covers_every_row(write):
     grid: {tokens_b: {from: 36, to: 9000000, step: 36}}"""
     page = tb.run(write("plan.yaml", axes)).write("report.html").read_text(encoding="utf-8")
     assert "500 of 250,000 scenarios" in page
-    assert 'data-of="most" data-value="250000000.0">$250M<' in page
+    assert 'data-figure="total_cost" data-value="250000000.0">$250M<' in page
 
 
 @pytest.mark.parametrize(

@@ -310,6 +310,16 @@ def test_figures_are_withheld_where_forecasts_learn_from_an_edited_line(page_of,
     assert _assert_agrees(page, cli)
 
 
+def test_a_price_in_another_currency_follows_a_change_and_no_typed_value(page_of, cli):
+    rows = [{"name": "a", "tokens_b": 1, "price_per_gpu_hour": "€2"}, {"name": "fee", "fixed_cost": "€100"}]
+    page = page_of(PLAN | {"currency": "USD", "rates": [{"currency": "EUR", "rate": 1.25}], "scenarios": rows})
+    go_to(page, "price_per_gpu_hour+=1&fixed_cost+=10")
+    assert _cost(page) == pytest.approx(3.5 * HOURS_A_BILLION_TOKENS + 135)
+    _assert_agrees(page, cli)
+    go_to(page, "fee.fixed_cost=10")
+    assert _cost(page) is None
+
+
 def test_a_size_that_a_name_gave_is_left_to_the_command(page_of):
     page = page_of([{"name": "Qwen3-30B-A3B", "parameters_b": 30, "tokens_b": 100}], "parameters_b=3")
     assert shown(page)["headlines"] == {}

@@ -85,11 +85,13 @@ class FollowedEdits:
         compared = results.file.grouping.compare_by
         is_compared = compared is not None and SCENARIO_HEADERS.field_of(compared.name) in alike
         is_axis = any(results.checked.grid.axis_of.get(each.typed.name) or each in self.in_names for each in alike)
+        # Which currency a typed amount is in rests on its row and on the defaults.
+        may_be_foreign = bool(field.currency and results.file.currencies.rates)
         # A value for all takes the place of an axis, or chooses an option. A change of a price reaches the pools.
         stops = {
-            "value": is_axis or is_compared,
+            "value": is_axis or is_compared or may_be_foreign,
             "change": results.has_priced_pools and any(way.name == field.name for way in OF_POOL),
-            "row": is_compared,
+            "row": is_compared or may_be_foreign,
         }
         return [] if field in self._unfollowed else [kind for kind, is_stopped in stops.items() if not is_stopped]
 

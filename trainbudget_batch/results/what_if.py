@@ -151,7 +151,7 @@ class WhatIf:
         }
         if not isinstance(field, Number):
             return about
-        ways: Ways = {field: (first_of(field.typed, value_to_change(field)), Const(1))}
+        ways: Ways = {field: (first_of(field.own, value_to_change(field)), 1 / field.rate)}
         if field is PRICE_PER_GPU_HOUR:
             ways = {way: pair for way, pair in OF_SCENARIO.items() if way.typed.name in self.program.columns}
         units = {each: spelling_key(each) for each in _SUFFIXES}

@@ -14,7 +14,7 @@ from trainbudget_batch.output.columns import planned_name, short_header
 from trainbudget_batch.output.listings import NO_TEAM, Heading
 from trainbudget_batch.output.plan.moves import moves_frame
 from trainbudget_batch.output.plan.reasons import reason
-from trainbudget_batch.output.report.live import Live, Subject
+from trainbudget_batch.output.report.live import Live
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, overview
 
@@ -50,8 +50,7 @@ class PlanStory:
         return rounded(amount, Display.MONEY, self.currency)
 
     def figure(self, total: str, is_headline: bool = False) -> Live:
-        of: Subject = "option" if self.results.options else "total"
-        return Live(FIELDS[total], self.option.sums.get(total), of, self.currency, is_headline)
+        return Live(FIELDS[total], self.option.sums.get(total), self.currency, is_headline)
 
     def heading(self, name: str) -> Heading:
         if name == "spent_cost":

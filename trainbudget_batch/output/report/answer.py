@@ -29,7 +29,7 @@ def plan_cards(story: PlanStory) -> list[Card]:
 
 
 def _of_best(results: Results, row: Row, field: Field, is_headline: bool = False) -> Live:
-    return Live(field, row.get(field.name), "best", results.currency, is_headline)
+    return Live(field, row.get(field.name), results.currency, is_headline)
 
 
 def best_sentence(results: Results, overview: Overview, row: Row) -> Sentence:
@@ -55,7 +55,7 @@ def best_sentence(results: Results, overview: Overview, row: Row) -> Sentence:
 
 def range_cards(results: Results, overview: Overview, only: Row | None) -> Iterator[Card]:
     for field, (low, high) in overview.ranges.items():
-        least, most = Live(field, low, "least", results.currency, True), Live(field, high, "most", results.currency)
+        least, most = Live(field, low, results.currency, True), Live(field, high, results.currency)
         if only:
             yield field.header(), _of_best(results, only, field, True), ""
         else:

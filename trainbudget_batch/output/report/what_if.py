@@ -31,7 +31,6 @@ from trainbudget_batch.results.setbacks import SETBACKS
 from trainbudget_batch.results.what_if import WhatIf
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}
-_BARS = 15
 
 
 def panel_data(results: Results, positions: pl.Series) -> dict[str, Any]:
@@ -68,7 +67,7 @@ def _control(results: Results, field: Input, rows: pl.DataFrame) -> dict[str, An
         "isPooled": field is costs.PRICE_PER_GPU_HOUR and results.has_priced_pools,
         "options": options,
         "clears": sorted(each.name for each in cleared_by(field)),
-        "values": rows[field.name].to_list(),
+        "values": [field.keyword if v == 0 and field.keyword else v for v in rows[field.name]],
     }
 
 
@@ -110,7 +109,6 @@ def what_if_context(
         "ranking": _ranking(results, overview, page),
         "series": page.keys(batch_charts.SERIES if len(listed) > SERIES_COLOURS else ()),
         "sweeps": {name: page.sweep(each) for name, each in sweeps.items() if not plan and program.can_hold(each.rows)},
-        "mostBars": _BARS,
         "mostEdits": limits.EDITS,
         "file": file_records(results),
     }
