@@ -87,7 +87,7 @@ def test_a_users_text_runs_nothing(open_page, write):
     }
     page = open_page(tb.run(write("plan.json", json.dumps(content))).write("report.html"))
     assert page.locator("h1").inner_text() == text
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    assert (page.locator("img").count(), page.locator("script:not(#what-if-data)").count()) == (0, 1)
 
 
 def test_a_large_batch_gives_a_small_page_whose_summary_covers_every_row(write):
