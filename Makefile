@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ALLOCATIONS := scenarios/centre-request.yaml scenarios/lab-year.yaml scenarios/programme.yaml scenarios/quarter.yaml
-BATCHES := $(filter-out scenarios/starter.% scenarios/programme.csv,$(wildcard scenarios/*.yaml scenarios/*.xlsx scenarios/*.csv))
+BATCHES := $(filter-out scenarios/starter.% scenarios/budget% scenarios/programme.csv,$(wildcard scenarios/*.yaml scenarios/*.xlsx scenarios/*.csv))
 
 .PHONY: demo test lint bench docs fuzz
 
 demo: .venv/.installed
 	for file in $(BATCHES); do $(BIN)/trainbudget run $$file || exit; echo; done
 	for file in $(ALLOCATIONS); do $(BIN)/trainbudget allocate $$file || exit; echo; done
+	$(BIN)/trainbudget run scenarios/budget.yaml --format json -o reports/approved
+	$(BIN)/trainbudget run scenarios/budget.yaml --from reports/approved/budget.json --actuals scenarios/budget-invoices.csv
 	@# One run of this example does not fit, on purpose.
 	$(BIN)/trainbudget allocate scenarios/shared-cluster.yaml || test $$? = 1
 

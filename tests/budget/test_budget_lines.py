@@ -4,7 +4,6 @@ import datetime
 
 import openpyxl
 import pytest
-import yaml
 
 import trainbudget_batch as tb
 
@@ -40,16 +39,6 @@ COSTS = {
     "Rebate": -6_000,
 }
 YEAR = {"start": "2027-01-01", "end": "2027-12-31"}
-
-
-@pytest.fixture
-def run(tmp_path):
-    def of_plan(plan, **options):
-        path = tmp_path / ("plan.csv" if isinstance(plan, str) else "plan.yaml")
-        path.write_text(plan if isinstance(plan, str) else yaml.safe_dump(plan, sort_keys=False))
-        return tb.run(path, **options)
-
-    return of_plan
 
 
 def costs(batch):

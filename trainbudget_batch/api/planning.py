@@ -1,6 +1,7 @@
 """The keywords that run, allocate and diff share, and the one way in which they read and place a source."""
 
 import datetime
+import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -40,6 +41,7 @@ class Shared(TypedDict, total=False):
     as_of: str | float | datetime.date | None
     enforce_quotas: bool
     usage: Tables
+    actuals: Tables
     strict: bool
     max: LimitValues | None
     max_total: LimitValues | None
@@ -54,10 +56,10 @@ class Request:
     def __init__(self, keywords: Mapping[str, Any], commit: Commit | None = None, **reading: Any) -> None:
         """`reading` has those of the ReadOptions that are the command's own. Policies count as at the `commit`."""
         self.given = given = {name: each for name, each in keywords.items() if each is not None and each is not False}
-        policies, usage = (_listed(given.get(name)) for name in ("policy", "usage"))
+        policies, usage, actuals = (_listed(given.get(name)) for name in ("policy", "usage", "actuals"))
         self.policies, self.strict = Policies(policies, commit), bool(given.get("strict"))
         self.limits = [*limits_from_options(split_names(given.get("require", ())), given), *self.policies.limits]
-        self.paths = paths_among(given.get("from_"), *usage, *policies)
+        self.paths = paths_among(given.get("from_"), *usage, *actuals, *policies)
         self._placing: dict[str, Any] = {
             name: given[name] for name in ("time_limit", "enforce_quotas") if name in given
         }
@@ -70,8 +72,9 @@ class Request:
             from trainbudget_batch.read.usage.exports import read_exports
 
             exports = read_exports([as_file(each, "usage") for each in usage])
-        implies_plan = bool(usage or self._placing.keys() - {"time_limit"} or reading.get("allocates"))
+        implies_plan = bool(usage or actuals or self._placing.keys() - {"time_limit"} or reading.get("allocates"))
         named: dict[str, Any] = {name: given.get(name) for name in ("sheet", "kind", "compare_by")} | reading
+        named["actuals"] = [_as_actuals(each) for each in actuals]
         self.reading = ReadOptions(
             given.get("set", {}), given.get("column", {}), exports=exports, implies_plan=implies_plan, **named
         )
@@ -106,6 +109,14 @@ def as_file(given: PathLike | Source | pl.DataFrame | Calculated, name: str) -> 
         return given if isinstance(given, Source) else Source.at(given)
     plain = given.drop(column.name for column in given if column.dtype.is_nested())
     return Source(name, plain.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S", float_scientific=False).encode())
+
+
+def _as_actuals(given: PathLike | pl.DataFrame) -> Source:
+    """Parquet keeps a frame's types, and a bill's nested tags."""
+    if not isinstance(given, pl.DataFrame):
+        return as_file(given, "actuals")
+    given.write_parquet(content := io.BytesIO())
+    return Source("actuals", content.getvalue())
 
 
 def _placing_of(source: AnySource) -> PlanOptions:

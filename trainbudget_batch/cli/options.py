@@ -110,6 +110,9 @@ def add_reading(parser: argparse.ArgumentParser, *, subtotals: bool = True, prin
     group.add_argument(
         "--usage", metavar="FILE", action="append", help="what was used, as sacct prints it or as a CSV; repeatable"
     )
+    group.add_argument(
+        "--actuals", metavar="FILE", action="append", help="what was paid: invoices, or a FOCUS bill; repeatable"
+    )
 
 
 def add_selecting(parser: argparse.ArgumentParser) -> None:

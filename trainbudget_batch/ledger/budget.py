@@ -50,7 +50,7 @@ class Budget:
             group = group.fill_null(pl.when(is_line).then(pl.lit(f"No {self.key.name}")))
         has_few_lines = self._ledger.lines.height <= limits.BUDGET_LINES
         name = pl.when(has_few_lines).then("name").fill_null("All lines")
-        of_pool = pl.when(pl.col("kind") != UNPLANNED).then(kind + ": " + pl.col("pool"))
+        of_pool = kind + ": " + pl.when(pl.col("kind") != UNPLANNED).then("pool").otherwise("item")
         return rows.with_columns(group=group, line=pl.when(is_line).then(name).otherwise(of_pool.fill_null(kind)))
 
     @cached_property
@@ -62,7 +62,7 @@ class Budget:
 
     @cached_property
     def _lines(self) -> pl.DataFrame:
-        lines = self._labelled(self._ledger.lines.with_columns(kind=pl.lit("")))
+        lines = self._labelled(self._ledger.lines.with_columns(kind=pl.lit(""), item=pl.lit("")))
         return lines.select("group", "line").unique(maintain_order=True)
 
     @cached_property

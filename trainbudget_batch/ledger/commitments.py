@@ -5,7 +5,17 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.ledger.entries import COMMITMENT, END, IDLE, NOT_BOUGHT, OVERFLOW, START, entries, spread
+from trainbudget_batch.ledger.entries import (
+    COMMITMENT,
+    END,
+    IDLE,
+    INVOICED,
+    NOT_BOUGHT,
+    OVERFLOW,
+    START,
+    entries,
+    spread,
+)
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.schedule.calendar import Calendar, Floats
 from trainbudget_batch.schedule.pool import Pool
@@ -61,6 +71,14 @@ def pool_entries(
     net = pl.when(kind=IDLE).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
     is_noise = pl.max_horizontal(net.abs(), pl.col("cash").abs()) <= 1e-11 * terms[pools.COMMITTED_COST.name]
     return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
+
+
+def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
+    """A prepayment or a purchase: its cash, and the expense that it becomes."""
+    payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
+    ahead = pl.col("expense") - pl.col("cash")
+    money = {"expense": ahead.clip(lower_bound=0), "cash": (-ahead).clip(lower_bound=0)}
+    return entries(payments, **money, pool=pl.lit(pool.name), kind=pl.lit(INVOICED), source=pl.lit("plan"))
 
 
 def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[str, float, float, bool, float, float]]:

@@ -9,7 +9,10 @@ PLANNED, ACTUAL, REMAINING = "planned", "actual", "remaining"
 """The bases. They are never summed over, except that at completion is actual plus remaining."""
 UNPLANNED, IDLE, OVERFLOW, NOT_BOUGHT, COMMITMENT = "unplanned", "idle", "overflow", "not bought", "commitment"
 """The kinds of entry that belong to no line. model/money/charges.py declares those of a line."""
+INVOICED = "invoiced"
+"""The kind of what invoices add to a pool's planned money, or take from it."""
 LABELS = {
+    INVOICED: "Invoices against the plan",
     UNPLANNED: "Unplanned",
     IDLE: "Idle commitment",
     COMMITMENT: "Idle commitment",
@@ -32,6 +35,7 @@ SCHEMA = pl.Schema(
         "pool": pl.String(),
         "gpu": pl.String(),
         "kind": pl.String(),
+        "item": pl.String(),
         "source": pl.String(),
         "priced_by": pl.String(),
         **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest"), pl.Float64()),
@@ -40,7 +44,8 @@ SCHEMA = pl.Schema(
 )
 """An entry's amounts fall evenly from `start` to `end`: by the day, or its money in equal months if `by_month`.
 
-`position` is that of its line. `billed_gpu_hours` also counts the unused rest of a billing block, and
+`position` is that of its line, and `item` says what an unplanned amount was for.
+ `billed_gpu_hours` also counts the unused rest of a billing block, and
 `overflow_gpu_hours` are those that no pool holds. A null amount is unknown, and so is any sum with it. An entry with no
 start has no place in time. One with `earliest` and `latest` may take a pool's idle hours anywhere between those days.
 `priced_by` names the figure of its line or pool that its expense is in proportion to, so a workbook can reprice it.

@@ -6,15 +6,15 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if
+from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if, when
 from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money import costs, paid
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import Charge, charges_of
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.speed.intervals import INTERVALS
-from trainbudget_batch.model.time import deadlines, lost_time
+from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
 from trainbudget_batch.model.work.allocation import TEAM, team_key
 from trainbudget_batch.resolve.checked import Checked
@@ -36,6 +36,9 @@ TRAITS: dict[str, Node] = {
     "is_unreported": progress.IS_UNREPORTED,
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "share_spent": progress.SHARE_SPENT,
+    "is_paid": given(progress.SPENT_COST),
+    "share_paid": when(workload.IS_MONEY_ONLY, paid.SHARE_PAID),
+    "is_recurring": paid.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
     "earliest_day": deadlines.EARLIEST_DAY,
     "deadline_days": deadlines.DEADLINE_DAYS,
 }

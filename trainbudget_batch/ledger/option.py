@@ -19,7 +19,7 @@ from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.quotas import OF_PROGRESS
 from trainbudget_batch.model.display import DAY_ZERO
 from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
-from trainbudget_batch.model.money.charges import CONTINGENCY
+from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
 from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.moves import Move, find_moves
 from trainbudget_batch.schedule.search import Placement, Pool
@@ -140,7 +140,7 @@ class Option:
             pl.col("status").is_in(["done", "cancelled"]),
             (_HOURS > 0) | pl.col("is_money_only"),
             ~pl.col("name").is_in(guessed) | (pl.col("source") == "usage"),
-            pl.col("kind") != CONTINGENCY.kind,
+            ~pl.col("kind").is_in([CONTINGENCY.kind, PAID.kind]),
             START.is_not_null(),
             basis=ACTUAL,
         )

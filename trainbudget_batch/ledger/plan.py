@@ -14,6 +14,7 @@ from trainbudget_batch.ledger.commitments import pool_entries
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.lines import line_sums, read_lines, with_one_spelling
+from trainbudget_batch.ledger.payments import Payments
 from trainbudget_batch.ledger.post import SPANS, Poster
 from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
 from trainbudget_batch.ledger.settle import settled
@@ -71,12 +72,18 @@ class Plan:
         self.placing = self._placed() if self.setting.is_timed and not self._is_large else None
         if self.placing:
             self.checked = self.placing.with_results(self.checked)
+        self._findings: list[Finding] = []
         self.ledger = self._posted()
         quotas = read_quotas(file, self.ledger.lines["team"])
         self.quota_check = QuotaCheck(self.ledger, quotas, self._invalid["team"].drop_nulls() if quotas else ())
         self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
         self.verdicts = dict(self._verdicts())
-        findings = [*(self.placing.findings if self.placing else ()), *self.quota_check.findings, *self._about_pools()]
+        findings = [
+            *(self.placing.findings if self.placing else ()),
+            *self.quota_check.findings,
+            *self._findings,
+            *self._about_pools(),
+        ]
         distinct = {each.text(self.calendar): each for each in findings}
         self.notes = [text for text, each in distinct.items() if each.severity == "note"]
         self.problems = problems.combine(
@@ -141,16 +148,24 @@ class Plan:
         program, grouping = self.checked.program, self.file.grouping
         has_progress = program.applies(GPU_HOURS_AT_COMPLETION)
         keys = {"option": self._option} | {f"by.{key.name}": key.column for key in grouping.group_by}
-        lines = self._named(read_lines(self.checked, keys, [PLANNED, *[ACTUAL, REMAINING] * has_progress]))
+        bases = [PLANNED, *[ACTUAL, REMAINING] * has_progress]
+        lines = self._named(read_lines(self.checked, keys, bases))
         poster = Poster(lines, charges_of(program), self.calendar)
         planned, current = (self.placing.planned, self.placing.current) if self.placing else ({}, {})
         posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
+        payments = Payments(self.setting, lines, posted[0]) if self.file.actuals or lines["is_paid"].any() else None
+        if payments and payments.values.width > 1:
+            self.checked = self.checked.with_values(payments.values)
+            lines = self._named(read_lines(self.checked, keys, bases))
+            poster = Poster(lines, charges_of(self.checked.program), self.calendar)
         if has_progress:
             usage = self._usage.join(lines.select("position", scenario="name"), on="scenario", maintain_order="left")
             spans = usage.select(name for name in SPANS if name != "pool")
             outlook = poster.outlook(self._spans(lines, current), spans, self.setting.as_of)
             both = pl.concat([outlook, self._unplanned(lines)])
             posted.append(self._settled(both, lines, today=self.setting.as_of or 0.0))
+        if payments:
+            posted[-1], self._findings = payments.posted(posted[-1], lines), payments.findings
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, START, entries, split_at
 from trainbudget_batch.ledger.lines import amount_column
-from trainbudget_batch.model.money.charges import CONTINGENCY, WORK, Charge
+from trainbudget_batch.model.money.charges import CONTINGENCY, PAID, WORK, Charge
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
 
 SPANS = pl.Schema(
@@ -40,7 +40,7 @@ class Poster:
         self, charge: Charge, spans: pl.DataFrame, past: pl.DataFrame, future: pl.DataFrame, today: float | None
     ) -> Iterator[pl.DataFrame]:
         # What recurs, and the work of a run that reports nothing, accrues as the days pass.
-        is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0) & (charge is not CONTINGENCY)
+        is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0) & (charge not in (CONTINGENCY, PAID))
         accrues = pl.col("status").ne_missing("cancelled") if charge.recurs else is_estimate
         accruing = self._lines.filter(accrues).select("position")
         if accruing.height:
@@ -101,7 +101,8 @@ class Poster:
         """Each line's spans before and after today. With no such day, they are cut at the share that is spent."""
         first, last = START.min().over("position"), END.max().over("position")
         cut = (first + pl.col("share_spent") * (last - first)).fill_null(0) if today is None else pl.lit(today)
-        traits = self._lines.select("position", "share_spent", "is_money_only")
+        share = pl.coalesce("share_paid", "share_spent").alias("share_spent")
+        traits = self._lines.select("position", share, "is_paid", "is_money_only")
         spans = spans.join(traits, on="position", maintain_order="left").with_columns(cut=cut)
         passed = pl.when(END > START).then(((_CUT - START) / (END - START)).clip(0, 1)).otherwise(START < _CUT)
         past = spans.filter(START < _CUT - NOISE).with_columns(
@@ -115,7 +116,8 @@ class Poster:
             pl.col("earliest").clip(lower_bound=today or 0),
         )
         # Money that was due and is not paid is no saving: it falls today.
-        overdue = past.filter("is_money_only", share_spent=0).with_columns(start=_CUT, end=_CUT)
+        overdue = spans.filter("is_money_only", pl.col("is_paid") | (pl.col("share_spent") == 0))
+        overdue = overdue.with_columns(_WEIGHT * (passed - pl.col("share_spent")), start=_CUT, end=_CUT)
         pools = spans.group_by("position").agg(pl.col("pool").drop_nulls().sort().first(), _CUT.first())
         past = pl.concat(
             [
@@ -124,7 +126,7 @@ class Poster:
             ],
             how="diagonal",
         )
-        future = pl.concat([future, overdue])
+        future = pl.concat([future, overdue.filter(_WEIGHT > NOISE)])
         # A line may have spent before its days, or have work left after them.
         anywhere = pools.sort("position").with_columns(weight=1.0, latest=math.inf)
         before = anywhere.with_columns(start=0.0, end=_CUT, earliest=0.0, source=pl.lit("reported"))

@@ -22,6 +22,7 @@ from trainbudget_batch.model.fields import (
 from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE, PEAK_TFLOPS
 from trainbudget_batch.model.money import pools, quotes
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
+from trainbudget_batch.model.money.paid import CHARGES
 from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
@@ -129,6 +130,7 @@ POOLS = TableSpec(
         pools.START,
         _AVAILABLE_FROM,
         *pools.MONEY_COLUMNS,
+        CHARGES,
         _NOTE,
     ),
     required=("gpu", "gpu_count", "days"),
@@ -275,9 +277,35 @@ USAGE = TableSpec(
     required=("date", "gpu_hours"),
     key=(),
 )
+
+
+def _date(name: str, label: str, meaning: str, headers: str = "") -> Date:
+    return Date(name, label=label, topic=Topic.PROGRESS, meaning=meaning, headers=headers, is_end=name == "until")
+
+
+_NAMES_OF_LINE = "line item|budget line|scenario|pool|item|project|category|account|description"
+_AMOUNT = _number("amount", "Amount", "A refund is negative.", -1e13, 1e13, units.MONEY)
+ACTUALS = TableSpec(
+    "actuals",
+    (
+        _date("date", "Date", "In the month that it pays for.", "invoice date|posting date|date paid|month|period"),
+        _text("line", "Line", "A scenario or a pool. Any other name, or none, is unplanned.", _NAMES_OF_LINE),
+        as_column(_AMOUNT, headers="net amount|net|invoice amount|amount paid|cost|total"),
+        _date("until", "Until", "The last day that it pays for. Its expense is spread to then.", "paid until|through"),
+        _text("invoice", "Invoice", "Its number, or a bill's account.", "invoice #|invoice id|reference|ref"),
+        _text("team", "Team", "Of an unplanned amount."),
+        _text("vendor", "Vendor", "Or a bill's service.", "supplier|payee"),
+        CURRENCY,
+        _number("focus_billed_cost", "FOCUS billed cost", "The cash of a bill's charges.", -1e13, 1e13, units.MONEY),
+        _date("focus_billing_start", "FOCUS billing start", "When that cash is paid."),
+        _NOTE,
+    ),
+    required=("date", "amount"),
+    key=(),
+)
 TABLES = {
     spec.name: spec
-    for spec in (ACCELERATORS, RATES, PRICES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE)
+    for spec in (ACCELERATORS, RATES, PRICES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE, ACTUALS)
 }
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")

@@ -15,7 +15,7 @@ from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.ladder import Fit
 from trainbudget_batch.read.fields.notices import header_readings
 from trainbudget_batch.read.files import Loadable, load
-from trainbudget_batch.read.files.document import Document
+from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.defaults import default_values, unused_bad_defaults
@@ -26,6 +26,7 @@ from trainbudget_batch.resolve.stages import Stages
 if TYPE_CHECKING:
     from trainbudget_batch.read.usage.exports import Exports
     from trainbudget_batch.read.usage.spent import Usage
+    from trainbudget_batch.resolve.actuals import Actuals
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class ReadOptions:
     by: str | None = None
     compare_by: str | None = None
     exports: "Exports | None" = None
+    actuals: Sequence[Source] = ()
     implies_plan: bool = False
     as_of: str | None = None
     """A date or a day. Usage after it does not count."""
@@ -58,6 +60,7 @@ class ScenarioFile:
     history: History | None
     fit: Fit | None
     usage: "Usage | None"
+    actuals: "Actuals | None"
     accounts: list[str]
     own_tables: dict[str, pl.DataFrame]
     """Accelerators, prices, pools and quotas, less the built-in rows."""
@@ -108,7 +111,14 @@ def resolve_document(document: Document, options: ReadOptions, headers: Headers 
         )
     stages = Stages(document, headers, options, is_empty)
     file, checked, history = stages.file, stages.checked, stages.history
-    stored_results = None if options.overrides or options.exports else document.stored_results
+    tables, actuals = file.own_tables.own, None
+    if (options.actuals or tables["actuals"].height) and not is_empty:
+        from trainbudget_batch.resolve.actuals import ActualsReader
+
+        reader = ActualsReader(checked, tables["pools"], file.currencies, document)
+        actuals = reader.read(tables["actuals"], options.actuals)
+    tables["actuals"] = actuals.table if actuals else tables["actuals"].drop("where")
+    stored_results = None if options.overrides or options.exports or options.actuals else document.stored_results
     found = [
         *document.problems,
         with_label_offers(checked.problems, file.scenario_table),
@@ -128,6 +138,7 @@ def resolve_document(document: Document, options: ReadOptions, headers: Headers 
         history=history,
         fit=own_tables.fit,
         usage=stages.usage,
+        actuals=actuals,
         accounts=file.settings.accounts,
         own_tables=own_tables.own | {"models": own_tables.models.own},
         table_places={

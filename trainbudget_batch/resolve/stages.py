@@ -113,7 +113,7 @@ class Stages:
         self._asked = asked = GroupingAsked(options.by, options.compare_by, file.settings, self._parts)
         tables, fields = file.own_tables.own, [field for own in self._for_rows.values() for field in own.fields]
         has_order = AFTER in (*fields, *fields_of(self._parts[0]), *file.defaults.cells)
-        has_plan_tables = options.exports or tables["usage"].height or tables["quotas"].height
+        has_plan_tables = options.exports or any(tables[name].height for name in ("usage", "quotas", "actuals"))
         has_auto = (tables["pools"]["gpu_count"] == 0).any()
         is_plan = has_auto or options.implies_plan or asked.compare_by or has_plan_tables or has_order
         self.kind = file.settings.stated_kind or ("plan" if is_plan or self._has_budget_lines() else "alternatives")

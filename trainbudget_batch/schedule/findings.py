@@ -20,6 +20,9 @@ _ERRORS = {
 }
 _UNCHECKED = "The quota of {value} cannot be checked. "
 _WARNINGS = {
+    "paid_earlier": "Actuals of {amount:,.2f}, from {place} on, are from before the plan's first month, and count in "
+    "it. If they belong to an earlier budget, take them out.",
+    "paid_less": "The invoices of {name} come to less than its spent_cost, and replace it. Add those that it lacks.",
     "quota_lacks_cost": _UNCHECKED + "Give each of its scenarios a price.",
     "quota_lacks_node_hours": _UNCHECKED + "Give each of its scenarios gpus_per_node, or a pool that has it.",
     "quota_has_invalid_rows": _UNCHECKED + "Fix its invalid scenarios.",
@@ -56,6 +59,7 @@ _NOTES = {
     "estimated": "What {name}{others} spent so far is an estimate, as planned. Give spent_gpu_hours or --usage.",
     "done_undated": "Nothing says when {name}{others} ran, so done work is put as early as it could have run. "
     "Give started, --from or --usage.",
+    "paid_later": "Actuals of {amount:,.2f}, from {place} on, are after the as-of day, and do not count.",
     "no_team": "No quota counts {name}{others}. Give each scenario a team.",
 }
 _MESSAGES = {"error": _ERRORS, "warning": _WARNINGS, "note": _NOTES}

@@ -90,7 +90,7 @@ class Placing:
             end = pl.col("option").replace_strict({option: each.last_day for option, each in self.planned.items()})
             is_open, ends_later = pl.col("deadline_days").is_null(), end > start.fill_null(0) + NOISE
             values[scheduled.PLAN_END_DAY] = pl.when(is_open & ends_later).then(end)
-            endless = rows.filter(is_open, ~ends_later, pl.col("monthly_cost").is_not_null())["name"]
+            endless = rows.filter(is_open, ~ends_later, pl.col("monthly_cost") != 0)["name"]
             self.findings += [Finding("no_end", name=name, field="deadline_date") for name in endless]
         if scheduled.START_DAY.name in program.leaves(TOTAL_COST):
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)

@@ -38,13 +38,18 @@ class Setting:
             raise InputError(f"--time-limit {options.time_limit}: Give seconds, 0 or more.")
         self.file, self.options, program = file, options, file.scenarios.program
         dates = file.usage.days["date"].drop_nulls().sort() if file.usage else pl.Series()
-        # With no start date, the plan starts with its usage.
-        self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or next(iter(dates), None))
-        self.as_of = max(dates[-1] + 1 - self.calendar.serial, 0.0) if len(dates) else None
+        first, ends = next(iter(dates), None), [dates[-1] + 1] if len(dates) else []
+        if file.actuals:
+            first, ends = min(first or math.inf, file.actuals.first_day), [*ends, file.actuals.next_day]
+        # With no start date, the plan starts with its usage or its actuals.
+        self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or first)
+        self.as_of = max(max(ends) - self.calendar.serial, 0.0) if ends else None
         """Today, in days from the start."""
         if options.as_of is not None:
             self.as_of = max(self.calendar.day_of(options.as_of, f"--as-of {options.as_of}"), 0.0)
         self.approved = options.approved and options.approved.counted_from(self.calendar.start)
+        if self.as_of is None and self.approved:
+            self.as_of = self.approved.as_of
         self.pools = read_pools(file, self.calendar)
         self.terms = {row["name"]: row for row in program.tables["pools"].to_dicts() if row.get(PRICE.name) is not None}
         """Of the priced pools: the row of each, with its results."""

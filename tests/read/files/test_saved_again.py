@@ -8,7 +8,11 @@ from polars.testing import assert_frame_equal
 import trainbudget_batch as tb
 from tests.read.files.reading import write_book
 
-EXAMPLES = sorted(path for path in (Path(__file__).parents[3] / "scenarios").glob("*.*") if path.suffix != ".txt")
+EXAMPLES = sorted(
+    path
+    for path in (Path(__file__).parents[3] / "scenarios").glob("*.*")
+    if path.suffix != ".txt" and "invoices" not in path.name
+)
 FIGURES = ["name", "parameters_b", "tokens_b", "gpu", "gpu_count", "mfu_percent", "total_gpu_hours", "total_cost"]
 # The locale in a format makes LibreOffice show that locale's marks.
 LOCALES = {"english": ("[$-409]", 44), "german": ("[$-407]", 59)}

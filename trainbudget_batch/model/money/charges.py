@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, first_of, given, smaller, when
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
-from trainbudget_batch.model.money import breakdown, costs, storage
+from trainbudget_batch.model.money import breakdown, costs, paid, storage
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
@@ -81,6 +81,9 @@ WORK = Charge(
 CONTINGENCY = Charge(
     "contingency", _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST))
 )
+_PAID = {"planned": Const(0), "actual": progress.SPENT_COST, "remaining": paid.LEFT_TO_PAY}
+PAID = Charge("paid", {basis: {"expense": when(given(progress.SPENT_COST), each, 0)} for basis, each in _PAID.items()})
+"""It takes the place of the other charges' money in a row that has actuals."""
 _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
@@ -89,8 +92,10 @@ _CHARGES: dict[Charge, Node] = {
     Charge("monthly", _money(storage.RECURRING_COST), True, MONTHS_OF_LINE, Const(True)): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,
+    PAID: progress.SPENT_COST,
 }
 """Each with the figure without which a file has no such charge."""
+RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
 
 
 def charges_of(program: Program) -> list[Charge]:

@@ -104,7 +104,7 @@ RECURRING_COST = Result(
     "recurring_cost",
     label="Recurring cost",
     topic=Topic.COST,
-    formula=MONTHLY_COST * MONTHS_OF_LINE,
+    formula=when(MONTHLY_COST.equals(0), 0, MONTHLY_COST * MONTHS_OF_LINE),
     meaning="The monthly cost, from the row's start to its end.",
     display=Display.MONEY,
     summed="any",

@@ -125,7 +125,7 @@ RULES = (
     ),
     error(
         MONTHLY_COST,
-        given(MONTHLY_COST) & missing(deadlines.MONTHS_OF_LINE) & ~IS_PLAN,
+        given(MONTHLY_COST) & missing(storage.RECURRING_COST) & ~IS_PLAN,
         "A monthly cost needs an end. Give the row one.",
     ),
     note(

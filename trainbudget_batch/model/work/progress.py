@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.formula.tree import Node, first_of, fits_within, given, larger, missing, smaller, when
+from trainbudget_batch.formula.tree import Forward, Node, first_of, fits_within, given, larger, missing, smaller, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
@@ -20,7 +20,7 @@ from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.work.workload import RUNS, TOKENS_B
 
-_LEAST_PERCENT_TO_EXTRAPOLATE = 2
+LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
 STATUS = Choice(
     "status",
@@ -74,10 +74,25 @@ SPENT_GPU_HOURS = Number(
     quantity=units.GPU_HOURS,
     headers="gpu hours spent|spent hours|hours spent|gpu hours so far",
 )
+SPENT_COST = Number(
+    "spent_cost",
+    label="Spent cost",
+    topic=Topic.PROGRESS,
+    meaning="The row's money so far, which beats its hours × price. Its invoices take its place.",
+    low=-1e13,
+    high=1e13,
+    quantity=units.MONEY,
+    display=Display.MONEY,
+    headers="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
+)
+SPENT_COST.used_as(first_of(scheduled.INVOICED, SPENT_COST.own))
+COST_BY_PAYMENTS = Forward("cost_by_payments")
 DONE = OneOf(PERCENT_DONE, {TOKENS_DONE_B: 100 * TOKENS_DONE_B / (RUNS * TOKENS_B)})
 
-_IS_TRACKED = given(scheduled.PERCENT_ELAPSED) | ~(
-    STATUS.absent & SPENT_GPU_HOURS.absent & PERCENT_DONE.absent & TOKENS_DONE_B.absent
+_IS_TRACKED = (
+    given(scheduled.PERCENT_ELAPSED)
+    | ~SPENT_COST.absent
+    | ~(STATUS.absent & SPENT_GPU_HOURS.absent & PERCENT_DONE.absent & TOKENS_DONE_B.absent)
 )
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
 _SPENT_SO_FAR = when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS)
@@ -95,9 +110,7 @@ ESTIMATED_PERCENT_DONE = Result(
     unit="%",
 )
 _SHARE_DONE = first_of(PERCENT_DONE, ESTIMATED_PERCENT_DONE, 0) / 100
-EXTRAPOLATED_HOURS = when(
-    ~IS_OVER & (PERCENT_DONE >= _LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE
-)
+EXTRAPOLATED_HOURS = when(~IS_OVER & (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE)
 _PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
 assert breakdown.CONTINGENCY.hours
 _CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
@@ -191,18 +204,18 @@ _RUNNING_HOURS = first_of(
 ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
     _RUNNING_HOURS > 0, _hours_at_completion(_RUNNING_HOURS, _RUNNING_HOURS / costs.WITH_CONTINGENCY) / _RUNNING_HOURS
 )
+_COST_BY_HOURS = (
+    (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
+    + first_of(COMPUTE_COST_AT_COMPLETION, 0)
+    + first_of(ELECTRICITY_AT_COMPLETION, 0)
+)
 COST_AT_COMPLETION = Result(
     "cost_at_completion",
     label="Cost at completion",
     topic=Topic.PROGRESS,
-    formula=when(
-        _IS_TRACKED,
-        (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
-        + first_of(COMPUTE_COST_AT_COMPLETION, 0)
-        + first_of(ELECTRICITY_AT_COMPLETION, 0),
-    ),
+    formula=when(given(SPENT_COST), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
     meaning="Those hours, in whole blocks, at the price paid and with their electricity, and the row's other costs. "
-    "A cancelled row has only its share done of those.",
+    "A cancelled row has only its share done of those. With spent_cost or invoices, those and what is left to pay.",
     display=Display.MONEY,
     summed="all",
     is_headline=True,

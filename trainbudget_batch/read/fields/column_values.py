@@ -21,6 +21,7 @@ from trainbudget_batch.model.time.deadlines import DEADLINE_DATE, DEADLINE_DAYS,
 from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.loss import SCALING_LAW
 from trainbudget_batch.model.work.methods import METHOD
+from trainbudget_batch.model.work.progress import SPENT_COST
 from trainbudget_batch.model.work.workload import NAME, TARGET_LOSS
 from trainbudget_batch.read.fields.binding import Headers
 from trainbudget_batch.read.fields.spellings import built_in_accelerator, choice_speller, speller
@@ -186,7 +187,7 @@ def _with_dashes_blank(table: Table, headers: Headers) -> Table:
         return table
     text, has_cost = pl.col("text"), pl.any_horizontal(each.str.contains("[1-9]") for each in costs)
     is_dash = text.is_in(["-", "–", "—"])
-    blanks = dict.fromkeys((*_COSTS, STORAGE_GB, EARLIEST_DATE, DEADLINE_DATE, GPU, *PRICE.ways), is_dash)
+    blanks = dict.fromkeys((*_COSTS, SPENT_COST, STORAGE_GB, EARLIEST_DATE, DEADLINE_DATE, GPU, *PRICE.ways), is_dash)
     blanks |= dict.fromkeys((GPU_COUNT, NODES), is_dash | (has_cost & (text == "0")))
     cleared = {id(fields[each]): blank.fill_null(False) for each, blank in blanks.items() if each in fields}
     columns = [

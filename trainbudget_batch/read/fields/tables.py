@@ -13,6 +13,7 @@ from trainbudget_batch.model.money.costs import ON_DEMAND
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import (
     ACCELERATORS,
+    ACTUALS,
     LADDER,
     LAWS,
     MODELS,
@@ -54,17 +55,40 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
             headers = Headers(table_headers(name))
             table = without_results(document.tables[name], spec)
             table = price_lists.with_spot_and_memory(table, document) if spec is PRICES else table
+            table = _with_best_columns(table, headers) if spec is ACTUALS else table
             bound[name] = headers.bind(table, document)
             refuse_near_misses(bound[name], headers.vocabulary, set(bound[name].fields), document)
             if spec is PRICES and price_lists.is_instance_list(bound[name]):
                 bound[name] = price_lists.as_node_prices(bound[name], document)
-            elif spec is not USAGE:
+            elif spec not in (USAGE, ACTUALS):
                 refuse_lookalikes(bound[name], spec, document)
             units = unit_column(bound[name])
             unread = (header for header, column in bound[name].labels.items() if column is not units)
             if ignored := ", ".join(unread):
                 document.notes.append(f"Not read in {name}: {ignored}.")
     return bound
+
+
+def _with_best_columns(table: Table, headers: Headers) -> Table:
+    """A ledger's export has Net beside Total, and Line beside Description. The plainer header counts."""
+    ranked = sorted((column.header for column in table.columns), key=headers.vocabulary.rank, reverse=True)
+    best = {headers.field_of(header): headers.vocabulary.rank(header) for header in ranked}
+    is_worse = {header for header in ranked if headers.vocabulary.rank(header) > best[headers.field_of(header)]}
+    columns = [replace(each, is_label=True) if each.header in is_worse else each for each in table.columns]
+    return table if table.keyed else replace(table, columns=columns)
+
+
+def read_lone_table(spec: TableSpec, table: Table, document: Document, found: Document) -> pl.DataFrame:
+    """The records of a file that holds only this table. Its notes and warnings are added to `found`."""
+    if table.faults is not None and (at := table.faults.is_not_null().arg_true()).len():
+        raise document.error(table.faults[at[0]], place_names(table.places[at])[0])
+    document.tables[spec.name] = table
+    bound = bind_tables(document)[spec.name]
+    reader = CellReader(document, [each for columns in bound.fields.values() for each in columns])
+    records = read_records(bound, spec.columns, reader, document)
+    found.notes += [f"{document.name}: {note}" for note in document.notes]
+    found.problems += [each.with_columns(where=f"{document.name} " + pl.col("where")) for each in document.problems]
+    return records
 
 
 def without_results(table: Table, spec: TableSpec) -> Table:
@@ -120,6 +144,7 @@ class OwnTables:
         usage = read_records(bound.get(USAGE.name), USAGE.columns, reader, document)
         self._refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
         self.own[USAGE.name] = usage.drop("where")
+        self.own[ACTUALS.name] = read_records(bound.get(ACTUALS.name), ACTUALS.columns, reader, document)
         self.models = Models(self._read(MODELS), document)
 
     def for_lookup(self, currencies: Currencies) -> dict[str, pl.DataFrame]:

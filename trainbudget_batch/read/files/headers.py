@@ -136,7 +136,7 @@ class Vocabulary:
         stem = _REMARK.sub("", header)
         spellings = {"".join(words), key(stem), compact(stem.replace("/", "per"))}
         for known, field in _typed_forms(self):
-            if any(_is_slip(spelling, known) for spelling in spellings):
+            if any(is_slip(spelling, known) for spelling in spellings):
                 return field
         return None
 
@@ -189,7 +189,7 @@ def _without_unit(field: Input) -> str:
     return field.label
 
 
-def _is_slip(typed: str, known: str) -> bool:
+def is_slip(typed: str, known: str) -> bool:
     if len(known) < 5:
         return len(known) > 2 and sorted(typed) == sorted(known) and edit_distance(typed, known) == 1
     # Type is a word of its own, not dtype with a letter lost, and so are Tower and Headline.

@@ -88,7 +88,7 @@ def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
 def _part_named(name: str) -> str | None:
     # Excel reserves the sheet name History.
     said = compact(_NUMBERS_TABLE.sub("", name)).removesuffix("s")
-    said = said.replace("pastrun", "history").replace("maintenance", "outage")
+    said = said.replace("pastrun", "history").replace("maintenance", "outage").replace("invoice", "actual")
     return next((part for part in _PARTS if said == part.removesuffix("s")), None)
 
 

@@ -9,7 +9,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.tables import bind_tables, read_records
+from trainbudget_batch.read.fields.tables import read_lone_table, read_records
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
@@ -101,19 +101,13 @@ def _read_plain(source: Source, found: Document) -> pl.DataFrame:
     sheet, separator = read_text_table(source, field_of)
     document, layout = Document(source.name, separator=separator), find_layout(sheet, field_of, may_turn=False)
     assert layout
-    table = document.tables[USAGE.name] = keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    table = keep_scenarios(cut_table(layout, document), layout, field_of, document)
     del sheet, layout
-    if table.faults is not None and (at := table.faults.is_not_null().arg_true()).len():
-        raise source.error(table.faults[at[0]], f"line {table.places['row'][at[0]]}")
-    bound = bind_tables(document)[USAGE.name]
-    reader = CellReader(document, [each for columns in bound.fields.values() for each in columns])
-    records = read_records(bound, USAGE.columns, reader, document)
+    records = read_lone_table(USAGE, table, document, found)
     if not (blank := records.filter(pl.col("gpu_hours").is_null())).is_empty():
         raise source.error("This row has no gpu_hours. Give them, or 0.", blank["where"][0])
     if records.is_empty():
         found.problems.append(problem("warning", "This table of usage has no row.", where=source.name))
-    found.notes += [f"{source.name}: {note}" for note in document.notes]
-    found.problems += [each.with_columns(where=f"{source.name} " + pl.col("where")) for each in document.problems]
     return records.drop("where")
 
 

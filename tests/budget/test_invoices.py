@@ -1,0 +1,229 @@
+"""Invoices and the forecast that follows. Each expected figure is worked out by hand."""
+
+import datetime
+import json
+
+import openpyxl
+import polars as pl
+import pytest
+
+import trainbudget_batch as tb
+from tests.support.programs import EXAMPLES
+
+HALF = {"start": "2027-01-01", "end": "2027-06-30"}
+DISK = {"name": "disk", "monthly_cost": 100, **HALF}
+# 8 GPUs at 1,000 a month. The line takes them for 10 of the pool's 181 days.
+POOL = {"name": "main", "gpu": "H100", "gpu_count": 8, "term_months": 6, "start_date": "2027-01-01"}
+RENTED = POOL | {"price_per_gpu_month": 1_000}
+HELD = {"name": "held", "gpu_count": 8, "start": "2027-01-01", "end": "2027-01-10"}
+
+
+def paid(*rows):
+    return "Date,Line,Amount,Until\n" + "".join(f"2027-{row}\n" for row in rows)
+
+
+def outcome(batch):
+    """Spent and at completion, after a check that the months and the cash add up to them."""
+    assert batch.exit_code == 0, batch.problems["message"].to_list()
+    totals, spend = batch.totals, batch.spend
+    assert spend["actual_expense"].sum() == pytest.approx(totals["spent_cost"], abs=1e-6)
+    assert spend["expense"].sum() == pytest.approx(totals["cost_at_completion"])
+    return pytest.approx((totals["spent_cost"], totals["cost_at_completion"]), abs=1e-6)
+
+
+def months(batch, figure="expense"):
+    return pytest.approx(batch.spend[figure].to_list(), abs=1e-6)
+
+
+def accrued(batch):
+    return [(row["line"], row["month"]) for row in json.loads(batch.to_json())["budget"] if row["is_accrued"]]
+
+
+def test_a_month_without_its_invoice_is_accrued_and_a_refund_is_no_invoice(run):
+    batch = run({"scenarios": [DISK]}, paid("01-31,disk,120", "02-10,disk,(15)", "03-31,Disk,130"))
+    assert outcome(batch) == (235, 635)
+    assert months(batch) == [120, 85, 130, 100, 100, 100]
+    assert accrued(batch) == [("disk", "2027-02")]
+    assert batch.scenarios.select("spent_cost", "cost_at_completion").row(0) == pytest.approx((235, 635))
+
+
+def test_a_recurring_line_with_no_invoice_at_all_is_not_spent(run):
+    held = {"name": "held", "gpu_count": 1, "price_per_gpu_hour": 1, **HALF}
+    batch = run({"scenarios": [DISK, held]}, paid("01-31,disk,100", "01-20,travel,7"))
+    assert outcome(batch) == (107, 607 + 181 * 24)
+    assert accrued(batch) == [("held", "2027-01")]
+    assert batch.totals["spent_gpu_hours"] == pytest.approx(31 * 24)
+
+
+def test_what_is_paid_in_advance_is_all_spent_and_only_its_expense_is_spread(run):
+    batch = run({"scenarios": [DISK]}, paid("01-01,disk,360,Apr-27"))
+    assert outcome(batch) == (360, 560)
+    assert (months(batch), months(batch, "cash")) == ([90, 90, 90, 90, 100, 100], [360, 0, 0, 0, 100, 100])
+    assert json.loads(batch.to_json())["as_of_day"] == 31
+
+
+@pytest.mark.parametrize(
+    ("more", "amount", "expected"),
+    [
+        ({}, 100, 1_810),
+        ({}, 2_000, 2_000),
+        ({"percent_done": 25}, 600, 2_400),
+        ({"status": "done"}, 100, 100),
+        ({"status": "cancelled", "percent_done": 50}, 100, 100),
+        ({"fixed_cost": -1_810}, -100, -1_810),
+        ({"fixed_cost": -1_810}, -2_000, -2_000),
+    ],
+)
+def test_a_one_off_line_by_its_invoices_or_its_typed_cost(run, more, amount, expected):
+    line = {"name": "work", "fixed_cost": 1_810, **HALF} | more
+    for batch in (
+        run({"scenarios": [line]}, paid(f"01-15,work,{amount}")),
+        run({"scenarios": [line | {"spent_cost": amount}]}),
+    ):
+        assert outcome(batch) == (amount, expected)
+        assert batch.scenarios["cost_at_completion"][0] == pytest.approx(expected)
+
+
+def test_what_was_due_and_is_unpaid_falls_in_the_first_open_month(run):
+    # 10 a day, so 590 were due by the end of February.
+    batch = run({"scenarios": [{"name": "work", "fixed_cost": 1_810, **HALF}]}, paid("02-15,work,200"))
+    assert months(batch) == [0, 200, 390 + 310, 300, 310, 300]
+
+
+@pytest.mark.parametrize(("amount", "expected"), [(100, 650), (150, 650), (180, 680)])
+def test_a_set_up_fee_is_paid_by_what_an_invoice_has_above_its_month(run, amount, expected):
+    assert outcome(run({"scenarios": [DISK | {"fixed_cost": 50}]}, paid(f"01-31,disk,{amount}"))) == (amount, expected)
+
+
+def test_a_typed_cost_covers_the_time_up_to_today(run):
+    assert outcome(run({"scenarios": [DISK | {"spent_cost": 330}]}, as_of="2027-04-01")) == (330, 630)
+
+
+def test_invoices_after_the_as_of_day_do_not_count(run):
+    batch = run({"scenarios": [DISK]}, paid("01-31,disk,120", "02-28,disk,900"), as_of="2027-02-01")
+    assert outcome(batch) == (120, 620)
+
+
+def test_money_that_was_paid_replaces_the_hours_of_the_usage(run):
+    rows = [{"name": name, "fixed_gpu_hours": 1_000, "price_per_gpu_hour": 2, **HALF} for name in "ab"]
+    usage = [{"job": name, "date": "2027-02-14", "gpu_hours": 300} for name in "ab"]
+    batch = run({"scenarios": rows, "usage": usage}, paid("01-31,a,750"))
+    assert outcome(batch) == (750 + 600, 4_000)
+    assert (batch.totals["spent_gpu_hours"], json.loads(batch.to_json())["as_of_day"]) == (600, 45)
+
+
+@pytest.mark.parametrize(
+    ("pool", "rows", "expected"),
+    [
+        (RENTED, ["01-31,main,8200", "03-31,main,7900"], (16_100, 48_100)),
+        # The line's payment is a part of the commitment, unless the pool has an invoice of its own for that month.
+        (RENTED, ["01-31,held,2000"], (2_000, 48_000)),
+        (RENTED, ["01-31,held,2000", "01-31,main,6100"], (8_100, 48_100)),
+        # A quarter is prepaid, so each month's rent is 6,000.
+        (RENTED | {"prepay_percent": 25}, ["01-01,main,12000,2027-06-30", "01-31,main,6100"], (18_100, 48_100)),
+        (RENTED | {"prepay_percent": 25}, ["01-31,main,18000"], (18_000, 48_000)),
+        (RENTED | {"prepay_percent": 25}, ["01-31,main,6100"], (6_100, 48_100)),
+        (RENTED | {"prepay_percent": 100}, ["01-01,main,48000"], (48_000, 48_000)),
+        # Depreciation of 1,000 a month has no invoice.
+        (
+            POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500},
+            ["01-31,main,650"],
+            (650, 9_150),
+        ),
+    ],
+)
+def test_a_priced_pool(run, pool, rows, expected):
+    batch = run({"pools": [pool], "scenarios": [HELD]}, paid(*rows))
+    assert outcome(batch) == expected
+    assert batch.spend["cash"].sum() == pytest.approx(expected[1] + (18_000 if "purchase_cost" in pool else 0))
+
+
+def test_an_invoice_for_a_pool_replaces_its_overflow_too(run):
+    plan = {"pools": [RENTED | {"overflow_price_per_gpu_hour": 3}], "scenarios": [HELD | {"gpu_count": 16}]}
+    batch = run(plan, paid("01-31,main,14000"))
+    assert batch.totals["total_cost"] == pytest.approx(48_000 + 8 * 240 * 3)
+    assert months(batch) == [14_000, *[8_000] * 5]
+
+
+def test_each_option_has_all_that_was_paid(run):
+    held = {"name": "held", "gpu_count": 1, **HALF}
+    plan = {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [1, 2]}, "scenarios": [DISK, held]}
+    options = run(plan, paid("01-31,disk,120", "01-31,held,800", "01-31,travel,5")).options
+    assert options["spent_cost"].to_list() == pytest.approx([925, 925])
+    assert options["cost_at_completion"].to_list() == pytest.approx([1_425 + 150 * 24, 1_425 + 150 * 48])
+
+
+def test_a_row_that_two_files_share_counts_once_and_two_equal_rows_in_one_count_twice(run):
+    first = paid("01-31,disk,60", "01-31,disk,60")
+    second = "Date,Vendor,Line item,Net,Total\n31 Jan 2027,N,DISK,$60.00,72\n28 Feb 2027,N,disk,$110.00,132\n"
+    assert outcome(run({"scenarios": [DISK]}, first, second)) == (230, 630)
+
+
+def test_another_currency_needs_its_rate(run):
+    invoices = paid("01-31,disk,€100")
+    plan = {"currency": "USD", "scenarios": [DISK]}
+    assert outcome(run(plan | {"rates": [{"currency": "EUR", "rate": 1.2}]}, invoices)) == (120, 620)
+    with pytest.raises(tb.InputError, match=r"paid0.csv line 2: .*EUR.*rates"):
+        run(plan, invoices)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("2027-02-30,disk,1", "2027-02-30"),
+        ("02/03/2027,disk,1", "day or the month"),
+        (",disk,1", "no date"),
+        ("2207-02-01,disk,1", "ten years"),
+        ("2027-02-01,disk,", "no amount"),
+        ("2027-02-01,disk,TBC", "TBC"),
+        ("2027-02-01,disk,1,200.00,", "wrong columns"),
+        ("2027-02-01,dsik,1", "Did you mean disk"),
+        ("2027-02-01,disk,1,2027-01-01", "before the date"),
+    ],
+)
+def test_a_bad_invoice_is_an_error_with_its_place(run, row, message):
+    with pytest.raises(tb.InputError, match=f"paid0.csv line 3: .*{message}"):
+        run({"scenarios": [DISK]}, paid("01-31,disk,120,") + row + "\n")
+
+
+def test_invoices_come_as_a_sheet_a_workbook_or_a_data_frame(run, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Line item", "Start", "End", "Monthly cost"], ["disk", "Jan-27", "Jun-27", 100]):
+        book.active.append(row)
+    sheet, day = book.create_sheet("Invoices"), datetime.date(2027, 1, 31)
+    for row in (
+        ["Paid so far"],
+        [],
+        ["Date", "Line", "Amount"],
+        [day, "disk", 70],
+        [day, "disk", 50],
+        ["Total", None, 120],
+    ):
+        sheet.append(row)
+    book.save(path := tmp_path / "book.xlsx")
+    frame = pl.DataFrame({"date": [day], "line": ["disk"], "amount": [120.0]})
+    for batch in (tb.run(path), *(run({"scenarios": [DISK]}, actuals=each) for each in (path, frame))):
+        assert outcome(batch) == (120, 620)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["xlsx", "json"])
+@pytest.mark.parametrize("count", [2, 2_400])
+def test_a_written_file_keeps_the_invoices_and_takes_more(run, tmp_path, suffix, count):
+    january = [f"01-{at % 28 + 1:02},disk,{120 / count}" for at in range(count)]
+    written = run({"scenarios": [DISK]}, paid(*january)).write(tmp_path / f"written.{suffix}")
+    assert outcome(again := tb.run(written)) == (120, 620)
+    assert again.problems.is_empty() and len(json.loads(again.to_json())["tables"]["actuals"]) <= 2
+    for rows in (["02-28,disk,90"], [*january, "02-28,disk,90"]):
+        (more := tmp_path / "more.csv").write_text(paid(*rows))
+        assert outcome(tb.run(written, actuals=more)) == (210, 610)
+
+
+def test_the_example_is_held_against_what_was_approved():
+    approved = tb.run(EXAMPLES / "budget.yaml")
+    options = {"actuals": EXAMPLES / "budget-invoices.csv", "set": {"object storage.monthly_cost": 13_000}}
+    april = tb.run(EXAMPLES / "budget.csv", from_=approved, **options)
+    # Storage adds 6,700 so far and 27,000 from now on, the licence 15,000, and travel 6,200. Tracking saves 4,800.
+    assert april.spend["planned_expense"].sum() == pytest.approx(1_828_700.8)
+    assert outcome(april) == (549_410.4, 1_828_700.8 + 50_100)
+    assert accrued(april) == [("training cluster", "2027-03")]

@@ -1,0 +1,105 @@
+"""Gives each row of the actuals its owner in each option, and its days in the plan."""
+
+import polars as pl
+
+from trainbudget_batch.ledger import entries as ledger
+from trainbudget_batch.ledger.commitments import Terms, paid_ahead, terms_of
+from trainbudget_batch.ledger.entries import END, START, entries
+from trainbudget_batch.ledger.lines import with_one_spelling
+from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.money.charges import PAID
+from trainbudget_batch.read.files.document import file_error
+from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, Actuals, month_start
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.setting import Setting
+
+_EXPENSE, _POSITION, _POOL = map(pl.col, ("expense", "position", "pool"))
+
+
+class Invoices:
+    def __init__(self, setting: Setting, lines: pl.DataFrame) -> None:
+        self._setting, self.findings = setting, list[Finding]()
+        self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True, prepays=False)
+        """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day."""
+        self.paid_ahead = ledger.SCHEMA.to_frame()
+        """The prepayments and purchases of the pools that have invoices."""
+        if (actuals := setting.file.actuals) and lines.height:
+            dated = self._dated(actuals.rows)
+            self.rows = pl.concat(self._owned(dated, actuals, own) for own in lines.partition_by("option"))
+
+    @property
+    def entries(self) -> pl.DataFrame:
+        kinds = pl.when(_POSITION.is_not_null()).then(pl.lit(PAID.kind)).when(_POOL.is_null())
+        kind = kinds.then(pl.lit(ledger.UNPLANNED)).otherwise(pl.lit(ledger.INVOICED))
+        rows = self.rows.with_columns(basis=pl.lit(ledger.ACTUAL), kind=kind, source=pl.lit(ledger.INVOICE))
+        cash = entries(rows, start="paid_on", end=pl.col("paid_on") + 1, expense=0.0)
+        return pl.concat([entries(rows, cash=0.0, by_month=True), cash])
+
+    def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
+        calendar, date, end = self._setting.calendar, pl.col("date"), pl.col("until") + 1
+        days = {
+            "start": date,
+            "end": end.fill_null(date + 1),
+            "paid_on": pl.coalesce("focus_billing_start", date),
+            "since": month_start(date),
+            "to": end.fill_null(month_start(date, 1)),
+        }
+        rows = rows.with_columns(
+            **{name: day - calendar.serial for name, day in days.items()},
+            expense=pl.col("amount") * pl.col("rate"),
+            cash=pl.coalesce("focus_billed_cost", "amount") * pl.col("rate"),
+            covers=~IS_CASH_ALONE,
+            prepays=False,
+        )
+        _refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
+        is_later = START > self._setting.as_of
+        for kind, holds in {"paid_later": is_later, "paid_earlier": END <= calendar.month_starts[0]}.items():
+            if (own := rows.filter(holds)).height:
+                place = f"{own['file'][0]} {own['where'][0]}"
+                self.findings.append(Finding(kind, where="actuals", place=place, amount=own["expense"].sum()))
+        return rows.filter(~is_later)
+
+    def _owned(self, rows: pl.DataFrame, actuals: Actuals, lines: pl.DataFrame) -> pl.DataFrame:
+        """Each option has all of the actuals. Those of a line or a pool that it lacks are unplanned."""
+        names = actuals.names.join(lines.select("position", "name", of_line="team"), on="position")
+        names = names.filter(pl.col("is_whole") == pl.col("is_whole").max().over("key"))
+        option, own_pools = pl.lit(lines["option"][0]), self._setting.pools_of(lines)
+        has_pool = _POOL.is_in([pool.name for pool in own_pools])
+        rows = rows.with_columns(pl.when(has_pool).then(_POOL), pl.when(_POOL.is_null()).then("key"))
+        unclear = rows.join(names.filter(pl.col("key").is_duplicated()), on="key", maintain_order="left_right")
+        _refuse(unclear, "Several scenarios' names begin with {line}. Name one of them, such as {name}.")
+        is_unplanned = _POSITION.is_null() & _POOL.is_null()
+        rows = rows.join(names, on="key", how="left", maintain_order="left").with_columns(
+            option=option,
+            team=pl.when(is_unplanned).then("team").otherwise("of_line"),
+            item=pl.when(is_unplanned).then(pl.coalesce(pl.col("line").first().over("key"), "vendor")),
+        )
+        for pool in (each for each in own_pools if each.name in self._setting.terms and each.name in rows["pool"]):
+            terms = terms_of(pool, self._setting.terms[pool.name])
+            ahead = paid_ahead(pool, terms, self._setting.calendar).with_columns(option=option)
+            rows, self.paid_ahead = _with_prepayment(rows, pool, terms), pl.concat([self.paid_ahead, ahead])
+        return with_one_spelling(rows, lines["team"])
+
+
+def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms) -> pl.DataFrame:
+    """An invoice for the prepayment pays for a share of the whole term, and is no month's rent."""
+    is_own, at_once = _POOL.eq_missing(pool.name), terms[pools.PAID_AT_ONCE.name]
+    if at_once and terms.get(pools.DEPRECIATION.name):
+        message = "The purchase of {pool} is in the plan as depreciation, so it would count twice. Take it out."
+        _refuse(rows.filter(is_own, _EXPENSE > at_once / 2), message)
+    if not at_once or terms.get(pools.DEPRECIATION.name):
+        return rows
+    is_prepayment = is_own & _EXPENSE.is_close(at_once, rel_tol=0.01)
+    instalment = (terms[pools.COMMITTED_COST.name] - at_once) * 28 / pool.days
+    return rows.with_columns(
+        start=pl.when(is_prepayment).then(pool.first_day).otherwise(START),
+        end=pl.when(is_prepayment).then(pool.last_day).otherwise(END),
+        covers=pl.col("covers") & ~is_prepayment,
+        prepays=pl.col("prepays") | is_prepayment | (is_own & (_EXPENSE > at_once + instalment)),
+    )
+
+
+def _refuse(rows: pl.DataFrame, message: str) -> None:
+    for row in rows.head(1).to_dicts():
+        raise file_error(row["file"], message.format_map(row), row["where"])

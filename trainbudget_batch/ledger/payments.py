@@ -1,0 +1,135 @@
+"""Posts what was paid, in the place of what the ledger had estimated for it."""
+
+import numpy as np
+import polars as pl
+
+from trainbudget_batch.ledger import entries as ledger
+from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
+from trainbudget_batch.ledger.invoices import Invoices
+from trainbudget_batch.ledger.lines import amount_column
+from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
+from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.setting import Setting
+
+_EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
+_OF_HOURS, _IS_COVERED = _KIND.is_in([WORK.kind, CONTINGENCY.kind]), pl.col("is_covered")
+_LINE, _OF_POOL = ["option", "position"], ["option", "pool"]
+
+
+class Payments:
+    def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame) -> None:
+        self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
+        self.invoices = Invoices(setting, lines)
+        rows, recurring = self.invoices.rows, lines.filter("is_recurring")
+        plan = planned.filter(~_KIND.is_in(ONE_OFF_KINDS)).join(recurring, on=_LINE, how="semi")
+        sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
+        # A refund does not stand for its month's invoice. A typed spent_cost is all that was paid up to today.
+        covers = rows.join(sums, on=_LINE, how="left").filter("covers", _EXPENSE * pl.col("plan").fill_null(1) >= 0)
+        typed = (
+            recurring.filter("is_paid").join(rows, on=_LINE, how="anti").select(*_LINE, since=-np.inf, to=self._today)
+        )
+        self._covers = pl.concat([covers, typed], how="diagonal").group_by(*_LINE, "pool", "since").agg(pl.max("to"))
+        paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
+        self._open = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE).filter(~_IS_COVERED)
+        """The plan of the recurring lines that have actuals, for the time that those do not cover."""
+        for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
+            paid = paid.join(other, on=_LINE, how="left")
+        paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
+        share = (pl.col("open").fill_null(0) / pl.col("plan")).fill_nan(0).round(14)
+        values = paid.select("position", _EXPENSE.alias(INVOICED.name), share.alias(SHARE_NOT_INVOICED.name))
+        self.values = values.select(each for each in values if each.count())
+        """What the formulas of the line at each `position` know of its actuals."""
+        is_short = _EXPENSE.abs() < 0.99 * pl.col(amount_column(PAID, ACTUAL, "expense")).abs()
+        short = paid.join(lines, on=_LINE).filter(is_short)["name"].sort() if lines["is_paid"].any() else ()
+        self.findings = [*self.invoices.findings, *(Finding("paid_less", name=name) for name in short)]
+
+    def _cut(self, rows: pl.DataFrame, owner: list[str]) -> pl.DataFrame:
+        """In pieces, each of which lies on one side of today, and `is_covered` by its owner's invoices or is not."""
+        covers = self._covers.drop_nulls(owner).select(*owner, "since", "to")
+        edges = np.unique([-np.inf, self._today, *covers["since"].unique(), *covers["to"].unique()])
+        pieces = spread(entries(rows), edges, self._calendar).with_row_index("piece")
+        covered = pieces.join(covers, on=owner).filter(((START + END) / 2).is_between("since", "to", "left"))
+        return pieces.with_columns(is_covered=pl.col("piece").is_in(covered["piece"].implode()))
+
+    def posted(self, outlook: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+        """The actual and the remaining entries, from those that were estimated."""
+        is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
+        estimated = outlook.filter(is_paid, _KIND != PAID.kind)
+        is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
+        still_due = self._open.join(
+            lines.filter(~pl.col("status").is_in(["done", "cancelled"]).fill_null(False)), on=_LINE, how="semi"
+        )
+        paid = pl.concat(
+            [
+                outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind),
+                self._awaited(entries(still_due, cash="expense")),
+                self.invoices.entries,
+            ]
+        )
+        others = pl.concat([outlook.filter(~is_paid), self._towards_pools(estimated, paid)])
+        if self._setting.file.actuals:
+            others = self._with_accruals(others, lines)
+        return pl.concat([others, _hours(estimated), paid])
+
+    def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Money that is not paid yet. It is an accrual if its days have passed."""
+        source = pl.when((START + END) / 2 < self._today).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
+        return _money(rows, basis=pl.lit(REMAINING), source=source)
+
+    def _towards_pools(self, estimated: pl.DataFrame, paid: pl.DataFrame) -> pl.DataFrame:
+        """A commitment costs the same whatever its lines were paid, so those payments count towards it."""
+        is_charge = _OF_HOURS & _POOL.is_in(list(self._setting.terms)).fill_null(False)
+        parts = estimated.group_by(_LINE).agg(
+            _POOL.filter(is_charge).first(),
+            charge=_EXPENSE.filter(is_charge).sum(),
+            other=_EXPENSE.filter(~is_charge).sum(),
+        )
+        whole = _EXPENSE.sum().over(_LINE)
+        share = ((whole - pl.col("other")).clip(0, "charge") / whole).fill_nan(0)
+        credits = paid.drop("pool").join(parts.drop_nulls("pool"), on=_LINE, maintain_order="left")
+        credits = credits.with_columns(pl.col(MONEY) * -share, source=pl.lit("plan"), priced_by=None)
+        return pl.concat(_of_pool(each) for each in (estimated.filter(is_charge), credits))
+
+    def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+        """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
+        invoiced, terms = self.invoices.rows.drop_nulls("pool"), self._setting.terms
+        has_own_bill = _POOL.is_in([*terms, *invoiced["pool"].unique()]).fill_null(False)
+        is_of_pool = has_own_bill & (_OF_HOURS | _POSITION.is_null())
+        ahead = self._cut(self._awaited(self.invoices.paid_ahead), _OF_POOL)
+        of_pools = pl.concat([self._cut(rows.filter(is_of_pool), _OF_POOL), _negated(ahead)])
+        of_lines = entries(rows.filter(~is_of_pool)).with_columns(is_covered=False)
+        of_pools = entries(of_pools).with_columns(of_pools["is_covered"])
+        is_recurring = _POSITION.is_in(lines.filter("is_recurring")["position"].implode()) & ~_KIND.is_in(ONE_OFF_KINDS)
+        recurs = (is_of_pool & _POOL.is_in(list(terms))) | is_recurring | _KIND.is_in(RECURRING_KINDS)
+        rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(recurs & ~_IS_COVERED).fill_null(False))
+        awaited, not_invoiced = (
+            rows.filter("is_awaited"),
+            ahead.join(invoiced.filter("prepays"), on=_OF_POOL, how="anti"),
+        )
+        parts = (
+            rows.filter(~pl.col("is_awaited")),
+            _hours(awaited),
+            self._awaited(awaited),
+            self._awaited(not_invoiced),
+        )
+        return pl.concat(entries(each) for each in (*parts, _of_pool(_negated(rows.filter(_IS_COVERED)))))
+
+
+def _hours(rows: pl.DataFrame) -> pl.DataFrame:
+    return entries(rows.filter(pl.any_horizontal(pl.col(HOURS) != 0)), expense=0.0, cash=0.0)
+
+
+def _money(rows: pl.DataFrame, **columns: pl.Expr | None) -> pl.DataFrame:
+    has_money = pl.any_horizontal(pl.col(MONEY).ne_missing(0))
+    return entries(rows.filter(has_money).drop(*HOURS, "earliest", "latest"), **columns)
+
+
+def _negated(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(-pl.col(MONEY))
+
+
+def _of_pool(rows: pl.DataFrame) -> pl.DataFrame:
+    """The same money, as the pool's own and no line's."""
+    priced_by = pl.format("{}@{}", "priced_by", _POSITION).fill_null(pl.col("priced_by"))
+    return _money(rows, position=None, team=None, kind=pl.lit(ledger.INVOICED), priced_by=priced_by)

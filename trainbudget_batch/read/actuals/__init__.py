@@ -1,0 +1,1 @@
+"""Reads what was paid: tables of invoices, and a cloud's bill."""

@@ -1,0 +1,187 @@
+"""Makes one table of what was paid, from the file's own and from --actuals, and says whose each row is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from trainbudget_batch import limits
+from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.calculate.grid import positions_from
+from trainbudget_batch.formula.to_polars import DTYPES
+from trainbudget_batch.model.display import as_date, counted, listed, show
+from trainbudget_batch.model.money.paid import CHARGES
+from trainbudget_batch.model.tables import ACTUALS
+from trainbudget_batch.model.work.allocation import team_key as plain
+from trainbudget_batch.problems import problem
+from trainbudget_batch.read.actuals import focus
+from trainbudget_batch.read.actuals.invoices import read_invoices
+from trainbudget_batch.read.fields.currencies import Currencies
+from trainbudget_batch.read.files.document import Document, Source, file_at, file_error
+from trainbudget_batch.read.files.headers import is_slip
+from trainbudget_batch.resolve.checked import Checked
+
+_DATE, _UNTIL, _AMOUNT, _BILLED_IN = map(pl.col, ("date", "until", "amount", "focus_billing_start"))
+_MONEY = ("amount", "focus_billed_cost")
+_COLUMNS = {each.name: DTYPES[each.type] for each in ACTUALS.columns} | {"where": pl.String()}
+_SUMMED = "Sum of the month"
+IS_CHARGE = _BILLED_IN.is_not_null()
+IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0)
+_FAULTS = {
+    "This row has no date. Give the day or the month that it pays for.": _DATE.is_null(),
+    "This row has no amount. Give one, or 0.": _AMOUNT.is_null(),
+    "until is before the date. Date the invoice in the month that it pays for.": _UNTIL < _DATE,
+    "until is over ten years after the date. Correct one of the two.": _UNTIL > _DATE + 3_660,
+}
+
+
+def month_start(date: pl.Expr, later: int = 0) -> pl.Expr:
+    return date + (as_date(date).dt.month_start().dt.offset_by(f"{later}mo") - as_date(date)).dt.total_days()
+
+
+@dataclass(frozen=True)
+class Actuals:
+    table: pl.DataFrame
+    """The file's table `actuals`, which outputs keep so that they are input again."""
+    rows: pl.DataFrame
+    """Its columns, with each row's `rate` of exchange, its `file` and `where`, and the `key` of its line or `pool`."""
+    names: pl.DataFrame
+    """The `position` of each scenario under each `key` that names it, and whether that `is_whole` name."""
+
+    @property
+    def first_day(self) -> float:
+        return float(self.rows.select(month_start(_DATE.min())).item())
+
+    @property
+    def next_day(self) -> float:
+        """The day after the month of the last invoice, or the end of a bill's last charge."""
+        # A purchase for the year ahead does not say that the year has passed.
+        billed_to = month_start(pl.max_horizontal(_DATE, _BILLED_IN).filter(IS_CHARGE).max(), 1)
+        of_bills = (_UNTIL.filter(IS_CHARGE, ~IS_CASH_ALONE).max() + 1).clip(upper_bound=billed_to).fill_null(billed_to)
+        return float(
+            self.rows.select(pl.max_horizontal(month_start(_DATE.filter(~IS_CHARGE).max(), 1), of_bills)).item()
+        )
+
+
+class ActualsReader:
+    def __init__(self, checked: Checked, pools: pl.DataFrame, currencies: Currencies, document: Document) -> None:
+        if checked.grid.size > limits.DOCUMENT_SCENARIOS:
+            raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with actuals.")
+        self._pools, self._currencies, self._document = pools, currencies, document
+        # A grid adds to a scenario's name, and the name without those parts stands for it in each option.
+        lines = checked.rows(positions_from(0, checked.grid.size), {CHARGES.name: CHARGES})
+        parts = pl.col("name").str.split(NAME_JOINT)
+        lines = lines.with_columns(parts=pl.int_ranges(1, parts.list.len() + 1)).explode("parts")
+        lines = lines.with_columns(line=parts.list.head("parts").list.join(NAME_JOINT))
+        self._lines = lines.with_columns(key=_keys(lines["line"]), is_whole=pl.col("line") == pl.col("name"))
+
+    def read(self, own: pl.DataFrame, sources: Sequence[Source]) -> Actuals | None:
+        for source in sources:
+            if isinstance(source.content, Path) and not file_at(source.content):
+                raise source.error("There is no such file. Check the path after --actuals.")
+        bills = {source: bill for source in sources if (bill := focus.scan_bill(source)) is not None}
+        invoices = [self._checked(read_invoices(s, self._document), s.name) for s in sources if s not in bills]
+        given = pl.concat([self._checked(own.clear(), ""), *invoices, *self._charges(bills)])
+        kept = self._kept_beside(self._checked(own, self._document.name), given)
+        rows = pl.concat([self._once_each([kept, *invoices]), given.filter(IS_CHARGE) if bills else given.clear()])
+        if rows.is_empty():
+            self._document.problems += [problem("warning", "It has no row.", where=each.name) for each in sources]
+            return None
+        rows = self._with_owners(rows)
+        return Actuals(_to_keep(rows), rows, self._lines.select("position", "key", "is_whole"))
+
+    def _checked(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
+        rows = pl.concat([pl.DataFrame(schema=_COLUMNS), rows], how="diagonal")
+        for message, holds in _FAULTS.items():
+            for where in rows.filter(holds)["where"]:
+                raise file_error(file, message, where)
+        rates = self._currencies.rates_of(rows["currency"], rows["where"], file)
+        code = self._currencies.code(pl.col("currency")).replace(self._currencies.own, None)
+        return rows.with_columns(code, rate=rates, file=pl.lit(file), key=_keys(rows["line"]))
+
+    def _charges(self, bills: dict[Source, pl.LazyFrame]) -> list[pl.DataFrame]:
+        if not bills:
+            return []
+        lines = self._lines.filter(pl.col("is_whole") | (pl.col("charges").n_unique().over("key") == 1))
+        lines = lines.filter(pl.col("charges").is_null() | (pl.col("parts") == pl.col("parts").min().over("position")))
+        owners = [(line, charges, False) for line, charges in lines.select("line", "charges").unique().rows()]
+        owners += [(row["name"], row.get("charges"), True) for row in self._pools.to_dicts()]
+        reader = focus.BillReader(
+            [c for each in sorted(owners, key=str) for c in focus.claims_of(*each)], [*bills.values()]
+        )
+        sums = [self._checked(reader.read(*each), each[0].name) for each in bills.items()]
+        if any(each.height for each in sums) and not any(each["line"].count() for each in sums):
+            source, bill = next(iter(bills.items()))
+            message = "No row of this bill is a line's or a pool's. Give each its charges, such as one of these:"
+            raise source.error(message + focus.ways_to_claim(bill))
+        self._note_repeats(reader.repeats)
+        return sums
+
+    def _note_repeats(self, count: int) -> None:
+        self._document.notes += [f"What two files share counts once: {counted(count, 'row')}."] if count else []
+
+    def _kept_beside(self, own: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
+        """The sums in a written file cannot be matched row by row, so each gives way to new rows for its month."""
+        of_account = pl.format("{} {}", _BILLED_IN, pl.col("invoice").fill_null(""))
+        month = of_account.fill_null(pl.format("{} of {}", month_start(_DATE), pl.col("key").fill_null("")))
+        size = _AMOUNT.abs().sum().over("month")
+        own, given = (each.with_columns(month=month) for each in (own, given))
+        gives_way = (IS_CHARGE | pl.col("invoice").eq_missing(_SUMMED)) & pl.col("month").is_in(
+            given["month"].implode()
+        )
+        both = own.filter(gives_way).with_columns(had=size).join(given.select("month", has=size).unique(), on="month")
+        for row in both.filter(pl.col("has") < 0.95 * pl.col("had")).head(1).to_dicts():
+            message = (
+                f"This month's rows come to {show(row['had'])}, and --actuals would put {show(row['has'])} in their "
+                "place. Give every file for that month, or delete its rows here."
+            )
+            raise self._document.error(message, row["where"])
+        return own.filter(~gives_way).drop("month")
+
+    def _once_each(self, files: list[pl.DataFrame]) -> pl.DataFrame:
+        """Two equal rows in one file are two invoices. A column that a file leaves blank tells no rows apart."""
+        optional = ("key", "until", "invoice", "vendor", "team")
+        key = ["date", "amount", "currency", *(c for c in optional if all(f[c].count() for f in files if f.height))]
+        rows = pl.concat(each.with_columns(copy=pl.int_range(pl.len()).over(key)) for each in files)
+        once = rows.unique([*key, "copy"], keep="first", maintain_order=True).drop("copy")
+        self._note_repeats(rows.height - once.height)
+        return once
+
+    def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
+        pools = {plain(name): name for name in self._pools["name"]}
+        known = dict(self._lines.select("key", "line").rows()) | pools
+        others = rows.filter(~pl.col("key").is_in(list(known))).unique("key", keep="first", maintain_order=True)
+        for key, line, file, where in others.select("key", "line", "file", "where").rows():
+            if meant := next((name for each, name in known.items() if is_slip(key, each)), None):
+                message = (
+                    f"No line or pool is named {line}. Did you mean {meant}? If it is unplanned, name it otherwise."
+                )
+                raise file_error(file, message, where)
+        if others.height:
+            names = listed([*others["line"].head(5), *[counted(others.height - 5, "other")] * (others.height > 5)])
+            self._document.notes.append(f"Paid, and counted as unplanned since no line has the name: {names}.")
+        if not rows["key"].is_in(list(known)).any():
+            message = "No invoice names a line or a pool, so all come on top of the plan. Name each under Line."
+            self._document.problems.append(problem("warning", message, where="actuals"))
+        return rows.with_columns(pool=pl.col("key").replace_strict(pools, default=None, return_dtype=pl.String))
+
+
+def _keys(names: pl.Series) -> pl.Series:
+    return names.replace({name: plain(name) for name in names.drop_nulls().unique()})
+
+
+def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
+    """A bill's charges are summed by line and month, and so are invoices if they are many."""
+    is_summed = IS_CHARGE | ((~IS_CHARGE).sum() > limits.LISTED_INVOICES)
+    table, within = rows.select(each.name for each in ACTUALS.columns), month_start(_UNTIL) == month_start(_DATE)
+    summed = table.filter(is_summed).with_columns(
+        pl.when(IS_CHARGE).then("vendor"),
+        pl.when(IS_CHARGE).then("invoice").otherwise(pl.lit(_SUMMED)),
+        first=pl.when(within.fill_null(True)).then(month_start(_DATE)).otherwise(_DATE),
+        last=pl.when(within).then(0).otherwise(_UNTIL),
+    )
+    sums = summed.group_by(pl.exclude("date", "until", *_MONEY), maintain_order=True).agg(
+        _DATE.min(), _UNTIL.max(), pl.when(pl.col(_MONEY).count() > 0).then(pl.col(_MONEY).sum().round(9))
+    )
+    return pl.concat([table.filter(~is_summed), sums.select(table.columns).sort("date", "line", "vendor")])
