@@ -84,6 +84,20 @@ def dated_plan(path: Path, count: int) -> Path:
     return path
 
 
+def year_to_commit(path: Path, count: int, most_slack_days: int) -> Path:
+    """A year of lines with contingency, on a pool whose size is auto. With slack, the runs can move."""
+    rng = random.Random(count)
+    pool = "name: main, gpu: H100, gpu_count: auto, gpus_per_node: 8, term_months: 12, price_per_gpu_hour: 2"
+    lines = [f"start_date: 2027-01-01\npools: [{{{pool}, overflow_price_per_gpu_hour: 4}}]"]
+    lines.append("kind: plan\ndefaults: {contingency_percent: 10}\nscenarios:")
+    for at in range(count):
+        first, days, slack = rng.randrange(320), rng.randrange(3, 35), rng.randint(0, most_slack_days)
+        size = f"gpu_count: {2 ** rng.randrange(3, 9)}, duration_days: {days}"
+        lines.append(f"  - {{name: line {at}, {size}, earliest_day: {first}, deadline_days: {first + days + slack}}}")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
 def grid(path: Path, millions: int) -> Path:
     path.write_text(_GRID.format(sizes=millions), encoding="utf-8")
     return path

@@ -161,6 +161,19 @@ def growth(folder: Path, rounds: int) -> Iterator[Outcome]:
     yield Outcome("The top 10 of a grid of 1 billion", "The same with a tenth", ours, theirs, 12, 400)
 
 
+def commitment(folder: Path, rounds: int) -> Iterator[Outcome]:
+    """`check` writes nothing and gives no advice on a typed size, so it is the plainest run."""
+    for kind, slack in (("with fixed dates", 0), ("that can move", 60)):
+        plan = inputs.year_to_commit(folder / "year.yaml", 200, slack)
+        (found,) = in_turns([_ours("run", plan, "--json")], 1)
+        size = json.loads(found.printed)["pools"][0]["gpu_count"]
+        typed = _ours("check", plan, "--set", f"main.gpu_count={size}")
+        ours, theirs = in_turns([_ours("check", plan), typed], rounds)
+        yield Outcome(
+            f"The best size of a pool for 200 lines {kind}", "The same with that size typed", ours, theirs, 10
+        )
+
+
 def usage(folder: Path, rounds: int) -> Iterator[Outcome]:
     plan, export = inputs.usage(folder, 10**6)
     ours, theirs = in_turns([_ours("allocate", plan, "--usage", export, "--json"), _baseline("sacct", export)], rounds)
@@ -176,5 +189,6 @@ def serve(folder: Path, rounds: int) -> Iterator[Outcome]:
 
 
 JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
-    job.__name__: job for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, usage, serve)
+    job.__name__: job
+    for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, commitment, usage, serve)
 }

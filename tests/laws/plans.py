@@ -136,9 +136,34 @@ def outage(plan, rng):
     plan.file["outages"] = [{"pool": "main", "from": rng.randint(5, 40), "days": rng.randint(1, 6)}]
 
 
+@feature(0.35, needs=["pool"])
+def ramp(plan, rng):
+    step = {"name": "main", "available_from": rng.randint(10, 60), "nodes": rng.randint(8, 16)}
+    is_rented = {"price_per_gpu_hour", "price_per_node_month"} & plan.pools[0].keys()
+    plan.pools.append(step | ({"price_per_node_hour": 14} if is_rented and rng.random() < 0.7 else {}))
+
+
+@feature(0.9, needs=["overflow"], excludes=["ramp"])
+def automatic_size(plan, rng):
+    if plan.pools[0].pop("purchase_cost", None):
+        del plan.pools[0]["life_years"]
+        plan.pools[0]["price_per_gpu_hour"] = 2
+    plan.pools[0] |= {"nodes": "auto", "overflow_price_per_gpu_hour": 12}
+
+
 @feature(0.3, excludes=["priced_pool"])
 def billing_blocks(plan, rng):
     rng.choice(plan.runs).update(rng.choice([{"billing_block_days": 7}, {"price_per_gpu_month": 1_800}]))
+
+
+@feature(0.4)
+def currencies(plan, rng):
+    plan.file |= {"currency": "USD", "rates": [{"currency": "EUR", "rate": 1.1}, {"currency": "GBP", "rate": 1.3}]}
+    plan.rows.append({"name": "audit", "fixed_cost": rng.randint(1_000, 9_000), "currency": "GBP"})
+    if "priced_pool" in plan.features:
+        plan.pools[0]["currency"] = "EUR"
+    else:
+        plan.file["defaults"]["price_per_gpu_hour"] = "€3"
 
 
 @feature(0.5)

@@ -1,6 +1,7 @@
 """gpu_count: auto on a pool, held against a try of every size."""
 
 import random
+from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -135,3 +136,28 @@ def test_auto_needs_both_prices_and_a_plan(write, more, says):
             write("p.yaml", f"scenarios: [{{fixed_cost: 1}}]\npools:\n- {{gpu: H100, gpu_count: auto, days: 9, {more}")
         )
     assert str(refused.value).startswith("p.yaml line 3: ") and says in str(refused.value)
+
+
+def test_the_example_says_which_offer_to_sign():
+    path = Path(__file__).parents[2] / "scenarios/which-contract.yaml"
+    assert "Sign “Nimbus ramp”, for 128 GPUs from 2027-01-01, 256 GPUs" in " ".join(str(tb.run(path)).split())
+    assert "Sign none" in str(tb.run(path, set={"price_per_gpu_hour": 1}))
+
+
+@pytest.mark.parametrize(
+    ("row", "overflow", "cost"),
+    [
+        (held("a", 8, 10), 5, 8 * 240 * 2),
+        (held("a", 24, 10), 5, 240 * (16 * 2 + 8 * 5)),
+        (held("a", 24, 10), None, "has only 16 GPUs"),
+        (held("a", 8, 101), 5, "outlasts the term"),
+        (held("a", 16, 60, runs=2), 5, "outlasts the term"),
+    ],
+)
+def test_an_alternative_gets_its_pools_price_only_for_what_the_pool_holds(plan, row, overflow, cost):
+    pool = POOL | {"gpu_count": 16, "overflow_price_per_gpu_hour": overflow}
+    batch = tb.run(plan(kind="alternatives", pools=[pool], scenarios=[row]))
+    if isinstance(cost, str):
+        assert (batch.complete, cost in batch.problems["message"][0]) == (False, True)
+    else:
+        assert batch.scenarios["total_cost"].to_list() == approx([cost])

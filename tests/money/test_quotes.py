@@ -190,3 +190,22 @@ def test_a_relative_change_reaches_every_unit_and_keeps_monthly_billing(plan, ch
     )
     costs = tb.run(path, set=change).scenarios["total_cost"].to_list()
     assert costs == approx([factor * 9_600] * 2 + [month] * 2)
+
+
+_P5 = "labels: {machine: p5.48xlarge}"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("p.csv", "Name,Fixed GPU-hours,GPU,GPUs,Instance,Price\na,9,H100,1,p5.48xlarge,11\n"),
+        ("p.csv", "Name,Fixed GPU-hours,GPU,Instance,Price,Unit\na,9,H100,p5.48xlarge,11,per hour\n"),
+        ("p.yaml", f"defaults: {{price: 11}}\nscenarios: [{{fixed_gpu_hours: 9, {_P5}}}]"),
+        ("p.yaml", f"grid: {{offer: [{{name: a, price: 11, {_P5}}}]}}\nscenarios: [{{fixed_gpu_hours: 9}}]"),
+        ("p.yaml", f"pools: [{{gpu: H100, gpu_count: 8, days: 9, price: 11, {_P5}}}]\nscenarios: [{{fixed_cost: 9}}]"),
+        ("p.yaml", "prices: [{provider: a, gpu: H100, instance: p5, price: 11}]\nscenarios: [{fixed_cost: 9}]"),
+    ],
+)
+def test_a_bare_price_is_refused_wherever_it_stands_beside_an_instance(write, name, text):
+    with pytest.raises(tb.InputError, match="one GPU or of a whole node"):
+        tb.run(write(name, text))

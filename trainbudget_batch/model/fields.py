@@ -321,6 +321,7 @@ def file_fact(name: str, type: Type) -> Variable:
     return Variable(f"file.{name}", type)
 
 
+IS_PLAN = file_fact("is_plan", Type.FLAG)
 FILE_CURRENCY = file_fact("currency", Type.TEXT)
 CURRENCY = Currency(
     "currency",

@@ -8,11 +8,10 @@ import polars as pl
 from trainbudget_batch.calculate.grid import Axis, Grid
 from trainbudget_batch.formula.tree import Const
 from trainbudget_batch.model.defaults import HAS_OWN_DATES, reaches_row
-from trainbudget_batch.model.fields import Topic
+from trainbudget_batch.model.fields import IS_PLAN, Topic
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
 from trainbudget_batch.model.tables import NOT_THE_PLAN
 from trainbudget_batch.model.work.allocation import AFTER
-from trainbudget_batch.model.work.lines import IS_PLAN
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY, MODEL_INPUTS, PARAMETERS_B

@@ -2,8 +2,9 @@
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Each, SumOver, Type, any_of, given, missing, one_if
-from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, POOL
+from trainbudget_batch.formula.tree import Each, SumOver, Type, any_of, first_of, given, missing, one_if
+from trainbudget_batch.model.fields import IS_PLAN
+from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, POOL, POOL_SIZE, from_pool
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.money.costs import (
     BILLING_BLOCK_DAYS,
@@ -12,14 +13,18 @@ from trainbudget_batch.model.money.costs import (
     IS_MONTHLY,
     LISTED_PRICES,
     LISTED_RATE,
+    POOL_OVERFLOW_PRICE,
     PRICE,
     PRICE_PER_GPU_HOUR,
     PRICING,
     PROVIDER,
+    SHARE_ABOVE_POOL,
+    TOTAL_GPU_HOURS,
     USES_PRICE_BOOK,
     from_price_book,
 )
 from trainbudget_batch.model.rules import Rule, error, no_effect, note, warning
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 
 SET_BY_PRICED_POOL = (*PRICE.cause, BILLING_BLOCK_DAYS, DISCOUNT_PERCENT)
@@ -30,6 +35,8 @@ _PRICED_POOLS_THAT_SUIT = SumOver(
     "pools", one_if(Each("gpu", Type.TEXT).equals(GPU)) * one_if(Each("pools.is_priced").equals(1))
 )
 _HAS_PRICED_POOL = SumOver("pools", one_if(Each("pools.is_priced").equals(1))) > 0
+_TERM_DAYS = from_pool("pools.term_days") * (1 + 1e-9)
+_HOURS_IN_POOL = TOTAL_GPU_HOURS * (1 - first_of(SHARE_ABOVE_POOL, 0))
 _MUST_NAME_POOL = missing(POOL) & (_PRICED_POOLS_THAT_SUIT > 0)
 
 
@@ -92,6 +99,20 @@ RULES = (
         DISCOUNT_PERCENT,
         IN_PRICED_POOL & (DISCOUNT_PERCENT.typed > 0),
         "The pool {} has a price for its whole term. Take discount_percent out, and lower the pool's price instead.",
+        POOL,
+    ),
+    error(
+        GPU_COUNT,
+        (SHARE_ABOVE_POOL > 0) & missing(POOL_OVERFLOW_PRICE),
+        "The pool {} has only {} GPUs. Use fewer, or give the pool an overflow_price_per_gpu_hour for the rest.",
+        POOL,
+        POOL_SIZE,
+    ),
+    error(
+        POOL,
+        ~IS_PLAN & IN_PRICED_POOL & ((ELAPSED_DAYS > _TERM_DAYS) | (_HOURS_IN_POOL > 24 * POOL_SIZE * _TERM_DAYS)),
+        "This outlasts the term of the pool {}, so not all of it gets that price. Lengthen the term, or write "
+        "compare_by: name to have each scenario settled by date.",
         POOL,
     ),
     Rule(

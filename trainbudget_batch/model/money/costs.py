@@ -20,7 +20,7 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic, rate_of
+from trainbudget_batch.model.fields import IS_PLAN, JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic, rate_of
 from trainbudget_batch.model.gpus.hardware import (
     COUNT,
     GPU,
@@ -28,6 +28,7 @@ from trainbudget_batch.model.gpus.hardware import (
     GPUS_PER_NODE,
     LISTED_NODE_SIZE,
     NODES,
+    POOL_SIZE,
     SHARES_NODES,
     from_pool,
 )
@@ -121,6 +122,11 @@ POOL_PRICE = Step(
     display=Display.RATE,
 )
 IN_PRICED_POOL = given(POOL_PRICE)
+_GPUS_IN_NODES = first_of(NODES * GPUS_PER_NODE, scheduled.GPUS_GIVEN)
+GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
+SHARE_ABOVE_POOL = when(~IS_PLAN & IN_PRICED_POOL, larger(0, 1 - POOL_SIZE / GPUS_HELD))
+"""An alternative has its pool to itself, and pays for the GPUs above it. The ledger settles those of a plan."""
+POOL_OVERFLOW_PRICE = from_pool("pools.overflow_price")
 _TYPED_PRICES: dict[str, Node] = {way.name: way.own for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
 LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
 LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in _TYPED_PRICES}
@@ -133,7 +139,7 @@ PRICE = OneOf(
     fallbacks={PROVIDER: first_of(*_LISTED)},
     companions=(PRICING,),
     applies=~IN_PRICED_POOL,
-    elsewhere=POOL_PRICE,
+    elsewhere=first_of(POOL_PRICE + SHARE_ABOVE_POOL * (POOL_OVERFLOW_PRICE - POOL_PRICE), POOL_PRICE),
     in_all_rows_or_none=True,
 )
 IS_MONTHLY = quotes.any_for("month", _TYPED_PRICES) | (USES_PRICE_BOOK & quotes.any_for("month", LISTED_PRICES))
@@ -143,8 +149,6 @@ HAS_OWN_PRICE = given(PRICE_PER_GPU_HOUR) & ~IN_PRICED_POOL
 SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
-_GPUS_IN_NODES = first_of(NODES * GPUS_PER_NODE, scheduled.GPUS_GIVEN)
-GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
 _RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
 SHARED_NODES = Step(
     "shared_nodes",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from trainbudget_batch.formula.tree import Type, Variable, any_of, given, missing
-from trainbudget_batch.model.fields import Currency, Input, Topic, file_fact
+from trainbudget_batch.model.fields import IS_PLAN, Currency, Input, Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.money import storage
 from trainbudget_batch.model.rules import Rule, error, note
@@ -38,7 +38,6 @@ from trainbudget_batch.model.work.workload import (
     TOKENS_PER_EXAMPLE,
 )
 
-IS_PLAN = file_fact("is_plan", Type.FLAG)
 _HAS_START, _HAS_END = deadlines.EARLIEST_START.is_stated, deadlines.DEADLINE.is_stated
 _HAS_OTHER_WORK = any_of(NAMES_A_MODEL, TOKENS.is_stated, given(FIXED_GPU_HOURS.typed), MAKES_EVERY_ROW_A_RUN)
 _HAS_GPUS = any_of(GPU_COUNT.says_keyword, *(given(each.typed) for each in COUNT.members))

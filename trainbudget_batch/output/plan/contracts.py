@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from trainbudget_batch.ledger.pool_sizes import Point, better_size
-from trainbudget_batch.model.display import Display, counted
+from trainbudget_batch.model.display import Display, counted, listed
+from trainbudget_batch.model.gpus.hardware import POOL
+from trainbudget_batch.model.money.pools import RENT
 from trainbudget_batch.output.listings import listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.plan.timing import time_axis
@@ -13,7 +15,7 @@ from trainbudget_batch.output.report.timeline import gpus_held
 from trainbudget_batch.output.sections import Section, Sentence
 from trainbudget_batch.schedule.pool import Pool
 
-_POOLS_SHOWN = 4
+_POOLS_SHOWN, _STEPS_SHOWN = 4, 4
 _RULE = (
     "A commitment is paid for whether it is used or not, and the GPUs above it cost the overflow price. So one more "
     "node pays only if it would be busy for more of the term than its price is of the overflow price."
@@ -26,7 +28,27 @@ def _curves(story: PlanStory) -> dict[Pool, list[Point]]:
     return {pool: points for pool, points in curves.items() if points}
 
 
+def _what_to_sign(story: PlanStory) -> Iterator[Sentence]:
+    """Where the options are offers, and the best one fits and needs no purchase."""
+    results, best = story.results, story.option
+    is_of_offers = results.compared_by and results.compared_by.field is POOL and results.has_priced_pools
+    if not (is_of_offers and len(results.options) > 1 and best.verdict.fits and story.has_cost and not best.invalid):
+        return
+    for pool in best.pool_list[:1]:
+        terms = best.setting.terms.get(pool.name)
+        if terms is None or not pool.gpu_count:
+            yield Sentence("Sign none of the offers: paying by the hour costs least.")
+        elif terms[RENT.name] is not None:
+            sizes = [(pool.first_day, pool.gpu_count), *pool.steps]
+            steps = listed(
+                [f"{counted(gpus, 'GPU')} from {story.calendar.words(day)}" for day, gpus in sizes[:_STEPS_SHOWN]]
+            )
+            more = f", with {counted(len(sizes) - _STEPS_SHOWN, 'more step')}" * (len(sizes) > _STEPS_SHOWN)
+            yield Sentence(f"Sign “{pool.name}”, for {steps}{more}.")
+
+
 def how_much(story: PlanStory) -> Iterator[Sentence]:
+    yield from _what_to_sign(story)
     for pool, points in list(_curves(story).items())[:_POOLS_SHOWN]:
         none, chosen = points[0].total_cost, story.option.sums["total_cost"]
         if not pool.gpu_count:

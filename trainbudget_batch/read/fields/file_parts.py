@@ -127,6 +127,8 @@ class FileParts:
             refuse_near_misses(table, self._headers.vocabulary, varied | set(scenarios.fields), document)
         defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
         ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
-        refuse_unclear_instance_prices(scenarios, document)
+        of_rows = [scenarios, self._default_table, *(bound for _, bound in self._axes if bound)]
+        for tables in (of_rows, *([self._tables[name]] for name in ("pools", "prices") if name in self._tables)):
+            refuse_unclear_instance_prices(tables, document)
         if history := self._history_table:
             refuse_near_misses(history, HISTORY_HEADERS, set(history.fields), document)

@@ -1,12 +1,13 @@
 """Reads each price in the unit that its cell, its header or a Unit column gives. A unit in doubt is an error."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.gpus.hardware import GPU_COUNT
+from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.quotes import UNITS, PriceUnit, combined, unit_named
 from trainbudget_batch.model.spelling import compact, key, spell
@@ -25,6 +26,7 @@ _GPU_HOUR = PriceUnit("gpu", "hour")
 _EXAMPLES = "as in 2.99 per GPU-hour or 13400 per node-month"
 _BARE_AMONG_UNITS = f"Other prices in this column have other units, and this one names none. Write it {_EXAMPLES}."
 _INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
+_SCOPE = "(?i)gpu|card|node|instance|server|machine|vm"
 _ROUTES = {"after": pl.String, "beside": pl.String, "target": pl.String, "doubt": pl.String, "currency": pl.String}
 
 
@@ -56,15 +58,12 @@ def unit_column(bound: BoundTable) -> Column | None:
     return None
 
 
-def refuse_unclear_instance_prices(scenarios: BoundTable, document: Document) -> None:
-    """In a table of instances, a price whose header names no GPU may be that of a whole instance."""
-    prices = [
-        bound.column for bound in scenarios.fields.get(PRICE_PER_GPU_HOUR, []) if not bound.reading.unit_is_implied
-    ]
-    prices = [column for column in prices if "gpu" not in key(column.header)]
+def refuse_unclear_instance_prices(tables: Sequence[BoundTable], document: Document) -> None:
+    """Where one of these tables names instances, a price that names no GPU may be that of a whole instance."""
     signs = (
         column
-        for column in scenarios.table.columns
+        for table in tables
+        for column in table.table.columns
         if column.held_both
         or re.search(_INSTANCE_HEADER, column.header)
         or (
@@ -72,16 +71,25 @@ def refuse_unclear_instance_prices(scenarios: BoundTable, document: Document) ->
             and column.cells["text"].head(200).str.contains(INSTANCE_NAME).any()
         )
     )
-    if not prices or unit_column(scenarios) or (sign := next(signs, None)) is None:
-        return
-    counts = [bound.column.cells["text"] for bound in scenarios.fields.get(GPU_COUNT, [])]
-    has_several = pl.lit(counts[0].ne_missing("1") if counts else True)
-    if not prices[0].cells.filter(has_several, ~pl.col("text").str.contains("(?i)gpu|node|instance|server")).is_empty():
-        raise document.error(
-            f"Beside {sign.header}, {prices[0].header} may be the price of one GPU or of a whole node. "
-            "Say which in its header, as in Price per GPU-hour or Price per node-hour.",
-            prices[0].where,
-        )
+    sign = None
+    for table in tables:
+        own = {field.name: columns for field, columns in table.fields.items()}
+        prices = (each.column for each in own.get(PRICE_PER_GPU_HOUR.name, []) if not each.reading.unit_is_implied)
+        if (price := next((each for each in prices if "gpu" not in key(each.header)), None)) is None:
+            continue
+        if (sign := sign or next(signs, None)) is None:
+            return
+        units, texts = unit_column(table), pl.col("text")
+        is_clear = pl.concat_str(texts, units.cells["text"] if units else None, ignore_nulls=True).str.contains(_SCOPE)
+        # In 1x H100, the instance is one GPU.
+        for count in own.get(GPU_COUNT.name if sign.held_both else GPUS_PER_NODE.name, []):
+            is_clear |= count.column.cells["text"].eq_missing("1")
+        if not price.cells.filter(texts.is_not_null(), ~is_clear).is_empty():
+            raise document.error(
+                f"Beside {sign.header}, {price.header} may be the price of one GPU or of a whole node. "
+                "Say which in its header, as in Price per GPU-hour or Price per node-hour.",
+                price.where,
+            )
 
 
 def _merged(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
