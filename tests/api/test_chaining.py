@@ -42,9 +42,9 @@ def test_a_dict_may_hold_frames_and_blanks():
 
 
 def test_a_fault_in_a_dict_names_its_entry():
-    assert tb.run({"scenarios": [MODEL, MODEL | {"name": "b", "tokens_b": "lots"}]}).problems["where"][0] == "line 2"
+    assert tb.run({"scenarios": [MODEL, MODEL | {"name": "b", "tokens_b": "lots"}]}).problems["where"][0] == "entry 2"
     with pytest.raises(tb.InputError, match="Did you mean scenarios"):
-        tb.run({"scenario": [MODEL]})
+        tb.run({"senarios": [MODEL]})
     endless = {}
     endless["scenarios"] = endless
     with pytest.raises(tb.InputError, match="nesting"):
@@ -75,6 +75,13 @@ def test_an_edit_of_the_table_gives_what_that_edit_of_the_file_does(row, parts, 
     replaced = {"tokens_per_parameter": None} if "tokens_b" in edit else {}
     expected = tb.run(parts | {"scenarios": [MODEL | row | replaced | edit]})
     assert figures(tb.run(edited)) == approx(figures(expected), nan_ok=True)
+
+
+def test_an_edited_amount_is_in_the_currency_that_the_table_shows():
+    rows = [{"name": "licence", "fixed_cost": 1_000, "currency": "EUR"}]
+    table = tb.run({"currency": "USD", "rates": [{"currency": "EUR", "rate": 1.1}], "scenarios": rows}).scenarios
+    assert tb.run(table.with_columns(pl.col("fixed_cost") * 2)).scenarios["total_cost"].item() == approx(2_200)
+    assert tb.run(table, set={"EUR.rate": 1.2}).scenarios["total_cost"].item() == approx(1_200)
 
 
 def test_rows_may_be_dropped_from_the_table_and_added_to_it():
@@ -112,6 +119,12 @@ def test_results_are_compared_and_planned_from():
 def test_usage_may_be_a_frame(day):
     batch = tb.run(PLAN, usage=pl.DataFrame({"name": ["a"], "date": [day], "gpu_hours": [1.024]}))
     assert (batch.usage["planned_gpu_hours"], batch.usage["last_date"]) == (1.024, "2027-01-02")
+
+
+def test_actuals_may_be_a_frame():
+    paid = pl.DataFrame({"line": ["licence", "travel"], "date": datetime.date(2027, 1, 9), "amount": [1_200, 80]})
+    batch = tb.run({"start_date": "2027-01-01", "scenarios": [{"name": "licence", "fixed_cost": 1_000}]}, actuals=paid)
+    assert batch.ledger.filter(basis="actual").select("line", "expense").rows() == [("licence", 1_200), ("travel", 80)]
 
 
 def test_the_ledger_has_names_dates_and_months():

@@ -94,6 +94,42 @@ def test_changes_of_a_pool_that_cancel_have_causes():
     assert f"since its changes cancel: {IDLE} +$2,400.00 and pools -$2,400.00" in found.to_text()
 
 
+EUROS = {
+    "kind": "plan",
+    "currency": "USD",
+    "rates": [{"currency": "EUR", "rate": 1.1}, {"currency": "GBP", "rate": 1.3}],
+}
+LICENCE = {"name": "licence", "fixed_cost": 1_000}
+
+
+def test_a_rate_is_the_cause_in_a_line_and_in_a_pool():
+    plan = EUROS | {"pools": [POOL | {"currency": "EUR"}], "scenarios": [RUN, LICENCE | {"currency": "EUR"}]}
+    found = tb.diff(plan, what_if={"EUR.rate": 1.2})
+    assert causes(found) == approx({"rates": 480 + 100, IDLE: 4_320})
+    assert (found.tables.rows(), found.inputs.rows()) == ([("rates", "EUR", "changed", "rate", "1.1", "1.2")], [])
+
+
+def test_another_currency_is_an_edit_of_its_line():
+    found = tb.diff(*(EUROS | {"scenarios": [LICENCE | {"currency": code}]} for code in ("EUR", "GBP")))
+    assert (found.inputs.rows(), causes(found)) == ([("licence", "currency", "EUR", "GBP")], approx({"currency": 200}))
+
+
+def test_an_invoice_is_a_row_of_its_table_and_a_cause():
+    def plan(amount):
+        paid = [{"date": "2027-01-09", "line": line, "amount": amount} for line in ("licence", "travel")]
+        return {"start_date": "2027-01-01", "scenarios": [LICENCE], "actuals": paid}
+
+    found = tb.diff(plan(1_200), plan(1_500))
+    assert causes(found) == approx({"actuals": 300, "unplanned": 300})
+    assert found.tables.select("table", "old", "new").rows() == [("actuals", "1200", "1500")] * 2
+
+
+def test_a_pool_that_sizes_itself_is_sized_again_without_an_invalid_run():
+    pool = POOL | {"gpu_count": "auto", "gpus_per_node": 2, "overflow_price_per_gpu_hour": 5}
+    plans = (PLAN | {"pools": [pool], "scenarios": [RUN, RUN | {"name": "b", "gpu_count": n}]} for n in (10, "many"))
+    assert tb.diff(*plans).totals["total_cost"] == approx({"old": 4_800, "new": 4_800, "change": 0, "percent": 0})
+
+
 def test_overflow_is_a_line_of_its_own():
     old = PLAN | {"pools": [POOL | {"overflow_price_per_gpu_hour": 5}]}
     found = tb.diff(old, what_if={"a.gpu_count": 110})

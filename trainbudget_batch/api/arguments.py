@@ -49,5 +49,5 @@ def _as_built_in(value: Any) -> Any:
     if isinstance(value, Set | Iterator) and not hasattr(value, "write"):
         return list(value) if isinstance(value, Set) else []
     if isinstance(value, dict):
-        return {key: _as_built_in(each) for key, each in value.items()}
+        return {key: each if isinstance(each, dict) else _as_built_in(each) for key, each in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value

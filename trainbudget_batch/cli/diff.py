@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("new", metavar="NEW", nargs="?", help="the same; leave it out with --against or --what-if")
     parser.add_argument("--against", metavar="REF", help="compare the one file with what it was at this git ref")
     parser.add_argument("--what-if", action=shared.Pairs, metavar="FIELD=VALUE", help="as --set, on the new side only")
-    parser.add_argument("--format", dest="form", choices=("text", "markdown", "json"), help="of standard output")
+    parser.add_argument("--format", choices=("text", "markdown", "json"), help="of standard output")
     parser.add_argument("--exit-code", action="store_true", help="exit with 1 on any change")
     shared.add_reading(parser, subtotals=False)
     shared.add_limits(parser, on_increase=True)
@@ -32,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace, console: Console) -> int:
     found = tb.diff(**shared.keywords(options, tb.diff))
-    written = [] if options.output is None else found.write_all(**shared.keywords(options, found.write_all))
-    format = "json" if options.json else options.form or "text"
+    format = "json" if options.json else options.format or "text"
+    files = {"force": options.force, "templates": options.templates}
+    written = [] if options.output is None else found.write_all(options.output, **files)
     if format == "json":
         found.write_json(console.document())
     elif format == "markdown":

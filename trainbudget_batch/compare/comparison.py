@@ -94,8 +94,7 @@ class Comparison:
         """Whether the input was edited, and did not only follow from another."""
         if not isinstance(field, Input):
             return pl.lit(False)
-        is_typed = pl.any_horizontal(side(field.typed.name).is_not_null() for side in (old, new))
-        return (is_typed & self.has_moved(field)) | leaf_differs(field.says_keyword)
+        return (differs(field.typed) & self.has_moved(field)) | leaf_differs(field.says_keyword)
 
     def has_moved(self, field: Field) -> pl.Expr:
         return pl.col(f"moved.{field.name}")

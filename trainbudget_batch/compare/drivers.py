@@ -11,10 +11,13 @@ from trainbudget_batch.compare.shapley import shapley_values
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES
-from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE, INVOICED, SHARE_NOT_INVOICED
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 
-OTHER, SCHEDULE = "other", "schedule"
+OTHER = "other"
+_FROM_ACTUALS = (INVOICED, SHARE_NOT_INVOICED)
+_FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in _FROM_ACTUALS)
+_NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(_FROM_ACTUALS, "actuals")
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})
 _MOST_CAUSES = 12
 _MIXTURES_AT_ONCE = 200_000
@@ -46,7 +49,7 @@ def _ever_coarser(groups: list[list[Field]]) -> Iterator[list[list[Field]]]:
 
 
 def _split(rows: pl.DataFrame, groups: list[list[Field]], mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
-    causes = [*(SCHEDULE if group[0] in FROM_SCHEDULE else group[0].name for group in groups), *mixer.tables]
+    causes = [*(_NAMES.get(group[0], group[0].name) for group in groups), *mixer.tables]
     if len(causes) == 1 and not are_stored:
         yield rows.select("pair", field=pl.lit(causes[0]), change="change")
     elif 0 < len(causes) <= _MOST_CAUSES:
@@ -61,7 +64,8 @@ def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[list[list[Fie
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
     needed = pairs.select("pair", "change", r"^(old|new)\.(typed|keyword|scheduled)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else []:
-        edited = [[f for f in group if f.name in edits and rows[f.name][0]] for group in (*CAUSES, FROM_SCHEDULE)]
+        groups = (*CAUSES, _FROM_ACTUALS, _FROM_PLACING)
+        edited = [[field for field in group if field.name in edits and rows[field.name][0]] for group in groups]
         # The schedule rounds a GPU count up to whole nodes, and that is part of an edit of the count.
         if with_count := next((group for group in edited if GPU_COUNT in group), None):
             with_count += edited.pop()

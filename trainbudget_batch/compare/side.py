@@ -8,9 +8,9 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.formula.tree import Const, Type, Variable
+from trainbudget_batch.formula.tree import Const, Node, Type, Variable
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.fields import Currency, Field
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work import progress
@@ -49,7 +49,8 @@ def side_of(results: Results | None, fields: list[Field], as_stored: bool) -> Si
             "Shorten an axis on both sides with --set, or hold it to --max with `trainbudget check`."
         )
     key, is_grid = results.compared_by, len(checked.grid.axes) > 1
-    wanted = {f.name: f for f in (*fields, *FROM_SCHEDULE)} | {OPTION.name: key.column if key else Const("")}
+    wanted: dict[str, Node] = {f.name: f.typed if isinstance(f, Currency) else f for f in (*fields, *FROM_SCHEDULE)}
+    wanted |= {OPTION.name: key.column if key else Const("")}
     rows = pl.concat(results.chunks(wanted, "Comparing", (*checked.typed_columns, GENERATED)))
     if key:
         options = {value: option_name(key, value) for value, _ in results.file.grouping.option_sizes}

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.ledger.pool_sizes import sized_plan
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.speed.intervals import POINT_OF
 from trainbudget_batch.model.work.progress import AS_PLANNED
@@ -43,4 +44,5 @@ def without_lines(plan: Plan | None, positions: pl.Series) -> Plan | None:
     """Placed and settled again as if these lines were invalid, as they are on the other side of a diff."""
     if plan is None or positions.is_empty():
         return plan
-    return Plan(Setting(replace(plan.file, scenarios=plan.file.scenarios.without(positions)), plan.setting.options))
+    file = replace(plan.file, scenarios=plan.file.scenarios.without(positions))
+    return sized_plan(Setting(file, plan.setting.options))[0]

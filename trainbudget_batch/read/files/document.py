@@ -127,6 +127,8 @@ class Document:
     """Finds a file that this one names. Rows from a program count from the working folder."""
     separator: str | None = None
     """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
+    line_word: str = "line "
+    """What the places of YAML count. A program's dict has entries, and no lines."""
     stored_results: list[dict[str, object]] | None = None
     """The scenarios of an earlier run's JSON."""
     lists_no_reserves: bool = False
@@ -136,3 +138,6 @@ class Document:
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)
+
+    def at(self, line: int) -> str:
+        return f"{self.line_word}{line}"

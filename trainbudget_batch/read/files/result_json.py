@@ -32,7 +32,8 @@ def read_result_json(source: Source) -> Document:
 
 def document_of(name: str, stored: dict[str, Any]) -> Document:
     takers = {field: set(names) for field, names in stored.get("from_defaults", {}).items()}
-    scenarios = [_inputs(scenario, takers) for scenario in stored["scenarios"]] + stored.get("invalid", [])
+    shown_in = stored.get("currency") if stored.get("tables", {}).get("rates") else None
+    scenarios = [_inputs(scenario, takers, shown_in) for scenario in stored["scenarios"]] + stored.get("invalid", [])
     assumed = [each["field"] for each in stored.get("assumptions", []) if each["field"] in ASSUMABLE]
     cautions = stored.get("cautions", [])
     if selection := stored.get("selection"):
@@ -55,11 +56,16 @@ def document_of(name: str, stored: dict[str, Any]) -> Document:
     )
 
 
-def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]]) -> dict[str, Any]:
+def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]], shown_in: str | None) -> dict[str, Any]:
     """A value is the scenario's own unless the run filled it in. One that was changed since then is its own too."""
     filled_in, typed_as = scenario.get("filled_in", {}), scenario.get("typed_as", {})
     own = {key: text for key, text in typed_as.items() if scenario.get("name") not in takers.get(key, ())}
-    own |= {key: value for key, value in scenario.items() if key not in _NOT_INPUTS and value != filled_in.get(key)}
+    stated = {key: value for key, value in scenario.items() if key not in _NOT_INPUTS and value != filled_in.get(key)}
+    own |= stated
+    # An amount is shown converted, so one that was edited is in the file's currency and not in its row's.
+    for key in stated.keys() & filled_in.keys() if shown_in else ():
+        if isinstance(amount := FIELDS.get(key), Input) and amount.currency:
+            own[amount.currency.name] = shown_in
     for key in own.keys() - {"name", *scenario.get("typed", own)}:
         if isinstance(edited := FIELDS.get(key), Input):
             own |= {other.name: None for other in cleared_by(edited) if other.name in scenario["typed"]}

@@ -23,7 +23,6 @@ from trainbudget_batch.read.files.yaml_tree import Collection, Item, parse_yaml
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
 _KEYS = (*_SETTINGS, "defaults", "scenarios", "grid", *OTHER_TABLES)
 _LISTS_OF_NAMES = (AFTER.name, JOBS.name, ASSUME.name, GROUP_BY.name, ACCOUNT.name)
-_LINE = "line "
 
 
 @contextmanager
@@ -54,8 +53,8 @@ def read_yaml(source: Source, field_of: FieldOf) -> Document:
 
 
 def read_mapping(parts: Mapping[str, Any], field_of: FieldOf) -> Document:
-    """A program's dict in the shape of a YAML file. An entry's place in its list counts as its line."""
-    document = Document("plan", separator=",")
+    """A program's dict in the shape of a YAML file."""
+    document = Document("plan", separator=",", line_word="entry ")
 
     def tree(value: Any, line: int, depth: int) -> Item:
         if depth > limits.YAML_DEPTH:
@@ -84,7 +83,7 @@ def _read_parts(root: Collection, field_of: FieldOf, document: Document) -> None
         if key not in _KEYS:
             mend = " It is a field: put it under defaults, or in a scenario." if field_of(key) else ""
             mend = mend or offer_nearest(key, _KEYS, f"The keys are {', '.join(_KEYS)}.")
-            raise document.error(f"{key} is no key of a scenario file.{mend}", f"line {line}")
+            raise document.error(f"{key} is no key of a scenario file.{mend}", document.at(line))
         if item is None:
             continue
         if key in _SETTINGS:
@@ -110,14 +109,14 @@ def _add(mapping: Collection, key: str, item: Item, line: int) -> Collection:
 
 def _mapping(item: Item, what: str, line: int, document: Document) -> Collection:
     if not isinstance(item, Collection) or not item.is_mapping:
-        raise document.error(f"Expected field: value pairs in {what}, as in {{tokens_b: 140}}.", f"line {line}")
+        raise document.error(f"Expected field: value pairs in {what}, as in {{tokens_b: 140}}.", document.at(line))
     return item
 
 
 def _records(item: Item, what: str, line: int, document: Document) -> list[Collection]:
     """A list of mappings, or a mapping from each one's name."""
     if not isinstance(item, Collection):
-        raise document.error(f"Expected a list in {what}. Start each entry with a dash.", f"line {line}")
+        raise document.error(f"Expected a list in {what}. Start each entry with a dash.", document.at(line))
     if not item.is_mapping:
         return [_mapping(each, what, at, document) for each, at in zip(item.items, item.lines, strict=True)]
     records = []
@@ -125,13 +124,13 @@ def _records(item: Item, what: str, line: int, document: Document) -> list[Colle
         if isinstance(fields, str) and what == RATES.name:
             fields = _add(Collection(is_mapping=True, line=at), "rate", fields, at)
         if isinstance(fields, str):
-            raise document.error(f"Expected a list in {what}. Start each entry with a dash.", f"line {at}")
+            raise document.error(f"Expected a list in {what}. Start each entry with a dash.", document.at(at))
         key = TABLES[what].columns[0].name if what in TABLES else "name"
         record = _add(Collection(is_mapping=True, line=at), key, name, at)
         if fields is not None:
             own = _mapping(fields, name, at, document)
             if record.items[0] in own.items[::2]:
-                raise document.error(f"{name} is named twice. Take out its {record.items[0]}.", f"line {at}")
+                raise document.error(f"{name} is named twice. Take out its {record.items[0]}.", document.at(at))
             record.items += own.items
             record.lines += own.lines
         records.append(record)
@@ -139,7 +138,7 @@ def _records(item: Item, what: str, line: int, document: Document) -> list[Colle
 
 
 def _axis(name: str, item: Item, line: int, field_of: FieldOf, document: Document) -> ListedAxis | RangeAxis:
-    where = f"line {line}"
+    where = document.at(line)
     is_field = field_of(name) is not None
     if isinstance(item, Collection) and item.is_mapping:
         if is_field and not any(isinstance(value, Collection) for value in item.items):
@@ -173,7 +172,7 @@ def _range(name: str, mapping: Collection, where: str, document: Document) -> Ra
             "and step or times."
         )
         raise document.error(message, where)
-    cells = cells_at(_LINE, texts, mapping.line)
+    cells = cells_at(document.line_word, texts, mapping.line)
     return RangeAxis(name, where, Column(name, where, cells[:2]), Column(name, where, cells[2:]), stride == "times")
 
 
@@ -209,7 +208,7 @@ def _table(records: Sequence[Collection], document: Document) -> Table:
     cells = cells.filter((pl.col("key") != "labels") | pl.col("text").is_not_null())
     cells = pl.concat([cells, labels], how="diagonal_relaxed").with_columns(text=trimmed(pl.col("text")))
     places = pl.DataFrame({"row": [record.line for record in records]}, {"row": pl.UInt32})
-    places = places.with_columns(prefix=pl.lit(_LINE), column=1).select(PLACE.names()).cast(PLACE)
+    places = places.with_columns(prefix=pl.lit(document.line_word), column=1).select(PLACE.names()).cast(PLACE)
     return Table(_columns(cells, places, document), places, keyed=True)
 
 
@@ -227,7 +226,7 @@ def _flatten(
         is_flat = not any(isinstance(each, Collection) for each in value.items)
         if items[2 * at] == "labels":
             if not value.is_mapping or not is_flat:
-                raise document.error("Labels are header: text pairs, as in {owner: research}.", f"line {value.line}")
+                raise document.error("Labels are header: text pairs, as in {owner: research}.", document.at(value.line))
             labels += [(record, key, text, line) for key, text, line in value.entries()]
             values[at] = None
         elif value.is_mapping or not is_flat:
@@ -242,16 +241,16 @@ def _flatten(
 def _columns(cells: pl.DataFrame, places: pl.DataFrame, document: Document) -> list[Column]:
     if cells["key"].n_unique() > limits.TABLE_COLUMNS:
         message = f"The table has over the limit of {limits.TABLE_COLUMNS:,} different keys. Check its indentation."
-        raise document.error(message, f"line {places['row'][0]}")
+        raise document.error(message, document.at(places["row"][0]))
     records = places.select(record_row="row").with_row_index("record")
     columns = []
     for (key, is_label), part in cells.partition_by("key", "is_label", as_dict=True).items():
-        where = f"line {part['row'][0]}"
+        where = document.at(part["row"][0])
         if key == "labels" and not is_label:
             raise document.error("Labels are header: text pairs, as in {owner: research}.", where)
         if part.height < records.height:
             part = records.join(part, on="record", how="left", maintain_order="left")
             part = part.with_columns(row=pl.coalesce("row", "record_row"))
-        aligned = part.with_columns(prefix=pl.lit(_LINE)).select(CELLS.names()).cast(CELLS)
+        aligned = part.with_columns(prefix=pl.lit(document.line_word)).select(CELLS.names()).cast(CELLS)
         columns.append(Column(key, where, aligned, is_label))
     return columns
