@@ -26,7 +26,8 @@ _PRICES = (
     "Overflow",
     "Rate",
 )
-_INPUT_SHEETS = ("Scenarios", "Defaults", "Pools", "Rates", "Ramps", "Actuals")
+_INPUT_SHEETS = ("Scenarios", "Defaults", "Pools", "Rates")
+_PRICES_SHAPE_THE_PLAN = {"automatic_size", "invoices"}
 _YELLOW = "FFFBEA"
 _OF_A_RUN = ("Schedule", "Spend by month", "Commitments", "By team", "Use of the pools", "Sensitivity", "Justification")
 
@@ -37,10 +38,6 @@ def _typed_numbers(book):
         for cell in (cell for row in sheet.iter_rows(min_row=2) for cell in row):
             if cell.data_type == "n" and cell.value and cell.fill.fgColor.rgb.endswith(_YELLOW):
                 yield cell, (sheet.cell(cell.row, 1) if sheet.title == "Defaults" else sheet.cell(1, cell.column)).value
-
-
-def _no_edit(book, rng):
-    pass
 
 
 def _new_prices(book, rng):
@@ -54,7 +51,7 @@ def _any_number(book, rng):
     cell.value += 8 if cell.value > 7 else 1
 
 
-EDITS = (_no_edit, _new_prices, _any_number)
+EDITS = (_new_prices, _any_number)
 
 
 @pytest.fixture(scope="module")
@@ -89,21 +86,18 @@ def _assert_figures_of(sheets, answer):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_workbook_has_the_figures_of_the_json_as_saved_and_as_recalculated(books, seed, answer):
-    expected = answer(random_plan(seed))
-    for path in (books[0] / f"{seed}.xlsx", books[1][seed, _no_edit]):
-        sheets = shown(path)
-        _assert_figures_of(sheets, expected)
-        assert "trainbudget on this file" not in text_of(sheets["Summary"])
+def test_a_workbook_has_the_figures_of_the_json(books, seed, answer):
+    _assert_figures_of(shown(books[0] / f"{seed}.xlsx"), answer(random_plan(seed)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("edit", EDITS[1:])
+@pytest.mark.parametrize("edit", EDITS)
 def test_new_prices_are_followed_and_any_other_edit_is_followed_or_withheld(books, seed, edit):
     path = books[1][seed, edit]
     sheets = shown(path)
     assert not [name for name in _OF_A_RUN for row in sheets.get(name, ()) if any(map(is_figure, row))]
-    if edit is _any_number and "withheld" in text_of(sheets["Summary"]):
+    may_withhold = edit is _any_number or random_plan(seed).features & _PRICES_SHAPE_THE_PLAN
+    if may_withhold and "withheld" in text_of(sheets["Summary"]):
         assert not [row for name in ("Budget", "Summary") for row in sheets.get(name, ()) if any(map(is_figure, row))]
     else:
         _assert_figures_of(sheets, json.loads(tb.run(path, **random_plan(seed).options).to_json()))

@@ -1,5 +1,7 @@
 """The sheet Budget, after edits that LibreOffice recalculates."""
 
+import json
+
 import openpyxl
 import pytest
 import yaml
@@ -7,7 +9,7 @@ from pytest import approx
 
 import trainbudget_batch as tb
 from tests.support.money import RESERVED, held
-from tests.support.workbooks import budget_sheet, is_figure, shown, summary_table, text_of, type_into
+from tests.support.workbooks import budget_of_json, budget_sheet, is_figure, shown, summary_table, text_of, type_into
 from trainbudget_batch import limits
 
 # A day of 8 GPUs costs 384.
@@ -31,8 +33,42 @@ FILES = {
         "scenarios": [held("a", 512, 200, gpu="H100")],
         "grid": {"pool": ["reserved", "owned"]},
     },
+    "invoiced": {
+        "start_date": "2027-01-01",
+        "currency": "USD",
+        "rates": [{"currency": "EUR", "rate": 1.1}],
+        "pools": [{"name": "own", "gpu": "A100", "gpu_count": 8, "days": 120, "price_per_gpu_hour": 1}],
+        "scenarios": [
+            {"name": "store", "monthly_cost": 1_000, "currency": "EUR", "deadline_date": "2027-06-30"},
+            {"name": "labels", "fixed_cost": 9_000, "deadline_date": "2027-06-30"},
+            {"name": "licence", "fixed_cost": 500, "deadline_date": "2027-01-31"},
+            held("evals", 8, 100, gpu="H100", price_per_gpu_hour=2),
+            held("tuning", 4, 50, gpu="A100"),
+        ],
+        "actuals": [
+            {"date": date, "line": line, "amount": amount}
+            for date, line, amount in [
+                ("2027-01-31", "store", 1_200),
+                ("2027-01-15", "labels", 1_000),
+                ("2027-01-15", "licence", 200),
+                ("2027-01-31", "evals", 12_000),
+                ("2027-01-31", "tuning", 900),
+                ("2027-02-28", "own", 5_000),
+                ("2027-02-10", "travel", 700),
+            ]
+        ],
+    },
 }
-EDITS = {
+REFORECASTS = {
+    "monthly-cost": ("invoiced", "Scenarios", "Monthly cost", "store", 2_000),
+    "rate": ("invoiced", "Rates", "Rate", "EUR", 1.3),
+    "overdue-amount": ("invoiced", "Scenarios", "Fixed cost", "licence", 800),
+    "invoiced-count": ("invoiced", "Scenarios", "GPU count", "evals", 16),
+}
+EDITS = REFORECASTS | {
+    "part-due-amount": ("invoiced", "Scenarios", "Fixed cost", "labels", 2_000),
+    "credited-price": ("invoiced", "Pools", "Price per GPU-hour", "own", 3),
+    "invoice": ("invoiced", "Actuals", "Amount", 2, 1),
     "price": ("rented", "Defaults", "Value", "Price per GPU-hour (USD)", 3),
     "amount": ("rented", "Scenarios", "Fixed cost", "licence", 0),
     "count": ("rented", "Scenarios", "GPU count", "evals", 16),
@@ -59,7 +95,8 @@ def edited(office, tmp_path_factory):
         book = openpyxl.load_workbook(folder / f"{source}.written.xlsx")
         type_into(book, *edit)
         book.save(folder / f"{name}.xlsx")
-    return dict(zip(EDITS, map(shown, office.recalculate([folder / f"{name}.xlsx" for name in EDITS])), strict=True))
+    paths = office.recalculate([folder / f"{name}.xlsx" for name in EDITS])
+    return {name: shown(path) | {"path": path} for name, path in zip(EDITS, paths, strict=True)}
 
 
 @pytest.mark.parametrize(
@@ -80,7 +117,9 @@ def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
     assert "22,300" not in text_of(edited["price"]["Summary"])
 
 
-@pytest.mark.parametrize("edit", ["days", "team", "name", "new-kind-of-cost", "new-line"])
+@pytest.mark.parametrize(
+    "edit", ["days", "team", "name", "new-kind-of-cost", "new-line", "part-due-amount", "credited-price", "invoice"]
+)
 def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}
     assert "withheld" in text_of(edited[edit]["Budget"])
@@ -91,6 +130,15 @@ def test_a_new_price_moves_the_forecast_and_not_the_approved_budget(edited):
     figures = [found[name, "evals", None] for name in ("budget", "actual", "forecast", "variance")]
     assert figures == approx([40 * 384, 31 * 576, 40 * 576, 40 * 192])
     assert found["variance", "Total", "2027-04"] == approx(9 * 192)
+
+
+@pytest.mark.parametrize("edit", REFORECASTS)
+def test_with_invoices_an_edit_gives_the_forecast_of_a_new_run(edited, edit):
+    answer = json.loads(tb.run(edited[edit]["path"]).to_json())
+    assert budget_sheet(edited[edit]["Budget"]) == approx(budget_of_json(answer))
+    totals = summary_table(edited[edit]["Summary"], "The whole plan")
+    assert totals["Cost at completion (USD)"] == approx(answer["totals"]["cost_at_completion"])
+    assert totals["Spent cost (USD)"] == approx(21_000)
 
 
 def test_each_options_total_follows_its_pool(edited):

@@ -19,11 +19,11 @@ CHARGES = Text(
     "If blank, those with its name as a tag's value.",
 )
 
-_OF_TIME = COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
-IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_OF_TIME) > 0))
-_NOT_INVOICED = when(IS_RECURRING, _OF_TIME * SHARE_NOT_INVOICED)
+OF_TIME = COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
+IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(OF_TIME) > 0))
+_NOT_INVOICED = when(IS_RECURRING, OF_TIME * SHARE_NOT_INVOICED)
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
-_ONE_OFF = TOTAL_COST - _OF_TIME
+_ONE_OFF = TOTAL_COST - OF_TIME
 _ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - SPENT_COST, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
 _SHOWS_PACE = (PERCENT_DONE >= progress.LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(SPENT_COST) > 0)
 _WHOLE = first_of(

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.ledger.entries import INVOICE
+from trainbudget_batch.ledger.entries import INVOICE, INVOICED
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.workbook.checks import unless
@@ -32,12 +32,13 @@ class LiveSums:
         scenarios, formula = self._scenarios, self._scenarios.total(found, *rows)
         if name in TOTALS:
             bases, measure = TOTALS[name]
-            others = option.ledger.entries.filter(pl.col("position").is_null(), pl.col("basis").is_in(bases))
+            entries = option.ledger.entries.filter(pl.col("basis").is_in(bases))
+            others = entries.filter(pl.col("position").is_null())
             own = scenarios.frame.filter(pl.col("position").is_in(option.ledger.lines["position"].implode()))[found]
             beside = math.fsum(others[measure].drop_nulls())
             added = self.expense(others) if measure == "expense" else literal(beside)
             if added is None or not math.isclose(math.fsum(own.drop_nulls()) + beside, option.sums[name] or 0):
-                return None
+                return self.expense(entries) if measure == "expense" else None
             formula += f"+{added}" if added != "0" else ""
         lacking = "*".join([scenarios.is_scenario, *rows, f"(1-ISNUMBER({scenarios.bounded_column(found)}))"])
         return unless(f"SUMPRODUCT({lacking})>0", formula) if self._posting.sums[name][1] else formula
@@ -47,9 +48,9 @@ class LiveSums:
 
     def expenses(self, entries: pl.DataFrame, *by: str) -> dict[tuple[object, ...], str | None]:
         """The formula of the entries' expense, for each value of these columns."""
-        sums = entries.filter(pl.col("expense").ne_missing(0)).group_by(
-            *by, "position", "pool", "priced_by", is_paid=pl.col("source") == INVOICE, maintain_order=True
-        )
+        has_no_price = (pl.col("source") == INVOICE) | ((pl.col("kind") == INVOICED) & pl.col("priced_by").is_null())
+        rows = entries.filter(pl.col("expense").ne_missing(0))
+        sums = rows.group_by(*by, "position", "pool", "priced_by", is_paid=has_no_price, maintain_order=True)
         terms: dict[tuple[object, ...], list[str | None]] = {}
         for *key, position, pool, priced_by, is_paid, amount in sums.agg(pl.col("expense").sum()).rows():
             price = self._price(position, pool, priced_by) if priced_by and self._posting.amounts else None

@@ -3,6 +3,7 @@
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
+from trainbudget_batch.ledger.entries import INVOICE
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.money import pools
@@ -50,19 +51,31 @@ def add_table_checks(checks: Checks, page: Page, table: LookupTable, results: Re
 
 def _is_followed(field: Input, table: LookupTable, prices: list[str], results: Results) -> bool:
     """Whether the totals stay true after an edit to the column. They do not if only a run reads its table."""
+    is_enforced = bool(results.plan and results.plan.setting.options.enforce_quotas)
     if table.spec is QUOTAS:
-        return not (results.plan and results.plan.setting.options.enforce_quotas)
-    # Another price may make another size of a pool the cheapest.
-    if results.commitment_curve and table.spec in (POOLS, PRICES, RATES):
+        return not is_enforced
+    if table.spec in (POOLS, PRICES, RATES) and _prices_shape_the_plan(results):
+        return False
+    # The schedule weighs one overflow price against another.
+    is_weighed = any(sum(pool.overflow_price is not None for pool in each.pool_list) > 1 for each in results.ranked)
+    actuals = results.file.actuals
+    if table.spec is RATES and (is_enforced or is_weighed or (actuals and (actuals.rows["rate"] != 1).any())):
         return False
     # Two prices in one row must agree, and the formulas read only the first.
     if prices and table.frame.select(pl.sum_horizontal(pl.col(prices).is_not_null()).gt(1).any()).item():
         return False
     if table.spec is not POOLS:
         return table.is_looked_up
-    # The schedule weighs one overflow price against another.
-    is_weighed = field is pools.OVERFLOW_PRICE and table.frame[field.name].count() > 1 and not results.options
-    return field.display.is_money and not is_weighed
+    return field.display.is_money and not (is_weighed and field is pools.OVERFLOW_PRICE)
+
+
+def _prices_shape_the_plan(results: Results) -> bool:
+    """A pool's price picks an automatic size, and tells which of the pool's invoices is its prepayment."""
+    if not results.plan:
+        return False
+    invoiced = results.plan.ledger.entries.filter(source=INVOICE)["pool"].drop_nulls().unique()
+    terms = results.plan.setting.terms
+    return bool(results.commitment_curve) or any(terms.get(pool, {}).get(pools.PAID_AT_ONCE.name) for pool in invoiced)
 
 
 def _repeats_key(table: LookupTable, key: tuple[str, ...]) -> str:
