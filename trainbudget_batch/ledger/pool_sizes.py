@@ -21,10 +21,10 @@ from trainbudget_batch.schedule.setting import Setting
 
 WORTH_SAYING = 0.05
 """Of a plan's total cost. A typed size gets a sentence if another would save more."""
-_RUNS_TO_PLACE = 1_000
+_RUNS_TO_PLACE = 600
 """Over all the sizes that are tried for a pool, so that a small plan tries many and a large one few."""
-_FEWEST_TRIES, _MOST_TRIES, _TRIES_FOR_ADVICE = 4, 64, 2
-_RUNS_FOR_FULL_SEARCH = 30
+_FEWEST_TRIES, _MOST_TRIES, _TRIES_FOR_ADVICE = 2, 64, 2
+_RUNS_FOR_FULL_SURVEY = 30
 _SIZES_A_ROUND = 9
 _NOISE = 1e-9
 
@@ -164,11 +164,21 @@ class SizeSearch:
                 return
             self.try_size(self._least(hopeful, self._expected), time_limit)
 
-    def try_neighbours(self, time_limit: float, most: int) -> None:
-        node = self.pool.gpus_per_node
-        for _ in range(most):
-            for size in sorted({max(self.best - node, 0), self.best + node} - self.tried.keys()):
+    def choose(self, time_limit: float) -> int:
+        """A size far to each side shows the shape of the curve. Near the best, runs are placed as for a typed size."""
+        runs, node = max(self.demand.runs, 1), self.pool.gpus_per_node
+        nodes = self._least(self._candidates(), self._expected) // node
+        for size in sorted({nodes // 2 * node, nodes * 3 // 2 * node} - {0}):
+            self.try_size(size, time_limit * (runs <= _RUNS_FOR_FULL_SURVEY or nodes < _SIZES_A_ROUND))
+        self.run(min(max(_RUNS_TO_PLACE // runs, _FEWEST_TRIES), _MOST_TRIES), time_limit)
+        while neighbours := {max(self.best - node, 0), self.best + node} - self.tried.keys():
+            size = self._least(neighbours, self._expected)
+            step = size - self.best
+            # The step doubles for as long as the cost falls.
+            while size >= 0 and size not in self.tried:
                 self.try_size(size, time_limit)
+                size, step = size + 2 * step * (size == self.best), 2 * step
+        return self.best
 
     def curve(self, plan: Plan) -> list[Point]:
         """`plan` has the chosen size, whose point is taken from it."""
@@ -197,11 +207,7 @@ def sized_plan(setting: Setting) -> tuple[Plan, list[Point]]:
     own = ((option, pool) for option in unsized.sizes for pool in pools_of(unsized, option) if pool.name in automatic)
     searches = [SizeSearch(unsized, option, pool) for option, pool in own]
     for search in searches:
-        runs = max(search.demand.runs, 1)
-        time_limit = setting.options.time_limit * min(1, _RUNS_FOR_FULL_SEARCH / runs) ** 2
-        search.run(min(max(_RUNS_TO_PLACE // runs, _FEWEST_TRIES), _MOST_TRIES), time_limit)
-        search.try_neighbours(time_limit, _FEWEST_TRIES)
-        setting.sizes[search.option, search.pool.name] = search.best
+        setting.sizes[search.option, search.pool.name] = search.choose(setting.options.time_limit)
     plan = Plan(setting)
     return plan, [point for search in searches for point in search.curve(plan)]
 
