@@ -22,13 +22,15 @@ function showParts([before, after]) {
   fitTables();
 }
 
-function scopeOf(scope) {
-  const table = DATA.tables.find((each) => each.names.includes(scope)) ?? DATA.tables[0];
-  const valuesOf = (input) => input.values.filter((value, at) => value !== null && (!scope || table.names[at] === scope));
-  return (table?.inputs ?? []).map((input) => ({ ...input, values: [...new Set(valuesOf(input))].sort((a, b) => a - b) }));
+const tableOf = (scope) => DATA.tables.find((table) => table.names.includes(scope)) ?? DATA.tables[0];
+const inputOf = ({ scope, field }) => tableOf(scope)?.inputs.find((input) => input.name === field);
+
+// The distinct values that the file gives an input in this scope.
+function valuesOf(input, scope) {
+  const { names } = tableOf(scope);
+  return [...new Set(input.values.filter((value, at) => value !== null && (!scope || names[at] === scope)))].sort((a, b) => a - b);
 }
 
-const inputOf = ({ scope, field }) => scopeOf(scope).find((input) => input.name === field);
 const describe = (edit) => `${inputOf(edit)?.label ?? edit.field}: ${asTyped(edit)}, for ${edit.scope ? `“${edit.scope}”` : "every scenario"}`;
 
 function update(next) {
@@ -49,7 +51,7 @@ function update(next) {
 // A command takes one --set for an input. So a factor on a value that the report was made with becomes a new value.
 function onOwnSetting(edit) {
   const isSet = edit.sign === "*" && editsOf(DATA.set).some((own) => isSameInput(own, edit));
-  const values = (isSet && inputOf(edit)?.values) || [], value = values[0] * edit.text;
+  const values = isSet && inputOf(edit) ? valuesOf(inputOf(edit), edit.scope) : [], value = values[0] * edit.text;
   return values.length === 1 && value >= 0 ? { ...edit, sign: "", text: String(significant(value, 12)) } : edit;
 }
 
@@ -87,7 +89,8 @@ function showValues() {
 }
 
 function showInputs() {
-  byId("inputs").replaceChildren(...scopeOf(byId("scope").value).map(controlOf));
+  const scope = byId("scope").value, inputs = tableOf(scope)?.inputs ?? [];
+  byId("inputs").replaceChildren(...inputs.map((input) => controlOf({ ...input, values: valuesOf(input, scope) })));
   showValues();
 }
 
