@@ -120,7 +120,9 @@ def _figures_under_random_edits(page, cli, seed, rounds, open_page=None):
     return figures
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("*.*") if path.suffix != ".txt"))
+@pytest.mark.parametrize(
+    "name", sorted({path.name for path in EXAMPLES.glob("*.*")} - {"quarter-usage.txt", "budget-invoices.csv"})
+)
 def test_random_edits_of_the_examples_agree_with_the_command(page_of, open_page, cli, name):
     assert _figures_under_random_edits(page_of(name, time_limit=0), cli, name, 4, open_page)
 
@@ -136,6 +138,11 @@ def test_random_edits_of_files_with_every_input_agree_with_the_command(page_of, 
     rng, content = random.Random(seed), full_file(seed, 6)
     content["scenarios"] += [*known_models(rng), *other_work(rng)] if seed else []
     assert _figures_under_random_edits(page_of(content, time_limit=0), cli, seed, 5)
+
+
+def test_random_edits_of_a_budget_with_invoices_agree_with_the_command(page_of, cli):
+    page = page_of("budget.csv", actuals=shutil.copy(EXAMPLES / "budget-invoices.csv", "."))
+    assert _figures_under_random_edits(page, cli, 0, 6)
 
 
 def test_a_slider_changes_each_lines_own_value(page_of, cli):
