@@ -1,8 +1,12 @@
-"""The sum of a cloud's bill, by polars: python -m benchmarks.baselines.with_bill BILL"""
+"""The sum of a cloud's bill, by polars: python -m benchmarks.baselines.with_bill BILL [TAG]"""
 
 import sys
 
 import polars as pl
 
-rows = pl.scan_parquet(sys.argv[1]) if sys.argv[1].endswith(".parquet") else pl.scan_csv(sys.argv[1])
-print(rows.select(pl.sum("EffectiveCost")).collect(engine="streaming").item())
+path, *tags = sys.argv[1:]
+rows, cost = pl.scan_parquet(path) if path.endswith(".parquet") else pl.scan_csv(path), pl.sum("EffectiveCost")
+for tag in tags:
+    day = pl.col("ChargePeriodStart").cast(pl.String).str.head(10)
+    rows = rows.group_by(day, pl.col("Tags").str.extract(f'"{tag}": "([^"]*)"')).agg(cost)
+print(rows.select(cost).collect(engine="streaming").item())

@@ -20,6 +20,7 @@ _STARTERS = {
     "options": ("starter", "Training options", "alternatives"),
     "programme": ("programme", "A model's programme", "plan"),
     "allocation": ("quarter", "First quarter on 256 GPUs", "plan"),
+    "budget": ("budget", "Budget for 2027", "plan"),
 }
 """Each one's files in scenarios/, and the title and kind of its workbook."""
 _SCHEMA = "trainbudget.schema.json"
@@ -29,8 +30,8 @@ _SCHEMA = "trainbudget.schema.json"
 def init(path: PathLike, *, force: bool = False, starter: str = "options") -> Path:
     """Writes a starter .xlsx, .yaml or .csv that runs as it is. Beside a .yaml goes its schema, for editors.
 
-    `starter` is options, to compare ways to do one run; programme, to sum every kind of work; or allocation, to
-    share a cluster.
+    `starter` is options, to compare ways to do one run; programme, to sum every kind of work; allocation, to
+    share a cluster; or budget, for a year's lines and their invoices.
     """
     if starter not in _STARTERS:
         raise InputError(f"--starter {starter}: Write {' or '.join(_STARTERS)}.")
@@ -62,8 +63,13 @@ def _writer(path: Path, stem: str, title: str, kind: str) -> Writer:
         raise InputError(f"{path}: The name gives no format. End it in .xlsx, .yaml or .csv.")
     from trainbudget_batch.output.workbook.starter import write_starter
 
-    if not has_tables:
+    if not has_tables and stem != "budget":
         return partial(write_starter, title, kind, pl.read_csv((starters / f"{stem}.csv").read_bytes()), {})
     plan = yaml.load((starters / f"{stem}.yaml").read_bytes(), yaml.BaseLoader)
-    scenarios = pl.DataFrame([{"name": row["name"], **plan["defaults"], **row} for row in plan["scenarios"]])
-    return partial(write_starter, title, kind, scenarios, {name: plan[name] for name in TABLES if name in plan})
+    scenarios = pl.DataFrame([{"name": row["name"], **plan.get("defaults", {}), **row} for row in plan["scenarios"]])
+    tables = {name: plan[name] for name in TABLES if name in plan}
+    if stem == "budget":
+        tables["actuals"] = pl.DataFrame(
+            schema=dict.fromkeys(("line", "date", "amount", "until", "invoice"), pl.String)
+        )
+    return partial(write_starter, title, kind, scenarios, {name: pl.DataFrame(rows) for name, rows in tables.items()})

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         default="options",
         help="options, to compare ways to do one run; programme, from ablations to RL and evaluation; "
-        "or allocation, to share a cluster",
+        "allocation, to share a cluster; or budget, for a year's lines and their invoices",
     )
     parser.add_argument("--force", action="store_true", help="overwrite a file that exists")
 

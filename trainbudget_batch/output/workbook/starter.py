@@ -25,7 +25,7 @@ _BLANK_ROWS = 12
 def _input_page(book: Book, title: str, rows: pl.DataFrame, fields: Sequence[Input]) -> None:
     inputs = [field for column in rows.columns for field in fields if field.name == column]
     dates = pl.col([field.name for field in inputs if field.display is Display.DATE])
-    rows = rows.with_columns((dates.str.to_date() - DAY_ZERO).dt.total_days())
+    rows = rows.with_columns((dates.str.to_date("%Y-%m-%d") - DAY_ZERO).dt.total_days())
     frame = pl.concat([rows, rows.clear(_BLANK_ROWS)]).cast(
         {field.name: pl.Float64 for field in inputs if field.type is Type.NUMBER}
     )
@@ -41,12 +41,12 @@ def _input_page(book: Book, title: str, rows: pl.DataFrame, fields: Sequence[Inp
 
 
 def write_starter(
-    title: str, kind: str, scenarios: pl.DataFrame, tables: Mapping[str, list[dict[str, str]]], file: BinaryIO
+    title: str, kind: str, scenarios: pl.DataFrame, tables: Mapping[str, pl.DataFrame], file: BinaryIO
 ) -> None:
     book = Book(title)
     _input_page(book, "Scenarios", scenarios, INPUTS)
     for name, rows in tables.items():
-        _input_page(book, name.capitalize(), pl.DataFrame(rows), TABLES[name].columns)
+        _input_page(book, name.capitalize(), rows, TABLES[name].columns)
     accelerators = catalog.accelerators()
 
     settings = book.page("Settings", [14, 44])

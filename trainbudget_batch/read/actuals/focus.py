@@ -19,28 +19,43 @@ _MONEY = {"amount": "EffectiveCost", "focus_billed_cost": "BilledCost"}
 _TEXTS = {"currency": "BillingCurrency", "invoice": "BillingAccountId", "vendor": "ServiceName"}
 _ACCOUNTS = ("SubAccountName", "BillingAccountName", "ProviderName", "ServiceName")
 _TELLS_ROWS_APART = ("ResourceId", "SkuId", "SkuPriceId", "SubAccountId", "ChargeDescription", "ServiceName", "Tags")
-_BY_NAME, _TAG = "any tag", "Tags."
+_TAG = "Tags."
+_BLANKS = ["", "NULL", "null"]
 _BATCH_ROWS, _ROWS_SHOWN = 200_000, 100_000
 
 
 class Claim(NamedTuple):
-    """A line or a pool owns the rows whose `column`, or tag, has a value that fits the regular expression."""
+    """A line or a pool owns the rows in whose `column` the regular expression finds a match."""
 
     owner: str
-    column: str
+    key: str
+    """The column, or the tag, that `charges` names."""
     pattern: str
     rank: int
     """Where claims meet, `charges` beats a name, and then a line beats a pool."""
     fixed_characters: int = 0
 
+    @property
+    def column(self) -> str:
+        return "Tags" if self.key.startswith(_TAG) else self.key
+
+    @property
+    def before(self) -> str:
+        """The regular expression for what comes before the value."""
+        tag = pl.escape_regex(self.key.removeprefix(_TAG))
+        named = f'"(?:user[:_])?{tag}"\\s*' if tag else ""
+        return f'(?i){named}:\\s*"' if self.column != self.key else "(?i)^"
+
 
 def claims_of(owner: str, charges: str | None, is_pool: bool) -> Iterator[Claim]:
     if charges is None:
-        yield Claim(owner, _BY_NAME, "[ _-]?".join(map(pl.escape_regex, re.split(r"[\s_-]+", owner))), 1 - is_pool)
+        yield Claim(owner, _TAG, "[ _-]?".join(map(pl.escape_regex, re.split(r"[\s_-]+", owner))) + '"', 1 - is_pool)
     for each in filter(str.strip, re.split("[;\n]", charges or "")):
-        column, _, value = map(str.strip, each.partition("="))
-        pattern = pl.escape_regex(value).replace(r"\*", '[^"]*').replace(r"\?", '[^"]')
-        yield Claim(owner, column, pattern, 3 - is_pool, len(re.sub("[*?]", "", value)))
+        key, _, value = map(str.strip, each.partition("="))
+        # A match stops at a last *, so that values which differ only after it are summed together.
+        end = "" if value.endswith("*") else '"' if key.startswith(_TAG) else "$"
+        pattern = pl.escape_regex(value.rstrip("*")).replace(r"\*", '[^"]*').replace(r"\?", '[^"]')
+        yield Claim(owner, key, (pattern or '[^"]') + end, 3 - is_pool, len(re.sub("[*?]", "", value)))
 
 
 def scan_bill(source: Source) -> pl.LazyFrame | None:
@@ -54,10 +69,8 @@ def scan_bill(source: Source) -> pl.LazyFrame | None:
         header = text.partition(b"\n")[0].decode(errors="replace")
         if not any(name in header for name in _MONEY.values()):
             return None
-        return pl.scan_csv(
-            source.content, separator=max(",;\t", key=header.count), infer_schema=False, null_values=["NULL", "null"],
-            encoding="utf8-lossy", glob=False,
-        )  # fmt: skip
+        separator = max(",;\t", key=header.count)
+        return pl.scan_csv(source.content, separator=separator, infer_schema=False, encoding="utf8-lossy", glob=False)
 
 
 @contextlib.contextmanager
@@ -71,8 +84,8 @@ def _readable(source: Source) -> Iterator[None]:
 
 class BillReader:
     def __init__(self, claims: Sequence[Claim], bills: Sequence[pl.LazyFrame]) -> None:
-        self._claims, self._bills = claims, bills
-        self._columns = list(dict.fromkeys(claim.column for claim in claims))
+        self._claims, self._bills = sorted(claims, key=lambda claim: -claim.fixed_characters), bills
+        self._keys = list(dict.fromkeys(claim.key for claim in claims))
         self._seen = np.zeros(1, np.uint64)
         """The sorted hashes of the rows of earlier bills."""
         self.repeats = 0
@@ -81,7 +94,7 @@ class BillReader:
         """The columns of the table actuals, and `where`."""
         if source.size > limits.BILL_BYTES:
             raise source.error(f"That is over the limit of {limits.BILL_BYTES >> 30} GB in one bill. Split it.")
-        sums, hashes = [], [self._seen]
+        sums, unowned, hashes = [], [], [self._seen]
         with _readable(source):
             wanted = self._wanted(source, bill)
             for batch in wanted.collect_batches(chunk_size=_BATCH_ROWS):
@@ -92,25 +105,29 @@ class BillReader:
                     hashes.append(own := batch.drop_in_place("hash").to_numpy())
                     is_repeat = self._seen[np.searchsorted(self._seen, own, "right") - 1] == own
                     batch, self.repeats = batch.filter(~is_repeat), self.repeats + int(is_repeat.sum())
-                sums.append(_summed(self._with_owners(_summed(batch), source)))
+                unowned.append(_summed(batch))
+                if sum(map(len, unowned)) > 2 * _BATCH_ROWS:
+                    sums, unowned = [self._with_owners(sums, unowned, source)], []
         self._seen = np.sort(np.concatenate(hashes))
-        return _checked(_summed(pl.concat(sums)), source) if sums else pl.DataFrame()
+        return _checked(
+            self._with_owners(sums, [wanted.clear().collect().drop("hash", strict=False), *unowned], source), source
+        )
 
     def _wanted(self, source: Source, bill: pl.LazyFrame) -> pl.LazyFrame:
         schema = bill.collect_schema()
         for name in (name for name in (*_DAYS.values(), *_MONEY.values()) if name not in schema):
             raise source.error(f"This FOCUS export lacks the column {name}. Export it with that column.")
-        for owner, column, *_ in (claim for claim in self._claims if claim.column != _BY_NAME):
-            if not column.startswith(_TAG) and not any(column in each.collect_schema() for each in self._bills):
-                fix = offer_nearest(column, schema, "Write Tags.KEY=VALUE or COLUMN=VALUE.")
-                raise source.error(f"The charges of {owner} name {column}, which is no column of this bill.{fix}")
+        for claim in self._claims:
+            if claim.column != "Tags" and not any(claim.key in each.collect_schema() for each in self._bills):
+                fix = offer_nearest(claim.key, schema, "Write Tags.KEY=VALUE or COLUMN=VALUE.")
+                raise source.error(f"The charges of {claim.owner} name {claim.key}, which this bill lacks.{fix}")
         money = {name: pl.col(column).cast(pl.Float64, strict=False) for name, column in _MONEY.items()}
         moments = [_text(schema, column) for column in _DAYS.values()]
-        values = {column: self._claimed_value(schema, column) for column in self._columns}
+        values = {key: self._matched(schema, key) for key in self._keys}
         texts = {name: _text(schema, column) for name, column in _TEXTS.items()}
         shared = [name for name in _TELLS_ROWS_APART if all(name in each.collect_schema() for each in self._bills)]
         times = (each.str.head(16).str.replace("T", " ", literal=True) for each in moments)
-        identity = [*money.values(), *times, *(_text(schema, name).replace("", None) for name in shared)]
+        identity = [*money.values(), *times, *(_text(schema, name).replace(_BLANKS, None) for name in shared)]
         rows = bill.with_row_index("row").select(
             "row",
             **{name: moment.str.head(10) for name, moment in zip(_DAYS, moments, strict=True)},
@@ -125,38 +142,36 @@ class BillReader:
             ),
         )
         return rows.with_columns(
-            pl.when(pl.all_horizontal(True, pl.col(self._columns).is_null())).then("vendor"),
+            pl.when(pl.all_horizontal(True, pl.col(self._keys).is_null())).then("vendor"),
             **{f"bad.{name}": ~pl.col(name).is_finite().fill_null(False) for name in _MONEY},
         )
 
-    def _claimed_value(self, schema: pl.Schema, column: str) -> pl.Expr:
-        """Null where no claim fits, so that a bill's many other tags never become groups."""
-        fits = "|".join(dict.fromkeys(claim.pattern for claim in self._claims if claim.column == column))
-        if column == _BY_NAME:
-            return _text(schema, "Tags").str.extract_all(rf'(?i):\s*"(?:{fits})"').list.join("").replace("", None)
-        if column.startswith(_TAG):
-            key = pl.escape_regex(column.removeprefix(_TAG))
-            return _text(schema, "Tags").str.extract(rf'(?i)"(?:user[:_])?{key}"\s*:\s*"({fits})"')
-        return pl.when(_text(schema, column).str.contains(f"(?i)^(?:{fits})$")).then(_text(schema, column))
+    def _matched(self, schema: pl.Schema, key: str) -> pl.Expr:
+        """Only the text that a claim matches is kept, so that a bill's many other tags never become groups."""
+        own = [claim for claim in self._claims if claim.key == key]
+        pattern = f"{own[0].before}(?:{'|'.join(each.pattern for each in own)})"
+        # Several tags of one row may have a line's name as their value.
+        return _text(schema, own[0].column).str.extract(pattern + f"(?:.*{pattern})?" * (key == _TAG), 0)
 
-    def _with_owners(self, sums: pl.DataFrame, source: Source) -> pl.DataFrame:
-        """Of one column's patterns, that with the most fixed characters wins."""
-        values = sums.group_by(self._columns).agg(pl.min("row")).with_row_index("values")
-        patterns = (f'(?i):\\s*"{c.pattern}"' if c.column == _BY_NAME else f"(?i)^{c.pattern}$" for c in self._claims)
-        fits = (pl.col(each.column).str.contains(pattern) for each, pattern in zip(self._claims, patterns, strict=True))
-        found = pl.concat(
-            values.lazy().filter(fit).select("values", "row", claim=pl.lit(at, pl.UInt32))
-            for at, fit in enumerate(fits)
-        ).collect()
+    def _with_owners(self, known: list[pl.DataFrame], others: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+        """Adds the `others` to the sums by line. Of one key's patterns, that with the most fixed characters wins."""
+        sums = _summed(pl.concat(each.select(others[-1].columns) for each in others))
+        values = sums.group_by(self._keys).agg(pl.min("row")).with_row_index("values")
+        fits = pl.concat_list(pl.col(each.key).str.contains(each.before + each.pattern) for each in self._claims)
+        found = (
+            values.select("values", "row", claim=fits.list.eval(pl.element().arg_true())).explode("claim").drop_nulls()
+        )
         found = found.hstack(pl.DataFrame(self._claims)[found["claim"]])
-        for best, among in ((pl.col("rank"), ["values"]), (pl.col("fixed_characters"), ["values", "column"])):
+        for best, among in ((pl.col("rank"), ["values"]), (pl.col("fixed_characters"), ["values", "key"])):
             found = found.filter(best == best.max().over(among))
         found = found.unique(["values", "owner"]).sort("row", "claim")
         if (tied := found.filter(pl.col("values").is_duplicated())).height:
             message = f"This charge fits both {tied['owner'][0]} and {tied['owner'][1]}. Give each its own charges."
             raise source.error(message, _where(tied, source)[0])
-        owners = values.join(found, on="values").select(*self._columns, line="owner")
-        return sums.join(owners, on=self._columns, how="left", nulls_equal=True).drop(self._columns)
+        owners = values.join(found, on="values").select(*self._keys, line="owner")
+        return _summed(
+            pl.concat([*known, sums.join(owners, on=self._keys, how="left", nulls_equal=True).drop(self._keys)])
+        )
 
 
 def _text(schema: pl.Schema, name: str) -> pl.Expr:
@@ -196,7 +211,7 @@ def _checked(sums: pl.DataFrame, source: Source) -> pl.DataFrame:
             raise source.error(f"{message} Export the bill again.", where)
     until = pl.max_horizontal(pl.col("until") - pl.col("ends_at_midnight"), "date")
     return sums.select(
-        "date", until, "focus_billing_start", "line", *_MONEY, pl.col(*_TEXTS).replace("", None), "where"
+        "date", until, "focus_billing_start", "line", *_MONEY, pl.col(*_TEXTS).replace(_BLANKS, None), "where"
     )
 
 
@@ -206,6 +221,6 @@ def ways_to_claim(bill: pl.LazyFrame) -> str:
     rows = bill.head(_ROWS_SHOWN).select(_text(schema, name).alias(name) for name in ("Tags", *_ACCOUNTS)).collect()
     pair = r'"([^"]*)"\s*:\s*"([^"]*)"'
     tags = rows["Tags"].str.extract_all(pair).explode().str.replace(pair, _TAG + "${1}=${2}")
-    found = [(tags, 12), *((f"{name}=" + rows[name], 4) for name in _ACCOUNTS)]
+    found = [(tags, 12), *((f"{name}=" + rows[name].replace(_BLANKS, None), 4) for name in _ACCOUNTS)]
     counts = ((each.drop_nulls().sort().rename("way").value_counts(sort=True), most) for each, most in found)
     return "".join(f"\n  {way[:100]}" for each, most in counts for way in each["way"].head(most))
