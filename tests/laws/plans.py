@@ -220,3 +220,24 @@ def usage(plan, rng):
         for name in names
         for day in range(rng.randint(1, 4), rng.randint(15, 30), 3)
     ]
+
+
+@feature(0.5, needs=["dates"])
+def budget_lines(plan, rng):
+    days = {"earliest_date": date(rng.randint(0, 20)), "deadline_date": date(rng.randint(50, 120))}
+    team = {"team": "core"} if "teams" in plan.features else {}
+    plan.rows.append({"name": "tools", "monthly_cost": rng.randint(100, 9_000), "fixed_cost": 700, **days, **team})
+    plan.rows.append({"name": "credits", "fixed_cost": -rng.randint(100, 9_000), **days, **team})
+    plan.rows.append({"name": "archive", "storage_gb": 9_000, "storage_price_per_gb_month": 0.02, **days, **team})
+    if "progress" in plan.features:
+        plan.rows[-2]["spent_cost"] = -50
+
+
+@feature(0.6, needs=["dates"])
+def invoices(plan, rng):
+    names = [row["name"] for row in (*some(rng, plan.rows), *plan.pools[:1]) if "spent_cost" not in row]
+    plan.file["actuals"] = [
+        {"line": name, "date": date(rng.randint(0, 24)), "amount": rng.randint(-500, 20_000)}
+        | rng.choice([{}, {}, {"until": date(rng.randint(25, 90))}])
+        for name in (*names, *names[:2], "travel")
+    ]

@@ -68,3 +68,11 @@ def test_a_priced_pool_costs_its_commitment_and_its_overflow(plan, answer):
             if "cost_at_completion" not in found["totals"]:
                 others = total(found["scenarios"], "total_cost") - total(found["scenarios"], "compute_cost")
                 assert found["totals"]["total_cost"] == close(pool["committed_cost"] + pool["overflow_cost"] + others)
+
+
+def test_a_line_costs_the_same_by_its_formulas_and_in_the_ledger(plan, answer):
+    found = answer(plan, by="name")
+    posted = {row["value"]: row for row in found["subtotals"]}
+    for row in found["scenarios"]:
+        for name in ("cost_at_completion", "spent_cost"):
+            assert row.get(name) is None or row[name] == close(posted[row["name"]][name])

@@ -88,7 +88,7 @@ class Payments:
         whole = _EXPENSE.sum().over(_LINE)
         share = ((whole - pl.col("other")).clip(0, "charge") / whole).fill_nan(0)
         credits = paid.drop("pool").join(parts.drop_nulls("pool"), on=_LINE, maintain_order="left")
-        credits = credits.with_columns(pl.col(MONEY) * -share, source=pl.lit("plan"), priced_by=None)
+        credits = credits.with_columns(**dict.fromkeys(MONEY, -share * _EXPENSE), source=pl.lit("plan"), priced_by=None)
         return pl.concat(_of_pool(each) for each in (estimated.filter(is_charge), credits))
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:

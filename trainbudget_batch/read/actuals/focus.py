@@ -94,7 +94,7 @@ class BillReader:
         """The columns of the table actuals, and `where`."""
         if source.size > limits.BILL_BYTES:
             raise source.error(f"That is over the limit of {limits.BILL_BYTES >> 30} GB in one bill. Split it.")
-        sums, unowned, hashes = [], [], [self._seen]
+        sums, unowned, hashes = list[pl.DataFrame](), [], [self._seen]
         with _readable(source):
             wanted = self._wanted(source, bill)
             for batch in wanted.collect_batches(chunk_size=_BATCH_ROWS):
