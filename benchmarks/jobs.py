@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import inputs, searches, served
+from benchmarks import inputs, risks, searches, served
 from benchmarks.measure import Command, Measure, in_turns
 
 ROWS = 50_000
@@ -174,6 +174,16 @@ def commitment(folder: Path, rounds: int) -> Iterator[Outcome]:
         )
 
 
+def risk(folder: Path, rounds: int) -> Iterator[Outcome]:
+    jobs = {False: "200 lines on a priced pool, with 20 risks", True: "The same with 40 runs at once, and fixed hours"}
+    for is_unkind, job in jobs.items():
+        plans = [risks.write(folder / f"{has}.yaml", has_risks=has, is_unkind=is_unkind) for has in (True, False)]
+        ours, theirs = in_turns([_ours("run", plan, "--json", "--time-limit", "0") for plan in plans], rounds)
+        drawn, plain = (json.loads(each.printed) for each in (ours, theirs))
+        _require_same([drawn["totals"]["total_cost"], drawn["risk"]["draws"]], [plain["totals"]["total_cost"], 10_000])
+        yield Outcome(f"{job}, to JSON with no search", "The same with no risks", ours, theirs, 3, 600)
+
+
 def usage(folder: Path, rounds: int) -> Iterator[Outcome]:
     plan, export = inputs.usage(folder, 10**6)
     ours, theirs = in_turns([_ours("allocate", plan, "--usage", export, "--json"), _baseline("sacct", export)], rounds)
@@ -190,5 +200,5 @@ def serve(folder: Path, rounds: int) -> Iterator[Outcome]:
 
 JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
     job.__name__: job
-    for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, commitment, usage, serve)
+    for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, commitment, risk, usage, serve)
 }

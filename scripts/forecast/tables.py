@@ -1,6 +1,7 @@
 """The figures of docs/forecast.md, as Markdown tables."""
 
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -10,15 +11,18 @@ from scripts.forecast.measurements import Measurement, family_of
 from scripts.forecast.reference import Coefficients, history_pull
 from scripts.forecast.regression import Floats, Mask, Regression, groups, hour_errors
 
+_ADDED_AFTER_THE_FORM = ("Kunlun", "Nkluge-correa", "OpenLLM-France")
+
 
 def tables(runs: Sequence[Measurement], coefficients: Coefficients) -> dict[str, str]:
     """Each table by the name of its place in the page."""
     regression = Regression.of(PRETRAINING, runs)
-    residuals = regression.left_out_residuals()
+    residuals, blind_widths = regression.left_out_residuals(), _blind_widths(runs, regression)
     return {
         "coefficients": _coefficients(coefficients),
         "accuracy": _accuracy(runs, residuals),
-        "interval": _interval(runs, coefficients, regression, residuals),
+        "interval": _interval(runs, coefficients, residuals, blind_widths),
+        "enough": _enough(runs, residuals, blind_widths),
         "families": _families(runs, coefficients, regression),
         "variance": _variance(runs, residuals),
         "history": _history(runs, coefficients, residuals),
@@ -47,15 +51,17 @@ def _accuracy(runs: Sequence[Measurement], residuals: Floats) -> str:
     )
 
 
-def _interval(
-    runs: Sequence[Measurement], coefficients: Coefficients, regression: Regression, residuals: Floats
-) -> str:
-    bases = np.array([run.scenario.basis for run in runs])
-    blind_widths = np.zeros(len(runs))
+def _blind_widths(runs: Sequence[Measurement], regression: Regression) -> Floats:
+    """Each run's half-width, set without its publisher."""
+    bases, widths = np.array([run.scenario.basis for run in runs]), np.zeros(len(runs))
     for rows in groups(regression.labels):
         others = regression.without(rows).left_out_residuals()
         for basis in BASES:
-            blind_widths[rows & (bases == basis)] = half_width(others[bases[~rows] == basis])
+            widths[rows & (bases == basis)] = half_width(others[bases[~rows] == basis])
+    return widths
+
+
+def _interval(runs: Sequence[Measurement], coefficients: Coefficients, residuals: Floats, blind_widths: Floats) -> str:
     held = np.abs(residuals) <= _half_widths(runs, coefficients)
     held_blind = np.abs(residuals) <= blind_widths
     lines = []
@@ -64,6 +70,23 @@ def _interval(
         hours = f"× {np.exp(-width):.2f} to × {np.exp(width):.2f}" if width else ""
         lines.append((name, rows.sum(), hours, percent(held[rows].mean()), percent(held_blind[rows].mean())))
     return markdown_table(("Basis", "Runs", "GPU-hours", "Held", "Held, width set without the publisher"), lines)
+
+
+def _enough(runs: Sequence[Measurement], residuals: Floats, blind_widths: Floats) -> str:
+    """How often a plan's figure at 80 % confidence covers a run whose publisher the forecast has not seen."""
+    normal, finished = NormalDist(), on_basis(runs, "production")
+    is_enough = residuals >= -blind_widths * normal.inv_cdf(0.8) / normal.inv_cdf(0.9)
+    is_enough_at_40 = np.array([run.mfu_percent >= 40 for run in runs])
+    added_later = finished & np.isin([run.group for run in runs], _ADDED_AFTER_THE_FORM)
+    lines = [
+        (
+            name,
+            rows.sum(),
+            *(f"{each[rows].sum()} ({percent(each[rows].mean())})" for each in (is_enough_at_40, is_enough)),
+        )
+        for name, rows in {"All": finished, "Those added after the form was chosen": added_later}.items()
+    ]
+    return markdown_table(("Finished models", "Runs", "An MFU of 40 % was enough", "The 80 % figure was enough"), lines)
 
 
 def _families(runs: Sequence[Measurement], coefficients: Coefficients, regression: Regression) -> str:

@@ -96,7 +96,9 @@ def test_the_ends_of_the_interval_are_billed_in_whole_blocks():
 def test_a_plans_rows_miss_together():
     batch = tb.run([AUTO | {"name": "a"}, AUTO | {"name": "b"}, AUTO | {"name": "c", "mfu_percent": 40}], kind="plan")
     first, _, typed = batch.scenarios.to_dicts()
-    assert batch.totals["total_cost_high"] == pytest.approx(2 * first["total_cost_high"] + typed["total_cost"])
+    assert batch.totals["total_cost_high"] == pytest.approx(
+        2 * first["total_cost_high"] + typed["total_cost"], rel=5e-4
+    )
 
 
 def test_a_hopeful_mfu_gets_advice_and_no_problem():

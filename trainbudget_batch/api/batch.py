@@ -127,7 +127,14 @@ class Batch(Calculated):
 
     @property
     def totals(self) -> dict[str, float | None] | None:
-        return self._results.totals
+        whole = self._results.whole_plan
+        return self._results.risks.with_ends(whole, whole.sums) if whole else None
+
+    @property
+    def risk(self) -> dict[str, Any] | None:
+        """As in the JSON. With options, that of the best one."""
+        outcome = self._results.risks.of(self._results.ranked[0]) if self._results.ranked else None
+        return outcome.record if outcome else None
 
     @property
     def pools(self) -> pl.DataFrame:
@@ -139,11 +146,11 @@ class Batch(Calculated):
 
     @property
     def subtotals(self) -> pl.DataFrame:
-        return self._results.subtotals.drop("number")
+        return self._results.subtotals_with_ends.drop("number")
 
     @property
     def options(self) -> pl.DataFrame:
-        return self._results.options_table
+        return self._results.options_with_ends
 
     @type_checked
     def explain(self, name: str, *, json: bool = False, color: bool = False) -> str:

@@ -13,7 +13,7 @@ from trainbudget_batch.api.chaining import Calculated, as_loadable
 from trainbudget_batch.api.files import Names, PathLike, paths_among, split_names
 from trainbudget_batch.api.policies import Policies
 from trainbudget_batch.calculate.selection import Selection
-from trainbudget_batch.compare.policy import LimitValues, limits_from_options
+from trainbudget_batch.compare.policy import LimitValues, limits_from_options, read_confidence
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.fields.moments import read_moment
 from trainbudget_batch.read.files import Loadable
@@ -46,10 +46,11 @@ class Shared(TypedDict, total=False):
     max: LimitValues | None
     max_total: LimitValues | None
     require: Names
+    confidence: float | str | None
     policy: PathLike | Sequence[PathLike] | None
 
 
-_OF_THE_GATE = ("strict", "require", "policy", "max", "max_total", "max_increase", "max_total_increase")
+_OF_THE_GATE = ("strict", "require", "policy", "confidence", "max", "max_total", "max_increase", "max_total_increase")
 
 
 class Request:
@@ -58,7 +59,11 @@ class Request:
         self.given = given = {name: each for name, each in keywords.items() if each is not None and each is not False}
         policies, usage, actuals = (_listed(given.get(name)) for name in ("policy", "usage", "actuals"))
         self.policies, self.strict = Policies(policies, commit), bool(given.get("strict"))
-        self.limits = [*limits_from_options(split_names(given.get("require", ())), given), *self.policies.limits]
+        confidence = read_confidence(given["confidence"], "--confidence") if "confidence" in given else None
+        own = limits_from_options(split_names(given.get("require", ())), given)
+        self.limits = [limit.at_confidence(confidence, *self.policies.confidences) for limit in own]
+        self.limits += [limit.at_confidence(confidence) for limit in self.policies.limits]
+        self._asks_how_sure = bool(confidence or any(self.policies.confidences))
         self.paths = paths_among(given.get("from_"), *usage, *actuals, *policies)
         self._placing: dict[str, Any] = {
             name: given[name] for name in ("time_limit", "enforce_quotas") if name in given
@@ -90,7 +95,10 @@ class Request:
                 for (source, reading), each in zip(sides, placings, strict=True)
             ]
         )
-        return [Results(_as_asked(file), selection, each) for file, each in zip(files, placings, strict=True)]
+        found = [Results(_as_asked(file), selection, each) for file, each in zip(files, placings, strict=True)]
+        for results in found if self._asks_how_sure else ():
+            results.risks.ask_for()
+        return found
 
     def leaves_as_it_is(self, source: AnySource) -> Results | None:
         """The results of an earlier call, if no keyword would change them."""

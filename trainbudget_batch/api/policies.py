@@ -17,15 +17,17 @@ class Policies:
     def __init__(self, paths: Sequence[PathLike], commit: Commit | None = None) -> None:
         """With a commit, each policy is read as it was there, so that a change cannot loosen its own limits."""
         self.limits: list[Limit] = []
+        self.confidences: list[float | None] = []
         self.notes: list[str] = []
         self.warnings: list[pl.DataFrame] = []
         """Each with its `file`."""
         for path in dict.fromkeys(map(Path, paths)):
             here = Source.at(path)
-            limits = read_policy(self._at_commit(here, path, commit) if commit else here)
+            limits, confidence = read_policy(self._at_commit(here, path, commit) if commit else here)
             if not limits:
                 self._warn(here, f"The policy {here.name} sets no limit, so it checks nothing. Add one.")
             self.limits += limits
+            self.confidences.append(confidence)
 
     def add_remarks(self, results: Results, limits: Sequence[Limit]) -> None:
         """For a command that has no earlier file to hold an increase against."""
@@ -33,6 +35,8 @@ class Policies:
             results.notes += ["Limits on an increase need an earlier file, so only `trainbudget diff` checks them."]
             if all(limit.is_on_increase for limit in limits):
                 self.warnings += [problem("warning", "No limit was checked: all are on an increase.", count=0)]
+        if any(limit.confidence for limit in limits) and results.plan and not results.risks.uncertainty:
+            results.notes += ["Nothing in this plan is uncertain, so the confidence changes no limit. Give it risks."]
         results.problems = combine([results.problems, *self.warnings])
 
     def _at_commit(self, here: Source, path: Path, commit: Commit) -> Source:

@@ -142,4 +142,5 @@ def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) ->
     for option, meaning in rules.items():
         group.add_argument(option, action=Pairs, metavar="FIELD=VALUE", help=meaning)
     group.add_argument("--require", action=CommaList, metavar="FLAG", help="fits; or of each run, as meets_deadline")
+    group.add_argument("--confidence", metavar="PERCENT", help="hold totals, deadlines and fit at this, as in 80")
     group.add_argument("--policy", action="append", metavar="FILE", help="the same limits from a YAML file; all apply")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -173,6 +174,14 @@ class Comparison:
     @property
     def has_changes(self) -> bool:
         return bool(self.changed.height or self.other_lines or set(self.tables_changed) - _REFERENCE_TABLES)
+
+    @cached_property
+    def risks(self) -> dict[str, dict[str, Any] | None]:
+        """The `risk` of each side's best option. They are drawn only for typed risks or a confidence."""
+        sides = {"old": self.before, "new": self.after}
+        is_wanted = self.is_plan and any(each and each.risks.is_wanted for each in sides.values())
+        found = {name: each.risks.of(each.ranked[0]) if each and is_wanted else None for name, each in sides.items()}
+        return {name: outcome.record if outcome else None for name, outcome in found.items()}
 
     def side_totals(self, side: int, field: Field) -> dict[str, float | None]:
         return plan_totals(self.plans[side], field, AS_STORED if self.as_stored[side] else None)

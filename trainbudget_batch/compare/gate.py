@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.compare.policy import FITS, Limit
-from trainbudget_batch.compare.totals import THE_LARGER, plan_totals
+from trainbudget_batch.compare.totals import THE_LARGER, limited_totals
 from trainbudget_batch.compare.violations import (
     FALLBACK,
     MISSING,
@@ -15,6 +15,7 @@ from trainbudget_batch.compare.violations import (
     Violation,
     exceeded,
     unchecked,
+    unlikely,
     unlisted,
 )
 from trainbudget_batch.formula.program import Program
@@ -54,10 +55,26 @@ def check_limits(results: Results, limits: Iterable[Limit]) -> list[Violation]:
         if results.is_partial and limit.is_on_total:
             violations.append(unchecked(limit, PARTIAL))
         elif limit.field is FITS:
-            violations += [] if results.plan and results.plan.fits else [exceeded(limit, None, 0.0)]
+            violations += (
+                _check_chance(results, limit) if results.plan and results.plan.fits else [exceeded(limit, None, 0.0)]
+            )
         elif not limit.is_on_increase:
-            violations += (_check_total if limit.is_on_total else _check_scenarios)(results, limit)
+            violations += (_check_total if limit.is_on_total else _check_scenarios)(results, limit) or _check_chance(
+                results, limit
+            )
     return violations
+
+
+def _check_chance(results: Results, limit: Limit) -> list[Violation]:
+    """Of a required fit or deadline that the plan itself keeps. One option that fits is enough, as it is for `fits`."""
+    if limit.rule != "require" or limit.confidence is None:
+        return []
+    key = "chance_of_fit_percent" if limit.field is FITS else "chance_on_time_percent"
+    chances = {each: outcome.record[key] for each in results.ranked if (outcome := results.risks.of(each))}
+    low = {each: chance for each, chance in chances.items() if chance is not None and chance < limit.confidence}
+    if limit.field is FITS and any(each.verdict.fits and each not in low for each in results.ranked):
+        return []
+    return [unlikely(limit, each.name if results.options else None, chance) for each, chance in low.items()]
 
 
 def limited_figures(results: Results, field: Field) -> Iterator[pl.DataFrame]:
@@ -114,7 +131,7 @@ def _check_scenarios(results: Results, limit: Limit) -> list[Violation]:
 def _check_total(results: Results, limit: Limit) -> list[Violation]:
     if found := unchecked_total(results, limit):
         return found
-    totals = plan_totals(results.plan, limit.field, THE_LARGER)
+    totals = limited_totals(results, results.plan, limit, THE_LARGER)
     rows = pl.DataFrame(list(totals.items()), {"option": pl.String, "value": pl.Float64}, orient="row")
     return [exceeded(limit, *row) for row in rows.filter(limit.is_exceeded(VALUE)).rows()]
 
@@ -126,7 +143,7 @@ def unchecked_total(results: Results, limit: Limit) -> list[Violation]:
         if (first := chunk.filter(IS_UNCHECKED).head(1)).height:
             return [found for row in _named(results, first) if (found := without_figure(limit, row))]
         has_figure |= bool(chunk["value"].count())
-    has_total = has_figure and None not in plan_totals(results.plan, limit.field).values()
+    has_total = has_figure and None not in limited_totals(results, results.plan, limit).values()
     return [] if has_total else [unchecked(limit, MISSING)]
 
 

@@ -9,7 +9,7 @@ from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.gate import FALLS_BACK, VALUE
 from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.compare.policy import Limit
-from trainbudget_batch.compare.totals import THE_LARGER, plan_totals, without_lines
+from trainbudget_batch.compare.totals import AS_STORED, THE_LARGER, limited_totals, without_lines
 from trainbudget_batch.compare.violations import MISSING_IN_OLD, MOST_LISTED, Violation, exceeded, unchecked, unlisted
 from trainbudget_batch.model.speed.intervals import POINT_OF
 
@@ -28,8 +28,8 @@ def _check_total(comparison: Comparison, limit: Limit) -> list[Violation]:
     if found := gate.unchecked_total(comparison.after, limit):
         return found
     mended = comparison.pairs.filter("was_invalid")["new.position"]
-    olds = comparison.side_totals(0, limit.field)
-    news = plan_totals(without_lines(comparison.after.plan, mended), limit.field, THE_LARGER)
+    olds = limited_totals(comparison.before, comparison.plans[0], limit, AS_STORED if comparison.as_stored[0] else None)
+    news = limited_totals(comparison.after, without_lines(comparison.after.plan, mended), limit, THE_LARGER)
     known = {option: was for option, was in olds.items() if was is not None}
     if len(known) < len(olds):
         lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()

@@ -16,6 +16,7 @@ from trainbudget_batch.model.fields import Field, Number, Result, Topic
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.spelling import suits_currency
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.files.cells import cells_at
 from trainbudget_batch.read.files.document import Source
@@ -39,6 +40,8 @@ class Limit:
     is_percent: bool
     currency: str | None
     where: str
+    confidence: float | None = None
+    """In percent. A total is then held at that percentile of the draws, and a deadline or fit needs that chance."""
 
     @property
     def is_on_total(self) -> bool:
@@ -47,6 +50,15 @@ class Limit:
     @property
     def is_on_increase(self) -> bool:
         return "increase" in self.rule
+
+    def at_confidence(self, *percents: float | None) -> "Limit":
+        """At the highest of these and its own, so that none loosens another."""
+        is_drawn = self.is_on_total or self.field is MEETS_DEADLINE
+        return (
+            replace(self, confidence=max(filter(None, (self.confidence, *percents)), default=None))
+            if is_drawn
+            else self
+        )
 
     def growth(self, was: float, now: float) -> float | None:
         return now - was if not self.is_percent else 100 * (now - was) / abs(was) if was else None
@@ -60,6 +72,10 @@ class Limit:
         if self.is_on_total and kind != "plan":
             what = "can fit or not" if self.field is FITS else "has totals"
             raise InputError(f"{self.where}: Only a plan {what}. Write kind: plan in the file, or use --kind plan.")
+        if self.confidence and kind != "plan":
+            raise InputError(
+                f"{self.where}: Only a plan has a confidence. Write kind: plan in the file, or use --kind plan."
+            )
         if not suits_currency(self.currency, currency):
             raise InputError(
                 f"{self.where}: The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
@@ -75,7 +91,15 @@ def limits_from_options(require: Iterable[str], options: Mapping[str, Any]) -> l
     ]
 
 
-def read_policy(source: Source) -> list[Limit]:
+def read_confidence(text: object, where: str) -> float:
+    numbers = read_numbers(cells_at("", [str(text).strip() or "none"]), units.PERCENT, 1, DecimalMark.POINT)
+    if not 1 < (percent := numbers["value"][0] or 0) < 100:
+        raise InputError(f"{where}: A confidence is a percentage above 1 and below 100, as in 80.")
+    return float(percent)
+
+
+def read_policy(source: Source) -> tuple[list[Limit], float | None]:
+    """Its limits, and its confidence."""
     from trainbudget_batch.read.files.yaml_tree import Collection, parse_yaml
 
     try:
@@ -85,12 +109,16 @@ def read_policy(source: Source) -> list[Limit]:
     shape = "A policy maps each rule to fields and values, as in max: {total_cost: 100000}."
     if not isinstance(root, Collection) or not root.is_mapping:
         raise source.error(shape)
-    limits = []
+    limits, confidence = list[Limit](), None
     for key, fields, line in root.entries():
+        if key == "confidence":
+            confidence = read_confidence(fields, f"{source.name} line {line}")
+            continue
         rule = next((rule for rule in RULES if rule == key), None)
         if rule is None:
             raise source.error(
-                f"{key} is no rule.{offer_nearest(key, RULES)} The rules are {', '.join(RULES)}.", f"line {line}"
+                f"{key} is no rule.{offer_nearest(key, [*RULES, 'confidence'])} The rules are {', '.join(RULES)}.",
+                f"line {line}",
             )
         if rule == "require":
             limits += [_requirement(name, f"{source.name} line {line}") for name in _flag_names(fields)]
@@ -99,7 +127,7 @@ def read_policy(source: Source) -> list[Limit]:
             raise source.error(shape, f"line {line}")
         for name, value, at in fields.entries() if fields else []:
             limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
-    return limits
+    return [limit.at_confidence(confidence) for limit in limits], confidence
 
 
 def _flag_names(value: object) -> list[str]:

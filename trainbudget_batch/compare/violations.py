@@ -46,6 +46,7 @@ def exceeded(
     field, value = limit.field, now if was is None else limit.growth(was, now)
     owner = f"{name}: " if not limit.is_on_total else f"The option {name}: " if name else "The plan's "
     subject = owner + "the file's largest " * is_largest + field.name
+    subject += f" at {limit.confidence:g} % confidence" if limit.confidence and limit.rule != "require" else ""
 
     def shown(figure: float, is_percent: bool = limit.is_percent) -> str:
         return f"{show(figure)} %" if is_percent else with_unit(field, figure, limit.currency or "")
@@ -62,6 +63,12 @@ def exceeded(
         ends = f"from {shown(was, False)} to {shown(now, False)}"
         message = f"{subject} grows{by} {ends}. The limit is {shown(limit.value)}."
     return Violation(limit.rule, name or None, field.name, value, limit.value, message)
+
+
+def unlikely(limit: Limit, option: str | None, chance: float) -> Violation:
+    what = f"{f'the option {option}' if option else 'the plan'} {'fits' if limit.field is FITS else 'is on time'}"
+    message = f"The chance that {what} is {show(chance)} %, below the required {limit.confidence:g} %."
+    return Violation(limit.rule, option, limit.field.name, chance, limit.confidence or 0, message)
 
 
 def unlisted(limit: Limit, count: int) -> list[Violation]:

@@ -5,15 +5,12 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if, when
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import costs, paid
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import Charge, charges_of
-from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import SUMMED
-from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
 from trainbudget_batch.model.work.allocation import TEAM, team_key
@@ -48,21 +45,7 @@ WORKING_SUMS: Sums = {
     "valid": (Const(1), False),
 }
 """The parts of the breakdown, and the counts of lines."""
-
-
-def summed_fields(program: Program) -> Sums:
-    sums: Sums = {field.name: (field, field.summed == "all") for field in SUMMED}
-    for field in SUMMED:
-        # Forecasts miss together, so the ends of their intervals add up. A line with no forecast counts as it is.
-        if (ends := INTERVALS.get(field)) and program.applies(ends[0]):
-            sums |= {end.name: (first_of(end, field), field.summed == "all") for end in ends}
-    # A commitment absorbs what its lines overrun, so their intervals do not add up to that of the plan.
-    absorbed = {end.name for end in INTERVALS[TOTAL_COST]} if program.applies(costs.POOL_PRICE) else set()
-    return {name: each for name, each in sums.items() if name not in absorbed}
-
-
-def line_sums(program: Program) -> Sums:
-    return summed_fields(program) | WORKING_SUMS
+LINE_SUMS: Sums = {field.name: (field, field.summed == "all") for field in SUMMED} | WORKING_SUMS
 
 
 def sum_of(name: str, needs_all: bool) -> pl.Expr:
@@ -77,7 +60,7 @@ def amount_column(charge: Charge, basis: str, measure: str) -> str:
 def read_lines(checked: Checked, keys: Mapping[str, Node], bases: Iterable[str]) -> pl.DataFrame:
     """A grid that is too large to hold is read a chunk at a time, and its lines that are alike become one."""
     program, traits = checked.program, {**TRAITS, **keys}
-    sums = {name: each for name, each in line_sums(program).items() if program.applies(each[0])}
+    sums = {name: each for name, each in LINE_SUMS.items() if program.applies(each[0])}
     for charge in charges_of(program):
         traits |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
         for basis in bases:
@@ -93,7 +76,7 @@ def read_lines(checked: Checked, keys: Mapping[str, Node], bases: Iterable[str])
             groups = pl.concat([rows, chunk.drop("position").with_columns(days)], how="diagonal")
             rows = groups.group_by(alike, maintain_order=True).agg(sum_of(name, each[1]) for name, each in sums.items())
         rows = rows.with_row_index("position").with_columns(name=pl.lit(None, pl.String))
-    lacking = (pl.lit(None, pl.Float64).alias(name) for name in line_sums(program) if name not in sums)
+    lacking = (pl.lit(None, pl.Float64).alias(name) for name in LINE_SUMS if name not in sums)
     return rows.with_columns(lacking)
 
 

@@ -13,7 +13,7 @@ from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
 from trainbudget_batch.ledger.ledger import Ledger
-from trainbudget_batch.ledger.lines import line_sums, read_lines, with_one_spelling
+from trainbudget_batch.ledger.lines import LINE_SUMS, read_lines, with_one_spelling
 from trainbudget_batch.ledger.payments import Payments
 from trainbudget_batch.ledger.post import SPANS, Poster
 from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
@@ -69,13 +69,13 @@ class Plan:
         """Each option's count of scenarios, valid or not."""
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
-        self.placing = self._placed() if self.setting.is_timed and not self._is_large else None
+        self.placing = self.placed() if self.setting.is_timed and not self._is_large else None
         if self.placing:
             self.checked = self.placing.with_results(self.checked)
         self._findings: list[Finding] = []
         self.ledger = self._posted()
         quotas = read_quotas(file, self.ledger.lines["team"])
-        self.quota_check = QuotaCheck(self.ledger, quotas, self._invalid["team"].drop_nulls() if quotas else ())
+        self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid["team"].drop_nulls() if quotas else ())
         self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
         self.verdicts = dict(self._verdicts())
         findings = [
@@ -105,11 +105,11 @@ class Plan:
         return rows if self.setting.only_option is None else rows.filter(option=self.setting.only_option)
 
     @cached_property
-    def _invalid(self) -> pl.DataFrame:
+    def invalid(self) -> pl.DataFrame:
         positions = self.checked.invalid_positions(limits.DOCUMENT_SCENARIOS)
         return self._named(self.checked.rows(positions, {"option": self._option, "team": TEAM}))
 
-    def _placed(self) -> Placing:
+    def placed(self) -> Placing:
         rows = self._named(self.checked.valid_rows({**SCHEDULE_INPUTS, "option": self._option}))
         binding: dict[str, list[Quota]] = {}
         if self.setting.options.enforce_quotas:
@@ -117,7 +117,7 @@ class Plan:
             for option in self.sizes:
                 own = unplanned.filter(option=option)
                 binding[option] = [replace(quota, used=known_sum(under(quota, own))) for quota in quotas]
-        return Placing(self.setting, rows, self._invalid, binding)
+        return Placing(self.setting, rows, self.invalid, binding)
 
     @cached_property
     def _usage(self) -> pl.DataFrame:
@@ -169,7 +169,7 @@ class Plan:
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
-        return Ledger(rows, lines, line_sums(program), self.calendar, has_progress)
+        return Ledger(rows, lines, LINE_SUMS, self.calendar, has_progress)
 
     def _spans(self, lines: pl.DataFrame, timetables: Mapping[str, Timetable]) -> pl.DataFrame:
         if not self.setting.is_timed:

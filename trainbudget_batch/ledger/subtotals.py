@@ -1,6 +1,7 @@
 """A plan's options side by side, and its subtotals."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,8 @@ from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 
 MOST_SUBTOTALS = 10_000
+WithMore = Callable[..., dict[str, Any]]
+"""Adds further figures to the sums of an option, or of the part of it with a value in a column."""
 
 
 def ranked_options(plan: Plan) -> list[Option]:
@@ -26,17 +29,24 @@ def ranked_options(plan: Plan) -> list[Option]:
     return sorted((Option(plan, name) for name in plan.sizes), key=rank)
 
 
-def options_table(options: list[Option]) -> pl.DataFrame:
-    sums = dict.fromkeys(options[0].sums if options else (), pl.Float64)
-    rows = [(each.name, *each.sums.values(), each.verdict.late, each.invalid, each.verdict.fits) for each in options]
+def options_table(options: list[Option], with_more: WithMore | None = None) -> pl.DataFrame:
+    figures = {each: with_more(each, each.sums) if with_more else each.sums for each in options}
+    sums = dict.fromkeys(figures[options[0]] if options else (), pl.Float64)
+    rows = [
+        (each.name, *own.values(), each.verdict.late, each.invalid, each.verdict.fits) for each, own in figures.items()
+    ]
     schema = {"name": pl.String, **sums, "late": pl.Int64, "invalid": pl.Int64, "fits": pl.Boolean}
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def subtotals(plan: Plan, options: list[Option]) -> pl.DataFrame:
+def subtotal_column(key: Key) -> str:
+    return TEAM.name if key.field is TEAM else f"by.{key.name}"
+
+
+def subtotals(plan: Plan, options: list[Option], with_more: WithMore | None = None) -> pl.DataFrame:
     """`by`, `value` and the summed fields; with options, `option` too. `value` is text, and `number` its figure."""
     schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
-    rank, rows = {option.name: at for at, option in enumerate(options)}, []
+    rank, rows, added = {option.name: at for at, option in enumerate(options)}, [], list[str]()
     for key in plan.file.grouping.group_by:
         column = key_column(key)
         if plan.ledger.lines.n_unique(["option", column]) > MOST_SUBTOTALS:
@@ -45,13 +55,16 @@ def subtotals(plan: Plan, options: list[Option]) -> pl.DataFrame:
                 "Group by something with fewer values."
             )
         sums = sorted(plan.ledger.sums(column).to_dicts(), key=lambda row: rank[row["option"]])
+        if with_more:
+            sums = [with_more(options[rank[row["option"]]], row, column, row[EXTRA] or row[column]) for row in sums]
+        added = [name for name in sums[0] if name.endswith(("_low", "_high")) and name != column] if sums else []
         rows += [row | {"by": key.name} | _value(key, row[EXTRA] or row[column]) for row in sums]
-    frame = pl.DataFrame(rows, schema | dict.fromkeys(plan.ledger.summed, pl.Float64))
+    frame = pl.DataFrame(rows, schema | dict.fromkeys([*plan.ledger.summed, *added], pl.Float64))
     return frame if plan.has_options else frame.drop("option")
 
 
 def key_column(key: Key) -> str:
-    return TEAM.name if key.field is TEAM else f"by.{key.name}"
+    return subtotal_column(key)
 
 
 def key_text(key: Key, value: Any) -> str:

@@ -303,9 +303,47 @@ ACTUALS = TableSpec(
     required=("date", "amount"),
     key=(),
 )
+RISKS = TableSpec(
+    "risks",
+    (
+        _text("name", "Name", "It seeds the draws, and names the risk among the drivers.", "risk"),
+        _text("applies_to", "Applies to", "A scenario, a pool or a currency. All scenarios if blank.", "scenario|line"),
+        _text("field", "Field", "The input that is uncertain.", "input"),
+        _text("low", "Low", "Of a range: the 10th percentile, or a change such as -10%.", "p10"),
+        _text("high", "High", "The 90th percentile, or a change such as +25%.", "p90"),
+        Number(
+            "chance_percent",
+            label="Chance",
+            topic=Topic.HARDWARE,
+            meaning="Of an event.",
+            low=0,
+            high=100,
+            quantity=units.PERCENT,
+            headers="probability|likelihood",
+        ),
+        _text("value", "Value", "If the event happens: the input's value, or a change such as +50%."),
+        _NOTE,
+    ),
+    required=("field",),
+    key=("name",),
+)
 TABLES = {
     spec.name: spec
-    for spec in (ACCELERATORS, RATES, PRICES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE, ACTUALS)
+    for spec in (
+        ACCELERATORS,
+        RATES,
+        PRICES,
+        POOLS,
+        RAMPS,
+        QUOTAS,
+        OUTAGES,
+        LAWS,
+        LADDER,
+        MODELS,
+        USAGE,
+        RISKS,
+        ACTUALS,
+    )
 }
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")

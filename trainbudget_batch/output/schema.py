@@ -58,7 +58,13 @@ def _values(fields: Iterable[Input]) -> Schema:
 
 
 def _record(properties: Schema) -> Schema:
-    return {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
+    ends = {f"^({'|'.join(properties)})_(low|high)$": _SCALAR}
+    return {
+        "type": ["object", "null"],
+        "properties": properties,
+        "patternProperties": ends,
+        "additionalProperties": False,
+    }
 
 
 def _records(record: Schema) -> Schema:

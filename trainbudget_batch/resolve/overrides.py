@@ -103,7 +103,7 @@ def with_changes_for_all(
 ) -> list[Part]:
     """A value that was set for one row stays as it was given."""
     values, layers = Values(parts, around), []
-    for change in _in_each_unit(for_all.changes, values.program):
+    for change in in_each_unit(for_all.changes, values.program):
         field = change.field
         pinned = (name for name, own in for_rows.items() if {field, *cleared_by(field)} & own.cells.keys())
         layer = _layer(change, ~any_of(*map(_is_named, pinned)), for_all, is_default=None)
@@ -123,7 +123,7 @@ def with_changes_for_all(
 def with_changes_for_rows(parts: list[Part], for_rows: Mapping[str, Overrides], around: Surroundings) -> list[Part]:
     for name, own in ((name, own) for name, own in for_rows.items() if own.changes):
         values, is_named = Values(parts, around), _is_named(name)
-        layers = {each: _layer(each, is_named, own) for each in _in_each_unit(own.changes, values.program)}
+        layers = {each: _layer(each, is_named, own) for each in in_each_unit(own.changes, values.program)}
         for change in own.changes:
             if values.count(any_of(*(layer.rows for each, layer in layers.items() if each.text == change.text))):
                 continue
@@ -145,7 +145,7 @@ def _layer(change: Change, rows: Node, among: Overrides, is_default: bool | None
     return Layer(field, change, rows & given(change.formula()) & ~field.is_bad, replaces, is_default)
 
 
-def _in_each_unit(changes: Sequence[Change], program: Program) -> Iterator[Change]:
+def in_each_unit(changes: Sequence[Change], program: Program) -> Iterator[Change]:
     """A change of the hourly price reaches every way to give a price."""
     hourly = costs.PRICE_PER_GPU_HOUR
     for change in changes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from trainbudget_batch import problems
+from trainbudget_batch import limits, problems
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.read.fields.binding import Headers, with_label_offers
@@ -15,6 +15,7 @@ from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.ladder import Fit
 from trainbudget_batch.read.fields.notices import header_readings
 from trainbudget_batch.read.files import Loadable, load
+from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.checked import Checked
@@ -145,6 +146,8 @@ def resolve_document(document: Document, options: ReadOptions, headers: Headers 
             "pools": own_tables.pool_places,
             "quotas": own_tables.quota_places,
             "outages": own_tables.outage_places,
+            "risks": own_tables.risk_places,
+            "scenarios": place_names(stages.places.head(limits.DRAWN_SCENARIOS)),
         },
         problems=problems.combine(found),
         cautions=tuple(each["message"][0] for each in stages.cautions),

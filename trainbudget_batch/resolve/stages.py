@@ -19,7 +19,9 @@ from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.binding import Headers
 from trainbudget_batch.read.fields.file_parts import FileParts
 from trainbudget_batch.read.fields.overrides import number_cells, read_overrides, split_overrides
-from trainbudget_batch.read.fields.parts import Part, fields_of
+from trainbudget_batch.read.fields.parts import Part, fields_of, listed
+from trainbudget_batch.read.fields.ranges import ranged_fields
+from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve import overrides
@@ -29,6 +31,7 @@ from trainbudget_batch.resolve.grid import as_one_table, refuse_shared_fields, r
 from trainbudget_batch.resolve.grouping import Grouping, GroupingAsked
 from trainbudget_batch.resolve.history import History, done_positions, read_history, rewrites_done_rows, with_done_rows
 from trainbudget_batch.resolve.layers import Surroundings, Values
+from trainbudget_batch.resolve.names import record_names
 from trainbudget_batch.resolve.one_option import chosen_option
 from trainbudget_batch.resolve.plan_axes import check_summed_axes, with_axes_of_plan
 from trainbudget_batch.resolve.table_overrides import TableOverrides
@@ -50,6 +53,7 @@ class Stages:
         self.history: History | None = None
         self._listed_history: History | None = None
         self._read(headers, is_empty)
+        self._share_ranges()
         self._set_values_for_all()
         self._shape_plan()
         self._set_values_for_rows()
@@ -59,6 +63,7 @@ class Stages:
         self._apply_changes()
         around = self._with_history()
         self.checked = check(self._parts, around, RULES, ASSUMPTIONS)
+        self.places = listed(self._parts)[0].places
         if is_empty:
             self.checked = _without_rows(self.checked)
         self.grouping = self._asked.resolved(self.kind, self.checked, document)
@@ -95,6 +100,21 @@ class Stages:
         if file.history:
             self._listed_history = read_history(file.history, file.defaults, file.lookups, document)
         self.cautions += file.settings.cautions
+
+    def _share_ranges(self) -> None:
+        """The range of a default, or of an entry of the grid, is one risk for all of the rows that take that value."""
+        for part in listed([self.file.defaults, *self._parts[1:]]):
+            if ranged_fields(part.labels, INPUTS):
+                is_axis = part is not self.file.defaults
+                names = (
+                    record_names(replace(part, own=part.cells), is_scenarios=False)["name"]
+                    if is_axis
+                    else pl.lit("defaults")
+                )
+                rows = (
+                    place_names(part.places).to_frame().with_columns(name=names, applies_to="grid." * is_axis + names)
+                )
+                self.file.own_tables.add_ranges(part.labels, INPUTS, rows)
 
     def _set_values_for_all(self) -> None:
         defaults, for_all = self.file.defaults, self._for_all

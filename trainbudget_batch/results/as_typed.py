@@ -12,8 +12,10 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.money import pools
+from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.read.fields.ranges import ranged_fields
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
@@ -29,6 +31,9 @@ class TypedRows:
         self.inputs, self.columns, self.assumptions = checked.inputs, checked.typed_columns, checked.assumptions
         self.labels = {header: label_source(header) for header in checked.labels}
         """Each label's header, and its column in a frame of rows."""
+        ends = {f"{field}_{end}" for field in ranged_fields(checked.labels, INPUTS) for end in ("low", "high")}
+        self.shown_labels = {header: column for header, column in self.labels.items() if header not in ends}
+        """Without the ends of ranges."""
 
     def text_in_place_of_value(self, field: Input) -> pl.Expr | None:
         """A keyword or a bad value. None if the file has neither in this field."""

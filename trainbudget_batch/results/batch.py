@@ -30,6 +30,7 @@ from trainbudget_batch.read.fields.stored import disagreements
 from trainbudget_batch.read.files.written import label_columns
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.as_typed import TypedRows
+from trainbudget_batch.results.risks import Risks
 from trainbudget_batch.results.selection_words import in_own_words
 from trainbudget_batch.schedule.setting import PlanOptions, Setting
 
@@ -84,6 +85,8 @@ class Results:
         self.notes = [*file.notes, *(self.plan.notes if self.plan else ())]
         edited = disagreements(file.stored_results, checked) if file.stored_results else []
         self.problems = problems.combine([self.problems, *edited, *([self.plan.problems] if self.plan else [])])
+        self.risks = Risks(file, self.ranked)
+        self.problems = problems.combine([self.problems, self.risks.problems])
 
     @cached_property
     def _held_positions(self) -> pl.Series | None:
@@ -211,6 +214,15 @@ class Results:
     @cached_property
     def subtotals(self) -> pl.DataFrame:
         return subtotals(self.plan, self.ranked) if self.plan else pl.DataFrame(schema=["by", "value", "number"])
+
+    @property
+    def options_with_ends(self) -> pl.DataFrame:
+        """For programs, which get each sum's 10th and 90th percentiles beside it."""
+        return options_table(self.options, self.risks.with_ends)
+
+    @property
+    def subtotals_with_ends(self) -> pl.DataFrame:
+        return subtotals(self.plan, self.ranked, self.risks.with_ends) if self.plan else self.subtotals
 
     @cached_property
     def pools(self) -> pl.DataFrame:

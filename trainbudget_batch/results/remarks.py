@@ -14,12 +14,13 @@ from trainbudget_batch.model.registry import is_given
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.speed import compute, forecast, intervals
 from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.speed.unknown import FORECAST_GPU_HOURS
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, Row
-from trainbudget_batch.results.setbacks import scenarios_where
+from trainbudget_batch.results.setbacks import NAMED, scenarios_where
 
 PUBLISHED_LAW = (
     "A published scaling law only ranks options: it missed other labs' losses by 7 to 20 %, since data and "
@@ -96,7 +97,27 @@ def assumptions(results: Results) -> list[str]:
 
 def assumed(results: Results) -> str | None:
     values = assumptions(results)
-    return f"Assumed, since the file does not say: {', '.join(values)}." if values else None
+    return (
+        f"Assumed, since the file does not say: {', '.join(values)}.{_at_forecast_speed(results)}" if values else None
+    )
+
+
+def _whole(hours: float) -> str:
+    return show(round(hours) if hours > 100 else hours)
+
+
+def _at_forecast_speed(results: Results) -> str:
+    """For the first few alternatives with an assumed MFU. A plan's draws say it for a plan."""
+    if (
+        results.plan
+        or results.is_large
+        or compute.MFU_PERCENT not in (each.field for each in results.checked.assumptions)
+    ):
+        return ""
+    wanted = {"assumed": compute.GPU_HOURS, "likely": FORECAST_GPU_HOURS}
+    rows = results.checked.rows(results.first_positions(100), wanted).drop_nulls().head(NAMED).to_dicts()
+    hours = [f"“{row['name']}” {_whole(row['likely'])} GPU-hours, not {_whole(row['assumed'])}" for row in rows]
+    return f" The forecast from published runs gives {'; '.join(hours)}." if hours else ""
 
 
 def cost_or_hours(row: Row, cost: str, hours: str, currency: str) -> str:

@@ -10,7 +10,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_under, value_column
 from trainbudget_batch.formula.to_javascript import as_json
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, first_of
-from trainbudget_batch.ledger.lines import summed_fields, with_one_spelling
+from trainbudget_batch.ledger.lines import LINE_SUMS, WORKING_SUMS, with_one_spelling
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Number
@@ -72,7 +72,9 @@ class WhatIf:
         results = self._results
         if not (results.plan and self.is_whole):
             return {}
-        sums = summed_fields(results.program) | {field.name: (field, False) for field in parts}
+        sums = {name: each for name, each in LINE_SUMS.items() if name not in WORKING_SUMS} | {
+            field.name: (field, False) for field in parts
+        }
         totals = results.plan.totals.values()
         return {
             name: {"key": self.key(node), "needsAll": needs_all, "total": sum(t.get(name) or 0 for t in totals)}

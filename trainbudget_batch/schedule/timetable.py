@@ -59,6 +59,18 @@ class Run(NamedTuple):
     has_started: bool
 
 
+class Lane(NamedTuple):
+    """A place that the search found, for one run or for several in a row. Risks date the lanes again."""
+
+    request: Request
+    pool: Pool
+    gpu_count: int
+    start: float
+    end_of_work: float
+    end: float
+    has_started: bool
+
+
 class Timetable:
     def __init__(self, rows: Sequence[Row], invalid: Sequence[str], pools: Sequence[Pool], search: Search) -> None:
         """`invalid` has the names of the option's invalid rows, which others may come after."""
@@ -68,6 +80,7 @@ class Timetable:
         self.after = {row["name"]: names.resolve(row["after"])[0] for row in rows if row["after"]}
         self.findings = list(self._after_cancelled())
         self.runs: list[Run] = []
+        self.lanes: list[Lane] = []
         self.left_out: list[Unscheduled] = []
         self.overruns: list[Finding] = []
         """Runs that have a place and are late, and pools that started runs overbook."""
@@ -184,6 +197,7 @@ class Timetable:
             days = request.elapsed_days * len(numbers) / longest
             end = min(lane.end_day, pool.end_of_work(lane.start_day, days))
             parts = [(lane.start_day, end, days)]
+        self.lanes.append(Lane(request, pool, lane.gpu_count, lane.start_day, end, lane.end_day, begun is not None))
         for first, last, work in [part for part in parts if part[1] > part[0]] or parts[-1:]:
             self.spans += working_spans(lane.name, pool, first, last, max(work, NOISE))
         each = pool.working_days(lane.start_day, end) / len(numbers)

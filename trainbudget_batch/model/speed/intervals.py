@@ -80,6 +80,10 @@ INTERVALS: dict[Field, tuple[Result, Result]] = {
     TOTAL_GPU_HOURS: (TOTAL_GPU_HOURS_LOW, TOTAL_GPU_HOURS_HIGH),
     TOTAL_COST: (TOTAL_COST_LOW, TOTAL_COST_HIGH),
 }
+PERCENTILES: dict[Field, float] = {
+    end: at for ends in INTERVALS.values() for end, at in zip(ends, (10, 90), strict=True)
+}
+"""A plan's ends are these percentiles of its draws, and no sum of its lines' ends."""
 POINT_OF: dict[Field, Field] = {end: point for point, ends in INTERVALS.items() for end in ends}
 """The figure that is used for each end of the interval, in a row that has no forecast."""
 

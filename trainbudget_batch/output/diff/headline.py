@@ -40,6 +40,7 @@ def headline(comparison: Comparison, largest: Sequence[Entry], words: Wording) -
         changes.append(_total(comparison, hours, words) or _largest(comparison, hours, words))
     if cost is not TOTAL_COST:
         changes.append(_total(comparison, TOTAL_COST, words) or _total(comparison, TOTAL_GPU_HOURS, words))
+    changes.append(_risk(comparison, words))
     if not any(changes):
         others = [field for field in KEY_RESULTS if field.type is Type.NUMBER and field in comparison.fields]
         among = "" if comparison.after.complete else " in the valid scenarios"
@@ -94,6 +95,19 @@ def _fit(comparison: Comparison) -> str:
         return ""
     why = misfit(PlanStory(comparison.after)) or ""
     return why.replace("does not fit", "no longer fits", 1) if did and comparison.before else why
+
+
+def _risk(comparison: Comparison, words: Wording) -> str:
+    """Of the best option. A risk may have changed while the plan stayed as it was."""
+    if not all(comparison.risks.values()):
+        return ""
+    was, now = (each or {} for each in comparison.risks.values())
+    field = TOTAL_COST if was[TOTAL_COST.name] and now[TOTAL_COST.name] else TOTAL_GPU_HOURS
+    enough = Delta.between(was[field.name]["p80"], now[field.name]["p80"])
+    on_time = Delta.between(was["chance_on_time_percent"], now["chance_on_time_percent"])
+    sentences = [f"{field.label} at 80 % confidence: {words.ends(field, enough)}."] if enough.change else []
+    sentences += [f"Chance of being on time: {on_time.old:g} % → {on_time.new:g} %."] if on_time.change else []
+    return " ".join(sentences)
 
 
 def _best(comparison: Comparison) -> str:

@@ -39,6 +39,7 @@ def diff_parts(story: Story) -> dict[str, Any]:
             if comparison.has_options
         ],
         "fits": comparison.is_plan and fits,
+        "risk": any(comparison.risks.values()) and comparison.risks,
         "moves": story.moves is not None and rows_of([story.moves]),
     }
     return {

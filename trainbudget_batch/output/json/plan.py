@@ -17,16 +17,21 @@ _IF_ANY = ("quotas", "outages", "spend", "done_runs", "budget")
 
 
 def plan_parts(results: Results) -> dict[str, Any]:
-    whole = results.whole_plan
+    whole, risks = results.whole_plan, results.risks
     parts: dict[str, Any] = {
-        "totals": results.totals,
-        "totals_by_accelerator": whole and [{"gpu": gpu, **sums} for gpu, sums in whole.by_accelerator.items()],
+        "totals": whole and risks.with_ends(whole, whole.sums),
+        **(_risk(results, whole) if whole else {}),
+        "totals_by_accelerator": whole
+        and [{"gpu": gpu, **risks.with_ends(whole, sums, "gpu", gpu)} for gpu, sums in whole.by_accelerator.items()],
         "breakdown": whole and [asdict(each) for each in whole.breakdown],
     }
     if results.options:
-        parts["options"] = rows_of([results.options_table])
+        parts["options"] = [
+            row | _risk(results, each)
+            for row, each in zip(results.options_with_ends.to_dicts(), results.options, strict=True)
+        ]
     if results.file.grouping.group_by:
-        rows = results.subtotals.to_dicts()
+        rows = results.subtotals_with_ends.to_dicts()
         parts["subtotals"] = [row if (number := row.pop("number")) is None else row | {"value": number} for row in rows]
     if results.commitment_curve:
         parts["commitment_curve"] = rows_of([results.curve_table])
@@ -48,6 +53,10 @@ def plan_table(results: Results, name: str) -> pl.DataFrame:
     frames = [(each.name, table(each)) for each in results.options]
     named = (frame.with_columns(option=pl.repeat(option, frame.height)) for option, frame in frames)
     return pl.concat(named, how="diagonal_relaxed").select("option", pl.exclude("option"))
+
+
+def _risk(results: Results, option: Option) -> dict[str, Any]:
+    return {"risk": outcome.record} if (outcome := results.risks.of(option)) else {}
 
 
 def _allocation_parts(results: Results) -> dict[str, Any]:

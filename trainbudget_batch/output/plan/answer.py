@@ -1,15 +1,12 @@
-"""What a plan costs, and how sure that is."""
+"""What a plan costs."""
 
 from collections.abc import Iterator
 
 from trainbudget_batch.model.display import counted, listed, rounded
 from trainbudget_batch.model.money.pools import PAID_AT_ONCE, PURCHASE_COST
-from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.results import remarks
-from trainbudget_batch.results.setbacks import at_risk
 
 
 def cost(story: PlanStory) -> Iterator[Sentence]:
@@ -49,16 +46,6 @@ def _cheapest_option(story: PlanStory) -> Iterator[Sentence]:
         yield Sentence(f"It takes a purchase of {story.money(purchase)}. Its cost counts only the term's depreciation.")
     if unranked := len(options) - len(costs):
         yield Sentence(f"{counted(unranked, 'option is', 'options are')} not ranked, for an invalid line or no price.")
-
-
-def how_sure(story: PlanStory) -> Iterator[Sentence]:
-    total = "total_cost" if story.has_cost else "total_gpu_hours"
-    low, high = (story.figure(end.name) for end in INTERVALS[FIELDS[total]])
-    if str(low) != str(high):
-        name = "planned cost is" if story.has_cost else "planned GPU-hours are"
-        yield Sentence(f"Over the 80 % intervals of the forecast speeds, the {name} ", low, " to ", high, ".")
-    if not story.results.is_large and (late := at_risk(story.results)):
-        yield Sentence(late, tone="warning")
 
 
 def advice(story: PlanStory) -> Iterator[Sentence]:

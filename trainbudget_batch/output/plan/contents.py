@@ -14,6 +14,7 @@ from trainbudget_batch.output.plan import (
     money,
     months,
     progress,
+    risk,
     teams,
     timing,
 )
@@ -24,7 +25,7 @@ from trainbudget_batch.output.sections import Section, Sentence
 ANSWER: tuple[Callable[[PlanStory], Iterable[Sentence]], ...] = (
     answer.cost,
     progress.so_far,
-    answer.how_sure,
+    risk.how_sure,
     fit.whether_it_fits,
     fit.what_to_do,
     contracts.how_much,
@@ -42,6 +43,7 @@ SECTIONS: tuple[MakeSection, ...] = (
     months.section,
     lines.section,
     money.subtotals,
+    risk.section,
     justification.section,
     months.cash_and_hours,
     teams.section,

@@ -58,7 +58,7 @@ def lines_listing(story: PlanStory) -> Listing:
         *map(story.heading, totals),
         *((f"{edge.capitalize()} {unit}", f"{edge}_{unit}", display) for edge in ("start", "end")),
         *(story.heading(name) for name in _ABOUT if name not in same),
-        *((header, column, Display.TEXT) for header, column in list(results.typed.labels.items())[:_LABELS]),
+        *((header, column, Display.TEXT) for header, column in list(results.typed.shown_labels.items())[:_LABELS]),
     ]
     found = listing("Lines", rows, headings)
     found = found.without("elapsed_days") if "end_date" in found.columns else found

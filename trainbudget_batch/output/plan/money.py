@@ -119,7 +119,9 @@ def _composition_charts(story: PlanStory) -> Iterator[BarChart | None]:
         return
     rows = line_rows(story, [story.measure, "team", "method"])
     # With no --by: by the first of the team, the method and the labels that most lines have and some share.
-    keys = {"team": "team", "method": "method"} | {column: header for header, column in results.typed.labels.items()}
+    keys = {"team": "team", "method": "method"} | {
+        column: header for header, column in results.typed.shown_labels.items()
+    }
     for key, name in () if results.file.grouping.group_by else keys.items():
         stated = rows[key].drop_nulls()
         if 1 < stated.n_unique() < min(_BARS, len(stated)) and 2 * len(stated) > results.size:

@@ -80,7 +80,7 @@ def runs_listing(story: PlanStory) -> Listing:
         ("End date", "end_date", _TEXT),
         ("Deadline", "deadline", _TEXT),
         ("Has started", "has_started", Display.FLAG),
-        *((header, column, _TEXT) for header, column in story.option.labels.items()),
+        *((header, story.option.labels[header], _TEXT) for header in story.results.typed.shown_labels),
     ]
     return listing("Schedule", frame, headings)
 

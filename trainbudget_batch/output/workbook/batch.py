@@ -56,7 +56,8 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
     DetailSheet(book, scenarios)
     for section in contents.sections(story) if story else ():
         is_shown = section.id in _SHOWN_LIVE and (section.id != "months" or book.page_named("Budget"))
-        for listing in (each for each in section.listings if each.frame.height and not is_shown):
+        listings = [section.sheet] if section.sheet else section.listings
+        for listing in (each for each in listings if each.frame.height and not is_shown):
             _values_page(book, listing)
     for listing in _long_tables(results) if results.count <= SMALL_BATCH else ():
         page = _values_page(book, listing)
@@ -75,8 +76,8 @@ def _answer(
     yield from (Sentence(f"Limit failed. {each.message}", tone="error") for each in violations[:10])
     if not results.problems.is_empty():
         yield Sentence(f"{remarks.problem_count(results.problems)}: see the sheet Problems.", tone="error")
-    if not story and (assumed := remarks.assumptions(results)):
-        yield Sentence(f"Assumed, since the file does not say: {', '.join(assumed)}.")
+    if not story and (assumed := remarks.assumed(results)):
+        yield Sentence(assumed)
     if not story and (advice := remarks.advice(results, overview)):
         yield Sentence(f"Advice for {advice}")
 

@@ -10,7 +10,7 @@ from trainbudget_batch.formula.tree import Const, Node, Type, Variable, absolute
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, START
 from trainbudget_batch.ledger.ledger import TOTALS
-from trainbudget_batch.ledger.lines import TRAITS, amount_column, line_sums
+from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs
@@ -61,7 +61,7 @@ class Posting:
             self.check = row_flag("schedule_check", "Check of the schedule", any_of(*self._moves(plan, held)))
 
     def _sums(self, plan: Plan) -> Iterator[tuple[str, tuple[Variable, bool]]]:
-        sums = line_sums(self._program)
+        sums = LINE_SUMS
         for name in [name for name in TOTALS if name in plan.ledger.summed and name not in sums]:
             bases, measure = TOTALS[name]
             amounts = [charge.amounts[basis].get(measure) for charge in charges_of(self._program) for basis in bases]

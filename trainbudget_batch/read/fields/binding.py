@@ -8,9 +8,10 @@ from itertools import combinations
 import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest, shell_option
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import Date, Input, Number
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.spelling import MONEY, spell
+from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS, NAME
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import (
@@ -23,6 +24,8 @@ from trainbudget_batch.read.files.headers import (
 )
 from trainbudget_batch.read.files.layout import NOTE_HEADER
 from trainbudget_batch.read.files.written import is_result_header, is_written_table
+
+_END_OF_RANGE = re.compile(r"(?i)(.{1,100}?)[\s_,:(\[-]+(low|high)[)\]]?\s*([(\[].*[)\]])?")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class BoundTable:
     labels: dict[str, Column] = field(default_factory=dict)
     unknown: list[Column] = field(default_factory=list)
     """Labels that nobody declared to be labels."""
+    ranges: dict[str, list[Bound]] = field(default_factory=dict)
+    """The ends of ranges, under names such as mfu_percent_low."""
 
     def keep_as_label(self, column: Column) -> None:
         header = column.header.removesuffix(LABEL_SUFFIX)
@@ -102,6 +107,8 @@ class Headers:
                 continue
             if reading := self.reading_of(column, table):
                 bound.fields.setdefault(reading.field, []).append(Bound(column, reading))
+            elif not self.is_declared_label(column) and (end := self._end_of_range(column, table)):
+                bound.ranges.setdefault(end[0], []).append(Bound(column, end[1]))
             elif self.is_declared_label(column) or (table.keyed and NOTE_HEADER.fullmatch(column.header)):
                 bound.keep_as_label(column)
             elif table.keyed and not (column.header == "unit" and any(f.name in UNITS for f in bound.known)):
@@ -114,6 +121,18 @@ class Headers:
             are_partial = (self.is_stated(one.column) or reads_as_gpu_hours(one.column.header) for one in columns)
             _refuse_two_columns(each, columns, table.keyed or any(are_partial), document)
         return bound
+
+    def _end_of_range(self, column: Column, table: Table) -> tuple[str, Reading] | None:
+        """A header such as MFU low, with figures under it. With no unit, it has that of the planned value."""
+        found = _END_OF_RANGE.fullmatch(column.header)
+        reading = found and self.read(f"{found[1]} {found[3] or ''}".strip())
+        if not (found and reading and isinstance(reading.field, Number | Date | Moment)):
+            return None
+        planned = (each for other in table.columns if (each := self.read(other.header)) and each.field is reading.field)
+        if reading.unit_size is None and not table.keyed:
+            reading = next(planned, reading)
+        has_figures = table.keyed or not column.cells["text"].count() or column.cells["text"].str.contains(r"\d").any()
+        return (f"{reading.field.name}_{found[2].lower()}", reading) if has_figures else None
 
     def refuse_unused(self) -> None:
         for plain, (header, target) in self._stated.items():

@@ -14,6 +14,7 @@ from trainbudget_batch.read.fields.binding import Bound, BoundTable
 from trainbudget_batch.read.fields.currencies import Amounts, Cells
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.fields.quotes import read_fields
+from trainbudget_batch.read.fields.ranges import range_labels
 from trainbudget_batch.read.fields.values import CellReader, blank_cells, overlay
 from trainbudget_batch.read.files.document import Document, RangeAxis
 from trainbudget_batch.read.files.headers import Reading
@@ -79,7 +80,7 @@ def read_listed(
 ) -> ListedPart:
     cells = read_fields(bound, reader)
     cells = {each: read for each, read in cells.items() if read["text"].is_not_null().any()}
-    labels = {header: column.cells["text"] for header, column in bound.labels.items()}
+    labels = {header: column.cells["text"] for header, column in bound.labels.items()} | range_labels(bound, reader)
     places, faults = bound.table.places, bound.table.faults
     return ListedPart(name, where, places, cells, labels, is_plain_axis, faults)
 

@@ -1,6 +1,6 @@
 """A file's settings and other tables. Many figures rest on each cell here, so a bad one refuses the file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 
 import polars as pl
@@ -23,6 +23,7 @@ from trainbudget_batch.model.tables import (
     QUOTAS,
     RAMPS,
     RATES,
+    RISKS,
     TABLES,
     USAGE,
     TableSpec,
@@ -35,16 +36,19 @@ from trainbudget_batch.read.fields.ladder import Fit, fit_ladder
 from trainbudget_batch.read.fields.models import Models
 from trainbudget_batch.read.fields.quotes import read_fields, unit_column
 from trainbudget_batch.read.fields.ramps import split_steps
+from trainbudget_batch.read.fields.ranges import as_risks, range_labels
 from trainbudget_batch.read.fields.spellings import speller
 from trainbudget_batch.read.fields.unread_columns import refuse_lookalikes, refuse_near_misses
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document, Table
-from trainbudget_batch.read.files.headers import table_headers
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, table_headers
 from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, is_table_result
 
 TableEdit = Callable[[TableSpec, pl.DataFrame, CellReader], pl.DataFrame]
 """Applies --set to a table's records before they are checked."""
+_MOST_ROWS = {OUTAGES.name: limits.OUTAGES, RISKS.name: limits.RISKS}
+_WITH_RANGES = ("pools", "rates")
 QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
 
 
@@ -64,7 +68,7 @@ def bind_tables(document: Document) -> dict[str, BoundTable]:
                 refuse_lookalikes(bound[name], spec, document)
             units = unit_column(bound[name])
             unread = (header for header, column in bound[name].labels.items() if column is not units)
-            if ignored := ", ".join(unread):
+            if ignored := ", ".join([*unread, *(() if name in _WITH_RANGES else bound[name].ranges)]):
                 document.notes.append(f"Not read in {name}: {ignored}.")
     return bound
 
@@ -141,6 +145,7 @@ class OwnTables:
         self.own["outages"], self.outage_places = outages.drop("where"), outages["where"]
         self._tables["outages"] = self.own["outages"]
         self._read_laws()
+        self._read_risks()
         usage = read_records(bound.get(USAGE.name), USAGE.columns, reader, document)
         self._refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
         self.own[USAGE.name] = usage.drop("where")
@@ -158,7 +163,7 @@ class OwnTables:
         return self._tables | {"prices": prices, "pools": self.own["pools"]}
 
     def _read(self, spec: TableSpec, **fills: pl.Expr) -> pl.DataFrame:
-        bound, most = self._bound.get(spec.name), limits.OUTAGES if spec is OUTAGES else limits.TABLE_ROWS
+        bound, most = self._bound.get(spec.name), _MOST_ROWS.get(spec.name, limits.TABLE_ROWS)
         if bound and bound.table.height > most:
             raise self._document.error(f"That is over the limit of {most:,} rows of {spec.name}. Keep fewer.")
         records = read_records(bound, spec.columns, self._reader, self._document)
@@ -222,6 +227,29 @@ class OwnTables:
         pools = self._read(POOLS, name=pl.col("gpu"))
         self.own["pools"] = self._tables["pools"] = pools.drop("where")
         self.pool_places = pools["where"]
+
+    def _read_risks(self) -> None:
+        unnamed = pl.concat_str("applies_to", "field", separator=": ", ignore_nulls=True)
+        risks = self._read(RISKS, name=unnamed)
+        if risks.height and risks["where"].str.contains("!").all():
+            # A spreadsheet stores +50% as 50%.
+            in_percent = pl.Series(
+                [getattr(SCENARIO_HEADERS.field_of(each), "unit", "") == "%" for each in risks["field"]]
+            )
+            signed = pl.col("value").str.replace(r"^(\d.*%)$", "+${1}")
+            risks = risks.with_columns(value=pl.when(in_percent).then("value").otherwise(signed))
+        self.own[RISKS.name], self.risk_places = risks.drop("where"), risks["where"]
+        for name, bound in self._bound.items():
+            if name in _WITH_RANGES and bound.ranges:
+                names, where = self.own[name][TABLES[name].key[0]], place_names(bound.table.places)
+                rows = pl.DataFrame({"name": names, "applies_to": f"{name}." + names, "where": where})
+                self.add_ranges(range_labels(bound, self._reader), bound.known, rows)
+
+    def add_ranges(self, labels: dict[str, pl.Series], fields: Iterable[Input], rows: pl.DataFrame) -> None:
+        """Moves the ranges among these labels to the table risks."""
+        own = self.own[RISKS.name].with_columns(self.risk_places)
+        risks = pl.concat([own, *as_risks(labels, fields, rows)], how="diagonal")
+        self.own[RISKS.name], self.risk_places = risks.drop("where"), risks["where"]
 
     def _read_laws(self) -> None:
         own, ladder, built_in = self._read(LAWS).drop("where"), self._read(LADDER), catalog.scaling_laws()

@@ -28,7 +28,7 @@ NO_HEADER = (
     "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
     "--column 'HEADER=FIELD' says what one of your own means."
 )
-_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks", "rates")
+_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks", "risks", "rates")
 # Numbers exports each table of a sheet as a sheet, under a name such as Defaults - Table 1.
 _NUMBERS_TABLE = re.compile(r" - (Table|Tabelle|Tableau|Tabla|Tabella|Tabel) \d+$")
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
@@ -117,7 +117,7 @@ def _drop_namesakes(parts: dict[str, str], workbook: Workbook, is_chosen: bool, 
         sheet = workbook.sheet(parts[part])
         if not has_columns_of(TABLES[part], sheet):
             del parts[part]
-        elif not is_chosen and "scenarios" not in parts and _holds_scenarios(sheet, field_of):
+        elif part != "risks" and not is_chosen and "scenarios" not in parts and _holds_scenarios(sheet, field_of):
             others = (workbook.sheet(name) for name in workbook.sheet_names if name not in parts.values())
             if not any(_holds_scenarios(other, field_of) for other in others):
                 del parts[part]

@@ -1,0 +1,60 @@
+"""A draw is the plan with the same --set, though it is worked out by other code."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+
+def with_sure_event(plan, field, value, applies_to=None):
+    risky = plan.copy()
+    risky.file["risks"] = [{"field": field, "chance_percent": 100, "value": value, "applies_to": applies_to}]
+    return risky
+
+
+def assert_is_the_draw(risk, found, share=1e-6, days=0):
+    totals = found["totals"]
+    for name, at_completion in {
+        "total_cost": "cost_at_completion",
+        "total_gpu_hours": "gpu_hours_at_completion",
+    }.items():
+        assert risk[name]["mean"] == pytest.approx(totals.get(at_completion, totals[name]), rel=share), name
+    if risk["end_day"] and "schedule" in found:
+        # The schedule rounds each run up to a whole hour, and a draw does not.
+        ends = [run["end_day"] for run in found["schedule"]]
+        assert risk["end_day"]["mean"] == pytest.approx(max(ends), abs=days + len(ends) / 24)
+    assert risk["chance_of_fit_percent"] == 100 or not found.get("fits", True)
+
+
+def test_a_draw_that_changes_nothing_is_the_plan_without_contingency(plan, answer):
+    risk = answer(with_sure_event(plan, "gpu_count", "+0%"))["risk"]
+    assert_is_the_draw(risk, answer(plan, set={"contingency_percent": 0}))
+
+
+def test_a_draw_of_the_price_is_the_same_set(plan, answer):
+    """What is spent is certain in a draw, and not under --set, so the plan is taken without its progress."""
+    plan.options.pop("as_of", None)
+    for table in ("usage", "actuals"):
+        plan.file.pop(table, None)
+    plan.rows[:] = [
+        {key: row[key] for key in row if not key.startswith(("status", "spent", "percent"))} for row in plan.rows
+    ]
+    found = answer(with_sure_event(plan, "price_per_gpu_hour", "+25%"))
+    changed = answer(plan, set={"contingency_percent": 0, "price_per_gpu_hour*": 1.25})
+    # An owned pool has no price to change.
+    if "risk" in found or not any("purchase_cost" in pool for pool in plan.pools):
+        assert_is_the_draw(found["risk"], changed)
+
+
+def test_a_draw_of_more_work_is_the_same_set(plan, answer):
+    """A new search may choose another order, so runs in a pool are put in a chain with no deadlines."""
+    for before, row in zip([None, *plan.runs], plan.runs, strict=False) if plan.pools else ():
+        row.pop("deadline_days", None)
+        row |= {"runs": 1} | ({"after": before["name"]} if before else {})
+    field = "tokens_b" if "tokens_b" in plan.rows[1] else "duration_days"
+    found = answer(with_sure_event(plan, field, "+30%", "run 1"))
+    changed = answer(plan, set={"contingency_percent": 0, f"run 1.{field}*": 1.3})
+    if changed.get("unscheduled"):
+        assert found["risk"]["chance_of_fit_percent"] == 0
+    else:
+        # A run that cannot end within the term takes overflow at once in a draw, and a search may let it wait.
+        assert_is_the_draw(found["risk"], changed, *((0.01, 1) if "overflow" in plan.features else ()))

@@ -1,0 +1,127 @@
+"""What a draw works out for each line: its hours and money that are still to come, and its length."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from trainbudget_batch.formula.sweep import choices_under
+from trainbudget_batch.formula.tree import Const, Node, Variable, first_of, larger, when
+from trainbudget_batch.ledger.entries import PLANNED, REMAINING
+from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.model.money import costs, paid
+from trainbudget_batch.model.money.charges import PAID, Charge, charges_of
+from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
+from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
+from trainbudget_batch.model.speed.forecast import FORECAST_MFU
+from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
+from trainbudget_batch.model.work.progress import (
+    COST_BY_PAYMENTS,
+    IS_OVER,
+    PERCENT_DONE,
+    SHARE_SPENT,
+    SPENT_COST,
+    SPENT_GPU_HOURS,
+)
+from trainbudget_batch.model.work.workload import FIXED_COST
+from trainbudget_batch.risk.formulas import Rows
+
+COST, HOURS, IN_POOLS = "total_cost", "total_gpu_hours", "in_pools"
+_SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
+_DAYS_SPENT = SPENT_GPU_HOURS / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES)
+TIMING: dict[str, Node] = {
+    "days": first_of(ELAPSED_DAYS * _SHARE_LEFT, larger(0, ELAPSED_DAYS - _DAYS_SPENT), ELAPSED_DAYS),
+    "places": costs.PLACES,
+    "lanes": costs.RUNS_AT_ONCE,
+    "gpus": costs.GPUS_HELD,
+    "earliest": first_of(EARLIEST_DAY, 0),
+    "deadline": DEADLINE_DAYS,
+}
+
+
+def lines_of(plan: Plan) -> Rows:
+    """The valid scenarios by name, so that row order changes no rounding. What a search chose stays as chosen."""
+    checked = plan.checked
+    kept = [*choices_under(checked.program, [costs.TOTAL_GPU_HOURS]), FORECAST_MFU]
+    held = {each.name: each for each in kept if checked.program.applies(each)}
+    # A forecast speed is not scaled with the GPU count, and nor are its draws.
+    if MEASURED_GPU_COUNT.typed.name in checked.program.columns:
+        held[MEASURED_GPU_COUNT.typed.name] = MEASURED_GPU_COUNT
+    positions = plan.ledger.lines.sort("name")["position"]
+    frame = checked.rows(positions, held, checked.program.columns)
+    return Rows(checked.program.with_columns(*held), frame, frame["name"])
+
+
+class Figures:
+    """`sums` has the formulas that add up over the lines. They read the plan's own figures from further columns."""
+
+    def __init__(self, plan: Plan, lines: Rows, others: Iterable[Variable]) -> None:
+        self._plan, self._lines = plan, lines
+        self._as_planned: dict[str, Node] = {}
+        charges = [each for each in charges_of(lines.program) if each is not PAID]
+        with_hours = [each for each in charges if "gpu_hours" in each.amounts[PLANNED]]
+
+        def to_come(some: list[Charge], measure: str) -> Node:
+            return sum((self._to_come(charge, measure) for charge in some), Const(0))
+
+        self.sums = {
+            COST: to_come(charges, "expense"),
+            HOURS: first_of(to_come(with_hours, "gpu_hours"), 0),
+            IN_POOLS: when(costs.IN_PRICED_POOL, to_come(with_hours, "expense"), 0),
+        }
+        if lines.program.applies(SPENT_COST):
+            self.sums[COST] = first_of(when(~costs.IN_PRICED_POOL, self._left_to_pay()), self.sums[COST])
+        share_to_come = 1 - self._planned(SHARE_SPENT) if plan.ledger.has_progress else 1
+        self.sums |= {each.name: first_of(each * share_to_come, 0) for each in others}
+        lines = self._lines
+        self.planned = self._with_planned(lines).values(self.sums)
+        """With the plan's contingency."""
+        contingency = costs.CONTINGENCY_PERCENT.typed.name
+        if contingency in lines.frame:
+            lines = lines.with_columns(lines.frame.select(contingency).clear(lines.frame.height))
+        self.lines = self._with_planned(lines)
+        """Without it."""
+
+    def _with_planned(self, lines: Rows) -> Rows:
+        return lines.with_columns(lines.values(self._as_planned)) if self._as_planned else lines
+
+    def _planned(self, figure: Node) -> Node:
+        """The figure as no draw changes it."""
+        if not self._lines.program.applies(figure):
+            return figure
+        self._as_planned[name := f"as_planned.{len(self._as_planned)}"] = figure
+        return Variable(name)
+
+    def _to_come(self, charge: Charge, measure: str) -> Node:
+        whole, rest = charge.amounts[PLANNED][measure], charge.amounts[REMAINING][measure]
+        if not self._plan.ledger.has_progress:
+            return whole
+        if not charge.recurs:
+            return self._at_its_pace(whole, rest)
+        planned = self._planned(whole)
+        share_past = when(~planned.equals(0), 1 - self._left_in_ledger(charge) / planned, 0)
+        return whole * larger(0, 1 - share_past * self._shortening(charge.months))
+
+    def _left_to_pay(self) -> Node:
+        """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""
+        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._shortening(first_of(ELAPSED_DAYS, MONTHS_OF_LINE)))
+        of_time = TOTAL_COST - first_of(FIXED_COST, 0) - first_of(EGRESS_COST, 0)
+        added = when(paid.IS_RECURRING & ~IS_OVER, of_time * share_added)
+        return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST) + first_of(added, 0)
+
+    def _at_its_pace(self, whole: Node, rest: Node) -> Node:
+        """A line's pace so far sets what is left of it, and a draw scales that as it scales the rest of the plan."""
+        planned = self._planned(whole * _SHARE_LEFT)
+        return first_of(when(~planned.equals(0), self._planned(rest) * whole * _SHARE_LEFT / planned), rest)
+
+    def _shortening(self, length: Node) -> Node:
+        return first_of(when(length > 0, self._planned(length) / length), 1)
+
+    def _left_in_ledger(self, charge: Charge) -> Node:
+        entries = self._plan.ledger.entries.filter(basis=REMAINING, kind=charge.kind)
+        left = dict(entries.group_by("position").agg(pl.col("expense").sort().sum()).rows())
+        column = pl.Series(f"left.{charge.kind}", [left.get(at, 0.0) for at in self._lines.frame["position"]])
+        self._lines = self._lines.with_columns(column.to_frame())
+        return Variable(column.name)
