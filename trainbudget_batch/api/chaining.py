@@ -18,7 +18,7 @@ from trainbudget_batch.api.files import Writable
 from trainbudget_batch.output.json.batch import input_parts, origin_of_inputs
 from trainbudget_batch.output.json.document import document_text
 from trainbudget_batch.read.files import Loadable
-from trainbudget_batch.read.files.result_json import document_of
+from trainbudget_batch.read.files.result_json import NOT_INPUTS, document_of
 from trainbudget_batch.read.files.written import AS_TYPED
 from trainbudget_batch.results.batch import Results
 
@@ -56,7 +56,7 @@ def as_loadable(source: Loadable | Calculated) -> Loadable:
     if len(digests) != 1 or digests[0] not in _FILES:
         return source
     parts: dict[str, Any] = {key: value for text in _FILES[digests[0]] for key, value in json.loads(text).items()}
-    rows = json.loads(source.drop("caution", strict=False).write_json())
+    rows = json.loads(source.drop("caution", *NOT_INPUTS, strict=False).write_json())
     for row in rows:
         row |= json.loads(row.pop(AS_TYPED) or "{}")
         row.pop("file", None)

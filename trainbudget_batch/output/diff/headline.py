@@ -14,6 +14,7 @@ from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.speed.intervals import TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS
+from trainbudget_batch.output.columns import planned_name
 from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry
 from trainbudget_batch.output.diff.wording import Wording, from_causes
 from trainbudget_batch.output.plan.story import PlanStory
@@ -105,7 +106,8 @@ def _risk(comparison: Comparison, words: Wording) -> str:
     field = TOTAL_COST if was[TOTAL_COST.name] and now[TOTAL_COST.name] else TOTAL_GPU_HOURS
     enough = Delta.between(was[field.name]["p80"], now[field.name]["p80"])
     on_time = Delta.between(was["chance_on_time_percent"], now["chance_on_time_percent"])
-    sentences = [f"{field.label} at 80 % confidence: {words.ends(field, enough)}."] if enough.change else []
+    label = (comparison.cost if field is TOTAL_COST else comparison.hours).label
+    sentences = [f"{label} at 80 % confidence: {words.ends(field, enough)}."] if enough.change else []
     sentences += [f"Chance of being on time: {on_time.old:g} % → {on_time.new:g} %."] if on_time.change else []
     return " ".join(sentences)
 
@@ -123,20 +125,31 @@ def _total(comparison: Comparison, field: Field, words: Wording) -> str:
         return ""
     option = max(moved, key=lambda each: abs(moved[each]))
     scope = f" of {option}" * bool(option) + ("" if comparison.after.complete else " of the valid scenarios")
-    causes = [words.name(cause) for cause, _ in comparison.causes(option) if field is comparison.measure]
+    causes = _causes(comparison, option, words) if field is comparison.measure else []
     change = f"{words.signed(field, moved[option])}{from_causes(causes)} ({words.ends(field, deltas[option])})"
     others = f" {counted(len(moved) - 1, 'other option')} moved too." if len(moved) > 1 else ""
-    return f"{field.label}{scope}: {change}.{others}"
+    return f"{total_label(comparison, field)}{scope}: {change}.{others}"
+
+
+def total_label(comparison: Comparison, field: Field) -> str:
+    """Beside figures at completion, the plan's own say that they are planned."""
+    return field.label if comparison.cost is TOTAL_COST else planned_name(field.label)
+
+
+def _causes(comparison: Comparison, option: str, words: Wording) -> list[str]:
+    """With their amounts if some go up and some down, since a saving would otherwise read as a cause of the rise."""
+    causes = comparison.causes(option)
+    is_mixed = len({change > 0 for _, change in causes}) > 1
+    return [words.name(name) + f" {words.signed(comparison.measure, change)}" * is_mixed for name, change in causes]
 
 
 def _cancelled(comparison: Comparison, words: Wording) -> str:
     """For example, more work in a priced pool is charged what was idle before."""
     option, measure = next(iter(comparison.other_lines), ("", ""))[0], comparison.measure
-    if not (comparison.other_lines and (causes := comparison.causes(option)[:_MOST_CAUSES])):
+    if not (comparison.other_lines and (causes := _causes(comparison, option, words))):
         return ""
-    amounts = listed([f"{words.name(cause)} {words.signed(measure, change)}" for cause, change in causes])
     what = measure.label[0].lower() + measure.label[1:] + f" of {option}" * bool(option)
-    return f"The {what} stays as it is, since its changes cancel: {amounts}."
+    return f"The {what} stays as it is, since its changes cancel: {listed(causes[:_MOST_CAUSES])}."
 
 
 def _largest(comparison: Comparison, field: Field, words: Wording) -> str:

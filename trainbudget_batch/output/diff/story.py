@@ -16,7 +16,7 @@ from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.diff.entries import Entry, entries_of, line_entry, table_entry
-from trainbudget_batch.output.diff.headline import headline, new_advice
+from trainbudget_batch.output.diff.headline import headline, new_advice, total_label
 from trainbudget_batch.output.diff.wording import Wording
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.moves import moves_listing, moves_sentence
@@ -48,7 +48,7 @@ class Story:
 
     @property
     def heading(self) -> str:
-        return f"{'A what-if on' if self.what_if else 'Changes to'} {self.comparison.after.title}"
+        return f"{'A what-if:' if self.what_if else 'Changes to'} {self.comparison.after.title}"
 
     def title(self, names: Sequence[str] = ()) -> str:
         """`names` stand in for those of the files."""
@@ -123,7 +123,13 @@ class Story:
             for name in sorted(totals, key=lambda name: (name != comparison.cost.name, name != TOTAL_COST.name)):
                 is_repeated = name == COMPUTE_COST.name and totals[name].is_like(totals.get(TOTAL_COST.name))
                 if name == comparison.measure.name if comparison.has_options else not is_repeated:
-                    lines.append((FIELDS[name].label + f": {option}" * bool(option), FIELDS[name], totals[name]))
+                    lines.append(
+                        (
+                            total_label(comparison, FIELDS[name]) + f": {option}" * bool(option),
+                            FIELDS[name],
+                            totals[name],
+                        )
+                    )
         return lines
 
     def total_rows(self) -> list[list[str]]:

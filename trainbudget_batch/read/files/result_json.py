@@ -13,7 +13,7 @@ from trainbudget_batch.read.files.frames import dicts_table
 from trainbudget_batch.read.files.upgrade import upgraded_json
 
 _PEEK_BYTES = 4 * 1024**2
-_NOT_INPUTS = {"typed", "typed_as", "filled_in", *(key for key, each in FIELDS.items() if not isinstance(each, Input))}
+NOT_INPUTS = {"typed", "typed_as", "filled_in", *(key for key, each in FIELDS.items() if not isinstance(each, Input))}
 
 
 def is_result_json(source: Source) -> bool:
@@ -60,7 +60,7 @@ def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]], shown_in: str
     """A value is the scenario's own unless the run filled it in. One that was changed since then is its own too."""
     filled_in, typed_as = scenario.get("filled_in", {}), scenario.get("typed_as", {})
     own = {key: text for key, text in typed_as.items() if scenario.get("name") not in takers.get(key, ())}
-    stated = {key: value for key, value in scenario.items() if key not in _NOT_INPUTS and value != filled_in.get(key)}
+    stated = {key: value for key, value in scenario.items() if key not in NOT_INPUTS and value != filled_in.get(key)}
     own |= stated
     # An amount is shown converted, so one that was edited is in the file's currency and not in its row's.
     for key in stated.keys() & filled_in.keys() if shown_in else ():
