@@ -4,7 +4,6 @@ trainbudget serve plan.yaml
 """
 
 import argparse
-from contextlib import suppress
 from pathlib import Path
 
 import trainbudget_batch as tb
@@ -39,6 +38,5 @@ def execute(options: argparse.Namespace, console: Console) -> int:
     console.say([server.address])
     console.remark(["Open that address in a browser, and keep it to yourself. Ctrl-C stops."])
     progress.listener.set(None)
-    with suppress(KeyboardInterrupt):
-        server.run()
+    server.run()
     return 0

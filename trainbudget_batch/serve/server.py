@@ -1,5 +1,6 @@
 """The web server. It answers only on the loopback address, and only to requests that hold its secret."""
 
+import os
 import secrets
 import socket
 
@@ -18,6 +19,12 @@ _HOST = "127.0.0.1"
 _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
 
 
+class _Uvicorn(uvicorn.Server):
+    def handle_exit(self, *_: object) -> None:
+        """Ctrl-C would otherwise wait for a search to end. Nothing is being written, so nothing is lost."""
+        os._exit(0)
+
+
 class Server:
     def __init__(self, report: LiveReport, port: int) -> None:
         """Takes the port, or a free one for 0."""
@@ -33,8 +40,7 @@ class Server:
         hosts = Middleware(TrustedHostMiddleware, allowed_hosts=[_HOST, "localhost"])
         app = Starlette(routes=[Route("/{page:path}", self._answer)], middleware=[hosts])
         # An access log would show the secret.
-        config = uvicorn.Config(app, log_level="error", access_log=False, lifespan="off", timeout_graceful_shutdown=1)
-        uvicorn.Server(config).run([self._socket])
+        _Uvicorn(uvicorn.Config(app, log_level="error", access_log=False, lifespan="off")).run([self._socket])
 
     def _answer(self, request: Request) -> Response:
         if not secrets.compare_digest(request.query_params.get("key", "").encode(), self._secret.encode()):
