@@ -10,9 +10,8 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_under, value_column
 from trainbudget_batch.formula.to_javascript import as_json
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, first_of
-from trainbudget_batch.ledger.lines import LINE_SUMS, WORKING_SUMS, with_one_spelling
+from trainbudget_batch.ledger.lines import LINE_SUMS, with_one_spelling
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Number
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO, Ways
@@ -67,19 +66,16 @@ class WhatIf:
             "shown": _formulas(plan.program, {"where": sweep.where, **{v.name: v for v in (swept, *sweep.show)}}),
         }
 
-    def sums(self, parts: Iterable[Field]) -> dict[str, Any]:
+    def sums(self) -> dict[str, Any]:
         """The totals that are a sum of the lines. A priced pool is settled by date, which no formula can do."""
         results = self._results
         if not (results.plan and self.is_whole):
             return {}
-        sums = {name: each for name, each in LINE_SUMS.items() if name not in WORKING_SUMS} | {
-            field.name: (field, False) for field in parts
-        }
         totals = results.plan.totals.values()
         return {
             name: {"key": self.key(node), "needsAll": needs_all, "total": sum(t.get(name) or 0 for t in totals)}
-            for name, (node, needs_all) in sums.items()
-            if not (results.has_priced_pools and getattr(node, "display", Display.MONEY).is_money)
+            for name, (node, needs_all) in LINE_SUMS.items()
+            if isinstance(node, Field) and not (results.has_priced_pools and node.display.is_money)
         }
 
     def data(self, named: Callable[[str], str]) -> dict[str, Any]:

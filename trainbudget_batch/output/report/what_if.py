@@ -11,7 +11,7 @@ from trainbudget_batch.model.display import CURRENCY_SIGNS
 from trainbudget_batch.model.fields import Choice, Input, Number, Text
 from trainbudget_batch.model.gpus import energy
 from trainbudget_batch.model.money import costs
-from trainbudget_batch.model.money.breakdown import PART_FIELDS, PARTS
+from trainbudget_batch.model.money.breakdown import PARTS
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_OPTION
 from trainbudget_batch.model.registry import FIELDS, SENSITIVITY, cleared_by
 from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
@@ -99,7 +99,7 @@ def what_if_context(
         "coversSelection": len(listed) == results.count and not results.selection.drops_rows,
         "invalid": results.invalid_count,
         "hasOptions": bool(results.options),
-        "sums": page.sums(filter(program.applies, PART_FIELDS)),
+        "sums": page.sums(),
         "groups": _groups(results, page),
         "parts": [
             [part.label, *(each and program.applies(each) and each.name for each in (part.hours, part.cost))]
