@@ -115,6 +115,13 @@ def test_the_plan_starts_with_its_first_line_or_pool(run):
     )
 
 
+def test_a_line_whose_cost_is_under_an_unknown_header_has_one_error(run):
+    sheet = "Line item,Start,End,Annual cost,One-off cost ($000)\nseats,Jan-27,Dec-27,1200,\nfee,Jan-27,Jan-27,,3\n"
+    batch = run(sheet)
+    assert ["--column" in each for each in batch.problems["message"]] == [True]
+    assert batch.totals["total_cost"] == 3_000
+
+
 def test_gpus_with_a_start_and_no_end_are_not_dropped(run):
     batch = run("Name,Start,GPUs,$/GPU-hr,One-off cost\nheld,2027-01-01,8,2,500\n")
     assert batch.exit_code == 3 and "no end" in batch.problems["message"][0]

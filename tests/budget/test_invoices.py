@@ -97,6 +97,7 @@ def test_a_set_up_fee_is_paid_by_what_an_invoice_has_above_its_month(run, amount
 
 def test_a_typed_cost_covers_the_time_up_to_today(run):
     assert outcome(run({"scenarios": [DISK | {"spent_cost": 330}]}, as_of="2027-04-01")) == (330, 630)
+    assert run({"scenarios": [DISK | {"spent_cost": 0}]}, as_of="2027-04-01").totals["cost_at_completion"] == 600
 
 
 def test_invoices_after_the_as_of_day_do_not_count(run):
@@ -159,6 +160,13 @@ def test_a_row_that_two_files_share_counts_once_and_two_equal_rows_in_one_count_
     assert outcome(run({"scenarios": [DISK]}, first, second)) == (230, 630)
 
 
+def test_totals_are_skipped_and_a_vendor_named_total_is_not(run):
+    rows = (
+        "Vendor,Date,Line,Amount\nN,2027-01-05,disk,50\nN,2027-01-31,disk,70\nTotal,2027-01-31,fuel,120\nTotal,,,240\n"
+    )
+    assert outcome(run({"scenarios": [DISK]}, rows)) == (240, 740)
+
+
 def test_another_currency_needs_its_rate(run):
     invoices = paid("01-31,disk,€100")
     plan = {"currency": "USD", "scenarios": [DISK]}
@@ -177,6 +185,7 @@ def test_another_currency_needs_its_rate(run):
         ("2027-02-01,disk,", "no amount"),
         ("2027-02-01,disk,TBC", "TBC"),
         ("2027-02-01,disk,1,200.00,", "wrong columns"),
+        ("2027-02-01,Total,120", "like a total"),
         ("2027-02-01,dsik,1", "Did you mean disk"),
         ("2027-02-01,disk,1,2027-01-01", "before the date"),
     ],

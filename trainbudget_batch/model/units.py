@@ -44,7 +44,7 @@ class Quantity:
 
 def _multiples(unit: float) -> dict[str, float]:
     return {
-        "k|thousand|thousands|000s|1e3": 1e3 / unit,
+        "k|thousand|thousands|000s|000|1e3": 1e3 / unit,
         "m|mm|mn|mil|mio|million|millions|1e6|10^6|x10^6|×10^6": 1e6 / unit,
         "b|bn|bil|g|mrd|billion|billions|1e9|10^9|x10^9|×10^9": 1e9 / unit,
         "t|tn|trn|trillion|trillions|1e12|10^12|x10^12|×10^12": 1e12 / unit,

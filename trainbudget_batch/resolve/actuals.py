@@ -12,6 +12,7 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import as_date, counted, listed, show
 from trainbudget_batch.model.money.paid import CHARGES
+from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.work.allocation import team_key as plain
 from trainbudget_batch.problems import problem
@@ -31,6 +32,7 @@ IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0)
 _FAULTS = {
     "This row has no date. Give the day or the month that it pays for.": _DATE.is_null(),
     "This row has no amount. Give one, or 0.": _AMOUNT.is_null(),
+    "This row is named like a total. Take it out.": pl.col("line").str.contains(r"(?i)^(grand |sub.?)?totals?$"),
     "until is before the date. Date the invoice in the month that it pays for.": _UNTIL < _DATE,
     "until is over ten years after the date. Correct one of the two.": _UNTIL > _DATE + 3_660,
 }
@@ -151,9 +153,11 @@ class ActualsReader:
     def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
         pools = {plain(name): name for name in self._pools["name"]}
         known = dict(self._lines.select("key", "line").rows()) | pools
+        by_letters = {compact(name) or name: name for name in known.values()}
         others = rows.filter(~pl.col("key").is_in(list(known))).unique("key", keep="first", maintain_order=True)
         for key, line, file, where in others.select("key", "line", "file", "where").rows():
-            if meant := next((name for each, name in known.items() if is_slip(key, each)), None):
+            meant = by_letters.get(compact(key)) or next((known[each] for each in known if is_slip(key, each)), None)
+            if meant:
                 message = (
                     f"No line or pool is named {line}. Did you mean {meant}? If it is unplanned, name it otherwise."
                 )

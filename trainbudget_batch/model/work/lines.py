@@ -21,6 +21,8 @@ from trainbudget_batch.model.work.workload import (
     FIXED_COST,
     FIXED_GPU_HOURS,
     FIXED_WORK,
+    HAS_DATES_ALONE,
+    HAS_MONEY,
     IS_FIXED,
     IS_MONEY_ONLY,
     IS_RESERVATION,
@@ -42,6 +44,7 @@ _HAS_START, _HAS_END = deadlines.EARLIEST_START.is_stated, deadlines.DEADLINE.is
 _HAS_OTHER_WORK = any_of(NAMES_A_MODEL, TOKENS.is_stated, given(FIXED_GPU_HOURS.typed), MAKES_EVERY_ROW_A_RUN)
 _HAS_GPUS = any_of(GPU_COUNT.says_keyword, *(given(each.typed) for each in COUNT.members))
 IS_RESERVED_BY_DATES.define(_HAS_GPUS & _HAS_START & _HAS_END & ~_HAS_OTHER_WORK)
+HAS_DATES_ALONE.define(_HAS_START & _HAS_END & ~_HAS_OTHER_WORK & missing(DURATION_DAYS.typed))
 DAYS_FROM_START_TO_END.define(deadlines.DEADLINE_DAYS - deadlines.EARLIEST_DAY)
 RESERVED_GPU_HOURS.define(HOURS_PER_DAY * DURATION_DAYS * GPU_COUNT)
 HAS_OWN_COUNT = Variable("own.gpu_count", Type.FLAG)
@@ -121,6 +124,12 @@ RULES = (
         deadlines.DEADLINE_DATE,
         _HAS_GPUS & _HAS_START & ~_HAS_END & ~_HAS_OTHER_WORK & missing(DURATION_DAYS.typed),
         "This row has GPUs and a start, but no end. Give it an end to reserve them, or else a model and its tokens.",
+    ),
+    error(
+        FIXED_COST,
+        IS_MONEY_ONLY & ~HAS_MONEY,
+        "This line has no GPUs, no model and no cost. Give it one of them, in a column such as GPUs, Monthly cost or "
+        "One-off cost. If another column holds its cost, say so with --column 'HEADER=fixed_cost'.",
     ),
     error(
         MONTHLY_COST,

@@ -85,7 +85,6 @@ SPENT_COST = Number(
     display=Display.MONEY,
     headers="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
 )
-SPENT_COST.used_as(first_of(scheduled.INVOICED, SPENT_COST.own))
 COST_BY_PAYMENTS = Forward("cost_by_payments")
 DONE = OneOf(PERCENT_DONE, {TOKENS_DONE_B: 100 * TOKENS_DONE_B / (RUNS * TOKENS_B)})
 
@@ -98,6 +97,7 @@ _IS_TRACKED = (
 _SPENT_SO_FAR = when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS)
 _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
 IS_OVER = _IS_DONE | _IS_CANCELLED
+SPENT_COST.used_as(first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own)))
 REPORTED_STATUS = first_of(when(~IS_OVER & (given(_SPENT_SO_FAR) | (PERCENT_DONE > 0)), "running"), STATUS.typed)
 STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
 IS_UNREPORTED = ~IS_OVER & missing(_SPENT_SO_FAR) & missing(PERCENT_DONE)

@@ -286,13 +286,14 @@ TOKEN_INPUTS = (TOKENS_B, TOKENS_PER_PARAMETER, DATASET_TOKENS_B, EXAMPLES, STEP
 MAKES_EVERY_ROW_A_RUN = file_fact("makes_every_row_a_run", Type.FLAG)
 """The defaults or the grid give a model and its tokens, so a row with no work of its own is a run."""
 IS_RESERVED_BY_DATES, HAS_STORAGE_OR_EGRESS = Forward("is_reserved", Type.FLAG), Forward("has_storage", Type.FLAG)
+HAS_DATES_ALONE = Forward("has_dates_alone", Type.FLAG)
 DAYS_FROM_START_TO_END = Forward("days_from_start_to_end")
 DURATION_DAYS.used_as(first_of(DURATION_DAYS.typed, when(IS_RESERVED_BY_DATES, DAYS_FROM_START_TO_END)))
 IS_RESERVATION = given(DURATION_DAYS.typed) | IS_RESERVED_BY_DATES
 IS_FIXED = given(FIXED_GPU_HOURS.typed) | IS_RESERVATION
 NAMES_A_MODEL = any_of(*(given(each.typed) for each in MODEL_INPUTS))
-_HAS_MONEY = any_of(given(FIXED_COST.typed), given(MONTHLY_COST.typed), HAS_STORAGE_OR_EGRESS)
-IS_MONEY_ONLY = _HAS_MONEY & ~IS_FIXED & ~NAMES_A_MODEL
+HAS_MONEY = any_of(given(FIXED_COST.typed), given(MONTHLY_COST.typed), HAS_STORAGE_OR_EGRESS)
+IS_MONEY_ONLY = (HAS_MONEY | HAS_DATES_ALONE) & ~IS_FIXED & ~NAMES_A_MODEL
 HAS_MODEL = ~IS_FIXED & ~IS_MONEY_ONLY
 ROW_HAS_MODEL.define(HAS_MODEL)
 RESERVED_GPU_HOURS = Forward("reserved_gpu_hours")

@@ -129,6 +129,9 @@ class Vocabulary:
     def near_miss(self, header: str) -> Input | None:
         """The field of which this unknown header is a slip of the hand, or that it names with an unknown unit."""
         words = spell(header)[0]
+        # Annual cost is no slip for Actual cost.
+        if words[:1] == ("annual",):
+            return None
         plain = self.read(_REMARK.sub("", header))
         if plain and isinstance(plain.field, Number):
             remark = set(words) - set(spell(_REMARK.sub("", header))[0])

@@ -75,6 +75,9 @@ def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Seri
     is_nameless = names.is_null() & (names.null_count() <= len(names) / 2)
     verdicts: dict[int, Verdict] = {}
     is_scenario, is_budget = is_kept.clone(), has_cost_column(fields)
+    # An invoice with a date and a line is no total, even if its vendor is named so.
+    of_invoice = [pl.col(at).is_not_null() for at, field in fields.items() if field.name in ("date", "line")]
+    hinted &= ~texts.select(pl.all_horizontal(of_invoice)).to_series() if len(of_invoice) == 2 else True
     doubtful = ((hinted | is_nameless) & is_kept).arg_true()
     numbers = texts.select(rough_number(pl.all()).name.keep()) if len(doubtful) else texts
     for count, record in enumerate(doubtful):
