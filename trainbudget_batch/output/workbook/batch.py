@@ -50,8 +50,7 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
         add_timeline(summary.page, story.option, lookups.checks)
     summary.add_notes([*(story.option.plan.notes[:10] if story else ()), *remarks.limits_of_figures(results, overview)])
     if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).size <= MOST_CELLS:
-        alarms = [str(each) for each in answer if each.tone == "error"]
-        budget.add_page(book, results.title[:200], alarms, lookups.checks)
+        budget.add_page(book, results.title[:200], answer, lookups.checks)
     problems_page(book, results.problems, limits.DOCUMENT_SCENARIOS)
     DetailSheet(book, scenarios)
     for section in contents.sections(story) if story else ():

@@ -8,6 +8,7 @@ import polars as pl
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
 from trainbudget_batch.ledger.entries import IDLE, LABELS
+from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Cell
 from trainbudget_batch.output.workbook.checks import IS_EDITED, IS_WITHHELD, Checks, unless
@@ -56,7 +57,7 @@ class BudgetSheet:
         self._tops: dict[str, int] = {}
         self.size = len(self._blocks) * len(self._rows) * (len(self._months) + len(self._quarters))
 
-    def add_page(self, book: Book, title: str, alarms: Iterable[str], checks: Checks) -> None:
+    def add_page(self, book: Book, title: str, answer: Iterable[Sentence], checks: Checks) -> None:
         calendar = self._budget.option.calendar
         headers = [name.capitalize() if self._budget.compares else "Total" for name in self._totals]
         headers += ["No date" if at is None else calendar.period_name("month", at) for at in self._months]
@@ -73,9 +74,9 @@ class BudgetSheet:
         )
         span = len(page.widths)
         page.add(Cell(title, styles.TITLE))
+        for sentence in (each for each in answer if each.tone in ("lead", "error")):
+            page.add(checks.figure(Cell(str(sentence), styles.TONES[sentence.tone], span=span)))
         page.say(self._about(), styles.SOFT)
-        for alarm in alarms:
-            page.add(checks.figure(Cell(alarm, styles.ALARM, span=span)))
         checks.add_alarm(page, span)
         right = styles.HEADER.but(align="right", indent=0)
         top = page.add(
@@ -98,7 +99,7 @@ class BudgetSheet:
         """With room for a sign and one more digit."""
         rows = [row for key, row in self._cells.items() if key[0] == per] or self._rows
         largest = max(abs(row[name] or 0) for row in rows for name in self._totals)
-        return max(len(f"{largest:,.0f}") + 2, 10.5)
+        return max(len(f"{largest:,.0f}") + 3, 10.5)
 
     def _about(self) -> str:
         option, idle = self._budget.option, LABELS[IDLE]
@@ -108,7 +109,7 @@ class BudgetSheet:
         parts = {
             f"The option “{option.name}”.": option.plan.has_options,
             f"Expense in {option.plan.file.currency}, in the month in which it is incurred.": True,
-            f"Actual is up to {option.calendar.words(option.as_of or 0, is_end=True)}.": option.as_of,
+            f"As of {option.calendar.words(option.as_of or 0)}.": option.as_of,
             "The budget is that of the approved plan.": option.setting.approved,
             "Lines pay a pool by the hour, so a full pool's idle cost is below 0 in a long month.": is_idle_negative,
             "* Accrued at the plan, since nothing reports it yet.": self._rows[-1]["is_accrued"],

@@ -7,6 +7,7 @@ import polars as pl
 from openpyxl.chart import Reference
 
 from trainbudget_batch.ledger.entries import LABELS, PLANNED
+from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import Display, counted
 from trainbudget_batch.model.fields import Field
@@ -59,7 +60,7 @@ class SummarySheet:
         elif results.count:
             self._add_ranges()
             self._add_picks()
-        if 1 < results.count <= _MOST_BARS:
+        if 1 < results.count <= _MOST_BARS and not scenarios.posting.budget:
             self._add_scenarios()
         if results.count and not (results.whole_plan and self._add_breakdown(results.whole_plan)):
             self._add_chart()
@@ -137,6 +138,9 @@ class SummarySheet:
         page, scenarios = self.page, self._scenarios
         page.heading("The whole plan")
         shown = [FIELDS[name] for name, value in plan.sums.items() if value is not None and name in FIELDS]
+        # The breakdown has the parts of the cost, and a budget's reader has no use for FLOPs.
+        unwanted = (Display.MONEY, Display.FLOPS) if scenarios.posting.budget else ()
+        shown = [f for f in shown if f.name in TOTALS or f.display not in unwanted]
         shown = [f for f in shown if f is not costs.COMPUTE_COST or is_shown(costs.COMPUTE_COST, scenarios.program)]
         for field in sorted(shown, key=lambda f: (f.name not in plan.ledger.headline, not f.display.is_money)):
             is_headline = field.name in plan.ledger.headline
@@ -150,7 +154,7 @@ class SummarySheet:
     def _add_options(self) -> None:
         page, options = self.page, self._results.options
         fields = [FIELDS[name] for name in options[0].ledger.headline if any(each.sums[name] for each in options)]
-        self._start_table("Options", "Option", *fields, "Remark")
+        self._start_table("Options", "Option", *fields, "")
         first = page.row + 1
         for option in options:
             remark = "Incomplete" if option.invalid else None if option.verdict.fits else "Does not fit"

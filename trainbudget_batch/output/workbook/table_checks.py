@@ -9,7 +9,7 @@ from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.money.quotes import UNITS
-from trainbudget_batch.model.tables import POOLS, PRICES, QUOTAS, RATES
+from trainbudget_batch.model.tables import POOLS, PRICES, QUOTAS, RATES, RISKS
 from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.checks import Checks, Effect
 from trainbudget_batch.output.workbook.lookup_table import LookupTable
@@ -52,8 +52,8 @@ def add_table_checks(checks: Checks, page: Page, table: LookupTable, results: Re
 def _is_followed(field: Input, table: LookupTable, prices: list[str], results: Results) -> bool:
     """Whether the totals stay true after an edit to the column. They do not if only a run reads its table."""
     is_enforced = bool(results.plan and results.plan.setting.options.enforce_quotas)
-    if table.spec is QUOTAS:
-        return not is_enforced
+    if table.spec in (QUOTAS, RISKS):
+        return table.spec is RISKS or not is_enforced
     if table.spec in (POOLS, PRICES, RATES) and _prices_shape_the_plan(results):
         return False
     # The schedule weighs one overflow price against another.
