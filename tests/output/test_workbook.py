@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.batches import full_file
+from tests.support.batches import full_file, with_francs
 from tests.support.programs import EXAMPLES
 from trainbudget_batch import limits
 from trainbudget_batch.model.registry import CAPACITY_RESULTS, INPUTS, RESULTS
@@ -145,9 +145,11 @@ def test_a_workbook_that_could_not_be_read_again_is_not_written(monkeypatch, tmp
 
 
 def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
-    book = openpyxl.load_workbook(tb.run(write("plan.json", json.dumps(full_file(1, 100)))).write("written.xlsx"))
+    book = openpyxl.load_workbook(
+        tb.run(write("plan.json", json.dumps(with_francs(full_file(1, 100))))).write("written.xlsx")
+    )
     headers = [cell.value for cell in book["Scenarios"][1]]
-    assert [field.name for field in INPUTS if field.typed_header("USD") not in headers] == []
+    assert [field.name for field in INPUTS if field.typed_header() not in headers] == []
     assert len(set(headers)) == len(headers)
     assert "Check of the row" in headers
     formulas = {cell.value for sheet in book for row in sheet.iter_rows() for cell in row if cell.data_type == "f"}

@@ -8,13 +8,13 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.batches import core_scenario, full_file
+from tests.support.batches import core_scenario, full_file, with_francs
 from tests.support.programs import EXAMPLES
 from trainbudget_batch.model.registry import INPUTS, RESULTS
 
 _RNG = random.Random(1)
 FILES = {
-    "every-field": full_file(1, 150),
+    "every-field": with_francs(full_file(1, 150)),
     "alternatives": full_file(2, 30, "alternatives"),
     "core": {"scenarios": [core_scenario(_RNG, f"run {at}") for at in range(40)]},
     "least-typed": {"scenarios": [{"name": "a", "parameters_b": 7, "tokens_b": 140}]},
@@ -142,7 +142,7 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
     columns = {cells[0]: cells[1:] for cells in sheet.iter_cols(values_only=True)}
     batch = tb.run(written.with_suffix(".json"))
     assert batch.complete
-    assert [field.name for field in INPUTS if field.typed_header("USD") not in columns] == []
+    assert [field.name for field in INPUTS if field.typed_header() not in columns] == []
     for result in RESULTS:
         pairs = list(zip(batch.scenarios[result.name], columns[result.header("USD")], strict=True))
         assert [pair for pair in pairs if not _same(*pair, 0)] == [], result.name

@@ -2,6 +2,8 @@
 
 import random
 
+from trainbudget_batch.model.registry import INPUTS
+
 TABLES = {
     "prices": [{"provider": "Own*", "gpu": "H100", "pricing": "spot", "price_per_gpu_hour": 1.7, "as_of": "2026-11"}],
     "accelerators": [{"name": "X?00", "bf16_tflops": 500, "fp8_tflops": 900, "memory_gb": 64, "tdp_w": 450}],
@@ -184,6 +186,16 @@ def known_models(rng: random.Random):
     }
     rows = [core_scenario(rng, name) | shared | own for name, own in kinds.items()]
     return [{field: value for field, value in row.items() if value is not None} for row in rows]
+
+
+def with_francs(file):
+    """Each kind of amount is in francs in one scenario, and one scenario is in francs throughout."""
+    rows = [dict(row) for row in file["scenarios"]]
+    for field in (each for each in INPUTS if each.currency):
+        for row in [row for row in rows if field.name in row][:1]:
+            row[field.currency.name] = "CHF"
+    rows[-1]["currency"] = "CHF"
+    return file | {"currency": "USD", "rates": [{"currency": "CHF", "rate": 1.25}], "scenarios": rows}
 
 
 def full_file(seed, count, kind="plan"):
