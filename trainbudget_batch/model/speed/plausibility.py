@@ -1,12 +1,12 @@
 """Checks on inputs that are within their ranges, but far from what is usual."""
 
 from trainbudget_batch.formula.tree import Const, Lookup, any_of, first_of, floor, given, larger, missing
+from trainbudget_batch.model import tables
 from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.storage import IN_DOLLARS
 from trainbudget_batch.model.rules import error, warning
 from trainbudget_batch.model.speed.compute import IS_AUTO, SPEED, TOKENS_PER_SECOND_PER_GPU
-from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS
 from trainbudget_batch.model.work.flops import (
     ATTENTION_WIDTH,
     WEIGHT_FLOPS_PER_TOKEN,
@@ -53,7 +53,7 @@ RULES = (
     ),
     error(
         SEQUENCE_LENGTH,
-        _OMITS_ATTENTION & ~SPEED.is_stated & missing(ACTUAL_GPU_HOURS.typed),
+        _OMITS_ATTENTION & ~SPEED.is_stated & missing(tables.ACTUAL_GPU_HOURS.typed),
         f"{_ATTENTION_ADDS}, which the assumed MFU does not allow for. Give mfu_percent, as a number or auto, "
         "a measured tokens_per_second_per_gpu, or flop_convention: causal.",
         SEQUENCE_LENGTH,
