@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import inputs, risks, searches, served
+from benchmarks import bills, inputs, risks, searches, served
 from benchmarks.measure import Command, Measure, in_turns
 
 ROWS = 50_000
@@ -198,7 +198,26 @@ def serve(folder: Path, rounds: int) -> Iterator[Outcome]:
     yield Outcome("An edit of `lab-year.yaml` in `serve`", "`run` with that edit", ours, theirs, 1 / 3)
 
 
+def bill(folder: Path, rounds: int) -> Iterator[Outcome]:
+    cases = {
+        "kind.csv": "A FOCUS bill of 5 million rows, as CSV",
+        "unkind.csv": "The same, with other tags in every row and 50 patterns",
+        "unkind.csv.gz": "That bill, gzipped",
+        "unkind.parquet": "That bill, as Parquet",
+    }
+    for name, job in cases.items():
+        is_unkind = name.startswith("unkind")
+        source, plan = bills.bill(folder / name, 5_000_000, is_unkind), bills.plan(folder / "plan.yaml", is_unkind)
+        baselines = _baseline("bill", source, "budget"), _baseline("bill", source)
+        ours, by_tag, plain = in_turns([_ours("run", plan, "--actuals", source, "--json"), *baselines], rounds)
+        _require_same([json.loads(ours.printed)["totals"]["spent_cost"]], [float(by_tag.printed)])
+        source.unlink()
+        yield Outcome(job, "polars, one cost by day and one tag", ours, by_tag, 3, 1_000)
+        if not is_unkind:
+            yield Outcome(job, "polars, the sum of one column", ours, plain, 3, 1_000)
+
+
 JOBS: dict[str, Callable[[Path, int], Iterator[Outcome]]] = {
     job.__name__: job
-    for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, commitment, risk, usage, serve)
+    for job in (workbook, yaml, search, choices, parquet, start_up, diff, growth, commitment, risk, usage, bill, serve)
 }

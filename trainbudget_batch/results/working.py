@@ -23,6 +23,7 @@ from trainbudget_batch.model.sizing.count_search import CHOSEN_FOR
 from trainbudget_batch.model.sizing.layout_search import CHOSEN
 from trainbudget_batch.model.speed import compute, intervals
 from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
@@ -108,7 +109,7 @@ def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
     ]
     choices = choices_under(program, roots)
     steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas
-    rows = results.rows(positions, [*roots, *choices, *steps], results.checked.typed_columns)
+    rows = results.rows(positions, [*roots, *choices, *steps, *FROM_SCHEDULE], results.checked.typed_columns)
     sides = {
         table: {
             key: part.to_dicts()
