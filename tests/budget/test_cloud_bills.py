@@ -85,6 +85,21 @@ def test_a_year_bought_ahead_is_cash_and_does_not_move_the_as_of_day(run):
     )
 
 
+def test_a_written_file_forecasts_as_its_bill_did(run, tmp_path):
+    early = charge(9.0, {"a": "base"}, "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z")
+    batch = run(
+        plan(), bill(early, charge(0.001, {"a": "base"}, EffectiveCost=0.0), charge(-1.0, {"a": "object store"}))
+    )
+    for each in (batch, tb.run(batch.write(tmp_path / "written.json"))):
+        assert each.totals["cost_at_completion"] == pytest.approx(408)
+
+
+@pytest.mark.slow
+def test_thousands_of_lines_find_their_rows(run):
+    many = plan(**dict.fromkeys(f"a line of some length, number {at}" for at in range(2_000)))
+    assert run(many, bill(*ROWS)).scenarios["spent_cost"].drop_nulls().to_list() == [1, 2]
+
+
 def test_bills_that_overlap_count_each_row_once(run, tmp_path):
     assert spent(run(plan(), bill(*ROWS[:3]), bill(*ROWS[1:]))) == BY_NAME
     written = run(plan(), bill(*ROWS[:2])).write(tmp_path / "written.json")

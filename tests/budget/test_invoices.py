@@ -186,6 +186,7 @@ def test_another_currency_needs_its_rate(run):
         ("2027-02-01,disk,TBC", "TBC"),
         ("2027-02-01,disk,1,200.00,", "wrong columns"),
         ("2027-02-01,Total,120", "like a total"),
+        ("2027-02-01,**disk**,1", "Did you mean disk"),
         ("2027-02-01,dsik,1", "Did you mean disk"),
         ("2027-02-01,disk,1,2027-01-01", "before the date"),
     ],

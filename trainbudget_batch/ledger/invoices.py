@@ -9,7 +9,7 @@ from trainbudget_batch.ledger.lines import with_one_spelling
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.charges import PAID
 from trainbudget_batch.read.files.document import file_error
-from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, Actuals, month_start
+from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, IS_CHARGE, Actuals, month_start
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
@@ -20,7 +20,8 @@ _EXPENSE, _POSITION, _POOL = map(pl.col, ("expense", "position", "pool"))
 class Invoices:
     def __init__(self, setting: Setting, lines: pl.DataFrame) -> None:
         self._setting, self.findings = setting, list[Finding]()
-        self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True, prepays=False)
+        self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True)
+        self.rows = self.rows.with_columns(prepays=False, is_charge=False)
         """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day."""
         self.paid_ahead = ledger.SCHEMA.to_frame()
         """The prepayments and purchases of the pools that have invoices."""
@@ -49,7 +50,8 @@ class Invoices:
             **{name: day - calendar.serial for name, day in days.items()},
             expense=pl.col("amount") * pl.col("rate"),
             cash=pl.coalesce("focus_billed_cost", "amount") * pl.col("rate"),
-            covers=~IS_CASH_ALONE,
+            covers=~IS_CASH_ALONE.fill_null(False),
+            is_charge=IS_CHARGE,
             prepays=False,
         )
         _refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")

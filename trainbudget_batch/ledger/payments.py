@@ -25,7 +25,8 @@ class Payments:
         plan = planned.filter(~_KIND.is_in(ONE_OFF_KINDS)).join(recurring, on=_LINE, how="semi")
         sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
         # A refund does not stand for its month's invoice. A typed spent_cost is all that was paid up to today.
-        covers = rows.join(sums, on=_LINE, how="left").filter("covers", _EXPENSE * pl.col("plan").fill_null(1) >= 0)
+        is_refund = (_EXPENSE * pl.col("plan").fill_null(1) < 0) & ~pl.col("is_charge")
+        covers = rows.join(sums, on=_LINE, how="left").filter("covers", ~is_refund)
         typed = (
             recurring.filter("is_paid").join(rows, on=_LINE, how="anti").select(*_LINE, since=-np.inf, to=self._today)
         )

@@ -28,7 +28,8 @@ _MONEY = ("amount", "focus_billed_cost")
 _COLUMNS = {each.name: DTYPES[each.type] for each in ACTUALS.columns} | {"where": pl.String()}
 _SUMMED = "Sum of the month"
 IS_CHARGE = _BILLED_IN.is_not_null()
-IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0)
+IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0) & (_UNTIL > _DATE)
+"""A purchase for the time ahead, whose use is charged in other rows."""
 _FAULTS = {
     "This row has no date. Give the day or the month that it pays for.": _DATE.is_null(),
     "This row has no amount. Give one, or 0.": _AMOUNT.is_null(),
@@ -179,13 +180,14 @@ def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
     """A bill's charges are summed by line and month, and so are invoices if they are many."""
     is_summed = IS_CHARGE | ((~IS_CHARGE).sum() > limits.LISTED_INVOICES)
     table, within = rows.select(each.name for each in ACTUALS.columns), month_start(_UNTIL) == month_start(_DATE)
+    within &= ~IS_CASH_ALONE
     summed = table.filter(is_summed).with_columns(
         pl.when(IS_CHARGE).then("vendor"),
         pl.when(IS_CHARGE).then("invoice").otherwise(pl.lit(_SUMMED)),
         first=pl.when(within.fill_null(True)).then(month_start(_DATE)).otherwise(_DATE),
-        last=pl.when(within).then(0).otherwise(_UNTIL),
+        last=pl.when(within, _UNTIL.is_not_null()).then(0).otherwise(_UNTIL),
     )
     sums = summed.group_by(pl.exclude("date", "until", *_MONEY), maintain_order=True).agg(
-        _DATE.min(), _UNTIL.max(), pl.when(pl.col(_MONEY).count() > 0).then(pl.col(_MONEY).sum().round(9))
+        _DATE.min(), _UNTIL.max(), pl.when(pl.col(_MONEY).count() > 0).then(pl.col(_MONEY).sum().round_sig_figs(15))
     )
     return pl.concat([table.filter(~is_summed), sums.select(table.columns).sort("date", "line", "vendor")])

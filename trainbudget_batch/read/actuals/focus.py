@@ -21,7 +21,7 @@ _ACCOUNTS = ("SubAccountName", "BillingAccountName", "ProviderName", "ServiceNam
 _TELLS_ROWS_APART = ("ResourceId", "SkuId", "SkuPriceId", "SubAccountId", "ChargeDescription", "ServiceName", "Tags")
 _TAG = "Tags."
 _BLANKS = ["", "NULL", "null"]
-_BATCH_ROWS, _ROWS_SHOWN = 200_000, 100_000
+_BATCH_ROWS, _ROWS_SHOWN, _PATTERNS_AT_ONCE = 200_000, 100_000, 300
 
 
 class Claim(NamedTuple):
@@ -125,9 +125,11 @@ class BillReader:
         moments = [_text(schema, column) for column in _DAYS.values()]
         values = {key: self._matched(schema, key) for key in self._keys}
         texts = {name: _text(schema, column) for name, column in _TEXTS.items()}
-        shared = [name for name in _TELLS_ROWS_APART if all(name in each.collect_schema() for each in self._bills)]
+        schemas = [each.collect_schema() for each in self._bills]
+        shared = [name for name in _TELLS_ROWS_APART if all(each.get(name) == pl.String for each in schemas)]
         times = (each.str.head(16).str.replace("T", " ", literal=True) for each in moments)
-        identity = [*money.values(), *times, *(_text(schema, name).replace(_BLANKS, None) for name in shared)]
+        times_and_costs = [*times, *(each.round_sig_figs(12) for each in money.values())]
+        identity = [*times_and_costs, *(_text(schema, name).replace(_BLANKS, None) for name in shared)]
         rows = bill.with_row_index("row").select(
             "row",
             **{name: moment.str.head(10) for name, moment in zip(_DAYS, moments, strict=True)},
@@ -149,9 +151,12 @@ class BillReader:
     def _matched(self, schema: pl.Schema, key: str) -> pl.Expr:
         """Only the text that a claim matches is kept, so that a bill's many other tags never become groups."""
         own = [claim for claim in self._claims if claim.key == key]
-        pattern = f"{own[0].before}(?:{'|'.join(each.pattern for each in own)})"
-        # Several tags of one row may have a line's name as their value.
-        return _text(schema, own[0].column).str.extract(pattern + f"(?:.*{pattern})?" * (key == _TAG), 0)
+        text, found = _text(schema, own[0].column), []
+        for at in range(0, len(own), _PATTERNS_AT_ONCE):
+            pattern = f"{own[0].before}(?:{'|'.join(each.pattern for each in own[at : at + _PATTERNS_AT_ONCE])})"
+            # Several tags of one row may have a line's name as their value.
+            found.append(text.str.extract(pattern + f"(?:.*{pattern})?" * (key == _TAG), 0))
+        return pl.coalesce(found)
 
     def _with_owners(self, known: list[pl.DataFrame], others: list[pl.DataFrame], source: Source) -> pl.DataFrame:
         """Adds the `others` to the sums by line. Of one key's patterns, that with the most fixed characters wins."""
