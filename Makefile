@@ -10,6 +10,8 @@ demo: .venv/.installed
 	for file in $(ALLOCATIONS); do $(BIN)/trainbudget allocate $$file || exit; echo; done
 	$(BIN)/trainbudget run scenarios/budget.yaml --format json -o reports/approved
 	$(BIN)/trainbudget run scenarios/budget.yaml --from reports/approved/budget.json --actuals scenarios/budget-invoices.csv
+	$(BIN)/trainbudget allocate scenarios/lumi-grant.yaml --usage scenarios/lumi-usage.txt --set 'data ablations.status=done' \
+		--set pilot.status=done --set 'main run.steps_done=59000' --set 'main run.discarded_gpu_hours=2780'
 	@# One run of this example does not fit, on purpose.
 	$(BIN)/trainbudget allocate scenarios/shared-cluster.yaml || test $$? = 1
 

@@ -10,7 +10,7 @@ DATA_FOLDER = Path(__file__).resolve().parents[2] / "trainbudget_batch" / "data"
 
 # An accelerator that is not listed is a family of its own.
 FAMILIES = {
-    "A100": ("A100", "A100 40GB", "A100 PCIe", "A100 PCIe 40GB", "A800"),
+    "A100": ("A100", "A100 40GB", "A100 64GB", "A100 PCIe", "A100 PCIe 40GB", "A800"),
     "Hopper": ("H100", "H100 PCIe", "H100 NVL", "H200", "H200 NVL", "H800", "GH200"),
     "Blackwell": ("B200", "GB200", "B300", "GB300"),
     "TPU v4 to v6e": ("TPU v4", "TPU v5e", "TPU v5p", "TPU v6e"),

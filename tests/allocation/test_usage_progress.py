@@ -189,8 +189,8 @@ DATA = {"name": "data", "fixed_cost": 12_000}
         ([{}, DATA | {"status": "done"}], 600, 13_200, None),
         ([{}, DATA | {"status": "running", "percent_done": 50}], 600, 7_200, None),
         ([{"fixed_cost": 12_000}], 600, 1_200 + 3_000, None),
-        # The other 33,600 fall on the 7.5 days that the run has left.
-        ([{"fixed_cost": 40_000}], 600, 1_200 + 10_000, 10 + 7.5 * 8_800 / 33_600),
+        # The other 33,600 fall on the 30 days that the run has left at its pace.
+        ([{"fixed_cost": 40_000}], 600, 1_200 + 10_000, 10 + 30 * 8_800 / 33_600),
         ([{"fixed_cost": 12_000}], 3_000, 6_000 + 12_000, None),
         ([{"fixed_cost": 12_000, "status": "done"}], 600, 13_200, None),
         ([{"egress_gb": 1_000, "egress_price_per_gb": 1}], 4_800, 9_600 + 1_000, None),

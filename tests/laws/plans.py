@@ -241,3 +241,32 @@ def invoices(plan, rng):
         | rng.choice([{}, {}, {"until": date(rng.randint(25, 90))}])
         for name in (*names, *names[:2], "travel")
     ]
+
+
+@feature(0.3)
+def queue(plan, rng):
+    for row in some(rng, plan.runs):
+        row |= {"queue_wait_hours": rng.randint(1, 12), "max_walltime_hours": 48}
+
+
+@feature(0.6, needs=["progress"])
+def training_log(plan, rng):
+    row = plan.runs[-1]
+    row["discarded_gpu_hours"] = rng.randint(50, 400)
+    if "tokens_b" in row:
+        row |= {"batch_tokens": 4e6, "steps_done": row.pop("percent_done") * row["tokens_b"]}
+
+
+@feature(0.35)
+def centre(plan, rng):
+    own = {"name": "home", "gpu": "H100", "gpus_per_node": 8, "unit": "credit", "units_per_node_hour": 20}
+    plan.file["centres"] = [own | {"whole_nodes": rng.choice(["yes", "no"])}]
+    for part in plan.pools or [plan.file["defaults"]]:
+        part["centre"] = "home"
+
+
+@feature(0.7, needs=["centre"])
+def grant(plan, rng):
+    quota = {"units": rng.choice([90_000, 900_000]), "per": rng.choice(["month", "quarter"])}
+    plan.file.setdefault("quotas", []).append(quota)
+    plan.options |= {"enforce_quotas": True} if rng.random() < 0.5 else {}

@@ -26,6 +26,7 @@ def changed(plan):
 def test_every_command_gives_the_same_figures_and_verdict(plan, answer, save, cli):
     found, path = answer(plan), save(plan)
     options = [part for name, value in plan.options.items() for part in (f"--{name.replace('_', '-')}", value)]
+    options = [part for part in options if part is not True]
     allocated = cli("allocate", path, *options, "--json")
     assert_same_figures(allocated.json, found, [part for part in ("totals", "spend", "schedule") if part in found])
     code = 0 if found.get("fits", True) else 1

@@ -159,3 +159,7 @@
 - about: a deadline that even the forecast's slow end meets
   given: {parameters_b: 7, tokens_b: 140, gpu: H100, gpu_count: 64, mfu_percent: auto, deadline_days: 100}
   gives: {deadline_at_risk: false}
+
+- about: one GPU of Leonardo is 8 cores, and each of its three jobs waits 8 hours
+  given: {centre: leonardo-booster, gpu_count: 1, duration_days: 3, max_walltime_hours: 24, queue_wait_hours: 8}
+  gives: {billed_units: 576, billing_unit: core-hour, queue_days: 1, elapsed_days: 4}

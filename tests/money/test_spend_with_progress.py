@@ -91,7 +91,7 @@ STOPPED = {"outages": [{"pool": "p", "from": 0, "days": 31}]}
         ),
         ({"duration_days": 30, "runs": 4}, {"pools": [POOL, POOL | {"name": "q"}]}, [62, 56, 2]),
         ({"duration_days": 20}, STOPPED, [0, 20]),
-        ({"duration_days": 60, "started": "2026-11-15"}, {}, [60]),
+        ({"duration_days": 60, "started": "2026-11-15"}, {}, [60, 0, 0]),
         ({"fixed_cost": 10 * COST_A_DAY, "deadline_date": "2027-01-31"}, {}, [10]),
     ],
 )

@@ -162,6 +162,7 @@ def other_work(rng: random.Random):
     kinds = {
         "sft": {"tokens_b": None, "examples": 2e5, "tokens_per_example": 1500, "epochs": 3},
         "lora": {"tokens_b": None, "dataset_tokens_b": 0.4, "trainable_parameters_b": 0.05, "zero_stage": 3}
+        | {"batch_tokens": 2**22, "gpu_count": 32, "seconds_per_step": 150, "steps_done": 20}
         | {"monthly_cost": 70, "deadline_days": 75, "spent_cost": 90, "charges": "Tags.job=lora*"},
         "rl": {"tokens_b": None, "steps": 300, "prompts_per_step": 64, "rollouts": 8, "tokens_per_example": 4e3}
         | {"mfu_percent": None, "gpu_count": None, "nodes": 6, "gpus_per_node": 8, "fixed_cost": 7000},

@@ -190,7 +190,7 @@ class Batch(Calculated):
         return batch_parts(self._results, self.violations)
 
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
-        return self._results.table_chunks(table, f"Writing {format}") if table in TABLES else iter([self.ledger])
+        return self._results.table_chunks(table, format) if table in TABLES else iter([self.ledger])
 
     def _report(self, templates: PathLike | None, call: dict[str, Any]) -> bytes:
         from trainbudget_batch.output.report.batch import batch_report

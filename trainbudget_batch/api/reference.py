@@ -13,6 +13,7 @@ from trainbudget_batch.output.schema import plan_schema
 
 TOPICS: dict[str, Callable[[], pl.DataFrame]] = {
     "accelerators": lambda: facts.accelerators().drop("measured"),
+    "centres": facts.centres,
     "fields": field_table,
     "models": facts.models,
     "prices": lambda: facts.prices().drop("caution"),
@@ -23,7 +24,7 @@ TOPICS: dict[str, Callable[[], pl.DataFrame]] = {
 
 @type_checked
 def catalog(topic: str = "accelerators") -> pl.DataFrame:
-    """The built-in accelerators, fields, models, prices, regions or published runs."""
+    """The built-in accelerators, centres, fields, models, prices, regions or published runs."""
     if topic not in TOPICS:
         raise InputError(f"There is no catalog of {topic}. Name one of {', '.join(TOPICS)}.")
     return TOPICS[topic]().clone()

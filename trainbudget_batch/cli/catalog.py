@@ -1,4 +1,4 @@
-"""List the built-in accelerators, fields, models, prices, regions or published runs, or print a plan's JSON Schema.
+"""List the built-in accelerators, centres, fields, models, prices, regions or runs, or print a plan's JSON Schema.
 
 trainbudget catalog
 trainbudget catalog fields
@@ -13,7 +13,7 @@ from trainbudget_batch.cli.console import Console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    topics = ("accelerators", "fields", "models", "prices", "regions", "runs", "schema")
+    topics = ("accelerators", "centres", "fields", "models", "prices", "regions", "runs", "schema")
     parser.add_argument(
         "topic", nargs="?", choices=topics, default=topics[0], help="what to list (default: accelerators)"
     )

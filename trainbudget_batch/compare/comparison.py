@@ -21,6 +21,7 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.money.centres import BILLED_UNITS
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
@@ -198,6 +199,8 @@ class Comparison:
             olds, news = self.side_totals(0, field), self.side_totals(1, field)
             for option in news | (olds if self.before else {}):
                 ends = olds.get(option), news.get(option)
+                if field is BILLED_UNITS and len({unit for p in plans for unit in _units(p, option)}) > 1:
+                    continue
                 if any(ends) or field is self.hours or (field is self.cost and None not in ends):
                     options.setdefault(option, {})[field.name] = Delta.between(*ends)
         return options
@@ -229,6 +232,12 @@ class Comparison:
         sums = shares.group_by("field").agg(pl.col("change").sort().sum()).rows()
         sums += [(name, delta.change) for (own, name), delta in self.other_lines.items() if own == option]
         return sorted(sorted(each for each in sums if abs(each[1]) > _LEAST_AMOUNT), key=lambda each: -abs(each[1]))
+
+
+def _units(plan: Plan, option: str) -> pl.Series:
+    return plan.ledger.lines.filter(pl.col("option") == option if plan.has_options else True)[
+        "billing_unit"
+    ].drop_nulls()
 
 
 def _extras(plan: Plan | None, measure: Field) -> dict[tuple[str, str], float | None]:

@@ -122,10 +122,11 @@ class Program:
             if table is None or table.is_empty() or any(map(is_null, args)):
                 return Const(None, node.type)
             # A table leaves out the columns of a feature that its file does not use.
-            read = (
-                [node] if isinstance(node, Lookup) else [each for each in parts_of(args[0]) if isinstance(each, Each)]
-            )
-            if any(each.column not in table.columns for each in read):
+            if isinstance(node, Lookup):
+                read = {node.column, *node.key_columns}
+            else:
+                read = {each.column for each in parts_of(args[0]) if isinstance(each, Each)}
+            if not read.issubset(table.columns):
                 return Const(None, node.type)
         return node.with_args(args)
 

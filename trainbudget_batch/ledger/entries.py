@@ -23,7 +23,7 @@ ESTIMATE, ACCRUAL = AT_THE_PLAN = "estimate", "accrual"
 """The sources of past money that nothing reports, so that it stands as planned. An accrual awaits its invoice."""
 INVOICE = "invoice"
 """The source of money that was paid, which no price moves."""
-HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "overflow_gpu_hours")
+HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "billed_units", "overflow_gpu_hours")
 MONEY = ("expense", "cash")
 MEASURES = (*HOURS, *MONEY)
 SCHEMA = pl.Schema(
@@ -34,6 +34,8 @@ SCHEMA = pl.Schema(
         "team": pl.String(),
         "pool": pl.String(),
         "gpu": pl.String(),
+        "centre": pl.String(),
+        "billing_unit": pl.String(),
         "kind": pl.String(),
         "item": pl.String(),
         "source": pl.String(),

@@ -1,6 +1,7 @@
 """The ledger, and the sums that every output asks of it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -19,6 +20,12 @@ TOTALS = {
     "spent_cost": ((ACTUAL,), "expense"),
 }
 """The bases and the measure of each total. A figure that is neither hours nor money is a sum of the lines' own."""
+UNIT_TOTALS = {
+    "billed_units": ((PLANNED,), "billed_units"),
+    "billed_units_at_completion": (AT_COMPLETION, "billed_units"),
+    "spent_units": ((ACTUAL,), "billed_units"),
+}
+"""Those of a plan at a centre."""
 EXTRA = "extra"
 """In sums by a key: the label of a row that stands for no line, such as the idle commitment."""
 
@@ -49,9 +56,14 @@ class Ledger:
             else ("total_cost", "total_gpu_hours")
         )
 
+    @cached_property
+    def billing_units(self) -> list[str]:
+        return self.lines["billing_unit"].drop_nulls().unique(maintain_order=True).to_list()
+
     @property
     def _totals(self) -> dict[str, tuple[tuple[str, ...], str]]:
-        return {name: each for name, each in TOTALS.items() if self.has_progress or PLANNED in each[0]}
+        totals = TOTALS | (UNIT_TOTALS if self.billing_units else {})
+        return {name: each for name, each in totals.items() if self.has_progress or PLANNED in each[0]}
 
     @property
     def summed(self) -> list[str]:
@@ -59,11 +71,13 @@ class Ledger:
         return [name for name in self.line_sums | self._totals if name not in WORKING_SUMS]
 
     def with_keys(self, *keys: str) -> pl.DataFrame:
-        """The entries with these columns of their lines."""
-        lacking = [key for key in keys if key not in self.entries.columns]
-        return self.entries.join(
-            self.lines.select("position", *lacking), on="position", how="left", maintain_order="left"
-        )
+        """The entries with these columns of their lines, ready to be summed by them."""
+        rows, lacking = self.entries, [key for key in keys if key not in self.entries.columns]
+        if self.billing_units:
+            # Different units are never summed, so an option with several has them only by centre.
+            has_one = pl.col("billing_unit").drop_nulls().n_unique().over("option", *{"centre"} & set(keys)) == 1
+            rows = rows.with_columns(pl.when(has_one).then(pl.col("billed_units").fill_null(0)))
+        return rows.join(self.lines.select("position", *lacking), on="position", how="left", maintain_order="left")
 
     def sums(self, *by: str) -> pl.DataFrame:
         """A row for each option and each value of these columns, in the order of the lines.

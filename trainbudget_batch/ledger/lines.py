@@ -7,7 +7,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if, when
 from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import costs, paid
+from trainbudget_batch.model.money import centres, costs, paid
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import Charge, charges_of
 from trainbudget_batch.model.registry import SUMMED
@@ -22,6 +22,9 @@ TRAITS: dict[str, Node] = {
     "team": TEAM,
     "gpu": hardware.GPU,
     "pool": hardware.POOL,
+    "centre": hardware.CENTRE,
+    "billing_unit": centres.BILLING_UNIT,
+    "units_per_gpu_hour": centres.UNITS_PER_GPU_HOUR,
     "gpus_per_node": hardware.GPUS_PER_NODE,
     "gpus_held": costs.GPUS_HELD,
     "lanes": costs.RUNS_AT_ONCE,

@@ -13,10 +13,10 @@ import polars as pl
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.ledger import pool_use
 from trainbudget_batch.ledger.entries import ACTUAL, END, LABELS, PLANNED, START, UNPLANNED, whole_sum
-from trainbudget_batch.ledger.ledger import EXTRA, Ledger, amount
+from trainbudget_batch.ledger.ledger import EXTRA, UNIT_TOTALS, Ledger, amount
 from trainbudget_batch.ledger.lines import WORKING_SUMS
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.ledger.quotas import OF_PROGRESS
+from trainbudget_batch.ledger.quotas import OF_GRANTS, OF_PROGRESS
 from trainbudget_batch.model.display import DAY_ZERO
 from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
 from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
@@ -62,6 +62,18 @@ class Option:
         return replace(
             whole, entries=whole.entries.filter(option=self.name), lines=whole.lines.filter(option=self.name)
         )
+
+    @property
+    def billing_unit(self) -> str | None:
+        """None unless all of its centres have one unit."""
+        return units[0] if len(units := self.ledger.billing_units) == 1 else None
+
+    @cached_property
+    def centres(self) -> pl.DataFrame:
+        """What each centre bills, with the centre's row."""
+        sums = self._summed_by("centre", [name for name in self.ledger.summed if name in UNIT_TOTALS])
+        facts = self.plan.checked.program.tables["centres"].rename({"name": "centre", "unit": "billing_unit"})
+        return sums.join(facts, on="centre", maintain_order="left")
 
     @cached_property
     def pool_list(self) -> list[Pool]:
@@ -149,13 +161,16 @@ class Option:
 
     def _demand(self, key: str) -> pl.DataFrame:
         hours = pl.col(self.ledger.headline[1])
-        merged = self._summed_by(key, _DEMAND if self.ledger.has_progress else _DEMAND[:4], of_pools=False)
+        figures = _DEMAND if self.ledger.has_progress else _DEMAND[:4]
+        in_units = [name for name in self.ledger.summed if name in UNIT_TOTALS]
+        merged = self._summed_by(key, [*figures, *in_units], of_pools=False)
         return merged.with_columns(share_percent=pl.when(hours.sum() > 0).then(100 * hours / hours.sum()))
 
     @cached_property
     def quotas(self) -> pl.DataFrame:
         rows = self.plan.quota_check.table.filter(option=self.name).drop("option")
-        return rows if self.ledger.has_progress else rows.drop(OF_PROGRESS[:2])
+        rows = rows.drop(name for name in OF_GRANTS if not rows[name].count())
+        return rows if self.ledger.has_progress else rows.drop(OF_PROGRESS)
 
     @cached_property
     def teams(self) -> pl.DataFrame:
@@ -163,7 +178,8 @@ class Option:
         teams = self._demand("team")
         urgency = pl.col("over_quota").cast(pl.Float64).fill_null(0.5)
         quotas = self.quotas.sort(urgency, "quota_used_percent", descending=True, nulls_last=True, maintain_order=True)
-        quotas = quotas.unique("team", keep="first").drop("asked").rename({"gpu": "quota_gpu"})
+        quotas = quotas.drop_nulls("team").unique("team", keep="first").drop("asked", "periods", strict=False)
+        quotas = quotas.rename({"gpu": "quota_gpu"})
         others = [
             quotas if self.quotas["gpu"].count() else quotas.drop("quota_gpu"),
             self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS)),
@@ -226,6 +242,9 @@ class Option:
         """Every period up to the last with an entry, then what has no place in time. Empty if the plan has no times."""
         ledger, approved = self.ledger, self.setting.approved
         figures = {name: amount(ledger.outlook, name) for name in ("gpu_hours", "expense", "cash")}
+        if self.billing_unit:
+            figures["billed_units"] = amount(ledger.outlook, "billed_units")
+            figures |= {"spent_units": amount((ACTUAL,), "billed_units")} if ledger.has_progress else {}
         if ledger.has_progress or approved:
             figures |= {
                 "actual_expense": amount((ACTUAL,), "expense"),
@@ -241,7 +260,9 @@ class Option:
         periods = pl.Series("period", [*range(last + 1), *[None] * sums["period"].null_count()], pl.Int64)
         rows = periods.to_frame().join(sums, on="period", how="left", nulls_equal=True, maintain_order="left")
         has_cost = not ledger.entries["expense"].has_nulls()
-        money = (pl.when(has_cost or name == "gpu_hours").then(pl.col(name).fill_null(0)) for name in figures)
+        money = (
+            pl.when(has_cost or name in ("gpu_hours", *UNIT_TOTALS)).then(pl.col(name).fill_null(0)) for name in figures
+        )
         return ledger.named_periods(rows, per).select(per, *money)
 
     def _approved_by(self, per: Period) -> pl.DataFrame:

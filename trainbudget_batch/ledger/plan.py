@@ -1,7 +1,7 @@
 """A plan from its valid rows to its verdict: placed, posted and settled, once for every command."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +16,12 @@ from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.lines import LINE_SUMS, read_lines, with_one_spelling
 from trainbudget_batch.ledger.payments import Payments
 from trainbudget_batch.ledger.post import SPANS, Poster
-from trainbudget_batch.ledger.quotas import QuotaCheck, known_sum, read_quotas, under
+from trainbudget_batch.ledger.quotas import QuotaCheck, read_quotas, with_use
 from trainbudget_batch.ledger.settle import settled
 from trainbudget_batch.ledger.unplanned import unplanned_entries
 from trainbudget_batch.model.gpus.hardware import GPU, POOL
 from trainbudget_batch.model.money.charges import WORK, charges_of
+from trainbudget_batch.model.money.quotas import CHARGED, MEASURE_OF_UNIT
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.resolve.grouping import option_name
@@ -33,6 +34,9 @@ from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.spans import Span, windows
 from trainbudget_batch.schedule.timetable import Timetable
+
+_NAMED_SPANS = {name: SPANS.get(name, pl.String) for name in Span._fields}
+_MOST_REPLANS = 6
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,12 @@ class Plan:
         """Each option's count of scenarios, valid or not."""
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
-        self.placing = self.placed() if self.setting.is_timed and not self._is_large else None
-        if self.placing:
-            self.checked = self.placing.with_results(self.checked)
-        self._findings: list[Finding] = []
-        self.ledger = self._posted()
-        quotas = read_quotas(file, self.ledger.lines["team"])
-        self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid["team"].drop_nulls() if quotas else ())
+        self._binding: dict[str, list[Quota]] = {}
+        self._place_and_post()
+        for _ in range(_MOST_REPLANS):
+            if not self._tighten_periods():
+                break
+            self._place_and_post()
         self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
         self.verdicts = dict(self._verdicts())
         findings = [
@@ -89,6 +92,34 @@ class Plan:
         self.problems = problems.combine(
             [each.as_problem(self.calendar) for each in distinct.values() if each.severity != "note"]
         )
+
+    def _place_and_post(self) -> None:
+        self.checked = self.file.scenarios
+        self.placing = self.placed() if self.setting.is_timed and not self._is_large else None
+        if self.placing:
+            self.checked = self.placing.with_results(self.checked)
+        self._findings: list[Finding] = []
+        self.ledger = self._posted()
+        quotas = read_quotas(self.file, self.ledger.lines)
+        self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid["team"] if quotas else ())
+
+    def _tighten_periods(self) -> bool:
+        """Only the ledger dates the work that the search does not place. Where that overfills a period, the search
+        is told how much of each period is taken. False if there is nothing new to tell.
+        """
+        before = dict(self._binding)
+        for option in self.quota_check.table.filter("over_quota").drop_nulls("per")["option"].unique():
+            if self.placing and option in before and option in self.placing.current:
+                runs = pl.DataFrame(self.placing.current[option].waiting, _NAMED_SPANS, orient="row")
+                charges = {
+                    measure: -pl.col(CHARGED[unit].name) * pl.col("weight") for unit, measure in MEASURE_OF_UNIT.items()
+                }
+                placed = entries(runs.join(self.placing.rows, on="name"), **charges)
+                posted = self.ledger.entries.filter(pl.col("basis").is_in(self.ledger.outlook), option=option)
+                self._binding[option] = [
+                    with_use(q, posted, placed, self.calendar) if q.per else q for q in before[option]
+                ]
+        return self._binding != before
 
     @property
     def fits(self) -> bool:
@@ -111,13 +142,12 @@ class Plan:
 
     def placed(self) -> Placing:
         rows = self._named(self.checked.valid_rows({**SCHEDULE_INPUTS, "option": self._option}))
-        binding: dict[str, list[Quota]] = {}
-        if self.setting.options.enforce_quotas:
-            quotas, unplanned = read_quotas(self.file, rows["team"]), self._unplanned(rows)
+        if self.setting.options.enforce_quotas and not self._binding:
+            quotas, unplanned = read_quotas(self.file, rows), self._unplanned(rows)
             for option in self.sizes:
                 own = unplanned.filter(option=option)
-                binding[option] = [replace(quota, used=known_sum(under(quota, own))) for quota in quotas]
-        return Placing(self.setting, rows, self.invalid, binding)
+                self._binding[option] = [with_use(quota, own, own.clear(), self.calendar) for quota in quotas]
+        return Placing(self.setting, rows, self.invalid, self._binding)
 
     @cached_property
     def _usage(self) -> pl.DataFrame:
@@ -186,8 +216,7 @@ class Plan:
                 {each.name: each for each in self.setting.pools},
             )
             spans = list(windows(rows, {}, [], pools))
-        schema = {name: SPANS.get(name, pl.String) for name in Span._fields}
-        placed = pl.DataFrame(spans, schema, orient="row")
+        placed = pl.DataFrame(spans, _NAMED_SPANS, orient="row")
         return placed.join(lines.select("name", "position"), on="name", maintain_order="left").select(SPANS.names())
 
     def _settled(self, posted: pl.DataFrame, lines: pl.DataFrame, today: float | None) -> pl.DataFrame:

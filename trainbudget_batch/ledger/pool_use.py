@@ -9,7 +9,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
-from trainbudget_batch.ledger.ledger import Ledger
+from trainbudget_batch.ledger.ledger import Ledger, amount
 from trainbudget_batch.ledger.settle import capacity
 from trainbudget_batch.model.money import pools as figures
 from trainbudget_batch.model.money.charges import CONTINGENCY
@@ -83,7 +83,8 @@ def use_by_month(ledger: Ledger, pools: Sequence[Pool]) -> pl.DataFrame:
             if first < pool.last_day - 1e-9 and end > pool.first_day
         ]
     held = (_HOURS - _OVER).filter(pl.col("basis").is_in(ledger.outlook)).sort().sum().clip(lower_bound=0)
-    hours = ledger.by_period("month", "pool", gpu_hours=held.round_sig_figs(13)).select("pool", "period", _HOURS)
+    units = {"billed_units": amount(ledger.outlook, "billed_units")} if len(ledger.billing_units) == 1 else {}
+    hours = ledger.by_period("month", "pool", gpu_hours=held.round_sig_figs(13), **units).drop("option", "month")
     months_table = pl.DataFrame(rows, _MONTHS, orient="row").join(
         hours, on=["pool", "period"], how="left", maintain_order="left"
     )
@@ -93,6 +94,7 @@ def use_by_month(ledger: Ledger, pools: Sequence[Pool]) -> pl.DataFrame:
         "pool",
         _HOURS,
         (_HOURS / pl.col("gpus_per_node")).alias("node_hours"),
+        *(pl.col(name).fill_null(0) for name in units),
         _CAPACITY,
         utilization_percent=percent_of_capacity(_HOURS),
     )

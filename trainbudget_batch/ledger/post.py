@@ -69,8 +69,9 @@ class Poster:
             priced_by=pl.lit("+".join(amount_column(charge, basis, "expense") for basis in bases)),
             source=pl.col("source").fill_null("plan") if "source" in spans.columns else pl.lit("plan"),
             node_hours=pl.col("billed_gpu_hours") / pl.col("gpus_per_node") if has_hours else 0.0,
+            billed_units=pl.col("billed_gpu_hours") * pl.col("units_per_gpu_hour") if has_hours else 0.0,
             # The hours of a priced pool are paid with its commitment.
-            cash=pl.col("expense") * ~pl.col("in_priced_pool") if has_hours else "expense",
+            cash=pl.col("expense") * (~pl.col("in_priced_pool") | pl.col("pool").is_null()) if has_hours else "expense",
             by_month=f"{charge.kind}.by_month",
         )
 

@@ -3,46 +3,91 @@
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from trainbudget_batch.errors import edit_distance
-from trainbudget_batch.ledger.entries import ACTUAL
+from trainbudget_batch.errors import InputError, edit_distance
+from trainbudget_batch.ledger.entries import ACTUAL, spread
 from trainbudget_batch.ledger.ledger import Ledger
+from trainbudget_batch.model.display import listed
 from trainbudget_batch.model.money.quotas import MEASURE_OF_UNIT
+from trainbudget_batch.model.time.moments import MOST_DAYS
 from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
-from trainbudget_batch.schedule.calendar import NOISE
+from trainbudget_batch.schedule.calendar import NOISE, Calendar
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.read_pools import placed_rows
 from trainbudget_batch.schedule.search import Quota
+from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
-_SCHEMA = {
-    "option": pl.String, "team": pl.String, "gpu": pl.String, "quota": pl.Float64, "quota_unit": pl.String,
-    "asked": pl.Float64, "quota_used_percent": pl.Float64, "over_quota": pl.Boolean,
-    "quota_spent_percent": pl.Float64, "quota_is_spent": pl.Boolean, "quota_runs_out_day": pl.Float64,
-    "quota_runs_out_date": pl.Date,
+_PERIOD = {"period": pl.String, **dict.fromkeys(("asked", "unused", "spent"), pl.Float64), "over_quota": pl.Boolean}
+_SCHEMA: dict[str, Any] = {
+    "option": pl.String, "team": pl.String, "gpu": pl.String, "centre": pl.String, "quota": pl.Float64,
+    "quota_unit": pl.String, "billing_unit": pl.String, "per": pl.String, "asked": pl.Float64,
+    "quota_used_percent": pl.Float64, "over_quota": pl.Boolean, "quota_spent_percent": pl.Float64,
+    "quota_is_spent": pl.Boolean, "quota_runs_out_day": pl.Float64, "quota_runs_out_date": pl.Date,
+    "periods": pl.List(pl.Struct(_PERIOD)),
 }  # fmt: skip
-OF_PROGRESS = tuple(_SCHEMA)[-4:]
+OF_PROGRESS, OF_GRANTS = ("quota_spent_percent", "quota_is_spent"), ("centre", "billing_unit", "per", "periods")
 
 
-def read_quotas(file: ScenarioFile, teams: pl.Series) -> dict[Quota, str]:
-    """Each with its place in the file, and its team spelt as the plan has it."""
-    spellings = {team_key(team): team for team in teams.drop_nulls().unique(maintain_order=True).reverse()}
+def read_quotas(file: ScenarioFile, lines: pl.DataFrame) -> dict[Quota, str]:
+    """Each with its place in the file, its team spelt as the plan has it, and the unit of its lines' centre."""
+    spellings = {team_key(team): team for team in lines["team"].drop_nulls().unique(maintain_order=True).reverse()}
     quotas = {}
     for row in placed_rows(file, "quotas"):
         unit = next(unit for unit in MEASURE_OF_UNIT if row[unit] is not None)
+        team = row["team"] and spellings.get(team_key(row["team"]), row["team"])
         limit = row[unit] * (file.currencies.rates.get(row.get("currency", ""), 1) if unit == "cost" else 1)
-        quotas[Quota(spellings.get(team_key(row["team"]), row["team"]), row["gpu"], unit, limit)] = row["where"]
+        quota = Quota(team, row["gpu"], unit, limit, centre=row["centre"], per=row["per"])
+        if unit == "units":
+            own = lines.filter(True, **quota.scope).drop_nulls("billing_unit")
+            found = dict(own.select("billing_unit", "centre").unique().sort(pl.all()).rows())
+            if len(found) > 1:
+                units = listed([f"{name} at {centre}" for name, centre in found.items()])
+                raise InputError(f"{row['place']}: This quota would add up {units}. Give each centre its own quota.")
+            quota = replace(quota, billing_unit=next(iter(found), None))
+        quotas[quota] = row["where"]
     return quotas
 
 
 def under(quota: Quota, entries: pl.DataFrame) -> pl.DataFrame:
     """The entries that count against the quota, each with its `amount` in the quota's unit."""
-    own = entries.filter(pl.col("team") == quota.team, pl.col("gpu") == quota.gpu if quota.gpu else True)
-    return own.with_columns(amount=pl.col(MEASURE_OF_UNIT[quota.unit]))
+    is_in_unit = (
+        pl.col("billing_unit").fill_null(quota.billing_unit) == quota.billing_unit if quota.billing_unit else True
+    )
+    return entries.filter(is_in_unit, **quota.scope).with_columns(amount=pl.col(MEASURE_OF_UNIT[quota.unit]))
+
+
+def _by_period(quota: Quota, entries: pl.DataFrame, calendar: Calendar) -> list[pl.DataFrame]:
+    """Its entries in each period, from the plan's first to the last that has any."""
+    assert quota.per
+    pieces = spread(under(quota, entries).filter(pl.col("amount") != 0), calendar.period_starts(quota.per), calendar)
+    pieces = under(quota, pieces).drop_nulls("period")
+    return [pieces.filter(period=at) for at in range(max(pieces["period"], default=0) + 1)]
+
+
+def with_use(quota: Quota, fixed: pl.DataFrame, placed: pl.DataFrame, calendar: Calendar) -> Quota:
+    """The quota as it binds a schedule, given all `fixed` entries. No period's use falls.
+
+    They may hold runs that the search has placed, for which `placed` has the opposite amounts.
+    """
+    if not quota.per:
+        return replace(quota, used=known_sum(under(quota, fixed)))
+    starts = [day for day in calendar.period_starts(quota.per).tolist() if day < MOST_DAYS]
+    asked, found = (
+        [known_sum(each) for each in _by_period(quota, rows, calendar)[: len(starts)]]
+        for rows in (fixed, pl.concat([fixed, placed]))
+    )
+    # A run that moves shifts the rest a little, so a period that was just overfull keeps a margin.
+    for at, excess in enumerate(each - quota.limit for each in (asked if placed.height else ())):
+        found[at] += 2 * excess if 0 < excess < 1e-3 * quota.limit else 0
+    used = map(max, zip_longest(found, [each for *_, each in quota.periods] or [0.0] * len(starts), fillvalue=0.0))
+    return replace(quota, periods=tuple(zip(starts, [*starts[1:], ANY_DAYS], used, strict=True)))
 
 
 def known_sum(entries: pl.DataFrame) -> float:
@@ -54,9 +99,9 @@ def _is_above(amount: float, limit: float) -> bool:
 
 
 class QuotaCheck:
-    def __init__(self, ledger: Ledger, quotas: dict[Quota, str], teams_of_invalid: Collection[str]) -> None:
+    def __init__(self, ledger: Ledger, quotas: dict[Quota, str], teams_of_invalid: Collection[str | None]) -> None:
         self._ledger, self._places = ledger, quotas
-        self._incomplete = set(map(team_key, teams_of_invalid))
+        self._incomplete = {team_key(team or "") for team in teams_of_invalid}
         self.findings: list[Finding] = []
         self.unchecked: dict[str, list[str]] = {}
         """By option, the teams whose quota cannot be checked."""
@@ -70,14 +115,17 @@ class QuotaCheck:
         """A row for each option and quota."""
         if quotas:
             self.findings += self._near_misses()
+        if quotas and None not in with_quota:
             self.findings += about_several("no_team", ledger.lines.filter(pl.col("team").is_null())["name"].to_list())
 
     def _checked(self, option: str, entries: pl.DataFrame) -> Iterator[dict[str, Any]]:
         for quota in self._places:
-            is_incomplete = team_key(quota.team or "") in self._incomplete
-            about = {"option": option, "team": quota.team, "gpu": quota.gpu, "quota": quota.limit}
-            if quota.team in self._teams:
-                yield about | {"quota_unit": quota.unit} | self._held_against(option, quota, entries, is_incomplete)
+            is_incomplete = team_key(quota.team) in self._incomplete if quota.team else bool(self._incomplete)
+            about = {**vars(quota), "option": option, "quota": quota.limit, "quota_unit": quota.unit, "periods": None}
+            if quota.centre and quota.centre not in self._ledger.lines["centre"] and not is_incomplete:
+                self._cannot_check(option, quota, "quota_without_centre")
+            elif quota.team is None or quota.team in self._teams:
+                yield about | self._held_against(option, quota, entries, is_incomplete)
             elif is_incomplete:
                 self._cannot_check(option, quota, "quota_has_invalid_rows")
             else:
@@ -87,25 +135,37 @@ class QuotaCheck:
                     self.unchecked.setdefault(option, []).append(quota.team or "")
 
     def _held_against(self, option: str, quota: Quota, entries: pl.DataFrame, is_incomplete: bool) -> dict[str, Any]:
-        own = under(quota, entries)
-        known, spent = known_sum(own), own.filter(basis=ACTUAL)
-        asked = None if own["amount"].has_nulls() else known
-        found: dict[str, Any] = {"asked": asked, "quota_used_percent": _percent(asked, quota.limit)}
-        if not spent["amount"].has_nulls():
-            found["quota_spent_percent"] = _percent(known_sum(spent), quota.limit)
-            found["quota_is_spent"] = _is_above(known_sum(spent), quota.limit)
+        own, calendar = under(quota, entries), self._ledger.calendar
+        lacks_amounts = own["amount"].has_nulls() or (quota.unit == "units" and not quota.billing_unit)
+        parts = _by_period(quota, entries, calendar) if quota.per else [own]
+        sums, spent = ([known_sum(each.filter(kept)) for each in parts] for kept in (True, pl.col("basis") == ACTUAL))
+        found: dict[str, Any] = {}
+        if not lacks_amounts:
+            found |= {"asked": known_sum(own), "quota_used_percent": _percent(max(sums), quota.limit)}
+        if quota.per and not lacks_amounts:
+            found["periods"] = [
+                {"period": calendar.period_name(quota.per, at), "asked": asked, "unused": max(0.0, quota.limit - asked)}
+                | {"spent": spent[at], "over_quota": _is_above(asked, quota.limit)}
+                for at, asked in enumerate(sums)
+            ]
+        if not own.filter(basis=ACTUAL)["amount"].has_nulls():
+            latest = next(filter(None, reversed(spent)), 0.0)
+            found |= {
+                "quota_spent_percent": _percent(latest, quota.limit),
+                "quota_is_spent": _is_above(latest, quota.limit),
+            }
         # A part that is over the quota settles it, whatever the rest comes to.
-        if _is_above(known, quota.limit):
-            day = day_of_reaching(quota.limit, own)
-            date = self._ledger.calendar.date_of(day, is_end=True)
+        for part in (part for part, known in zip(parts, sums, strict=True) if _is_above(known, quota.limit)):
+            day = day_of_reaching(quota.limit, part)
+            date = calendar.date_of(day, is_end=True)
             return found | {"over_quota": True, "quota_runs_out_day": day, "quota_runs_out_date": date}
         on_any_gpu = entries.filter(pl.col("gpu").is_null(), pl.col("gpu_hours") > 0).with_columns(
             gpu=pl.lit(quota.gpu)
         )
         doubts = {
-            f"quota_lacks_{quota.unit}": asked is None,
+            f"quota_lacks_{quota.unit}": lacks_amounts and not (is_incomplete and own.is_empty()),
             "quota_has_invalid_rows": is_incomplete,
-            "quota_lacks_gpu": quota.gpu and _is_above(known + known_sum(under(quota, on_any_gpu)), quota.limit),
+            "quota_lacks_gpu": quota.gpu and _is_above(max(sums) + known_sum(under(quota, on_any_gpu)), quota.limit),
         }
         if kind := next((kind for kind, holds in doubts.items() if holds), None):
             self._cannot_check(option, quota, kind)
@@ -113,11 +173,12 @@ class QuotaCheck:
 
     def _cannot_check(self, option: str, quota: Quota, kind: str) -> None:
         self._tell(quota, kind)
-        if quota.team not in (teams := self.unchecked.setdefault(option, [])):
-            teams.append(quota.team or "")
+        if (team := quota.team or "") not in (teams := self.unchecked.setdefault(option, [])):
+            teams.append(team)
 
     def _tell(self, quota: Quota, kind: str, **values: Any) -> None:
-        self.findings.append(Finding(kind, where=self._places[quota], field="team", value=quota.team, **values))
+        values |= {"field": "team", "value": quota.team} if quota.team else {}
+        self.findings.append(Finding(kind, where=self._places[quota], owner=quota.team, centre=quota.centre, **values))
 
     def _near_misses(self) -> Iterator[Finding]:
         meant = [quota.team for quota in self._places if quota.team in self._teams]
@@ -127,8 +188,8 @@ class QuotaCheck:
                 yield Finding("team_near_quota", name=name, field="team", value=team, meant=near)
 
 
-def _percent(amount: float | None, limit: float) -> float | None:
-    return 100 * amount / limit if amount is not None and limit else None
+def _percent(amount: float, limit: float) -> float | None:
+    return 100 * amount / limit if limit else None
 
 
 def so_far(entries: pl.DataFrame) -> tuple[Sequence[float], Sequence[float]]:

@@ -36,7 +36,9 @@ def options_table(options: list[Option], with_more: WithMore | None = None) -> p
         (each.name, *own.values(), each.verdict.late, each.invalid, each.verdict.fits) for each, own in figures.items()
     ]
     schema = {"name": pl.String, **sums, "late": pl.Int64, "invalid": pl.Int64, "fits": pl.Boolean}
-    return pl.DataFrame(rows, schema, orient="row")
+    table = pl.DataFrame(rows, schema, orient="row")
+    units = pl.Series("billing_unit", [each.billing_unit for each in options], pl.String)
+    return table.with_columns(units) if units.count() else table
 
 
 def subtotal_column(key: Key) -> str:

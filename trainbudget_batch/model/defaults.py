@@ -5,7 +5,16 @@ from functools import cache
 from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, Variable, any_of, first_of, given, missing
 from trainbudget_batch.model.fields import Input, Topic, file_fact
 from trainbudget_batch.model.gpus.catalog import card_sizes
-from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_MEMORY_GB, NAMED_POOL_GPU, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.gpus.hardware import (
+    CENTRE,
+    COUNT,
+    GIVEN_BY_CENTRE,
+    GPU,
+    GPU_MEMORY_GB,
+    NAMED_POOL_GPU,
+    PEAK_TFLOPS,
+    POOL,
+)
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, IN_PRICED_POOL, PRICE
 from trainbudget_batch.model.money.storage import EGRESS_GB, STORAGE_GB
@@ -120,6 +129,8 @@ def _rivals(field: Input) -> set[Input]:
     rivals = {field, *(other for group in ONE_OFS for other in group.beats_default_of(field))}
     if field in GIVEN_BY_BASE_MODEL:
         rivals.add(BASE_MODEL)
+    if field in GIVEN_BY_CENTRE:
+        rivals.add(CENTRE)
     if field is ARCHITECTURE:
         rivals.add(ACTIVE_PARAMETERS_B)
     return rivals

@@ -108,6 +108,10 @@ def show_days(days: float | None) -> str:
     return f"{text} ({counted(days * 24, 'hour')})" if days < 2 else text
 
 
+def plural(unit: str) -> str:
+    return unit if unit.endswith("s") else f"{unit}s"
+
+
 def counted(count: float, noun: str, plural: str = "") -> str:
     text = show(count)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"

@@ -22,6 +22,7 @@ class OneOf:
         fallbacks: Mapping[Input, Node] | None = None,
         companions: Sequence[Input] = (),
         excludes: Sequence[Input] = (),
+        may_differ: Mapping[Input, Node] | None = None,
         applies: Node | None = None,
         elsewhere: Node | None = None,
         assumed: float | None = None,
@@ -36,6 +37,7 @@ class OneOf:
         fallbacks: like `others`, but they count only where none of those is typed, and need not agree.
         companions: inputs that only serve one of the ways. A diff counts them in the same cause.
         excludes: inputs that make the field needless. A default on either side gives way to the other side.
+        may_differ: for one of `others`, the rows in which it need not agree with an earlier way, which then wins.
         applies: the rows that have the field at all.
         elsewhere: the value in the other rows.
         assumed: the value in a file that never gives the field.
@@ -65,7 +67,7 @@ class OneOf:
             self.assumptions.append(Assumption(field, assumed, field.absent & self.is_unstated))
         field.used_as(first_of(*values) if applies is None else when(applies, first_of(*values), elsewhere))
 
-        self.rules = [*self._conflicts()]
+        self.rules = [*self._conflicts(may_differ or {})]
         if if_missing:
             self.rules.append(error(field, self.is_unstated, if_missing))
         if in_all_rows_or_none:
@@ -74,14 +76,15 @@ class OneOf:
                 earlier_ones_are_absent = ~any_of(*(~each.absent for each in self.members[:at]))
                 self.rules.append(left_blank(member, earlier_ones_are_absent & self.is_unstated))
 
-    def _conflicts(self) -> Iterator[Rule]:
+    def _conflicts(self, may_differ: Mapping[Input, Node]) -> Iterator[Rule]:
         for (first, value), (second, other) in combinations(self.ways.items(), 2):
             same = f"{first.name} and {second.name} say the same thing"
-            disagree = given(first.typed) & differs(value, other)
+            must_agree = ~may_differ.get(second, Const(False))
+            disagree = must_agree & given(first.typed) & differs(value, other)
             yield error(second, disagree, f"{same}, but come to {{}} and {{}}. Keep one of them.", value, other)
             if first.keyword:
                 same = f"{second.name} and {first.name}: {first.keyword} say the same thing"
-                yield error(second, first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
+                yield error(second, must_agree & first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
 
     def beats_default_of(self, member: Input) -> set[Input]:
         """The inputs whose value in a row keeps the default of `member` out of it."""

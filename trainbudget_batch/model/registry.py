@@ -9,7 +9,7 @@ from trainbudget_batch.formula.tree import absolute, any_of, given, missing, whe
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import CURRENCY, Field, Input, Result, Step, Topic
 from trainbudget_batch.model.gpus import energy, hardware
-from trainbudget_batch.model.money import capacity, charging, costs, paid, quotes, storage
+from trainbudget_batch.model.money import capacity, centres, charging, costs, paid, quotes, storage
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.rules import Assumption, error
 from trainbudget_batch.model.sizing import (
@@ -51,6 +51,7 @@ _MODULES = (
     costs,
     quotes,
     charging,
+    centres,
     walltime,
     energy,
     storage,

@@ -19,10 +19,11 @@ from trainbudget_batch.model.fields import (
     Topic,
     as_column,
 )
-from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE, PEAK_TFLOPS
+from trainbudget_batch.model.gpus.hardware import CENTRE, GPU, GPUS_PER_NODE, PEAK_TFLOPS, SHARES_NODES
 from trainbudget_batch.model.money import pools, quotes
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
 from trainbudget_batch.model.money.paid import CHARGES
+from trainbudget_batch.model.money.quotas import MEASURE_OF_UNIT
 from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
@@ -116,10 +117,34 @@ _AVAILABLE_FROM = Moment(
     meaning="For a pool that arrives later, and lasts its days from then. Or the date of a step of a ramp.",
     headers="from",
 )
+CENTRES = TableSpec(
+    "centres",
+    (
+        _text("name", "Name", "A built-in name with no gpu changes only the figures given.", "centre|center"),
+        GPU,
+        as_column(GPUS_PER_NODE, "As the catalog counts GPUs."),
+        _number("slurm_gpus_per_node", "Slurm GPUs per node", "As sacct counts them.", 1, 100_000, units.GPUS),
+        _text("unit", "Unit", "What the centre bills, as in core-hour. Units of one name add up.", "billing unit"),
+        _number("units_per_node_hour", "Units per node-hour", "A GPU bears its share.", 1e-6, 1e9, units.PLAIN),
+        Choice(
+            "whole_nodes",
+            label="Whole nodes",
+            topic=Topic.HARDWARE,
+            meaning="no: parts of a node are billed. yes if blank.",
+            choices=SHARES_NODES.choices,
+        ),
+        as_column(MAX_WALLTIME_HOURS, "The longest job."),
+        _NOTE,
+        _text("source", "Source", "Where the figures are from."),
+    ),
+    required=("name", "gpu", "gpus_per_node", "unit", "units_per_node_hour"),
+    key=("name",),
+)
 POOLS = TableSpec(
     "pools",
     (
         pools.NAME,
+        pools.CENTRE,
         GPU,
         pools.GPUS,
         pools.NODES,
@@ -134,7 +159,7 @@ POOLS = TableSpec(
         _NOTE,
     ),
     required=("gpu", "gpu_count", "days"),
-    instead={"gpu_count": ("nodes",), "days": ("term_months",)},
+    instead={"gpu": ("centre",), "gpu_count": ("nodes",), "days": ("term_months",)},
     key=("name",),
     one_of=((*pools.PRICES, "provider"),),
     results=(*pools.TERMS, pools.IS_PRICED),
@@ -149,17 +174,27 @@ RAMPS = TableSpec(
 QUOTAS = TableSpec(
     "quotas",
     (
-        TEAM,
+        as_column(TEAM, "The whole plan's if blank."),
         GPU,
+        as_column(CENTRE, "Only the work at this centre counts."),
+        Choice(
+            "per",
+            label="Per",
+            topic=Topic.ALLOCATION,
+            meaning="The amount holds for each such period, and what is not used is lost. For the whole plan if blank.",
+            choices={"month": "monthly", "quarter": "quarterly"},
+            headers="period",
+        ),
         _number("gpu_hours", "GPU-hours", "The most that the team's total_gpu_hours may be.", 0, 1e15, units.GPU_HOURS),
         _number("node_hours", "Node-hours", "Instead: its node_hours.", 0, 1e15, units.NODE_HOURS),
+        _number("units", "Units", "Instead: its billed_units, in its centre's unit.", 0, 1e15, units.PLAIN),
         _number("cost", "Cost", "Instead: its total_cost.", 0, 1e15, units.MONEY),
         CURRENCY,
         _NOTE,
     ),
-    required=("team",),
-    key=("team", "gpu"),
-    one_of=(("gpu_hours", "node_hours", "cost"),),
+    required=("gpu_hours",),
+    key=("team", "gpu", "centre", "per"),
+    instead={"gpu_hours": tuple(MEASURE_OF_UNIT)},
 )
 RATES = TableSpec(
     "rates",
@@ -330,21 +365,10 @@ RISKS = TableSpec(
 TABLES = {
     spec.name: spec
     for spec in (
-        ACCELERATORS,
-        RATES,
-        PRICES,
-        POOLS,
-        RAMPS,
-        QUOTAS,
-        OUTAGES,
-        LAWS,
-        LADDER,
-        MODELS,
-        USAGE,
-        RISKS,
-        ACTUALS,
+        ACCELERATORS, RATES, PRICES, CENTRES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE,
+        RISKS, ACTUALS,
     )
-}
+}  # fmt: skip
 
 TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")
 KIND = Choice(

@@ -8,7 +8,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.display import in_column, show
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus import energy, hardware
-from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money import centres, costs, storage
 from trainbudget_batch.model.registry import is_given
 from trainbudget_batch.model.sizing import peak_memory
 from trainbudget_batch.model.speed import compute, intervals
@@ -39,6 +39,8 @@ BRIEF = (
     compute.MFU_PERCENT,
     costs.TOTAL_GPU_HOURS,
     costs.NODE_HOURS,
+    centres.BILLED_UNITS,
+    centres.BILLING_UNIT,
     lost_time.ELAPSED_DAYS,
     storage.TOTAL_COST,
     intervals.TOTAL_COST_LOW,

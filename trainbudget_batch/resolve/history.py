@@ -28,7 +28,7 @@ from trainbudget_batch.model.speed.forecast import (
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.model.work.methods import METHOD
-from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS
+from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS, USEFUL_HOURS_SO_FAR
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.parts import ListedPart
 from trainbudget_batch.read.fields.tables import gpu_of_all
@@ -104,7 +104,9 @@ def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, documen
     part.cells = {field: cells for field, cells in part.cells.items() if field in _FIELDS}
     part.own = {field: cells for field, cells in part.cells.items() if field is not ACTUAL_GPU_HOURS}
     usable = {field: cells for field, cells in defaults.cells.items() if field in _FIELDS and field not in _NO_DEFAULT}
-    for field in (hardware.GPU, hardware.PRECISION, METHOD):
+    if hardware.GPU in part.cells:
+        usable.pop(hardware.CENTRE, None)
+    for field in (hardware.GPU, hardware.CENTRE, hardware.PRECISION, METHOD):
         if field in usable and (field not in part.cells or part.cells[field]["text"].has_nulls()):
             default = usable[field]["text"][0]
             document.notes.append(
@@ -145,7 +147,7 @@ def done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
 def with_done_rows(history: History | None, scenarios: Checked, done: pl.Series) -> History | None:
     """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
     sweep = Sweep(
-        over={ACTUAL_GPU_HOURS: (SPENT_GPU_HOURS,)},
+        over={ACTUAL_GPU_HOURS: (USEFUL_HOURS_SO_FAR,)},
         where=(ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100),
         show=tuple(Variable(name, node.type, node) for name, node in _COLUMNS.items()),
     )

@@ -182,8 +182,9 @@ class Stages:
         hours, is_replaced = reader.spent_hours(self.usage)
         if is_replaced.any():
             table = as_one_table(self._parts, "--usage gives each scenario its own hours")
-            cells = number_cells(SPENT_GPU_HOURS, hours).with_columns(*table.places.get_columns())
-            table.put(SPENT_GPU_HOURS, cells, is_replaced)
+            for field, values in hours.items():
+                cells = number_cells(field, values).with_columns(*table.places.get_columns())
+                table.put(field, cells, is_replaced if field is SPENT_GPU_HOURS else values.is_not_null())
             self._parts = [table]
 
     def _apply_changes(self) -> None:

@@ -34,7 +34,7 @@ class TableOverrides:
         names, columns = records[spec.key[0]], [each.name for each in spec.columns]
         self.row_names += names.drop_nulls().head(1_000).to_list()
         for name, given in self._named.items():
-            bare = compact(name.removeprefix(f"{spec.name}."))
+            bare = "" if name == spec.name else compact(name.removeprefix(f"{spec.name}."))
             rows = pl.Series([compact(each or "") == bare for each in names])
             own = {key: value for key, value in given.items() if field_name(key) in columns and rows.any()}
             own = {key: value for key, value in own.items() if self._takes(spec, name, key)}

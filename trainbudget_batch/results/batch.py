@@ -26,6 +26,7 @@ from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import lines, workload
+from trainbudget_batch.model.work.progress import STEP_PACE
 from trainbudget_batch.read.fields.stored import disagreements
 from trainbudget_batch.read.files.written import label_columns
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
@@ -182,8 +183,9 @@ class Results:
                 progress.report(doing, chunk["position"][0], self.checked.grid.size)
             yield chunk
 
-    def table_chunks(self, table: str, doing: str = "Calculating") -> Iterator[pl.DataFrame]:
-        """One of TABLES, with the columns that users see."""
+    def table_chunks(self, table: str, format: str = "") -> Iterator[pl.DataFrame]:
+        """One of TABLES, with the columns that users see. `format` is that of the file that is written."""
+        doing = f"Writing {format}" if format else "Calculating"
         if table == "scenarios":
             labels = {columns.label(header): column for header, column in self.label_columns.items()}
             shown = [*map(public_column, self.fields), *(pl.col(source).alias(name) for source, name in labels.items())]
@@ -192,7 +194,12 @@ class Results:
                 shown.append(pl.lit(self.currency).alias("currency"))
             if CAUTION.name not in labels.values() and (caution := self._table_caution()):
                 shown.append(pl.lit(caution).alias(CAUTION.name))
-            for chunk in self.chunks({field.name: field for field in self.fields}, doing, labels):
+            wanted: dict[str, Node] = {field.name: field for field in self.fields}
+            # The column seconds_per_step is a result. A logged one sets the pace, so it must be read again.
+            if format and self.program.applies(STEP_PACE):
+                wanted[compute.SECONDS_PER_STEP.typed_label] = compute.SECONDS_PER_STEP.typed
+                shown.insert(0, pl.col(compute.SECONDS_PER_STEP.typed_label))
+            for chunk in self.chunks(wanted, doing, labels):
                 yield chunk.select("name", *shown)
             return
         for some in self.positions(rows_each=9):

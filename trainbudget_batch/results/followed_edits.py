@@ -76,6 +76,8 @@ class FollowedEdits:
             self._unfollowed.update(_SIZES)
         if program.applies(hardware.PEAK_TFLOPS.typed) or program.applies(hardware.GPU_MEMORY_GB.typed):
             self._unfollowed.add(hardware.GPU)
+        if any(program.applies(each.typed) for each in hardware.GIVEN_BY_CENTRE):
+            self._unfollowed.add(hardware.CENTRE)
         if moving_others(results) and len(positions) < results.size:
             self._unfollowed.update(INPUTS)
 

@@ -24,7 +24,7 @@ from trainbudget_batch.results.setbacks import setbacks
 
 Row = dict[str, Any]
 RANGED = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
-_ASSUMED_SPEEDS = (compute.MFU_PERCENT, compute.TOKENS_PER_SECOND_PER_GPU, compute.EFFECTIVE_TFLOPS)
+_ASSUMED_SPEEDS = compute.SPEED.members
 WORKLOADS_SHOWN = 12
 _WORKLOADS_TRACKED = 200_000
 _DIGITS = 12

@@ -19,7 +19,7 @@ def done_spans(
     by_name = {request.name: request for request in requests if not request.blocked}
     recorded: dict[str, list[Span]] = {}
     for span in approved.spans if approved else ():
-        if span.name in by_name:
+        if span.name in by_name and not days_before_start(rows[span.name]):
             recorded.setdefault(span.name, []).append(span)
     spans = [span for name, own in recorded.items() for span in _as_it_ran(own, by_name[name], rows[name], pools)]
     ends = {span.name: span.end or 0.0 for span in sorted(spans, key=lambda span: span.end or 0.0)}
@@ -40,7 +40,22 @@ def done_spans(
     for run in schedule.placements:
         days = unknown[run.name].elapsed_days
         spans.append(Span(run.name, run.pool, run.start_day, by_pool[run.pool].end_of_work(run.start_day, days), days))
+    spans = [part for span in spans for part in _moved_back(span, days_before_start(rows[span.name]))]
     return spans, [name for name in unknown if rows[name]["started_day"] is None]
+
+
+def days_before_start(row: Row) -> float:
+    """For which a row had run on day 0. Usage leaves the hours of those days out by itself."""
+    return 0.0 if row["first_job_day"] is not None else max(0.0, -(row["started_day"] or 0.0))
+
+
+def _moved_back(span: Span, days: float) -> list[Span]:
+    """Work from before day 0 falls on that day, and in no pool."""
+    start, end = (span.start or 0.0) - days, (span.end or 0.0) - days
+    share = 0 if start >= 0 else 1 if end <= 0 else start / (start - end)
+    before = Span(span.name, None, 0.0, 0.0, span.weight * share)
+    after = span._replace(start=max(start, 0.0), end=end, weight=span.weight * (1 - share))
+    return [before] * (share > 0) + [after] * (share < 1)
 
 
 def _as_it_ran(spans: list[Span], request: Request, row: Row, pools: Sequence[Pool]) -> list[Span]:

@@ -18,13 +18,15 @@ _ERRORS = {
     "team_near_quota": "The team {value} has no quota, and may be a misspelling of {meant}, which has one. "
     "Correct it, or give {value} a quota of its own.",
 }
-_UNCHECKED = "The quota of {value} cannot be checked. "
+_UNCHECKED = "The quota of {owner} cannot be checked. "
 _WARNINGS = {
     "paid_earlier": "Actuals of {amount:,.2f}, from {place} on, are from before the plan's first month, and count in "
     "it. If they belong to an earlier budget, take them out.",
     "paid_less": "The invoices of {name} come to less than its spent_cost, and replace it. Add those that it lacks.",
-    "quota_lacks_cost": _UNCHECKED + "Give each of its scenarios a price.",
+    "quota_lacks_cost": _UNCHECKED + "Give each of its scenarios a price, and each of its jobs a scenario.",
     "quota_lacks_node_hours": _UNCHECKED + "Give each of its scenarios gpus_per_node, or a pool that has it.",
+    "quota_lacks_units": _UNCHECKED + "Give each of its scenarios a centre, or give the quota a centre.",
+    "quota_without_centre": "No scenario is at {centre}, so its quota checks nothing.",
     "quota_has_invalid_rows": _UNCHECKED + "Fix its invalid scenarios.",
     "quota_lacks_gpu": _UNCHECKED + "Some of its work names no GPU, and may count against it. Give that work a gpu.",
     "quota_without_team": "No scenario has the team {value}, so its quota checks nothing.{offer}",
@@ -54,17 +56,25 @@ _NOTES = {
     "hours between its earliest day and its deadline.",
     "no_gpu_count": "{name} has no gpu_count, so its length is unknown. Give it one.",
     "after_invalid": "{name} comes after {other}, which is invalid. Fix that first.",
-    "cannot_charge_cost": "{name} has no cost to hold against the quota of {team}. Give it a price.",
-    "cannot_charge_node_hours": "{name} has no node-hours to hold against the quota of {team}. Give it gpus_per_node.",
+    "cannot_charge_cost": "{name} has no cost to hold against the quota of {owner}. Give it a price.",
+    "cannot_charge_node_hours": "{name} has no node-hours to hold against the quota of {owner}. Give it gpus_per_node.",
+    "cannot_charge_units": "{name} has no units to hold against the quota of {owner}. Give it a centre.",
     "estimated": "What {name}{others} spent so far is an estimate, as planned. Give spent_gpu_hours or --usage.",
     "done_undated": "Nothing says when {name}{others} ran, so done work is put as early as it could have run. "
     "Give started, --from or --usage.",
     "paid_later": "Actuals of {amount:,.2f}, from {place} on, are after the as-of day, and do not count.",
     "no_team": "No quota counts {name}{others}. Give each scenario a team.",
 }
+
+
+def owner_of_quota(team: str | None) -> str:
+    return team or "the whole plan"
+
+
 _MESSAGES = {"error": _ERRORS, "warning": _WARNINGS, "note": _NOTES}
 _PHRASES: dict[str, Callable[[Any], str]] = {
     "others": lambda count: f" and {counted(count, 'other scenario')}" if count else "",
+    "owner": owner_of_quota,
     "offer": lambda names: offer_nearest(names[0], names[1:], "Check its spelling, or take the quota out."),
 }
 """Values that are put into words before they fill a message."""

@@ -46,15 +46,19 @@ class Placing:
                 search = replace(search, approved=approved, is_unchanged=approved.has_inputs_of(self.inputs))
             self.current[option] = self.planned[option] = Timetable(own.to_dicts(), names, pools, search)
             if has_progress:
-                fresh = replace(fresh, quotas=[replace(quota, used=0) for quota in fresh.quotas])
+                fresh = replace(fresh, quotas=[quota.unused for quota in fresh.quotas])
                 self.planned[option] = Timetable(without_progress(own).to_dicts(), names, pools, fresh)
             self.findings += self.current[option].findings
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A row starts when the file says, or else with its first job."""
         setting, usage = self._setting, self._setting.file.usage
-        firsts = dict(usage.spans.select("scenario", "first_start").rows()) if usage else {}
-        days = {name: day - setting.calendar.serial for name, day in firsts.items() if day is not None}
+        firsts, ends = {}, {}
+        for name, first, last, runs_on in usage.spans.rows() if usage else ():
+            firsts[name], last = first - setting.calendar.serial, last - setting.calendar.serial
+            # A job that is still running shows when the usage was exported.
+            ends[name] = last if runs_on else max(last, setting.as_of or 0.0)
+        days = dict(firsts)
         for name, started in rows.select("name", "started").drop_nulls().rows():
             day = day_of(started, setting.calendar.start)
             if day is None or (setting.as_of is not None and day > setting.as_of):
@@ -62,8 +66,9 @@ class Placing:
                 self.findings.append(Finding(kind, name=name, field="started", value=started))
             else:
                 days[name] = day
+        found = {"started_day": days, "first_job_day": firsts, "usage_end_day": ends}
         return rows.with_columns(
-            started_day=pl.col("name").replace_strict(days, default=None, return_dtype=pl.Float64),
+            **{key: pl.col("name").replace_strict(found[key], default=None, return_dtype=pl.Float64) for key in found},
             has_no_jobs=pl.lit(usage is not None) & (pl.col("spent_gpu_hours").fill_null(0) == 0),
         )
 

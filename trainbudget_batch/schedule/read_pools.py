@@ -12,22 +12,23 @@ from trainbudget_batch.schedule.pool import Outage, Pool
 def read_pools(file: ScenarioFile, calendar: Calendar) -> list[Pool]:
     rows = placed_rows(file, "pools")
     outages = _read_outages(file, [row["name"] for row in rows], calendar)
-    pools = []
+    pools, by_the_gpu = [], file.scenarios.program.tables["centres"].filter(whole_nodes="no")["name"].to_list()
     for row, terms in zip(rows, file.scenarios.program.tables["pools"].to_dicts(), strict=True):
         first_day = calendar.day_of(row["available_from"] or "0", row["place"])
         if first_day < 0:
             raise InputError(
                 f"{row['place']}: available_from is before the start_date. Leave it blank, and give the days left."
             )
+        node = None if row["centre"] in by_the_gpu else row["gpus_per_node"]
         pools.append(
             Pool(
                 row["name"],
                 row["gpu"],
                 int(row["gpu_count"]),
                 int(row["spare_gpus"] or 0),
-                int(row["gpus_per_node"] or 1),
+                int(node or 1),
                 row["days"],
-                states_node_size=row["gpus_per_node"] is not None,
+                states_node_size=node is not None,
                 first_day=first_day,
                 steps=tuple((each["start"], int(each["gpus"])) for each in (terms.get(SEGMENTS) or ())[1:]),
                 outages=tuple(outages[row["name"]]),

@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Variable, missing
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL
+from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.money.quotas import CHARGED
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import IS_INVALID
@@ -22,7 +22,8 @@ from trainbudget_batch.schedule.rows import Row, runs_per_lane
 from trainbudget_batch.schedule.search import Pool, Quota, Request
 
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
-_IN_OTHER_POOL: tuple[Variable, ...] = (ELAPSED_DAYS, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, *CHARGED.values())
+_NODE = Variable("billed_node_size", definition=BILLED_NODE_SIZE)
+_IN_OTHER_POOL: tuple[Variable, ...] = (ELAPSED_DAYS, GPU_COUNT, _NODE, CENTRE, PEAK_TFLOPS, *CHARGED.values())
 
 
 def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], pools: Sequence[Pool]) -> Request:
@@ -50,6 +51,7 @@ def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[s
         earliest_day=earliest,
         deadline_days=row["deadline_days"],
         after=tuple(name for name in awaited if name in rows and not rows[name]["is_unscheduled"]),
+        running_share=row["running_share"],
         gpus_per_node=int(stated_node) if stated_node else None,
         blocked=Finding("no_gpu_count", name=row["name"]) if row["gpu_count"] is None else blocked,
     )
@@ -58,7 +60,7 @@ def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[s
 def _own_node(row: Row, pools: Sequence[Pool]) -> int:
     """The scenario's node size where a pool that it may use states none, and so cannot round it; else 1."""
     suitable = (pool for pool in pools if pool.gpu == row["gpu"] and row["stated_pool"] in (None, pool.name))
-    return 1 if all(pool.states_node_size for pool in suitable) else int(row["gpus_per_node"] or 1)
+    return 1 if all(pool.states_node_size for pool in suitable) else int(row["billed_node_size"] or 1)
 
 
 def _size(row: Row, pools: Sequence[Pool]) -> dict[str, Any]:

@@ -5,31 +5,38 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.formula.tree import Node, given
+from trainbudget_batch.formula.tree import Node, given, missing
 from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.quotas import CHARGED, PLANNED_CHARGE
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.speed import compute, scaling
+from trainbudget_batch.model.time import deadlines, walltime
 from trainbudget_batch.model.work import lines, progress, workload
 
 Row = Mapping[str, Any]
 _FIELDS = (
     "team", "priority", "gpu", "gpu_count", "gpus_per_node", "runs", "elapsed_days", "earliest_day", "deadline_days",
     "after", "pool", "peak_tflops", "meets_deadline", "status", "started", "percent_done", "spent_gpu_hours",
-    "remaining_gpu_hours", "total_gpu_hours", "node_hours", "compute_cost", "monthly_cost",
+    "discarded_gpu_hours", "remaining_gpu_hours", "total_gpu_hours", "node_hours", "compute_cost", "monthly_cost",
+    "centre", "billing_unit",
 )  # fmt: skip
+_IS_TIMED_AT_ITS_SIZE = compute.IS_TIMED & missing(scaling.MEASURED_GPU_COUNT)
 SCHEDULE_INPUTS: dict[str, Node] = {
     **{name: FIELDS[name] for name in _FIELDS},
     "stated_deadline_date": deadlines.DEADLINE_DATE.typed,
-    "stated_pool": hardware.POOL.typed,
+    "stated_pool": hardware.STATED_POOL,
+    "billed_node_size": hardware.BILLED_NODE_SIZE,
+    "units_per_gpu_hour": centres.UNITS_PER_GPU_HOUR,
     "stated_gpus_per_node": hardware.GPUS_PER_NODE.typed,
     "stated_status": progress.REPORTED_STATUS,
     "has_own_price": costs.HAS_OWN_PRICE,
     "in_priced_pool": costs.IN_PRICED_POOL,
     "is_over": progress.IS_OVER,
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
-    "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES),
+    "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES) | _IS_TIMED_AT_ITS_SIZE,
+    "gpus_held": costs.GPUS_HELD,
+    "running_share": walltime.RUNNING_SHARE,
     # The runs that share a billing block go one after another, so the search places each lane as one run.
     "places": costs.PLACES,
     "lanes": costs.RUNS_AT_ONCE,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.pools import PRICE
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.time.months import START_DATE
@@ -56,8 +57,9 @@ class Setting:
         self.sizes: dict[tuple[str, str], int] = {}
         """The sizes that are chosen or tried, by option and pool."""
         self.only_option: str | None = None
-        timing = (AFTER, DEADLINE_DAYS, EARLIEST_DAY, MONTHLY_COST)
-        asks_when = any(map(program.applies, timing)) or options.enforce_quotas
+        timing = (AFTER, DEADLINE_DAYS, EARLIEST_DAY, MONTHLY_COST, CENTRE)
+        has_periods = file.own_tables["quotas"]["per"].count()
+        asks_when = any(map(program.applies, timing)) or has_periods or options.enforce_quotas
         self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
         """Whether the plan says anything of time. If not, its rows get no place."""
 
@@ -81,6 +83,7 @@ class Setting:
         return [each for each in pools if each.name in used or (each.gpu in gpus and each.name not in self.terms)]
 
     def needs_pool(self, pools: Sequence[Pool]) -> pl.Expr:
-        """Beside a commitment, a row with its own price and a GPU that no pool has is rented by the hour."""
+        """A row at a centre, or beside a commitment one with its own price, runs elsewhere if no pool has its GPU."""
         has_pool = pl.col("gpu").is_in([pool.gpu for pool in pools]).fill_null(False)
-        return ~(pl.col("has_own_price") & ~has_pool & bool(self.terms)) & bool(pools)
+        is_elsewhere = pl.col("centre").is_not_null() | (pl.col("has_own_price") & bool(self.terms))
+        return (has_pool | ~is_elsewhere) & bool(pools)

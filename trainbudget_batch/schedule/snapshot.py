@@ -73,7 +73,9 @@ class Snapshot:
             _by_name(parts["scenarios"], SCENARIO_KEYS),
             _by_name(parts.get("pools", ()), POOL_KEYS),
             frozenset((o["pool"], o["start_day"], o["end_day"], o["gpu_count"]) for o in parts.get("outages", ())),
-            frozenset((quota["team"], quota["gpu"], quota["quota"], quota["quota_unit"]) for quota in quotas),
+            frozenset(
+                tuple(map(quota.get, ("team", "gpu", "centre", "per", "quota", "quota_unit"))) for quota in quotas
+            ),
             {run["name"]: run.get("reason", "") for run in parts.get("unscheduled", ())},
             start_date,
             parts.get("as_of_day", 0.0 if is_as_of_start else None),
@@ -95,7 +97,7 @@ class Snapshot:
             "scenarios": rows.select("name", *SCENARIO_KEYS).to_dicts(),
             "pools": list(map(pool_record, pools)),
             "outages": [{"pool": pool.name, **asdict(outage)} for pool in pools for outage in pool.outages],
-            "quotas": [{"team": q.team, "gpu": q.gpu, "quota": q.limit, "quota_unit": q.unit} for q in binding],
+            "quotas": [{**q.scope, "per": q.per, "quota": q.limit, "quota_unit": q.unit} for q in binding],
             "enforce_quotas": True,
             "as_of_day": as_of,
         }

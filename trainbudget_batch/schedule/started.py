@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trainbudget_batch.model.work.progress import LEAST_PERCENT_TO_EXTRAPOLATE
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.rows import Row
@@ -42,6 +43,9 @@ class Progress:
         """`request` has all of the row's runs waiting."""
         if row["is_over"]:
             return replace(request, runs=0, blocked=None, started=tuple(self._done.get(request.name, ())))
+        if row["is_unreported"] and row["extrapolated_gpu_hours"]:
+            days = row["extrapolated_gpu_hours"] / (24 * row["gpus_held"] * request.runs * request.running_share)
+            request = replace(request, elapsed_days=days)
         approved = [run for run in self._approved.get(request.name, ()) if run.run <= request.runs]
         can_have_begun = row["stated_status"] != "planned" and not request.blocked
         if can_have_begun and (begun := self._begun(request, row, approved)):
@@ -95,7 +99,8 @@ class Progress:
         if start is None and self._as_of is None:
             start = max(pool.first_day, request.earliest_day, self._end_of_done(request, pool, room - count * held))
         elif start is None:
-            done = (row["spent_gpu_hours"] or 0) / (24 * held) or (row["percent_done"] or 0) / 100 * self._work(request)
+            done = (row["spent_gpu_hours"] or 0) / (24 * held * request.running_share)
+            done = done or (row["percent_done"] or 0) / 100 * self._work(request)
             start = max(min(pool.first_day, self._now), pool.start_of_work(self._now, done / count))
         if not has_fixed_dates or start + request.elapsed_days > self._now:
             self._gpus_taken[pool.name] += count * held
@@ -119,10 +124,11 @@ class Progress:
 
     def _with_ends(self, request: Request, row: Row, begun: list[StartedRun]) -> Request:
         """Shares the row's remaining work out between the runs that are under way."""
-        request = replace(request, started=tuple(begun))
         is_running = row["stated_status"] == "running"
         pool = self._pools[begun[0].pool]
-        hours_a_day = 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        full_day = 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        request = self._at_pace_of_usage(replace(request, started=tuple(begun)), row, full_day)
+        begun, hours_a_day = list(request.started), full_day * request.running_share
         left, length = self._days_left(request, row, hours_a_day)
         if self._as_of is None:
             longer = length - request.elapsed_days
@@ -161,6 +167,24 @@ class Progress:
         started = self._with_idle_days(list(map(updated, begun)), done)
         return replace(request, runs=waiting, finished=finished, elapsed_days=length, started=started)
 
+    def _at_pace_of_usage(self, request: Request, row: Row, full_day: int) -> Request:
+        """The share of the days since its first job on which it ran takes the place of the planned queue time."""
+        spent, runs = row["spent_gpu_hours"], request.started
+        if row["first_job_day"] is None or 100 * spent < LEAST_PERCENT_TO_EXTRAPOLATE * row["total_gpu_hours"]:
+            return request
+        days = 0.0
+        for run in runs:
+            passed = self._pools[run.pool].working_days(max(run.start_day, row["first_job_day"]), row["usage_end_day"])
+            # Where other runs started later, this one is taken to have kept to its planned length.
+            days += passed if run.start_day == runs[-1].start_day else min(passed, run.days_left)
+        if days < NOISE:
+            return request
+        # A pool gives a run no more GPUs than it asks for.
+        share = min(spent / (full_day * days), 1 if row["needs_pool"] else math.inf)
+        longer = request.elapsed_days * (request.running_share / share - 1)
+        runs = tuple(replace(run, days_left=max(0.0, run.days_left + longer)) for run in runs)
+        return replace(request, elapsed_days=request.elapsed_days + longer, running_share=share, started=runs)
+
     def _with_idle_days(self, runs: list[StartedRun], done: float) -> tuple[StartedRun, ...]:
         """Days that have passed beyond the `done` days of work are no work, or what is left would count twice."""
         pools = [self._pools[run.pool] for run in runs]
@@ -168,15 +192,15 @@ class Progress:
         share = 1 - done / sum(passed) if sum(passed) > done + NOISE else 0
         return tuple(replace(run, idle_days=share * days) for run, days in zip(runs, passed, strict=True))
 
-    def _days_left(self, request: Request, row: Row, hours_a_day: int) -> tuple[float | None, float]:
+    def _days_left(self, request: Request, row: Row, hours_a_day: float) -> tuple[float | None, float]:
         """Of all the row's runs, or None if it reports no progress; and the length of one run at its pace."""
         spent, percent, planned = row["spent_gpu_hours"], row["percent_done"], self._work(request)
-        if row["extrapolated_gpu_hours"]:
+        if row["extrapolated_gpu_hours"] and not row["is_unreported"]:
             whole = row["extrapolated_gpu_hours"] / hours_a_day
             return row["remaining_gpu_hours"] / hours_a_day, whole / (request.runs + len(request.started))
         # Contingency is held against the idle hours, so it lengthens a run only once the run needs it.
         if spent:
-            left = planned - spent / hours_a_day
+            left = planned - (spent - (row["discarded_gpu_hours"] or 0)) / hours_a_day
             return left if left > 0 else row["remaining_gpu_hours"] / hours_a_day, request.elapsed_days
         return None if percent is None else planned * (1 - percent / 100), request.elapsed_days
 

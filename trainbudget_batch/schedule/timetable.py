@@ -9,7 +9,7 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.read.fields.order import Predecessors
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.calendar import NOISE
-from trainbudget_batch.schedule.done import done_spans
+from trainbudget_batch.schedule.done import days_before_start, done_spans
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.overruns import overruns
 from trainbudget_batch.schedule.quotas import charged, with_unplaced_work
@@ -85,6 +85,8 @@ class Timetable:
         self.overruns: list[Finding] = []
         """Runs that have a place and are late, and pools that started runs overbook."""
         self.spans: list[Span] = []
+        self.waiting: list[Span] = []
+        """The spans of the runs that the search placed, each weighted by its share of its row."""
         self.guessed: list[str] = []
         """The done rows whose days nothing records."""
         self.optimal = True
@@ -125,6 +127,8 @@ class Timetable:
             if row["is_over"] and row["gpu_hours_spent"] and row["total_gpu_hours"]
         ]
         done, self.guessed = done_spans(over, self._rows, pools, search.approved) if over else ([], [])
+        self.spans += [span for span in done if span.pool is None]
+        done = [span for span in done if span.pool]
         started = Progress(pools, search.approved.schedule if search.approved else (), search.as_of, done, over)
         requests = [started.applied_to(each, self._rows[each.name]) for each in waiting]
         self.findings += [*started.findings, *about_several("done_undated", self.guessed)]
@@ -193,18 +197,22 @@ class Timetable:
             days = begun.days_held(pool) - begun.idle_days
             end = min(lane.end_day, pool.end_of_work(begun.known_day, begun.days_left))
             parts = [(lane.start_day, begun.known_day, days - begun.days_left), (begun.known_day, end, begun.days_left)]
+            if lane.start_day == 0 and (before := days_before_start(self._rows[lane.name])):
+                self.spans.append(Span(lane.name, None, 0.0, 0.0, min(before, request.elapsed_days)))
         else:
             days = request.elapsed_days * len(numbers) / longest
             end = min(lane.end_day, pool.end_of_work(lane.start_day, days))
             parts = [(lane.start_day, end, days)]
         self.lanes.append(Lane(request, pool, lane.gpu_count, lane.start_day, end, lane.end_day, begun is not None))
         for first, last, work in [part for part in parts if part[1] > part[0]] or parts[-1:]:
-            self.spans += working_spans(lane.name, pool, first, last, max(work, NOISE))
+            self.spans += (spans := list(working_spans(lane.name, pool, first, last, max(work, NOISE))))
+            whole = max(work, NOISE) * self._rows[lane.name]["lanes"]
+            self.waiting += [] if begun else [span._replace(weight=span.weight / whole) for span in spans]
         each = pool.working_days(lane.start_day, end) / len(numbers)
         starts = [lane.start_day, *(pool.end_of_work(lane.start_day, each * at) for at in range(1, len(numbers)))]
         ends = [*starts[1:], lane.end_day if len(numbers) == longest else end]
         pool_name = lane.pool if lane.pool in self._own_pools else None
-        hours = 24 * lane.gpu_count * days / len(numbers)
+        hours = 24 * lane.gpu_count * request.running_share * days / len(numbers)
         for number, first, last in zip(numbers, starts, ends, strict=True):
             has_started = begun is not None and (number == lane.run or first < self._now)
             self.runs.append(

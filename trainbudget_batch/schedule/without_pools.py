@@ -6,12 +6,12 @@ from graphlib import TopologicalSorter
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.search import Placement, Pool, Request, Schedule
 
-_ANY_GPU_COUNT, _ANY_DAYS = 10**9, 36_500
+_ANY_GPU_COUNT, ANY_DAYS = 10**9, 36_500
 
 
 def open_pools(gpus: Iterable[str]) -> list[Pool]:
     """They have room for anything, and let such work be placed and replanned as on real pools."""
-    return [Pool(f"{gpu} by the hour", gpu, _ANY_GPU_COUNT, 0, 1, _ANY_DAYS, states_node_size=False) for gpu in gpus]
+    return [Pool(f"{gpu} by the hour", gpu, _ANY_GPU_COUNT, 0, 1, ANY_DAYS, states_node_size=False) for gpu in gpus]
 
 
 def earliest_starts(requests: Sequence[Request], pools: Sequence[Pool], now: float) -> tuple[Schedule, list[Finding]]:

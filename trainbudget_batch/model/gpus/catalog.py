@@ -47,8 +47,13 @@ def card_sizes() -> dict[tuple[str, float], str]:
 
 
 @cache
+def centres() -> pl.DataFrame:
+    return _read("centres.csv", "gpus_per_node", "slurm_gpus_per_node", "units_per_node_hour", "max_walltime_hours")
+
+
+@cache
 def slurm_gpus_per_card() -> dict[str, float]:
-    """The cards that Slurm counts as more than one GPU."""
+    """The cards that Slurm counts as more than one GPU, unless a centre says otherwise."""
     return dict(_read("slurm_gpus.csv", "slurm_gpus_per_card").drop("source").iter_rows())
 
 

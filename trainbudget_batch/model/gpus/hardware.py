@@ -91,7 +91,7 @@ GPUS_PER_NODE = Number(
     "gpus_per_node",
     label="GPUs per node",
     topic=Topic.HARDWARE,
-    meaning="Whole nodes are held and billed.",
+    meaning="Whole nodes are held and billed, unless the centre bills parts of a node.",
     low=1,
     high=100_000,
     quantity=units.GPUS,
@@ -127,8 +127,19 @@ POOL = Text(
     "gives gpu and gpus_per_node.",
     names_from="pools",
 )
+CENTRE = Text(
+    "centre",
+    label="Centre",
+    topic=Topic.HARDWARE,
+    meaning="A row of the file's centres, or else of the catalog's. It gives the GPU, the node size, the longest job "
+    "and the unit that is billed. The pool's if blank.",
+    headers="center|computing centre|computing center",
+    names_from="centres",
+)
+GIVEN_BY_CENTRE = (GPU, GPUS_PER_NODE, PEAK_TFLOPS, GPU_MEMORY_GB)
 
 _IN_TYPED_NODES = NODES.typed * GPUS_PER_NODE
+TYPED_COUNT = first_of(GPU_COUNT.typed, _IN_TYPED_NODES)
 # 60 GPUs and 8 nodes of 8 agree, since the last node is held whole.
 _FILLS_TYPED_NODES = ceil(GPU_COUNT.typed / GPUS_PER_NODE).equals(NODES.typed)
 CHEAPEST_COUNT = Forward("cheapest_count")
@@ -144,6 +155,11 @@ def from_pool(column: str) -> Node:
     return Lookup("pools", column, {"name": POOL})
 
 
+def from_centre(column: str, type: Type = Type.NUMBER) -> Node:
+    return Lookup("centres", column, {"name": CENTRE}, type)
+
+
+NAMED_CENTRE_GPU = Lookup("centres", "gpu", {"name": CENTRE.typed}, Type.TEXT)
 NAMED_POOL_GPU = Lookup("pools", "gpu", {"name": POOL.typed}, Type.TEXT)
 _POOL_NODE = from_pool("gpus_per_node")
 _POOL_GPUS = first_of(from_pool("ramp_most_gpus"), from_pool("gpu_count"), from_pool("nodes") * _POOL_NODE)
@@ -164,6 +180,7 @@ def _card_of_typed_size(*, is_other_card: bool) -> Node:
 
 _HAS_POOL = SumOver("pools", one_if(Each("gpu", Type.TEXT).equals(GPU.typed))) > 0
 _GPU_STATED = first_of(
+    NAMED_CENTRE_GPU,
     when(~_HAS_POOL, _card_of_typed_size(is_other_card=True)),
     GPU.typed,
     NAMED_POOL_GPU,
@@ -171,9 +188,18 @@ _GPU_STATED = first_of(
     when(given(PEAK_TFLOPS.typed), CUSTOM),
 )
 GPU.used_as(when(~IS_MONEY_ONLY, first_of(_GPU_STATED, when(GPU.absent, ASSUMED_GPU))))
-POOL.used_as(first_of(POOL.typed, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
+STATED_POOL = first_of(POOL.typed, Lookup("pools", "name", {"centre": CENTRE.typed}, Type.TEXT))
+POOL.used_as(first_of(STATED_POOL, Lookup("pools", "name", {"gpu": GPU}, Type.TEXT)))
+POOL_CENTRE = when(
+    given(POOL),
+    Lookup("pools", "centre", {"name": POOL}, Type.TEXT),
+    Lookup("largest_pools", "centre", {"gpu": GPU}, Type.TEXT),
+)
+CENTRE.used_as(when(~IS_MONEY_ONLY, first_of(CENTRE.typed, POOL_CENTRE)))
+BILLS_WHOLE_NODES = ~from_centre("whole_nodes", Type.TEXT).equals("no")
 LISTED_NODE_SIZE = Forward("listed_node_size")
-GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, _POOL_NODE, LISTED_NODE_SIZE))
+GPUS_PER_NODE.used_as(first_of(GPUS_PER_NODE.typed, from_centre("gpus_per_node"), _POOL_NODE, LISTED_NODE_SIZE))
+BILLED_NODE_SIZE = when(BILLS_WHOLE_NODES, GPUS_PER_NODE)
 _IS_NOMINAL_SIZE = given(_card_of_typed_size(is_other_card=False))
 GPU_MEMORY_GB.used_as(first_of(when(~_IS_NOMINAL_SIZE, GPU_MEMORY_GB.typed), from_catalog("memory_gb")))
 
@@ -207,11 +233,11 @@ def _nearest_pools(typed: str, tables: Tables) -> str:
     return offer_nearest(typed, names, f"The pools are {', '.join(names)}." if len(names) else "The file has no pools.")
 
 
-CAUSES = ((GPU, PRECISION, PEAK_TFLOPS, POOL),)
-ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED) & ~IS_MONEY_ONLY),)
+CAUSES = ((GPU, PRECISION, PEAK_TFLOPS, POOL, CENTRE),)
+ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED) & missing(CENTRE) & ~IS_MONEY_ONLY),)
 _NO_PEAK = HAS_MODEL & missing(PEAK_TFLOPS.typed)
 RULES = (
-    left_blank(GPU, HAS_MODEL & missing(GPU)),
+    left_blank(GPU, HAS_MODEL & missing(GPU) & missing(CENTRE)),
     Rule(
         GPU,
         "error",
@@ -238,7 +264,7 @@ RULES = (
     left_blank(NODES, HAS_MODEL & GPU_COUNT.absent & ~COUNT.is_stated),
     error(
         NODES,
-        given(NODES.typed) & missing(GPUS_PER_NODE),
+        given(NODES.typed) & missing(GPUS_PER_NODE) & missing(CENTRE),
         "The size of a node is never assumed. Give gpus_per_node, or gpu_count instead of nodes.",
     ),
     error(

@@ -22,6 +22,7 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import IS_PLAN, JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic, rate_of
 from trainbudget_batch.model.gpus.hardware import (
+    BILLED_NODE_SIZE,
     COUNT,
     GPU,
     GPU_COUNT,
@@ -40,6 +41,7 @@ from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, FIRST_DATE
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
+from trainbudget_batch.model.time.walltime import RUNNING_DAYS
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
 
 PRICE_PER_GPU_HOUR = Number(
@@ -122,7 +124,7 @@ POOL_PRICE = Step(
     display=Display.RATE,
 )
 IN_PRICED_POOL = given(POOL_PRICE)
-_GPUS_IN_NODES = first_of(NODES * GPUS_PER_NODE, scheduled.GPUS_GIVEN)
+_GPUS_IN_NODES = first_of(NODES * BILLED_NODE_SIZE, scheduled.GPUS_GIVEN)
 GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
 SHARE_ABOVE_POOL = when(~IS_PLAN & IN_PRICED_POOL, larger(0, 1 - POOL_SIZE / GPUS_HELD))
 """An alternative has its pool to itself, and pays for the GPUs above it. The ledger settles those of a plan."""
@@ -149,7 +151,7 @@ HAS_OWN_PRICE = given(PRICE_PER_GPU_HOUR) & ~IN_PRICED_POOL
 SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
-_RUNS_THAT_FIT = floor(GPUS_PER_NODE / GPU_COUNT)
+_RUNS_THAT_FIT = floor(BILLED_NODE_SIZE / GPU_COUNT)
 SHARED_NODES = Step(
     "shared_nodes",
     label="Nodes of all runs",
@@ -210,7 +212,7 @@ def _hours_of_lanes(days_per_run: Node, paid: Callable[[Node], Node]) -> Node:
 
 
 def hours_of_all_runs(buffer: Term) -> Node:
-    return first_of(_hours_of_lanes(ELAPSED_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
+    return first_of(_hours_of_lanes(RUNNING_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
 
 
 RENTAL_COST = Result(
@@ -227,7 +229,7 @@ BILLED_GPU_HOURS = Result(
     label="Billed GPU-hours",
     topic=Topic.COST,
     formula=first_of(
-        HOURS_PER_DAY * GPUS_HELD * billed_days(ELAPSED_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
+        HOURS_PER_DAY * GPUS_HELD * billed_days(RUNNING_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
     ),
     meaning="One run, with lost time, whole nodes and whole blocks.",
 )
@@ -248,7 +250,7 @@ NODE_HOURS = Result(
     meaning="The total, as computing centres count it.",
     summed="all",
 )
-_PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(ELAPSED_DAYS * WITH_CONTINGENCY, priced_days))
+_PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(RUNNING_DAYS * WITH_CONTINGENCY, priced_days))
 PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
 NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
 COMPUTE_COST = Result(
@@ -274,7 +276,7 @@ RULES = (
     no_effect(SHARES_NODES, SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), GPUS_PER_NODE.name),
     warning(
         GPU_COUNT,
-        missing(SHARES_NODES) & (GPUS_PER_NODE > 2 * GPU_COUNT),
+        missing(SHARES_NODES) & (BILLED_NODE_SIZE > 2 * GPU_COUNT),
         "Each run uses {} of a node's {} GPUs and is billed the whole node, {} times its own hours. "
         "If the runs can share nodes, write shares_nodes: yes; if not, shares_nodes: no.",
         GPU_COUNT,

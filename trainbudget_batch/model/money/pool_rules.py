@@ -1,9 +1,10 @@
 """Terms of a pool that make no sense. An error refuses the file, since many figures rest on a pool."""
 
-from trainbudget_batch.formula.tree import any_of, first_of, given, missing
-from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE
+from trainbudget_batch.formula.tree import Lookup, any_of, first_of, given, missing
+from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.money.pools import (
+    CENTRE,
     DAYS,
     DAYS_OF_TERM,
     FLAT_RENT,
@@ -27,7 +28,12 @@ from trainbudget_batch.model.money.pools import (
 )
 from trainbudget_batch.model.rules import differs
 
+_OF_CENTRE = {each: Lookup("centres", each.name, {"name": CENTRE}, each.type) for each in (GPU, GPUS_PER_NODE)}
 ERRORS = (
+    (
+        given(CENTRE) & any_of(*(~own.equals(its) for own, its in _OF_CENTRE.items())),
+        "The pool's gpu or gpus_per_node is not that of its centre. Leave them blank.",
+    ),
     (given(NODES) & missing(GPUS_PER_NODE), "The pool has nodes, and no gpus_per_node. Give that."),
     (
         IS_AUTO.equals(1) & (missing(RENT) | missing(OVERFLOW_PRICE)),

@@ -19,6 +19,7 @@ from trainbudget_batch.model.fields import (
     rate_in_table,
     rate_of,
 )
+from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
@@ -66,6 +67,7 @@ PRICES = {
     way.name: as_column(way, "Paid for every GPU, spares included, for the whole term.")
     for way in (costs.PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)
 }
+CENTRE = as_column(hardware.CENTRE, "Gives gpu and gpus_per_node, and is the centre of the scenarios in the pool.")
 PROVIDER = as_column(costs.PROVIDER, "Looks the pool's price up, as for a scenario.")
 PRICING = as_column(costs.PRICING)
 PREPAY_PERCENT = _number(
@@ -144,7 +146,7 @@ IS_AUTO = _step("is_auto", "Has an automatic size", one_if(_IS_AUTO), "1 or 0.",
 SIZE = _step(
     "gpus", "GPUs in all", when(_IS_AUTO, first_of(GPUS_PER_NODE, 1), _TYPED_SIZE), "With its spares.", Display.WHOLE
 )
-NAME = Text("name", label="Name", topic=Topic.HARDWARE, meaning="That of its GPU if blank.", headers="pool|cluster")
+NAME = Text("name", label="Name", topic=Topic.HARDWARE, meaning="Its centre or GPU if blank.", headers="pool|cluster")
 _FIRST_DATE = first_of(START, START_DATE) + first_of(Lookup("pools", POOL_FIRST_DAY, {"name": NAME}), 0)
 DAYS_OF_TERM = days_in_months(_FIRST_DATE, TERM_MONTHS)
 TERM_DAYS = _step("term_days", "Days in all", first_of(DAYS_OF_TERM, DAYS), "Of the term.", Display.EXACT)

@@ -2,6 +2,7 @@
 
 from trainbudget_batch.formula.tree import Variable, first_of
 from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
+from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import NODE_HOURS, TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION
@@ -9,6 +10,7 @@ from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS
 _UNITS = {
     "gpu_hours": ("billed_gpu_hours", TOTAL_GPU_HOURS, PAID_HOURS_AT_COMPLETION),
     "node_hours": ("node_hours", NODE_HOURS, PAID_HOURS_AT_COMPLETION / GPUS_PER_NODE),
+    "units": ("billed_units", TOTAL_GPU_HOURS * UNITS_PER_GPU_HOUR, PAID_HOURS_AT_COMPLETION * UNITS_PER_GPU_HOUR),
     "cost": ("expense", TOTAL_COST, COST_AT_COMPLETION),
 }
 """For each unit of a quota: the ledger's measure, and a row's figure as planned and at completion."""

@@ -5,11 +5,12 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Result, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
-from trainbudget_batch.model.money.costs import COMPUTE_COST
+from trainbudget_batch.model.gpus.hardware import CENTRE
+from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.rules import Assumption, no_effect, warning
 from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.months import whole_months
+from trainbudget_batch.model.time.walltime import RUNNING_DAYS
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
 IN_DOLLARS = FILE_CURRENCY.equals("USD")
@@ -70,11 +71,12 @@ EGRESS_PRICE_PER_GB = Number(
 )
 
 _PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PRICE_PER_GB, 0.08))
+_IS_GRANTED = given(CENTRE) & missing(PRICE_PER_GPU_HOUR)
 for _amount, _price, _assumed in _PRICED:
-    _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS, _assumed))))
+    _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS & ~_IS_GRANTED, _assumed))))
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
-_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
+_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, RUNNING_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
 
 
@@ -132,16 +134,14 @@ TOTAL_COST = Result(
     is_headline=True,
 )
 
-ASSUMPTIONS = tuple(
-    Assumption(price, assumed, IN_DOLLARS & given(amount) & missing(price.typed)) for amount, price, assumed in _PRICED
-)
+ASSUMPTIONS = tuple(Assumption(price, assumed, given(price) & missing(price.typed)) for _, price, assumed in _PRICED)
 RULES = (
     no_effect(STORAGE_MONTHS, missing(STORAGE_GB), STORAGE_GB.name),
     *(no_effect(price, amount.absent, amount.name) for amount, price, _ in _PRICED),
     *(
         warning(
             amount,
-            _lacks_price(amount, price),
+            _lacks_price(amount, price) & ~_IS_GRANTED,
             f"No price is assumed outside USD, so there is no total cost. Give {price.name}.",
         )
         for amount, price, _ in _PRICED

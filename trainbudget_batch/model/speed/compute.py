@@ -1,12 +1,12 @@
 """One clean run: its speed, its GPU-hours and its days."""
 
-from trainbudget_batch.formula.tree import first_of, given, missing
+from trainbudget_batch.formula.tree import Forward, Type, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS
+from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, TYPED_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, error, no_effect, note, warning
+from trainbudget_batch.model.rules import Assumption, differs, error, no_effect, note, warning
 from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, LOWEST_MFU, SPEED_IS_FORECAST
 from trainbudget_batch.model.speed.scaling import (
     ASSUMED_SCALING_PERCENT,
@@ -65,13 +65,31 @@ EFFECTIVE_TFLOPS = Number(
     headers="achieved|achieved tflops|achieved tflops per gpu|tflops per gpu|tflops/s per gpu|model tflops per gpu"
     "|sustained tflops|measured tflops|model tflops|per gpu tflops|throughput tflops|throughput tflops per gpu",
 )
+SECONDS_PER_STEP = Number(
+    "seconds_per_step",
+    label="Seconds per step",
+    typed_label="Measured step time",
+    topic=Topic.TIME,
+    meaning="At the steady speed. It may be typed instead of mfu_percent, with batch_tokens and gpu_count. "
+    "On a running row it sets the pace of what remains, and the row's own mfu_percent stays the plan.",
+    low=1e-4,
+    high=1e6,
+    quantity=units.SECONDS,
+    display=Display.AMOUNT,
+    naming="{} s a step",
+    headers="step time|time per step|seconds per iteration|iteration time",
+)
+HAS_BEGUN = Forward("has_begun", Type.FLAG)
 
 _SPEED = TOKENS_PER_SECOND_PER_GPU.typed
 _MEASURED_MFU = 100 * _SPEED * FLOPS_PER_TOKEN / (PEAK_TFLOPS * TERA)
 _ACHIEVED_MFU = 100 * EFFECTIVE_TFLOPS.typed / PEAK_TFLOPS
+_TIMED_SPEED = BATCH_TOKENS / (SECONDS_PER_STEP.typed * first_of(MEASURED_GPU_COUNT.typed, TYPED_COUNT))
+_TIMED_MFU = 100 * _TIMED_SPEED * FLOPS_PER_TOKEN / (PEAK_TFLOPS * TERA)
 SPEED = OneOf(
     MFU_PERCENT,
-    {TOKENS_PER_SECOND_PER_GPU: _MEASURED_MFU, EFFECTIVE_TFLOPS: _ACHIEVED_MFU},
+    {TOKENS_PER_SECOND_PER_GPU: _MEASURED_MFU, EFFECTIVE_TFLOPS: _ACHIEVED_MFU, SECONDS_PER_STEP: _TIMED_MFU},
+    may_differ={SECONDS_PER_STEP: HAS_BEGUN},
     keyword=FORECAST_IN_RANGE,
     implies_keyword=HAS_MODEL & NEEDS_OWN_SPEED,
     applies=HAS_MODEL,
@@ -80,6 +98,9 @@ SPEED = OneOf(
 )
 MFU_PERCENT.low_of_row = LOWEST_MFU
 IS_AUTO = SPEED.takes_keyword
+_IS_OFF_PLAN = HAS_BEGUN & differs(MFU_PERCENT, _TIMED_MFU)
+IS_TIMED = given(SECONDS_PER_STEP.typed) & ~_IS_OFF_PLAN
+IS_MEASURED = given(_SPEED) | IS_TIMED
 
 SPEED_IS_FORECAST.define(IS_AUTO)
 HAS_TYPED_SPEED.define(HAS_MODEL & SPEED.is_stated & ~IS_AUTO)
@@ -108,13 +129,9 @@ TOKENS_PER_SECOND = Result(
     formula=GPU_COUNT * EFFECTIVE_TFLOPS * TERA / FLOPS_PER_TOKEN,
     meaning="Of all the run's GPUs together.",
 )
-SECONDS_PER_STEP = Result(
-    "seconds_per_step",
-    label="Seconds per step",
-    topic=Topic.TIME,
-    formula=BATCH_TOKENS / TOKENS_PER_SECOND,
-    meaning="At the steady speed.",
-)
+SECONDS_PER_STEP.used_as(BATCH_TOKENS / TOKENS_PER_SECOND)
+STEP_TIME_AGAINST_PLAN = when(_IS_OFF_PLAN, SECONDS_PER_STEP.typed / SECONDS_PER_STEP)
+_STEP_MFU = first_of(MFU_PERCENT / STEP_TIME_AGAINST_PLAN, _TIMED_MFU)
 
 CAUSES = ((MEASURED_GPU_COUNT, SCALING_PERCENT),)
 ASSUMPTIONS = (
@@ -167,5 +184,23 @@ RULES = (
         _MEASURED_MFU < LOWEST_MFU,
         "That speed is an MFU of only {} %. Check that it is in tokens a second.",
         _MEASURED_MFU,
+    ),
+    error(
+        SECONDS_PER_STEP,
+        given(SECONDS_PER_STEP.typed) & (~HAS_MODEL | missing(_TIMED_SPEED)),
+        "A step's time needs a model, the tokens of a step and the GPUs that took it. "
+        "Give batch_tokens, and gpu_count as a number or measured_gpu_count.",
+    ),
+    error(
+        SECONDS_PER_STEP,
+        _STEP_MFU > 100 + 1e-9,
+        "That step time would be an MFU of {} %, above 100 %. Check batch_tokens and the GPU count.",
+        _STEP_MFU,
+    ),
+    warning(
+        SECONDS_PER_STEP,
+        _STEP_MFU < LOWEST_MFU,
+        "That step time is an MFU of only {} %. Check that it is in seconds, and batch_tokens in tokens.",
+        _STEP_MFU,
     ),
 )

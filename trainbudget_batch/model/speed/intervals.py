@@ -1,13 +1,13 @@
 """What a run comes to at the ends of the forecast's 80 % interval, and at the typical MFU."""
 
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.tree import Node, Variable, given, missing, when
+from trainbudget_batch.formula.tree import Node, Variable, given, when
 from trainbudget_batch.model.fields import Field, Result, Step, Topic
 from trainbudget_batch.model.gpus.hardware import GPU, IN_CATALOG
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.rules import error, warning
-from trainbudget_batch.model.speed.compute import GPU_HOURS, IS_AUTO, MFU_PERCENT, TOKENS_PER_SECOND_PER_GPU
+from trainbudget_batch.model.speed.compute import GPU_HOURS, IS_AUTO, IS_MEASURED, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import (
     FORECAST_IN_RANGE,
     FORECAST_MFU,
@@ -88,7 +88,7 @@ POINT_OF: dict[Field, Field] = {end: point for point, ends in INTERVALS.items() 
 """The figure that is used for each end of the interval, in a row that has no forecast."""
 
 # Skip the optimistic-MFU advice when the speed was measured.
-OUT_OF_REACH = IN_CATALOG & ~IS_AUTO & missing(TOKENS_PER_SECOND_PER_GPU) & (MFU_PERCENT > HIGH_MFU)
+OUT_OF_REACH = IN_CATALOG & ~IS_AUTO & ~IS_MEASURED & (MFU_PERCENT > HIGH_MFU)
 TYPICAL_GPU_HOURS = Step(
     "gpu_hours_typical",
     label="GPU-hours, typical",

@@ -6,7 +6,7 @@ from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.storage import IN_DOLLARS
 from trainbudget_batch.model.rules import error, warning
-from trainbudget_batch.model.speed.compute import IS_AUTO, SPEED, TOKENS_PER_SECOND_PER_GPU
+from trainbudget_batch.model.speed.compute import IS_AUTO, IS_MEASURED, SPEED
 from trainbudget_batch.model.work.flops import (
     ATTENTION_WIDTH,
     WEIGHT_FLOPS_PER_TOKEN,
@@ -61,7 +61,7 @@ RULES = (
     ),
     warning(
         SEQUENCE_LENGTH,
-        _OMITS_ATTENTION & SPEED.is_stated & ~IS_AUTO & missing(TOKENS_PER_SECOND_PER_GPU),
+        _OMITS_ATTENTION & SPEED.is_stated & ~IS_AUTO & ~IS_MEASURED,
         f"{_ATTENTION_ADDS}, and 6ND leaves it out. "
         "Say what the MFU was counted on: flop_convention: causal, palm or 6nd.",
         SEQUENCE_LENGTH,

@@ -10,11 +10,11 @@ from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.sizing.layout import GPUS_PER_COPY
 from trainbudget_batch.model.sizing.layout_inputs import PIPELINE_PARALLEL, SPLITS_MODEL, TENSOR_PARALLEL
 from trainbudget_batch.model.sizing.memory import MIN_GPUS_FOR_MEMORY
-from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
 from trainbudget_batch.model.speed.scaling import with_scaling
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.time.months import START_DATE, prorated_months
+from trainbudget_batch.model.time.walltime import running_hours_within
 from trainbudget_batch.model.work.workload import IS_RESERVATION
 
 DEADLINE_DAYS = Number(
@@ -81,7 +81,8 @@ FITS_DEADLINE = fits_within(ELAPSED_DAYS, DAYS_AVAILABLE)
 
 def _gpus_for(days: Node | float) -> Node:
     return when(
-        ~LOSS_GROWS_WITH_COUNT & ~IS_RESERVATION, larger(1, ceil(with_scaling(BUSY_GPU_HOURS / (HOURS_PER_DAY * days))))
+        ~LOSS_GROWS_WITH_COUNT & ~IS_RESERVATION,
+        larger(1, ceil(with_scaling(BUSY_GPU_HOURS / running_hours_within(days)))),
     )
 
 

@@ -1,6 +1,6 @@
 """Time lost to checkpoints, restarts and reclaims."""
 
-from trainbudget_batch.formula.tree import exp, first_of, given, missing, smaller, sqrt, when
+from trainbudget_batch.formula.tree import Forward, exp, first_of, given, missing, smaller, sqrt, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Step, Topic
@@ -90,12 +90,13 @@ LOSS_GROWS_WITH_COUNT = missing(LOST_TIME_PERCENT.typed) & given(_MEAN) & ~IS_RE
 
 USEFUL_SHARE = 1 - first_of(LOST_TIME_PERCENT, 0) / 100
 BUSY_GPU_HOURS = GPU_HOURS / USEFUL_SHARE
+BUSY_DAYS, DAYS_IN_QUEUE = DAYS / USEFUL_SHARE, Forward("days_in_queue")
 ELAPSED_DAYS = Result(
     "elapsed_days",
     label="Elapsed days",
     topic=Topic.TIME,
-    formula=DAYS / USEFUL_SHARE,
-    meaning="One run on the calendar, lost time included.",
+    formula=BUSY_DAYS + first_of(DAYS_IN_QUEUE, 0),
+    meaning="One run on the calendar, with its lost time and its waits in the queue.",
 )
 
 ASSUMPTIONS = (

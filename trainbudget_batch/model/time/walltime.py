@@ -1,34 +1,73 @@
-"""How many jobs a computing centre's limit on wall time cuts a run into."""
+"""How many jobs a computing centre's limit on wall time cuts a run into, and how long they wait in its queue."""
 
-from trainbudget_batch.formula.tree import ceil, larger, missing
+from trainbudget_batch.formula.tree import Const, Node, Term, ceil, first_of, floor, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Number, Result, Topic
-from trainbudget_batch.model.gpus.hardware import GPU_COUNT
+from trainbudget_batch.model.gpus.hardware import GPU_COUNT, from_centre
 from trainbudget_batch.model.rules import no_effect
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.time.lost_time import BUSY_DAYS, DAYS_IN_QUEUE, ELAPSED_DAYS
 from trainbudget_batch.model.work.workload import HAS_MODEL, RUNS
 
 MAX_WALLTIME_HOURS = Number(
     "max_walltime_hours",
     label="Max walltime",
     topic=Topic.TIME,
-    meaning="The longest job that the centre allows.",
+    meaning="The longest job that is allowed. The centre's if blank.",
     low=0.01,
     high=87_600,
     quantity=units.HOURS,
     naming="jobs of {} hours",
     headers="max wall time|walltime limit",
 )
+MAX_WALLTIME_HOURS.used_as(first_of(MAX_WALLTIME_HOURS.typed, from_centre("max_walltime_hours")))
+QUEUE_WAIT_HOURS = Number(
+    "queue_wait_hours",
+    label="Queue wait",
+    topic=Topic.TIME,
+    meaning="Before each job of a run. It moves dates, and costs nothing.",
+    low=0,
+    high=8_760,
+    quantity=units.HOURS,
+    naming="queue {} hours",
+    headers="queue time|queue wait time",
+)
+RUNNING_DAYS = when(given(QUEUE_WAIT_HOURS), BUSY_DAYS, ELAPSED_DAYS)
+"""The days for which one run holds its GPUs, and so is billed."""
+
+
+def _jobs_for(days: Node) -> Node:
+    return larger(1, ceil(HOURS_PER_DAY * days / MAX_WALLTIME_HOURS))
+
+
 JOB_COUNT = Result(
     "job_count",
     label="Jobs to submit",
     topic=Topic.TIME,
-    formula=RUNS * larger(1, ceil(HOURS_PER_DAY * ELAPSED_DAYS / MAX_WALLTIME_HOURS)),
+    formula=RUNS * _jobs_for(RUNNING_DAYS),
     meaning="Of all runs, each cut into jobs that fit the wall time. Contingency is not counted.",
     display=Display.WHOLE,
     summed="any",
 )
+QUEUE_DAYS = Result(
+    "queue_days",
+    label="Days in the queue",
+    topic=Topic.TIME,
+    formula=when(given(BUSY_DAYS), QUEUE_WAIT_HOURS * first_of(_jobs_for(BUSY_DAYS), 1) / HOURS_PER_DAY),
+    meaning="Of one run: a wait before each of its jobs.",
+)
+DAYS_IN_QUEUE.define(QUEUE_DAYS)
+RUNNING_SHARE = first_of(when(QUEUE_DAYS > 0, BUSY_DAYS / ELAPSED_DAYS), 1)
 
-RULES = (no_effect(MAX_WALLTIME_HOURS, HAS_MODEL & missing(GPU_COUNT), GPU_COUNT.name),)
+
+def running_hours_within(days: Term) -> Node:
+    """The most hours that a run can work in so many days, between its waits."""
+    hours, wait = Const(HOURS_PER_DAY) * days, QUEUE_WAIT_HOURS
+    full_jobs = floor(hours / (MAX_WALLTIME_HOURS + wait))
+    left = first_of(larger(full_jobs * MAX_WALLTIME_HOURS, hours - (full_jobs + 1) * wait), hours - wait)
+    return when(given(wait), when(left > 0, left), hours)
+
+
+_HAS_NO_DAYS = HAS_MODEL & missing(GPU_COUNT)
+RULES = tuple(no_effect(each, _HAS_NO_DAYS, GPU_COUNT.name) for each in (MAX_WALLTIME_HOURS, QUEUE_WAIT_HOURS))

@@ -2,7 +2,18 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.formula.tree import Forward, Node, first_of, fits_within, given, larger, missing, smaller, when
+from trainbudget_batch.formula.tree import (
+    Forward,
+    Node,
+    any_of,
+    first_of,
+    fits_within,
+    given,
+    larger,
+    missing,
+    smaller,
+    when,
+)
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
@@ -11,14 +22,15 @@ from trainbudget_batch.model.money import breakdown, costs
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error
-from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
+from trainbudget_batch.model.rules import Rule, error
+from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.time.moments import Moment
-from trainbudget_batch.model.work.workload import RUNS, TOKENS_B
+from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
+from trainbudget_batch.model.work.workload import RUNS, STEPS, TOKENS_B
 
 LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
@@ -64,15 +76,15 @@ TOKENS_DONE_B = Number(
     quantity=TOKENS_B.quantity,
     headers="tokens so far",
 )
-SPENT_GPU_HOURS = Number(
-    "spent_gpu_hours",
-    label="Spent GPU-hours",
+STEPS_DONE = Number(
+    "steps_done",
+    label="Steps done",
     topic=Topic.PROGRESS,
-    meaning="By the whole row so far. A done row that gives them also counts as history.",
+    meaning="Instead of percent_done, over all runs of the row.",
     low=0,
-    high=1e12,
-    quantity=units.GPU_HOURS,
-    headers="gpu hours spent|spent hours|hours spent|gpu hours so far",
+    high=1e16,
+    quantity=units.STEPS,
+    headers="steps so far|current step|steps completed",
 )
 SPENT_COST = Number(
     "spent_cost",
@@ -86,21 +98,51 @@ SPENT_COST = Number(
     headers="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
 )
 COST_BY_PAYMENTS = Forward("cost_by_payments")
-DONE = OneOf(PERCENT_DONE, {TOKENS_DONE_B: 100 * TOKENS_DONE_B / (RUNS * TOKENS_B)})
 
-_IS_TRACKED = (
-    given(scheduled.PERCENT_ELAPSED)
-    | ~SPENT_COST.absent
-    | ~(STATUS.absent & SPENT_GPU_HOURS.absent & PERCENT_DONE.absent & TOKENS_DONE_B.absent)
+
+def _hours(name: str, label: str, meaning: str, headers: str = "") -> Number:
+    return Number(
+        name, label=label, topic=Topic.PROGRESS, meaning=meaning, low=0, high=1e12, quantity=units.GPU_HOURS,
+        headers=headers,
+    )  # fmt: skip
+
+
+SPENT_GPU_HOURS = _hours(
+    "spent_gpu_hours",
+    "Spent GPU-hours",
+    "By the whole row so far. A done row that gives them also counts as history.",
+    "gpu hours spent|spent hours|hours spent|gpu hours so far",
 )
+DISCARDED_GPU_HOURS = _hours(
+    "discarded_gpu_hours",
+    "Discarded GPU-hours",
+    "The part of the spent hours whose work was thrown away. It does not count in the pace.",
+    "discarded hours|wasted gpu hours",
+)
+EARLIER_GPU_HOURS = _hours(
+    "earlier_gpu_hours",
+    "Earlier GPU-hours",
+    "What the row used before the plan's start. It counts in the pace, and in no total. Usage fills it in.",
+)
+DONE = OneOf(
+    PERCENT_DONE,
+    {TOKENS_DONE_B: 100 * TOKENS_DONE_B / (RUNS * TOKENS_B), STEPS_DONE: 100 * STEPS_DONE / (RUNS * STEPS)},
+)
+
+_REPORTS = (*DONE.members, SPENT_GPU_HOURS, DISCARDED_GPU_HOURS, EARLIER_GPU_HOURS)
+_IS_TRACKED = any_of(given(scheduled.PERCENT_ELAPSED), *(~each.absent for each in (STATUS, SPENT_COST, *_REPORTS)))
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
-_SPENT_SO_FAR = when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS)
+_HAS_REPORT = any_of(*(each.typed > 0 for each in _REPORTS))
+_SPENT_SO_FAR = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARLIER_GPU_HOURS > 0, 0))
+_DISCARDED = first_of(DISCARDED_GPU_HOURS, 0)
+USEFUL_HOURS_SO_FAR = _SPENT_SO_FAR + first_of(EARLIER_GPU_HOURS, 0) - _DISCARDED
 _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
 IS_OVER = _IS_DONE | _IS_CANCELLED
 SPENT_COST.used_as(first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own)))
-REPORTED_STATUS = first_of(when(~IS_OVER & (given(_SPENT_SO_FAR) | (PERCENT_DONE > 0)), "running"), STATUS.typed)
+REPORTED_STATUS = first_of(when(~IS_OVER & _HAS_REPORT, "running"), STATUS.typed)
+HAS_BEGUN.define(given(STARTED) | (given(REPORTED_STATUS) & ~REPORTED_STATUS.equals("planned")))
 STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
-IS_UNREPORTED = ~IS_OVER & missing(_SPENT_SO_FAR) & missing(PERCENT_DONE)
+IS_UNREPORTED = ~IS_OVER & ~_HAS_REPORT & missing(PERCENT_DONE)
 ESTIMATED_PERCENT_DONE = Result(
     "estimated_percent_done",
     label="Share done, estimated",
@@ -110,18 +152,29 @@ ESTIMATED_PERCENT_DONE = Result(
     unit="%",
 )
 _SHARE_DONE = first_of(PERCENT_DONE, ESTIMATED_PERCENT_DONE, 0) / 100
-EXTRAPOLATED_HOURS = when(~IS_OVER & (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE), 100 * _SPENT_SO_FAR / PERCENT_DONE)
+STEP_PACE = first_of(STEP_TIME_AGAINST_PLAN, when(IS_TIMED & _HAS_REPORT, 1))
+"""The logged time of a step against the plan's, where that says more than the plan does."""
+_WHOLE_BY_STEPS = STEP_PACE * RUNS * BUSY_GPU_HOURS * costs.BILLED_PER_USED_HOUR
+_LEFT_BY_STEPS = first_of(_WHOLE_BY_STEPS * (1 - PERCENT_DONE / 100), larger(0, _WHOLE_BY_STEPS - USEFUL_HOURS_SO_FAR))
+_SHOWS_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (USEFUL_HOURS_SO_FAR > 0)
+_BY_HOURS = when(_SHOWS_PACE, 100 * USEFUL_HOURS_SO_FAR / PERCENT_DONE + _DISCARDED - first_of(EARLIER_GPU_HOURS, 0))
+EXTRAPOLATED_HOURS = when(~IS_OVER, first_of(_SPENT_SO_FAR + _LEFT_BY_STEPS, _WHOLE_BY_STEPS + _DISCARDED, _BY_HOURS))
 _PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
 assert breakdown.CONTINGENCY.hours
 _CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
+# Contingency is there for failed runs, so discarded work uses it up.
+_BUFFER = when(
+    given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0, first_of(larger(0, _CONTINGENCY - DISCARDED_GPU_HOURS), _CONTINGENCY)
+)
 
 
 def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
+    expected = first_of(larger(planned, without_contingency + DISCARDED_GPU_HOURS), planned)
     return first_of(
         EXTRAPOLATED_HOURS,
-        when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, planned)),
-        when(_IS_CANCELLED, without_contingency * _SHARE_DONE),
-        when(_IS_TRACKED, planned),
+        when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, expected)),
+        when(_IS_CANCELLED, without_contingency * _SHARE_DONE + _DISCARDED),
+        when(_IS_TRACKED, expected),
     )
 
 
@@ -130,7 +183,8 @@ GPU_HOURS_AT_COMPLETION = Result(
     label="GPU-hours at completion",
     topic=Topic.PROGRESS,
     formula=_hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - _CONTINGENCY),
-    meaning="Running: the spent hours over the share done, from 2 % on, and before that at least the total. "
+    meaning="Running: what is spent, and the rest at seconds_per_step, or from 2 % done at the pace so far; "
+    "before that, at least the total. "
     "Done: what was spent, or else the total. Cancelled: what was spent, or else its share done.",
     summed="all",
     is_headline=True,
@@ -140,7 +194,9 @@ HOURS_SPENT = Step(
     label="GPU-hours so far",
     topic=Topic.PROGRESS,
     formula=first_of(
-        _SPENT_SO_FAR, when(IS_OVER, GPU_HOURS_AT_COMPLETION), (GPU_HOURS_AT_COMPLETION - _CONTINGENCY) * _SHARE_DONE
+        _SPENT_SO_FAR,
+        when(IS_OVER, GPU_HOURS_AT_COMPLETION),
+        (GPU_HOURS_AT_COMPLETION - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED,
     ),
     meaning="As reported, or else by the share done. Contingency is spent last.",
 )
@@ -152,11 +208,7 @@ REMAINING_GPU_HOURS = Result(
     meaning="The hours at completion, less those spent, or else less the share done. 0 if done or cancelled.",
     summed="all",
 )
-CONTINGENCY_AT_COMPLETION = first_of(
-    when(given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0),
-    when(given(_SPENT_SO_FAR), smaller(_CONTINGENCY, REMAINING_GPU_HOURS)),
-    _CONTINGENCY,
-)
+CONTINGENCY_AT_COMPLETION = when(given(_SPENT_SO_FAR), smaller(_BUFFER, REMAINING_GPU_HOURS), _BUFFER)
 SHARE_SPENT = first_of(
     when(IS_OVER, 1),
     when(GPU_HOURS_AT_COMPLETION > 0, HOURS_SPENT / (GPU_HOURS_AT_COMPLETION - CONTINGENCY_AT_COMPLETION)),
@@ -198,7 +250,7 @@ PAID_HOURS_SPENT = smaller(_PAID_SO_FAR, PAID_HOURS_AT_COMPLETION)
 COMPUTE_COST_SPENT = smaller(_COST_SO_FAR, COMPUTE_COST_AT_COMPLETION)
 # The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
 _RUNNING_HOURS = first_of(
-    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * ELAPSED_DAYS * costs.WITH_CONTINGENCY),
+    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_DAYS * costs.WITH_CONTINGENCY),
     TOTAL_GPU_HOURS,
 )
 ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
@@ -228,7 +280,7 @@ VARIANCE_PERCENT = Result(
     meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
     unit="%",
 )
-_DAYS_AT_ITS_PACE = first_of(EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES), ELAPSED_DAYS)
+_DAYS_AT_ITS_PACE = first_of(EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_SHARE), ELAPSED_DAYS)
 MEETS_DEADLINE = Result(
     "meets_deadline",
     label="Meets deadline",
@@ -253,18 +305,23 @@ AS_PLANNED: dict[Field, Field] = {
 }
 """What each comes to in a file that reports no progress."""
 
+
+def _rules_of_count(done: Number, whole: Node, noun: str, unit: str = "") -> tuple[Rule, Rule]:
+    too_many = f"{{}}{unit} {noun} are done, but the row has only {{}}{unit}. Correct one of the two."
+    lacking = f"This row has no {noun} to hold {done.name} against. Give percent_done."
+    is_too_many = done > whole * (1 + 1e-11)
+    return error(done, is_too_many, too_many, done, whole), error(done, given(done) & missing(whole), lacking)
+
+
 RULES = (
+    *_rules_of_count(TOKENS_DONE_B, RUNS * TOKENS_B, "tokens", "B"),
+    *_rules_of_count(STEPS_DONE, RUNS * STEPS, "steps"),
     error(
-        TOKENS_DONE_B,
-        given(TOKENS_DONE_B) & (PERCENT_DONE > 100 + 1e-9),
-        "{}B tokens are done, but the row has only {}B. Correct one of the two.",
-        TOKENS_DONE_B,
-        RUNS * TOKENS_B,
-    ),
-    error(
-        TOKENS_DONE_B,
-        given(TOKENS_DONE_B) & missing(TOKENS_B),
-        "This row has no tokens to hold tokens_done_b against. Give percent_done.",
+        DISCARDED_GPU_HOURS,
+        DISCARDED_GPU_HOURS > (USEFUL_HOURS_SO_FAR + _DISCARDED) * (1 + 1e-11),
+        "{} GPU-hours are discarded, but only {} are spent. The spent hours include the discarded ones.",
+        DISCARDED_GPU_HOURS,
+        _SPENT_SO_FAR,
     ),
     error(
         SPENT_GPU_HOURS,

@@ -10,7 +10,7 @@ from trainbudget_batch.compare.pairs import SIDES
 from trainbudget_batch.compare.tables import RowChange
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus import energy
-from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money import centres, costs, storage
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.time import lost_time
@@ -21,6 +21,7 @@ from trainbudget_batch.results.as_typed import label_source
 KEY_RESULTS = (
     COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS,
     lost_time.ELAPSED_DAYS, MEETS_DEADLINE, memory.FITS_IN_MEMORY, energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES,
+    centres.BILLED_UNITS, centres.BILLING_UNIT,
 )  # fmt: skip
 
 

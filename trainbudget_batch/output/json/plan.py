@@ -13,13 +13,14 @@ from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.results.batch import Results
 
 _ALWAYS = ("teams", "accelerators", "pools", "reserves", "months")
-_IF_ANY = ("quotas", "outages", "spend", "done_runs", "budget")
+_IF_ANY = ("centres", "quotas", "outages", "spend", "done_runs", "budget")
 
 
 def plan_parts(results: Results) -> dict[str, Any]:
     whole, risks = results.whole_plan, results.risks
+    unit = {"billing_unit": whole.billing_unit} if whole and whole.ledger.billing_units else {}
     parts: dict[str, Any] = {
-        "totals": whole and risks.with_ends(whole, whole.sums),
+        "totals": whole and risks.with_ends(whole, whole.sums) | unit,
         **(_risk(results, whole) if whole else {}),
         "totals_by_accelerator": whole
         and [{"gpu": gpu, **risks.with_ends(whole, sums, "gpu", gpu)} for gpu, sums in whole.by_accelerator.items()],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from trainbudget_batch.model.display import counted, listed, rounded
 from trainbudget_batch.model.money.pools import PAID_AT_ONCE, PURCHASE_COST
+from trainbudget_batch.output.plan import request
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.results import remarks
@@ -11,7 +12,9 @@ from trainbudget_batch.results import remarks
 
 def cost(story: PlanStory) -> Iterator[Sentence]:
     end = ", including the work that is left out." if story.option.left_out else "."
-    if story.results.options:
+    if story.is_request:
+        yield from request.amount(story)
+    elif story.results.options:
         yield from _cheapest_option(story)
     elif story.has_cost:
         hours = [", for ", story.figure(story.hours), " GPU-hours"] if story.totals[story.hours] else []
@@ -21,7 +24,7 @@ def cost(story: PlanStory) -> Iterator[Sentence]:
     else:
         nodes = [", or ", story.figure("node_hours"), " node-hours"] if story.totals["node_hours"] else []
         yield Sentence("The plan needs ", story.figure(story.hours), " GPU-hours", *nodes, end, tone="lead")
-    if len(story.node_hours) > 1 and not (story.has_cost or story.ledger.has_progress):
+    if len(story.node_hours) > 1 and not (story.has_cost or story.ledger.has_progress or story.is_request):
         apart = [f"{rounded(hours)} of {gpu or 'no named GPU'}" for gpu, hours in story.node_hours.items()]
         yield Sentence(f"The planned node-hours are {listed(apart)}.")
     if incomplete := remarks.incomplete(story.results):

@@ -30,7 +30,7 @@ _COLUMNS = ("runs", *_OF_RUNS, "lost_time_percent", "contingency_percent", "tota
 def section(story: PlanStory) -> Section | None:
     """It is open where the plan asks for hours, and not for money or a place in a pool."""
     lines = story.ledger.lines
-    if not (story.results.is_allocated or not story.has_cost) or story.results.is_large:
+    if not (story.results.is_allocated or not story.has_cost) or story.results.is_large or story.ledger.billing_units:
         return None
     rows = line_rows(story, list(_COLUMNS)).filter(pl.col("total_gpu_hours") > 0, option=story.option.name)
     # Fixed work has no model, width or length, whatever defaults it took.
@@ -46,7 +46,7 @@ def section(story: PlanStory) -> Section | None:
         f"{formula} × elapsed days × 24, plus contingency and any rounding up to billing blocks. "
         "Runs that share a node count it once.",
         *["Elapsed days are steps × seconds a step, plus lost time."] * bool(rows["steps"].count()),
-        *_other_needs(story),
+        *other_needs(story),
     ]
     tables = [table.without("gpu_count") if has_nodes else table]
     return Section(
@@ -54,7 +54,7 @@ def section(story: PlanStory) -> Section | None:
     )
 
 
-def _other_needs(story: PlanStory) -> Iterator[str]:
+def other_needs(story: PlanStory) -> Iterator[str]:
     size, months = storage.STORAGE_GB, storage.STORAGE_MONTHS
     if story.results.program.applies(size):
         rows = story.results.rows(story.ledger.lines["position"], [size, months]).drop_nulls()

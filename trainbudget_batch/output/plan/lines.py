@@ -13,7 +13,7 @@ from trainbudget_batch.output.plan.verdict import late_lines
 from trainbudget_batch.output.sections import Section
 
 MOST_LINES = 2_000
-_ABOUT = ("team", "status", "method", "runs", "gpu", "gpu_count", "elapsed_days")
+_ABOUT = ("billing_unit", "centre", "team", "status", "method", "runs", "gpu", "gpu_count", "elapsed_days")
 _LABELS = 3
 
 
@@ -43,11 +43,15 @@ def _with_schedule(story: PlanStory, rows: pl.DataFrame) -> pl.DataFrame:
 
 def lines_listing(story: PlanStory) -> Listing:
     results = story.results
-    totals = story.main_totals + ["node_hours"] * (not story.has_cost and not story.ledger.has_progress)
+    totals = story.main_totals + ["node_hours"] * (
+        not (story.has_cost or story.ledger.has_progress or story.is_request)
+    )
     rows = line_rows(story, [*totals, *_ABOUT])
     rows = rows if results.options else _with_schedule(story, rows)
     # A column that says the same of every line is left to the working.
-    same = [name for name in ("team", "method", "gpu") if rows[name].drop_nulls().n_unique() < 2]
+    same = [
+        name for name in ("billing_unit", "centre", "team", "method", "gpu") if rows[name].drop_nulls().n_unique() < 2
+    ]
     same += ["runs"] * (not (rows["runs"] > 1).any()) + ["status"] * (not story.ledger.has_progress)
     is_money_only = pl.col(story.hours).fill_null(0) == 0 if story.hours in totals else pl.lit(True)
     rows = rows.with_columns(pl.when(~is_money_only).then("runs"))
@@ -75,7 +79,7 @@ def section(story: PlanStory) -> Section | None:
     table = lines_listing(story).without(
         *["total_cost", "spent_cost"] * bool(story.budget and story.ledger.has_progress)
     )
-    return Section("lines", heading, listings=[table], is_folded=bool(story.results.options))
+    return Section("lines", heading, listings=[table], is_folded=bool(story.results.options) or story.is_request)
 
 
 def for_terminal(story: PlanStory) -> Section | None:

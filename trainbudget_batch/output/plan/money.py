@@ -44,6 +44,7 @@ def options_listing(story: PlanStory) -> Listing:
         alarm.alias(ALARM), extra=pl.when(is_whole).then(cost - cost.first())
     )
     headings = [("Option", "name", Display.TEXT), ("Problem", ALARM, Display.TEXT), *_figures(story)]
+    headings.append(story.heading("billing_unit"))
     return listing("Options", frame, headings + [story.money_heading("Above the best", "extra")] * (frame.height > 1))
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
 from trainbudget_batch.ledger.entries import IDLE
-from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.display import Display, plural
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.output.listings import Listing, listing, with_row
 from trainbudget_batch.output.plan.story import PlanStory
@@ -32,6 +32,7 @@ def _undated(story: PlanStory) -> str:
 def spend_listing(story: PlanStory, per: Period) -> Listing:
     spend = story.option.spend_by(per)
     sums = {name: spend[name].sum() for name in spend.columns[1:] if spend[name].count()}
+    hours, units = (round(sums.get(name, 0), 6) for name in ("gpu_hours", "billed_units"))
     frame = with_row(spend, sums | {per: story.total_label})
     headings = [
         (per.capitalize(), per, Display.TEXT),
@@ -39,7 +40,9 @@ def spend_listing(story: PlanStory, per: Period) -> Listing:
         *[story.money_heading("Spent cost", "actual_expense")] * story.ledger.has_progress,
         (story.heading(story.cost)[0], "expense", Display.MONEY),
         *[story.money_heading("Cash paid out", "cash")] * ((spend["cash"] - spend["expense"]).abs() >= 0.005).any(),
-        *[(story.heading(story.hours)[0], "gpu_hours", Display.AMOUNT)] * bool(sums.get("gpu_hours")),
+        *[(story.heading(story.hours)[0], "gpu_hours", Display.AMOUNT)] * bool(hours and hours != units),
+        story.heading("spent_units"),
+        (story.heading(story.units)[0], "billed_units", Display.AMOUNT),
     ]
     return listing(f"By {per}", frame.with_columns(pl.col(per).fill_null(_undated(story))), headings, ends_in_sum=True)
 
@@ -93,7 +96,7 @@ def section(story: PlanStory) -> Section | None:
     months, budget = story.option.spend.drop_nulls("month"), story.budget
     tables = [_comparison(story, budget)] if budget and budget.compares else []
     sentences = _explanations(story, budget) if budget else []
-    if months.height < 2:
+    if months.height < (1 if story.is_request else 2):
         return Section("months", "Budget", sentences, tables) if tables else None
     per: Period = "month" if months.height <= _MOST_MONTHS else "quarter"
     tables.append(_grid(story, budget, per) if budget else spend_listing(story, per))
@@ -111,8 +114,9 @@ def cash_and_hours(story: PlanStory) -> Section | None:
 def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
     edges = story.calendar.month_starts[: months.height + 1].tolist()
     in_money = story.measure == story.cost
-    name = story.heading(story.measure)[0].partition(" (")[0]
-    curves = [(name, "area s0", as_columns(edges, months["expense" if in_money else "gpu_hours"]))]
+    total, column = (story.units, "billed_units") if "billed_units" in months else (story.hours, "gpu_hours")
+    name = story.heading(story.cost if in_money else total)[0].partition(" (")[0]
+    curves = [(name, "area s0", as_columns(edges, months["expense" if in_money else column]))]
     if in_money and story.ledger.has_progress:
         curves.append(("Spent cost", "area solid s0", as_columns(edges, months["actual_expense"])))
     if in_money and "planned_expense" in months.columns:
@@ -120,5 +124,5 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
         curves.append((story.baseline, "s1", as_steps(levels)))
     axis = TimeAxis(edges[0], edges[-1], story.calendar.start)
     axis.name_columns(edges)
-    unit = story.currency if in_money else "GPU-hours"
-    yield time_plot(f"{'Cost' if in_money else 'GPU-hours'} in each month", "", axis, unit, curves)
+    unit = story.currency if in_money else plural(story.option.billing_unit or "GPU-hour")
+    yield time_plot(f"{'Cost' if in_money else unit[0].upper() + unit[1:]} in each month", "", axis, unit, curves)

@@ -84,6 +84,7 @@ def burn_plot(story: PlanStory, team: str | None = None) -> TimePlot | None:
     whole = curve(ACTUAL, REMAINING)
     last = max([option.as_of, option.last_day, *(day for day, _ in whole)])
     limits = option.quotas.filter(pl.col("team").eq_missing(team), pl.col("gpu").is_null(), quota_unit="gpu_hours")
+    limits = limits.filter(True, *(pl.col(name).is_null() for name in ("centre", "per") if name in limits))
     curves = [
         ("Spent", "area s0", curve(ACTUAL)),
         ("Spent, then as scheduled", "s2", whole),
@@ -94,10 +95,11 @@ def burn_plot(story: PlanStory, team: str | None = None) -> TimePlot | None:
 
 
 def _other_jobs(jobs: pl.DataFrame) -> Listing:
-    groups = jobs.filter(pl.col("scenario").is_null()).group_by("job", "account", "team")
+    groups = jobs.filter(pl.col("scenario").is_null()).group_by("job", "account", "team", "is_ours")
+    owner = pl.when("is_ours").then(pl.lit("The plan")).otherwise(pl.lit("No one"))
     sums = groups.agg(pl.col("gpu_hours", "job_count").sum()).filter(pl.col("gpu_hours") > 0)
     frame = sums.sort("gpu_hours", "job", "account", descending=[True, False, False]).with_columns(
-        pl.col("job").fill_null("(other names)"), pl.col("team").fill_null("No one")
+        pl.col("job").fill_null("(other names)"), pl.col("team").fill_null(owner)
     )
     headings = [
         ("Job outside the plan", "job", Display.TEXT),

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from trainbudget_batch.model.display import counted, listed, show
+from trainbudget_batch.model.display import counted, listed, plural, show
 from trainbudget_batch.schedule.calendar import Calendar, rounded_up
+from trainbudget_batch.schedule.findings import owner_of_quota
 from trainbudget_batch.schedule.search import Obstacle, Request
+from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
-QUOTA_UNITS = {"gpu_hours": "GPU-hours", "node_hours": "node-hours"}
 _MOST_NAMES = 3
 _UNDATED = Calendar()
 _NOT_EXHAUSTIVE = " The search was not exhaustive, so a schedule with room for it may exist."
@@ -26,8 +27,9 @@ def reason(
     return text + ("" if optimal or obstacle.cause not in ("crowded_out", "predecessor_delayed") else _NOT_EXHAUSTIVE)
 
 
-def owner_of_quota(team: str | None) -> str:
-    return team or "the whole plan"
+def unit_of_quota(unit: str, billing_unit: str | None, currency: str) -> str:
+    names = {"gpu_hours": "GPU-hours", "node_hours": "node-hours", "cost": currency}
+    return names.get(unit) or plural(billing_unit or unit)
 
 
 def first_few(names: Sequence[str]) -> str:
@@ -77,12 +79,12 @@ class _Reasons:
         quota = self._obstacle.quota
         assert quota
         charge = next(
-            charge for each, charge in self._request.charges if (each.team, each.gpu) == (quota.team, quota.gpu)
+            charge for each, charge in self._request.charges if (each.scope, each.per) == (quota.scope, quota.per)
         )
-        unit, words = QUOTA_UNITS.get(quota.unit, self._currency), self._calendar.words
-        scope = f" for {quota.gpu}" if quota.gpu else ""
+        unit, words = unit_of_quota(quota.unit, quota.billing_unit, self._currency), self._calendar.words
+        scope = f" for {quota.gpu}" if quota.gpu else f" at {quota.centre}" if quota.centre else ""
         for start, end, _ in quota.periods:
-            scope += f" from {words(max(start, 0))}" + (f" to {words(end, is_end=True)}" if end < math.inf else " on")
+            scope += f" from {words(max(start, 0))}" + (f" to {words(end, is_end=True)}" if end < ANY_DAYS else " on")
         return (
             f"{self._name} is over the quota of {owner_of_quota(quota.team)}{scope}: a run takes {show(charge)} {unit}"
             f"{' in all' if quota.periods else ''}, and only {show(max(0, quota.limit - quota.used))} of "

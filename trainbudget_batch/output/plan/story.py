@@ -5,8 +5,9 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.ledger.budget import Budget
+from trainbudget_batch.ledger.ledger import UNIT_TOTALS
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import Display, rounded
+from trainbudget_batch.model.display import Display, plural, rounded
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
@@ -18,6 +19,7 @@ from trainbudget_batch.output.report.live import Live
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.overview import Overview, overview
 
+_UNIT_HEADERS = dict(zip(UNIT_TOTALS, ("Planned {}", "{} at completion", "Spent {}"), strict=True))
 _OF_ROWS = ("gpu", "gpu_count", "gpus_per_node", "runs", "gpus_for_deadline", "priority")
 
 
@@ -31,6 +33,8 @@ class PlanStory:
         """The names of the two main totals: at completion once there is progress, and before that as planned."""
         self.cost_name = "cost at completion" if self.ledger.has_progress else "planned cost"
         self.has_cost = self.option.sums[self.cost] is not None
+        self.units = "billed_units_at_completion" if self.ledger.has_progress else "billed_units"
+        self.is_request = bool(self.ledger.billing_units) and not (self.has_cost or self.ledger.has_progress)
         self.measure = self.cost if self.option.sums[self.cost] else self.hours
 
     @cached_property
@@ -53,6 +57,10 @@ class PlanStory:
         return Live(FIELDS[total], self.option.sums.get(total), self.currency, is_headline)
 
     def heading(self, name: str) -> Heading:
+        if name in UNIT_TOTALS:
+            unit = "units" if self.results.options else plural(self.option.billing_unit or "unit")
+            header = _UNIT_HEADERS[name].format(unit)
+            return header[0].upper() + header[1:], name, Display.AMOUNT
         if name == "spent_cost":
             return self.money_heading("Spent cost", name)
         display = Display.AMOUNT if name == "spent_gpu_hours" else FIELDS[name].display
@@ -63,7 +71,12 @@ class PlanStory:
 
     @property
     def main_totals(self) -> list[str]:
-        """The figures of every table of lines or subtotals."""
+        """The figures of every table of lines or subtotals. A centre's unit is left out where it is the GPU-hour."""
+        units = self.results.options or self.option.sums.get(self.units) != self.option.sums[self.hours]
+        return [*self._money_and_hours, *[self.units] * bool(units and self.ledger.billing_units)]
+
+    @property
+    def _money_and_hours(self) -> list[str]:
         if not self.ledger.has_progress:
             return ["total_cost", "total_gpu_hours"][: 2 if self.option.sums[self.hours] else 1]
         hours = ["total_gpu_hours", "spent_gpu_hours", self.hours]

@@ -10,10 +10,11 @@ from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import counted, listed, rounded, show
 from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
 from trainbudget_batch.output.plan import left_out
-from trainbudget_batch.output.plan.reasons import QUOTA_UNITS, first_few, owner_of_quota
+from trainbudget_batch.output.plan.reasons import first_few, unit_of_quota
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.results.setbacks import setbacks
+from trainbudget_batch.schedule.findings import owner_of_quota
 
 _THINGS_TO_DO = 2
 _OPTIONS_EXPLAINED = 2
@@ -117,12 +118,15 @@ def _remedies(story: PlanStory) -> Iterator[str]:
         count = f" It needs at least {show(needed)}." if needed > (row["gpu_count"] or needed) else ""
         yield f"Give {row['name']} a later deadline, an earlier start or more GPUs.{count}"
     for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(1).to_dicts():
-        unit, day = QUOTA_UNITS.get(quota["quota_unit"], story.currency), quota.get("quota_runs_out_day")
-        verb = "ran" if quota.get("quota_is_spent") else "runs"
+        unit = unit_of_quota(quota["quota_unit"], quota.get("billing_unit"), story.currency)
+        day, first = quota["quota_runs_out_day"], next((p for p in quota.get("periods") or () if p["over_quota"]), None)
+        verb = "ran" if (first["spent"] > quota["quota"] if first else quota.get("quota_is_spent")) else "runs"
         when = "" if day is None else f" {verb} out on {story.calendar.words(day, is_end=True)}, and"
-        excess = (quota["asked"] or 0) - quota["quota"]
+        excess = ((first or quota)["asked"] or 0) - quota["quota"]
         lack = f"{rounded(excess)} {unit} short" if excess > 0 else "exceeded"
-        yield f"The quota of {owner_of_quota(quota['team'])}{when} is {lack}. Raise it, or cut the work."
+        owner = owner_of_quota(quota["team"]) + (f" for {first['period']}" if first else "")
+        delay = ", or delay runs with --enforce-quotas" * bool(first and not option.setting.options.enforce_quotas)
+        yield f"The quota of {owner}{when} is {lack}. Raise it, or cut the work{delay}."
     if option.verdict.gpu_hours_without_room:
         yield "Give the fixed work more days, or give its pool more GPUs or an overflow_price_per_gpu_hour."
     yield from missing[1:]

@@ -119,7 +119,8 @@ def _of_plan(results: Results, overview: Overview, listed: pl.Series) -> dict[st
             *contents.sentences(story),
             *(Sentence(note, tone="soft") for note in story.option.plan.notes[:_NOTES]),
         ],
-        "cards": plan_cards(story) if results.valid_count else [],
+        "cards": plan_cards(story) if results.valid_count and not story.is_request else [],
+        "is_request": story.is_request,
         "sections": [
             *sections,
             *([Section("memory", "Memory", charts=[memory], is_folded=True)] if memory else []),

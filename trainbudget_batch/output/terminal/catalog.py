@@ -19,6 +19,19 @@ _SHOWN = {
         "--json gives each row's sources, "
         "among them Epoch AI, Data on Machine Learning Hardware (CC BY 4.0).",
     ),
+    "centres": (
+        {
+            "name": "Name",
+            "gpu": "GPU",
+            "gpus_per_node": "A node",
+            "units_per_node_hour": "Bills an hour",
+            "unit": "Unit",
+            "whole_nodes": "Whole nodes",
+            "max_walltime_hours": "Longest job h",
+            "source": "Source",
+        },
+        "Each row is a copy of the centre's page, so check it against your call. --json gives each row's note.",
+    ),
     "models": (
         {
             "name": "Name",

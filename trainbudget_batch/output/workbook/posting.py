@@ -26,11 +26,11 @@ from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
 
 _IN_POOL, _IS_PART_DUE = (Variable(f"kept.{name}", Type.FLAG) for name in ("in_pool", "is_part_due"))
 _MONEY = ("compute_cost", "monthly_cost", "planned.cost", "charged.cost")
-"""Of what the schedule reads of a row, these count only where a quota binds."""
+"""Of what the schedule reads of a row, these count only where a quota of money binds."""
 _SIZES = (
     "gpu", "gpu_count", "gpus_per_node", "stated_gpus_per_node", "gpus_held", "peak_tflops", "total_gpu_hours",
     "node_hours", "remaining_gpu_hours", "gpu_hours_spent", "planned.gpu_hours", "charged.gpu_hours",
-    "planned.node_hours", "charged.node_hours",
+    "planned.node_hours", "charged.node_hours", "billed_node_size",
 )  # fmt: skip
 _RUNS = ("runs", "places", "lanes")
 """These move nothing for GPUs that are rented as they are needed."""
@@ -75,7 +75,8 @@ class Posting:
         options, grouping = plan.setting.options, plan.file.grouping
         is_bound = any_of(_IN_POOL, SPENT_GPU_HOURS > 0, Const(bool(options.enforce_quotas or plan.file.usage)))
         is_replanned = Const(options.approved is not None or plan.setting.as_of is not None)
-        counts = dict.fromkeys(_MONEY, Const(options.enforce_quotas)) | dict.fromkeys(_SIZES, is_bound)
+        binds_money = options.enforce_quotas and plan.file.own_tables["quotas"]["cost"].count() > 0
+        counts = dict.fromkeys(_MONEY, Const(binds_money)) | dict.fromkeys(_SIZES, is_bound)
         counts |= dict.fromkeys(_RUNS, any_of(is_bound, is_replanned, given(costs.BILLING_BLOCK_DAYS)))
         counts["share_paid"] = _IS_PART_DUE
         # Whether a row meets its deadline follows from the others, and is held from the schedule.

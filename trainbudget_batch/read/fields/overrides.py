@@ -14,7 +14,15 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.defaults import has_value
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import catalog
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPU_MEMORY_GB, NODES, PEAK_TFLOPS
+from trainbudget_batch.model.gpus.hardware import (
+    CENTRE,
+    GIVEN_BY_CENTRE,
+    GPU,
+    GPU_COUNT,
+    GPU_MEMORY_GB,
+    NODES,
+    PEAK_TFLOPS,
+)
 from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS
 from trainbudget_batch.model.speed.scaling import SPEED_SHARE
@@ -108,7 +116,7 @@ class Overrides:
         # The typed peak and memory were those of the GPU that is replaced.
         is_other_card = field is GPU and self.cells[GPU]["value"][0] in catalog.accelerators()["name"]
         replaced: set[Input] = {PEAK_TFLOPS, GPU_MEMORY_GB} if is_other_card else cleared_by(field)
-        return replaced - self.cells.keys()
+        return (set(GIVEN_BY_CENTRE) if field is CENTRE else replaced) - self.cells.keys()
 
 
 def field_name(key: str) -> str:

@@ -66,11 +66,16 @@ class PoolReader:
             ramped = self._of_ramps(unchanged.with_columns(filled["days"]), steps, changes)
             self._worked_out = self._worked_out.join(ramped, on="name", how="left", maintain_order="left")
         most = self._worked_out.get_column("ramp_most_gpus", default=filled["gpu_count"]).fill_null(filled["gpu_count"])
-        usable = filled.select("gpu", gpu_count=most - pl.col("spare_gpus").fill_null(0)).filter(most > 0)
-        self.largest = usable.group_by("gpu", maintain_order=True).max()
+        usable = filled.with_columns(gpu_count=pl.when(most > 0).then(most - pl.col("spare_gpus").fill_null(0)))
+        count = pl.col("centre").n_unique()
+        centres = {"centre_count": count, "centre": pl.when(count == 1).then(pl.first("centre"))}
+        centres = centres if typed["centre"].count() else {}
+        usable = usable if centres else usable.drop_nulls("gpu_count")
+        self.largest = usable.group_by("gpu", maintain_order=True).agg(pl.max("gpu_count"), **centres)
         figures = (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.IS_AUTO, pools.SIZE, pools.TERM_DAYS)
         terms = self._of(typed, {each.name: each for each in figures})
         is_priced = terms[pools.PRICE.name].count() > 0
+        typed = typed if centres else typed.drop("centre")
         return typed.with_columns(*self._worked_out, *(terms if is_priced else ())), filled
 
     def _of_ramps(self, typed: pl.DataFrame, steps: pl.DataFrame, changes: Sequence[Change]) -> pl.DataFrame:

@@ -7,13 +7,16 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.model.fields import CURRENCY, Input, Number
+from trainbudget_batch.model.display import listed
+from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.gpus import catalog
+from trainbudget_batch.model.money.centres import NO_CENTRE, nearest_centres
 from trainbudget_batch.model.money.costs import ON_DEMAND
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import (
     ACCELERATORS,
     ACTUALS,
+    CENTRES,
     LADDER,
     LAWS,
     MODELS,
@@ -49,7 +52,6 @@ TableEdit = Callable[[TableSpec, pl.DataFrame, CellReader], pl.DataFrame]
 """Applies --set to a table's records before they are checked."""
 _MOST_ROWS = {OUTAGES.name: limits.OUTAGES, RISKS.name: limits.RISKS}
 _WITH_RANGES = ("pools", "rates")
-QUOTA_UNITS = tuple(each.name for each in QUOTAS.columns if isinstance(each, Number))
 
 
 def bind_tables(document: Document) -> dict[str, BoundTable]:
@@ -139,6 +141,7 @@ class OwnTables:
         self.rates = self._read(RATES).with_columns(pl.col("currency").replace("$", "USD"))
         self.own["rates"] = self._tables["rates"] = self.rates.drop("where")
         self._read_prices()
+        self._read_centres()
         self._read_pools()
         self._read_quotas()
         outages = self._read(OUTAGES)
@@ -178,7 +181,10 @@ class OwnTables:
         is_unnamed = spec is POOLS and records["name"].is_null().all()
         records = records.with_columns(pl.col(name).fill_null(fill) for name, fill in fills.items())
         records = self._edit(spec, records, self._reader) if spec.key else records
-        for name in spec.required:
+        for name, where in records.drop_nulls("centre").select("centre", "where").rows() if "centre" in records else ():
+            if name not in self._tables["centres"]["name"]:
+                raise self._document.error(NO_CENTRE.format(name) + nearest_centres(name, self._tables), where)
+        for name in () if spec is QUOTAS else spec.required:
             lacks = pl.all_horizontal(pl.col(name, *(set(spec.instead.get(name, ())) - {name})).is_null())
             self._refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
         if not spec.key:
@@ -186,7 +192,7 @@ class OwnTables:
         keys = pl.Series(
             [repr([compact(part or "") or part for part in key]) for key in records.select(spec.key).iter_rows()]
         )
-        message = f"An earlier row of {spec.name} has the same {' and '.join(spec.key)}. Keep one, or rename one."
+        message = f"An earlier row of {spec.name} has the same {listed(spec.key)}. Keep one, or rename one."
         if is_unnamed:
             message = f"Two {spec.name} have the same GPU, and no name. Give each a name, in a column headed Name."
         self._refuse(records, pl.lit(~keys.is_first_distinct()), message)
@@ -223,8 +229,27 @@ class OwnTables:
         self.own["prices"] = own = price_lists.without_built_in(own.drop("where"))
         self._tables["prices"] = price_lists.price_book(own)
 
+    def _read_centres(self) -> None:
+        built_in, name = catalog.centres(), pl.col("name").str.to_lowercase()
+        figures = built_in.drop("name", "note", "source")
+        known = {each.name: name.replace_strict(built_in["name"], each, default=None) for each in figures}
+        own = self._read(CENTRES, **{column: pl.when(pl.col("gpu").is_null()).then(known[column]) for column in known})
+        if not own.is_empty():
+            own = own.with_columns(name=pl.when(name.is_in(built_in["name"].implode())).then(name).otherwise("name"))
+            own = own.join(built_in, on=["name", *known], how="anti", nulls_equal=True, maintain_order="left")
+            # A row that was changed is no longer a copy of the centre's page.
+            own = own.with_columns(pl.when(~pl.col("source").is_in(built_in["source"].implode())).then("source"))
+        self.own["centres"] = own = own.select(built_in.columns)
+        self._tables["centres"] = pl.concat([own, built_in]).unique("name", keep="first", maintain_order=True)
+
     def _read_pools(self) -> None:
-        pools = self._read(POOLS, name=pl.col("gpu"))
+        pools = self._read(POOLS, name=pl.coalesce("centre", "gpu"))
+        if not pools.is_empty():
+            centres = self._tables["centres"]
+            pools = pools.with_columns(
+                pl.col(each.name).fill_null(pl.col("centre").replace_strict(centres["name"], each, default=None))
+                for each in centres.select("gpu", "gpus_per_node")
+            )
         self.own["pools"] = self._tables["pools"] = pools.drop("where")
         self.pool_places = pools["where"]
 
@@ -277,7 +302,8 @@ class OwnTables:
 
     def _read_quotas(self) -> None:
         quotas = self._read(QUOTAS)
-        stated = pl.sum_horizontal(pl.col(QUOTA_UNITS).is_not_null())
-        self._refuse(quotas, stated != 1, f"A quota is in one unit. Give exactly one of {', '.join(QUOTA_UNITS)}.")
+        units = QUOTAS.instead["gpu_hours"]
+        stated = pl.sum_horizontal(pl.col(units).is_not_null())
+        self._refuse(quotas, stated != 1, f"A quota is in one unit. Give exactly one of {', '.join(units)}.")
         self.own["quotas"] = quotas.drop("where")
         self.quota_places = quotas["where"]

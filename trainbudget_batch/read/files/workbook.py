@@ -28,7 +28,7 @@ NO_HEADER = (
     "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
     "--column 'HEADER=FIELD' says what one of your own means."
 )
-_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks", "risks", "rates")
+_EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks", "rates", "centres")
 # Numbers exports each table of a sheet as a sheet, under a name such as Defaults - Table 1.
 _NUMBERS_TABLE = re.compile(r" - (Table|Tabelle|Tableau|Tabla|Tabella|Tabel) \d+$")
 _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)

@@ -26,18 +26,26 @@ def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Seq
     """A row for each type of GPU that a job held, with its `gpu` and the `gpus` billed. `jobs` have their owners."""
     kinds = jobs.select("held", "scenario", "team").unique()
     parts = pl.DataFrame([part for held in kinds["held"].unique() for part in _parts(held)], _PARTS, orient="row")
-    planned = scenarios.select("node_size", "packed_ratio", scenario="name", planned_gpu="gpu")
+    planned = scenarios.select("node_size", "packed_ratio", "per_card", scenario="name", planned_gpu="gpu")
     rows = with_gpu_names(kinds.join(parts, on="held").join(planned, on="scenario", how="left"), plan_gpus)
     teams = scenarios.drop_nulls("gpu").group_by("team").agg(pl.col("gpu").unique())
     only_gpus = {team: gpus[0] for team, gpus in teams.rows() if team and len(gpus) == 1}
     of_team = pl.col("team").replace_strict(only_gpus, default=None, return_dtype=pl.String)
     card = pl.coalesce("gpu", of_team, pl.lit(plan_gpus[0] if len(plan_gpus) == 1 else None, pl.String))
-    per_card = card.str.to_uppercase().replace_strict(catalog.slurm_gpus_per_card(), default=1)
-    cards, node_size = pl.col("count") / per_card, pl.col("node_size")
+    # A job of no scenario is counted and billed by the rules of the plan's centre with its GPU.
+    centres = scenarios.drop_nulls("centre").select("node_size", "per_card", card="gpu").unique()
+    centres = centres.filter(pl.col("card").is_unique()).with_columns(planned_gpu="card")
+    rows = rows.with_columns(card=pl.when(pl.col("scenario").is_null()).then(card)).update(centres, on="card")
+    is_planned_gpu = card.eq_missing(pl.col("planned_gpu"))
+    of_card = card.str.to_uppercase().replace_strict(catalog.slurm_gpus_per_card(), default=1)
+    cards, node_size = (
+        pl.col("count") / pl.when(is_planned_gpu).then("per_card").fill_null(of_card),
+        pl.col("node_size"),
+    )
     in_nodes = pl.coalesce("nodes", (cards / node_size).ceil()) * node_size
     # Runs that share nodes each bear their part of the idle GPUs, as in the plan.
     in_nodes = pl.min_horizontal(in_nodes, cards * pl.col("packed_ratio"))
-    is_on_planned_nodes = pl.col("gpu").eq_missing(pl.col("planned_gpu")) & ~pl.col("is_slice") & (cards > 0)
+    is_on_planned_nodes = is_planned_gpu & ~pl.col("is_slice") & (cards > 0)
     rows = rows.with_columns(
         gpus=pl.max_horizontal(cards, pl.when(is_on_planned_nodes).then(in_nodes)), gpu=pl.when(cards > 0).then("gpu")
     ).select(*kinds.columns, "gpu", "gpus", "is_shared", job_count=pl.col("is_first").cast(pl.Float64))

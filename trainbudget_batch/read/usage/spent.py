@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -11,13 +11,22 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.tree import given, when
 from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE, NODES
+from trainbudget_batch.model.fields import Number
+from trainbudget_batch.model.gpus.hardware import (
+    BILLED_NODE_SIZE,
+    CENTRE,
+    GPU,
+    GPU_COUNT,
+    GPUS_PER_NODE,
+    NODES,
+    from_centre,
+)
 from trainbudget_batch.model.money.costs import GPUS_HELD, PLACES_PER_RUN, SHARED_NODES
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.model.time.moments import day_of
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.allocation import JOBS, TEAM
-from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STATUS
+from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.document import Document
@@ -35,7 +44,9 @@ _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE, _NAMED_IN_A_NOTE = 20_000, 50, 5
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
-    "node_size": when(given(NODES), GPUS_PER_NODE),
+    "node_size": when(given(NODES) | given(CENTRE), BILLED_NODE_SIZE),
+    "centre": CENTRE,
+    "per_card": from_centre("slurm_gpus_per_node") / GPUS_PER_NODE,
     "packed_ratio": when(given(SHARED_NODES), GPUS_HELD * PLACES_PER_RUN / GPU_COUNT),
 }
 _WARNINGS = {
@@ -52,7 +63,6 @@ class Usage:
     """The file's table `usage`, which outputs keep so that they are input again."""
     rows: pl.DataFrame
     """The rows that count, with the `scenario` and the `team` of each, and whether it `is_ours`: this plan's."""
-    notes: list[str] = field(default_factory=list)
 
     @property
     def days(self) -> pl.DataFrame:
@@ -62,11 +72,12 @@ class Usage:
 
     @property
     def spans(self) -> pl.DataFrame:
-        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction."""
+        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`."""
         dated = self.rows.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
         return dated.group_by("scenario", maintain_order=True).agg(
             first_start=(_DATE + pl.col("first_hour").fill_null(0) / 24).min(),
             last_end=(_DATE + pl.col("last_hour").fill_null(24) / 24).max(),
+            runs_on=(pl.col("state").eq("RUNNING") & pl.col("note").ne_missing(LOST)).any(),
         )
 
 
@@ -83,7 +94,6 @@ class UsageReader:
         start = checked.program.constants[START_DATE.name]
         self._start = start if isinstance(start, float) else None
         self._document, self._stored = document, tables[USAGE.name]
-        self._notes: list[str] = []
 
     def read(self, exports: Exports | None, as_of: str | None) -> Usage:
         """Exports take the place of the file's own table, which has no ids to tell an overlap by."""
@@ -92,12 +102,13 @@ class UsageReader:
         planned = self._scenarios.select(scenario="name", planned_gpu="gpu")
         rows = with_gpu_names(rows.join(planned, on="scenario", how="left", maintain_order="left"), self._gpus)
         self._all_hours = _hours_by_name(rows, "all_hours")
+        self._earlier_hours = _hours_by_name(rows.filter(_DATE < (self._start or 0)), "earlier")
         rows = self._in_period(rows.drop("planned_gpu"), as_of)
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
                 self._document.problems.append(problem("warning", message.format(_some_of(names)), where="usage"))
-        return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._notes)
+        return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
         self._document.notes += exports.notes
@@ -140,7 +151,7 @@ class UsageReader:
             unplanned = rows.filter(_SCENARIO.is_null(), ~pl.col("fits_a_scenario")).group_by("job").agg(_HOURS.sum())
             largest = unplanned.top_k(_NAMES_OTHERWISE, by=["gpu_hours", "job"])["job"]
             is_named = pl.col("job").is_in(largest.implode()) & _SCENARIO.is_null()
-            has_account = _SCENARIO.is_null() & (is_named | pl.col("is_ours"))
+            has_account = is_named | pl.col("is_ours")
             rows = rows.with_columns(job=pl.when(is_named).then("job"), account=pl.when(has_account).then("account"))
         else:
             rows = rows.with_columns(scenario="stated_scenario")
@@ -158,14 +169,16 @@ class UsageReader:
             outside["after the --as-of day"] = _DATE - first > today
         for period, is_outside in outside.items():
             if hours := math.fsum(rows.filter(is_outside)["gpu_hours"]):
-                self._notes.append(f"{show(hours)} GPU-hours of the usage are from {period}, and do not count.")
+                self._document.notes.append(
+                    f"{show(hours)} GPU-hours of the usage are from {period}, and do not count."
+                )
             rows = rows.filter(~is_outside.fill_null(False))
         return rows
 
-    def spent_hours(self, usage: Usage) -> tuple[pl.Series, pl.Series]:
-        """The hours of each scenario's jobs, and whether they replace its spent_gpu_hours."""
+    def spent_hours(self, usage: Usage) -> tuple[dict[Number, pl.Series], pl.Series]:
+        """The hours of each scenario's jobs, within the plan and before it, and whether they replace typed ones."""
         rows = self._scenarios
-        for hours in (_hours_by_name(usage.rows, "used"), self._all_hours):
+        for hours in (_hours_by_name(usage.rows, "used"), self._all_hours, self._earlier_hours):
             rows = rows.join(hours, on="name", how="left", maintain_order="left")
         rows = rows.with_columns(pl.col("used", "all_hours").fill_null(0))
         # A written file's spent hours are a copy of its own table of usage, and so give way with that table.
@@ -173,7 +186,8 @@ class UsageReader:
         rows = rows.with_columns(is_copy=pl.col("name").is_in(replaced["scenario"].drop_nulls().implode()))
         self._compare_with_plan(rows)
         is_replaced = (rows["all_hours"] > 0) | rows["is_copy"]
-        return rows.select(pl.when(pl.col("all_hours") > 0).then("used")).to_series(), is_replaced
+        used = rows.select(pl.when(pl.col("all_hours") > 0).then("used")).to_series()
+        return {SPENT_GPU_HOURS: used, EARLIER_GPU_HOURS: rows["earlier"]}, is_replaced
 
     def _compare_with_plan(self, rows: pl.DataFrame) -> None:
         typed, used, all_hours = pl.col("spent_gpu_hours"), pl.col("used"), pl.col("all_hours")
@@ -195,7 +209,7 @@ class UsageReader:
         }
         for note, applies in notes.items():
             if len(names := rows.filter(applies)["name"]):
-                self._notes.append(note.format(_some_of(names)))
+                self._document.notes.append(note.format(_some_of(names)))
 
 
 def _hours_by_name(rows: pl.DataFrame, column: str) -> pl.DataFrame:

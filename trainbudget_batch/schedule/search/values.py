@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 
@@ -23,6 +24,18 @@ class Quota:
     """By what the search does not place: started and finished runs, and fixed work."""
     periods: tuple[tuple[float, float, float], ...] = ()
     """The start day, end day and amount used of each period, in order. If given, `limit` holds for each period."""
+    centre: str | None = None
+    per: Period | None = None
+    billing_unit: str | None = None
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """The values that work must have to count against the quota."""
+        return {name: value for name in ("team", "gpu", "centre") if (value := getattr(self, name))}
+
+    @property
+    def unused(self) -> "Quota":
+        return dataclasses.replace(self, used=0, periods=tuple((start, end, 0) for start, end, _ in self.periods))
 
     @property
     def room(self) -> float:
@@ -84,6 +97,8 @@ class Request:
     """Where an earlier schedule had the runs that wait."""
     charges: tuple[tuple[Quota, float], ...] = ()
     """What one run takes from each quota."""
+    running_share: float = 1.0
+    """Of its elapsed days, those on which it runs. For the rest it waits in a queue, and keeps its place."""
 
     def suits(self, pool: Pool) -> bool:
         """Whether the pool is of the right kind, however large it is."""
