@@ -25,7 +25,7 @@ def write(path: Path, *, has_risks: bool, is_unkind: bool) -> Path:
     ]
     risks += [{"applies_to": "main", "field": "available_from", "chance_percent": 25, "value": 20}]
     risks += [{"applies_to": f"line {4 * at}", "field": "tokens_b", **_SPREAD} for at in range(15)]
-    pool = {"name": "main", "gpu": "H100", "gpu_count": 640 if is_unkind else 384, "gpus_per_node": 8, "days": 365}
+    pool = {"name": "main", "gpu": "H100", "gpu_count": 448 if is_unkind else 384, "gpus_per_node": 8, "days": 365}
     pool |= {"price_per_gpu_hour": 2, "overflow_price_per_gpu_hour": 4}
     plan = {"kind": "plan", "start_date": "2027-01-01", "defaults": {"mfu_percent": 35}, "pools": [pool]}
     path.write_text(json.dumps(plan | {"scenarios": rows} | ({"risks": risks} if has_risks else {})), encoding="utf-8")

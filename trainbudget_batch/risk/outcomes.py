@@ -30,7 +30,7 @@ from trainbudget_batch.risk.summary import Outcome
 from trainbudget_batch.risk.targets import FIRST_DAY, SCENARIOS, stages
 from trainbudget_batch.schedule.calendar import Floats
 
-_CELLS_AT_ONCE = 1_000_000
+_CELLS_AT_ONCE = 700_000
 _DRAWS = ((400, 10_000), (800, 5_000), (2_000, 2_000), (np.inf, 1_000))
 """The draws of a plan up to each size. Steps, and not a formula, so that one more line seldom changes them."""
 _LATER = Variable("days_later")

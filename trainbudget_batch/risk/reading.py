@@ -29,6 +29,8 @@ from trainbudget_batch.schedule.read_pools import placed_rows
 
 Record = dict[str, Any]
 """A row of the table risks, with `where` it is. The range of one scenario also has its `scenario` and `row`."""
+_DEFAULTS = "defaults"
+"""Under applies_to: the scenarios that take the field's default."""
 
 
 class _BadRisk(Exception):
@@ -115,7 +117,7 @@ class TypedRisks:
             )
         for table, reading in readings.items():
             named = [record["row"]] if "row" in record else self._rows_named(name, table)
-            if name == "defaults" and not named and table == SCENARIOS:
+            if name == _DEFAULTS and not named and table == SCENARIOS:
                 takes = self._tables[table].values({"takes": reading.field.is_default})["takes"]
                 named = takes.fill_null(False).arg_true().to_list()
             if named:
@@ -124,8 +126,8 @@ class TypedRisks:
                 return
         if name is None or any(self._rows_named(name, table) for table in self._tables):
             raise _BadRisk(f"{header} is not an input of {name or 'any row'}. Correct field or applies_to.")
-        # The row may be invalid, or belong to an option that --set left out.
-        is_narrowed = self._plan.file.grouping.compare_by and self._plan.file.options.overrides
+        # The row may be invalid, or --set may have left its option out or replaced the default that has the range.
+        is_narrowed = name == _DEFAULTS or (self._plan.file.grouping.compare_by and self._plan.file.options.overrides)
         if not is_narrowed and not any(f"{each}, ".startswith(f"{name}, ") for each in self._plan.invalid["name"]):
             offer = offer_nearest(name, (each for rows in self._tables.values() for each in rows.by_name))
             raise _BadRisk(f"No scenario, pool or currency is named {name}.{offer}")

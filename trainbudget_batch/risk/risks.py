@@ -48,17 +48,18 @@ class Risk:
         return scores > NormalDist().inv_cdf(min(max(1 - self.chance, 1e-12), 1 - 1e-12))
 
     def values(self, scores: Floats) -> Floats:
-        """A row for each of `rows`, and a column for each score. NaN leaves a value as it is."""
-        low, median, high = self.points.T[:, :, None]
+        """A row for each of `rows`, or one of factors for all, and a column for each score. NaN changes nothing."""
+        low, median, high = self.points[: 1 if self.target.is_factor else None].T[:, :, None]
         if self.chance is not None:
             return np.where(self.occurs(scores), high, np.nan)
         field = self.target.field
         is_date = field.display is Display.DATE or field.name == POOL_FIRST_DAY
         is_normal = (low <= 0) | is_date
-        end, reach = np.where(scores < 0, low, high), np.abs(scores) / _SCORE_OF_HIGH
-        ratio = np.where(is_normal, 1, end) / np.where(is_normal, 1, median)
-        values: Floats = np.where(is_normal, median + (end - median) * reach, median * ratio**reach)
-        return values
+        ends = np.where(is_normal, np.stack([low, high]) - median, 0)
+        logs = np.log(np.where(is_normal, 1, np.stack([low, high])) / np.where(is_normal, 1, median))
+        reach, is_low = np.abs(scores) / _SCORE_OF_HIGH, scores < 0
+        values: Floats = median * np.exp(np.where(is_low, *logs) * reach)
+        return values + np.where(is_low, *ends) * reach if is_normal.any() else values
 
 
 @cache
@@ -85,8 +86,10 @@ def drawn(risks: Iterable[Risk], scores: Mapping[str, Floats], shape: tuple[int,
     found = np.full(shape, np.nan)
     for risk in sorted(risks, key=order):
         before, values = found[risk.rows, 1:], risk.values(scores[risk.name])
-        values = values * np.where(np.isnan(before), 1, before) if risk.target.is_factor else values
-        found[risk.rows, 1:] = np.where(np.isnan(values), before, values)
+        if risk.target.is_factor:
+            found[risk.rows, 1:] = np.where(np.isnan(before), 1, before) * np.where(np.isnan(values), 1, values)
+        else:
+            found[risk.rows, 1:] = np.where(np.isnan(values), before, values)
     return found
 
 
