@@ -57,6 +57,12 @@ def test_changes_multiply_and_the_drivers_share_the_variance(risk_of):
     assert shares == [("work", pytest.approx(80, abs=2)), ("market", pytest.approx(20, abs=2))]
 
 
+def test_among_more_risks_than_draws_only_one_that_stands_out_is_a_driver():
+    rows = [{"name": f"line {at}", "fixed_cost": 1 if at else 100, "fixed_cost_high": "+50%"} for at in range(2_500)]
+    (driver,) = tb.run(rows, kind="plan").risk["drivers"]
+    assert driver == {"name": "line 0: fixed_cost", "share_percent": pytest.approx(80, abs=6)}
+
+
 def test_two_changes_of_one_field_multiply_and_follow_a_value(risk_of):
     events = [event("price_per_gpu_hour", value) for value in ("+50%", "+100%", 3)]
     assert risk_of(HOURS, *events)["total_cost"]["p50"] == 9000

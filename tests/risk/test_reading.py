@@ -93,6 +93,26 @@ def test_the_columns_of_a_range_are_read_as_their_input_is(write, sheet):
     assert (found["p10"], found["p90"]) == near((0.8 * 4128.75, 2 * 4128.75))
 
 
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Name,GPU hours,GPUs per node,Price,Price high\na,1000,8,$16/node-hr,$24/node-hr\nb,1,8,0/GPU-hr,",
+        "Name,GPU hours,GPUs per node,Price,Price high,Unit\na,1000,8,16,24,node-hour",
+        "Name,GPU hours,Price per GPU-hour,Price per GPU-hour high,Currency\na,1000,2,3,EUR",
+        "Name,GPU hours,Price per GPU-hour,Price per GPU-hour high\na,1000,€2,3",
+        "Name,GPU hours,GPUs per node,Price,Price high\na,1000,8,$16/node-hr,+50%",
+    ],
+)
+def test_the_range_of_a_price_has_the_unit_of_the_price(write, sheet):
+    assert tb.run(write("p.csv", sheet), kind="plan").risk["total_cost"]["p90"] == near(3000)
+
+
+def test_set_replaces_a_default_together_with_its_range(save):
+    path = save([{"name": "a", "fixed_gpu_hours": 9}], defaults={"price_per_gpu_hour": 2, "price_per_gpu_hour_high": 3})
+    batch = tb.run(path, set={"price_per_gpu_hour": 5})
+    assert (batch.exit_code, batch.risk) == (0, None)
+
+
 def test_a_column_of_words_is_no_range(write):
     batch = tb.run(write("p.csv", "Name,Fixed cost,Priority high\na,10,yes"), kind="plan")
     assert (batch.risk, batch.scenarios["Priority high"][0]) == (None, "yes")

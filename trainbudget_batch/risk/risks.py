@@ -103,13 +103,15 @@ def drivers(outcome: Floats, risks: Iterable[Risk], scores: Mapping[str, Floats]
         shapes = [scores[name], scores[name] ** 2] if risk.chance is None else [risk.occurs(scores[name]) * 1.0]
         terms += [(name, (shape - shape.mean()) / shape.std()) for shape in shapes if shape.std()]
     rest, weights = outcome - outcome.mean(), np.zeros(len(terms))
-    for _ in range(4):
+    # With too few draws for so many curves, a fit would explain noise, so each curve is judged alone.
+    can_fit = 4 * len(terms) <= len(rest)
+    for _ in range(4 if can_fit else 1):
         for at, (_, term) in enumerate(terms):
             step = (rest * term).mean()
-            rest, weights[at] = rest - step * term, weights[at] + step
-    noise = max(15 * rest.var() / len(rest), 1e-8 * outcome.var())
+            rest, weights[at] = rest - step * term * can_fit, weights[at] + step
+    noise = max((15 if can_fit else 25) * rest.var() / len(rest), 1e-8 * outcome.var())
     parts: dict[str, float] = {}
     for (name, _), part in zip(terms, weights**2, strict=True):
         parts |= {name: parts.get(name, 0) + float(part)} if part > noise else {}
-    whole = sum(parts.values())
+    whole = sum(parts.values()) if can_fit else max(sum(parts.values()), float(outcome.var()))
     return {name: round(100 * parts[name] / whole, 4) for name in sorted(parts, key=lambda name: -parts[name])}

@@ -34,8 +34,11 @@ def one_line(text: str, most: int = 2_000) -> str:
 
 
 def wrapped(text: str, indent: str = "") -> str:
-    lines = textwrap.wrap(one_line(text), 110, break_long_words=False, break_on_hyphens=False)
-    return "\n".join((indent + "  " if at else indent) + one_line(line) for at, line in enumerate(lines))
+    """A per cent sign stays on the line of its number."""
+    lines = textwrap.wrap(one_line(text).replace(" %", "\0%"), 110, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(
+        (indent + "  " if at else indent) + one_line(line.replace("\0", " ")) for at, line in enumerate(lines)
+    )
 
 
 def table(

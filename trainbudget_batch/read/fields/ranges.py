@@ -6,6 +6,7 @@ becomes a row of risks.
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,7 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.model.display import as_date
 from trainbudget_batch.model.fields import Date, Input, Number
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
+from trainbudget_batch.read.fields.quotes import read_fields
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.cells import cells_at, plain_number
 from trainbudget_batch.read.files.document import Column, Document
@@ -40,16 +42,22 @@ def read_values(reading: Reading, texts: Collection[str], tables: Tables) -> dic
 
 def range_labels(bound: BoundTable, reader: CellReader) -> dict[str, pl.Series]:
     """Each end under its field's name, and in that field's unit. A change or a bad value stays as it was typed."""
-    labels, text, value = {}, pl.col("text"), pl.col("value")
+    labels, planned_amounts = dict[str, pl.Series](), list(reader.amounts)
     for label, columns in bound.ranges.items():
-        field = columns[0].reading.field
-        plain = (
-            plain_number(value) if isinstance(field, Number) else as_date(value) if isinstance(field, Date) else value
-        )
-        plain = plain + (" " + pl.col("currency")).fill_null("") if field.currency else plain.cast(pl.String)
-        texts = pl.when(text.str.ends_with("%")).then(text).otherwise(pl.coalesce("bad_text", plain, text))
-        labels[label] = reader.read(columns).select(texts).to_series()
+        # A price may name its unit, which makes it the end of another field.
+        for field, cells in read_fields(replace(bound, fields={columns[0].reading.field: columns}), reader).items():
+            name = f"{field.name}_{label.rpartition('_')[2]}"
+            labels[name] = cells.select(pl.coalesce(_as_label(field), labels.get(name))).to_series()
+    # The ends of a range say nothing of the file's currency.
+    reader.amounts[:] = planned_amounts
     return labels
+
+
+def _as_label(field: Input) -> pl.Expr:
+    text, value = pl.col("text"), pl.col("value")
+    plain = plain_number(value) if isinstance(field, Number) else as_date(value) if isinstance(field, Date) else value
+    plain = plain + (" " + pl.col("currency")).fill_null("") if field.currency else plain.cast(pl.String)
+    return pl.when(text.str.ends_with("%")).then(text).otherwise(pl.coalesce("bad_text", plain, text))
 
 
 def ranged_fields(labels: Iterable[str], fields: Iterable[Input]) -> list[str]:
