@@ -20,7 +20,7 @@ def cluster():
 
 def test_the_terminal_summary_fits_120_columns(cluster):
     assert max(map(len, str(cluster).splitlines())) <= 120
-    assert "14 of 15 runs fit; 1 is left out, of priority 3." in str(cluster)
+    assert str(cluster).startswith("The plan does not fit: 1 of 15 runs is left out (speech tiny).\n")
 
 
 def test_the_json_has_the_promised_keys(cli):
@@ -54,10 +54,10 @@ def test_the_workbook_is_input_again_and_honours_an_edit(cluster):
     assert tb.allocate("edited.xlsx", time_limit=0).pools["capacity_gpu_hours"].item() == 496 * 24 * 91
 
 
-def test_the_first_screen_holds_the_verdict_the_teams_and_the_fix(cluster, open_page):
+def test_the_first_screen_holds_the_cost_the_verdict_and_the_fix(cluster, open_page):
     cluster.write("page.html")
     page = open_page("page.html", viewport={"width": 1280, "height": 800})
-    for part in (page.get_by_text("14 of 15 runs fit"), page.locator("tr.own"), page.get_by_text("Set gpu_count: 38")):
+    for part in map(page.get_by_text, ("$969k", "1 of 15 runs is left out", "Set gpu_count: 38")):
         box = part.first.bounding_box()
         assert box["y"] + box["height"] <= 800
     page.set_viewport_size({"width": 390, "height": 800})
@@ -67,16 +67,16 @@ def test_the_first_screen_holds_the_verdict_the_teams_and_the_fix(cluster, open_
 def test_a_teams_section_stands_alone(cluster, open_page):
     cluster.write("page.html")
     section = open_page("page.html").locator("#team-3")
-    for words in ("Sharing 384 GPUs", "384 × H100", "2027-01-04", "quota of 90,000 GPU-hours holds", "gpu_count: 38"):
+    section.locator("summary").click()
+    for words in ("Sharing 384 GPUs", "The figures leave out", "90,000", "gpu_count: 38"):
         assert words in section.inner_text()
     assert [title.split(":")[0] for title in section.locator("svg title").all_text_contents()] == ["speech 2B"]
 
 
-def test_a_crowded_accelerator_is_not_hidden_by_an_idle_one(write, open_page):
+def test_a_crowded_accelerator_is_not_hidden_by_an_idle_one(write):
     plan = """pools: [{gpu: H100, gpu_count: 10, days: 1}, {gpu: A100, gpu_count: 1000, days: 100}]
 scenarios: [{name: f, gpu: H100, fixed_gpu_hours: 480}]"""
-    tb.allocate(write("plan.yaml", plan)).write("page.html")
-    assert "Demand for H100 200 %" in " ".join(open_page("page.html").locator(".cards").inner_text().split())
+    assert "the pools have no room for 240 GPU-hours of fixed work" in str(tb.allocate(write("plan.yaml", plan)))
 
 
 def test_names_stay_text(write, open_page):

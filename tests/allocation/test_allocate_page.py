@@ -44,14 +44,11 @@ def test_the_whole_timeline_is_in_sight_and_no_dates_overlap(write, open_page, w
     )
 
 
-def test_the_page_says_what_its_total_holds_and_links_to_each_part(write, open_page):
+def test_the_page_says_what_its_total_holds_and_prints_each_teams_part(write, open_page):
     page = _page(write, open_page, 1_024, pools=POOLS, scenarios=RUNS)
-    assert "$1.29M for 645k GPU-hours, including the 1 run left out" in page.inner_text(".answer")
+    assert "$1.29M, for 645k GPU-hours, including the work that is left out" in page.inner_text(".answer")
     assert page.locator(".run").first.inner_text().split("\n") == ["main", "256 GPUs in east, 4 Jan to 24 Mar"]
-    assert "(2027-04-04)" in page.locator(".left-out").first.inner_text()
-    targets = [link.get_attribute("href") for link in page.locator("nav a").all()]
-    assert {"#left-out", "#schedule", "#team-2"} <= set(targets)
-    assert all(page.locator(target).count() == 1 for target in targets)
+    assert "(2027-04-04)" in page.inner_text("#answer")
     page.emulate_media(media="print")
     assert all(words in page.inner_text("#team-1") for words in ("The figures leave out", "2027-03-31"))
 
@@ -59,7 +56,7 @@ def test_the_page_says_what_its_total_holds_and_links_to_each_part(write, open_p
 def test_many_small_runs_share_a_row_on_an_axis_of_their_length(write, open_page):
     runs = [{"name": f"r{at}", "gpu_count": 8, "duration_days": 1} for at in range(200)]
     timeline = _page(write, open_page, 1_024, pools=POOLS[:1], scenarios=runs).locator(".timeline").first
-    assert "200 runs of 8 GPUs" in timeline.locator(".run").inner_text()
+    assert "200 small lines" in timeline.locator(".run").inner_text()
     assert timeline.locator("polygon").bounding_box()["width"] > 400
 
 
@@ -70,4 +67,4 @@ def test_both_pages_say_who_moved_and_why(write, open_page, cli):
     slipped = tb.allocate(write("plan.yaml", plan.replace("DAYS", "3")), from_="old.json", time_limit=1)
     cli("diff", "old.json", slipped.write("new.json"), "-o", ".")
     for path in (slipped.write("page.html"), "new.diff.html"):
-        assert "It comes after a" in open_page(path).inner_text("#moves + *")
+        assert "It comes after a" in open_page(path).inner_text("main")

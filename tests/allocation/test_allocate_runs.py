@@ -97,9 +97,9 @@ def test_a_later_deadline_is_given_as_a_date_too(allocate):
         ("{name: x, gpu_count: 128}", 1, "x is too wide"),
         ("{name: x, gpu: A100}", 1, "x needs A100 GPUs, but pool main has H100."),
         ("{name: x, runs: 0}, {name: y, after: x}", 3, "y comes after x, which is invalid"),
-        ("{name: x, runs: 0}, {name: y}", 3, "Every valid run fits"),
+        ("{name: x, runs: 0}, {name: y}", 3, "Its valid lines fit: its 1 run has a place."),
         ("{name: x, runs: 0}", 3, "No scenario is valid"),
-        ("{name: f, fixed_gpu_hours: 5}", 0, "There is only fixed work"),
+        ("{name: f, fixed_gpu_hours: 5}", 0, "the pools have room for its fixed work"),
         ("{name: x, runs: 2001}", 1, "of 2,001 runs"),
     ],
 )

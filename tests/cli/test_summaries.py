@@ -20,19 +20,20 @@ def _cells(text):
 
 def test_the_money_of_a_plan_adds_up(write):
     text = str(tb.run(write("plan.yaml", RESERVED)))
-    money = [row for row in _cells(text) if row[-1].startswith("$")]
-    assert money == [
-        ["Compute cost", "$1,920.00"],
-        ["Fixed costs", "$500.00"],
-        ["Idle commitment", "$2,880.00"],
-        ["Total cost", "$5,300.00"],
+    # Ten GPUs at $2: four days of work, and six idle.
+    assert [row[:2] for row in _cells(text)[-4:]] == [
+        ["licence", "500.00"],
+        ["held", "1,920.00"],
+        ["Idle commitment", "2,880.00"],
+        ["Total", "5,300.00"],
     ]
 
 
 def test_a_quote_for_a_node_shows_its_price_for_a_gpu_hour():
     row = {"name": "a", "gpu_count": 8, "gpus_per_node": 8, "duration_days": 1, "price_per_node_hour": 20}
     headers, cells = _cells(str(tb.run([row])))[2:4]
-    assert [cell for header, cell in zip(headers, cells, strict=True) if header == "Per GPU-hour"] == ["2.50"]
+    shown = dict(zip(headers, cells, strict=True))
+    assert (shown["Quoted as"], shown["Price per GPU-hour (USD)"]) == ("$20.00 per node-hour", "2.50")
 
 
 def test_a_programme_with_forecasts_fits_a_terminal():
@@ -47,8 +48,8 @@ scenarios:
   - {name: final, gpu_count: 8, duration_days: 5, after: sweep}
 """
     rows = _cells(str(tb.allocate(write("plan.yaml", plan))))
-    assert ["30 × sweep", "8", "0.00", "30.00"] in rows
-    assert ["final", "8", "30.00", "35.00"] in rows
+    assert ["sweep", "5,760.00", "0.00", "30.00", "30", "8", "1.00"] in rows
+    assert ["final", "960.00", "30.00", "35.00", "1", "8", "5.00"] in rows
 
 
 def test_methods_at_a_typed_speed_print_no_interval(write):
@@ -57,6 +58,6 @@ kind: plan
 defaults: {parameters_b: 7, tokens_b: 10, price_per_gpu_hour: 2, mfu_percent: 40}
 scenarios: [{name: base}, {name: tuned, method: sft}]
 """
-    interval = re.compile(r"\b(low|high)\b", re.IGNORECASE)
+    interval = re.compile("At 80 % confidence")
     assert not interval.search(str(tb.run(write("typed.yaml", plan))))
     assert interval.search(str(tb.run(write("forecast.yaml", plan.replace("40}", "auto}")))))

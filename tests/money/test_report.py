@@ -20,7 +20,7 @@ def path(plan):
 
 def test_it_shows_committed_used_and_idle_money(path, open_page):
     batch = tb.run(path)
-    text = open_page(*batch.write_all("out", format="html")).inner_text("main")
-    assert "is committed to pools" in text
-    assert all(f"{batch.pools[name].item():,.2f}" in text for name in ("committed_cost", "used_cost", "idle_cost"))
+    text = open_page(*batch.write_all("out", format="html")).text_content("main")
+    assert "Of the $10.3M committed to pools" in text
+    assert all(f"{batch.pools[name].item():,.0f}" in text for name in ("committed_cost", "used_cost", "idle_cost"))
     assert "By phase" in text

@@ -71,7 +71,7 @@ def test_a_calendar_without_pools_has_dates_and_finds_late_runs(plan):
         ("b", None, datetime.date(2027, 2, 1), datetime.date(2027, 2, 9)),
     ]
     assert "2027-02-09" in messages(found)
-    assert "b misses its deadline" in found.to_text()
+    assert "b is late for its deadline" in found.to_text()
 
 
 def test_a_plan_with_neither_pools_nor_a_start_has_no_spend(plan):

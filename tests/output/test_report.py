@@ -20,8 +20,8 @@ def test_the_first_screen_has_the_answer(open_page, report):
     assert best.bounding_box()["y"] < 700
     assert "$412k" in page.locator(".cards").inner_text()
     assert page.locator("figure h3").all_inner_texts() == [
-        "Cost against days",
-        "Days against MFU",
+        "Total cost against elapsed days",
+        "Elapsed days against MFU",
         "Elapsed days across the grid",
     ]
     best.click()
@@ -53,7 +53,7 @@ def test_a_filter_finds_whole_words_and_late_rows_and_gives_way_to_a_link(open_p
     for words in ("H200", "late"):
         page.get_by_label("Filter").fill(words)
         assert page.locator(NAMES).all_inner_texts() == ["on H200"]
-    page.locator("#best").click()
+    page.locator("#best-options a").first.click()
     assert (page.get_by_label("Filter").input_value(), page.locator(NAMES).count()) == ("", 2)
     page.reload()
     page.locator("#s1 .opener[open]").wait_for()
@@ -97,25 +97,6 @@ def test_a_large_batch_gives_a_small_page_whose_summary_covers_every_row(write):
     page = tb.run(write("plan.yaml", axes)).write("report.html").read_text(encoding="utf-8")
     assert "500 of 250,000 scenarios" in page
     assert 'data-figure="total_cost" data-value="250000000.0">$250M<' in page
-
-
-@pytest.mark.parametrize(
-    ("days", "quota", "says"),
-    [(10, 9e9, "Every run fits: 2 in all."), (50, 9e9, "1 is left out"), (10, 100, "Over quota: core.")],
-)
-def test_a_plans_report_holds_the_verdict_of_its_allocation(write, days, quota, says):
-    plan = {
-        "kind": "plan",
-        "pools": [{"name": "h", "gpu": "H100", "gpu_count": 8, "days": 60, "start_date": "2027-03-22"}],
-        "quotas": [{"team": "core", "gpu_hours": quota}],
-        "defaults": {"team": "core", "gpu_count": 8, "duration_days": days, "price_per_gpu_hour": 1},
-        "scenarios": [{"name": "a"}, {"name": "b"}],
-    }
-    page = tb.run(write("plan.yaml", json.dumps(plan))).write("report.html").read_text(encoding="utf-8")
-    assert says in page
-    assert ("No problems." in page) == says.startswith("Every")
-    # The ten days left of March, on eight GPUs at $1.
-    assert '<td class="text">2027 Q1</td><td>1,920</td><td>1,920</td>' in page
 
 
 def test_a_wide_batch_stays_under_five_megabytes(write):

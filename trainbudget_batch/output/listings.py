@@ -36,6 +36,8 @@ class Listing:
     ends_in_sum: bool = False
     is_exact: bool = False
     """It keeps the cents of large figures, and shows a dash for a blank."""
+    unlisted: int = 0
+    """How many rows the frame lacks, of a table that is too long to hold."""
 
     @property
     def columns(self) -> list[str]:
@@ -81,8 +83,8 @@ def as_text(listing: Listing, most: int) -> TextTable:
 
     rows = [*frame.head(min(most, body)).rows(), *frame.slice(body).rows()]
     cells = [list(map(text, listing.columns, displays, row)) for row in rows]
-    if body > most:
-        cells.insert(most, [f"… and {body - most:,} more", *[""] * (frame.width - 1)])
+    if more := max(body - most, 0) + listing.unlisted:
+        cells.insert(min(most, body), [f"… and {more:,} more", *[""] * (frame.width - 1)])
     left = [at for at, display in enumerate(displays) if display is Display.TEXT]
     is_subtotal = listing.frame.head(min(most, body)).select(pl.col("^level$") == "subtotal")
     marked = [at for flags in is_subtotal for at in flags.arg_true()] + [len(cells) - 1] * listing.ends_in_sum

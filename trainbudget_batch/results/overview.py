@@ -39,6 +39,7 @@ PICKED = (
     workload.PARAMETERS_B, workload.TOKENS_B, *dict.fromkeys(role.measure for role in ROLES if role.measure),
 )  # fmt: skip
 FLAGS: dict[str, Node] = {
+    "has_model": workload.HAS_MODEL,
     "fp8": hardware.IS_FP8 & workload.HAS_MODEL,
     "auto_sampling": compute.IS_AUTO & NEEDS_OWN_SPEED,
     "auto": compute.IS_AUTO & workload.HAS_MODEL,

@@ -175,8 +175,12 @@ def block_hint(results: Results) -> str | None:
 
 def left_out(results: Results) -> str:
     """The costs that all scenarios leave out, followed by those that only some leave out."""
-    lacks, has_models = {}, results.program.can_hold(workload.HAS_MODEL)
-    for item, inputs in _LEFT_OUT.items():
+    # A line of money alone may be for any cost but those of runs, whatever it is called.
+    kinds = scenarios_where(results, {"money": workload.IS_MONEY_ONLY, "model": workload.HAS_MODEL})
+    has_money, of_runs = "money" in kinds, _OF_RUNS if "model" in kinds else ()
+    items = {item: inputs for item, inputs in _LEFT_OUT.items() if not has_money or item in of_runs}
+    lacks = {}
+    for item, inputs in items.items():
         covers = [given(each.typed) for each in inputs]
         if lost_time.LOST_TIME_PERCENT in inputs:
             # A forecast of a whole run's MFU has the restarts in it.
@@ -191,17 +195,12 @@ def left_out(results: Results) -> str:
             groups.setdefault(str(some), []).append(item)
     everywhere = [
         item
-        for item, inputs in _LEFT_OUT.items()
+        for item, inputs in items.items()
         if (item in found and found[item].count == results.count)
         or (item not in lacks and not any(is_given(each, results.program) for each in inputs))
     ]
     partly = [f"For {some}, they also leave out {listed(items)}." for some, items in groups.items()]
-    # A line of money alone may be for any of these, whatever it is called.
-    if results.program.can_hold(workload.IS_MONEY_ONLY):
-        everywhere, partly = (
-            [*(each for each in everywhere if each in _OF_RUNS and has_models), "any cost that has no line"],
-            [],
-        )
+    everywhere += ["any cost that has no line"] if has_money else []
     return " ".join([f"The figures leave out {listed(everywhere)}.", *partly])
 
 
@@ -210,9 +209,9 @@ def limits_of_figures(results: Results, overview: Overview) -> list[str]:
     remarks = [left_out(results)]
     if results.program.applies(MEASURED_GPU_COUNT):
         remarks.append("Past measured_gpu_count, the speed falls by a fixed share for each doubling of the GPUs.")
-    elif results.program.can_hold(workload.HAS_MODEL):
+    elif counts["has_model"]:
         remarks.append("The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.")
-    if results.program.can_hold(workload.HAS_MODEL) and not results.plan:
+    if counts["has_model"] and not results.plan:
         remarks.append("20 tokens a parameter is a guide for dense models, and no quality target.")
     remarks += filter(None, [block_hint(results)])
     if counts["published_law"]:

@@ -59,7 +59,7 @@ _NOTES = {
     "cannot_charge_cost": "{name} has no cost to hold against the quota of {owner}. Give it a price.",
     "cannot_charge_node_hours": "{name} has no node-hours to hold against the quota of {owner}. Give it gpus_per_node.",
     "cannot_charge_units": "{name} has no units to hold against the quota of {owner}. Give it a centre.",
-    "estimated": "What {name}{others} spent so far is an estimate, as planned. Give spent_gpu_hours or --usage.",
+    "estimated": "The GPU-hours spent by {name}{others} are estimated as planned. Give spent_gpu_hours or --usage.",
     "done_undated": "Nothing says when {name}{others} ran, so done work is put as early as it could have run. "
     "Give started, --from or --usage.",
     "paid_later": "Actuals of {amount:,.2f}, from {place} on, are after the as-of day, and do not count.",

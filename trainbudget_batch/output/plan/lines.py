@@ -52,9 +52,13 @@ def lines_listing(story: PlanStory) -> Listing:
     same = [
         name for name in ("billing_unit", "centre", "team", "method", "gpu") if rows[name].drop_nulls().n_unique() < 2
     ]
-    same += ["runs"] * (not (rows["runs"] > 1).any()) + ["status"] * (not story.ledger.has_progress)
-    is_money_only = pl.col(story.hours).fill_null(0) == 0 if story.hours in totals else pl.lit(True)
-    rows = rows.with_columns(pl.when(~is_money_only).then("runs"))
+    same += ["runs"] * (not (rows["runs"] > 1).any()) + ["status"] * (not (rows["status"] != "planned").any())
+    has_hours = pl.any_horizontal(False, pl.col("^.*hours.*$") != 0)
+    # A line that has been invoiced has begun, though it reports no status.
+    is_invoiced = pl.any_horizontal(False, pl.col("^spent_cost$") != 0) & (pl.col("status") == "planned")
+    rows = rows.with_columns(
+        pl.when(has_hours).then(pl.col("^(runs|.*hours.*)$")).name.keep(), status=pl.when(~is_invoiced).then("status")
+    )
     unit, display = ("date", Display.TEXT) if story.calendar.start else ("day", Display.AMOUNT)
     headings = [
         ("Line", "name", Display.TEXT),
@@ -64,7 +68,7 @@ def lines_listing(story: PlanStory) -> Listing:
         *(story.heading(name) for name in _ABOUT if name not in same),
         *((header, column, Display.TEXT) for header, column in list(results.typed.shown_labels.items())[:_LABELS]),
     ]
-    found = listing("Lines", rows, headings)
+    found = replace(listing("Lines", rows, headings), unlisted=max(results.count - MOST_LINES, 0))
     found = found.without("elapsed_days") if "end_date" in found.columns else found
     if results.options or (rows.height == results.size == 1):
         return found

@@ -34,6 +34,7 @@ _CAUSES = {
     "room_freed": "It takes room that {names} held.",
     "room_found": "Room was found for it.",
 }
+_SIDES, _EDGES = ("old", "new"), ("start", "end")
 _PLACE = {"start_day": pl.Float64, "end_day": pl.Float64, "pool": pl.String}
 _SCHEMA = {
     "name": pl.String, "run": pl.Int64, "team": pl.String, "change": pl.String,
@@ -69,7 +70,11 @@ def _reason(move: Move, calendar: Calendar) -> str:
             return first_few(value)
         return counted(value, "day") if key == "days" else "blank" if value is None else show(value)
 
-    return _CAUSES[move.cause.kind].format_map({key: words(key, value) for key, value in move.cause.values.items()})
+    kind, values = move.cause.kind, move.cause.values
+    # A run that began on its planned day has moved only at its end.
+    if kind == "began" and move.old and move.new and words("day", move.old.start_day) == words("day", values["day"]):
+        kind, values = "pace", {"end": move.new.end_day}
+    return _CAUSES[kind].format_map({key: words(key, value) for key, value in values.items()})
 
 
 def moves_sentence(moves: pl.DataFrame) -> str:
@@ -92,32 +97,30 @@ def run_label(repeated: Sequence[str]) -> pl.Expr:
 def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(label=run_label(repeated), shift=pl.col("new_start_day") - pl.col("old_start_day"))
+    frame = moves.with_columns(label=run_label(repeated))
     unit, display = ("date", Display.TEXT) if is_dated else ("day", Display.AMOUNT)
     headings = [
         ("Run", "label", Display.TEXT),
         ("Team", "team", Display.TEXT),
         ("Change", "change", Display.TEXT),
-        (f"Old start {unit}", f"old_start_{unit}", display),
-        (f"New start {unit}", f"new_start_{unit}", display),
-        ("Days later", "shift", Display.AMOUNT),
-        (f"New end {unit}", f"new_end_{unit}", display),
+        *((f"{side.title()} {edge} {unit}", f"{side}_{edge}_{unit}", display) for edge in _EDGES for side in _SIDES),
         *([("Old pool", "old_pool", Display.TEXT), ("New pool", "new_pool", Display.TEXT)] if has_pools else []),
         ("Why", "reason", Display.TEXT),
     ]
     return listing("Moves", frame, headings)
 
 
+def _place(move: Mapping[str, Any], side: str, edge: str) -> str:
+    pool = f" on {move[f'{side}_pool']}" if move["old_pool"] != move["new_pool"] and move[f"{side}_pool"] else ""
+    return f"{move.get(f'{side}_{edge}_date') or 'day ' + show(move[f'{side}_{edge}_day'])}{pool}"
+
+
 def each_move(moves: Listing, most: int) -> list[str]:
     """A sentence for each of the first few."""
     texts = []
     for row in moves.frame.head(most).iter_rows(named=True):
-        places = [
-            (row.get(f"{side}_start_date") or f"day {show(row[f'{side}_start_day'])}")
-            + (f" on {row[f'{side}_pool']}" if row["old_pool"] != row["new_pool"] and row[f"{side}_pool"] else "")
-            for side in ("old", "new")
-            if row[f"{side}_start_day"] is not None
-        ]
-        texts.append(f"{row['change'].capitalize()}: {row['label']}, {' to '.join(places)}. {row['reason']}")
+        starts, ends = ([_place(row, side, edge) for side in _SIDES if row[f"{side}_end_day"]] for edge in _EDGES)
+        change = f"its end from {ends[0]} to {ends[1]}" if starts[:1] == starts[1:] else " to ".join(starts)
+        texts.append(f"{row['change'].capitalize()}: {row['label']}, {change}. {row['reason']}")
     more = moves.frame.height - most
     return texts + ([f"… and {counted(more, 'more move')}."] if more > 0 else [])

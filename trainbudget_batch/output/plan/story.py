@@ -5,6 +5,7 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.ledger.budget import Budget
+from trainbudget_batch.ledger.entries import PLANNED
 from trainbudget_batch.ledger.ledger import UNIT_TOTALS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import Display, plural, rounded
@@ -82,7 +83,9 @@ class PlanStory:
         hours = ["total_gpu_hours", "spent_gpu_hours", self.hours]
         if not self.has_cost:
             return hours
-        return ["total_cost", "spent_cost", self.cost, *(hours if self.option.sums[self.hours] else [])]
+        # Beside an approved cost, the planned one would be a third total.
+        planned = [] if self.budget and self.option.setting.approved else ["total_cost"]
+        return [*planned, "spent_cost", self.cost, *(hours if self.option.sums[self.hours] else [])]
 
     @cached_property
     def node_hours(self) -> dict[str | None, float]:
@@ -132,13 +135,12 @@ class PlanStory:
 
     @cached_property
     def spans(self) -> pl.DataFrame:
-        """When each line's work goes on, or its money falls if it has no work, and the `gpus` that it holds then."""
+        """When each line's work goes on, or its money is due if it has no work, and the `gpus` that it holds then."""
         days, hours = pl.col("end") - pl.col("start"), pl.col("gpu_hours")
-        entries = self.ledger.with_keys("name", "is_money_only").drop_nulls(["name", "start"])
-        entries = entries.filter(
-            pl.col("basis").is_in(self.ledger.outlook),
-            pl.col("kind") != CONTINGENCY.kind,
-            (hours > 0) | (pl.col("is_money_only") & (pl.col("expense") != 0)),
-        )
+        entries = self.ledger.with_keys("name", "is_money_only", "status").drop_nulls(["name", "start"])
+        is_work = pl.col("basis").is_in(self.ledger.outlook) & (hours > 0) & (pl.col("kind") != CONTINGENCY.kind)
+        is_due = (pl.col("basis") == PLANNED) & (pl.col("expense") != 0) & pl.col("status").ne_missing("cancelled")
+        entries = entries.filter(pl.when("is_money_only").then(is_due).otherwise(is_work))
         gpus = pl.when(days > 0).then(hours / 24 / days).otherwise(0.0)
+        entries = entries.sort("position", maintain_order=True)
         return entries.select("name", pl.col("team").fill_null(NO_TEAM), "pool", "start", "end", hours, gpus=gpus)

@@ -86,7 +86,8 @@ def _what_holds(story: PlanStory) -> list[str]:
     runs = (
         f"{'its' if placed == 1 else 'all'} {counted(placed, 'unfinished run' if story.ledger.has_progress else 'run')}"
     )
-    with_deadline = story.rows.drop_nulls("deadline_days")["placed"].sum()
+    # Outside a pool, the end of a reservation is no deadline that it could miss.
+    with_deadline = story.rows.drop_nulls("deadline_days" if placed else "gpus_for_deadline")["placed"].sum()
     holds = {
         f"{runs} {'has' if placed == 1 else 'have'} a place": placed,
         "the pools have room for its fixed work": story.option.reserves.height and not placed,
@@ -116,7 +117,7 @@ def _remedies(story: PlanStory) -> Iterator[str]:
     for row in story.rows.filter(pl.col("name").is_in(late_lines(option))).head(1).to_dicts():
         needed = row["gpus_for_deadline"] or 0
         count = f" It needs at least {show(needed)}." if needed > (row["gpu_count"] or needed) else ""
-        yield f"Give {row['name']} a later deadline, an earlier start or more GPUs.{count}"
+        yield f"Give {row['name']} a later deadline, or more GPUs.{count}"
     for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(1).to_dicts():
         unit = unit_of_quota(quota["quota_unit"], quota.get("billing_unit"), story.currency)
         day, first = quota["quota_runs_out_day"], next((p for p in quota.get("periods") or () if p["over_quota"]), None)

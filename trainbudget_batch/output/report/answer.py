@@ -25,7 +25,8 @@ def plan_cards(story: PlanStory) -> list[Card]:
     option = f"Under “{story.option.name:.60}”" if story.results.options else ""
     note = option if story.results.complete else "Incomplete"
     shown = (name for name in dict.fromkeys(names) if story.totals.get(name) or (name == story.cost and story.has_cost))
-    return [(planned_name(FIELDS[name].header()), story.figure(name, is_headline=True), note) for name in shown]
+    notes = {"total_cost": "As the file is now, not as approved"} if story.option.setting.approved else {}
+    return [(planned_name(FIELDS[name].header()), story.figure(name, True), notes.get(name, note)) for name in shown]
 
 
 def _of_best(results: Results, row: Row, field: Field, is_headline: bool = False) -> Live:
@@ -58,5 +59,7 @@ def range_cards(results: Results, overview: Overview, only: Row | None) -> Itera
         least, most = Live(field, low, results.currency, True), Live(field, high, results.currency)
         if only:
             yield field.header(), _of_best(results, only, field, True), ""
+        elif str(least) == str(most):
+            yield field.header(), least, ""
         else:
             yield f"{field.header()}, from", least, Markup("to {}").format(most)

@@ -27,7 +27,7 @@ class TimeAxis:
         """The year stands beside the ticks, if all the days are in it. Otherwise each date has its own."""
         if start is None:
             ticks = Scale([first, self.last], 0, WIDTH, ticks=_MOST_TICKS - 1, is_tight=True).ticks
-            self.ticks = [(at, f"day {label}") for at, label in ticks]
+            self.ticks = [(at, f"day {label}") for at, label in ticks if at < WIDTH]
             return
         if self.date(first).year == self.date(last - 1e-6).year:
             self.year = str(self.date(first).year)

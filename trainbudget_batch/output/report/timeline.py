@@ -76,7 +76,8 @@ def _row(spans: pl.DataFrame, axis: TimeAxis, stops: pl.DataFrame, shows_pools: 
     size, deadline, has_work = "", None, spans["gpus"].sum() > 0
     if lines == 1 and has_work and first["gpu_count"]:
         size = f"{first['runs']:,.0f} runs of " * (first["runs"] > 1) + counted(first["gpu_count"], "GPU")
-        deadline = first["deadline_days"]
+        # A reservation ends on its deadline, and needs no mark there.
+        deadline = None if first["deadline_days"] == spans["end"].max() else first["deadline_days"]
     size += f" in {' and '.join(pools[:2]):.40}" if shows_pools and has_work and len(pools) else ""
     return Row(
         name=first["name"] if lines == 1 else f"{lines:,} small lines",

@@ -15,10 +15,10 @@ from trainbudget_batch.output.terminal.tables import listing_lines
 from trainbudget_batch.output.terminal.text import Style, one_line, wrapped
 from trainbudget_batch.results import remarks
 
-_ROWS, _FEWEST_ROWS, _ROWS_SELECTED, _MOVES = 12, 6, 20, 4
+_ROWS, _FEWEST_ROWS, _ROWS_SELECTED, _MOVES = 12, 6, 20, 3
 _FIRST_TO_GO = (
     "total_energy_kwh", "co2_tonnes", "method", "gpu", "runs", "spent_gpu_hours", "gpu_count", "team", "elapsed_days",
-    "gpu_hours_at_completion", "total_gpu_hours", "status", "start_date", "start_day",
+    "total_gpu_hours", "gpu_hours_at_completion", "status", "start_date", "start_day",
 )  # fmt: skip
 
 
@@ -29,7 +29,7 @@ def plan_lines(story: PlanStory, style: Style) -> list[str]:
     for at, sentence in enumerate(each for each in contents.sentences(story) if str(each) != why):
         lines.append(said(sentence, style, "" if at else f"{one_line(results.title, 200)}: "))
     for section in contents.sections(story, [moves]):
-        lines += [wrapped(each, "  ") for each in each_move(section.listings[0], _MOVES)]
+        lines += map(wrapped, each_move(section.listings[0], _MOVES))
     lines += [one_line(remarks.scope(results))] if results.selection or not results.valid_count else []
     lines += filter(None, [remarks.why_empty(results)])
     tables = [table for section in contents.sections(story, contents.PRINTED) for table in section.listings]
