@@ -10,8 +10,8 @@ from trainbudget_batch.results.working import with_unit
 MOST_LISTED = 1_000
 """Of one limit."""
 MISSING = "is missing", "Give the inputs that it needs."
-MISSING_IN_OLD = "is missing in the old file", "Merge the figure first, without this limit."
-PARTIAL = "is not in this file, which holds only a selection or a part of the plan", "Gate the plan itself."
+MISSING_IN_OLD = "is missing in the old file", "Merge the change that adds it first, without this limit."
+PARTIAL = "is not in this file, which holds only a selection or a part of the plan", "Check the whole plan instead."
 FALLBACK = "rests on a fallback", "Correct the value that its warning names."
 
 

@@ -212,7 +212,7 @@ def limits_of_figures(results: Results, overview: Overview) -> list[str]:
     elif counts["has_model"]:
         remarks.append("The MFU is held fixed as the GPU count changes, though it tends to fall on larger clusters.")
     if counts["has_model"] and not results.plan:
-        remarks.append("20 tokens a parameter is a guide for dense models, and no quality target.")
+        remarks.append("20 tokens a parameter is a guide for dense models. It says nothing of quality.")
     remarks += filter(None, [block_hint(results)])
     if counts["published_law"]:
         remarks.append(PUBLISHED_LAW)

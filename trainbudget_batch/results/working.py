@@ -169,7 +169,7 @@ def detail_named(results: Results, name: str) -> Detail:
     positions = pl.Series([like[0][0]], dtype=pl.UInt32)
     if checked.rows(positions, {"invalid": checked.invalid})["invalid"][0]:
         raise InvalidScenarioError(
-            f"{results.file.name}: {like[0][1]} is invalid, so it has no working. Mend its errors first."
+            f"{results.file.name}: {like[0][1]} is invalid, so it has no working. Fix its errors first."
         )
     return next(details(results, positions))
 

@@ -1,4 +1,4 @@
-"""Problems as lines: the place, what was typed and the mend."""
+"""Problems as lines: the place, what was typed and the fix."""
 
 import re
 from collections.abc import Mapping
