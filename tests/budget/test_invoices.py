@@ -229,6 +229,17 @@ def test_a_written_file_keeps_the_invoices_and_takes_more(run, tmp_path, suffix,
         assert outcome(tb.run(written, actuals=more)) == (210, 610)
 
 
+def test_a_flat_table_has_no_invoices_and_so_no_total(run, tmp_path):
+    written = run({"scenarios": [DISK]}, paid("01-31,disk,120")).write(tmp_path / "written.csv")
+    assert tb.run(written).totals is None
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv", "yaml"])
+def test_the_starter_is_the_example(tmp_path, suffix):
+    batch = tb.run(tb.init(tmp_path / f"new.{suffix}", starter="budget"))
+    assert batch.problems.is_empty() and batch.totals["total_cost"] == pytest.approx(1_828_700.8)
+
+
 def test_the_example_is_held_against_what_was_approved():
     approved = tb.run(EXAMPLES / "budget.yaml")
     options = {"actuals": EXAMPLES / "budget-invoices.csv", "set": {"object storage.monthly_cost": 13_000}}

@@ -160,6 +160,7 @@ class Results:
         losses = {
             "only a part of its plan": self.is_partial or self.count < self.size,
             "no priced pools": self.has_priced_pools,
+            "no actuals": self.file.actuals is not None,
             "several options": len(self.file.grouping.option_sizes) > 1,
         }
         holds = " and ".join(loss for loss, applies in losses.items() if applies)

@@ -46,6 +46,7 @@ def from_schedule(results: Results) -> dict[str, Node]:
     has_nodes = Const(results.program.tables["pools"][hardware.GPUS_PER_NODE.name].count() > 0)
     only_in: dict[str, Node] = {
         scheduled.PERCENT_ELAPSED.name: Const(setting.as_of is not None or setting.file.usage is not None),
+        **{each.name: Const(each.name in added) for each in (scheduled.INVOICED, scheduled.SHARE_NOT_INVOICED)},
         scheduled.GPUS_GIVEN.name: has_nodes & missing(hardware.GPUS_PER_NODE) & given(hardware.GPU_COUNT),
     }
     rows = dict.fromkeys([*added, *(each.name for each in scheduled.FROM_SCHEDULE)], Const(True)) | only_in

@@ -41,7 +41,7 @@ def _at_other_hours(hours: dict[str, Result], *shown: Result) -> list[list[Resul
             f"{field.name}_{suffix}",
             label=f"{field.label}, {suffix}",
             topic=Topic.FORECAST,
-            formula=formula,
+            formula=when(given(there), formula) if field in shown else formula,
             meaning=there.meaning if field in shown else "",
             display=field.display,
             unit=field.unit,

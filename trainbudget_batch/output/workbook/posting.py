@@ -61,7 +61,7 @@ class Posting:
             self.check = row_flag("schedule_check", "Check of the schedule", any_of(*self._moves(plan, held)))
 
     def _sums(self, plan: Plan) -> Iterator[tuple[str, tuple[Variable, bool]]]:
-        sums = LINE_SUMS
+        sums = dict(LINE_SUMS)
         for name in [name for name in TOTALS if name in plan.ledger.summed and name not in sums]:
             bases, measure = TOTALS[name]
             amounts = [charge.amounts[basis].get(measure) for charge in charges_of(self._program) for basis in bases]
