@@ -1,13 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-ALLOCATIONS := scenarios/centre-request.yaml scenarios/lab-year.yaml scenarios/programme.yaml scenarios/quarter.yaml
-BATCHES := $(filter-out scenarios/starter.% scenarios/budget% scenarios/programme.csv,$(wildcard scenarios/*.yaml scenarios/*.xlsx scenarios/*.csv))
+EXAMPLES := $(filter-out scenarios/shared-cluster.yaml scenarios/starter.% scenarios/budget% scenarios/programme.csv,$(wildcard scenarios/*.yaml scenarios/*.xlsx scenarios/*.csv))
 
-.PHONY: demo test lint bench docs fuzz
+.PHONY: demo test quick lint bench docs fuzz
 
 demo: .venv/.installed
-	for file in $(BATCHES); do $(BIN)/trainbudget run $$file || exit; echo; done
-	for file in $(ALLOCATIONS); do $(BIN)/trainbudget allocate $$file || exit; echo; done
+	for file in $(EXAMPLES); do $(BIN)/trainbudget run $$file || exit; echo; done
 	$(BIN)/trainbudget run scenarios/budget.yaml --format json -o reports/approved
 	$(BIN)/trainbudget run scenarios/budget.yaml --from reports/approved/budget.json --actuals scenarios/budget-invoices.csv
 	$(BIN)/trainbudget allocate scenarios/lumi-grant.yaml --usage scenarios/lumi-usage.txt --set 'data ablations.status=done' \
@@ -17,6 +15,9 @@ demo: .venv/.installed
 
 test: lint
 	$(BIN)/pytest -n auto
+
+quick: .venv/.installed-dev
+	$(BIN)/pytest -n auto -m 'not slow'
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

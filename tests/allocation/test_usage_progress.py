@@ -246,3 +246,16 @@ def test_a_run_that_is_accounted_for_needs_no_jobs(replan, said):
 def test_the_as_of_day_is_the_end_of_the_usage_unless_it_is_given(replan):
     assert_frame_equal(replan().schedule, replan(as_of=2).schedule)
     assert "2027-01-06" in str(replan())
+
+
+@pytest.mark.parametrize("jobs", ["", ", jobs: 'a*'"])
+def test_usage_counts_in_every_option_and_in_its_written_workbook(write, jobs):
+    plan = write(
+        "plan.yaml",
+        "kind: plan\ncompare_by: price_per_gpu_hour\ngrid: {price_per_gpu_hour: [1, 2]}\n"
+        f"scenarios: [{{name: a, gpu_count: 8, duration_days: 1, status: done{jobs}}}]",
+    )
+    found = tb.run(plan, usage=write("a.txt", parsable([Job("1", "a", 8, 2 * DAY)])))
+    for each in (found, tb.run(found.write("written.xlsx"))):
+        assert each.options.select("total_cost", "cost_at_completion").rows() == [(192, 384), (384, 768)]
+        assert each.usage["planned_gpu_hours"] == 384

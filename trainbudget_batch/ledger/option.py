@@ -280,7 +280,7 @@ class Option:
         """All of the usage: planned, unplanned and unmatched hours add up to `gpu_hours`."""
         if (usage := self.plan.file.usage) is None:
             return None
-        rows, own = usage.rows, usage.days
+        rows, own = usage.rows, usage.rows.filter("is_ours")
         total, planned = math.fsum(rows["gpu_hours"]), math.fsum(own.drop_nulls("scenario")["gpu_hours"])
         unplanned = math.fsum(own.filter(pl.col("scenario").is_null())["gpu_hours"])
         states = rows.group_by(pl.col("state").fill_null("UNKNOWN")).agg(_HOURS.sort().sum())

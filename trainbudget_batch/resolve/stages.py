@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch.calculate.grid import Axis, Grid
-from trainbudget_batch.formula.tree import Const
+from trainbudget_batch.formula.tree import NULLS, Const, Type
 from trainbudget_batch.model.defaults import HAS_OWN_DATES, reaches_row
 from trainbudget_batch.model.fields import IS_PLAN, Topic
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
@@ -176,7 +176,8 @@ class Stages:
 
         tables = self.file.own_tables.own
         scenarios = check(self._parts, self._knowing(self._listed_history))
-        reader = UsageReader(scenarios, tables, self.file.settings.accounts, self._document)
+        option = self._asked.option_column(scenarios, self._document) or NULLS[Type.TEXT]
+        reader = UsageReader(scenarios, option, tables, self.file.settings.accounts, self._document)
         self.usage = reader.read(self._options.exports, self._options.as_of)
         tables["usage"] = self.usage.table
         hours, is_replaced = reader.spent_hours(self.usage)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from trainbudget_batch.calculate.columns import NAME_JOINT
 from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.read.files.document import Document
 
@@ -50,7 +51,7 @@ class Owners:
 
     def _match(self, rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """Each row's scenario by its `job` and its account's `team`, and whether its name fits any scenario."""
-        fits = _best_fits(rows["job"], self._scenarios.select("name", "jobs").rows())
+        fits = _best_fits(rows["job"], self._scenarios.select("line", "jobs").rows())
         keys = {team: team_key(team) for team in self._teams}
         key = pl.col("team").replace_strict(keys, default=None, return_dtype=pl.String)
         pairs = rows.with_row_index("row").join(fits, on="job").drop("job")
@@ -69,6 +70,17 @@ class Owners:
             raise self._document.error(f"{cause} Give each scenario its own pattern in jobs.")
         orders = pl.repeat(None, rows.height, dtype=pl.UInt32, eager=True).scatter(pairs["row"], pairs["order"])
         return names.gather(orders), fits_any
+
+
+def with_twins(scenarios: pl.DataFrame) -> pl.DataFrame:
+    """Adds `line`, the name without the parts that only one `option` has, and `scenario`, that line's first name."""
+    name, line = pl.col("name"), pl.col("line")
+    parts = scenarios.select("name", "option", part=name.str.split(NAME_JOINT)).explode("part")
+    is_shared = name.is_first_distinct() | (pl.col("option").n_unique().over("part") > 1) | pl.col("option").is_null()
+    lines = parts.filter(is_shared).group_by("name").agg(line=pl.col("part").str.join(NAME_JOINT))
+    rows = scenarios.join(lines, on="name", how="left", maintain_order="left")
+    rows = rows.with_columns(line=pl.when(pl.struct("option", line).is_unique()).then(line).otherwise(name))
+    return rows.with_columns(scenario=name.first().over(line))
 
 
 def _best_fits(jobs: pl.Series, scenarios: Sequence[tuple[str, str | None]]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.formula.tree import given, when
+from trainbudget_batch.formula.tree import Node, given, when
 from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.gpus.hardware import (
@@ -33,7 +33,7 @@ from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.read.usage.exports import LOST, Exports
-from trainbudget_batch.read.usage.owners import Owners
+from trainbudget_batch.read.usage.owners import Owners, with_twins
 from trainbudget_batch.read.usage.sacct import COMMAND
 
 if TYPE_CHECKING:
@@ -63,17 +63,24 @@ class Usage:
     """The file's table `usage`, which outputs keep so that they are input again."""
     rows: pl.DataFrame
     """The rows that count, with the `scenario` and the `team` of each, and whether it `is_ours`: this plan's."""
+    twins: pl.DataFrame
+    """Usage is history in every option: each `scenario` of the rows, with its `name` in each option."""
+
+    @property
+    def _in_each_option(self) -> pl.DataFrame:
+        rows = self.rows.join(self.twins, on="scenario", how="left", maintain_order="left")
+        return rows.with_columns(scenario="name").drop("name")
 
     @property
     def days(self) -> pl.DataFrame:
         """The plan's billed `gpu_hours` for each `scenario` (null if unplanned), `team`, `gpu` and `date`."""
         key = ("scenario", "team", "gpu", "date")
-        return self.rows.filter("is_ours", _HOURS > 0).group_by(key).agg(_HOURS.sort().sum()).sort(key)
+        return self._in_each_option.filter("is_ours", _HOURS > 0).group_by(key).agg(_HOURS.sort().sum()).sort(key)
 
     @property
     def spans(self) -> pl.DataFrame:
         """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`."""
-        dated = self.rows.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
+        dated = self._in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
         return dated.group_by("scenario", maintain_order=True).agg(
             first_start=(_DATE + pl.col("first_hour").fill_null(0) / 24).min(),
             last_end=(_DATE + pl.col("last_hour").fill_null(24) / 24).max(),
@@ -83,11 +90,12 @@ class Usage:
 
 class UsageReader:
     def __init__(
-        self, checked: "Checked", tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
+        self, checked: "Checked", option: Node, tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
     ) -> None:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with usage.")
-        self._scenarios = checked.rows(positions_from(0, checked.grid.size), _SCENARIO_FACTS)
+        self._all = with_twins(checked.rows(positions_from(0, checked.grid.size), _SCENARIO_FACTS | {"option": option}))
+        self._scenarios = self._all.filter(pl.col("name") == _SCENARIO)
         self._owners = Owners(self._scenarios, tables["quotas"]["team"], accounts, document)
         gpus = pl.concat(each["gpu"] for each in (self._scenarios, tables["pools"], tables["quotas"]))
         self._gpus = gpus.drop_nulls().unique(maintain_order=True).to_list()
@@ -108,7 +116,7 @@ class UsageReader:
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
                 self._document.problems.append(problem("warning", message.format(_some_of(names)), where="usage"))
-        return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)))
+        return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._all.select("scenario", "name"))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
         self._document.notes += exports.notes
@@ -177,7 +185,7 @@ class UsageReader:
 
     def spent_hours(self, usage: Usage) -> tuple[dict[Number, pl.Series], pl.Series]:
         """The hours of each scenario's jobs, within the plan and before it, and whether they replace typed ones."""
-        rows = self._scenarios
+        rows = self._all.with_columns(name="scenario")
         for hours in (_hours_by_name(usage.rows, "used"), self._all_hours, self._earlier_hours):
             rows = rows.join(hours, on="name", how="left", maintain_order="left")
         rows = rows.with_columns(pl.col("used", "all_hours").fill_null(0))
