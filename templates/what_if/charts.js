@@ -13,7 +13,7 @@ function barChart(title, measure, amounts) {
 
 function planCharts(batch) {
   const measure = ifKnown(() => batch.sum(DATA.cost)) ? DATA.cost : DATA.hours;
-  const sumsBy = (labelOf) => [...groupsOf(batch.scenarios, labelOf)].map(([label, rows]) => [label, batch.sum(measure, rows)]).sort((a, b) => b[1] - a[1]);
+  const sumsBy = (labelOf) => [...groupsOf(batch.scenarios, labelOf)].map(([label, rows]) => [label, batch.sum(measure, rows)]).filter(([, sum]) => sum).sort((a, b) => b[1] - a[1]);
   const byGroup = ([title, key, names]) => () => barChart(title, measure, sumsBy((row) => (names ? new Map(names).get(row.file.get(key)) : show(row.figure(key) ?? "None"))));
   const parts = () => DATA.parts.map(([label, ...keys]) => [label, keys[+(measure === DATA.cost)]]).map(([label, key]) => [label, key && batch.sum(key)]);
   const whole = [

@@ -34,10 +34,10 @@ function cellOf(row, { name, isLarge }) {
   return element("td", typeof value === "number" ? { "data-v": value } : {}, text, !isInput && changeOf(value, row.file.get(name), display));
 }
 
-// A column with large figures has no decimals.
+// A column with no figure is left out, and one with large figures has no decimals.
 function columnsOf(batch) {
   return [...new Set([...DATA.columns, ...batch.edits.map((edit) => edit.field)])].flatMap((name) => {
-    const values = batch.selected.map((row) => ifKnown(() => row.figure(name)) ?? row.file.get(name));
+    const values = batch.selected.map((row) => ifKnown(() => row.figure(name)) ?? null);
     return values.some((value) => value !== null) ? { name, isLarge: !fieldOf(name).isInput && values.some((value) => value >= 1e5) } : [];
   });
 }
@@ -67,7 +67,7 @@ function scenarioTable(batch) {
       element("tr", { class: "detail" }, element("td", { colspan: 1 + columns.length }, detail)));
   });
   const table = element("table", { class: "sortable", id: "scenarios" }, headerRow([textHeader(DATA.rowNoun), columns.map(headerOf)]), bodies);
-  return bodies.length > 0 && element("section", {}, element("h2", {}, `${DATA.rowNoun}s`),
+  return columns.length > 0 && element("section", {}, element("h2", {}, `${DATA.rowNoun}s`),
     !DATA.coversSelection && note("", "These are the rows that the report listed, in the file's order. With the edits, the command may list others."),
     bodies.length > 1 && FILTER?.cloneNode(true),
     element("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": `${DATA.rowNoun}s` }, table));
