@@ -17,7 +17,7 @@ _SIGNATURES = (
     ("flops", "pf_days", "effective_tflops", "gpu_hours"),
     ("FLOPs", "Petaflop-days", "Effective speed (TFLOP/s)", "GPU-hours"),
     ("gpu_hours", "billed_gpu_hours", "total_gpu_hours"),
-    ("elapsed_days", "total_gpu_hours", "compute_cost", "total_cost"),
+    ("total_gpu_hours", "compute_cost", "total_cost"),
     (ACTUAL_MFU_PERCENT.header(), FORECAST_ERROR_PERCENT.header()),
 )
 _INPUT_LABELS = frozenset(field.typed_label or field.label for field in INPUTS)
