@@ -1,6 +1,7 @@
 """A diff must stay right for every declared input, including those declared after this was written."""
 
 import json
+import re
 
 import polars as pl
 import pytest
@@ -30,6 +31,12 @@ def edits_of(field):
         yield from ((row, row | {field.name: value}) for value in values if value is not None)
 
 
+def figures(row):
+    """The cost and the hours, which are at completion in a file with progress."""
+    return row.get("cost_at_completion", row["total_cost"]), row.get("gpu_hours_at_completion", row["total_gpu_hours"])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [EDITED[at::4] for at in range(4)], ids=range(4))
 def test_an_edit_of_any_input_is_its_own_cause(write, fields):
     edits = [(field, *pair) for field in fields for pair in edits_of(field)]
@@ -42,16 +49,19 @@ def test_an_edit_of_any_input_is_its_own_cause(write, fields):
         write(name, json.dumps(FILE | {"scenarios": [*rows, FILE["scenarios"][-1]]}))
         for name, rows in (("old.json", olds), ("new.json", news))
     ]
-    found = tb.diff(*paths)
-    before, after = (tb.run(path).scenarios.rows_by_key("name", named=True, unique=True) for path in paths)
+    # As alternatives, so that no edit moves another row, and no schedule is searched for.
+    found = tb.diff(*paths, kind="alternatives")
+    before, after = (
+        tb.run(each, kind="alternatives").scenarios.rows_by_key("name", named=True, unique=True) for each in paths
+    )
     changes = {change["name"]: change for change in json.loads(found.to_json())["changes"]}
     assert found.to_markdown() and str(found) and found.inputs.height and found.results.height
 
     split = 0
     for name in before.keys() & after.keys() & cases.keys():
         field, _, _, more = cases[name]
-        measure = "total_gpu_hours" if None in (before[name]["total_cost"], after[name]["total_cost"]) else "total_cost"
-        was, now = (side[name][measure] or 0 for side in (before, after))
+        was, now = (figures(side[name]) for side in (before, after))
+        was, now = (each[None in (was[0], now[0])] or 0 for each in (was, now))
         shares = {each["field"]: each["change"] for each in changes.get(name, {}).get("drivers", [])}
         assert sum(shares.values()) == approx(now - was, abs=1e-6 * max(was, now)), (field.name, name)
         own = {each.name for group in CAUSES for each in group if {field.name, *more} & {f.name for f in group}}
@@ -61,10 +71,15 @@ def test_an_edit_of_any_input_is_its_own_cause(write, fields):
     assert split > len(edits) / 3
 
 
+@pytest.mark.slow
 def test_a_gate_and_a_diff_see_the_totals_that_a_run_shows(write):
     path = write("plan.json", json.dumps(full_file(seed=2, count=40)))
-    totals = {name: total for name, total in tb.run(path).totals.items() if total}
-    found = tb.diff(path, path, max_total={name: total * 0.999 for name, total in totals.items()})
+    totals = {
+        name: total
+        for name, total in tb.run(path, time_limit=0).totals.items()
+        if total and not re.search("spent|low|high", name)
+    }
+    found = tb.diff(path, path, time_limit=0, max_total={name: total * 0.999 for name, total in totals.items()})
     assert {each.field for each in found.violations} == set(totals) > {"total_gpu_hours"}
     assert all(each.value in (None, approx(totals[each.field])) for each in found.violations)
     assert {name: found.totals[name]["new"] for name in totals} == approx(totals)
@@ -77,5 +92,5 @@ def test_each_mixture_makes_its_own_search():
     measure = Variable("measure", definition=Variable("chosen", definition=search.choice(tens)) * RUNS.typed)
     program = Program([TOKENS_B.typed.name, RUNS.typed.name], {}, {})
     ends = {"old.typed.tokens_b": 15.0, "new.typed.tokens_b": 35.0, "old.typed.runs": 1.0, "new.typed.runs": 3.0}
-    values = Mixer(measure, program, program).values(pl.DataFrame({"pair": 0, **ends}), [[TOKENS_B], [RUNS]])
+    values = Mixer(measure, program, program, {}).values(pl.DataFrame({"pair": 0, **ends}), [[TOKENS_B], [RUNS]])
     assert values.sort("mixture")["value"].to_list() == [20, 40, 60, 120]
