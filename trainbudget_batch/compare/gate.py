@@ -33,7 +33,6 @@ from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY
 from trainbudget_batch.read.fields.stored import stored_figures
 from trainbudget_batch.results.batch import Results
 
-__all__ = ["Violation"]
 _NEEDED_WHEN: dict[Field, Node] = {
     TOTAL_FLOPS: HAS_MODEL,
     storage.STORAGE_COST: storage.STORAGE_GB > 0,

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB

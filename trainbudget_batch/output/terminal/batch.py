@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import counted, show_days
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import costs, quotes, storage

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.compare.gate import Violation
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.output.listings import Listing
