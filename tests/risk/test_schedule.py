@@ -79,6 +79,52 @@ def test_a_quota_is_a_part_of_the_fit(risk_of):
     assert found["chance_of_fit_percent"] == 90
 
 
+def test_a_quota_in_units_counts_only_its_centre(risk_of):
+    centres = [
+        {"name": name, "gpu": "H100", "unit": "SU", "gpus_per_node": 4, "units_per_node_hour": 8}
+        for name in ("near", "far")
+    ]
+    rows = [{"name": name, "fixed_gpu_hours": 1000, "centre": name} for name in ("near", "far")]
+    quotas = [{"centre": "near", "units": 2500}]
+    found = risk_of(rows, {"field": "fixed_gpu_hours", **WIDE}, centres=centres, quotas=quotas)
+    assert found["chance_of_fit_percent"] == 90
+
+
+MONTHLY = {"start_date": "2027-01-01", "quotas": [{"team": "core", "gpu_hours": 31 * 8 * 24, "per": "month"}]}
+
+
+def test_a_longer_run_takes_from_the_next_months_quota(risk_of):
+    assert risk_of([run("a", 70, team="core")], slip("a"), **MONTHLY)["chance_of_fit_percent"] == 100
+
+
+def test_a_run_that_slips_into_a_full_month_breaks_its_quota(risk_of):
+    rows = [run("a", 50, team="core"), run("b", 31, team="core", earliest_day=59)]
+    assert risk_of(rows, slip("a"), **MONTHLY)["chance_of_fit_percent"] == chance(below(59 / 50))
+
+
+def test_fixed_hours_grow_within_their_months(risk_of):
+    rows = [{"name": "a", "team": "core", "fixed_gpu_hours": 90 * 8 * 24 / 1.25, "deadline_days": 90}]
+    assert risk_of(rows, slip("a", "fixed_gpu_hours"), **MONTHLY)["chance_of_fit_percent"] == 90
+
+
+def test_a_queue_moves_the_end_and_costs_nothing(risk_of):
+    rows = [run("a", 10, price_per_gpu_hour=2, max_walltime_hours=24, queue_wait_hours=12, deadline_days=16.25)]
+    found = risk_of(rows, slip("a", "queue_wait_hours"))
+    assert (found["end_day"]["p10"], found["end_day"]["p90"]) == near((14, 16.25))
+    assert (found["chance_on_time_percent"], found["total_cost"]["p90"]) == near((90, 10 * 8 * 24 * 2))
+
+
+def test_a_timed_speed_is_drawn_as_it_is_set(risk_of):
+    rows = [
+        {"name": "a", "parameters_b": 7, "tokens_b": 100, "gpu_count": 64, "batch_tokens": 4e6, "seconds_per_step": 8}
+    ]
+    hours = 100e9 / 4e6 * 8 / 3600 * 64
+    assert risk_of(rows, slip("a", "seconds_per_step"))["total_gpu_hours"]["p90"] == near(1.25 * hours)
+    assert risk_of(rows, event("mfu_percent", "-50%"))["total_gpu_hours"]["p50"] == near(2 * hours)
+    rows[0] |= {"measured_gpu_count": 64}
+    assert risk_of(rows, slip("a", "tokens_b"))["total_gpu_hours"]["p90"] == near(1.25 * hours)
+
+
 def test_a_late_delivery(risk_of):
     late = event("available_from", "2027-02-15", "main", chance_percent=25)
     found = risk_of([run("a", 20, deadline_date="2027-02-28")], late, pools=[POOL], start_date="2027-01-01")

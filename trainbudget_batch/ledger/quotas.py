@@ -63,7 +63,7 @@ def under(quota: Quota, entries: pl.DataFrame) -> pl.DataFrame:
     return entries.filter(is_in_unit, **quota.scope).with_columns(amount=pl.col(MEASURE_OF_UNIT[quota.unit]))
 
 
-def _by_period(quota: Quota, entries: pl.DataFrame, calendar: Calendar) -> list[pl.DataFrame]:
+def in_periods(quota: Quota, entries: pl.DataFrame, calendar: Calendar) -> list[pl.DataFrame]:
     """Its entries in each period, from the plan's first to the last that has any."""
     assert quota.per
     pieces = spread(under(quota, entries).filter(pl.col("amount") != 0), calendar.period_starts(quota.per), calendar)
@@ -80,7 +80,7 @@ def with_use(quota: Quota, fixed: pl.DataFrame, placed: pl.DataFrame, calendar: 
         return replace(quota, used=known_sum(under(quota, fixed)))
     starts = [day for day in calendar.period_starts(quota.per).tolist() if day < MOST_DAYS]
     asked, found = (
-        [known_sum(each) for each in _by_period(quota, rows, calendar)[: len(starts)]]
+        [known_sum(each) for each in in_periods(quota, rows, calendar)[: len(starts)]]
         for rows in (fixed, pl.concat([fixed, placed]))
     )
     # A run that moves shifts the rest a little, so a period that was just overfull keeps a margin.
@@ -137,7 +137,7 @@ class QuotaCheck:
     def _held_against(self, option: str, quota: Quota, entries: pl.DataFrame, is_incomplete: bool) -> dict[str, Any]:
         own, calendar = under(quota, entries), self._ledger.calendar
         lacks_amounts = own["amount"].has_nulls() or (quota.unit == "units" and not quota.billing_unit)
-        parts = _by_period(quota, entries, calendar) if quota.per else [own]
+        parts = in_periods(quota, entries, calendar) if quota.per else [own]
         sums, spent = ([known_sum(each.filter(kept)) for each in parts] for kept in (True, pl.col("basis") == ACTUAL))
         found: dict[str, Any] = {}
         if not lacks_amounts:

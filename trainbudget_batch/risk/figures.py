@@ -17,20 +17,21 @@ from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
+from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.work.progress import (
     COST_BY_PAYMENTS,
     IS_OVER,
     PERCENT_DONE,
     SHARE_SPENT,
     SPENT_COST,
-    SPENT_GPU_HOURS,
+    USEFUL_HOURS_SO_FAR,
 )
 from trainbudget_batch.model.work.workload import FIXED_COST
 from trainbudget_batch.risk.formulas import Rows
 
 COST, HOURS, IN_POOLS = "total_cost", "total_gpu_hours", "in_pools"
 _SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
-_DAYS_SPENT = SPENT_GPU_HOURS / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES)
+_DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
 TIMING: dict[str, Node] = {
     "days": first_of(ELAPSED_DAYS * _SHARE_LEFT, larger(0, ELAPSED_DAYS - _DAYS_SPENT), ELAPSED_DAYS),
     "places": costs.PLACES,
@@ -106,7 +107,7 @@ class Figures:
 
     def _left_to_pay(self) -> Node:
         """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""
-        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._shortening(first_of(ELAPSED_DAYS, MONTHS_OF_LINE)))
+        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._shortening(first_of(RUNNING_DAYS, MONTHS_OF_LINE)))
         of_time = TOTAL_COST - first_of(FIXED_COST, 0) - first_of(EGRESS_COST, 0)
         added = when(paid.IS_RECURRING & ~IS_OVER, of_time * share_added)
         return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST) + first_of(added, 0)

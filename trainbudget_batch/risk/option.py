@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trainbudget_batch.ledger.entries import END, OVERFLOW, REMAINING
+from trainbudget_batch.ledger.entries import ACTUAL, END, OVERFLOW, REMAINING
 from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.ledger.quotas import in_periods, known_sum
 from trainbudget_batch.ledger.subtotals import subtotal_column
 from trainbudget_batch.model.money.charges import CONTINGENCY, WORK
 from trainbudget_batch.model.money.quotas import PLANNED_CHARGE
@@ -18,6 +20,7 @@ from trainbudget_batch.risk.figures import COST, HOURS, IN_POOLS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.pools import DrawnPool
 from trainbudget_batch.schedule.calendar import NOISE, Floats
+from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.timetable import Lane, Timetable
 
 Values = Mapping[str, Floats]
@@ -108,9 +111,7 @@ class DrawnOption:
             for key in (COST, (COST, "gpu", pool.gpu)):
                 found[key] = found.get(key, 0) + added
         for quota in self._option.quotas.drop_nulls("asked").iter_rows(named=True):
-            own = pl.all_horizontal(True, *(pl.col(key) == quota[key] for key in ("team", "gpu") if quota[key]))
-            asked = quota["asked"] + self._sum(changes[PLANNED_CHARGE[quota["quota_unit"]].name], own)
-            fits &= asked <= quota["quota"] * (1 + 1e-9)
+            fits &= self._most_asked(quota, values, changes, dates) <= quota["quota"] * (1 + 1e-9)
         on_time = np.ones(count, bool)
         for name in self._with_deadline:
             end, deadline = dates.last_days[name], values["deadline"][self._row_of[name]]
@@ -121,6 +122,38 @@ class DrawnOption:
         found |= {ON_TIME: on_time} if len(self._with_deadline) else {}
         found |= {END_DAY: np.max(list(dates.last_days.values()), 0)} if self._has_end else {}
         return found | {FITS: np.all([fits, on_time, *dates.have_room.values()], 0)}
+
+    def _most_asked(self, row: dict[str, Any], values: Values, changes: Values, dates: Dates) -> Floats:
+        """Of a quota as a whole, or in its fullest period. A run's amounts move with its days."""
+        grant: dict[str, Any] = {key: row.get(key) for key in ("centre", "per", "billing_unit")}
+        quota = Quota(row["team"], row["gpu"], row["quota_unit"], row["quota"], **grant)
+        name, own, ledger = (
+            PLANNED_CHARGE[quota.unit].name,
+            self._lines.filter(True, **quota.scope),
+            self._option.ledger,
+        )
+        if not quota.per:
+            return np.asarray(row["asked"] + changes[name][own["row"]].sum(0))
+        lanes = [at for at, lane in enumerate(self._lanes) if lane.request.name in own["name"] and self._days[at]]
+        rows, days = (
+            np.array([self._row_of[self._lanes[at].request.name] for at in lanes], int),
+            np.take(self._days, lanes),
+        )
+        starts, ends = dates.starts[lanes], dates.ends[lanes]
+        a_day = values[name][rows] * (days / np.bincount(rows, days)[rows])[:, None] / np.maximum(ends - starts, NOISE)
+        parts = in_periods(quota, ledger.entries.filter(pl.col("basis").is_in(ledger.outlook)), ledger.calendar)
+        to_come = pl.concat(parts).filter(pl.col("basis") != ACTUAL).join(own.select("position", "row"), on="position")
+        to_come = to_come.select("period", "row", share=(pl.col("amount") / pl.sum("amount").over("row")).fill_nan(0))
+        most, edges = np.zeros(starts.shape[1]), ledger.calendar.period_starts(quota.per)
+        for at, (first, last) in enumerate(pairwise(edges)):
+            if at >= len(parts) and first >= ends.max(initial=0):
+                break
+            shares = to_come.filter(period=at).group_by("row").agg(pl.col("share").sort().sum()).sort("row")
+            asked = shares["share"].to_numpy() @ changes[name][shares["row"]] + sum(map(known_sum, parts[at : at + 1]))
+            within = np.maximum(np.minimum(ends, last) - np.maximum(starts, first), 0)
+            as_planned = within[:, :1] / np.maximum(ends - starts, NOISE)[:, :1] * (ends - starts)
+            most = np.maximum(most, asked + (a_day * (within - as_planned)).sum(0))
+        return most
 
     def _sum(self, figure: Floats, lines: pl.Expr) -> Floats:
         total: Floats = figure[self._lines.filter(lines)["row"]].sum(0)
