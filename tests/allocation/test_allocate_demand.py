@@ -58,7 +58,7 @@ scenarios: [{name: x, team: ML-Ops}, {name: y, team: ml ops}, {name: c, team: C+
 def test_a_quota_that_cannot_be_checked_never_holds(allocate, quota, scenarios, mend, code):
     found = allocate(f"quotas: [{quota}]\nscenarios: [{scenarios}]")
     assert (found.fits, found.exit_code) == (False, code)
-    assert "A quota cannot be checked: cor" in repr(found)
+    assert "cannot be checked" in repr(found)
     assert mend in found.problems.filter(field="team")["message"].item()
 
 

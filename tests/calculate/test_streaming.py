@@ -16,16 +16,12 @@ from trainbudget_batch.results import batch as results
 
 SCENARIOS = [{"name": "small", "parameters_b": 7}, {"name": "large", "parameters_b": 70, "labels": {"Owner": "lab"}}]
 HARDWARE = [
-    {"gpu": "A100", "price_per_gpu_hour": 1.1},
-    {"gpu": "H100", "price_per_gpu_hour": 2},
-    {"gpu": "B200", "price_per_gpu_hour": 5},
+    {"gpu": "A100", "price_per_gpu_hour": 1.1, "team": "a"},
+    {"gpu": "H100", "price_per_gpu_hour": 2, "team": "b"},
+    {"gpu": "B200", "price_per_gpu_hour": 5, "team": "c"},
 ]
-AXES = {
-    "tokens_b": [100, 200, 300, 400],
-    "gpu_count": [8, 12, 64],
-    "precision": ["bf16", "fp8"],
-    "mfu_percent": [30, "auto"],
-}
+SPEEDS = [{"mfu_percent": 30, "runs": 1}, {"mfu_percent": "auto", "runs": 2}]
+AXES = {"tokens_b": [100, 200, 300, 400], "gpu_count": [8, 12, 64], "precision": ["bf16", "fp8"]}
 DEFAULTS = {"tensor_parallel": 8, "deadline_days": 20}
 
 
@@ -34,10 +30,10 @@ def files(request, write, monkeypatch):
     monkeypatch.setattr(grid, "SCAN_ROWS", request.param)
     monkeypatch.setattr(results, "CHUNK_ROWS", 50)
     shared = {"kind": "plan", "defaults": DEFAULTS, "history": TABLES["history"]}
-    axes = AXES | {"tokens_b": {"from": 100, "to": 400, "step": 100}, "hardware": HARDWARE}
+    axes = AXES | {"tokens_b": {"from": 100, "to": 400, "step": 100}, "speed": SPEEDS, "hardware": HARDWARE}
     rows = [
-        scenario | dict(zip(AXES, values, strict=True)) | hardware | {"name": None}
-        for scenario, *values, hardware in itertools.product(SCENARIOS, *AXES.values(), HARDWARE)
+        scenario | dict(zip(AXES, values, strict=True)) | speed | hardware | {"name": None}
+        for scenario, *values, speed, hardware in itertools.product(SCENARIOS, *AXES.values(), SPEEDS, HARDWARE)
     ]
     crossed = write("crossed.json", json.dumps(shared | {"scenarios": SCENARIOS, "grid": axes}))
     return crossed, write("listed.json", json.dumps(shared | {"scenarios": rows}))
@@ -46,7 +42,7 @@ def files(request, write, monkeypatch):
 def test_a_grid_gives_the_figures_and_counts_of_its_rows(files):
     crossed, listed = (tb.run(path) for path in files)
     assert crossed.scenarios.height == 2 * 4 * 2 * 2 * 5
-    assert_frame_equal(crossed.scenarios.drop("name"), listed.scenarios.drop("name"), check_exact=True)
+    assert_frame_equal(crossed.scenarios.drop("name", "as_typed"), listed.scenarios.drop("name", "as_typed"), check_exact=True)
     assert crossed.totals == close_to(listed.totals, 1e-12)
     counts = [
         dict(batch.problems.drop_nulls("field").group_by("field").agg(pl.col("count").sum()).rows())

@@ -53,6 +53,12 @@ def test_best_first_agrees_with_a_plain_sort(where, sort, top, scans_all, write,
 
     batch = tb.run(path, where=where, sort=sort, top=top)
     scanned, scan = [], grid.Grid.scan
-    monkeypatch.setattr(grid.Grid, "scan", lambda *args: scanned.append(args[0].size_of(args[-1])) or scan(*args))
+
+    def recorded(self, program, wanted, axes):
+        if any(name.startswith("selection.") for name in wanted):
+            scanned.append(self.size_of(axes))
+        return scan(self, program, wanted, axes)
+
+    monkeypatch.setattr(grid.Grid, "scan", recorded)
     assert batch.scenarios["name"].to_list() == expected["name"].head(top).to_list()
     assert (20 * 6 * 21 in scanned) == scans_all
