@@ -35,10 +35,11 @@ class Calculated(Writable):
         table = pl.concat(results.table_chunks("scenarios"))
         if results.is_large:
             return table
-        parts = input_parts(results) | {"from_defaults": {}, "name": results.file.name, "labels": results.label_columns}
+        parts = input_parts(results) | {"from_defaults": {}, "labels": results.label_columns}
         texts = [sys.intern(document_text({key: value})) for key, value in parts.items()]
         digest = hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
-        _FILES[digest] = texts
+        # The file's name stays out of the digest, so that a plan and its written copy give equal tables.
+        _FILES[digest] = [*texts, document_text({"name": results.file.name})]
         wanted, origin = origin_of_inputs(results, parts.get("defaults", {}))
         as_typed = pl.concat_str(pl.lit(f'{{"file":"{digest}",'), origin, pl.lit("}")).alias(AS_TYPED)
         chunks = results.chunks(wanted, "Calculating", results.typed.columns)
