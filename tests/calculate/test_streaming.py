@@ -42,7 +42,9 @@ def files(request, write, monkeypatch):
 def test_a_grid_gives_the_figures_and_counts_of_its_rows(files):
     crossed, listed = (tb.run(path) for path in files)
     assert crossed.scenarios.height == 2 * 4 * 2 * 2 * 5
-    assert_frame_equal(crossed.scenarios.drop("name", "as_typed"), listed.scenarios.drop("name", "as_typed"), check_exact=True)
+    assert_frame_equal(
+        crossed.scenarios.drop("name", "as_typed"), listed.scenarios.drop("name", "as_typed"), check_exact=True
+    )
     assert crossed.totals == close_to(listed.totals, 1e-12)
     counts = [
         dict(batch.problems.drop_nulls("field").group_by("field").agg(pl.col("count").sum()).rows())

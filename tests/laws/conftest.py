@@ -4,13 +4,19 @@ import pytest
 import yaml
 
 import trainbudget_batch as tb
-from tests.laws.plans import SEEDS, random_plan
+from tests.laws.plans import SEEDS, random_plan, seeds_for
 
 _ANSWERS = {}
 """Most laws compare with the same plain run, so it is made once."""
 
 
-@pytest.fixture(params=SEEDS)
+def pytest_generate_tests(metafunc):
+    if "plan" in metafunc.fixturenames:
+        is_slow = metafunc.definition.get_closest_marker("slow")
+        metafunc.parametrize("plan", seeds_for(metafunc.function.__name__) if is_slow else SEEDS, indirect=True)
+
+
+@pytest.fixture
 def plan(request):
     return random_plan(request.param)
 

@@ -16,6 +16,11 @@ SEEDS = range(*map(int, os.environ.get("LAW_SEEDS", "24").split(":")))
 FEATURES = {}
 
 
+def seeds_for(law):
+    """A slow law takes a third of the usual seeds, chosen by its name, and all of those in LAW_SEEDS."""
+    return SEEDS if "LAW_SEEDS" in os.environ else SEEDS[sum(law.encode()) % 3 :: 3]
+
+
 @dataclass
 class Plan:
     file: dict

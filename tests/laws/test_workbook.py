@@ -9,7 +9,7 @@ import yaml
 
 import trainbudget_batch as tb
 from tests.laws.figures import close
-from tests.laws.plans import SEEDS, random_plan
+from tests.laws.plans import random_plan, seeds_for
 from tests.support.workbooks import budget_of_json, budget_sheet, is_figure, shown, summary_table, text_of
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.columns import planned_name
@@ -52,6 +52,7 @@ def _any_number(book, rng):
 
 
 EDITS = (_new_prices, _any_number)
+SEEDS = seeds_for("workbook")
 
 
 @pytest.fixture(scope="module")

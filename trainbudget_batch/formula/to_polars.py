@@ -77,6 +77,7 @@ def _zeros(height: int) -> pl.Series:
     return pl.zeros(height, pl.Float64, eager=True).rename(_ZEROS)
 
 
+@lru_cache(maxsize=50_000)
 def _copied_nodes(node: Node) -> int:
     """The size of the expression, in which min and max name each argument twice."""
     copies = 2 if isinstance(node, Call) and node.operator in ("min", "max") else 1
