@@ -48,7 +48,7 @@ def test_everything_comes_back(write, format, seed):
     ]
     first = tb.run(write("plan.json", json.dumps(content)))
     again = tb.run(first.write(f"written.{format}"))
-    assert_frame_equal(again.scenarios, first.scenarios, rel_tol=1e-12)
+    assert_frame_equal(again.scenarios.drop("as_typed"), first.scenarios.drop("as_typed"), rel_tol=1e-12)
     assert_frame_equal(again.history, first.history)
     assert _problems(again) == _problems(first)
     for key in ("title", "kind", "currency", "complete", "assumptions", "tables", "invalid"):

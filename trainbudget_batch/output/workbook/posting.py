@@ -30,7 +30,7 @@ _MONEY = ("compute_cost", "monthly_cost", "planned.cost", "charged.cost")
 _SIZES = (
     "gpu", "gpu_count", "gpus_per_node", "stated_gpus_per_node", "gpus_held", "peak_tflops", "total_gpu_hours",
     "node_hours", "remaining_gpu_hours", "gpu_hours_spent", "planned.gpu_hours", "charged.gpu_hours",
-    "planned.node_hours", "charged.node_hours", "billed_node_size",
+    "planned.node_hours", "charged.node_hours", "planned.units", "charged.units", "billed_node_size",
 )  # fmt: skip
 _RUNS = ("runs", "places", "lanes")
 """These move nothing for GPUs that are rented as they are needed."""
