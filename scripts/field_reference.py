@@ -1,5 +1,6 @@
 """Writes docs/fields.md from the declarations: python -m scripts.field_reference"""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -23,29 +24,42 @@ _INTRODUCTION = """\
 
 <!-- Made from trainbudget_batch/model by `make docs`. Edit the declarations, not this page. -->
 
-A field has one name everywhere: in input, JSON, CSV, DataFrames, `--where` and limits. Ranges include both ends, and
-B is a billion. A bad value is an error that takes its scenario out, unless the table says otherwise. A result that
-does not apply is null, never 0. [The method](method.md) explains the formulas.
+A field has one name everywhere: in input, JSON, CSV, DataFrames, `--where` and limits. Ranges include both ends, B is a
+billion, and money is in the file's currency. A bad value is an error that takes its scenario out, unless the table says
+otherwise. A result that does not apply is null, never 0.
+
+A formula is given here only where it is short. [The method](method.md) explains the others, and `trainbudget explain`
+shows each one with a scenario's own numbers.
 """
+_LONGEST_FORMULA = 80
+# Conditions, lookups and raw cells say how the engine chooses a value, which the meaning says better.
+_NOT_ARITHMETIC = re.compile(r"\b(if|else|is|typed|over|search)\b|\[|[a-z]\.[a-z]")
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return ["", *(f"| {' | '.join(row)} |" for row in (headers, ["---"] * len(headers), *rows))]
 
 
+def _headers(field: Input) -> str:
+    return ", ".join((field.label, *field.headers[:3]))
+
+
 def _inputs(fields: Iterable[Input]) -> list[str]:
     def meaning(field: Input) -> str:
         return field.meaning + (f" A bad value is a warning: {field.fallback.lower()}." if field.fallback else "")
 
-    rows = ([f"`{f.name}`", f.accepts, meaning(f), ", ".join((f.label, *f.headers[:3]))] for f in fields)
+    rows = ([f"`{f.name}`", f.accepts, meaning(f), _headers(f)] for f in fields)
     return _table(["Input", "Accepted", "Meaning", "Some of its headers"], rows)
 
 
+def _short_formula(field: Field) -> str:
+    formula = formula_in_words(field) or ""
+    return f"`{formula}`" if 0 < len(formula) <= _LONGEST_FORMULA and not _NOT_ARITHMETIC.search(formula) else ""
+
+
 def _results(fields: Iterable[Field]) -> list[str]:
-    rows = (
-        [f"`{field.key}`", f"{field.header()}. {field.meaning}", f"`{formula_in_words(field)}`"] for field in fields
-    )
-    return _table(["Result", "Meaning", "Formula"], rows)
+    rows = ([f"`{field.key}`", field.header(), field.meaning, _short_formula(field)] for field in fields)
+    return _table(["Result", "Header and unit", "Meaning", "Formula"], rows)
 
 
 def _one_of(name: str, spec: TableSpec) -> str:
@@ -68,7 +82,7 @@ def field_reference() -> str:
         "",
         "## Steps on the way",
         "",
-        "`explain` and the workbook show these. They are no columns of the results.",
+        "`explain` and the workbook show these. They are not columns of the results.",
     ]
     lines += _results(field for field in DECLARED if isinstance(field, Step))
     lines += ["", "## Settings", *_inputs(SETTINGS)]
@@ -80,8 +94,12 @@ def field_reference() -> str:
             f"A row needs {', '.join(_one_of(name, spec) for name in spec.required)}.",
         ]
         lines += _table(
-            ["Column", "Accepted", "Meaning"],
-            ([f"`{f.name}`", f.accepts, "" if f in INPUTS else f.meaning] for f in spec.columns if not f.currency_of),
+            ["Column", "Accepted", "Meaning", "Some of its headers"],
+            (
+                [f"`{f.name}`", f.accepts, "As in a scenario." if f in INPUTS else f.meaning, _headers(f)]
+                for f in spec.columns
+                if not f.currency_of
+            ),
         )
         if spec.results:
             steps = Program((each.name for each in spec.columns), {}, {}).variables(spec.results)

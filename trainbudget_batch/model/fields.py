@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Literal, TypeVar
@@ -150,6 +149,13 @@ class Input(Field):
         return "text"
 
 
+def _bound(value: float) -> str:
+    if abs(value) < 1e9:
+        return show(value, Display.EXACT)
+    size, word = (1e9, "billion") if abs(value) < 1e12 else (1e12, "trillion")
+    return f"{value / size:,g} {word}" if abs(value) <= 1e15 else f"{value:g}".replace("+", "")
+
+
 class Number(Input):
     def __init__(
         self,
@@ -221,9 +227,8 @@ class Number(Input):
 
     @property
     def accepts(self) -> str:
-        low = "above 0," if self.low == JUST_ABOVE_ZERO else show(self.low, Display.EXACT)
-        high = f"1e{math.log10(self.high):.0f}" if self.high >= 1e9 else show(self.high, Display.EXACT)
-        text = f"{'whole, ' if self.display is Display.WHOLE else ''}{low} to {high} {self.unit}".rstrip()
+        low = "above 0," if self.low == JUST_ABOVE_ZERO else _bound(self.low)
+        text = f"{'whole, ' if self.display is Display.WHOLE else ''}{low} to {_bound(self.high)} {self.unit}".rstrip()
         return f"{text}, or {self.keyword}" if self.keyword else text
 
 

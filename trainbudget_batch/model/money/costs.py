@@ -91,7 +91,7 @@ BILLING_BLOCK_DAYS = Number(
     label="Billing block",
     topic=Topic.COST,
     meaning="Paid in whole blocks, which a row's runs share unless the deadline forces them side by side. "
-    "A month is 30 days, and a monthly price is billed so.",
+    "If blank, a monthly price is billed in whole months.",
     low=JUST_ABOVE_ZERO,
     high=3_650,
     quantity=units.BLOCK_DAYS,
