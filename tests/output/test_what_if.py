@@ -145,6 +145,12 @@ def test_random_edits_of_a_budget_with_invoices_agree_with_the_command(page_of, 
     assert _figures_under_random_edits(page, cli, 0, 6)
 
 
+def test_the_total_of_a_budget_with_no_pool_follows(page_of, cli):
+    page = page_of("budget.csv", "monthly_cost*=1.2")
+    assert _cost(page)
+    _assert_agrees(page, cli)
+
+
 def test_a_slider_changes_each_lines_own_value(page_of, cli):
     page = page_of("lab-year.yaml")
     page.locator("#what-if summary").click()

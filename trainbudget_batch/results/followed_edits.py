@@ -14,8 +14,9 @@ from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.speed import compute, forecast
 from trainbudget_batch.model.time import scheduled
-from trainbudget_batch.model.time.deadlines import EARLIEST_START
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_START
 from trainbudget_batch.model.work import flops, progress, workload
+from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.read.fields.models import SIZED_BY_NAME
 from trainbudget_batch.read.fields.overrides import field_name, is_relative, value_to_change
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
@@ -39,17 +40,22 @@ def editable_inputs(results: Results) -> list[Input]:
 
 
 def from_schedule(results: Results) -> dict[str, Node]:
-    """The columns that placing the plan gives its rows, each with the rows in which an edit may change it."""
-    if not (results.plan and results.plan.placing):
-        return {}
-    setting, added = results.plan.setting, results.program.columns - results.file.scenarios.program.columns
-    has_nodes = Const(results.program.tables["pools"][hardware.GPUS_PER_NODE.name].count() > 0)
-    only_in: dict[str, Node] = {
-        scheduled.PERCENT_ELAPSED.name: Const(setting.as_of is not None or setting.file.usage is not None),
-        **{each.name: Const(each.name in added) for each in (scheduled.INVOICED, scheduled.SHARE_NOT_INVOICED)},
-        scheduled.GPUS_GIVEN.name: has_nodes & missing(hardware.GPUS_PER_NODE) & given(hardware.GPU_COUNT),
-    }
-    rows = dict.fromkeys([*added, *(each.name for each in scheduled.FROM_SCHEDULE)], Const(True)) | only_in
+    """The columns that the schedule and the ledger give the rows, each with the rows in which an edit may change it."""
+    file, plan = results.file, results.plan
+    rows: dict[str, Node] = dict.fromkeys(results.program.columns - file.scenarios.program.columns, Const(True))
+    if plan and plan.placing:
+        setting, pools = plan.setting, results.program.tables["pools"]
+        is_tracked = Const(setting.as_of is not None or file.usage is not None)
+        all_may_wait = is_tracked | Const(bool(setting.approved or setting.options.enforce_quotas))
+        has_nodes = Const(pools[hardware.GPUS_PER_NODE.name].count() > 0)
+        only_in: dict[Node, Node] = {
+            **dict.fromkeys((scheduled.INVOICED, scheduled.SHARE_NOT_INVOICED), Const(bool(file.actuals))),
+            scheduled.START_DAY: all_may_wait | given(AFTER) | (Const(pools.height > 0) & ~workload.IS_MONEY_ONLY),
+            scheduled.PLAN_END_DAY: missing(DEADLINE_DAYS),
+            scheduled.PERCENT_ELAPSED: is_tracked,
+            scheduled.GPUS_GIVEN: has_nodes & missing(hardware.GPUS_PER_NODE) & given(hardware.GPU_COUNT),
+        }
+        rows |= {each.name: only_in.get(each, Const(True)) for each in scheduled.FROM_SCHEDULE}
     return {name: condition for name, condition in rows.items() if condition is not Const(False)}
 
 
