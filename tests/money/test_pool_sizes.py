@@ -161,3 +161,10 @@ def test_an_alternative_gets_its_pools_price_only_for_what_the_pool_holds(plan, 
         assert (batch.complete, cost in batch.problems["message"][0]) == (False, True)
     else:
         assert batch.scenarios["total_cost"].to_list() == approx([cost])
+
+
+def test_a_plan_with_no_valid_line_gives_its_errors():
+    pool = {"name": "main", "gpu": "H100", "nodes": "auto", "gpus_per_node": 8, "days": 90, "price_per_gpu_hour": 2}
+    rows = [{"name": "a", "gpu_count": 2.4, "duration_days": 10}]
+    batch = tb.run({"kind": "plan", "pools": [pool | {"overflow_price_per_gpu_hour": 4}], "scenarios": rows})
+    assert (batch.exit_code, batch.problems["field"].to_list()) == (3, ["gpu_count"])

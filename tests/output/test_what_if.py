@@ -1,6 +1,5 @@
 """The saved page in Chromium: it shows what the command gives for an edit, or no figure."""
 
-import itertools
 import json
 import random
 import shutil
@@ -115,8 +114,10 @@ def _random_edits(rng, page):
 
 def _figures_under_random_edits(page, cli, seed, rounds, open_page=None):
     rng, figures = random.Random(seed), 0
-    # It goes on a little longer while every edit has been withheld.
-    for _ in itertools.takewhile(lambda at: at < rounds or not figures, range(4 * rounds)):
+    for at in range(4 * rounds):
+        # It goes on a little longer while every edit has been withheld.
+        if at >= rounds and figures:
+            break
         go_to(page, f"r{rng.random()}&{link(_random_edits(rng, page))}")
         figures += _assert_agrees(page, cli, open_page)
     return figures

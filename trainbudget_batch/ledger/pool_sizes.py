@@ -184,13 +184,14 @@ class SizeSearch:
         """`plan` has the chosen size, whose point is taken from it."""
         pool = next(each for each in pools_of(plan, self.option) if each.name == self.pool.name)
         tried = self.tried | {pool.gpu_count: Demand(plan, self.option, pool).overflow_hours}
-        total, own = plan.totals[self.option]["total_cost"], self.cost(pool.gpu_count, tried[pool.gpu_count])
+        total = plan.totals[self.option]["total_cost"] if self.option in plan.totals else None
+        own = self.cost(pool.gpu_count, tried[pool.gpu_count])
         points = []
         for size, hours in sorted(tried.items()):
             committed, cost = self.cost(size, 0), self.cost(size, hours)
             idle = max(committed - self._terms[pools.PRICE.name] * (self.demand.hours - hours), 0)
-            amounts = (total and total + cost - own, idle, cost - committed)
-            points.append(Point(self.option, pool.name, size, *(each and round(each, 6) for each in amounts)))
+            whole = total and round(total + cost - own, 6)
+            points.append(Point(self.option, pool.name, size, whole, round(idle, 6), round(cost - committed, 6)))
         return points
 
 
