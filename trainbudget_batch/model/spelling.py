@@ -6,8 +6,17 @@ from functools import lru_cache
 
 MONEY = "money"
 """The word that stands for any currency."""
-DOLLAR = "$"
+DOLLAR, YEN = "$", "¥"
 DOLLAR_CURRENCIES = frozenset({"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN"})
+SHARED_SIGNS = {DOLLAR: DOLLAR_CURRENCIES, YEN: frozenset({"JPY", "CNY"})}
+"""The signs that stand for several currencies."""
+SIGNS = "$€£₹¥₩"
+SIGN = f"[A-Z]{{0,2}}[{SIGNS}]"
+"""A pattern for a currency sign, with any letters of its country."""
+_WITH_COUNTRY = {
+    "US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD", "SG$": "SGD", "S$": "SGD",
+    "HK$": "HKD", "NT$": "TWD", "MX$": "MXN", "R$": "BRL", "JP¥": "JPY", "CN¥": "CNY",
+}  # fmt: skip
 _CODES = DOLLAR_CURRENCIES | {
     "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "KRW", "SEK", "NOK", "DKK", "PLN", "CZK", "BRL", "AED", "ILS", "ZAR",
 }  # fmt: skip
@@ -20,6 +29,8 @@ CURRENCY_WORDS = {code.lower(): code for code in _CODES} | {
     "euros": "EUR",
     "£": "GBP",
     "₹": "INR",
+    "₩": "KRW",
+    "¥": YEN,
 }
 
 _SAME_WORDS = {
@@ -50,24 +61,20 @@ _FILLERS = frozenset(
 # Case is all that tells bits from bytes.
 _BITS = re.compile(r"Gb(?=\s*/\s*s)|(?:Gb|gb)(?=ps)")
 _HUMPS = re.compile(r"(?<=[a-z]{3})(?=[A-Z])")
-_WORD = re.compile(r"[^\W_]+|[#%/$€£₹¥¢~≈<>≤≥?±+×]")
+_WORD = re.compile(rf"[^\W_]+|[#%/{SIGNS}¢~≈<>≤≥?±+×]")
+_COUNTRY_SIGN = re.compile(rf"(?<![A-Z])(?:{'|'.join(map(re.escape, _WITH_COUNTRY))})")
 
 
 @lru_cache(maxsize=4096)
 def spell(text: str) -> tuple[tuple[str, ...], str | None]:
     """The text's words, and the currency that it names."""
-    text = (
-        unicodedata.normalize("NFKC", text)
-        .replace("US$", " USD ")
-        .replace("GPUS", "GPUs")
-        .replace("GPU", " gpu")
-        .replace("(s)", " s")
-    )
+    text = _COUNTRY_SIGN.sub(lambda sign: f" {_WITH_COUNTRY[sign[0]]} ", unicodedata.normalize("NFKC", text))
+    text = text.replace("GPUS", "GPUs").replace("GPU", " gpu").replace("(s)", " s")
     text = _HUMPS.sub(" ", _BITS.sub("gbit", text)).casefold()
     words: list[str] = []
     currency = None
     for word in _WORD.findall(text):
-        if word in CURRENCY_WORDS and currency in (None, DOLLAR, CURRENCY_WORDS[word]):
+        if word in CURRENCY_WORDS and (currency == DOLLAR or suits_currency(currency, CURRENCY_WORDS[word])):
             words += [] if currency else [MONEY]
             currency = CURRENCY_WORDS[word]
         elif word not in _FILLERS:
@@ -83,7 +90,7 @@ def currency_code(text: str) -> str:
 
 def suits_currency(named: str | None, currency: str) -> bool:
     """Whether an amount that names this currency, or none, is in the file's."""
-    return named in (None, currency) or (named == DOLLAR and currency in DOLLAR_CURRENCIES)
+    return named in (None, currency) or currency in SHARED_SIGNS.get(named or "", ())
 
 
 def key(text: str) -> str:

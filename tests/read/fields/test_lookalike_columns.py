@@ -125,3 +125,12 @@ def test_a_written_selection_of_reservations_is_known_as_one():
     plan = [{"gpu_count": count, "duration_days": 1, "price_per_gpu_hour": 2} for count in (8, 80)]
     tb.run(plan, kind="plan", top=1).write("part.csv")
     assert tb.run("part.csv", kind="plan", max_total={"total_cost": 1000}).exit_code == 1
+
+
+@pytest.mark.parametrize(("quantity", "cost"), [("Qty", "One-off cost"), ("Seats", "Monthly cost")])
+def test_a_quantity_beside_a_cost_is_refused_unless_it_is_one_or_a_label(quantity, cost):
+    def run(header, count):
+        return run_text(f"Line item,Start,End,{header},{cost}\nlicence,Jan-27,Jan-27,{count},500\n")
+
+    assert "whole cost" in refusal(run, quantity, 20)
+    assert column(run(quantity, 1), "total_cost") == column(run(f"{quantity} (label)", 20), "total_cost") == [500]

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import polars as pl
 
 from trainbudget_batch.model.fields import CURRENCY, Input
-from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES
+from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES, SHARED_SIGNS, YEN, suits_currency
 from trainbudget_batch.read.fields.binding import BoundTable
 from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document, file_error
 
 Cells = dict[Input, pl.DataFrame]
 _NAMED = pl.col("currency")
+_WHICH_YEN = "¥ may be JPY or CNY. Set currency to one of them, give just that one a row in rates, or write the code."
 
 
 class Amounts(NamedTuple):
@@ -36,7 +37,8 @@ def with_currencies(cells: Cells, bound: BoundTable, document: Document) -> tupl
     money = {field: read for field, read in cells.items() if field.currency}
     signs = [pl.lit(read["currency"].replace([*{*headed, DOLLAR}], None)) for read in money.values()]
     sign = pl.when(pl.min_horizontal(signs) == pl.max_horizontal(signs)).then(pl.coalesce(signs)) if signs else None
-    named = pl.when(_NAMED == DOLLAR, of_row.is_in(DOLLAR_CURRENCIES)).then(of_row).otherwise(_NAMED)
+    is_of_row = pl.any_horizontal((_NAMED == each) & of_row.is_in(codes) for each, codes in SHARED_SIGNS.items())
+    named = pl.when(is_of_row).then(of_row).otherwise(_NAMED)
     named = pl.when(pl.col("value").is_not_null()).then(named.fill_null(pl.when(of_row.is_null()).then(sign)))
     money = {field: read.with_columns(currency=named) for field, read in money.items()}
     seen = []
@@ -86,7 +88,10 @@ class Currencies:
     rates: Mapping[str, float]
 
     def code(self, named: pl.Expr) -> pl.Expr:
-        return named.replace(DOLLAR, self.own if self.own in DOLLAR_CURRENCIES else "USD")
+        """Puts a code in place of $, and of ¥ where the file's currency or its rates say which one that is."""
+        dollar = self.own if self.own in DOLLAR_CURRENCIES else "USD"
+        yens = [self.own] if suits_currency(YEN, self.own) else [c for c in self.rates if suits_currency(YEN, c)]
+        return named.replace({DOLLAR: dollar, YEN: yens[0] if len(yens) == 1 else YEN})
 
     def rates_of(self, named: pl.Series, places: pl.Series, file: str) -> pl.Series:
         """What one unit of each is worth in the file's currency. A blank is the file's own."""
@@ -97,7 +102,7 @@ class Currencies:
                 f"This is in {codes[at]} and the file's currency is {self.own}. No rate is assumed, so add the row "
                 f"{{currency: {codes[at]}, rate: …}} to rates, with what 1 {codes[at]} is worth in {self.own}."
             )
-            raise file_error(file, message, places[at])
+            raise file_error(file, _WHICH_YEN if codes[at] == YEN else message, places[at])
         return rates
 
     def settle_cells(self, of_rows: Sequence[Cells], defaults: Cells, shared: Sequence[Cells]) -> None:
@@ -164,15 +169,14 @@ def _first_of_each(seen: Iterable[Amounts]) -> Iterator[pl.DataFrame]:
 def _implied(named: pl.DataFrame, has_no_rates: bool, document: Document) -> str:
     """A file that names one currency throughout is in that one."""
     places = dict(named.unique("currency", keep="first", maintain_order=True).rows())
-    is_one_dollar = DOLLAR in places and len(places) == 2 and places.keys() & DOLLAR_CURRENCIES
-    others = [code for code in places if not (is_one_dollar and code == DOLLAR)]
+    others = [code for code in places if places.keys().isdisjoint(SHARED_SIGNS.get(code, ()))]
     if has_no_rates and len(others) > 1:
         found = " and ".join(f"{code} ({where})" for code, where in places.items())
         raise document.error(
             f"The file mixes currencies: {found}. Set currency to that of the results, and give each other one a "
             "row in rates, as in {currency: EUR, rate: …}."
         )
-    return str(others[0]) if has_no_rates and others else DOLLAR
+    return str(others[0]) if has_no_rates and others and others != [YEN] else DOLLAR
 
 
 def _refuse_bare_beside_signs(seen: Sequence[Amounts], document: Document) -> None:

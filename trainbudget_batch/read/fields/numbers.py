@@ -6,7 +6,7 @@ from enum import Enum, IntEnum
 
 import polars as pl
 
-from trainbudget_batch.model.spelling import MONEY, spell
+from trainbudget_batch.model.spelling import MONEY, SIGN, SIGNS, spell
 from trainbudget_batch.model.units import Bare, Quantity
 from trainbudget_batch.read.files.cells import Kind
 
@@ -32,12 +32,13 @@ _PARTS = (
     r"(?<digits>[0-9](?:[0-9.,]|[ '’_][0-9])*|[.,][0-9]+)(?:[eE](?<exponent>[+\-]?[0-9]+))?(?<after>.*)$"
 )
 _EITHER_WAY = r"^[+\-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-_ACCOUNTING_ZERO = r"^(?:([$€£₹]|[A-Z]{3})\s*[-–]|[-–]\s*([$€£₹]|[A-Z]{3}))$"
-_ACCOUNTING_MINUS = r"^([$€£₹]|[A-Z]{3})?\s*\(([^()+\-−]+)\)\s*([$€£₹]|[A-Z]{3})?$|^([^()+\-−]*\d)\s*(?:-|CR|Cr)$"
+_CURRENCY = f"({SIGN}|[A-Z]{{3}})"
+_ACCOUNTING_ZERO = rf"^(?:{_CURRENCY}\s*[-–]|[-–]\s*{_CURRENCY})$"
+_ACCOUNTING_MINUS = rf"^{_CURRENCY}?\s*\(([^()+\-−]+)\)\s*{_CURRENCY}?$|^([^()+\-−]*\d)\s*(?:-|CR|Cr)$"
 # With two parts, 1:30 could be hours or minutes. Slurm writes days before a dash, and Python before a comma.
 _CLOCK = r"^(?:(\d{1,5})(?:-| days?,? ))?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)$"
 _ABOUT = re.compile(r"^(~|≈|∼|about|approx|circa)\s*", re.IGNORECASE)
-_TIDY_UNIT = re.compile(r"([\w\s$€£₹%/×.]|-(?=[^\W\d]))*")
+_TIDY_UNIT = re.compile(rf"([\w\s{SIGNS}%/×.]|-(?=[^\W\d]))*")
 
 
 def _fits(digits: pl.Expr, decimal: str, group: str) -> pl.Expr:
@@ -159,7 +160,7 @@ def _meaning(before: str, after: str, quantity: Quantity, is_stored: bool) -> tu
     is_tidy = _TIDY_UNIT.fullmatch(before + after) and set(spell(before)[0]) <= {MONEY, "%"}
     # 10^9 is a unit only in a header: in a cell, it cannot be told from 7 x 109.
     is_tidy = is_tidy and not re.search(r"(?<![Oo])\d", after)
-    # A currency format on a count is a slip of the format painter, not of the value.
+    # A currency format on a stored count was copied there by mistake, and the number is still right.
     if not is_tidy or not quantity.knows(unit) or (currency and not quantity.is_money and not is_stored):
         return False, None, None
     return True, quantity.size_of(unit), currency if quantity.is_money else None

@@ -26,7 +26,7 @@ from trainbudget_batch.model.gpus.hardware import (
 from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS
 from trainbudget_batch.model.speed.scaling import SPEED_SHARE
-from trainbudget_batch.model.spelling import suits_currency
+from trainbudget_batch.model.spelling import SIGNS, suits_currency
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.work.workload import RUNS
 from trainbudget_batch.problems import problem
@@ -41,7 +41,7 @@ from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Reading, Voca
 
 _OPERATIONS = {"*": operator.mul, "/": operator.truediv, "+": operator.add, "-": operator.sub}
 _RELATIVE = re.compile(r"([^=]*?)\s*=?\s*([*/+-])\s*=+(.*)", re.DOTALL)
-_STRAY_SIGN = re.compile(r"[*+^~!<>?|&:;=@×÷−\\]|^[^\w$€£#%(]|[^\w$€£#%)\]]$")
+_STRAY_SIGN = re.compile(rf"[*+^~!<>?|&:;=@×÷−\\]|^[^\w{SIGNS}#%(]|[^\w{SIGNS}#%)\]]$")
 _FORMS = "Write FIELD=VALUE, or one of *=, /=, += and -=."
 _FIELD_NAMES = {each.name for fields in (INPUTS, *(spec.columns for spec in TABLES.values())) for each in fields}
 NamedOverrides = dict[str, dict[str, object]]

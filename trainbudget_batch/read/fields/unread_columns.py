@@ -18,7 +18,9 @@ from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import (
     ACTIVE_PARAMETERS_B,
     ARCHITECTURE,
+    FIXED_COST,
     FIXED_GPU_HOURS,
+    MONTHLY_COST,
     NAME,
     RUNS,
     TOKENS_B,
@@ -58,11 +60,12 @@ _COSTLY_CHOICES = {PRECISION: {"fp8"}, METHOD: {"lora", "qlora", "dpo", "rl"}}
 _HARDWARE_HEADER = r"(?i)(hardware|accelerators?|chips?|[gt]pus?|instance( type)?|machine type|vm size)( used)?$"
 _MOE = r"(?i)(\b|_)(s?moe|mixture.of.experts|(4|8|16)x\d+b)(\b|_)"
 _EXPERTS_HEADER = r"(?i)^\W*(n|no|num|number of|total|routed)?[\W_]*(experts|sparse)\W*$"
+_QUANTITY_HEADER = r"(?i)\b(qty|quantity|seats|licen[cs]es|headcount|ftes?)\b|^(users|units|count)$"
 _KIND_HEADER = r"(?i)type|kind|arch|family|structure"
 
 
 def refuse_near_misses(table: BoundTable, vocabulary: Vocabulary, given: set[Input], document: Document) -> None:
-    """Refuses a misspelt header of a field that is not in `given`. A default for the field would hide the slip."""
+    """Refuses a misspelt header of a field that is not in `given`. Its default would hide the mistake."""
     for column in (column for column in table.unknown if not column.read_as):
         missed, header = vocabulary.near_miss(column.header), column.header
         # Step numbers the rows of many sheets.
@@ -112,15 +115,12 @@ class ScenarioLabels:
         is_written = is_written_table(column.header for column in table.table.columns)
         named = [column for column in table.table.columns if SCENARIO_HEADERS.field_of(column.header) is NAME]
         self._name_columns = [] if is_written or table.table.keyed else named
-        self._labels = (
-            []
-            if table.table.keyed
-            else [column for column in table.unknown if not NOTE_HEADER.fullmatch(column.header)]
-        )
+        unknown = [] if table.table.keyed else table.unknown
+        self._labels = [column for column in unknown if not NOTE_HEADER.fullmatch(column.header)]
 
     def refuse_needed(self) -> None:
         """Raises one error that names every such column."""
-        checks = (self._headers, self._dates, self._choices, self._gpus, self._experts)
+        checks = (self._headers, self._quantities, self._dates, self._choices, self._gpus, self._experts)
         found = [str(self._document.error(message, where)) for check in checks for message, where in check()]
         if found:
             raise InputError("\n".join(found))
@@ -154,6 +154,14 @@ class ScenarioLabels:
                 yield f"{header} may change the figures, but it is not the header of a field. {fix}", column.where
             else:
                 self._document.notes.append(f"{header} is kept as a label, and no figure uses it. {fix}")
+
+    def _quantities(self) -> Iterator[tuple[str, str]]:
+        """Beside a quantity other than 1, a cost may be that of one unit or of the whole line."""
+        for column in (each for each in self._labels if re.search(_QUANTITY_HEADER, each.header.replace("_", " "))):
+            texts, has_cost = column.cells["text"], ~(self._lacks(FIXED_COST) & self._lacks(MONTHLY_COST))
+            if (has_cost & texts.str.contains(FIGURE) & ~texts.str.contains(r"^1([.,]00?)?$")).any():
+                fix = f"Give each line's whole cost, and add{LABEL_SUFFIX} to this header."
+                yield f"No figure uses {column.header}, so a cost beside it may be that of one. {fix}", column.where
 
     def _dates(self) -> Iterator[tuple[str, str]]:
         for field, words in _DATE_WORDS.items() if self._has_calendar else ():

@@ -8,7 +8,7 @@ import polars as pl
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.model.display import DAY_ZERO, Display
 from trainbudget_batch.model.fields import Choice, Currency, Date, Number, Text
-from trainbudget_batch.model.spelling import currency_code
+from trainbudget_batch.model.spelling import SIGN, currency_code
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
@@ -40,16 +40,10 @@ class CellReader:
         table = self.document.scenarios
         if marks or self.document.separator != ";" or table is None:
             return marks
-        # A label's 2,49 agrees with the semicolons. Its 3.1 may be a version, and proves nothing.
-        is_amount = _TEXT.str.contains(r"^[$€£]?\s?[\d.]+,\d\d?\s?[$€£%]?$")
-        return (
-            {DecimalMark.COMMA}
-            if any(column.cells.select(is_amount.any()).item() for column in table.columns)
-            else set()
-        )
-
-    def warn(self, found: pl.DataFrame) -> None:
-        self.document.problems.append(found)
+        # In a file with semicolons, 2,49 in a label proves a decimal comma. 3.1 may be a version, and proves nothing.
+        is_amount = _TEXT.str.contains(rf"^({SIGN})?\s?[\d.]+,\d\d?\s?({SIGN}|%)?$")
+        has_amount = any(column.cells.select(is_amount.any()).item() for column in table.columns)
+        return {DecimalMark.COMMA} if has_amount else set()
 
     def _date_order(self, cells: pl.DataFrame) -> bool | None:
         """Whether the day comes first in 1/2/2027, as the file's other dates show."""

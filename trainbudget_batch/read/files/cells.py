@@ -5,6 +5,8 @@ from enum import IntEnum
 
 import polars as pl
 
+from trainbudget_batch.model.spelling import SIGN
+
 
 class Kind(IntEnum):
     TEXT = 0
@@ -50,8 +52,9 @@ def clock_text(seconds: pl.Expr) -> pl.Expr:
 def rough_number(text: pl.Expr) -> pl.Expr:
     """Good enough to see a sum or an order, without knowing the file's decimal mark. Null for other text."""
     plain = text.cast(pl.Float64, strict=False)
-    text = pl.when(plain.is_null()).then(text.str.replace(r"^(.?)\((.+)\)$", "-${1}${2}"))
-    digits = text.str.replace_all(r"[\s$€£%~]|[KMBTkmbt]$", "").str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
+    text = pl.when(plain.is_null()).then(text.str.replace(rf"^({SIGN}|.?)\((.+)\)$", "-${1}${2}"))
+    digits = text.str.replace_all(rf"{SIGN}|[\s%~]|[KMBTkmbt]$", "")
+    digits = digits.str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
     multiple = text.str.tail(1).str.to_uppercase().replace_strict(_MULTIPLES, default=1.0)
     return plain.fill_null(digits.cast(pl.Float64, strict=False) * multiple)
 

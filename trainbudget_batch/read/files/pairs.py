@@ -9,7 +9,7 @@ from trainbudget_batch.model.fields import Choice, Input, Number, Topic
 from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.money.costs import DISCOUNT_PERCENT
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
-from trainbudget_batch.model.spelling import CURRENCY_WORDS, compact
+from trainbudget_batch.model.spelling import CURRENCY_WORDS, SIGN, compact
 from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
 from trainbudget_batch.read.files.cells import CELLS, PLACE
@@ -19,8 +19,9 @@ from trainbudget_batch.read.files.layout import NOT_PER_GPU, FieldOf, TableLayou
 from trainbudget_batch.read.files.sheet import Sheet
 
 _VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
-_AMOUNT = re.compile(r"[$€£]?\s?\d[\d.,]*\s?\S{0,4}")
-_AMOUNT_AND_UNIT = re.compile(r"[~$€£]{0,2}\s?\d[\d.,]*\s?(%|[$€£]?\s?/?[^\W\d]\S{0,11}(\s\S{1,12})?|[$€£])?")
+_AMOUNT = re.compile(rf"({SIGN})?\s?\d[\d.,]*\s?\S{{0,4}}")
+_UNIT = r"/?[^\W\d]\S{0,11}(\s\S{1,12})?"
+_AMOUNT_AND_UNIT = re.compile(rf"(~|{SIGN}){{0,2}}\s?\d[\d.,]*\s?(%|({SIGN})?\s?{_UNIT}|{SIGN})?")
 _SETTINGS_ABOVE = Vocabulary([RESULTS_CURRENCY, START])
 _MOST_ROWS = 1_000
 _ROWS_ABOVE_A_TABLE = 100

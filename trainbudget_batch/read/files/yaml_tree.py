@@ -11,6 +11,7 @@ import yaml
 from yaml import events
 
 from trainbudget_batch import limits, progress
+from trainbudget_batch.model.spelling import SIGN
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.encoding import read_text
 
@@ -92,7 +93,7 @@ def _as_one_escape(pair: re.Match[str]) -> str:
 
 def _is_one_number(values: Collection, before: str, after: str, brackets: str) -> bool:
     """With no space to go by: [1,024], [$2,49], [1,400] alone, and the drop to 1 in [700,1,400]."""
-    if re.match(r"0\d", after) or before[0] in "$€£":
+    if re.match(r"0\d", after) or re.match(SIGN, before):
         return True
     if len(before) > 1 or not _GROUP_OF_THREE.match(after):
         return False
@@ -205,7 +206,7 @@ class _Builder:
         return item, line
 
     def _refuse_split_number(self, parent: Collection, before: Any, after: Any) -> None:
-        """In brackets a comma ends a value, so 1,024 is two. [64,128,256] is no slip: no comma there has a space."""
+        """In brackets a comma ends a value, so 1,024 is two. [64,128,256] is accepted, since no comma has a space."""
         if before.style or after.style or not _FLOW_NUMBER.fullmatch(before.value):
             return
         start, end = before.start_mark.index, after.end_mark.index
@@ -223,9 +224,9 @@ class _Builder:
             if not is_spaced and not (may_be_typed and _is_one_number(parent, before.value, after.value, around)):
                 return
         typed = f"{before.value},{after.value}"
-        mend = typed.replace(",", "") if _GROUP_OF_THREE.match(after.value) else typed.replace(",", ".")
+        joined = typed.replace(",", "") if _GROUP_OF_THREE.match(after.value) else typed.replace(",", ".")
         message = (
-            f"Inside brackets, {typed} is two values. For one number write {mend}; for two, "
+            f"Inside brackets, {typed} is two values. For one number write {joined}; for two, "
             "put a space after the comma."
         )
         raise self.source.error(message, f"line {after.start_mark.line + 1}")
