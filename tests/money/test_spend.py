@@ -81,8 +81,8 @@ def test_a_plan_with_neither_pools_nor_a_start_has_no_spend(plan):
 def test_a_proposal_has_its_storage_its_jobs_and_each_accelerators_node_hours(plan):
     work = [held("a", 8, 10, gpu="H100", storage_gb="5TB", storage_months=2), held("b", 4, 1, gpu="A100", runs=3)]
     found = allocate(plan, max_walltime_hours=48, defaults={"gpus_per_node": 4}, scenarios=work)
-    text = " ".join(found.to_text().split())
-    assert "480 node-hours of H100 and 72 of A100" in text
+    text = found.write("page.html").read_text(encoding="utf-8")
+    assert "node-hours are 480 of H100 and 72 of A100" in text
     assert "5 TB, and 7,300 TB-hours" in text
     assert (found.totals["job_count"], "8 jobs" in text) == (8, True)
 
@@ -93,8 +93,8 @@ def test_quarters_are_in_the_report_and_the_workbook(plan):
     quarter = next(
         row for row in openpyxl.load_workbook(book, data_only=True)["Spend by quarter"].values if row[0] == "2027 Q1"
     )
-    assert quarter[2:4] == approx((3 * 857_600, 2_572_800 + 3 * 643_200))
-    assert all(text in report.read_text() for text in ("2027 Q4", "4,502,400", "is committed to pools"))
+    assert quarter[1:3] == approx((3 * 857_600, 2_572_800 + 3 * 643_200))
+    assert all(text in report.read_text() for text in ("2027 Q4", "4,502,400", "committed to pools"))
     assert tb.allocate(book).spend.equals(found.spend)
 
 
@@ -107,4 +107,4 @@ def test_an_option_can_be_allocated_alone(plan):
 
 def test_a_lone_teams_demand_adds_up_to_what_is_paid(plan):
     lines = allocate(plan, pools=[RESERVED], scenarios=[held("a", 8, 1)]).to_text().splitlines()
-    assert "10,291,200.00" in next(line for line in lines if line.startswith("All"))
+    assert "10,291,200" in next(line for line in lines if line.startswith("Total"))

@@ -74,10 +74,11 @@ def section(story: PlanStory) -> Section | None:
         ("Pool", "pool", Display.TEXT),
         ("GPUs committed", "gpu_count", Display.WHOLE),
         story.heading("total_cost"),
-        story.money_heading("Idle", "idle_cost"),
+        story.money_heading("Idle commitment", "idle_cost"),
         story.money_heading("Overflow cost", "overflow_cost"),
     ]
-    return Section("sizes", "How much to commit", [_RULE], [listing("Sizes tried", frame, headings)], _charts(story))
+    tables = [listing("Sizes tried", frame, headings)]
+    return Section("sizes", "How much to commit", [_RULE], tables, _charts(story), is_folded=not _curves(story))
 
 
 def _charts(story: PlanStory) -> Iterator[object]:

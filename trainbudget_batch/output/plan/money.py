@@ -25,18 +25,6 @@ def _figures(story: PlanStory) -> list[Heading]:
     return list(map(story.heading, [*story.main_totals, "total_energy_kwh", "co2_tonnes"]))
 
 
-def bars(story: PlanStory, title: str, rows: pl.DataFrame, key: str) -> BarChart | None:
-    """Of the plan's main figure, for the largest rows."""
-    header, name, display = story.heading(story.measure)
-    largest = rows.drop_nulls(name).sort(name, descending=True, maintain_order=True).head(_BARS)
-    drawn = [
-        Bar(label, 0, value, rounded(value, display, story.currency))
-        for label, value in largest.select(key, name).rows()
-    ]
-    caption = f"The {_BARS} largest." if rows.height > _BARS else ""
-    return BarChart(title, caption, header, drawn) if len(drawn) > 1 else None
-
-
 def options_listing(story: PlanStory) -> Listing:
     cost, is_whole = pl.col(story.cost), pl.col("invalid") == 0
     alarm = pl.when(~is_whole).then(pl.lit("has invalid lines")).when(~pl.col("fits")).then(pl.lit("does not fit"))
@@ -54,7 +42,7 @@ def options(story: PlanStory) -> Section | None:
     table = options_listing(story)
     sentences = ["Each row is the whole plan. An option pays only for the pools that it uses."]
     sentences += [f"The timeline and the months are those of “{story.option.name}”."] * story.option.setting.is_timed
-    return Section("options", "Options", sentences, [table], [bars(story, "", table.frame.filter(invalid=0), "name")])
+    return Section("options", "Options", sentences, [table])
 
 
 def commitment(story: PlanStory) -> Iterator[Sentence]:
@@ -127,5 +115,8 @@ def _composition_charts(story: PlanStory) -> Iterator[BarChart | None]:
         stated = rows[key].drop_nulls()
         if 1 < stated.n_unique() < min(_BARS, len(stated)) and 2 * len(stated) > results.size:
             groups = rows.group_by(value=pl.coalesce(EXTRA, key, pl.lit(f"No {name}")), maintain_order=True)
-            yield bars(story, f"By {name}", groups.agg(pl.sum(story.measure)), "value")
+            header, measure, display = story.heading(story.measure)
+            sums = groups.agg(pl.sum(measure)).sort(measure, descending=True, maintain_order=True)
+            bars = [Bar(label, 0, value, rounded(value, display, story.currency)) for label, value in sums.rows()]
+            yield BarChart(f"By {name}", "", header, bars)
             break

@@ -17,8 +17,8 @@ from trainbudget_batch.schedule.calendar import Period
 _MOST_MONTHS = 12
 _ACCRUED = "A line with * has closed months with no invoice, which count as planned."
 _NEGATIVE_IDLE = (
-    "A pool costs the same each month, and its lines are charged by the hour. So its idle commitment is below 0 in a "
-    "long month of full use."
+    "Lines pay their pool's average price for each hour. In a month of full use, that can be more than the pool costs, "
+    "and its idle commitment is then below 0."
 )
 _LATE_CONTINGENCY = "Contingency takes the first idle hours after its line starts, so it can fall after the line's end."
 _IN_THOUSANDS_FROM = 10_000_000

@@ -59,7 +59,8 @@ def section(story: PlanStory) -> Section | None:
     share = f", or {rounded(100 * needed / bare)} % of the plan without one" if bare > 0 and needed else ""
     has = "The plan has none"
     if story.option.ledger.entries.filter(kind=CONTINGENCY.kind).height:
-        has = f"The plan's own adds {_amount(story, outcome, round(outcome.contingency, 6))}"
+        own = round(outcome.contingency, 6)
+        has = f"The plan's own adds {_amount(story, outcome, own) if own else 'nothing, since it takes idle hours'}"
     sentences = [
         f"80 % confidence needs a contingency of {_amount(story, outcome, needed)}{share}. {has}.",
         f"The figures are from {found['draws']:,} draws, which leave contingency out"
