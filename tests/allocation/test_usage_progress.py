@@ -56,7 +56,7 @@ def test_only_a_quota_that_is_exceeded_runs_out(tracked):
     assert tracked.teams["quota_runs_out_date"].to_list() == [None, None, datetime.date(2027, 1, 6)]
     assert tracked.teams["over_quota"].to_list() == [False, False, True]
     assert tracked.exit_code == 1
-    assert "Quota spent already: guests on 2027-01-06" in " ".join(str(tracked).split())
+    assert "The quota of guests ran out on 2027-01-06" in " ".join(str(tracked).split())
 
 
 def test_unplanned_hours_leave_less_of_a_quota_that_binds(write):

@@ -22,7 +22,7 @@ DEFAULTS |= {"discount_percent": 5, "team": "all"}
 BEATEN_BY = {
     "tokens_b": "tokens_per_parameter target_loss examples dataset_tokens_b steps fixed_gpu_hours duration_days",
     "gpu_count": "nodes",
-    "mfu_percent": "tokens_per_second_per_gpu effective_tflops",
+    "mfu_percent": "tokens_per_second_per_gpu effective_tflops seconds_per_step",
     "price_per_gpu_hour": "provider price_per_node_hour price_per_gpu_month price_per_node_month",
     "lost_time_percent": "failure_gpu_hours duration_days",
 }
@@ -41,7 +41,7 @@ def figures(content, **options):
         json.dump(content, file)
     rows = tb.run("file.json", **options).scenarios
     assert rows.height > 5
-    return rows.sort("name")
+    return rows.drop("as_typed").sort("name")
 
 
 def assert_same(a, b):

@@ -207,3 +207,12 @@ def test_a_plan_with_nothing_uncertain_imports_nothing_of_it_and_draws_repeat_to
     assert in_new_process(save(ROWS)).endswith(b"False\n")
     path = save(ROWS, PRICE, {"field": "fixed_cost", **WIDE})
     assert (found := in_new_process(path)) == in_new_process(path) and found.endswith(b"True\n")
+
+
+def test_a_bare_end_beside_a_price_for_a_node_is_an_error(write):
+    path = write("plan.csv", "Name,GPU hours,GPUs per node,Price,Price high\na,1000,8,$16/node-hr,24")
+    assert "not in the unit of its price" in tb.run(path, kind="plan").problems["message"].item()
+
+
+def test_a_flat_table_has_no_risks_and_so_gives_no_total(save):
+    assert tb.run(tb.run(save(ROWS, PRICE)).write("flat.csv")).totals is None

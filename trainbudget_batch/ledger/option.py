@@ -157,7 +157,9 @@ class Option:
             basis=ACTUAL,
         )
         work = pl.when(_HOURS > 0).then(_HOURS / 24 / pl.col("gpus_held").fill_null(1)).otherwise(END - START)
-        return done.group_by("name", start_day=START, end_day=END, maintain_order=True).agg(days_of_work=work.sum())
+        return done.group_by("name", start_day=START, end_day=END, maintain_order=True).agg(
+            days_of_work=work.sum().round(9)
+        )
 
     def _demand(self, key: str) -> pl.DataFrame:
         hours = pl.col(self.ledger.headline[1])

@@ -161,6 +161,7 @@ class Results:
             "only a part of its plan": self.is_partial or self.count < self.size,
             "no priced pools": self.has_priced_pools,
             "no actuals": self.file.actuals is not None,
+            "no risks": not self.file.own_tables["risks"].is_empty(),
             "several options": len(self.file.grouping.option_sizes) > 1,
         }
         holds = " and ".join(loss for loss, applies in losses.items() if applies)

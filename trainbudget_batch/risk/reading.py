@@ -11,7 +11,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.formula.tree import Type
+from trainbudget_batch.formula.tree import Type, any_of, given
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Input, Number
@@ -210,6 +210,11 @@ class TypedRisks:
             planned = show(float(median[at]), Display.DATE if field.display is Display.DATE else Display.EXACT)
             whose = f"the planned {field.name} of {names[int(risk.rows[at])]}"
             raise _BadRisk(f"The range {stated} does not hold {whose}, which is {planned}. Correct one of the two.")
+        # A bare figure under Price high is read by the GPU-hour, whatever unit the row's own price names.
+        if "row" in record and field is costs.PRICE_PER_GPU_HOUR and not target.is_factor:
+            in_other_unit = any_of(*(given(each.typed) for each in costs.PRICE.members if each is not field))
+            if self._tables[SCENARIOS].values({"other": in_other_unit})["other"][record["row"]]:
+                raise _BadRisk(f"The range {stated} is not in the unit of its price. Name that, as in 24/node-hr.")
         value = min(each.name for each in (field, *cleared_by(field)))
         for row in () if target.is_factor else risk.rows.tolist():
             if (other := self._ranges.setdefault((target.table, value, row), record)) is not record:

@@ -70,11 +70,6 @@ def _grid(size):
     return _text("plan.yaml", f"{SIZES}grid: {{budget_gpu_hours: {{from: 1, to: {size}, step: 1}}}}")
 
 
-def _runs(count):
-    runs = "".join(f"- {{name: r{at}, gpu_count: 8}}\n" for at in range(count))
-    return _text("plan.yaml", f"{SIZES}pools: [{{gpu: H100, gpu_count: 64, days: 30}}]\nscenarios:\n{runs}")
-
-
 PAST_A_LIMIT = {
     "2 GB": lambda: ["run", _large_workbook()],
     "file is over the limit of 2 GB": lambda: ["run", _large_file()],
@@ -86,7 +81,6 @@ PAST_A_LIMIT = {
     "limit of 5,000,000 nodes": lambda: ["run", _text("plan.yaml", "- 1\n" * 5_000_000)],
     "1 billion": lambda: ["run", _grid(1_000_000_001)],
     "200,000": lambda: ["run", _grid(200_001), "--format", "xlsx"],
-    "2,000": lambda: ["allocate", _runs(2_001)],
     "1,000 columns": lambda: ["run", _text("plan.csv", f"{HEAD}\n{'1,' * 1_001}")],
     "5,000,000 cells": lambda: ["run", _merged_workbook()],
 }

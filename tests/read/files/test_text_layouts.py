@@ -82,7 +82,7 @@ def test_a_group_completes_the_headers_under_it(groups):
 def test_a_price_for_a_node_is_not_that_of_a_gpu(head):
     batch = run_text(f"{head}\na,7,140,24\n")
     assert "price_per_gpu_hour" not in batch.scenarios.columns
-    assert "gpus_per_node" in only_problem(batch)["message"]
+    assert ("gpus_per_node" if "-hr" in head else "an hour or a month") in only_problem(batch)["message"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
