@@ -86,7 +86,7 @@ def test_a_quota_counts_the_whole_nodes_that_a_run_is_given(allocate, quota, is_
 def test_contingency_is_held_against_the_idle_hours(allocate):
     found = allocate("pools: [{gpu: H100, gpu_count: 64, days: 3}]\nscenarios: [{name: x, contingency_percent: 50}]")
     assert found.reserves.rows() == [("H100", None, pytest.approx(HOURS / 2), pytest.approx(64 * 72 - HOURS), False)]
-    assert "do not cover" in repr(found)
+    assert "do not cover" in " ".join(str(found).split())
     assert found.exit_code == 0
 
 
