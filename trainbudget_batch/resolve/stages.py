@@ -138,7 +138,7 @@ class Stages:
         self.kind = file.settings.stated_kind or ("plan" if is_plan or self._has_budget_lines() else "alternatives")
         self._around = replace(self._around, facts={**self._around.facts, IS_PLAN.name: self.kind == "plan"})
         if has_auto and self.kind != "plan":
-            where = file.own_tables.pool_places.filter(tables["pools"]["gpu_count"] == 0)[0]
+            where = file.own_tables.places["pools"].filter(tables["pools"]["gpu_count"] == 0)[0]
             raise document.error("auto sizes a pool for a whole plan. Write kind: plan, or type the size.", where)
         if self.kind == "plan" and document.plan_errors:
             raise document.plan_errors[0]

@@ -8,8 +8,8 @@ from trainbudget_batch.read.fields.tables import read_lone_table
 from trainbudget_batch.read.files.document import Document, Source, Table
 from trainbudget_batch.read.files.frames import read_parquet
 from trainbudget_batch.read.files.headers import table_headers
-from trainbudget_batch.read.files.layout import cut_table, find_layout
-from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.layout import find_layout
+from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.sheet import Sheet
 from trainbudget_batch.read.files.text_table import read_text_table
 from trainbudget_batch.read.files.unread_sheets import has_columns_of
@@ -42,7 +42,7 @@ def _table(source: Source, document: Document) -> Table | None:
     else:
         return None
     layout = sheet and find_layout(sheet, field_of, may_turn=False)
-    return keep_scenarios(cut_table(layout, document), layout, field_of, document) if layout else None
+    return read_table(layout, document) if layout else None
 
 
 def _sheet_of_invoices(source: Source) -> Sheet | None:

@@ -23,7 +23,7 @@ from trainbudget_batch.read.files.headers import (
     reads_as_gpu_hours,
 )
 from trainbudget_batch.read.files.layout import NOTE_HEADER
-from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.read.files.written import is_result_header
 
 _END_OF_RANGE = re.compile(r"(?i)(.{1,100}?)[\s_,:(\[-]+(low|high)[)\]]?\s*([(\[].*[)\]])?")
 
@@ -99,7 +99,7 @@ class Headers:
 
     def bind(self, table: Table, document: Document) -> BoundTable:
         bound = BoundTable(table, known=self.vocabulary.fields)
-        is_written = is_written_table(column.header for column in table.columns)
+        is_written = table.is_written
         for column in table.columns:
             is_stated = self.is_stated(column)
             self._met[_plain(column.header)] = column.header
@@ -172,7 +172,7 @@ def with_label_offers(problems: pl.DataFrame, table: BoundTable) -> pl.DataFrame
     """Adds to each error about a column's value that the column can be made a label."""
     message, is_error = pl.col("message"), pl.col("severity") == "error"
     faulty = set(problems.filter(is_error)["field"])
-    if table.table.keyed or is_written_table(column.header for column in table.table.columns):
+    if table.table.keyed or table.table.is_written:
         return problems
     for each, (bound, *_) in table.fields.items():
         if each.name in faulty:

@@ -28,7 +28,7 @@ from trainbudget_batch.read.fields.spellings import built_in_accelerator, choice
 from trainbudget_batch.read.files.document import Column, Document, ListedAxis, Table
 from trainbudget_batch.read.files.headers import LABEL, reads_as_gpu_hours, table_headers
 from trainbudget_batch.read.files.layout import NOTE_HEADER
-from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.read.files.written import is_result_header
 
 # Headers of fields that sheets also use for other things: Nodes may list hosts, and Storage may say S3.
 _SHARED_HEADERS = re.compile(
@@ -157,7 +157,7 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
         tables["history"] = _with_gpu_hours(settled(tables["history"]), set(_TOKENS), headers)
     if POOLS.name in tables:
         tables[POOLS.name] = _with_counts_split(_with_siblings(tables[POOLS.name], headers, names), headers, names)
-    if scenarios and is_written_table(column.header for column in scenarios.columns):
+    if scenarios and scenarios.is_written:
         scenarios = _with_written_labels(scenarios, headers, is_workbook=document.settings is not None)
     if scenarios and not scenarios.keyed:
         given = {*overridden, *filter(None, (headers.field_of(axis.name) for axis in grid))}
@@ -222,7 +222,7 @@ def _with_siblings(table: Table, headers: Headers, names: KnownNames) -> Table:
 
 def _with_gpu_hours(table: Table, given: set[Input], headers: Headers) -> Table:
     """GPU hours are fixed hours in a row with no other work. Beside other work they are the user's own estimate."""
-    is_open = not (table.keyed or is_written_table(column.header for column in table.columns))
+    is_open = not (table.keyed or table.is_written)
     # A model's size is no work in a file that gives no tokens.
     other_work = {*_TOKENS, workload.FIXED_GPU_HOURS, workload.DURATION_DAYS, *(MODEL_WORK if given & _TOKENS else ())}
     for column in table.columns if is_open else []:

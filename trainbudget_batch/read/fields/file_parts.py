@@ -25,7 +25,6 @@ from trainbudget_batch.read.fields.settings import read_settings, take_caution_c
 from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
 from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses
 from trainbudget_batch.read.fields.values import CellReader
-from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document, ListedAxis, RangeAxis, empty_record
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS
 
@@ -90,9 +89,7 @@ class FileParts:
             else read_listed(axis.name, axis.where, bound or scenarios, reader, is_plain_axis=not axis.is_linked)
             for axis, bound in self._axes
         ]
-        self.history = (
-            read_listed("history", place_names(history.table.places)[0], history, reader) if history else None
-        )
+        self.history = read_listed("history", history.table.where(0), history, reader) if history else None
 
     def _read_settings_and_lookups(self, kind: str | None, overridden: list[dict[Input, pl.DataFrame]]) -> None:
         document, own = self._document, self.own_tables
@@ -107,7 +104,7 @@ class FileParts:
         if settings.start_date is None:
             lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
             settings = replace(settings, start_date=first)
-        pools = PoolReader(own.pool_places, settings, self.currencies, lookups, document)
+        pools = PoolReader(own.places["pools"], settings, self.currencies, lookups, document)
         lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], own.steps, self._for_all.changes)
         own.own["ramps"], lookups["largest_pools"] = pools.steps, pools.largest
         self._start_date = pools.start_date

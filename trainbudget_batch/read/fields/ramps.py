@@ -37,9 +37,8 @@ def split_steps(rows: pl.DataFrame, document: Document) -> tuple[pl.DataFrame, p
     for name in (each for each in rows.columns if each not in (*_OF_A_STEP, *OF_PRICES, "start_date", "where")):
         message = f"A step of a ramp has the {name} of its pool's first row. Leave it blank, or make this another pool."
         faults[message] = steps[name].is_not_null() & steps[name].ne_missing(pools[name])
-    for message, holds in faults.items() if steps.height else ():
-        for where in steps.filter(holds)["where"]:
-            raise document.error(message, where)
+    for message, holds in faults.items():
+        document.refuse(steps, holds, message)
     return rows.filter(~is_step), steps.select(*_OF_A_STEP, "where")
 
 
@@ -64,8 +63,7 @@ def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) ->
         & (pl.col("currency") != pl.col("currency").first().over("name")),
     }
     for message, holds in faults.items():
-        for where in rows.filter(is_step & holds)["where"]:
-            raise document.error(message, where)
+        document.refuse(rows, is_step & holds, message)
 
     def carried(columns: tuple[str, ...], is_given: pl.Expr) -> pl.Expr:
         source = pl.when(is_given | ~is_step).then(pl.int_range(pl.len())).forward_fill()

@@ -16,7 +16,6 @@ from trainbudget_batch.read.fields.tables import read_records
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import Vocabulary
-from trainbudget_batch.read.files.written import is_written_table
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,6 @@ def take_caution_column(bound: BoundTable, part: ListedPart) -> list[pl.DataFram
     column = bound.labels.get(CAUTION.name)
     if not column or column is not bound.table.columns[-1] or column.cells["text"].n_unique() > 1:
         return []
-    if column.header != CAUTION.name or not is_written_table(each.header for each in bound.table.columns):
+    if column.header != CAUTION.name or not bound.table.is_written:
         return []
     return _warnings(part.labels.pop(CAUTION.name)[0], column.where)

@@ -87,7 +87,7 @@ def _with_best_columns(table: Table, headers: Headers) -> Table:
 def read_lone_table(spec: TableSpec, table: Table, document: Document, found: Document) -> pl.DataFrame:
     """The records of a file that holds only this table. Its notes and warnings are added to `found`."""
     if table.faults is not None and (at := table.faults.is_not_null().arg_true()).len():
-        raise document.error(table.faults[at[0]], place_names(table.places[at])[0])
+        raise document.error(table.faults[at[0]], table.where(at[0]))
     document.tables[spec.name] = table
     bound = bind_tables(document)[spec.name]
     reader = CellReader(document, [each for columns in bound.fields.values() for each in columns])
@@ -130,6 +130,7 @@ class OwnTables:
     def __init__(self, bound: dict[str, BoundTable], reader: CellReader, document: Document, edit: TableEdit) -> None:
         self._bound, self._reader, self._document, self._edit = bound, reader, document, edit
         self.own: dict[str, pl.DataFrame] = {}
+        self.places: dict[str, pl.Series] = {}
         self._tables = {
             "regions": catalog.regions(),
             "list_prices": catalog.list_prices(),
@@ -139,18 +140,16 @@ class OwnTables:
         reader.tables = self._tables
         self._read_accelerators()
         self.rates = self._read(RATES).with_columns(pl.col("currency").replace("$", "USD"))
-        self.own["rates"] = self._tables["rates"] = self.rates.drop("where")
+        self._keep(RATES, self.rates)
         self._read_prices()
         self._read_centres()
         self._read_pools()
         self._read_quotas()
-        outages = self._read(OUTAGES)
-        self.own["outages"], self.outage_places = outages.drop("where"), outages["where"]
-        self._tables["outages"] = self.own["outages"]
+        self._keep(OUTAGES, self._read(OUTAGES))
         self._read_laws()
         self._read_risks()
         usage = read_records(bound.get(USAGE.name), USAGE.columns, reader, document)
-        self._refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
+        document.refuse(usage, pl.col("gpu_hours").is_null(), "This row of usage has no gpu_hours. Give them, or 0.")
         self.own[USAGE.name] = usage.drop("where")
         self.own[ACTUALS.name] = read_records(bound.get(ACTUALS.name), ACTUALS.columns, reader, document)
         self.models = Models(self._read(MODELS), document)
@@ -164,6 +163,11 @@ class OwnTables:
             named = pl.when(built_in=1).then(pl.lit("USD")).otherwise(prices.get_column("currency", default=None))
             prices = prices.with_columns(currency=named) if "USD" in currencies.rates else prices.filter(built_in=0)
         return self._tables | {"prices": prices, "pools": self.own["pools"]}
+
+    def _keep(self, spec: TableSpec, records: pl.DataFrame) -> None:
+        self.own[spec.name], self.places[spec.name] = records.drop("where"), records["where"]
+        if spec in (RATES, POOLS, OUTAGES):
+            self._tables[spec.name] = self.own[spec.name]
 
     def _read(self, spec: TableSpec, **fills: pl.Expr) -> pl.DataFrame:
         bound, most = self._bound.get(spec.name), _MOST_ROWS.get(spec.name, limits.TABLE_ROWS)
@@ -186,7 +190,7 @@ class OwnTables:
                 raise self._document.error(NO_CENTRE.format(name) + nearest_centres(name, self._tables), where)
         for name in () if spec is QUOTAS else spec.required:
             lacks = pl.all_horizontal(pl.col(name, *(set(spec.instead.get(name, ())) - {name})).is_null())
-            self._refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
+            self._document.refuse(records, lacks, f"This row of {spec.name} has no {name}. Give one.")
         if not spec.key:
             return records
         keys = pl.Series(
@@ -195,12 +199,8 @@ class OwnTables:
         message = f"An earlier row of {spec.name} has the same {listed(spec.key)}. Keep one, or rename one."
         if is_unnamed:
             message = f"Two {spec.name} have the same GPU, and no name. Give each a name, in a column headed Name."
-        self._refuse(records, pl.lit(~keys.is_first_distinct()), message)
+        self._document.refuse(records, pl.lit(~keys.is_first_distinct()), message)
         return records
-
-    def _refuse(self, records: pl.DataFrame, condition: pl.Expr, message: str) -> None:
-        if not (bad := records.filter(condition)).is_empty():
-            raise self._document.error(message, bad["where"][0])
 
     def _read_accelerators(self) -> None:
         own, built_in = self._read(ACCELERATORS), catalog.accelerators()
@@ -210,9 +210,8 @@ class OwnTables:
             figures = [column for column in built_in.columns if column != "name"]
             both = own.join(built_in, on="name", how="left", suffix=".built_in", maintain_order="left")
             own = both.with_columns(pl.coalesce(column, f"{column}.built_in") for column in figures)
-            self._refuse(
-                own, pl.col("bf16_tflops").is_null(), "A new accelerator needs its dense peak. Give bf16_tflops."
-            )
+            message = "A new accelerator needs its dense peak. Give bf16_tflops."
+            self._document.refuse(own, pl.col("bf16_tflops").is_null(), message)
             differs = [
                 pl.col(c).ne_missing(pl.col(f"{c}.built_in")) for c in figures if built_in.schema[c] == pl.Float64
             ]
@@ -224,8 +223,8 @@ class OwnTables:
 
     def _read_prices(self) -> None:
         own = self._read(PRICES, pricing=pl.lit(ON_DEMAND))
-        for condition, message in price_lists.FAULTS if own.height else ():
-            self._refuse(own, condition, message)
+        for condition, message in price_lists.FAULTS:
+            self._document.refuse(own, condition, message)
         self.own["prices"] = own = price_lists.without_built_in(own.drop("where"))
         self._tables["prices"] = price_lists.price_book(own)
 
@@ -250,8 +249,7 @@ class OwnTables:
                 pl.col(each.name).fill_null(pl.col("centre").replace_strict(centres["name"], each, default=None))
                 for each in centres.select("gpu", "gpus_per_node")
             )
-        self.own["pools"] = self._tables["pools"] = pools.drop("where")
-        self.pool_places = pools["where"]
+        self._keep(POOLS, pools)
 
     def _read_risks(self) -> None:
         unnamed = pl.concat_str("applies_to", "field", separator=": ", ignore_nulls=True)
@@ -263,7 +261,7 @@ class OwnTables:
             )
             signed = pl.col("value").str.replace(r"^(\d.*%)$", "+${1}")
             risks = risks.with_columns(value=pl.when(in_percent).then("value").otherwise(signed))
-        self.own[RISKS.name], self.risk_places = risks.drop("where"), risks["where"]
+        self._keep(RISKS, risks)
         for name, bound in self._bound.items():
             if name in _WITH_RANGES and bound.ranges:
                 names, where = self.own[name][TABLES[name].key[0]], place_names(bound.table.places)
@@ -272,9 +270,8 @@ class OwnTables:
 
     def add_ranges(self, labels: dict[str, pl.Series], fields: Iterable[Input], rows: pl.DataFrame) -> None:
         """Moves the ranges among these labels to the table risks."""
-        own = self.own[RISKS.name].with_columns(self.risk_places)
-        risks = pl.concat([own, *as_risks(labels, fields, rows)], how="diagonal")
-        self.own[RISKS.name], self.risk_places = risks.drop("where"), risks["where"]
+        own = self.own[RISKS.name].with_columns(self.places[RISKS.name])
+        self._keep(RISKS, pl.concat([own, *as_risks(labels, fields, rows)], how="diagonal"))
 
     def _read_laws(self) -> None:
         own, ladder, built_in = self._read(LAWS).drop("where"), self._read(LADDER), catalog.scaling_laws()
@@ -304,6 +301,5 @@ class OwnTables:
         quotas = self._read(QUOTAS)
         units = QUOTAS.instead["gpu_hours"]
         stated = pl.sum_horizontal(pl.col(units).is_not_null())
-        self._refuse(quotas, stated != 1, f"A quota is in one unit. Give exactly one of {', '.join(units)}.")
-        self.own["quotas"] = quotas.drop("where")
-        self.quota_places = quotas["where"]
+        self._document.refuse(quotas, stated != 1, f"A quota is in one unit. Give exactly one of {', '.join(units)}.")
+        self._keep(QUOTAS, quotas)

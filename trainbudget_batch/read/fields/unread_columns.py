@@ -40,7 +40,7 @@ from trainbudget_batch.read.files.headers import (
     table_headers,
 )
 from trainbudget_batch.read.files.layout import NOTE_HEADER
-from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.read.files.written import is_result_header
 
 # Without one of these a figure is wrong. Without any other field a figure is only left out.
 _CHANGES_THE_BILL = (RUNS, costs.BILLING_BLOCK_DAYS, costs.DISCOUNT_PERCENT, costs.CONTINGENCY_PERCENT)
@@ -112,7 +112,7 @@ class ScenarioLabels:
         self._stated = {*varied, *table.fields}
         self._has_model = not MODEL_WORK.isdisjoint({*self._stated, *defaults})
         # The names in a written table were accepted when it was written.
-        is_written = is_written_table(column.header for column in table.table.columns)
+        is_written = table.table.is_written
         named = [column for column in table.table.columns if SCENARIO_HEADERS.field_of(column.header) is NAME]
         self._name_columns = [] if is_written or table.table.keyed else named
         unknown = [] if table.table.keyed else table.unknown

@@ -12,7 +12,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError, shell_option
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.frames import dicts_table, frame_table, read_parquet
-from trainbudget_batch.read.files.layout import FieldOf, find_layout
+from trainbudget_batch.read.files.layout import NO_HEADER, FieldOf, find_layout
 from trainbudget_batch.read.files.result_json import is_result_json, read_result_json
 from trainbudget_batch.read.files.upgrade import upgraded
 from trainbudget_batch.read.usage import sacct
@@ -56,11 +56,7 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
     if source.size > limits.FILE_BYTES:
         raise source.error(f"The file is over the limit of {limits.FILE_BYTES // 1024**3} GB. Split it, or use a grid.")
     if start.startswith(_COMPOUND_FILE):
-        is_encrypted = "EncryptedPackage".encode("utf-16-le") in source.read(64 * 1024**2) or suffix in (
-            ".xlsx",
-            ".xlsm",
-        )
-        if is_encrypted:
+        if suffix in (".xlsx", ".xlsm") or "EncryptedPackage".encode("utf-16-le") in source.read(64 * 1024**2):
             raise source.error("This workbook is encrypted, or an old .xls. Save it as .xlsx, without a password.")
         raise source.error("This is an old Excel workbook (.xls), which is not read. Save it as .xlsx.")
     if start.startswith(b"version https://git-lfs"):
@@ -91,13 +87,13 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
 
 
 def _read_text_table(source: Source, field_of: FieldOf) -> Document:
+    from trainbudget_batch.read.files.records import read_table
     from trainbudget_batch.read.files.text_table import read_text_table
-    from trainbudget_batch.read.files.workbook import NO_HEADER, scenario_table
 
     sheet, separator = read_text_table(source, field_of)
     document = Document(source.name, separator=separator)
     layout = find_layout(sheet, field_of)
     if layout is None:
         raise document.error(NO_HEADER)
-    document.scenarios = scenario_table(layout, field_of, document)
+    document.scenarios = read_table(layout, document, is_scenarios=True)
     return document

@@ -85,6 +85,12 @@ def place_names(places: pl.DataFrame) -> pl.Series:
     return places.select(where=pl.concat_str(parts, ignore_nulls=True))["where"]
 
 
+def record_places(prefix: str, rows: Sequence[int | None]) -> pl.DataFrame:
+    """The places of records that start on these rows or lines."""
+    frame = pl.Series("row", rows, pl.UInt32).to_frame()
+    return frame.with_columns(prefix=pl.lit(prefix), column=1).select(PLACE.names()).cast(PLACE)
+
+
 def cells_at(prefix: str, texts: Sequence[str | None], row: int | None = None) -> pl.DataFrame:
     """Cells of text that share one place, such as an option of the command."""
     return pl.DataFrame([(text, Kind.TEXT.value, prefix, row, 1) for text in texts], CELLS, orient="row")

@@ -9,7 +9,8 @@ import polars as pl
 
 from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.model.tables import TABLES
-from trainbudget_batch.read.files.cells import PLACE
+from trainbudget_batch.read.files.cells import PLACE, place_names
+from trainbudget_batch.read.files.written import is_written_table
 
 OTHER_TABLES = (*TABLES, "history")
 
@@ -84,6 +85,14 @@ class Table:
     def height(self) -> int:
         return self.places.height
 
+    @property
+    def is_written(self) -> bool:
+        """Whether trainbudget wrote it."""
+        return is_written_table(column.header for column in self.columns)
+
+    def where(self, record: int) -> str:
+        return str(place_names(self.places.slice(record, 1))[0])
+
     def keep(self, mask: pl.Series) -> "Table":
         columns = [replace(column, cells=column.cells.filter(mask)) for column in self.columns]
         faults = None if self.faults is None else self.faults.filter(mask)
@@ -138,6 +147,11 @@ class Document:
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)
+
+    def refuse(self, records: pl.DataFrame, condition: pl.Expr | pl.Series, message: str) -> None:
+        """Raises an error at the `where` of the first record that meets the condition."""
+        for where in records.filter(condition)["where"] if records.height else ():
+            raise self.error(message, where)
 
     def at(self, line: int) -> str:
         return f"{self.line_word}{line}"

@@ -10,7 +10,7 @@ import polars as pl
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.work.allocation import AFTER, JOBS
-from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, clock_text, trimmed
+from trainbudget_batch.read.files.cells import CELLS, Kind, clock_text, record_places, trimmed
 from trainbudget_batch.read.files.document import Column, Document, Source, Table
 from trainbudget_batch.read.files.upgrade import refuse_if_newer
 from trainbudget_batch.read.files.written import is_result_header, is_written_table
@@ -36,7 +36,7 @@ def read_parquet(source: Source) -> Document:
 
 
 def frame_table(frame: pl.DataFrame) -> Table:
-    places = _places(frame.height, _ROW)
+    places = record_places(_ROW, range(1, frame.height + 1))
     columns = []
     for series in frame.get_columns():
         is_labels = series.name == "labels" and series.dtype == pl.Struct
@@ -59,10 +59,9 @@ def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Tab
         for key, value in record.items():
             is_labels = key == "labels" and isinstance(value, Mapping)
             for header, each in value.items() if is_labels else [(key, value)]:
-                found.setdefault((str(header), is_labels), {})[count] = cell_of(
-                    each, lists_names=header in (AFTER.name, JOBS.name)
-                )
-    places = _places(count, prefix)
+                cell = cell_of(each, lists_names=header in (AFTER.name, JOBS.name))
+                found.setdefault((str(header), is_labels), {})[count] = cell
+    places = record_places(prefix, range(1, count + 1))
     columns = []
     for (header, is_label), cells in found.items():
         rows = [cells.get(row, (None, 0)) for row in range(1, count + 1)]
@@ -70,11 +69,6 @@ def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Tab
         frame = frame.with_columns(text=trimmed(pl.col("text"))).hstack(places)
         columns.append(Column(header, f"{prefix}{min(cells)}", frame, is_label))
     return Table(columns, places)
-
-
-def _places(height: int, prefix: str) -> pl.DataFrame:
-    rows = pl.int_range(1, height + 1, eager=True).to_frame("row")
-    return rows.with_columns(prefix=pl.lit(prefix), column=1).select(PLACE.names()).cast(PLACE)
 
 
 def cell_of(value: object, lists_names: bool = False) -> tuple[str | None, int]:

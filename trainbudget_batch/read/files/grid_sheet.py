@@ -8,8 +8,8 @@ import polars as pl
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.read.files.cells import PLACE, Kind
 from trainbudget_batch.read.files.document import Column, Document, ListedAxis, Table
-from trainbudget_batch.read.files.layout import FieldOf, cut_table, find_layout
-from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.layout import FieldOf, find_layout
+from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.sheet import Sheet
 
 _VALUE = r"\d+(\.\d+)?[A-Za-z%]?"
@@ -44,17 +44,13 @@ def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[Liste
         group, dot, field = header.partition(".")
         return (group.strip(), field.strip()) if dot and not field_of(header) else (None, header)
 
-    def field_of_axis(header: str) -> Input | None:
-        return field_of(split(header)[1])
-
-    layout = find_layout(sheet, field_of_axis, may_turn=False)
+    layout = find_layout(sheet, lambda header: field_of(split(header)[1]), may_turn=False)
+    if sheet.cells.is_empty():
+        return []
     if layout is None:
-        if sheet.cells.is_empty():
-            return []
-        raise document.error(
-            "The grid names no field. Head each column with one, such as gpu_count.", sheet.where(1, 1)
-        )
-    whole = keep_scenarios(cut_table(layout, document), layout, field_of_axis, document)
+        message = "The grid names no field. Head each column with one, such as gpu_count."
+        raise document.error(message, sheet.where(1, 1))
+    whole = read_table(layout, document)
     groups: dict[str | int, list[Column]] = {}
     for at, column in enumerate(whole.columns):
         prefix, header = split(column.header)
@@ -62,14 +58,11 @@ def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[Liste
             groups.setdefault(prefix or at, []).append(replace(column, header=header))
     axes = []
     for group, columns in groups.items():
-        is_linked = isinstance(group, str)
-        cells = columns[0].cells.drop_nulls("text")
+        first, is_linked = columns[0], isinstance(group, str)
+        cells = first.cells.drop_nulls("text")
         if not is_linked and (cells["kind"] == Kind.TEXT).all():
-            name, where = columns[0].header, columns[0].where
-            refuse_run_together(name, cells["text"].to_list(), field_of(name), where, document)
-        table = Table(columns, columns[0].cells.select(PLACE.names()), keyed=not is_linked)
+            refuse_run_together(first.header, cells["text"].to_list(), field_of(first.header), first.where, document)
+        table = Table(columns, first.cells.select(PLACE.names()), keyed=not is_linked)
         filled = pl.select(pl.any_horizontal(column.cells["text"].is_not_null() for column in columns)).to_series()
-        axes.append(
-            ListedAxis(str(group) if is_linked else columns[0].header, columns[0].where, table.keep(filled), is_linked)
-        )
+        axes.append(ListedAxis(str(group) if is_linked else first.header, first.where, table.keep(filled), is_linked))
     return axes

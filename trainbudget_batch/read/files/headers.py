@@ -127,9 +127,9 @@ class Vocabulary:
         return stems.index(key(header)) if key(header) in stems else len(stems)
 
     def near_miss(self, header: str) -> Input | None:
-        """The field of which this unknown header is a slip of the hand, or that it names with an unknown unit."""
+        """The field that this unknown header misspells, or names with an unknown unit."""
         words = spell(header)[0]
-        # Annual cost is no slip for Actual cost.
+        # Annual cost is not a misspelling of Actual cost.
         if words[:1] == ("annual",):
             return None
         plain = self.read(_REMARK.sub("", header))
@@ -170,7 +170,7 @@ def has_other_scale(text: str) -> bool:
 @cache
 def _typed_forms(vocabulary: Vocabulary) -> list[tuple[str, Input]]:
     forms = [(text, field) for field, stems in vocabulary.stems.items() for text in (field.name, *stems)]
-    # A label such as Models or Options is no slip, and nothing is lost if a name is missed.
+    # A label such as Models or Options is not a misspelling, and nothing is lost if a name is missed.
     forms = [(text, field) for text, field in forms if field.name != NAME.name or text == NAME.name]
     forms += [("params", field) for field in vocabulary.fields if field.name == PARAMETERS_B.name]
     return [

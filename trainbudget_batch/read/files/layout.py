@@ -23,6 +23,10 @@ _CORNER_WORDS = frozenset(
     map(key, ["", "field", "parameter", "input", "inputs", "setting", "item", "assumption", "assumptions", "variable"])
 )
 NOTE_HEADER = re.compile(r"notes?|comments?|remarks?|descriptions?", re.IGNORECASE)
+NO_HEADER = (
+    "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
+    "--column 'HEADER=FIELD' says what one of your own means."
+)
 _OVERLONG = (
     "This line has {} values under {} headers, so they may be in the wrong columns. "
     'Put quotes around a value with a separator in it, as in "1,400".'
@@ -39,6 +43,11 @@ class TableLayout:
     last_header_row: int
     headers: Texts
     known_fields: int
+    field_of: FieldOf
+
+    @property
+    def fields(self) -> set[Input]:
+        return {field for header in self.headers.values() if (field := self.field_of(header))}
 
 
 def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> TableLayout | None:
@@ -77,11 +86,11 @@ def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> Ta
     if _is_unit_row(headers, below, field_of):
         headers = {column: _with_unit(text, below.get(column), field_of) for column, text in headers.items()}
         last_row = order[at + 1]
-    return TableLayout(sheet, header_row, last_row, headers, known(headers))
+    return TableLayout(sheet, header_row, last_row, headers, known(headers), field_of)
 
 
 def _holds_values(rows: dict[int, Texts], column: int, texts: Texts, field_of: FieldOf) -> bool:
-    """Tells fields down the side from a glossary, whose neighbours are sentences."""
+    """Whether short figures stand beside the fields. In a glossary, sentences do."""
     beside = [text for row in texts if field_of(texts[row]) for at, text in rows[row].items() if at > column]
     return any(len(text) < 20 and re.search(r"\d", text) for text in beside)
 
@@ -145,9 +154,7 @@ def cut_table(layout: TableLayout, document: Document) -> Table:
     body = sheet.cells.filter(pl.col("row") > layout.last_header_row)
     records = body.filter(pl.col("row").is_first_distinct()).select("row", "column")
     if body["column"].n_unique() > limits.TABLE_COLUMNS:
-        message = (
-            f"The table has over the limit of {limits.TABLE_COLUMNS:,} columns. Take out those that are not needed."
-        )
+        message = f"The table is over the limit of {limits.TABLE_COLUMNS:,} columns. Take out those not needed."
         raise document.error(message, sheet.where(layout.header_row, min(layout.headers)))
     parts = {index: part for (index,), part in body.partition_by("column", as_dict=True).items()}
     columns = []
@@ -156,9 +163,8 @@ def cut_table(layout: TableLayout, document: Document) -> Table:
         if part.height < records.height:
             part = records.select("row").join(part, on="row", how="left", maintain_order="left")
         cells = part.select("text", "kind", *sheet.places(pl.col("row"), pl.lit(index))).cast(CELLS)
-        header = layout.headers.get(index) or (
-            f"Row {index}" if sheet.is_sideways else f"Column {column_letters(index)}"
-        )
+        unheaded = f"Row {index}" if sheet.is_sideways else f"Column {column_letters(index)}"
+        header = layout.headers.get(index, unheaded)
         where = sheet.where(layout.header_row, index)
         columns.append(Column(" ".join(header.split()), where, cells, is_label=index not in layout.headers))
     places = records.select(sheet.places(pl.col("row"), pl.col("column")))

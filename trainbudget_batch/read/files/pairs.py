@@ -77,18 +77,18 @@ def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[
     return found
 
 
-def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, document: Document) -> None:
-    """A value above the scenario table is a default."""
-    _add_settings_above(layout, document)
+def add_defaults_above(layout: TableLayout, table: Table, document: Document) -> None:
+    """A value above the scenario table is a default. A currency or a start date is a setting, if there are none."""
+    field_of, settings = layout.field_of, stray_values(layout.sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)
+    if settings and not document.settings:
+        document.settings = _record(list(settings.values()), layout.sheet)
     given = {field_of(column.header): column for column in table.columns}
     defaults = document.defaults or _record([], layout.sheet)
     known = {(field_of(column.header), column.cells["text"][0]) for column in defaults.columns}
     for field, column in stray_values(layout.sheet, layout.header_row - 1, _lookalike).items():
         if field not in given and not field_of(column.header):
-            message = (
-                f"{column.header} may be the default of {field.name}. Name it so, or add{LABEL_SUFFIX} to its name."
-            )
-            raise document.error(message, column.where)
+            fix = f"Name it so, or add{LABEL_SUFFIX} to its name."
+            raise document.error(f"{column.header} may be the default of {field.name}. {fix}", column.where)
     for field, column in stray_values(layout.sheet, layout.header_row, field_of).items():
         text, own = column.cells["text"][0], given.get(field)
         may_be_total = "total" in column.header.casefold() or field in (FIXED_COST, FIXED_GPU_HOURS)
@@ -104,18 +104,10 @@ def add_defaults_above(layout: TableLayout, table: Table, field_of: FieldOf, doc
         document.notes.append(f"{column.header} {text} at {column.where} is read as a default.")
 
 
-def _add_settings_above(layout: TableLayout, document: Document) -> None:
-    """A currency or a start date above the scenario table is that setting, unless the file has settings."""
-    found = stray_values(layout.sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)
-    if found and not document.settings:
-        document.settings = _record(list(found.values()), layout.sheet)
-
-
 def _lookalike(name: str) -> Input | None:
     alike = (each for each in SCENARIO_HEADERS.resembles(name) if each in (MFU_PERCENT, RUNS, DISCOUNT_PERCENT))
-    return (
-        None if name.endswith(LABEL_SUFFIX) or len(name) > 30 else SCENARIO_HEADERS.near_miss(name) or next(alike, None)
-    )
+    is_exempt = name.endswith(LABEL_SUFFIX) or len(name) > 30
+    return None if is_exempt else SCENARIO_HEADERS.near_miss(name) or next(alike, None)
 
 
 def _cell(sheet: Sheet, row: int, column: int) -> pl.DataFrame:
@@ -153,7 +145,7 @@ def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, docu
 
 
 def _value_column(texts: Texts) -> int | None:
-    """Of a header row."""
+    """The column headed Value, if this row is a header."""
     first, *others = texts
     found = (at for at in others if _VALUE_HEADER.fullmatch(compact(texts[at])))
     return None if compact(texts[first]) == "title" else next(found, None)

@@ -55,7 +55,7 @@ def read_text_table(source: Source, is_header: Callable[[str], object]) -> tuple
 
 
 def _score(start: str, separator: str, is_header: Callable[[str], object]) -> tuple[int, int]:
-    """The right separator sets the most headers free."""
+    """Scores a separator by how many known headers it yields."""
     lines = re.split(_LINE_END, start)[:60]
     records = [[value.strip(' "') for value in line.split(separator)[:60]] for line in lines]
     known = [[bool(is_header(value)) for value in record] for record in records if len(record) > 1]

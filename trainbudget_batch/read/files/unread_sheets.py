@@ -46,10 +46,8 @@ def check_unread_sheets(
             continue
         if not name.casefold().endswith(UNUSED_SUFFIX) and (loss := _loss(sheet, name, field_of, given, is_chosen)):
             cause, where = loss
-            message = (
-                f"The sheet {name} is not read, but {cause} If it should not count, add {UNUSED_SUFFIX} to its name."
-            )
-            raise document.error(message, where)
+            fix = f"If it should not count, add {UNUSED_SUFFIX} to its name."
+            raise document.error(f"The sheet {name} is not read, but {cause} {fix}", where)
         if not sheet.cells.is_empty():
             unread.append(name)
     if unread:
@@ -61,8 +59,7 @@ def _loss(
 ) -> tuple[str, str] | None:
     """What the sheet holds that a figure could rest on, with the fix; and its place."""
     layout = find_layout(sheet, field_of)
-    held = _table_held(sheet, layout, field_of, given, is_chosen)
-    if layout and held is not None:
+    if layout and (held := _table_held(sheet, layout, given, is_chosen)) is not None:
         return (held, layout.sheet.where(layout.header_row, min(layout.headers))) if held else None
     if spec := _table_by_name(sheet, name):
         return f"it holds {spec.name}. Name it {spec.name.capitalize()}.", sheet.where(1, 1)
@@ -74,9 +71,8 @@ def _loss(
 
 
 def has_columns_of(spec: TableSpec, sheet: Sheet) -> bool:
-    field_of = table_headers(spec.name).field_of
-    layout = find_layout(sheet, field_of)
-    found = {field.name for header in layout.headers.values() if (field := field_of(header))} if layout else set()
+    layout = find_layout(sheet, table_headers(spec.name).field_of)
+    found = {field.name for field in layout.fields} if layout else set()
     return len(found) > 1 and not spec.lacks(found)
 
 
@@ -87,22 +83,19 @@ def _table_by_name(sheet: Sheet, name: str) -> TableSpec | None:
     return next((spec for spec in named if has_columns_of(spec, sheet)), None)
 
 
-def _table_held(
-    sheet: Sheet, layout: TableLayout | None, field_of: FieldOf, given: set[Input | None], is_chosen: bool
-) -> str | None:
+def _table_held(sheet: Sheet, layout: TableLayout, given: set[Input | None], is_chosen: bool) -> str | None:
     """What its table is and how to have it read. Empty if that is no loss, and None if it has no table."""
-    if layout is None or layout.known_fields < min(2, len(layout.headers)):
+    if layout.known_fields < min(2, len(layout.headers)):
         return None
     body = layout.sheet.cells.filter(layout.sheet.cells["row"] > layout.last_header_row)
     with_figures = set(body.filter(body["text"].str.contains(r"^\W{0,2}\d\S*( \S+)?$"))["column"])
     figures = [header for at, header in layout.headers.items() if at in with_figures]
     # GPU hours are results beside a table of models, and sums in a table with no names.
-    if PARAMETERS_B in given or NAME not in map(field_of, layout.headers.values()):
+    if PARAMETERS_B in given or NAME not in layout.fields:
         figures = [header for header in figures if not reads_as_gpu_hours(header)]
-    inputs: set[Input] = {field for header in figures if isinstance(field := field_of(header), Number)}
-    if NAME in map(field_of, layout.headers.values()):
-        headed = set(map(field_of, layout.headers.values()))
-        inputs |= {field for field in (GPU, BASE_MODEL, METHOD) if field in headed - given}
+    inputs: set[Input] = {field for header in figures if isinstance(field := layout.field_of(header), Number)}
+    if NAME in layout.fields:
+        inputs |= (layout.fields - given) & {GPU, BASE_MODEL, METHOD}
     if not inputs or (layout.sheet.is_sideways and len(set(body["row"])) < 2):
         return None
     if any(HISTORY_HEADERS.field_of(header) is ACTUAL_GPU_HOURS for header in figures):

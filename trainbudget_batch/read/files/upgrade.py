@@ -16,7 +16,7 @@ from trainbudget_batch.model.registry import INPUTS, RESULTS
 from trainbudget_batch.model.tables import WORKBOOK_VERSION
 from trainbudget_batch.read.files.document import Column, Document, Table, file_error
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, LABEL_SUFFIX, Vocabulary
-from trainbudget_batch.read.files.written import is_result_header, is_written_table
+from trainbudget_batch.read.files.written import is_result_header
 from trainbudget_batch.resources import shipped
 from trainbudget_batch.version import FILE_VERSION, FORMAT_VERSION
 
@@ -33,7 +33,7 @@ def upgraded(document: Document) -> Document:
         return _with_labels_of_version(2, document)
     if table is None or stamp or document.stored_results is not None:
         return document
-    if not is_written_table(column.header for column in table.columns):
+    if not table.is_written:
         return document
     if document.settings is None:
         # In CSV and Parquet, the labels follow the results.

@@ -10,9 +10,9 @@ from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, SETTINGS, TABLES
 from trainbudget_batch.read.files.document import OTHER_TABLES, Document, Source, Table
 from trainbudget_batch.read.files.grid_sheet import read_axes
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, Vocabulary, reads_as_gpu_hours, table_headers
-from trainbudget_batch.read.files.layout import FieldOf, TableLayout, cut_table, find_layout
-from trainbudget_batch.read.files.pairs import add_defaults_above, read_pairs
-from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.layout import NO_HEADER, FieldOf, TableLayout, find_layout
+from trainbudget_batch.read.files.pairs import read_pairs
+from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.sheet import Sheet
 from trainbudget_batch.read.files.totals import is_size
 from trainbudget_batch.read.files.unread_sheets import (
@@ -24,10 +24,6 @@ from trainbudget_batch.read.files.unread_sheets import (
 )
 from trainbudget_batch.read.files.xlsx.package import Workbook, open_workbook
 
-NO_HEADER = (
-    "No header row was found. It needs headers such as name, parameters_b and tokens_b; "
-    "--column 'HEADER=FIELD' says what one of your own means."
-)
 _EVERYDAY_NAMES = ("models", "laws", "ladder", "usage", "outages", "risks", "rates", "centres")
 # Numbers exports each table of a sheet as a sheet, under a name such as Defaults - Table 1.
 _NUMBERS_TABLE = re.compile(r" - (Table|Tabelle|Tableau|Tabla|Tabella|Tabel) \d+$")
@@ -61,19 +57,10 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
             others = [name for name in workbook.sheet_names if name not in parts.values()]
             chosen, layout = _only_scenario_table(workbook, others, field_of, document)
         if layout:
-            document.scenarios = scenario_table(layout, field_of, document)
+            document.scenarios = read_table(layout, document, is_scenarios=True)
         unread = [name for name in workbook.sheet_names if name != chosen and name not in parts.values()]
         check_unread_sheets(workbook, unread, field_of, document, is_chosen=bool(sheet_name))
     return document
-
-
-def scenario_table(layout: TableLayout, field_of: FieldOf, document: Document) -> Table:
-    table = cut_table(layout, document)
-    if layout.sheet.is_sideways:
-        document.notes.append("The scenarios run across the columns, with the fields down the side.")
-    else:
-        add_defaults_above(layout, table, field_of, document)
-    return keep_scenarios(table, layout, field_of, document, is_scenarios=True)
 
 
 def _named_sheet(workbook: Workbook, name: str, document: Document) -> str:
@@ -125,7 +112,7 @@ def _drop_namesakes(parts: dict[str, str], workbook: Workbook, is_chosen: bool, 
 
 def _holds_scenarios(sheet: Sheet, field_of: FieldOf) -> bool:
     layout = find_layout(sheet, field_of)
-    return layout is not None and layout.known_fields > 1 and _has_size(layout, field_of)
+    return layout is not None and layout.known_fields > 1 and _has_size(layout)
 
 
 def _only_scenario_table(
@@ -135,35 +122,32 @@ def _only_scenario_table(
     layouts = {name: layout for name in names if (layout := find_layout(workbook.sheet(name), field_of))}
     if len(names) > 1 or document.grid:
         layouts = {name: layout for name, layout in layouts.items() if layout.known_fields > 1}
-    sized = {name: layout for name, layout in layouts.items() if _has_size(layout, field_of)} or layouts
+    sized = {name: layout for name, layout in layouts.items() if _has_size(layout)} or layouts
     visible = {name: layout for name, layout in sized.items() if name not in workbook.hidden_sheets} or sized
     if len(visible) > 1:
         raise document.error(f"Several sheets hold scenarios: {', '.join(visible)}. Pick one with --sheet NAME.")
-    if not visible:
-        if document.grid:
-            return None, None
+    if not (visible or document.grid):
         raise document.error(NO_HEADER)
-    return visible.popitem()
+    return visible.popitem() if visible else (None, None)
 
 
-def _has_size(layout: TableLayout, field_of: FieldOf) -> bool:
+def _has_size(layout: TableLayout) -> bool:
     """GPU hours do not count, since a sheet of results has them too."""
-    return any(is_size(field_of(header)) and not reads_as_gpu_hours(header) for header in layout.headers.values())
+    return any(is_size(layout.field_of(each)) and not reads_as_gpu_hours(each) for each in layout.headers.values())
 
 
 def _other_table(name: str, sheet: Sheet, scenario_field_of: FieldOf, document: Document) -> Table | None:
     def history_field_of(header: str) -> Input | None:
         return scenario_field_of(header) or HISTORY_HEADERS.field_of(header)
 
-    field_of = history_field_of if name == "history" else table_headers(name).field_of
-    layout = find_layout(sheet, field_of)
+    layout = find_layout(sheet, history_field_of if name == "history" else table_headers(name).field_of)
     required = TABLES[name].required if name in TABLES else (ACTUAL_GPU_HOURS.name,)
-    found = {field.name for header in layout.headers.values() if (field := field_of(header))} if layout else set()
+    found = {field.name for field in layout.fields} if layout else set()
     lacking = TABLES[name].lacks(found) if name in TABLES else set(required) - found
     if layout and (not lacking or (name in ("pools", "quotas") and len(found) > 1)):
-        return keep_scenarios(cut_table(layout, document), layout, field_of, document)
+        return read_table(layout, document)
     # A sheet named History may also be a log of changes, which has no figures under a field's header.
-    if sheet.cells.is_empty() or (name == "history" and not (layout and _has_size(layout, field_of))):
+    if sheet.cells.is_empty() or (name == "history" and not (layout and _has_size(layout))):
         return None
     message = f"A sheet of {name} needs the headers {', '.join(required)}. Add them, or give the sheet another name."
     raise document.error(message, sheet.where(1, 1))

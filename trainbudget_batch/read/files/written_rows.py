@@ -12,13 +12,7 @@ from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.layout import TableLayout
 from trainbudget_batch.read.files.sheet import Sheet
-from trainbudget_batch.read.files.written import (
-    WORKED_OUT_PREFIX,
-    is_result_header,
-    is_table_result,
-    is_written_table,
-    worked_out_header,
-)
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, is_result_header, is_table_result, worked_out_header
 
 ROW_KIND_HEADER, SCENARIO_ROW = f"{WORKED_OUT_PREFIX}Kind of row", "scenario"
 """A column whose formula marks the rows that a workbook's totals count."""
@@ -54,7 +48,7 @@ def are_sums(table: Table, sheet: Sheet, fields: dict[str, Input]) -> pl.Series:
 def with_typed_results_as_faults(table: Table, layout: TableLayout, document: Document, is_scenarios: bool) -> Table:
     """The sheet would use a figure that was typed over a formula and a run would not, so its row has two meanings."""
     sheet = layout.sheet
-    if sheet.formulas.is_empty() or sheet.is_sideways or not is_written_table(c.header for c in table.columns):
+    if sheet.formulas.is_empty() or sheet.is_sideways or not table.is_written:
         return table
     results = [column for column in table.columns if table.height and is_result_header(column.header)]
     # Nodes is a result of a scenario, and an input of a pool.

@@ -13,7 +13,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY, RATES, SETTINGS, TABLES
 from trainbudget_batch.model.work.allocation import AFTER, JOBS
-from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, cells_at, trimmed
+from trainbudget_batch.read.files.cells import CELLS, Kind, cells_at, record_places, trimmed
 from trainbudget_batch.read.files.document import OTHER_TABLES, Column, Document, ListedAxis, RangeAxis, Source, Table
 from trainbudget_batch.read.files.frames import cell_of
 from trainbudget_batch.read.files.grid_sheet import may_be_several, refuse_run_together
@@ -23,6 +23,8 @@ from trainbudget_batch.read.files.yaml_tree import Collection, Item, parse_yaml
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
 _KEYS = (*_SETTINGS, "defaults", "scenarios", "grid", *OTHER_TABLES)
 _LISTS_OF_NAMES = (AFTER.name, JOBS.name, ASSUME.name, GROUP_BY.name, ACCOUNT.name)
+_NOT_NAMES = "{…}"
+_BAD_LABELS = "Labels are header: text pairs, as in {owner: research}."
 
 
 @contextmanager
@@ -42,11 +44,9 @@ def read_yaml(source: Source, field_of: FieldOf) -> Document:
     with _without_cycle_collector():
         root = parse_yaml(source)
         if isinstance(root, str):
-            raise document.error(
-                "This is text, not scenarios. `trainbudget init plan.yaml` writes a file to start from."
-            )
+            raise source.error("This is text, not scenarios. `trainbudget init plan.yaml` writes a file to start from.")
         if root is not None and not root.is_mapping:
-            document.scenarios = _table(_records(root, "scenarios", root.line, document), document)
+            document.scenarios = _records(root, "scenarios", root.line, document)
         elif root is not None:
             _read_parts(root, field_of, document)
     return document
@@ -81,9 +81,9 @@ def _read_parts(root: Collection, field_of: FieldOf, document: Document) -> None
     settings = Collection(is_mapping=True, line=root.line)
     for key, item, line in root.entries():
         if key not in _KEYS:
-            mend = " It is a field: put it under defaults, or in a scenario." if field_of(key) else ""
-            mend = mend or offer_nearest(key, _KEYS, f"The keys are {', '.join(_KEYS)}.")
-            raise document.error(f"{key} is no key of a scenario file.{mend}", document.at(line))
+            fix = " It is a field: put it under defaults, or in a scenario." if field_of(key) else ""
+            fix = fix or offer_nearest(key, _KEYS, f"The keys are {', '.join(_KEYS)}.")
+            raise document.error(f"{key} is no key of a scenario file.{fix}", document.at(line))
         if item is None:
             continue
         if key in _SETTINGS:
@@ -91,13 +91,12 @@ def _read_parts(root: Collection, field_of: FieldOf, document: Document) -> None
         elif key == "defaults":
             document.defaults = _table([_mapping(item, key, line, document)], document)
         elif key == "grid":
-            document.grid = [
-                _axis(*entry, field_of, document) for entry in _mapping(item, key, line, document).entries()
-            ]
+            axes = _mapping(item, key, line, document).entries()
+            document.grid = [_axis(*entry, field_of, document) for entry in axes]
         elif key == "scenarios":
-            document.scenarios = _table(_records(item, key, line, document), document)
+            document.scenarios = _records(item, key, line, document)
         else:
-            document.tables[key] = _table(_records(item, key, line, document), document)
+            document.tables[key] = _records(item, key, line, document)
     document.settings = _table([settings], document)
 
 
@@ -113,12 +112,13 @@ def _mapping(item: Item, what: str, line: int, document: Document) -> Collection
     return item
 
 
-def _records(item: Item, what: str, line: int, document: Document) -> list[Collection]:
+def _records(item: Item, what: str, line: int, document: Document) -> Table:
     """A list of mappings, or a mapping from each one's name."""
     if not isinstance(item, Collection):
         raise document.error(f"Expected a list in {what}. Start each entry with a dash.", document.at(line))
     if not item.is_mapping:
-        return [_mapping(each, what, at, document) for each, at in zip(item.items, item.lines, strict=True)]
+        entries = zip(item.items, item.lines, strict=True)
+        return _table([_mapping(each, what, at, document) for each, at in entries], document)
     records = []
     for name, fields, at in item.entries():
         if isinstance(fields, str) and what == RATES.name:
@@ -134,29 +134,27 @@ def _records(item: Item, what: str, line: int, document: Document) -> list[Colle
             record.items += own.items
             record.lines += own.lines
         records.append(record)
-    return records
+    return _table(records, document)
 
 
 def _axis(name: str, item: Item, line: int, field_of: FieldOf, document: Document) -> ListedAxis | RangeAxis:
     where = document.at(line)
     is_field = field_of(name) is not None
     if isinstance(item, Collection) and item.is_mapping:
-        if is_field and not any(isinstance(value, Collection) for value in item.items):
+        if "from" in item.items[::2] or (is_field and not any(isinstance(value, Collection) for value in item.items)):
             return _range(name, item, where, document)
-        if "from" in item.items[::2]:
-            return _range(name, item, where, document)
-        return ListedAxis(name, where, _table(_records(item, name, line, document), document), is_linked=True)
+        return ListedAxis(name, where, _records(item, name, line, document), is_linked=True)
     if is_field and isinstance(item, str) and re.fullmatch(r"\d+([, ]\s*\d{3,}|,\s+\d+)+", item):
         raise document.error(may_be_several(name, item), where)
     values = list(zip(item.items, item.lines, strict=True)) if isinstance(item, Collection) else [(item, line)]
     if not values or any(value is None for value, _ in values):
-        raise document.error(
-            f"The axis {name} is empty, or has a blank value. List its values, as in [64, 128].", where
-        )
-    if any(isinstance(value, Collection) and value.is_mapping and "from" in value.items[::2] for value, _ in values):
+        message = f"The axis {name} is empty, or has a blank value. List its values, as in [64, 128]."
+        raise document.error(message, where)
+    mappings = [value for value, _ in values if isinstance(value, Collection) and value.is_mapping]
+    if any("from" in value.items[::2] for value in mappings):
         raise document.error(f"A range stands in place of the list, as in {name}: {{from: 1, to: 9, step: 2}}.", where)
-    if any(isinstance(value, Collection) and value.is_mapping for value, _ in values):
-        return ListedAxis(name, where, _table(_records(item, name, line, document), document), is_linked=True)
+    if mappings:
+        return ListedAxis(name, where, _records(item, name, line, document), is_linked=True)
     refuse_run_together(name, [value for value, _ in values if isinstance(value, str)], field_of(name), where, document)
     records = [_add(Collection(is_mapping=True, line=at), name, value, at) for value, at in values]
     return ListedAxis(name, where, _table(records, document), is_linked=False)
@@ -167,11 +165,8 @@ def _range(name: str, mapping: Collection, where: str, document: Document) -> Ra
     stride = "times" if "times" in parts else "step"
     texts = [value for key in ("from", "to", stride) if isinstance(value := parts.get(key), str) and value.strip()]
     if len(parts) != 3 or len(texts) != 3:
-        message = (
-            f"The range of {name} has {', '.join(parts) or 'nothing'}. Give one value each for from, to, "
-            "and step or times."
-        )
-        raise document.error(message, where)
+        fix = "Give one value each for from, to, and step or times."
+        raise document.error(f"The range of {name} has {', '.join(parts) or 'nothing'}. {fix}", where)
     cells = cells_at(document.line_word, texts, mapping.line)
     return RangeAxis(name, where, Column(name, where, cells[:2]), Column(name, where, cells[2:]), stride == "times")
 
@@ -183,11 +178,7 @@ def _table(records: Sequence[Collection], document: Document) -> Table:
         items += record.items
         lines += record.lines
     values = items[1::2]
-    nested = (
-        [at for at, value in enumerate(values) if type(value) is Collection]
-        if Collection in set(map(type, values))
-        else []
-    )
+    nested = [at for at, value in enumerate(values) if type(value) is Collection]
     counts = pl.DataFrame({"count": [len(record.items) // 2 for record in records]}, {"count": pl.UInt32})
     cells = (
         counts.with_row_index("record")
@@ -207,12 +198,8 @@ def _table(records: Sequence[Collection], document: Document) -> Table:
     cells = cells.with_columns(kind=pl.when(pl.int_range(pl.len()).is_in(odd)).then(Kind.NESTED).otherwise("kind"))
     cells = cells.filter((pl.col("key") != "labels") | pl.col("text").is_not_null())
     cells = pl.concat([cells, labels], how="diagonal_relaxed").with_columns(text=trimmed(pl.col("text")))
-    places = pl.DataFrame({"row": [record.line for record in records]}, {"row": pl.UInt32})
-    places = places.with_columns(prefix=pl.lit(document.line_word), column=1).select(PLACE.names()).cast(PLACE)
+    places = record_places(document.line_word, [record.line for record in records])
     return Table(_columns(cells, places, document), places, keyed=True)
-
-
-_NOT_NAMES = "{…}"
 
 
 def _flatten(
@@ -226,7 +213,7 @@ def _flatten(
         is_flat = not any(isinstance(each, Collection) for each in value.items)
         if items[2 * at] == "labels":
             if not value.is_mapping or not is_flat:
-                raise document.error("Labels are header: text pairs, as in {owner: research}.", document.at(value.line))
+                raise document.error(_BAD_LABELS, document.at(value.line))
             labels += [(record, key, text, line) for key, text, line in value.entries()]
             values[at] = None
         elif value.is_mapping or not is_flat:
@@ -247,7 +234,7 @@ def _columns(cells: pl.DataFrame, places: pl.DataFrame, document: Document) -> l
     for (key, is_label), part in cells.partition_by("key", "is_label", as_dict=True).items():
         where = document.at(part["row"][0])
         if key == "labels" and not is_label:
-            raise document.error("Labels are header: text pairs, as in {owner: research}.", where)
+            raise document.error(_BAD_LABELS, where)
         if part.height < records.height:
             part = records.join(part, on="record", how="left", maintain_order="left")
             part = part.with_columns(row=pl.coalesce("row", "record_row"))

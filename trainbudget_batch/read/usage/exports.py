@@ -13,8 +13,8 @@ from trainbudget_batch.read.fields.tables import read_lone_table, read_records
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
-from trainbudget_batch.read.files.layout import cut_table, find_layout
-from trainbudget_batch.read.files.records import keep_scenarios
+from trainbudget_batch.read.files.layout import find_layout
+from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.text_table import read_text_table
 from trainbudget_batch.read.usage import sacct
 from trainbudget_batch.read.usage.sacct.from_json import read_json_jobs
@@ -101,11 +101,10 @@ def _read_plain(source: Source, found: Document) -> pl.DataFrame:
     sheet, separator = read_text_table(source, field_of)
     document, layout = Document(source.name, separator=separator), find_layout(sheet, field_of, may_turn=False)
     assert layout
-    table = keep_scenarios(cut_table(layout, document), layout, field_of, document)
+    table = read_table(layout, document)
     del sheet, layout
     records = read_lone_table(USAGE, table, document, found)
-    if not (blank := records.filter(pl.col("gpu_hours").is_null())).is_empty():
-        raise source.error("This row has no gpu_hours. Give them, or 0.", blank["where"][0])
+    document.refuse(records, pl.col("gpu_hours").is_null(), "This row has no gpu_hours. Give them, or 0.")
     if records.is_empty():
         found.problems.append(problem("warning", "This table of usage has no row.", where=source.name))
     return records.drop("where")

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import polars as pl
@@ -20,14 +19,7 @@ from trainbudget_batch.read.files.sheet import FORMULAS, Sheet, fill_merged
 from trainbudget_batch.read.files.xlsx import parts, plain_rows
 from trainbudget_batch.read.files.xlsx.addresses import merged_areas, placed
 from trainbudget_batch.read.files.xlsx.number_formats import read_formats
-from trainbudget_batch.read.files.xlsx.parts import (
-    StoredRows,
-    is_true,
-    read_sheet,
-    read_strings,
-    read_styles,
-    read_tree,
-)
+from trainbudget_batch.read.files.xlsx.parts import StoredRows, is_true, read_sheet, read_strings, read_tree
 from trainbudget_batch.read.files.xlsx.values import Context, as_seen
 
 _SIGNS_OF_DAMAGE = (
@@ -62,9 +54,7 @@ class Workbook:
         self._archive = archive
         self._parts = {part.filename.replace("\\", "/").lstrip("/").lower(): part for part in archive.infolist()}
         self._refuse_what_cannot_be_read()
-        main = next(
-            (path for kind, path in self._relations("").values() if kind == "officeDocument"), "xl/workbook.xml"
-        )
+        main = dict(self._relations("").values()).get("officeDocument", "xl/workbook.xml")
         self._related = self._relations(main)
         self._main = read_tree(self._chunks(main))
         sheets = [sheet.attrib for sheet in self._main.iterfind(".//{*}sheet")]
@@ -84,9 +74,9 @@ class Workbook:
         with _explaining_damage(self._source):
             batches = self._batches(self._paths[name])
             cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
-            merges = merged_areas([merge for each in batches for merge in each.stored.merges])
-            hidden_rows = pl.Series([row for each in batches for row in each.stored.hidden_rows], dtype=pl.UInt32)
-            hidden_columns = pl.Series(batches[-1].stored.hidden_columns, dtype=pl.UInt32)
+            merges = merged_areas([merge for each in batches for merge in each.merges])
+            hidden_rows = pl.Series([row for each in batches for row in each.hidden_rows], dtype=pl.UInt32)
+            hidden_columns = pl.Series(batches[-1].hidden_columns, dtype=pl.UInt32)
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
@@ -95,18 +85,22 @@ class Workbook:
             cells = fill_merged(cells, merges, f"{self._source.name} {name}")
         return Sheet(prefix, cells, hidden_rows, hidden_columns, formulas, has_merges=not merges.is_empty())
 
-    def _batches(self, path: str) -> list["_Rows"]:
+    def _batches(self, path: str) -> list[StoredRows]:
         context = self._context
 
-        def read_plain(rows: bytes) -> _Rows:
-            return _Rows.of(context, StoredRows(plain_rows.cells_of(rows), plain_rows.hidden_rows_of(rows), [], []))
+        def seen(stored: StoredRows) -> StoredRows:
+            cells = placed(stored.cells)
+            return stored._replace(cells=as_seen(cells, context), formulas=cells.select(*FORMULAS).drop_nulls())
+
+        def read_plain(rows: bytes) -> StoredRows:
+            return seen(StoredRows(plain_rows.cells_of(rows), plain_rows.hidden_rows_of(rows), [], []))
 
         sheet = plain_rows.PlainSheet(self._chunks(path, plain_rows.BLOCK_BYTES))
         try:
             batches = list(results_in_order((partial(read_plain, rows) for rows in sheet.row_blocks()), threads=2))
-            return batches + [_Rows.of(context, rest) for rest in read_sheet([sheet.without_rows])]
+            return batches + [seen(rest) for rest in read_sheet([sheet.without_rows])]
         except (plain_rows.NotPlainError, ParseError):
-            return [_Rows.of(context, rows) for rows in read_sheet(self._chunks(path))]
+            return [seen(rows) for rows in read_sheet(self._chunks(path))]
 
     @cached_property
     def _context(self) -> Context:
@@ -115,7 +109,8 @@ class Workbook:
         settings = {key: value for element in self._main.iterfind("*/*") for key, value in element.items()}
         return Context(
             pl.Series(read_strings(self._chunks(strings)) if strings in self._parts else [], dtype=pl.String),
-            read_formats(read_styles(self._chunks(styles))) if styles in self._parts else [],
+            # Some exporters write broken styles. The formats ahead of the fault still count.
+            read_formats(read_tree(self._chunks(styles), ParseError)) if styles in self._parts else [],
             counts_from_1904=is_true(settings.get("date1904")),
             # Libraries that cannot calculate ask the next program to.
             was_calculated=not is_true(settings.get("fullCalcOnLoad")),
@@ -133,13 +128,9 @@ class Workbook:
         if "xl/workbook.bin" in self._parts:
             raise self._source.error("This is a binary workbook (.xlsb), which is not read. Save it as .xlsx.")
 
-    def _part(self, path: str) -> zipfile.ZipInfo:
-        if path not in self._parts:
-            raise ValueError(f"it lacks {path}")
-        return self._parts[path]
-
     def _chunks(self, path: str, size: int | None = None) -> Iterator[bytes]:
-        part = self._part(path)
+        if (part := self._parts.get(path)) is None:
+            raise ValueError(f"it lacks {path}")
         with self._archive.open(part) as file:
             while chunk := file.read(size or parts.CHUNK_BYTES):
                 progress.report(f"Reading {self._source.name}", file.tell(), part.file_size)
@@ -157,18 +148,6 @@ class Workbook:
             )
             for found in (relation.attrib for relation in listed)
         }
-
-
-class _Rows(NamedTuple):
-    cells: pl.DataFrame
-    formulas: pl.DataFrame
-    stored: StoredRows
-    """Without its cells."""
-
-    @classmethod
-    def of(cls, context: Context, stored: StoredRows) -> "_Rows":
-        cells = placed(stored.cells)
-        return cls(as_seen(cells, context), cells.select(*FORMULAS).drop_nulls(), stored._replace(cells=pl.DataFrame()))
 
 
 def _relation_id(sheet: dict[str, str]) -> str:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.etree.ElementTree import Element, TreeBuilder, XMLParser
 
 import polars as pl
+
+from trainbudget_batch.read.files.sheet import FORMULAS
 
 _CELL_FIELDS = ("address", "style", "type", "formula", "value")
 _MOST_COLUMNS = 16_384
@@ -42,18 +44,13 @@ class StoredRows(NamedTuple):
     hidden_rows: list[int]
     hidden_columns: list[int]
     merges: list[str]
+    formulas: pl.DataFrame = FORMULAS.to_frame()
 
 
-def read_tree(chunks: Iterable[bytes]) -> Element:
+def read_tree(chunks: Iterable[bytes], *ignored: type[Exception]) -> Element:
+    """After an error that is ignored, the tree has what came before it."""
     part = XmlPart(chunks)
-    list(part.take_children("nothing"))
-    return part.tree
-
-
-def read_styles(chunks: Iterable[bytes]) -> Element:
-    """Some exporters write broken styles. The formats ahead of the fault still count."""
-    part = XmlPart(chunks)
-    with suppress(ParseError):
+    with suppress(*ignored):
         list(part.take_children("nothing"))
     return part.tree
 
