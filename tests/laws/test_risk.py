@@ -35,9 +35,8 @@ def test_a_draw_of_the_price_is_the_same_set(plan, answer):
     plan.options.pop("as_of", None)
     for table in ("usage", "actuals"):
         plan.file.pop(table, None)
-    plan.rows[:] = [
-        {key: row[key] for key in row if not key.startswith(("status", "spent", "percent"))} for row in plan.rows
-    ]
+    of_progress = ("status", "spent", "percent", "steps_done", "discarded")
+    plan.rows[:] = [{key: row[key] for key in row if not key.startswith(of_progress)} for row in plan.rows]
     found = answer(with_sure_event(plan, "price_per_gpu_hour", "+25%"))
     changed = answer(plan, set={"contingency_percent": 0, "price_per_gpu_hour*": 1.25})
     # An owned pool has no price to change.

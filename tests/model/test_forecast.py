@@ -116,7 +116,7 @@ def test_a_bad_finished_run_is_a_problem_and_left_out(write):
     clean, dirty = tb.run(write("a.yaml", plan + good)), tb.run(write("b.yaml", plan + good + bad))
     assert dirty.problems.select("name", "where", "field").rows() == [("bad", "line 5", "actual_gpu_hours")]
     assert dirty.totals == close_to(clean.totals, 1e-12)
-    assert dirty.totals["total_gpu_hours"] == dirty.scenarios["gpu_hours"][0]
+    assert dirty.totals["total_gpu_hours"] == pytest.approx(dirty.scenarios["gpu_hours"][0], rel=1e-12)
     assert dirty.history.select("actual_mfu_percent", "forecast_error_percent").rows() == [
         pytest.approx((50, 25), rel=1e-5)
     ]

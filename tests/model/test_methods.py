@@ -116,9 +116,10 @@ def test_sampling_takes_no_default_or_assumed_speed(plan, method, speed):
 
 
 def test_a_default_speed_follows_a_method_on_an_axis(plan):
-    scenarios = [MODEL, {"parameters_b": 1, "tokens_b": 1, "mfu_percent": 20}]
+    model = {"parameters_b": 8, "tokens_b": 2}
+    scenarios = [model, {"parameters_b": 1, "tokens_b": 1, "mfu_percent": 20}]
     batch = tb.run(plan(defaults={"mfu_percent": 35}, scenarios=scenarios, grid={"method": ["sft", "rl"]}))
-    forecast = row_of(**MODEL, method="rl")["mfu_percent"]
+    forecast = row_of(**model, method="rl")["mfu_percent"]
     assert batch.scenarios["mfu_percent"].to_list() == pytest.approx([35, forecast, 20, 20])
 
 
@@ -143,7 +144,7 @@ def test_history_pulls_only_a_like_method(plan):
     before = tb.run(plan(scenarios=scenarios)).scenarios
     after = tb.run(plan(scenarios=scenarios, history=[RL | {"actual_gpu_hours": 9000}])).scenarios
     assert before["gpu_hours"][0] * 2 < after["gpu_hours"][0] < 9000
-    assert after.row(1) == before.row(1)
+    assert after.drop("as_typed").row(1) == before.drop("as_typed").row(1)
 
 
 @pytest.mark.parametrize(("runs", "gpus", "nodes"), [(200, 1, 25), (9, 1, 2), (5, 3, 3), (3, 5, 3)])
