@@ -38,8 +38,9 @@ def _flattened(path, value):
 def assert_same_figures(found, expected, parts=PARTS):
     found, expected = figures(found, parts), figures(expected, parts)
     assert len(expected) > 3
-    assert {
+    differences = {
         path: (found.get(path), expected.get(path))
         for path in found | expected
         if found.get(path) != close(expected.get(path))
-    } == {}
+    }
+    assert not differences, differences

@@ -43,6 +43,9 @@ def test_a_default_equals_its_value_in_each_row_that_takes_it(plan, answer):
     typed = plan.copy()
     defaults = typed.file.pop("defaults")
     for row in typed.work:
+        # A sign in a row's own cell gives the currency of its bare amounts too, and that of a default does not.
+        prices = ("storage_price_per_gb_month", "egress_price_per_gb")
+        row |= {name: f"${row[name]}" for name in prices if name in row and "currencies" in plan.features}
         row |= {name: defaults[name] for name in ("gpu", "gpus_per_node")} | row
         if "parameters_b" in row:
             row.setdefault("mfu_percent", defaults["mfu_percent"])

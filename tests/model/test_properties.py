@@ -78,7 +78,9 @@ def test_no_figure_is_infinite_at_the_ends_of_the_ranges(write):
         "price_per_gpu_hour": [0, 1000], "discount_percent": [0, 100], "budget_cost": [0, 1e13],
     }  # fmt: skip
     batch = tb.run(write("plan.json", json.dumps({"grid": ends})))
-    assert batch.scenarios.height == 2**11
+    # A tiny model on a million GPUs has a forecast under 1 %, which is refused.
+    assert set(batch.problems.filter(severity="error")["field"]) == {"mfu_percent"}
+    assert batch.scenarios.height == 2**11 * 7 / 8
     for table in (batch.scenarios, batch.capacity, batch.sensitivity):
         assert all(table.select(pl.col(pl.Float64).is_finite().all()).row(0))
 
