@@ -113,6 +113,8 @@ def cash_and_hours(story: PlanStory) -> Section | None:
 
 def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
     edges = story.calendar.month_starts[: months.height + 1].tolist()
+    if len(edges) <= months.height:
+        return  # The plan runs past the last month of the calendar.
     in_money = story.measure == story.cost
     total, column = (story.units, "billed_units") if "billed_units" in months else (story.hours, "gpu_hours")
     name = story.heading(story.cost if in_money else total)[0].partition(" (")[0]
