@@ -75,7 +75,7 @@ class Alternatives:
         self, checked: Checked, rows: Mapping[str, Row], pools: Sequence[Pool], quotas: Sequence[Quota]
     ) -> None:
         self._checked, self._rows, self._pools, self._quotas = checked, rows, pools, quotas
-        self._sweep_of_counts = cache(self._new_sweep_of_counts)
+        self._sweep_of_counts, self._sweep_in_pool = cache(self._new_sweep_of_counts), cache(self._new_sweep_in_pool)
 
     def _new_sweep_of_counts(self, gpu_counts: tuple[float, ...]) -> SweepCalculation:
         sweep = Sweep(over={GPU_COUNT: gpu_counts}, where=_IS_RUNNABLE, show=(ELAPSED_DAYS,))
@@ -89,14 +89,14 @@ class Alternatives:
         days, node = {count: days * runs_per_lane(row) for count, days in swept.rows()}, _own_node(row, self._pools)
         return [None if count % node else days.get(count) for count in gpu_counts]
 
+    def _new_sweep_in_pool(self, name: str, gpu: str, is_same_gpu: bool) -> SweepCalculation:
+        where = _IS_RUNNABLE if is_same_gpu else _IS_RUNNABLE & missing(PEAK_TFLOPS.typed)
+        sweep = Sweep(over={POOL.typed: (name,), GPU.typed: (gpu,)}, where=where, show=_IN_OTHER_POOL)
+        return SweepCalculation(self._checked.program, sweep)
+
     def relocate(self, request: Request, pool: Pool) -> Request | None:
-        row, is_same_gpu = self._rows[request.name], pool.gpu == request.gpu
-        sweep = Sweep(
-            over={POOL.typed: (pool.name,), GPU.typed: (pool.gpu,)},
-            where=_IS_RUNNABLE if is_same_gpu else _IS_RUNNABLE & missing(PEAK_TFLOPS.typed),
-            show=_IN_OTHER_POOL,
-        )
-        for figures in self._swept(row, SweepCalculation(self._checked.program, sweep)).to_dicts():
+        row = self._rows[request.name]
+        for figures in self._swept(row, self._sweep_in_pool(pool.name, pool.gpu, pool.gpu == request.gpu)).to_dicts():
             # A measured speed or a typed length says nothing of another GPU.
             if figures["elapsed_days"] != row["elapsed_days"] or figures["peak_tflops"] == row["peak_tflops"]:
                 moved = {**row, **figures, "gpu": pool.gpu, "stated_pool": pool.name}

@@ -11,7 +11,7 @@ from .levers import Deadline, GpuCount, Lever, OtherPool, PoolSize
 from .trial import Change, Trial
 from .values import Fix, Progress, Relocate, Resize
 
-_RESIZE_SECONDS = 0.01
+_RESIZE_SECONDS = 0.03
 
 
 @dataclass
@@ -40,7 +40,7 @@ class FixSearch:
         self._resize: Resize = resize or (lambda _, counts: [None] * len(counts))
         self._relocate = relocate
         self._search = search
-        self._budget = budget
+        self._budget, self._searching = budget, budget.share(0.6)
         # Requests that wait for the same one share its sizes, so `resize` is called once for each.
         self._gpu_counts = cache(self._new_gpu_counts)
 
@@ -51,11 +51,10 @@ class FixSearch:
         left_out.sort(key=lambda index: jobs[index].level)
         found = {index: FoundFixes() for index in left_out}
         candidates: list[_Candidate] = []
-        searching = self._budget.share(0.6)
         for number, index in enumerate(left_out, start=1):
-            if searching.left:
+            if self._searching.left:
                 progress(f"Looking for fixes for {jobs[index].request.name} ({number:,} of {len(left_out):,})")
-                candidates += self._candidates(index, found[index], searching)
+                candidates += self._candidates(index, found[index], self._searching)
         for number, candidate in enumerate(candidates, start=1):
             if self._can_replan(self._budget):
                 progress(f"Confirming fix {number:,} of {len(candidates):,}")
@@ -114,9 +113,9 @@ class FixSearch:
             yield from [] if request.started else [self._gpu_counts(causes[0])]
             yield Deadline.of(self._problem, jobs[causes[0]])
         if request and self._relocate and not request.started:
-            for pool in self._problem.pools:
-                if not request.suits(pool) and (moved := self._relocate(request, pool)):
-                    self._budget.spend(_RESIZE_SECONDS)
+            for pool in (each for each in self._problem.pools if not request.suits(each)):
+                self._searching.spend(_RESIZE_SECONDS)
+                if moved := self._relocate(request, pool):
                     yield OtherPool(moved, pool)
         left_out = [(jobs[index].request, self._runs_left_out(index)) for index in lacking]
         for pool in self._problem.pools if has_quota else ():
@@ -128,5 +127,5 @@ class FixSearch:
 
     def _new_gpu_counts(self, index: int) -> GpuCount:
         job = self._problem.jobs[index]
-        self._budget.spend(_RESIZE_SECONDS)
+        self._searching.spend(_RESIZE_SECONDS)
         return GpuCount.of(job, [pool for pool in self._problem.pools if job.request.suits(pool)], self._resize)
