@@ -97,8 +97,11 @@ def test_new_prices_are_followed_and_any_other_edit_is_followed_or_withheld(book
     path = books[1][seed, edit]
     sheets = shown(path)
     assert not [name for name in _OF_A_RUN for row in sheets.get(name, ()) if any(map(is_figure, row))]
-    may_withhold = edit is _any_number or random_plan(seed).features & _PRICES_SHAPE_THE_PLAN
+    plan = random_plan(seed)
+    # The months of a line that is paid in part change with its amount.
+    is_part_paid = any("spent_cost" in row for row in plan.rows)
+    may_withhold = edit is _any_number or plan.features & _PRICES_SHAPE_THE_PLAN or is_part_paid
     if may_withhold and "withheld" in text_of(sheets["Summary"]):
         assert not [row for name in ("Budget", "Summary") for row in sheets.get(name, ()) if any(map(is_figure, row))]
     else:
-        _assert_figures_of(sheets, json.loads(tb.run(path, **random_plan(seed).options).to_json()))
+        _assert_figures_of(sheets, json.loads(tb.run(path, **plan.options).to_json()))

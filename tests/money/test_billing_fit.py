@@ -1,5 +1,3 @@
-from contextlib import nullcontext
-
 import pytest
 from openpyxl import Workbook
 
@@ -32,8 +30,8 @@ def test_fixed_hours_outside_every_pool_are_named(plan):
     assert "taken from no pool" in " ".join(tb.run(plan(kind="plan", pools=pools, scenarios=rows)).notes)
 
 
-@pytest.mark.parametrize(("options", "is_refused"), [({"start_date": "2027-01-01"}, True), ({}, False)])
-def test_a_start_column_is_refused_where_there_is_a_calendar(options, is_refused):
+@pytest.mark.parametrize(("options", "day"), [({"start_date": "2027-01-01"}, 59), ({}, 0)])
+def test_a_start_column_is_a_rows_earliest_date(options, day):
     book = Workbook()
     book.active.title = "Scenarios"
     for row in (("Name", "GPU count", "Duration days", "Start date"), ("a", 8, 10, "2027-03-01")):
@@ -41,8 +39,7 @@ def test_a_start_column_is_refused_where_there_is_a_calendar(options, is_refused
     for row in options.items():
         book.create_sheet("Settings").append(row)
     book.save("p.xlsx")
-    with pytest.raises(tb.InputError, match="'Start date=earliest_date'") if is_refused else nullcontext():
-        tb.run("p.xlsx")
+    assert tb.run("p.xlsx", kind="plan").schedule["start_day"].to_list() == [day]
 
 
 def test_a_written_table_cannot_pass_a_limit_on_the_interval_that_it_lost(write, cli):

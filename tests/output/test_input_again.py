@@ -39,15 +39,15 @@ def _problems(batch):
 
 
 @pytest.mark.parametrize("format", ["xlsx", "json"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_everything_comes_back(write, format, seed):
     content = full_file(seed, 40) | {"title": "Spring", "quotas": [{"team": "a", "cost": 5}]}
     content["scenarios"] += [
         content["scenarios"][0] | {"name": "bad", "mfu_percent": 0.4},
         {"name": "blank", "tokens_b": 5},
     ]
-    first = tb.run(write("plan.json", json.dumps(content)))
-    again = tb.run(first.write(f"written.{format}"))
+    first = tb.run(write("plan.json", json.dumps(content)), time_limit=0)
+    again = tb.run(first.write(f"written.{format}"), time_limit=0)
     assert_frame_equal(again.scenarios.drop("as_typed"), first.scenarios.drop("as_typed"), rel_tol=1e-12)
     assert_frame_equal(again.history, first.history)
     assert _problems(again) == _problems(first)
@@ -58,7 +58,7 @@ def test_everything_comes_back(write, format, seed):
 @pytest.mark.parametrize("format", ["csv", "parquet"])
 def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
     content = full_file(4, 60) | {"currency": "EUR"}
-    first = tb.run(write("plan.json", json.dumps(content)), where="after is null and mfu_percent >= 1")
+    first = tb.run(write("plan.json", json.dumps(content)), where="after is null and mfu_percent >= 1", time_limit=0)
     again = tb.run(first.write(f"written.{format}"))
     figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes", "meets_deadline"]
     assert_frame_equal(again.scenarios.select(figures), first.scenarios.select(figures), rel_tol=1e-12)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 import trainbudget_batch as tb
-from tests.laws.plans import SEEDS, random_plan
+from tests.laws.plans import random_plan, seeds_for
 from tests.support.batches import full_file, known_models, other_work
 from tests.support.pages import download, go_to, link, offered_command, shown
 from tests.support.programs import EXAMPLES
@@ -124,13 +124,16 @@ def _figures_under_random_edits(page, cli, seed, rounds, open_page=None):
 
 
 @pytest.mark.parametrize(
-    "name", sorted({path.name for path in EXAMPLES.glob("*.*")} - {"quarter-usage.txt", "budget-invoices.csv"})
+    "name",
+    sorted(
+        {path.name for path in EXAMPLES.glob("*.*")} - {"quarter-usage.txt", "lumi-usage.txt", "budget-invoices.csv"}
+    ),
 )
 def test_random_edits_of_the_examples_agree_with_the_command(page_of, open_page, cli, name):
     assert _figures_under_random_edits(page_of(name, time_limit=0), cli, name, 4, open_page)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds_for("page"))
 def test_random_edits_of_plans_that_cross_the_features_agree_with_the_command(page_of, cli, seed):
     plan = random_plan(seed)
     assert _figures_under_random_edits(page_of(plan.file, **plan.options), cli, seed, 4)

@@ -222,7 +222,10 @@ class Option:
         if not self.setting.terms:
             return rows
         costs = pool_use.pool_costs(self.ledger, self.setting).drop("option")
-        return rows.join(costs, on="name", how="left", maintain_order="left")
+        rows = rows.join(costs, on="name", how="left", maintain_order="left")
+        # A free pool that nothing uses has no entries.
+        sums = pl.col(name for name in costs.columns if name not in ("name", "effective_price_per_gpu_hour"))
+        return rows.with_columns(pl.when(pl.col("name").is_in(list(self.setting.terms))).then(sums.fill_null(0)))
 
     @cached_property
     def outages(self) -> pl.DataFrame:

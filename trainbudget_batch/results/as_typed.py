@@ -102,4 +102,4 @@ def plain_value(field: Field, value: Any) -> Any:
         return pools.GPUS.keyword
     if value is not None and field.display is Display.DATE:
         return show(value, Display.DATE)
-    return int(value) if value is not None and field.display is Display.WHOLE else value
+    return int(value) if isinstance(value, float) and field.display is Display.WHOLE else value
