@@ -14,10 +14,10 @@ demo: .venv/.installed
 	$(BIN)/trainbudget allocate scenarios/shared-cluster.yaml || test $$? = 1
 
 test: lint
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadfile
 
 quick: .venv/.installed-dev
-	$(BIN)/pytest -n auto -m 'not slow'
+	$(BIN)/pytest -n auto --dist loadfile -m 'not slow'
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

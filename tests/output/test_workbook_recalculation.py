@@ -83,9 +83,9 @@ def books(office, tmp_path_factory):
     folder = tmp_path_factory.mktemp("books")
     for name, content in FILES.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
-        tb.run(folder / f"{name}.json").write(folder / f"{name}.xlsx")
+        tb.run(folder / f"{name}.json", time_limit=0).write(folder / f"{name}.xlsx")
     for name in EXAMPLE_NAMES:
-        tb.run(EXAMPLES / f"{name}.yaml").write(folder / f"{name}.xlsx")
+        tb.run(EXAMPLES / f"{name}.yaml", time_limit=0).write(folder / f"{name}.xlsx")
     for name, (source, cells) in EDITS.items():
         _edited(folder / f"{source}.xlsx", folder / f"{name}.xlsx", "Scenarios", cells)
     for name, picked in PICKS.items():
@@ -140,7 +140,7 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
     written, again = books["every-field"]
     sheet = _values(again)["Scenarios"]
     columns = {cells[0]: cells[1:] for cells in sheet.iter_cols(values_only=True)}
-    batch = tb.run(written.with_suffix(".json"))
+    batch = tb.run(written.with_suffix(".json"), time_limit=0)
     assert batch.complete
     assert [field.name for field in INPUTS if field.typed_header() not in columns] == []
     for result in RESULTS:
@@ -152,7 +152,7 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
 @pytest.mark.parametrize("name", EDITS)
 def test_an_edit_moves_the_results_as_a_new_run_does(books, name):
     before, after = _first_row(books[EDITS[name][0]][0]), _first_row(books[name][1])
-    rerun = tb.run(books[name][0]).scenarios.row(0, named=True)
+    rerun = tb.run(books[name][0], time_limit=0).scenarios.row(0, named=True)
     assert after["GPU-hours"] != pytest.approx(before["GPU-hours"])
     assert after["GPU-hours"] == pytest.approx(rerun["gpu_hours"], rel=1e-9)
     assert (after.get("GPU-hours, high") or -1) == pytest.approx(rerun.get("gpu_hours_high") or -1, rel=1e-9)
