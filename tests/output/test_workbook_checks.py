@@ -113,7 +113,7 @@ WITHHELD = {
     "arrival": ("pooled", ("Pools", "Available from", 2, "5"), "edit to Pools"),
     "added-pool": ("pooled", ("Pools", "GPU", 3, "A100"), "edit to Pools"),
     "added-column": ("pooled", ("Pools", "", 1, "Running cost per month"), "column was added to Pools"),
-    "negative": ("pooled", ("Pools", "Price per GPU-hour", 2, -2), "in Pools is not a plain number"),
+    "negative": ("pooled", ("Pools", "Price per GPU-hour", 2, -2), "withheld"),
     "text": ("pooled", ("Pools", "Overflow price", 2, "five"), "in Pools is not a plain number"),
     "no-node-size": ("unpriced", ("Pools", "GPUs per node", 2, None), "withheld"),
     "listed-price": ("quoted", ("Prices", "Price per GPU-hour", 2, -2), "in Prices is not a plain number"),

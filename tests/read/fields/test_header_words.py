@@ -102,7 +102,7 @@ def test_a_label_that_would_change_a_figure_is_refused(header, text):
 
 def test_a_billing_block_may_be_given_in_months():
     batch = run_text(f"{HEAD},GPUs,Commitment\na,7,140,64,1 month\n", column={"Commitment": "billing_block_days"})
-    assert column(batch, "total_gpu_hours") == [64 * 24 * 30]
+    assert column(batch, "total_gpu_hours") == [pytest.approx(64 * 730)]
 
 
 def test_a_price_in_another_column_is_pointed_out_where_the_price_is_blank():
