@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.batches import full_file, with_francs
+from tests.support.batches import with_every_input
 from tests.support.programs import EXAMPLES
 from trainbudget_batch import limits
 from trainbudget_batch.model.registry import CAPACITY_RESULTS, INPUTS, RESULTS
@@ -146,7 +146,7 @@ def test_a_workbook_that_could_not_be_read_again_is_not_written(monkeypatch, tmp
 
 def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
     book = openpyxl.load_workbook(
-        tb.run(write("plan.json", json.dumps(with_francs(full_file(1, 100))))).write("written.xlsx")
+        tb.run(write("plan.json", json.dumps(with_every_input(100))), time_limit=0).write("written.xlsx")
     )
     headers = [cell.value for cell in book["Scenarios"][1]]
     assert [field.name for field in INPUTS if field.typed_header() not in headers] == []

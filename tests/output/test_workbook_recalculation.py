@@ -8,13 +8,13 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.batches import core_scenario, full_file, with_francs
+from tests.support.batches import core_scenario, full_file, with_every_input
 from tests.support.programs import EXAMPLES
 from trainbudget_batch.model.registry import INPUTS, RESULTS
 
 _RNG = random.Random(1)
 FILES = {
-    "every-field": with_francs(full_file(1, 150)),
+    "every-field": with_every_input(150),
     "alternatives": full_file(2, 30, "alternatives"),
     "core": {"scenarios": [core_scenario(_RNG, f"run {at}") for at in range(40)]},
     "least-typed": {"scenarios": [{"name": "a", "parameters_b": 7, "tokens_b": 140}]},
@@ -90,7 +90,7 @@ def books(office, tmp_path_factory):
         _edited(folder / f"{source}.xlsx", folder / f"{name}.xlsx", "Scenarios", cells)
     for name, picked in PICKS.items():
         _edited(folder / "look-alike-names.xlsx", folder / f"{name}.xlsx", "Detail", {"B2": picked})
-    _edited(folder / "least-typed.xlsx", folder / "peak.xlsx", "Accelerators", {"B5": 494.5})
+    _edited(folder / "least-typed.xlsx", folder / "peak.xlsx", "Accelerators", {"B6": 494.5})
     _edited(folder / "core.xlsx", folder / "invalid.xlsx", "Scenarios", {"GPU": "H1000"})
     written = sorted(folder.glob("*.xlsx"))
     yield {path.stem: (path, again) for path, again in zip(written, office.recalculate(written), strict=True)}
@@ -143,7 +143,8 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
     batch = tb.run(written.with_suffix(".json"), time_limit=0)
     assert batch.complete
     assert [field.name for field in INPUTS if field.typed_header() not in columns] == []
-    for result in RESULTS:
+    # Only an as-of day gives an estimate of the share done.
+    for result in (each for each in RESULTS if each.name != "estimated_percent_done"):
         pairs = list(zip(batch.scenarios[result.name], columns[result.header("USD")], strict=True))
         assert [pair for pair in pairs if not _same(*pair, 0)] == [], result.name
         assert any(ours is not None for ours, _ in pairs), result.name

@@ -208,3 +208,10 @@ def full_file(seed, count, kind="plan"):
         scenarios[-len(others) :] = others
     fixed = {"name": "fixed", "fixed_gpu_hours": 900, "gpu": "H100", "price_per_gpu_hour": 2, "power_w": 300}
     return {"kind": kind, **TABLES, "scenarios": [*scenarios, fixed]}
+
+
+def with_every_input(count):
+    file = with_francs(full_file(1, count))
+    at_centre = core_scenario(random.Random(2), "at a centre") | {"gpu": "MI250X", "centre": "LUMI-G"}
+    progress = {"percent_done": 40, "spent_gpu_hours": 900, "discarded_gpu_hours": 50, "earlier_gpu_hours": 20}
+    return file | {"scenarios": [*file["scenarios"], at_centre | {"queue_wait_hours": 3} | progress]}

@@ -134,7 +134,7 @@ def test_where_knows_a_field_by_its_header_in_any_case():
 
 
 def test_a_label_of_a_written_table_stays_one():
-    written = run_text(f"{HEAD}\na,7,140\n").scenarios.with_columns(pl.lit("100").alias(SPEED))
+    written = run_text(f"{HEAD}\na,7,140\n").scenarios.drop("as_typed").with_columns(pl.lit("100").alias(SPEED))
     assert rows(tb.run(written), "mfu_percent", f"{SPEED} (label)") == [(40, "100")]
 
 

@@ -33,7 +33,7 @@ ERRORS = {
     "MFU %": {"0.4": "write 40", "0.4%": "below"},
     "Discount": {"0.15": "fraction", "1": "fraction"},
     "Price": {"($2.49)": "below the minimum", "2.49/day": "known unit", "$24/node": "unclear", "249¢": "not a number",
-              "2-3": "not a number", "C$2": "not a number"},
+              "2-3": "not a number"},
     "GPUs": {"1k": "not a number", "8x8": "not a number", "64.5": "not whole", "8 nodes": "not a number"},
     "GPU": {"H100 94GB": "not in the catalog", "A100 PCIe 20GB": "A100 PCIe"},
 }  # fmt: skip

@@ -16,6 +16,7 @@ from trainbudget_batch.output.workbook.book import Book, Cell, Page
 from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT
 from trainbudget_batch.output.workbook.table import SheetColumn, TablePage, on_sheet
 from trainbudget_batch.read.files.cells import column_letters
+from trainbudget_batch.read.files.unread_sheets import COPY_SUFFIX
 
 
 class Effect(Enum):
@@ -100,7 +101,7 @@ class Checks:
         is_whole: whatever stands below the frame's rows is an edit too.
         """
         kept = {at: each for at, each in enumerate(columns, 1) if each.source in held}
-        copy = f"{page.name.replace('Scenarios', 'Rows')} as written"
+        copy = f"{page.name.replace('Scenarios', 'Rows')}{COPY_SUFFIX}"
         for place, (at, column) in enumerate(kept.items(), 1):
             own, effect = whole_column(page.name, at), held[column.source]
             # By position, since a plain range would shrink with a deleted row.

@@ -1,6 +1,6 @@
 """Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -9,7 +9,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
 from trainbudget_batch.model.fields import FILE_CURRENCY, Input
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
+from trainbudget_batch.model.time.deadlines import DEADLINE_DATE, DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
@@ -100,6 +100,7 @@ class FileParts:
         self.lookups = lookups = own.for_lookup(self.currencies) | own.models.tables
         given = [*(part.cells for part in listed([*self.parts, self.defaults])), *overridden]
         starts = [day for cells in given if EARLIEST_DATE in cells for day in cells[EARLIEST_DATE]["value"].unique()]
+        starts = [day for cells in given for day in _stated_starts(cells)] or starts
         counts_days = any(field in cells for cells in given for field in (EARLIEST_DAY, DEADLINE_DAYS))
         if settings.start_date is None:
             lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
@@ -129,3 +130,11 @@ class FileParts:
             refuse_unclear_instance_prices(tables, document)
         if history := self._history_table:
             refuse_near_misses(history, HISTORY_HEADERS, set(history.fields), document)
+
+
+def _stated_starts(cells: dict[Input, pl.DataFrame]) -> Iterator[float]:
+    """A row with both a date and its day, as in a written table, says on which date the plan starts."""
+    for date, day, rest_of_date in ((EARLIEST_DATE, EARLIEST_DAY, 0), (DEADLINE_DATE, DEADLINE_DAYS, 1)):
+        if date in cells and day in cells:
+            days = cells[day]["value"]
+            yield from (cells[date]["value"] + rest_of_date - days).filter(days > 0).drop_nulls().floor().unique()

@@ -20,7 +20,7 @@ from trainbudget_batch.read.files.xlsx.package import Workbook
 
 # Names that trainbudget never gives the sheets that it writes beside the inputs.
 USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
-UNUSED_SUFFIX, RESULTS_SUFFIX = "(unused)", "(results)"
+UNUSED_SUFFIX, RESULTS_SUFFIX, COPY_SUFFIX = "(unused)", "(results)", " as written"
 _STARTER_SHEETS = ("Guide", "Catalog")
 
 
@@ -29,8 +29,9 @@ def check_unread_sheets(
 ) -> None:
     """is_chosen: the user picked the scenario sheet, and so knows that there are others."""
     columns = [column for table in (document.scenarios, document.defaults) if table for column in table.columns]
-    if is_written_table(column.header for column in columns):
-        names = [name for name in names if USERS_OWN.search(name) and not name.endswith(RESULTS_SUFFIX)]
+    # A workbook with no valid row has no results to be known by.
+    if is_written_table(column.header for column in columns) or f"Rows{COPY_SUFFIX}" in names:
+        names = [name for name in names if USERS_OWN.search(name) and not name.endswith((RESULTS_SUFFIX, COPY_SUFFIX))]
     if set(names).issuperset(_STARTER_SHEETS):
         names = [name for name in names if name not in _STARTER_SHEETS]
     headed = {field_of(column.header) for column in columns}
