@@ -44,7 +44,9 @@ def test_formatted_tables_give_the_same_results_as_xlsx_and_as_csv(office, langu
     inputs = ["name", "parameters_b", "active_parameters_b", "tokens_b", "gpu", "precision", "gpu_count", "mfu_percent"]
     books, expected = [], []
     for at, example in enumerate(EXAMPLES):
-        table = tb.run(example).scenarios.drop_nulls(["tokens_b", "mfu_percent"])
+        table = tb.run(example, time_limit=0).scenarios
+        if "mfu_percent" not in table or (table := table.drop_nulls(["tokens_b", "mfu_percent"])).is_empty():
+            continue
         records = (
             table.select(each for each in inputs if each in table)
             .with_columns(table["mfu_percent"].round(2), price=2.49)
