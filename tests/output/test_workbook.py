@@ -156,7 +156,8 @@ def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
     assert max(map(len, formulas)) <= 2_000
     assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
     shared_by_all = """ABS AND CEILING CELL COUNT COUNTA COUNTIF COUNTIFS EXACT EXP IF IFERROR INDEX INT ISLOGICAL
-        ISNUMBER LCM LEFT LN MATCH MAX MIN N NOT OR POWER REPT ROUND ROW SQRT SUM SUMPRODUCT"""
+        ISNUMBER LCM LEFT LN MATCH MAX MIN N NOT OR POWER REPT ROUND ROW SQRT SUM SUMPRODUCT
+        DAY EDATE EOMONTH ISTEXT MONTH YEAR"""
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
 
 
