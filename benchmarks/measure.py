@@ -29,7 +29,8 @@ class Measure:
 def _once(command: Command) -> Measure:
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True, check=True)
     seconds, peak, code = done.stderr.split()[-3:]
-    if code != "0":
+    # A plan that does not fit has been worked out in full all the same.
+    if code not in ("0", "1") or "Traceback" in done.stderr:
         raise RuntimeError(f"python {' '.join(map(str, command))} failed:\n{done.stderr}")
     return Measure(float(seconds), int(peak) / _PEAK_UNITS_PER_MB, done.stdout)
 
