@@ -7,7 +7,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.ledger.entries import ACTUAL, AT_THE_PLAN, LABELS, PLANNED, UNPLANNED, spread, whole_sum
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.ledger.subtotals import key_column, key_text
+from trainbudget_batch.ledger.subtotals import key_text, subtotal_column
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 from trainbudget_batch.schedule.calendar import Period
@@ -44,7 +44,7 @@ class Budget:
         is_line, kind = pl.col("position").is_not_null(), pl.col("kind").replace(LABELS)
         group = pl.lit(None, pl.String)
         if self.key:
-            values = rows[key_column(self.key)]
+            values = rows[subtotal_column(self.key)]
             texts = {each: key_text(self.key, each) for each in values.drop_nulls().unique()}
             group = pl.col(values.name).replace_strict(texts, default=None, return_dtype=pl.String)
             group = group.fill_null(pl.when(is_line).then(pl.lit(f"No {self.key.name}")))
@@ -56,7 +56,7 @@ class Budget:
     @cached_property
     def pieces(self) -> pl.DataFrame:
         """The entries that hold money, cut into months, each with its `group` and `line`."""
-        calendar, keys = self._ledger.calendar, [key_column(self.key)] if self.key else []
+        calendar, keys = self._ledger.calendar, [subtotal_column(self.key)] if self.key else []
         rows = self._ledger.with_keys("name", *keys).filter(pl.col("expense").ne_missing(0))
         return spread(self._labelled(rows), calendar.month_starts, calendar)
 

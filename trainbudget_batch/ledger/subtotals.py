@@ -50,7 +50,7 @@ def subtotals(plan: Plan, options: list[Option], with_more: WithMore | None = No
     schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
     rank, rows, added = {option.name: at for at, option in enumerate(options)}, [], list[str]()
     for key in plan.file.grouping.group_by:
-        column = key_column(key)
+        column = subtotal_column(key)
         if plan.ledger.lines.n_unique(["option", column]) > MOST_SUBTOTALS:
             raise InputError(
                 f"{plan.file.name}: That is over the limit of {MOST_SUBTOTALS:,} subtotals by {key.name}. "
@@ -63,10 +63,6 @@ def subtotals(plan: Plan, options: list[Option], with_more: WithMore | None = No
         rows += [row | {"by": key.name} | _value(key, row[EXTRA] or row[column]) for row in sums]
     frame = pl.DataFrame(rows, schema | dict.fromkeys([*plan.ledger.summed, *added], pl.Float64))
     return frame if plan.has_options else frame.drop("option")
-
-
-def key_column(key: Key) -> str:
-    return subtotal_column(key)
 
 
 def key_text(key: Key, value: Any) -> str:
