@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import trainbudget_batch as tb
+from tests.compatibility.json_keys import paths
 
 STORED = Path(__file__).with_name("version_2")
 WHOLE = ["plan.yaml", "written.xlsx", "written.json", "allocation.xlsx"]
@@ -78,10 +79,3 @@ def test_no_key_of_the_json_is_gone(name):
     # The stored quota holds, so it no longer has a day on which it runs out.
     blank = {(table, f"quota_runs_out_{unit}") for table in ("teams", "quotas") for unit in ("day", "date")}
     assert paths(json.loads((STORED / name).read_bytes())) - blank <= paths(json.loads(found.to_json()))
-
-
-def paths(value, path=()):
-    if isinstance(value, list):
-        return {found for each in value for found in paths(each, path)}
-    items = value.items() if isinstance(value, dict) else ()
-    return {path, *(found for key, each in items if each is not None for found in paths(each, (*path, key)))}
