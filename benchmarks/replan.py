@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.schedule import crowded_quarter, linear_resize
-from trainbudget_batch.schedule.search import Placement, Request, StartedRun, plan_schedule
+from trainbudget_batch.schedule.records import Placement, Request, StartedRun
+from trainbudget_batch.schedule.search.steps import plan_schedule
 
 RUNS, TODAY, SLIP_DAYS = 100, 30, 10
 LOADS = (0.6, 0.8, 1.2)

@@ -5,11 +5,13 @@ import sys
 import time
 from collections.abc import Sequence
 
-from trainbudget_batch.schedule.search import Pool, Request, Resize, plan_schedule
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Request, Resize
 from trainbudget_batch.schedule.search.budget import Budget
 from trainbudget_batch.schedule.search.draft import Draft
 from trainbudget_batch.schedule.search.orders import smallest_first
 from trainbudget_batch.schedule.search.problem import build_problem
+from trainbudget_batch.schedule.search.steps import plan_schedule
 
 SIZES = (15, 200, 2000)
 DATED_SIZES = (200, 2000, 20_000)

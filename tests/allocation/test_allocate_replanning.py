@@ -235,7 +235,7 @@ def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best()
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
     document = json.loads(done.stdout)
     assert (done.returncode, document["optimal"]) == (1, False)
-    assert "not proven best" in document["notes"][-1] and "[solver]" in document["notes"][-1]
+    assert "not proven best" in document["notes"][-1] and "pip install ortools" in document["notes"][-1]
 
 
 @pytest.mark.parametrize("name", ["q.yaml", "q.xlsx"])

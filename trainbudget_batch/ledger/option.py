@@ -22,15 +22,13 @@ from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
 from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
 from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.moves import Move, find_moves
-from trainbudget_batch.schedule.search import Placement, Pool
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Placement
+from trainbudget_batch.schedule.timetable import RUNS
 
 Sums = dict[str, float | None]
-_RUNS = {
-    "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
-    "start_day": pl.Float64, "end_day": pl.Float64, "gpu_hours": pl.Float64, "has_started": pl.Boolean,
-}  # fmt: skip
 _TAKEN_COLUMNS = (
-    *_RUNS, "priority", "deadline_days", "start_date", "end_date", "reason", "fixes", "unconfirmed_fixes",
+    *RUNS, "priority", "deadline_days", "start_date", "end_date", "reason", "fixes", "unconfirmed_fixes",
     "fixes_searched", "advice", "label", "labels", "length", "deadline", "runs", "option",
 )  # fmt: skip
 _DEMAND = (
@@ -122,10 +120,10 @@ class Option:
 
     @cached_property
     def schedule(self) -> pl.DataFrame:
-        runs = pl.DataFrame(self.timetable.runs if self.timetable else [], _RUNS, orient="row")
+        runs = self.timetable.runs if self.timetable else pl.DataFrame(schema=RUNS)
         runs = runs.join(self.owners.drop("team"), on="name", maintain_order="left")
         return runs.select(
-            *list(_RUNS)[:-2],
+            *list(RUNS)[:-2],
             "priority",
             "deadline_days",
             _HOURS,
@@ -139,8 +137,8 @@ class Option:
         """None without an approved schedule."""
         if self.setting.options.approved is None or self.plan.placing is None:
             return None
-        runs = self.timetable.runs if self.timetable else []
-        placed = tuple(Placement(*run[:3], run.pool or "", *run[4:7]) for run in runs)
+        runs = self.schedule.select(list(RUNS)[:-2]).with_columns(pl.col("pool").fill_null(""))
+        placed = tuple(Placement(*run) for run in runs.rows())
         now = replace(self.plan.placing.inputs, schedule=placed, reasons={run.name: "" for run in self.left_out})
         return find_moves(self.setting.options.approved, now)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from trainbudget_batch import limits, problems
+from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
@@ -26,16 +26,15 @@ from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.schedule.calendar import NOISE
-from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.findings import Finding, notes_and_problems
 from trainbudget_batch.schedule.placing import Placing
 from trainbudget_batch.schedule.read_pools import placed_rows
+from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
-from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.setting import Setting
-from trainbudget_batch.schedule.spans import Span, windows
+from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable
 
-_NAMED_SPANS = {name: SPANS.get(name, pl.String) for name in Span._fields}
 _MOST_REPLANS = 6
 
 
@@ -87,11 +86,7 @@ class Plan:
             *self._findings,
             *self._about_pools(),
         ]
-        distinct = {each.text(self.calendar): each for each in findings}
-        self.notes = [text for text, each in distinct.items() if each.severity == "note"]
-        self.problems = problems.combine(
-            [each.as_problem(self.calendar) for each in distinct.values() if each.severity != "note"]
-        )
+        self.notes, self.problems = notes_and_problems(findings, self.calendar)
 
     def _place_and_post(self) -> None:
         self.checked = self.file.scenarios
@@ -110,7 +105,7 @@ class Plan:
         before = dict(self._binding)
         for option in self.quota_check.table.filter("over_quota").drop_nulls("per")["option"].unique():
             if self.placing and option in before and option in self.placing.current:
-                runs = pl.DataFrame(self.placing.current[option].waiting, _NAMED_SPANS, orient="row")
+                runs = span_frame(self.placing.current[option].waiting)
                 charges = {
                     measure: -pl.col(CHARGED[unit].name) * pl.col("weight") for unit, measure in MEASURE_OF_UNIT.items()
                 }
@@ -207,16 +202,11 @@ class Plan:
                 SPANS
             )
         if self.placing:
-            spans = [span for timetable in timetables.values() for span in timetable.spans]
+            placed = pl.concat(timetable.spans for timetable in timetables.values())
         else:
             # The lines of a large grid stand for many scenarios each, so they have windows and no schedule.
             lines = lines.with_columns(name=pl.col("position").cast(pl.String), started_day=None)
-            rows, pools = (
-                {row["name"]: row for row in lines.to_dicts()},
-                {each.name: each for each in self.setting.pools},
-            )
-            spans = list(windows(rows, {}, [], pools))
-        placed = pl.DataFrame(spans, _NAMED_SPANS, orient="row")
+            placed = span_frame(windows(lines, {}, span_frame([]), self.setting.pools))
         return placed.join(lines.select("name", "position"), on="name", maintain_order="left").select(SPANS.names())
 
     def _settled(self, posted: pl.DataFrame, lines: pl.DataFrame, today: float | None) -> pl.DataFrame:

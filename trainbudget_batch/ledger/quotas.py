@@ -21,7 +21,7 @@ from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.read_pools import placed_rows
-from trainbudget_batch.schedule.search import Quota
+from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
 _PERIOD = {"period": pl.String, **dict.fromkeys(("asked", "unused", "spent"), pl.Float64), "over_quota": pl.Boolean}

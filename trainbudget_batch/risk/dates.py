@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trainbudget_batch.risk.pools import DrawnPool
 from trainbudget_batch.schedule.calendar import NOISE, Floats
-from trainbudget_batch.schedule.timetable import Lane
+from trainbudget_batch.schedule.records import Lane
 
 _SAME_DAY = 1e-6
 
@@ -88,12 +88,10 @@ class Dates:
         """Whether a scenario's runs end within their pools' terms, or can go on with overflow."""
         free, dues = {name: _FreeGpus(pool) for name, pool in pools.items()}, _due_days(runs, pools)
         for at, run in enumerate(runs):
-            lane, name, pool = run.lane, run.lane.request.name, pools.get(run.lane.pool.name)
+            lane, name, pool = run.lane, run.lane.name, pools.get(run.lane.pool.name)
             start = np.full(count, max(lane.start, today))
             if not lane.has_started:
-                ready = np.max(
-                    [np.maximum(run.earliest, today), *map(self.last_days.__getitem__, lane.request.after)], 0
-                )
+                ready = np.max([np.maximum(run.earliest, today), *map(self.last_days.__getitem__, lane.after)], 0)
                 start = np.maximum(ready, free[pool.name].first_day_with(run.gpus, lane.start)) if pool else ready
                 # With an overflow price, a run waits for its pool only as long as it still ends in time.
                 latest = np.maximum(ready, run.start_for(dues[name])) if pool and pool.has_overflow else np.inf
@@ -121,8 +119,8 @@ def _due_days(runs: Sequence[DrawnRun], pools: Mapping[str, DrawnPool]) -> dict[
     """By when each scenario must end, for it and all that comes after it to keep their deadlines and terms."""
     dues: dict[str, Floats | float] = defaultdict(lambda: np.inf)
     for run in reversed(runs) if any(pool.has_overflow for pool in pools.values()) else ():
-        name, pool = run.lane.request.name, pools.get(run.lane.pool.name)
+        name, pool = run.lane.name, pools.get(run.lane.pool.name)
         dues[name] = np.fmin(np.minimum(dues[name], pool.last if pool else np.inf), run.deadline)
-        for other in run.lane.request.after:
+        for other in run.lane.after:
             dues[other] = np.minimum(dues[other], run.start_for(dues[name]))
     return dues

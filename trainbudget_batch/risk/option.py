@@ -20,8 +20,8 @@ from trainbudget_batch.risk.figures import COST, HOURS, IN_POOLS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.pools import DrawnPool
 from trainbudget_batch.schedule.calendar import NOISE, Floats
-from trainbudget_batch.schedule.search import Quota
-from trainbudget_batch.schedule.timetable import Lane, Timetable
+from trainbudget_batch.schedule.records import Lane, Quota
+from trainbudget_batch.schedule.timetable import Timetable
 
 Values = Mapping[str, Floats]
 """Each figure, with a row for each line and a column for each draw. The first column is the plan's."""
@@ -37,12 +37,12 @@ class DrawnOption:
         self._lines = rows.join(option.ledger.lines, on="position", maintain_order="left")
         self._row_of = dict(self._lines.select("name", "row").rows())
         lanes = timetable.lanes if timetable else []
-        self._lanes = sorted(lanes, key=lambda lane: (lane.start, lane.end, lane.request.name))
+        self._lanes = sorted(lanes, key=lambda lane: (lane.start, lane.end, lane.name))
         self._days = [each.pool.working_days(max(each.start, self._today), each.end_of_work) for each in self._lanes]
         is_open = option.as_of is None and option.ledger.has_progress
         self._shares_past = dict(self._lines.select("row", pl.col("share_spent").fill_null(0) * is_open).rows())
         self._left_out = {run.name for run in option.left_out}
-        has_dates = pl.col("name").is_in([*self._left_out, *(lane.request.name for lane in lanes)])
+        has_dates = pl.col("name").is_in([*self._left_out, *(lane.name for lane in lanes)])
         self._with_deadline = self._lines.filter(has_dates, pl.col("deadline_days").is_not_null())["name"]
         is_over = pl.col("status").is_in(["done", "cancelled"])
         has_no_length = self._lines.filter(~(has_dates | is_over.fill_null(False) | pl.col("is_unscheduled")))
@@ -72,7 +72,7 @@ class DrawnOption:
 
     def _run(self, lane: Lane, planned_days: float, values: Values, is_in_pool: bool) -> DrawnRun:
         """Further runs of a line lengthen its places in a pool. Outside the pools they go side by side."""
-        row, node = self._row_of[lane.request.name], lane.pool.gpus_per_node
+        row, node = self._row_of[lane.name], lane.pool.gpus_per_node
         days, places, lanes, gpus, earliest, deadline = (
             values[name][row] for name in ("days", "places", "lanes", "gpus", "earliest", "deadline")
         )
@@ -80,8 +80,8 @@ class DrawnOption:
         stretch = work / work[0] if work[0] > 0 else np.ones(len(work))
         stretch = stretch + (1 - stretch) * self._shares_past[row]
         # The request's own earliest day is later where it waits for fixed work.
-        if lane.request.earliest_day > earliest[0]:
-            earliest = np.maximum(earliest, lane.request.earliest_day)
+        if lane.earliest_day > earliest[0]:
+            earliest = np.maximum(earliest, lane.earliest_day)
         held = np.where(gpus == gpus[0], lane.gpu_count, np.ceil(gpus / node) * node)
         return DrawnRun(lane, planned_days * stretch, held, earliest, deadline)
 
@@ -134,11 +134,8 @@ class DrawnOption:
         )
         if not quota.per:
             return np.asarray(row["asked"] + changes[name][own["row"]].sum(0))
-        lanes = [at for at, lane in enumerate(self._lanes) if lane.request.name in own["name"] and self._days[at]]
-        rows, days = (
-            np.array([self._row_of[self._lanes[at].request.name] for at in lanes], int),
-            np.take(self._days, lanes),
-        )
+        lanes = [at for at, lane in enumerate(self._lanes) if lane.name in own["name"] and self._days[at]]
+        rows, days = (np.array([self._row_of[self._lanes[at].name] for at in lanes], int), np.take(self._days, lanes))
         starts, ends = dates.starts[lanes], dates.ends[lanes]
         a_day = values[name][rows] * (days / np.bincount(rows, days)[rows])[:, None] / np.maximum(ends - starts, NOISE)
         parts = in_periods(quota, ledger.entries.filter(pl.col("basis").is_in(ledger.outlook)), ledger.calendar)
@@ -169,7 +166,7 @@ class DrawnOption:
     def _hours_not_held(self, pool: DrawnPool, hours: Floats, dates: Dates) -> Floats:
         windows: dict[tuple[float, float], Floats] = defaultdict(lambda: np.zeros(hours.shape[1]))
         lanes = [at for at, lane in enumerate(self._lanes) if lane.pool.name == pool.name and self._days[at]]
-        rows = np.array([self._row_of[self._lanes[at].request.name] for at in lanes], int)
+        rows = np.array([self._row_of[self._lanes[at].name] for at in lanes], int)
         days = np.take(self._days, lanes)
         of_lanes = np.zeros((len(lanes), hours.shape[1]))
         for row, _, first, last, _, planned, of_line in self._work.filter(pool=pool.name).rows():

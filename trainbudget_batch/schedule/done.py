@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Request
 from trainbudget_batch.schedule.rows import Row
-from trainbudget_batch.schedule.search import Pool, Request, plan_schedule
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span
 
@@ -16,6 +17,8 @@ def done_spans(
 
     `requests` are those of the done rows, with all of their runs waiting.
     """
+    from trainbudget_batch.schedule.search.steps import plan_schedule
+
     by_name = {request.name: request for request in requests if not request.blocked}
     recorded: dict[str, list[Span]] = {}
     for span in approved.spans if approved else ():

@@ -1,13 +1,13 @@
 """What placing a plan finds beside its schedule, and the words for each kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import polars as pl
 
+from trainbudget_batch import problems
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.problems import problem
 from trainbudget_batch.schedule.calendar import Calendar
 
 _ERRORS = {
@@ -51,7 +51,7 @@ _WARNINGS = {
 }
 _NOTES = {
     "no_solver": "OR-Tools is not installed, so this schedule is valid but not proven best. "
-    "For the solver: pip install 'trainbudget-batch[solver]'",
+    "For the solver: pip install ortools",
     "too_many_runs": "The plan has over {most:,} runs, so they are not placed one by one. In a pool, each takes idle "
     "hours between its earliest day and its deadline.",
     "no_gpu_count": "{name} has no gpu_count, so its length is unknown. Give it one.",
@@ -83,12 +83,8 @@ _PHRASES: dict[str, Callable[[Any], str]] = {
 class Finding:
     def __init__(self, kind: str, **values: Any) -> None:
         """`name`, `field`, `value` and `where` among the values also say where a problem belongs."""
-        self.kind = kind
-        self.values = values
-
-    @property
-    def severity(self) -> str:
-        return next(severity for severity, messages in _MESSAGES.items() if self.kind in messages)
+        self.kind, self.values = kind, values
+        self.severity = next(severity for severity, messages in _MESSAGES.items() if kind in messages)
 
     def text(self, calendar: Calendar) -> str:
         def words(key: str, value: Any) -> Any:
@@ -98,9 +94,16 @@ class Finding:
 
         return _MESSAGES[self.severity][self.kind].format_map({key: words(key, v) for key, v in self.values.items()})
 
-    def as_problem(self, calendar: Calendar) -> pl.DataFrame:
-        about = {key: self.values[key] for key in ("where", "name", "field", "value") if key in self.values}
-        return problem(self.severity, self.text(calendar), **about)
+
+def notes_and_problems(findings: Iterable[Finding], calendar: Calendar) -> tuple[list[str], pl.DataFrame]:
+    """Findings with the same words count once."""
+    distinct = {each.text(calendar): each for each in findings}
+    rows = [
+        (each.severity, *map(each.values.get, ("name", "field", "where", "value")), text, 1)
+        for text, each in distinct.items()
+    ]
+    found, is_note = pl.DataFrame(rows, problems.SCHEMA, orient="row"), pl.col("severity") == "note"
+    return found.filter(is_note)["message"].to_list(), found.filter(~is_note)
 
 
 def about_several(kind: str, names: list[str]) -> list[Finding]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from trainbudget_batch.read.fields.order import Predecessors
-from trainbudget_batch.schedule.search import Placement
+from trainbudget_batch.schedule.records import Placement
 from trainbudget_batch.schedule.snapshot import Snapshot, changed_keys
 
 _NOISE = 1e-6

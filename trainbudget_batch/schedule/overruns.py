@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+import polars as pl
+
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
-from trainbudget_batch.schedule.search import Pool, Request, Schedule
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Request, Schedule
 
 
 def overruns(
@@ -18,7 +21,7 @@ def overruns(
     doubtful: dict[str, Finding] = {}
     for run in schedule.placements:
         request, pool = requests[run.name], pools[run.pool]
-        has_started = any(each.run == run.run for each in request.started)
+        has_started = run.run in request.started_runs
         is_bound_to_term = has_started and pool.overflow_price is None
         if is_bound_to_term and run.start_day < pool.first_day - NOISE:
             values = {"pool": run.pool, "day": run.start_day, "arrival": pool.first_day}
@@ -36,3 +39,14 @@ def overruns(
                 doubtful[run.name] = Finding("started_too_soon", name=run.name, day=run.start_day, other=other)
     overbooked = [Finding("overbooked", pool=pool, day=day) for pool, day in schedule.overbooked]
     return [*broken.values(), *overbooked], list(doubtful.values())
+
+
+def late_by_length(rows: pl.DataFrame, starts: pl.DataFrame) -> list[Finding]:
+    """Of the rows that are not placed one by one, those that miss their deadline from their `start_day`."""
+    rows = rows.join(starts.select("name", "start_day").unique("name"), on="name", maintain_order="left")
+    end = pl.col("start_day") + pl.col("elapsed_days")
+    late = rows.filter(~pl.col("is_unscheduled"), ~pl.col("is_over"), end > pl.col("deadline_days") + NOISE)
+    return [
+        Finding("ends_late", name=name, field="deadline_days", end=day, limit=limit)
+        for name, day, limit in late.select("name", end, "deadline_days").rows()
+    ]

@@ -1,8 +1,6 @@
 """Places a whole plan: each option as it was planned, and as it stands with its progress."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -14,13 +12,11 @@ from trainbudget_batch.model.time.moments import day_of
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several
+from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.rows import without_progress
-from trainbudget_batch.schedule.search import Quota
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
-from trainbudget_batch.schedule.timetable import Search, Timetable
-
-_RESULTS = {"name": pl.String, "start": pl.Float64, "held": pl.Float64, "on_time": pl.Boolean, "elapsed": pl.Float64}
+from trainbudget_batch.schedule.timetable import Timetable
 
 
 class Placing:
@@ -35,19 +31,14 @@ class Placing:
         self.current: dict[str, Timetable] = {}
         self.planned: dict[str, Timetable] = {}
         by_option = rows.partition_by("option", as_dict=True) or {("",): rows}
+        is_unchanged = setting.approved is not None and setting.approved.has_inputs_of(self.inputs)
+        today = setting if len(by_option) == 1 else setting.without_fixes()
         for (option,), own in by_option.items():
-            pools, names = setting.pools_of(own), invalid.filter(option=option)["name"].to_list()
-            own = own.with_columns(needs_pool=setting.needs_pool(pools))
-            fresh = Search(setting.file.scenarios, setting.options.time_limit, quotas=quotas.get(option, ()))
-            search = replace(
-                fresh, as_of=setting.as_of, finds_fixes=setting.options.finds_fixes and len(by_option) == 1
-            )
-            if approved := setting.approved:
-                search = replace(search, approved=approved, is_unchanged=approved.has_inputs_of(self.inputs))
-            self.current[option] = self.planned[option] = Timetable(own.to_dicts(), names, pools, search)
+            names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
+            self.current[option] = self.planned[option] = Timetable(today, own, names, binding, is_unchanged)
             if has_progress:
-                fresh = replace(fresh, quotas=[quota.unused for quota in fresh.quotas])
-                self.planned[option] = Timetable(without_progress(own).to_dicts(), names, pools, fresh)
+                unused = [quota.unused for quota in binding]
+                self.planned[option] = Timetable(setting.before_progress(), without_progress(own), names, unused, False)
             self.findings += self.current[option].findings
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -81,7 +72,7 @@ class Placing:
 
     def with_results(self, checked: Checked) -> Checked:
         """Gives the rows' formulas what only the schedule knows. A value that changes no figure is left out."""
-        found = pl.DataFrame(list(self._results()), _RESULTS, orient="row")
+        found = pl.concat(map(_results, self.planned.values(), self.current.values()))
         rows = self.rows.join(found, on="name", how="left", maintain_order="left")
         start, on_time = pl.col("start"), pl.col("on_time")
         values: dict[Field, pl.Expr] = {
@@ -106,18 +97,17 @@ class Placing:
         columns = rows.select("position", *(value.alias(leaf.name) for leaf, value in values.items()))
         return checked.with_values(columns.select(each for each in columns if each.count()))
 
-    def _results(self) -> Iterator[tuple[str, float | None, float | None, bool | None, float | None]]:
-        for option, current in self.current.items():
-            starts: dict[str, float] = {}
-            held: dict[str, list[int]] = {}
-            for run in self.planned[option].runs:
-                starts[run.name] = min(starts.get(run.name, math.inf), run.start_day)
-                held.setdefault(run.name, []).append(run.gpu_count)
-            starts = {span.name: span.start or 0.0 for span in self.planned[option].spans} | starts
-            on_time = dict.fromkeys((run.name for run in current.runs), True)
-            on_time |= {each.values["name"]: False for each in current.overruns if each.kind == "ends_late"}
-            on_time |= {run.name: False for run in current.left_out}
-            elapsed = current.share_elapsed()
-            for name in starts.keys() | on_time.keys() | elapsed.keys():
-                gpus = sum(held[name]) / len(held[name]) if name in held else None
-                yield name, starts.get(name), gpus, on_time.get(name), elapsed.get(name)
+
+def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
+    """For each row: its planned `start` and the GPUs that a run has `held`; whether it is `on_time`; and `elapsed`."""
+    late = [each.values["name"] for each in current.overruns if each.kind == "ends_late"]
+    late += [run.name for run in current.left_out]
+    rows = planned.spans.group_by("name").agg(pl.last("start").fill_null(0))
+    for figures in (
+        planned.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count")),
+        current.runs.select("name", on_time=True).unique(),
+        current.share_elapsed(),
+    ):
+        rows = rows.join(figures, on="name", how="left")
+    on_time = pl.when(pl.col("name").is_in(late)).then(False).otherwise("on_time")
+    return rows.select("name", "held", "elapsed", start=pl.coalesce("start_day", "start"), on_time=on_time)

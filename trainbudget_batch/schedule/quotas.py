@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from trainbudget_batch.model.money.quotas import CHARGED
 from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Quota, Request
 from trainbudget_batch.schedule.rows import Row
-from trainbudget_batch.schedule.search import Pool, Quota, Request
 
 
 def with_unplaced_work(quotas: Sequence[Quota], rows: Mapping[str, Row], waiting: Mapping[str, int]) -> list[Quota]:

@@ -17,9 +17,10 @@ from trainbudget_batch.model.registry import IS_INVALID
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.quotas import charged
+from trainbudget_batch.schedule.records import Quota, Request
 from trainbudget_batch.schedule.rows import Row, runs_per_lane
-from trainbudget_batch.schedule.search import Pool, Quota, Request
 
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
 _NODE = Variable("billed_node_size", definition=BILLED_NODE_SIZE)

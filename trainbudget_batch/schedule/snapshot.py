@@ -12,7 +12,8 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.schedule.search import Placement, Pool, Quota
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Placement, Quota
 from trainbudget_batch.schedule.spans import Span
 
 Record = Mapping[str, Any]

@@ -5,8 +5,9 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from typing import NamedTuple
 
+import polars as pl
+
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.rows import Row
 
 
 class Span(NamedTuple):
@@ -22,6 +23,11 @@ class Span(NamedTuple):
     """Work with no fixed place may take a pool's idle hours anywhere between these days."""
 
 
+def span_frame(spans: Iterable[Span]) -> pl.DataFrame:
+    schema = {name: pl.String if name in ("name", "pool") else pl.Float64 for name in Span._fields}
+    return pl.DataFrame(list(spans), schema, orient="row")
+
+
 def working_spans(name: str, pool: Pool, start: float, end: float, days_of_work: float) -> Iterator[Span]:
     """A run's days, less those on which its whole pool is stopped."""
     edges = [start, *(min(max(day, start), end) for pause in pool.pauses for day in pause), end]
@@ -31,24 +37,23 @@ def working_spans(name: str, pool: Pool, start: float, end: float, days_of_work:
         yield Span(name, pool.name, first, last, days_of_work * (last - first) / held if held else days_of_work)
 
 
-def last_day(rows: Iterable[Row], placed: Iterable[Span], pools: Iterable[Pool]) -> float:
+def last_day(rows: pl.DataFrame, placed: pl.DataFrame, pools: Iterable[Pool]) -> float:
     """The plan's end."""
-    deadlines = (row["deadline_days"] or 0.0 for row in rows)
-    return max([0.0, *(span.end or 0.0 for span in placed), *deadlines, *(pool.last_day for pool in pools)])
+    days = (*placed["end"].drop_nulls(), *rows["deadline_days"].drop_nulls(), *(pool.last_day for pool in pools))
+    return max([0.0, *days])
 
 
 def windows(
-    rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], placed: Sequence[Span], pools: Mapping[str, Pool]
+    rows: pl.DataFrame, after: Mapping[str, Sequence[str]], placed: pl.DataFrame, pools: Sequence[Pool]
 ) -> Iterator[Span]:
     """For each row with no span yet: from its earliest day to its deadline, or else to the end of its pool or plan."""
-    ends: dict[str, float] = {}
-    for span in placed:
-        ends[span.name] = max(ends.get(span.name, 0.0), span.end or 0.0)
-    plan_end = last_day(rows.values(), placed, pools.values())
-    waiting = {name: after.get(name, ()) for name in rows if name not in ends}
+    ends = dict(placed.group_by("name").agg(pl.max("end").fill_null(0).clip(0)).rows())
+    plan_end, by_name = last_day(rows, placed, pools), {pool.name: pool for pool in pools}
+    unplaced = {row["name"]: row for row in rows.filter(~pl.col("name").is_in(list(ends))).to_dicts()}
+    waiting = {name: after.get(name, ()) for name in unplaced}
     for name in filter(waiting.__contains__, TopologicalSorter(waiting).static_order()):
-        row = rows[name]
-        pool = pools.get(row["pool"]) if row["total_gpu_hours"] else None
+        row = unplaced[name]
+        pool = by_name.get(row["pool"]) if row["total_gpu_hours"] else None
         start = max([row["earliest_day"] or 0.0, *(ends.get(other, 0.0) for other in waiting[name])])
         end = row["deadline_days"] or (pool.last_day if pool else plan_end)
         start = max(start, pool.first_day) if pool and pool.first_day < end else start

@@ -8,8 +8,9 @@ from dataclasses import replace
 from trainbudget_batch.model.work.progress import LEAST_PERCENT_TO_EXTRAPOLATE
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Placement, Request, StartedRun
 from trainbudget_batch.schedule.rows import Row
-from trainbudget_batch.schedule.search import Placement, Pool, Request, StartedRun
 from trainbudget_batch.schedule.spans import Span
 
 

@@ -1,141 +1,123 @@
 """Places the rows of one option: in the search's schedule, or else in a window of days."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.read.fields.order import Predecessors
-from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.schedule import without_pools
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.done import days_before_start, done_spans
 from trainbudget_batch.schedule.findings import Finding, about_several
-from trainbudget_batch.schedule.overruns import overruns
+from trainbudget_batch.schedule.overruns import late_by_length, overruns
+from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.quotas import charged, with_unplaced_work
+from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
 from trainbudget_batch.schedule.requests import Alternatives, request_of
-from trainbudget_batch.schedule.rows import Row, runs_per_lane
-from trainbudget_batch.schedule.search import (
-    Placement,
-    Pool,
-    Quota,
-    Request,
-    Schedule,
-    StartedRun,
-    Unscheduled,
-    has_solver,
-    plan_schedule,
-)
-from trainbudget_batch.schedule.snapshot import Snapshot
-from trainbudget_batch.schedule.spans import Span, last_day, windows, working_spans
+from trainbudget_batch.schedule.rows import runs_per_lane
+from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.spans import Span, last_day, span_frame, windows, working_spans
 from trainbudget_batch.schedule.started import Progress
-from trainbudget_batch.schedule.without_pools import earliest_starts, open_pools
 
-
-@dataclass(frozen=True)
-class Search:
-    """How to place an option's rows."""
-
-    checked: Checked
-    time_limit: float
-    as_of: float | None = None
-    approved: Snapshot | None = None
-    is_unchanged: bool = False
-    """The approved schedule was found for these very inputs."""
-    quotas: Sequence[Quota] = ()
-    """Those that bind."""
-    finds_fixes: bool = False
-
-
-class Run(NamedTuple):
-    name: str
-    run: int
-    team: str | None
-    pool: str | None
-    gpu_count: int
-    start_day: float
-    end_day: float
-    gpu_hours: float
-    has_started: bool
-
-
-class Lane(NamedTuple):
-    """A place that the search found, for one run or for several in a row. Risks date the lanes again."""
-
-    request: Request
-    pool: Pool
-    gpu_count: int
-    start: float
-    end_of_work: float
-    end: float
-    has_started: bool
+RUNS = {
+    "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
+    "start_day": pl.Float64, "end_day": pl.Float64, "gpu_hours": pl.Float64, "has_started": pl.Boolean,
+}  # fmt: skip
+_NAME = pl.col("name")
 
 
 class Timetable:
-    def __init__(self, rows: Sequence[Row], invalid: Sequence[str], pools: Sequence[Pool], search: Search) -> None:
-        """`invalid` has the names of the option's invalid rows, which others may come after."""
-        self._rows, self._search, self._now = {row["name"]: row for row in rows}, search, search.as_of or 0.0
+    """`runs` has the columns of RUNS, and `spans` those of a Span."""
+
+    def __init__(
+        self, setting: Setting, rows: pl.DataFrame, invalid: Sequence[str], quotas: Sequence[Quota], is_unchanged: bool
+    ) -> None:
+        """`invalid` names the option's invalid rows, which others may come after. `quotas` are those that bind.
+        `is_unchanged` says that the approved schedule was found for these very inputs.
+        """
+        self._setting, self._quotas, self._is_unchanged = setting, quotas, is_unchanged
+        self._now, pools = setting.as_of or 0.0, setting.pools_of(rows)
         self._own_pools = {pool.name: pool for pool in pools}
-        names = Predecessors([*self._rows, *invalid])
-        self.after = {row["name"]: names.resolve(row["after"])[0] for row in rows if row["after"]}
+        rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
+        names = Predecessors([*rows["name"], *invalid])
+        self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
+        is_placed = rows.filter(~pl.col("is_unscheduled"))["places"].sum() <= limits.PLACED_RUNS
+        is_simple = is_placed and not (pools or quotas or setting.approved) and setting.as_of is None
+        is_independent = without_pools.is_independent(self._after) & is_simple
+        self._independent = without_pools.independent_runs(rows.filter(is_independent))
+        self._rows = {row["name"]: row for row in rows.filter(~is_independent).to_dicts()}
         self.findings = list(self._after_cancelled())
-        self.runs: list[Run] = []
-        self.lanes: list[Lane] = []
         self.left_out: list[Unscheduled] = []
         self.overruns: list[Finding] = []
         """Runs that have a place and are late, and pools that started runs overbook."""
-        self.spans: list[Span] = []
         self.waiting: list[Span] = []
         """The spans of the runs that the search placed, each weighted by its share of its row."""
         self.guessed: list[str] = []
         """The done rows whose days nothing records."""
         self.optimal = True
-        to_place = [row for row in rows if not row["is_unscheduled"]]
-        is_placed = sum(row["places"] for row in to_place) <= limits.PLACED_RUNS
+        self._lanes: list[Lane] = []
+        self._runs: list[tuple[object, ...]] = []
+        self._spans: list[Span] = []
         if is_placed:
-            self._place(to_place)
+            self._place([name for name, row in self._rows.items() if not row["is_unscheduled"]])
         else:
             self.findings.append(Finding("too_many_runs", most=limits.PLACED_RUNS))
-        for span in search.approved.done_runs if search.approved else ():
+        for span in setting.approved.done_runs if setting.approved else ():
             if (done := self._rows.get(span.name)) and done["is_unscheduled"] and done["is_over"]:
-                self.spans.append(span._replace(pool=done["pool"], earliest=span.start, latest=span.end))
-        self.last_day = last_day(rows, self.spans, pools)
-        for span in list(windows(self._rows, self.after, self.spans, self._own_pools)):
-            self.spans.append(span)
-            row = self._rows[span.name]
-            if not (is_placed or row["is_unscheduled"] or row["is_over"]) and row["deadline_days"]:
-                end = (span.start or 0.0) + (row["elapsed_days"] or 0.0)
-                if end > row["deadline_days"] + NOISE:
-                    self.overruns.append(Finding("ends_late", name=span.name, end=end, limit=row["deadline_days"]))
+                self._spans.append(span._replace(pool=done["pool"], earliest=span.start, latest=span.end))
+        self.runs = pl.concat([pl.DataFrame(self._runs, RUNS, orient="row"), self._independent.select(list(RUNS))])
+        if self._independent.height:
+            self.runs = rows.select("name").join(self.runs, on="name", maintain_order="left_right")
+        whole_runs = self._independent.select("name", "weight", start="start_day", end="end_day")
+        placed = pl.concat([span_frame(self._spans), whole_runs], how="diagonal")
+        self.last_day = last_day(rows, placed, pools)
+        unplaced = span_frame(windows(rows, self._after, placed, pools))
+        self.spans = pl.concat([placed, unplaced])
+        unsearched = self._independent if is_placed else unplaced.select("name", start_day="start")
+        self.overruns += late_by_length(rows, unsearched)
         self.findings += self.overruns
 
+    @property
+    def lanes(self) -> list[Lane]:
+        return [*self._lanes, *without_pools.lanes_of(self._independent)]
+
+    def share_elapsed(self) -> pl.DataFrame:
+        """Of each row that has started: the share of its planned work whose days have passed, as `elapsed`."""
+        begun = self.runs.filter("has_started")["name"].to_list()
+        begun += [name for name, row in self._rows.items() if row["stated_status"] == "running"]
+        start, end, weight = pl.col("start"), pl.col("end"), pl.col("weight")
+        share = pl.when(start < self._now).then(((self._now - start) / (end - start)).clip(upper_bound=1))
+        return self.spans.filter(_NAME.is_in(begun)).group_by("name").agg(elapsed=(share * weight).sum() / weight.sum())
+
     def _after_cancelled(self) -> Iterator[Finding]:
-        for name, others in self.after.items():
+        for name, others in self._after.items():
             cancelled = [each for each in others if self._rows.get(each, {}).get("stated_status") == "cancelled"]
             if cancelled and not self._rows[name]["is_over"]:
                 yield Finding("after_cancelled", name=name, field="after", value=cancelled[0])
 
-    def _place(self, rows: list[Row]) -> None:
-        search = self._search
-        outside = open_pools(dict.fromkeys(row["gpu"] for row in rows if not row["needs_pool"]))
+    def _place(self, names: list[str]) -> None:
+        rows, approved = [self._rows[name] for name in names], self._setting.approved
+        outside = map(without_pools.open_pool, dict.fromkeys(row["gpu"] for row in rows if not row["needs_pool"]))
         pools = [*self._own_pools.values(), *outside]
         self._pools = {pool.name: pool for pool in pools}
-        waiting = [request_of(row, self._rows, self.after, pools) for row in rows]
+        waiting = [request_of(row, self._rows, self._after, pools) for row in rows]
         over = [
             replace(request, elapsed_days=request.elapsed_days * row["gpu_hours_spent"] / row["total_gpu_hours"])
             for request, row in zip(waiting, rows, strict=True)
             if row["is_over"] and row["gpu_hours_spent"] and row["total_gpu_hours"]
         ]
-        done, self.guessed = done_spans(over, self._rows, pools, search.approved) if over else ([], [])
-        self.spans += [span for span in done if span.pool is None]
+        done, self.guessed = done_spans(over, self._rows, pools, approved) if over else ([], [])
+        self._spans += [span for span in done if span.pool is None]
         done = [span for span in done if span.pool]
-        started = Progress(pools, search.approved.schedule if search.approved else (), search.as_of, done, over)
+        started = Progress(pools, approved.schedule if approved else (), self._setting.as_of, done, over)
         requests = [started.applied_to(each, self._rows[each.name]) for each in waiting]
         self.findings += [*started.findings, *about_several("done_undated", self.guessed)]
-        if self._own_pools or search.quotas:
+        if self._own_pools or self._quotas:
             schedule = self._searched(requests, pools)
         else:
-            schedule, findings = earliest_starts(requests, pools, self._now)
+            schedule, findings = without_pools.earliest_starts(requests, pools, self._now)
             self.findings += [each for each in findings if not self._rows[each.values["name"]]["is_over"]]
         self._record(schedule, {request.name: request for request in requests})
         # The days of done work are seldom exact, so it may use other days rather than overflow.
@@ -143,89 +125,78 @@ class Timetable:
             row = self._rows[span.name]
             first = min(span.start or 0.0, row["earliest_day"] or 0.0)
             last = max(span.end or 0.0, row["deadline_days"] or self._pools[span.pool or ""].last_day)
-            self.spans.append(span._replace(earliest=first, latest=last))
-        self.spans = [each if each.pool in self._own_pools else each._replace(pool=None) for each in self.spans]
+            self._spans.append(span._replace(earliest=first, latest=last))
+        self._spans = [each if each.pool in self._own_pools else each._replace(pool=None) for each in self._spans]
 
     def _searched(self, requests: list[Request], pools: list[Pool]) -> Schedule:
-        search, approved = self._search, self._search.approved
-        quotas = with_unplaced_work(search.quotas, self._rows, {each.name: each.runs for each in requests})
+        from trainbudget_batch.schedule.search import has_solver
+        from trainbudget_batch.schedule.search.steps import plan_schedule
+
+        setting, approved = self._setting, self._setting.approved
+        quotas = with_unplaced_work(self._quotas, self._rows, {each.name: each.runs for each in requests})
         requests[:] = [charged(each, self._rows[each.name], quotas, pools) for each in requests]
-        alternatives = Alternatives(search.checked, self._rows, pools, quotas)
+        alternatives = Alternatives(setting.file.scenarios, self._rows, pools, quotas)
         schedule = plan_schedule(
             pools,
             requests,
-            time_limit=search.time_limit,
+            time_limit=setting.options.time_limit,
             resize=alternatives.resize,
             relocate=alternatives.relocate,
             now=self._now,
-            is_unchanged=search.is_unchanged,
-            find_fixes=search.finds_fixes,
+            is_unchanged=self._is_unchanged,
+            find_fixes=setting.options.finds_fixes,
             progress=progress.report,
         )
         self._pools |= {pool.name: pool for pool in schedule.pools}
-        was_best = approved and search.is_unchanged and approved.optimal
-        self.optimal = schedule.optimal or bool(
-            approved and was_best and len(schedule.placements) >= len(approved.schedule)
-        )
+        self.optimal = schedule.optimal
+        if approved and approved.optimal and self._is_unchanged:
+            self.optimal |= len(schedule.placements) >= len(approved.schedule)
         self.findings += [] if self.optimal or has_solver() else [Finding("no_solver")]
         return schedule
 
-    def _record(self, schedule: Schedule, requests: Mapping[str, Request]) -> None:
+    def _record(self, schedule: Schedule, requests: dict[str, Request]) -> None:
         # With no as-of day, done rows are in the search only to keep other runs out of their days.
         placements = tuple(run for run in schedule.placements if not self._rows[run.name]["is_over"])
         overbooked = schedule.overbooked if len(placements) == len(schedule.placements) else ()
         schedule = replace(schedule, placements=placements, overbooked=overbooked)
         self.overruns, doubts = overruns(schedule, requests, self._pools, self._now)
         self.findings += doubts
-        started = {(name, run.run): run for name, request in requests.items() for run in request.started}
         for lane in placements:
-            self._record_lane(lane, requests[lane.name], started.get((lane.name, lane.run)))
+            self._record_lane(lane, requests[lane.name])
         for each in schedule.unscheduled:
             self.left_out += [replace(each, run=number) for number in self._runs_of_lane(each.name, each.run)]
-            self.spans.append(
-                Span(each.name, self._rows[each.name]["pool"], None, None, requests[each.name].elapsed_days or 1)
-            )
+            days = requests[each.name].elapsed_days or 1
+            self._spans.append(Span(each.name, self._rows[each.name]["pool"], None, None, days))
 
     def _runs_of_lane(self, name: str, lane: int) -> range:
         return range(lane, int(self._rows[name]["places"]) + 1, int(self._rows[name]["lanes"]))
 
-    def _record_lane(self, lane: Placement, request: Request, begun: StartedRun | None) -> None:
-        pool, numbers = self._pools[lane.pool], self._runs_of_lane(lane.name, lane.run)
-        longest = runs_per_lane(self._rows[lane.name])
+    def _record_lane(self, lane: Placement, request: Request) -> None:
+        name, row, pool, start = lane.name, self._rows[lane.name], self._pools[lane.pool], lane.start_day
+        numbers, begun = self._runs_of_lane(name, lane.run), request.started_runs.get(lane.run)
         # A place may end on the next full hour, but the work does not.
         if begun:
             days = begun.days_held(pool) - begun.idle_days
             end = min(lane.end_day, pool.end_of_work(begun.known_day, begun.days_left))
-            parts = [(lane.start_day, begun.known_day, days - begun.days_left), (begun.known_day, end, begun.days_left)]
-            if lane.start_day == 0 and (before := days_before_start(self._rows[lane.name])):
-                self.spans.append(Span(lane.name, None, 0.0, 0.0, min(before, request.elapsed_days)))
+            parts = [(start, begun.known_day, days - begun.days_left), (begun.known_day, end, begun.days_left)]
+            if start == 0 and (before := days_before_start(row)):
+                self._spans.append(Span(name, None, 0.0, 0.0, min(before, request.elapsed_days)))
         else:
-            days = request.elapsed_days * len(numbers) / longest
-            end = min(lane.end_day, pool.end_of_work(lane.start_day, days))
-            parts = [(lane.start_day, end, days)]
-        self.lanes.append(Lane(request, pool, lane.gpu_count, lane.start_day, end, lane.end_day, begun is not None))
+            days = request.elapsed_days * len(numbers) / runs_per_lane(row)
+            end = min(lane.end_day, pool.end_of_work(start, days))
+            parts = [(start, end, days)]
+        self._lanes.append(
+            Lane(name, request.after, request.earliest_day, pool, lane.gpu_count, start, end, lane.end_day, bool(begun))
+        )
         for first, last, work in [part for part in parts if part[1] > part[0]] or parts[-1:]:
-            self.spans += (spans := list(working_spans(lane.name, pool, first, last, max(work, NOISE))))
-            whole = max(work, NOISE) * self._rows[lane.name]["lanes"]
+            self._spans += (spans := list(working_spans(name, pool, first, last, max(work, NOISE))))
+            whole = max(work, NOISE) * row["lanes"]
             self.waiting += [] if begun else [span._replace(weight=span.weight / whole) for span in spans]
-        each = pool.working_days(lane.start_day, end) / len(numbers)
-        starts = [lane.start_day, *(pool.end_of_work(lane.start_day, each * at) for at in range(1, len(numbers)))]
-        ends = [*starts[1:], lane.end_day if len(numbers) == longest else end]
+        each = pool.working_days(start, end) / len(numbers)
+        starts = [start, *(pool.end_of_work(start, each * at) for at in range(1, len(numbers)))]
+        ends = [*starts[1:], lane.end_day if len(numbers) == runs_per_lane(row) else end]
         pool_name = lane.pool if lane.pool in self._own_pools else None
         hours = 24 * lane.gpu_count * request.running_share * days / len(numbers)
         for number, first, last in zip(numbers, starts, ends, strict=True):
             has_started = begun is not None and (number == lane.run or first < self._now)
-            self.runs.append(
-                Run(lane.name, number, lane.team, pool_name, lane.gpu_count, first, last, hours, has_started)
-            )
-
-    def share_elapsed(self) -> dict[str, float]:
-        """Of each row that has started: the share of its planned work whose days have passed."""
-        begun = {run.name for run in self.runs if run.has_started}
-        begun |= {name for name, row in self._rows.items() if row["stated_status"] == "running"}
-        passed: dict[str, list[tuple[float, float]]] = {}
-        for span in (span for span in self.spans if span.name in begun):
-            start, end = (math.inf, math.inf) if span.start is None or span.end is None else (span.start, span.end)
-            share = 0 if self._now <= start else 1 if self._now >= end else (self._now - start) / (end - start)
-            passed.setdefault(span.name, []).append((share * span.weight, span.weight))
-        return {name: sum(part for part, _ in own) / sum(whole for _, whole in own) for name, own in passed.items()}
+            self._runs.append((name, number, lane.team, pool_name, lane.gpu_count, first, last, hours, has_started))

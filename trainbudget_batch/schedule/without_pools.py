@@ -1,17 +1,56 @@
 """Work that needs no pool, since its GPUs are rented as they are needed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from graphlib import TopologicalSorter
 
+import polars as pl
+
+from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
-from trainbudget_batch.schedule.search import Placement, Pool, Request, Schedule
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Lane, Placement, Request, Schedule
 
 _ANY_GPU_COUNT, ANY_DAYS = 10**9, 36_500
 
 
-def open_pools(gpus: Iterable[str]) -> list[Pool]:
-    """They have room for anything, and let such work be placed and replanned as on real pools."""
-    return [Pool(f"{gpu} by the hour", gpu, _ANY_GPU_COUNT, 0, 1, ANY_DAYS, states_node_size=False) for gpu in gpus]
+@cache
+def open_pool(gpu: str) -> Pool:
+    """It has room for anything, and lets such work be placed and replanned as on a real pool."""
+    return Pool(f"{gpu} by the hour", gpu, _ANY_GPU_COUNT, 0, 1, ANY_DAYS, states_node_size=False)
+
+
+def is_independent(after: Mapping[str, Sequence[str]]) -> pl.Expr:
+    """Whether a row's runs all start on its earliest day, whatever the other rows do. Most rows of a large plan do."""
+    is_tied = pl.col("name").is_in([*after, *(other for others in after.values() for other in others)])
+    has_progress = pl.col("stated_status").fill_null("planned").ne("planned") | pl.col("started_day").is_not_null()
+    has_progress |= pl.col("extrapolated_gpu_hours").is_not_null()
+    has_length = pl.col("gpu_count").is_not_null() & ~pl.col("is_unscheduled")
+    return (has_length & (pl.col("places") == pl.col("lanes")) & ~(is_tied | has_progress)).fill_null(False)
+
+
+def independent_runs(rows: pl.DataFrame) -> pl.DataFrame:
+    """What `earliest_starts` would give such rows, worked out for all of them at once."""
+    node, days = pl.col("billed_node_size").fill_null(1), pl.col("elapsed_days").fill_null(0)
+    gpus, start = (pl.col("gpu_count") / node).ceil() * node, pl.col("earliest_day").fill_null(0)
+    return rows.select(
+        "name",
+        "team",
+        "gpu",
+        run=pl.int_ranges(1, pl.col("lanes").cast(pl.Int64) + 1),
+        pool=pl.lit(None, pl.String),
+        gpu_count=gpus.cast(pl.Int64),
+        start_day=start,
+        end_day=start + days,
+        gpu_hours=24 * gpus * pl.col("running_share") * days,
+        has_started=False,
+        weight=days.clip(lower_bound=NOISE),
+    ).explode("run")
+
+
+def lanes_of(runs: pl.DataFrame) -> Iterator[Lane]:
+    for name, gpu, gpus, start, end in runs.select("name", "gpu", "gpu_count", "start_day", "end_day").rows():
+        yield Lane(name, (), start, open_pool(gpu), gpus, start, end, end, has_started=False)
 
 
 def earliest_starts(requests: Sequence[Request], pools: Sequence[Pool], now: float) -> tuple[Schedule, list[Finding]]:

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from trainbudget_batch.output.plan.reasons import reason
 from trainbudget_batch.schedule.findings import Finding
-from trainbudget_batch.schedule.search import Pool, Request, plan_schedule
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Request
+from trainbudget_batch.schedule.search.steps import plan_schedule
 
 
 def pool(gpu_count=64, days=30, **fields):

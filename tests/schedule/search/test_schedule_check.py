@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from tests.schedule.search.plans import pool, request
-from trainbudget_batch.schedule.search import InvalidScheduleError, Placement, Quota
-from trainbudget_batch.schedule.search.check import require_valid
+from trainbudget_batch.schedule.records import Placement, Quota
+from trainbudget_batch.schedule.search.check import InvalidScheduleError, require_valid
 
 POOLS = [pool(72, days=10, spare_gpus=8), pool(name="other", gpu="A100")]
 REQUESTS = [

@@ -1,5 +1,5 @@
 from tests.schedule.search.plans import plan, pool, request
-from trainbudget_batch.schedule.search import Fix
+from trainbudget_batch.schedule.records import Fix
 
 
 def fixes_for(name, schedule):

@@ -10,7 +10,8 @@ from benchmarks.schedule import dated_year
 from tests.schedule.search.oracles import least_overflow, overflow_cost
 from tests.schedule.search.plans import plan, pool, priced_plan, random_plan, request, starts
 from trainbudget_batch import limits
-from trainbudget_batch.schedule.search import Outage, Quota, StartedRun
+from trainbudget_batch.schedule.pool import Outage
+from trainbudget_batch.schedule.records import Quota, StartedRun
 
 
 def priced(gpu_count=8, days=20, **fields):

@@ -1,7 +1,7 @@
 """Quotas that hold for each period."""
 
 from tests.schedule.search.plans import plan, pool, request, starts
-from trainbudget_batch.schedule.search import Quota
+from trainbudget_batch.schedule.records import Quota
 
 
 def monthly(limit, *used):

@@ -10,7 +10,8 @@ import pytest
 from benchmarks.replan import displaced, from_approved, slipped
 from benchmarks.schedule import crowded_quarter
 from tests.schedule.search.plans import plan, pool, random_plan, request
-from trainbudget_batch.schedule.search import Outage, Quota
+from trainbudget_batch.schedule.pool import Outage
+from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.search.check import broken_rules
 
 SEEDS = range(4)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.schedule.search.plans import plan, pool, quarter, reason_of, request, training
-from trainbudget_batch.schedule.search import Fix
+from trainbudget_batch.schedule.records import Fix
 
 
 def times(schedule):

@@ -8,7 +8,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import show
-from trainbudget_batch.schedule.search import Fix, Unscheduled
+from trainbudget_batch.schedule.records import Fix, Unscheduled
 
 _EXCESS = {
     "busy": "{} would do if other runs did not hold the GPUs",

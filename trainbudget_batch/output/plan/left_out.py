@@ -7,7 +7,8 @@ from trainbudget_batch.output.listings import Listing, listing
 from trainbudget_batch.output.plan.fixes import Advice, why_larger
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section
-from trainbudget_batch.schedule.search import Fix, has_solver
+from trainbudget_batch.schedule.records import Fix
+from trainbudget_batch.schedule.search import has_solver
 
 _FIX = {
     "target": pl.String,

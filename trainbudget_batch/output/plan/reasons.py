@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from trainbudget_batch.model.display import counted, listed, plural, show
 from trainbudget_batch.schedule.calendar import Calendar, rounded_up
 from trainbudget_batch.schedule.findings import owner_of_quota
-from trainbudget_batch.schedule.search import Obstacle, Request
+from trainbudget_batch.schedule.records import Obstacle, Request
 from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
 _MOST_NAMES = 3

@@ -1,25 +1,8 @@
-"""Places training runs on pools of GPUs. docs/scheduling.md gives the method and its limits."""
+"""Places training runs on pools of GPUs. steps.py is the way in, and docs/scheduling.md gives the method."""
 
-from trainbudget_batch.schedule.pool import Outage, Pool
+import importlib.util
 
-from .check import InvalidScheduleError
-from .plan import plan_schedule
-from .search import has_solver
-from .values import Fix, Obstacle, Placement, Quota, Request, Resize, Schedule, StartedRun, Unscheduled
 
-__all__ = [
-    "Fix",
-    "InvalidScheduleError",
-    "Obstacle",
-    "Outage",
-    "Placement",
-    "Pool",
-    "Quota",
-    "Request",
-    "Resize",
-    "Schedule",
-    "StartedRun",
-    "Unscheduled",
-    "has_solver",
-    "plan_schedule",
-]
+def has_solver() -> bool:
+    """OR-Tools has no wheel for some platforms. Without it, the steps that need it are skipped."""
+    return importlib.util.find_spec("ortools") is not None

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
 from trainbudget_batch.schedule.pool import Pool
-
-from .values import Placement, Quota, Request, StartedRun
+from trainbudget_batch.schedule.records import Placement, Quota, Request, StartedRun
 
 _NOISE = 1e-9
 

@@ -5,11 +5,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from trainbudget_batch.schedule.records import Placement, Quota
+
 from .budget import Budget
 from .occupancy import Hold, Occupancy
 from .problem import Job, Problem, last_day
 from .ticks import NOISE, near_hour, to_days, to_ticks
-from .values import Placement, Quota
 
 
 class Booking(NamedTuple):

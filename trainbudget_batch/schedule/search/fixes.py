@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import NamedTuple
 
+from trainbudget_batch.schedule.records import Fix, Progress, Relocate, Resize
+
 from .budget import Budget
 from .draft import Draft
 from .levers import Deadline, GpuCount, Lever, OtherPool, PoolSize
 from .trial import Change, Trial
-from .values import Fix, Progress, Relocate, Resize
 
 _RESIZE_SECONDS = 0.03
 

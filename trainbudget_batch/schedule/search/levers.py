@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Excess, Fix, Request, Resize
 
 from .problem import Job, Problem
 from .ticks import DAY, NOISE, divide_up, to_days, to_ticks
 from .trial import Change
-from .values import Excess, Fix, Request, Resize
 
 MOST_GPUS = 1_000_000
 _EVERY_COUNT_UP_TO = 4096

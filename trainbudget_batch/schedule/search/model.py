@@ -7,10 +7,11 @@ from itertools import pairwise
 
 from ortools.sat.python import cp_model
 
+from trainbudget_batch.schedule.records import Quota
+
 from .draft import Booking, Draft, is_at, pair
 from .problem import Problem
 from .ticks import HOUR, NOISE, SECOND, divide_up, to_ticks
-from .values import Quota
 
 # Keeps time × nodes × runs within 64 bits.
 _MOST_TIME_UNITS = 4 * 10**8

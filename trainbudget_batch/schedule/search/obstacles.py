@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from functools import cached_property, partial
 
+from trainbudget_batch.schedule.records import Obstacle, Placement, Quota, Request
+
 from .budget import Budget
 from .draft import Draft
 from .problem import Job
 from .ticks import DAY, NOISE, to_days, to_ticks
-from .values import Obstacle, Placement, Quota, Request
 
 
 class Obstacles:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Placement, Quota, Request, StartedRun
 
 from .occupancy import Hold
 from .supply import Supply, calendar_of, with_overflow
 from .ticks import HOUR, NOISE, SHORTEST_RUN, divide_up, to_days, to_ticks, to_ticks_near_hour, up_to_hour
-from .values import Placement, Quota, Request, StartedRun
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
+from . import has_solver
 from .budget import Budget
 from .draft import Draft, replay
 from .problem import Problem
 from .repair import Repair
-from .search import MOST_SOLVER_RUNS, ChosenRuns, has_solver, pay_least
+from .search import MOST_SOLVER_RUNS, ChosenRuns, pay_least
 
 # Even at a time limit of 0, a slip must not reshuffle the quarter.
 _LEAST_SECONDS = 0.5

@@ -1,10 +1,12 @@
 """Chooses which runs go, then when."""
 
-import importlib.util
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from trainbudget_batch.schedule.records import Progress
+
+from . import has_solver
 from .budget import Budget
 from .cheapest import CheapestSearch
 from .draft import Draft
@@ -13,7 +15,6 @@ from .orders import smallest_first
 from .overflow import PricedDraft
 from .problem import Problem, build_problem
 from .ticks import HOUR
-from .values import Progress
 
 # On larger models the solver uses its time without finding anything.
 MOST_SOLVER_RUNS = 300
@@ -27,11 +28,6 @@ _LEAST_PRICING_SECONDS = 0.02
 class ChosenRuns(NamedTuple):
     draft: Draft
     optimal: bool
-
-
-def has_solver() -> bool:
-    """OR-Tools has no wheel for some platforms. Without it, the steps that need it are skipped."""
-    return importlib.util.find_spec("ortools") is not None
 
 
 def choose_runs(problem: Problem, budget: Budget, progress: Progress) -> ChosenRuns:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Request
 
 from .budget import Budget
 from .check import require_valid
 from .draft import Draft
 from .problem import Problem, build_problem
 from .search import choose_runs, fit_exactly
-from .values import Request
 
 Change = Pool | Request
 """Takes the place of the pool or request of the same name."""

@@ -5,7 +5,8 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.findings import Finding
@@ -53,6 +54,21 @@ class Placement:
     """As held, in whole nodes."""
     start_day: float
     end_day: float
+
+
+class Lane(NamedTuple):
+    """The place of one run, or of several in a row that share billing blocks. Risks date the lanes again."""
+
+    name: str
+    after: tuple[str, ...]
+    earliest_day: float
+    pool: Pool
+    gpu_count: int
+    start: float
+    end_of_work: float
+    end: float
+    """The place may be held to the next full hour."""
+    has_started: bool
 
 
 @dataclass(frozen=True)
@@ -105,9 +121,14 @@ class Request:
         has_its_nodes = not pool.states_node_size or self.gpus_per_node in (None, pool.gpus_per_node)
         return self.pool in (None, pool.name) and self.gpu == pool.gpu and has_its_nodes
 
+    @cached_property
+    def started_runs(self) -> dict[int, StartedRun]:
+        """By their numbers."""
+        return {each.run: each for each in self.started}
+
     @property
     def waiting_numbers(self) -> list[int]:
-        taken = {*self.finished, *(each.run for each in self.started)}
+        taken = {*self.finished, *self.started_runs}
         return list(itertools.islice((number for number in itertools.count(1) if number not in taken), self.runs))
 
 

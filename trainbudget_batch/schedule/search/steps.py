@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from trainbudget_batch import limits
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Placement, Progress, Relocate, Request, Resize, Schedule, Unscheduled
 
 from .budget import Budget
 from .check import require_valid
@@ -16,7 +17,6 @@ from .problem import Problem, build_problem
 from .replan import replan
 from .search import ChosenRuns, choose_runs, finish_early, pay_least
 from .ticks import HOUR, NOISE, to_days, to_ticks
-from .values import Placement, Progress, Relocate, Request, Resize, Schedule, Unscheduled
 
 # Shares of the time limit. The search for fixes gets all that is left.
 _CHOOSING_SHARE = 0.5
