@@ -100,17 +100,17 @@ def read_confidence(text: object, where: str) -> float:
 
 def read_policy(source: Source) -> tuple[list[Limit], float | None]:
     """Its limits, and its confidence."""
-    from trainbudget_batch.read.files.yaml_tree import Collection, parse_yaml
+    from trainbudget_batch.read.files.yaml_tree import parse_yaml
 
     try:
-        root = parse_yaml(source)
+        root, _ = parse_yaml(source)
     except OSError as error:
         raise source.error(f"The policy cannot be read: {error.strerror}. Check the path.") from error
     shape = "A policy maps each rule to fields and values, as in max: {total_cost: 100000}."
-    if not isinstance(root, Collection) or not root.is_mapping:
+    if not isinstance(root, dict):
         raise source.error(shape)
     limits, confidence = list[Limit](), None
-    for key, fields, line in root.entries():
+    for key, (fields, line) in root.items():
         if key == "confidence":
             confidence = read_confidence(fields, f"{source.name} line {line}")
             continue
@@ -123,24 +123,22 @@ def read_policy(source: Source) -> tuple[list[Limit], float | None]:
         if rule == "require":
             limits += [_requirement(name, f"{source.name} line {line}") for name in _flag_names(fields)]
             continue
-        if fields is not None and (not isinstance(fields, Collection) or not fields.is_mapping):
+        if not isinstance(fields, dict | None):
             raise source.error(shape, f"line {line}")
-        for name, value, at in fields.entries() if fields else []:
+        for name, (value, at) in (fields or {}).items():
             limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
     return [limit.at_confidence(confidence) for limit in limits], confidence
 
 
 def _flag_names(value: object) -> list[str]:
     """Of `require`, which holds a name, a list of names, or a mapping of names to true."""
-    from trainbudget_batch.read.files.yaml_tree import Collection
-
-    if not isinstance(value, Collection):
-        return [] if value is None else str(value).split(",")
-    if value.is_mapping:
+    if isinstance(value, dict):
         return [
-            name if str(said).lower() in ("true", "yes") else f"{name}: {said}" for name, said, _ in value.entries()
+            name if str(said).lower() in ("true", "yes") else f"{name}: {said}" for name, (said, _) in value.items()
         ]
-    return [str(each) for each in value.items]
+    if isinstance(value, list):
+        return [str(each) for each, _ in value]
+    return [] if value is None else str(value).split(",")
 
 
 def _requirement(name: str, where: str) -> Limit:

@@ -11,8 +11,9 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError, shell_option
 from trainbudget_batch.read.files.document import Document, Source
-from trainbudget_batch.read.files.frames import dicts_table, frame_table, read_parquet
+from trainbudget_batch.read.files.frames import frame_table, read_parquet
 from trainbudget_batch.read.files.layout import NO_HEADER, FieldOf, find_layout
+from trainbudget_batch.read.files.mappings import dicts_table
 from trainbudget_batch.read.files.result_json import is_result_json, read_result_json
 from trainbudget_batch.read.files.upgrade import upgraded
 from trainbudget_batch.read.usage import sacct

@@ -1,9 +1,12 @@
 """What every loader gives: a file's parts, as tables of cells."""
 
+import io
+import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -13,6 +16,7 @@ from trainbudget_batch.read.files.cells import PLACE, place_names
 from trainbudget_batch.read.files.written import is_written_table
 
 OTHER_TABLES = (*TABLES, "history")
+_NOT_TEXT = "This is no text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8."
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,28 @@ class Source:
     def size(self) -> int:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
     def read(self, most: int = -1) -> bytes:
-        if isinstance(self.content, bytes):
-            return self.content if most < 0 else self.content[:most]
-        with self.content.open("rb") as file:
+        with self.open() as file:
             return file.read(most)
+
+    def text(self) -> str:
+        """As Unicode, with or without a byte-order mark, else as Windows-1252, which Excel saves."""
+        data = self.read()
+        encoding = json.detect_encoding(data)
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            text = data.decode("windows-1252", errors="replace")
+            if encoding != "utf-8" or "\ufffd" in text:
+                raise self.error(_NOT_TEXT) from None
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise self.error(f"This line holds a NUL character. {_NOT_TEXT}", f"line {line}")
+        # Old Windows tools end a file with Ctrl-Z.
+        return text.lstrip("\ufeff").rstrip("\x1a")
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)
@@ -136,8 +157,6 @@ class Document:
     """Finds a file that this one names. Rows from a program count from the working folder."""
     separator: str | None = None
     """Of a text table, or of YAML (a comma). It hints at the decimal mark."""
-    line_word: str = "line "
-    """What the places of YAML count. A program's dict has entries, and no lines."""
     stored_results: list[dict[str, object]] | None = None
     """The scenarios of an earlier run's JSON."""
     lists_no_reserves: bool = False
@@ -152,6 +171,3 @@ class Document:
         """Raises an error at the `where` of the first record that meets the condition."""
         for where in records.filter(condition)["where"] if records.height else ():
             raise self.error(message, where)
-
-    def at(self, line: int) -> str:
-        return f"{self.line_word}{line}"

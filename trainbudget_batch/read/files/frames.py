@@ -1,23 +1,14 @@
-"""Reads scenarios that already have types: Parquet, a polars DataFrame or a list of dicts."""
+"""Reads scenarios that already have types: Parquet, or a polars DataFrame."""
 
-import datetime
 import io
-from collections.abc import Iterable, Mapping
-from numbers import Number
-from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError
-from trainbudget_batch.model.work.allocation import AFTER, JOBS
 from trainbudget_batch.read.files.cells import CELLS, Kind, clock_text, record_places, trimmed
 from trainbudget_batch.read.files.document import Column, Document, Source, Table
 from trainbudget_batch.read.files.upgrade import refuse_if_newer
 from trainbudget_batch.read.files.written import is_result_header, is_written_table
 from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
-
-_ROW = "row "
-_PANDAS_BLANKS = ("nan", "<NA>", "NaT")
 
 
 def read_parquet(source: Source) -> Document:
@@ -36,7 +27,7 @@ def read_parquet(source: Source) -> Document:
 
 
 def frame_table(frame: pl.DataFrame) -> Table:
-    places = record_places(_ROW, range(1, frame.height + 1))
+    places = record_places("row ", range(1, frame.height + 1))
     columns = []
     for series in frame.get_columns():
         is_labels = series.name == "labels" and series.dtype == pl.Struct
@@ -46,47 +37,6 @@ def frame_table(frame: pl.DataFrame) -> Table:
                 cells = _series_cells(part.rename("value")).hstack(places)
                 columns.append(Column(part.name, f"column {part.name}", cells.cast(CELLS), is_labels))
     return Table(columns, places)
-
-
-def dicts_table(records: Iterable[Mapping[str, Any]], prefix: str = _ROW) -> Table:
-    found: dict[tuple[str, bool], dict[int, tuple[str | None, int]]] = {}
-    count = 0
-    for count, record in enumerate(records, 1):
-        if not isinstance(record, Mapping):
-            raise InputError(
-                f"{prefix}{count}: Expected a dict of fields, as in {{'parameters_b': 7, 'tokens_b': 140}}."
-            )
-        for key, value in record.items():
-            is_labels = key == "labels" and isinstance(value, Mapping)
-            for header, each in value.items() if is_labels else [(key, value)]:
-                cell = cell_of(each, lists_names=header in (AFTER.name, JOBS.name))
-                found.setdefault((str(header), is_labels), {})[count] = cell
-    places = record_places(prefix, range(1, count + 1))
-    columns = []
-    for (header, is_label), cells in found.items():
-        rows = [cells.get(row, (None, 0)) for row in range(1, count + 1)]
-        frame = pl.DataFrame(rows, {"text": pl.String, "kind": pl.UInt8}, orient="row")
-        frame = frame.with_columns(text=trimmed(pl.col("text"))).hstack(places)
-        columns.append(Column(header, f"{prefix}{min(cells)}", frame, is_label))
-    return Table(columns, places)
-
-
-def cell_of(value: object, lists_names: bool = False) -> tuple[str | None, int]:
-    if value is None or isinstance(value, str):
-        return value and value.encode(errors="replace").decode(), Kind.TEXT.value
-    if str(value) in _PANDAS_BLANKS:
-        return None, Kind.TEXT.value
-    if isinstance(value, datetime.timedelta):
-        return f"{value.total_seconds()} seconds", Kind.NUMBER.value
-    if isinstance(value, bool):
-        return str(value).upper(), Kind.BOOLEAN.value
-    if isinstance(value, Number):
-        return str(value).removesuffix(".0"), Kind.NUMBER.value
-    if isinstance(value, datetime.date):
-        return str(value).removesuffix(" 00:00:00"), Kind.DATE.value
-    if lists_names and isinstance(value, list | tuple):
-        return "; ".join(map(str, value)), Kind.TEXT.value
-    return repr(value)[:100], Kind.NESTED.value
 
 
 def _series_cells(series: pl.Series) -> pl.DataFrame:

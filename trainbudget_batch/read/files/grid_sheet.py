@@ -26,10 +26,10 @@ def may_be_several(name: str, text: str) -> str:
     )
 
 
-def refuse_run_together(name: str, texts: list[str], field: Input | None, where: str, document: Document) -> None:
-    for text in texts:
-        if is_run_together(text, field, is_alone=len(texts) == 1):
-            raise document.error(may_be_several(name, text), where)
+def refuse_run_together(axis: Column, field: Input | None, document: Document) -> None:
+    for text in axis.cells.filter(kind=Kind.TEXT)["text"].drop_nulls():
+        if is_run_together(text, field, is_alone=axis.cells["text"].count() == 1):
+            raise document.error(may_be_several(axis.header, text), axis.where)
 
 
 def is_run_together(text: str, field: Input | None, *, is_alone: bool = True) -> bool:
@@ -59,9 +59,8 @@ def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[Liste
     axes = []
     for group, columns in groups.items():
         first, is_linked = columns[0], isinstance(group, str)
-        cells = first.cells.drop_nulls("text")
-        if not is_linked and (cells["kind"] == Kind.TEXT).all():
-            refuse_run_together(first.header, cells["text"].to_list(), field_of(first.header), first.where, document)
+        if not is_linked:
+            refuse_run_together(first, field_of(first.header), document)
         table = Table(columns, first.cells.select(PLACE.names()), keyed=not is_linked)
         filled = pl.select(pl.any_horizontal(column.cells["text"].is_not_null() for column in columns)).to_series()
         axes.append(ListedAxis(str(group) if is_linked else first.header, first.where, table.keep(filled), is_linked))

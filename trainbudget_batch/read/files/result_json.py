@@ -8,8 +8,7 @@ from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import FIELDS, cleared_by
 from trainbudget_batch.model.tables import ASSUMABLE, NOT_THE_PLAN
 from trainbudget_batch.read.files.document import OTHER_TABLES, Document, Source
-from trainbudget_batch.read.files.encoding import read_text
-from trainbudget_batch.read.files.frames import dicts_table
+from trainbudget_batch.read.files.mappings import dicts_table
 from trainbudget_batch.read.files.upgrade import upgraded_json
 
 _PEEK_BYTES = 4 * 1024**2
@@ -22,7 +21,7 @@ def is_result_json(source: Source) -> bool:
 
 def read_result_json(source: Source) -> Document:
     try:
-        return document_of(source.name, upgraded_json(json.loads(read_text(source)), source.name))
+        return document_of(source.name, upgraded_json(json.loads(source.text()), source.name))
     except json.JSONDecodeError as error:
         raise source.error(f"This is not valid JSON: {error.msg}. Write it again.", f"line {error.lineno}") from None
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
