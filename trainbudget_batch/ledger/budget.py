@@ -1,5 +1,6 @@
 """The table that finance reads: each line's budget, actual, forecast and variance, by month and by quarter."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -55,9 +56,13 @@ class Budget:
 
     @cached_property
     def pieces(self) -> pl.DataFrame:
-        """The entries that hold money, cut into months, each with its `group` and `line`."""
+        """The entries that hold money, in months."""
+        return self.in_months(self._ledger.entries.filter(pl.col("expense").ne_missing(0)))
+
+    def in_months(self, entries: pl.DataFrame) -> pl.DataFrame:
+        """Cuts entries into months, each with its `group` and `line`."""
         calendar, keys = self._ledger.calendar, [subtotal_column(self.key)] if self.key else []
-        rows = self._ledger.with_keys("name", *keys).filter(pl.col("expense").ne_missing(0))
+        rows = replace(self._ledger, entries=entries).with_keys("name", *keys)
         return spread(self._labelled(rows), calendar.month_starts, calendar)
 
     @cached_property

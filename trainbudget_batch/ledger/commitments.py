@@ -67,9 +67,10 @@ def pool_entries(
     by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period", "priced_by")
     netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum())
     netted = netted.sort("kind", "start", "priced_by")
-    # A full pool's payment and use cancel.
+    # A full pool's payment and use cancel. With a later price they are kept, since a workbook's edit may part them.
     net = pl.when(kind=IDLE).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
     is_noise = pl.max_horizontal(net.abs(), pl.col("cash").abs()) <= 1e-11 * terms[pools.COMMITTED_COST.name]
+    is_noise &= not terms.get(pools.LATER_RENT.name)
     return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
 
 
@@ -91,9 +92,9 @@ def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[st
     if rent and not terms.get(pools.SEGMENTS):
         yield pools.RENT.name, first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
     for part in (terms.get(pools.SEGMENTS) or ()) if rent else ():
-        figure, start = pools.LATER_RENT if part["has_later_price"] else pools.FIRST_RENT, part["start"]
+        start, step = part["start"], part["priced_at_step"]
         yield (
-            figure.name,
+            pools.FIRST_RENT.name if step is None else f"ramps:{step}",
             start,
             start + part["days"],
             part["by_month"],

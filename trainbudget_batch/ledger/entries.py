@@ -24,7 +24,7 @@ ESTIMATE, ACCRUAL = AT_THE_PLAN = "estimate", "accrual"
 INVOICE = "invoice"
 """The source of money that was paid, which no price moves."""
 HOURS = ("gpu_hours", "billed_gpu_hours", "node_hours", "billed_units", "overflow_gpu_hours")
-MONEY = ("expense", "cash")
+MONEY = ("expense", "cash", "quantity")
 MEASURES = (*HOURS, *MONEY)
 SCHEMA = pl.Schema(
     {
@@ -47,11 +47,13 @@ SCHEMA = pl.Schema(
 """An entry's amounts fall evenly from `start` to `end`: by the day, or its money in equal months if `by_month`.
 
 `position` is that of its line, and `item` says what an unplanned amount was for.
- `billed_gpu_hours` also counts the unused rest of a billing block, and
-`overflow_gpu_hours` are those that no pool holds. A null amount is unknown, and so is any sum with it. An entry with no
-start has no place in time. One with `earliest` and `latest` may take a pool's idle hours anywhere between those days.
-`priced_by` names the figure of its line or pool that its expense is in proportion to, so a workbook can reprice it.
-A + joins figures that are summed, and the positions after an @ are those of other lines to take them from.
+`billed_gpu_hours` also counts the unused rest of a billing block, and `overflow_gpu_hours` are those that no pool
+holds. A null amount is unknown, and so is any sum with it. An entry with no start has no place in time. One with
+`earliest` and `latest` may take a pool's idle hours anywhere between those days.
+
+A workbook reprices an entry as `quantity` × `priced_by`. That names a figure of its line or pool, or a row of a table,
+as in actuals:3. A + sums figures, a * multiplies those sums, and the positions after an @ are those of other lines to
+take them from. An entry of a pool leaves `quantity` at 0, since its price is never 0 and so gives the proportion.
 """
 START, END = pl.col("start"), pl.col("end")
 

@@ -34,7 +34,7 @@ class Invoices:
         kinds = pl.when(_POSITION.is_not_null()).then(pl.lit(PAID.kind)).when(_POOL.is_null())
         kind = kinds.then(pl.lit(ledger.UNPLANNED)).otherwise(pl.lit(ledger.INVOICED))
         rows = self.rows.with_columns(basis=pl.lit(ledger.ACTUAL), kind=kind, source=pl.lit(ledger.INVOICE))
-        cash = entries(rows, start="paid_on", end=pl.col("paid_on") + 1, expense=0.0)
+        cash = entries(rows, start="paid_on", end=pl.col("paid_on") + 1, expense=0.0, quantity=0.0)
         return pl.concat([entries(rows, cash=0.0, by_month=True), cash])
 
     def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -50,6 +50,8 @@ class Invoices:
             **{name: day - calendar.serial for name, day in days.items()},
             expense=pl.col("amount") * pl.col("rate"),
             cash=pl.coalesce("focus_billed_cost", "amount") * pl.col("rate"),
+            priced_by=pl.format("actuals:{}", "table_row"),
+            quantity=1 / pl.len().over("table_row"),
             covers=~IS_CASH_ALONE.fill_null(False),
             is_charge=IS_CHARGE,
             prepays=False,

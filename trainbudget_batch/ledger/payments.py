@@ -68,7 +68,7 @@ class Payments:
                 self.invoices.entries,
             ]
         )
-        others = pl.concat([outlook.filter(~is_paid), self._towards_pools(estimated, paid)])
+        others = pl.concat([outlook.filter(~is_paid), self._towards_pools(estimated, paid, lines)])
         if self._setting.file.actuals:
             others = self._with_accruals(others, lines)
         return pl.concat([others, _hours(estimated), paid])
@@ -78,19 +78,18 @@ class Payments:
         source = pl.when((START + END) / 2 < self._today).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
         return _money(rows, basis=pl.lit(REMAINING), source=source)
 
-    def _towards_pools(self, estimated: pl.DataFrame, paid: pl.DataFrame) -> pl.DataFrame:
+    def _towards_pools(self, estimated: pl.DataFrame, paid: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A commitment costs the same whatever its lines were paid, so those payments count towards it."""
-        is_charge = _OF_HOURS & _POOL.is_in(list(self._setting.terms)).fill_null(False)
-        parts = estimated.group_by(_LINE).agg(
-            _POOL.filter(is_charge).first(),
-            charge=_EXPENSE.filter(is_charge).sum(),
-            other=_EXPENSE.filter(~is_charge).sum(),
+        charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
+        pools = charges.group_by(_LINE).agg(_POOL.first()).join(lines.select(*_LINE, "share_for_pool"), on=_LINE)
+        credits = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
+        credits = credits.with_columns(
+            **dict.fromkeys(("expense", "cash"), -pl.col("share_for_pool") * _EXPENSE),
+            quantity=-pl.col("quantity"),
+            priced_by=pl.col("priced_by") + "*share_for_pool",
+            source=pl.lit("plan"),
         )
-        whole = _EXPENSE.sum().over(_LINE)
-        share = ((whole - pl.col("other")).clip(0, "charge") / whole).fill_nan(0)
-        credits = paid.drop("pool").join(parts.drop_nulls("pool"), on=_LINE, maintain_order="left")
-        credits = credits.with_columns(**dict.fromkeys(MONEY, -share * _EXPENSE), source=pl.lit("plan"), priced_by=None)
-        return pl.concat(_of_pool(each) for each in (estimated.filter(is_charge), credits))
+        return pl.concat(_of_pool(each) for each in (charges, credits))
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
@@ -118,7 +117,7 @@ class Payments:
 
 
 def _hours(rows: pl.DataFrame) -> pl.DataFrame:
-    return entries(rows.filter(pl.any_horizontal(pl.col(HOURS) != 0)), expense=0.0, cash=0.0)
+    return entries(rows.filter(pl.any_horizontal(pl.col(HOURS) != 0)).drop(MONEY))
 
 
 def _money(rows: pl.DataFrame, **columns: pl.Expr | None) -> pl.DataFrame:

@@ -58,7 +58,9 @@ class Poster:
             name: sum(pl.col(amount_column(charge, basis, name)) for basis in bases) * pl.col("share")
             for name in charge.amounts[bases[0]]
         }
-        rows = rows.with_columns(**amounts).filter(pl.any_horizontal(pl.col(list(amounts)).ne_missing(0)))
+        # Nothing may be left to pay, but a workbook needs the days on which more would fall after an edit.
+        may_be_due = pl.col("is_paid") & (charge is PAID and REMAINING in bases)
+        rows = rows.with_columns(**amounts).filter(pl.any_horizontal(may_be_due, pl.col(list(amounts)).ne_missing(0)))
         if charge is CONTINGENCY:
             rows = rows.with_columns(earliest=START.min().over("position"), latest=math.inf)
         has_hours = "gpu_hours" in amounts
@@ -67,6 +69,7 @@ class Poster:
             basis=pl.lit(bases[0]),
             kind=pl.lit(charge.kind),
             priced_by=pl.lit("+".join(amount_column(charge, basis, "expense") for basis in bases)),
+            quantity="share",
             source=pl.col("source").fill_null("plan") if "source" in spans.columns else pl.lit("plan"),
             node_hours=pl.col("billed_gpu_hours") / pl.col("gpus_per_node") if has_hours else 0.0,
             billed_units=pl.col("billed_gpu_hours") * pl.col("units_per_gpu_hour") if has_hours else 0.0,

@@ -48,7 +48,8 @@ class Actuals:
     table: pl.DataFrame
     """The file's table `actuals`, which outputs keep so that they are input again."""
     rows: pl.DataFrame
-    """Its columns, with each row's `rate` of exchange, its `file` and `where`, and the `key` of its line or `pool`."""
+    """Its columns, with each row's `rate` of exchange, its `file` and `where`, and the `key` of its line or `pool`.
+    Its `table_row` is the row of `table` that holds it, alone or in a sum."""
     names: pl.DataFrame
     """The `position` of each scenario under each `key` that names it, and whether that `is_whole` name."""
 
@@ -92,7 +93,9 @@ class ActualsReader:
             self._document.problems += [problem("warning", "It has no row.", where=each.name) for each in sources]
             return None
         rows = self._with_owners(rows)
-        return Actuals(_to_keep(rows), rows, self._lines.select("position", "key", "is_whole"))
+        table = _to_keep(rows)
+        places = table.select("rows").with_row_index("table_row").explode("rows").sort("rows")["table_row"]
+        return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key", "is_whole"))
 
     def _checked(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
         rows = pl.concat([pl.DataFrame(schema=_COLUMNS), rows], how="diagonal")
@@ -177,17 +180,20 @@ def _keys(names: pl.Series) -> pl.Series:
 
 
 def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
-    """A bill's charges are summed by line and month, and so are invoices if they are many."""
+    """A bill's charges are summed by line and month, and so are invoices if they are many.
+
+    The column `rows` lists those that each row stands for.
+    """
     is_summed = IS_CHARGE | ((~IS_CHARGE).sum() > limits.LISTED_INVOICES)
-    table, within = rows.select(each.name for each in ACTUALS.columns), month_start(_UNTIL) == month_start(_DATE)
-    within &= ~IS_CASH_ALONE
+    table = rows.select(each.name for each in ACTUALS.columns).with_row_index("rows")
+    within = (month_start(_UNTIL) == month_start(_DATE)) & ~IS_CASH_ALONE
     summed = table.filter(is_summed).with_columns(
         pl.when(IS_CHARGE).then("vendor"),
         pl.when(IS_CHARGE).then("invoice").otherwise(pl.lit(_SUMMED)),
         first=pl.when(within.fill_null(True)).then(month_start(_DATE)).otherwise(_DATE),
         last=pl.when(within, _UNTIL.is_not_null()).then(0).otherwise(_UNTIL),
     )
-    sums = summed.group_by(pl.exclude("date", "until", *_MONEY), maintain_order=True).agg(
-        _DATE.min(), _UNTIL.max(), pl.when(pl.col(_MONEY).count() > 0).then(pl.col(_MONEY).sum().round_sig_figs(15))
-    )
-    return pl.concat([table.filter(~is_summed), sums.select(table.columns).sort("date", "line", "vendor")])
+    money = pl.when(pl.col(_MONEY).count() > 0).then(pl.col(_MONEY).sum().round_sig_figs(15))
+    groups = summed.group_by(pl.exclude("rows", "date", "until", *_MONEY), maintain_order=True)
+    sums = groups.agg("rows", _DATE.min(), _UNTIL.max(), money).select(table.columns).sort("date", "line", "vendor")
+    return pl.concat([table.filter(~is_summed).with_columns(pl.concat_list("rows")), sums])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, first_of, given, smaller, when
+from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, absolute, clamp, first_of, given, smaller, when
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs, paid, storage
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
@@ -96,6 +96,17 @@ _CHARGES: dict[Charge, Node] = {
 }
 """Each with the figure without which a file has no such charge."""
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
+_OTHER_COSTS = sum(
+    charge.amounts["actual"]["expense"] + charge.amounts["remaining"]["expense"]
+    for charge in _CHARGES
+    if charge not in (WORK, CONTINGENCY, PAID)
+)
+_FOR_POOL = clamp(progress.COST_BY_PAYMENTS - _OTHER_COSTS, 0, progress.COMPUTE_COST_AT_COMPLETION)
+SHARE_FOR_POOL = when(
+    costs.IN_PRICED_POOL & given(progress.SPENT_COST),
+    when(absolute(_FOR_POOL) > 0, _FOR_POOL / progress.COST_BY_PAYMENTS, 0),
+)
+"""The share of a row's payments that counts towards its pool's commitment. Its other costs are paid first."""
 
 
 def charges_of(program: Program) -> list[Charge]:

@@ -171,7 +171,7 @@ OF_RAMP = ("ramp_size_ratio", "ramp_first_price_ratio", "ramp_later_rent")
 """Worked out for a pool with a ramp: its GPU-hours and the time at its first price, each over those of a flat pool of
 its first size; and the rent at its later prices, in their currency."""
 SEGMENTS = "ramp_segments"
-"""A column that lists each part of a ramp: its `start`, `days`, `gpus` and `rent`, `by_month` and `has_later_price`."""
+"""A column that lists each part of a ramp: its `start`, `days`, `gpus` and `rent`, `by_month` and `priced_at_step`."""
 _SIZE_RATIO, _FIRST_PRICE_RATIO, _LATER_RENT = (Lookup("pools", column, {"name": NAME}) for column in OF_RAMP)
 CONTRACT_RATE = rate_of(first_of(*(way.currency for way in PRICES.values() if way.currency), CURRENCY))
 FIRST_RENT = _step("first_rent", "Rent at the first price", FLAT_RENT * _FIRST_PRICE_RATIO, "Of a ramp.")

@@ -6,7 +6,6 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.ledger.entries import INVOICE, INVOICED
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.workbook.checks import unless
@@ -48,12 +47,15 @@ class LiveSums:
 
     def expenses(self, entries: pl.DataFrame, *by: str) -> dict[tuple[object, ...], str | None]:
         """The formula of the entries' expense, for each value of these columns."""
-        has_no_price = (pl.col("source") == INVOICE) | ((pl.col("kind") == INVOICED) & pl.col("priced_by").is_null())
+        has_no_price = pl.col("priced_by").str.contains("actuals:|share_for_pool")
         rows = entries.filter(pl.col("expense").ne_missing(0))
+        rows = rows.with_columns(pl.col("priced_by").str.replace(r"ramps:\d+", "pools.later_rent"))
         sums = rows.group_by(*by, "position", "pool", "priced_by", is_paid=has_no_price, maintain_order=True)
         terms: dict[tuple[object, ...], list[str | None]] = {}
         for *key, position, pool, priced_by, is_paid, amount in sums.agg(pl.col("expense").sum()).rows():
-            price = self._price(position, pool, priced_by) if priced_by and self._posting.amounts else None
+            price = (
+                self._price(position, pool, priced_by) if priced_by and self._posting.amounts and not is_paid else None
+            )
             term = price and f"{price[0]}*{literal(amount / price[1])}"
             terms.setdefault(tuple(key), []).append(literal(amount) if is_paid else term)
         formulas = {key: "+".join(filter(None, own)) for key, own in terms.items()}

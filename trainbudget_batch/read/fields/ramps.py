@@ -43,8 +43,9 @@ def split_steps(rows: pl.DataFrame, document: Document) -> tuple[pl.DataFrame, p
 
 
 def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) -> pl.DataFrame:
-    """A whole row of pools for each part of a ramp, with its `start`, its `days` and whether it `has_later_price`.
+    """A whole row of pools for each part of a ramp, with its `start` and its `days`.
 
+    A part with a later price is `priced_at_step`, the `index` of a step.
     Both tables have each row's `start` and `where`, and `pools` has its `end`.
     """
     ramped = pools.join(steps, on="name", how="semi", maintain_order="left").with_columns(is_step=False)
@@ -76,13 +77,13 @@ def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) ->
         carried(_PRICE_WAYS, HAS_PRICE),
         days=start.shift(-1).over("name").fill_null(end) - start,
         term_months=pl.lit(None, pl.Float64),
-        has_later_price=(is_step & HAS_PRICE).cum_max().over("name"),
+        priced_at_step=pl.when(HAS_PRICE).then("index").forward_fill().over("name"),
     )
 
 
 def sums_of(segments: pl.DataFrame) -> pl.DataFrame:
     """What the formulas of a pool need of its ramp. Each segment has `gpus`, `rent` and its months as `part`."""
-    gpus, days, is_later = pl.col("gpus"), pl.col("days"), pl.col("has_later_price")
+    gpus, days, is_later = pl.col("gpus"), pl.col("days"), pl.col("priced_at_step").is_not_null()
     # Prorated calendar months add up to a little more or less than a term that starts within a month.
     to_term = pl.when("by_month").then(pl.col("months") / pl.col("part").sum()).otherwise(1)
     share = pl.when("by_month").then(pl.col("part") / pl.col("part").sum()).otherwise(days / days.sum())
@@ -94,6 +95,6 @@ def sums_of(segments: pl.DataFrame) -> pl.DataFrame:
     )
     return segments.group_by("name").agg(
         *(total.alias(name) for name, total in zip(OF_RAMP, sums, strict=True)),
-        pl.struct("start", "days", "gpus", "rent", "by_month", "has_later_price").alias(SEGMENTS),
+        pl.struct("start", "days", "gpus", "rent", "by_month", "priced_at_step").alias(SEGMENTS),
         ramp_most_gpus=gpus.max(),
     )
