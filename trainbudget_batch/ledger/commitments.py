@@ -68,9 +68,9 @@ def pool_entries(
     netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum())
     netted = netted.sort("kind", "start", "priced_by")
     # A full pool's payment and use cancel. With a later price they are kept, since a workbook's edit may part them.
-    net = pl.when(kind=IDLE).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
+    cancels = (pl.col("kind") == IDLE) & (not terms.get(pools.LATER_RENT.name))
+    net = pl.when(cancels).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
     is_noise = pl.max_horizontal(net.abs(), pl.col("cash").abs()) <= 1e-11 * terms[pools.COMMITTED_COST.name]
-    is_noise &= not terms.get(pools.LATER_RENT.name)
     return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
 
 
