@@ -115,3 +115,18 @@ def test_runs_share_billing_blocks_by_going_one_after_another(allocate, gpus, da
     assert found.totals["total_gpu_hours"] == approx(7_200 * blocks)
     if days % 30:
         assert sorted(found.schedule["start_day"]) == [days * at for at in range(runs)]
+
+
+def test_with_invoices_alone_the_runs_have_gone_as_planned(allocate, write):
+    pool = {"name": "h", "gpu": "H100", "gpu_count": 100, "term_months": 6, "price_per_gpu_month": 1000}
+    invoices = write("paid.csv", "Date,Line,Amount\n2027-01-31,h,100000\n2027-02-28,h,100000\n2027-03-31,h,100000")
+    parts = {"pools": [pool | {"overflow_price_per_gpu_hour": 3}], "defaults": {}}
+    found = allocate([held("main", 100, 150), held("next", 100, 10, after="main")], parts, actuals=invoices)
+    assert spans(found) == {"main": [0, 150], "next": [150, 160]}
+    assert found.totals["cost_at_completion"] == approx(600_000)
+
+
+def test_a_run_that_has_spent_all_its_hours_ends_with_its_last_job(allocate, write):
+    usage = write("used.csv", "name,date,gpu_hours\na,2027-01-01,240\na,2027-01-02,240")
+    found = allocate([held("a", 10, 2)], {"pools": [POOL]}, usage=usage, as_of=30)
+    assert found.schedule.select("start_day", "end_day", "gpu_hours").rows() == [(0, 2, approx(480))]

@@ -23,7 +23,6 @@ from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
 from trainbudget_batch.schedule.calendar import Period
 from trainbudget_batch.schedule.moves import Move, find_moves
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Placement
 from trainbudget_batch.schedule.timetable import RUNS
 
 Sums = dict[str, float | None]
@@ -137,8 +136,7 @@ class Option:
         """None without an approved schedule."""
         if self.setting.options.approved is None or self.plan.placing is None:
             return None
-        runs = self.schedule.select(list(RUNS)[:-2]).with_columns(pl.col("pool").fill_null(""))
-        placed = tuple(Placement(*run) for run in runs.rows())
+        placed = self.timetable.placements if self.timetable else ()
         now = replace(self.plan.placing.inputs, schedule=placed, reasons={run.name: "" for run in self.left_out})
         return find_moves(self.setting.options.approved, now)
 

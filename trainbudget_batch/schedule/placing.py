@@ -1,6 +1,7 @@
 """Places a whole plan: each option as it was planned, and as it stands with its progress."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
@@ -16,7 +17,7 @@ from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.rows import without_progress
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
-from trainbudget_batch.schedule.timetable import Timetable
+from trainbudget_batch.schedule.timetable import Timetable, Today
 
 
 class Placing:
@@ -32,23 +33,33 @@ class Placing:
         self.planned: dict[str, Timetable] = {}
         by_option = rows.partition_by("option", as_dict=True) or {("",): rows}
         is_unchanged = setting.approved is not None and setting.approved.has_inputs_of(self.inputs)
-        today = setting if len(by_option) == 1 else setting.without_fixes()
+        today = Today(
+            setting.as_of, setting.approved, is_unchanged, setting.options.finds_fixes and len(by_option) == 1
+        )
+        # Invoices say nothing of runs. Where nothing else does, the runs have gone as they were planned.
+        says_of_runs = (
+            setting.file.usage or setting.approved or rows.filter(has_begun, ~pl.col("is_unscheduled")).height
+        )
         for (option,), own in by_option.items():
             names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
-            self.current[option] = self.planned[option] = Timetable(today, own, names, binding, is_unchanged)
             if has_progress:
                 unused = [quota.unused for quota in binding]
-                self.planned[option] = Timetable(setting.before_progress(), without_progress(own), names, unused, False)
+                self.planned[option] = Timetable(setting, without_progress(own), names, unused, Today())
+                if setting.file.actuals and not says_of_runs:
+                    today = today._replace(approved=replace(self.inputs, schedule=self.planned[option].placements))
+            self.current[option] = Timetable(setting, own, names, binding, today)
+            self.planned.setdefault(option, self.current[option])
             self.findings += self.current[option].findings
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A row starts when the file says, or else with its first job."""
         setting, usage = self._setting, self._setting.file.usage
         firsts, ends = {}, {}
+        has_no_work_left = set(rows.filter(remaining_gpu_hours=0)["name"])
         for name, first, last, runs_on in usage.spans.rows() if usage else ():
             firsts[name], last = first - setting.calendar.serial, last - setting.calendar.serial
-            # A job that is still running shows when the usage was exported.
-            ends[name] = last if runs_on else max(last, setting.as_of or 0.0)
+            # A job that is still running shows when the usage was exported. A gap counts only before more work.
+            ends[name] = last if runs_on or name in has_no_work_left else max(last, setting.as_of or 0.0)
         days = dict(firsts)
         for name, started in rows.select("name", "started").drop_nulls().rows():
             day = day_of(started, setting.calendar.start)

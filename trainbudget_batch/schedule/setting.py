@@ -63,11 +63,6 @@ class Setting:
         self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
         """Whether the plan says anything of time. If not, its rows get no place."""
 
-    def without_fixes(self) -> "Setting":
-        other = copy.copy(self)
-        other.options = replace(self.options, finds_fixes=False)
-        return other
-
     def trial(
         self, time_limit: float, option: str | None = None, sizes: Mapping[tuple[str, str], int] | None = None
     ) -> "Setting":
@@ -75,12 +70,6 @@ class Setting:
         other = copy.copy(self)
         other.options = replace(self.options, time_limit=time_limit, approved=None, finds_fixes=False)
         other.approved, other.only_option, other.sizes = None, option, {**self.sizes, **(sizes or {})}
-        return other
-
-    def before_progress(self) -> "Setting":
-        """For placing the plan as it was planned."""
-        other = self.trial(self.options.time_limit, self.only_option)
-        other.as_of = None
         return other
 
     def pools_of(self, rows: pl.DataFrame) -> list[Pool]:

@@ -161,6 +161,8 @@ class Progress:
         def updated(run: StartedRun) -> StartedRun:
             if run not in active:
                 return replace(run, days_left=min(run.days_left, self._worked(run)))
+            if row["remaining_gpu_hours"] == 0 and left <= NOISE and row["usage_end_day"] is not None:
+                return replace(run, known_day=max(run.start_day, min(row["usage_end_day"], self._now)), days_left=0.0)
             share = due[run] / total if total > NOISE else 1 / len(active)
             return replace(run, known_day=self._now, days_left=left * share)
 

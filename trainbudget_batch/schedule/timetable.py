@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,6 +19,7 @@ from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, 
 from trainbudget_batch.schedule.requests import Alternatives, request_of
 from trainbudget_batch.schedule.rows import runs_per_lane
 from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span, last_day, span_frame, windows, working_spans
 from trainbudget_batch.schedule.started import Progress
 
@@ -28,23 +30,31 @@ RUNS = {
 _NAME = pl.col("name")
 
 
+class Today(NamedTuple):
+    """What the rows are placed from. With the defaults, they are placed as they were planned."""
+
+    as_of: float | None = None
+    approved: Snapshot | None = None
+    is_unchanged: bool = False
+    """The approved schedule was found for these very inputs."""
+    finds_fixes: bool = False
+
+
 class Timetable:
     """`runs` has the columns of RUNS, and `spans` those of a Span."""
 
     def __init__(
-        self, setting: Setting, rows: pl.DataFrame, invalid: Sequence[str], quotas: Sequence[Quota], is_unchanged: bool
+        self, setting: Setting, rows: pl.DataFrame, invalid: Sequence[str], quotas: Sequence[Quota], today: Today
     ) -> None:
-        """`invalid` names the option's invalid rows, which others may come after. `quotas` are those that bind.
-        `is_unchanged` says that the approved schedule was found for these very inputs.
-        """
-        self._setting, self._quotas, self._is_unchanged = setting, quotas, is_unchanged
-        self._now, pools = setting.as_of or 0.0, setting.pools_of(rows)
+        """`invalid` names the option's invalid rows, which others may come after. `quotas` are those that bind."""
+        self._setting, self._quotas, self._today = setting, quotas, today
+        self._now, pools = today.as_of or 0.0, setting.pools_of(rows)
         self._own_pools = {pool.name: pool for pool in pools}
         rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
         names = Predecessors([*rows["name"], *invalid])
         self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
         is_placed = rows.filter(~pl.col("is_unscheduled"))["places"].sum() <= limits.PLACED_RUNS
-        is_simple = is_placed and not (pools or quotas or setting.approved) and setting.as_of is None
+        is_simple = is_placed and not (pools or quotas or today.approved) and today.as_of is None
         is_independent = without_pools.is_independent(self._after) & is_simple
         self._independent = without_pools.independent_runs(rows.filter(is_independent))
         self._rows = {row["name"]: row for row in rows.filter(~is_independent).to_dicts()}
@@ -64,7 +74,7 @@ class Timetable:
             self._place([name for name, row in self._rows.items() if not row["is_unscheduled"]])
         else:
             self.findings.append(Finding("too_many_runs", most=limits.PLACED_RUNS))
-        for span in setting.approved.done_runs if setting.approved else ():
+        for span in today.approved.done_runs if today.approved else ():
             if (done := self._rows.get(span.name)) and done["is_unscheduled"] and done["is_over"]:
                 self._spans.append(span._replace(pool=done["pool"], earliest=span.start, latest=span.end))
         self.runs = pl.concat([pl.DataFrame(self._runs, RUNS, orient="row"), self._independent.select(list(RUNS))])
@@ -83,6 +93,12 @@ class Timetable:
     def lanes(self) -> list[Lane]:
         return [*self._lanes, *without_pools.lanes_of(self._independent)]
 
+    @property
+    def placements(self) -> tuple[Placement, ...]:
+        """The runs as a snapshot holds them."""
+        runs = self.runs.drop("gpu_hours", "has_started").with_columns(pl.col("pool").fill_null(""))
+        return tuple(Placement(*run) for run in runs.rows())
+
     def share_elapsed(self) -> pl.DataFrame:
         """Of each row that has started: the share of its planned work whose days have passed, as `elapsed`."""
         begun = self.runs.filter("has_started")["name"].to_list()
@@ -98,7 +114,7 @@ class Timetable:
                 yield Finding("after_cancelled", name=name, field="after", value=cancelled[0])
 
     def _place(self, names: list[str]) -> None:
-        rows, approved = [self._rows[name] for name in names], self._setting.approved
+        rows, approved = [self._rows[name] for name in names], self._today.approved
         outside = map(without_pools.open_pool, dict.fromkeys(row["gpu"] for row in rows if not row["needs_pool"]))
         pools = [*self._own_pools.values(), *outside]
         self._pools = {pool.name: pool for pool in pools}
@@ -111,7 +127,7 @@ class Timetable:
         done, self.guessed = done_spans(over, self._rows, pools, approved) if over else ([], [])
         self._spans += [span for span in done if span.pool is None]
         done = [span for span in done if span.pool]
-        started = Progress(pools, approved.schedule if approved else (), self._setting.as_of, done, over)
+        started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done, over)
         requests = [started.applied_to(each, self._rows[each.name]) for each in waiting]
         self.findings += [*started.findings, *about_several("done_undated", self.guessed)]
         if self._own_pools or self._quotas:
@@ -132,7 +148,7 @@ class Timetable:
         from trainbudget_batch.schedule.search import has_solver
         from trainbudget_batch.schedule.search.steps import plan_schedule
 
-        setting, approved = self._setting, self._setting.approved
+        setting, approved = self._setting, self._today.approved
         quotas = with_unplaced_work(self._quotas, self._rows, {each.name: each.runs for each in requests})
         requests[:] = [charged(each, self._rows[each.name], quotas, pools) for each in requests]
         alternatives = Alternatives(setting.file.scenarios, self._rows, pools, quotas)
@@ -143,13 +159,13 @@ class Timetable:
             resize=alternatives.resize,
             relocate=alternatives.relocate,
             now=self._now,
-            is_unchanged=self._is_unchanged,
-            find_fixes=setting.options.finds_fixes,
+            is_unchanged=self._today.is_unchanged,
+            find_fixes=self._today.finds_fixes,
             progress=progress.report,
         )
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal
-        if approved and approved.optimal and self._is_unchanged:
+        if approved and approved.optimal and self._today.is_unchanged:
             self.optimal |= len(schedule.placements) >= len(approved.schedule)
         self.findings += [] if self.optimal or has_solver() else [Finding("no_solver")]
         return schedule
