@@ -80,9 +80,19 @@ def test_a_year_bought_ahead_is_cash_and_does_not_move_the_as_of_day(run):
     batch = run({"scenarios": plan()["scenarios"][:1]}, bill(ahead, used))
     rest_of_january = 100 * 16 / 31
     assert json.loads(batch.to_json())["as_of_day"] == 15
-    assert batch.spend.select("expense", "cash").row(0) == pytest.approx(
-        (50 + rest_of_january, 1_200 + rest_of_january)
-    )
+    assert batch.spend["expense"].to_list() == pytest.approx([50 + rest_of_january, 100, 100])
+    assert batch.spend["cash"].to_list() == pytest.approx([1_200, 0, 0])
+
+
+@pytest.mark.parametrize("planned_percent", [0, 50])
+def test_a_pool_that_is_half_prepaid_on_a_bill_is_paid_once(run, planned_percent):
+    pool = {"name": "main", "gpu": "H100", "gpu_count": 1, "term_months": 3, "price_per_gpu_month": 100}
+    line = {"name": "held", "gpu_count": 1, "start": "2027-01-01", "end": "2027-03-31"}
+    ahead = charge(150.0, {"a": "main"}, "2027-01-01T00:00:00Z", "2027-04-01T00:00:00Z", EffectiveCost=0.0)
+    used = charge(100.0, {"a": "main"}, "2027-01-01T00:00:00Z", "2027-02-01T00:00:00Z", BilledCost=50.0)
+    batch = run({"pools": [pool | {"prepay_percent": planned_percent}], "scenarios": [line]}, bill(ahead, used))
+    assert batch.spend["expense"].to_list() == pytest.approx([100, 100, 100])
+    assert batch.spend["cash"].to_list() == pytest.approx([200, 50, 50])
 
 
 def test_a_written_file_forecasts_as_its_bill_did(run, tmp_path):

@@ -146,6 +146,42 @@ def test_an_invoice_for_a_pool_replaces_its_overflow_too(run):
     assert months(batch) == [14_000, *[8_000] * 5]
 
 
+PEAK = {
+    "pools": [RENTED | {"overflow_price_per_gpu_hour": 3}],
+    "scenarios": [
+        {"name": "base", "gpu_count": 8, **HALF},
+        {"name": "peak", "gpu_count": 4, "start": "2027-02-01", "end": "2027-02-28"},
+    ],
+}
+OVERFLOW = 4 * 28 * 24 * 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "above_plan"),
+    [
+        (["01-31,main,8000", f"02-28,main,{8000 + OVERFLOW}", "02-28,base,50"], 50),
+        (["01-31,main,8000", f"02-28,peak,{OVERFLOW}"], 0),
+        (["01-31,base,8000", "02-28,base,8000", f"02-28,peak,{OVERFLOW}"], 0),
+        (["01-31,base,8000", "02-28,base,8000", f"02-28,peak,{OVERFLOW + 700}"], 700),
+    ],
+)
+def test_what_a_pools_lines_were_paid_counts_once(run, rows, above_plan):
+    batch = run(PEAK, paid(*rows))
+    assert batch.totals["cost_at_completion"] == pytest.approx(48_000 + OVERFLOW + above_plan)
+    assert batch.spend["cash"].sum() == pytest.approx(48_000 + OVERFLOW + above_plan)
+
+
+def test_a_lines_typed_cost_is_a_part_of_its_pools_invoice(run):
+    plan = {"pools": [RENTED], "scenarios": [{"name": "base", "gpu_count": 8, "spent_cost": 8000, **HALF}]}
+    assert outcome(run(plan, paid("01-31,main,8000"))) == (8_000, 48_000)
+
+
+def test_the_prepayment_of_a_ramp_is_spread_as_its_rent_is(run):
+    pools = [RENTED | {"prepay_percent": 25}, {"name": "main", "available_from": "2027-04-01", "gpu_count": 16}]
+    batch = run({"pools": pools, "scenarios": [HELD]}, paid("01-01,main,18000"))
+    assert months(batch) == [*[8_000] * 3, *[16_000] * 3]
+
+
 def test_each_option_has_all_that_was_paid(run):
     held = {"name": "held", "gpu_count": 1, **HALF}
     plan = {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [1, 2]}, "scenarios": [DISK, held]}

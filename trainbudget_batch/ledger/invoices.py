@@ -35,7 +35,7 @@ class Invoices:
         kind = kinds.then(pl.lit(ledger.UNPLANNED)).otherwise(pl.lit(ledger.INVOICED))
         rows = self.rows.with_columns(basis=pl.lit(ledger.ACTUAL), kind=kind, source=pl.lit(ledger.INVOICE))
         cash = entries(rows, start="paid_on", end=pl.col("paid_on") + 1, expense=0.0, quantity=0.0)
-        return pl.concat([entries(rows, cash=0.0, by_month=True), cash])
+        return pl.concat([entries(rows, cash=0.0), cash])
 
     def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
         calendar, date, end = self._setting.calendar, pl.col("date"), pl.col("until") + 1
@@ -55,6 +55,7 @@ class Invoices:
             covers=~IS_CASH_ALONE.fill_null(False),
             is_charge=IS_CHARGE,
             prepays=False,
+            by_month=True,
         )
         _refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
         is_later = START > self._setting.as_of
@@ -82,11 +83,11 @@ class Invoices:
         for pool in (each for each in own_pools if each.name in self._setting.terms and each.name in rows["pool"]):
             terms = terms_of(pool, self._setting.terms[pool.name])
             ahead = paid_ahead(pool, terms, self._setting.calendar).with_columns(option=option)
-            rows, self.paid_ahead = _with_prepayment(rows, pool, terms), pl.concat([self.paid_ahead, ahead])
+            rows, self.paid_ahead = _with_prepayment(rows, pool, terms, ahead), pl.concat([self.paid_ahead, ahead])
         return with_one_spelling(rows, lines["team"])
 
 
-def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms) -> pl.DataFrame:
+def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.DataFrame) -> pl.DataFrame:
     """An invoice for the prepayment pays for a share of the whole term, and is no month's rent."""
     is_own, at_once = _POOL.eq_missing(pool.name), terms[pools.PAID_AT_ONCE.name]
     if at_once and terms.get(pools.DEPRECIATION.name):
@@ -96,12 +97,12 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms) -> pl.DataFra
         return rows
     is_prepayment = is_own & _EXPENSE.is_close(at_once, rel_tol=0.01)
     instalment = (terms[pools.COMMITTED_COST.name] - at_once) * 28 / pool.days
-    return rows.with_columns(
-        start=pl.when(is_prepayment).then(pool.first_day).otherwise(START),
-        end=pl.when(is_prepayment).then(pool.last_day).otherwise(END),
-        covers=pl.col("covers") & ~is_prepayment,
-        prepays=pl.col("prepays") | is_prepayment | (is_own & (_EXPENSE > at_once + instalment)),
-    )
+    parts = ahead.filter(_EXPENSE > 0).select("start", "end", "by_month", part=_EXPENSE / _EXPENSE.sum())
+    spread_out = rows.filter(is_prepayment).drop("start", "end", "by_month").join(parts, how="cross")
+    spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False, prepays=True)
+    others = rows.filter(~is_prepayment)
+    others = others.with_columns(pl.col("prepays") | (is_own & (_EXPENSE > at_once + instalment)))
+    return pl.concat([others, spread_out.select(rows.columns)])
 
 
 def _refuse(rows: pl.DataFrame, message: str) -> None:

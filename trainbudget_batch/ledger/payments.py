@@ -68,28 +68,49 @@ class Payments:
                 self.invoices.entries,
             ]
         )
-        others = pl.concat([outlook.filter(~is_paid), self._towards_pools(estimated, paid, lines)])
+        charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
+        credits = self._credits(paid, charges, outlook, lines)
+        # A pool's invoice stands beside its lines' invoices, and in the place of all else that they pay towards it.
+        is_invoice = pl.col("of_invoice")
+        others = pl.concat([outlook.filter(~is_paid), _of_pool(charges), _of_pool(credits.filter(is_invoice))])
         if self._setting.file.actuals:
             others = self._with_accruals(others, lines)
-        return pl.concat([others, _hours(estimated), paid])
+        posted = pl.concat([others, _of_pool(credits.filter(~is_invoice)), _hours(estimated), paid])
+        return pl.concat([posted, self._bought_ahead(posted)])
 
     def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Money that is not paid yet. It is an accrual if its days have passed."""
         source = pl.when((START + END) / 2 < self._today).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
         return _money(rows, basis=pl.lit(REMAINING), source=source)
 
-    def _towards_pools(self, estimated: pl.DataFrame, paid: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
-        """A commitment costs the same whatever its lines were paid, so those payments count towards it."""
-        charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
+    def _credits(
+        self, paid: pl.DataFrame, charges: pl.DataFrame, outlook: pl.DataFrame, lines: pl.DataFrame
+    ) -> pl.DataFrame:
+        """A commitment costs the same whatever its lines were paid, so those payments count towards it.
+
+        They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
+        """
         pools = charges.group_by(_LINE).agg(_POOL.first()).join(lines.select(*_LINE, "share_for_pool"), on=_LINE)
-        credits = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
-        credits = credits.with_columns(
-            **dict.fromkeys(("expense", "cash"), -pl.col("share_for_pool") * _EXPENSE),
+        rows = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
+        rows = rows.with_columns(of_invoice=pl.col("source") == ledger.INVOICE, source=pl.lit("plan"))
+        share = pl.col("share_for_pool")
+        for_hours = rows.with_columns(
+            **dict.fromkeys(("expense", "cash"), -share * _EXPENSE),
             quantity=-pl.col("quantity"),
             priced_by=pl.col("priced_by") + "*share_for_pool",
-            source=pl.lit("plan"),
         )
-        return pl.concat(_of_pool(each) for each in (charges, credits))
+        if rows.is_empty():
+            return for_hours
+        paid_to = max([self._today, *rows.filter(basis=ACTUAL)["end"].drop_nulls()])
+        unused = self._cut(outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL)
+        room = unused.filter(~_IS_COVERED).group_by(_OF_POOL).agg(room=_EXPENSE.sum())
+        other_costs = outlook.filter(~_OF_HOURS, _KIND != PAID.kind).group_by(_LINE).agg(other=_EXPENSE.sum())
+        whole, other = _EXPENSE.sum().over(_LINE), pl.col("other").fill_null(0)
+        rows = rows.join(room, on=_OF_POOL, maintain_order="left").join(other_costs, on=_LINE, how="left")
+        rows = rows.with_columns(above=_EXPENSE * (1 - share - other / whole).round(12).clip(lower_bound=0))
+        absorbed = pl.col("above") * (pl.col("room") / pl.col("above").sum().over(_OF_POOL)).clip(0, 1)
+        rows = rows.with_columns(**dict.fromkeys(("expense", "cash"), -absorbed.fill_nan(0)), quantity=0.0)
+        return pl.concat([for_hours, rows.with_columns(priced_by=None).select(for_hours.columns)])
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
@@ -103,17 +124,27 @@ class Payments:
         is_recurring = _POSITION.is_in(lines.filter("is_recurring")["position"].implode()) & ~_KIND.is_in(ONE_OFF_KINDS)
         recurs = (is_of_pool & _POOL.is_in(list(terms))) | is_recurring | _KIND.is_in(RECURRING_KINDS)
         rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(recurs & ~_IS_COVERED).fill_null(False))
-        awaited, not_invoiced = (
-            rows.filter("is_awaited"),
-            ahead.join(invoiced.filter("prepays"), on=_OF_POOL, how="anti"),
+        # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
+        is_billed = _IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
+        not_invoiced = ahead.filter(~is_billed).join(invoiced.filter("prepays"), on=_OF_POOL, how="anti")
+        awaited = rows.filter("is_awaited")
+        kept = (rows.filter(~pl.col("is_awaited")), _hours(awaited), *map(self._awaited, (awaited, not_invoiced)))
+        return pl.concat(entries(each) for each in (*kept, _of_pool(_negated(rows.filter(_IS_COVERED)))))
+
+    def _bought_ahead(self, posted: pl.DataFrame) -> pl.DataFrame:
+        """What a bill shows as bought for the time ahead is taken off the cash that its owner has still to pay."""
+        owner = pl.when(_POSITION.is_null()).then(_POOL).otherwise(_POSITION.cast(pl.String)).alias("owner")
+        buyers = self.invoices.rows.filter("is_charge", ~pl.col("covers")).select("option", owner)
+        if buyers.is_empty():
+            return posted.clear()
+        in_pool = pl.when(~(_OF_HOURS & _POOL.is_in(list(self._setting.terms))).fill_null(False)).then(_POSITION)
+        own = (
+            posted.with_columns(in_pool.alias("position")).with_columns(owner).join(buyers, ["option", "owner"], "semi")
         )
-        parts = (
-            rows.filter(~pl.col("is_awaited")),
-            _hours(awaited),
-            self._awaited(awaited),
-            self._awaited(not_invoiced),
-        )
-        return pl.concat(entries(each) for each in (*parts, _of_pool(_negated(rows.filter(_IS_COVERED)))))
+        cash, is_due = pl.col("cash"), pl.col("basis") == REMAINING
+        share = ((cash.sum() - _EXPENSE.sum()) / cash.filter(is_due).sum()).over("option", "owner")
+        own = own.with_columns(cash=-cash * share.clip(0, 1).fill_nan(0), expense=0.0, quantity=0.0)
+        return _money(own.filter(is_due))
 
 
 def _hours(rows: pl.DataFrame) -> pl.DataFrame:
