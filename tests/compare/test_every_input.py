@@ -93,4 +93,4 @@ def test_each_mixture_makes_its_own_search():
     program = Program([TOKENS_B.typed.name, RUNS.typed.name], {}, {})
     ends = {"old.typed.tokens_b": 15.0, "new.typed.tokens_b": 35.0, "old.typed.runs": 1.0, "new.typed.runs": 3.0}
     values = Mixer(measure, program, program, {}).values(pl.DataFrame({"pair": 0, **ends}), [[TOKENS_B], [RUNS]])
-    assert values.sort("mixture")["value"].to_list() == [20, 40, 60, 120]
+    assert values.tolist() == [[20, 40, 60, 120]]

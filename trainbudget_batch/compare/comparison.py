@@ -4,15 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import polars as pl
 
 from trainbudget_batch.calculate import columns
+from trainbudget_batch.compare import pairs
 from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
-from trainbudget_batch.compare.mixtures import LEAVES, Mixer
-from trainbudget_batch.compare.pairs import IS_MATCHED, NOISE, differs, figures_differ, leaf_differs, new, old
+from trainbudget_batch.compare.mixtures import Mixer
+from trainbudget_batch.compare.pairs import IS_MATCHED, LEAVES, NOISE, Difference, differs, leaf_differs, moved, new, old
 from trainbudget_batch.compare.side import GENERATED, OPTION, REPEATS, Side, side_of
 from trainbudget_batch.compare.tables import HISTORY, lookup_causes, table_changes
 from trainbudget_batch.compare.totals import AS_STORED, plan_totals, total_name, without_lines
@@ -75,15 +77,16 @@ class Comparison:
         used |= {field for each in both for field in (*each.fields, *each.checked.inputs)}
         self.fields = [field for field in FIELDS.values() if field in used and field is not NAME]
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
-        self.labels = list(dict.fromkeys(header for each in both for header in each.checked.labels))
+        self._labels = {h: Variable(columns.label(h), Type.TEXT) for each in both for h in each.checked.labels}
         self.table_changes = table_changes(before, after) if before else []
         self.tables_changed = list(dict.fromkeys(each.table for each in self.table_changes))
         self._lookups = lookup_causes(before.program, after.program, self.tables_changed) if before else {}
         self._leaves = [leaf for field in (*self.inputs, *FROM_SCHEDULE) for leaf in LEAVES[field]]
         # The new file's figures are worked out afresh, since its inputs may have been edited after it was written.
         stored = before.file.stored_results if before and counts_stored else None
-        self.as_stored = bool(stored), bool(stored) and stored == after.file.stored_results
-        sides = side_of(before, self.fields, self.as_stored[0]), side_of(after, self.fields, self.as_stored[1])
+        as_stored = bool(stored), bool(stored) and stored == after.file.stored_results
+        self.stored_rules = [AS_STORED if each else None for each in as_stored]
+        sides = side_of(before, self.fields, as_stored[0]), side_of(after, self.fields, as_stored[1])
         self.pairs = self._with_change(self._with_status(self._pair_up(*sides)))
         """Every scenario, with `old.` and `new.` columns, its `status`, and the `change` of its `measure`."""
         self.changed = self.pairs.drop_nulls("status")
@@ -92,22 +95,9 @@ class Comparison:
         self.plans = without_lines(before.plan if before else None, lost), after.plan
         """A scenario that is invalid now is left out of both sides, so that it is no saving."""
 
-    def is_typed_change(self, field: Field) -> pl.Expr:
-        """Whether the input was edited, and did not only follow from another."""
-        if not isinstance(field, Input):
-            return pl.lit(False)
-        return (differs(field.typed) & self.has_moved(field)) | leaf_differs(field.says_keyword)
-
-    def has_moved(self, field: Field) -> pl.Expr:
-        return pl.col(f"moved.{field.name}")
-
-    def label_moved(self, header: str) -> pl.Expr:
-        return old(columns.label(header)).ne_missing(new(columns.label(header)))
-
     def _pair_up(self, old_side: Side, new_side: Side) -> pl.DataFrame:
-        labels = [Variable(columns.label(header), Type.TEXT) for header in self.labels]
-        matches = match(old_side, new_side, self.inputs, labels)
-        held = [*self.fields, *self._leaves, *labels, REPEATS, OPTION]
+        matches = match(old_side, new_side, self.inputs, list(self._labels.values()))
+        held = [*self.fields, *self._leaves, *self._labels.values(), REPEATS, OPTION]
 
         def taken(side: Side, label: str) -> pl.DataFrame:
             wanted = ("position", "name", GENERATED, *(each.name for each in held))
@@ -118,53 +108,61 @@ class Comparison:
             rows = rows.with_columns(pl.lit(None, DTYPES[each.type]).alias(each.name) for each in lacking)
             return rows.rename(lambda name: f"{label}.{name}")
 
-        pairs = taken(old_side, "old").hstack(taken(new_side, "new")).with_row_index("pair")
-        return pairs.with_columns(matches["was_invalid"], name=pl.coalesce(new("name"), old("name")))
+        rows = taken(old_side, "old").hstack(taken(new_side, "new")).with_row_index("pair")
+        return rows.with_columns(matches["was_invalid"], name=pl.coalesce(new("name"), old("name")))
 
-    def _with_status(self, pairs: pl.DataFrame) -> pl.DataFrame:
+    def _with_status(self, rows: pl.DataFrame) -> pl.DataFrame:
         # Float noise in several inputs can add up to a visible change in a result, so a change also needs a cause.
-        moves_all = self.as_stored[0] or bool(self._lookups)
-        has_cause = pl.any_horizontal(moves_all, ~IS_MATCHED, *map(leaf_differs, self._leaves))
-        pairs = pairs.with_columns(has_cause=has_cause).with_columns(
-            (differs(field) & pl.col("has_cause")).alias(f"moved.{field.name}") for field in self.fields
-        )
+        moves_all = bool(self.stored_rules[0] or self._lookups)
+        rows = rows.with_columns(has_cause=pl.any_horizontal(moves_all, ~IS_MATCHED, *map(leaf_differs, self._leaves)))
+        rows = rows.with_columns((differs(f) & pl.col("has_cause")).alias(f"moved.{f.name}") for f in self.fields)
         is_same_repeat = (old(REPEATS.name) == new(REPEATS.name)).fill_null(False)
         is_renamed = (old("name") != new("name")) & ~(old(GENERATED) & new(GENERATED)) & ~is_same_repeat
         # The typical MFU is advice, which a new finished run moves for every scenario.
-        own = [field for field in self.fields if field is not TYPICAL_MFU_PERCENT]
-        return pairs.with_columns(
-            status=pl.when(old("name").is_null())
-            .then(pl.lit("added"))
-            .when(new("name").is_null())
-            .then(pl.lit("removed"))
-            .when(is_renamed)
-            .then(pl.lit("renamed"))
-            .when(pl.any_horizontal(*map(self.has_moved, own), *map(self.label_moved, self.labels)))
-            .then(pl.lit("changed"))
-        )
+        figures = (moved(field) for field in self.fields if field is not TYPICAL_MFU_PERCENT)
+        statuses = {
+            "added": old("name").is_null(),
+            "removed": new("name").is_null(),
+            "renamed": is_renamed,
+            "changed": pl.any_horizontal(*figures, *map(differs, self._labels.values())),
+        }
+        status = pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in statuses.items())
+        return rows.with_columns(status=status, old_name=pl.when(is_renamed).then(old("name")))
 
-    def _with_change(self, pairs: pl.DataFrame) -> pl.DataFrame:
+    def _with_change(self, rows: pl.DataFrame) -> pl.DataFrame:
         cost, hours = self.cost.name, self.hours.name
         has_cost = pl.all_horizontal(side(cost).is_not_null() | side("name").is_null() for side in (old, new))
         before, after = (pl.when(has_cost).then(side(cost)).otherwise(side(hours)) for side in (old, new))
-        has_moved = figures_differ(before, after) & pl.col("has_cause")
-        return pairs.with_columns(
-            measure=pl.when(has_cost).then(pl.lit(cost)).otherwise(pl.lit(hours)),
-            before=before,
-            after=after,
-            change=pl.when(has_moved).then(after.fill_null(0) - before.fill_null(0)).otherwise(0.0),
-        )
+        has_moved = pairs.figures_differ(before, after) & pl.col("has_cause")
+        change = pl.when(has_moved).then(after.fill_null(0) - before.fill_null(0)).otherwise(0.0)
+        measure = pl.when(has_cost).then(pl.lit(cost)).otherwise(pl.lit(hours))
+        rows = rows.with_columns(measure=measure, before=before, after=after, change=change)
+        return rows.with_columns(percent=pl.when(IS_MATCHED).then(pairs.percent(pl.col("before"), pl.col("change"))))
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """Those that some changed scenario has."""
+        edited: dict[Field, pl.Expr] = {
+            f: (differs(f.typed) & moved(f)) | leaf_differs(f.says_keyword) for f in self.inputs
+        }
+        every = [
+            *(Difference("inputs", field.name, field, holds) for field, holds in edited.items()),
+            *(Difference("labels", header, label, differs(label)) for header, label in self._labels.items()),
+            *(Difference("results", f.name, f, moved(f) & ~edited.get(f, pl.lit(False))) for f in self.fields),
+        ]
+        occurs = self.changed.select(each.holds.any().alias(str(at)) for at, each in enumerate(every)).row(0)
+        return list(compress(every, occurs))
 
     @cached_property
     def drivers(self) -> pl.DataFrame:
         """`pair`, `field` and `change`, each pair's largest first."""
-        shares = [pl.DataFrame(schema=SHARES)]
+        shares = [SHARES.to_frame()]
         for measure in (self.cost, self.hours):
-            moved = self.changed.filter(IS_MATCHED, measure=measure.name)
-            if self.before and moved.height:
+            rows = self.changed.filter(IS_MATCHED, measure=measure.name)
+            if self.before and rows.height:
                 mixer = Mixer(measure, self.before.program, self.after.program, self._lookups)
-                shares.append(split_changes(moved, mixer, self.as_stored[0]))
-        return pl.concat(shares)
+                shares += split_changes(rows, mixer, bool(self.stored_rules[0]))
+        return pl.concat(shares).sort("pair", -pl.col("change").abs().round_sig_figs(10), "field")
 
     @cached_property
     def measure(self) -> Field:
@@ -184,8 +182,10 @@ class Comparison:
         found = {name: each.risks.of(each.ranked[0]) if each and is_wanted else None for name, each in sides.items()}
         return {name: outcome.record if outcome else None for name, outcome in found.items()}
 
-    def side_totals(self, side: int, field: Field) -> dict[str, float | None]:
-        return plan_totals(self.plans[side], field, AS_STORED if self.as_stored[side] else None)
+    def has_one_unit(self, option: str) -> bool:
+        """Amounts in the units of different centres cannot be compared."""
+        lines = (plan.ledger.lines.filter(option=option) for plan in self.plans if plan)
+        return len({unit for each in lines for unit in each["billing_unit"].drop_nulls()}) <= 1
 
     @cached_property
     def options(self) -> dict[str, dict[str, Delta]]:
@@ -196,10 +196,10 @@ class Comparison:
         known = [name for p in plans for name in p.ledger.summed if any(t[name] is not None for t in p.totals.values())]
         options: dict[str, dict[str, Delta]] = {}
         for field in (FIELDS[name] for name in dict.fromkeys([*known, self.hours.name]) if name in FIELDS):
-            olds, news = self.side_totals(0, field), self.side_totals(1, field)
+            olds, news = (plan_totals(plan, field, rule) for plan, rule in zip(self.plans, self.stored_rules, strict=True))
             for option in news | (olds if self.before else {}):
                 ends = olds.get(option), news.get(option)
-                if field is BILLED_UNITS and len({unit for p in plans for unit in _units(p, option)}) > 1:
+                if field is BILLED_UNITS and not self.has_one_unit(option):
                     continue
                 if any(ends) or field is self.hours or (field is self.cost and None not in ends):
                     options.setdefault(option, {})[field.name] = Delta.between(*ends)
@@ -232,12 +232,6 @@ class Comparison:
         sums = shares.group_by("field").agg(pl.col("change").sort().sum()).rows()
         sums += [(name, delta.change) for (own, name), delta in self.other_lines.items() if own == option]
         return sorted(sorted(each for each in sums if abs(each[1]) > _LEAST_AMOUNT), key=lambda each: -abs(each[1]))
-
-
-def _units(plan: Plan, option: str) -> pl.Series:
-    return plan.ledger.lines.filter(pl.col("option") == option if plan.has_options else True)[
-        "billing_unit"
-    ].drop_nulls()
 
 
 def _extras(plan: Plan | None, measure: Field) -> dict[tuple[str, str], float | None]:

@@ -13,7 +13,7 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.speed.forecast import HISTORY_FACTS
-from trainbudget_batch.model.tables import START, TABLES
+from trainbudget_batch.model.tables import START, TABLES, USAGE
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.results.batch import Results
@@ -62,7 +62,7 @@ def table_changes(before: Results, after: Results) -> list[RowChange]:
             shown = [*fields, *(each for each in (TABLES[name].results if name in TABLES else ()) if each.rank)]
             for was, now in _paired(_rows(olds[name][1], shown), _rows(rows, shown), fields, key):
                 cells = [show(value, f.display) for f, value in (now or was).items() if f in (key or fields)]
-                changes.append(RowChange(name, ", ".join(cells[: len(key) or 2 * (name != SETTINGS)]), was, now))
+                changes.append(RowChange(name, ", ".join(cells[: len(key) or 2 * (name not in (SETTINGS, USAGE.name))]), was, now))
     return changes
 
 
@@ -70,6 +70,8 @@ def _tables(results: Results) -> dict[str, tuple[Sequence[Field], pl.DataFrame]]
     own, past = results.file.own_tables | {"pools": results.program.tables["pools"]}, results.typed_past_runs
     start = None if own["pools"][START.name].count() else results.program.constants[START_DATE.name]
     history = past.all_rows().rename(lambda name: name.removeprefix("typed.")) if past else pl.DataFrame()
+    # Usage has a row for each job and day, and the scenarios show what those change. So only its sum is compared.
+    own[USAGE.name] = own[USAGE.name].select(pl.sum("gpu_hours")).filter(pl.col("gpu_hours") > 0)
     return {name: (spec.columns, own[name]) for name, spec in TABLES.items()} | {
         HISTORY: ([NAME, *(past.inputs if past else ())], history),
         SETTINGS: ([START], pl.DataFrame({START.name: [start] if start else []})),

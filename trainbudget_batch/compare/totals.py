@@ -6,13 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.compare.policy import Limit
+from trainbudget_batch.ledger.ledger import TOTALS, UNIT_TOTALS
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.pool_sizes import sized_plan
 from trainbudget_batch.ledger.subtotals import ranked_options
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed.intervals import PERCENTILES, POINT_OF
-from trainbudget_batch.model.work.progress import AS_PLANNED
+from trainbudget_batch.model.work.progress import AS_PLANNED, SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.read.fields.stored import stored_figures
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.risks import Risks
@@ -34,7 +35,8 @@ def plan_totals(plan: Plan | None, field: Field, rule: StoredRule | None = None)
     if plan is None:
         return {"": 0.0}
     name, lines = total_name(plan, field), plan.ledger.lines
-    blank = None if isinstance(field, Result) and field.summed == "all" and lines.height else 0.0
+    needs_all = name in TOTALS | UNIT_TOTALS or (isinstance(field, Result) and field.summed == "all")
+    blank = None if needs_all and lines.height and name in plan.ledger.summed else 0.0
     totals = {option: plan.totals.get(option, {}).get(name, blank) for option in plan.sizes}
     stored = stored_figures(plan.file.stored_results or [], [field], plan.file.name)
     if rule and field.name in stored.columns and name in lines.columns:
@@ -50,7 +52,8 @@ def limited_totals(
     """As `plan_totals`, at the limit's confidence. `plan` is that of the results, with or without some lines."""
     field = POINT_OF.get(limit.field, limit.field)
     totals, percent = plan_totals(plan, field, rule), PERCENTILES.get(limit.field, limit.confidence)
-    if results is None or plan is None or percent is None:
+    # What is spent is certain.
+    if results is None or plan is None or percent is None or field in (SPENT_COST, SPENT_GPU_HOURS):
         return totals
     risks = results.risks if plan is results.plan else Risks(plan.file, ranked_options(plan))
     calculated = plan_totals(plan, field)

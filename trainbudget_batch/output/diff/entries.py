@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison, Delta
-from trainbudget_batch.compare.pairs import SIDES
+from trainbudget_batch.compare.pairs import SIDES, Difference
 from trainbudget_batch.compare.tables import RowChange
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus import energy
@@ -16,7 +16,6 @@ from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION, MEETS_DEADLINE
 from trainbudget_batch.output.diff.wording import NOTHING, Wording, from_causes
-from trainbudget_batch.results.as_typed import label_source
 
 KEY_RESULTS = (
     COST_AT_COMPLETION, GPU_HOURS_AT_COMPLETION, storage.TOTAL_COST, costs.TOTAL_GPU_HOURS, costs.NODE_HOURS,
@@ -96,7 +95,7 @@ def line_entry(option: str, name: str, measure: Field, delta: Delta, words: Word
 
 def entries_of(comparison: Comparison, rows: pl.DataFrame, words: Wording) -> list[Entry]:
     """`rows` are some of the comparison's pairs."""
-    rows = rows.with_columns(comparison.is_typed_change(f).alias(f"edited.{f.name}") for f in comparison.inputs)
+    rows = rows.with_columns(each.holds.alias(f"has.{at}") for at, each in enumerate(comparison.differences))
     drivers: dict[int, dict[str, float]] = {pair: {} for pair in rows["pair"]}
     for pair, cause, change in comparison.drivers.filter(pl.col("pair").is_in(rows["pair"].implode())).rows():
         drivers[pair][cause] = change
@@ -104,32 +103,29 @@ def entries_of(comparison: Comparison, rows: pl.DataFrame, words: Wording) -> li
 
 
 def _entry(comparison: Comparison, row: dict[str, Any], drivers: dict[str, float], words: Wording) -> Entry:
-    measure = FIELDS[row["measure"]]
-    is_matched = row["old.name"] is not None and row["new.name"] is not None
-    edited = [field for field in comparison.inputs if row[f"edited.{field.name}"]]
-    # The ratio follows from every edit of size or tokens, and says nothing new.
-    followed = [f for f in comparison.inputs if is_matched and f not in edited and not f.reads_as_result]
-    labels = [
-        FieldChange(f"{header} (label)", *(row[f"{side}.{label_source(header)}"] or NOTHING for side in SIDES))
-        for header in comparison.labels
-    ]
-    percent = 100 * row["change"] / row["before"] if is_matched and row["before"] else None
+    measure, own = FIELDS[row["measure"]], [each for at, each in enumerate(comparison.differences) if row[f"has.{at}"]]
+    results = {each.variable: each for each in own if each.part == "results"}
+    # The ratio of tokens to parameters follows from every edit of either, and says nothing new.
+    followed = [f for f in comparison.inputs if not f.reads_as_result] if row["old.name"] and row["new.name"] else []
     return Entry(
         status=row["status"],
         name=row["name"],
-        old_name=row["old.name"] if row["status"] == "renamed" else None,
-        change=words.amount(measure, row["change"], percent),
+        old_name=row["old_name"],
+        change=words.amount(measure, row["change"], row["percent"]),
         drivers={words.name(cause): words.amount(measure, change) for cause, change in drivers.items()},
-        inputs=[*(_line(field, row, words) for field in edited), *(line for line in labels if line.old != line.new)],
-        results=[_line(field, row, words) for field in (*followed, *KEY_RESULTS) if row.get(f"moved.{field.name}")],
+        inputs=[_line(each, row, words) for each in own if each.part != "results"],
+        results=[_line(results[field], row, words) for field in (*followed, *KEY_RESULTS) if field in results],
         size=row["change"],
     )
 
 
-def _line(field: Field, row: dict[str, Any], words: Wording) -> FieldChange:
+def _line(difference: Difference, row: dict[str, Any], words: Wording) -> FieldChange:
+    field = difference.variable
+    if not isinstance(field, Field):
+        return FieldChange(f"{difference.name} (label)", *(row[f"{side}.{field.name}"] or NOTHING for side in SIDES))
+
     def text(side: str) -> str:
-        value = words.value(field, row[f"{side}.{field.name}"])
-        is_keyword = isinstance(field, Input) and row[f"{side}.{field.says_keyword.name}"]
-        return f"{value} ({field.keyword})" if isinstance(field, Input) and is_keyword else value
+        keyword = isinstance(field, Input) and row[f"{side}.{field.says_keyword.name}"] and field.keyword
+        return words.value(field, row[f"{side}.{field.name}"]) + (f" ({keyword})" if keyword else "")
 
     return FieldChange(words.name(field), *map(text, SIDES))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison, Delta
-from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
+from trainbudget_batch.compare.pairs import IS_MATCHED, moved, new, old
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.display import counted, listed
 from trainbudget_batch.model.fields import Field
@@ -29,15 +30,16 @@ _ADVICE = (MFU_PERCENT, TOTAL_COST, TOTAL_GPU_HOURS, TYPICAL_MFU_PERCENT, TYPICA
 def headline(comparison: Comparison, largest: Sequence[Entry], words: Wording) -> str:
     """`largest` holds the largest change of a scenario, if there is one."""
     cost, hours = comparison.cost, comparison.hours
-    moved = _total(comparison, comparison.measure, words) or _cancelled(comparison, words)
-    for entry in largest:
-        if entry.change and not moved:
-            status = "" if entry.is_matched else f" {entry.status}"
-            moved = f"Largest change: {entry.name}{status}, {entry.summary}."
-    changes = [_costs_lost_or_found(comparison), moved]
+    largest_change = "".join(
+        f"Largest change: {entry.name}{'' if entry.is_matched else f' {entry.status}'}, {entry.summary}."
+        for entry in largest
+        if entry.change
+    )
+    whole = _total(comparison, comparison.measure, words) or _cancelled(comparison, words) or largest_change
+    changes = [_costs_lost_or_found(comparison), whole]
     # A cost hides GPU-hours that are free or prepaid, or that a lower price makes up for.
     hidden = (_change(hours) > 0) & (_change(cost) <= 0) | (_change(cost) == 0) | bool(comparison.other_lines)
-    if comparison.changed.filter(comparison.has_moved(hours), hidden, measure=cost.name).height:
+    if comparison.changed.filter(moved(hours), hidden, measure=cost.name).height:
         changes.append(_total(comparison, hours, words) or _largest(comparison, hours, words))
     if cost is not TOTAL_COST:
         changes.append(_total(comparison, TOTAL_COST, words) or _total(comparison, TOTAL_GPU_HOURS, words))
@@ -71,19 +73,16 @@ def new_advice(comparison: Comparison) -> list[str]:
 def _setbacks(comparison: Comparison) -> list[str]:
     """The new ones first."""
     sentences = []
-    for adverb in ("now", "still"):
-        for flag in (each for each in SETBACKS if each in comparison.fields):
-            is_old = old(flag.name).eq_missing(False)
-            names = comparison.pairs.filter(~new(flag.name), is_old if adverb == "still" else ~is_old)["name"]
-            sentences += (
-                [setback_sentence(flag, Some(list(names.head(NAMED)), len(names)), adverb)] if len(names) else []
-            )
+    for adverb, flag in product(("now", "still"), (each for each in SETBACKS if each in comparison.fields)):
+        names = comparison.pairs.filter(~new(flag.name), old(flag.name).eq_missing(False) == (adverb == "still"))["name"]
+        if len(names):
+            sentences.append(setback_sentence(flag, Some(list(names.head(NAMED)), len(names)), adverb))
     return sentences
 
 
 def _change(field: Field) -> pl.Expr:
     difference = new(field.name).fill_null(0) - old(field.name).fill_null(0)
-    return pl.when(f"moved.{field.name}").then(difference).otherwise(0.0)
+    return pl.when(moved(field)).then(difference).otherwise(0.0)
 
 
 def _fit(comparison: Comparison) -> str:
@@ -120,14 +119,14 @@ def _best(comparison: Comparison) -> str:
 def _total(comparison: Comparison, field: Field, words: Wording) -> str:
     """Of the option in which it moved most."""
     deltas = {option: totals[field.name] for option, totals in comparison.options.items() if field.name in totals}
-    moved = {option: delta.change for option, delta in deltas.items() if delta.change}
-    if not moved:
+    changes = {option: delta.change for option, delta in deltas.items() if delta.change}
+    if not changes:
         return ""
-    option = max(moved, key=lambda each: abs(moved[each]))
+    option = max(changes, key=lambda each: abs(changes[each]))
     scope = f" of {option}" * bool(option) + ("" if comparison.after.complete else " of the valid scenarios")
     causes = _causes(comparison, option, words) if field is comparison.measure else []
-    change = f"{words.signed(field, moved[option])}{from_causes(causes)} ({words.ends(field, deltas[option])})"
-    others = f" {counted(len(moved) - 1, 'other option')} moved too." if len(moved) > 1 else ""
+    change = f"{words.signed(field, changes[option])}{from_causes(causes)} ({words.ends(field, deltas[option])})"
+    others = f" {counted(len(changes) - 1, 'other option')} moved too." if len(changes) > 1 else ""
     return f"{total_label(comparison, field)}{scope}: {change}.{others}"
 
 
@@ -153,7 +152,7 @@ def _cancelled(comparison: Comparison, words: Wording) -> str:
 
 
 def _largest(comparison: Comparison, field: Field, words: Wording) -> str:
-    rows = comparison.changed.filter(comparison.has_moved(field))
+    rows = comparison.changed.filter(moved(field))
     rows = rows.select("name", old(field.name), new(field.name), size=_change(field).abs())
     if rows.is_empty():
         return ""

@@ -122,14 +122,9 @@ class Story:
         for option, totals in comparison.options.items():
             for name in sorted(totals, key=lambda name: (name != comparison.cost.name, name != TOTAL_COST.name)):
                 is_repeated = name == COMPUTE_COST.name and totals[name].is_like(totals.get(TOTAL_COST.name))
+                label = total_label(comparison, FIELDS[name]) + f": {option}" * bool(option)
                 if name == comparison.measure.name if comparison.has_options else not is_repeated:
-                    lines.append(
-                        (
-                            total_label(comparison, FIELDS[name]) + f": {option}" * bool(option),
-                            FIELDS[name],
-                            totals[name],
-                        )
-                    )
+                    lines.append((label, FIELDS[name], totals[name]))
         return lines
 
     def total_rows(self) -> list[list[str]]:
