@@ -212,3 +212,33 @@ def test_a_diff_says_why_a_plan_no_longer_fits_and_fails_only_on_request():
 def test_alternatives_cannot_be_required_to_fit():
     with pytest.raises(tb.InputError, match="Only a plan can fit"):
         tb.run([HOURS], require="fits")
+
+
+def test_usage_is_compared_by_its_sum():
+    days = [{"job": "a", "date": f"2027-01-{day:02}", "gpu_hours": 10} for day in range(1, 21)]
+    plan = {"kind": "plan", "start_date": "2027-01-01", "scenarios": [HOURS]}
+    found = tb.diff(plan | {"usage": days[:5]}, plan | {"usage": days})
+    assert found.tables.rows() == [("usage", "", "changed", "gpu_hours", "50", "200")]
+
+
+CENTRE = {"name": "c", "gpu": "H100", "unit": "SU", "gpus_per_node": 4, "units_per_node_hour": 12}
+AT_CENTRE = {"kind": "plan", "centres": [CENTRE], "scenarios": [HOURS | {"centre": "c"}]}
+
+
+@pytest.mark.parametrize(("field", "total"), [("spent_gpu_hours", 400), ("spent_cost", 800), ("billed_units", 3_000)])
+@pytest.mark.parametrize("confidence", [None, 80])
+def test_what_is_spent_or_billed_can_be_limited(field, total, confidence):
+    plan = AT_CENTRE | {"risks": [{"field": "queue_wait_hours", "chance_percent": 50, "value": 24}]}
+    options = {"set": {"a.spent_gpu_hours": 400}, "confidence": confidence}
+    assert tb.run(plan, max_total={field: total}, **options).violations == []
+    assert [each.value for each in tb.run(plan, max_total={field: total - 1}, **options).violations] == [total]
+
+
+def test_units_are_limited_only_where_there_is_one_unit():
+    def values(new, **limit):
+        return [each.value for each in tb.diff(AT_CENTRE, new, **limit).violations]
+
+    increase = {"max_total_increase": {"billed_units": "10%"}}
+    assert values(AT_CENTRE | {"scenarios": [HOURS | {"centre": "c", "runs": 2}]}, **increase) == [100]
+    assert values(AT_CENTRE | {"centres": [CENTRE | {"unit": "credit"}]}, **increase) == [None]
+    assert values(PLAN, max_total={"billed_units": 1}) == [None]

@@ -14,7 +14,17 @@ from trainbudget_batch.compare import pairs
 from trainbudget_batch.compare.drivers import SHARES, split_changes
 from trainbudget_batch.compare.matching import match
 from trainbudget_batch.compare.mixtures import Mixer
-from trainbudget_batch.compare.pairs import IS_MATCHED, LEAVES, NOISE, Difference, differs, leaf_differs, moved, new, old
+from trainbudget_batch.compare.pairs import (
+    IS_MATCHED,
+    LEAVES,
+    NOISE,
+    Difference,
+    differs,
+    leaf_differs,
+    moved,
+    new,
+    old,
+)
 from trainbudget_batch.compare.side import GENERATED, OPTION, REPEATS, Side, side_of
 from trainbudget_batch.compare.tables import HISTORY, lookup_causes, table_changes
 from trainbudget_batch.compare.totals import AS_STORED, plan_totals, total_name, without_lines
@@ -196,7 +206,9 @@ class Comparison:
         known = [name for p in plans for name in p.ledger.summed if any(t[name] is not None for t in p.totals.values())]
         options: dict[str, dict[str, Delta]] = {}
         for field in (FIELDS[name] for name in dict.fromkeys([*known, self.hours.name]) if name in FIELDS):
-            olds, news = (plan_totals(plan, field, rule) for plan, rule in zip(self.plans, self.stored_rules, strict=True))
+            olds, news = (
+                plan_totals(plan, field, rule) for plan, rule in zip(self.plans, self.stored_rules, strict=True)
+            )
             for option in news | (olds if self.before else {}):
                 ends = olds.get(option), news.get(option)
                 if field is BILLED_UNITS and not self.has_one_unit(option):

@@ -33,7 +33,7 @@ def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterat
             if rows.height and 0 < len(causes) <= _MOST_CAUSES:
                 is_alone = len(causes) == 1 and not are_stored
                 shares = rows.select("change").to_numpy() if is_alone else _shapley_values(rows, attempt, mixer)
-                is_valid = np.isfinite(shares).all(1)
+                is_valid = np.isfinite(shares.sum(1))
                 yield _as_rows(rows.filter(is_valid), causes, shares[is_valid])
                 rows = rows.filter(~is_valid)
         yield _as_rows(rows, [], np.empty((rows.height, 0)))
@@ -86,4 +86,5 @@ def _as_rows(rows: pl.DataFrame, causes: list[str], shares: Floats) -> pl.DataFr
     shares = np.hstack([shares, np.where(np.abs(rest) > NOISE * size, rest, 0)])
     # Shares that cancel may be far larger than either end.
     pair, cause = np.nonzero(np.abs(shares) > 1e-12 * np.maximum(size, np.abs(shares).max(1, keepdims=True)))
-    return pl.DataFrame([rows["pair"][pair], pl.Series([*causes, "other"])[cause], shares[pair, cause]], SHARES)
+    names = pl.Series([*causes, "other"])
+    return pl.DataFrame({"pair": rows["pair"][pair], "field": names[cause], "change": shares[pair, cause]})

@@ -9,7 +9,14 @@ from trainbudget_batch.compare.gate import DOUBT, VALUE, doubts_of_total, limite
 from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.compare.policy import Limit
 from trainbudget_batch.compare.totals import THE_LARGER, limited_totals, without_lines
-from trainbudget_batch.compare.violations import MISSING_IN_OLD, MOST_LISTED, Violation, exceeded, of_scenarios, unchecked
+from trainbudget_batch.compare.violations import (
+    MISSING_IN_OLD,
+    MOST_LISTED,
+    Violation,
+    exceeded,
+    of_scenarios,
+    unchecked,
+)
 from trainbudget_batch.model.money.centres import BILLED_UNITS
 from trainbudget_batch.model.speed.intervals import POINT_OF
 

@@ -1,6 +1,6 @@
 """A comparison as long tables, for the library and the workbook."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import astuple
 
 import polars as pl
@@ -40,7 +40,7 @@ def moved_results(comparison: Comparison, only: Collection[Field] = ()) -> pl.Da
 
 
 def _stacked(
-    comparison: Comparison, parts: list[tuple[Difference, dict[str, pl.Expr]]], schema: dict[str, type[pl.DataType]]
+    comparison: Comparison, parts: list[tuple[Difference, dict[str, pl.Expr]]], schema: Mapping[str, type[pl.DataType]]
 ) -> pl.DataFrame:
     """A row for each pair and each difference that it has."""
     frames = [pl.LazyFrame(schema={"pair": pl.UInt32, "name": pl.String, "field": pl.String, **schema})]

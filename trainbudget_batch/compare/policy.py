@@ -13,10 +13,11 @@ from trainbudget_batch.formula.tree import Const
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Number, Result, Topic
+from trainbudget_batch.model.money.centres import BILLED_UNITS
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.spelling import suits_currency
-from trainbudget_batch.model.work.progress import MEETS_DEADLINE
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE, SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.files.cells import cells_at
 from trainbudget_batch.read.files.document import Source
@@ -24,12 +25,14 @@ from trainbudget_batch.read.files.document import Source
 RuleName = Literal["max", "max_total", "max_increase", "max_total_increase", "require"]
 RULES: tuple[RuleName, ...] = get_args(RuleName)
 LimitValues = Mapping[str, float | str]
-_TOTALLED = {end.name for field in SUMMED for end in (field, *INTERVALS.get(field, ()))}
+_TOTALS = (*SUMMED, BILLED_UNITS, SPENT_COST, SPENT_GPU_HOURS)
+_TOTALLED = {end.name for field in _TOTALS for end in (field, *INTERVALS.get(field, ()))}
 _NUMERIC = {
     name: field for name, field in FIELDS.items() if field.display not in (Display.TEXT, Display.FLAG, Display.DATE)
 }
 FITS = Result("fits", label="Fits", topic=Topic.ALLOCATION, formula=Const(True), meaning="The plan's verdict.")
 _FLAGS = {field.name: field for field in (FITS, *FIELDS.values()) if field.display is Display.FLAG}
+_SHAPE = "A policy maps each rule to its limits, as in max: {total_cost: 100000} or require: [fits]."
 
 
 @dataclass(frozen=True)
@@ -53,33 +56,20 @@ class Limit:
 
     def at_confidence(self, *percents: float | None) -> "Limit":
         """At the highest of these and its own, so that none loosens another."""
-        is_drawn = self.is_on_total or self.field is MEETS_DEADLINE
-        return (
-            replace(self, confidence=max(filter(None, (self.confidence, *percents)), default=None))
-            if is_drawn
-            else self
-        )
+        highest = max(filter(None, (self.confidence, *percents)), default=None)
+        return replace(self, confidence=highest) if self.is_on_total or self.field is MEETS_DEADLINE else self
 
-    def growth(self, was: float, now: float) -> float | None:
-        return now - was if not self.is_percent else 100 * (now - was) / abs(was) if was else None
-
-    def is_exceeded(self, now: pl.Expr, was: pl.Expr | None = None) -> pl.Expr:
-        was = pl.lit(0.0) if was is None else was
+    def is_exceeded(self, now: pl.Expr, was: pl.Expr) -> pl.Expr:
         allowed = was.abs() * self.value / 100 if self.is_percent else self.value
         return now - was - allowed > NOISE * pl.max_horizontal(was.abs(), now.abs())
 
     def for_file(self, kind: str, currency: str) -> "Limit":
-        if self.is_on_total and kind != "plan":
-            what = "can fit or not" if self.field is FITS else "has totals"
+        if (self.is_on_total or self.confidence) and kind != "plan":
+            what = "can fit or not" if self.field is FITS else "has totals" if self.is_on_total else "has a confidence"
             raise InputError(f"{self.where}: Only a plan {what}. Write kind: plan in the file, or use --kind plan.")
-        if self.confidence and kind != "plan":
-            raise InputError(
-                f"{self.where}: Only a plan has a confidence. Write kind: plan in the file, or use --kind plan."
-            )
         if not suits_currency(self.currency, currency):
-            raise InputError(
-                f"{self.where}: The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
-            )
+            message = f"The limit is in {self.currency} and the file in {currency}. Give it in {currency}."
+            raise InputError(f"{self.where}: {message}")
         return replace(self, currency=currency)
 
 
@@ -92,10 +82,9 @@ def limits_from_options(require: Iterable[str], options: Mapping[str, Any]) -> l
 
 
 def read_confidence(text: object, where: str) -> float:
-    numbers = read_numbers(cells_at("", [str(text).strip() or "none"]), units.PERCENT, 1, DecimalMark.POINT)
-    if not 1 < (percent := numbers["value"][0] or 0) < 100:
+    if not 1 < (percent := _number(str(text), units.PERCENT)[0] or 0) < 100:
         raise InputError(f"{where}: A confidence is a percentage above 1 and below 100, as in 80.")
-    return float(percent)
+    return percent
 
 
 def read_policy(source: Source) -> tuple[list[Limit], float | None]:
@@ -106,39 +95,25 @@ def read_policy(source: Source) -> tuple[list[Limit], float | None]:
         root, _ = parse_yaml(source)
     except OSError as error:
         raise source.error(f"The policy cannot be read: {error.strerror}. Check the path.") from error
-    shape = "A policy maps each rule to fields and values, as in max: {total_cost: 100000}."
     if not isinstance(root, dict):
-        raise source.error(shape)
+        raise source.error(_SHAPE)
     limits, confidence = list[Limit](), None
     for key, (fields, line) in root.items():
+        where, rule = f"{source.name} line {line}", next((rule for rule in RULES if rule == key), None)
         if key == "confidence":
-            confidence = read_confidence(fields, f"{source.name} line {line}")
-            continue
-        rule = next((rule for rule in RULES if rule == key), None)
-        if rule is None:
-            raise source.error(
-                f"{key} is no rule.{offer_nearest(key, [*RULES, 'confidence'])} The rules are {', '.join(RULES)}.",
-                f"line {line}",
-            )
-        if rule == "require":
-            limits += [_requirement(name, f"{source.name} line {line}") for name in _flag_names(fields)]
-            continue
-        if not isinstance(fields, dict | None):
-            raise source.error(shape, f"line {line}")
-        for name, (value, at) in (fields or {}).items():
-            limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
+            confidence = read_confidence(fields, where)
+        elif rule is None:
+            offer = offer_nearest(key, [*RULES, "confidence"])
+            raise InputError(f"{where}: {key} is no rule.{offer} The rules are {', '.join(RULES)}.")
+        elif rule == "require" and not isinstance(fields, dict):
+            names = [str(name) for name, _ in fields] if isinstance(fields, list) else str(fields or "").split(",")
+            limits += [_requirement(name, where) for name in names if name]
+        elif rule != "require" and isinstance(fields, dict | None):
+            for name, (value, at) in (fields or {}).items():
+                limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
+        else:
+            raise InputError(f"{where}: {_SHAPE}")
     return [limit.at_confidence(confidence) for limit in limits], confidence
-
-
-def _flag_names(value: object) -> list[str]:
-    """Of `require`, which holds a name, a list of names, or a mapping of names to true."""
-    if isinstance(value, dict):
-        return [
-            name if str(said).lower() in ("true", "yes") else f"{name}: {said}" for name, (said, _) in value.items()
-        ]
-    if isinstance(value, list):
-        return [str(each) for each, _ in value]
-    return [] if value is None else str(value).split(",")
 
 
 def _requirement(name: str, where: str) -> Limit:
@@ -154,23 +129,23 @@ def _limit(rule: RuleName, name: str, text: str, where: str) -> Limit:
         offer = f" Use require: [{name}], or --require {name}." if name in _FLAGS else offer
         raise InputError(f"{where}: {name} is no field with a number.{offer}")
     if "total" in rule and field.name not in _TOTALLED:
-        raise InputError(
-            f"{where}: A plan has no total of {name}.{offer_nearest(name, _TOTALLED)} It sums "
-            f"{', '.join(f.name for f in SUMMED)}."
-        )
-    text = text.strip()
-    is_percent = "increase" in rule and text.endswith("%")
-    numbers = read_numbers(
-        cells_at("", [text or "none"]), units.PERCENT if is_percent else _quantity(field), 1, DecimalMark.POINT
-    )
-    value = numbers["value"][0]
+        offer = offer_nearest(name, _TOTALLED, f"It sums {', '.join(each.name for each in _TOTALS)}.")
+        raise InputError(f"{where}: A plan has no total of {name}.{offer}")
+    is_percent = "increase" in rule and text.strip().endswith("%")
+    value, currency = _number(text, units.PERCENT if is_percent else _quantity(field))
     if value is None or not math.isfinite(value) or (value < 0 and "increase" not in rule):
         example = "100000 or 10%" if "increase" in rule else "100000"
         raise InputError(f"{where}: The limit on {name} is no number of 0 or more. Write one, as in {example}.")
     # A limit of 70e9 would be read as 70e9 billion, which nothing could exceed.
     if isinstance(field, Number) and field.quantity is units.BILLIONS and not is_percent and value > field.high:
         raise InputError(f"{where}: {name} is in billions, and is never that large. Write the limit as in 70 or 70B.")
-    return Limit(rule, field, value, is_percent, numbers["currency"][0], where)
+    return Limit(rule, field, value, is_percent, currency, where)
+
+
+def _number(text: str, quantity: units.Quantity) -> tuple[float | None, str | None]:
+    """With the currency that it names."""
+    numbers = read_numbers(cells_at("", [text.strip() or "none"]), quantity, 1, DecimalMark.POINT)
+    return numbers["value"][0], numbers["currency"][0]
 
 
 def _quantity(field: Field) -> units.Quantity:

@@ -62,7 +62,9 @@ def table_changes(before: Results, after: Results) -> list[RowChange]:
             shown = [*fields, *(each for each in (TABLES[name].results if name in TABLES else ()) if each.rank)]
             for was, now in _paired(_rows(olds[name][1], shown), _rows(rows, shown), fields, key):
                 cells = [show(value, f.display) for f, value in (now or was).items() if f in (key or fields)]
-                changes.append(RowChange(name, ", ".join(cells[: len(key) or 2 * (name not in (SETTINGS, USAGE.name))]), was, now))
+                changes.append(
+                    RowChange(name, ", ".join(cells[: len(key) or 2 * (name not in (SETTINGS, USAGE.name))]), was, now)
+                )
     return changes
 
 

@@ -69,7 +69,9 @@ def exceeded(limit: Limit, name: str, now: float, was: float = 0, whose: str = "
 
 def of_scenarios(limit: Limit, rows: list[tuple[str, str | None, float, float]], count: int) -> list[Violation]:
     """`rows` has the name, the doubt, and the new and the old figure of the first of so many failures."""
-    found = [unchecked(limit, doubt, name) if doubt else exceeded(limit, name, *ends) for name, doubt, *ends in rows]
+    found = [
+        unchecked(limit, doubt, name) if doubt else exceeded(limit, name, now, was) for name, doubt, now, was in rows
+    ]
     if more := count - len(rows):
         message = f"{counted(more, 'more scenario')} failed the limit on {limit.field.name}."
         found.append(violation(limit, None, None, message, more))

@@ -74,7 +74,9 @@ def _setbacks(comparison: Comparison) -> list[str]:
     """The new ones first."""
     sentences = []
     for adverb, flag in product(("now", "still"), (each for each in SETBACKS if each in comparison.fields)):
-        names = comparison.pairs.filter(~new(flag.name), old(flag.name).eq_missing(False) == (adverb == "still"))["name"]
+        names = comparison.pairs.filter(~new(flag.name), old(flag.name).eq_missing(False) == (adverb == "still"))[
+            "name"
+        ]
         if len(names):
             sentences.append(setback_sentence(flag, Some(list(names.head(NAMED)), len(names)), adverb))
     return sentences
