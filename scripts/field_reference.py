@@ -1,13 +1,12 @@
 """Writes docs/fields.md from the declarations: python -m scripts.field_reference"""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
 from trainbudget_batch.model.money.pools import SETTLED
-from trainbudget_batch.model.reference import formula_in_words
+from trainbudget_batch.model.reference import short_formula
 from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
 from trainbudget_batch.model.tables import (
     ACTUAL_GPU_HOURS,
@@ -31,9 +30,6 @@ otherwise. A result that does not apply is null, never 0.
 A formula is given here only where it is short. [The method](method.md) explains the others, and `trainbudget explain`
 shows each one with a scenario's own numbers.
 """
-_LONGEST_FORMULA = 80
-# Conditions, lookups and raw cells say how the engine chooses a value, which the meaning says better.
-_NOT_ARITHMETIC = re.compile(r"\b(if|else|is|typed|over|search)\b|\[|[a-z]\.[a-z]")
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -52,13 +48,8 @@ def _inputs(fields: Iterable[Input]) -> list[str]:
     return _table(["Input", "Accepted", "Meaning", "Some of its headers"], rows)
 
 
-def _short_formula(field: Field) -> str:
-    formula = formula_in_words(field) or ""
-    return f"`{formula}`" if 0 < len(formula) <= _LONGEST_FORMULA and not _NOT_ARITHMETIC.search(formula) else ""
-
-
 def _results(fields: Iterable[Field]) -> list[str]:
-    rows = ([f"`{field.key}`", field.header(), field.meaning, _short_formula(field)] for field in fields)
+    rows = ([f"`{f.key}`", f.header(), f.meaning, f"`{text}`" if (text := short_formula(f)) else ""] for f in fields)
     return _table(["Result", "Header and unit", "Meaning", "Formula"], rows)
 
 
@@ -96,7 +87,12 @@ def field_reference() -> str:
         lines += _table(
             ["Column", "Accepted", "Meaning", "Some of its headers"],
             (
-                [f"`{f.name}`", f.accepts, "As in a scenario." if f in INPUTS else f.meaning, _headers(f)]
+                [
+                    f"`{f.name}`",
+                    f.accepts,
+                    "It means the same as in a scenario." if f in INPUTS else f.meaning,
+                    _headers(f),
+                ]
                 for f in spec.columns
                 if not f.currency_of
             ),

@@ -8,13 +8,13 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import DTYPES, Calculation
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.sizing import activations, peak_memory
+from trainbudget_batch.model.sizing import peak_memory
 from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
 
 _FOLDER = Path(__file__).parent
 FITTED = {
-    "activation_scale": activations.ACTIVATION_SCALE,
-    "logit_bytes": activations.LOGIT_BYTES,
+    "activation_scale": peak_memory.ACTIVATION_SCALE,
+    "logit_bytes": peak_memory.LOGIT_BYTES,
     "buffer_gb": peak_memory.BUFFER_GB,
     "reserve_percent": peak_memory.RESERVE_PERCENT,
 }

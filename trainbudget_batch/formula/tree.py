@@ -92,10 +92,16 @@ class Node(metaclass=_Interned):
     def __invert__(self) -> Node:
         return Call("not", Type.FLAG, self)
 
+    def __format__(self, _: str) -> str:
+        """In an f-string, a formula leaves a mark for its value, which `as_template` reads."""
+        return f"{_MARK}{_MARKED.setdefault(self, len(_MARKED))}{_MARK}"
+
     def with_args(self, args: tuple[Node, ...]) -> Node:
         return self
 
 
+_MARK = "\0"
+_MARKED: dict[Node, int] = {}
 Term = Node | Value
 
 
@@ -191,6 +197,12 @@ def as_node(term: Term) -> Node:
 
 
 NULLS = {type: Const(None, type) for type in Type}
+
+
+def as_template(text: str) -> tuple[str, tuple[Node, ...]]:
+    """An f-string with {} in the place of each formula that it names, and those formulas."""
+    pieces, marked = text.split(_MARK), list(_MARKED)
+    return "{}".join(pieces[::2]), tuple(marked[int(index)] for index in pieces[1::2])
 
 
 def is_null(node: Node) -> bool:

@@ -4,49 +4,21 @@ from functools import cache
 
 from trainbudget_batch.formula.tree import Const, Lookup, Node, Type, Variable, any_of, first_of, given, missing
 from trainbudget_batch.model.fields import Input, Topic, file_fact
+from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.catalog import card_sizes
-from trainbudget_batch.model.gpus.hardware import (
-    CENTRE,
-    COUNT,
-    GIVEN_BY_CENTRE,
-    GPU,
-    GPU_MEMORY_GB,
-    NAMED_POOL_GPU,
-    PEAK_TFLOPS,
-    POOL,
-)
+from trainbudget_batch.model.gpus.hardware import COUNT, GPU, POOL
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, IN_PRICED_POOL, PRICE
 from trainbudget_batch.model.money.storage import EGRESS_GB, STORAGE_GB
 from trainbudget_batch.model.registry import DEFAULT_ONLY_FOR, INPUTS, ONE_OFS
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
-from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT, SCALING_PERCENT
+from trainbudget_batch.model.speed.compute import MEASURED_GPU_COUNT, SCALING_PERCENT
+from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.time.deadlines import DEADLINE, EARLIEST_START
-from trainbudget_batch.model.time.lost_time import (
-    CHECKPOINT_SECONDS,
-    FORECAST_HOLDS_LOST_TIME,
-    LOST_TIME,
-    RESTART_SECONDS,
-)
+from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT, suits_money_alone
 from trainbudget_batch.model.work.methods import METHOD, METHODS, PRETRAIN
-from trainbudget_batch.model.work.workload import (
-    ACTIVE_PARAMETERS_B,
-    ARCHITECTURE,
-    BY_EPOCHS,
-    DURATION_DAYS,
-    EPOCHS,
-    FIXED_COST,
-    FIXED_GPU_HOURS,
-    GIVEN_BY_BASE_MODEL,
-    IS_FIXED,
-    MAKES_EVERY_ROW_A_RUN,
-    MODEL_INPUTS,
-    MONTHLY_COST,
-    PROMPTS_PER_STEP,
-    ROLLOUTS,
-    TOKENS,
-)
+from trainbudget_batch.model.work.workload import ARCHITECTURE, DURATION_DAYS, TOKENS
 
 DEFAULTS_ARE_THE_ROW = file_fact("defaults_are_the_row", Type.FLAG)
 """The file lists no scenarios, so its defaults describe the one that it has."""
@@ -70,36 +42,38 @@ _ABOUT_A_RUN = (
     *TOKENS.members, *COUNT.members, *PRICE.members, POOL,
 )  # fmt: skip
 GIVES_A_RUN = Variable("own.run", Type.FLAG, any_of(*map(is_own, _ABOUT_A_RUN)))
-_COSTS, _DATA = (FIXED_COST, MONTHLY_COST), (STORAGE_GB, EGRESS_GB)
+_COSTS, _DATA = (workload.FIXED_COST, workload.MONTHLY_COST), (STORAGE_GB, EGRESS_GB)
 GIVES_A_COST = Variable("own.fixed_cost", Type.FLAG, any_of(*map(is_own, _COSTS)))
 _GIVES_DATA = Variable("own.storage_gb", Type.FLAG, any_of(*map(is_own, _DATA)))
 ROW_MARKS = {GIVES_A_RUN: _ABOUT_A_RUN, GIVES_A_COST: _COSTS, _GIVES_DATA: _DATA, HAS_OWN_COUNT: COUNT.members}
 """Each flag holds where the row itself gives one of its fields. An axis, or a value set for all, does not count."""
 
 
-_OF_LOST_TIME = (*LOST_TIME.members, CHECKPOINT_SECONDS, RESTART_SECONDS)
+_OF_LOST_TIME = (*lost_time.LOST_TIME.members, lost_time.CHECKPOINT_SECONDS, lost_time.RESTART_SECONDS)
 _LINES_WITHOUT: dict[Input, tuple[Input, ...]] = {
-    **dict.fromkeys((*TOKENS.members, METHOD), (FIXED_GPU_HOURS, DURATION_DAYS)),
+    **dict.fromkeys((*TOKENS.members, METHOD), (workload.FIXED_GPU_HOURS, DURATION_DAYS)),
     **dict.fromkeys(_OF_LOST_TIME, (DURATION_DAYS,)),
 }
 """For a field, the inputs that make a row a kind of line that has no use for it."""
 HAS_OWN_DATES = any_of(*map(is_own, EARLIEST_START.members)) & any_of(*map(is_own, DEADLINE.members))
-_HAS_ONLY_DATES = HAS_OWN_DATES & ~any_of(MAKES_EVERY_ROW_A_RUN, *map(is_own, (*MODEL_INPUTS, *TOKENS.members)))
+_HAS_ONLY_DATES = HAS_OWN_DATES & ~any_of(
+    workload.MAKES_EVERY_ROW_A_RUN, *map(is_own, (*workload.MODEL_INPUTS, *TOKENS.members))
+)
 
 _NAMES_A_BUILT_IN_GPU = any_of(*map(is_own, (GPU, POOL))) & given(
-    Lookup("accelerators", "bf16_tflops", {"name": first_of(GPU.typed, NAMED_POOL_GPU)})
+    Lookup("accelerators", "bf16_tflops", {"name": first_of(GPU.typed, hardware.NAMED_POOL_GPU)})
 )
 _COMES_IN_SIZES = any_of(*(GPU.typed.equals(name) for (name, _), card in card_sizes().items() if card != name))
 _HAS_OWN_TOKENS = any_of(*map(is_own, TOKENS.members))
 _UNSUITED: dict[Input, Node] = {
-    PEAK_TFLOPS: _NAMES_A_BUILT_IN_GPU,
-    GPU_MEMORY_GB: _NAMES_A_BUILT_IN_GPU & ~_COMES_IN_SIZES,
-    ACTIVE_PARAMETERS_B: is_own(ARCHITECTURE) & ARCHITECTURE.typed.equals("dense"),
-    EPOCHS: _HAS_OWN_TOKENS & ~BY_EPOCHS,
-    ROLLOUTS: _HAS_OWN_TOKENS & missing(PROMPTS_PER_STEP.typed),
+    hardware.PEAK_TFLOPS: _NAMES_A_BUILT_IN_GPU,
+    hardware.GPU_MEMORY_GB: _NAMES_A_BUILT_IN_GPU & ~_COMES_IN_SIZES,
+    workload.ACTIVE_PARAMETERS_B: is_own(ARCHITECTURE) & ARCHITECTURE.typed.equals("dense"),
+    workload.EPOCHS: _HAS_OWN_TOKENS & ~workload.BY_EPOCHS,
+    workload.ROLLOUTS: _HAS_OWN_TOKENS & missing(workload.PROMPTS_PER_STEP.typed),
     SCALING_PERCENT: missing(MEASURED_GPU_COUNT.typed) & ~MEASURED_GPU_COUNT.absent,
-    BILLING_BLOCK_DAYS: IS_FIXED & ~COUNT.is_stated,
-    **dict.fromkeys(_OF_LOST_TIME, FORECAST_HOLDS_LOST_TIME),
+    BILLING_BLOCK_DAYS: workload.IS_FIXED & ~COUNT.is_stated,
+    **dict.fromkeys(_OF_LOST_TIME, lost_time.FORECAST_HOLDS_LOST_TIME),
 }
 """The rows that a default passes by, because as their own value it would be an error or describe another GPU."""
 
@@ -109,12 +83,12 @@ def reaches_row(field: Input) -> Node:
     if suits_money_alone(field) and field not in _DATA:
         return Const(True)
     has_no_use = any_of(*map(is_own, _LINES_WITHOUT.get(field, ())))
-    gives_money = GIVES_A_COST | (_GIVES_DATA & ~MAKES_EVERY_ROW_A_RUN)
-    if field in (*_LINES_WITHOUT, *MODEL_INPUTS):
+    gives_money = GIVES_A_COST | (_GIVES_DATA & ~workload.MAKES_EVERY_ROW_A_RUN)
+    if field in (*_LINES_WITHOUT, *workload.MODEL_INPUTS):
         has_no_use |= _HAS_ONLY_DATES
     if field in COUNT.members:
         # A count would turn money with a start and an end into a reservation.
-        has_hours = any_of(*map(is_own, (FIXED_GPU_HOURS, DURATION_DAYS, *COUNT.members)))
+        has_hours = any_of(*map(is_own, (workload.FIXED_GPU_HOURS, DURATION_DAYS, *COUNT.members)))
         has_no_use |= _HAS_ONLY_DATES & gives_money & ~has_hours
     return (~gives_money | GIVES_A_RUN) & ~has_no_use
 
@@ -127,12 +101,12 @@ def suits_method(field: Input) -> Node:
 def _rivals(field: Input) -> set[Input]:
     """The inputs whose value in a row keeps this field's default out of it."""
     rivals = {field, *(other for group in ONE_OFS for other in group.beats_default_of(field))}
-    if field in GIVEN_BY_BASE_MODEL:
+    if field in workload.GIVEN_BY_BASE_MODEL:
         rivals.add(BASE_MODEL)
-    if field in GIVEN_BY_CENTRE:
-        rivals.add(CENTRE)
+    if field in hardware.GIVEN_BY_CENTRE:
+        rivals.add(hardware.CENTRE)
     if field is ARCHITECTURE:
-        rivals.add(ACTIVE_PARAMETERS_B)
+        rivals.add(workload.ACTIVE_PARAMETERS_B)
     return rivals
 
 

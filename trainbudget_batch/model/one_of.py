@@ -5,7 +5,7 @@ from itertools import combinations
 
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, when
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank
+from trainbudget_batch.model.rules import Assumption, Rule, differs
 
 
 class OneOf:
@@ -69,22 +69,22 @@ class OneOf:
 
         self.rules = [*self._conflicts(may_differ or {})]
         if if_missing:
-            self.rules.append(error(field, self.is_unstated, if_missing))
+            self.rules.append(field.error(self.is_unstated, if_missing))
         if in_all_rows_or_none:
             # With an assumed value, only a blank in the field's own column is an oversight.
             for at, member in enumerate(self.members[: 1 if self.assumptions else None]):
                 earlier_ones_are_absent = ~any_of(*(~each.absent for each in self.members[:at]))
-                self.rules.append(left_blank(member, earlier_ones_are_absent & self.is_unstated))
+                self.rules.append(member.is_left_blank(earlier_ones_are_absent & self.is_unstated))
 
     def _conflicts(self, may_differ: Mapping[Input, Node]) -> Iterator[Rule]:
         for (first, value), (second, other) in combinations(self.ways.items(), 2):
             same = f"{first.name} and {second.name} say the same thing"
             must_agree = ~may_differ.get(second, Const(False))
             disagree = must_agree & given(first.typed) & differs(value, other)
-            yield error(second, disagree, f"{same}, but come to {{}} and {{}}. Keep one of them.", value, other)
+            yield second.error(disagree, f"{same}, but come to {value} and {other}. Keep one of them.")
             if first.keyword:
                 same = f"{second.name} and {first.name}: {first.keyword} say the same thing"
-                yield error(second, must_agree & first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
+                yield second.error(must_agree & first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
 
     def beats_default_of(self, member: Input) -> set[Input]:
         """The inputs whose value in a row keeps the default of `member` out of it."""

@@ -1,29 +1,22 @@
 """The field reference, rendered from the declarations."""
 
+import re
+
 import polars as pl
 
 from trainbudget_batch.formula.to_words import words
-from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.registry import FIELDS
 
-_LEAVES = {
-    "typed": "typed {}",
-    "keyword": "{} is its keyword",
-    "absent": "no scenario gives {}",
-    "file": "the file's {}",
-}
+_LONGEST_FORMULA = 80
+# Conditions, lookups and raw cells say how the engine chooses a value, which the meaning says better.
+_NOT_ARITHMETIC = re.compile(r"\b(if|else|is|over|search|none)\b|\[|[a-z]\.[a-z]")
 
 
-def formula_in_words(field: Field) -> str | None:
-    """None for an input that is used as typed."""
-    assert field.definition is not None
-    return None if isinstance(field.definition, Variable) else words(field.definition, _name)
-
-
-def _name(variable: Variable) -> str:
-    kind, _, name = variable.name.partition(".")
-    return _LEAVES[kind].format(name) if kind in _LEAVES else variable.name
+def short_formula(field: Field) -> str | None:
+    """The formula in words, if it is plain arithmetic that can be read at a glance."""
+    formula = words(field.definition, lambda variable: variable.name) if field.definition is not None else ""
+    return formula if 0 < len(formula) <= _LONGEST_FORMULA and not _NOT_ARITHMETIC.search(formula) else None
 
 
 def field_table() -> pl.DataFrame:
@@ -35,7 +28,7 @@ def field_table() -> pl.DataFrame:
             "header": field.header(),
             "accepts": field.accepts if isinstance(field, Input) else None,
             "meaning": field.meaning,
-            "formula": formula_in_words(field),
+            "formula": short_formula(field),
         }
         for field in FIELDS.values()
     ]

@@ -6,73 +6,22 @@ from typing import Any, TypeVar
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import absolute, any_of, given, missing, when
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import CURRENCY, Field, Input, Result, Step, Topic
 from trainbudget_batch.model.gpus import energy, hardware
 from trainbudget_batch.model.money import capacity, centres, charging, costs, paid, quotes, storage
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, error
-from trainbudget_batch.model.sizing import (
-    activations,
-    count_search,
-    layout,
-    layout_inputs,
-    layout_search,
-    memory,
-    peak_memory,
-    shape,
-)
-from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility, sampling_speed, scaling
+from trainbudget_batch.model.rules import Assumption
+from trainbudget_batch.model.sizing import count_search, layout, layout_search, memory, peak_memory, shape
+from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility, sampling_speed
 from trainbudget_batch.model.time import deadlines, lost_time, walltime
-from trainbudget_batch.model.work import (
-    adapters,
-    allocation,
-    flops,
-    lines,
-    loss,
-    methods,
-    progress,
-    token_rules,
-    workload,
-)
+from trainbudget_batch.model.work import adapters, allocation, flops, lines, loss, methods, progress, workload
 
-_MODULES = (
-    workload,
-    flops,
-    methods,
-    adapters,
-    hardware,
-    sampling_speed,
-    forecast,
-    compute,
-    scaling,
-    token_rules,
-    lost_time,
-    costs,
-    quotes,
-    charging,
-    centres,
-    walltime,
-    energy,
-    storage,
-    shape,
-    layout_inputs,
-    layout,
-    activations,
-    peak_memory,
-    memory,
-    deadlines,
-    count_search,
-    layout_search,
-    allocation,
-    capacity,
-    loss,
-    lines,
-    intervals,
-    progress,
-    paid,
-    plausibility,
-)
+_ONE_RUN = (workload, flops, methods, adapters, hardware, sampling_speed, forecast, compute, lost_time)
+_ITS_BILL = (costs, quotes, charging, centres, walltime, energy, storage)
+_ITS_SIZE = (shape, layout, peak_memory, memory, deadlines, count_search, layout_search)
+_THE_PLAN = (allocation, capacity, loss, lines, intervals, progress, paid, plausibility)
+_MODULES = (*_ONE_RUN, *_ITS_BILL, *_ITS_SIZE, *_THE_PLAN)
+"""Within a topic, fields are shown in the order in which these modules first name them."""
 _Field = TypeVar("_Field", bound=Field)
 _Kind = TypeVar("_Kind")
 
@@ -108,9 +57,10 @@ CAPACITY_RESULTS = tuple(result for result in _RESULTS if result.name.startswith
 SUMMED = tuple(result for result in RESULTS if result.summed)
 ONE_OFS = _declared(OneOf)
 _NO_RATE = "Its currency has no rate. Add a row to rates."
-_RATE_RULES = [error(each, given(each.typed) & missing(each.rate), _NO_RATE) for each in INPUTS if each.currency]
+_RATE_RULES = [each.error(given(each.typed) & missing(each.rate), _NO_RATE) for each in INPUTS if each.currency]
 """A run refuses the file before these are checked. They mark an edited row of a workbook."""
-RULES = lines.sparing_money_alone((*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES"), *_RATE_RULES))
+_RULES = (*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES"), *_RATE_RULES)
+RULES = tuple(map(lines.skip_cost_only_rows, _RULES))
 DEFAULT_ONLY_FOR: dict[Input, tuple[str, ...]] = dict(_listed("DEFAULT_ONLY_FOR"))
 """The methods that take an input's default, where not all do."""
 ASSUMPTIONS: tuple[Assumption, ...] = (*(one for each in ONE_OFS for one in each.assumptions), *_listed("ASSUMPTIONS"))
@@ -120,13 +70,11 @@ CAUSES: tuple[tuple[Input, ...], ...] = tuple(map(with_currencies, (*_GROUPED, *
 """The inputs, in the groups that a diff counts as one cause, since half of such an edit would be invalid."""
 
 IS_INVALID = any_of(*(rule.when for rule in RULES if rule.severity == "error"))
-ROW_CHECK = Step(
+ROW_CHECK = Topic.WORKLOAD.step(
     "row_check",
+    "It is blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why they do not.",
+    when(IS_INVALID, "INVALID"),
     label="Check of the row",
-    topic=Topic.WORKLOAD,
-    formula=when(IS_INVALID, "INVALID"),
-    meaning="Blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why not.",
-    display=Display.TEXT,
 )
 
 _MFU = compute.MFU_PERCENT

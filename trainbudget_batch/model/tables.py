@@ -1,14 +1,12 @@
 """The columns of a file's other tables, and its settings."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trainbudget_batch.formula.tree import given, ln, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import (
     CURRENCY,
-    JUST_ABOVE_ZERO,
     Choice,
     Currency,
     Date,
@@ -18,6 +16,7 @@ from trainbudget_batch.model.fields import (
     Text,
     Topic,
     as_column,
+    count,
 )
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU, GPUS_PER_NODE, PEAK_TFLOPS, SHARES_NODES
 from trainbudget_batch.model.money import pools, quotes
@@ -29,6 +28,7 @@ from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
+from trainbudget_batch.model.units import JUST_ABOVE_ZERO
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN
 from trainbudget_batch.model.work.workload import PARAMETERS_B, RUNS, TOKENS_B
@@ -39,7 +39,7 @@ class TableSpec:
     name: str
     columns: tuple[Input, ...]
     required: tuple[str, ...]
-    key: tuple[str, ...]
+    key: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
     """Formulas of a row's own columns. A workbook has them live."""
     instead: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -55,33 +55,23 @@ class TableSpec:
         return [each for each in self.required if {each, *self.instead.get(each, ())}.isdisjoint(names)]
 
 
-def _number(name: str, label: str, meaning: str, low: float, high: float, quantity: units.Quantity) -> Number:
-    display = Display.MONEY if quantity.is_money else Display.WHOLE if quantity is units.GPUS else Display.EXACT
-    return Number(
-        name, label=label, topic=Topic.HARDWARE, meaning=meaning, low=low, high=high, quantity=quantity, display=display
-    )
-
-
-def _text(name: str, label: str, meaning: str, headers: str = "") -> Text:
-    return Text(name, label=label, topic=Topic.HARDWARE, meaning=meaning, headers=headers)
-
-
-_NOTE = _text("note", "Note", "Free text.", "notes|comment")
+_NOTE = Text("note", "This is free text.", aliases="notes|comment")
+_SOURCE = Text("source", "This says where the figures are from.")
 ACCELERATORS = TableSpec(
     "accelerators",
     (
-        _text("name", "Name", "A new accelerator, or a built-in one whose figures are replaced where given.", "gpu"),
-        _number("bf16_tflops", "bf16 peak", "Dense. A new accelerator needs it.", 0.001, 100_000, units.TFLOPS),
-        _number("fp16_tflops", "fp16 peak", "Dense. Blank if it is that of bf16.", 0.001, 100_000, units.TFLOPS),
-        _number("fp8_tflops", "fp8 peak", "Dense. Blank if not offered.", 0.001, 100_000, units.TFLOPS),
-        _number("memory_gb", "Memory", "Usable.", 0.001, 100_000, units.GIGABYTES),
-        _number("ecc_percent", "Memory for ECC", "The share that error correction takes.", 0, 50, units.PERCENT),
-        _number("tdp_w", "Board power", "For power_w: tdp.", 0, 10_000, units.WATTS),
-        _number("nvlink_gb_per_s", "Link within a node", "One direction.", JUST_ABOVE_ZERO, 100_000, units.BANDWIDTH),
-        _number("measured", "Has published runs", "1 if the forecast has data on its family.", 0, 1, units.PLAIN),
-        _text("vendor", "Vendor", "Free text."),
+        Text("name", "This names a new accelerator, or a built-in one whose figures the row replaces.", aliases="gpu"),
+        Number("bf16_tflops", "A new accelerator needs this dense peak.", label="bf16 peak"),
+        Number("fp16_tflops", "Give this dense peak only if it is not that of bf16.", label="fp16 peak"),
+        Number("fp8_tflops", "Give this dense peak if the accelerator offers fp8.", label="fp8 peak"),
+        Number("memory_gb", "The accelerator has this much usable memory.", low=0.001, high=100_000),
+        Number("ecc_percent", "Error correction takes this share of the memory.", label="Memory for ECC", high=50),
+        Number("tdp_w", "power_w: tdp takes this figure.", label="Board power"),
+        Number("nvlink_gb_per_s", "This is for one direction.", label="Link within a node", quantity=units.BANDWIDTH),
+        Number("measured", "It is 1 if the forecast has data on the family.", label="Has published runs", high=1),
+        Text("vendor", "This is free text."),
         _NOTE,
-        _text("source", "Source", "Where the figures are from."),
+        _SOURCE,
     ),
     required=("name",),
     key=("name",),
@@ -94,70 +84,46 @@ PRICES = TableSpec(
         PRICING,
         PRICE_PER_GPU_HOUR,
         *quotes.OTHER_PRICES,
-        as_column(GPUS_PER_NODE, "Of the node that the price is for.", "gpu count|gpus|count|count gpus"),
-        _text(
+        as_column(GPUS_PER_NODE, "The price is for a node of this size.", "gpu count|gpus|count|count gpus"),
+        Text(
             "instance",
-            "Instance",
-            "With gpus_per_node, marks a downloaded price list. A scenario may give the instance as its provider.",
-            "instance type|instance name|machine type|vm size|sku",
+            "With gpus_per_node, this marks a downloaded price list. A scenario may give the instance as its provider.",
+            aliases="instance type|instance name|machine type|vm size|sku",
         ),
-        _number("spot_price", "Spot price", "In such a list, for the instance an hour.", 0, 1e5, units.HOURLY_PRICE),
+        Number("spot_price", "Such an instance costs this an hour as spot.", quantity=units.HOURLY_PRICE, high=1e5),
         CURRENCY,
-        _text("as_of", "As of", "When it was quoted.", "date"),
+        Text("as_of", "The price was quoted then.", aliases="date"),
         _NOTE,
     ),
     required=("provider", "gpu", "price_per_gpu_hour"),
     instead={"provider": ("instance",), "price_per_gpu_hour": tuple(quotes.UNITS)},
     key=("provider", "gpu", "pricing"),
 )
-_AVAILABLE_FROM = Moment(
-    "available_from",
-    label="Available from",
-    topic=Topic.HARDWARE,
-    meaning="For a pool that arrives later, and lasts its days from then. Or the date of a step of a ramp.",
-    headers="from",
-)
 CENTRES = TableSpec(
     "centres",
     (
-        _text("name", "Name", "A built-in name with no gpu changes only the figures given.", "centre|center"),
+        Text("name", "A built-in name with no gpu changes only the figures given.", aliases="centre|center"),
         GPU,
-        as_column(GPUS_PER_NODE, "As the catalog counts GPUs."),
-        _number("slurm_gpus_per_node", "Slurm GPUs per node", "As sacct counts them.", 1, 100_000, units.GPUS),
-        _text("unit", "Unit", "What the centre bills, as in core-hour. Units of one name add up.", "billing unit"),
-        _number("units_per_node_hour", "Units per node-hour", "A GPU bears its share.", 1e-6, 1e9, units.PLAIN),
-        Choice(
-            "whole_nodes",
-            label="Whole nodes",
-            topic=Topic.HARDWARE,
-            meaning="no: parts of a node are billed. yes if blank.",
-            choices=SHARES_NODES.choices,
-        ),
-        as_column(MAX_WALLTIME_HOURS, "The longest job."),
+        as_column(GPUS_PER_NODE, "A node has this many GPUs, as the catalog counts them."),
+        Number("slurm_gpus_per_node", "sacct counts this many GPUs in a node.", quantity=units.GPUS, high=100_000),
+        Text("unit", "The centre bills this, as in core-hour. Units of one name add up.", aliases="billing unit"),
+        Number("units_per_node_hour", "A node is billed this much an hour, and a GPU its share.", low=1e-6, high=1e9),
+        Choice("whole_nodes", "With no, parts of a node are billed. It is yes if blank.", choices=SHARES_NODES.choices),
+        as_column(MAX_WALLTIME_HOURS, "A job may last this long at most."),
         _NOTE,
-        _text("source", "Source", "Where the figures are from."),
+        _SOURCE,
     ),
     required=("name", "gpu", "gpus_per_node", "unit", "units_per_node_hour"),
     key=("name",),
 )
+_AVAILABLE_FROM = Moment(
+    "available_from", "The pool arrives then, and its term begins. In a ramp, the step is taken then.", aliases="from"
+)
+_SIZE_COLUMNS = (pools.GPUS, pools.NODES, pools.SPARE_GPUS, GPUS_PER_NODE)
+_TERM_COLUMNS = (pools.DAYS, pools.TERM_MONTHS, pools.START, _AVAILABLE_FROM)
 POOLS = TableSpec(
     "pools",
-    (
-        pools.NAME,
-        pools.CENTRE,
-        GPU,
-        pools.GPUS,
-        pools.NODES,
-        pools.SPARE_GPUS,
-        GPUS_PER_NODE,
-        pools.DAYS,
-        pools.TERM_MONTHS,
-        pools.START,
-        _AVAILABLE_FROM,
-        *pools.MONEY_COLUMNS,
-        CHARGES,
-        _NOTE,
-    ),
+    (pools.NAME, pools.CENTRE, GPU, *_SIZE_COLUMNS, *_TERM_COLUMNS, *pools.MONEY_COLUMNS, CHARGES, _NOTE),
     required=("gpu", "gpu_count", "days"),
     instead={"gpu": ("centre",), "gpu_count": ("nodes",), "days": ("term_months",)},
     key=("name",),
@@ -174,21 +140,20 @@ RAMPS = TableSpec(
 QUOTAS = TableSpec(
     "quotas",
     (
-        as_column(TEAM, "The whole plan's if blank."),
+        as_column(TEAM, "The quota is this team's, or the whole plan's if blank."),
         GPU,
         as_column(CENTRE, "Only the work at this centre counts."),
         Choice(
             "per",
-            label="Per",
-            topic=Topic.ALLOCATION,
-            meaning="The amount holds for each such period, and what is not used is lost. For the whole plan if blank.",
+            "The amount holds for each such period, and what is not used is lost. If blank, it holds for the plan.",
             choices={"month": "monthly", "quarter": "quarterly"},
-            headers="period",
+            topic=Topic.ALLOCATION,
+            aliases="period",
         ),
-        _number("gpu_hours", "GPU-hours", "The most that the team's total_gpu_hours may be.", 0, 1e15, units.GPU_HOURS),
-        _number("node_hours", "Node-hours", "Instead: its node_hours.", 0, 1e15, units.NODE_HOURS),
-        _number("units", "Units", "Instead: its billed_units, in its centre's unit.", 0, 1e15, units.PLAIN),
-        _number("cost", "Cost", "Instead: its total_cost.", 0, 1e15, units.MONEY),
+        Number("gpu_hours", "The team's total_gpu_hours may be this at most.", high=1e15),
+        Number("node_hours", "This limits its node_hours instead.", high=1e15),
+        Number("units", "This limits its billed_units instead, in its centre's unit.", high=1e15),
+        Number("cost", "This limits its total_cost instead.", high=1e15),
         CURRENCY,
         _NOTE,
     ),
@@ -199,16 +164,8 @@ QUOTAS = TableSpec(
 RATES = TableSpec(
     "rates",
     (
-        Currency("currency", "Currency", "One that an amount is in.", "code|currency code|ccy"),
-        Number(
-            "rate",
-            label="Rate",
-            topic=Topic.COST,
-            meaning="What one unit of it is worth in the file's currency.",
-            low=1e-6,
-            high=1e6,
-            headers="exchange rate|fx rate|fx",
-        ),
+        Currency("currency", "Some amount in the file is in this currency.", aliases="code|currency code|ccy"),
+        Number("rate", "One unit is worth this in the file's currency.", low=1e-6, aliases="exchange rate|fx rate|fx"),
         _NOTE,
     ),
     required=("currency", "rate"),
@@ -217,35 +174,28 @@ RATES = TableSpec(
 OUTAGES = TableSpec(
     "outages",
     (
-        Text("pool", label="Pool", topic=Topic.HARDWARE, meaning="Every pool if blank.", names_from="pools"),
-        Moment("from", label="From", topic=Topic.HARDWARE, meaning="When it begins.", headers="start|start date|date"),
-        _number("days", "Days", "How long it lasts.", JUST_ABOVE_ZERO, 3_650, units.DAYS),
+        Text("pool", "The outage is of this pool, or of every pool if blank.", names_from="pools"),
+        Moment("from", "The outage begins then.", aliases="start|start date|date"),
+        Number("days", "The outage lasts this long."),
         Number(
             "gpu_count",
-            label="GPU count",
-            topic=Topic.HARDWARE,
-            meaning="The GPUs that are away. If blank the whole pool stops, and its runs pause.",
-            low=1,
-            high=1_000_000,
-            quantity=units.GPUS,
-            display=Display.WHOLE,
-            headers="gpus|gpus away|gpus down",
+            "This many GPUs are away. If blank, the whole pool stops and its runs pause.",
+            aliases="gpus|gpus away|gpus down",
         ),
         _NOTE,
     ),
     required=("from", "days"),
-    key=(),
 )
 LAWS = TableSpec(
     "laws",
     (
-        _text("name", "Name", "What a scenario's scaling_law calls it.", "law|scaling law"),
-        _number("e", "E", "The loss that is always left.", 0, 100, units.PLAIN),
-        _number("a", "A", "Over parameters to the power alpha, as a plain count.", JUST_ABOVE_ZERO, 1e15, units.PLAIN),
-        _number("b", "B", "Over tokens to the power beta, as a plain count.", JUST_ABOVE_ZERO, 1e15, units.PLAIN),
-        _number("alpha", "alpha", "The exponent of the parameters.", 0.02, 2, units.PLAIN),
-        _number("beta", "beta", "The exponent of the tokens.", 0.02, 2, units.PLAIN),
-        _text("source", "Source", "Where the figures are from.", "note|notes"),
+        Text("name", "A scenario's scaling_law calls the law this.", aliases="law|scaling law"),
+        Number("e", "This much loss is always left.", high=100),
+        Number("a", "It is divided by N^alpha, for N parameters.", low=JUST_ABOVE_ZERO, high=1e15),
+        Number("b", "It is divided by D^beta, for D tokens.", quantity=units.PLAIN, low=JUST_ABOVE_ZERO, high=1e15),
+        Number("alpha", "This is the exponent of the parameters.", label="alpha", low=0.02, high=2),
+        Number("beta", "This is the exponent of the tokens.", label="beta", low=0.02, high=2),
+        as_column(_SOURCE, aliases="note|notes"),
     ),
     required=("name", "e", "a", "b", "alpha", "beta"),
     key=("name",),
@@ -253,207 +203,120 @@ LAWS = TableSpec(
 LADDER = TableSpec(
     "ladder",
     (
-        _text("name", "Name", "Free text.", "run|model|note|notes"),
-        *(
-            Number(
-                like.name,
-                label=like.label,
-                topic=Topic.LOSS,
-                meaning=meaning,
-                low=1e-5,
-                high=like.high,
-                quantity=like.quantity,
-                headers="|".join(like.headers),
-            )
-            for like, meaning in ((PARAMETERS_B, "Of a finished run."), (TOKENS_B, "That it trained on."))
-        ),
+        Text("name", "This is free text.", aliases="run|model|note|notes"),
+        replace(PARAMETERS_B, meaning="A finished run had this many parameters.", low=1e-5),
+        replace(TOKENS_B, meaning="It trained on this many tokens.", low=1e-5, keyword=None),
         Number(
             "loss",
-            label="Loss",
-            topic=Topic.LOSS,
-            meaning="Its final loss, on the same data as the others'.",
+            "It ended at this loss, measured on the same data as the other runs.",
             low=0.001,
             high=100,
-            headers="final loss|validation loss|val loss|eval loss|train loss|training loss|test loss",
+            aliases="final loss|validation loss|val loss|eval loss|train loss|training loss|test loss",
         ),
     ),
     required=("parameters_b", "tokens_b", "loss"),
-    key=(),
 )
 MODELS = TableSpec(
-    "models",
-    (*MODEL_COLUMNS, _NOTE, _text("source", "Source", "Where the figures are from.")),
-    required=("name", "layers", "hidden_size"),
-    key=("name",),
+    "models", (*MODEL_COLUMNS, _NOTE, _SOURCE), required=("name", "layers", "hidden_size"), key=("name",)
 )
 USAGE = TableSpec(
     "usage",
     (
-        _text("job", "Job", "Its name, which a scenario's jobs may match.", "name|job name|run"),
-        _text("scenario", "Scenario", "Instead: the scenario that the hours belong to."),
-        _text("account", "Account", "The team, for hours that are no scenario's.", "team|project"),
-        Date("date", label="Date", topic=Topic.PROGRESS, meaning="On which the hours were used.", headers="day|start"),
-        _number("gpu_hours", "GPU-hours", "Billed for that date.", 0, 1e12, units.GPU_HOURS),
-        _text("gpu", "GPU", "The type that the jobs ran on. Their scenario's if blank.", "gpu type"),
-        _number("first_hour", "First hour", "Of that date, at which the jobs began. 0 if blank.", 0, 24, units.PLAIN),
-        _number("last_hour", "Last hour", "Of that date, at which the jobs ended. 24 if blank.", 0, 24, units.PLAIN),
-        _text("state", "State", "How the jobs ended.", "status"),
-        Number(
-            "job_count",
-            label="Jobs started",
-            topic=Topic.PROGRESS,
-            meaning="1 if blank.",
-            low=0,
-            high=1e9,
-            display=Display.WHOLE,
-        ),
+        Text("job", "A scenario's jobs may match this name.", aliases="name|job name|run"),
+        Text("scenario", "The hours belong to this scenario, whatever the job's name."),
+        Text("account", "Hours that are no scenario's count for this team.", aliases="team|project"),
+        Date("date", "The hours were used on this day.", aliases="day|start"),
+        Number("gpu_hours", "These hours were billed for that day."),
+        Text("gpu", "The jobs ran on this type of GPU. It is their scenario's if blank.", aliases="gpu type"),
+        Number("first_hour", "The jobs began at this hour of the day. It is 0 if blank.", high=24),
+        Number("last_hour", "The jobs ended at this hour of the day. It is 24 if blank.", high=24),
+        Text("state", "This says how the jobs ended.", aliases="status"),
+        count("job_count", "The row stands for this many jobs, or 1 if blank.", label="Jobs started", low=0, high=1e9),
         _NOTE,
     ),
     required=("date", "gpu_hours"),
-    key=(),
 )
-
-
-def _date(name: str, label: str, meaning: str, headers: str = "") -> Date:
-    return Date(name, label=label, topic=Topic.PROGRESS, meaning=meaning, headers=headers, is_end=name == "until")
-
-
-_NAMES_OF_LINE = "line item|budget line|scenario|pool|item|project|category|account|description"
-_AMOUNT = _number("amount", "Amount", "A refund is negative.", -1e13, 1e13, units.MONEY)
+_DATE_HEADERS = "invoice date|posting date|date paid|month|period"
+_LINE_HEADERS = "line item|budget line|scenario|pool|item|project|category|account|description"
+_AMOUNT_HEADERS = "net amount|net|invoice amount|amount paid|cost|total"
 ACTUALS = TableSpec(
     "actuals",
     (
-        _date("date", "Date", "In the month that it pays for.", "invoice date|posting date|date paid|month|period"),
-        _text("line", "Line", "A scenario or a pool. Any other name, or none, is unplanned.", _NAMES_OF_LINE),
-        as_column(_AMOUNT, headers="net amount|net|invoice amount|amount paid|cost|total"),
-        _date("until", "Until", "The last day that it pays for. Its expense is spread to then.", "paid until|through"),
-        _text("invoice", "Invoice", "Its number, or a bill's account.", "invoice #|invoice id|reference|ref"),
-        _text("team", "Team", "Of an unplanned amount."),
-        _text("vendor", "Vendor", "Or a bill's service.", "supplier|payee"),
+        Date("date", "The amount pays for the month of this date.", aliases=_DATE_HEADERS),
+        Text("line", "Name a scenario or a pool. Any other name, or none, is unplanned.", aliases=_LINE_HEADERS),
+        Number("amount", "A refund is negative.", quantity=units.MONEY, low=-1e13, aliases=_AMOUNT_HEADERS),
+        Date("until", "The expense is spread up to this day.", is_end=True, aliases="paid until|through"),
+        Text("invoice", "This is its number, or a bill's account.", aliases="invoice #|invoice id|reference|ref"),
+        Text("team", "An unplanned amount counts for this team."),
+        Text("vendor", "This names who was paid, or a bill's service.", aliases="supplier|payee"),
         CURRENCY,
-        _number("focus_billed_cost", "FOCUS billed cost", "The cash of a bill's charges.", -1e13, 1e13, units.MONEY),
-        _date("focus_billing_start", "FOCUS billing start", "When that cash is paid."),
+        Number("focus_billed_cost", "A bill's charges take this much cash.", label="FOCUS billed cost", low=-1e13),
+        Date("focus_billing_start", "That cash is paid then.", label="FOCUS billing start"),
         _NOTE,
     ),
     required=("date", "amount"),
-    key=(),
 )
 RISKS = TableSpec(
     "risks",
     (
-        _text("name", "Name", "It seeds the draws, and names the risk among the drivers.", "risk"),
-        _text("applies_to", "Applies to", "A scenario, a pool or a currency. All scenarios if blank.", "scenario|line"),
-        _text("field", "Field", "The input that is uncertain.", "input"),
-        _text("low", "Low", "Of a range: the 10th percentile, or a change such as -10%.", "p10"),
-        _text("high", "High", "The 90th percentile, or a change such as +25%.", "p90"),
-        Number(
-            "chance_percent",
-            label="Chance",
-            topic=Topic.HARDWARE,
-            meaning="Of an event.",
-            low=0,
-            high=100,
-            quantity=units.PERCENT,
-            headers="probability|likelihood",
-        ),
-        _text("value", "Value", "If the event happens: the input's value, or a change such as +50%."),
+        Text("name", "It seeds the draws, and names the risk among the drivers.", aliases="risk"),
+        Text("applies_to", "Name a scenario, a pool or a currency. A blank is all scenarios.", aliases="scenario|line"),
+        Text("field", "This input is uncertain.", aliases="input"),
+        Text("low", "This is the 10th percentile of a range, or a change such as -10%.", aliases="p10"),
+        Text("high", "This is the 90th percentile of a range, or a change such as +25%.", aliases="p90"),
+        Number("chance_percent", "An event happens with this chance.", aliases="probability|likelihood"),
+        Text("value", "If the event happens, the input takes this value, or a change such as +50%."),
         _NOTE,
     ),
     required=("field",),
     key=("name",),
 )
-TABLES = {
-    spec.name: spec
-    for spec in (
-        ACCELERATORS, RATES, PRICES, CENTRES, POOLS, RAMPS, QUOTAS, OUTAGES, LAWS, LADDER, MODELS, USAGE,
-        RISKS, ACTUALS,
-    )
-}  # fmt: skip
+_CAPACITY_TABLES = (ACCELERATORS, RATES, PRICES, CENTRES, POOLS, RAMPS, QUOTAS, OUTAGES)
+TABLES = {spec.name: spec for spec in (*_CAPACITY_TABLES, LAWS, LADDER, MODELS, USAGE, RISKS, ACTUALS)}
 
-TITLE = _text("title", "Title", "Heads the report. The file's name if blank.")
-KIND = Choice(
-    "kind",
-    label="Kind",
-    topic=Topic.WORKLOAD,
-    meaning="Only a plan is ever summed.",
-    choices={"alternatives": "", "plan": ""},
-)
-RESULTS_CURRENCY = Currency(
-    "currency", "Currency", "Of every result. If blank, the one that all prices name, else USD."
-)
-ASSUME = _text(
+TITLE = Text("title", "This heads the report. It is the file's name if blank.")
+KIND = Choice("kind", "Only a plan is ever summed.", choices={"alternatives": "", "plan": ""})
+RESULTS_CURRENCY = Currency("currency", "Every result is in it. If blank, it is the one that all prices name, or USD.")
+START = as_column(pools.START, "This date is day 0. It gives a plan a calendar, with or without pools.")
+GROUP_BY = Text("group_by", "These inputs, labels or axes get subtotals. --by replaces them.")
+COMPARE_BY = Text("compare_by", "The whole plan is summed under each value of this axis of the grid.")
+MAX_WALLTIME = as_column(MAX_WALLTIME_HOURS, "This is a default for the scenarios' max_walltime_hours.")
+ACCOUNT = Text("account", "The jobs of these Slurm accounts are this plan's. Others are set aside.", aliases="accounts")
+ASSUME = Text(
     "assume",
-    "Assume",
-    "Fields that may be blank in some scenarios though others give them. Such a blank counts as it does in a file "
+    "These fields may be blank in some scenarios though others give them. Such a blank counts as it does in a file "
     "without the field. A written workbook lists them here, so that it gives the same figures when read again.",
 )
 ASSUMABLE = (GPU.name, MFU_PERCENT.name)
+CAUTION = Text("caution", "Each run repeats these warnings, which a written plan keeps about its grid or selection.")
 NOT_THE_PLAN = "so its totals are not the plan's."
 """A caution that ends so marks a file on which no limit on a total can pass."""
-CAUTION = _text(
-    "caution",
-    "Caution",
-    "Warnings to repeat on each run, one a line. A written plan keeps those about its grid or selection here.",
-)
-WORKBOOK_VERSION = _text(
-    "workbook_version",
-    "Workbook version",
-    "Marks a written workbook. In one without it, a column such as Method or Status was a label, and stays one.",
-)
-HELD_IN_RESERVE = _text(
+HELD_IN_RESERVE = Text(
     "held_in_reserve",
-    "Held in reserve",
-    "Names of fixed work that is not scheduled although it has a GPU count, one a line. "
+    "The fixed work named here, one a line, is not scheduled although it has a GPU count. "
     "A written plan lists here the rows whose count was a default.",
 )
-START = as_column(pools.START, "Day 0. It gives a plan a calendar, with or without pools.")
-GROUP_BY = _text("group_by", "Group by", "Inputs, labels or axes to give subtotals by. --by replaces it.")
-COMPARE_BY = _text(
-    "compare_by", "Compare by", "An axis of the grid. The whole plan is summed under each of its values."
+WORKBOOK_VERSION = Text(
+    "workbook_version",
+    "This marks a written workbook. In one without it, a column such as Method or Status was a label, and stays one.",
 )
-MAX_WALLTIME = as_column(MAX_WALLTIME_HOURS, "A default for the scenarios' max_walltime_hours.")
-ACCOUNT = _text(
-    "account", "Account", "The Slurm accounts whose jobs are this plan's. Others are set aside.", "accounts"
-)
-SETTINGS = (
-    TITLE,
-    KIND,
-    RESULTS_CURRENCY,
-    START,
-    GROUP_BY,
-    COMPARE_BY,
-    MAX_WALLTIME,
-    ACCOUNT,
-    ASSUME,
-    CAUTION,
-    HELD_IN_RESERVE,
-    WORKBOOK_VERSION,
-)
+_KEPT_BY_WRITTEN_FILES = (ASSUME, CAUTION, HELD_IN_RESERVE, WORKBOOK_VERSION)
+SETTINGS = (TITLE, KIND, RESULTS_CURRENCY, START, GROUP_BY, COMPARE_BY, MAX_WALLTIME, ACCOUNT, *_KEPT_BY_WRITTEN_FILES)
 
-ACTUAL_GPU_HOURS = Number(
+ACTUAL_GPU_HOURS = Topic.FORECAST.number(
     "actual_gpu_hours",
-    label="Actual GPU-hours",
-    topic=Topic.FORECAST,
-    meaning="What a finished run took, stalls and restarts included.",
+    "A finished run took these hours, stalls and restarts included.",
     low=JUST_ABOVE_ZERO,
-    high=1e12,
-    quantity=units.GPU_HOURS,
-    headers="actual hours|gpu hours actual",
+    aliases="actual hours|gpu hours actual",
 )
-ACTUAL_MFU_PERCENT = Result(
+ACTUAL_MFU_PERCENT = Topic.FORECAST.result(
     "actual_mfu_percent",
-    label="Actual MFU",
-    topic=Topic.FORECAST,
-    formula=100 * RUNS * FLOPS / (ACTUAL_GPU_HOURS * 3_600 * PEAK_TFLOPS * 1e12),
-    meaning="What the run reached over all of its GPU-hours.",
-    unit="%",
+    "The run reached this MFU over all of its GPU-hours.",
+    100 * RUNS * FLOPS / (ACTUAL_GPU_HOURS * 3_600 * PEAK_TFLOPS * 1e12),
 )
-FORECAST_ERROR_PERCENT = Result(
+FORECAST_ERROR_PERCENT = Topic.FORECAST.result(
     "forecast_error_percent",
-    label="Forecast error",
-    topic=Topic.FORECAST,
-    formula=when(given(MFU_PERCENT.typed), 100 * (RUNS * GPU_HOURS - ACTUAL_GPU_HOURS) / ACTUAL_GPU_HOURS),
-    meaning="The planned hours over the actual ones. Below 0, the plan was too low.",
-    unit="%",
+    "The planned hours were this much above the actual ones. Below 0, the plan was too low.",
+    when(given(MFU_PERCENT.typed), 100 * (RUNS * GPU_HOURS - ACTUAL_GPU_HOURS) / ACTUAL_GPU_HOURS),
 )
 RESIDUAL = ln(ACTUAL_MFU_PERCENT * WEIGHT_FLOPS_PER_TOKEN / FLOPS_PER_TOKEN / PUBLISHED_MFU)

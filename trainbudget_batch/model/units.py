@@ -1,10 +1,14 @@
-"""The units that a cell or a header may name, each with its size in the field's own unit."""
+"""The kinds of quantity: the units that a cell or a header may name, and the range and display that are usual."""
 
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.spelling import key
+
+JUST_ABOVE_ZERO = 1e-9
+"""The low end of a range that leaves out zero. Anything smaller could overflow a division."""
 
 
 class Bare(Enum):
@@ -20,11 +24,17 @@ class Bare(Enum):
 class Quantity:
     symbol: str = ""
     units: dict[str, float] = field(default_factory=dict)
-    """Spellings, separated by |."""
+    """Spellings, separated by |, with the size of that unit in the field's own."""
     nouns: str = ""
     """Words that may follow a number or its unit and add nothing, separated by |."""
     bare: Bare = Bare.AS_TYPED
-    is_money: bool = False
+    low: float = 0
+    high: float = 1e12
+    display: Display = Display.EXACT
+
+    @property
+    def is_money(self) -> bool:
+        return self.display.is_money
 
     @cached_property
     def _sizes(self) -> dict[str, float | None]:
@@ -59,45 +69,62 @@ def _durations(unit: str) -> dict[str, float]:
     return {name: size / seconds[unit] for name, size in seconds.items()}
 
 
-PLAIN = Quantity(nouns="count|×|x|ratio")
-GPUS = Quantity(nouns="gpus|gpu|count|×|x")
-BILLIONS = Quantity("B", _multiples(1e9), "parameters|tokens", Bare.COUNT)
-TOKENS = Quantity("", _multiples(1), "tokens")
-EXAMPLES = Quantity("", _multiples(1), "examples|samples|count")
+PLAIN = Quantity(nouns="count|×|x|ratio", high=1_000_000)
+GPUS = Quantity(nouns="gpus|gpu|count|×|x", low=1, high=1_000_000, display=Display.WHOLE)
+BILLIONS = Quantity("B", _multiples(1e9), "parameters|tokens", Bare.COUNT, low=0.001, high=100_000)
+TOKENS = Quantity("", _multiples(1), "tokens", low=1)
+EXAMPLES = Quantity("", _multiples(1), "examples|samples|count", low=1, high=1e13)
 STEPS = Quantity("", _multiples(1), "steps|count")
-TOKEN_RATE = Quantity("", _multiples(1), "tokens/s|tokens/s/gpu|/s")
+TOKEN_RATE = Quantity("", _multiples(1), "tokens/s|tokens/s/gpu|/s", low=JUST_ABOVE_ZERO, high=1e9)
 # A context of 8k is 8,192 tokens.
-LENGTH = Quantity("", {"k": 2**10, "m": 2**20}, "tokens")
-PERCENT = Quantity("%", {"%": 1, "0-100": 1, "fraction|0-1": 100}, bare=Bare.PERCENT)
-UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION)
-TFLOPS = Quantity(
-    "TFLOP/s", {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}, "dense|per gpu"
-)
-DAYS = Quantity("days", _durations("days"))
-BLOCK_DAYS = Quantity("days", DAYS.units | {"months": 365 / 12, "years": 365})
-YEARS = Quantity("years", _durations("years"))
+LENGTH = Quantity("", {"k": 2**10, "m": 2**20}, "tokens", low=1, high=100_000_000, display=Display.WHOLE)
+PERCENT = Quantity("%", {"%": 1, "0-100": 1, "fraction|0-1": 100}, bare=Bare.PERCENT, high=100)
+UTILIZATION = Quantity("%", PERCENT.units, bare=Bare.FRACTION, low=1, high=100, display=Display.AMOUNT)
+_FLOP_RATES = {"tflops|tflops/s|tf": 1, "pflops|pflop/s|pflops/s|pf": 1e3, "gflops|gflop/s": 1e-3}
+TFLOPS = Quantity("TFLOP/s", _FLOP_RATES, "dense|per gpu", low=0.001, high=100_000)
+DAYS = Quantity("days", _durations("days"), low=JUST_ABOVE_ZERO, high=3_650)
+YEARS = Quantity("years", _durations("years"), low=0.1, high=50)
 MONTHS = Quantity("months", _durations("months"))
+HOURS = Quantity("h", _durations("hours"))
 SECONDS = Quantity("s", _durations("seconds"))
 GPU_HOURS = Quantity("", _multiples(1), "gpu hours|gpuh|hours")
 NODE_HOURS = Quantity("", _multiples(1), "node hours|hours")
 PF_DAYS = Quantity("", _multiples(1), "pf days")
-WATTS = Quantity("W", {"w|watt|watts": 1, "kw|kilowatt|kilowatts": 1e3}, "per gpu")
+WATTS = Quantity("W", {"w|watt|watts": 1, "kw|kilowatt|kilowatts": 1e3}, "per gpu", high=10_000)
 GIGABYTES = Quantity("GB", {"gb": 1, "mb": 1e-3, "tb": 1e3, "pb": 1e6, "gib": 2**30 / 1e9, "tib": 2**40 / 1e9})
-BANDWIDTH = Quantity("GB/s", {"gb/s|GBps": 1, "gbit/s|gbitps|gbit": 1 / 8})
-CARBON = Quantity(
-    "kg/kWh",
-    {
-        f"{mass}{gas}/{energy}": size
-        for mass, energy, size in (("kg", "kwh", 1), ("g", "kwh", 1e-3), ("t", "mwh", 1), ("kg", "mwh", 1e-3))
-        for gas in ("", "co2", "co2e", "co2eq")
-    },
-)
-MONEY = Quantity("", _multiples(1), is_money=True)
-HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", is_money=True)
-QUOTED_PRICE = Quantity("", {"k": 1e3}, is_money=True)
+BANDWIDTH = Quantity("GB/s", {"gb/s|GBps": 1, "gbit/s|gbitps|gbit": 1 / 8}, low=JUST_ABOVE_ZERO, high=100_000)
+_INTENSITIES = {"kg{}/kwh": 1, "g{}/kwh": 1e-3, "t{}/mwh": 1, "kg{}/mwh": 1e-3}
+_GASES = ("", "co2", "co2e", "co2eq")
+CARBON = Quantity("kg/kWh", {unit.format(gas): size for unit, size in _INTENSITIES.items() for gas in _GASES}, high=2)
+MONEY = Quantity("", _multiples(1), high=1e13, display=Display.MONEY)
+MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", display=Display.MONEY)
+HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", high=1_000, display=Display.RATE)
+QUOTED_PRICE = Quantity("", {"k": 1e3}, display=Display.MONEY)
 """What such a price is for is read apart, in read/fields/quotes.py."""
-MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", is_money=True)
-HOURS = Quantity("h", _durations("hours"))
-ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, is_money=True)
-STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, is_money=True)
-EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, is_money=True)
+ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, high=1_000, display=Display.RATE)
+STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, high=1_000, display=Display.RATE)
+EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, high=1_000, display=Display.RATE)
+
+_BY_ENDING = {
+    "gpus": GPUS,
+    "gpu_count": GPUS,
+    "gpu_hours": GPU_HOURS,
+    "node_hours": NODE_HOURS,
+    "price_per_gpu_hour": HOURLY_PRICE,
+    "cost": MONEY,
+    "percent": PERCENT,
+    "b": BILLIONS,
+    "gb": GIGABYTES,
+    "tflops": TFLOPS,
+    "w": WATTS,
+    "seconds": SECONDS,
+    "hours": HOURS,
+    "days": DAYS,
+    "months": MONTHS,
+    "years": YEARS,
+}
+
+
+def of_name(name: str) -> Quantity:
+    """The quantity of a field whose name ends in its unit."""
+    return next((quantity for ending, quantity in _BY_ENDING.items() if f"_{name}".endswith(f"_{ending}")), PLAIN)

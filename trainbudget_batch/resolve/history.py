@@ -15,7 +15,6 @@ from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, 
 from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
-from trainbudget_batch.model.rules import error
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.speed.forecast import (
     HISTORY_HAS_METHODS,
@@ -54,18 +53,14 @@ _NO_DEFAULT = (
 )
 _RULES = (
     *(rule for rule in RULES if rule.severity == "error" and rule.field in _FIELDS),
-    error(
-        ACTUAL_GPU_HOURS,
-        missing(ACTUAL_GPU_HOURS),
-        "A finished run needs the hours that it took. Give actual_gpu_hours.",
+    ACTUAL_GPU_HOURS.error(
+        missing(ACTUAL_GPU_HOURS), "A finished run needs the hours that it took. Give actual_gpu_hours."
     ),
-    error(workload.FIXED_GPU_HOURS, workload.IS_FIXED, "Work with no model has no MFU. Take it out of the history."),
-    error(
-        ACTUAL_GPU_HOURS,
+    workload.FIXED_GPU_HOURS.error(workload.IS_FIXED, "Work with no model has no MFU. Take it out of the history."),
+    ACTUAL_GPU_HOURS.error(
         given(ACTUAL_MFU_PERCENT) & ((ACTUAL_MFU_PERCENT < LOWEST_MFU) | (ACTUAL_MFU_PERCENT > 100 + 1e-9)),
-        "These hours would be an MFU of {} %, outside {} to 100 %. Give the hours of all GPUs together.",
-        ACTUAL_MFU_PERCENT,
-        LOWEST_MFU,
+        f"These hours would be an MFU of {ACTUAL_MFU_PERCENT} %, outside {LOWEST_MFU} to 100 %. "
+        "Give the hours of all GPUs together.",
     ),
 )
 SHOWN = (

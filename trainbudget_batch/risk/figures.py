@@ -11,9 +11,8 @@ from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money import costs, paid
 from trainbudget_batch.model.money.charges import PAID, Charge, charges_of
 from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
-from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
+from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
-from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED

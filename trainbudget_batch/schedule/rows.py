@@ -10,7 +10,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.quotas import CHARGED, PLANNED_CHARGE
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.speed import compute, scaling
+from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.time import deadlines, walltime
 from trainbudget_batch.model.work import lines, progress, workload
 
@@ -21,7 +21,7 @@ _FIELDS = (
     "discarded_gpu_hours", "remaining_gpu_hours", "total_gpu_hours", "node_hours", "compute_cost", "monthly_cost",
     "centre", "billing_unit",
 )  # fmt: skip
-_IS_TIMED_AT_ITS_SIZE = compute.IS_TIMED & missing(scaling.MEASURED_GPU_COUNT)
+_IS_TIMED_AT_ITS_SIZE = compute.IS_TIMED & missing(compute.MEASURED_GPU_COUNT)
 SCHEDULE_INPUTS: dict[str, Node] = {
     **{name: FIELDS[name] for name in _FIELDS},
     "stated_deadline_date": deadlines.DEADLINE_DATE.typed,

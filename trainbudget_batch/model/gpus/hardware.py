@@ -20,120 +20,88 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Choice, Number, Step, Text, Topic, file_fact
+from trainbudget_batch.model.fields import Topic, file_fact
 from trainbudget_batch.model.gpus.catalog import card_sizes
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, Rule, differs, error, left_blank
+from trainbudget_batch.model.rules import Assumption, differs
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, for_models
 
 ASSUMED_GPU = "H100"
 CUSTOM = "custom"
 GPU_OF_ALL_POOLS = file_fact("gpu_of_all_pools", Type.TEXT)
 
-GPU = Text(
+GPU = Topic.HARDWARE.text(
     "gpu",
-    label="GPU",
-    topic=Topic.HARDWARE,
-    meaning="A name from the catalog, or custom. H100 is assumed if the file names none.",
-    headers="gpu type|gpu model|gpu name|hardware|hardware type",
+    "The work runs on this accelerator: a name from the catalog, or custom. H100 is assumed if the file names none.",
+    aliases="gpu type|gpu model|gpu name|hardware|hardware type",
     names_from="accelerators",
 )
 _PRECISION_FORMS = ("{}", "amp {}", "{} amp", "mixed {}", "{} mixed", "{} mixed precision", "{} true", "torch.{}")
-PRECISION = Choice(
+PRECISION = Topic.HARDWARE.choice(
     "precision",
-    label="Precision",
-    topic=Topic.HARDWARE,
-    meaning="Picks the peak. bf16 if blank. fp16 has the same peak, unless the catalog gives another.",
+    "The precision picks the GPU's peak, and is bf16 if blank. "
+    "fp16 has the same peak, unless the catalog gives another.",
     choices={
         name: "|".join(form.format(each) for each in (name, *others) for form in _PRECISION_FORMS)
         for name, others in {"bf16": ["bfloat16"], "fp16": ["float16"], "fp8": ["float8", "fp8 e4m3"]}.items()
     },
-    headers="dtype",
+    aliases="dtype",
     default="bf16",
 )
-PEAK_TFLOPS = Number(
+PEAK_TFLOPS = Topic.HARDWARE.number(
     "peak_tflops",
-    label="Peak",
-    topic=Topic.HARDWARE,
-    meaning="The dense peak of one GPU, without sparsity. Type it only for an accelerator outside the catalog.",
-    low=0.001,
-    high=100_000,
-    quantity=units.TFLOPS,
+    "One GPU has this dense peak, without sparsity. Type it only for an accelerator outside the catalog.",
     naming="{} TFLOP/s",
-    headers="gpu peak|dense peak|peak throughput",
+    aliases="gpu peak|dense peak|peak throughput",
 )
-GPU_MEMORY_GB = Number(
+GPU_MEMORY_GB = Topic.MEMORY.number(
     "gpu_memory_gb",
-    label="GPU memory",
-    topic=Topic.MEMORY,
-    meaning="The catalog's if blank. A typed size picks the card, as 40 does beside A100, or else is used as it is.",
+    "One GPU has this much memory; the catalog gives it if blank. "
+    "A typed size picks the card, as 40 does beside A100, or else is used as it is.",
     low=0.001,
     high=100_000,
-    quantity=units.GIGABYTES,
     naming="{} GB",
-    headers="memory per gpu|vram|hbm",
+    aliases="memory per gpu|vram|hbm",
 )
-GPU_COUNT = Number(
+GPU_COUNT = Topic.HARDWARE.number(
     "gpu_count",
-    label="GPU count",
-    topic=Topic.HARDWARE,
-    meaning="GPUs that one run uses. Without it there are no days. "
-    "auto takes the cheapest count that meets the deadline.",
+    "One run uses this many GPUs. Without it there are no days. auto takes the cheapest count that meets the deadline.",
     keyword="auto",
-    low=1,
-    high=1_000_000,
-    quantity=units.GPUS,
-    display=Display.WHOLE,
     naming="{} GPUs",
-    headers="gpus|count gpus|count gpu|total gpus|ngpus|gpus used|world size|hardware count",
+    aliases="gpus|count gpus|count gpu|total gpus|ngpus|gpus used|world size|hardware count",
 )
-GPUS_PER_NODE = Number(
+GPUS_PER_NODE = Topic.HARDWARE.number(
     "gpus_per_node",
-    label="GPUs per node",
-    topic=Topic.HARDWARE,
-    meaning="Whole nodes are held and billed, unless the centre bills parts of a node.",
-    low=1,
+    "A node has this many GPUs. Whole nodes are held and billed, unless the centre bills parts of a node.",
     high=100_000,
     quantity=units.GPUS,
-    display=Display.WHOLE,
     naming="{} GPUs a node",
-    headers="gpus per instance|gpus in instance|gpu per node|node size",
+    aliases="gpus per instance|gpus in instance|gpu per node|node size",
 )
-NODES = Number(
+NODES = Topic.TIME.count(
     "nodes",
-    label="Nodes",
+    "One run holds this many whole nodes. With gpus_per_node, it may be typed instead of gpu_count.",
     typed_label="Node count",
-    topic=Topic.TIME,
-    meaning="Whole nodes that one run holds. They may be typed instead of gpu_count, with gpus_per_node.",
-    low=1,
-    high=1_000_000,
-    display=Display.WHOLE,
     naming="{} nodes",
-    headers="count nodes|nnodes",
+    aliases="count nodes|nnodes",
 )
-SHARES_NODES = Choice(
+SHARES_NODES = Topic.HARDWARE.choice(
     "shares_nodes",
-    label="Shares nodes",
-    topic=Topic.HARDWARE,
-    meaning="yes: runs that each need less than a node are packed side by side into nodes. no if blank.",
+    "With yes, runs that each need less than a node are packed side by side into nodes. It is no if blank.",
     choices={"yes": "y|true|1", "no": "n|false|0"},
-    headers="share nodes|shared nodes",
+    aliases="share nodes|shared nodes",
 )
-POOL = Text(
+POOL = Topic.ALLOCATION.text(
     "pool",
-    label="Pool",
-    topic=Topic.ALLOCATION,
-    meaning="If blank, any pool with the scenario's GPU. A named pool, or the only one that suits, "
-    "gives gpu and gpus_per_node.",
+    "The work runs in this pool, or if blank in any pool with its GPU. "
+    "A named pool, or the only one that suits, gives gpu and gpus_per_node.",
     names_from="pools",
 )
-CENTRE = Text(
+CENTRE = Topic.HARDWARE.text(
     "centre",
-    label="Centre",
-    topic=Topic.HARDWARE,
-    meaning="A row of the file's centres, or else of the catalog's. It gives the GPU, the node size, the longest job "
-    "and the unit that is billed. The pool's if blank.",
-    headers="center|computing centre|computing center",
+    "The work runs at this computing centre, from the file's centres or the catalog's. "
+    "It gives the GPU, the node size, the longest job and the unit that is billed. It is the pool's if blank.",
+    aliases="center|computing centre|computing center",
     names_from="centres",
 )
 GIVEN_BY_CENTRE = (GPU, GPUS_PER_NODE, PEAK_TFLOPS, GPU_MEMORY_GB)
@@ -204,13 +172,11 @@ _IS_NOMINAL_SIZE = given(_card_of_typed_size(is_other_card=False))
 GPU_MEMORY_GB.used_as(first_of(when(~_IS_NOMINAL_SIZE, GPU_MEMORY_GB.typed), from_catalog("memory_gb")))
 
 IS_FP8 = PRECISION.equals("fp8")
-BF16_PEAK = Step(
+BF16_PEAK = Topic.HARDWARE.step(
     "bf16_peak_tflops",
+    "The catalog gives the GPU this dense peak in bf16.",
+    from_catalog("bf16_tflops"),
     label="bf16 peak",
-    topic=Topic.HARDWARE,
-    formula=from_catalog("bf16_tflops"),
-    meaning="From the catalog.",
-    unit="TFLOP/s",
     display=Display.EXACT,
 )
 IN_CATALOG = given(BF16_PEAK)
@@ -237,64 +203,38 @@ CAUSES = ((GPU, PRECISION, PEAK_TFLOPS, POOL, CENTRE),)
 ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED) & missing(CENTRE) & ~IS_MONEY_ONLY),)
 _NO_PEAK = HAS_MODEL & missing(PEAK_TFLOPS.typed)
 RULES = (
-    left_blank(GPU, HAS_MODEL & missing(GPU) & missing(CENTRE)),
-    Rule(
-        GPU,
-        "error",
+    GPU.is_left_blank(HAS_MODEL & missing(GPU) & missing(CENTRE)),
+    GPU.error(
         _NO_PEAK & given(GPU) & ~IN_CATALOG & ~GPU.equals(CUSTOM),
-        "{} is not in the catalog.",
-        (GPU,),
+        f"{GPU} is not in the catalog.",
         _nearest_accelerators,
     ),
-    error(
-        PEAK_TFLOPS,
-        _NO_PEAK & GPU.equals(CUSTOM),
-        "A custom accelerator needs its dense peak. Give peak_tflops, without sparsity.",
+    PEAK_TFLOPS.error(
+        _NO_PEAK & GPU.equals(CUSTOM), "A custom accelerator needs its dense peak. Give peak_tflops, without sparsity."
     ),
-    error(PRECISION, HAS_MODEL & IN_CATALOG & missing(_CATALOG_PEAK), "{} does not offer fp8. Use bf16.", GPU),
-    error(
-        PEAK_TFLOPS,
+    PRECISION.error(HAS_MODEL & IN_CATALOG & missing(_CATALOG_PEAK), f"{GPU} does not offer fp8. Use bf16."),
+    PEAK_TFLOPS.error(
         HAS_MODEL & differs(_CATALOG_PEAK, PEAK_TFLOPS.typed),
-        "The dense peak of {} is {} TFLOP/s, not {}. Take peak_tflops out, or write custom as the gpu to use it.",
-        GPU,
-        _CATALOG_PEAK,
-        PEAK_TFLOPS.typed,
+        f"The dense peak of {GPU} is {_CATALOG_PEAK} TFLOP/s, not {PEAK_TFLOPS.typed}. "
+        "Take peak_tflops out, or write custom as the gpu to use it.",
     ),
-    left_blank(GPU_COUNT, HAS_MODEL & ~COUNT.is_stated),
-    left_blank(NODES, HAS_MODEL & GPU_COUNT.absent & ~COUNT.is_stated),
-    error(
-        NODES,
+    GPU_COUNT.is_left_blank(HAS_MODEL & ~COUNT.is_stated),
+    NODES.is_left_blank(HAS_MODEL & GPU_COUNT.absent & ~COUNT.is_stated),
+    NODES.error(
         given(NODES.typed) & missing(GPUS_PER_NODE) & missing(CENTRE),
         "The size of a node is never assumed. Give gpus_per_node, or gpu_count instead of nodes.",
     ),
-    error(
-        NODES,
+    NODES.error(
         _IN_TYPED_NODES > GPU_COUNT.high,
-        f"That makes {{}} GPUs, above the maximum of {GPU_COUNT.high:,}. Check that it counts nodes.",
-        _IN_TYPED_NODES,
+        f"That makes {_IN_TYPED_NODES} GPUs, above the maximum of {GPU_COUNT.high:,}. Check that it counts nodes.",
     ),
-    Rule(
-        POOL,
-        "error",
-        given(POOL.typed) & missing(NAMED_POOL_GPU),
-        "There is no pool named {}.",
-        (POOL.typed,),
-        _nearest_pools,
-    ),
-    error(
-        GPU,
+    POOL.error(given(POOL.typed) & missing(NAMED_POOL_GPU), f"There is no pool named {POOL.typed}.", _nearest_pools),
+    GPU.error(
         given(NAMED_POOL_GPU) & ~GPU.equals(NAMED_POOL_GPU),
-        "The pool {} has {}, not {}. Change the gpu or the pool.",
-        POOL,
-        NAMED_POOL_GPU,
-        GPU,
+        f"The pool {POOL} has {NAMED_POOL_GPU}, not {GPU}. Change the gpu or the pool.",
     ),
-    error(
-        GPUS_PER_NODE,
+    GPUS_PER_NODE.error(
         (GPUS_PER_NODE.typed < _POOL_NODE) | (GPUS_PER_NODE.typed > _POOL_NODE),
-        "The pool {} has {} GPUs a node, not {}. Leave gpus_per_node blank.",
-        POOL,
-        _POOL_NODE,
-        GPUS_PER_NODE.typed,
+        f"The pool {POOL} has {_POOL_NODE} GPUs a node, not {GPUS_PER_NODE.typed}. Leave gpus_per_node blank.",
     ),
 )

@@ -4,18 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.tree import Node, any_of, given, when
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Result, Step, Topic
+from trainbudget_batch.model.fields import Result, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.gpus.hardware import NODES
-from trainbudget_batch.model.money.costs import (
-    BILLING_BLOCK_DAYS,
-    CONTINGENCY_PERCENT,
-    DISCOUNT_PERCENT,
-    PRICE_PER_BILLED_HOUR,
-    TOTAL_GPU_HOURS,
-    hours_of_all_runs,
-)
+from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money.costs import PRICE_PER_BILLED_HOUR, TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import EGRESS_COST, RECURRING_COST, STORAGE_COST
 from trainbudget_batch.model.speed.compute import GPU_HOURS
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, LOST_TIME_PERCENT
@@ -32,61 +25,30 @@ class CostPart:
 
 def _part(name: str, label: str, hours: Node, meaning: str, *causes: Node) -> CostPart:
     hours = when(any_of(*map(given, causes)), hours) if causes else hours
-    in_hours = Step(
-        f"{name}_part_hours", label=f"{label}: GPU-hours", topic=Topic.BREAKDOWN, formula=hours, meaning=meaning
-    )
-    cost = in_hours * PRICE_PER_BILLED_HOUR
-    return CostPart(
-        label,
-        in_hours,
-        Step(
-            f"{name}_part_cost",
-            label=f"{label}: cost",
-            topic=Topic.BREAKDOWN,
-            formula=cost,
-            meaning=meaning,
-            display=Display.MONEY,
-        ),
-    )
+    in_hours = Topic.BREAKDOWN.step(f"{name}_part_hours", meaning, hours, label=f"{label}: GPU-hours")
+    cost = Topic.BREAKDOWN.step(f"{name}_part_cost", meaning, in_hours * PRICE_PER_BILLED_HOUR, label=f"{label}: cost")
+    return CostPart(label, in_hours, cost)
 
 
-_UNBUFFERED = hours_of_all_runs(1)
-_DISCOUNT = Step(
+_UNBUFFERED = costs.hours_of_all_runs(1)
+_DISCOUNT = Topic.BREAKDOWN.step(
     "discount_part_cost",
+    "The discount takes this off the list price.",
+    -1 * TOTAL_GPU_HOURS * PRICE_PER_BILLED_HOUR * costs.DISCOUNT_PERCENT / 100,
     label="Discount: cost",
-    topic=Topic.BREAKDOWN,
-    formula=-1 * TOTAL_GPU_HOURS * PRICE_PER_BILLED_HOUR * DISCOUNT_PERCENT / 100,
-    meaning="Off the list price.",
-    display=Display.MONEY,
 )
-_FIXED = Step(
-    "fixed_part_cost",
-    label="Fixed costs: cost",
-    topic=Topic.BREAKDOWN,
-    formula=FIXED_COST,
-    meaning="Money that buys no GPU-hours.",
-    display=Display.MONEY,
-)
+_FIXED = Topic.BREAKDOWN.step("fixed_part_cost", "This money buys no GPU-hours.", FIXED_COST, label="Fixed costs: cost")
+_IN_CONTINGENCY = "Contingency adds this, beyond what a reserved block has room for anyway."
 CONTINGENCY = _part(
-    "contingency",
-    "Contingency",
-    TOTAL_GPU_HOURS - _UNBUFFERED,
-    "The buffer, less what a reserved block has room for anyway.",
-    CONTINGENCY_PERCENT,
+    "contingency", "Contingency", TOTAL_GPU_HOURS - _UNBUFFERED, _IN_CONTINGENCY, costs.CONTINGENCY_PERCENT
 )
+_LOST, _IDLE = RUNS * (BUSY_GPU_HOURS - GPU_HOURS), _UNBUFFERED - RUNS * BUSY_GPU_HOURS
+_ROUNDING = (NODES, GPUS_GIVEN, costs.BILLING_BLOCK_DAYS)
 PARTS = (
-    _part("clean", "Clean compute", GPU_HOURS, "One run that never fails."),
-    _part("runs", "Further runs", (RUNS - 1) * GPU_HOURS, "The runs after the first.", RUNS.typed),
-    _part("lost", "Lost time", RUNS * (BUSY_GPU_HOURS - GPU_HOURS), "Checkpoints and restarts.", LOST_TIME_PERCENT),
-    _part(
-        "idle",
-        "Idle GPUs and days",
-        _UNBUFFERED - RUNS * BUSY_GPU_HOURS,
-        "Paid for in whole nodes and whole blocks, and not used.",
-        NODES,
-        GPUS_GIVEN,
-        BILLING_BLOCK_DAYS,
-    ),
+    _part("clean", "Clean compute", GPU_HOURS, "One run takes this if it never fails."),
+    _part("runs", "Further runs", (RUNS - 1) * GPU_HOURS, "The runs after the first add this.", RUNS.typed),
+    _part("lost", "Lost time", _LOST, "Checkpoints and restarts add this.", LOST_TIME_PERCENT),
+    _part("idle", "Idle GPUs and days", _IDLE, "Whole nodes and whole blocks add this, which is not used.", *_ROUNDING),
     CONTINGENCY,
     CostPart("Discount", None, _DISCOUNT),
     CostPart("Electricity", None, ELECTRICITY_COST),

@@ -18,24 +18,12 @@ from trainbudget_batch.formula.tree import (
     smaller,
     when,
 )
-from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import IS_PLAN, JUST_ABOVE_ZERO, Choice, Number, Result, Step, Text, Topic, rate_of
-from trainbudget_batch.model.gpus.hardware import (
-    BILLED_NODE_SIZE,
-    COUNT,
-    GPU,
-    GPU_COUNT,
-    GPUS_PER_NODE,
-    LISTED_NODE_SIZE,
-    NODES,
-    POOL_SIZE,
-    SHARES_NODES,
-    from_pool,
-)
+from trainbudget_batch.model.fields import IS_PLAN, Topic, rate_of
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, SHARES_NODES
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error, no_effect, warning
 from trainbudget_batch.model.speed.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, FIRST_DATE
@@ -44,68 +32,43 @@ from trainbudget_batch.model.time.months import DAYS_PER_MONTH, START_DATE, days
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
 
-PRICE_PER_GPU_HOUR = Number(
+PRICE_PER_GPU_HOUR = Topic.COST.number(
     "price_per_gpu_hour",
-    label="Price per GPU-hour",
-    topic=Topic.COST,
-    meaning="Never assumed: without it there are no costs. A cell may name another unit, as in $23.92/node-hr.",
-    low=0,
-    high=1_000,
-    quantity=units.HOURLY_PRICE,
-    display=Display.RATE,
+    "One GPU costs this for an hour. It is never assumed, and without it there are no costs. "
+    "A cell may name another unit, as in $23.92/node-hr.",
     naming="{} an hour",
-    headers="price|gpu price|hourly price|hourly rate|hourly cost|gpu hour price|cost per gpu hour|rate per gpu hour"
+    aliases="price|gpu price|hourly price|hourly rate|hourly cost|gpu hour price|cost per gpu hour|rate per gpu hour"
     "|gpu cost/hour|gpu $/hour|gpu hourly rate|gpu hourly cost|gpu hourly price|gpu rate|rate $/hour|rental price"
     "|cost/gpu/hour|$/gpu hour|$/gpu/hour|$/gpuh|$/hour|$/hour/gpu|cost $/gpu hour",
 )
-PROVIDER = Text(
+PROVIDER = Topic.COST.text(
     "provider",
-    label="Provider",
-    topic=Topic.COST,
-    meaning="Looks the price up, in the file's prices and then the built-in ones. A typed price wins, "
-    "but a default price does not beat a scenario's own provider.",
-    headers="cloud provider",
+    "This provider's price is looked up, in the file's prices and then the built-in ones. "
+    "A typed price wins, but a default price does not beat a scenario's own provider.",
+    aliases="cloud provider",
     names_from="prices",
 )
 ON_DEMAND = "on_demand"
 """What a blank pricing means."""
-PRICING = Choice(
+PRICING = Topic.COST.choice(
     "pricing",
-    label="Pricing",
-    topic=Topic.COST,
-    meaning="Which of the provider's prices. on_demand if blank.",
+    "This picks one of the provider's prices. It is on_demand if blank.",
     choices={ON_DEMAND: "", "spot": "preemptible", "reserved": "reservation|committed|contract"},
 )
-DISCOUNT_PERCENT = Number(
-    "discount_percent",
-    label="Discount",
-    topic=Topic.COST,
-    meaning="Off the price, as for reserved capacity.",
-    low=0,
-    high=100,
-    quantity=units.PERCENT,
-    naming="{}% off",
+DISCOUNT_PERCENT = Topic.COST.number(
+    "discount_percent", "This share is taken off the price, as for reserved capacity.", naming="{}% off"
 )
-BILLING_BLOCK_DAYS = Number(
+BILLING_BLOCK_DAYS = Topic.COST.number(
     "billing_block_days",
-    label="Billing block",
-    topic=Topic.COST,
-    meaning="Paid in whole blocks, which a row's runs share unless the deadline forces them side by side. "
-    "If blank, a monthly price is billed in whole months.",
-    low=JUST_ABOVE_ZERO,
-    high=3_650,
-    quantity=units.BLOCK_DAYS,
+    "GPUs are paid in whole blocks of this length, which a row's runs share unless the deadline forces them side by "
+    "side. If blank, a monthly price is billed in whole months.",
     naming="{}-day blocks",
-    headers="reserved block|reservation block",
+    aliases="reserved block|reservation block",
 )
-CONTINGENCY_PERCENT = Number(
+CONTINGENCY_PERCENT = Topic.COST.number(
     "contingency_percent",
-    label="Contingency",
-    topic=Topic.COST,
-    meaning="A buffer for failed runs, shown as its own line.",
-    low=0,
+    "This share is added to the hours for failed runs, and is shown as its own line.",
     high=1_000,
-    quantity=units.PERCENT,
     naming="{}% contingency",
 )
 
@@ -115,26 +78,27 @@ def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
 
 
 PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, ON_DEMAND)))
-POOL_PRICE = Step(
+POOL_PRICE = Topic.COST.step(
     "pool_price_per_gpu_hour",
+    "This is the pool's committed cost over all of its GPU-hours.",
+    hardware.from_pool("pools.price_per_gpu_hour"),
     label="Price of the pool",
-    topic=Topic.COST,
-    formula=from_pool("pools.price_per_gpu_hour"),
-    meaning="Its committed cost over all of its GPU-hours.",
     display=Display.RATE,
 )
 IN_PRICED_POOL = given(POOL_PRICE)
-_GPUS_IN_NODES = first_of(NODES * BILLED_NODE_SIZE, scheduled.GPUS_GIVEN)
+_GPUS_IN_NODES = first_of(hardware.NODES * BILLED_NODE_SIZE, scheduled.GPUS_GIVEN)
 GPUS_HELD = first_of(_GPUS_IN_NODES, GPU_COUNT)
-SHARE_ABOVE_POOL = when(~IS_PLAN & IN_PRICED_POOL, larger(0, 1 - POOL_SIZE / GPUS_HELD))
+SHARE_ABOVE_POOL = when(~IS_PLAN & IN_PRICED_POOL, larger(0, 1 - hardware.POOL_SIZE / GPUS_HELD))
 """An alternative has its pool to itself, and pays for the GPUs above it. The ledger settles those of a plan."""
-POOL_OVERFLOW_PRICE = from_pool("pools.overflow_price")
+POOL_OVERFLOW_PRICE = hardware.from_pool("pools.overflow_price")
 _TYPED_PRICES: dict[str, Node] = {way.name: way.own for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
 LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
 LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in _TYPED_PRICES}
 USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
-LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
-_LISTED = [quotes.per_gpu_hour(*each, first_of(LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()]
+hardware.LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
+_LISTED = [
+    quotes.per_gpu_hour(*each, first_of(hardware.LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()
+]
 PRICE = OneOf(
     PRICE_PER_GPU_HOUR,
     {way: quotes.per_gpu_hour(way.name, way.own, GPUS_PER_NODE) for way in quotes.OTHER_PRICES},
@@ -152,12 +116,11 @@ SHARE_PAID = 1 - first_of(DISCOUNT_PERCENT, 0) / 100
 WITH_CONTINGENCY = 1 + first_of(CONTINGENCY_PERCENT, 0) / 100
 
 _RUNS_THAT_FIT = floor(BILLED_NODE_SIZE / GPU_COUNT)
-SHARED_NODES = Step(
+SHARED_NODES = Topic.COST.step(
     "shared_nodes",
+    "The runs are packed side by side, and the last node is billed whole.",
+    when(SHARES_NODES.equals("yes") & (_RUNS_THAT_FIT > 1), ceil(RUNS / _RUNS_THAT_FIT)),
     label="Nodes of all runs",
-    topic=Topic.COST,
-    formula=when(SHARES_NODES.equals("yes") & (_RUNS_THAT_FIT > 1), ceil(RUNS / _RUNS_THAT_FIT)),
-    meaning="The runs are packed side by side, and the last node is billed whole.",
     display=Display.WHOLE,
 )
 PLACES = first_of(SHARED_NODES, RUNS)
@@ -169,12 +132,10 @@ BILLED_PER_USED_HOUR = first_of(_GPUS_IN_NODES / GPU_COUNT, 1) * PLACES_PER_RUN
 """Above 1 where a run holds whole nodes and leaves some of their GPUs idle."""
 GPU_HOURS_PER_BLOCK = HOURS_PER_DAY * GPUS_HELD * BILLING_BLOCK_DAYS
 _RUNS_BY_DEADLINE = larger(1, floor(DAYS_AVAILABLE / ELAPSED_DAYS))
-LANES = Step(
+LANES = Topic.COST.step(
     "lanes",
-    label="Lanes",
-    topic=Topic.COST,
-    formula=when((PLACES > 1) & given(BILLING_BLOCK_DAYS), ceil(PLACES / _RUNS_BY_DEADLINE)),
-    meaning="The runs that the deadline forces side by side. Each lane pays for its own billing blocks.",
+    "The deadline forces this many runs side by side. Each lane pays for its own billing blocks.",
+    when((PLACES > 1) & given(BILLING_BLOCK_DAYS), ceil(PLACES / _RUNS_BY_DEADLINE)),
     display=Display.WHOLE,
 )
 RUNS_AT_ONCE = first_of(LANES, when(given(BILLING_BLOCK_DAYS), 1), PLACES)
@@ -215,72 +176,54 @@ def hours_of_all_runs(buffer: Term) -> Node:
     return first_of(_hours_of_lanes(RUNNING_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
 
 
-RENTAL_COST = Result(
+RENTAL_COST = Topic.COST.result(
     "rental_cost",
-    label="Rental cost",
-    topic=Topic.COST,
-    formula=GPU_HOURS * PRICE_PER_GPU_HOUR,
-    meaning="One clean run at the list price, billed by the second.",
-    display=Display.MONEY,
+    "One clean run costs this at the list price, billed by the second.",
+    GPU_HOURS * PRICE_PER_GPU_HOUR,
     is_headline=True,
 )
-BILLED_GPU_HOURS = Result(
+BILLED_GPU_HOURS = Topic.COST.result(
     "billed_gpu_hours",
-    label="Billed GPU-hours",
-    topic=Topic.COST,
-    formula=first_of(
+    "One run is billed these hours, with lost time, whole nodes and whole blocks.",
+    first_of(
         HOURS_PER_DAY * GPUS_HELD * billed_days(RUNNING_DAYS) * PLACES_PER_RUN, BUSY_GPU_HOURS * BILLED_PER_USED_HOUR
     ),
-    meaning="One run, with lost time, whole nodes and whole blocks.",
 )
-TOTAL_GPU_HOURS = Result(
+TOTAL_GPU_HOURS = Topic.COST.result(
     "total_gpu_hours",
-    label="Total GPU-hours",
-    topic=Topic.COST,
-    formula=first_of(hours_of_all_runs(WITH_CONTINGENCY), when(IS_MONEY_ONLY, 0)),
-    meaning="All runs as billed, with contingency.",
+    "All runs are billed these hours, with contingency.",
+    first_of(hours_of_all_runs(WITH_CONTINGENCY), when(IS_MONEY_ONLY, 0)),
     summed="any",
     is_headline=True,
 )
-NODE_HOURS = Result(
+NODE_HOURS = Topic.COST.result(
     "node_hours",
-    label="Node-hours",
-    topic=Topic.COST,
-    formula=zero_for_money_alone(TOTAL_GPU_HOURS / GPUS_PER_NODE),
-    meaning="The total, as computing centres count it.",
+    "The total GPU-hours make this many node-hours, as computing centres count them.",
+    zero_for_money_alone(TOTAL_GPU_HOURS / GPUS_PER_NODE),
     summed="all",
 )
 _PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(RUNNING_DAYS * WITH_CONTINGENCY, priced_days))
 PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
 NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
-COMPUTE_COST = Result(
+COMPUTE_COST = Topic.COST.result(
     "compute_cost",
-    label="Compute cost",
-    topic=Topic.COST,
-    formula=first_of(
-        first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)
-    ),
-    meaning="The total GPU-hours, after any discount.",
-    display=Display.MONEY,
+    "The total GPU-hours cost this, after any discount.",
+    first_of(first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)),
     summed="all",
 )
 COMPUTE_COST.alias_of = RENTAL_COST
 
 
 RULES = (
-    error(
-        BILLING_BLOCK_DAYS,
+    BILLING_BLOCK_DAYS.error(
         given(BILLING_BLOCK_DAYS.typed) & ~COUNT.is_stated & (COUNT.is_absent | ~HAS_MODEL) & ~IS_MONTHLY,
         "A billing block is paid for each GPU that is held. Give gpu_count, or take billing_block_days out.",
     ),
-    no_effect(SHARES_NODES, SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), GPUS_PER_NODE.name),
-    warning(
-        GPU_COUNT,
+    SHARES_NODES.has_no_effect(SHARES_NODES.equals("yes") & missing(GPUS_PER_NODE), without=GPUS_PER_NODE.name),
+    GPU_COUNT.warning(
         missing(SHARES_NODES) & (BILLED_NODE_SIZE > 2 * GPU_COUNT),
-        "Each run uses {} of a node's {} GPUs and is billed the whole node, {} times its own hours. "
-        "If the runs can share nodes, write shares_nodes: yes; if not, shares_nodes: no.",
-        GPU_COUNT,
-        GPUS_PER_NODE,
-        GPUS_PER_NODE / GPU_COUNT,
+        f"Each run uses {GPU_COUNT} of a node's {GPUS_PER_NODE} GPUs and is billed the whole node, "
+        f"{GPUS_PER_NODE / GPU_COUNT} times its own hours. If the runs can share nodes, write shares_nodes: yes; if "
+        "not, shares_nodes: no.",
     ),
 )

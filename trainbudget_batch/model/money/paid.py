@@ -2,7 +2,7 @@
 
 from trainbudget_batch.formula.tree import absolute, clamp, first_of, given, larger, smaller, when
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Step, Text, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
@@ -11,12 +11,10 @@ from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_COST
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY, IS_RESERVATION
 
-CHARGES = Text(
+CHARGES = Topic.ALLOCATION.text(
     "charges",
-    label="Charges",
-    topic=Topic.ALLOCATION,
-    meaning="Its rows of a cloud's bill, as in Tags.project=base* or SubAccountName=Research, separated by ;. "
-    "If blank, those with its name as a tag's value.",
+    "These rows of a cloud's bill are its own, as in Tags.project=base* or SubAccountName=Research. "
+    "Separate several by semicolons. If blank, they are those with its name as a tag's value.",
 )
 
 OF_TIME = COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
@@ -30,12 +28,10 @@ _WHOLE = first_of(
     when(_SHOWS_PACE, 100 * SPENT_COST / PERCENT_DONE),
     when(absolute(SPENT_COST) > absolute(TOTAL_COST), SPENT_COST, TOTAL_COST),
 )
-LEFT_TO_PAY = Step(
+LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
-    label="Left to pay",
-    topic=Topic.PROGRESS,
-    formula=when(given(SPENT_COST), when(progress.IS_OVER, 0, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
-    meaning="Besides the months that still lack an invoice. Nothing if the row is done or cancelled.",
+    "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes nothing.",
+    when(given(SPENT_COST), when(progress.IS_OVER, 0, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
     display=Display.MONEY,
 )
 progress.COST_BY_PAYMENTS.define(SPENT_COST + LEFT_TO_PAY + first_of(when(~progress.IS_OVER, _NOT_INVOICED), 0))

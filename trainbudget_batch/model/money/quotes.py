@@ -6,7 +6,7 @@ from typing import NamedTuple
 from trainbudget_batch.formula.tree import Node, any_of, given
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.spelling import MONEY, spell
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH
 
@@ -78,39 +78,26 @@ def any_for(part: str, prices: Mapping[str, Node]) -> Node:
     return any_of(*(given(price) for name, price in prices.items() if part in UNITS[name]))
 
 
-def _price(name: str, label: str, meaning: str, high: float, naming: str) -> Number:
-    return Number(
-        name,
-        label=label,
-        topic=Topic.COST,
-        meaning=meaning,
-        low=0,
-        high=high,
-        quantity=units.QUOTED_PRICE,
-        display=Display.RATE if UNITS[name].period == "hour" else Display.MONEY,
-        naming=naming,
-    )
-
-
-PRICE_PER_NODE_HOUR = _price(
+PRICE_PER_NODE_HOUR = Topic.COST.number(
     "price_per_node_hour",
-    "Price per node-hour",
-    "Instead of price_per_gpu_hour. An instance is a node. Needs gpus_per_node.",
-    100_000,
-    "{} a node-hour",
+    "One node or instance costs this for an hour. With gpus_per_node, it may be typed instead of price_per_gpu_hour.",
+    high=100_000,
+    quantity=units.QUOTED_PRICE,
+    display=Display.RATE,
+    naming="{} a node-hour",
 )
-PRICE_PER_GPU_MONTH = _price(
+PRICE_PER_GPU_MONTH = Topic.COST.number(
     "price_per_gpu_month",
-    "Price per GPU-month",
-    "Instead of price_per_gpu_hour. It is billed in whole months, unless a billing block is typed. Needs gpu_count.",
-    1_000_000,
-    "{} a GPU-month",
+    "One GPU costs this for a month. It needs gpu_count, and whole months are billed unless a billing block is typed.",
+    high=1_000_000,
+    quantity=units.QUOTED_PRICE,
+    naming="{} a GPU-month",
 )
-PRICE_PER_NODE_MONTH = _price(
+PRICE_PER_NODE_MONTH = Topic.COST.number(
     "price_per_node_month",
-    "Price per node-month",
-    "Instead of price_per_gpu_hour, and billed like price_per_gpu_month. Needs gpus_per_node.",
-    100_000_000,
-    "{} a node-month",
+    "One node costs this for a month. It needs gpus_per_node, and is billed like price_per_gpu_month.",
+    high=100_000_000,
+    quantity=units.QUOTED_PRICE,
+    naming="{} a node-month",
 )
 OTHER_PRICES = (PRICE_PER_NODE_HOUR, PRICE_PER_GPU_MONTH, PRICE_PER_NODE_MONTH)

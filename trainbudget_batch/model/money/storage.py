@@ -2,12 +2,11 @@
 
 from trainbudget_batch.formula.tree import Node, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Result, Topic
+from trainbudget_batch.model.fields import FILE_CURRENCY, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.rules import Assumption, no_effect, warning
+from trainbudget_batch.model.rules import Assumption
 from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
 from trainbudget_batch.model.time.months import whole_months
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS
@@ -15,59 +14,37 @@ from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGR
 
 IN_DOLLARS = FILE_CURRENCY.equals("USD")
 
-STORAGE_GB = Number(
+STORAGE_GB = Topic.COST.number(
     "storage_gb",
-    label="Storage",
-    topic=Topic.COST,
-    meaning="Data and checkpoints. Counted once a row, not once a run.",
-    low=0,
-    high=1e12,
-    quantity=units.GIGABYTES,
+    "The row stores this much data and checkpoints. It counts once, however many runs the row has.",
     naming="{} GB stored",
 )
-STORAGE_MONTHS = Number(
+STORAGE_MONTHS = Topic.COST.number(
     "storage_months",
+    "The storage is kept this long. If blank, it is the run's whole months, or for storage alone its start to its end.",
     label="Storage time",
-    topic=Topic.COST,
-    meaning="If blank, the elapsed time in whole months, at least 1. Storage alone lasts from its start to its end.",
-    low=0,
     high=1_200,
-    quantity=units.MONTHS,
     naming="stored {} months",
 )
-STORAGE_PRICE_PER_GB_MONTH = Number(
+STORAGE_PRICE_PER_GB_MONTH = Topic.COST.number(
     "storage_price_per_gb_month",
+    "Storing one GB for a month costs this. In a file in USD, 0.02 is assumed.",
     label="Storage price per GB-month",
-    topic=Topic.COST,
-    meaning="In a file in USD, 0.02 is assumed.",
-    low=0,
-    high=1_000,
     quantity=units.STORAGE_PRICE,
-    display=Display.RATE,
     naming="storage at {}",
-    headers="storage price",
+    aliases="storage price",
 )
-EGRESS_GB = Number(
+EGRESS_GB = Topic.COST.number(
     "egress_gb",
-    label="Egress",
-    topic=Topic.COST,
-    meaning="Data taken out of the cloud. Counted once a row.",
-    low=0,
-    high=1e12,
-    quantity=units.GIGABYTES,
+    "The row takes this much data out of the cloud. It counts once, however many runs the row has.",
     naming="{} GB egress",
 )
-EGRESS_PRICE_PER_GB = Number(
+EGRESS_PRICE_PER_GB = Topic.COST.number(
     "egress_price_per_gb",
-    label="Egress price per GB",
-    topic=Topic.COST,
-    meaning="In a file in USD, 0.08 is assumed.",
-    low=0,
-    high=1_000,
+    "Taking one GB out costs this. In a file in USD, 0.08 is assumed.",
     quantity=units.EGRESS_PRICE,
-    display=Display.RATE,
     naming="egress at {}",
-    headers="egress price",
+    aliases="egress price",
 )
 
 _PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PRICE_PER_GB, 0.08))
@@ -84,38 +61,29 @@ def _lacks_price(amount: Node, price: Node) -> Node:
     return (amount > 0) & missing(price)
 
 
-STORAGE_COST = Result(
+STORAGE_COST = Topic.COST.result(
     "storage_cost",
-    label="Storage cost",
-    topic=Topic.COST,
-    formula=STORAGE_GB * STORAGE_MONTHS * STORAGE_PRICE_PER_GB_MONTH,
-    meaning="Once a row, not once a run.",
-    display=Display.MONEY,
+    "The row's storage costs this, however many runs it has.",
+    STORAGE_GB * STORAGE_MONTHS * STORAGE_PRICE_PER_GB_MONTH,
     summed="any",
 )
-EGRESS_COST = Result(
+EGRESS_COST = Topic.COST.result(
     "egress_cost",
-    label="Egress cost",
-    topic=Topic.COST,
-    formula=EGRESS_GB * EGRESS_PRICE_PER_GB,
-    meaning="Once a row, not once a run.",
-    display=Display.MONEY,
+    "The row's egress costs this, however many runs it has.",
+    EGRESS_GB * EGRESS_PRICE_PER_GB,
     summed="any",
 )
-RECURRING_COST = Result(
+RECURRING_COST = Topic.COST.result(
     "recurring_cost",
-    label="Recurring cost",
-    topic=Topic.COST,
-    formula=when(MONTHLY_COST.equals(0), 0, MONTHLY_COST * MONTHS_OF_LINE),
-    meaning="The monthly cost, from the row's start to its end.",
-    display=Display.MONEY,
+    "The monthly cost comes to this, from the row's start to its end.",
+    when(MONTHLY_COST.equals(0), 0, MONTHLY_COST * MONTHS_OF_LINE),
     summed="any",
 )
-TOTAL_COST = Result(
+TOTAL_COST = Topic.COST.result(
     "total_cost",
-    label="Total cost",
-    topic=Topic.COST,
-    formula=when(
+    "This adds up compute, electricity, storage, egress, monthly and fixed costs. "
+    "It is left out where a price or the power is missing.",
+    when(
         ~_lacks_price(STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH)
         & ~_lacks_price(EGRESS_GB, EGRESS_PRICE_PER_GB)
         & (missing(MONTHLY_COST) | given(RECURRING_COST))
@@ -127,20 +95,16 @@ TOTAL_COST = Result(
         + first_of(RECURRING_COST, 0)
         + first_of(FIXED_COST, 0),
     ),
-    meaning="Compute, electricity, storage, egress, monthly and fixed costs. "
-    "Left out, never a part, where a price or the power is missing.",
-    display=Display.MONEY,
     summed="all",
     is_headline=True,
 )
 
 ASSUMPTIONS = tuple(Assumption(price, assumed, given(price) & missing(price.typed)) for _, price, assumed in _PRICED)
 RULES = (
-    no_effect(STORAGE_MONTHS, missing(STORAGE_GB), STORAGE_GB.name),
-    *(no_effect(price, amount.absent, amount.name) for amount, price, _ in _PRICED),
+    STORAGE_MONTHS.has_no_effect(missing(STORAGE_GB), without=STORAGE_GB.name),
+    *(price.has_no_effect(amount.absent, without=amount.name) for amount, price, _ in _PRICED),
     *(
-        warning(
-            amount,
+        amount.warning(
             _lacks_price(amount, price) & ~_IS_GRANTED,
             f"No price is assumed outside USD, so there is no total cost. Give {price.name}.",
         )

@@ -4,19 +4,8 @@ from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Node, Term, ceil, first_of, fits_within, given, larger, missing, one_if, when
 from trainbudget_batch.model.fields import Input, Step
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE
-from trainbudget_batch.model.sizing.layout import COPIES, HAS_LAYOUT, MICRO_BATCHES, SEQUENCES, is_multiple
-from trainbudget_batch.model.sizing.layout_inputs import (
-    CONTEXT_PARALLEL,
-    EXPERT_PARALLEL,
-    IS_AUTO_LAYOUT,
-    IS_SIZED,
-    MICRO_BATCH,
-    PIPELINE_PARALLEL,
-    RECOMPUTE,
-    SEARCHED,
-    TENSOR_PARALLEL,
-    of_framework,
-)
+from trainbudget_batch.model.sizing import layout
+from trainbudget_batch.model.sizing.layout import COPIES, IS_AUTO_LAYOUT, RECOMPUTE, SEARCHED, SEQUENCES, is_multiple
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB, USABLE_MEMORY_GB
 from trainbudget_batch.model.sizing.shape import EXPERTS, HEADS, KV_HEADS, memory_step
 from trainbudget_batch.model.work.workload import LAYERS, SEQUENCE_LENGTH
@@ -27,7 +16,7 @@ STAGE_COUNTS = tuple(range(1, 65))
 TENSOR_SPLITS = (1, 2, 4, 8)
 _SHORTEST_PIECE = 1_024
 """Context parallelism leaves each GPU at least this many tokens of a sequence."""
-_TP, _PP, _CP, _EP = TENSOR_PARALLEL, PIPELINE_PARALLEL, CONTEXT_PARALLEL, EXPERT_PARALLEL
+_TP, _PP, _CP, _EP = layout.TENSOR_PARALLEL, layout.PIPELINE_PARALLEL, layout.CONTEXT_PARALLEL, layout.EXPERT_PARALLEL
 
 
 def _unless_typed(field: Input, values: tuple[Term, ...]) -> list[Node]:
@@ -42,8 +31,8 @@ def _allows(field: Input, condition: Node) -> Node:
 MAY_SPLIT = memory_step(
     "may_split",
     "The framework splits a model",
-    of_framework("splits_model").equals(1),
-    "Otherwise a search leaves it to ZeRO.",
+    layout.of_framework("splits_model").equals(1),
+    "Where it does not, a search relies on ZeRO alone.",
 )
 # A batch such as 4 million tokens is a round figure, and no whole number of sequences.
 BATCH_IS_EXACT = memory_step(
@@ -62,7 +51,7 @@ LAYOUT_SEARCH: Sweep[Step] = Sweep(
         _EP: _unless_typed(_EP, DOUBLINGS),
         RECOMPUTE: _unless_typed(RECOMPUTE, ("none", "selective", "full")),
     },
-    rows=IS_SIZED & IS_AUTO_LAYOUT,
+    rows=layout.IS_SIZED & IS_AUTO_LAYOUT,
     where=is_multiple(GPU_COUNT, _PP)
     & _allows(_PP, (_PP <= LAYERS) & (is_multiple(LAYERS, _PP) | is_multiple(DOUBLINGS[-1] / _PP, 1)))
     # The later test of the batch implies this one. Testing it early rules out most counts after one variable.
@@ -71,7 +60,7 @@ LAYOUT_SEARCH: Sweep[Step] = Sweep(
     & _allows(_TP, is_multiple(HEADS, _TP) & is_multiple(KV_HEADS, _TP) & ~(_TP > GPUS_PER_NODE))
     & _allows(_CP, is_multiple(SEQUENCE_LENGTH, 2 * _CP) & (SEQUENCE_LENGTH / _CP >= _SHORTEST_PIECE))
     & is_multiple(COPIES, 1)
-    & when(BATCH_IS_EXACT, is_multiple(MICRO_BATCHES, 1), ~(COPIES * MICRO_BATCH > ceil(SEQUENCES)))
+    & when(BATCH_IS_EXACT, is_multiple(layout.MICRO_BATCHES, 1), ~(COPIES * layout.MICRO_BATCH > ceil(SEQUENCES)))
     & _allows(_EP, is_multiple(EXPERTS, _EP) & is_multiple(COPIES, _EP))
     & given(RECOMPUTE),
     least=(
@@ -88,20 +77,15 @@ LAYOUT_SEARCH: Sweep[Step] = Sweep(
 
 
 def chosen(field: Input, search: Sweep[Step], meaning: str) -> Step:
-    return Step(
-        f"chosen_{field.name}",
-        label=f"{field.label}, as chosen",
-        topic=field.topic,
-        formula=search.choice(field),
-        meaning=meaning,
-        display=field.display,
+    return field.topic.step(
+        f"chosen_{field.name}", meaning, search.choice(field), label=f"{field.label}, as chosen", display=field.display
     )
 
 
-_BY_RULE = "No recomputation if that fits, then the fewest GPUs to a model copy."
+_BY_RULE = "The search avoids recomputation if that fits, and then takes the fewest GPUs to a model copy."
 CHOSEN = {field: chosen(field, LAYOUT_SEARCH, _BY_RULE) for field in SEARCHED}
 CHOSEN_TENSOR, CHOSEN_PIPELINE, CHOSEN_CONTEXT, CHOSEN_EXPERT, CHOSEN_RECOMPUTE = CHOSEN.values()
 for _field, _chosen in CHOSEN.items():
     SEARCHED[_field].define(_chosen)
 
-HAS_MARGIN = HAS_LAYOUT & fits_within(PEAK_MEMORY_GB, _ALLOWED_GB)
+HAS_MARGIN = layout.HAS_LAYOUT & fits_within(PEAK_MEMORY_GB, _ALLOWED_GB)

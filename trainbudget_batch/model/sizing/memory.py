@@ -3,43 +3,32 @@
 from trainbudget_batch.formula.tree import ceil, first_of, fits_within, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, from_catalog
-from trainbudget_batch.model.rules import differs, error, no_effect, note, warning
-from trainbudget_batch.model.sizing import peak_memory
+from trainbudget_batch.model.rules import differs
+from trainbudget_batch.model.sizing import layout, peak_memory
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
-from trainbudget_batch.model.sizing.layout import COPIES, GPUS_SHARING_WEIGHTS, LACKS_LAYOUT
-from trainbudget_batch.model.sizing.layout_inputs import (
-    CONTEXT_PARALLEL,
-    IS_AUTO_LAYOUT,
-    OPTIMIZER_BYTES,
-    PIPELINE_PARALLEL,
-    TENSOR_PARALLEL,
-    ZERO_STAGE,
-)
+from trainbudget_batch.model.sizing.layout import GPUS_SHARING_WEIGHTS, OPTIMIZER_BYTES, ZERO_STAGE
 from trainbudget_batch.model.work.adapters import FROZEN_GB, TRAINED_PARAMETERS_B
 from trainbudget_batch.model.work.methods import HAS_OPTIMIZER, METHOD_NAME, WITH_OPTIMIZER
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MOE, PARAMETERS_B, for_models
 
-NETWORK_GB_PER_S = Number(
+NETWORK_GB_PER_S = Topic.MEMORY.number(
     "network_gb_per_s",
+    "One GPU can send this many gigabytes a second. If blank, a run within one node has NVLink's bandwidth.",
     label="Network",
-    topic=Topic.MEMORY,
-    meaning="One GPU's bandwidth in one direction, in gigabytes. For a run within one node, that of NVLink if blank.",
-    low=JUST_ABOVE_ZERO,
-    high=100_000,
     quantity=units.BANDWIDTH,
     naming="{} GB/s",
-    headers="network bandwidth",
+    aliases="network bandwidth",
 )
 _ANY_INPUT = (
     OPTIMIZER_BYTES,
     GPU_MEMORY_GB,
-    TENSOR_PARALLEL,
-    PIPELINE_PARALLEL,
+    layout.TENSOR_PARALLEL,
+    layout.PIPELINE_PARALLEL,
     ZERO_STAGE,
     NETWORK_GB_PER_S,
-    CONTEXT_PARALLEL,
+    layout.CONTEXT_PARALLEL,
     BASE_MODEL,
 )
 
@@ -47,62 +36,52 @@ NETWORK_GB_PER_S.used_as(
     for_models(first_of(NETWORK_GB_PER_S.typed, when(GPU_COUNT <= GPUS_PER_NODE, from_catalog("nvlink_gb_per_s"))))
 )
 
-MODEL_STATE_GB = Result(
+MODEL_STATE_GB = Topic.MEMORY.result(
     "model_state_gb",
-    label="Model state",
-    topic=Topic.MEMORY,
-    formula=(4 + OPTIMIZER_BYTES) * TRAINED_PARAMETERS_B + FROZEN_GB,
-    meaning="Weights, gradients, optimizer and any frozen weights, of all experts. It leaves out activations.",
-    unit="GB",
+    "Weights, gradients, optimizer and any frozen weights take this much, for all experts. Activations come on top.",
+    (4 + OPTIMIZER_BYTES) * TRAINED_PARAMETERS_B + FROZEN_GB,
     shown_with=_ANY_INPUT,
 )
-MIN_GPUS_FOR_MEMORY = Result(
+MIN_GPUS_FOR_MEMORY = Topic.MEMORY.result(
     "min_gpus_for_memory",
+    "This many GPUs hold the model state if it is shared out perfectly, with no room for activations.",
+    larger(1, ceil(MODEL_STATE_GB / GPU_MEMORY_GB)),
     label="GPUs to hold the state",
-    topic=Topic.MEMORY,
-    formula=larger(1, ceil(MODEL_STATE_GB / GPU_MEMORY_GB)),
-    meaning="With the state shared out perfectly, and no room for activations.",
     display=Display.WHOLE,
     shown_with=_ANY_INPUT,
 )
-_HAS_COPIES = (given(ZERO_STAGE) | given(NETWORK_GB_PER_S)) & ~LACKS_LAYOUT
-DATA_PARALLEL = Result(
+_HAS_COPIES = (given(ZERO_STAGE) | given(NETWORK_GB_PER_S)) & ~layout.LACKS_LAYOUT
+DATA_PARALLEL = Topic.MEMORY.result(
     "data_parallel",
-    label="Data parallel",
-    topic=Topic.MEMORY,
-    formula=when(_HAS_COPIES, COPIES),
-    meaning="Copies of the model.",
+    "The GPUs hold this many copies of the model.",
+    when(_HAS_COPIES, layout.COPIES),
     display=Display.WHOLE,
     shown_with=_ANY_INPUT,
 )
 
 # GPUs that split a sequence hold the same weights, so they share out the state as copies do.
-_K, _COPIES = OPTIMIZER_BYTES, DATA_PARALLEL * first_of(CONTEXT_PARALLEL, 1)
+_K, _COPIES = OPTIMIZER_BYTES, DATA_PARALLEL * first_of(layout.CONTEXT_PARALLEL, 1)
 _BYTES_PER_PARAMETER = first_of(
     when(ZERO_STAGE.equals(0), 4 + _K),
     when(ZERO_STAGE.equals(1), 4 + _K / _COPIES),
     when(ZERO_STAGE.equals(2), 2 + (2 + _K) / _COPIES),
     when(ZERO_STAGE.equals(3), (4 + _K) / _COPIES),
 )
-STATE_GB_PER_GPU = Result(
+STATE_GB_PER_GPU = Topic.MEMORY.result(
     "state_gb_per_gpu",
-    label="State per GPU",
-    topic=Topic.MEMORY,
-    formula=first_of(
+    "One GPU holds this much state under the layout and ZeRO stage. Activations come on top.",
+    first_of(
         peak_memory.WEIGHTS_GB + peak_memory.GRADIENTS_GB + peak_memory.OPTIMIZER_GB,
         TRAINED_PARAMETERS_B / GPUS_SHARING_WEIGHTS * _BYTES_PER_PARAMETER
         + when(FROZEN_GB > 0, FROZEN_GB / GPUS_SHARING_WEIGHTS / when(ZERO_STAGE.equals(3), _COPIES, 1), 0),
     ),
-    meaning="Under this layout and ZeRO stage, without activations.",
+    label="State per GPU",
     unit="GB",
 )
-GRADIENT_SYNC_SECONDS = Result(
+GRADIENT_SYNC_SECONDS = Topic.MEMORY.result(
     "gradient_sync_seconds",
-    label="Gradient sync",
-    topic=Topic.MEMORY,
-    formula=2 * (_COPIES - 1) / _COPIES * 2 * TRAINED_PARAMETERS_B / GPUS_SHARING_WEIGHTS / NETWORK_GB_PER_S,
-    meaning="A ring all-reduce of 2-byte gradients. The MFU already covers it.",
-    unit="s",
+    "A ring all-reduce of 2-byte gradients takes this long. The MFU already covers it.",
+    2 * (_COPIES - 1) / _COPIES * 2 * TRAINED_PARAMETERS_B / GPUS_SHARING_WEIGHTS / NETWORK_GB_PER_S,
     shown_with=_ANY_INPUT,
 )
 
@@ -110,71 +89,54 @@ _PEAK_FITS = fits_within(peak_memory.PEAK_MEMORY_GB, peak_memory.USABLE_MEMORY_G
 _TOO_FEW_GPUS = missing(_PEAK_FITS) & (GPU_COUNT < MIN_GPUS_FOR_MEMORY)
 _SHARE_TOO_LARGE = missing(_PEAK_FITS) & fits_within(STATE_GB_PER_GPU, GPU_MEMORY_GB).equals(False)
 _STATE_DECIDES = given(MIN_GPUS_FOR_MEMORY) & (given(GPU_COUNT) | given(STATE_GB_PER_GPU))
-FITS_IN_MEMORY = Result(
+FITS_IN_MEMORY = Topic.MEMORY.result(
     "fits_in_memory",
-    label="Fits in memory",
-    topic=Topic.MEMORY,
-    formula=first_of(
-        _PEAK_FITS, when(_TOO_FEW_GPUS | (_STATE_DECIDES & ~LACKS_LAYOUT), ~(_TOO_FEW_GPUS | _SHARE_TOO_LARGE))
+    "This says whether the peak memory fits, or else the model state. "
+    "An option that does not fit is never put forward as best.",
+    first_of(
+        _PEAK_FITS, when(_TOO_FEW_GPUS | (_STATE_DECIDES & ~layout.LACKS_LAYOUT), ~(_TOO_FEW_GPUS | _SHARE_TOO_LARGE))
     ),
-    meaning="Whether the peak memory does, or without one, the model state. "
-    "An option that does not is never put forward as best.",
     shown_with=_ANY_INPUT,
 )
 
 _STATE_SHARE = first_of(STATE_GB_PER_GPU, MODEL_STATE_GB / GPU_COUNT) / GPU_MEMORY_GB
 DEFAULT_ONLY_FOR = ((OPTIMIZER_BYTES, WITH_OPTIMIZER),)
 RULES = (
-    error(
-        OPTIMIZER_BYTES,
+    OPTIMIZER_BYTES.error(
         HAS_MODEL & ~HAS_OPTIMIZER & (OPTIMIZER_BYTES.typed > 0),
-        "{} trains nothing, so it has no optimizer. Take optimizer_bytes out, or change the method.",
-        METHOD_NAME,
+        f"{METHOD_NAME} trains nothing, so it has no optimizer. Take optimizer_bytes out, or change the method.",
     ),
-    warning(
-        GPU_COUNT,
+    GPU_COUNT.warning(
         FITS_IN_MEMORY & (_STATE_SHARE > 0.85),
-        "The model state takes {} % of each GPU's memory, and activations come on top, so it may not fit. "
-        "Use more GPUs.",
-        100 * _STATE_SHARE,
+        f"The model state takes {100 * _STATE_SHARE} % of each GPU's memory, and activations come on top, so it may "
+        "not fit. Use more GPUs.",
     ),
-    warning(
-        GPU_COUNT,
+    GPU_COUNT.warning(
         _TOO_FEW_GPUS,
-        "The model state of {} GB does not fit in the memory of {} × {}. It needs at least {} GPUs, "
-        "before activations.",
-        MODEL_STATE_GB,
-        GPU_COUNT,
-        GPU,
-        MIN_GPUS_FOR_MEMORY,
+        f"The model state of {MODEL_STATE_GB} GB does not fit in the memory of {GPU_COUNT} × {GPU}. "
+        f"It needs at least {MIN_GPUS_FOR_MEMORY} GPUs, before activations.",
     ),
-    warning(
-        ZERO_STAGE,
+    ZERO_STAGE.warning(
         _SHARE_TOO_LARGE & ~_TOO_FEW_GPUS,
-        "At ZeRO stage {}, each GPU holds {} GB of state, over its {} GB of memory. "
-        "Raise the stage or split the model.",
-        ZERO_STAGE,
-        STATE_GB_PER_GPU,
-        GPU_MEMORY_GB,
+        f"At ZeRO stage {ZERO_STAGE}, each GPU holds {STATE_GB_PER_GPU} GB of state, over its {GPU_MEMORY_GB} GB of "
+        "memory. Raise the stage or split the model.",
     ),
-    warning(
-        GPU_COUNT,
-        ~IS_AUTO_LAYOUT & _PEAK_FITS.equals(False),
-        "The peak of {} GB on a GPU, {} of them activations, is over the {} GB that {} has free. "
-        "Split the model further, recompute more, or try layout: auto.",
-        peak_memory.PEAK_MEMORY_GB,
-        peak_memory.ACTIVATION_GB,
-        peak_memory.USABLE_MEMORY_GB,
-        GPU,
+    GPU_COUNT.warning(
+        ~layout.IS_AUTO_LAYOUT & _PEAK_FITS.equals(False),
+        f"The peak of {peak_memory.PEAK_MEMORY_GB} GB on a GPU, {peak_memory.ACTIVATION_GB} of them activations, is "
+        f"over the {peak_memory.USABLE_MEMORY_GB} GB that {GPU} has free. Split the model further, recompute more, or "
+        "try layout: auto.",
     ),
-    note(
-        GPU_MEMORY_GB,
+    GPU_MEMORY_GB.note(
         differs(from_catalog("memory_gb"), GPU_MEMORY_GB),
         "The typed gpu_memory_gb is used, though the catalog gives this GPU another size.",
     ),
-    *(no_effect(field, HAS_MODEL & COUNT.is_absent, GPU_COUNT.name) for field in (ZERO_STAGE, NETWORK_GB_PER_S)),
     *(
-        no_effect(field, IS_MOE & missing(PARAMETERS_B), "the total parameters_b")
+        field.has_no_effect(HAS_MODEL & COUNT.is_absent, without=GPU_COUNT.name)
+        for field in (ZERO_STAGE, NETWORK_GB_PER_S)
+    ),
+    *(
+        field.has_no_effect(IS_MOE & missing(PARAMETERS_B), without="the total parameters_b")
         for field in (ZERO_STAGE, NETWORK_GB_PER_S)
     ),
 )

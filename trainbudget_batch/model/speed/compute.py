@@ -1,20 +1,15 @@
-"""One clean run: its speed, its GPU-hours and its days."""
+"""One clean run: its speed on its GPUs, its GPU-hours and its days."""
 
-from trainbudget_batch.formula.tree import Forward, Type, first_of, given, missing, when
+import math
+
+from trainbudget_batch.formula.tree import Forward, Node, Type, first_of, given, larger, ln, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Number, Result, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, TYPED_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, differs, error, no_effect, note, warning
+from trainbudget_batch.model.rules import Assumption, differs
 from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, LOWEST_MFU, SPEED_IS_FORECAST
-from trainbudget_batch.model.speed.scaling import (
-    ASSUMED_SCALING_PERCENT,
-    HAS_TYPED_SPEED,
-    MEASURED_GPU_COUNT,
-    SCALING_PERCENT,
-    SPEED_SHARE,
-)
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN
 from trainbudget_batch.model.work.methods import METHOD, METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
 from trainbudget_batch.model.work.workload import BATCH_TOKENS, FIXED_GPU_HOURS, HAS_MODEL
@@ -23,61 +18,61 @@ TERA = 1e12
 SECONDS_PER_HOUR = 3_600
 HOURS_PER_DAY = 24
 ASSUMED_MFU = 40
+ASSUMED_SCALING_PERCENT = 98
 
-MFU_PERCENT = Number(
+MEASURED_GPU_COUNT = Topic.HARDWARE.number(
+    "measured_gpu_count",
+    "The typed MFU or speed was measured on this many GPUs. On more, the speed falls.",
+    label="Measured on",
+    naming="measured on {} GPUs",
+    aliases="measured gpus|benchmark gpu count",
+)
+SCALING_PERCENT = Topic.HARDWARE.number(
+    "scaling_percent",
+    "This share of a GPU's speed is left after each doubling beyond measured_gpu_count. 98 is assumed.",
+    label="Scaling per doubling",
+    low=60,
+    naming="{}% scaling",
+)
+MFU_PERCENT = Topic.HARDWARE.number(
     "mfu_percent",
-    label="MFU",
-    topic=Topic.HARDWARE,
-    meaning="Model FLOPs utilization: the share of the peak that goes into the model's FLOPs. "
-    "It already allows for activation recomputation, and is not a GPU's activity percentage. "
-    "40 is assumed if the file gives none; auto forecasts it. "
-    "rl and generate take only their own row's speed, else auto, and may be as low as 0.01.",
-    low=1,
-    high=100,
+    "This share of the GPU's peak goes into the model's FLOPs. It already allows for recomputed activations, and is "
+    "not a GPU's activity percentage. 40 is assumed if the file gives none, and auto forecasts it. rl and generate "
+    "take only their own row's speed, or else auto, and may be as low as 0.01.",
     quantity=units.UTILIZATION,
-    display=Display.AMOUNT,
     keyword="auto",
     naming="MFU {}%",
-    headers="model flops utilization|flops utilization|model flops utilization mfu",
+    aliases="model flops utilization|flops utilization|model flops utilization mfu",
 )
-TOKENS_PER_SECOND_PER_GPU = Number(
+TOKENS_PER_SECOND_PER_GPU = Topic.HARDWARE.number(
     "tokens_per_second_per_gpu",
-    label="Tokens per second per GPU",
-    topic=Topic.HARDWARE,
-    meaning="A measured speed, instead of mfu_percent, which is then worked out.",
-    low=JUST_ABOVE_ZERO,
-    high=1e9,
+    "One GPU was measured at this speed. It may be typed instead of mfu_percent, which is then worked out.",
     quantity=units.TOKEN_RATE,
     naming="{} tokens/s a GPU",
-    headers="tokens/gpu/s|throughput tokens/s/gpu|tps per gpu|tgs",
+    aliases="tokens/gpu/s|throughput tokens/s/gpu|tps per gpu|tgs",
 )
-EFFECTIVE_TFLOPS = Number(
+EFFECTIVE_TFLOPS = Topic.COMPUTE.number(
     "effective_tflops",
+    "One GPU puts this much into the model. It may be typed instead of mfu_percent.",
     label="Effective speed",
     typed_label="Achieved speed",
-    topic=Topic.COMPUTE,
-    meaning="What one GPU puts into the model. It may be typed instead of mfu_percent.",
-    low=0.001,
-    high=100_000,
-    quantity=units.TFLOPS,
     display=Display.AMOUNT,
     naming="{} TFLOP/s achieved",
-    headers="achieved|achieved tflops|achieved tflops per gpu|tflops per gpu|tflops/s per gpu|model tflops per gpu"
+    aliases="achieved|achieved tflops|achieved tflops per gpu|tflops per gpu|tflops/s per gpu|model tflops per gpu"
     "|sustained tflops|measured tflops|model tflops|per gpu tflops|throughput tflops|throughput tflops per gpu",
 )
-SECONDS_PER_STEP = Number(
+SECONDS_PER_STEP = Topic.TIME.number(
     "seconds_per_step",
+    "One step takes this long at the steady speed. With batch_tokens and gpu_count, it may be typed instead of "
+    "mfu_percent. On a running row it sets the pace of what remains, and the row's own mfu_percent stays the plan.",
     label="Seconds per step",
     typed_label="Measured step time",
-    topic=Topic.TIME,
-    meaning="At the steady speed. It may be typed instead of mfu_percent, with batch_tokens and gpu_count. "
-    "On a running row it sets the pace of what remains, and the row's own mfu_percent stays the plan.",
     low=1e-4,
     high=1e6,
     quantity=units.SECONDS,
     display=Display.AMOUNT,
     naming="{} s a step",
-    headers="step time|time per step|seconds per iteration|iteration time",
+    aliases="step time|time per step|seconds per iteration|iteration time",
 )
 HAS_BEGUN = Forward("has_begun", Type.FLAG)
 
@@ -103,32 +98,42 @@ IS_TIMED = given(SECONDS_PER_STEP.typed) & ~_IS_OFF_PLAN
 IS_MEASURED = given(_SPEED) | IS_TIMED
 
 SPEED_IS_FORECAST.define(IS_AUTO)
-HAS_TYPED_SPEED.define(HAS_MODEL & SPEED.is_stated & ~IS_AUTO)
-EFFECTIVE_TFLOPS.used_as(PEAK_TFLOPS * MFU_PERCENT / 100 * SPEED_SHARE)
 FLOPS_PER_GPU_HOUR = EFFECTIVE_TFLOPS * TERA * SECONDS_PER_HOUR
-GPU_HOURS = Result(
+GPU_HOURS = Topic.COMPUTE.result(
     "gpu_hours",
-    label="GPU-hours",
-    topic=Topic.COMPUTE,
-    formula=first_of(FIXED_GPU_HOURS, FLOPS / FLOPS_PER_GPU_HOUR),
-    meaning="One clean run, summed over all GPUs, so only scaling_percent makes it change with the GPU count.",
+    "One clean run takes these hours over all of its GPUs. Only scaling_percent makes them change with the GPU count.",
+    first_of(FIXED_GPU_HOURS, FLOPS / FLOPS_PER_GPU_HOUR),
     is_headline=True,
 )
-HOURS = Result("hours", label="Hours", topic=Topic.TIME, formula=GPU_HOURS / GPU_COUNT, meaning="On the clock.")
-DAYS = Result(
-    "days",
-    label="Days",
-    topic=Topic.TIME,
-    formula=GPU_HOURS / (HOURS_PER_DAY * GPU_COUNT),
-    meaning="One run, without a break.",
-)
-TOKENS_PER_SECOND = Result(
+HOURS = Topic.TIME.result("hours", "One run takes this long on the clock, without a break.", GPU_HOURS / GPU_COUNT)
+DAYS = Topic.TIME.result("days", "One run takes this long, without a break.", GPU_HOURS / (HOURS_PER_DAY * GPU_COUNT))
+TOKENS_PER_SECOND = Topic.TIME.result(
     "tokens_per_second",
-    label="Tokens per second",
-    topic=Topic.TIME,
-    formula=GPU_COUNT * EFFECTIVE_TFLOPS * TERA / FLOPS_PER_TOKEN,
-    meaning="Of all the run's GPUs together.",
+    "All of the run's GPUs together reach this speed.",
+    GPU_COUNT * EFFECTIVE_TFLOPS * TERA / FLOPS_PER_TOKEN,
 )
+
+_HAS_TYPED_SPEED = HAS_MODEL & SPEED.is_stated & ~IS_AUTO
+MEASURED_GPU_COUNT.used_as(when(_HAS_TYPED_SPEED, MEASURED_GPU_COUNT.typed))
+SCALING_PERCENT.used_as(when(given(MEASURED_GPU_COUNT), first_of(SCALING_PERCENT.typed, ASSUMED_SCALING_PERCENT)))
+_PER_DOUBLING = SCALING_PERCENT / 100
+PARALLEL_EFFICIENCY_PERCENT = Topic.COMPUTE.result(
+    "parallel_efficiency_percent",
+    "A GPU keeps this share of its measured speed at the run's GPU count.",
+    100 * _PER_DOUBLING ** larger(0, ln(GPU_COUNT / MEASURED_GPU_COUNT) / math.log(2)),
+)
+SPEED_SHARE = first_of(PARALLEL_EFFICIENCY_PERCENT / 100, 1)
+EFFECTIVE_TFLOPS.used_as(PEAK_TFLOPS * MFU_PERCENT / 100 * SPEED_SHARE)
+
+
+def with_scaling(gpus: Node) -> Node:
+    """The GPU count that, after scaling losses, does the work of `gpus` at the scenario's own speed."""
+    at_measured_speed = gpus * SPEED_SHARE
+    exponent = 1 / (1 + ln(_PER_DOUBLING) / math.log(2))
+    beyond = MEASURED_GPU_COUNT * (at_measured_speed / MEASURED_GPU_COUNT) ** exponent
+    return when(at_measured_speed > MEASURED_GPU_COUNT, beyond, at_measured_speed)
+
+
 SECONDS_PER_STEP.used_as(BATCH_TOKENS / TOKENS_PER_SECOND)
 STEP_TIME_AGAINST_PLAN = when(_IS_OFF_PLAN, SECONDS_PER_STEP.typed / SECONDS_PER_STEP)
 _STEP_MFU = first_of(MFU_PERCENT / STEP_TIME_AGAINST_PLAN, _TIMED_MFU)
@@ -139,68 +144,49 @@ ASSUMPTIONS = (
 )
 DEFAULT_ONLY_FOR = tuple((way, tuple(name for name in METHODS if name not in WITH_OWN_SPEED)) for way in SPEED.members)
 RULES = (
-    note(
-        MFU_PERCENT,
+    MFU_PERCENT.note(
         IS_AUTO & ~MFU_PERCENT.says_keyword,
         "The row gives no speed, so it is forecast, as for auto: rl and generate take none from the defaults. "
         "A tokens_per_second_per_gpu measured on your own setup is safer.",
     ),
     # Reading the cell refuses such a value too, but --set may change the method after that.
-    error(
-        MFU_PERCENT,
+    MFU_PERCENT.error(
         given(METHOD.typed) & (MFU_PERCENT.typed < LOWEST_MFU),
-        "An MFU of {} % is only possible for rl or generate, not {}. Give this method's own mfu_percent.",
-        MFU_PERCENT.typed,
-        METHOD,
+        f"An MFU of {MFU_PERCENT.typed} % is only possible for rl or generate, not {METHOD}. "
+        "Give this method's own mfu_percent.",
     ),
-    no_effect(MEASURED_GPU_COUNT, HAS_MODEL & ~HAS_TYPED_SPEED, "a typed MFU or speed"),
-    error(
-        SCALING_PERCENT,
+    MEASURED_GPU_COUNT.has_no_effect(HAS_MODEL & ~_HAS_TYPED_SPEED, without="a typed MFU or speed"),
+    SCALING_PERCENT.error(
         HAS_MODEL & given(SCALING_PERCENT.typed) & missing(MEASURED_GPU_COUNT.typed),
         "The speed falls from the count at which it was measured. Give measured_gpu_count, or take this out.",
     ),
-    error(
-        EFFECTIVE_TFLOPS,
+    EFFECTIVE_TFLOPS.error(
         _ACHIEVED_MFU > 80,
-        "{} TFLOP/s is {} % of the peak of {}, so it may be the peak itself. Give the achieved speed, or mfu_percent.",
-        EFFECTIVE_TFLOPS.typed,
-        _ACHIEVED_MFU,
-        GPU,
+        f"{EFFECTIVE_TFLOPS.typed} TFLOP/s is {_ACHIEVED_MFU} % of the peak of {GPU}, so it may be the peak itself. "
+        "Give the achieved speed, or mfu_percent.",
     ),
-    warning(
-        EFFECTIVE_TFLOPS,
-        _ACHIEVED_MFU < LOWEST_MFU,
-        "That speed is an MFU of only {} %. Check that it is in TFLOP/s.",
-        _ACHIEVED_MFU,
+    EFFECTIVE_TFLOPS.warning(
+        _ACHIEVED_MFU < LOWEST_MFU, f"That speed is an MFU of only {_ACHIEVED_MFU} %. Check that it is in TFLOP/s."
     ),
-    error(
-        TOKENS_PER_SECOND_PER_GPU,
+    TOKENS_PER_SECOND_PER_GPU.error(
         _MEASURED_MFU > 100 + 1e-9,
-        "That speed would be an MFU of {} %, above 100 %. Give the speed of one GPU, not of the cluster.",
-        _MEASURED_MFU,
+        f"That speed would be an MFU of {_MEASURED_MFU} %, above 100 %. Give the speed of one GPU, not of the cluster.",
     ),
-    warning(
-        TOKENS_PER_SECOND_PER_GPU,
+    TOKENS_PER_SECOND_PER_GPU.warning(
         _MEASURED_MFU < LOWEST_MFU,
-        "That speed is an MFU of only {} %. Check that it is in tokens a second.",
-        _MEASURED_MFU,
+        f"That speed is an MFU of only {_MEASURED_MFU} %. Check that it is in tokens a second.",
     ),
-    error(
-        SECONDS_PER_STEP,
+    SECONDS_PER_STEP.error(
         given(SECONDS_PER_STEP.typed) & (~HAS_MODEL | missing(_TIMED_SPEED)),
         "A step's time needs a model, the tokens of a step and the GPUs that took it. "
         "Give batch_tokens, and gpu_count as a number or measured_gpu_count.",
     ),
-    error(
-        SECONDS_PER_STEP,
+    SECONDS_PER_STEP.error(
         _STEP_MFU > 100 + 1e-9,
-        "That step time would be an MFU of {} %, above 100 %. Check batch_tokens and the GPU count.",
-        _STEP_MFU,
+        f"That step time would be an MFU of {_STEP_MFU} %, above 100 %. Check batch_tokens and the GPU count.",
     ),
-    warning(
-        SECONDS_PER_STEP,
+    SECONDS_PER_STEP.warning(
         _STEP_MFU < LOWEST_MFU,
-        "That step time is an MFU of only {} %. Check that it is in seconds, and batch_tokens in tokens.",
-        _STEP_MFU,
+        f"That step time is an MFU of only {_STEP_MFU} %. Check that it is in seconds, and batch_tokens in tokens.",
     ),
 )

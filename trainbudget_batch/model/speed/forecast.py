@@ -17,8 +17,7 @@ from trainbudget_batch.formula.tree import (
     sqrt,
     when,
 )
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Choice, Step, Topic, file_fact
+from trainbudget_batch.model.fields import Topic, file_fact
 from trainbudget_batch.model.gpus.catalog import forecast_coefficients
 from trainbudget_batch.model.gpus.hardware import GPU, IS_FP8, PEAK_TFLOPS, from_catalog
 from trainbudget_batch.model.speed import sampling_speed
@@ -37,12 +36,10 @@ LOWEST_SAMPLING_MFU = 0.01
 """RL of a large mixture of experts really runs at under 1 %."""
 LOWEST_MFU = when(NEEDS_OWN_SPEED, LOWEST_SAMPLING_MFU, 1)
 
-MFU_BASIS = Choice(
+MFU_BASIS = Topic.FORECAST.choice(
     "mfu_basis",
-    label="MFU basis",
-    topic=Topic.FORECAST,
-    meaning="What the forecast is of. production, if blank: a whole run, stalls and restarts included. "
-    "benchmark: a tuned, steady speed.",
+    "With production or a blank, the forecast is of a whole run, stalls and restarts included. "
+    "With benchmark, it is of a tuned, steady speed.",
     choices={"production": "", "benchmark": ""},
 )
 SPEED_IS_FORECAST = Forward("speed_is_forecast", Type.FLAG)
@@ -62,13 +59,11 @@ _TRAINING_MFU = (
     )
     / (1 + _SEQUENCE / _FIT["sequence_scale"])
 )
-PUBLISHED_MFU = Step(
+PUBLISHED_MFU = Topic.FORECAST.step(
     "published_mfu_percent",
+    "Published speeds suggest this MFU, counted without attention.",
+    when(NEEDS_OWN_SPEED, sampling_speed.SAMPLING_MFU, _TRAINING_MFU),
     label="MFU of published runs",
-    topic=Topic.FORECAST,
-    formula=when(NEEDS_OWN_SPEED, sampling_speed.SAMPLING_MFU, _TRAINING_MFU),
-    meaning="Fitted to published speeds, and counted without attention.",
-    unit="%",
 )
 
 
@@ -76,13 +71,8 @@ def _discounted_unless(same: Node, weight: float) -> Node:
     return weight + (1 - weight) * one_if(same)
 
 
-LIKE_METHOD = Step(
-    "like_method",
-    label="Like method",
-    topic=Topic.FORECAST,
-    formula=by_method("history", str),
-    meaning="Only finished runs of a like method pull the forecast.",
-    display=Display.TEXT,
+LIKE_METHOD = Topic.FORECAST.step(
+    "like_method", "Only finished runs of a like method pull the forecast.", by_method("history", str)
 )
 # The columns of the table `history` that these terms read, as a finished run gives them.
 HISTORY_TRAITS: dict[str, Node] = {"gpu": GPU, "size_b": _SIZE, "is_fp8": one_if(IS_FP8), "is_moe": one_if(IS_MOE)}
@@ -97,19 +87,17 @@ _SIMILARITY = (
         one_if(LIKE_METHOD.equals(PRETRAIN)),
     )
 )
-HISTORY_WEIGHT = Step(
+HISTORY_WEIGHT = Topic.FORECAST.step(
     "history_weight",
+    "Each finished run counts 1 if it is just like this one, and less the more it differs.",
+    SumOver("history", _SIMILARITY),
     label="Weight of own runs",
-    topic=Topic.FORECAST,
-    formula=SumOver("history", _SIMILARITY),
-    meaning="Each finished run counts 1 if it is just like this one, and less the more it differs.",
 )
-HISTORY_SHIFT = Step(
+HISTORY_SHIFT = Topic.FORECAST.step(
     "history_shift",
+    "The team's runs were this far from the published ones, in logarithms.",
+    SumOver("history", _SIMILARITY * Each("residual")) / (HISTORY_WEIGHT + _HISTORY["k"]),
     label="Pull of own runs",
-    topic=Topic.FORECAST,
-    formula=SumOver("history", _SIMILARITY * Each("residual")) / (HISTORY_WEIGHT + _HISTORY["k"]),
-    meaning="How far, in logarithms, the team's runs were from the published ones.",
 )
 # Finished runs mix speed with stalls, so they tell only part of a steady speed, which is never below them.
 _SHIFT = when(
@@ -117,14 +105,11 @@ _SHIFT = when(
     larger(_HISTORY["benchmark_share"] * HISTORY_SHIFT, HISTORY_SHIFT + when(NEEDS_OWN_SPEED, 0, _TERMS["production"])),
     HISTORY_SHIFT,
 )
-FORECAST_MFU = Step(
+FORECAST_MFU = Topic.FORECAST.step(
     "forecast_mfu_percent",
-    label="Forecast MFU",
-    topic=Topic.FORECAST,
-    formula=smaller(PUBLISHED_MFU * exp(first_of(_SHIFT, 0)), 100)
+    "The forecast includes the team's own runs, and is in the scenario's FLOP convention.",
+    smaller(PUBLISHED_MFU * exp(first_of(_SHIFT, 0)), 100)
     * (1 + first_of(ATTENTION_FLOPS / WEIGHT_FLOPS_PER_TOKEN, 0)),
-    meaning="With the team's own runs, in the scenario's FLOP convention.",
-    unit="%",
 )
 FORECAST_IN_RANGE = clamp(FORECAST_MFU, LOWEST_MFU, 100)
 
@@ -147,24 +132,21 @@ _DOUBTS = (
 )
 _TRUST = HISTORY_WEIGHT / (HISTORY_WEIGHT + _HISTORY["k"])
 _SCATTER = by_method("history", HISTORY_SCATTERS.__getitem__)
-FORECAST_SPREAD = Step(
+FORECAST_SPREAD = Topic.FORECAST.step(
     "forecast_spread",
-    label="Forecast spread",
-    topic=Topic.FORECAST,
-    formula=exp(
+    "Four in five runs land within this factor of the forecast. It is wider outside the data.",
+    exp(
         first_of(sampling_speed.HALF_WIDTH, when(IS_BENCHMARK, _INTERVAL["benchmark"], _INTERVAL["production"]))
         * when(IS_BENCHMARK, 1, first_of(sqrt(1 + _TRUST * (_SCATTER - 1)), 1))
         * (1 + _INTERVAL["widening"] * _DOUBTS)
     ),
-    meaning="Four in five runs land within this factor of the forecast. It is wider outside the data.",
 )
-BEST_CASE_ALLOWANCE = Step(
+BEST_CASE_ALLOWANCE = Topic.FORECAST.step(
     "best_case_allowance",
-    label="Allowance for best cases",
-    topic=Topic.FORECAST,
-    formula=when(NEEDS_OWN_SPEED & ~IS_BENCHMARK, exp(-_TERMS["production"] * (1 - first_of(_TRUST, 0))), 1),
-    meaning="RL and generation are fitted to vendors' benchmarks. So the slow end is slower by as much as finished "
+    "RL and generation are fitted to vendors' benchmarks. So the slow end is slower by as much as finished "
     "pre-training runs are, until the team's own runs say more.",
+    when(NEEDS_OWN_SPEED & ~IS_BENCHMARK, exp(-_TERMS["production"] * (1 - first_of(_TRUST, 0))), 1),
+    label="Allowance for best cases",
 )
 HIGH_MFU = clamp(FORECAST_MFU * FORECAST_SPREAD, LOWEST_MFU, 100)
 LOW_MFU = smaller(FORECAST_MFU, 100) / FORECAST_SPREAD / BEST_CASE_ALLOWANCE

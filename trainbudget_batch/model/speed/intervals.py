@@ -6,19 +6,9 @@ from trainbudget_batch.model.fields import Field, Result, Step, Topic
 from trainbudget_batch.model.gpus.hardware import GPU, IN_CATALOG
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
-from trainbudget_batch.model.rules import error, warning
+from trainbudget_batch.model.speed import forecast
 from trainbudget_batch.model.speed.compute import GPU_HOURS, IS_AUTO, IS_MEASURED, MFU_PERCENT
-from trainbudget_batch.model.speed.forecast import (
-    FORECAST_IN_RANGE,
-    FORECAST_MFU,
-    HIGH_MFU,
-    LOW_MFU,
-    LOWEST_MFU,
-    MFU_BASIS,
-    UNMEASURED_GPU,
-    UNMEASURED_SEQUENCE,
-    UNMEASURED_SIZE,
-)
+from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, FORECAST_MFU, HIGH_MFU, LOW_MFU, LOWEST_MFU
 from trainbudget_batch.model.speed.sampling_speed import ASSUMED_SPARSITY, LACKS_TOTAL, LONG_ROLLOUTS
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.work.flops import WORKING_PARAMETERS_B
@@ -53,23 +43,18 @@ def _at_other_hours(hours: dict[str, Result], *shown: Result) -> list[list[Resul
 
 def _end(suffix: str, mfu: Node, meaning: str) -> Result:
     formula = when(IS_AUTO, _hours_at(mfu))
-    return Result(
-        f"gpu_hours_{suffix}", label=f"GPU-hours, {suffix}", topic=Topic.FORECAST, formula=formula, meaning=meaning
-    )
+    return Topic.FORECAST.result(f"gpu_hours_{suffix}", meaning, formula, label=f"GPU-hours, {suffix}")
 
 
-TYPICAL_MFU_PERCENT = Result(
+TYPICAL_MFU_PERCENT = Topic.FORECAST.result(
     "typical_mfu_percent",
-    label="Typical MFU",
-    topic=Topic.FORECAST,
-    formula=when(IN_CATALOG | IS_AUTO, FORECAST_IN_RANGE),
-    meaning="The forecast for such a run, whatever the scenario's own MFU.",
-    unit="%",
-    shown_with=(MFU_BASIS,),
+    "This is the forecast for such a run, whatever the scenario's own MFU.",
+    when(IN_CATALOG | IS_AUTO, FORECAST_IN_RANGE),
+    shown_with=(forecast.MFU_BASIS,),
 )
 _ENDS = {
-    "low": _end("low", HIGH_MFU, "One run in ten needs less."),
-    "high": _end("high", LOW_MFU, "One run in ten needs more."),
+    "low": _end("low", HIGH_MFU, "One run in ten needs less than this."),
+    "high": _end("high", LOW_MFU, "One run in ten needs more than this."),
 }
 _LOW, _HIGH = _at_other_hours(_ENDS, ELAPSED_DAYS, TOTAL_GPU_HOURS, TOTAL_COST)
 GPU_HOURS_LOW, ELAPSED_DAYS_LOW, TOTAL_GPU_HOURS_LOW, TOTAL_COST_LOW = _LOW
@@ -89,12 +74,11 @@ POINT_OF: dict[Field, Field] = {end: point for point, ends in INTERVALS.items() 
 
 # Skip the optimistic-MFU advice when the speed was measured.
 OUT_OF_REACH = IN_CATALOG & ~IS_AUTO & ~IS_MEASURED & (MFU_PERCENT > HIGH_MFU)
-TYPICAL_GPU_HOURS = Step(
+TYPICAL_GPU_HOURS = Topic.FORECAST.step(
     "gpu_hours_typical",
+    "One run takes these hours at the typical MFU. They are given where its own MFU is above the forecast's interval.",
+    when(OUT_OF_REACH, _hours_at(TYPICAL_MFU_PERCENT)),
     label="GPU-hours, typical",
-    topic=Topic.FORECAST,
-    formula=when(OUT_OF_REACH, _hours_at(TYPICAL_MFU_PERCENT)),
-    meaning="At the typical MFU, where the scenario's own is above the forecast's interval.",
 )
 ((_, TYPICAL_TOTAL_GPU_HOURS, TYPICAL_TOTAL_COST),) = _at_other_hours(
     {"typical": TYPICAL_GPU_HOURS}, TOTAL_GPU_HOURS, TOTAL_COST
@@ -104,55 +88,37 @@ _FORECASTS = HAS_MODEL & IS_AUTO & given(FORECAST_MFU)
 _RUN = when(NEEDS_OWN_SPEED, "run of this method", "run")
 _WIDER = "so the forecast is a guess and its interval is wider. A measured speed is safer."
 RULES = (
-    warning(MFU_PERCENT, _FORECASTS & UNMEASURED_GPU, f"No published {{}} used {{}}, {_WIDER}", _RUN, GPU),
-    warning(
-        MFU_PERCENT,
-        _FORECASTS & UNMEASURED_SIZE,
-        f"No published {{}} is near {{}}B parameters, {_WIDER}",
-        _RUN,
-        WORKING_PARAMETERS_B,
+    MFU_PERCENT.warning(_FORECASTS & forecast.UNMEASURED_GPU, f"No published {_RUN} used {GPU}, {_WIDER}"),
+    MFU_PERCENT.warning(
+        _FORECASTS & forecast.UNMEASURED_SIZE,
+        f"No published {_RUN} is near {WORKING_PARAMETERS_B}B parameters, {_WIDER}",
     ),
-    warning(
-        MFU_PERCENT,
-        _FORECASTS & UNMEASURED_SEQUENCE,
-        f"No published run is near a sequence of {{}}, {_WIDER}",
-        SEQUENCE_LENGTH,
+    MFU_PERCENT.warning(
+        _FORECASTS & forecast.UNMEASURED_SEQUENCE, f"No published run is near a sequence of {SEQUENCE_LENGTH}, {_WIDER}"
     ),
-    error(
-        MFU_PERCENT,
+    MFU_PERCENT.error(
         _FORECASTS & (FORECAST_MFU < LOWEST_MFU),
-        "The forecast is {} %, below the lowest MFU of {} %. Give a measured tokens_per_second_per_gpu.",
-        FORECAST_MFU,
-        LOWEST_MFU,
+        f"The forecast is {FORECAST_MFU} %, below the lowest MFU of {LOWEST_MFU} %. "
+        "Give a measured tokens_per_second_per_gpu.",
     ),
-    warning(
-        TOKENS_PER_EXAMPLE,
+    TOKENS_PER_EXAMPLE.warning(
         _FORECASTS & LONG_ROLLOUTS,
-        "The forecast rests on rollouts of under 6,000 tokens, not {}. The one longer benchmark, of an agent, "
-        "was over 20 times slower. Give a measured tokens_per_second_per_gpu.",
-        TOKENS_PER_EXAMPLE,
+        f"The forecast rests on rollouts of under 6,000 tokens, not {TOKENS_PER_EXAMPLE}. "
+        "The one longer benchmark, of an agent, was over 20 times slower. Give a measured tokens_per_second_per_gpu.",
     ),
-    warning(
-        PARAMETERS_B,
+    PARAMETERS_B.warning(
         _FORECASTS & LACKS_TOTAL,
         f"The speed of RL depends on all the experts, so the forecast guesses {ASSUMED_SPARSITY} times the active "
         "parameters. Give the total as parameters_b.",
     ),
-    warning(
-        MFU_PERCENT,
+    MFU_PERCENT.warning(
         NEEDS_OWN_SPEED & (MFU_PERCENT.typed > HIGH_MFU),
-        "An MFU of {} % is above the forecast's interval for {}, which ends at {} %. A training MFU does not carry "
-        "over: give a measured tokens_per_second_per_gpu, or write auto.",
-        MFU_PERCENT.typed,
-        METHOD_NAME,
-        HIGH_MFU,
+        f"An MFU of {MFU_PERCENT.typed} % is above the forecast's interval for {METHOD_NAME}, which ends at "
+        f"{HIGH_MFU} %. A training MFU does not carry over: give a measured tokens_per_second_per_gpu, or write auto.",
     ),
-    warning(
-        MFU_PERCENT,
+    MFU_PERCENT.warning(
         (MFU_PERCENT.typed < 1) & (MFU_PERCENT.typed < LOW_MFU / 3),
-        "An MFU of {} % is far below the forecast of {} %. For {} %, write {}.",
-        MFU_PERCENT.typed,
-        FORECAST_IN_RANGE,
-        *[100 * MFU_PERCENT.typed] * 2,
+        f"An MFU of {MFU_PERCENT.typed} % is far below the forecast of {FORECAST_IN_RANGE} %. "
+        f"For {100 * MFU_PERCENT.typed} %, write {100 * MFU_PERCENT.typed}.",
     ),
 )

@@ -5,7 +5,6 @@ from trainbudget_batch.model import tables
 from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.storage import IN_DOLLARS
-from trainbudget_batch.model.rules import error, warning
 from trainbudget_batch.model.speed.compute import IS_AUTO, IS_MEASURED, SPEED
 from trainbudget_batch.model.work.flops import (
     ATTENTION_WIDTH,
@@ -15,8 +14,8 @@ from trainbudget_batch.model.work.flops import (
 )
 from trainbudget_batch.model.work.workload import BILLION, FLOP_CONVENTION, LAYERS, SEQUENCE_LENGTH
 
-_LOWEST, _HIGHEST = (Lookup("list_prices", column, {"gpu": GPU}) for column in ("lowest", "highest"))
-_HIGHEST_OF_ANY = Lookup("list_prices", "highest", {"gpu": Const("any")})
+_LOWEST = Lookup("list_prices", "lowest", {"gpu": GPU})
+_HIGHEST = first_of(*(Lookup("list_prices", "highest", {"gpu": gpu}) for gpu in (GPU, Const("any"))))
 # Some GPUs have few list prices, so no price under this is called too high.
 _ALWAYS_PLAUSIBLE = 12
 _IS_QUOTED = IN_DOLLARS & any_of(*(given(way.typed) for way in PRICE.ways))
@@ -24,47 +23,33 @@ _IS_QUOTED = IN_DOLLARS & any_of(*(given(way.typed) for way in PRICE.ways))
 _USUAL_WIDTH = (128 * WORKING_PARAMETERS_B * BILLION / 12) ** (1 / 3)
 _ATTENTION_SHARE = attention_flops(first_of(LAYERS * ATTENTION_WIDTH, _USUAL_WIDTH**2 / 128)) / WEIGHT_FLOPS_PER_TOKEN
 _OMITS_ATTENTION = (_ATTENTION_SHARE > 0.5) & missing(FLOP_CONVENTION.typed)
-_ATTENTION_ADDS = "At a sequence of {}, attention adds about {} % to the FLOPs"
+_ADDED_PERCENT = floor(100 * _ATTENTION_SHARE + 0.5)
+_ATTENTION_ADDS = f"At a sequence of {SEQUENCE_LENGTH}, attention adds about {_ADDED_PERCENT} % to the FLOPs"
 
 RULES = (
-    warning(
-        PRICE_PER_GPU_HOUR,
-        _IS_QUOTED & (PRICE_PER_GPU_HOUR > larger(1.5 * first_of(_HIGHEST, _HIGHEST_OF_ANY), _ALWAYS_PLAUSIBLE)),
-        "${} an hour for one {} is far above the highest list price, ${}. "
+    PRICE_PER_GPU_HOUR.warning(
+        _IS_QUOTED & (PRICE_PER_GPU_HOUR > larger(1.5 * _HIGHEST, _ALWAYS_PLAUSIBLE)),
+        f"${PRICE_PER_GPU_HOUR} an hour for one {GPU} is far above the highest list price, ${_HIGHEST}. "
         "If it is the price of an instance or a node, give the price of one GPU.",
-        PRICE_PER_GPU_HOUR,
-        GPU,
-        first_of(_HIGHEST, _HIGHEST_OF_ANY),
     ),
-    warning(
-        PRICE_PER_GPU_HOUR,
+    PRICE_PER_GPU_HOUR.warning(
         _IS_QUOTED & (PRICE_PER_GPU_HOUR > 0) & (PRICE_PER_GPU_HOUR < _LOWEST / 10),
-        "${} an hour for one {} is far below the lowest list price, ${}. Check that it is for an hour, in dollars.",
-        PRICE_PER_GPU_HOUR,
-        GPU,
-        _LOWEST,
+        f"${PRICE_PER_GPU_HOUR} an hour for one {GPU} is far below the lowest list price, ${_LOWEST}. "
+        "Check that it is for an hour, in dollars.",
     ),
-    error(
-        GPUS_PER_NODE,
+    GPUS_PER_NODE.error(
         GPU.equals("MI250X") & (GPUS_PER_NODE > 4),
         "A node has four MI250X cards, and Slurm counts each card's two dies as GPUs. "
-        "With {} a node you are counting dies: write MI250X GCD as the gpu, or halve the counts.",
-        GPUS_PER_NODE,
+        f"With {GPUS_PER_NODE} a node you are counting dies: write MI250X GCD as the gpu, or halve the counts.",
     ),
-    error(
-        SEQUENCE_LENGTH,
+    SEQUENCE_LENGTH.error(
         _OMITS_ATTENTION & ~SPEED.is_stated & missing(tables.ACTUAL_GPU_HOURS.typed),
         f"{_ATTENTION_ADDS}, which the assumed MFU does not allow for. Give mfu_percent, as a number or auto, "
         "a measured tokens_per_second_per_gpu, or flop_convention: causal.",
-        SEQUENCE_LENGTH,
-        floor(100 * _ATTENTION_SHARE + 0.5),
     ),
-    warning(
-        SEQUENCE_LENGTH,
+    SEQUENCE_LENGTH.warning(
         _OMITS_ATTENTION & SPEED.is_stated & ~IS_AUTO & ~IS_MEASURED,
         f"{_ATTENTION_ADDS}, and 6ND leaves it out. "
         "Say what the MFU was counted on: flop_convention: causal, palm or 6nd.",
-        SEQUENCE_LENGTH,
-        floor(100 * _ATTENTION_SHARE + 0.5),
     ),
 )

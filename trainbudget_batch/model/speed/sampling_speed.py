@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from trainbudget_batch.formula.tree import Const, Node, exp, first_of, larger, ln, missing, when
-from trainbudget_batch.model.fields import Step, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.catalog import forecast_coefficients
 from trainbudget_batch.model.gpus.hardware import BF16_PEAK, IS_FP8, PEAK_TFLOPS
 from trainbudget_batch.model.work.flops import WORKING_PARAMETERS_B
@@ -14,12 +14,11 @@ from trainbudget_batch.model.work.workload import IS_MOE, PARAMETERS_B, TOKENS_P
 _FIT = forecast_coefficients()
 ASSUMED_SPARSITY = _FIT["assumed_sparsity"]
 
-PEAK_RATIO = Step(
+PEAK_RATIO = Topic.FORECAST.step(
     "peak_ratio",
+    "FP8 raises the speed by less than it raises the peak.",
+    when(IS_FP8, first_of(PEAK_TFLOPS / BF16_PEAK, _FIT["custom_fp8_peak_ratio"]), 1),
     label="Peak over bf16 peak",
-    topic=Topic.FORECAST,
-    formula=when(IS_FP8, first_of(PEAK_TFLOPS / BF16_PEAK, _FIT["custom_fp8_peak_ratio"]), 1),
-    meaning="FP8 raises the speed by less than it raises the peak.",
 )
 
 

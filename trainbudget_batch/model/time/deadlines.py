@@ -3,57 +3,44 @@
 from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, floor, given, larger, lcm, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Number, Result, Step, Topic
+from trainbudget_batch.model.fields import Result, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE, from_pool
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error
-from trainbudget_batch.model.sizing.layout import GPUS_PER_COPY
-from trainbudget_batch.model.sizing.layout_inputs import PIPELINE_PARALLEL, SPLITS_MODEL, TENSOR_PARALLEL
+from trainbudget_batch.model.sizing.layout import GPUS_PER_COPY, PIPELINE_PARALLEL, SPLITS_MODEL, TENSOR_PARALLEL
 from trainbudget_batch.model.sizing.memory import MIN_GPUS_FOR_MEMORY
-from trainbudget_batch.model.speed.scaling import with_scaling
+from trainbudget_batch.model.speed.compute import with_scaling
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
 from trainbudget_batch.model.time.months import START_DATE, prorated_months
 from trainbudget_batch.model.time.walltime import running_hours_within
 from trainbudget_batch.model.work.workload import IS_RESERVATION
 
-DEADLINE_DAYS = Number(
+DEADLINE_DAYS = Topic.DEADLINES.number(
     "deadline_days",
-    label="Deadline",
-    topic=Topic.DEADLINES,
-    meaning="Days from the start by which a run must end.",
-    low=JUST_ABOVE_ZERO,
-    high=3_650,
-    quantity=units.DAYS,
+    "A run must end within this many days of the start.",
     naming="in {} days",
-    headers="days available|max days",
+    aliases="days available|max days",
 )
-DEADLINE_DATE = Date(
+DEADLINE_DATE = Topic.DEADLINES.date(
     "deadline_date",
-    label="Deadline date",
-    topic=Topic.DEADLINES,
-    meaning="Instead of deadline_days: the row's last day, which is included. A month, as in Dec-27, is its last day.",
-    headers="due date|due|due by|needed by|need by|need by date|finish by|complete by|delivery date"
+    "This is the row's last day, instead of deadline_days. A month, as in Dec-27, means its last day.",
+    aliases="due date|due|due by|needed by|need by|need by date|finish by|complete by|delivery date"
     "|end|end date|end month",
     is_end=True,
 )
-EARLIEST_DAY = Number(
+EARLIEST_DAY = Topic.DEADLINES.number(
     "earliest_day",
+    "A run cannot begin until this many days after the start.",
     label="Earliest day",
-    topic=Topic.DEADLINES,
-    meaning="Days from the start before which a run cannot begin.",
     low=0,
-    high=3_650,
     quantity=units.DAYS,
     naming="from day {}",
-    headers="earliest start day",
+    aliases="earliest start day",
 )
-EARLIEST_DATE = Date(
+EARLIEST_DATE = Topic.DEADLINES.date(
     "earliest_date",
-    label="Earliest date",
-    topic=Topic.DEADLINES,
-    meaning="Instead of earliest_day: the row's first day. With no start_date, the plan starts on the first of these.",
-    headers="earliest start date|not before|start not before|available from|start|start date|start month",
+    "This is the row's first day, instead of earliest_day. With no start_date, the plan starts on the first such day.",
+    aliases="earliest start date|not before|start not before|available from|start|start date|start month",
 )
 
 _DEADLINE_FROM_DATE = DEADLINE_DATE - START_DATE + 1
@@ -64,12 +51,11 @@ _FIRST_DAY = first_of(scheduled.START_DAY, EARLIEST_DAY, 0)
 FIRST_DATE = START_DATE + floor(_FIRST_DAY)
 HAS_START_AND_END = given(EARLIEST_DAY) & given(DEADLINE_DAYS)
 _DAYS_OF_LINE = first_of(DEADLINE_DAYS, scheduled.PLAN_END_DAY, _FIRST_DAY + ELAPSED_DAYS) - _FIRST_DAY
-MONTHS_OF_LINE = Step(
+MONTHS_OF_LINE = Topic.COST.step(
     "months_of_line",
+    "The row lasts this long, to its end or else the plan's. A part of a month is prorated.",
+    prorated_months(START_DATE + _FIRST_DAY, larger(0, _DAYS_OF_LINE)),
     label="Months from start to end",
-    topic=Topic.COST,
-    formula=prorated_months(START_DATE + _FIRST_DAY, larger(0, _DAYS_OF_LINE)),
-    meaning="To the row's end, or else the plan's. A part of a month is prorated.",
 )
 POOL_FIRST_DAY = "first_day"
 """A column that is worked out from available_from, in a file that has that."""
@@ -88,43 +74,32 @@ def _gpus_for(days: Node | float) -> Node:
 
 def _gpus_for_fixed_days(days: int) -> Result:
     meaning = f"The fewest that finish one run in {days} days, at the same MFU."
-    return Result(
-        f"gpus_for_{days}_days",
-        label=f"GPUs for {days} days",
-        topic=Topic.DEADLINES,
-        formula=_gpus_for(days),
-        meaning=meaning,
-        display=Display.WHOLE,
+    return Topic.DEADLINES.result(
+        f"gpus_for_{days}_days", meaning, _gpus_for(days), label=f"GPUs for {days} days", display=Display.WHOLE
     )
 
 
-GPUS_FOR_DEADLINE = Result(
+GPUS_FOR_DEADLINE = Topic.DEADLINES.result(
     "gpus_for_deadline",
-    label="GPUs for deadline",
-    topic=Topic.DEADLINES,
-    formula=_gpus_for(when(DAYS_AVAILABLE > 0, DAYS_AVAILABLE)),
-    meaning="The fewest that finish one run in time, at the same MFU. Left out where lost time grows with the count.",
+    "This many GPUs finish one run in time, at the same MFU. It is left out where lost time grows with the count.",
+    _gpus_for(when(DAYS_AVAILABLE > 0, DAYS_AVAILABLE)),
     display=Display.WHOLE,
 )
-NODES_FOR_DEADLINE = Result(
+NODES_FOR_DEADLINE = Topic.DEADLINES.result(
     "nodes_for_deadline",
-    label="Nodes for deadline",
-    topic=Topic.DEADLINES,
-    formula=ceil(GPUS_FOR_DEADLINE / GPUS_PER_NODE),
-    meaning="The same, in whole nodes.",
+    "This many whole nodes finish one run in time.",
+    ceil(GPUS_FOR_DEADLINE / GPUS_PER_NODE),
     display=Display.WHOLE,
 )
 _REQUEST_UNIT = first_of(when(SPLITS_MODEL, lcm(GPUS_PER_NODE, GPUS_PER_COPY)), GPUS_PER_NODE, GPUS_PER_COPY)
-GPUS_TO_REQUEST = Result(
+GPUS_TO_REQUEST = Topic.DEADLINES.result(
     "gpus_to_request",
-    label="GPUs to request",
-    topic=Topic.DEADLINES,
-    formula=when(
+    "This many GPUs meet the deadline and hold the model state, in whole nodes and whole copies of the model. "
+    "It leaves out activations, which gpu_count: auto counts.",
+    when(
         ~GPU_COUNT.says_keyword,
         ceil(larger(GPUS_FOR_DEADLINE, first_of(MIN_GPUS_FOR_MEMORY, 1)) / _REQUEST_UNIT) * _REQUEST_UNIT,
     ),
-    meaning="Enough for the deadline and for the model state, in whole nodes and whole copies of the model. "
-    "It leaves out activations, which gpu_count: auto counts.",
     display=Display.WHOLE,
     shown_with=(GPUS_PER_NODE, TENSOR_PARALLEL, PIPELINE_PARALLEL),
 )
@@ -134,28 +109,21 @@ GPUS_FOR_90_DAYS = _gpus_for_fixed_days(90)
 DEADLINE_COUNTS = (GPUS_FOR_DEADLINE, GPUS_FOR_7_DAYS, GPUS_FOR_30_DAYS, GPUS_FOR_90_DAYS)
 
 RULES = (
-    error(
-        DEADLINE_DATE,
+    DEADLINE_DATE.error(
         given(DEADLINE_DATE) & missing(START_DATE) & missing(DEADLINE_DAYS.typed),
         "A date needs a start to count from. Give the file a start_date or a row a start, or write deadline_days.",
     ),
-    error(
-        DEADLINE_DATE,
+    DEADLINE_DATE.error(
         (_DEADLINE_FROM_DATE < 1) | (_DEADLINE_FROM_DATE > DEADLINE_DAYS.high),
-        "The deadline is {} days from the start_date. Give a date within ten years after it.",
-        _DEADLINE_FROM_DATE,
+        f"The deadline is {_DEADLINE_FROM_DATE} days from the start_date. Give a date within ten years after it.",
     ),
-    error(
-        EARLIEST_DATE,
+    EARLIEST_DATE.error(
         _EARLIEST_FROM_DATE > EARLIEST_DAY.high,
-        "That is {} days from the start_date. Give a date within ten years after it.",
-        _EARLIEST_FROM_DATE,
+        f"That is {_EARLIEST_FROM_DATE} days from the start_date. Give a date within ten years after it.",
     ),
-    error(
-        EARLIEST_DAY,
-        (DEADLINE_DAYS > 0) & (DEADLINE_DAYS - first_of(EARLIEST_DAY, 0) < JUST_ABOVE_ZERO),
-        "The earliest day ({}) is not before the deadline ({}). Both count from the same start; move one.",
-        EARLIEST_DAY,
-        DEADLINE_DAYS,
+    EARLIEST_DAY.error(
+        (DEADLINE_DAYS > 0) & (DEADLINE_DAYS - first_of(EARLIEST_DAY, 0) < units.JUST_ABOVE_ZERO),
+        f"The earliest day ({EARLIEST_DAY}) is not before the deadline ({DEADLINE_DAYS}). "
+        "Both count from the same start; move one.",
     ),
 )

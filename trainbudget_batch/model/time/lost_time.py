@@ -1,12 +1,11 @@
 """Time lost to checkpoints, restarts and reclaims."""
 
 from trainbudget_batch.formula.tree import Forward, exp, first_of, given, missing, smaller, sqrt, when
-from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Result, Step, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, error, no_effect
+from trainbudget_batch.model.rules import Assumption
 from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, IS_AUTO, SECONDS_PER_HOUR
 from trainbudget_batch.model.speed.forecast import IS_BENCHMARK
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
@@ -15,47 +14,36 @@ from trainbudget_batch.model.work.workload import HAS_MODEL, IS_RESERVATION
 ASSUMED_CHECKPOINT_SECONDS = 60
 ASSUMED_RESTART_SECONDS = 600
 
-LOST_TIME_PERCENT = Number(
+LOST_TIME_PERCENT = Topic.TIME.number(
     "lost_time_percent",
-    label="Lost time",
-    topic=Topic.TIME,
-    meaning="The share of the elapsed time that goes to checkpoints, restarts and spot reclaims.",
-    low=0,
+    "This share of the elapsed time goes to checkpoints, restarts and spot reclaims.",
     high=90,
-    quantity=units.PERCENT,
     display=Display.AMOUNT,
     naming="{}% lost",
-    headers="time lost|downtime",
+    aliases="time lost|downtime",
 )
-FAILURE_GPU_HOURS = Number(
+FAILURE_GPU_HOURS = Topic.TIME.number(
     "failure_gpu_hours",
+    "A GPU fails once in this many hours. "
+    "With gpu_count, it gives lost_time_percent, for the best checkpoint interval.",
     label="GPU-hours between failures",
-    topic=Topic.TIME,
-    meaning="Instead of lost_time_percent, which is then worked out for the best checkpoint interval. Needs gpu_count.",
     low=0.001,
-    high=1e12,
-    quantity=units.GPU_HOURS,
     naming="a failure in {} GPU-hours",
-    headers="mtbf gpu hours",
+    aliases="mtbf gpu hours",
 )
-CHECKPOINT_SECONDS = Number(
+CHECKPOINT_SECONDS = Topic.TIME.number(
     "checkpoint_seconds",
+    "Saving a checkpoint stops the run for this long. 60 is assumed.",
     label="Checkpoint time",
-    topic=Topic.TIME,
-    meaning="How long saving a checkpoint stops the run. 60 is assumed.",
     low=0.001,
     high=86_400,
-    quantity=units.SECONDS,
     naming="checkpoint {} s",
 )
-RESTART_SECONDS = Number(
+RESTART_SECONDS = Topic.TIME.number(
     "restart_seconds",
+    "The run goes on this long after a failure. 600 is assumed.",
     label="Restart time",
-    topic=Topic.TIME,
-    meaning="From a failure until the run goes on. 600 is assumed.",
-    low=0,
     high=604_800,
-    quantity=units.SECONDS,
     naming="restart {} s",
 )
 
@@ -63,19 +51,15 @@ _HAS_FAILURES = given(FAILURE_GPU_HOURS.typed) & ~IS_RESERVATION
 CHECKPOINT_SECONDS.used_as(when(_HAS_FAILURES, first_of(CHECKPOINT_SECONDS.typed, ASSUMED_CHECKPOINT_SECONDS)))
 RESTART_SECONDS.used_as(when(_HAS_FAILURES, first_of(RESTART_SECONDS.typed, ASSUMED_RESTART_SECONDS)))
 
-SECONDS_BETWEEN_FAILURES = Step(
+SECONDS_BETWEEN_FAILURES = Topic.TIME.step(
     "seconds_between_failures",
-    label="Seconds between failures",
-    topic=Topic.TIME,
-    formula=SECONDS_PER_HOUR * FAILURE_GPU_HOURS / GPU_COUNT,
-    meaning="A failure of any GPU stops the whole run.",
+    "A failure of any GPU stops the whole run.",
+    SECONDS_PER_HOUR * FAILURE_GPU_HOURS / GPU_COUNT,
 )
-CHECKPOINT_INTERVAL_MINUTES = Result(
+CHECKPOINT_INTERVAL_MINUTES = Topic.TIME.result(
     "checkpoint_interval_minutes",
-    label="Checkpoint interval",
-    topic=Topic.TIME,
-    formula=sqrt(2 * CHECKPOINT_SECONDS * SECONDS_BETWEEN_FAILURES) / 60,
-    meaning="Balances the time spent saving against the work that a failure undoes.",
+    "This interval balances the time spent saving against the work that a failure undoes.",
+    sqrt(2 * CHECKPOINT_SECONDS * SECONDS_BETWEEN_FAILURES) / 60,
     unit="min",
 )
 
@@ -91,12 +75,10 @@ LOSS_GROWS_WITH_COUNT = missing(LOST_TIME_PERCENT.typed) & given(_MEAN) & ~IS_RE
 USEFUL_SHARE = 1 - first_of(LOST_TIME_PERCENT, 0) / 100
 BUSY_GPU_HOURS = GPU_HOURS / USEFUL_SHARE
 BUSY_DAYS, DAYS_IN_QUEUE = DAYS / USEFUL_SHARE, Forward("days_in_queue")
-ELAPSED_DAYS = Result(
+ELAPSED_DAYS = Topic.TIME.result(
     "elapsed_days",
-    label="Elapsed days",
-    topic=Topic.TIME,
-    formula=BUSY_DAYS + first_of(DAYS_IN_QUEUE, 0),
-    meaning="One run on the calendar, with its lost time and its waits in the queue.",
+    "One run takes this long on the calendar, with its lost time and its waits in the queue.",
+    BUSY_DAYS + first_of(DAYS_IN_QUEUE, 0),
 )
 
 ASSUMPTIONS = (
@@ -105,24 +87,19 @@ ASSUMPTIONS = (
 )
 FORECAST_HOLDS_LOST_TIME = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
 RULES = (
-    error(
-        FAILURE_GPU_HOURS,
+    FAILURE_GPU_HOURS.error(
         _HAS_FAILURES & HAS_MODEL & COUNT.is_absent,
         "The failure rate depends on the size of the run. Give gpu_count, or lost_time_percent instead.",
     ),
-    error(
-        FAILURE_GPU_HOURS,
+    FAILURE_GPU_HOURS.error(
         LOSS_GROWS_WITH_COUNT & (_LOST_TO_FAILURES > LOST_TIME_PERCENT.high),
-        "On {} GPUs, failures would take {} % of the time, above the maximum of 90 %. Use fewer GPUs, "
-        "or check the rate.",
-        GPU_COUNT,
-        _LOST_TO_FAILURES,
+        f"On {GPU_COUNT} GPUs, failures would take {_LOST_TO_FAILURES} % of the time, above the maximum of 90 %. "
+        "Use fewer GPUs, or check the rate.",
     ),
-    no_effect(CHECKPOINT_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
-    no_effect(RESTART_SECONDS, ~_HAS_FAILURES, FAILURE_GPU_HOURS.name),
+    CHECKPOINT_SECONDS.has_no_effect(~_HAS_FAILURES, without=FAILURE_GPU_HOURS.name),
+    RESTART_SECONDS.has_no_effect(~_HAS_FAILURES, without=FAILURE_GPU_HOURS.name),
     *(
-        error(
-            source,
+        source.error(
             FORECAST_HOLDS_LOST_TIME & (source.typed > 0),
             "The forecast of a whole run already holds its stalls and restarts. "
             f"Take {source.name} out, or write mfu_basis: benchmark to add it to a steady speed.",

@@ -6,23 +6,16 @@ from trainbudget_batch.model.fields import Step, Topic
 
 
 def _from_schedule(name: str, label: str, meaning: str, type: Type = Type.NUMBER) -> Step:
-    return Step(
-        f"scheduled.{name}",
-        label=label,
-        topic=Topic.ALLOCATION,
-        formula=NULLS[type],
-        meaning=meaning,
-        display=Display.EXACT,
-    )
+    return Topic.ALLOCATION.step(f"scheduled.{name}", meaning, NULLS[type], label=label, display=Display.EXACT)
 
 
 START_DAY = _from_schedule("start_day", "Scheduled start day", "Calendar months are billed from this day.")
-GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "The whole nodes of the pool that a run with no node size is given.")
-IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "After any wait for other runs.", Type.FLAG)
-PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "Of a row that has started.")
-PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last day of any row or pool.")
-INVOICED = _from_schedule("invoiced", "Invoiced", "The sum of the row's actuals.")
-SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "Of a recurring line's plan.")
+GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "A run with no node size is given the pool's whole nodes.")
+IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "It counts any wait for other runs.", Type.FLAG)
+PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "A row that has started has one.")
+PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row or pool ends on this day.")
+INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
+SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "It is of a recurring line's plan.")
 FROM_SCHEDULE = (INVOICED, SHARE_NOT_INVOICED, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
 BEFORE_SCHEDULING: dict[Variable, Node] = {each: NULLS[each.type] for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

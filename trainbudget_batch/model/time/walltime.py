@@ -1,37 +1,28 @@
 """How many jobs a computing centre's limit on wall time cuts a run into, and how long they wait in its queue."""
 
 from trainbudget_batch.formula.tree import Const, Node, Term, ceil, first_of, floor, given, larger, missing, when
-from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Result, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, from_centre
-from trainbudget_batch.model.rules import no_effect
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY
 from trainbudget_batch.model.time.lost_time import BUSY_DAYS, DAYS_IN_QUEUE, ELAPSED_DAYS
 from trainbudget_batch.model.work.workload import HAS_MODEL, RUNS
 
-MAX_WALLTIME_HOURS = Number(
+MAX_WALLTIME_HOURS = Topic.TIME.number(
     "max_walltime_hours",
-    label="Max walltime",
-    topic=Topic.TIME,
-    meaning="The longest job that is allowed. The centre's if blank.",
+    "A job may last this long at most. It is the centre's limit if blank.",
     low=0.01,
     high=87_600,
-    quantity=units.HOURS,
     naming="jobs of {} hours",
-    headers="max wall time|walltime limit",
+    aliases="max wall time|walltime limit",
 )
 MAX_WALLTIME_HOURS.used_as(first_of(MAX_WALLTIME_HOURS.typed, from_centre("max_walltime_hours")))
-QUEUE_WAIT_HOURS = Number(
+QUEUE_WAIT_HOURS = Topic.TIME.number(
     "queue_wait_hours",
-    label="Queue wait",
-    topic=Topic.TIME,
-    meaning="Before each job of a run. It moves dates, and costs nothing.",
-    low=0,
+    "Each job of a run waits this long first. The wait moves dates, and costs nothing.",
     high=8_760,
-    quantity=units.HOURS,
     naming="queue {} hours",
-    headers="queue time|queue wait time",
+    aliases="queue time|queue wait time",
 )
 RUNNING_DAYS = when(given(QUEUE_WAIT_HOURS), BUSY_DAYS, ELAPSED_DAYS)
 """The days for which one run holds its GPUs, and so is billed."""
@@ -41,21 +32,19 @@ def _jobs_for(days: Node) -> Node:
     return larger(1, ceil(HOURS_PER_DAY * days / MAX_WALLTIME_HOURS))
 
 
-JOB_COUNT = Result(
+JOB_COUNT = Topic.TIME.result(
     "job_count",
+    "The row's runs are cut into this many jobs that fit the wall time. Contingency is not counted.",
+    RUNS * _jobs_for(RUNNING_DAYS),
     label="Jobs to submit",
-    topic=Topic.TIME,
-    formula=RUNS * _jobs_for(RUNNING_DAYS),
-    meaning="Of all runs, each cut into jobs that fit the wall time. Contingency is not counted.",
     display=Display.WHOLE,
     summed="any",
 )
-QUEUE_DAYS = Result(
+QUEUE_DAYS = Topic.TIME.result(
     "queue_days",
+    "One run waits this long in all, before its jobs.",
+    when(given(BUSY_DAYS), QUEUE_WAIT_HOURS * first_of(_jobs_for(BUSY_DAYS), 1) / HOURS_PER_DAY),
     label="Days in the queue",
-    topic=Topic.TIME,
-    formula=when(given(BUSY_DAYS), QUEUE_WAIT_HOURS * first_of(_jobs_for(BUSY_DAYS), 1) / HOURS_PER_DAY),
-    meaning="Of one run: a wait before each of its jobs.",
 )
 DAYS_IN_QUEUE.define(QUEUE_DAYS)
 RUNNING_SHARE = first_of(when(QUEUE_DAYS > 0, BUSY_DAYS / ELAPSED_DAYS), 1)
@@ -70,4 +59,6 @@ def running_hours_within(days: Term) -> Node:
 
 
 _HAS_NO_DAYS = HAS_MODEL & missing(GPU_COUNT)
-RULES = tuple(no_effect(each, _HAS_NO_DAYS, GPU_COUNT.name) for each in (MAX_WALLTIME_HOURS, QUEUE_WAIT_HOURS))
+RULES = tuple(
+    each.has_no_effect(_HAS_NO_DAYS, without=GPU_COUNT.name) for each in (MAX_WALLTIME_HOURS, QUEUE_WAIT_HOURS)
+)

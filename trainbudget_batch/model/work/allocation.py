@@ -2,36 +2,26 @@
 
 import re
 
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Text, Topic
+from trainbudget_batch.model.fields import Topic
 
-TEAM = Text("team", label="Team", topic=Topic.ALLOCATION, meaning="Who asks.")
-PRIORITY = Number(
+TEAM = Topic.ALLOCATION.text("team", "This team asks for the work, which counts against its quota.")
+PRIORITY = Topic.ALLOCATION.count(
     "priority",
-    label="Priority",
-    topic=Topic.ALLOCATION,
-    meaning="1 is the highest; blank is the lowest. P0 is 1, P1 is 2, and so on.",
-    low=1,
-    high=1_000_000,
-    display=Display.WHOLE,
-    naming="priority {}",
-    headers="prio",
+    "A schedule fits the highest priority first. 1 is the highest, and a blank is the lowest. "
+    "P0 is 1, P1 is 2, and so on.",
+    aliases="prio",
     words={f"P{level}": level + 1 for level in range(10)},
 )
-AFTER = Text(
+AFTER = Topic.ALLOCATION.text(
     "after",
-    label="After",
-    topic=Topic.ALLOCATION,
-    meaning="Names of scenarios that must have finished, as a list or separated by ; or ,.",
-    headers="depends on",
+    "These scenarios must have finished first. Give a list of names, or separate them by commas or semicolons.",
+    aliases="depends on",
 )
-JOBS = Text(
+JOBS = Topic.ALLOCATION.text(
     "jobs",
-    label="Jobs",
-    topic=Topic.ALLOCATION,
-    meaning="The names of its jobs in the usage: patterns with * and ?, as a list or separated by ; or ,. "
-    "Its own name if blank.",
-    headers="job pattern|slurm jobs",
+    "Jobs in the usage belong to the row if their names match these patterns, which may hold * and ?. "
+    "Give a list, or separate them by commas or semicolons. It is the row's own name if blank.",
+    aliases="job pattern|slurm jobs",
 )
 
 

@@ -18,25 +18,15 @@ from trainbudget_batch.formula.tree import (
     smaller,
     when,
 )
-from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Number, Result, Step, Text, Topic, file_fact
+from trainbudget_batch.model.fields import Step, Topic, file_fact
 from trainbudget_batch.model.money.capacity import BUDGET_GPU_HOURS
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
-from trainbudget_batch.model.rules import Rule, error, no_effect, note, warning
+from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.flops import FLOPS, WORKING_PARAMETERS_B
 from trainbudget_batch.model.work.methods import IS_PRETRAINING
-from trainbudget_batch.model.work.workload import (
-    BILLION,
-    DATASET_TOKENS_B,
-    HAS_MODEL,
-    IS_DENSE,
-    PARAMETERS_B,
-    TARGET_LOSS,
-    TOKENS_B,
-    TOKENS_FOR_TARGET,
-)
+from trainbudget_batch.model.work.workload import BILLION, PARAMETERS_B, TARGET_LOSS, TOKENS_B
 
 OWN = "own"
 PUBLISHED = ("chinchilla", "hoffmann")
@@ -45,60 +35,50 @@ REPEAT_DECAY = 15.387756
 FARTHEST_EXTRAPOLATION = 300
 LADDER_FAULT = file_fact("ladder_fault", Type.TEXT)
 
-SCALING_LAW = Text(
+SCALING_LAW = Topic.LOSS.text(
     "scaling_law",
-    label="Scaling law",
-    topic=Topic.LOSS,
-    meaning=f"{', '.join(PUBLISHED)}, a row of the table laws, or own, which is fitted to the table ladder. "
-    "For dense pre-training.",
+    "This law predicts the loss of dense pre-training. "
+    "Name chinchilla, hoffmann, a row of the table laws, or own, which is fitted to the table ladder.",
     names_from="laws",
 )
-UNIQUE_TOKENS_B = Number(
+UNIQUE_TOKENS_B = Topic.LOSS.number(
     "unique_tokens_b",
-    label="Unique tokens",
-    topic=Topic.LOSS,
-    meaning="Tokens beyond these are repeats, which lower the loss by less.",
-    low=0.001,
+    "The data has this many distinct tokens. Any beyond them are repeats, which lower the loss by less.",
     high=10_000_000,
-    quantity=units.BILLIONS,
     naming="{}B unique",
 )
-INFERENCE_TOKENS_B = Number(
+INFERENCE_TOKENS_B = Topic.LOSS.number(
     "inference_tokens_b",
-    label="Inference tokens",
-    topic=Topic.LOSS,
-    meaning="Tokens that the model will serve. They count in lifetime_flops, and in no cost.",
+    "The model will serve this many tokens. They count in lifetime_flops, and in no cost.",
     low=0,
     high=1e9,
-    quantity=units.BILLIONS,
     naming="{}B served",
-    headers="tokens served|served tokens",
+    aliases="tokens served|served tokens",
 )
 
-_FITS_THE_LAW = IS_DENSE & IS_PRETRAINING
+_FITS_THE_LAW = workload.IS_DENSE & IS_PRETRAINING
 SCALING_LAW.used_as(when(_FITS_THE_LAW, SCALING_LAW.typed))
 IS_PUBLISHED_LAW = any_of(*map(SCALING_LAW.equals, PUBLISHED))
 
 
 def _coefficient(name: str) -> Step:
-    return Step(
+    return Topic.LOSS.step(
         f"law_{name}",
+        "The loss is E + A / N^alpha + B / D^beta, for N parameters and D tokens as plain counts.",
+        Lookup("laws", name, {"name": SCALING_LAW}),
         label=f"Law's {name if len(name) > 1 else name.upper()}",
-        topic=Topic.LOSS,
-        formula=Lookup("laws", name, {"name": SCALING_LAW}),
-        meaning="In L = E + A / N^alpha + B / D^beta, with N parameters and D tokens as plain counts.",
+        unit="",
         display=Display.EXACT,
     )
 
 
 LAW_E, LAW_A, LAW_B, LAW_ALPHA, LAW_BETA = map(_coefficient, ("e", "a", "b", "alpha", "beta"))
-_UNIQUE = first_of(UNIQUE_TOKENS_B, DATASET_TOKENS_B.typed)
-LOSS_FLOOR = Step(
+_UNIQUE = first_of(UNIQUE_TOKENS_B, workload.DATASET_TOKENS_B.typed)
+LOSS_FLOOR = Topic.LOSS.step(
     "loss_floor",
+    "No amount of training takes a model of this size below this loss.",
+    LAW_E + LAW_A / (PARAMETERS_B * BILLION) ** LAW_ALPHA,
     label="Loss with endless data",
-    topic=Topic.LOSS,
-    formula=LAW_E + LAW_A / (PARAMETERS_B * BILLION) ** LAW_ALPHA,
-    meaning="The part of the loss that no amount of training takes away at this size.",
     display=Display.EXACT,
 )
 
@@ -107,109 +87,84 @@ def _loss_after(fresh_tokens_b: Node) -> Node:
     return LOSS_FLOOR + LAW_B / (fresh_tokens_b * BILLION) ** LAW_BETA
 
 
-FRESH_TOKENS_NEEDED_B = Step(
+FRESH_TOKENS_NEEDED_B = Topic.LOSS.step(
     "fresh_tokens_needed_b",
+    "The law reaches the target loss after this many tokens, if none is repeated.",
+    when(TARGET_LOSS > LOSS_FLOOR, exp(smaller(ln(LAW_B / (TARGET_LOSS - LOSS_FLOOR)) / LAW_BETA, 200)) / BILLION),
     label="Fresh tokens for the target",
-    topic=Topic.LOSS,
-    # The cap keeps a target a hair above the floor from overflowing.
-    formula=when(
-        TARGET_LOSS > LOSS_FLOOR, exp(smaller(ln(LAW_B / (TARGET_LOSS - LOSS_FLOOR)) / LAW_BETA, 200)) / BILLION
-    ),
-    meaning="The law, solved for the tokens.",
-    unit="B",
 )
 _SHARE_OF_REPEATS_USED = (FRESH_TOKENS_NEEDED_B / _UNIQUE - 1) / REPEAT_DECAY
-TOKENS_FOR_TARGET.define(
+workload.TOKENS_FOR_TARGET.define(
     when(
         FRESH_TOKENS_NEEDED_B > _UNIQUE,
         when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED))),
         FRESH_TOKENS_NEEDED_B,
     )
 )
-BY_BUDGET, BY_TARGET = HAS_MODEL & TOKENS_B.says_keyword, HAS_MODEL & given(TARGET_LOSS)
+BY_BUDGET, BY_TARGET = workload.HAS_MODEL & TOKENS_B.says_keyword, workload.HAS_MODEL & given(TARGET_LOSS)
 
-EFFECTIVE_TOKENS_B = Step(
+EFFECTIVE_TOKENS_B = Topic.LOSS.step(
     "effective_tokens_b",
-    label="Tokens as if fresh",
-    topic=Topic.LOSS,
-    formula=when(
+    "The tokens lower the loss as much as this many fresh ones, since each repeat is worth less than the one before "
+    "(Muennighoff et al. 2023).",
+    when(
         TOKENS_B > _UNIQUE, _UNIQUE * (1 + REPEAT_DECAY * (1 - exp((1 - TOKENS_B / _UNIQUE) / REPEAT_DECAY))), TOKENS_B
     ),
-    meaning="Each repeat is worth less than the one before (Muennighoff et al. 2023).",
-    unit="B",
+    label="Tokens as if fresh",
 )
-PREDICTED_LOSS = Result(
+PREDICTED_LOSS = Topic.LOSS.result(
     "predicted_loss",
-    label="Predicted loss",
-    topic=Topic.LOSS,
-    formula=_loss_after(EFFECTIVE_TOKENS_B),
-    meaning="By the scaling law. A published law only ranks options, since data and tokenizers differ.",
+    "The scaling law predicts this final loss. A published law only ranks options, since data and tokenizers differ.",
+    _loss_after(EFFECTIVE_TOKENS_B),
     display=Display.EXACT,
 )
 _EXPONENTS = LAW_ALPHA + LAW_BETA
-OPTIMAL_PARAMETERS_B = Result(
+OPTIMAL_PARAMETERS_B = Topic.LOSS.result(
     "optimal_parameters_b",
-    label="Optimal parameters",
-    topic=Topic.LOSS,
-    formula=(LAW_ALPHA * LAW_A / (LAW_BETA * LAW_B)) ** (1 / _EXPONENTS)
+    "A model of this size has the least loss for the same FLOPs, on fresh data.",
+    (LAW_ALPHA * LAW_A / (LAW_BETA * LAW_B)) ** (1 / _EXPONENTS)
     * (PARAMETERS_B * TOKENS_B * BILLION**2) ** (LAW_BETA / _EXPONENTS)
     / BILLION,
-    meaning="The size with the least loss for the same 6ND FLOPs, on fresh data.",
-    unit="B",
 )
-OPTIMAL_TOKENS_B = Result(
+OPTIMAL_TOKENS_B = Topic.LOSS.result(
     "optimal_tokens_b",
-    label="Optimal tokens",
-    topic=Topic.LOSS,
-    formula=PARAMETERS_B * TOKENS_B / OPTIMAL_PARAMETERS_B,
-    meaning="The tokens of that model.",
-    unit="B",
+    "The model of the optimal size trains on this many tokens.",
+    PARAMETERS_B * TOKENS_B / OPTIMAL_PARAMETERS_B,
 )
-OPTIMAL_LOSS = Step(
+OPTIMAL_LOSS = Topic.LOSS.step(
     "optimal_loss",
+    "The model of the optimal size reaches this loss.",
+    LAW_E + LAW_A / (OPTIMAL_PARAMETERS_B * BILLION) ** LAW_ALPHA + LAW_B / (OPTIMAL_TOKENS_B * BILLION) ** LAW_BETA,
     label="Least loss for these FLOPs",
-    topic=Topic.LOSS,
-    formula=LAW_E
-    + LAW_A / (OPTIMAL_PARAMETERS_B * BILLION) ** LAW_ALPHA
-    + LAW_B / (OPTIMAL_TOKENS_B * BILLION) ** LAW_BETA,
-    meaning="That of the optimal size and tokens.",
     display=Display.EXACT,
 )
-COMPUTE_OVERHEAD_PERCENT = Result(
+COMPUTE_OVERHEAD_PERCENT = Topic.LOSS.result(
     "compute_overhead_percent",
-    label="Compute overhead",
-    topic=Topic.LOSS,
-    formula=100 * larger(((PREDICTED_LOSS - LAW_E) / (OPTIMAL_LOSS - LAW_E)) ** (1 / LAW_ALPHA + 1 / LAW_BETA) - 1, 0),
-    meaning="FLOPs beyond the least that reach the same loss.",
-    unit="%",
+    "The run takes this much more than the fewest FLOPs that reach the same loss.",
+    100 * larger(((PREDICTED_LOSS - LAW_E) / (OPTIMAL_LOSS - LAW_E)) ** (1 / LAW_ALPHA + 1 / LAW_BETA) - 1, 0),
 )
-LIFETIME_FLOPS = Result(
+LIFETIME_FLOPS = Topic.LOSS.result(
     "lifetime_flops",
-    label="Lifetime FLOPs",
-    topic=Topic.LOSS,
-    formula=FLOPS + 2 * WORKING_PARAMETERS_B * first_of(INFERENCE_TOKENS_B, when(given(SCALING_LAW), 0)) * BILLION**2,
-    meaning="One training run, and two FLOPs for each parameter and token served.",
-    display=Display.FLOPS,
+    "One training run and all the tokens served take this many FLOPs. Serving takes two for each parameter and token.",
+    FLOPS + 2 * WORKING_PARAMETERS_B * first_of(INFERENCE_TOKENS_B, when(given(SCALING_LAW), 0)) * BILLION**2,
 )
 
 _MULTIPLE = Variable("frontier.multiple")
 FRONTIER_COST, FRONTIER_HOURS = (
-    Step(
+    Topic.LOSS.step(
         f"frontier.{each.name}",
+        "The scenario's other costs are taken in proportion.",
+        _MULTIPLE * each,
         label=f"{each.label} on the frontier",
-        topic=Topic.LOSS,
-        formula=_MULTIPLE * each,
-        meaning="With the scenario's other costs in proportion.",
         display=each.display,
     )
     for each in (TOTAL_COST, TOTAL_GPU_HOURS)
 )
-FRONTIER_LOSS = Step(
+FRONTIER_LOSS = Topic.LOSS.step(
     "frontier.loss",
+    "A multiple of the scenario's FLOPs reaches this loss at best.",
+    LAW_E + (OPTIMAL_LOSS - LAW_E) / _MULTIPLE ** (LAW_ALPHA * LAW_BETA / _EXPONENTS),
     label="Loss on the frontier",
-    topic=Topic.LOSS,
-    formula=LAW_E + (OPTIMAL_LOSS - LAW_E) / _MULTIPLE ** (LAW_ALPHA * LAW_BETA / _EXPONENTS),
-    meaning="The least loss for a multiple of the scenario's FLOPs.",
     display=Display.EXACT,
 )
 FRONTIER = Sweep(
@@ -226,57 +181,39 @@ CAUSES = ((SCALING_LAW, UNIQUE_TOKENS_B),)
 _HAS_LAW, _IS_OWN = given(LAW_E), SCALING_LAW.equals(OWN)
 _BEYOND_LADDER = PARAMETERS_B * TOKENS_B / Lookup("laws", "largest_run", {"name": SCALING_LAW})
 RULES = (
-    Rule(
-        SCALING_LAW,
-        "error",
-        given(SCALING_LAW) & ~_HAS_LAW & ~_IS_OWN,
-        "{} is not a known law.",
-        (SCALING_LAW,),
-        _nearest_laws,
-    ),
-    error(SCALING_LAW, _IS_OWN & ~_HAS_LAW, "{}", LADDER_FAULT),
-    note(
-        SCALING_LAW,
+    SCALING_LAW.error(given(SCALING_LAW) & ~_HAS_LAW & ~_IS_OWN, f"{SCALING_LAW} is not a known law.", _nearest_laws),
+    SCALING_LAW.error(_IS_OWN & ~_HAS_LAW, f"{LADDER_FAULT}"),
+    SCALING_LAW.note(
         given(SCALING_LAW.typed) & ~_FITS_THE_LAW,
         "A scaling law is for dense pre-training, so there is no predicted loss.",
     ),
-    warning(
-        SCALING_LAW,
+    SCALING_LAW.warning(
         _BEYOND_LADDER > FARTHEST_EXTRAPOLATION,
-        f"This run has {{}} times the FLOPs of the ladder's largest. Beyond {FARTHEST_EXTRAPOLATION} times, "
-        "the fit is an extrapolation too far to trust: add a larger run to the ladder.",
-        _BEYOND_LADDER,
+        f"This run has {_BEYOND_LADDER} times the FLOPs of the ladder's largest. Beyond {FARTHEST_EXTRAPOLATION} "
+        "times, the fit is an extrapolation too far to trust: add a larger run to the ladder.",
     ),
-    error(
-        TARGET_LOSS,
+    TARGET_LOSS.error(
         BY_TARGET & missing(SCALING_LAW),
         "A target loss needs a scaling_law, and dense pre-training. Name a law, or give tokens_b.",
     ),
-    error(
-        TARGET_LOSS,
-        BY_TARGET & given(LOSS_FLOOR) & missing(TOKENS_FOR_TARGET),
-        "{}B parameters can never reach a loss of {}: with endless training they end at {}. "
-        "Take a larger model or a higher target.",
-        PARAMETERS_B,
-        TARGET_LOSS,
-        first_of(_loss_after(_UNIQUE * (1 + REPEAT_DECAY)), LOSS_FLOOR),
+    TARGET_LOSS.error(
+        BY_TARGET & given(LOSS_FLOOR) & missing(workload.TOKENS_FOR_TARGET),
+        f"{PARAMETERS_B}B parameters can never reach a loss of {TARGET_LOSS}: with endless training they end at "
+        f"{first_of(_loss_after(_UNIQUE * (1 + REPEAT_DECAY)), LOSS_FLOOR)}. Take a larger model or a higher target.",
     ),
-    error(
-        TOKENS_B,
+    TOKENS_B.error(
         BY_BUDGET & missing(BUDGET_GPU_HOURS),
         "tokens_b: budget needs a budget. Give budget_cost with a price above 0, or budget_gpu_hours.",
     ),
     *(
-        error(
-            field,
+        field.error(
             asks & ((TOKENS_B < TOKENS_B.low) | (TOKENS_B > TOKENS_B.high)),
-            f"That makes {{}}B tokens, outside {TOKENS_B.low} to {TOKENS_B.high:,}B. {fix}",
-            TOKENS_B,
+            f"That makes {TOKENS_B}B tokens, outside {TOKENS_B.low} to {TOKENS_B.high:,}B. {fix}",
         )
         for field, asks, fix in (
             (TOKENS_B, BY_BUDGET, "Check that the budget covers the other costs and a whole billing block."),
             (TARGET_LOSS, BY_TARGET, "Change the target or the model's size."),
         )
     ),
-    no_effect(UNIQUE_TOKENS_B, missing(SCALING_LAW.typed), SCALING_LAW.name),
+    UNIQUE_TOKENS_B.has_no_effect(missing(SCALING_LAW.typed), without=SCALING_LAW.name),
 )

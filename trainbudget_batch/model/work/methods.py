@@ -5,21 +5,19 @@ from collections.abc import Callable
 
 from trainbudget_batch.formula.tree import Const, Forward, Node, Term, Type, any_of, as_node, first_of, when
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Choice, Step, Topic
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.resources import shipped
 
 PRETRAIN = "pretrain"
 _TABLE = (shipped("data") / "methods.csv").read_text(encoding="utf-8")
 METHODS = {row["name"]: row for row in csv.DictReader(_TABLE.splitlines())}
 
-METHOD = Choice(
+METHOD = Topic.WORKLOAD.choice(
     "method",
-    label="Method",
-    topic=Topic.WORKLOAD,
-    meaning="The kind of work, which sets the FLOPs, the model state and the forecast. pretrain if blank. "
+    "The kind of work sets the FLOPs, the model state and the forecast. It is pretrain if blank. "
     "GRPO, PPO, PEFT, inference, eval and the like are understood.",
     choices={name: row["also"] for name, row in METHODS.items()},
-    headers="training method|kind of work",
+    aliases="training method|kind of work",
 )
 ROW_HAS_MODEL = Forward("has_model", Type.FLAG)
 METHOD.used_as(first_of(METHOD.typed, when(~METHOD.absent & ROW_HAS_MODEL, PRETRAIN)))
@@ -53,19 +51,18 @@ HAS_ADAPTER = is_one_of(WITH_ADAPTER)
 HAS_OPTIMIZER = is_one_of(WITH_OPTIMIZER)
 NEEDS_OWN_SPEED = is_one_of(WITH_OWN_SPEED)
 
-FLOPS_PER_PARAMETER = Step(
+FLOPS_PER_PARAMETER = Topic.COMPUTE.step(
     "flops_per_parameter",
+    "A forward pass takes 2. A backward pass takes 4, or 2 where the weights are frozen.",
+    by_method("flops"),
     label="FLOPs per parameter and token",
-    topic=Topic.COMPUTE,
-    formula=by_method("flops"),
-    meaning="2 for a forward pass and 4 for a backward one, or 2 where the weights are frozen.",
     display=Display.EXACT,
 )
-FROZEN_BYTES = Step(
+FROZEN_BYTES = Topic.MEMORY.step(
     "frozen_bytes",
+    "These bytes hold weights that are not trained: "
+    "the base of an adapter, a reference model, or a model that only runs.",
+    by_method("frozen_bytes"),
     label="Frozen bytes per parameter",
-    topic=Topic.MEMORY,
-    formula=by_method("frozen_bytes"),
-    meaning="Weights that are not trained: the base of an adapter, a reference model, or a model that only runs.",
     display=Display.EXACT,
 )

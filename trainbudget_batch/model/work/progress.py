@@ -16,13 +16,13 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Choice, Field, Number, Result, Step, Topic
+from trainbudget_batch.model.fields import Field, Number, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Rule, error
+from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
@@ -34,95 +34,68 @@ from trainbudget_batch.model.work.workload import RUNS, STEPS, TOKENS_B
 
 LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
-STATUS = Choice(
+STATUS = Topic.PROGRESS.choice(
     "status",
-    label="Status",
-    topic=Topic.PROGRESS,
-    meaning="If blank, running once it reports hours or a share done, and planned before. "
-    "A done or cancelled row takes no more GPUs.",
+    "This says how far the row has come. If blank, it is running once it reports hours or a share done, and planned "
+    "before. A done or cancelled row takes no more GPUs.",
     choices={
         "planned": "plan|pending|queued|scheduled|not started|to do|proposed|approved|requested|backlog|waiting",
         "running": "in progress|started|active|ongoing|underway|training|wip|in flight",
         "done": "complete|completed|finished|ended|succeeded|success|closed",
         "cancelled": "canceled|dropped|abandoned|aborted|killed|failed|rejected|withdrawn|scrapped",
     },
-    headers="run status",
+    aliases="run status",
 )
 STARTED = Moment(
     "started",
-    label="Started",
+    "A running row began then, and a schedule keeps that start.",
     topic=Topic.PROGRESS,
-    meaning="When a running row began. A schedule keeps that start.",
-    headers="started on|date started|actual start",
+    aliases="started on|date started|actual start",
 )
-PERCENT_DONE = Number(
+PERCENT_DONE = Topic.PROGRESS.number(
     "percent_done",
+    "This share of the row is done, over all of its runs.",
     label="Share done",
-    topic=Topic.PROGRESS,
-    meaning="Of the whole row, all of its runs together.",
-    low=0,
-    high=100,
     quantity=units.PERCENT,
     naming="{}% done",
-    headers="progress|percent complete|complete percent|done percent",
+    aliases="progress|percent complete|complete percent|done percent",
 )
-TOKENS_DONE_B = Number(
+TOKENS_DONE_B = Topic.PROGRESS.number(
     "tokens_done_b",
-    label="Tokens done",
-    topic=Topic.PROGRESS,
-    meaning="Instead of percent_done, over all runs of the row.",
+    "All of the row's runs have trained on this many tokens. It may be typed instead of percent_done.",
     low=0,
     high=1e9,
-    quantity=TOKENS_B.quantity,
-    headers="tokens so far",
+    aliases="tokens so far",
 )
-STEPS_DONE = Number(
+STEPS_DONE = Topic.PROGRESS.number(
     "steps_done",
-    label="Steps done",
-    topic=Topic.PROGRESS,
-    meaning="Instead of percent_done, over all runs of the row.",
-    low=0,
+    "All of the row's runs have taken this many steps. It may be typed instead of percent_done.",
     high=1e16,
     quantity=units.STEPS,
-    headers="steps so far|current step|steps completed",
+    aliases="steps so far|current step|steps completed",
 )
-SPENT_COST = Number(
+SPENT_COST = Topic.PROGRESS.number(
     "spent_cost",
-    label="Spent cost",
-    topic=Topic.PROGRESS,
-    meaning="The row's money so far, which beats its hours × price. Its invoices take its place.",
+    "The row has been paid this much so far. It takes the place of hours × price, and invoices take its place.",
     low=-1e13,
-    high=1e13,
-    quantity=units.MONEY,
-    display=Display.MONEY,
-    headers="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
+    aliases="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
 )
 COST_BY_PAYMENTS = Forward("cost_by_payments")
 
 
-def _hours(name: str, label: str, meaning: str, headers: str = "") -> Number:
-    return Number(
-        name, label=label, topic=Topic.PROGRESS, meaning=meaning, low=0, high=1e12, quantity=units.GPU_HOURS,
-        headers=headers,
-    )  # fmt: skip
-
-
-SPENT_GPU_HOURS = _hours(
+SPENT_GPU_HOURS = Topic.PROGRESS.number(
     "spent_gpu_hours",
-    "Spent GPU-hours",
-    "By the whole row so far. A done row that gives them also counts as history.",
-    "gpu hours spent|spent hours|hours spent|gpu hours so far",
+    "The whole row has used these hours so far. A done row that gives them also counts as history.",
+    aliases="gpu hours spent|spent hours|hours spent|gpu hours so far",
 )
-DISCARDED_GPU_HOURS = _hours(
+DISCARDED_GPU_HOURS = Topic.PROGRESS.number(
     "discarded_gpu_hours",
-    "Discarded GPU-hours",
-    "The part of the spent hours whose work was thrown away. It does not count in the pace.",
-    "discarded hours|wasted gpu hours",
+    "This part of the spent hours went into work that was thrown away. It does not count in the pace.",
+    aliases="discarded hours|wasted gpu hours",
 )
-EARLIER_GPU_HOURS = _hours(
+EARLIER_GPU_HOURS = Topic.PROGRESS.number(
     "earlier_gpu_hours",
-    "Earlier GPU-hours",
-    "What the row used before the plan's start. It counts in the pace, and in no total. Usage fills it in.",
+    "The row used these hours before the plan's start. They count in the pace, and in no total. Usage fills them in.",
 )
 DONE = OneOf(
     PERCENT_DONE,
@@ -143,12 +116,11 @@ REPORTED_STATUS = first_of(when(~IS_OVER & _HAS_REPORT, "running"), STATUS.typed
 HAS_BEGUN.define(given(STARTED) | (given(REPORTED_STATUS) & ~REPORTED_STATUS.equals("planned")))
 STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
 IS_UNREPORTED = ~IS_OVER & ~_HAS_REPORT & missing(PERCENT_DONE)
-ESTIMATED_PERCENT_DONE = Result(
+ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
     "estimated_percent_done",
+    "A row that has started, and reports nothing, is taken to have gone as planned up to the as-of day.",
+    when(IS_UNREPORTED & (scheduled.PERCENT_ELAPSED > 0), scheduled.PERCENT_ELAPSED),
     label="Share done, estimated",
-    topic=Topic.PROGRESS,
-    formula=when(IS_UNREPORTED & (scheduled.PERCENT_ELAPSED > 0), scheduled.PERCENT_ELAPSED),
-    meaning="A row that has started, and reports nothing, is taken to have gone as planned up to the as-of day.",
     unit="%",
 )
 _SHARE_DONE = first_of(PERCENT_DONE, ESTIMATED_PERCENT_DONE, 0) / 100
@@ -178,34 +150,28 @@ def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
     )
 
 
-GPU_HOURS_AT_COMPLETION = Result(
+GPU_HOURS_AT_COMPLETION = Topic.PROGRESS.result(
     "gpu_hours_at_completion",
-    label="GPU-hours at completion",
-    topic=Topic.PROGRESS,
-    formula=_hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - _CONTINGENCY),
-    meaning="Running: what is spent, and the rest at seconds_per_step, or from 2 % done at the pace so far; "
-    "before that, at least the total. "
-    "Done: what was spent, or else the total. Cancelled: what was spent, or else its share done.",
+    "The row will have taken these hours when it ends. A running row goes on at its seconds_per_step, or from 2 % "
+    "done at its pace so far; before that, it takes at least its total. A row that is over takes what it spent, or "
+    "else its total if done and its share done if cancelled.",
+    _hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - _CONTINGENCY),
     summed="all",
     is_headline=True,
 )
-HOURS_SPENT = Step(
+HOURS_SPENT = Topic.PROGRESS.step(
     "gpu_hours_so_far",
-    label="GPU-hours so far",
-    topic=Topic.PROGRESS,
-    formula=first_of(
+    "The row reports these hours, or else they follow from its share done. Contingency is spent last.",
+    first_of(
         _SPENT_SO_FAR,
         when(IS_OVER, GPU_HOURS_AT_COMPLETION),
         (GPU_HOURS_AT_COMPLETION - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED,
     ),
-    meaning="As reported, or else by the share done. Contingency is spent last.",
 )
-REMAINING_GPU_HOURS = Result(
+REMAINING_GPU_HOURS = Topic.PROGRESS.result(
     "remaining_gpu_hours",
-    label="Remaining GPU-hours",
-    topic=Topic.PROGRESS,
-    formula=GPU_HOURS_AT_COMPLETION - HOURS_SPENT,
-    meaning="The hours at completion, less those spent, or else less the share done. 0 if done or cancelled.",
+    "The row still needs these hours. A done or cancelled row needs none.",
+    GPU_HOURS_AT_COMPLETION - HOURS_SPENT,
     summed="all",
 )
 CONTINGENCY_AT_COMPLETION = when(given(_SPENT_SO_FAR), smaller(_BUFFER, REMAINING_GPU_HOURS), _BUFFER)
@@ -238,12 +204,11 @@ def _billed(hours: Node, are_planned: Node) -> tuple[Node, Node]:
 _PAID_HOURS, COMPUTE_COST_AT_COMPLETION = _billed(
     GPU_HOURS_AT_COMPLETION, GPU_HOURS_AT_COMPLETION.equals(TOTAL_GPU_HOURS)
 )
-PAID_HOURS_AT_COMPLETION = Step(
+PAID_HOURS_AT_COMPLETION = Topic.PROGRESS.step(
     "paid_gpu_hours_at_completion",
+    "The hours at completion are paid in whole billing blocks.",
+    _PAID_HOURS,
     label="GPU-hours paid at completion",
-    topic=Topic.PROGRESS,
-    formula=_PAID_HOURS,
-    meaning="In whole billing blocks.",
 )
 _PAID_SO_FAR, _COST_SO_FAR = _billed(HOURS_SPENT, IS_UNREPORTED | HOURS_SPENT.equals(TOTAL_GPU_HOURS))
 PAID_HOURS_SPENT = smaller(_PAID_SO_FAR, PAID_HOURS_AT_COMPLETION)
@@ -261,41 +226,32 @@ _COST_BY_HOURS = (
     + first_of(COMPUTE_COST_AT_COMPLETION, 0)
     + first_of(ELECTRICITY_AT_COMPLETION, 0)
 )
-COST_AT_COMPLETION = Result(
+COST_AT_COMPLETION = Topic.PROGRESS.result(
     "cost_at_completion",
-    label="Cost at completion",
-    topic=Topic.PROGRESS,
-    formula=when(given(SPENT_COST), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
-    meaning="Those hours, in whole blocks, at the price paid and with their electricity, and the row's other costs. "
-    "A cancelled row has only its share done of those. With spent_cost or invoices, those and what is left to pay.",
+    "The row will have cost this when it ends: its hours at completion, their electricity and its other costs, of "
+    "which a cancelled row has only its share done. With spent_cost or invoices, it is those and what is left to pay.",
+    when(given(SPENT_COST), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
     display=Display.MONEY,
     summed="all",
     is_headline=True,
 )
-VARIANCE_PERCENT = Result(
+VARIANCE_PERCENT = Topic.PROGRESS.result(
     "variance_percent",
-    label="Variance",
-    topic=Topic.PROGRESS,
-    formula=100 * when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1),
-    meaning="The hours at completion against total_gpu_hours. Above 0, the row takes more than was planned.",
-    unit="%",
+    "The hours at completion are this much above total_gpu_hours. Below 0, the row takes less than was planned.",
+    100 * when(TOTAL_GPU_HOURS > 0, GPU_HOURS_AT_COMPLETION / TOTAL_GPU_HOURS - 1),
 )
 _DAYS_AT_ITS_PACE = first_of(EXTRAPOLATED_HOURS / (HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_SHARE), ELAPSED_DAYS)
-MEETS_DEADLINE = Result(
+MEETS_DEADLINE = Topic.DEADLINES.result(
     "meets_deadline",
-    label="Meets deadline",
-    topic=Topic.DEADLINES,
-    formula=first_of(when(given(DEADLINE_DAYS), scheduled.IS_ON_TIME), fits_within(_DAYS_AT_ITS_PACE, DAYS_AVAILABLE)),
-    meaning="In a plan, whether its scheduled runs do. Otherwise whether one run does, at its pace so far, "
+    "This says whether the row's scheduled runs end in time. Outside a plan it is about one run, at its pace so far, "
     "from its earliest day or the day on which its pool opens.",
+    first_of(when(given(DEADLINE_DAYS), scheduled.IS_ON_TIME), fits_within(_DAYS_AT_ITS_PACE, DAYS_AVAILABLE)),
 )
 IS_LATE = MEETS_DEADLINE.equals(False) & ~IS_OVER
-DEADLINE_AT_RISK = Result(
+DEADLINE_AT_RISK = Topic.DEADLINES.result(
     "deadline_at_risk",
-    label="Deadline at risk",
-    topic=Topic.DEADLINES,
-    formula=when(~IS_OVER, fits_within(ELAPSED_DAYS_HIGH, DAYS_AVAILABLE).equals(False)),
-    meaning="Whether one run misses its deadline at the slow end of the forecast's interval.",
+    "This says whether one run misses its deadline at the slow end of the forecast's interval.",
+    when(~IS_OVER, fits_within(ELAPSED_DAYS_HIGH, DAYS_AVAILABLE).equals(False)),
 )
 
 AS_PLANNED: dict[Field, Field] = {
@@ -307,24 +263,20 @@ AS_PLANNED: dict[Field, Field] = {
 
 
 def _rules_of_count(done: Number, whole: Node, noun: str, unit: str = "") -> tuple[Rule, Rule]:
-    too_many = f"{{}}{unit} {noun} are done, but the row has only {{}}{unit}. Correct one of the two."
+    too_many = f"{done}{unit} {noun} are done, but the row has only {whole}{unit}. Correct one of the two."
     lacking = f"This row has no {noun} to hold {done.name} against. Give percent_done."
-    is_too_many = done > whole * (1 + 1e-11)
-    return error(done, is_too_many, too_many, done, whole), error(done, given(done) & missing(whole), lacking)
+    return done.error(done > whole * (1 + 1e-11), too_many), done.error(given(done) & missing(whole), lacking)
 
 
 RULES = (
     *_rules_of_count(TOKENS_DONE_B, RUNS * TOKENS_B, "tokens", "B"),
     *_rules_of_count(STEPS_DONE, RUNS * STEPS, "steps"),
-    error(
-        DISCARDED_GPU_HOURS,
+    DISCARDED_GPU_HOURS.error(
         DISCARDED_GPU_HOURS > (USEFUL_HOURS_SO_FAR + _DISCARDED) * (1 + 1e-11),
-        "{} GPU-hours are discarded, but only {} are spent. The spent hours include the discarded ones.",
-        DISCARDED_GPU_HOURS,
-        _SPENT_SO_FAR,
+        f"{DISCARDED_GPU_HOURS} GPU-hours are discarded, but only {_SPENT_SO_FAR} are spent. "
+        "The spent hours include the discarded ones.",
     ),
-    error(
-        SPENT_GPU_HOURS,
+    SPENT_GPU_HOURS.error(
         _IS_DONE & SPENT_GPU_HOURS.equals(0) & (TOTAL_GPU_HOURS > 0),
         "The row is done with no hours spent. Give them, leave the cell blank for the plan's, or write cancelled.",
     ),

@@ -1,284 +1,197 @@
 """What is trained: the model, and its tokens in each of the ways that people know them."""
 
 from trainbudget_batch.formula.program import ZeroWhere
-from trainbudget_batch.formula.tree import Forward, Node, Type, any_of, ceil, first_of, given, missing, when
+from trainbudget_batch.formula.tree import Const, Forward, Node, Type, any_of, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Choice, Input, Number, Result, Text, Topic, file_fact
+from trainbudget_batch.model.fields import Input, Topic, file_fact
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import error
-from trainbudget_batch.model.sizing.base_model import BASE_MODEL, from_model
-from trainbudget_batch.model.work.methods import IS_PRETRAINING, PRETRAIN, ROW_HAS_MODEL, WITH_ROLLOUTS
+from trainbudget_batch.model.rules import differs
+from trainbudget_batch.model.sizing.base_model import ARCHITECTURES, BASE_MODEL, from_model
+from trainbudget_batch.model.work import methods
+from trainbudget_batch.model.work.methods import IS_PRETRAINING, METHOD_NAME, WITH_ROLLOUTS, is_one_of
 
 BILLION = 1e9
 SECONDS_PER_DAY = 86_400
 REFERENCE_TOKENS_PER_PARAMETER = 20
 
-NAME = Text(
+NAME = Topic.WORKLOAD.text(
     "name",
-    label="Name",
-    topic=Topic.WORKLOAD,
-    meaning="Made from the scenario's values if blank. A repeated name is numbered.",
-    headers="scenario|scenario name|run|run name|job|job name|experiment|option|case|model name|model"
+    "This names the scenario. A blank name is made from its values, and a repeated name is numbered.",
+    aliases="scenario|scenario name|run|run name|job|job name|experiment|option|case|model name|model"
     "|line item|budget line|line|item",
 )
-ARCHITECTURE = Choice(
+ARCHITECTURE = Topic.WORKLOAD.choice(
     "architecture",
-    label="Architecture",
-    topic=Topic.WORKLOAD,
-    meaning="If blank, moe where active parameters are given and below the total, else dense.",
-    choices={"dense": "", "moe": "mixture of experts|sparse"},
-    headers="arch|dense or moe|dense/moe",
+    "The model is dense, or a mixture of experts. If blank, it is moe where only some parameters are active.",
+    choices=ARCHITECTURES,
+    aliases="arch|dense or moe|dense/moe",
 )
-PARAMETERS_B = Number(
+PARAMETERS_B = Topic.WORKLOAD.number(
     "parameters_b",
-    label="Parameters",
-    topic=Topic.WORKLOAD,
-    meaning="All of the model's parameters. Optional for a mixture of experts.",
-    low=0.001,
-    high=100_000,
-    quantity=units.BILLIONS,
+    "The model has this many parameters in all. A mixture of experts may leave it blank.",
     naming="{}B",
-    headers="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters"
+    aliases="model size|size|total parameters|parameters total|model parameters|parameters count|count parameters"
     "|nparams",
 )
-ACTIVE_PARAMETERS_B = Number(
+ACTIVE_PARAMETERS_B = Topic.WORKLOAD.number(
     "active_parameters_b",
-    label="Active parameters",
-    topic=Topic.WORKLOAD,
-    meaning="What a token passes through in a mixture of experts, shared and attention weights included.",
-    low=0.001,
-    high=100_000,
-    quantity=units.BILLIONS,
+    "A token passes through this many parameters of a mixture of experts, shared and attention weights included.",
     naming="{}B active",
-    headers="activated parameters|parameters active|active size",
+    aliases="activated parameters|parameters active|active size",
 )
-TOKENS_B = Number(
+TOKENS_B = Topic.WORKLOAD.number(
     "tokens_b",
-    label="Tokens",
-    topic=Topic.WORKLOAD,
-    meaning="Tokens trained on, repeats included. budget takes as many as the scenario's budget buys.",
-    low=0.001,
+    "One run trains on this many tokens, repeats included. budget takes as many as the scenario's budget buys.",
     high=10_000_000,
-    quantity=units.BILLIONS,
     keyword="budget",
     naming="{}B tokens",
-    headers="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained"
+    aliases="training tokens|train tokens|total tokens|tokens count|count tokens|tokens budget|tokens trained"
     "|tokens seen",
 )
-TOKENS_PER_PARAMETER = Number(
+TOKENS_PER_PARAMETER = Topic.REFERENCE.number(
     "tokens_per_parameter",
-    label="Tokens per parameter",
-    topic=Topic.REFERENCE,
-    meaning="For dense pre-training. It may be typed instead of tokens_b.",
-    low=JUST_ABOVE_ZERO,
+    "A dense model is pre-trained on this many tokens for each parameter. It may be typed instead of tokens_b.",
+    low=units.JUST_ABOVE_ZERO,
     high=1e10,
     display=Display.AMOUNT,
     naming="{} tokens a parameter",
     reads_as_result=True,
-    headers="tpp|tokens parameter ratio",
+    aliases="tpp|tokens parameter ratio",
 )
-RUNS = Number(
+RUNS = Topic.WORKLOAD.count(
     "runs",
-    label="Runs",
-    topic=Topic.WORKLOAD,
-    meaning="How many such runs, as in a sweep. 1 if blank.",
-    low=1,
-    high=1_000_000,
-    display=Display.WHOLE,
+    "The row stands for this many equal runs, as in a sweep. It is 1 if blank.",
     default=1,
     naming="{} runs",
-    headers="count runs|run count",
+    aliases="count runs|run count",
 )
-FIXED_GPU_HOURS = Number(
+FIXED_GPU_HOURS = Topic.WORKLOAD.number(
     "fixed_gpu_hours",
-    label="Fixed GPU-hours",
-    topic=Topic.WORKLOAD,
-    meaning="Work with no model, such as data preparation or evaluation. It needs no parameters, tokens, MFU or "
-    "GPU count. With a count on its own row, it is scheduled.",
-    low=0,
-    high=1e12,
-    quantity=units.GPU_HOURS,
+    "Work with no model, such as data preparation or evaluation, takes these hours. "
+    "It needs no parameters, tokens, MFU or GPU count. It is scheduled if its own row gives a count.",
     naming="{} fixed GPU-hours",
-    headers="fixed hours",
+    aliases="fixed hours",
 )
-DURATION_DAYS = Number(
+DURATION_DAYS = Topic.WORKLOAD.number(
     "duration_days",
-    label="Duration",
-    topic=Topic.WORKLOAD,
-    meaning="Instead of fixed_gpu_hours: a reservation of gpu_count GPUs for this long. "
+    "The row reserves its GPUs for this long, instead of giving fixed_gpu_hours. "
     "A row with GPUs, a start, an end and no other work is reserved for those days.",
     low=0.001,
-    high=3_650,
-    quantity=units.DAYS,
     naming="for {} days",
 )
-FIXED_COST = Number(
+FIXED_COST = Topic.COST.number(
     "fixed_cost",
-    label="Fixed cost",
-    topic=Topic.COST,
-    meaning="Money for a data licence, annotation or API judges. Once a row, with no contingency or discount. "
-    "Alone on a row, it needs no GPU, price or tokens. A credit is negative.",
+    "The row pays this once, as for a data licence or annotation, with no contingency or discount. "
+    "It may stand alone on a row, and a credit is negative.",
     low=-1e13,
-    high=1e13,
-    quantity=units.MONEY,
-    display=Display.MONEY,
     naming="fixed cost {}",
-    headers="fixed costs|flat fee|one-off cost|one-off costs|one-off|one-time cost|one-time costs|one-time",
+    aliases="fixed costs|flat fee|one-off cost|one-off costs|one-off|one-time cost|one-time costs|one-time",
 )
-MONTHLY_COST = Number(
+MONTHLY_COST = Topic.COST.number(
     "monthly_cost",
-    label="Monthly cost",
-    topic=Topic.COST,
-    meaning="So much a month, from the row's start to its end, or else to the plan's end. A credit is negative.",
+    "The row pays this each month, from its start to its end, or else to the plan's end. A credit is negative.",
     low=-1e12,
-    high=1e12,
     quantity=units.MONTHLY_MONEY,
-    display=Display.MONEY,
     naming="{} a month",
-    headers="monthly costs|monthly fee|monthly amount|monthly|cost per month|$/month",
+    aliases="monthly costs|monthly fee|monthly amount|monthly|cost per month|$/month",
 )
-FLOP_CONVENTION = Choice(
+FLOP_CONVENTION = Topic.WORKLOAD.choice(
     "flop_convention",
-    label="FLOP convention",
-    topic=Topic.WORKLOAD,
-    meaning="The FLOP count that the MFU was measured against. causal and palm add attention; 6nd if blank.",
+    "The MFU was measured against this count of FLOPs. causal and palm add attention. It is 6nd if blank.",
     choices={"6nd": "", "causal": "", "palm": ""},
 )
-LAYERS = Number(
+LAYERS = Topic.WORKLOAD.count(
     "layers",
-    label="Layers",
-    topic=Topic.WORKLOAD,
-    meaning="For the attention FLOPs.",
-    low=1,
+    "The model has this many layers, which count in the FLOPs of attention.",
     high=10_000,
-    display=Display.WHOLE,
     naming="{} layers",
-    headers="count layers|layer count",
+    aliases="count layers|layer count",
 )
-HIDDEN_SIZE = Number(
+HIDDEN_SIZE = Topic.WORKLOAD.count(
     "hidden_size",
-    label="Hidden size",
-    topic=Topic.WORKLOAD,
-    meaning="For the attention FLOPs.",
-    low=1,
-    high=1_000_000,
-    display=Display.WHOLE,
+    "The model is this wide, which counts in the FLOPs of attention.",
     naming="width {}",
-    headers="hidden dim|hidden dimension|d model",
+    aliases="hidden dim|hidden dimension|d model",
 )
-SEQUENCE_LENGTH = Number(
+SEQUENCE_LENGTH = Topic.WORKLOAD.number(
     "sequence_length",
-    label="Sequence length",
-    topic=Topic.WORKLOAD,
-    meaning="In tokens. For the attention FLOPs, the MFU forecast and the peak memory.",
-    low=1,
-    high=100_000_000,
+    "A sequence has this many tokens. It counts in the FLOPs of attention, the MFU forecast and the peak memory.",
     quantity=units.LENGTH,
-    display=Display.WHOLE,
     naming="sequence {}",
-    headers="context length",
+    aliases="context length",
 )
-BATCH_TOKENS = Number(
+BATCH_TOKENS = Topic.WORKLOAD.count(
     "batch_tokens",
+    "One step trains on this many tokens, over all GPUs.",
     label="Tokens per step",
-    topic=Topic.WORKLOAD,
-    meaning="The global batch, in tokens.",
-    low=1,
-    high=1e12,
     quantity=units.TOKENS,
-    display=Display.WHOLE,
     naming="batch {}",
-    headers="batch size tokens|global batch tokens|tokens per batch",
+    aliases="batch size tokens|global batch tokens|tokens per batch",
 )
-DATASET_TOKENS_B = Number(
+DATASET_TOKENS_B = Topic.WORKLOAD.number(
     "dataset_tokens_b",
-    label="Dataset tokens",
-    topic=Topic.WORKLOAD,
-    meaning="Instead of tokens_b: the tokens of one epoch.",
+    "One epoch has this many tokens. It may be typed instead of tokens_b.",
     low=1e-6,
     high=10_000_000,
-    quantity=units.BILLIONS,
     naming="{}B dataset tokens",
-    headers="tokens per epoch|corpus tokens",
+    aliases="tokens per epoch|corpus tokens",
 )
-EXAMPLES = Number(
+EXAMPLES = Topic.WORKLOAD.number(
     "examples",
-    label="Examples",
-    topic=Topic.WORKLOAD,
-    meaning="Instead of tokens_b: the examples of one epoch. Needs tokens_per_example.",
-    low=1,
-    high=1e13,
+    "One epoch has this many examples. With tokens_per_example, it may be typed instead of tokens_b.",
     quantity=units.EXAMPLES,
     naming="{} examples",
-    headers="count examples|example count|training examples|samples|count samples",
+    aliases="count examples|example count|training examples|samples|count samples",
 )
-TOKENS_PER_EXAMPLE = Number(
+TOKENS_PER_EXAMPLE = Topic.WORKLOAD.number(
     "tokens_per_example",
-    label="Tokens per example",
-    topic=Topic.WORKLOAD,
-    meaning="The mean of a prompt and its response. For dpo, count both responses; for generate, the output alone.",
-    low=1,
+    "A prompt and its response have this many tokens on average. "
+    "For dpo, count both responses; for generate, count the output alone.",
     high=100_000_000,
     quantity=units.TOKENS,
     naming="{} tokens an example",
-    headers="tokens per sample|mean tokens per example|average tokens per example|avg tokens per example",
+    aliases="tokens per sample|mean tokens per example|average tokens per example|avg tokens per example",
 )
-EPOCHS = Number(
+EPOCHS = Topic.WORKLOAD.number(
     "epochs",
-    label="Epochs",
-    topic=Topic.WORKLOAD,
-    meaning="Passes over dataset_tokens_b or examples. 1 if blank.",
+    "A run passes over dataset_tokens_b or examples this many times. It is 1 if blank.",
     low=0.001,
     high=100_000,
     naming="{} epochs",
-    headers="count epochs|epoch count",
+    aliases="count epochs|epoch count",
 )
-STEPS = Number(
+STEPS = Topic.TIME.count(
     "steps",
-    label="Steps",
+    "One run takes this many optimizer steps. With the size of a step, it may be typed instead of tokens_b.",
     typed_label="Planned steps",
-    topic=Topic.TIME,
-    meaning="Optimizer steps in one run. They may be typed instead of tokens_b, with batch_tokens or prompts_per_step.",
-    low=1,
     high=1e10,
     quantity=units.STEPS,
-    display=Display.WHOLE,
     naming="{} steps",
-    headers="training steps|rl steps|count steps|max steps|total steps",
+    aliases="training steps|rl steps|count steps|max steps|total steps",
 )
-PROMPTS_PER_STEP = Number(
+PROMPTS_PER_STEP = Topic.WORKLOAD.count(
     "prompts_per_step",
-    label="Prompts per step",
-    topic=Topic.WORKLOAD,
-    meaning="Instead of batch_tokens, which is then prompts × rollouts × tokens_per_example.",
-    low=1,
+    "One step takes this many prompts. It gives batch_tokens, as prompts × rollouts × tokens_per_example.",
     high=1e9,
-    display=Display.WHOLE,
     naming="{} prompts a step",
-    headers="examples per step",
+    aliases="examples per step",
 )
-ROLLOUTS = Number(
+ROLLOUTS = Topic.WORKLOAD.count(
     "rollouts",
-    label="Rollouts",
-    topic=Topic.WORKLOAD,
-    meaning="Responses to each of prompts_per_step. rl needs it; for other methods it is 1 if blank.",
-    low=1,
+    "This many responses are sampled for each prompt. rl needs it, and for other methods it is 1 if blank.",
     high=100_000,
-    display=Display.WHOLE,
     naming="{} rollouts",
-    headers="rollouts per prompt|generations per prompt|samples per prompt|responses per prompt",
+    aliases="rollouts per prompt|generations per prompt|samples per prompt|responses per prompt",
 )
 
-TARGET_LOSS = Number(
+TARGET_LOSS = Topic.LOSS.number(
     "target_loss",
-    label="Target loss",
-    topic=Topic.LOSS,
-    meaning="Instead of tokens, which are then those that reach this loss by the scaling law.",
+    "The run trains until the scaling law predicts this loss. It may be typed instead of tokens_b.",
     low=0.001,
     high=100,
     naming="loss {}",
-    headers="loss target",
+    aliases="loss target",
 )
 
 MODEL_INPUTS = (PARAMETERS_B, ACTIVE_PARAMETERS_B, BASE_MODEL)
@@ -295,7 +208,7 @@ NAMES_A_MODEL = any_of(*(given(each.typed) for each in MODEL_INPUTS))
 HAS_MONEY = any_of(given(FIXED_COST.typed), given(MONTHLY_COST.typed), HAS_STORAGE_OR_EGRESS)
 IS_MONEY_ONLY = (HAS_MONEY | HAS_DATES_ALONE) & ~IS_FIXED & ~NAMES_A_MODEL
 HAS_MODEL = ~IS_FIXED & ~IS_MONEY_ONLY
-ROW_HAS_MODEL.define(HAS_MODEL)
+methods.ROW_HAS_MODEL.define(HAS_MODEL)
 RESERVED_GPU_HOURS = Forward("reserved_gpu_hours")
 FIXED_WORK = OneOf(FIXED_GPU_HOURS, {DURATION_DAYS: RESERVED_GPU_HOURS})
 
@@ -352,51 +265,88 @@ EXAMPLES.used_as(for_models(first_of(EXAMPLES.typed, TOKENS_B * BILLION / _EPOCH
 STEPS.used_as(first_of(for_models(STEPS.typed), ceil(TOKENS_B * BILLION / BATCH_TOKENS)))
 FLOP_CONVENTION.used_as(for_models(first_of(FLOP_CONVENTION.typed, "6nd")))
 
-REFERENCE_TOKENS_B = Result(
+REFERENCE_TOKENS_B = Topic.REFERENCE.result(
     "reference_tokens_b",
-    label="Reference tokens",
-    topic=Topic.REFERENCE,
-    formula=when(HAS_REFERENCE, REFERENCE_TOKENS_PER_PARAMETER * PARAMETERS_B),
-    meaning="20 tokens a parameter: a guide for dense pre-training, not a target for quality.",
-    unit="B",
+    "These are 20 tokens a parameter, which is a guide for dense pre-training and no target for quality.",
+    when(HAS_REFERENCE, REFERENCE_TOKENS_PER_PARAMETER * PARAMETERS_B),
 )
-REFERENCE_MULTIPLE = Result(
+REFERENCE_MULTIPLE = Topic.REFERENCE.result(
     "reference_multiple",
+    "The run's tokens are this many times the reference.",
+    TOKENS_B / REFERENCE_TOKENS_B,
     label="Multiple of reference",
-    topic=Topic.REFERENCE,
-    formula=TOKENS_B / REFERENCE_TOKENS_B,
-    meaning="Above 1, the model trains for longer than the guide.",
 )
 
 CAUSES = (
     (ACTIVE_PARAMETERS_B, PARAMETERS_B, ARCHITECTURE, BASE_MODEL),
     (FLOP_CONVENTION, LAYERS, HIDDEN_SIZE, SEQUENCE_LENGTH),
 )
-DEFAULT_ONLY_FOR = ((TOKENS_PER_PARAMETER, (PRETRAIN,)), (ROLLOUTS, WITH_ROLLOUTS))
+DEFAULT_ONLY_FOR = ((TOKENS_PER_PARAMETER, (methods.PRETRAIN,)), (ROLLOUTS, WITH_ROLLOUTS))
+_RATIO, _BY_PROMPTS = TOKENS_PER_PARAMETER.typed, given(PROMPTS_PER_STEP.typed)
 RULES = (
-    error(
-        PARAMETERS_B,
+    PARAMETERS_B.error(
         IS_DENSE & missing(_TOTAL) & missing(BASE_MODEL),
         "Parameters are missing. Give parameters_b in billions, as in 7, or a base_model.",
     ),
-    error(
-        ACTIVE_PARAMETERS_B,
+    ACTIVE_PARAMETERS_B.error(
         IS_MOE & missing(_ACTIVE),
         "A mixture of experts is calculated on its active parameters. Give active_parameters_b.",
     ),
-    error(
-        ACTIVE_PARAMETERS_B,
+    ACTIVE_PARAMETERS_B.error(
         HAS_MODEL & (_ACTIVE > _TOTAL),
-        "Active parameters ({}B) are above the total ({}B). Check whether the two are swapped.",
-        _ACTIVE,
-        _TOTAL,
+        f"Active parameters ({_ACTIVE}B) are above the total ({_TOTAL}B). Check whether the two are swapped.",
     ),
-    error(
-        ACTIVE_PARAMETERS_B,
+    ACTIVE_PARAMETERS_B.error(
         IS_DENSE & (_ACTIVE < _TOTAL),
-        "A dense model uses all of its {}B parameters, but only {}B are given as active. "
+        f"A dense model uses all of its {_TOTAL}B parameters, but only {_ACTIVE}B are given as active. "
         "Write moe as the architecture, or take active_parameters_b out.",
-        _TOTAL,
-        _ACTIVE,
+    ),
+    TOKENS_PER_PARAMETER.error(
+        HAS_MODEL & ~IS_PRETRAINING & given(_RATIO),
+        f"tokens_per_parameter is for pre-training. For {METHOD_NAME}, give tokens_b, examples or steps.",
+    ),
+    TOKENS_PER_PARAMETER.error(
+        IS_PRETRAINING & IS_MOE & given(_RATIO),
+        "tokens_per_parameter is for dense models. Give tokens_b for a mixture of experts.",
+    ),
+    TOKENS_PER_PARAMETER.error(
+        missing(TOKENS_B.typed) & ((TOKENS_FROM_RATIO < TOKENS_B.low) | (TOKENS_FROM_RATIO > TOKENS_B.high)),
+        f"That makes {TOKENS_FROM_RATIO}B tokens. Change it so that the tokens are {TOKENS_B.accepts}.",
+    ),
+    *(
+        count.error(
+            HAS_MODEL & given(count.typed) & missing(TOKENS_PER_EXAMPLE),
+            f"{count.name} needs the length of one example. Give tokens_per_example, or take {count.name} out.",
+        )
+        for count in (EXAMPLES, PROMPTS_PER_STEP)
+    ),
+    STEPS.error(
+        HAS_MODEL & given(STEPS.typed) & ~STEP_SIZE.is_stated,
+        "steps needs the size of a step. Give batch_tokens or prompts_per_step, or take steps out.",
+    ),
+    ROLLOUTS.error(
+        HAS_MODEL & METHOD_NAME.equals("rl") & _BY_PROMPTS & missing(ROLLOUTS),
+        "RL samples several responses to each prompt. Give rollouts, as in 16, or write 1.",
+    ),
+    ROLLOUTS.error(
+        HAS_MODEL & (ROLLOUTS > 1) & ~is_one_of(WITH_ROLLOUTS),
+        f"{METHOD_NAME} samples no responses, so it has no rollouts. Write rl as the method, or take rollouts out.",
+    ),
+    ROLLOUTS.error(
+        HAS_MODEL & (ROLLOUTS > 1) & is_one_of(WITH_ROLLOUTS) & ~_BY_PROMPTS,
+        f"It is unclear whether the tokens include the {ROLLOUTS} rollouts. "
+        "Give steps and prompts_per_step, or count every response in the tokens and take rollouts out.",
+    ),
+    EPOCHS.error(
+        differs(EPOCHS, Const(1)) & ~BY_EPOCHS & TOKENS.is_stated,
+        f"It is unclear whether the tokens are those of one epoch, or of all {EPOCHS}. "
+        "For one epoch, give them as dataset_tokens_b. For all, take epochs out.",
+    ),
+    *(
+        way.error(
+            tokens > TOKENS_B.high,
+            f"That makes {tokens}B tokens, above the maximum of {TOKENS_B.high:,}B. Check each factor's unit.",
+        )
+        for way, tokens in TOKEN_PRODUCTS.items()
     ),
 )

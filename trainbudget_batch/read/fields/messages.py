@@ -6,10 +6,10 @@ import re
 import polars as pl
 
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.fields import JUST_ABOVE_ZERO, Date, Input, Number
+from trainbudget_batch.model.fields import Date, Input, Number
 from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.time.moments import Moment
-from trainbudget_batch.model.units import Bare
+from trainbudget_batch.model.units import JUST_ABOVE_ZERO, Bare
 from trainbudget_batch.read.fields.moments import reads_two_ways
 from trainbudget_batch.read.fields.numbers import Doubt
 from trainbudget_batch.read.files.cells import Kind

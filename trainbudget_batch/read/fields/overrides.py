@@ -24,8 +24,7 @@ from trainbudget_batch.model.gpus.hardware import (
     PEAK_TFLOPS,
 )
 from trainbudget_batch.model.registry import INPUTS, cleared_by
-from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS
-from trainbudget_batch.model.speed.scaling import SPEED_SHARE
+from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS, SPEED_SHARE
 from trainbudget_batch.model.spelling import SIGNS, suits_currency
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.work.workload import RUNS

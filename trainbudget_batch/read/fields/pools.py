@@ -14,7 +14,7 @@ from trainbudget_batch.model.display import DAY_ZERO, Display, as_date, show
 from trainbudget_batch.model.fields import FILE_CURRENCY, Number, rate_in_table
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.money.pool_rules import ERRORS
+from trainbudget_batch.model.money.pools import ERRORS
 from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.time.moments import day_of
