@@ -74,7 +74,7 @@ def test_cells_formulas_and_hidden_rows_at_any_chunk_size(chunk_bytes, monkeypat
         *[(3, 2, "0"), (3, 3, "#N/A"), (3, 5, "TRUE"), (3, 27, "=A1<2"), (9, 1, "ä&lt;")],
     ]
     assert sheet.formulas.rows() == [(2, 2, "3+4"), (3, 2, ""), (3, 27, "A1<2")]
-    assert sheet.hidden_rows.to_list() == [3]
+    assert sheet.hidden_rows == [3]
 
 
 @pytest.mark.parametrize("empty", ["<v/>", "<v></v>", "<v> </v>", ""])
@@ -140,7 +140,7 @@ def test_batches_keep_what_is_hidden_or_merged_and_count_rows_that_have_no_numbe
     )
     sheet = _sheet(body, columns, merges)
     assert sheet.cells.select("row", "column", "text").rows() == [*LONG_CELLS[:3], (2, 2, "7"), *LONG_CELLS[4:]]
-    assert (sheet.hidden_rows.to_list(), sorted(sheet.hidden_columns)) == ([3, 39], [2, 3])
+    assert (sheet.hidden_rows, sorted(sheet.hidden_columns)) == ([3, 39], [2, 3])
 
 
 @pytest.mark.parametrize(
@@ -168,4 +168,4 @@ def test_the_pattern_and_the_parser_read_the_same(producer, batches):
     sheet = _sheet(LONG + odd, after='<mergeCells><mergeCell ref="C41:D41"/></mergeCells>', producer=producer)
     assert sheet.cells.select("row", "column", "text").rows()[:82] == [*LONG_CELLS, (41, 1, "3"), (41, 3, "&lt;")]
     assert sheet.formulas.rows() == [(41, 1, ""), (41, 3, "A1<2")]
-    assert (sheet.hidden_rows.to_list(), sheet.has_merges) == ([41], True)
+    assert (sheet.hidden_rows, sheet.has_merges) == ([41], True)

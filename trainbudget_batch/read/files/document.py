@@ -114,6 +114,11 @@ class Table:
     def where(self, record: int) -> str:
         return str(place_names(self.places.slice(record, 1))[0])
 
+    def with_faults(self, faults: pl.Series) -> "Table":
+        """A record keeps its earlier fault, where it gets no new one."""
+        both = faults if self.faults is None else faults.fill_null(self.faults)
+        return replace(self, faults=both) if faults.count() else self
+
     def keep(self, mask: pl.Series) -> "Table":
         columns = [replace(column, cells=column.cells.filter(mask)) for column in self.columns]
         faults = None if self.faults is None else self.faults.filter(mask)
@@ -166,6 +171,10 @@ class Document:
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)
+
+    def refuse_faults(self, table: Table) -> None:
+        if table.faults is not None and len(records := table.faults.is_not_null().arg_true()):
+            raise self.error(table.faults[records[0]], table.where(records[0]))
 
     def refuse(self, records: pl.DataFrame, condition: pl.Expr | pl.Series, message: str) -> None:
         """Raises an error at the `where` of the first record that meets the condition."""

@@ -10,9 +10,11 @@ from trainbudget_batch import limits
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.spelling import key
+from trainbudget_batch.model.tables import TableSpec
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.files.cells import CELLS, column_letters
+from trainbudget_batch.read.files.cells import PLACE, column_letters
 from trainbudget_batch.read.files.document import Column, Document, Table
+from trainbudget_batch.read.files.headers import table_headers
 from trainbudget_batch.read.files.sheet import Sheet
 
 FieldOf = Callable[[str], Input | None]
@@ -42,7 +44,6 @@ class TableLayout:
     header_row: int
     last_header_row: int
     headers: Texts
-    known_fields: int
     field_of: FieldOf
 
     @property
@@ -86,7 +87,12 @@ def find_layout(sheet: Sheet, field_of: FieldOf, *, may_turn: bool = True) -> Ta
     if _is_unit_row(headers, below, field_of):
         headers = {column: _with_unit(text, below.get(column), field_of) for column, text in headers.items()}
         last_row = order[at + 1]
-    return TableLayout(sheet, header_row, last_row, headers, known(headers), field_of)
+    return TableLayout(sheet, header_row, last_row, headers, field_of)
+
+
+def has_columns_of(spec: TableSpec, sheet: Sheet) -> bool:
+    layout = find_layout(sheet, table_headers(spec.name).field_of)
+    return layout is not None and len(layout.fields) > 1 and not spec.lacks({each.name for each in layout.fields})
 
 
 def _holds_values(rows: dict[int, Texts], column: int, texts: Texts, field_of: FieldOf) -> bool:
@@ -97,13 +103,10 @@ def _holds_values(rows: dict[int, Texts], column: int, texts: Texts, field_of: F
 
 def _name_in_corner(headers: Texts, records: list[Texts]) -> Texts:
     """In a table on its side, the top row holds the names even where its own header is blank or says Field."""
-    filled = [column for record in records for column, text in record.items() if text != headers.get(column)]
-    if not filled:
-        return {}
-    first = min(filled)
-    names = [record[first] for record in records if first in record]
-    is_names = key(headers.get(first, "")) in _CORNER_WORDS and not all(name[0].isdigit() for name in names)
-    return {first: "Name"} if is_names else {}
+    filled = (column for record in records for column, text in record.items() if text != headers.get(column))
+    first = min(filled, default=0)
+    has_names = any(not record[first][0].isdigit() for record in records if first in record)
+    return {first: "Name"} if has_names and key(headers.get(first, "")) in _CORNER_WORDS else {}
 
 
 def _with_groups(headers: Texts, above: Texts, field_of: FieldOf) -> Texts:
@@ -150,56 +153,42 @@ def _with_unit(header: str, unit: str | None, field_of: FieldOf) -> str:
 def cut_table(layout: TableLayout, document: Document) -> Table:
     """Every row below the header is a record. Columns that hold nothing are dropped."""
     sheet = layout.sheet
-    _refuse_overlong_sideways_line(layout, document)
     body = sheet.cells.filter(pl.col("row") > layout.last_header_row)
-    records = body.filter(pl.col("row").is_first_distinct()).select("row", "column")
+    records = body.filter(pl.col("row").is_first_distinct())
     if body["column"].n_unique() > limits.TABLE_COLUMNS:
         message = f"The table is over the limit of {limits.TABLE_COLUMNS:,} columns. Take out those not needed."
         raise document.error(message, sheet.where(layout.header_row, min(layout.headers)))
-    parts = {index: part for (index,), part in body.partition_by("column", as_dict=True).items()}
     columns = []
-    for index in sorted(parts):
-        part = parts[index]
+    for (index,), part in sorted(body.partition_by("column", as_dict=True).items()):
         if part.height < records.height:
             part = records.select("row").join(part, on="row", how="left", maintain_order="left")
-        cells = part.select("text", "kind", *sheet.places(pl.col("row"), pl.lit(index))).cast(CELLS)
         unheaded = f"Row {index}" if sheet.is_sideways else f"Column {column_letters(index)}"
-        header = layout.headers.get(index, unheaded)
-        where = sheet.where(layout.header_row, index)
-        columns.append(Column(" ".join(header.split()), where, cells, is_label=index not in layout.headers))
-    places = records.select(sheet.places(pl.col("row"), pl.col("column")))
-    return Table(columns, places, faults=_overlong_records(layout, records))
+        header, cells = " ".join(layout.headers.get(index, unheaded).split()), part.with_columns(column=index)
+        columns.append(
+            Column(header, sheet.where(layout.header_row, index), sheet.placed(cells), index not in layout.headers)
+        )
+    table = Table(columns, sheet.placed(records).select(PLACE.names()))
+    if sheet.widths is None:
+        return table
+    if not sheet.is_sideways:
+        lines = records.select("row").join(sheet.widths, on="row", how="left", maintain_order="left")
+        return table.with_faults(_overlong(lines, sheet.widths.filter(row=layout.header_row)["width"].item(), layout))
+    # Here a shifted value lands in the next scenario, so none can be trusted.
+    lines = sheet.widths.filter(pl.col("row").is_in(list(layout.headers)), pl.col("width") > layout.last_header_row)
+    figures = body.filter(pl.col("row") > lines["width"].first(), pl.col("text").str.contains(r"^\W?\d"))
+    for line, width in lines.filter(pl.col("row").is_in(figures["column"].implode())).rows():
+        raise document.error(_OVERLONG.format(width, lines["width"][0]), f"line {line}")
+    return table
 
 
-def _refuse_overlong_sideways_line(layout: TableLayout, document: Document) -> None:
-    """Here a shifted value lands in the next scenario, so none can be trusted."""
-    sheet = layout.sheet
-    if sheet.widths is None or not sheet.is_sideways:
-        return
-    widths = dict(sheet.widths.filter(pl.col("row").is_in(list(layout.headers))).rows())
-    names = next((line for line in sorted(layout.headers) if widths[line] > layout.last_header_row), None)
-    if names is None:
-        return
-    beyond = sheet.cells.filter(pl.col("row") > widths[names], pl.col("column").is_in(list(widths)))
-    for line in beyond.filter(pl.col("text").str.contains(r"^\W?\d"))["column"].head(1):
-        raise document.error(_OVERLONG.format(widths[line], widths[names]), f"line {line}")
-
-
-def _overlong_records(layout: TableLayout, records: pl.DataFrame) -> pl.Series | None:
+def _overlong(lines: pl.DataFrame, expected: int, layout: TableLayout) -> pl.Series:
     """An unquoted 1,400 is two values, and pushes the rest of its line under the wrong headers."""
-    sheet = layout.sheet
-    if sheet.widths is None or sheet.is_sideways:
-        return None
-    expected = sheet.widths.filter(pl.col("row") == layout.header_row)["width"].item()
-    lines = records.join(sheet.widths, on="row", how="left", maintain_order="left")
-    spills = pl.col("row").is_in(sheet.cells.filter(pl.col("column") > expected)["row"].implode())
-    width = pl.col("width")
+    row, width, cells = pl.col("row"), pl.col("width"), layout.sheet.cells
     # Some exporters end each line with a separator, which adds no column. The exception is a last column of notes
     # that holds the end of a split number.
-    usual = width.filter(width >= expected).min()
+    is_spilt = pl.col("column") > expected
     if NOTE_HEADER.fullmatch(layout.headers.get(expected, "")):
-        ends = sheet.cells.filter(column=expected).filter(pl.col("text").str.contains(r"^\d{1,3}$"))
-        spills |= (width > expected) & pl.col("row").is_in(ends["row"].implode())
-    message = pl.format(_OVERLONG, width, pl.lit(expected))
-    faults = lines.select(fault=pl.when(spills | (width > usual)).then(message))["fault"]
-    return faults if faults.is_not_null().any() else None
+        is_spilt |= (pl.col("column") == expected) & pl.col("text").str.contains(r"^\d{1,3}$")
+    spills = (width > expected) & row.is_in(cells.filter(is_spilt)["row"].implode())
+    is_wider_than_usual = width > width.filter(width >= expected).min()
+    return lines.select(pl.when(spills | is_wider_than_usual).then(pl.format(_OVERLONG, width, expected))).to_series()

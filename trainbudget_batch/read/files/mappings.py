@@ -79,9 +79,9 @@ def _text_and_kind(value: Any, header: str) -> tuple[str | None, Kind]:
         return value, Kind.TEXT
     if isinstance(value, list) and not any(isinstance(each, list | dict) for each, _ in value):
         texts = [str(each) for each, _ in value if each is not None]
-        return (
-            ("; ".join(texts), Kind.TEXT) if header in _LISTS_OF_NAMES else (f"[{', '.join(texts[:5])}]", Kind.NESTED)
-        )
+        if header in _LISTS_OF_NAMES:
+            return "; ".join(texts), Kind.TEXT
+        return f"[{', '.join(texts[:5])}]", Kind.NESTED
     if isinstance(value, list | dict):
         return "{…}", Kind.NESTED
     if str(value) in _PANDAS_BLANKS:

@@ -12,7 +12,7 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, SIGN, compact
 from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
-from trainbudget_batch.read.files.cells import CELLS, PLACE
+from trainbudget_batch.read.files.cells import PLACE
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
 from trainbudget_batch.read.files.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
@@ -48,7 +48,9 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
             _refuse_other_amounts(name, beside, at, value_column is not None, sheet.where(row, first), document)
         if at in beside:
             header = _with_unit(name, beside.get(unit_column or at + 1, ""), unit_column is not None, field_of)
-            columns.append(Column(header, sheet.where(row, first), _cell(sheet, row, at)))
+            columns.append(
+                Column(header, sheet.where(row, first), sheet.placed(sheet.cells.filter(row=row, column=at)))
+            )
         elif not beside and _AMOUNT.fullmatch(name) and field_of(rows.get(row - 1, {}).get(first, "")):
             raise document.error(f"{name} stands under its name. Put it in the next column.", sheet.where(row, first))
         elif not beside and _in_one_cell(name, field_of):
@@ -72,7 +74,9 @@ def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[
             value_at = next((c for c, each in beside.items() if _is_value_of(field, each) or field_of(each)), None)
             if value_at and _is_value_of(field, beside[value_at]):
                 unit = next((each for c, each in beside.items() if c != value_at and each != text), "")
-                cell = _cell(sheet, row, value_at).with_columns(text=pl.lit(beside[value_at]))
+                cell = sheet.placed(sheet.cells.filter(row=row, column=value_at)).with_columns(
+                    text=pl.lit(beside[value_at])
+                )
                 found[field] = Column(_with_unit(name, unit, False, field_of), sheet.where(row, at), cell)
     return found
 
@@ -108,11 +112,6 @@ def _lookalike(name: str) -> Input | None:
     alike = (each for each in SCENARIO_HEADERS.resembles(name) if each in (MFU_PERCENT, RUNS, DISCOUNT_PERCENT))
     is_exempt = name.endswith(LABEL_SUFFIX) or len(name) > 30
     return None if is_exempt else SCENARIO_HEADERS.near_miss(name) or next(alike, None)
-
-
-def _cell(sheet: Sheet, row: int, column: int) -> pl.DataFrame:
-    cell = sheet.cells.filter(row=row, column=column)
-    return cell.select("text", "kind", *sheet.places(pl.col("row"), pl.col("column"))).cast(CELLS)
 
 
 def _record(columns: list[Column], sheet: Sheet) -> Table:

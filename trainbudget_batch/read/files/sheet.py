@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.read.files.cells import place_name
+from trainbudget_batch.read.files.cells import CELLS, place_name
 
 MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})
 FORMULAS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "formula": pl.String})
@@ -17,40 +17,32 @@ class Sheet:
     prefix: str
     cells: pl.DataFrame
     """Only those that hold something, by row and then column."""
-    hidden_rows: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
-    hidden_columns: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.UInt32))
+    hidden_rows: list[int] = field(default_factory=list)
+    hidden_columns: list[int] = field(default_factory=list)
     formulas: pl.DataFrame = field(default_factory=FORMULAS.to_frame)
     """The cells that hold a formula, with its text. The text is empty where a cell shares an earlier one's formula."""
     widths: pl.DataFrame | None = None
     """Of a text table: how many values each row has, blanks included."""
     has_merges: bool = False
     is_sideways: bool = False
+    """`cells` alone is turned, so that its rows are the sheet's columns."""
 
     def turned(self) -> "Sheet":
-        cells, formulas = (
-            each.rename({"row": "column", "column": "row"}).sort("row", "column")
-            for each in (self.cells, self.formulas)
-        )
-        return replace(
-            self,
-            cells=cells,
-            formulas=formulas,
-            hidden_rows=self.hidden_columns,
-            hidden_columns=self.hidden_rows,
-            is_sideways=True,
-        )
+        cells = self.cells.rename({"row": "column", "column": "row"}).sort("row", "column")
+        return replace(self, cells=cells, is_sideways=True)
+
+    def with_formulas(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Adds its `formula` to each cell of a table's column."""
+        own = self.formulas.filter(pl.col("column").is_in(cells["column"].unique().implode()))
+        return cells.join(own, on=["row", "column"], how="left", maintain_order="left")
 
     def where(self, row: int, column: int) -> str:
         return place_name(self.prefix, column, row) if self.is_sideways else place_name(self.prefix, row, column)
 
-    def places(self, row: pl.Expr, column: pl.Expr) -> list[pl.Expr]:
-        if self.is_sideways:
-            row, column = column, row
-        return [
-            pl.lit(self.prefix).alias("prefix"),
-            row.cast(pl.UInt32).alias("row"),
-            column.cast(pl.UInt32).alias("column"),
-        ]
+    def placed(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Gives some of `cells` their true places."""
+        upright = cells.rename({"row": "column", "column": "row"}) if self.is_sideways else cells
+        return upright.with_columns(prefix=pl.lit(self.prefix)).select(CELLS.names()).cast(CELLS)
 
     def top_rows(self, count: int) -> dict[int, dict[int, str]]:
         """The texts of the first rows that hold anything."""

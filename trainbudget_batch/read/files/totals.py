@@ -1,8 +1,10 @@
-"""Finds the rows that sum the others. A total read as a scenario doubles a plan, and the reverse hides a run."""
+"""Finds the rows that sum the others. A total read as a scenario doubles a plan, and the reverse hides a run.
+
+`texts` has a column for each of the table's, named by its position, and `fields` has the field of those that have one.
+"""
 
 import math
 import re
-from enum import Enum
 
 import polars as pl
 
@@ -15,22 +17,16 @@ from trainbudget_batch.read.files.sheet import Sheet
 
 _TOTAL = r"(grand |sub[- ]?)?totals?|gesamt(summe)?|zwischensumme"
 _FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios|budget|costs?|spend|expenses|year|net"
-_ONLY_TOTAL = rf"(?i)^\W*(({_FILLER})\W+)*({_TOTAL}|sum|summe)(\W+({_FILLER}))*\W*$"
-_BEGINS_OR_ENDS_WITH_TOTAL = rf"(?i)^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
+_ONLY_TOTAL = rf"^\W*(({_FILLER})\W+)*({_TOTAL}|sum|summe)(\W+({_FILLER}))*\W*$"
+_BEGINS_OR_ENDS_WITH_TOTAL = rf"^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
+_AVERAGE = r"^\W*(average|avg|mittelwert)\W*$"
 # Not "all" or "mean" alone, which name runs in ablations.
-_ONLY_SUMMARY = r"(?i)^\W*(overall|all (runs|scenarios)|average|avg|mittelwert)\W*$"
+_MAY_BE_TOTAL = rf"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_AVERAGE}|^\W*(overall|all (runs|scenarios))\W*$"
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d+)"
-_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\([^()]*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
+_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\([^()!]*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
 _DECIMAL_COMMA = r"\d,\d\d?(\D|$)|\d\.\d{3}\.\d"
 _MOST_CHECKED = 200
 _ROUNDING = 1e-3
-
-
-class Verdict(Enum):
-    TOTAL = "a total"
-    UNCLEAR = "named like a total, but not the sum of the rows above"
-    SUM_OF_TWO = "a scenario that is the sum of the two rows above"
-    SUM_OF_MANY = "a scenario that is the sum of three or more rows above"
 
 
 def is_size(field: Input | None) -> bool:
@@ -43,100 +39,95 @@ def has_cost_column(fields: dict[str, Input]) -> bool:
     return FIXED_COST in fields.values() or MONTHLY_COST in fields.values()
 
 
-def summed_by_formula(table: Table, texts: pl.DataFrame, fields: dict[str, Input], sheet: Sheet) -> list[int]:
-    """The records with a formula that adds up its own column, and with no typed number beside it."""
+def summed_by_formula(table: Table, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
+    """Which records have a formula that adds up the records before, and no typed number beside it."""
     down, across = ("column", "row") if sheet.is_sideways else ("row", "column")
-    sums = sheet.formulas.filter(pl.col("formula").str.contains(_SUM_FORMULA)).unique("row", keep="first")
-    found = []
-    for row, column, formula in sums.sort("row").tail(_MOST_CHECKED).select("row", "column", "formula").iter_rows():
-        cells = [(int(digits), column_number(letters)) for letters, digits in re.findall(_REFERENCE, formula)]
-        cells = [cell[::-1] for cell in cells] if sheet.is_sideways else cells
+    sums = sheet.formulas.filter(pl.col("formula").str.contains(_SUM_FORMULA)).unique(down, keep="first").sort(down)
+    lines, is_written = [], table.is_written
+    for cell in sums.tail(_MOST_CHECKED).to_dicts():
+        references = re.findall(_REFERENCE, cell["formula"])
+        added = [{"row": int(digits), "column": column_number(letters)} for letters, digits in references]
+        # Only in a written table is the sum of another column surely no input.
+        is_above = all(each[down] < cell[down] and (is_written or each[across] == cell[across]) for each in added)
         # An Excel table's own total row names its column, as in SUBTOTAL(109,Runs[Tokens]).
-        is_above = all(at == column and line < row for line, at in cells) if cells else formula.startswith("SUBTOTAL")
-        record = table.places[down].index_of(row)
-        if is_above and record is not None:
-            with_formula = sheet.formulas.filter(row=row)["column"]
-            numbers = [at for at, field in fields.items() if isinstance(field, Number) and texts[at][record]]
-            if all(table.columns[int(at)].cells[across][record] in with_formula for at in numbers):
-                found.append(record)
+        if is_above if added else cell["formula"].startswith("SUBTOTAL"):
+            lines.append(cell[down])
+    found = table.places[down].is_in(lines)
+    for at in (at for at, field in fields.items() if lines and isinstance(field, Number)):
+        cells = sheet.with_formulas(table.columns[int(at)].cells)
+        found &= cells["text"].is_null() | cells["formula"].is_not_null()
     return found
 
 
-def judge_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> dict[int, Verdict]:
-    """By record. Those that are plainly scenarios are left out."""
+def rough_numbers(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.LazyFrame:
     figures = pl.col([at for at, field in fields.items() if isinstance(field, Number)])
     if texts.select(pl.any_horizontal(False, figures.str.contains(_DECIMAL_COMMA).any())).item():
         texts = texts.with_columns(figures.str.replace_all(r"\.(\d{3})", "$1"))
-    named_in = next((at for at, field in fields.items() if field is NAME), None)
-    names = texts[named_in] if named_in else texts.select(pl.coalesce(pl.all())).to_series()
+    return texts.lazy().select(rough_number(pl.all()).name.keep())
+
+
+def named_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> tuple[list[int], list[int]]:
+    """Of the records that are named like a total or not at all: the totals, and those that may be either."""
+    first = texts.select(pl.coalesce(pl.all())).to_series()
+    names = next((texts[at] for at, field in fields.items() if field is NAME), first)
     # Total may stand in the first column, with the name blank.
-    captions = names.fill_null(texts.select(pl.coalesce(pl.all())).to_series())
-    hinted = captions.str.contains(f"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_ONLY_SUMMARY}".replace("|(?i)", "|"))
-    is_nameless = names.is_null() & (names.null_count() <= len(names) / 2)
-    verdicts: dict[int, Verdict] = {}
-    is_scenario, is_budget = is_kept.clone(), has_cost_column(fields)
+    captions = names.fill_null(first).str.to_lowercase()
+    is_hinted = captions.str.contains(_MAY_BE_TOTAL)
     # An invoice with a date and a line is no total, even if its vendor is named so.
-    of_invoice = [pl.col(at).is_not_null() for at, field in fields.items() if field.name in ("date", "line")]
-    hinted &= ~texts.select(pl.all_horizontal(of_invoice)).to_series() if len(of_invoice) == 2 else True
-    doubtful = ((hinted | is_nameless) & is_kept).arg_true()
-    numbers = texts.select(rough_number(pl.all()).name.keep()) if len(doubtful) else texts
+    if len(of_invoice := [texts[at] for at, field in fields.items() if field.name in ("date", "line")]) == 2:
+        is_hinted &= of_invoice[0].is_null() | of_invoice[1].is_null()
+    doubtful = ((is_hinted | (names.is_null() & (names.null_count() <= len(names) / 2))) & is_kept).arg_true()
+    numbers = rough_numbers(texts, fields).collect() if len(doubtful) else texts
+    totals, unclear, is_scenario = list[int](), list[int](), is_kept.clone()
     for count, record in enumerate(doubtful):
         caption = captions[record]
-        own = numbers.row(record, named=True)
-        follows = count < _MOST_CHECKED and any(
-            _follows(own, block, fields, caption) for block in _blocks(numbers, is_scenario, record, caption)
-        )
-        has_figures = any(own[at] for at in fields if isinstance(fields[at], Number))
-        has_model = any(texts[at][record] for at in fields if fields[at] in (*MODEL_INPUTS, *TOKEN_INPUTS))
-        # Sum is also a kind of pooling or of loss.
-        if re.fullmatch("(?i)sum", caption) and has_figures and not follows:
-            verdicts[record] = Verdict.UNCLEAR
-        elif follows or re.search(_ONLY_TOTAL, caption):
-            verdicts[record] = Verdict.TOTAL
-        # With a model of its own, Total recall is a run. Money alone would make any total a valid line.
-        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption) and is_budget and not has_model:
-            is_plain = re.search("(?i)sub.?total", caption) or not has_figures
-            verdicts[record] = Verdict.TOTAL if is_plain else Verdict.UNCLEAR
-        elif re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption) and not has_figures:
-            verdicts[record] = Verdict.UNCLEAR
-        is_scenario[record] = record not in verdicts
-    return verdicts | _summing_scenarios(texts, fields, is_scenario, is_named=bool(named_in))
-
-
-def _blocks(numbers: pl.DataFrame, is_scenario: pl.Series, record: int, caption: str) -> list[pl.DataFrame]:
-    """What a total at this record may cover: all scenarios above, or those since the last skipped row."""
-    above = is_scenario.head(record)
-    start = max((~above).arg_true(), default=-1) + 1
-    # Every row is the sum of itself, so one row makes a block only in a table with subtotals.
-    fewest = 1 if start or "sub" in caption.lower() else 2
-    blocks = (numbers.head(record).filter(above), numbers[start:record])
-    return [block for block in blocks if block.height >= fewest]
-
-
-def _follows(own: dict[str, float | None], block: pl.DataFrame, fields: dict[str, Input], caption: str) -> bool:
-    """One number is its column's sum. Each other input is that too, or is in its column's range, like an MFU."""
-    is_average = re.search(r"(?i)^\W*(average|avg|mittelwert)", caption)
-    has_match = False
-    for at, value in own.items():
-        if not value or (at in fields and not isinstance(fields[at], Number)):
+        has_figures = any(numbers[at][record] for at, field in fields.items() if isinstance(field, Number))
+        has_model = any(texts[at][record] for at, field in fields.items() if field in (*MODEL_INPUTS, *TOKEN_INPUTS))
+        says_total = re.search(_BEGINS_OR_ENDS_WITH_TOTAL, caption)
+        if count < _MOST_CHECKED and _follows(numbers, is_scenario.head(record), fields, caption):
+            is_clear = True
+        elif re.search(_ONLY_TOTAL, caption):
+            # Sum is also a kind of pooling or of loss.
+            is_clear = caption != "sum" or not has_figures
+        elif says_total and has_cost_column(fields) and not has_model:
+            # With a model of its own, Total recall is a run. Money alone would make any total a valid line.
+            is_clear = bool(re.search("sub.?total", caption)) or not has_figures
+        elif says_total and not has_figures:
+            is_clear = False
+        else:
             continue
-        column = block[at].drop_nulls().to_list()
-        if column and math.isclose(value, sum(column) / (len(column) if is_average else 1), rel_tol=_ROUNDING):
-            has_match = has_match or is_size(fields.get(at)) or not any(own[at] for at in fields if is_size(fields[at]))
-        elif at in fields and not (column and min(column) <= value <= max(column)):
-            return False
-    return has_match
+        (totals if is_clear else unclear).append(record)
+        is_scenario[record] = False
+    return totals, unclear
 
 
-def _summing_scenarios(
-    texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series, is_named: bool
-) -> dict[int, Verdict]:
-    """Those whose every size is the sum of all scenarios above, or of those since the last skipped row."""
+def _follows(numbers: pl.DataFrame, above: pl.Series, fields: dict[str, Input], caption: str) -> bool:
+    """Whether the next record sums the scenarios that `above` marks, or those since the last skipped row.
+
+    One number must be its column's sum. Each other input is that too, or is in its column's range, like an MFU.
+    """
+    record, start = len(above), max((~above).arg_true(), default=-1) + 1
+    own = {at: value for at, value in numbers.row(record, named=True).items() if value}
+    own = {at: value for at, value in own.items() if at not in fields or isinstance(fields[at], Number)}
+    telling = {at for at in own if is_size(fields.get(at))} or own.keys()
+    # Every row is the sum of itself, so one row makes a block only in a table with subtotals.
+    fewest = 1 if start or "sub" in caption else 2
+    summary = pl.Series.mean if re.search(_AVERAGE, caption) else pl.Series.sum
+    for block in (numbers.head(record).filter(above), numbers[start:record]):
+        columns = {at: block[at] for at in own if block[at].count() and block.height >= fewest}
+        sums = {at for at, column in columns.items() if math.isclose(own[at], summary(column), rel_tol=_ROUNDING)}  # type: ignore[arg-type]
+        within = {at for at, column in columns.items() if column.min() <= own[at] <= column.max()}
+        if sums & telling and own.keys() & fields.keys() <= sums | within:
+            return True
+    return False
+
+
+def summing_scenarios(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> list[tuple[int, int]]:
+    """Each whose every size is the sum of all scenarios above, or of those since the last skipped row; and how many."""
     sizes = [at for at, field in fields.items() if is_size(field)]
     if not sizes:
-        return {}
-    rows = texts.select(rough_number(pl.col(sizes)).name.keep(), block=(~is_scenario).cum_sum())
-    rows = rows.with_row_index().filter(is_scenario)
+        return []
+    rows = rough_numbers(texts, fields).select(sizes).collect().with_columns(block=(~is_scenario).cum_sum())
     position, stated = pl.int_range(pl.len()), pl.sum_horizontal(pl.col(sizes) > 0)
     matches = (
         ((pl.col(at).fill_null(0).cum_sum() - 2 * pl.col(at)).abs() <= _ROUNDING * pl.col(at)).fill_null(True)
@@ -145,7 +136,6 @@ def _summing_scenarios(
     has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
     summed = pl.when(pl.all_horizontal(has_two_above, *matches)).then((stated > 0).cum_sum() - 1)
     # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row.
-    is_telling = (position == pl.len() - 1) | ((stated > 1) & is_named)
-    found = rows.select("index", summed=pl.when(is_telling).then(pl.coalesce(summed, summed.over("block"))))
-    found = found.drop_nulls()
-    return {record: Verdict.SUM_OF_MANY if count > 2 else Verdict.SUM_OF_TWO for record, count in found.rows()}
+    is_telling = (position == pl.len() - 1) | ((stated > 1) & (NAME in fields.values()))
+    count = pl.when(is_telling).then(pl.coalesce(summed, summed.over("block")))
+    return rows.with_row_index().filter(is_scenario).select("index", count=count).drop_nulls().rows()

@@ -1,24 +1,19 @@
-"""What a user added to a written workbook's table that is not an input: sums below it, and figures over formulas."""
+"""Finds a figure that was typed over a formula of a written workbook."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money.pools import IS_PRICED
 from trainbudget_batch.model.tables import POOLS
-from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.files.cells import place_names
-from trainbudget_batch.read.files.document import Column, Document, Table
+from trainbudget_batch.read.files.document import Table
 from trainbudget_batch.read.files.layout import TableLayout
-from trainbudget_batch.read.files.sheet import Sheet
 from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, is_result_header, is_table_result, worked_out_header
 
 ROW_KIND_HEADER, SCENARIO_ROW = f"{WORKED_OUT_PREFIX}Kind of row", "scenario"
 """A column whose formula marks the rows that a workbook's totals count."""
 INVALID_REMARK = "Invalid: see Problems. Mend the row, then run trainbudget on this workbook."
 _OLD_POOL_CHECK = f"{WORKED_OUT_PREFIX}Check of the pool"
-_IS_AGGREGATE = r"(?i)^\s*(SUM|SUBTOTAL|AVERAGE)\(([^()]*,)?\$?[A-Z]+\$?\d*:[^()]*\)\s*$"
 _TYPED_OVER = (
     "{} was typed over a formula under {}, which is a result. Copy the formula from another row or clear the cell, "
     "and put your figure in a yellow input, such as Fixed GPU-hours or Fixed cost."
@@ -29,47 +24,28 @@ _IS_CONSTANT &= ~pl.col("header").str.contains(f"^{WORKED_OUT_PREFIX}|chosen")
 _IS_TYPED_OVER = (pl.col("text") != INVALID_REMARK) & (pl.col("formula").is_null() | _IS_CONSTANT)
 
 
-def are_sums(table: Table, sheet: Sheet, fields: dict[str, Input]) -> pl.Series:
-    """The rows that a user added to total the others: each has a plain SUM, and no typed input but its name."""
-    is_sum = pl.col("formula").str.contains(_IS_AGGREGATE)
-    found = table.places["row"].is_in(sheet.formulas.filter(is_sum)["row"].implode())
-    if found.any():
-        for at, field in fields.items():
-            cells = table.columns[int(at)].cells
-            live = sheet.formulas.filter(column=cells["column"][0])["row"].implode()
-            is_filled = cells["text"].is_not_null() & ~cells["row"].is_in(live)
-            found &= ~is_filled | (field is NAME)
-        # A scenario that follows the defaults in everything has no typed input either.
-        for column in (each for each in table.columns if each.header == ROW_KIND_HEADER):
-            found &= ~column.cells["text"].is_in([SCENARIO_ROW, f'="{SCENARIO_ROW}"']).fill_null(False)
-    return found
+def may_be_totals(table: Table) -> pl.Series | bool:
+    """The rows that the workbook does not mark as scenarios. One that takes every default has no typed number."""
+    kinds = (column.cells["text"] for column in table.columns if column.header == ROW_KIND_HEADER)
+    return next((~each.fill_null("").is_in([SCENARIO_ROW, f'="{SCENARIO_ROW}"']) for each in kinds), True)
 
 
-def with_typed_results_as_faults(table: Table, layout: TableLayout, document: Document, is_scenarios: bool) -> Table:
-    """The sheet would use a figure that was typed over a formula and a run would not, so its row has two meanings."""
-    sheet = layout.sheet
-    if sheet.formulas.is_empty() or sheet.is_sideways or not table.is_written:
+def with_typed_results_as_faults(table: Table, layout: TableLayout) -> Table:
+    """The sheet would use such a figure and a run would not, so its row has two meanings."""
+    if layout.sheet.formulas.is_empty() or not table.is_written:
         return table
-    results = [column for column in table.columns if table.height and is_result_header(column.header)]
     # Nodes is a result of a scenario, and an input of a pool.
-    if worked_out_header(IS_PRICED, "") in layout.headers.values() or _OLD_POOL_CHECK in layout.headers.values():
-        results = [column for column in table.columns if table.height and is_table_result(column.header, POOLS)]
-    cells = [_with_formulas(column, sheet) for column in results]
+    is_pools = not {worked_out_header(IS_PRICED, ""), _OLD_POOL_CHECK}.isdisjoint(layout.headers.values())
+    results = [
+        layout.sheet.with_formulas(column.cells).with_columns(header=pl.lit(column.header))
+        for column in table.columns
+        if (is_table_result(column.header, POOLS) if is_pools else is_result_header(column.header))
+    ]
     # A table with no formulas left is an export of values, in which nothing was typed over.
-    if all(each["formula"].is_null().all() for each in cells):
+    if not any(cells["formula"].count() for cells in results):
         return table
-    typed = pl.concat(each.filter(_IS_TYPED_OVER) for each in cells).unique("row", keep="first", maintain_order=True)
-    if typed.is_empty():
-        return table
-    typed = typed.select("row", "column", fault=pl.format(_TYPED_OVER, pl.col("text").str.head(40), "header"))
+    typed = pl.concat(cells.filter(_IS_TYPED_OVER) for cells in results).unique("row", keep="first")
     found = table.places.select("row").join(typed, on="row", how="left", maintain_order="left")
+    faults = found.select(pl.format(_TYPED_OVER, pl.col("text").str.head(40), "header")).to_series()
     places = table.places.with_columns(column=found["column"].fill_null(table.places["column"]))
-    if not is_scenarios:
-        at = found["fault"].is_not_null().arg_true()[0]
-        raise document.error(found["fault"][at], place_names(places)[at])
-    return replace(table, places=places, faults=found["fault"])
-
-
-def _with_formulas(column: Column, sheet: Sheet) -> pl.DataFrame:
-    formulas = sheet.formulas.filter(column=column.cells["column"][0]).select("row", "formula")
-    return column.cells.join(formulas, on="row", how="left").with_columns(header=pl.lit(column.header))
+    return replace(table, places=places).with_faults(faults)

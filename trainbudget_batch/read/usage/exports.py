@@ -13,9 +13,7 @@ from trainbudget_batch.read.fields.tables import read_lone_table, read_records
 from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
-from trainbudget_batch.read.files.layout import find_layout
-from trainbudget_batch.read.files.records import read_table
-from trainbudget_batch.read.files.text_table import read_text_table
+from trainbudget_batch.read.files.lone_table import find_lone_table
 from trainbudget_batch.read.usage import sacct
 from trainbudget_batch.read.usage.sacct.from_json import read_json_jobs
 from trainbudget_batch.read.usage.sacct.from_text import read_text_jobs
@@ -23,7 +21,6 @@ from trainbudget_batch.read.usage.sacct.jobs import IS_RUNNING, JOBS, once_each
 
 LOST = "Lost record, counted up to its time limit"
 _PLAIN = "A table from another scheduler is a CSV with the headers name, date and gpu_hours."
-_PEEK_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -87,39 +84,21 @@ def _with_one_kind_of_id(exports: list[tuple[Source, pl.DataFrame]]) -> list[pl.
 
 
 def _read_plain(source: Source, found: Document) -> pl.DataFrame:
-    start, field_of = source.read(_PEEK_BYTES), table_headers(USAGE.name).field_of
-    if not start.strip():
+    if not source.size:
         raise sacct.refusal(source, "The file is empty.")
-    if start.startswith((b"PK\x03\x04", b"\x1f\x8b", b"PAR1")):
-        raise sacct.refusal(source, f"This is a workbook or a compressed file, not text. {_PLAIN}")
-    if lacking := _lacking_headers(source):
-        raise sacct.refusal(source, f"This has no header of sacct. {_PLAIN} It lacks {', '.join(lacking)}.")
     if source.size > limits.USAGE_TABLE_BYTES:
-        raise source.error(
-            f"That is over the limit of {limits.USAGE_TABLE_BYTES // 1024**2} MB. Sum it by name and day."
-        )
-    sheet, separator = read_text_table(source, field_of)
-    document, layout = Document(source.name, separator=separator), find_layout(sheet, field_of, may_turn=False)
-    assert layout
-    table = read_table(layout, document)
-    del sheet, layout
+        limit = f"the limit of {limits.USAGE_TABLE_BYTES >> 20} MB for other tables. Sum such a table by name and day"
+        raise sacct.refusal(source, f"This has no header of sacct, and is over {limit}.")
+    document = Document(source.name)
+    table, field_of = find_lone_table(source, USAGE, document), table_headers(USAGE.name).field_of
+    named = {field.name for column in table.columns if (field := field_of(column.header))} if table else set()
+    if not table or (table.height and named.isdisjoint({"job", "scenario", "account"})):
+        raise sacct.refusal(source, f"This has no header of sacct. {_PLAIN}")
     records = read_lone_table(USAGE, table, document, found)
     document.refuse(records, pl.col("gpu_hours").is_null(), "This row has no gpu_hours. Give them, or 0.")
     if records.is_empty():
         found.problems.append(problem("warning", "This table of usage has no row.", where=source.name))
     return records.drop("where")
-
-
-def _lacking_headers(source: Source) -> list[str]:
-    """From the first lines alone, so that a large file of another kind is refused at once."""
-    field_of = table_headers(USAGE.name).field_of
-    lines = sacct.start_of(source).splitlines()[: sacct.HEADER_LINES]
-    found: set[str] = set()
-    for line in lines:
-        cells = (cell.strip(' "') for separator in ",;\t|" for cell in line.split(separator)[:100])
-        found = max(found, {field.name for cell in cells if cell and (field := field_of(cell))}, key=len)
-    has_name = not found.isdisjoint({"job", "scenario", "account"})
-    return [*([] if has_name else ["name"]), *(name for name in USAGE.required if name not in found)]
 
 
 def _largest_of_each_day(tables: list[pl.DataFrame]) -> pl.DataFrame:

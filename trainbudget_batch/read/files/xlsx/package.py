@@ -75,8 +75,8 @@ class Workbook:
             batches = self._batches(self._paths[name])
             cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
             merges = merged_areas([merge for each in batches for merge in each.merges])
-            hidden_rows = pl.Series([row for each in batches for row in each.hidden_rows], dtype=pl.UInt32)
-            hidden_columns = pl.Series(batches[-1].hidden_columns, dtype=pl.UInt32)
+            hidden_rows = [row for each in batches for row in each.hidden_rows]
+            hidden_columns = batches[-1].hidden_columns
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
