@@ -139,6 +139,11 @@ def test_usage_with_no_gpu_hours_says_why(use, text, warning):
     assert warning in use(f"{HEADER}\n{text}\n").problems["message"].item()
 
 
+def test_a_pending_job_may_end_a_file_that_has_no_last_line_break(use):
+    pending = "1-00:00:00|2|main|core|PENDING|00:00:00|Unknown|Unknown|"
+    assert use(f"Timelimit|{HEADER}\n1-00:00:00|{ROW}\n{pending}").usage["gpu_hours"] == 2
+
+
 def test_a_cut_account_names_the_one_team_that_starts_with_it(write):
     plan = [{"name": team, "team": team, "fixed_gpu_hours": 1} for team in ("pretraining", "post-sft", "post-sft-2")]
     jobs = [Job("1", "x", 1, 3_600, account="pretraining"), Job("2", "x", 2, 3_600, account="chemistry")]
@@ -206,7 +211,8 @@ REFUSED = {
     "without AllocTRES": parsable(JOBS).replace("AllocTRES", "ReqTRES"),
     "line 3: Elapsed 'INVALID'": f"{HEADER}\n{ROW}\n{ROW.replace('01:00:00', 'INVALID')}\n",
     "SLURM_TIME_FORMAT": f"{HEADER}\n{ROW.replace('2027-01-04T00:00:00', 'Ystday 09:00')}\n",
-    "line 3: This line has fewer": f"{HEADER}\n{ROW}\n2|mai",
+    "line 3: This line has fewer": f"{HEADER}\n{ROW}\n2|mai\n",
+    "line 3: The file ends in the middle": f"{HEADER}\n{ROW}\n{ROW.partition('cpu')[0]}",
     "ends in the middle": f"{HEADER}\n{ROW}\n{ROW.partition(',gres')[0]}",
     "step of the job '1'": f"{HEADER}\n{ROW.replace('1|', '1.0|', 1)}\n",
     "line 2: This line has fewer": f"{HEADER}|Comment\n2|mai\n{ROW}|a\n",
@@ -214,7 +220,7 @@ REFUSED = {
     "no header of sacct": f"{ROW}\n",
     "is empty": "",
     "cut off or damaged": as_json(JOBS)[:5_000],
-    "job 1: This job lacks": as_json(JOBS).replace('"elapsed"', '"other"'),
+    "A job lacks": as_json(JOBS).replace('"elapsed"', '"other"'),
     "reported an error": as_json(JOBS).replace('"errors": []', '"errors": [{"error": "timed out"}]'),
 }
 

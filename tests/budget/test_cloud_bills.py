@@ -74,6 +74,10 @@ def test_charges_say_which_rows_are_a_lines_own(run, charges, expected):
     assert spent(run(plan(**charges), bill(*ROWS))) == expected
 
 
+def test_rows_that_repeat_their_tags_are_each_counted(run):
+    assert spent(run(plan(), bill(*ROWS * 5))) == {line: 5 * cost for line, cost in BY_NAME.items()}
+
+
 def test_a_year_bought_ahead_is_cash_and_does_not_move_the_as_of_day(run):
     ahead = charge(1_200.0, {"a": "base"}, "2027-01-01T00:00:00Z", "2028-01-01T00:00:00Z", EffectiveCost=0.0)
     used = charge(50.0, {"a": "base"}, "2027-01-01T00:00:00Z", "2027-01-16T00:00:00Z", BilledCost=0.0)

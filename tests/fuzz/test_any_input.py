@@ -14,7 +14,7 @@ import trainbudget_batch as tb
 from tests.read.files.reading import HEAD, inline_row, package, sheet_xml, write_book, write_zip
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.read.files.xlsx.number_formats import read_format
+from trainbudget_batch.read.files.xlsx.values import read_format
 
 FIELDS = st.sampled_from([field.name for field in INPUTS])
 HEADERS = FIELDS | st.sampled_from(
@@ -94,7 +94,7 @@ def test_any_header_or_number_format(text):
     reading = SCENARIO_HEADERS.read(text)
     assert reading is None or reading.field in INPUTS
     assert SCENARIO_HEADERS.near_miss(text) in (None, *INPUTS)
-    assert "%" in text or not read_format(text).is_percent
+    assert "%" in text or read_format(text).shows != "percent"
 
 
 @given(st.lists(st.dictionaries(HEADERS, TEXTS | st.floats() | st.integers() | st.booleans(), max_size=5), max_size=4))

@@ -20,7 +20,6 @@ from tests.read.files.reading import (
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.xlsx import package as xlsx
 from trainbudget_batch.read.files.xlsx import parts as xml_parts
-from trainbudget_batch.read.files.xlsx import plain_rows
 
 HEADER = inline_row(1, "name", "parameters_b", "tokens_b", "MFU %")
 BODY = (
@@ -119,7 +118,7 @@ def batches(monkeypatch):
     """Makes any sheet a long one, which is read in several batches."""
     monkeypatch.setattr(xml_parts, "_CELLS_AT_ONCE", 10)
     monkeypatch.setattr(xml_parts, "CHUNK_BYTES", 900)
-    monkeypatch.setattr(plain_rows, "BLOCK_BYTES", 900)
+    monkeypatch.setattr(xml_parts, "BLOCK_BYTES", 900)
 
 
 LONG = "".join(inline_row(row, f"é{row}", row * 7) for row in range(1, 41))
@@ -164,7 +163,7 @@ def test_the_pattern_and_the_parser_read_the_same(producer, batches):
         '<row r="41" ht="9" hidden="true"><c r="A41"><f t="shared" si="0"/><v>3</v></c><c r="B41" s="1"/>'
         '<c r="C41" t="str"><f aca="false">A1&lt;2</f><v>&amp;lt;</v></c></row><row r="42"/>'
     )
-    assert plain_rows.cells_of(odd.encode()).height == 3
+    assert xml_parts.plain_cells(odd.encode()).height == 3
     sheet = _sheet(LONG + odd, after='<mergeCells><mergeCell ref="C41:D41"/></mergeCells>', producer=producer)
     assert sheet.cells.select("row", "column", "text").rows()[:82] == [*LONG_CELLS, (41, 1, "3"), (41, 3, "&lt;")]
     assert sheet.formulas.rows() == [(41, 1, ""), (41, 3, "A1<2")]

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from trainbudget_batch import limits, progress
@@ -64,13 +63,14 @@ def scan_bill(source: Source) -> pl.LazyFrame | None:
     with _readable(source):
         if start.startswith(b"PAR1"):
             rows = pl.scan_parquet(source.content, glob=False)
-            return rows if set(_MONEY.values()) & set(rows.collect_schema()) else None
-        text = zlib.decompressobj(31).decompress(start, len(start) * 20) if start.startswith(b"\x1f\x8b") else start
-        header = text.partition(b"\n")[0].decode(errors="replace")
-        if not any(name in header for name in _MONEY.values()):
-            return None
-        separator = max(",;\t", key=header.count)
-        return pl.scan_csv(source.content, separator=separator, infer_schema=False, encoding="utf8-lossy", glob=False)
+        else:
+            text = zlib.decompressobj(31).decompress(start, len(start) * 20) if start.startswith(b"\x1f\x8b") else start
+            header = text.partition(b"\n")[0].decode(errors="replace")
+            if not any(name in header for name in _MONEY.values()):
+                return None
+            mark = max(",;\t", key=header.count)
+            rows = pl.scan_csv(source.content, separator=mark, infer_schema=False, encoding="utf8-lossy", glob=False)
+        return rows if set(_MONEY.values()) & set(rows.collect_schema()) else None
 
 
 @contextlib.contextmanager
@@ -84,9 +84,10 @@ def _readable(source: Source) -> Iterator[None]:
 
 class BillReader:
     def __init__(self, claims: Sequence[Claim], bills: Sequence[pl.LazyFrame]) -> None:
-        self._claims, self._bills = sorted(claims, key=lambda claim: -claim.fixed_characters), bills
+        self._claims = sorted(claims, key=lambda claim: -claim.fixed_characters)
+        self._schemas = [bill.collect_schema() for bill in bills]
         self._keys = list(dict.fromkeys(claim.key for claim in claims))
-        self._seen = np.zeros(1, np.uint64)
+        self._seen = pl.Series([0], dtype=pl.UInt64)
         """The sorted hashes of the rows of earlier bills."""
         self.repeats = 0
 
@@ -94,89 +95,85 @@ class BillReader:
         """The columns of the table actuals, and `where`."""
         if source.size > limits.BILL_BYTES:
             raise source.error(f"That is over the limit of {limits.BILL_BYTES >> 30} GB in one bill. Split it.")
-        sums, unowned, hashes = list[pl.DataFrame](), [], [self._seen]
         with _readable(source):
-            wanted = self._wanted(source, bill)
+            wanted, hashes = self._wanted(source, bill), [self._seen]
+            by_line, by_match = list[pl.DataFrame](), [wanted.clear().collect().drop("hash", strict=False)]
             for batch in wanted.collect_batches(chunk_size=_BATCH_ROWS):
                 if batch["row"][-1] >= limits.BILL_ROWS:
                     raise source.error(f"That is over the limit of {limits.BILL_ROWS:,} rows in one bill. Split it.")
                 progress.report(f"Reading {source.name}")
-                if len(self._bills) > 1:
-                    hashes.append(own := batch.drop_in_place("hash").to_numpy())
-                    is_repeat = self._seen[np.searchsorted(self._seen, own, "right") - 1] == own
-                    batch, self.repeats = batch.filter(~is_repeat), self.repeats + int(is_repeat.sum())
-                unowned.append(_summed(batch))
-                if sum(map(len, unowned)) > 2 * _BATCH_ROWS:
-                    sums, unowned = [self._with_owners(sums, unowned, source)], []
-        self._seen = np.sort(np.concatenate(hashes))
-        return _checked(
-            self._with_owners(sums, [wanted.clear().collect().drop("hash", strict=False), *unowned], source), source
-        )
+                if "hash" in batch:
+                    hashes.append(own := batch.drop_in_place("hash"))
+                    is_new = self._seen.gather(self._seen.search_sorted(own, "right") - 1) != own
+                    batch, self.repeats = batch.filter(is_new), self.repeats + int((~is_new).sum())
+                batch = _with_good_amounts(batch, source)
+                batch = batch.with_columns(self._matched(batch[key]) for key in self._keys)
+                is_unowned = pl.all_horizontal(True, pl.col(self._keys).is_null())
+                by_match.append(_summed(batch.with_columns(pl.when(is_unowned).then("vendor"))))
+                # Where each row matches with other text, the sums would outgrow the memory.
+                if sum(map(len, by_match)) > 2 * _BATCH_ROWS:
+                    by_line, by_match = [self._by_line(by_line, by_match, source)], [by_match[0]]
+        self._seen = pl.concat(hashes).sort()
+        return _with_days(self._by_line(by_line, by_match, source).sort("row"), source)
 
     def _wanted(self, source: Source, bill: pl.LazyFrame) -> pl.LazyFrame:
+        """What tells sums apart, in the form that is cheapest to group by. Dates are parsed after the grouping."""
         schema = bill.collect_schema()
         for name in (name for name in (*_DAYS.values(), *_MONEY.values()) if name not in schema):
             raise source.error(f"This FOCUS export lacks the column {name}. Export it with that column.")
         for claim in self._claims:
-            if claim.column != "Tags" and not any(claim.key in each.collect_schema() for each in self._bills):
+            if claim.column != "Tags" and not any(claim.key in each for each in self._schemas):
                 fix = offer_nearest(claim.key, schema, "Write Tags.KEY=VALUE or COLUMN=VALUE.")
                 raise source.error(f"The charges of {claim.owner} name {claim.key}, which this bill lacks.{fix}")
-        money = {name: pl.col(column).cast(pl.Float64, strict=False) for name, column in _MONEY.items()}
-        moments = [_text(schema, column) for column in _DAYS.values()]
-        values = {key: self._matched(schema, key) for key in self._keys}
-        texts = {name: _text(schema, column) for name, column in _TEXTS.items()}
-        schemas = [each.collect_schema() for each in self._bills]
-        shared = [name for name in _TELLS_ROWS_APART if all(each.get(name) == pl.String for each in schemas)]
-        times = (each.str.head(16).str.replace("T", " ", literal=True) for each in moments)
-        times_and_costs = [*times, *(each.round_sig_figs(12) for each in money.values())]
-        identity = [*times_and_costs, *(_text(schema, name).replace(_BLANKS, None) for name in shared)]
-        rows = bill.with_row_index("row").select(
-            "row",
-            **{name: moment.str.head(10) for name, moment in zip(_DAYS, moments, strict=True)},
-            ends_at_midnight=moments[1].str.slice(11, 5).is_in(["00:00", ""]),
-            **money,
-            **texts,
-            **values,
-            **(
-                {"hash": pl.struct(each.alias(str(at)) for at, each in enumerate(identity)).hash()}
-                if self._bills[1:]
-                else {}
-            ),
-        )
-        return rows.with_columns(
-            pl.when(pl.all_horizontal(True, pl.col(self._keys).is_null())).then("vendor"),
-            **{f"bad.{name}": ~pl.col(name).is_finite().fill_null(False) for name in _MONEY},
-        )
+        end = pl.col(_DAYS["until"])
+        values = {name: pl.col(column).cast(pl.Float64, strict=False) for name, column in _MONEY.items()}
+        if self._schemas[1:]:
+            # A row is known by its times, its costs, and the texts that all the bills have.
+            shared = [name for name in _TELLS_ROWS_APART if all(each.get(name) == pl.String for each in self._schemas)]
+            identity = [_text(schema, name).str.head(16).str.replace("T", " ", literal=True) for name in _DAYS.values()]
+            identity += [cost.round_sig_figs(12) for cost in values.values()]
+            identity += [pl.col(name).replace(_BLANKS, None) for name in shared]
+            values["hash"] = pl.struct(each.alias(str(at)) for at, each in enumerate(identity)).hash()
+        if all(schema[column].is_temporal() for column in _DAYS.values()):
+            values |= {name: pl.col(column).dt.date() for name, column in _DAYS.items()}
+            values["ends_at_midnight"] = end.dt.truncate("1d") == end
+        else:
+            values |= {name: _text(schema, column).str.slice(0, 10) for name, column in _DAYS.items()}
+            values["ends_at_midnight"] = end.cast(pl.String).str.slice(11, 5) <= "00:00"
+        values |= {name: _text(schema, column) for name, column in _TEXTS.items()}
+        values |= {claim.key: _text(schema, claim.column) for claim in self._claims}
+        return bill.with_row_index("row").select("row", **values)
 
-    def _matched(self, schema: pl.Schema, key: str) -> pl.Expr:
+    def _matched(self, texts: pl.Series) -> pl.Series:
         """Only the text that a claim matches is kept, so that a bill's many other tags never become groups."""
-        own = [claim for claim in self._claims if claim.key == key]
-        text, found = _text(schema, own[0].column), []
+        own, found = [claim for claim in self._claims if claim.key == texts.name], []
         for at in range(0, len(own), _PATTERNS_AT_ONCE):
             pattern = f"{own[0].before}(?:{'|'.join(each.pattern for each in own[at : at + _PATTERNS_AT_ONCE])})"
             # Several tags of one row may have a line's name as their value.
-            found.append(text.str.extract(pattern + f"(?:.*{pattern})?" * (key == _TAG), 0))
-        return pl.coalesce(found)
+            found.append(pl.first().str.extract(pattern + f"(?:.*{pattern})?" * (texts.name == _TAG), 0))
+        # A resource usually has the same tags in every hour, and then each text is matched once.
+        first = (hashes := texts.hash()).arg_unique()
+        is_repetitive = len(first) < len(texts) / 2
+        distinct = (texts.gather(first) if is_repetitive else texts).to_frame().lazy()
+        matches = distinct.select(pl.coalesce(found)).collect(engine="streaming").to_series()
+        return hashes.replace_strict(hashes.gather(first), matches) if is_repetitive else matches
 
-    def _with_owners(self, known: list[pl.DataFrame], others: list[pl.DataFrame], source: Source) -> pl.DataFrame:
-        """Adds the `others` to the sums by line. Of one key's patterns, that with the most fixed characters wins."""
-        sums = _summed(pl.concat(each.select(others[-1].columns) for each in others))
-        values = sums.group_by(self._keys).agg(pl.min("row")).with_row_index("values")
+    def _by_line(self, by_line: list[pl.DataFrame], by_match: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+        """Adds the sums by matched text to those by line. Of one key's patterns, the most fixed characters win."""
+        sums = _summed(pl.concat(by_match))
+        matches = sums.group_by(self._keys).agg(pl.min("row"))
         fits = pl.concat_list(pl.col(each.key).str.contains(each.before + each.pattern) for each in self._claims)
-        found = (
-            values.select("values", "row", claim=fits.list.eval(pl.element().arg_true())).explode("claim").drop_nulls()
-        )
+        found = matches.select("row", claim=fits.list.eval(pl.element().arg_true())).explode("claim").drop_nulls()
         found = found.hstack(pl.DataFrame(self._claims)[found["claim"]])
-        for best, among in ((pl.col("rank"), ["values"]), (pl.col("fixed_characters"), ["values", "key"])):
+        for best, among in ((pl.col("rank"), ["row"]), (pl.col("fixed_characters"), ["row", "key"])):
             found = found.filter(best == best.max().over(among))
-        found = found.unique(["values", "owner"]).sort("row", "claim")
-        if (tied := found.filter(pl.col("values").is_duplicated())).height:
+        found = found.unique(["row", "owner"]).sort("row", "claim")
+        if (tied := found.filter(pl.col("row").is_duplicated())).height:
             message = f"This charge fits both {tied['owner'][0]} and {tied['owner'][1]}. Give each its own charges."
             raise source.error(message, _where(tied, source)[0])
-        owners = values.join(found, on="values").select(*self._keys, line="owner")
-        return _summed(
-            pl.concat([*known, sums.join(owners, on=self._keys, how="left", nulls_equal=True).drop(self._keys)])
-        )
+        owners = matches.join(found, on="row").select(*self._keys, line="owner")
+        owned = sums.join(owners, on=self._keys, how="left", nulls_equal=True).drop(self._keys)
+        return _summed(pl.concat([*by_line, owned]))
 
 
 def _text(schema: pl.Schema, name: str) -> pl.Expr:
@@ -193,7 +190,10 @@ def _text(schema: pl.Schema, name: str) -> pl.Expr:
 
 
 def _summed(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.group_by(pl.exclude("row", *_MONEY)).agg(pl.min("row"), pl.sum(*_MONEY))
+    """By all but the money. Grouping by one hash takes half the time of grouping by so many texts."""
+    keys = rows.drop("row", *_MONEY)
+    sums = rows.group_by(keys.hash_rows().alias("key")).agg(pl.first(*keys.columns), pl.min("row"), pl.sum(*_MONEY))
+    return sums.select(rows.columns)
 
 
 def _where(rows: pl.DataFrame, source: Source) -> pl.Series:
@@ -201,19 +201,25 @@ def _where(rows: pl.DataFrame, source: Source) -> pl.Series:
     return rows.select(where=pl.format(place, pl.col("row") + first)).to_series()
 
 
-def _checked(sums: pl.DataFrame, source: Source) -> pl.DataFrame:
-    """Refuses a bad date or amount. A blank line has neither."""
-    sums = sums.filter(~pl.all_horizontal(pl.col(*_DAYS).is_null(), pl.col(r"^bad\..*$"))).sort("row")
-    days = (pl.col(*_DAYS).str.to_date("%Y-%m-%d", strict=False) - DAY_ZERO).dt.total_days().cast(pl.Float64)
-    sums = sums.with_columns(days, where=_where(sums, source))
-    faults = {f"{column} is not a number.": pl.col(f"bad.{name}") for name, column in _MONEY.items()}
-    faults |= {
-        f"{column} is not a date such as 2027-01-31T00:00:00Z.": pl.col(n).is_null() for n, column in _DAYS.items()
-    }
-    faults["The charge period ends before it starts."] = pl.col("until") < pl.col("date")
-    for message, holds in faults.items():
-        for where in sums.filter(holds)["where"]:
-            raise source.error(f"{message} Export the bill again.", where)
+def _refuse(rows: pl.DataFrame, is_bad: pl.Expr, message: str, source: Source) -> None:
+    for where in _where(rows.filter(is_bad).head(1), source):
+        raise source.error(f"{message} Export the bill again.", where)
+
+
+def _with_good_amounts(rows: pl.DataFrame, source: Source) -> pl.DataFrame:
+    """A blank line has neither an amount nor a date."""
+    rows = rows.filter(pl.any_horizontal(pl.col(*_DAYS, *_MONEY).is_not_null()))
+    for name, column in _MONEY.items():
+        _refuse(rows, ~pl.col(name).is_finite().fill_null(False), f"{column} is not a number.", source)
+    return rows
+
+
+def _with_days(sums: pl.DataFrame, source: Source) -> pl.DataFrame:
+    dates = pl.col(*_DAYS).cast(pl.String).str.to_date("%Y-%m-%d", strict=False)
+    sums = sums.with_columns((dates - DAY_ZERO).dt.total_days().cast(pl.Float64), where=_where(sums, source))
+    for name, column in _DAYS.items():
+        _refuse(sums, pl.col(name).is_null(), f"{column} is not a date such as 2027-01-31T00:00:00Z.", source)
+    _refuse(sums, pl.col("until") < pl.col("date"), "The charge period ends before it starts.", source)
     until = pl.max_horizontal(pl.col("until") - pl.col("ends_at_midnight"), "date")
     return sums.select(
         "date", until, "focus_billing_start", "line", *_MONEY, pl.col(*_TEXTS).replace(_BLANKS, None), "where"

@@ -8,7 +8,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.files.cells import CELLS, place_name
 
-MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})
+_MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})
 FORMULAS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "formula": pl.String})
 
 
@@ -54,10 +54,12 @@ class Sheet:
         return rows
 
 
-def fill_merged(cells: pl.DataFrame, merges: pl.DataFrame, where: str) -> pl.DataFrame:
+def fill_merged(cells: pl.DataFrame, ranges: list[tuple[int, ...]], where: str) -> pl.DataFrame:
     """A merged value fills its range, as far as the range crosses rows and columns that are in use."""
     rows, columns = cells["row"].unique().sort(), cells["column"].unique().sort()
-    merges = merges.join(cells.select("row", "column"), on=["row", "column"], how="semi")
+    merges = pl.DataFrame(ranges, _MERGES, orient="row").join(
+        cells.select("row", "column"), on=["row", "column"], how="semi"
+    )
     spans = merges.with_columns(
         top=rows.search_sorted(merges["row"]),
         bottom=rows.search_sorted(merges["last_row"], "right"),

@@ -15,9 +15,9 @@ from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
 from trainbudget_batch.read.files.lone_table import find_lone_table
 from trainbudget_batch.read.usage import sacct
-from trainbudget_batch.read.usage.sacct.from_json import read_json_jobs
-from trainbudget_batch.read.usage.sacct.from_text import read_text_jobs
-from trainbudget_batch.read.usage.sacct.jobs import IS_RUNNING, JOBS, once_each
+from trainbudget_batch.read.usage.sacct.from_json import json_rows
+from trainbudget_batch.read.usage.sacct.from_text import text_rows
+from trainbudget_batch.read.usage.sacct.jobs import IS_RUNNING, JOBS, once_each, read_jobs
 
 LOST = "Lost record, counted up to its time limit"
 _PLAIN = "A table from another scheduler is a CSV with the headers name, date and gpu_hours."
@@ -42,7 +42,7 @@ def read_exports(sources: Sequence[Source]) -> Exports:
             form = sacct.form_of(source)
             if form is None:
                 tables.append(read := _read_plain(source, found))
-            elif (read := read_json_jobs(source) if form == "json" else read_text_jobs(source)).height:
+            elif (read := read_jobs(source, [json_rows(source)] if form == "json" else text_rows(source))).height:
                 exports.append((source, read))
             else:
                 message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."

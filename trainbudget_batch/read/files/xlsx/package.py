@@ -1,6 +1,5 @@
 """A workbook's zip: its sheets by name, each read only when asked for."""
 
-import io
 import posixpath
 import re
 import zipfile
@@ -16,11 +15,9 @@ from trainbudget_batch import limits, progress
 from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.sheet import FORMULAS, Sheet, fill_merged
-from trainbudget_batch.read.files.xlsx import parts, plain_rows
-from trainbudget_batch.read.files.xlsx.addresses import merged_areas, placed
-from trainbudget_batch.read.files.xlsx.number_formats import read_formats
-from trainbudget_batch.read.files.xlsx.parts import StoredRows, is_true, read_sheet, read_strings, read_tree
-from trainbudget_batch.read.files.xlsx.values import Context, as_seen
+from trainbudget_batch.read.files.xlsx import parts
+from trainbudget_batch.read.files.xlsx.parts import is_true, read_tree
+from trainbudget_batch.read.files.xlsx.values import Context, as_seen, read_formats
 
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile, zlib.error, EOFError, ParseError, LookupError, ValueError, OverflowError, NotImplementedError,
@@ -30,11 +27,9 @@ _SIGNS_OF_DAMAGE = (
 
 @contextmanager
 def open_workbook(source: Source) -> Iterator["Workbook"]:
-    with _explaining_damage(source):
-        archive = zipfile.ZipFile(io.BytesIO(source.content) if isinstance(source.content, bytes) else source.content)
-    with archive:
+    with source.open() as file:
         with _explaining_damage(source):
-            workbook = Workbook(source, archive)
+            workbook = Workbook(source, zipfile.ZipFile(file))
         yield workbook
 
 
@@ -71,44 +66,35 @@ class Workbook:
         return self._sheets[name]
 
     def _parse_sheet(self, name: str) -> Sheet:
+        def seen(stored: pl.DataFrame | bytes) -> tuple[pl.DataFrame, pl.DataFrame]:
+            cells = parts.placed(parts.plain_cells(stored) if isinstance(stored, bytes) else stored)
+            return as_seen(cells, context), cells.select(*FORMULAS).drop_nulls()
+
         with _explaining_damage(self._source):
-            batches = self._batches(self._paths[name])
-            cells, formulas = pl.concat(each.cells for each in batches), pl.concat(each.formulas for each in batches)
-            merges = merged_areas([merge for each in batches for merge in each.merges])
-            hidden_rows = [row for each in batches for row in each.hidden_rows]
-            hidden_columns = batches[-1].hidden_columns
+            context, path, xml = self._context, self._paths[name], parts.SheetXml()
+            try:
+                blocks = xml.plain_rows(self._chunks(path, parts.BLOCK_BYTES))
+                batches = list(results_in_order((partial(seen, rows) for rows in blocks), threads=2))
+            except (parts.NotPlainError, ParseError):
+                xml = parts.SheetXml()
+                batches = list(map(seen, xml.parsed_cells(self._chunks(path))))
+        cells, formulas = map(pl.concat, zip(*batches, strict=True))
         order = pl.col("row").cast(pl.Int64) * 2**32 + pl.col("column")
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
-        if not merges.is_empty():
-            cells = fill_merged(cells, merges, f"{self._source.name} {name}")
-        return Sheet(prefix, cells, hidden_rows, hidden_columns, formulas, has_merges=not merges.is_empty())
-
-    def _batches(self, path: str) -> list[StoredRows]:
-        context = self._context
-
-        def seen(stored: StoredRows) -> StoredRows:
-            cells = placed(stored.cells)
-            return stored._replace(cells=as_seen(cells, context), formulas=cells.select(*FORMULAS).drop_nulls())
-
-        def read_plain(rows: bytes) -> StoredRows:
-            return seen(StoredRows(plain_rows.cells_of(rows), plain_rows.hidden_rows_of(rows), [], []))
-
-        sheet = plain_rows.PlainSheet(self._chunks(path, plain_rows.BLOCK_BYTES))
-        try:
-            batches = list(results_in_order((partial(read_plain, rows) for rows in sheet.row_blocks()), threads=2))
-            return batches + [seen(rest) for rest in read_sheet([sheet.without_rows])]
-        except (plain_rows.NotPlainError, ParseError):
-            return [seen(rows) for rows in read_sheet(self._chunks(path))]
+        cells = fill_merged(cells, xml.merges, f"{self._source.name} {name}") if xml.merges else cells
+        return Sheet(prefix, cells, xml.hidden_rows, sorted(xml.hidden_columns), formulas, has_merges=bool(xml.merges))
 
     @cached_property
     def _context(self) -> Context:
         by_kind = {kind: path for kind, path in self._related.values() if path in self._parts}
         strings, styles = (by_kind.get(kind, f"xl/{kind.lower()}.xml") for kind in ("sharedStrings", "styles"))
-        settings = {key: value for element in self._main.iterfind("*/*") for key, value in element.items()}
+        settings = {key: value for element in self._main for key, value in element.items()}
         return Context(
-            pl.Series(read_strings(self._chunks(strings)) if strings in self._parts else [], dtype=pl.String),
+            pl.Series(
+                list(parts.read_strings(self._chunks(strings))) if strings in self._parts else [], dtype=pl.String
+            ),
             # Some exporters write broken styles. The formats ahead of the fault still count.
             read_formats(read_tree(self._chunks(styles), ParseError)) if styles in self._parts else [],
             counts_from_1904=is_true(settings.get("date1904")),
@@ -123,10 +109,9 @@ class Workbook:
                 f"The workbook unpacks to {unpacked / 1024**3:,.1f} GB, over the limit of "
                 f"{limits.WORKBOOK_BYTES // 1024**3} GB. Save the scenarios as CSV or Parquet."
             )
-        if "content.xml" in self._parts:
-            raise self._source.error("This is an OpenDocument file (.ods), which is not read. Save it as .xlsx.")
-        if "xl/workbook.bin" in self._parts:
-            raise self._source.error("This is a binary workbook (.xlsb), which is not read. Save it as .xlsx.")
+        for part, kind in (("content.xml", "an OpenDocument file (.ods)"), ("xl/workbook.bin", "binary (.xlsb)")):
+            if part in self._parts:
+                raise self._source.error(f"This workbook is {kind}, which is not read. Save it as .xlsx.")
 
     def _chunks(self, path: str, size: int | None = None) -> Iterator[bytes]:
         if (part := self._parts.get(path)) is None:
@@ -140,7 +125,7 @@ class Workbook:
         """The kind and path of each part that this one refers to, by id."""
         folder, name = posixpath.split(path)
         listing = posixpath.join(folder, "_rels", name + ".rels")
-        listed = read_tree(self._chunks(listing)).findall("*/{*}Relationship") if listing in self._parts else []
+        listed = read_tree(self._chunks(listing)).findall("{*}Relationship") if listing in self._parts else []
         return {
             found["Id"]: (
                 found["Type"].rpartition("/")[2],

@@ -1,19 +1,30 @@
-"""Turns stored cells into what the user sees in them."""
+"""Turns stored cells into what the user sees in them, by their types and number formats."""
 
 import datetime
 import re
-from dataclasses import dataclass
+from typing import Literal, NamedTuple
+from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from trainbudget_batch.model.spelling import SIGN, SIGNS
 from trainbudget_batch.read.files.cells import SHEET_CELLS, Kind, clock_text, plain_number, trimmed
-from trainbudget_batch.read.files.xlsx.number_formats import NumberFormat
 
-_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+# For each built-in format that says something of its value, a code that says the same.
+_BUILT_IN = {str(id): "d" for id in (*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59))}
+_BUILT_IN |= {"9": "0%", "10": "0%", "17": "mmm-yy", "46": "[h]"}
+_LITERAL = re.compile(rf'(?i)"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([{SIGNS}])|[_*].|\[(?![hms]+\])[^\]]*\]')
+_ESCAPE = r"_x([0-9A-Ca-cEeFf][0-9A-Fa-f]{3}|[Dd][0-7][0-9A-Fa-f]{2})_"
+"""A workbook writes a control character as _x000D_. Half of a surrogate pair is no character."""
 
 
-@dataclass(frozen=True)
-class Context:
+class NumberFormat(NamedTuple):
+    shows: Literal["number", "percent", "duration", "month", "date", "unit"]
+    unit: str = ""
+    """Text that the format puts beside the number, such as € or T."""
+
+
+class Context(NamedTuple):
     """What the rest of a workbook says about the cells of its sheets."""
 
     strings: pl.Series
@@ -22,63 +33,70 @@ class Context:
     was_calculated: bool
 
 
+def read_formats(styles: Element) -> list[NumberFormat]:
+    """One for each cell style."""
+    codes = {own.get("numFmtId"): own.get("formatCode", "") for own in styles.iterfind("{*}numFmts/{*}numFmt")}
+    ids = [style.get("numFmtId", "") for style in styles.iterfind("{*}cellXfs/{*}xf")]
+    formats = {id: read_format(codes.get(id, _BUILT_IN.get(id, ""))) for id in set(ids)}
+    return [formats[id] for id in ids]
+
+
+def read_format(code: str) -> NumberFormat:
+    sections = re.findall(r'(?:"[^"]*"|\\.|[^;])+', code) or [""]
+    pattern = _LITERAL.sub("", sections[0]).lower()
+    if "%" in pattern:
+        return NumberFormat("percent")
+    if re.search(r"\[[hms]+\]", pattern):
+        return NumberFormat("duration")
+    parts = set(re.findall("[dmyhs]", pattern))
+    if (parts and not re.search("[0#].*[0#]|^[^.]*[0#]|standard", pattern)) or re.search(r"s\]?\.0", pattern):
+        return NumberFormat("month" if parts == {"m", "y"} else "date")
+    unit = "".join(map("".join, _LITERAL.findall(sections[0]))).strip(" ()+-\u00a0")
+    # Commas after the digits divide by thousands, so the shown unit is not that of the stored number.
+    if (len(sections) > 1 and re.search(r"\[[<>=]", code)) or re.search(r"[0#],+(?![0#,])", pattern):
+        unit = "".join(re.findall(SIGN, unit))
+    return NumberFormat("unit" if unit else "number", unit)
+
+
 def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
-    type, value, style = pl.col("type"), pl.col("value"), pl.col("style")
-    is_number = type.is_null() | (type == "n")
+    type, value, style, number = map(pl.col, ("type", "value", "style", "number"))
     stored = stored.with_columns(
-        number=pl.when(is_number).then(value).cast(pl.Float64, strict=False),
+        number=pl.when(type.is_null() | (type == "n")).then(value).cast(pl.Float64, strict=False),
         shared=pl.when(type == "s").then(trimmed(value)).cast(pl.UInt32),
     )
-    number = pl.col("number")
-    in_use = {at: context.formats[at] for at in stored["style"].unique() if at < len(context.formats)}
-
-    types = set(stored["type"].unique())
-
-    def stored_as(code: str) -> pl.Expr | None:
-        return type == code if code in types else None
-
-    def styled(trait: str) -> pl.Expr | None:
-        styles = [at for at, format in in_use.items() if getattr(format, trait)]
-        return style.is_in(styles) & number.is_not_null() if styles else None
-
-    is_empty = value.is_null() | ((value == "") & type.ne_missing("str"))
-    placeholder = pl.lit(False) if context.was_calculated else (value == "0") | ((value == "") & (type == "str"))
-    shown = _number_text(value, number)
-    cases: list[tuple[pl.Expr | None, Kind, pl.Expr]] = [
-        (pl.col("formula").is_not_null() & (is_empty | placeholder), Kind.UNSAVED, "=" + pl.col("formula")),
-        (stored_as("s"), Kind.TEXT, pl.lit(context.strings.gather(stored["shared"]))),
-        (
-            stored_as("b"),
-            Kind.BOOLEAN,
-            pl.when(value.is_in(["1", "true"])).then(pl.lit("TRUE")).otherwise(pl.lit("FALSE")),
-        ),
-        (stored_as("e"), Kind.ERROR, value),
-        (stored_as("d"), Kind.DATE, value.str.replace(r"T00:00:00(\.0+)?Z?$", "")),
-        (styled("is_duration"), Kind.TEXT, clock_text(number * 86_400)),
-        # A spreadsheet stores a typed Dec-27 as its first day, though as an end it means the whole month.
-        (styled("is_month"), Kind.DATE, _date_text(number, context.counts_from_1904).str.strip_suffix("-01")),
-        (styled("is_date"), Kind.DATE, _date_text(number, context.counts_from_1904)),
-        (styled("is_percent"), Kind.NUMBER, plain_number(number * 100) + "%"),
-        (
-            styled("unit"),
-            Kind.NUMBER,
-            shown + style.replace_strict({at: " " + f.unit for at, f in in_use.items()}, default=""),
-        ),
-        (number.is_not_null(), Kind.NUMBER, shown),
-    ]
-    text, kind = value, pl.lit(Kind.TEXT, pl.UInt8)
-    for condition, its_kind, its_text in reversed(cases):
-        if condition is not None:
-            text = pl.when(condition).then(its_text).otherwise(text)
-            kind = pl.when(condition).then(pl.lit(its_kind, pl.UInt8)).otherwise(kind)
-    cells = stored.select("row", "column", text=text, kind=kind)
-    return cells.with_columns(text=trimmed(_unescaped(cells["text"]))).drop_nulls("text").cast(SHEET_CELLS)
-
-
-def _number_text(value: pl.Expr, number: pl.Expr) -> pl.Expr:
+    formats = {at: context.formats[at] for at in stored["style"].unique() if at < len(context.formats)}
     # Excel stores 0.07 as 7.0000000000000007E-2.
-    is_long = value.str.len_bytes() > 15
-    return pl.coalesce(pl.when(is_long).then(number).cast(pl.String), value).str.strip_suffix(".0")
+    digits = pl.coalesce(pl.when(value.str.len_bytes() > 15).then(number).cast(pl.String), value).str.strip_suffix(".0")
+    date, units = _date_text(number, context.counts_from_1904), {at: f" {each.unit}" for at, each in formats.items()}
+    by_format = {
+        "duration": (Kind.TEXT, clock_text(number * 86_400)),
+        # A spreadsheet stores a typed Dec-27 as its first day, though as an end it means the whole month.
+        "month": (Kind.DATE, date.str.strip_suffix("-01")),
+        "date": (Kind.DATE, date),
+        "percent": (Kind.NUMBER, plain_number(number * 100) + "%"),
+        "unit": (Kind.NUMBER, digits + style.replace_strict(units, default="")),
+    }
+    by_type = {
+        "s": (Kind.TEXT, pl.lit(context.strings.gather(stored["shared"]))),
+        "b": (Kind.BOOLEAN, value.is_in(["1", "true"]).cast(pl.String).str.to_uppercase()),
+        "e": (Kind.ERROR, value),
+        "d": (Kind.DATE, value.str.replace(r"T00:00:00(\.0+)?Z?$", "")),
+    }
+    # polars works out each case for every cell, so only those that occur are listed. A later case wins.
+    cases = [(number.is_not_null(), Kind.NUMBER, digits)]
+    for shows in by_format.keys() & {each.shows for each in formats.values()}:
+        styles = [at for at, each in formats.items() if each.shows == shows]
+        cases.append((style.is_in(styles) & number.is_not_null(), *by_format[shows]))
+    cases += [(type == code, *by_type[code]) for code in by_type.keys() & set(stored["type"].unique())]
+    is_unsaved = value.is_null() | ((value == "") & type.ne_missing("str"))
+    is_unsaved |= False if context.was_calculated else value.is_in(["0", ""])
+    cases.append((pl.col("formula").is_not_null() & is_unsaved, Kind.UNSAVED, "=" + pl.col("formula")))
+    text, kind = value, pl.lit(Kind.TEXT, pl.UInt8)
+    for condition, its_kind, its_text in cases:
+        text = pl.when(condition).then(its_text).otherwise(text)
+        kind = pl.when(condition).then(pl.lit(its_kind, pl.UInt8)).otherwise(kind)
+    cells = stored.select("row", "column", text=text, kind=kind)
+    return cells.with_columns(trimmed(_unescaped(cells["text"])).alias("text")).drop_nulls("text").cast(SHEET_CELLS)
 
 
 def _date_text(days: pl.Expr, counts_from_1904: bool) -> pl.Expr:
@@ -89,12 +107,6 @@ def _date_text(days: pl.Expr, counts_from_1904: bool) -> pl.Expr:
 
 
 def _unescaped(texts: pl.Series) -> pl.Expr:
-    """A workbook writes a control character as _x000D_."""
-
-    def character(found: re.Match[str]) -> str:
-        code = int(found[1], 16)
-        return found[0] if 0xD800 <= code <= 0xDFFF else chr(code)
-
-    escaped = texts.filter(texts.str.contains(_ESCAPE.pattern)).unique()
-    plain = pl.col(texts.name)
-    return plain.replace({text: _ESCAPE.sub(character, text) for text in escaped}) if len(escaped) else plain
+    escaped = texts.filter(texts.str.contains(_ESCAPE)).unique()
+    plain = {text: re.sub(_ESCAPE, lambda found: chr(int(found[1], 16)), text) for text in escaped}
+    return pl.col(texts.name).replace(plain) if plain else pl.col(texts.name)

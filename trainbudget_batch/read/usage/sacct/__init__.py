@@ -10,7 +10,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.files.document import Source
 
 COMMAND = "sacct -a -X -D -P -S 2027-01-01 -o JobID,JobName,Account,State,Timelimit,Elapsed,Start,End,AllocTRES"
-HEADER_LINES = 20
+_HEADER_LINES = 20
 """A shell's prompt or a warning of sacct may stand above the header."""
 _PEEK_BYTES = 64 * 1024
 _OWN_COLUMNS = {"jobid", "jobidraw", "jobname", "alloctres", "elapsed", "elapsedraw", "alloccpus", "exitcode"}
@@ -24,16 +24,13 @@ def refusal(source: Source, cause: str, where: str = "") -> InputError:
 def refuse_rows(source: Source, rows: pl.DataFrame, is_bad: pl.Expr, cause: str, column: str = "number") -> None:
     """Names the first bad row's line. Its value in `column` fills any {} in the cause."""
     if (bad := rows.filter(is_bad).head(1)).height:
-        raise refusal(source, cause.format(f"{bad[column][0]!r:.80}"), f"line {bad['number'][0]}")
+        place = "job" if form_of(source) == "json" else "line"
+        raise refusal(source, cause.format(f"{bad[column][0]!r:.80}"), f"{place} {bad['number'][0]}")
 
 
 def encoding_of(source: Source) -> str:
     """PowerShell saves a command's output as UTF-16."""
     return json.detect_encoding(source.read(4))
-
-
-def start_of(source: Source) -> str:
-    return source.read(_PEEK_BYTES).decode(encoding_of(source), errors="replace")
 
 
 def split_header(line: str) -> tuple[list[str], str]:
@@ -52,8 +49,8 @@ def is_header(line: str) -> bool:
 
 
 def form_of(source: Source) -> Literal["text", "json"] | None:
-    start = start_of(source)
+    start = source.read(_PEEK_BYTES).decode(encoding_of(source), errors="replace")
     if start.lstrip().startswith("{"):
         is_jobs = re.search(r'"jobs"\s*:\s*\[\s*[{\]]', start) and _JSON_SIGNS.search(start)
         return "json" if is_jobs and not re.search(r'"(?:scenarios|format_version)"\s*:', start) else None
-    return "text" if any(map(is_header, start.split("\n")[:HEADER_LINES])) else None
+    return "text" if any(map(is_header, start.split("\n")[:_HEADER_LINES])) else None

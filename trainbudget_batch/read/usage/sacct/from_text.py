@@ -1,151 +1,136 @@
-"""Reads what sacct prints with -P, with -p or in fixed width, a block of lines at a time."""
+"""Cuts what sacct prints with -P, with -p or in fixed width into its columns, a block of lines at a time."""
 
 import io
 import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterator
 
 import polars as pl
 
 from trainbudget_batch import limits, progress
-from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.read.usage.sacct import HEADER_LINES, encoding_of, is_header, refusal, refuse_rows, split_header
-from trainbudget_batch.read.usage.sacct.jobs import HELD_RESOURCE, JOBS, LATEST_START, LONGEST_SECONDS
-from trainbudget_batch.read.usage.sacct.lines import DelimitedLines, FixedWidthLines
+from trainbudget_batch.read.usage.sacct import encoding_of, is_header, refusal, refuse_rows, split_header
 
 _BLOCK_CHARACTERS = 8 * 1024**2
 _REQUIRED = ("JobID", "JobName", "State", "Elapsed", "Start", "AllocTRES")
-_OPTIONAL = ("JobIDRaw", "Account", "Cluster", "Timelimit")
-_LINE, _TRES, _START = pl.col("line"), pl.col("AllocTRES"), pl.col("Start")
-_DURATION = (
-    r"^(?:(?:(?<days>[0-9]{1,6})-)?(?<hours>[0-9]{1,6}):)?(?<minutes>[0-9]{1,2}):(?<seconds>[0-9]{2})(?:\.[0-9]+)?$"
-)
-_WHOLE_TRES = r"^(?:[^=,\s]+=[0-9.\-]+[A-Za-z]?(?:,|$))*$"
-_NO_TIME = ("Unknown", "None", "N/A", "", "0")
+_READ = (*_REQUIRED, "JobIDRaw", "ElapsedRaw", "Account", "Cluster", "Timelimit", "TimelimitRaw")
+_LINE = pl.col("line")
+_NO_JOB = "This line has fewer values than the header has columns, or they do not follow the header."
+_FREE_TEXT = {"jobname", "comment", "admincomment", "systemcomment", "constraints", "submitline", "workdir", "extra"}
+_COMMA_LISTS = {"nodelist", "partition", "flags"}
+_FORMS = {
+    "jobid": r"[0-9][\w.+\[\],%-]*?",
+    "jobidraw": r"[0-9][\w.+]*",
+    "state": r"[A-Za-z_]+(?: by [0-9-]+)?",
+    "elapsed": r"[0-9:.-]+",
+    "alloctres": r"(?:[^=,\s]+=[\w.-]+,?)*?",
+}
 
 
-def read_text_jobs(source: Source) -> pl.DataFrame:
-    binary = io.BytesIO(source.content) if isinstance(source.content, bytes) else source.content.open("rb")
-    with io.TextIOWrapper(binary, encoding_of(source), errors="replace", newline="\n") as file:
+def text_rows(source: Source) -> Iterator[pl.DataFrame]:
+    """The text of each column that is read, and the `number` of each line."""
+    with io.TextIOWrapper(source.open(), encoding_of(source), errors="replace", newline="\n") as file:
         export = _Export(source, file)
-        # polars releases the GIL, so one block's values are read while the next is split.
-        jobs = pl.concat([JOBS.to_frame(), *results_in_order(export.tasks(binary.tell), threads=1)])
-    export.refuse_steps_without_job(jobs)
-    return jobs
+        yield from export.delimited() if export.delimiter else export.fixed_width()
 
 
 class _Export:
     def __init__(self, source: Source, file: io.TextIOWrapper) -> None:
-        self._source, self._file = source, file
-        for number, line in enumerate(islice(iter(file.readline, ""), HEADER_LINES), 1):
-            if is_header(line):
-                break
+        self.source, self.file, self.last_line = source, file, 1
+        while not is_header(line := file.readline()) and line:
             if re.search(r"\d\d:\d\d.*\w=\d|\w=\d.*\d\d:\d\d", line):
-                raise refusal(source, "This job stands above the header.", f"line {number}")
-        self._header, self._next_line = line.rstrip(), number + 1
-        self._names, delimiter = split_header(line)
-        wanted = {
-            column: self._names.index(name)
-            for column in (*_REQUIRED, *_OPTIONAL)
-            for name in (f"{column}raw".lower(), column.lower())
-            if name in self._names
-        }
-        if missing := [column for column in _REQUIRED if column not in wanted]:
-            raise refusal(source, f"The jobs cannot be counted without {', '.join(missing)}.", f"line {number}")
-        if delimiter == "," and sum("tres" in name for name in self._names) > 1:
-            raise refusal(source, "With commas as the delimiter, two lists of TRES run together.", f"line {number}")
-        self._lines: DelimitedLines | FixedWidthLines
-        if delimiter:
-            self._lines = DelimitedLines(source, self._names, wanted, delimiter)
-        else:
-            self._lines = FixedWidthLines(source, self._names, wanted, file.readline(), self._next_line)
-            self._next_line += 1
-        self._steps = [pl.DataFrame(schema={"number": pl.UInt32, "id": pl.String})]
-        self._has_nodes = False
+                raise self._refusal("This job stands above the header.")
+            self.last_line += 1
+        self.header, (self.names, self.delimiter) = line.rstrip(), split_header(line)
+        self.wanted = {column: self.names.index(column.lower()) for column in _READ if column.lower() in self.names}
+        if missing := [column for column in _REQUIRED if self.wanted.keys().isdisjoint({column, f"{column}Raw"})]:
+            raise self._refusal(f"The jobs cannot be counted without {', '.join(missing)}.")
+        if self.delimiter == "," and sum("tres" in name for name in self.names) > 1:
+            raise self._refusal("With commas as the delimiter, two lists of TRES run together.")
+        self.free_text = _FREE_TEXT | (_COMMA_LISTS if self.delimiter == "," else set())
 
-    def tasks(self, bytes_read: Callable[[], int]) -> Iterator[Callable[[], pl.DataFrame]]:
-        """Cuts each block into columns, and yields the task of reading its values."""
-        count = 0
-        while text := self._file.read(_BLOCK_CHARACTERS) + self._file.readline():
+    def _refusal(self, cause: str) -> Exception:
+        return refusal(self.source, cause, f"line {self.last_line}")
+
+    def _blocks(self) -> Iterator[pl.DataFrame]:
+        has_nodes, done = False, 0
+        while text := self.file.read(_BLOCK_CHARACTERS) + self.file.readline():
             lines = pl.Series("line", [text.removesuffix("\n")]).str.split("\n").explode().str.strip_chars_end("\r")
-            numbered = lines.to_frame().with_row_index("number", self._next_line)
-            self._next_line += len(lines)
+            numbered = lines.to_frame().with_row_index("number", self.last_line + 1)
+            self.last_line += len(lines)
+            # The node ends a job's resources. A job that never started has none.
+            has_nodes = has_nodes or "node=" in text
+            is_short = "node=" not in lines[-1] and ("=" in lines[-1] or not re.search("PENDING|CANCELLED", lines[-1]))
+            if has_nodes and is_short and self.names[-1] == "alloctres" and not text.endswith("\n"):
+                raise self._refusal("The file ends in the middle of a job.")
             # Exports that were joined end to end repeat the header.
-            rows = self._lines.cut(numbered.filter(_LINE.str.strip_chars_end() != self._header))
-            rows = self._without_steps(rows, ends_whole=text.endswith("\n"))
-            count += rows.height
-            if count > limits.USAGE_JOBS:
-                raise refusal(self._source, f"That is over the limit of {limits.USAGE_JOBS:,} jobs. Take fewer days.")
-            yield partial(self._as_jobs, rows)
-            progress.report(f"Reading {self._source.name}", bytes_read(), self._source.size)
-        if isinstance(self._lines, DelimitedLines) and self._lines.fragments.height:
-            yield partial(self._as_jobs, self._without_steps(self._lines.rejoined(), ends_whole=True))
+            yield numbered.filter(_LINE.str.strip_chars_end() != self.header)
+            progress.report(f"Reading {self.source.name}", done := done + len(text), self.source.size)
 
-    def _without_steps(self, rows: pl.DataFrame, ends_whole: bool) -> pl.DataFrame:
-        rows = rows.with_columns(pl.exclude("number").str.strip_chars())
-        self._has_nodes = self._has_nodes or rows["AllocTRES"].str.contains("node=", literal=True).any()
-        if not ends_whole and self._has_nodes and self._names[-1] == "alloctres":
-            is_short = ~_TRES.str.contains("node=") & ((_TRES != "") | pl.col("Elapsed").str.contains("[1-9]"))
-            refuse_rows(self._source, rows.tail(1), is_short, "The file ends in the middle of a job.")
-        is_step = pl.col("JobID").str.contains(".", literal=True)
-        steps = rows.filter(is_step, _TRES.str.contains("gres/gpu", literal=True))
-        steps = steps.select("number", id=pl.col("JobID").str.splitn(".", 2).struct[0])
-        rows = rows.filter(~is_step)
-        self._steps.append(steps.filter(~pl.col("id").is_in(rows["JobID"].implode())))
-        return rows
+    def delimited(self) -> Iterator[pl.DataFrame]:
+        """sacct does not escape free text, so a value may hold the delimiter or a line break."""
+        parts, id_at = pl.col("parts"), self.wanted.get("JobID", self.wanted.get("JobIDRaw", 0))
+        has_id = parts.list.get(id_at, null_on_oob=True).str.contains(r"^\s*[0-9]")
+        is_plain, is_whole = (parts.list.len() == len(self.names)) & has_id, _LINE.str.contains(self._pattern(".*"))
+        fragments = pl.DataFrame(schema={"number": pl.UInt32, "line": pl.String})
+        for block in self._blocks():
+            lines = block.with_columns(parts=_LINE.str.split(self.delimiter)).with_columns(is_plain=is_plain)
+            values = (parts.list.get(at, null_on_oob=True).alias(name) for name, at in self.wanted.items())
+            rows = lines.select("number", *values).filter(lines["is_plain"])
+            if (odd := block.filter(~lines["is_plain"])).height:
+                rows = pl.concat([rows, self._by_pattern(odd.filter(is_whole))]).sort("number")
+                fragments = pl.concat([fragments, odd.filter(~is_whole)])
+                refuse_rows(self.source, fragments, pl.len() > limits.USAGE_JOBS, _NO_JOB)
+            yield rows
+        if fragments.height:
+            yield self._rejoined(fragments)
 
-    def refuse_steps_without_job(self, jobs: pl.DataFrame) -> None:
-        if (steps := pl.concat(self._steps)).height:
-            ids = jobs["id"].fill_null(jobs["raw_id"])
-            cause = "This is a step of the job {}, which the file lacks. Steps do not show what their job held."
-            refuse_rows(self._source, steps, ~pl.col("id").is_in(ids.implode()), cause, "id")
+    def _rejoined(self, fragments: pl.DataFrame) -> pl.DataFrame:
+        """The jobs that line breaks had split."""
+        run = (pl.col("number").diff() != 1).fill_null(True).cum_sum()
+        runs = fragments.group_by(run.alias("run")).agg(pl.min("number"), _LINE.str.join("\n")).sort("number")
+        one_job, damage = "(?m)" + self._pattern(".*?"), r"\S"
+        if not self.free_text.isdisjoint([self.names[0], self.names[-1]]):
+            # Free text at either end of a job spills into lines of its own, which do not look like part of a job.
+            damage = rf"(?m)^{_FORMS['jobid']}{pl.escape_regex(self.delimiter)}|T\d\d:\d\d"
+        refuse_rows(self.source, runs, _LINE.str.replace_all(one_job, "").str.contains(damage), _NO_JOB)
+        return self._by_pattern(runs.with_columns(_LINE.str.extract_all(one_job)).explode("line").drop_nulls())
 
-    def _as_jobs(self, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in _OPTIONAL if name not in rows.columns)
-        epoch = _START.cast(pl.Int64, strict=False)
-        # The time before an offset such as +0100 is on the cluster's own clock, whose days are the plan's.
-        local = _START.str.head(19).str.replace(" ", "T", literal=True).str.to_datetime("%FT%T", strict=False)
-        resources = rows.select(_TRES.unique()).with_columns(
-            held=_TRES.str.extract_all(rf"\b{HELD_RESOURCE}=[^,]*").list.join(","),
-            is_list=_TRES.str.contains(_WHOLE_TRES),
-        )
-        rows = rows.with_columns(
-            seconds=self._seconds(rows["Elapsed"], raw_unit=1),
-            limit=self._seconds(rows["Timelimit"], raw_unit=60),
-            start=pl.when(~_START.is_in(_NO_TIME)).then(pl.coalesce(epoch, local.dt.epoch("s"))),
-        ).join(resources, on="AllocTRES", how="left", maintain_order="left")
-        is_time = pl.col("start").is_between(0, LATEST_START) | _START.is_in(_NO_TIME)
-        is_whole = pl.col("is_list") & pl.col("held").str.contains(r"^(?:[^=]+=[0-9]{1,6}(?:,|$))*$")
-        checks = {
-            "JobID": (pl.col("JobID").str.contains(r"^[0-9]"), "is not a job's id"),
-            "Elapsed": (pl.col("seconds").is_between(0, LONGEST_SECONDS), "is not a time such as 1-02:03:04"),
-            "Start": (is_time, "is not a time such as 2027-01-31T09:00:00 (unset SLURM_TIME_FORMAT)"),
-            "AllocTRES": (is_whole, "is cut off, or is not a list such as cpu=8,gres/gpu=1"),
-            "State": (pl.col("State").str.contains(r"^[A-Za-z_]+(?: |$)"), "is cut off, or is not a state"),
-        }
-        for column, (is_good, fault) in checks.items():
-            refuse_rows(self._source, rows, ~is_good.fill_null(False), f"{column} {{}} {fault}.", column)
-        jobs = rows.with_columns(
-            id=_copied("JobID") if "jobid" in self._names else None,
-            raw_id=_copied("JobIDRaw"),
-            job=_copied("JobName"),
-            account=_copied("Account"),
-            cluster=_copied("Cluster"),
-            state=pl.col("State").str.splitn(" ", 2).struct[0].str.to_uppercase(),
-            is_utc=epoch.is_not_null() | _START.str.ends_with("Z"),
-        )
-        return jobs.select(JOBS.names()).cast(JOBS)
+    def _by_pattern(self, lines: pl.DataFrame) -> pl.DataFrame:
+        values = lines.select("number", _LINE.str.extract_groups(self._pattern(".*"))).unnest("line")
+        return values.select("number", *self.wanted)
 
-    def _seconds(self, times: pl.Series, raw_unit: int) -> pl.Series:
-        """ElapsedRaw is in seconds, and TimelimitRaw in minutes."""
-        if times.name.lower() not in self._names:
-            return times.cast(pl.Int64, strict=False) * raw_unit
-        days, hours, minutes, seconds = times.str.extract_groups(_DURATION).struct.unnest().cast(pl.Int64)
-        return ((days.fill_null(0) * 24 + hours.fill_null(0)) * 60 + minutes) * 60 + seconds
+    def _pattern(self, other_text: str) -> str:
+        """The columns of a known form show where free text ends. A job's name takes as little as it can."""
+        plain = f"[^{pl.escape_regex(self.delimiter.strip(' ')[0])}\n]*"
+        forms = _FORMS | dict.fromkeys(self.free_text, other_text) | {"jobname": ".*?"}
+        values = [forms.get(name, plain) for name in self.names]
+        for name, at in self.wanted.items():
+            values[at] = f"(?<{name}>{values[at]})"
+        return f"(?s)^{pl.escape_regex(self.delimiter).join(values)}$"
 
-
-def _copied(column: str) -> pl.Expr:
-    """Null if blank. The text is copied, since a slice of a line would keep its whole block in memory."""
-    return pl.when(pl.col(column) != "").then(pl.col(column) + "")
+    def fixed_width(self) -> Iterator[pl.DataFrame]:
+        """The dashes under the header give each column's place."""
+        dashes, self.last_line = self.file.readline(), self.last_line + 1
+        places = [found.span() for found in re.finditer("-+", dashes)]
+        if re.search(r"[^-\s]", dashes) or len(places) != len(self.names):
+            raise self._refusal("The dashes under the header are missing, so the columns cannot be told apart.")
+        spans = {name: places[at] for name, at in self.wanted.items()}
+        gaps = {edge for start, end in spans.values() for edge in (start - 1, end) if edge >= 0}
+        is_askew = pl.any_horizontal(~_LINE.str.slice(gap, 1).is_in([" ", ""]) for gap in gaps)
+        # sacct pads by bytes, so a name with accents takes fewer characters than its column has.
+        characters = _LINE.str.len_chars().cast(pl.Int64)
+        lacking = pl.when(characters < places[-1][1]).then(_LINE.str.len_bytes() - characters).otherwise(0)
+        name_end = spans["JobName"][1] - lacking
+        padded = _LINE.str.head(name_end) + pl.lit("").str.pad_end(lacking) + _LINE.str.slice(name_end)
+        for block in self._blocks():
+            lines = block.filter(_LINE.str.contains(r"[^\- ]"))
+            lines = lines.with_columns(line=padded) if lines.select(lacking.sum()).item() else lines
+            refuse_rows(self.source, lines, is_askew, "This line does not follow the header's columns.")
+            values = (_LINE.str.slice(start, end - start).alias(name) for name, (start, end) in spans.items())
+            rows = lines.select("number", *values)
+            for name, (start, end) in spans.items():
+                value = pl.col(name).str.strip_chars()
+                is_cut = value.str.ends_with("+") & (value.str.len_bytes() >= end - start)
+                if name not in ("Account", "Cluster", "Timelimit"):
+                    refuse_rows(self.source, rows, is_cut, f"{name} is cut off, at {{}}.", name)
+            yield rows
