@@ -168,3 +168,17 @@ def test_a_plan_with_no_valid_line_gives_its_errors():
     rows = [{"name": "a", "gpu_count": 2.4, "duration_days": 10}]
     batch = tb.run({"kind": "plan", "pools": [pool | {"overflow_price_per_gpu_hour": 4}], "scenarios": rows})
     assert (batch.exit_code, batch.problems["field"].to_list()) == (3, ["gpu_count"])
+
+
+def test_a_commitment_that_has_begun_keeps_the_size_that_was_signed():
+    file = {"kind": "plan", "start_date": "2027-01-01", "pools": [POOL | {"gpu_count": "auto"}]}
+    approved, cut = tb.run(file | {"scenarios": STAIRS}), file | {"scenarios": STAIRS[2:]}
+    assert [tb.run(cut, from_=approved, as_of=day).pools["gpu_count"][0] for day in (0, 10)] == [0, 16]
+    with pytest.raises(tb.InputError, match="Type the size that was signed"):
+        tb.run(cut | {"actuals": [{"date": "2027-01-31", "line": "c", "amount": 100}]})
+
+
+def test_an_approved_plan_in_another_currency_is_refused():
+    file = {"kind": "plan", "scenarios": [{"name": "rent", "monthly_cost": 100, "deadline_days": 90}]}
+    with pytest.raises(tb.InputError, match="in USD, and this one in EUR"):
+        tb.run(file | {"currency": "EUR"}, from_=tb.run(file))

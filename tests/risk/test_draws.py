@@ -225,3 +225,23 @@ def test_a_commitment_that_was_paid_in_advance_is_certain(risk_of):
     rows, file = [{"name": "a", "fixed_gpu_hours": 100}], {"start_date": "2027-01-01", "pools": [pool]}
     found = risk_of(rows, {"field": "price_per_gpu_hour", **WIDE}, actuals=actuals, **file)
     assert found["total_cost"]["p90"] == pytest.approx(30_000)
+
+
+@pytest.mark.parametrize(
+    ("risk", "cost"),
+    [
+        ({"field": "price_per_gpu_hour"}, 800 + 1200 * 1.25),
+        ({"field": "rate", "applies_to": "EUR"}, 800 + 1200 * 1.25),
+        ({"field": "fixed_gpu_hours"}, 2000 * 1.25),
+    ],
+)
+def test_a_price_moves_only_what_is_not_yet_paid_and_more_work_moves_the_whole(risk_of, risk, cost):
+    row = {"name": "a", "fixed_gpu_hours": 1000, "price_per_gpu_hour": "€1", "spent_cost": "$800"}
+    found = risk_of([row], risk | WIDE, currency="USD", rates=[{"currency": "EUR", "rate": 2}])
+    assert found["total_cost"]["p90"] == near(cost)
+
+
+def test_a_plan_at_a_centre_is_drawn_in_its_unit(risk_of):
+    centre = {"name": "c", "gpu": "H100", "unit": "SU", "gpus_per_node": 4, "units_per_node_hour": 12}
+    found = risk_of([{"fixed_gpu_hours": 1000, "centre": "c"}], {"field": "fixed_gpu_hours", **WIDE}, centres=[centre])
+    assert found["billed_units"]["p90"] == near(3000 * 1.25)

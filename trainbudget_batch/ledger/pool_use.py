@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import numpy as np
 import polars as pl
 
 from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
 from trainbudget_batch.ledger.ledger import Ledger, amount
-from trainbudget_batch.ledger.settle import capacity
 from trainbudget_batch.model.money import pools as figures
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Calendar
@@ -106,8 +104,8 @@ def percent_of_capacity(hours: pl.Expr) -> pl.Expr:
 
 def usable_over_time(pool: Pool) -> list[tuple[float, float]]:
     """The usable GPUs from each day on which they change."""
-    edges = np.union1d([0.0, np.inf], pool.change_days)
-    return list(zip(edges.tolist(), capacity(pool, edges) // pool.gpus_per_node * pool.gpus_per_node, strict=False))
+    node = pool.gpus_per_node
+    return [(day, pool.gpus_on(day) // node * node) for day in sorted({0.0, *pool.change_days})]
 
 
 def outages(pools: Sequence[Pool], calendar: Calendar) -> pl.DataFrame:

@@ -1,10 +1,9 @@
 """Holds each quota against the ledger."""
 
-import math
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -55,20 +54,23 @@ def read_quotas(file: ScenarioFile, lines: pl.DataFrame) -> dict[Quota, str]:
     return quotas
 
 
-def under(quota: Quota, entries: pl.DataFrame) -> pl.DataFrame:
-    """The entries that count against the quota, each with its `amount` in the quota's unit."""
-    is_in_unit = (
-        pl.col("billing_unit").fill_null(quota.billing_unit) == quota.billing_unit if quota.billing_unit else True
-    )
-    return entries.filter(is_in_unit, **quota.scope).with_columns(amount=pl.col(MEASURE_OF_UNIT[quota.unit]))
+def in_periods(quota: Quota, entries: pl.DataFrame, calendar: Calendar) -> pl.DataFrame:
+    """The entries that count against the quota, each with its `amount` in the quota's unit and its `period`.
+
+    A quota with no `per` has one period. In any other, an entry with no place in time has none.
+    """
+    amount, unit = pl.col(MEASURE_OF_UNIT[quota.unit]), quota.billing_unit
+    own = entries.filter(pl.col("billing_unit").fill_null(unit) == unit if unit else True, **quota.scope)
+    if not quota.per:
+        return own.with_columns(amount=amount, period=0)
+    own = spread(own.filter(amount.ne_missing(0)), calendar.period_starts(quota.per), calendar)
+    return own.with_columns(amount=amount)
 
 
-def in_periods(quota: Quota, entries: pl.DataFrame, calendar: Calendar) -> list[pl.DataFrame]:
-    """Its entries in each period, from the plan's first to the last that has any."""
-    assert quota.per
-    pieces = spread(under(quota, entries).filter(pl.col("amount") != 0), calendar.period_starts(quota.per), calendar)
-    pieces = under(quota, pieces).drop_nulls("period")
-    return [pieces.filter(period=at) for at in range(max(pieces["period"], default=0) + 1)]
+def period_sums(pieces: pl.DataFrame, count: int = 1) -> list[float]:
+    """What is known of each period's amount, from the first to the last that has any, and for at least so many."""
+    sums = dict(pieces.drop_nulls("period").group_by("period").agg(pl.col("amount").sort().sum()).rows())
+    return [sums.get(at, 0.0) for at in range(max(0, count - 1, *sums) + 1)]
 
 
 def with_use(quota: Quota, fixed: pl.DataFrame, placed: pl.DataFrame, calendar: Calendar) -> Quota:
@@ -77,21 +79,17 @@ def with_use(quota: Quota, fixed: pl.DataFrame, placed: pl.DataFrame, calendar: 
     They may hold runs that the search has placed, for which `placed` has the opposite amounts.
     """
     if not quota.per:
-        return replace(quota, used=known_sum(under(quota, fixed)))
+        return replace(quota, used=period_sums(in_periods(quota, fixed, calendar))[0])
     starts = [day for day in calendar.period_starts(quota.per).tolist() if day < MOST_DAYS]
-    asked, found = (
-        [known_sum(each) for each in in_periods(quota, rows, calendar)[: len(starts)]]
+    asked, used = (
+        np.array(period_sums(in_periods(quota, rows, calendar), len(starts))[: len(starts)])
         for rows in (fixed, pl.concat([fixed, placed]))
     )
     # A run that moves shifts the rest a little, so a period that was just overfull keeps a margin.
-    for at, excess in enumerate(each - quota.limit for each in (asked if placed.height else ())):
-        found[at] += 2 * excess if 0 < excess < 1e-3 * quota.limit else 0
-    used = map(max, zip_longest(found, [each for *_, each in quota.periods] or [0.0] * len(starts), fillvalue=0.0))
-    return replace(quota, periods=tuple(zip(starts, [*starts[1:], ANY_DAYS], used, strict=True)))
-
-
-def known_sum(entries: pl.DataFrame) -> float:
-    return math.fsum(entries["amount"].drop_nulls())
+    excess = (asked - quota.limit) * (placed.height > 0)
+    used += 2 * excess * ((excess > 0) & (excess < 1e-3 * quota.limit))
+    used = np.maximum(used, [each for *_, each in quota.periods] or 0)
+    return replace(quota, periods=tuple(zip(starts, [*starts[1:], ANY_DAYS], used.tolist(), strict=True)))
 
 
 def _is_above(amount: float, limit: float) -> bool:
@@ -105,6 +103,8 @@ class QuotaCheck:
         self.findings: list[Finding] = []
         self.unchecked: dict[str, list[str]] = {}
         """By option, the teams whose quota cannot be checked."""
+        self.summed: dict[str, list[Quota]] = defaultdict(list)
+        """By option, the quotas of which every amount is known."""
         entries = ledger.entries.filter(pl.col("basis").is_in(ledger.outlook)) if quotas else ledger.entries.clear()
         teams = pl.concat([ledger.lines["team"], entries["team"]]).drop_nulls().unique(maintain_order=True)
         with_quota = {quota.team for quota in quotas}
@@ -135,13 +135,14 @@ class QuotaCheck:
                     self.unchecked.setdefault(option, []).append(quota.team or "")
 
     def _held_against(self, option: str, quota: Quota, entries: pl.DataFrame, is_incomplete: bool) -> dict[str, Any]:
-        own, calendar = under(quota, entries), self._ledger.calendar
+        calendar, found = self._ledger.calendar, dict[str, Any]()
+        own = in_periods(quota, entries, calendar)
+        sums = period_sums(own)
+        spent = period_sums(own.filter(basis=ACTUAL), len(sums))
         lacks_amounts = own["amount"].has_nulls() or (quota.unit == "units" and not quota.billing_unit)
-        parts = in_periods(quota, entries, calendar) if quota.per else [own]
-        sums, spent = ([known_sum(each.filter(kept)) for each in parts] for kept in (True, pl.col("basis") == ACTUAL))
-        found: dict[str, Any] = {}
         if not lacks_amounts:
-            found |= {"asked": known_sum(own), "quota_used_percent": _percent(max(sums), quota.limit)}
+            self.summed[option].append(quota)
+            found |= {"asked": own["amount"].sort().sum(), "quota_used_percent": _percent(max(sums), quota.limit)}
         if quota.per and not lacks_amounts:
             found["periods"] = [
                 {"period": calendar.period_name(quota.per, at), "asked": asked, "unused": max(0.0, quota.limit - asked)}
@@ -150,22 +151,19 @@ class QuotaCheck:
             ]
         if not own.filter(basis=ACTUAL)["amount"].has_nulls():
             latest = next(filter(None, reversed(spent)), 0.0)
-            found |= {
-                "quota_spent_percent": _percent(latest, quota.limit),
-                "quota_is_spent": _is_above(latest, quota.limit),
-            }
+            found["quota_spent_percent"] = _percent(latest, quota.limit)
+            found["quota_is_spent"] = _is_above(latest, quota.limit)
         # A part that is over the quota settles it, whatever the rest comes to.
-        for part in (part for part, known in zip(parts, sums, strict=True) if _is_above(known, quota.limit)):
-            day = day_of_reaching(quota.limit, part)
+        for period in (at for at, known in enumerate(sums) if _is_above(known, quota.limit)):
+            day = _day_of_reaching(quota.limit, own.filter(period=period))
             date = calendar.date_of(day, is_end=True)
             return found | {"over_quota": True, "quota_runs_out_day": day, "quota_runs_out_date": date}
-        on_any_gpu = entries.filter(pl.col("gpu").is_null(), pl.col("gpu_hours") > 0).with_columns(
-            gpu=pl.lit(quota.gpu)
-        )
+        on_any_gpu = entries.filter(pl.col("gpu").is_null(), pl.col("gpu_hours") > 0)
+        may_count = in_periods(replace(quota, gpu=None, per=None), on_any_gpu, calendar)["amount"].sum()
         doubts = {
             f"quota_lacks_{quota.unit}": lacks_amounts and not (is_incomplete and own.is_empty()),
             "quota_has_invalid_rows": is_incomplete,
-            "quota_lacks_gpu": quota.gpu and _is_above(max(sums) + known_sum(under(quota, on_any_gpu)), quota.limit),
+            "quota_lacks_gpu": quota.gpu and _is_above(max(sums) + float(may_count), quota.limit),
         }
         if kind := next((kind for kind, holds in doubts.items() if holds), None):
             self._cannot_check(option, quota, kind)
@@ -205,7 +203,7 @@ def so_far(entries: pl.DataFrame) -> tuple[Sequence[float], Sequence[float]]:
     return days.tolist(), np.cumsum([0.0, *gained]).tolist()[: len(days)]
 
 
-def day_of_reaching(limit: float, entries: pl.DataFrame) -> float | None:
+def _day_of_reaching(limit: float, entries: pl.DataFrame) -> float | None:
     """None if the entries that have dates do not pass the limit."""
     days, sums = so_far(entries)
     at = next((at for at, each in enumerate(sums) if _is_above(each, limit)), None)

@@ -1,4 +1,4 @@
-"""Settles a pool by date. At each moment it covers the GPUs in use, up to its size; the rest is overflow."""
+"""Settles a plan's entries in its pools: which pool holds each, on which days, and the hours that none holds."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from trainbudget_batch.ledger.cover import ROUNDING, Blocks, idle_and_overflow, take_earliest
 from trainbudget_batch.ledger.entries import END, MEASURES, SCHEMA, START, entries
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Floats
 from trainbudget_batch.schedule.pool import Pool
 
-_ROUNDING = 1e-7
-"""Of the GPUs in use or the hours asked. Less is a rounding error, and no overflow."""
 _IS_FLEXIBLE = pl.col("earliest").is_not_null() & START.is_not_null()
 _WISH = ("is_contingency", "suits_others", "last_day", "first_day", "start", "end")
 """Flexible entries that agree on these are settled together, in this order."""
@@ -60,26 +59,12 @@ def _settled_in(
     edges = np.unique(np.concatenate([*days, pool.change_days]))
     edges = np.union1d(edges, period_starts[(period_starts > edges[0]) & (period_starts < edges[-1])])
     periods = np.searchsorted(period_starts, edges[:-1], "right")
-    in_use = gpus_in_use(edges, *(fixed[name].to_numpy() for name in ("start", "end", "gpu_hours")))
-    spare = capacity(pool, edges) - in_use
-    spare = 24 * np.diff(edges) * np.where(np.abs(spare) > _ROUNDING * np.maximum(in_use, 1), spare, 0)
-    above = _by_period(np.maximum(-spare, 0), 0, edges, periods)
+    work = Blocks.of_work(*fixed.select("start", "end", "gpu_hours").to_numpy().T[..., None])
+    idle, overflow = (each[:, 0] for each in idle_and_overflow(edges, Blocks.of_pools([pool]), work))
+    above = _by_period(overflow, 0, edges, periods)
     beyond = pl.DataFrame(above, dict.fromkeys(("start", "end", "overflow_gpu_hours"), pl.Float64), orient="row")
-    held = _in_pieces(pool, flexible, np.maximum(spare, 0), edges, periods) if flexible.height else flexible
+    held = _in_pieces(pool, flexible, idle, edges, periods) if flexible.height else flexible
     return held.select(*SCHEMA, "needs_pool"), beyond
-
-
-def capacity(pool: Pool, edges: Floats) -> Floats:
-    """The pool's usable GPUs between each two edges."""
-    sizes = np.array([0.0, *(segment.gpus for segment in pool.segments), 0.0])
-    return sizes[np.searchsorted(pool.change_days, edges[:-1], "right")]
-
-
-def gpus_in_use(edges: Floats, starts: Floats, ends: Floats, gpu_hours: Floats) -> Floats:
-    """Between each two edges, which hold all of the starts and ends."""
-    gpus = np.divide(gpu_hours, 24 * (ends - starts), out=np.zeros(len(starts)), where=ends - starts > 1e-9)
-    began, ended = (np.bincount(np.searchsorted(edges, days), gpus, len(edges)) for days in (starts, ends))
-    return np.cumsum(began - ended, dtype=np.float64)[:-1]
 
 
 def _in_pieces(
@@ -122,14 +107,7 @@ def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]
         if not any(lacking for _, lacking in attempts[-1]):
             break
     lacks = [sum(lacking for _, lacking in attempt) for attempt in attempts]
-    return attempts[-1] if lacks[-1] < lacks[0] * (1 - _ROUNDING) else attempts[0]
-
-
-def take_earliest(hours: float, idle: Floats) -> Floats:
-    """Takes up to so many of the idle hours, from the first segment on, and gives what it took of each."""
-    taken = np.minimum(np.maximum(hours - (np.cumsum(idle) - idle), 0), idle)
-    idle -= taken
-    return taken
+    return attempts[-1] if lacks[-1] < lacks[0] * (1 - ROUNDING) else attempts[0]
 
 
 def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float]:
@@ -143,7 +121,7 @@ def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float
         more = take_earliest(needed, allowed - taken)
         taken, needed = taken + more, needed - float(more.sum())
     allowed -= taken
-    return np.trim_zeros(taken, "b").copy(), needed if needed > _ROUNDING * wish.hours else 0.0
+    return np.trim_zeros(taken, "b").copy(), needed if needed > ROUNDING * wish.hours else 0.0
 
 
 def _by_period(

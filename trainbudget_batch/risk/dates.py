@@ -31,10 +31,8 @@ class _FreeGpus:
         """An outage takes its GPUs in its turn, as a run does."""
         while self._dips and self._dips[0][0][0] <= planned_day + NOISE:
             self.hold(*self._dips.pop(0))
-        day: Floats = np.where(
-            self._gpus >= np.minimum(gpus, self._most_awaited).astype(np.int32), self._days, np.inf
-        ).min(0)
-        return day
+        has_enough = self._gpus >= np.minimum(gpus, self._most_awaited).astype(np.int32)
+        return np.asarray(np.where(has_enough, self._days, np.inf).min(0))
 
     def hold(self, start: Floats, end: Floats, gpus: Floats) -> None:
         lowest = self._gpus[0]
@@ -43,16 +41,16 @@ class _FreeGpus:
         is_before_end &= self._days != end
         held = np.minimum(self._gpus, np.maximum(self._gpus, at_start) - gpus.astype(np.int32) * is_before_end)
         self._days, self._gpus = np.vstack([self._days, end]), np.vstack([held, at_end])
-        if len(self._days) > self._tidy_size + 8:
+        if len(self._days) > self._tidy_size + 16:
             self._drop_days_that_add_nothing()
 
     def _drop_days_that_add_nothing(self) -> None:
-        order = np.argsort(self._days, 0, kind="stable")
-        days, gpus = (np.take_along_axis(each, order, 0) for each in (self._days, self._gpus))
-        adds_nothing = np.diff(gpus, axis=0, prepend=gpus[:1] - 1) == 0
-        self._tidy_size = int((~adds_nothing).sum(0).max())
-        kept = np.argsort(adds_nothing, 0, kind="stable")[: self._tidy_size]
-        self._days, self._gpus = (np.take_along_axis(each, kept, 0) for each in (days, gpus))
+        """The free GPUs never fall as the days pass, so the two can be sorted apart."""
+        days, gpus = (np.sort(each.T.copy()) for each in (self._days, self._gpus))
+        adds = np.diff(gpus, prepend=gpus[:, :1] - 1) > 0
+        self._tidy_size = int(adds.sum(1).max())
+        kept = np.where(adds, days, np.inf), np.where(adds, gpus, gpus[:, -1:])
+        self._days, self._gpus = (np.sort(each)[:, : self._tidy_size].T.copy() for each in kept)
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,18 @@ class DrawnRun:
     gpus: Floats
     earliest: Floats
     deadline: Floats
+
+    @classmethod
+    def of(cls, lane: Lane, line: Mapping[str, Floats], days: float, share_past: float, in_pool: bool) -> "DrawnRun":
+        """Further runs of a line lengthen its places in a pool. Outside the pools they go side by side."""
+        work = line["days"] * (line["places"] if in_pool else np.ceil(line["places"] / line["lanes"]))
+        stretch = work / work[0] if work[0] > 0 else np.ones(len(work))
+        gpus, earliest, node = line["gpus"], line["earliest"], lane.pool.gpus_per_node
+        # The lane's own earliest day is later where it waits for fixed work.
+        if lane.earliest_day > earliest[0]:
+            earliest = np.maximum(earliest, lane.earliest_day)
+        held = np.where(gpus == gpus[0], lane.gpu_count, np.ceil(gpus / node) * node)
+        return cls(lane, days * (stretch + (1 - stretch) * share_past), held, earliest, line["deadline"])
 
     def start_for(self, end: Floats | float) -> Floats:
         return -_end_of_work(-end, self.days, [(-last, -first) for first, last in reversed(self.lane.pool.pauses)])

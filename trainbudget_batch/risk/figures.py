@@ -8,7 +8,7 @@ from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.tree import Const, Node, Variable, first_of, larger, when
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.money import costs, paid
+from trainbudget_batch.model.money import centres, costs, paid
 from trainbudget_batch.model.money.charges import PAID, Charge, charges_of
 from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
@@ -28,7 +28,7 @@ from trainbudget_batch.model.work.progress import (
 from trainbudget_batch.model.work.workload import FIXED_COST
 from trainbudget_batch.risk.formulas import Rows
 
-COST, HOURS, IN_POOLS = "total_cost", "total_gpu_hours", "in_pools"
+COST, HOURS, UNITS, IN_POOLS = "total_cost", "total_gpu_hours", "billed_units", "in_pools"
 _SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
 _DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
 TIMING: dict[str, Node] = {
@@ -71,10 +71,12 @@ class Figures:
             HOURS: first_of(to_come(with_hours, "gpu_hours"), 0),
             IN_POOLS: when(costs.IN_PRICED_POOL, to_come(with_hours, "expense"), 0),
         }
+        if plan.ledger.billing_units:
+            self.sums[UNITS] = first_of(to_come(with_hours, "billed_gpu_hours") * centres.UNITS_PER_GPU_HOUR, 0)
         if lines.program.applies(SPENT_COST):
             self.sums[COST] = first_of(when(~costs.IN_PRICED_POOL, self._left_to_pay()), self.sums[COST])
         share_to_come = 1 - self._planned(SHARE_SPENT) if plan.ledger.has_progress else 1
-        self.sums |= {each.name: first_of(each * share_to_come, 0) for each in others}
+        self.sums |= {each.name: first_of(each * share_to_come, 0) for each in others if each.name != UNITS}
         lines = self._lines
         self.planned = self._with_planned(lines).values(self.sums)
         """With the plan's contingency."""
@@ -99,25 +101,31 @@ class Figures:
         if not self._plan.ledger.has_progress:
             return whole
         if not charge.recurs:
-            return self._at_its_pace(whole, rest)
+            return self._at_its_pace(whole, rest, rest)
         planned = self._planned(whole)
         share_past = when(~planned.equals(0), 1 - self._left_in_ledger(charge) / planned, 0)
-        return whole * larger(0, 1 - share_past * self._shortening(charge.months))
+        return whole * larger(0, 1 - share_past * self._planned_over_drawn(charge.months))
 
     def _left_to_pay(self) -> Node:
         """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""
-        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._shortening(first_of(RUNNING_DAYS, MONTHS_OF_LINE)))
+        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._planned_over_drawn(first_of(RUNNING_DAYS, MONTHS_OF_LINE)))
         of_time = TOTAL_COST - first_of(FIXED_COST, 0) - first_of(EGRESS_COST, 0)
         added = when(paid.IS_RECURRING & ~IS_OVER, of_time * share_added)
-        return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST) + first_of(added, 0)
+        # More work makes the whole larger, but another price or rate leaves alone the share that is paid.
+        of_compute = costs.COMPUTE_COST * (1 - self._planned_over_drawn(costs.NET_PRICE))
+        of_fixed = FIXED_COST * (1 - self._planned_over_drawn(FIXED_COST.rate))
+        at_planned_prices = TOTAL_COST - first_of(of_compute, 0) - first_of(of_fixed, 0)
+        is_open = ~paid.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (SPENT_COST >= 0)
+        rest = when(is_open, TOTAL_COST * larger(0, 1 - SPENT_COST / at_planned_prices), COST_BY_PAYMENTS - SPENT_COST)
+        return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST, rest) + first_of(added, 0)
 
-    def _at_its_pace(self, whole: Node, rest: Node) -> Node:
+    def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node) -> Node:
         """A line's pace so far sets what is left of it, and a draw scales that as it scales the rest of the plan."""
         planned = self._planned(whole * _SHARE_LEFT)
-        return first_of(when(~planned.equals(0), self._planned(rest) * whole * _SHARE_LEFT / planned), rest)
+        return first_of(when(~planned.equals(0), self._planned(rest) * whole * _SHARE_LEFT / planned), without_pace)
 
-    def _shortening(self, length: Node) -> Node:
-        return first_of(when(length > 0, self._planned(length) / length), 1)
+    def _planned_over_drawn(self, figure: Node) -> Node:
+        return first_of(when(figure > 0, self._planned(figure) / figure), 1)
 
     def _left_in_ledger(self, charge: Charge) -> Node:
         entries = self._plan.ledger.entries.filter(basis=REMAINING, kind=charge.kind)

@@ -14,7 +14,7 @@ from trainbudget_batch.schedule.calendar import Floats
 
 Stage = Mapping[Variable, Node]
 """New formulas for some of a table's columns, in terms of their values before this stage."""
-_CELLS_AT_ONCE = 130_000
+_CELLS_AT_ONCE = 80_000
 
 
 class Rows:
@@ -119,14 +119,13 @@ class Redrawn:
 
     def values(self, drawn: Mapping[str, Floats], count: int) -> dict[str, Floats]:
         """Each formula, with a row for each row of the table and a column for each draw. NaN stands for null."""
-        shape, step = (self._height, count), max(1, _CELLS_AT_ONCE // count)
+        shape, step = (self._height, count), min(count, max(1, _CELLS_AT_ONCE // self._height))
         found = {name: np.empty(shape) for name in self.varying}
         needed = {name: np.broadcast_to(drawn[name], shape) for name in self._calculation.needs & drawn.keys()}
-        for first in range(0, self._height if found else 0, step):
-            rows = np.arange(first, min(first + step, self._height))
-            columns = [pl.Series(name, each[rows].ravel(), nan_to_null=True) for name, each in needed.items()]
-            columns += (each.gather(rows.repeat(count)) for each in self._fixed_rows)
-            block = self._calculation.add_to(pl.DataFrame(columns))
+        fixed = [each.gather(np.tile(np.arange(self._height), step)) for each in self._fixed_rows]
+        for draws in (slice(first, first + step) for first in range(0, count if found else 0, step)):
+            columns = [pl.Series(name, each[:, draws].T.ravel(), nan_to_null=True) for name, each in needed.items()]
+            block = self._calculation.add_to(pl.DataFrame([*columns, *(each[: len(columns[0])] for each in fixed)]))
             for name, each in found.items():
-                each[rows] = block[name].to_numpy().reshape(-1, count)
+                each[:, draws] = block[name].to_numpy().reshape(-1, self._height).T
         return found | {name: np.broadcast_to(each, shape) for name, each in self._once.items()}

@@ -1,7 +1,7 @@
 """Draws a plan, and sums each option's draws up."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -20,6 +20,7 @@ from trainbudget_batch.model.speed.unknown import HAS_UNKNOWN_SPEED, LIKELY_MFUS
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import PLAN_END_DAY
+from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.risk import pools as pool_figures
 from trainbudget_batch.risk.figures import COST, TIMING, Figures, lines_of
 from trainbudget_batch.risk.formulas import Redrawn, Rows, looked_up
@@ -30,7 +31,7 @@ from trainbudget_batch.risk.summary import Outcome
 from trainbudget_batch.risk.targets import FIRST_DAY, SCENARIOS, stages
 from trainbudget_batch.schedule.calendar import Floats
 
-_CELLS_AT_ONCE = 700_000
+_CELLS_AT_ONCE, _THREADS = 340_000, 2
 _DRAWS = ((400, 10_000), (800, 5_000), (2_000, 2_000), (np.inf, 1_000))
 """The draws of a plan up to each size. Steps, and not a formula, so that one more line seldom changes them."""
 _LATER = Variable("days_later")
@@ -75,19 +76,20 @@ class Uncertainty:
         typed = (risk.target.field.typed for risk in self.risks if risk.target.table == SCENARIOS)
         plan, lines = self._plan, self._tables[SCENARIOS].with_blanks(typed)
         placing = plan.placing or (plan.placed() if lines.program.applies(ELAPSED_DAYS) else None)
-        timetables = placing.current if placing else {}
-        options = {each.name: DrawnOption(each, timetables.get(each.name), lines) for each in self._options}
+        lanes = {name: timetable.lanes for name, timetable in placing.current.items()} if placing else {}
+        options = {each.name: DrawnOption(each, lanes.get(each.name, []), lines) for each in self._options}
         names = {risk.name for risk in self.risks}
-        rows = max(len(lines.names), sum(len(each.lanes) for each in timetables.values()))
+        rows = max(len(lines.names), sum(map(len, lanes.values())))
         size = max(*plan.sizes.values(), rows / 4, len(names))
         count = next(draws for most, draws in _DRAWS if size <= most)
         scores = {name: scores_of(name, count) for name in names}
         quotas = (PLANNED_CHARGE[unit] for unit in plan.quota_check.table["quota_unit"].unique().sort())
         model = _Model(self._tables, self.risks, Figures(plan, lines, [*other_sums, *quotas]), options)
-        batches, step = [], _CELLS_AT_ONCE // rows
-        for first in range(0, count, step):
-            progress.report("Drawing the risks", first, count)
-            batches.append(model.outcomes({name: each[first : first + step] for name, each in scores.items()}))
+        batches, step = list[dict[str, Drawn]](), _CELLS_AT_ONCE // rows
+        parts = ({name: each[at : at + step] for name, each in scores.items()} for at in range(0, count, step))
+        for batch in results_in_order((partial(model.outcomes, part) for part in parts), _THREADS):
+            progress.report("Drawing the risks", len(batches) * step, count)
+            batches.append(batch)
 
         def joined(option: str) -> Drawn:
             first, *others = (batch.pop(option) for batch in batches)

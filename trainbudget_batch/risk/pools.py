@@ -1,4 +1,4 @@
-"""A pool in each draw, and its settlement. This is ledger/settle.py with an axis of draws, for the totals alone."""
+"""A pool in each draw: its days, its size and its cost. The past is certain, and is left out."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trainbudget_batch.formula.tree import Node, first_of
+from trainbudget_batch.ledger.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.time.moments import MOST_DAYS
 from trainbudget_batch.risk.targets import FIRST_DAY
@@ -23,12 +24,10 @@ FIGURES: dict[str, Node] = {
     "running": first_of(pools.RUNNING_COST, 0),
     "overflow_price": first_of(pools.OVERFLOW_PRICE_USED, 0),
 }
-Windows = Mapping[tuple[float, float], Floats]
-"""Hours that may take idle ones anywhere between two days, by the last of those days and the first."""
 
 
 class DrawnPool:
-    """Each figure has a value for each draw, and the first is the plan's. The past is certain, and is left out."""
+    """Each figure has a value for each draw, and the first is the plan's."""
 
     def __init__(self, pool: Pool, figures: Mapping[str, Floats], today: float) -> None:
         self.name, self.gpu, self._pauses = pool.name, pool.gpu, pool.pauses
@@ -40,7 +39,7 @@ class DrawnPool:
         size = np.where(figures["is_auto"], pool.gpu_count, figures["size"])
         partial = tuple(outage for outage in pool.outages if outage.gpu_count)
         endless = replace(pool, first_day=0, days=4 * MOST_DAYS, outages=partial)
-        starts, ends, gpus = np.array(endless.segments).T[..., None]
+        starts, ends, gpus = Blocks.of_pools([endless])
         added = (size - pool.gpu_count) * (starts < min(pool.steps, default=(np.inf,))[0])
         self.gpus = np.maximum(gpus + added + pool.spare_gpus - figures["spares"], 0)
         """The usable size of each segment between `starts` and `ends`."""
@@ -53,31 +52,19 @@ class DrawnPool:
         running = figures["running"] * (size > 0) * np.clip((self.last - today) / days, 0, 1)
         self.cost_to_come = figures["of_size"] * share + running
 
-    def _working(self, days: Floats) -> Floats:
-        return days - sum(np.clip(days - first, 0, last - first) for first, last in self._pauses)
-
     def hours_not_held(self, starts: Floats, ends: Floats, hours: Floats, windows: Windows) -> Floats:
-        """Of runs with these days and hours, and then of the windows."""
-        marks = np.unique([day for window in windows for day in window])
-        starts, ends = (self._working(np.vstack(each)) for each in ((self.starts, starts), (self.ends, ends)))
-        lengths = (ends - starts)[len(self.gpus) :]
-        gpus = np.vstack([self.gpus, np.divide(-hours / 24, lengths, np.zeros_like(hours), where=lengths > 1e-9)])
-        marked = self._working(np.clip(marks[:, None], self.first, self.last))
-        days = np.vstack([marked, starts, ends]).T.copy()
-        order = np.argsort(days)
-        changes = np.take_along_axis(np.vstack([np.zeros_like(marked), gpus, -gpus]).T.copy(), order, 1)
-        days.sort()
-        spare = 24 * np.cumsum(changes[:, :-1], 1) * np.diff(days)
-        lacking = np.maximum(-spare, 0).sum(1)
-        if windows:
-            idle_so_far = np.cumsum(np.pad(np.maximum(spare, 0), ((0, 0), (1, 0))), 1)
-            idle = np.diff(idle_so_far[order < len(marks)].reshape(-1, len(marks))).T.copy()
-            # The window that ends first takes the earliest hours, which covers the most.
-            for (last, first), needed in sorted(windows.items(), key=lambda each: each[0]):
-                for segment in idle[np.searchsorted(marks, first) : np.searchsorted(marks, last)]:
-                    taken = np.minimum(segment, needed)
-                    segment -= taken
-                    if not (needed := needed - taken).any():
-                        break
-                lacking += needed
-        return np.where(lacking > 1e-7 * (hours.sum(0) + sum(windows.values())), lacking, 0)
+        """Of runs with these days and hours, and of the windows. The clock stands still while the pool is stopped."""
+
+        def working(days: Floats) -> Floats:
+            for first, last in reversed(self._pauses):
+                days = days - np.clip(days - first, 0, last - first)
+            return days
+
+        # A window that is the pool's term moves with it.
+        firsts = np.where(windows.firsts <= self.first[0], 0, windows.firsts)
+        lasts = np.where(windows.lasts >= self.last[0], np.inf, windows.lasts)
+        return hours_not_held(
+            Blocks(working(self.starts), working(self.ends), self.gpus),
+            Blocks.of_work(working(starts), working(ends), hours),
+            Windows(working(firsts), working(lasts), windows.hours),
+        )

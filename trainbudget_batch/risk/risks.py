@@ -64,7 +64,7 @@ class Risk:
 
 @cache
 def _strata(count: int) -> Floats:
-    return np.array([NormalDist().inv_cdf((at + 0.5) / count) for at in range(count)])
+    return np.array(list(map(NormalDist().inv_cdf, ((np.arange(count) + 0.5) / count).tolist())))
 
 
 def scores_of(name: str, count: int) -> Floats:

@@ -13,12 +13,11 @@ from trainbudget_batch.model.money.costs import PRICE
 from trainbudget_batch.model.money.pools import OVERFLOW_PRICE, PURCHASE_COST
 from trainbudget_batch.model.speed.compute import GPU_HOURS, SPEED
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_WORK, MODEL_INPUTS, MONTHLY_COST, RUNS, TOKENS
-from trainbudget_batch.risk.figures import COST, HOURS
+from trainbudget_batch.risk.figures import COST, HOURS, UNITS
 from trainbudget_batch.risk.option import END_DAY, FITS, ON_TIME, UNBOUGHT, Drawn
 from trainbudget_batch.risk.risks import Risk, drivers
 from trainbudget_batch.schedule.calendar import Floats
 
-_PERCENTILES = (10, 50, 80, 90)
 _KINDS_OF_INPUT: dict[str, tuple[Field, ...]] = {
     "prices": (*PRICE.members, PURCHASE_COST, OVERFLOW_PRICE),
     "speeds": SPEED.members,
@@ -29,9 +28,10 @@ _KINDS_OF_INPUT: dict[str, tuple[Field, ...]] = {
 """A plan has a kind if it has the first of its fields."""
 
 
-def at_confidence(draws: Floats, percent: float) -> float:
-    """The least draw that so many of the draws stay within."""
-    return _rounded(np.sort(draws)[max(int(np.ceil(round(len(draws) * percent / 100, 6))) - 1, 0)])
+def at_confidence(draws: Floats, *percents: float) -> list[float]:
+    """For each, the least draw that so many of the draws stay within."""
+    ranks = np.ceil(np.round(len(draws) * np.array(percents) / 100, 6)).astype(int)
+    return list(map(_rounded, np.sort(draws)[np.maximum(ranks - 1, 0)]))
 
 
 def _rounded(value: float) -> float:
@@ -46,7 +46,8 @@ def _percent(holds: Any) -> float | None:
 def _spread(draws: Floats | None) -> dict[str, float] | None:
     if draws is None:
         return None
-    return {f"p{each}": at_confidence(draws, each) for each in _PERCENTILES} | {"mean": _rounded(draws.mean())}
+    figures = *at_confidence(draws, 10, 50, 80, 90), _rounded(draws.mean())
+    return dict(zip(("p10", "p50", "p80", "p90", "mean"), figures, strict=True))
 
 
 class Outcome:
@@ -54,9 +55,10 @@ class Outcome:
         """Each of `drawn` starts with its value in the plan without contingency."""
         self.option, self._risks, self._scores = option, risks, scores
         self._drawn = {key: each[1:] for key, each in drawn.items()}
-        self.totals = {
-            name: option.sums[total] for name, total in zip((COST, HOURS), option.ledger.headline, strict=True)
-        }
+        totals = dict(zip((COST, HOURS), option.ledger.headline, strict=True))
+        if option.billing_unit:
+            totals[UNITS] = "billed_units_at_completion" if option.ledger.has_progress else UNITS
+        self.totals = {name: option.sums[total] for name, total in totals.items()}
         """As the plan stands, so at completion once there is progress."""
         self.measure = HOURS if self.totals[COST] is None else COST
         self.contingency = _rounded(-drawn[self.measure][0])
@@ -65,7 +67,7 @@ class Outcome:
 
     def percentile(self, key: Hashable, planned: float | None, percent: float) -> float | None:
         """Of a sum, from the plan's own. `key` is a figure, or a figure with a column of the lines and its value."""
-        return None if planned is None else at_confidence(planned + self._drawn.get(key, np.zeros(1)), percent)
+        return None if planned is None else at_confidence(planned + self._drawn.get(key, np.zeros(1)), percent)[0]
 
     def total(self, name: str) -> Floats | None:
         """The cost, the hours or the end day of each draw."""
@@ -74,10 +76,8 @@ class Outcome:
 
     def curve(self, name: str) -> list[tuple[float, float]]:
         """The figure at each whole per cent of confidence."""
-        draws, levels = self.total(name), np.arange(1.0, 100)
-        return (
-            [] if draws is None else list(zip(np.percentile(draws, levels, method="inverted_cdf"), levels, strict=True))
-        )
+        draws, levels = self.total(name), range(1, 100)
+        return [] if draws is None else list(zip(at_confidence(draws, *levels), levels, strict=True))
 
     @property
     def certain(self) -> list[str]:
@@ -89,9 +89,6 @@ class Outcome:
             if reached.isdisjoint(field.name for field in fields)
             and checked.grid.count(checked.program, given(fields[0]))
         ]
-
-    def chance(self, key: Hashable) -> float | None:
-        return _percent(self._drawn.get(key))
 
     @cached_property
     def drivers(self) -> tuple[str, dict[str, float]]:
@@ -109,23 +106,20 @@ class Outcome:
     @cached_property
     def record(self) -> dict[str, Any]:
         """The JSON's `risk`."""
-        planned, draws, on_time = (
-            self.option.sums[self.measure] or 0,
-            self.total(self.measure),
-            self._drawn.get(ON_TIME),
-        )
+        planned, draws = self.option.sums[self.measure] or 0, self.total(self.measure)
+        on_time = self._drawn.get(ON_TIME)
         is_within = None if draws is None else draws - planned <= 1e-9 * abs(planned)
         names = [key[1] for key in self._drawn if isinstance(key, tuple) and key[0] == ON_TIME]
         return {
             "draws": len(self._drawn[FITS]),
-            **{name: _spread(self.total(name)) for name in (COST, HOURS)},
+            **{name: _spread(self.total(name)) for name in self.totals},
             **self._end(self.total(END_DAY)),
             "chance_within_total_percent": _percent(is_within),
             "chance_on_time_percent": _percent(on_time),
             "chance_of_both_percent": None if on_time is None or is_within is None else _percent(on_time * is_within),
-            "chance_of_fit_percent": self.chance(FITS),
+            "chance_of_fit_percent": _percent(self._drawn[FITS]),
             "scenarios": [
-                {"name": name, "chance_on_time_percent": self.chance((ON_TIME, name))}
+                {"name": name, "chance_on_time_percent": _percent(self._drawn[ON_TIME, name])}
                 | self._end(self._drawn.get((END_DAY, name)))
                 for name in names
             ],

@@ -49,6 +49,9 @@ class Setting:
         if options.as_of is not None:
             self.as_of = max(self.calendar.day_of(options.as_of, f"--as-of {options.as_of}"), 0.0)
         self.approved = options.approved and options.approved.counted_from(self.calendar.start)
+        if self.approved and any(self.approved.expense.values()) and self.approved.currency != file.currency:
+            currencies = f"The approved plan is in {self.approved.currency}, and this one in {file.currency}."
+            raise InputError(f"{file.name}: {currencies} Two currencies are never compared: give both in one.")
         if self.as_of is None and self.approved:
             self.as_of = self.approved.as_of
         self.pools = read_pools(file, self.calendar)

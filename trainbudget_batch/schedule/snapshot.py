@@ -52,6 +52,7 @@ class Snapshot:
     """What was planned for each month."""
     budget: tuple[tuple[str | None, str, str | None, float | None], ...]
     """The same by line: its group, its name, the month and the amount."""
+    currency: str | None
 
     @classmethod
     def of(cls, parts: Mapping[str, Any], start_date: datetime.date | None = None) -> "Snapshot":
@@ -83,6 +84,7 @@ class Snapshot:
             bool(parts.get("optimal")),
             {each["month"]: _amount(each.get("planned_expense", each["expense"])) for each in parts.get("spend", ())},
             tuple(map(_budgeted, parts.get("budget", ()))),
+            parts.get("currency"),
         )
 
     @classmethod
