@@ -21,17 +21,20 @@ from trainbudget_batch.read.usage import sacct
 Loadable = str | os.PathLike[str] | Source | Document | pl.DataFrame | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm", ".xls", ".xlsb", ".ods")
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "This is an old Excel workbook (.xls) or an encrypted one. Save it as .xlsx with no password.",
+    b"version https://git-lfs": "This is a Git LFS pointer, not the file. Fetch it with `git lfs pull`.",
+}
 
 
 def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Document:
     """`field_of` tells a header from other text, so that the table can be found."""
     if isinstance(given, str | os.PathLike):
         given = Source.at(given)
-    if isinstance(given, pl.DataFrame):
-        return upgraded(Document("scenarios", frame_table(given), separator=","))
     if isinstance(given, Document):
         return given
+    if isinstance(given, pl.DataFrame):
+        return upgraded(Document("scenarios", frame_table(given), separator=","))
     if isinstance(given, Mapping):
         from trainbudget_batch.read.files.yaml_document import read_mapping
 
@@ -56,12 +59,9 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
         raise source.error("The file is empty. `trainbudget init` writes one to start from.")
     if source.size > limits.FILE_BYTES:
         raise source.error(f"The file is over the limit of {limits.FILE_BYTES // 1024**3} GB. Split it, or use a grid.")
-    if start.startswith(_COMPOUND_FILE):
-        if suffix in (".xlsx", ".xlsm") or "EncryptedPackage".encode("utf-16-le") in source.read(64 * 1024**2):
-            raise source.error("This workbook is encrypted, or an old .xls. Save it as .xlsx, without a password.")
-        raise source.error("This is an old Excel workbook (.xls), which is not read. Save it as .xlsx.")
-    if start.startswith(b"version https://git-lfs"):
-        raise source.error("This is a Git LFS pointer, not the file. Fetch it with `git lfs pull`.")
+    for signature, message in _NOT_READ.items():
+        if start.startswith(signature):
+            raise source.error(message)
     if start.startswith(b"PK\x03\x04"):
         from trainbudget_batch.read.files.workbook import read_workbook
 
@@ -82,19 +82,14 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
         from trainbudget_batch.read.files.yaml_document import read_yaml
 
         return read_yaml(source, field_of)
-    if suffix in _TEXT_TABLES:
-        return _read_text_table(source, field_of)
-    raise source.error("Its name does not say what it is. Use .yaml, .xlsx, .csv, .tsv, .json or .parquet.")
-
-
-def _read_text_table(source: Source, field_of: FieldOf) -> Document:
+    if suffix not in _TEXT_TABLES:
+        raise source.error("Its name does not say what it is. Use .yaml, .xlsx, .csv, .tsv, .json or .parquet.")
     from trainbudget_batch.read.files.records import read_table
     from trainbudget_batch.read.files.text_table import read_text_table
 
-    sheet, separator = read_text_table(source, field_of)
+    cells, separator = read_text_table(source, field_of)
     document = Document(source.name, separator=separator)
-    layout = find_layout(sheet, field_of)
-    if layout is None:
+    if not (layout := find_layout(cells, field_of)):
         raise document.error(NO_HEADER)
     document.scenarios = read_table(layout, document, is_scenarios=True)
     return document

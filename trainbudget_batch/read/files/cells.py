@@ -41,14 +41,6 @@ def plain_number(number: pl.Expr) -> pl.Expr:
     return number.round_sig_figs(15).cast(pl.String).str.strip_suffix(".0")
 
 
-def clock_text(seconds: pl.Expr) -> pl.Expr:
-    """A duration as a spreadsheet shows it, as in 36:30:00."""
-    whole = seconds.abs().round().cast(pl.Int64, strict=False)
-    minutes, rest = (part.cast(pl.String).str.zfill(2) for part in (whole // 60 % 60, whole % 60))
-    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
-    return pl.format("{}{}:{}:{}", sign, whole // 3600, minutes, rest)
-
-
 def rough_number(text: pl.Expr) -> pl.Expr:
     """Good enough to see a sum or an order, without knowing the file's decimal mark. Null for other text."""
     plain = text.cast(pl.Float64, strict=False)

@@ -4,8 +4,9 @@ import io
 
 import polars as pl
 
-from trainbudget_batch.read.files.cells import CELLS, Kind, clock_text, record_places, trimmed
+from trainbudget_batch.read.files.cells import CELLS, Kind, record_places, trimmed
 from trainbudget_batch.read.files.document import Column, Document, Source, Table
+from trainbudget_batch.read.files.mappings import as_node, cells_of
 from trainbudget_batch.read.files.upgrade import refuse_if_newer
 from trainbudget_batch.read.files.written import is_result_header, is_written_table
 from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
@@ -34,25 +35,16 @@ def frame_table(frame: pl.DataFrame) -> Table:
         for part in series.struct.unnest().get_columns() if is_labels else [series]:
             # pandas saves its row numbers under this name.
             if not part.name.startswith("__index_level_"):
-                cells = _series_cells(part.rename("value")).hstack(places)
+                cells = _series_cells(part).hstack(places)
                 columns.append(Column(part.name, f"column {part.name}", cells.cast(CELLS), is_labels))
     return Table(columns, places)
 
 
 def _series_cells(series: pl.Series) -> pl.DataFrame:
-    value, dtype = pl.col(series.name), series.dtype
-    if dtype.is_numeric():
-        text, kind = value.cast(pl.String).str.strip_suffix(".0").replace("NaN", None), Kind.NUMBER
-    elif dtype == pl.Duration:
-        text, kind = clock_text(value.dt.total_seconds()), Kind.TEXT
-    elif dtype == pl.Boolean:
-        text, kind = value.cast(pl.String).str.to_uppercase(), Kind.BOOLEAN
-    elif dtype.is_temporal():
-        text, kind = value.dt.to_string().str.replace(r" 00:00:00(\.0+)?$", ""), Kind.DATE
-    elif dtype == pl.List(pl.String):
-        text, kind = value.list.join("; "), Kind.TEXT
-    elif dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        text, kind = pl.when(value.is_not_null()).then(pl.lit(f"a {dtype.base_type()}")), Kind.NESTED
+    if series.dtype.is_numeric():
+        text, kind = pl.first().cast(pl.String).str.strip_suffix(".0").replace("NaN", None), Kind.NUMBER
+    elif series.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        text, kind = trimmed(pl.first().cast(pl.String)), Kind.TEXT
     else:
-        text, kind = trimmed(value.cast(pl.String)), Kind.TEXT
-    return series.to_frame().with_columns(text=text, kind=pl.lit(kind, pl.UInt8)).select("text", "kind")
+        return cells_of([as_node(value, 1) for value in series.to_list()], series.name, "").select("text", "kind")
+    return series.to_frame("text").select(text).with_columns(kind=pl.lit(kind, pl.UInt8))

@@ -3,27 +3,20 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from trainbudget_batch.errors import edit_distance
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import energy
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
-from trainbudget_batch.model.money import costs, quotes
+from trainbudget_batch.model.money import costs, quotes, storage
 from trainbudget_batch.model.money.capacity import BUDGET_COST
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.spelling import MONEY, compact, key, spell
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, TABLES
 from trainbudget_batch.model.time.deadlines import EARLIEST_DATE
-from trainbudget_batch.model.work.workload import (
-    ACTIVE_PARAMETERS_B,
-    FIXED_GPU_HOURS,
-    NAME,
-    PARAMETERS_B,
-    RUNS,
-    TOKENS_B,
-)
+from trainbudget_batch.model.work import workload
 
 LABEL = "label"
 LABEL_SUFFIX = " (label)"
@@ -32,34 +25,31 @@ _REMARK = re.compile(r"\s*[(\[].*?[)\]]")
 _FOOTNOTE_MARK = re.compile(r"[¹²³⁴⁵⁶⁷⁸⁹]+$|\[\d\]$")
 # Run # numbers the rows. Taken for the count of runs, it would multiply each row's cost by its position.
 _SERIAL_NUMBER = re.compile(r"(run|job|scenario|experiment)[\W_]*(#|no|nr|num|number|id)\W*", re.IGNORECASE)
-_OTHER_SCALE = frozenset(
-    ["node", "nodes", "instance", "instances", "server", "servers", "machine", "vm", "cluster", "rack",
-     "day", "month", "year"]
-)  # fmt: skip
+_OTHER_SCALE = re.compile(r"\b((node|instance|server)s?|machine|vm|cluster|rack|day|month|year)\b")
 # With one of these, a header means something other than the field that it resembles.
-_OTHER_MEANING = _OTHER_SCALE | {"host", "total", "active", "actual", "per", "embedding"}
-# Words that make a label worth a remark, in a file that lacks the field.
-_TELLING_WORDS = {
-    field.name: set(words.split())
-    for field, words in {
-        compute.MFU_PERCENT: "mfu hfu utilization efficiency",
-        compute.EFFECTIVE_TFLOPS: "tflops tf",
-        compute.TOKENS_PER_SECOND_PER_GPU: "throughput speed tgs wps",
-        costs.PRICE_PER_GPU_HOUR: "price rate",
-        GPU_COUNT: "gpus nodes instances",
-        energy.POWER_W: "power tdp",
-        energy.CARBON_KG_PER_KWH: "intensity",
-        ACTIVE_PARAMETERS_B: "active",
-        costs.DISCOUNT_PERCENT: "discount",
-        costs.CONTINGENCY_PERCENT: "contingency buffer",
-        costs.BILLING_BLOCK_DAYS: "commitment commit reservation reserved term contract",
-        BUDGET_COST: "budget",
-        TOKENS_B: "tokens epochs",
-        RUNS: "seeds trials repeats repetitions",
-        EARLIEST_DATE: "start",
-    }.items()
+_OTHER_MEANING = re.compile(rf"{_OTHER_SCALE.pattern}|\b(host|total|active|actual|per|embedding)\b")
+_CARBON_WORD = "co2|carbon|emission"
+_STORAGE_PRICE = re.compile(rf"(?:{MONEY}|price|cost|rate)+(per[gt]b(?:per)?month)(?:{MONEY})?")
+_LIKE_A_FIELD = {
+    compute.MFU_PERCENT.name: "mfu|hfu|utilization|efficiency",
+    compute.EFFECTIVE_TFLOPS.name: r"^(?!.*\btotal\b).*\b(tflops|tf)",
+    compute.TOKENS_PER_SECOND_PER_GPU.name: r"throughput|speed|tgs|wps|tokens .*per (.* )?second",
+    storage.STORAGE_PRICE_PER_GB_MONTH.name: rf"(price|cost|rate|{MONEY}) per [gt]b",
+    costs.PRICE_PER_GPU_HOUR.name: r"price|^(?!.*\b(learning|failure|error|dropout|pass|win)\b).*\brate"
+    rf"|^(?=.*\b(cost|{MONEY})\b).*\bper (.* )?hour",
+    GPU_COUNT.name: "gpus|nodes|instances",
+    energy.POWER_W.name: "power|tdp",
+    energy.CARBON_KG_PER_KWH.name: rf"intensity|^(?=.*({_CARBON_WORD})).*\b(kwh|mwh|factor)",
+    workload.ACTIVE_PARAMETERS_B.name: "active",
+    costs.DISCOUNT_PERCENT.name: "discount",
+    costs.CONTINGENCY_PERCENT.name: "contingency|buffer",
+    costs.BILLING_BLOCK_DAYS.name: "commitment|commit|reservation|reserved|term|contract",
+    BUDGET_COST.name: "budget",
+    workload.TOKENS_B.name: "tokens|epochs",
+    workload.RUNS.name: "seeds|trials|repeats|repetitions",
+    EARLIEST_DATE.name: "^(date )?start( date)?$",
 }
-_CARBON_WORD = re.compile("co2|carbon|emission")
+"""Patterns for the spelled words of a header that is not the field's, but may mean it."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +65,10 @@ class Reading:
 class Vocabulary:
     def __init__(self, fields: Iterable[Input]) -> None:
         self.fields = tuple(fields)
-        self.stems = {field: (field.label, *field.headers) for field in self.fields}
         self._by_name = {key(field.name): field for field in self.fields}
         self._by_stem: dict[str, Input] = {}
         for field in self.fields:
-            for stem in (*self.stems[field], _without_unit(field)):
+            for stem in (field.label, *field.headers, *_without_unit(field)):
                 self._by_stem.setdefault(key(stem), field)
         self._readings: dict[str, Reading | None] = {}
 
@@ -97,8 +86,10 @@ class Vocabulary:
         words, currency = spell("run" if _SERIAL_NUMBER.fullmatch(header.strip()) else header)
         if field := self._by_name.get("".join(words)):
             return Reading(field, 1)
-        if "".join(words) in ("budget" + MONEY, MONEY + "budget") and BUDGET_COST in self.stems:
+        if "".join(words) in ("budget" + MONEY, MONEY + "budget") and BUDGET_COST in self.fields:
             return Reading(BUDGET_COST, None, currency)
+        if unit_of_storage := _STORAGE_PRICE.fullmatch("".join(words)):
+            return self._with_unit(key("storage price"), unit_of_storage[1], currency)
         bare = tuple(word for word in words if word != MONEY)
         for candidate in dict.fromkeys((words, bare)):
             splits = [(candidate[:at], candidate[at:]) for at in range(len(candidate), 0, -1)]
@@ -112,7 +103,7 @@ class Vocabulary:
     def _with_unit(self, stem: str, unit: str, currency: str | None) -> Reading | None:
         field = self._by_stem.get(stem)
         # A unit such as gCO2eq/kWh says by itself what the column is.
-        if not field and unit and _CARBON_WORD.search(stem or unit):
+        if not field and unit and re.search(_CARBON_WORD, stem or unit):
             field = self._by_name.get(key(energy.CARBON_KG_PER_KWH.name))
         if not isinstance(field, Number):
             return Reading(field) if field and not unit and not currency else None
@@ -132,64 +123,50 @@ class Vocabulary:
         # Annual cost is not a misspelling of Actual cost.
         if words[:1] == ("annual",):
             return None
-        plain = self.read(_REMARK.sub("", header))
-        if plain and isinstance(plain.field, Number):
-            remark = set(words) - set(spell(_REMARK.sub("", header))[0])
-            return None if remark & _OTHER_MEANING else plain.field
         stem = _REMARK.sub("", header)
-        spellings = {"".join(words), key(stem), compact(stem.replace("/", "per"))}
-        for known, field in _typed_forms(self):
-            if any(is_slip(spelling, known) for spelling in spellings):
-                return field
-        return None
+        if isinstance(field := self.field_of(stem), Number):
+            return None if _OTHER_MEANING.search(" ".join(set(words) - set(spell(stem)[0]))) else field
+        spellings = {"".join(words), *_forms(stem)}
+        return next((field for known, field in self._known_forms if any(is_slip(s, known) for s in spellings)), None)
+
+    @cached_property
+    def _known_forms(self) -> list[tuple[str, Input]]:
+        stems = {field: (field.name, field.label, *field.headers) for field in self.fields}
+        # A label such as Models or Options is not a misspelling, and nothing is lost if a name is missed.
+        stems |= {field: (field.name,) for field in self.fields if field.name == workload.NAME.name}
+        stems |= {field: (*stems[field], "params") for field in self.fields if field.name == workload.PARAMETERS_B.name}
+        return [(form, field) for field in stems for stem in stems[field] for form in _forms(stem.replace("$", MONEY))]
 
     def resembles(self, header: str) -> list[Input]:
-        words = set(spell(header)[0])
-        words -= {"rate"} if words & {"learning", "failure", "error", "dropout", "pass", "win"} else set()
-        words |= {"price"} if words & {"cost", MONEY} and {"per", "hour"} <= words else set()
-        words |= {"throughput"} if {"tokens", "per", "second"} <= words else set()
-        is_carbon_rate = _CARBON_WORD.search(key(header)) and words & {"kwh", "mwh", "factor"}
-        words = words | {"intensity"} if is_carbon_rate else words
-        words -= set() if words <= {"start", "date", "planned", "expected", "target"} else {"start"}
-        words -= {"tflops"} if "total" in words else set()
-        return [field for field in self.fields if words & _TELLING_WORDS.get(field.name, set())]
+        words = " ".join(spell(header)[0])
+        names = [name for name, pattern in _LIKE_A_FIELD.items() if re.search(rf"\b(?:{pattern})\b", words)]
+        return [field for field in self.fields if field.name in names]
 
 
 def reads_as_gpu_hours(header: str) -> Reading | None:
     """Reads a header such as GPU hours, which is also that of a result, as fixed hours."""
     found = re.fullmatch(r"(?i)(?:total[ _])?(gpu[ _-]?h.*)", header)
     reading = SCENARIO_HEADERS.read(f"fixed {found[1]}") if found else None
-    return reading if reading and reading.field is FIXED_GPU_HOURS else None
+    return reading if reading and reading.field is workload.FIXED_GPU_HOURS else None
 
 
 def has_other_scale(text: str) -> bool:
     """As in Price per node, Price per month or # Nodes."""
-    return not _OTHER_SCALE.isdisjoint(spell(text)[0])
+    return bool(_OTHER_SCALE.search(" ".join(spell(text)[0])))
 
 
-@cache
-def _typed_forms(vocabulary: Vocabulary) -> list[tuple[str, Input]]:
-    forms = [(text, field) for field, stems in vocabulary.stems.items() for text in (field.name, *stems)]
-    # A label such as Models or Options is not a misspelling, and nothing is lost if a name is missed.
-    forms = [(text, field) for text, field in forms if field.name != NAME.name or text == NAME.name]
-    forms += [("params", field) for field in vocabulary.fields if field.name == PARAMETERS_B.name]
-    return [
-        (form, field)
-        for text, field in forms
-        for form in {key(text), compact(text.replace("/", "per").replace("$", MONEY))}
-    ]
+def _forms(text: str) -> set[str]:
+    return {key(text), compact(text.replace("/", "per"))}
 
 
-def _without_unit(field: Input) -> str:
+def _without_unit(field: Input) -> list[str]:
+    """As bf16 is of bf16_tflops. Carbon, Checkpoint and Restart alone usually mean something else."""
     words = spell(field.name)[0]
-    if isinstance(field, Number):
-        for at in range(1, len(words)):
-            unit = "".join(words[at:])
-            if field.quantity.knows(unit) and field.quantity.size_of(unit) == 1:
-                stem = " ".join(words[:at])
-                # On their own, these words usually mean something else.
-                return field.label if stem in ("carbon", "checkpoint", "restart") else stem
-    return field.label
+    for at in range(1, len(words)):
+        unit = "".join(words[at:])
+        if isinstance(field, Number) and field.quantity.knows(unit) and field.quantity.size_of(unit) == 1:
+            return [] if words[:at] in (("carbon",), ("checkpoint",), ("restart",)) else [" ".join(words[:at])]
+    return []
 
 
 def is_slip(typed: str, known: str) -> bool:

@@ -23,6 +23,7 @@ _AMOUNT = re.compile(rf"({SIGN})?\s?\d[\d.,]*\s?\S{{0,4}}")
 _UNIT = r"/?[^\W\d]\S{0,11}(\s\S{1,12})?"
 _AMOUNT_AND_UNIT = re.compile(rf"(~|{SIGN}){{0,2}}\s?\d[\d.,]*\s?(%|({SIGN})?\s?{_UNIT}|{SIGN})?")
 _SETTINGS_ABOVE = Vocabulary([RESULTS_CURRENCY, START])
+_OR = f"or add{LABEL_SUFFIX} to its name."
 _MOST_ROWS = 1_000
 _ROWS_ABOVE_A_TABLE = 100
 
@@ -44,17 +45,19 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
         # A merged name has its text in several columns.
         beside = {at: text for at, text in texts.items() if text != name}
         at = value_column or next(iter(beside), first)
-        if isinstance(field_of(name), Number):
-            _refuse_other_amounts(name, beside, at, value_column is not None, sheet.where(row, first), document)
+        where, others = sheet.where(row, first), [text for text in beside.values() if text != beside.get(at)]
+        # Under a Value header, other columns may hold what they like, so long as that one is filled.
+        is_clear = not isinstance(field_of(name), Number) or (value_column and at in beside)
+        if not is_clear and (other := next(filter(_AMOUNT.fullmatch, others), None)):
+            fix = "Put one value beside the name, or in a column headed Value."
+            raise document.error(f"It is not clear whether {other} is the value of {name}. {fix}", where)
         if at in beside:
             header = _with_unit(name, beside.get(unit_column or at + 1, ""), unit_column is not None, field_of)
-            columns.append(
-                Column(header, sheet.where(row, first), sheet.placed(sheet.cells.filter(row=row, column=at)))
-            )
+            columns.append(Column(header, where, sheet.placed(sheet.cells.filter(row=row, column=at))))
         elif not beside and _AMOUNT.fullmatch(name) and field_of(rows.get(row - 1, {}).get(first, "")):
-            raise document.error(f"{name} stands under its name. Put it in the next column.", sheet.where(row, first))
+            raise document.error(f"{name} stands under its name. Put it in the next column.", where)
         elif not beside and _in_one_cell(name, field_of):
-            raise document.error(f"{name} is one cell. Put the value in the next column.", sheet.where(row, first))
+            raise document.error(f"{name} is one cell. Put the value in the next column.", where)
     return _record(columns, sheet)
 
 
@@ -83,28 +86,24 @@ def stray_values(sheet: Sheet, last_row: int | None, field_of: FieldOf) -> dict[
 
 def add_defaults_above(layout: TableLayout, table: Table, document: Document) -> None:
     """A value above the scenario table is a default. A currency or a start date is a setting, if there are none."""
-    field_of, settings = layout.field_of, stray_values(layout.sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)
-    if settings and not document.settings:
-        document.settings = _record(list(settings.values()), layout.sheet)
+    sheet, field_of = layout.sheet, layout.field_of
+    if not document.settings and (settings := stray_values(sheet, layout.header_row - 1, _SETTINGS_ABOVE.field_of)):
+        document.settings = _record(list(settings.values()), sheet)
     given = {field_of(column.header): column for column in table.columns}
-    defaults = document.defaults or _record([], layout.sheet)
-    known = {(field_of(column.header), column.cells["text"][0]) for column in defaults.columns}
-    for field, column in stray_values(layout.sheet, layout.header_row - 1, _lookalike).items():
+    defaults = document.defaults.columns if document.defaults else []
+    known = {(field_of(column.header), column.cells["text"][0]) for column in defaults}
+    for field, column in stray_values(sheet, layout.header_row - 1, _lookalike).items():
         if field not in given and not field_of(column.header):
-            fix = f"Name it so, or add{LABEL_SUFFIX} to its name."
-            raise document.error(f"{column.header} may be the default of {field.name}. {fix}", column.where)
-    for field, column in stray_values(layout.sheet, layout.header_row, field_of).items():
+            raise document.error(f"{column.header} may be the default of {field.name}. Name it so, {_OR}", column.where)
+    for field, column in stray_values(sheet, layout.header_row, field_of).items():
         text, own = column.cells["text"][0], given.get(field)
         may_be_total = "total" in column.header.casefold() or field in (FIXED_COST, FIXED_GPU_HOURS)
         if (field, text) in known or (own and (may_be_total or not own.cells["text"].has_nulls())):
             continue
         if may_be_total:
-            message = (
-                f"{column.header} {text} may be for each scenario or for all of them together. "
-                f"Give it a column or a row of the table, or add{LABEL_SUFFIX} to its name."
-            )
-            raise document.error(message, column.where)
-        document.defaults = defaults = replace(defaults, columns=[*defaults.columns, column])
+            cause = f"{column.header} {text} may be for each scenario or for all of them together."
+            raise document.error(f"{cause} Give it a column or a row of the table, {_OR}", column.where)
+        document.defaults = _record(defaults := [*defaults, column], sheet)
         document.notes.append(f"{column.header} {text} at {column.where} is read as a default.")
 
 
@@ -133,10 +132,8 @@ def _is_value_of(field: Input, text: str) -> bool:
 
 def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, document: Document) -> Table | None:
     is_one_column = len({at for texts in rows.values() for at in texts}) == 1
-    fields = [
-        {field_of(text) for text in texts.values()} - {None} for texts in rows.values() if not _value_column(texts)
-    ]
-    if not (max(map(len, fields), default=0) > 1 or (is_one_column and sum(map(bool, fields)) == 1)):
+    named = [set(filter(None, map(field_of, texts.values()))) for texts in rows.values() if not _value_column(texts)]
+    if not (max(map(len, named), default=0) > 1 or (is_one_column and sum(map(bool, named)) == 1)):
         return None
     layout = find_layout(sheet, field_of, may_turn=False)
     table = cut_table(layout, document) if layout else None
@@ -153,17 +150,6 @@ def _value_column(texts: Texts) -> int | None:
 def _in_one_cell(text: str, field_of: FieldOf) -> tuple[str, str] | None:
     found = re.fullmatch(r"([^:=]{1,40})[:=]\s*(\S.{0,20})", text)
     return (found[1].strip(), found[2]) if found and field_of(found[1]) and re.search(r"\d", found[2]) else None
-
-
-def _refuse_other_amounts(name: str, beside: Texts, at: int, is_headed: bool, where: str, document: Document) -> None:
-    """Under a Value header, other columns may hold what they like, so long as that one is filled."""
-    others = [text for column, text in beside.items() if text != beside.get(at) and _AMOUNT.fullmatch(text)]
-    if others and not (is_headed and at in beside):
-        raise document.error(
-            f"It is not clear whether {others[0]} is the value of {name}. "
-            "Put one value beside the name, or in a column headed Value.",
-            where,
-        )
 
 
 def _with_unit(name: str, text: str, is_unit_column: bool, field_of: FieldOf) -> str:

@@ -14,7 +14,7 @@ from trainbudget_batch.formula.tree import Const, Variable, parts_of
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.registry import INPUTS, RESULTS
 from trainbudget_batch.model.tables import WORKBOOK_VERSION
-from trainbudget_batch.read.files.document import Column, Document, Table, file_error
+from trainbudget_batch.read.files.document import Document, Table, file_error
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, LABEL_SUFFIX, Vocabulary
 from trainbudget_batch.read.files.written import is_result_header
 from trainbudget_batch.resources import shipped
@@ -25,31 +25,23 @@ _UPGRADE = "A later release wrote it, so upgrade trainbudget."
 
 
 def upgraded(document: Document) -> Document:
-    table = document.scenarios
-    stamps = (each for each in (document.settings.columns if document.settings else ()) if each.header == _STAMP)
-    if stamp := next(stamps, None):
-        refuse_if_newer(stamp.cells["text"][0], document.name)
-    if table and stamp and stamp.cells["text"][0] == "2":
-        return _with_labels_of_version(2, document)
-    if table is None or stamp or document.stored_results is not None:
+    table, settings = document.scenarios, document.settings
+    stamp = next((each.cells["text"][0] for each in settings.columns if each.header == _STAMP), 0) if settings else 0
+    if stamp:
+        refuse_if_newer(stamp, document.name)
+    # Version 1's workbooks have no stamp, and nor has any CSV file.
+    is_earlier = stamp == "2" or (not stamp and table and table.is_written and document.stored_results is None)
+    if not (table and is_earlier):
         return document
-    if not table.is_written:
-        return document
-    if document.settings is None:
-        # In CSV and Parquet, the labels follow the results.
-        results = {result.name for result in RESULTS}
-        last = max((at for at, column in enumerate(table.columns) if column.header in results), default=None)
-        labels = [] if last is None else table.columns[last + 1 :]
-        return replace(document, scenarios=_with_labels(table, labels, document, 1))
-    # Only the workbooks of version 1 have no version number.
-    return replace(_with_labels_of_version(1, document), lists_no_reserves=True)
-
-
-def _with_labels_of_version(version: int, document: Document) -> Document:
-    tables, table = dict(document.tables), document.scenarios
-    if history := tables.get("history"):
-        tables["history"] = _with_labels(history, history.columns, document, version)
-    return replace(document, scenarios=table and _with_labels(table, table.columns, document, version), tables=tables)
+    # In CSV and Parquet, the labels follow the results.
+    results, version = {result.name for result in RESULTS}, int(stamp or 1)
+    ends = (at for at, column in enumerate(table.columns, 1) if column.header in results)
+    first_label = 0 if settings else max(ends, default=len(table.columns))
+    document.scenarios = _with_labels(table, first_label, version, document.notes)
+    if history := document.tables.get("history"):
+        document.tables["history"] = _with_labels(history, 0, version, document.notes)
+    document.lists_no_reserves = bool(settings) and version == 1
+    return document
 
 
 def upgraded_json(stored: dict[str, Any], file: str) -> dict[str, Any]:
@@ -106,11 +98,11 @@ def refuse_if_newer(version: object, file: str) -> None:
         raise file_error(file, f"This file has version {version}. {_UPGRADE}")
 
 
-def _with_labels(table: Table, candidates: list[Column], document: Document, version: int) -> Table:
-    """Marks as labels the candidates that this version did not read."""
-    labels = {column.header for column in candidates if _was_label(column.header, _fields_of(version))}
+def _with_labels(table: Table, first: int, version: int, notes: list[str]) -> Table:
+    """Marks as labels the columns, from the `first` on, that this version did not read."""
+    labels = {column.header for column in table.columns[first:] if _was_label(column.header, _fields_of(version))}
     for header in sorted(filter(HISTORY_HEADERS.read, labels)):
-        document.notes.append(f"{header} is kept as a label, since it was one when this file was written.")
+        notes.append(f"{header} is kept as a label, since it was one when this file was written.")
     columns = [replace(column, is_label=True) if column.header in labels else column for column in table.columns]
     return replace(table, columns=columns)
 

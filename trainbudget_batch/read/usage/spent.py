@@ -12,15 +12,8 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.tree import Node, given, when
 from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
 from trainbudget_batch.model.fields import Number
-from trainbudget_batch.model.gpus.hardware import (
-    BILLED_NODE_SIZE,
-    CENTRE,
-    GPU,
-    GPU_COUNT,
-    GPUS_PER_NODE,
-    NODES,
-    from_centre,
-)
+from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.gpus.hardware import CENTRE, GPU
 from trainbudget_batch.model.money.costs import GPUS_HELD, PLACES_PER_RUN, SHARED_NODES
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.model.time.moments import day_of
@@ -44,10 +37,10 @@ _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE, _NAMED_IN_A_NOTE = 20_000, 50, 5
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
-    "node_size": when(given(NODES) | given(CENTRE), BILLED_NODE_SIZE),
+    "node_size": when(given(hardware.NODES) | given(CENTRE), hardware.BILLED_NODE_SIZE),
     "centre": CENTRE,
-    "per_card": from_centre("slurm_gpus_per_node") / GPUS_PER_NODE,
-    "packed_ratio": when(given(SHARED_NODES), GPUS_HELD * PLACES_PER_RUN / GPU_COUNT),
+    "per_card": hardware.from_centre("slurm_gpus_per_node") / hardware.GPUS_PER_NODE,
+    "packed_ratio": when(given(SHARED_NODES), GPUS_HELD * PLACES_PER_RUN / hardware.GPU_COUNT),
 }
 _WARNINGS = {
     LOST: "Slurm lists {} as running at twice the time limit or more. Such a record is lost, and counts up to its "
@@ -177,9 +170,7 @@ class UsageReader:
             outside["after the --as-of day"] = _DATE - first > today
         for period, is_outside in outside.items():
             if hours := math.fsum(rows.filter(is_outside)["gpu_hours"]):
-                self._document.notes.append(
-                    f"{show(hours)} GPU-hours of the usage are from {period}, and do not count."
-                )
+                self._document.notes.append(f"{show(hours)} GPU-hours used {period} do not count.")
             rows = rows.filter(~is_outside.fill_null(False))
         return rows
 

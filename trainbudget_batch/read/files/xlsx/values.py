@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from trainbudget_batch.model.spelling import SIGN, SIGNS
-from trainbudget_batch.read.files.cells import SHEET_CELLS, Kind, clock_text, plain_number, trimmed
+from trainbudget_batch.read.files.cells import SHEET_CELLS, Kind, plain_number, trimmed
 
 # For each built-in format that says something of its value, a code that says the same.
 _BUILT_IN = {str(id): "d" for id in (*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59))}
@@ -69,7 +69,7 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
     digits = pl.coalesce(pl.when(value.str.len_bytes() > 15).then(number).cast(pl.String), value).str.strip_suffix(".0")
     date, units = _date_text(number, context.counts_from_1904), {at: f" {each.unit}" for at, each in formats.items()}
     by_format = {
-        "duration": (Kind.TEXT, clock_text(number * 86_400)),
+        "duration": (Kind.TEXT, _clock_text(number * 86_400)),
         # A spreadsheet stores a typed Dec-27 as its first day, though as an end it means the whole month.
         "month": (Kind.DATE, date.str.strip_suffix("-01")),
         "date": (Kind.DATE, date),
@@ -97,6 +97,13 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
         kind = pl.when(condition).then(pl.lit(its_kind, pl.UInt8)).otherwise(kind)
     cells = stored.select("row", "column", text=text, kind=kind)
     return cells.with_columns(trimmed(_unescaped(cells["text"])).alias("text")).drop_nulls("text").cast(SHEET_CELLS)
+
+
+def _clock_text(seconds: pl.Expr) -> pl.Expr:
+    """A duration as a spreadsheet shows it, as in 36:30:00."""
+    whole = seconds.abs().round().cast(pl.Int64, strict=False)
+    minutes, rest = (part.cast(pl.String).str.zfill(2) for part in (whole // 60 % 60, whole % 60))
+    return pl.format("{}{}:{}:{}", pl.when(seconds < 0).then(pl.lit("-")).fill_null(""), whole // 3600, minutes, rest)
 
 
 def _date_text(days: pl.Expr, counts_from_1904: bool) -> pl.Expr:
