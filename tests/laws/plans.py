@@ -275,3 +275,12 @@ def grant(plan, rng):
     quota = {"units": rng.choice([90_000, 900_000]), "per": rng.choice(["month", "quarter"])}
     plan.file.setdefault("quotas", []).append(quota)
     plan.options |= {"enforce_quotas": True} if rng.random() < 0.5 else {}
+
+
+@feature(0.5)
+def step_time(plan, rng):
+    """It takes the place of the default MFU."""
+    for row in plan.runs:
+        if "tokens_b" in row and rng.random() < 0.6:
+            at_peak = 6 * row["parameters_b"] * 1e9 * 4e6 / (row["gpu_count"] * 989e12)
+            row |= {"batch_tokens": 4e6, "seconds_per_step": round(at_peak / rng.uniform(0.25, 0.45), 3)}

@@ -20,7 +20,14 @@ def changed(plan):
     edited = plan.copy()
     edited.file["defaults"]["mfu_percent"] = 22
     edited.rows[1]["gpu_count"] = 16
+    drop_step_times(edited)
     return edited
+
+
+def drop_step_times(plan):
+    """An MFU that is set for all rows takes their place."""
+    for row in plan.rows:
+        row.pop("seconds_per_step", None)
 
 
 def test_every_command_gives_the_same_figures_and_verdict(plan, answer, save, cli):
@@ -47,7 +54,7 @@ def test_a_default_equals_its_value_in_each_row_that_takes_it(plan, answer):
         prices = ("storage_price_per_gb_month", "egress_price_per_gb")
         row |= {name: f"${row[name]}" for name in prices if name in row and "currencies" in plan.features}
         row |= {name: defaults[name] for name in ("gpu", "gpus_per_node")} | row
-        if "parameters_b" in row:
+        if "parameters_b" in row and "seconds_per_step" not in row:
             row.setdefault("mfu_percent", defaults["mfu_percent"])
         if "priced_pool" not in plan.features and "price_per_gpu_month" not in row:
             row.setdefault("price_per_gpu_hour", defaults["price_per_gpu_hour"])
@@ -94,6 +101,7 @@ def test_a_written_file_reads_back_and_takes_set_like_its_source(plan, answer, s
 def test_an_option_equals_the_plan_with_its_value(plan, answer):
     both = plan.copy()
     del both.file["defaults"]["mfu_percent"]
+    drop_step_times(both)
     both.file |= {"compare_by": "mfu_percent", "grid": {"mfu_percent": [22, 44]}}
     found = answer(both)
     alone = [answer(plan, set={"mfu_percent": value}) for value in (22, 44)]

@@ -143,3 +143,31 @@ def test_a_scenarios_own_provider_beats_a_default_price_but_not_a_typed_one(writ
     ]
     plan = {"defaults": BASE | {"price_per_gpu_hour": 3}, "scenarios": rows}
     assert tb.run(write("plan.json", json.dumps(plan))).scenarios["price_per_gpu_hour"].to_list() == [6.155, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "field"),
+    [
+        ("Discount", "10%", "discount_percent"),
+        ("Contingency", "10%", "contingency_percent"),
+        ("Storage (TB)", "500", "storage_gb"),
+        ("Egress (TB)", "500", "egress_gb"),
+    ],
+)
+def test_a_monthly_cost_is_refused_beside_a_value_that_may_or_may_not_be_in_it(write, header, cell, field):
+    batch = tb.run(write("p.csv", f"Line item,Start,End,Monthly cost,{header}\nrent,Jan-27,Dec-27,1000,{cell}\n"))
+    assert batch.problems.select("severity", "field").rows() == [("error", field)]
+
+
+def test_storage_at_a_price_of_0_adds_nothing_to_its_monthly_cost(write):
+    text = "Line item,Start,End,Monthly cost,Storage (TB),Storage price\nstore,Jan-27,Dec-27,10500,500,0\n"
+    assert tb.run(write("p.csv", text)).totals["total_cost"] == pytest.approx(126_000)
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "own"), [("defaults", 10, {}), ("defaults", 10, {"gpu": "H100"}), ("grid", [10], {})]
+)
+def test_contingency_for_all_rows_passes_a_line_of_money_by(part, value, own):
+    rows = [{"name": "a", "fixed_gpu_hours": 100, "price_per_gpu_hour": 2}, {"name": "b", "fixed_cost": 50} | own]
+    batch = tb.run({"kind": "plan", "scenarios": rows, part: {"contingency_percent": value}})
+    assert batch.totals["total_cost"] == pytest.approx(270)

@@ -105,26 +105,23 @@ class Grid:
             return
         hoister = _Hoister(self, program, outer_axes, inner_axes)
         crossed = {name: hoister.hoist(program.simplify(node)) for name, node in wanted.items()}
-        outer, inner = (Calculation(program, side) for side in hoister.hoisted)
-        rest = Calculation(Program((*hoister.hoisted[0], *hoister.hoisted[1]), {}, program.tables), crossed)
+        outer_formulas, inner_formulas = hoister.hoisted
+        outer, inner = Calculation(program, outer_formulas), Calculation(program, inner_formulas)
+        rest = Calculation(Program((*outer_formulas, *inner_formulas), {}, program.tables), crossed)
         width = self.size_of(inner_axes)
         inner_rows = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
-        inner_rows = inner_rows.select(list(hoister.hoisted[1]) or "position")
+        inner_rows = inner_rows.select(list(inner_formulas) or "position")
         repeats = SCAN_ROWS // width
         tiled = pl.concat([inner_rows] * repeats, rechunk=True)
         outer_row_of = positions_from(0, repeats * width) // width
         for first, outer_positions in slices(self.size_of(outer_axes), SCAN_ROWS):
-            outer_rows = outer.add_to(self.at(outer_positions, outer.needs, outer_axes)).select(
-                list(hoister.hoisted[0])
-            )
+            outer_rows = outer.add_to(self.at(outer_positions, outer.needs, outer_axes)).select(list(outer_formulas))
             for start in range(0, len(outer_positions), repeats):
                 height = min(repeats, len(outer_positions) - start) * width
-                chunk = tiled.head(height)
+                chunk, outer_row = tiled.head(height), outer_row_of.head(height)
                 for column in outer_rows.slice(start, repeats).get_columns():
                     is_one_value = repeats == 1 or column.n_unique() == 1
-                    values = (
-                        pl.lit(column[0], column.dtype) if is_one_value else column.gather(outer_row_of.head(height))
-                    )
+                    values = pl.lit(column[0], column.dtype) if is_one_value else column.gather(outer_row)
                     chunk = chunk.with_columns(values.alias(column.name))
                 yield (first + start) * width, rest.add_to(chunk).select(list(wanted))
 

@@ -55,43 +55,26 @@ def fit_law(runs: Sequence[Run]) -> Law:
 
 def _fit_at(runs: Sequence[Run], exponent: float) -> tuple[float, Law]:
     """Iteratively reweighted Gauss-Newton steps on log L."""
-    size, length = min(run.parameters for run in runs), min(run.tokens for run in runs)
-    terms = [(1.0, math.pow(size / run.parameters, exponent), math.pow(length / run.tokens, exponent)) for run in runs]
-    predicted, residuals = [run.loss for run in runs], [0.0] * len(runs)
-    misfit = math.inf
+    import numpy as np  # Only a file with a ladder pays for this import.
+
+    sizes, lengths, losses = np.array(runs, dtype=float).T
+    size, length = float(sizes.min()), float(lengths.min())
+    terms = np.column_stack([np.ones(len(runs)), (size / sizes) ** exponent, (length / lengths) ** exponent])
+    predicted, residuals, misfit = losses, np.zeros(len(runs)), math.inf
     for _ in range(_REWEIGHTINGS):
-        weights = [1 / (max(abs(r), HUBER_DELTA) * p * p) for r, p in zip(residuals, predicted, strict=True)]
-        e, a, b = _non_negative_least_squares(
-            terms, [p * (1 - r) for p, r in zip(predicted, residuals, strict=True)], weights
-        )
-        predicted = [max(e + a * x + b * y, 1e-12) for _, x, y in terms]
-        residuals = [math.log(p / run.loss) for p, run in zip(predicted, runs, strict=True)]
-        before, misfit = misfit, sum(map(_huber, residuals))
+        weights = 1 / (np.sqrt(np.maximum(abs(residuals), HUBER_DELTA)) * predicted)
+        targets, is_free = predicted * (1 - residuals) * weights, np.ones(3)
+        # The most negative coefficient is held at 0, until none is negative.
+        while (solution := np.linalg.lstsq(terms * is_free * weights[:, None], targets, None)[0] * is_free).min() < 0:
+            is_free[solution.argmin()] = 0
+        predicted = np.maximum(terms @ solution, 1e-12)
+        residuals = np.log(predicted / losses)
+        before, misfit = misfit, sum(map(_huber, residuals.tolist()))
         if abs(before - misfit) <= 1e-6 * misfit + 1e-24:
             break
+    e, a, b = solution.tolist()
     return misfit, Law(e, a * math.pow(size, exponent), b * math.pow(length, exponent), exponent, exponent)
 
 
 def _huber(residual: float) -> float:
     return residual**2 / 2 if abs(residual) <= HUBER_DELTA else HUBER_DELTA * (abs(residual) - HUBER_DELTA / 2)
-
-
-def _non_negative_least_squares(
-    terms: Sequence[Sequence[float]], targets: Sequence[float], weights: Sequence[float]
-) -> list[float]:
-    rows = [(*row, target) for row, target in zip(terms, targets, strict=True)]
-    normal = [
-        [sum(w * row[i] * row[j] for w, row in zip(weights, rows, strict=True)) for j in range(4)] for i in range(3)
-    ]
-    free = [0, 1, 2]
-    while True:
-        # Gauss-Jordan elimination. The tiny ridge keeps a ladder with two like columns solvable.
-        matrix = {i: [value * (1 + 1e-13 * (i == j)) for j, value in enumerate(normal[i])] for i in free}
-        for i in free:
-            matrix[i] = [value / matrix[i][i] for value in matrix[i]]
-            for other in set(free) - {i}:
-                matrix[other] = [x - matrix[other][i] * y for x, y in zip(matrix[other], matrix[i], strict=True)]
-        solution = [matrix[i][3] if i in free else 0.0 for i in range(3)]
-        if min(solution) >= 0:
-            return solution
-        free.remove(solution.index(min(solution)))

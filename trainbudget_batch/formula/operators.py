@@ -96,7 +96,18 @@ def _month_number(day: pl.Expr) -> pl.Expr:
     return 12 * date.dt.year() + date.dt.month() + passed
 
 
-_JS_ROUNDED = "Math.round(a * 1e9) / 1e9"
+def _rounding(python: Callable[[float], int], polars: Callable[[pl.Expr], pl.Expr], excel: str) -> Operator:
+    """It rounds to nine places first, so that float noise decides nothing."""
+    name = python.__name__
+    javascript, words = f"(a) => Math.{name}(Math.round(a * 1e9) / 1e9)", f"{name}({{0}})"
+    return Operator(lambda a: float(python(round(a, 9))), lambda a: polars(a.round(9)), javascript, excel, words)
+
+
+def _logic(word: str, python: Callable[[Any], bool], polars: Callable[..., pl.Expr], method: str) -> Operator:
+    forms = (f"(...a) => a.{method}(Boolean)", word.upper(), f" {word} ")
+    return Operator(lambda *a: python(a), polars, *forms, LOGIC, Nulls.COUNT_AS_FALSE, joins_many=True)
+
+
 OPERATORS = {
     "add": _infix(operator.add, "+", "+", "+", SUM),
     "subtract": _infix(operator.sub, "-", "-", "−", SUM),
@@ -115,20 +126,8 @@ OPERATORS = {
         "{0} ≤ {1}",
         COMPARISON,
     ),
-    "ceil": Operator(
-        lambda a: float(math.ceil(round(a, 9))),
-        lambda a: a.round(9).ceil(),
-        f"(a) => Math.ceil({_JS_ROUNDED})",
-        "CEILING(ROUND({0},9),1)",
-        "ceil({0})",
-    ),
-    "floor": Operator(
-        lambda a: float(math.floor(round(a, 9))),
-        lambda a: a.round(9).floor(),
-        f"(a) => Math.floor({_JS_ROUNDED})",
-        "INT(ROUND({0},9))",
-        "floor({0})",
-    ),
+    "ceil": _rounding(math.ceil, pl.Expr.ceil, "CEILING(ROUND({0},9),1)"),
+    "floor": _rounding(math.floor, pl.Expr.floor, "INT(ROUND({0},9))"),
     "max": Operator(max, _of_both(pl.max_horizontal), "Math.max", "MAX({0},{1})", "max({0}, {1})"),
     "min": Operator(min, _of_both(pl.min_horizontal), "Math.min", "MIN({0},{1})", "min({0}, {1})"),
     "power": Operator(math.pow, pl.Expr.pow, "Math.pow", "POWER({0},{1})", "pow({0}, {1})"),
@@ -161,26 +160,8 @@ OPERATORS = {
     ),
     "one_if": Operator(float, lambda a: a.cast(pl.Float64), "Number", "(({0})*1)", "[{0}]"),
     "not": Operator(operator.not_, pl.Expr.not_, "(a) => !a", "NOT({0})", "not ({0})", nulls=Nulls.COUNT_AS_FALSE),
-    "and": Operator(
-        lambda *a: all(a),
-        pl.all_horizontal,
-        "(...a) => a.every(Boolean)",
-        "AND",
-        " and ",
-        LOGIC,
-        Nulls.COUNT_AS_FALSE,
-        True,
-    ),
-    "or": Operator(
-        lambda *a: any(a),
-        pl.any_horizontal,
-        "(...a) => a.some(Boolean)",
-        "OR",
-        " or ",
-        LOGIC,
-        Nulls.COUNT_AS_FALSE,
-        True,
-    ),
+    "and": _logic("and", all, pl.all_horizontal, "every"),
+    "or": _logic("or", any, pl.any_horizontal, "some"),
     # A spreadsheet has no null, so to_excel.py builds these three from its guards.
     "given": Operator(
         lambda a: a is not None, pl.Expr.is_not_null, "(a) => a !== null", "", "{0} is given", nulls=Nulls.ARE_SEEN

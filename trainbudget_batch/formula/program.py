@@ -8,24 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 
 import polars as pl
 
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.operators import OPERATORS, Nulls
-from trainbudget_batch.formula.tree import (
-    NULLS,
-    Call,
-    Const,
-    Each,
-    Forward,
-    Lookup,
-    Node,
-    SumOver,
-    Value,
-    Variable,
-    first_of,
-    is_null,
-    parts_of,
-    variables_in,
-    when,
-)
+from trainbudget_batch.formula.tree import Call, Const, Node, Value, Variable, first_of, is_null, when
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -107,7 +92,7 @@ class Program:
     def _simplify(self, node: Node) -> Node:
         if isinstance(node, Call):
             return fold(node, self.simplify)
-        if isinstance(node, Forward):
+        if isinstance(node, tree.Forward):
             return self.simplify(node.formula)
         if isinstance(node, Variable):
             return node if self.is_worked_out(node) else self.formula(node)
@@ -117,15 +102,15 @@ class Program:
             formula, condition = node.args
             return self.simplify(first_of(formula, when(condition, 0)) if self.applies(formula) else formula)
         args = tuple(map(self.simplify, node.args))
-        if isinstance(node, Lookup | SumOver):
+        if isinstance(node, tree.Lookup | tree.SumOver):
             table = self.tables.get(node.table)
             if table is None or table.is_empty() or any(map(is_null, args)):
                 return Const(None, node.type)
             # A table leaves out the columns of a feature that its file does not use.
-            if isinstance(node, Lookup):
+            if isinstance(node, tree.Lookup):
                 read = {node.column, *node.key_columns}
             else:
-                read = {each.column for each in parts_of(args[0]) if isinstance(each, Each)}
+                read = {each.column for each in tree.parts_of(args[0]) if isinstance(each, tree.Each)}
             if not read.issubset(table.columns):
                 return Const(None, node.type)
         return node.with_args(args)
@@ -134,7 +119,7 @@ class Program:
         """The columns that a formula rests on, through every definition."""
         if node not in self._leaves:
             found: set[str] = set()
-            for variable in variables_in(self.simplify(node)):
+            for variable in tree.variables_in(self.simplify(node)):
                 found |= {variable.name} if variable.name in self.columns else self.leaves(self.formula(variable))
             self._leaves[node] = frozenset(found)
         return self._leaves[node]
@@ -144,7 +129,7 @@ class Program:
         found: dict[Variable, None] = {}
 
         def visit(node: Node) -> None:
-            for variable in variables_in(node):
+            for variable in tree.variables_in(node):
                 if variable not in found:
                     if variable.name not in self.columns:
                         visit(self.formula(variable))
@@ -166,7 +151,7 @@ def fold(node: Call, simplify: Callable[[Node], Node]) -> Node:
     for arg in map(simplify, node.args):
         if isinstance(arg, Const):
             if arg.value is None and OPERATORS[node.operator].nulls is Nulls.PASS_ON:
-                return NULLS[node.type]
+                return tree.NULLS[node.type]
             if node.operator in ("and", "or") and bool(arg.value) == (node.operator == "or"):
                 return Const(bool(arg.value))
         args += (arg,)

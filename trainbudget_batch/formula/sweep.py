@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
 from trainbudget_batch.formula.program import Deferred, Program
@@ -47,20 +48,21 @@ class Sweep(Generic[_Shown]):
         """
         ((swept, values),) = self.over.items()
 
-        def at(node: Node, index: int, copies: dict[Node, Node]) -> Node:
-            if node not in copies:
-                if isinstance(node, Variable) and node.definition is not None:
-                    formula = at(node.definition, index, copies)
-                    copies[node] = node if formula is node.definition else copy(node, formula, index)
-                else:
-                    copies[node] = node.with_args(tuple(at(arg, index, copies) for arg in node.args))
-            return copies[node]
+        @cache
+        def rests_on_swept(node: Node) -> bool:
+            definition = node.definition if isinstance(node, Variable) else None
+            return node is swept or any(map(rests_on_swept, node.args if definition is None else [definition]))
 
-        columns = []
-        for index, value in enumerate(values):
-            copies: dict[Node, Node] = {swept: as_node(value)}
-            columns.append([each for shown in self.show if isinstance(each := at(shown, index, copies), Variable)])
-        return columns
+        @cache
+        def at(node: Node, index: int) -> Node:
+            if node is swept or not rests_on_swept(node):
+                return as_node(values[index]) if node is swept else node
+            if isinstance(node, Variable) and node.definition is not None:
+                return copy(node, at(node.definition, index), index)
+            return node.with_args(tuple(at(arg, index) for arg in node.args))
+
+        columns = ([at(shown, index) for shown in self.show] for index in range(len(values)))
+        return [[each for each in column if isinstance(each, Variable)] for column in columns]
 
 
 class SweepPlan:
@@ -107,16 +109,12 @@ class SweepPlan:
 
 def _other_choices(program: Program, nodes: Iterable[Node], sweep: Sweep[Variable]) -> list[Variable]:
     """Found from the definitions, since simplifying would plan each search, and that may be the one being planned."""
-    found, seen, waiting = [], {*sweep.over, *sweep.setting}, list(nodes)
+    replaced = program.columns | {each.name for each in (*sweep.over, *sweep.setting)}
+    found, waiting = [], list(nodes)
     parts: set[Node] = set()
     while waiting:
         for each in parts_of(waiting.pop(), parts):
-            if (
-                not isinstance(each, Variable)
-                or each in seen
-                or each.name in program.columns
-                or each.definition is None
-            ):
+            if not isinstance(each, Variable) or each.definition is None or each.name in replaced:
                 continue
             if not isinstance(each.definition, _Pick):
                 waiting.append(each.definition)

@@ -9,21 +9,11 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.operators import ATOM, OPERATORS, Nulls
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.steps import Steps, named_steps
-from trainbudget_batch.formula.tree import (
-    Call,
-    Const,
-    Each,
-    Intermediate,
-    Lookup,
-    Node,
-    SumOver,
-    Type,
-    Variable,
-    is_null,
-)
+from trainbudget_batch.formula.tree import Call, Const, Lookup, Node, SumOver, Type, Variable, is_null
 
 BLANK = '""'
 _IS_NUMBER = "ISNUMBER("
@@ -48,7 +38,9 @@ class ExcelRenderer:
     def step(self, variable: Variable, formula: Node) -> str:
         """An intermediate stands outside the condition that shielded it, so its errors are blanks."""
         return (
-            f"IFERROR({self.formula(formula)},{BLANK})" if isinstance(variable, Intermediate) else self.formula(formula)
+            f"IFERROR({self.formula(formula)},{BLANK})"
+            if isinstance(variable, tree.Intermediate)
+            else self.formula(formula)
         )
 
     def formula(self, node: Node) -> str:
@@ -79,7 +71,7 @@ class ExcelRenderer:
                 return _Guarded(cell)
             guard = {Type.NUMBER: f"ISNUMBER({cell})", Type.TEXT: f'{cell}<>""', Type.FLAG: f"ISLOGICAL({cell})"}
             return _Guarded(cell, (guard[node.type],))
-        if isinstance(node, Each):
+        if isinstance(node, tree.Each):
             return _Guarded(self.range_of(table, node.column))
         if isinstance(node, SumOver):
             term = self._guarded(node.args[0], node.table)

@@ -7,23 +7,13 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.candidates import CROSSED_ROWS, ROW, Candidates
 from trainbudget_batch.formula.operators import OPERATORS, Nulls
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.steps import named_steps
 from trainbudget_batch.formula.sweep import Chosen, Search, Sweep, SweepPlan
-from trainbudget_batch.formula.tree import (
-    Call,
-    Const,
-    Each,
-    Intermediate,
-    Lookup,
-    Node,
-    SumOver,
-    Type,
-    Variable,
-    variables_in,
-)
+from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Type, Variable
 
 DTYPES: dict[Type, type[pl.DataType]] = {Type.NUMBER: pl.Float64, Type.TEXT: pl.String, Type.FLAG: pl.Boolean}
 _ZEROS, _FOUND = "formula.zeros", "formula.found"
@@ -40,11 +30,11 @@ class Calculation:
         depths: dict[Variable, int] = {}
         layers: dict[int, list[pl.Expr]] = {}
         for variable, formula in steps.formulas.items():
-            depths[variable] = max((depths.get(each, -1) + 1 for each in variables_in(formula)), default=0)
+            depths[variable] = max((depths.get(each, -1) + 1 for each in tree.variables_in(formula)), default=0)
             layers.setdefault(depths[variable], []).append(render(formula, program.tables).alias(variable.name))
         results = [render(node, program.tables).alias(name) for name, node in zip(wanted, steps.results, strict=True)]
         self._layers = [*layers.values(), results]
-        self._unwanted = {each.name for each in steps.formulas if isinstance(each, Intermediate)} - set(wanted)
+        self._unwanted = {each.name for each in steps.formulas if isinstance(each, tree.Intermediate)} - set(wanted)
 
     def add_to(self, frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.with_columns(_zeros(frame.height))
@@ -133,7 +123,7 @@ def _sum_over(node: SumOver, tables: Tables) -> pl.Expr:
             found.append(crossed.with_columns(term=term)["term"].reshape((-1, table.height)).arr.sum())
         return found.fill_nan(None)
 
-    return _for_distinct({each.name: pl.col(each.name) for each in variables_in(node)}, sums, pl.Float64())
+    return _for_distinct({each.name: pl.col(each.name) for each in tree.variables_in(node)}, sums, pl.Float64())
 
 
 def _for_distinct(

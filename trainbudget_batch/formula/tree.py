@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import ref
 
 Value = float | str | bool | None
 
@@ -26,13 +26,19 @@ class Type(Enum):
 class _Interned(type):
     """Gives equal nodes one object, so that `is` compares formulas and a repeated part is worked out once."""
 
-    _nodes: WeakValueDictionary[Hashable, Node] = WeakValueDictionary()  # noqa: RUF012
-
     def __call__(cls, *args: Any, **keywords: Any) -> Any:
         node = super().__call__(*args, **keywords)
         if isinstance(node, Variable):
             return node
-        return cls._nodes.setdefault((cls, *vars(node).values()), node)
+        key = (cls, *node.__dict__.values())
+        # Every run builds some ten thousand nodes, and a WeakValueDictionary takes twice as long over them.
+        if (known := _NODES.get(key)) and (equal := known()) is not None:
+            return equal
+        _NODES[key] = ref(node, partial(_NODES.pop, key))
+        return node
+
+
+_NODES: dict[Hashable, ref[Node]] = {}
 
 
 class Node(metaclass=_Interned):
@@ -250,10 +256,6 @@ def any_of(*conditions: Node) -> Node:
     return Call("or", Type.FLAG, *conditions) if conditions else Const(False)
 
 
-def one_if(condition: Node) -> Node:
-    return call("one_if", condition)
-
-
 def ceil(node: Node) -> Node:
     """Rounds to nine places first, so that float noise adds nothing."""
     return call("ceil", node)
@@ -269,33 +271,15 @@ def fits_within(amount: Node, limit: Term) -> Node:
     return Call("fits_within", Type.FLAG, amount, limit)
 
 
-def larger(a: Term, b: Term) -> Node:
-    return call("max", a, b)
-
-
-def smaller(a: Term, b: Term) -> Node:
-    return call("min", a, b)
-
-
 def clamp(node: Node, low: Term, high: Term) -> Node:
     return smaller(larger(node, low), high)
 
 
-def sqrt(node: Node) -> Node:
-    return call("sqrt", node)
-
-
-def exp(node: Node) -> Node:
-    return call("exp", node)
-
-
-def ln(node: Node) -> Node:
-    return call("ln", node)
-
-
-def absolute(node: Node) -> Node:
-    return call("abs", node)
-
-
-def lcm(a: Node, b: Node) -> Node:
-    return call("lcm", a, b)
+one_if = partial(call, "one_if")
+larger = partial(call, "max")
+smaller = partial(call, "min")
+sqrt = partial(call, "sqrt")
+exp = partial(call, "exp")
+ln = partial(call, "ln")
+absolute = partial(call, "abs")
+lcm = partial(call, "lcm")

@@ -16,7 +16,7 @@ from trainbudget_batch.model.speed.compute import MEASURED_GPU_COUNT, SCALING_PE
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.time.deadlines import DEADLINE, EARLIEST_START
 from trainbudget_batch.model.work import workload
-from trainbudget_batch.model.work.lines import HAS_OWN_COUNT, suits_money_alone
+from trainbudget_batch.model.work.lines import HAS_OWN_COUNT, OF_GPU_HOURS, suits_money_alone
 from trainbudget_batch.model.work.methods import METHOD, METHODS, PRETRAIN
 from trainbudget_batch.model.work.workload import ARCHITECTURE, DURATION_DAYS, TOKENS
 
@@ -37,10 +37,8 @@ def is_own(field: Input) -> Variable:
 
 
 _RUN_TOPICS = (Topic.WORKLOAD, Topic.HARDWARE, Topic.MEMORY, Topic.BUDGET)
-_ABOUT_A_RUN = (
-    *(field for field in INPUTS if field.topic in _RUN_TOPICS and not suits_money_alone(field)),
-    *TOKENS.members, *COUNT.members, *PRICE.members, POOL,
-)  # fmt: skip
+_OF_RUN_TOPICS = (field for field in INPUTS if field.topic in _RUN_TOPICS and not suits_money_alone(field))
+_ABOUT_A_RUN = (*_OF_RUN_TOPICS, *TOKENS.members, *COUNT.members, *PRICE.members, POOL)
 GIVES_A_RUN = Variable("own.run", Type.FLAG, any_of(*map(is_own, _ABOUT_A_RUN)))
 _COSTS, _DATA = (workload.FIXED_COST, workload.MONTHLY_COST), (STORAGE_GB, EGRESS_GB)
 GIVES_A_COST = Variable("own.fixed_cost", Type.FLAG, any_of(*map(is_own, _COSTS)))
@@ -56,9 +54,8 @@ _LINES_WITHOUT: dict[Input, tuple[Input, ...]] = {
 }
 """For a field, the inputs that make a row a kind of line that has no use for it."""
 HAS_OWN_DATES = any_of(*map(is_own, EARLIEST_START.members)) & any_of(*map(is_own, DEADLINE.members))
-_HAS_ONLY_DATES = HAS_OWN_DATES & ~any_of(
-    workload.MAKES_EVERY_ROW_A_RUN, *map(is_own, (*workload.MODEL_INPUTS, *TOKENS.members))
-)
+_HAS_OWN_RUN = any_of(workload.MAKES_EVERY_ROW_A_RUN, *map(is_own, (*workload.MODEL_INPUTS, *TOKENS.members)))
+_HAS_ONLY_DATES = HAS_OWN_DATES & ~_HAS_OWN_RUN
 
 _NAMES_A_BUILT_IN_GPU = any_of(*map(is_own, (GPU, POOL))) & given(
     Lookup("accelerators", "bf16_tflops", {"name": first_of(GPU.typed, hardware.NAMED_POOL_GPU)})
@@ -73,6 +70,7 @@ _UNSUITED: dict[Input, Node] = {
     workload.ROLLOUTS: _HAS_OWN_TOKENS & missing(workload.PROMPTS_PER_STEP.typed),
     SCALING_PERCENT: missing(MEASURED_GPU_COUNT.typed) & ~MEASURED_GPU_COUNT.absent,
     BILLING_BLOCK_DAYS: workload.IS_FIXED & ~COUNT.is_stated,
+    **dict.fromkeys(OF_GPU_HOURS, workload.IS_MONEY_ONLY),
     **dict.fromkeys(_OF_LOST_TIME, lost_time.FORECAST_HOLDS_LOST_TIME),
 }
 """The rows that a default passes by, because as their own value it would be an error or describe another GPU."""

@@ -24,7 +24,7 @@ from trainbudget_batch.model.units import JUST_ABOVE_ZERO
 _DERIVED: Any = None
 """The default of an attribute that follows from the others."""
 _RESULT_UNITS = {"percent": "%", "b": "B", "gb": "GB", "tflops": "TFLOP/s", "kwh": "kWh", "seconds": "s"}
-_RESULT_DISPLAYS = {"cost": Display.MONEY, "flops": Display.FLOPS}
+_RESULT_DISPLAYS = {"cost": Display.MONEY, "flops": Display.FLOPS, "gpus": Display.WHOLE, "nodes": Display.WHOLE}
 
 
 def _in_words(name: str) -> str:
@@ -33,8 +33,10 @@ def _in_words(name: str) -> str:
     return re.sub("gpu|flop|mfu|ffn|kv|gb|^.", lambda letters: letters[0].upper(), words)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(init=False, eq=False, repr=False)
 class Field(Variable):
+    """A variable that people see, with what they need to read it."""
+
     name: str
     meaning: str
     _: KW_ONLY
@@ -66,6 +68,8 @@ class Field(Variable):
 
 @dataclass(eq=False, repr=False)
 class Result(Field):
+    """A figure that is worked out, and is a column of the results."""
+
     formula: Node
     _: KW_ONLY
     summed: Literal["all", "any"] | None = None
@@ -74,8 +78,9 @@ class Result(Field):
     """Where another result is the same figure, people see this one."""
 
     def __post_init__(self) -> None:
-        ending = self.key.rpartition("_")[2]
-        self._define(self.formula, _RESULT_UNITS.get(ending, ""), _RESULT_DISPLAYS.get(ending, Display.AMOUNT))
+        words = self.key.split("_")
+        display = next((_RESULT_DISPLAYS[word] for word in words if word in _RESULT_DISPLAYS), Display.AMOUNT)
+        self._define(self.formula, _RESULT_UNITS.get(words[-1], ""), display)
         self.reads_as_result = not isinstance(self, Step)
         self.rank = self.reads_as_result + self.is_headline
 
@@ -84,7 +89,7 @@ class Step(Result):
     """A figure on the way to others. It shows in the working, and is no column of the results."""
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@dataclass(init=False, eq=False, repr=False, kw_only=True)
 class Input(Field):
     """As a formula, an input is the value used. `typed` is what the file says, which may be nothing."""
 
@@ -93,6 +98,8 @@ class Input(Field):
     naming: str = _DERIVED
     """How a value reads in a generated name, as in "{} GPUs"."""
     default: float | str | None = None
+    assumed: float | str | None = None
+    """What its formula takes for a blank. Unlike a default, outputs list it among the assumptions."""
     keyword: str | None = None
     """A word that may stand in place of a number."""
     fallback: str | None = None
@@ -155,6 +162,8 @@ class Input(Field):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Number(Input):
+    """Its range and display are those of its quantity, unless it states them."""
+
     quantity: units.Quantity = _DERIVED
     low: float = _DERIVED
     high: float = _DERIVED
@@ -208,8 +217,9 @@ def _bound(value: float) -> str:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Text(Input):
+    """With `names_from`, that table's spelling of a name replaces the typed one."""
+
     names_from: str = ""
-    """The table whose spelling of a name replaces the typed one."""
 
 
 class Currency(Text):
@@ -226,8 +236,9 @@ class Currency(Text):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Choice(Input):
+    """Each of its choices has its other spellings, separated by |."""
+
     choices: Mapping[str, str]
-    """Each with its other spellings, separated by |."""
 
     @property
     def accepts(self) -> str:
@@ -236,9 +247,9 @@ class Choice(Input):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Date(Input):
-    is_end: bool = False
-    """A month or a quarter stands for its last day, and not its first."""
+    """With `is_end`, a month or a quarter stands for its last day, and not its first."""
 
+    is_end: bool = False
     type = Type.NUMBER
 
     @property

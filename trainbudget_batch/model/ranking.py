@@ -30,17 +30,13 @@ class Role:
 
 _FOR_BUDGET = loss.BY_BUDGET & given(loss.PREDICTED_LOSS)
 _SIZE_IS_FIXED = ~_FOR_BUDGET & ~loss.BY_TARGET
+_SIZE = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
+_AIM = (workload.TARGET_LOSS, loss.INFERENCE_TOKENS_B, loss.SCALING_LAW)
 WORKLOAD: dict[Input, Node] = {
     METHOD: METHOD,
-    **{
-        field: when(_SIZE_IS_FIXED, field)
-        for field in (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
-    },
+    **{field: when(_SIZE_IS_FIXED, field) for field in _SIZE},
     **{field: when(_FOR_BUDGET, field.typed) for field in capacity.BUDGET.members},
-    **{
-        field: when(~_SIZE_IS_FIXED, field)
-        for field in (workload.TARGET_LOSS, loss.INFERENCE_TOKENS_B, loss.SCALING_LAW)
-    },
+    **{field: when(~_SIZE_IS_FIXED, field) for field in _AIM},
     workload.RUNS: when(workload.RUNS > 1, workload.RUNS),
 }
 """Scenarios that agree on these compete. For a budget or a target loss, the size is among the options."""
@@ -54,17 +50,12 @@ _TIES = (one_if(~MEETS_DEADLINE), GPU_COUNT, ELAPSED_DAYS)
 _BY_COST, _BY_HOURS = (one_if(IS_FREE), TOTAL_COST, *_TIES), (TOTAL_GPU_HOURS, *_TIES)
 _PRICED, _UNPRICED = ~_FOR_BUDGET & given(TOTAL_COST), ~_FOR_BUDGET & missing(TOTAL_COST)
 ON_TIME = " on time"
+_BY_LOSS, _BY_FLOPS = (loss.PREDICTED_LOSS, *_TIES), (loss.LIFETIME_FLOPS, TOTAL_COST, *_TIES)
+_WILL_SERVE = loss.BY_TARGET & given(loss.INFERENCE_TOKENS_B)
 ROLES = (
-    Role("lowest loss", _FOR_BUDGET, (loss.PREDICTED_LOSS, *_TIES), measure=loss.PREDICTED_LOSS),
-    Role(
-        "lowest loss on time", _FOR_BUDGET & MEETS_DEADLINE, (loss.PREDICTED_LOSS, *_TIES), measure=loss.PREDICTED_LOSS
-    ),
-    Role(
-        "least lifetime compute",
-        loss.BY_TARGET & given(loss.INFERENCE_TOKENS_B),
-        (loss.LIFETIME_FLOPS, TOTAL_COST, *_TIES),
-        measure=loss.LIFETIME_FLOPS,
-    ),
+    Role("lowest loss", _FOR_BUDGET, _BY_LOSS, measure=loss.PREDICTED_LOSS),
+    Role("lowest loss on time", _FOR_BUDGET & MEETS_DEADLINE, _BY_LOSS, measure=loss.PREDICTED_LOSS),
+    Role("least lifetime compute", _WILL_SERVE, _BY_FLOPS, measure=loss.LIFETIME_FLOPS),
     Role("cheapest", _PRICED, _BY_COST),
     Role("cheapest on time", _PRICED & MEETS_DEADLINE, _BY_COST),
     Role("fewest GPU-hours", _UNPRICED, _BY_HOURS, instead_of="cheapest"),

@@ -60,10 +60,11 @@ _NO_RATE = "Its currency has no rate. Add a row to rates."
 _RATE_RULES = [each.error(given(each.typed) & missing(each.rate), _NO_RATE) for each in INPUTS if each.currency]
 """A run refuses the file before these are checked. They mark an edited row of a workbook."""
 _RULES = (*(rule for each in ONE_OFS for rule in each.rules), *_listed("RULES"), *_RATE_RULES)
-RULES = tuple(map(lines.skip_cost_only_rows, _RULES))
+RULES = (*map(lines.skip_cost_only_rows, _RULES), *lines.COST_ONLY_RULES)
 DEFAULT_ONLY_FOR: dict[Input, tuple[str, ...]] = dict(_listed("DEFAULT_ONLY_FOR"))
 """The methods that take an input's default, where not all do."""
-ASSUMPTIONS: tuple[Assumption, ...] = (*(one for each in ONE_OFS for one in each.assumptions), *_listed("ASSUMPTIONS"))
+_ASSUMED = [Assumption(each, each.assumed, given(each) & missing(each.typed)) for each in INPUTS if each.assumed]
+ASSUMPTIONS = (*_ASSUMED, *(one for each in ONE_OFS for one in each.assumptions), *_listed("ASSUMPTIONS"))
 _GROUPED: tuple[tuple[Input, ...], ...] = (*_listed("CAUSES"), *(each.cause for each in ONE_OFS))
 _ALONE = ((field,) for field in INPUTS if not (field.currency_of or any(field in group for group in _GROUPED)))
 CAUSES: tuple[tuple[Input, ...], ...] = tuple(map(with_currencies, (*_GROUPED, *_ALONE)))

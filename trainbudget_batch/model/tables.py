@@ -4,20 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from trainbudget_batch.formula.tree import given, ln, when
-from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import (
-    CURRENCY,
-    Choice,
-    Currency,
-    Date,
-    Input,
-    Number,
-    Result,
-    Text,
-    Topic,
-    as_column,
-    count,
-)
+from trainbudget_batch.model import fields, units
+from trainbudget_batch.model.fields import CURRENCY, Choice, Date, Input, Number, Result, Text, Topic, as_column
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU, GPUS_PER_NODE, PEAK_TFLOPS, SHARES_NODES
 from trainbudget_batch.model.money import pools, quotes
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
@@ -164,7 +152,7 @@ QUOTAS = TableSpec(
 RATES = TableSpec(
     "rates",
     (
-        Currency("currency", "Some amount in the file is in this currency.", aliases="code|currency code|ccy"),
+        fields.Currency("currency", "Some amount is in this currency.", aliases="code|currency code|ccy"),
         Number("rate", "One unit is worth this in the file's currency.", low=1e-6, aliases="exchange rate|fx rate|fx"),
         _NOTE,
     ),
@@ -231,21 +219,22 @@ USAGE = TableSpec(
         Number("first_hour", "The jobs began at this hour of the day. It is 0 if blank.", high=24),
         Number("last_hour", "The jobs ended at this hour of the day. It is 24 if blank.", high=24),
         Text("state", "This says how the jobs ended.", aliases="status"),
-        count("job_count", "The row stands for this many jobs, or 1 if blank.", label="Jobs started", low=0, high=1e9),
+        fields.count("job_count", "The row is this many jobs, or 1 if blank.", label="Jobs started", low=0, high=1e9),
         _NOTE,
     ),
     required=("date", "gpu_hours"),
 )
-_DATE_HEADERS = "invoice date|posting date|date paid|month|period"
-_LINE_HEADERS = "line item|budget line|scenario|pool|item|project|category|account|description"
-_AMOUNT_HEADERS = "net amount|net|invoice amount|amount paid|cost|total"
+_DATE_NAMES = "invoice date|posting date|date paid|month|period"
+_LINE_NAMES = "line item|budget line|scenario|pool|item|project|category|account|description"
+_END_NAMES = "paid until|through|paid through|period end|service to|service end|service until|end|end date|valid until"
+_AMOUNT_NAMES = "net amount|net|invoice amount|amount paid|cost|total"
 ACTUALS = TableSpec(
     "actuals",
     (
-        Date("date", "The amount pays for the month of this date.", aliases=_DATE_HEADERS),
-        Text("line", "Name a scenario or a pool. Any other name, or none, is unplanned.", aliases=_LINE_HEADERS),
-        Number("amount", "A refund is negative.", quantity=units.MONEY, low=-1e13, aliases=_AMOUNT_HEADERS),
-        Date("until", "The expense is spread up to this day.", is_end=True, aliases="paid until|through"),
+        Date("date", "The amount pays for the month of this date.", aliases=_DATE_NAMES),
+        Text("line", "Name a scenario or a pool. Any other name, or none, is unplanned.", aliases=_LINE_NAMES),
+        Number("amount", "A refund is negative.", quantity=units.MONEY, low=-1e13, aliases=_AMOUNT_NAMES),
+        Date("until", "The expense is spread up to this day.", is_end=True, aliases=_END_NAMES),
         Text("invoice", "This is its number, or a bill's account.", aliases="invoice #|invoice id|reference|ref"),
         Text("team", "An unplanned amount counts for this team."),
         Text("vendor", "This names who was paid, or a bill's service.", aliases="supplier|payee"),
@@ -276,7 +265,7 @@ TABLES = {spec.name: spec for spec in (*_CAPACITY_TABLES, LAWS, LADDER, MODELS, 
 
 TITLE = Text("title", "This heads the report. It is the file's name if blank.")
 KIND = Choice("kind", "Only a plan is ever summed.", choices={"alternatives": "", "plan": ""})
-RESULTS_CURRENCY = Currency("currency", "Every result is in it. If blank, it is the one that all prices name, or USD.")
+RESULTS_CURRENCY = fields.Currency("currency", "Every result is in it. If blank, it is that of the prices, or USD.")
 START = as_column(pools.START, "This date is day 0. It gives a plan a calendar, with or without pools.")
 GROUP_BY = Text("group_by", "These inputs, labels or axes get subtotals. --by replaces them.")
 COMPARE_BY = Text("compare_by", "The whole plan is summed under each value of this axis of the grid.")

@@ -3,21 +3,9 @@
 import re
 
 from trainbudget_batch.errors import offer_nearest
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import (
-    Each,
-    Forward,
-    Lookup,
-    Node,
-    SumOver,
-    Type,
-    ceil,
-    first_of,
-    given,
-    missing,
-    one_if,
-    when,
-)
+from trainbudget_batch.formula.tree import Forward, Lookup, Node, Type, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Topic, file_fact
@@ -146,7 +134,7 @@ def _card_of_typed_size(*, is_other_card: bool) -> Node:
     )
 
 
-_HAS_POOL = SumOver("pools", one_if(Each("gpu", Type.TEXT).equals(GPU.typed))) > 0
+_HAS_POOL = tree.SumOver("pools", tree.one_if(tree.Each("gpu", Type.TEXT).equals(GPU.typed))) > 0
 _GPU_STATED = first_of(
     NAMED_CENTRE_GPU,
     when(~_HAS_POOL, _card_of_typed_size(is_other_card=True)),

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, absolute, clamp, first_of, given, smaller, when
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
-from trainbudget_batch.model.money import breakdown, costs, paid, storage
+from trainbudget_batch.model.money import costs, paid, storage
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
 _NEVER = Const(False)
+_Amounts = tuple[Node, ...]
+"""A measure as planned, as spent, and at completion."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +29,7 @@ class Charge:
     """Its money falls in equal months, and not by the day."""
 
 
-def _by_basis(**measures: tuple[Node, Node, Node]) -> dict[str, dict[str, Node]]:
-    """From each measure's planned, spent and at-completion amounts."""
+def _by_basis(**measures: _Amounts) -> dict[str, dict[str, Node]]:
     return {
         "planned": {name: planned for name, (planned, _, _) in measures.items()},
         "actual": {name: spent for name, (_, spent, _) in measures.items()},
@@ -41,13 +42,7 @@ def _money(planned: Node, at_completion: Node | None = None) -> dict[str, dict[s
     return _by_basis(expense=(first_of(planned, 0), whole * progress.SHARE_SPENT, whole))
 
 
-def _if_priced(cost: Node) -> Node:
-    """A row that lacks any price has no cost at all, so that no total passes for whole."""
-    return when(given(storage.TOTAL_COST), first_of(cost, 0))
-
-
-assert breakdown.CONTINGENCY.hours
-_PLANNED_BUFFER = first_of(breakdown.CONTINGENCY.hours, 0)
+_PLANNED_BUFFER = progress.PLANNED_CONTINGENCY
 _BUFFER_SPENT = when(progress.IS_OVER, progress.CONTINGENCY_AT_COMPLETION, 0)
 _BUFFER_PAID = smaller(
     progress.CONTINGENCY_AT_COMPLETION, progress.PAID_HOURS_AT_COMPLETION - progress.PAID_HOURS_SPENT + _BUFFER_SPENT
@@ -57,13 +52,13 @@ _BILLED_BUFFER = (_PLANNED_BUFFER, _BUFFER_SPENT, _BUFFER_PAID)
 _BUFFER_COST = (_PLANNED_BUFFER * costs.NET_PRICE, _BUFFER_SPENT * costs.NET_PRICE, _BUFFER_PAID * costs.NET_PRICE)
 
 
-def _less(wholes: tuple[Node, Node, Node], parts: tuple[Node, Node, Node]) -> tuple[Node, Node, Node]:
-    planned, spent, at_completion = (whole - first_of(part, 0) for whole, part in zip(wholes, parts, strict=True))
-    return planned, spent, at_completion
+def _less(wholes: _Amounts, parts: _Amounts) -> _Amounts:
+    return tuple(whole - first_of(part, 0) for whole, part in zip(wholes, parts, strict=True))
 
 
-def _priced(amounts: tuple[Node, Node, Node]) -> tuple[Node, Node, Node]:
-    return _if_priced(amounts[0]), _if_priced(amounts[1]), _if_priced(amounts[2])
+def _priced(amounts: _Amounts) -> _Amounts:
+    """A row that lacks any price has no cost at all, so that no total passes for whole."""
+    return tuple(when(given(storage.TOTAL_COST), first_of(cost, 0)) for cost in amounts)
 
 
 _HOURS = (costs.TOTAL_GPU_HOURS, progress.HOURS_SPENT, progress.GPU_HOURS_AT_COMPLETION)

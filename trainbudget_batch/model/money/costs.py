@@ -2,22 +2,8 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.formula.tree import (
-    Lookup,
-    Node,
-    Term,
-    Type,
-    absolute,
-    any_of,
-    ceil,
-    first_of,
-    floor,
-    given,
-    larger,
-    missing,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula import tree
+from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, floor, given, larger, missing, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import IS_PLAN, Topic, rate_of
 from trainbudget_batch.model.gpus import hardware
@@ -74,7 +60,7 @@ CONTINGENCY_PERCENT = Topic.COST.number(
 
 
 def from_price_book(column: str, type: Type = Type.NUMBER) -> Node:
-    return Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING}, type)
+    return tree.Lookup("prices", column, {"provider": PROVIDER, "gpu": GPU, "pricing": PRICING}, type)
 
 
 PRICING.used_as(when(given(PROVIDER), first_of(PRICING.typed, ON_DEMAND)))
@@ -94,7 +80,7 @@ POOL_OVERFLOW_PRICE = hardware.from_pool("pools.overflow_price")
 _TYPED_PRICES: dict[str, Node] = {way.name: way.own for way in (PRICE_PER_GPU_HOUR, *quotes.OTHER_PRICES)}
 LISTED_RATE = rate_of(from_price_book("currency", Type.TEXT))
 LISTED_PRICES = {name: from_price_book(name) * LISTED_RATE for name in _TYPED_PRICES}
-USES_PRICE_BOOK = given(PROVIDER) & ~any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
+USES_PRICE_BOOK = given(PROVIDER) & ~tree.any_of(IN_PRICED_POOL, *map(given, _TYPED_PRICES.values()))
 hardware.LISTED_NODE_SIZE.define(when(quotes.any_for("node", LISTED_PRICES), from_price_book("gpus_per_node")))
 _LISTED = [
     quotes.per_gpu_hour(*each, first_of(hardware.LISTED_NODE_SIZE, GPUS_PER_NODE)) for each in LISTED_PRICES.items()
@@ -121,7 +107,6 @@ SHARED_NODES = Topic.COST.step(
     "The runs are packed side by side, and the last node is billed whole.",
     when(SHARES_NODES.equals("yes") & (_RUNS_THAT_FIT > 1), ceil(RUNS / _RUNS_THAT_FIT)),
     label="Nodes of all runs",
-    display=Display.WHOLE,
 )
 PLACES = first_of(SHARED_NODES, RUNS)
 """How often a row holds GPUS_HELD: once a run, or once a node where its runs share nodes."""
@@ -141,7 +126,8 @@ LANES = Topic.COST.step(
 RUNS_AT_ONCE = first_of(LANES, when(given(BILLING_BLOCK_DAYS), 1), PLACES)
 _MONTHS_PER_BLOCK = floor(BILLING_BLOCK_DAYS / DAYS_PER_MONTH + 0.5)
 CALENDAR_MONTHS = when(
-    given(START_DATE) & (absolute(BILLING_BLOCK_DAYS - _MONTHS_PER_BLOCK * DAYS_PER_MONTH) < 1e-6), _MONTHS_PER_BLOCK
+    given(START_DATE) & (tree.absolute(BILLING_BLOCK_DAYS - _MONTHS_PER_BLOCK * DAYS_PER_MONTH) < 1e-6),
+    _MONTHS_PER_BLOCK,
 )
 """Of a block that is whole months, in a plan with dates."""
 
@@ -169,10 +155,10 @@ def _hours_of_lanes(days_per_run: Node, paid: Callable[[Node], Node]) -> Node:
     evenly = longer_lanes * paid((fewest + 1) * days_per_run) + (LANES - longer_lanes) * paid(fewest * days_per_run)
     in_last_lane = PLACES - (LANES - 1) * _RUNS_BY_DEADLINE
     in_turn = (LANES - 1) * paid(_RUNS_BY_DEADLINE * days_per_run) + paid(in_last_lane * days_per_run)
-    return HOURS_PER_DAY * GPUS_HELD * first_of(smaller(evenly, in_turn), paid(PLACES * days_per_run))
+    return HOURS_PER_DAY * GPUS_HELD * first_of(tree.smaller(evenly, in_turn), paid(PLACES * days_per_run))
 
 
-def hours_of_all_runs(buffer: Term) -> Node:
+def hours_of_all_runs(buffer: tree.Term) -> Node:
     return first_of(_hours_of_lanes(RUNNING_DAYS * buffer, billed_days), RUNS * BILLED_GPU_HOURS * buffer)
 
 

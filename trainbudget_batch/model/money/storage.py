@@ -1,12 +1,14 @@
 """Storage, egress and monthly costs, and with them the total cost."""
 
-from trainbudget_batch.formula.tree import Node, first_of, given, larger, missing, when
+from collections.abc import Iterator
+
+from trainbudget_batch.formula.tree import first_of, given, larger, missing, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import FILE_CURRENCY, Topic
+from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.rules import Assumption
+from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
 from trainbudget_batch.model.time.months import whole_months
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS
@@ -29,7 +31,7 @@ STORAGE_MONTHS = Topic.COST.number(
 STORAGE_PRICE_PER_GB_MONTH = Topic.COST.number(
     "storage_price_per_gb_month",
     "Storing one GB for a month costs this. In a file in USD, 0.02 is assumed.",
-    label="Storage price per GB-month",
+    assumed=0.02,
     quantity=units.STORAGE_PRICE,
     naming="storage at {}",
     aliases="storage price",
@@ -42,24 +44,21 @@ EGRESS_GB = Topic.COST.number(
 EGRESS_PRICE_PER_GB = Topic.COST.number(
     "egress_price_per_gb",
     "Taking one GB out costs this. In a file in USD, 0.08 is assumed.",
+    assumed=0.08,
     quantity=units.EGRESS_PRICE,
     naming="egress at {}",
     aliases="egress price",
 )
 
-_PRICED = ((STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH, 0.02), (EGRESS_GB, EGRESS_PRICE_PER_GB, 0.08))
+_PRICES = {STORAGE_GB: STORAGE_PRICE_PER_GB_MONTH, EGRESS_GB: EGRESS_PRICE_PER_GB}
 _IS_GRANTED = given(CENTRE) & missing(PRICE_PER_GPU_HOUR)
-for _amount, _price, _assumed in _PRICED:
-    _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS & ~_IS_GRANTED, _assumed))))
+for _amount, _price in _PRICES.items():
+    _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS & ~_IS_GRANTED, _price.assumed))))
+_LACKS_PRICE = {amount: (amount > 0) & missing(price) for amount, price in _PRICES.items()}
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
 _MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, RUNNING_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
-
-
-def _lacks_price(amount: Node, price: Node) -> Node:
-    return (amount > 0) & missing(price)
-
 
 STORAGE_COST = Topic.COST.result(
     "storage_cost",
@@ -84,8 +83,8 @@ TOTAL_COST = Topic.COST.result(
     "This adds up compute, electricity, storage, egress, monthly and fixed costs. "
     "It is left out where a price or the power is missing.",
     when(
-        ~_lacks_price(STORAGE_GB, STORAGE_PRICE_PER_GB_MONTH)
-        & ~_lacks_price(EGRESS_GB, EGRESS_PRICE_PER_GB)
+        ~_LACKS_PRICE[STORAGE_GB]
+        & ~_LACKS_PRICE[EGRESS_GB]
         & (missing(MONTHLY_COST) | given(RECURRING_COST))
         & (IS_MONEY_ONLY | ~LACKS_POWER),
         COMPUTE_COST
@@ -99,15 +98,18 @@ TOTAL_COST = Topic.COST.result(
     is_headline=True,
 )
 
-ASSUMPTIONS = tuple(Assumption(price, assumed, given(price) & missing(price.typed)) for _, price, assumed in _PRICED)
+
+def _rules_of(amount: Number, price: Number) -> Iterator[Rule]:
+    yield price.has_no_effect(amount.absent, without=amount.name)
+    unpriced = f"No price is assumed outside USD, so there is no total cost. Give {price.name}."
+    yield amount.warning(_LACKS_PRICE[amount] & ~_IS_GRANTED, unpriced)
+    yield amount.error(
+        IS_MONEY_ONLY & (MONTHLY_COST > 0) & (amount > 0) & missing(price.typed),
+        f"The monthly cost may already pay for this. Give {price.name} as 0 if it does, or else as the price.",
+    )
+
+
 RULES = (
     STORAGE_MONTHS.has_no_effect(missing(STORAGE_GB), without=STORAGE_GB.name),
-    *(price.has_no_effect(amount.absent, without=amount.name) for amount, price, _ in _PRICED),
-    *(
-        amount.warning(
-            _lacks_price(amount, price) & ~_IS_GRANTED,
-            f"No price is assumed outside USD, so there is no total cost. Give {price.name}.",
-        )
-        for amount, price, _ in _PRICED
-    ),
+    *(rule for amount, price in _PRICES.items() for rule in _rules_of(amount, price)),
 )

@@ -1,19 +1,8 @@
 """gpu_count: auto, as a sweep over counts that holds the search for a layout."""
 
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.sweep import Multiples, Sweep
-from trainbudget_batch.formula.tree import (
-    Lookup,
-    Node,
-    Variable,
-    ceil,
-    first_of,
-    given,
-    larger,
-    lcm,
-    missing,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula.tree import Node, ceil, first_of, given, larger, lcm, missing, smaller, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Step, Topic
 from trainbudget_batch.model.gpus.hardware import CHEAPEST_COUNT, GPU, GPU_COUNT, GPUS_PER_NODE, PEAK_TFLOPS, POOL_SIZE
@@ -44,23 +33,18 @@ MAX_GPUS = Topic.HARDWARE.number(
     "gpu_count: auto may take at most this many. "
     "If blank, it is the pool's size, or else 4 times the fewest that are on time and hold the model state.",
     label="Most GPUs",
-    high=GPU_COUNT.high,
     naming="up to {} GPUs",
     aliases="maximum gpus|max gpu count|gpu limit",
 )
 IS_AUTO_COUNT = GPU_COUNT.says_keyword
-_TYPED_STAGES = first_of(layout.PIPELINE_PARALLEL.typed, 1)
-_TYPED_STAGE = lcm(
-    first_of(layout.TENSOR_PARALLEL.typed, 1) * first_of(layout.CONTEXT_PARALLEL.typed, 1),
-    first_of(layout.EXPERT_PARALLEL.typed, 1),
-)
+_TP, _PP, _CP, _EP = (first_of(split.typed, 1) for split in layout.SPLITS)
 COUNT_UNIT = _count(
     "count_unit",
     "Step of the GPU count",
     "The search tries only whole nodes, and whole copies of the typed layout.",
-    lcm(first_of(GPUS_PER_NODE, 1), _TYPED_STAGES * _TYPED_STAGE),
+    lcm(first_of(GPUS_PER_NODE, 1), _PP * lcm(_TP * _CP, _EP)),
 )
-_LARGEST_POOL = Lookup("largest_pools", "gpu_count", {"gpu": GPU})
+_LARGEST_POOL = tree.Lookup("largest_pools", "gpu_count", {"gpu": GPU})
 _STATED_MOST = first_of(MAX_GPUS.typed, POOL_SIZE, _LARGEST_POOL)
 _IS_ON_TIME = FITS_DEADLINE & ~(LOST_TIME_PERCENT > LOST_TIME_PERCENT.high)
 _FEWEST_SEARCH: Sweep[Step] = Sweep(
@@ -87,7 +71,9 @@ COUNT_SEARCH: Sweep[Step] = Sweep(
 )
 CHOSEN_GPU_COUNT = chosen(GPU_COUNT, COUNT_SEARCH, "This is the cheapest count that is on time and fits.")
 CHEAPEST_COUNT.define(CHOSEN_GPU_COUNT)
-CHOSEN_FOR: dict[Variable, Input] = {step: field for field, step in (CHOSEN | {GPU_COUNT: CHOSEN_GPU_COUNT}).items()}
+CHOSEN_FOR: dict[tree.Variable, Input] = {
+    step: field for field, step in (CHOSEN | {GPU_COUNT: CHOSEN_GPU_COUNT}).items()
+}
 
 _NEEDS_OTHER_COUNT = layout.IS_SIZED & IS_AUTO_LAYOUT & ~HAS_MARGIN
 _OTHER_COUNT_SEARCH: Sweep[Step] = Sweep(

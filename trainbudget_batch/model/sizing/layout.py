@@ -1,19 +1,8 @@
 """How a model is laid out on its GPUs, and whether that layout divides the model, the GPUs and the batch."""
 
-from trainbudget_batch.formula.tree import (
-    Forward,
-    Lookup,
-    Node,
-    Term,
-    any_of,
-    ceil,
-    first_of,
-    floor,
-    given,
-    missing,
-    when,
-)
-from trainbudget_batch.model.fields import Topic
+from trainbudget_batch.formula import tree
+from trainbudget_batch.formula.tree import Node, Term, any_of, ceil, first_of, floor, given, missing, when
+from trainbudget_batch.model.fields import Number, Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, NODES
 from trainbudget_batch.model.rules import Assumption
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL, YES_OR_NO
@@ -29,20 +18,15 @@ OPTIMIZER_BYTES = Topic.MEMORY.number(
     high=64,
     naming="{} optimizer bytes",
 )
-TENSOR_PARALLEL = Topic.MEMORY.count(
-    "tensor_parallel",
-    "This many GPUs split each layer.",
-    high=10_000,
-    naming="TP {}",
-    aliases="tp|tensor parallel size|tensor parallelism",
-)
-PIPELINE_PARALLEL = Topic.MEMORY.count(
-    "pipeline_parallel",
-    "The layers are split into this many stages.",
-    high=10_000,
-    naming="PP {}",
-    aliases="pp|pipeline parallel size|pipeline parallelism",
-)
+
+
+def _split(kind: str, initials: str, meaning: str) -> Number:
+    aliases = f"{initials.lower()}|{kind} parallel size|{kind} parallelism"
+    return Topic.MEMORY.count(f"{kind}_parallel", meaning, high=10_000, naming=f"{initials} {{}}", aliases=aliases)
+
+
+TENSOR_PARALLEL = _split("tensor", "TP", "This many GPUs split each layer.")
+PIPELINE_PARALLEL = _split("pipeline", "PP", "The layers are split into this many stages.")
 ZERO_STAGE = Topic.MEMORY.count(
     "zero_stage",
     "The model's copies share out the optimizer at stage 1, the gradients too at 2, and the weights too at 3. "
@@ -53,20 +37,8 @@ ZERO_STAGE = Topic.MEMORY.count(
     naming="ZeRO {}",
     aliases="zero",
 )
-CONTEXT_PARALLEL = Topic.MEMORY.count(
-    "context_parallel",
-    "This many GPUs split each sequence.",
-    high=10_000,
-    naming="CP {}",
-    aliases="cp|context parallel size|context parallelism",
-)
-EXPERT_PARALLEL = Topic.MEMORY.count(
-    "expert_parallel",
-    "This many data-parallel GPUs share out a layer's experts.",
-    high=10_000,
-    naming="EP {}",
-    aliases="ep|expert parallel size|expert parallelism",
-)
+CONTEXT_PARALLEL = _split("context", "CP", "This many GPUs split each sequence.")
+EXPERT_PARALLEL = _split("expert", "EP", "This many data-parallel GPUs share out a layer's experts.")
 MICRO_BATCH = Topic.MEMORY.count(
     "micro_batch",
     "One copy of the model takes this many sequences at a time. It is 1 if blank.",
@@ -122,7 +94,7 @@ LAYOUT_FIELDS = (*SPLITS, ZERO_STAGE, MICRO_BATCH, RECOMPUTE, SEQUENCE_PARALLEL)
 
 
 def of_framework(column: str) -> Node:
-    return Lookup("frameworks", column, {"name": FRAMEWORK})
+    return tree.Lookup("frameworks", column, {"name": FRAMEWORK})
 
 
 HAS_SHAPE = given(HEADS) & given(SEQUENCE_LENGTH) & HAS_OPTIMIZER & given(workload.PARAMETERS_B)
@@ -138,7 +110,7 @@ LAYOUT.used_as(
 )
 IS_AUTO_LAYOUT = LAYOUT.equals("auto")
 
-SEARCHED = {field: Forward(f"searched_{field.name}", field.type) for field in (*SPLITS, RECOMPUTE)}
+SEARCHED = {field: tree.Forward(f"searched_{field.name}", field.type) for field in (*SPLITS, RECOMPUTE)}
 """What layout: auto chooses for each of these fields."""
 for _field, _chosen in SEARCHED.items():
     _blank = when(IS_SIZED, when(IS_AUTO_LAYOUT, _chosen, "none" if _field is RECOMPUTE else 1))

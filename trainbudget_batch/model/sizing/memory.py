@@ -9,6 +9,7 @@ from trainbudget_batch.model.rules import differs
 from trainbudget_batch.model.sizing import layout, peak_memory
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.sizing.layout import GPUS_SHARING_WEIGHTS, OPTIMIZER_BYTES, ZERO_STAGE
+from trainbudget_batch.model.sizing.peak_memory import ACTIVATION_GB, PEAK_MEMORY_GB, USABLE_MEMORY_GB
 from trainbudget_batch.model.work.adapters import FROZEN_GB, TRAINED_PARAMETERS_B
 from trainbudget_batch.model.work.methods import HAS_OPTIMIZER, METHOD_NAME, WITH_OPTIMIZER
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MOE, PARAMETERS_B, for_models
@@ -21,21 +22,12 @@ NETWORK_GB_PER_S = Topic.MEMORY.number(
     naming="{} GB/s",
     aliases="network bandwidth",
 )
-_ANY_INPUT = (
-    OPTIMIZER_BYTES,
-    GPU_MEMORY_GB,
-    layout.TENSOR_PARALLEL,
-    layout.PIPELINE_PARALLEL,
-    ZERO_STAGE,
-    NETWORK_GB_PER_S,
-    layout.CONTEXT_PARALLEL,
-    BASE_MODEL,
-)
-
 NETWORK_GB_PER_S.used_as(
     for_models(first_of(NETWORK_GB_PER_S.typed, when(GPU_COUNT <= GPUS_PER_NODE, from_catalog("nvlink_gb_per_s"))))
 )
 
+_SPLITS = (layout.TENSOR_PARALLEL, layout.PIPELINE_PARALLEL, layout.CONTEXT_PARALLEL)
+_ANY_INPUT = (*_SPLITS, ZERO_STAGE, OPTIMIZER_BYTES, GPU_MEMORY_GB, NETWORK_GB_PER_S, BASE_MODEL)
 MODEL_STATE_GB = Topic.MEMORY.result(
     "model_state_gb",
     "Weights, gradients, optimizer and any frozen weights take this much, for all experts. Activations come on top.",
@@ -47,7 +39,6 @@ MIN_GPUS_FOR_MEMORY = Topic.MEMORY.result(
     "This many GPUs hold the model state if it is shared out perfectly, with no room for activations.",
     larger(1, ceil(MODEL_STATE_GB / GPU_MEMORY_GB)),
     label="GPUs to hold the state",
-    display=Display.WHOLE,
     shown_with=_ANY_INPUT,
 )
 _HAS_COPIES = (given(ZERO_STAGE) | given(NETWORK_GB_PER_S)) & ~layout.LACKS_LAYOUT
@@ -85,7 +76,7 @@ GRADIENT_SYNC_SECONDS = Topic.MEMORY.result(
     shown_with=_ANY_INPUT,
 )
 
-_PEAK_FITS = fits_within(peak_memory.PEAK_MEMORY_GB, peak_memory.USABLE_MEMORY_GB)
+_PEAK_FITS = fits_within(PEAK_MEMORY_GB, USABLE_MEMORY_GB)
 _TOO_FEW_GPUS = missing(_PEAK_FITS) & (GPU_COUNT < MIN_GPUS_FOR_MEMORY)
 _SHARE_TOO_LARGE = missing(_PEAK_FITS) & fits_within(STATE_GB_PER_GPU, GPU_MEMORY_GB).equals(False)
 _STATE_DECIDES = given(MIN_GPUS_FOR_MEMORY) & (given(GPU_COUNT) | given(STATE_GB_PER_GPU))
@@ -101,6 +92,7 @@ FITS_IN_MEMORY = Topic.MEMORY.result(
 
 _STATE_SHARE = first_of(STATE_GB_PER_GPU, MODEL_STATE_GB / GPU_COUNT) / GPU_MEMORY_GB
 DEFAULT_ONLY_FOR = ((OPTIMIZER_BYTES, WITH_OPTIMIZER),)
+_OF_COPIES = (ZERO_STAGE, NETWORK_GB_PER_S)
 RULES = (
     OPTIMIZER_BYTES.error(
         HAS_MODEL & ~HAS_OPTIMIZER & (OPTIMIZER_BYTES.typed > 0),
@@ -123,20 +115,13 @@ RULES = (
     ),
     GPU_COUNT.warning(
         ~layout.IS_AUTO_LAYOUT & _PEAK_FITS.equals(False),
-        f"The peak of {peak_memory.PEAK_MEMORY_GB} GB on a GPU, {peak_memory.ACTIVATION_GB} of them activations, is "
-        f"over the {peak_memory.USABLE_MEMORY_GB} GB that {GPU} has free. Split the model further, recompute more, or "
-        "try layout: auto.",
+        f"The peak of {PEAK_MEMORY_GB} GB on a GPU, {ACTIVATION_GB} of them activations, is over the "
+        f"{USABLE_MEMORY_GB} GB that {GPU} has free. Split the model further, recompute more, or try layout: auto.",
     ),
     GPU_MEMORY_GB.note(
         differs(from_catalog("memory_gb"), GPU_MEMORY_GB),
         "The typed gpu_memory_gb is used, though the catalog gives this GPU another size.",
     ),
-    *(
-        field.has_no_effect(HAS_MODEL & COUNT.is_absent, without=GPU_COUNT.name)
-        for field in (ZERO_STAGE, NETWORK_GB_PER_S)
-    ),
-    *(
-        field.has_no_effect(IS_MOE & missing(PARAMETERS_B), without="the total parameters_b")
-        for field in (ZERO_STAGE, NETWORK_GB_PER_S)
-    ),
+    *(field.has_no_effect(HAS_MODEL & COUNT.is_absent, without=GPU_COUNT.name) for field in _OF_COPIES),
+    *(field.has_no_effect(IS_MOE & missing(PARAMETERS_B), without="the total parameters_b") for field in _OF_COPIES),
 )

@@ -5,10 +5,10 @@ import math
 from trainbudget_batch.formula.tree import Forward, Node, Type, first_of, given, larger, ln, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Topic
+from trainbudget_batch.model.fields import Input, Topic
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, TYPED_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, differs
+from trainbudget_batch.model.rules import Rule, differs
 from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, LOWEST_MFU, SPEED_IS_FORECAST
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN
 from trainbudget_batch.model.work.methods import METHOD, METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED
@@ -18,7 +18,6 @@ TERA = 1e12
 SECONDS_PER_HOUR = 3_600
 HOURS_PER_DAY = 24
 ASSUMED_MFU = 40
-ASSUMED_SCALING_PERCENT = 98
 
 MEASURED_GPU_COUNT = Topic.HARDWARE.number(
     "measured_gpu_count",
@@ -32,6 +31,7 @@ SCALING_PERCENT = Topic.HARDWARE.number(
     "This share of a GPU's speed is left after each doubling beyond measured_gpu_count. 98 is assumed.",
     label="Scaling per doubling",
     low=60,
+    assumed=98,
     naming="{}% scaling",
 )
 MFU_PERCENT = Topic.HARDWARE.number(
@@ -115,7 +115,7 @@ TOKENS_PER_SECOND = Topic.TIME.result(
 
 _HAS_TYPED_SPEED = HAS_MODEL & SPEED.is_stated & ~IS_AUTO
 MEASURED_GPU_COUNT.used_as(when(_HAS_TYPED_SPEED, MEASURED_GPU_COUNT.typed))
-SCALING_PERCENT.used_as(when(given(MEASURED_GPU_COUNT), first_of(SCALING_PERCENT.typed, ASSUMED_SCALING_PERCENT)))
+SCALING_PERCENT.used_as(when(given(MEASURED_GPU_COUNT), first_of(SCALING_PERCENT.typed, SCALING_PERCENT.assumed)))
 _PER_DOUBLING = SCALING_PERCENT / 100
 PARALLEL_EFFICIENCY_PERCENT = Topic.COMPUTE.result(
     "parallel_efficiency_percent",
@@ -139,10 +139,14 @@ STEP_TIME_AGAINST_PLAN = when(_IS_OFF_PLAN, SECONDS_PER_STEP.typed / SECONDS_PER
 _STEP_MFU = first_of(MFU_PERCENT / STEP_TIME_AGAINST_PLAN, _TIMED_MFU)
 
 CAUSES = ((MEASURED_GPU_COUNT, SCALING_PERCENT),)
-ASSUMPTIONS = (
-    Assumption(SCALING_PERCENT, ASSUMED_SCALING_PERCENT, given(MEASURED_GPU_COUNT) & missing(SCALING_PERCENT.typed)),
-)
 DEFAULT_ONLY_FOR = tuple((way, tuple(name for name in METHODS if name not in WITH_OWN_SPEED)) for way in SPEED.members)
+
+
+def _plausible(way: Input, mfu: Node, check: str) -> tuple[Rule, Rule]:
+    too_fast = way.error(mfu > 100 + 1e-9, f"That would be an MFU of {mfu} %, above 100 %. Check that {check}.")
+    return too_fast, way.warning(mfu < LOWEST_MFU, f"That is an MFU of only {mfu} %. Check that {check}.")
+
+
 RULES = (
     MFU_PERCENT.note(
         IS_AUTO & ~MFU_PERCENT.says_keyword,
@@ -165,28 +169,12 @@ RULES = (
         f"{EFFECTIVE_TFLOPS.typed} TFLOP/s is {_ACHIEVED_MFU} % of the peak of {GPU}, so it may be the peak itself. "
         "Give the achieved speed, or mfu_percent.",
     ),
-    EFFECTIVE_TFLOPS.warning(
-        _ACHIEVED_MFU < LOWEST_MFU, f"That speed is an MFU of only {_ACHIEVED_MFU} %. Check that it is in TFLOP/s."
-    ),
-    TOKENS_PER_SECOND_PER_GPU.error(
-        _MEASURED_MFU > 100 + 1e-9,
-        f"That speed would be an MFU of {_MEASURED_MFU} %, above 100 %. Give the speed of one GPU, not of the cluster.",
-    ),
-    TOKENS_PER_SECOND_PER_GPU.warning(
-        _MEASURED_MFU < LOWEST_MFU,
-        f"That speed is an MFU of only {_MEASURED_MFU} %. Check that it is in tokens a second.",
-    ),
     SECONDS_PER_STEP.error(
         given(SECONDS_PER_STEP.typed) & (~HAS_MODEL | missing(_TIMED_SPEED)),
         "A step's time needs a model, the tokens of a step and the GPUs that took it. "
         "Give batch_tokens, and gpu_count as a number or measured_gpu_count.",
     ),
-    SECONDS_PER_STEP.error(
-        _STEP_MFU > 100 + 1e-9,
-        f"That step time would be an MFU of {_STEP_MFU} %, above 100 %. Check batch_tokens and the GPU count.",
-    ),
-    SECONDS_PER_STEP.warning(
-        _STEP_MFU < LOWEST_MFU,
-        f"That step time is an MFU of only {_STEP_MFU} %. Check that it is in seconds, and batch_tokens in tokens.",
-    ),
+    EFFECTIVE_TFLOPS.warning(_ACHIEVED_MFU < LOWEST_MFU, f"That is an MFU of only {_ACHIEVED_MFU} %. Check its unit."),
+    *_plausible(TOKENS_PER_SECOND_PER_GPU, _MEASURED_MFU, "it is in tokens a second, of one GPU and not the cluster"),
+    *_plausible(SECONDS_PER_STEP, _STEP_MFU, "it is in seconds, and that batch_tokens and the GPU count are right"),
 )

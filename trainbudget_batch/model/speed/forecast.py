@@ -1,22 +1,7 @@
 """The MFU that published runs, and the team's own, suggest. docs/forecast.md has the method."""
 
-from trainbudget_batch.formula.tree import (
-    Each,
-    Forward,
-    Node,
-    SumOver,
-    Type,
-    absolute,
-    clamp,
-    exp,
-    first_of,
-    larger,
-    ln,
-    one_if,
-    smaller,
-    sqrt,
-    when,
-)
+from trainbudget_batch.formula import tree
+from trainbudget_batch.formula.tree import Each, Node, Type, exp, first_of, larger, ln, one_if, smaller, when
 from trainbudget_batch.model.fields import Topic, file_fact
 from trainbudget_batch.model.gpus.catalog import forecast_coefficients
 from trainbudget_batch.model.gpus.hardware import GPU, IS_FP8, PEAK_TFLOPS, from_catalog
@@ -42,7 +27,7 @@ MFU_BASIS = Topic.FORECAST.choice(
     "With benchmark, it is of a tuned, steady speed.",
     choices={"production": "", "benchmark": ""},
 )
-SPEED_IS_FORECAST = Forward("speed_is_forecast", Type.FLAG)
+SPEED_IS_FORECAST = tree.Forward("speed_is_forecast", Type.FLAG)
 MFU_BASIS.used_as(first_of(MFU_BASIS.typed, when(SPEED_IS_FORECAST, "production")))
 IS_BENCHMARK = MFU_BASIS.typed.equals("benchmark")
 
@@ -55,7 +40,7 @@ _TRAINING_MFU = (
         + by_method("forecast", lambda name: _FIT["adapters"].get(name, 0))
         + when(IS_MOE, _TERMS["moe"], 0)
         + round(_TERMS["fp8"] - 1, 9) * ln(PEAK_RATIO)
-        + _TERMS["overhead"] * ln(1 + PEAK_TFLOPS / PEAK_RATIO / (_FIT["overhead_tflops"] * sqrt(_SIZE)))
+        + _TERMS["overhead"] * ln(1 + PEAK_TFLOPS / PEAK_RATIO / (_FIT["overhead_tflops"] * tree.sqrt(_SIZE)))
     )
     / (1 + _SEQUENCE / _FIT["sequence_scale"])
 )
@@ -77,7 +62,7 @@ LIKE_METHOD = Topic.FORECAST.step(
 # The columns of the table `history` that these terms read, as a finished run gives them.
 HISTORY_TRAITS: dict[str, Node] = {"gpu": GPU, "size_b": _SIZE, "is_fp8": one_if(IS_FP8), "is_moe": one_if(IS_MOE)}
 _SIMILARITY = (
-    exp(-_HISTORY["size_decay"] * absolute(ln(_SIZE / Each("size_b"))))
+    exp(-_HISTORY["size_decay"] * tree.absolute(ln(_SIZE / Each("size_b"))))
     * _discounted_unless(Each("gpu", Type.TEXT).equals(GPU), _HISTORY["other_gpu"])
     * _discounted_unless(Each("is_fp8").equals(HISTORY_TRAITS["is_fp8"]), _HISTORY["other_precision"])
     * _discounted_unless(Each("is_moe").equals(HISTORY_TRAITS["is_moe"]), _HISTORY["other_architecture"])
@@ -90,13 +75,13 @@ _SIMILARITY = (
 HISTORY_WEIGHT = Topic.FORECAST.step(
     "history_weight",
     "Each finished run counts 1 if it is just like this one, and less the more it differs.",
-    SumOver("history", _SIMILARITY),
+    tree.SumOver("history", _SIMILARITY),
     label="Weight of own runs",
 )
 HISTORY_SHIFT = Topic.FORECAST.step(
     "history_shift",
     "The team's runs were this far from the published ones, in logarithms.",
-    SumOver("history", _SIMILARITY * Each("residual")) / (HISTORY_WEIGHT + _HISTORY["k"]),
+    tree.SumOver("history", _SIMILARITY * Each("residual")) / (HISTORY_WEIGHT + _HISTORY["k"]),
     label="Pull of own runs",
 )
 # Finished runs mix speed with stalls, so they tell only part of a steady speed, which is never below them.
@@ -111,7 +96,7 @@ FORECAST_MFU = Topic.FORECAST.step(
     smaller(PUBLISHED_MFU * exp(first_of(_SHIFT, 0)), 100)
     * (1 + first_of(ATTENTION_FLOPS / WEIGHT_FLOPS_PER_TOKEN, 0)),
 )
-FORECAST_IN_RANGE = clamp(FORECAST_MFU, LOWEST_MFU, 100)
+FORECAST_IN_RANGE = tree.clamp(FORECAST_MFU, LOWEST_MFU, 100)
 
 
 def _beyond(value: Node, measured: str) -> Node:
@@ -137,7 +122,7 @@ FORECAST_SPREAD = Topic.FORECAST.step(
     "Four in five runs land within this factor of the forecast. It is wider outside the data.",
     exp(
         first_of(sampling_speed.HALF_WIDTH, when(IS_BENCHMARK, _INTERVAL["benchmark"], _INTERVAL["production"]))
-        * when(IS_BENCHMARK, 1, first_of(sqrt(1 + _TRUST * (_SCATTER - 1)), 1))
+        * when(IS_BENCHMARK, 1, first_of(tree.sqrt(1 + _TRUST * (_SCATTER - 1)), 1))
         * (1 + _INTERVAL["widening"] * _DOUBTS)
     ),
 )
@@ -148,7 +133,7 @@ BEST_CASE_ALLOWANCE = Topic.FORECAST.step(
     when(NEEDS_OWN_SPEED & ~IS_BENCHMARK, exp(-_TERMS["production"] * (1 - first_of(_TRUST, 0))), 1),
     label="Allowance for best cases",
 )
-HIGH_MFU = clamp(FORECAST_MFU * FORECAST_SPREAD, LOWEST_MFU, 100)
+HIGH_MFU = tree.clamp(FORECAST_MFU * FORECAST_SPREAD, LOWEST_MFU, 100)
 LOW_MFU = smaller(FORECAST_MFU, 100) / FORECAST_SPREAD / BEST_CASE_ALLOWANCE
 
 

@@ -6,12 +6,7 @@ from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.storage import IN_DOLLARS
 from trainbudget_batch.model.speed.compute import IS_AUTO, IS_MEASURED, SPEED
-from trainbudget_batch.model.work.flops import (
-    ATTENTION_WIDTH,
-    WEIGHT_FLOPS_PER_TOKEN,
-    WORKING_PARAMETERS_B,
-    attention_flops,
-)
+from trainbudget_batch.model.work import flops
 from trainbudget_batch.model.work.workload import BILLION, FLOP_CONVENTION, LAYERS, SEQUENCE_LENGTH
 
 _LOWEST = Lookup("list_prices", "lowest", {"gpu": GPU})
@@ -20,8 +15,9 @@ _HIGHEST = first_of(*(Lookup("list_prices", "highest", {"gpu": gpu}) for gpu in 
 _ALWAYS_PLAUSIBLE = 12
 _IS_QUOTED = IN_DOLLARS & any_of(*(given(way.typed) for way in PRICE.ways))
 # A model with no stated shape gets the usual one: 12 × layers × width² parameters, and width = 128 × layers.
-_USUAL_WIDTH = (128 * WORKING_PARAMETERS_B * BILLION / 12) ** (1 / 3)
-_ATTENTION_SHARE = attention_flops(first_of(LAYERS * ATTENTION_WIDTH, _USUAL_WIDTH**2 / 128)) / WEIGHT_FLOPS_PER_TOKEN
+_USUAL_WIDTH = (128 * flops.WORKING_PARAMETERS_B * BILLION / 12) ** (1 / 3)
+_ATTENTION = flops.attention_flops(first_of(LAYERS * flops.ATTENTION_WIDTH, _USUAL_WIDTH**2 / 128))
+_ATTENTION_SHARE = _ATTENTION / flops.WEIGHT_FLOPS_PER_TOKEN
 _OMITS_ATTENTION = (_ATTENTION_SHARE > 0.5) & missing(FLOP_CONVENTION.typed)
 _ADDED_PERCENT = floor(100 * _ATTENTION_SHARE + 0.5)
 _ATTENTION_ADDS = f"At a sequence of {SEQUENCE_LENGTH}, attention adds about {_ADDED_PERCENT} % to the FLOPs"

@@ -2,7 +2,6 @@
 
 from trainbudget_batch.formula.tree import Node, ceil, first_of, fits_within, floor, given, larger, lcm, missing, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Result, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT, GPUS_PER_NODE, from_pool
 from trainbudget_batch.model.one_of import OneOf
@@ -66,46 +65,33 @@ FITS_DEADLINE = fits_within(ELAPSED_DAYS, DAYS_AVAILABLE)
 
 
 def _gpus_for(days: Node | float) -> Node:
-    return when(
-        ~LOSS_GROWS_WITH_COUNT & ~IS_RESERVATION,
-        larger(1, ceil(with_scaling(BUSY_GPU_HOURS / running_hours_within(days)))),
-    )
+    gpus = with_scaling(BUSY_GPU_HOURS / running_hours_within(days))
+    return when(~LOSS_GROWS_WITH_COUNT & ~IS_RESERVATION, larger(1, ceil(gpus)))
 
 
 def _gpus_for_fixed_days(days: int) -> Result:
-    meaning = f"The fewest that finish one run in {days} days, at the same MFU."
-    return Topic.DEADLINES.result(
-        f"gpus_for_{days}_days", meaning, _gpus_for(days), label=f"GPUs for {days} days", display=Display.WHOLE
-    )
+    meaning = f"This many GPUs finish one run in {days} days, at the same MFU."
+    return Topic.DEADLINES.result(f"gpus_for_{days}_days", meaning, _gpus_for(days))
 
 
 GPUS_FOR_DEADLINE = Topic.DEADLINES.result(
     "gpus_for_deadline",
     "This many GPUs finish one run in time, at the same MFU. It is left out where lost time grows with the count.",
     _gpus_for(when(DAYS_AVAILABLE > 0, DAYS_AVAILABLE)),
-    display=Display.WHOLE,
 )
 NODES_FOR_DEADLINE = Topic.DEADLINES.result(
-    "nodes_for_deadline",
-    "This many whole nodes finish one run in time.",
-    ceil(GPUS_FOR_DEADLINE / GPUS_PER_NODE),
-    display=Display.WHOLE,
+    "nodes_for_deadline", "This many whole nodes finish one run in time.", ceil(GPUS_FOR_DEADLINE / GPUS_PER_NODE)
 )
+_FEWEST = larger(GPUS_FOR_DEADLINE, first_of(MIN_GPUS_FOR_MEMORY, 1))
 _REQUEST_UNIT = first_of(when(SPLITS_MODEL, lcm(GPUS_PER_NODE, GPUS_PER_COPY)), GPUS_PER_NODE, GPUS_PER_COPY)
 GPUS_TO_REQUEST = Topic.DEADLINES.result(
     "gpus_to_request",
     "This many GPUs meet the deadline and hold the model state, in whole nodes and whole copies of the model. "
     "It leaves out activations, which gpu_count: auto counts.",
-    when(
-        ~GPU_COUNT.says_keyword,
-        ceil(larger(GPUS_FOR_DEADLINE, first_of(MIN_GPUS_FOR_MEMORY, 1)) / _REQUEST_UNIT) * _REQUEST_UNIT,
-    ),
-    display=Display.WHOLE,
+    when(~GPU_COUNT.says_keyword, ceil(_FEWEST / _REQUEST_UNIT) * _REQUEST_UNIT),
     shown_with=(GPUS_PER_NODE, TENSOR_PARALLEL, PIPELINE_PARALLEL),
 )
-GPUS_FOR_7_DAYS = _gpus_for_fixed_days(7)
-GPUS_FOR_30_DAYS = _gpus_for_fixed_days(30)
-GPUS_FOR_90_DAYS = _gpus_for_fixed_days(90)
+GPUS_FOR_7_DAYS, GPUS_FOR_30_DAYS, GPUS_FOR_90_DAYS = map(_gpus_for_fixed_days, (7, 30, 90))
 DEADLINE_COUNTS = (GPUS_FOR_DEADLINE, GPUS_FOR_7_DAYS, GPUS_FOR_30_DAYS, GPUS_FOR_90_DAYS)
 
 RULES = (

@@ -5,14 +5,10 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption
 from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, IS_AUTO, SECONDS_PER_HOUR
 from trainbudget_batch.model.speed.forecast import IS_BENCHMARK
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_RESERVATION
-
-ASSUMED_CHECKPOINT_SECONDS = 60
-ASSUMED_RESTART_SECONDS = 600
 
 LOST_TIME_PERCENT = Topic.TIME.number(
     "lost_time_percent",
@@ -24,8 +20,7 @@ LOST_TIME_PERCENT = Topic.TIME.number(
 )
 FAILURE_GPU_HOURS = Topic.TIME.number(
     "failure_gpu_hours",
-    "A GPU fails once in this many hours. "
-    "With gpu_count, it gives lost_time_percent, for the best checkpoint interval.",
+    "One GPU fails once in this many hours. With gpu_count, it gives lost_time_percent.",
     label="GPU-hours between failures",
     low=0.001,
     naming="a failure in {} GPU-hours",
@@ -37,6 +32,7 @@ CHECKPOINT_SECONDS = Topic.TIME.number(
     label="Checkpoint time",
     low=0.001,
     high=86_400,
+    assumed=60,
     naming="checkpoint {} s",
 )
 RESTART_SECONDS = Topic.TIME.number(
@@ -44,12 +40,13 @@ RESTART_SECONDS = Topic.TIME.number(
     "The run goes on this long after a failure. 600 is assumed.",
     label="Restart time",
     high=604_800,
+    assumed=600,
     naming="restart {} s",
 )
 
 _HAS_FAILURES = given(FAILURE_GPU_HOURS.typed) & ~IS_RESERVATION
-CHECKPOINT_SECONDS.used_as(when(_HAS_FAILURES, first_of(CHECKPOINT_SECONDS.typed, ASSUMED_CHECKPOINT_SECONDS)))
-RESTART_SECONDS.used_as(when(_HAS_FAILURES, first_of(RESTART_SECONDS.typed, ASSUMED_RESTART_SECONDS)))
+CHECKPOINT_SECONDS.used_as(when(_HAS_FAILURES, first_of(CHECKPOINT_SECONDS.typed, CHECKPOINT_SECONDS.assumed)))
+RESTART_SECONDS.used_as(when(_HAS_FAILURES, first_of(RESTART_SECONDS.typed, RESTART_SECONDS.assumed)))
 
 SECONDS_BETWEEN_FAILURES = Topic.TIME.step(
     "seconds_between_failures",
@@ -81,10 +78,6 @@ ELAPSED_DAYS = Topic.TIME.result(
     BUSY_DAYS + first_of(DAYS_IN_QUEUE, 0),
 )
 
-ASSUMPTIONS = (
-    Assumption(CHECKPOINT_SECONDS, ASSUMED_CHECKPOINT_SECONDS, _HAS_FAILURES & missing(CHECKPOINT_SECONDS.typed)),
-    Assumption(RESTART_SECONDS, ASSUMED_RESTART_SECONDS, _HAS_FAILURES & missing(RESTART_SECONDS.typed)),
-)
 FORECAST_HOLDS_LOST_TIME = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
 RULES = (
     FAILURE_GPU_HOURS.error(

@@ -1,9 +1,9 @@
 """How much of a model is trained: all of it, an adapter, or nothing."""
 
-from trainbudget_batch.formula.tree import first_of, given, missing, when
+from trainbudget_batch.formula.tree import first_of, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Topic
-from trainbudget_batch.model.rules import Assumption, differs
+from trainbudget_batch.model.rules import differs
 from trainbudget_batch.model.work import methods
 from trainbudget_batch.model.work.methods import FROZEN_BYTES, HAS_ADAPTER
 from trainbudget_batch.model.work.workload import HAS_MODEL, PARAMETERS_B, for_models
@@ -15,6 +15,7 @@ TRAINABLE_PARAMETERS_B = Topic.WORKLOAD.number(
     "The adapter of lora or qlora has this many parameters; 1 % of the model's is assumed. "
     "It changes the memory, and not the FLOPs.",
     low=1e-6,
+    assumed=f"{ASSUMED_TRAINABLE_PERCENT} % of the parameters",
     naming="{}B trainable",
     aliases="adapter parameters|lora parameters",
 )
@@ -33,13 +34,6 @@ FROZEN_GB = when(FROZEN_BYTES > 0, FROZEN_BYTES * PARAMETERS_B, 0)
 
 CAUSES = ((methods.METHOD, TRAINABLE_PARAMETERS_B),)
 DEFAULT_ONLY_FOR = ((TRAINABLE_PARAMETERS_B, methods.WITH_ADAPTER),)
-ASSUMPTIONS = (
-    Assumption(
-        TRAINABLE_PARAMETERS_B,
-        f"{ASSUMED_TRAINABLE_PERCENT} % of the parameters",
-        given(TRAINABLE_PARAMETERS_B) & missing(_TYPED),
-    ),
-)
 RULES = (
     TRAINABLE_PARAMETERS_B.error(
         HAS_MODEL & ~HAS_ADAPTER & differs(TRAINED_PARAMETERS_B, _TYPED),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from trainbudget_batch.formula.tree import Type, Variable, any_of, given, missing
 from trainbudget_batch.model.fields import IS_PLAN, Currency, Input, Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
-from trainbudget_batch.model.money import storage
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.sizing.layout import OPTIMIZER_BYTES
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, SPEED
@@ -54,6 +54,14 @@ def skip_cost_only_rows(rule: Rule) -> Rule:
     return rule if suits_money_alone(rule.field) else replace(rule, when=rule.when & ~workload.IS_MONEY_ONLY)
 
 
+OF_GPU_HOURS = (costs.DISCOUNT_PERCENT, costs.CONTINGENCY_PERCENT)
+COST_ONLY_RULES = tuple(
+    share.error(
+        workload.IS_MONEY_ONLY & (share.typed > 0),
+        f"{share.name} applies only to GPU-hours, and this line has none. Take it out, and change the amount instead.",
+    )
+    for share in OF_GPU_HOURS
+)
 RULES = (
     DURATION_DAYS.error(
         IS_RESERVATION & TOKENS.is_stated,

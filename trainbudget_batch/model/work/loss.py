@@ -1,23 +1,10 @@
 """What to train: the loss that a scaling law predicts, and the tokens that a budget or a target loss gives."""
 
 from trainbudget_batch.errors import offer_nearest
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.tree import (
-    Lookup,
-    Node,
-    Type,
-    Variable,
-    any_of,
-    exp,
-    first_of,
-    given,
-    larger,
-    ln,
-    missing,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula.tree import Lookup, Node, exp, first_of, given, larger, ln, missing, smaller, when
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Step, Topic, file_fact
 from trainbudget_batch.model.money.capacity import BUDGET_GPU_HOURS
@@ -33,7 +20,7 @@ PUBLISHED = ("chinchilla", "hoffmann")
 REPEAT_DECAY = 15.387756
 """R of Muennighoff et al. 2023: repeats can add at most this many times the unique tokens."""
 FARTHEST_EXTRAPOLATION = 300
-LADDER_FAULT = file_fact("ladder_fault", Type.TEXT)
+LADDER_FAULT = file_fact("ladder_fault", tree.Type.TEXT)
 
 SCALING_LAW = Topic.LOSS.text(
     "scaling_law",
@@ -58,7 +45,7 @@ INFERENCE_TOKENS_B = Topic.LOSS.number(
 
 _FITS_THE_LAW = workload.IS_DENSE & IS_PRETRAINING
 SCALING_LAW.used_as(when(_FITS_THE_LAW, SCALING_LAW.typed))
-IS_PUBLISHED_LAW = any_of(*map(SCALING_LAW.equals, PUBLISHED))
+IS_PUBLISHED_LAW = tree.any_of(*map(SCALING_LAW.equals, PUBLISHED))
 
 
 def _coefficient(name: str) -> Step:
@@ -87,6 +74,7 @@ def _loss_after(fresh_tokens_b: Node) -> Node:
     return LOSS_FLOOR + LAW_B / (fresh_tokens_b * BILLION) ** LAW_BETA
 
 
+# The cap keeps a target a hair above the floor from overflowing.
 FRESH_TOKENS_NEEDED_B = Topic.LOSS.step(
     "fresh_tokens_needed_b",
     "The law reaches the target loss after this many tokens, if none is repeated.",
@@ -94,22 +82,15 @@ FRESH_TOKENS_NEEDED_B = Topic.LOSS.step(
     label="Fresh tokens for the target",
 )
 _SHARE_OF_REPEATS_USED = (FRESH_TOKENS_NEEDED_B / _UNIQUE - 1) / REPEAT_DECAY
-workload.TOKENS_FOR_TARGET.define(
-    when(
-        FRESH_TOKENS_NEEDED_B > _UNIQUE,
-        when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED))),
-        FRESH_TOKENS_NEEDED_B,
-    )
-)
+_WITH_REPEATS = when(_SHARE_OF_REPEATS_USED < 1, _UNIQUE * (1 - REPEAT_DECAY * ln(1 - _SHARE_OF_REPEATS_USED)))
+workload.TOKENS_FOR_TARGET.define(when(FRESH_TOKENS_NEEDED_B > _UNIQUE, _WITH_REPEATS, FRESH_TOKENS_NEEDED_B))
 BY_BUDGET, BY_TARGET = workload.HAS_MODEL & TOKENS_B.says_keyword, workload.HAS_MODEL & given(TARGET_LOSS)
 
+_WORTH_OF_REPEATS = REPEAT_DECAY * (1 - exp((1 - TOKENS_B / _UNIQUE) / REPEAT_DECAY))
 EFFECTIVE_TOKENS_B = Topic.LOSS.step(
     "effective_tokens_b",
-    "The tokens lower the loss as much as this many fresh ones, since each repeat is worth less than the one before "
-    "(Muennighoff et al. 2023).",
-    when(
-        TOKENS_B > _UNIQUE, _UNIQUE * (1 + REPEAT_DECAY * (1 - exp((1 - TOKENS_B / _UNIQUE) / REPEAT_DECAY))), TOKENS_B
-    ),
+    "The tokens are worth this many fresh ones, since each repeat adds less than the last (Muennighoff et al. 2023).",
+    when(TOKENS_B > _UNIQUE, _UNIQUE * (1 + _WORTH_OF_REPEATS), TOKENS_B),
     label="Tokens as if fresh",
 )
 PREDICTED_LOSS = Topic.LOSS.result(
@@ -149,7 +130,7 @@ LIFETIME_FLOPS = Topic.LOSS.result(
     FLOPS + 2 * WORKING_PARAMETERS_B * first_of(INFERENCE_TOKENS_B, when(given(SCALING_LAW), 0)) * BILLION**2,
 )
 
-_MULTIPLE = Variable("frontier.multiple")
+_MULTIPLE = tree.Variable("frontier.multiple")
 FRONTIER_COST, FRONTIER_HOURS = (
     Topic.LOSS.step(
         f"frontier.{each.name}",

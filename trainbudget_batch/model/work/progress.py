@@ -2,20 +2,9 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.formula.tree import (
-    Forward,
-    Node,
-    any_of,
-    first_of,
-    fits_within,
-    given,
-    larger,
-    missing,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula import tree
+from trainbudget_batch.formula.tree import Node, any_of, first_of, fits_within, given, larger, missing, smaller, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Number, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs
@@ -80,9 +69,6 @@ SPENT_COST = Topic.PROGRESS.number(
     low=-1e13,
     aliases="actual cost|actual costs|actual spend|cost so far|cost to date|spend to date|paid to date|ytd actual",
 )
-COST_BY_PAYMENTS = Forward("cost_by_payments")
-
-
 SPENT_GPU_HOURS = Topic.PROGRESS.number(
     "spent_gpu_hours",
     "The whole row has used these hours so far. A done row that gives them also counts as history.",
@@ -133,11 +119,10 @@ _BY_HOURS = when(_SHOWS_PACE, 100 * USEFUL_HOURS_SO_FAR / PERCENT_DONE + _DISCAR
 EXTRAPOLATED_HOURS = when(~IS_OVER, first_of(_SPENT_SO_FAR + _LEFT_BY_STEPS, _WHOLE_BY_STEPS + _DISCARDED, _BY_HOURS))
 _PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
 assert breakdown.CONTINGENCY.hours
-_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
+PLANNED_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
 # Contingency is there for failed runs, so discarded work uses it up.
-_BUFFER = when(
-    given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0, first_of(larger(0, _CONTINGENCY - DISCARDED_GPU_HOURS), _CONTINGENCY)
-)
+_UNUSED_CONTINGENCY = first_of(larger(0, PLANNED_CONTINGENCY - DISCARDED_GPU_HOURS), PLANNED_CONTINGENCY)
+_BUFFER = when(given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0, _UNUSED_CONTINGENCY)
 
 
 def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
@@ -155,7 +140,7 @@ GPU_HOURS_AT_COMPLETION = Topic.PROGRESS.result(
     "The row will have taken these hours when it ends. A running row goes on at its seconds_per_step, or from 2 % "
     "done at its pace so far; before that, it takes at least its total. A row that is over takes what it spent, or "
     "else its total if done and its share done if cancelled.",
-    _hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - _CONTINGENCY),
+    _hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - PLANNED_CONTINGENCY),
     summed="all",
     is_headline=True,
 )
@@ -221,6 +206,7 @@ _RUNNING_HOURS = first_of(
 ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
     _RUNNING_HOURS > 0, _hours_at_completion(_RUNNING_HOURS, _RUNNING_HOURS / costs.WITH_CONTINGENCY) / _RUNNING_HOURS
 )
+COST_BY_PAYMENTS = tree.Forward("cost_by_payments")
 _COST_BY_HOURS = (
     (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
     + first_of(COMPUTE_COST_AT_COMPLETION, 0)
@@ -231,7 +217,6 @@ COST_AT_COMPLETION = Topic.PROGRESS.result(
     "The row will have cost this when it ends: its hours at completion, their electricity and its other costs, of "
     "which a cancelled row has only its share done. With spent_cost or invoices, it is those and what is left to pay.",
     when(given(SPENT_COST), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
-    display=Display.MONEY,
     summed="all",
     is_headline=True,
 )
