@@ -9,7 +9,8 @@ from tests.support.sacct import HEADER
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.usage import spent
 from trainbudget_batch.read.usage.exports import read_exports
-from trainbudget_batch.resolve.scenario_file import ReadOptions, read_scenario_file
+from trainbudget_batch.resolve.scenario_file import ReadOptions
+from trainbudget_batch.resolve.stages import read_scenario_files
 
 JANUARY_4 = 46_391
 RUN = {"name": "a", "team": "core", "gpu": "H100", "gpu_count": 2, "duration_days": 1}
@@ -29,7 +30,7 @@ def read(write):
     def usage(plan, *jobs, as_of=None):
         exports = read_exports([Source.at(write("sacct.txt", export(*jobs)))])
         options = ReadOptions(exports=exports, as_of=as_of)
-        return read_scenario_file(write("plan.yaml", json.dumps(plan)), options).usage
+        return read_scenario_files([(write("plan.yaml", json.dumps(plan)), options)])[0].usage
 
     return usage
 

@@ -72,7 +72,7 @@ def test_the_tokens_for_a_target_reach_it(unique):
         ({"target_loss": 2.2, "tokens_b": 9_000}, "say the same thing"),
         ({"tokens_b": "budget"}, "needs a budget"),
         ({"tokens_b": 140, "scaling_law": "chinchila"}, "chinchilla?"),
-        ({"tokens_b": 140, "scaling_law": "own"}, "the file has none"),
+        ({"tokens_b": 140, "scaling_law": "own"}, "ladder has 0 runs"),
     ],
 )
 def test_what_cannot_be_answered_is_an_error(run, fields, says):

@@ -172,7 +172,7 @@ def test_options_named_by_their_prices_say_that_a_change_left_the_names(plan):
     path = plan(compare_by="price_per_gpu_hour", defaults={"gpus_per_node": 8}, scenarios=WORK, grid=grid)
     batch = tb.run(path, set={"price_per_gpu_hour*": 0.5})
     assert list(totals(batch).values()) == approx([HOURS, HOURS * 1.5])
-    assert "keep the names that they had" in " ".join(batch.notes)
+    assert "names keep the figures" in messages(batch)
 
 
 def test_a_smaller_pool_is_one_cause_of_what_auto_then_chooses(plan, cli):

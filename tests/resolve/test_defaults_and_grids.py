@@ -119,7 +119,7 @@ def test_a_file_brings_its_own_accelerators_and_prices():
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        ("accelerators: [{name: X1}]", "Give bf16_tflops"),
+        ("accelerators: [{name: X1}]", "has no bf16_tflops"),
         ("prices: [{provider: Acme, gpu: H100, price: TBD}]", "TBD"),
         ("prices: [{provider: A, gpu: H100, price: 1}, {provider: a, gpu: h100, price: 2}]", "earlier row"),
         ("pools: [{gpu: H100, days: 30}]", "has no gpu_count"),

@@ -13,7 +13,8 @@ from trainbudget_batch.model.work.workload import TOKENS_B
 from trainbudget_batch.read.files import load
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.resolve.scenario_file import ReadOptions, resolve_document
+from trainbudget_batch.resolve.scenario_file import ReadOptions
+from trainbudget_batch.resolve.stages import resolve_document
 
 SEEDS = range(2)
 PAID = {"name": "paid", "gpu": "L40S", "gpu_count": 4096, "days": 300, "price_per_gpu_hour": 1}
@@ -95,4 +96,4 @@ def test_a_loaded_document_can_be_resolved_again(write):
         file = resolve_document(document, ReadOptions(given))
         (rows,) = file.scenarios.scan_valid({"tokens_b": TOKENS_B}, "")
         found.append((rows["tokens_b"].to_list(), len(file.notes)))
-    assert found == [([5], 1), ([20, 40], 0), ([10, 20], 0)]
+    assert found == [([5], 0), ([20, 40], 0), ([10, 20], 0)]

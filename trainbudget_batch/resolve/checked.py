@@ -1,12 +1,11 @@
 """What resolving gives: the scenarios as a grid, and all that is known about them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from trainbudget_batch import problems as problem_frames
 from trainbudget_batch import progress
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import Grid, positions_from
@@ -14,13 +13,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Variable, given
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.rules import Assumption, Rule
-from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.fields.parts import Part
-from trainbudget_batch.resolve.grid import GridBuilder
-from trainbudget_batch.resolve.layers import Surroundings
-from trainbudget_batch.resolve.rules import check_rules
+from trainbudget_batch.model.rules import Assumption
 
 
 @dataclass(frozen=True)
@@ -31,15 +24,18 @@ class Checked:
     program: Program
     inputs: tuple[Input, ...]
     """Those that the file has."""
+    optional_inputs: frozenset[str]
+    """Those whose blank is no error: the ones that the file lacks, or lists under `assume`."""
     labels: tuple[str, ...]
     name_pieces: list[str]
     invalid: Node
-    valid_count: int
     problems: pl.DataFrame
-    assumptions: tuple[Assumption, ...]
-    notes: tuple[str, ...]
-    optional_inputs: frozenset[str]
-    """Those whose blank is no error: the ones that the file lacks, or lists under `assume`."""
+    assumptions: tuple[Assumption, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def valid_count(self) -> int:
+        return self.grid.size and self.grid.size - self.grid.count(self.program, self.invalid)
 
     @cached_property
     def typed_columns(self) -> tuple[str, ...]:
@@ -53,11 +49,7 @@ class Checked:
         return next(self.chunks([positions], wanted, also))
 
     def chunks(
-        self,
-        positions: Iterator[pl.Series] | Sequence[pl.Series],
-        wanted: Mapping[str, Node],
-        also: Collection[str] = (),
-        named: bool = True,
+        self, positions: Iterable[pl.Series], wanted: Mapping[str, Node], also: Collection[str] = (), named: bool = True
     ) -> Iterator[pl.DataFrame]:
         calculation = Calculation(self.program, wanted)
         pieces, name = (self.name_pieces, [columns.joined_name(self.name_pieces)]) if named else ([], [])
@@ -81,17 +73,14 @@ class Checked:
         """With more columns for its formulas to read. `values` has them for the scenarios at each `position`."""
         if values.width < 2:
             return self
-        every = (
-            positions_from(0, self.grid.size).to_frame().join(values, on="position", how="left", maintain_order="left")
-        )
-        added = every.drop("position")
+        every = positions_from(0, self.grid.size).to_frame()
+        added = every.join(values, on="position", how="left", maintain_order="left").drop("position")
         return replace(self, grid=self.grid.with_columns(added), program=self.program.with_columns(*added.columns))
 
     def without(self, positions: pl.Series) -> "Checked":
-        """With the valid scenarios at these positions counted as invalid."""
+        """With the scenarios at these positions counted as invalid."""
         marked = self.with_values(positions.to_frame("position").with_columns(left_out=1.0))
-        invalid = self.invalid | given(Variable("left_out"))
-        return replace(marked, invalid=invalid, valid_count=self.valid_count - len(positions))
+        return replace(marked, invalid=self.invalid | given(Variable("left_out")))
 
     def invalid_positions(self, most: int) -> pl.Series:
         found = pl.Series("position", dtype=pl.UInt32)
@@ -101,39 +90,3 @@ class Checked:
             start, chunk = next(chunks)
             found.append(chunk["invalid"].arg_true().head(wanted - len(found)) + start)
         return found
-
-
-def check(
-    parts: list[Part],
-    around: Surroundings,
-    rules: Sequence[Rule] = (),
-    assumptions: Sequence[Assumption] = (),
-    fields: Sequence[Input] = INPUTS,
-) -> Checked:
-    """With no rules, only bad cells make a scenario invalid."""
-    built = GridBuilder(parts)
-    grid, program = built.grid, around.program(built.grid)
-    inputs = tuple(field for field in fields if field.typed.name in grid.axis_of and field is not NAME)
-    optional = frozenset(field.name for field in fields if field not in inputs or field.name in around.may_be_blank)
-    found = check_rules(built, program, fields, rules, assumptions)
-    problems = _in_file_order([*built.problems, *found.problems])
-    return Checked(
-        grid,
-        program,
-        inputs,
-        tuple(built.labels),
-        built.name_pieces,
-        found.invalid,
-        found.valid_count,
-        problems,
-        tuple(found.assumptions),
-        tuple(found.notes),
-        optional,
-    )
-
-
-def _in_file_order(found: list[pl.DataFrame]) -> pl.DataFrame:
-    if not found:
-        return problem_frames.combine([])
-    order = pl.concat(frame.select(pl.col("axis", "record").cast(pl.Int64)) for frame in found)
-    return problem_frames.combine(found).sort(order.get_columns(), maintain_order=True)

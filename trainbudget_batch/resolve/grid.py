@@ -1,267 +1,167 @@
 """Makes the grid from the parts, and reports each bad cell once, with the count of scenarios that it touches."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from trainbudget_batch import limits
+from trainbudget_batch import problems
 from trainbudget_batch.calculate import columns
-from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, positions_from
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, slices
+from trainbudget_batch.formula.program import Program, Tables
+from trainbudget_batch.formula.tree import Value, any_of
+from trainbudget_batch.model.defaults import ROW_MARKS
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.work.allocation import AFTER
-from trainbudget_batch.model.work.workload import NAME, RUNS
-from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.messages import about_number
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.order import order_faults
-from trainbudget_batch.read.fields.overrides import number_cells
-from trainbudget_batch.read.fields.parts import ListedPart, Part, RangePart, fields_of, listed
-from trainbudget_batch.read.fields.values import UNCLEAR, blank_cells, is_accepted
-from trainbudget_batch.read.files.cells import PLACE, Kind, place_names, plain_number, rough_number
-from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.resolve.names import record_names, value_name
+from trainbudget_batch.read.fields.parts import Part, Range
+from trainbudget_batch.read.fields.values import cells_of, is_accepted, with_doubt
+from trainbudget_batch.read.files.cells import PLACE, place_names, plain_number, rough_number
+from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.resolve.names import REPEATS_A_NAME, naming_order, record_names, value_name
 
-_REPEATS_A_NAME = "repeats_a_name"
-
-
-def refuse_too_many(parts: list[Part], document: Document) -> None:
-    size = math.prod(part.size for part in parts)
-    if size > limits.GRID_SCENARIOS:
-        sizes = " × ".join(
-            f"{part.size:{',' if part.size < 1e15 else '.0e'}} ({part.name})" for part in parts if part.size > 1
-        )
-        raise document.error(f"The grid has {sizes} scenarios, over the limit of 1 billion. Take larger steps.")
+_NO_PROBLEMS = pl.DataFrame(schema={**problems.SCHEMA, "axis": pl.Int64, "record": pl.Int64})
 
 
-def refuse_shared_fields(parts: list[Part], document: Document) -> None:
-    first_in: dict[Input, Part] = {}
+@dataclass(frozen=True)
+class Surroundings:
+    """What formulas know besides a row's own values."""
+
+    facts: Mapping[str, Value]
+    tables: Tables
+    may_be_blank: Collection[str] = ()
+    """The inputs whose blank is no error, though some rows give them."""
+
+    def knowing(self, facts: Mapping[str, Value], **tables: pl.DataFrame) -> "Surroundings":
+        return replace(self, facts={**self.facts, **facts}, tables={**self.tables, **tables})
+
+    def program(self, grid: Grid) -> Program:
+        absent = {f.absent.name: f.typed.name not in grid.axis_of or f.name in self.may_be_blank for f in INPUTS}
+        unmarked = dict.fromkeys((mark.name for mark in ROW_MARKS), False)
+        return Program(grid.axis_of, {**self.facts, **absent, **unmarked}, self.tables)
+
+
+def value_axis(part: Part) -> Axis:
+    """The part's values, as the columns that formulas read."""
+    found: dict[str, pl.Series] = {}
+    for field, cells in part.cells.items():
+        found |= {field.typed.name: cells["value"]} if field is not NAME else {}
+        if field.currency and cells["currency"].count():
+            found[field.currency.typed.name] = cells["currency"]
+        if cells["is_keyword"].any():
+            found[field.says_keyword.name] = cells["is_keyword"].fill_null(False)
+        if cells["bad_text"].count() and not part.range:
+            found |= {field.is_bad.name: cells["bad_text"].is_not_null(), columns.bad_text(field): cells["bad_text"]}
+    if part.range:
+        constants = {name: pl.lit(values[0]) for name, values in found.items()}
+        return Axis(part.name, part.size, ranged=constants | {part.range.field.typed.name: part.range.value})
+    return Axis(part.name, part.size, pl.DataFrame(found | part.flags))
+
+
+def as_scenarios(parts: list[Part], around: Surroundings, fields: Sequence[Input] = INPUTS) -> Checked:
+    """No rule is checked yet, so only a bad cell makes a scenario invalid. Each problem has its `axis` and `record`."""
+    axes, found, labels, size = [], [_NO_PROBLEMS], list[str](), math.prod(part.size for part in parts)
     for at, part in enumerate(parts):
-        for each in fields_of(part):
-            if at and each is AFTER:
-                raise document.error("after cannot be an axis. Give it in the scenarios.", part.where)
-            if each in first_in and each is not NAME:
-                other = first_in[each]
-                source = f"the axis {other.name} ({other.where})"
-                if isinstance(other, ListedPart) and other is parts[0]:
-                    source = f"a scenario ({place_names(other.cells[each].drop_nulls('text').head(1))[0]})"
-                raise document.error(
-                    f"{each.name} is set by both {source} and the axis {part.name}. Keep one.", part.where
-                )
-            first_in[each] = part
+        own = {
+            f"{header} ({part.name})" if header in labels else header: texts for header, texts in part.labels.items()
+        }
+        labels += own
+        axis, faults = _range_axis(at, part, part.range) if part.range else _listed_axis(at, replace(part, labels=own))
+        axes.append(axis)
+        found += [each.with_columns(pl.col("count") * (size // part.size), axis=at) for each in faults]
+    grid = Grid(axes)
+    inputs = tuple(field for field in fields if field.typed.name in grid.axis_of)
+    optional = frozenset(field.name for field in fields if field not in inputs or field.name in around.may_be_blank)
+    pieces, invalid = (
+        list(map(columns.name_piece, naming_order(parts))),
+        any_of(*map(columns.invalid_on, grid.all_axes)),
+    )
+    found_problems = pl.concat(found, how="diagonal_relaxed")
+    return Checked(grid, around.program(grid), inputs, optional, tuple(labels), pieces, invalid, found_problems)
 
 
-def as_one_table(
-    parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None, compared: int | None = None
-) -> ListedPart:
-    """The grid written out as rows, under the names that it gives them.
-
-    passed_by: for an axis, the listed rows that it neither repeats nor gives a value.
-    compared: the axis of options, which repeats and labels even those.
-    """
-    first, grid = listed(parts)[0], Grid([Axis(part.name, part.size) for part in parts])
-    if first.name_pieces:
-        return first
-    if len(parts) > 1 and grid.size > limits.DOCUMENT_SCENARIOS:
-        raise InputError(
-            f"{why}, and a grid of over {limits.DOCUMENT_SCENARIOS:,} scenarios cannot be written out "
-            "as rows. Change the file instead."
-        )
-    positions, passed_by = positions_from(0, grid.size), passed_by or {}
-    for at in passed_by.keys() - {compared}:
-        positions = positions.filter(~passed_by[at][grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
-    listed_row = grid.index_on(0, positions)
-    table = ListedPart(first.name, first.where, first.places[listed_row], {}, {})
-    faults = []
-    for at in _naming_order(parts):
-        part, index = as_listed(parts[at]), grid.index_on(at, positions)
-        taken = index.set(passed_by[at][listed_row], None) if at in passed_by else index
-        index = index if at == compared else taken
-        for field, cells in part.cells.items():
-            table.cells[field] = cells[taken].with_columns(pl.col("is_keyword").fill_null(False))
-        table.flags |= {name: flags[taken].fill_null(False) for name, flags in part.flags.items()}
-        for header, texts in part.labels.items():
-            table.labels[f"{header} ({part.name})" if header in table.labels else header] = texts[index]
-        named = record_names(part, is_scenarios=at == 0)[index]
-        table.name_pieces.append(named["name"])
-        table.flags[_REPEATS_A_NAME] = named["is_repeated"].fill_null(False) | table.flags.get(_REPEATS_A_NAME, False)
-        faults += [] if part.faults is None else [part.faults[index]]
-    table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
-    names = pl.select(pl.concat_str(table.name_pieces, separator=columns.NAME_JOINT, ignore_nulls=True)).to_series()
-    blanks = blank_cells(number_cells(RUNS, pl.Series(dtype=pl.Float64)), table.places)
-    table.cells[NAME] = blanks.with_columns(text=names, value=names)
-    return table
-
-
-def as_listed(part: Part) -> ListedPart:
-    if isinstance(part, ListedPart):
-        return part
-    cells = number_cells(part.field, positions_from(0, part.size).to_frame("index").select(part.value).to_series())
-    cells = cells.with_columns(prefix=pl.lit(part.where))
-    for first in part.first.values():
-        cells = cells.with_columns(currency=pl.lit(first["currency"][0], pl.String))
-    return ListedPart(part.name, part.where, cells.select(*PLACE), {part.field: cells}, {}, own={part.field: cells})
-
-
-class GridBuilder:
-    def __init__(self, parts: list[Part]) -> None:
-        self.parts = parts
-        self.size = math.prod(part.size for part in parts)
-        self.problems: list[pl.DataFrame] = []
-        """Each with `axis` and `record`, to be sorted by."""
-        self.labels: list[str] = []
-        self.grid = Grid(
-            [self._listed(at, p) if isinstance(p, ListedPart) else self._ranged(at, p) for at, p in enumerate(parts)]
-        )
-        self.name_pieces = [columns.name_piece(at) for at in _naming_order(parts)]
-
-    def _listed(self, at: int, part: ListedPart) -> Axis:
-        names = record_names(part, is_scenarios=at == 0)
-        frame = names.select(pl.col("name").alias(columns.name_piece(at)))
-        names = names.with_columns(pl.col("is_repeated") | part.flags.get(_REPEATS_A_NAME, False))
-        if at == 0:
-            frame = frame.with_columns(names["is_generated"].alias(columns.NAME_IS_GENERATED))
-        frame = frame.with_columns(**part.flags)
-        faults = []
-        cells_of = {field: _with_record_faults(field, cells, part.faults) for field, cells in part.cells.items()}
-        if part.faults is not None:
-            faults.append(part.places.with_columns(text=None, fault=part.faults, field=None, severity=pl.lit("error")))
-        for field, cells in cells_of.items():
-            if field is AFTER:
-                cells = cells.with_columns(fault=pl.coalesce("fault", order_faults(names["name"], cells["value"])))
-            if field is not NAME:
-                frame = frame.hstack(value_columns(field, cells))
-            if cells["fault"].is_not_null().any():
-                fault = pl.col("fault") + (f" {field.fallback}." if field.fallback else "")
-                is_shared = part.own[field]["text"].is_null() if field in part.own else True
-                about = {"field": pl.lit(field.name), "severity": pl.lit(_severity(field)), "is_shared": is_shared}
-                faults.append(cells.with_columns(fault=fault, **about))
-        if errors := [each["fault"].is_not_null() for each in faults if each["severity"][0] == "error"]:
-            frame = frame.with_columns(pl.any_horizontal(errors).alias(columns.invalid_on(at).name))
-        if names["is_repeated"].any():
-            faults.append(_repeats(part, names))
-        self.problems += [self._problems(at, each, names["name"]) for each in faults]
-        for header, texts in part.labels.items():
-            self.labels.append(f"{header} ({part.name})" if header in self.labels else header)
-            label = columns.label(self.labels[-1])
-            frame = frame.with_columns(texts.alias(label))
-            if texts.str.contains(r"^\W*\d").all():
-                numbers = texts.to_frame("text").select(rough_number(pl.col("text"))).to_series()
-                if numbers.null_count() == texts.null_count():
-                    frame = frame.with_columns(numbers.alias(columns.as_number(label)))
-        return Axis(part.name, part.size, frame)
-
-    def _problems(self, at: int, faults: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-        """Records that took one bad default share one problem. Records that only share a line do not."""
-        is_shared = pl.col("is_shared") if "is_shared" in faults.columns else pl.lit(False)
-        bad = faults.with_row_index("record").with_columns(name=names).drop_nulls("fault")
-        bad = bad.with_columns(owner=pl.when(~is_shared).then("record"))
-        same_cell = ["owner", "fault", *PLACE]
-        bad = bad.with_columns(records=pl.len().over(same_cell).cast(pl.Int64)).unique(
-            same_cell, keep="first", maintain_order=True
-        )
-        others = self.size // self.parts[at].size
-        has_name = (pl.col("records") == 1) & (at == 0)
-        return bad.select(
-            "severity",
-            "field",
-            "record",
-            name=pl.when(has_name).then("name"),
-            where=place_names(bad),
-            value="text",
-            message="fault",
-            count=pl.col("records") * others,
-            axis=at,
-        )
-
-    def _ranged(self, at: int, part: RangePart) -> Axis:
-        field, value = part.field, part.value
-        ranged = {**part.columns, columns.name_piece(at): value_name(field, value)}
-        accepted = is_accepted(value, field)
-        count, first = 0, 0.0
-        for start in range(0, 0 if _is_accepted_throughout(part) else part.size, SCAN_ROWS):
-            index = positions_from(start, min(start + SCAN_ROWS, part.size)).to_frame("index")
-            bad = index.select(value=value).filter(~is_accepted(pl.col("value"), field))["value"]
-            first = first if count or bad.is_empty() else bad[0]
-            count += len(bad)
-        if count:
-            text = f"{first:.14g}"
-            message = about_number(field, text, Kind.NUMBER, first, None) + (
-                f" {field.fallback}." if field.fallback else ""
+def _listed_axis(at: int, part: Part) -> tuple[Axis, list[pl.DataFrame]]:
+    names, cells = record_names(part), dict(part.cells)
+    name = names["name"] if at == 0 else names["name"].clear(part.size)
+    if AFTER in cells:
+        faults = order_faults(names["name"], cells[AFTER]["value"])
+        cells[AFTER] = cells[AFTER].with_columns(pl.col("fault").fill_null(faults))
+    bad: dict[Input | None, pl.DataFrame] = {}
+    if part.faults is not None:
+        bad[None] = part.places.with_columns(text=None, fault=part.faults)
+        # No number of a record that cannot be trusted is read, now or from a workbook written with it.
+        for field in (each for each in cells if isinstance(each, Number)):
+            cells[field] = with_doubt(cells[field], part.faults).with_columns(
+                pl.when(part.faults.is_null()).then("fault")
             )
-            message += f" So are {count - 1:,} more values of this range." if count > 1 else ""
-            found = problem(
-                _severity(field),
-                message,
-                where=part.where,
-                field=field.name,
-                value=text,
-                count=count * (self.size // part.size),
-            )
-            self.problems.append(found.with_columns(axis=at, record=0))
-            ranged[field.typed.name] = pl.when(accepted).then(value)
-            ranged[field.is_bad.name] = ~accepted
-            ranged[columns.bad_text(field)] = pl.when(~accepted).then(plain_number(value))
-            if not field.fallback:
-                ranged[columns.invalid_on(at).name] = ~accepted
-        return Axis(part.name, part.size, ranged=ranged)
+    bad |= {field: each for field, each in cells.items() if each["fault"].count()}
+    more = {columns.name_piece(at): names["name"]} | (
+        {columns.NAME_IS_GENERATED: names["is_generated"]} if at == 0 else {}
+    )
+    if errors := [each["fault"].is_not_null() for field, each in bad.items() if not (field and field.fallback)]:
+        more[columns.invalid_on(at).name] = pl.select(pl.any_horizontal(errors)).to_series()
+    for header, texts in part.labels.items():
+        more |= _label_columns(columns.label(header), texts)
+    found = [_problems(field, each, name, part) for field, each in bad.items()]
+    if (is_repeated := names["is_repeated"] | part.flags.get(REPEATS_A_NAME, False)).any():
+        message = pl.format(
+            "An earlier entry has the same name or values, so this one is {}. Rename one.", names["name"]
+        )
+        repeats = cells.get(NAME, part.places.with_columns(text=None)).with_columns(
+            fault=pl.when(is_repeated).then(message)
+        )
+        found.append(_problems(NAME, repeats, name, replace(part, own=cells)).with_columns(severity=pl.lit("warning")))
+    values = value_axis(replace(part, cells=cells)).listed
+    return Axis(part.name, part.size, pl.DataFrame(values.to_dict() | more)), found
 
 
-def _is_accepted_throughout(part: RangePart) -> bool:
-    """A range only rises or falls, so its ends usually tell, however long it is."""
-    if part.field.display is Display.WHOLE and not part.has_whole_steps:
-        return False
-    ends = pl.Series("index", [0, part.size - 1], pl.UInt32).to_frame()
-    return bool(ends.select(is_accepted(part.value, part.field).all()).item())
+def _label_columns(name: str, texts: pl.Series) -> dict[str, pl.Series]:
+    if texts.str.contains(r"^\W*\d").all():
+        numbers = texts.to_frame("text").select(rough_number(pl.col("text"))).to_series()
+        if numbers.null_count() == texts.null_count():
+            return {name: texts, columns.as_number(name): numbers}
+    return {name: texts}
 
 
-def _severity(field: Input) -> str:
-    return "warning" if field.fallback else "error"
-
-
-def _naming_order(parts: list[Part]) -> list[int]:
-    """The scenario table, the linked axes by name, and then the others, so that a field added to one moves nothing."""
-
-    def place(at: int) -> tuple[bool, int, str]:
-        part, own = parts[at], fields_of(parts[at])
-        is_plain = isinstance(part, RangePart) or part.is_plain_axis
-        return is_plain, INPUTS.index(own[0]) if is_plain and own else 0, part.name
-
-    return [0, *sorted(range(1, len(parts)), key=place)]
-
-
-def _with_record_faults(field: Input, cells: pl.DataFrame, faults: pl.Series | None) -> pl.DataFrame:
-    """No number of a record that cannot be trusted is read, now or from a workbook written with it."""
-    if faults is None or not isinstance(field, Number):
-        return cells
-    trusted = pl.lit(faults.is_null())
-    return cells.with_columns(
-        value=pl.when(trusted).then("value"),
-        fault=pl.when(trusted).then("fault"),
-        bad_text=pl.when(trusted).then("bad_text").otherwise(pl.col("text").fill_null("") + UNCLEAR),
+def _problems(field: Input | None, cells: pl.DataFrame, names: pl.Series, part: Part) -> pl.DataFrame:
+    """Records that took one bad default share one problem. Records that only share a line do not."""
+    is_own = part.own[field]["text"].is_not_null() if field in part.own else field in (None, NAME)
+    bad = cells.with_row_index("record").with_columns(name=names, owner=pl.when(is_own).then("record"))
+    same_cell = ["owner", "fault", *PLACE]
+    bad = bad.drop_nulls("fault").with_columns(count=pl.len().over(same_cell).cast(pl.Int64))
+    bad, fallback = bad.unique(same_cell, keep="first", maintain_order=True), field and field.fallback
+    return bad.select(
+        "record",
+        "count",
+        severity=pl.lit("warning" if fallback else "error"),
+        field=pl.lit(field and field.name),
+        name=pl.when(count=1).then("name"),
+        where=place_names(bad),
+        value="text",
+        message=pl.col("fault") + (f" {fallback}." if fallback else ""),
     )
 
 
-def value_columns(field: Input, cells: pl.DataFrame) -> list[pl.Series]:
-    found = [cells["value"].alias(field.typed.name)]
-    if field.currency and cells["currency"].count():
-        found.append(cells["currency"].alias(field.currency.typed.name))
-    if cells["is_keyword"].any():
-        found.append(cells["is_keyword"].alias(field.says_keyword.name))
-    if (is_bad := cells["bad_text"].is_not_null()).any():
-        found += [is_bad.alias(field.is_bad.name), cells["bad_text"].alias(columns.bad_text(field))]
-    return found
-
-
-def _repeats(part: ListedPart, names: pl.DataFrame) -> pl.DataFrame:
-    cells = part.cells[NAME] if NAME in part.cells else part.places.with_columns(text=None)
-    if_generated = pl.when("is_generated").then(
-        pl.format("An earlier entry has the same values, so this one is {}. Take one out, or name them.", "name")
+def _range_axis(at: int, part: Part, values: Range) -> tuple[Axis, list[pl.DataFrame]]:
+    field, value = values.field, values.value
+    ranged = {**value_axis(part).ranged, columns.name_piece(at): value_name(field, value)}
+    is_bad, ends = ~is_accepted(value, field), pl.Series([0, part.size - 1], dtype=pl.UInt32)
+    # A range only rises or falls, so its ends usually tell that all of it is accepted, however long it is.
+    ends_tell = values.has_whole_steps or field.display is not Display.WHOLE
+    is_clean = ends_tell and not ends.to_frame("index").select(is_bad.any()).item()
+    chunks = [ends] if is_clean else (index for _, index in slices(part.size, SCAN_ROWS))
+    found = pl.concat(
+        each.to_frame("index").select(first=value.filter(is_bad).first(), count=is_bad.sum()) for each in chunks
     )
-    message = if_generated.otherwise(
-        pl.format("An earlier entry has the same name, so this one is {}. Rename one.", "name")
-    )
-    fault = names.select(pl.when("is_repeated").then(message)).to_series()
-    return cells.with_columns(fault=fault, field=pl.lit(NAME.name), severity=pl.lit("warning"))
+    if not (count := found["count"].sum()):
+        return Axis(part.name, part.size, ranged=ranged), []
+    ranged |= {field.typed.name: pl.when(~is_bad).then(value), field.is_bad.name: is_bad}
+    ranged[columns.bad_text(field)] = pl.when(is_bad).then(plain_number(value))
+    ranged |= {} if field.fallback else {columns.invalid_on(at).name: is_bad}
+    first = cells_of(field, found["first"].drop_nulls()[:1], part.places)
+    problem = _problems(field, first, first["text"].clear(1), part).with_columns(count=pl.lit(count, pl.Int64))
+    return Axis(part.name, part.size, ranged=ranged), [problem]

@@ -1,37 +1,29 @@
 """Finds what group_by and compare_by name: a label, an axis of the grid, or a field."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.errors import offer_nearest
+from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
-from trainbudget_batch.model.fields import Currency, Input, Number
+from trainbudget_batch.model.fields import Currency, Input
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of
-from trainbudget_batch.read.fields.settings import Settings
+from trainbudget_batch.read.fields.file_parts import FileParts
+from trainbudget_batch.read.fields.overrides import Override, read_overrides
+from trainbudget_batch.read.fields.parts import Part
+from trainbudget_batch.read.fields.values import overlay
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve.checked import Checked
-from trainbudget_batch.resolve.grid import as_listed
-from trainbudget_batch.resolve.names import record_names, value_name
+from trainbudget_batch.resolve.names import fields_in_names, record_names, value_name
 
 MOST_OPTIONS = 1_000
-LISTED_NAME = "Listed name"
+_LISTED_NAME = "Listed name"
 """A label for a scenario's name before the grid adds to it, which lasts in a written workbook."""
-
-
-@dataclass(frozen=True)
-class Named:
-    """A name as the user gave it, in a setting or an option."""
-
-    text: str
-    where: str
 
 
 @dataclass(frozen=True)
@@ -39,10 +31,6 @@ class Key:
     name: str
     column: Variable
     field: Input | None = None
-
-
-def option_name(key: Key, value: object) -> str:
-    return str(value if key.field is None else pl.select(value_name(key.field, pl.lit(value))).item())
 
 
 @dataclass(frozen=True)
@@ -58,108 +46,124 @@ class Grouping:
         key = self.compare_by
         return {option_name(key, value): value for value, _ in self.option_sizes} if key else {}
 
+
+def option_name(key: Key, value: object) -> str:
+    return str(value if key.field is None else pl.select(value_name(key.field, pl.lit(value))).item())
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What to group or compare by, as the user gave it in a setting or an option."""
+
+    text: str
+    where: str
+
     @property
-    def has_figures_as_names(self) -> bool:
-        """Whether the options are labels made of a number field, such as prices in several units."""
-        key = self.compare_by
-        return bool(key and not key.field and isinstance(SCENARIO_HEADERS.field_of(key.name), Number))
+    def field(self) -> Input | None:
+        return SCENARIO_HEADERS.field_of(self.text)
 
+    def is_named(self, name: str) -> bool:
+        return compact(name) == compact(self.text)
 
-class GroupingAsked:
-    """An option of the command replaces its setting."""
+    def axis(self, parts: list[Part]) -> Part | None:
+        by_name = [axis for axis in parts[1:] if self.is_named(axis.name)]
+        return next(iter(by_name or [axis for axis in parts[1:] if self.field in axis.cells]), None)
 
-    def __init__(self, by: str | None, compare_by: str | None, settings: Settings, parts: list[Part]) -> None:
-        scenarios, *axes = parts
-        assert isinstance(scenarios, ListedPart)
-        names = re.split("[,;\n]", by if by is not None else settings.group_by or "")
-        where = "--by" if by is not None else settings.places.get("group_by", "")
-        self.group_by = [Named(name.strip(), where) for name in names if name.strip()]
-        name = (compare_by if compare_by is not None else settings.compare_by or "").strip()
-        where = "--compare-by" if compare_by is not None else settings.places.get("compare_by", "")
-        self.compare_by = Named(name, where) if name else None
-        self.compared_axis = _axis_named(self.compare_by, axes) if self.compare_by else None
-        self.other_axes = [axis for axis in axes if axis is not self.compared_axis]
-        for named in filter(None, [*self.group_by, self.compare_by]):
-            _label_axis(named, _axis_named(named, axes))
-            if axes and SCENARIO_HEADERS.field_of(named.text) is NAME:
-                scenarios.labels.setdefault(LISTED_NAME, record_names(scenarios, is_scenarios=True)["name"])
+    def add_labels(self, parts: list[Part]) -> None:
+        """An axis that no one field tells apart gets its names as a label, which lasts in a written workbook."""
+        field, axis = self.field, self.axis(parts)
+        if field is NAME and len(parts) > 1:
+            parts[0].labels.setdefault(_LISTED_NAME, record_names(parts[0])["name"])
+        if axis and not axis.range and (axis.is_plain_axis or self.is_named(axis.name)):
+            cells = axis.cells[field] if axis.is_plain_axis and field and list(axis.cells) == [field] else None
+            if cells is None or cells["value"].has_nulls() or ("currency" in cells and cells["currency"].count()):
+                self.label(axis)
 
-    def with_option_labels(self, axis: Part) -> ListedPart:
-        """The compared axis, with a label that tells the option of a row that takes none of its values."""
-        assert self.compare_by
-        part = as_listed(axis)
-        part.labels.setdefault(self.compare_by.text, record_names(part, is_scenarios=False)["name"])
-        return part
+    def label(self, axis: Part) -> Part:
+        axis.labels.setdefault(self.text, record_names(axis)["name"])
+        axis.in_fixed_names = fields_in_names(axis)
+        return axis
 
-    def option_column(self, checked: Checked, document: Document) -> Variable | None:
-        return _key(self.compare_by, checked, document, as_typed=True).column if self.compare_by else None
-
-    def resolved(self, kind: str, checked: Checked, document: Document) -> Grouping:
-        asked = list(filter(None, [*self.group_by, self.compare_by]))
-        if asked and kind != "plan":
-            message = "Only a plan has subtotals and options. Write kind: plan in the file, or use --kind plan."
-            for named in (each for each in asked if each.where.startswith("--")):
-                raise document.error(message, named.where)
-            document.problems.append(problem("warning", message, where=asked[0].where, count=0))
-        if not asked or kind != "plan" or not checked.grid.size:
-            return Grouping()
-        return _grouping(self.group_by, self.compare_by, checked, document)
-
-
-def _axis_named(named: Named, axes: list[Part]) -> Part | None:
-    field = SCENARIO_HEADERS.field_of(named.text)
-    by_name = [axis for axis in axes if compact(axis.name) == compact(named.text)]
-    return next(iter(by_name or [axis for axis in axes if field in fields_of(axis)]), None)
-
-
-def _label_axis(named: Named, axis: Part | None) -> None:
-    """An axis that no one field tells apart gets its names as a label, which lasts in a written workbook."""
-    if isinstance(axis, ListedPart) and (axis.is_plain_axis or compact(axis.name) == compact(named.text)):
-        field = SCENARIO_HEADERS.field_of(named.text)
-        cells = axis.cells[field] if axis.is_plain_axis and field and list(axis.cells) == [field] else None
-        if cells is None or cells["value"].has_nulls() or (field and field.currency and cells["currency"].count()):
-            axis.labels.setdefault(named.text, record_names(axis, is_scenarios=False)["name"])
-
-
-def _key(named: Named, checked: Checked, document: Document, *, as_typed: bool = False) -> Key:
-    field = SCENARIO_HEADERS.field_of(named.text)
-    for header in checked.labels:
-        if compact(header) == compact(named.text):
+    def key(self, checked: Checked, document: Document, *, as_typed: bool = False) -> Key:
+        field = self.field
+        for header in filter(self.is_named, checked.labels):
             return Key(header, Variable(columns.label(header), Type.TEXT))
-    if field is NAME:
-        column = columns.label(LISTED_NAME) if LISTED_NAME in checked.labels else columns.name_piece(0)
-        return Key(NAME.name, Variable(column, Type.TEXT))
-    as_typed = as_typed or isinstance(field, Currency)
-    if field and (field in checked.inputs if as_typed else checked.program.applies(field)):
-        return Key(field.name, field.typed if as_typed else field, field)
-    known = [*checked.labels, *(each.name for each in checked.inputs)]
-    offer = offer_nearest(named.text, known, f"The file has {', '.join(known)}.")
-    if as_typed and field:
-        offer = f" Add an axis, as in grid: {{{field.name}: [a, b]}}."
-    raise document.error(f"No scenario has an input, a label or an axis {named.text}.{offer}", named.where)
+        if field is NAME:
+            column = columns.label(_LISTED_NAME) if _LISTED_NAME in checked.labels else columns.name_piece(0)
+            return Key(NAME.name, Variable(column, Type.TEXT))
+        as_typed = as_typed or isinstance(field, Currency)
+        if field and (field in checked.inputs if as_typed else checked.program.applies(field)):
+            return Key(field.name, field.typed if as_typed else field, field)
+        known = [*checked.labels, *(each.name for each in checked.inputs)]
+        offer = offer_nearest(self.text, known, f"The file has {', '.join(known)}.")
+        offer = f" Add an axis, as in grid: {{{field.name}: [a, b]}}." if as_typed and field else offer
+        raise document.error(f"No scenario has an input, a label or an axis {self.text}.{offer}", self.where)
+
+    def option_set(self, given: Override, file: FileParts) -> tuple[Part, pl.Series] | None:
+        """The records of the one option that this --set names, if it names one among rows or linked values.
+
+        Giving every row that value instead would put all the options' work into one of them.
+        """
+        field, options = self.field, list[str]()
+        if (
+            given.row
+            or given.sign
+            or not (self.is_named(given.name) or (field and SCENARIO_HEADERS.field_of(given.name) is field))
+        ):
+            return None
+        for part in file.parts:
+            if (names := self._option_names(part)) is not None:
+                if (records := _named(names, given.text)).any():
+                    return part, records
+                options += names.drop_nulls().unique(maintain_order=True).to_list()
+            if field and field in part.cells and not part.is_plain_axis:
+                cells = part.cells[field]
+                cells = overlay(cells, file.defaults.cells.get(field, cells), cells["text"].is_null())
+                if cells["text"].n_unique() > 1:
+                    value = read_overrides([given], file.reader).cells.get(field, cells[:1].clear(1))["value"]
+                    if (
+                        records := (cells["value"] == value).fill_null(False) | _named(cells["text"], given.text)
+                    ).any():
+                        if names is not None:
+                            # A row that has no value of the field belongs to the option that its label names.
+                            records |= cells["text"].is_null() & names.is_in(names.filter(records).implode())
+                        return part, records
+                    options += cells["text"].drop_nulls().unique(maintain_order=True).to_list()
+        if len(options := list(dict.fromkeys(options))) > (1 if field else 0):
+            offer = offer_nearest(given.text, options, f"The options are {', '.join(options[:10])}.")
+            raise InputError(f"{given}: The file compares by {self.text}, and has no such option.{offer}")
+        return None
+
+    def _option_names(self, part: Part) -> pl.Series | None:
+        for header, texts in part.labels.items():
+            if self.is_named(header) or (header == _LISTED_NAME and self.field is NAME):
+                return texts
+        return (
+            record_names(part)["name"] if part.is_axis and not part.is_plain_axis and self.is_named(part.name) else None
+        )
 
 
-def _grouping(group_by: list[Named], compare_by: Named | None, checked: Checked, document: Document) -> Grouping:
-    keys = tuple({(key := _key(each, checked, document)).name: key for each in group_by}.values())
+def _named(names: pl.Series, text: str) -> pl.Series:
+    """Case counts only where it tells two options apart."""
+    exact = names.eq_missing(text)
+    return exact if exact.any() else names.str.to_lowercase().eq_missing(text.lower())
+
+
+def grouping_of(group_by: Sequence[Asked], compare_by: Asked | None, checked: Checked, document: Document) -> Grouping:
+    keys = tuple({(key := each.key(checked, document)).name: key for each in group_by}.values())
     if compare_by is None:
         return Grouping(keys)
-    key, grid = _key(compare_by, checked, document, as_typed=True), checked.grid
+    key, grid = compare_by.key(checked, document, as_typed=True), checked.grid
     at = grid.axis_of[key.column.name]
-    size = grid.axes[at].size
-    if at and size > MOST_OPTIONS:
-        raise document.error(_too_many(key, size), compare_by.where)
+    # An axis may be too long to list.
+    size = min(grid.axes[at].size, MOST_OPTIONS + 1) if at else grid.axes[at].size
     values = grid.at(positions_from(0, size), {key.column.name}, (at,))[key.column.name]
-    if values.has_nulls():
-        raise document.error(
-            f"Some scenarios have no {key.name}, so they are in no option. Give each one a value, or make "
-            f"{key.name} an axis of the grid.",
-            compare_by.where,
-        )
     counts = values.to_frame("value").group_by("value", maintain_order=True).agg(pl.len().cast(pl.Int64))
-    if counts.height > MOST_OPTIONS:
-        raise document.error(_too_many(key, counts.height), compare_by.where)
+    if counts.height > MOST_OPTIONS or size < grid.axes[at].size:
+        raise document.error(
+            f"{key.name} is over the limit of {MOST_OPTIONS:,} options. Take larger steps.", compare_by.where
+        )
+    if values.has_nulls():
+        fix = f"Give each one a value, or make {key.name} an axis of the grid."
+        raise document.error(f"Some scenarios have no {key.name}, so they are in no option. {fix}", compare_by.where)
     return Grouping(keys, key, tuple((value, count * (grid.size // size)) for value, count in counts.rows()))
-
-
-def _too_many(key: Key, count: int) -> str:
-    return f"{key.name} has {count:,} values, over the limit of {MOST_OPTIONS:,} options. Take larger steps."

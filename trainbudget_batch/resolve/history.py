@@ -7,71 +7,50 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.columns import NAME_JOINT
-from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.formula.program import Program, Tables
+from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
 from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
-from trainbudget_batch.model.speed import compute
-from trainbudget_batch.model.speed.forecast import (
-    HISTORY_HAS_METHODS,
-    HISTORY_SCATTERS,
-    HISTORY_TRAITS,
-    LIKE_METHOD,
-    LOWEST_MFU,
-    history_scatter,
-)
+from trainbudget_batch.model.speed import compute, forecast
+from trainbudget_batch.model.speed.forecast import LIKE_METHOD, LOWEST_MFU
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS, USEFUL_HOURS_SO_FAR
 from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.parts import ListedPart
-from trainbudget_batch.read.fields.tables import gpu_of_all
+from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.resolve.checked import Checked, check
+from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.defaults import with_defaults
-from trainbudget_batch.resolve.layers import Surroundings
+from trainbudget_batch.resolve.grid import Surroundings
+from trainbudget_batch.resolve.rules import check
 
-_FIELDS = (
-    *(field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE)),
-    workload.STEPS,
-    hardware.NODES,
-    ACTUAL_GPU_HOURS,
-)
+_OF_A_RUN = (field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE))
+_FIELDS = (*_OF_A_RUN, workload.STEPS, hardware.NODES, ACTUAL_GPU_HOURS)
 # What was planned for a finished run is its own to say.
-_NO_DEFAULT = (
-    workload.NAME,
-    workload.RUNS,
-    workload.FIXED_GPU_HOURS,
-    workload.DURATION_DAYS,
-    compute.MFU_PERCENT,
-    compute.TOKENS_PER_SECOND_PER_GPU,
-)
+_PLANNED = (workload.RUNS, workload.FIXED_GPU_HOURS, workload.DURATION_DAYS)
+_NO_DEFAULT = (*_PLANNED, compute.MFU_PERCENT, compute.TOKENS_PER_SECOND_PER_GPU)
+_IS_POSSIBLE = (ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100 + 1e-9)
 _RULES = (
     *(rule for rule in RULES if rule.severity == "error" and rule.field in _FIELDS),
-    ACTUAL_GPU_HOURS.error(
-        missing(ACTUAL_GPU_HOURS), "A finished run needs the hours that it took. Give actual_gpu_hours."
-    ),
+    ACTUAL_GPU_HOURS.error(missing(ACTUAL_GPU_HOURS), "A finished run needs its hours. Give actual_gpu_hours."),
     workload.FIXED_GPU_HOURS.error(workload.IS_FIXED, "Work with no model has no MFU. Take it out of the history."),
     ACTUAL_GPU_HOURS.error(
-        given(ACTUAL_MFU_PERCENT) & ((ACTUAL_MFU_PERCENT < LOWEST_MFU) | (ACTUAL_MFU_PERCENT > 100 + 1e-9)),
+        given(ACTUAL_MFU_PERCENT) & ~_IS_POSSIBLE,
         f"These hours would be an MFU of {ACTUAL_MFU_PERCENT} %, outside {LOWEST_MFU} to 100 %. "
         "Give the hours of all GPUs together.",
     ),
 )
-SHOWN = (
-    workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B, hardware.GPU, hardware.PRECISION,
-    hardware.GPU_COUNT, compute.MFU_PERCENT, ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT,
-)  # fmt: skip
-
+_OF_MODEL = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
+_OF_HARDWARE = (hardware.GPU, hardware.PRECISION, hardware.GPU_COUNT, compute.MFU_PERCENT)
+_SHOWN = (*_OF_MODEL, *_OF_HARDWARE, ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
+_TRAITS = {**forecast.HISTORY_TRAITS, LIKE_METHOD.name: LIKE_METHOD, "residual": RESIDUAL}
 _COLUMNS: dict[str, Node] = {
-    **{f"shown.{field.name}": field.typed if field is compute.MFU_PERCENT else field for field in (METHOD, *SHOWN)},
-    **{f"trait.{name}": node for name, node in {**HISTORY_TRAITS, LIKE_METHOD.name: LIKE_METHOD}.items()},
-    "trait.residual": RESIDUAL,
+    **{f"shown.{field.name}": field.typed if field is compute.MFU_PERCENT else field for field in (METHOD, *_SHOWN)},
+    **{f"trait.{name}": node for name, node in _TRAITS.items()},
 }
 
 
@@ -80,52 +59,66 @@ class History:
     checked: Checked | None
     """The table history, if the file has one."""
     rows: pl.DataFrame
-    """What `runs` and `traits` are cut from."""
-    runs: pl.DataFrame
-    """The valid ones, as they are shown."""
-    traits: pl.DataFrame
-    """The same, as the forecast reads them."""
-    facts: dict[str, Value]
-    """What the forecast reads of all the runs together."""
-    fields: tuple[Field, ...]
+    """Each valid run's `name`, what is shown of it, and the traits that the forecast reads."""
+    has_methods: bool
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return (METHOD, *_SHOWN) if self.has_methods else _SHOWN
+
+    @property
+    def runs(self) -> pl.DataFrame:
+        return self.rows.select("name", **{field.name: f"shown.{field.name}" for field in self.fields})
+
+    def added_to(self, around: Surroundings) -> Surroundings:
+        traits = self.rows.select("name", **{name: f"trait.{name}" for name in _TRAITS})
+        facts: dict[str, Value] = {forecast.HISTORY_HAS_METHODS.name: self.has_methods}
+        for method, variance, count in traits.group_by(LIKE_METHOD.name).agg(pl.var("residual"), pl.len()).rows():
+            facts[forecast.HISTORY_SCATTERS[method].name] = forecast.history_scatter(variance, count)
+        return around.knowing(facts, history=traits if self.has_methods else traits.drop(LIKE_METHOD.name))
 
 
-def read_history(part: ListedPart, defaults: ListedPart, tables: Tables, document: Document) -> History:
+def read_history(part: Part, defaults: Part, of_file: Surroundings, document: Document) -> History:
     if part.size > limits.HISTORY_RUNS:
-        raise document.error(
-            f"The history is over the limit of {limits.HISTORY_RUNS} runs. Keep the recent ones.", part.where
-        )
+        raise document.error(f"The history is over the limit of {limits.HISTORY_RUNS} runs. Keep the recent ones.")
     part.labels |= {field.name: cells["text"] for field, cells in part.cells.items() if field not in _FIELDS}
     part.cells = {field: cells for field, cells in part.cells.items() if field in _FIELDS}
     part.own = {field: cells for field, cells in part.cells.items() if field is not ACTUAL_GPU_HOURS}
     usable = {field: cells for field, cells in defaults.cells.items() if field in _FIELDS and field not in _NO_DEFAULT}
     if hardware.GPU in part.cells:
         usable.pop(hardware.CENTRE, None)
-    for field in (hardware.GPU, hardware.CENTRE, hardware.PRECISION, METHOD):
-        if field in usable and (field not in part.cells or part.cells[field]["text"].has_nulls()):
-            default = usable[field]["text"][0]
-            document.notes.append(
-                f"Finished runs that give no {field.name} are taken to have used the default, {default}."
-            )
     around = Surroundings(
-        {hardware.GPU_OF_ALL_POOLS.name: gpu_of_all(tables["pools"])},
-        {**tables, "pools": tables["pools"].clear()},
+        {hardware.GPU_OF_ALL_POOLS.name: of_file.facts[hardware.GPU_OF_ALL_POOLS.name]},
+        {**of_file.tables, "pools": of_file.tables["pools"].clear()},
         may_be_blank=[field.name for field in _FIELDS if field is not hardware.GPU],
     )
     parts = with_defaults([part], replace(defaults, cells=usable), around)
-    checked = check(parts, around, _RULES, hardware.ASSUMPTIONS, _FIELDS)
+    checked = check(parts, around, (*_RULES, *hardware.ASSUMPTIONS), _FIELDS)
     if checked.assumptions:
         document.notes.append(f"The history names no GPU, so its runs are taken to be on {hardware.ASSUMED_GPU}.")
     # No scenario is invalid for a bad finished run.
-    is_error = pl.col("severity") == "error"
-    message = pl.when(is_error).then(pl.col("message") + " This run is left out of the forecast.").otherwise("message")
-    checked = replace(checked, problems=checked.problems.with_columns(message=message, severity=pl.lit("warning")))
-
-    rows = checked.rows(positions_from(0, part.size), {**_COLUMNS, "invalid": checked.invalid})
-    return _history_of(checked, rows.filter(~pl.col("invalid")).select("name", *_COLUMNS), METHOD in checked.inputs)
+    left_out = pl.when(severity="error").then(pl.lit(" This run is left out of the forecast.")).fill_null("")
+    problems = checked.problems.with_columns(pl.col("message") + left_out, severity=pl.lit("warning"))
+    rows = checked.valid_rows(_COLUMNS).drop("position")
+    return History(replace(checked, problems=problems), rows, METHOD in checked.inputs)
 
 
-def done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
+def with_done_rows(history: History | None, scenarios: Checked, option: Variable | None) -> History | None:
+    """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
+    if not len(done := _done_positions(scenarios, option)):
+        return history
+    shown = tuple(Variable(name, node.type, node) for name, node in _COLUMNS.items())
+    sweep = Sweep(over={ACTUAL_GPU_HOURS: (USEFUL_HOURS_SO_FAR,)}, where=_IS_POSSIBLE, show=shown)
+    calculation = SweepCalculation(scenarios.program, sweep)
+    own = scenarios.rows(done.tail(limits.HISTORY_RUNS), {}, calculation.needs)
+    rows, has_methods = calculation.run(own, keep=("name",)).select("name", *_COLUMNS), METHOD in scenarios.inputs
+    if history is None:
+        return History(None, rows, has_methods) if rows.height else None
+    rows = pl.concat([history.rows, rows.join(history.rows, on="name", how="anti", maintain_order="left")])
+    return History(history.checked, rows, has_methods or history.has_methods) if rows.height else history
+
+
+def _done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
     """The valid rows that finished their whole run. A run that several options or axes repeat counts once."""
     # A run that was ended early took its hours for only a part of its tokens.
     is_whole = ~((PERCENT_DONE > 0) & (PERCENT_DONE < 100 - 1e-9))
@@ -139,24 +132,6 @@ def done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
     return rows.filter(pl.struct(*run, which=which).is_first_distinct())["position"]
 
 
-def with_done_rows(history: History | None, scenarios: Checked, done: pl.Series) -> History | None:
-    """Adds each done scenario whose spent hours give a possible MFU, unless the table has a run of its name."""
-    sweep = Sweep(
-        over={ACTUAL_GPU_HOURS: (USEFUL_HOURS_SO_FAR,)},
-        where=(ACTUAL_MFU_PERCENT >= LOWEST_MFU) & (ACTUAL_MFU_PERCENT <= 100),
-        show=tuple(Variable(name, node.type, node) for name, node in _COLUMNS.items()),
-    )
-    calculation = SweepCalculation(scenarios.program, sweep)
-    own = scenarios.rows(done.tail(limits.HISTORY_RUNS), {}, calculation.needs)
-    rows = calculation.run(own, keep=("name",)).select("name", *_COLUMNS)
-    if history:
-        rows = pl.concat([history.rows, rows.join(history.rows, on="name", how="anti", maintain_order="left")])
-    if rows.is_empty():
-        return history
-    has_methods = METHOD in scenarios.inputs or (history is not None and METHOD in history.fields)
-    return _history_of(history.checked if history else None, rows, has_methods)
-
-
 def rewrites_done_rows(overridden: Collection[Input], program: Program) -> Iterator[pl.DataFrame]:
     """Warns that --set changes what the done rows are said to have trained, where a forecast learns from them."""
     if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns:
@@ -167,19 +142,3 @@ def rewrites_done_rows(overridden: Collection[Input], program: Program) -> Itera
                 f"Set it for each open row, as in NAME.{field.name}, or move the done rows to history."
             )
             yield problem("warning", message, where="--set", field=field.name)
-
-
-def _history_of(checked: Checked | None, rows: pl.DataFrame, has_methods: bool) -> History:
-    fields = (METHOD, *SHOWN) if has_methods else SHOWN
-    shown, traits = (
-        [f"shown.{field.name}" for field in fields],
-        [name for name in _COLUMNS if name.startswith("trait.")],
-    )
-    runs, pull = (
-        rows.select("name", pl.col(list(group)).name.map(lambda c: c.partition(".")[2])) for group in (shown, traits)
-    )
-    facts: dict[str, Value] = {HISTORY_HAS_METHODS.name: has_methods}
-    for (method,), like in pull.partition_by(LIKE_METHOD.name, as_dict=True).items():
-        variance = like.select(pl.col("residual").var()).item()
-        facts[HISTORY_SCATTERS[method].name] = history_scatter(variance, like.height)
-    return History(checked, rows, runs, pull if has_methods else pull.drop(LIKE_METHOD.name), facts, fields)

@@ -1,13 +1,22 @@
 """Names made from values, so that they stay the same when rows or axes are moved or added."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
+from trainbudget_batch import limits
+from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.calculate.grid import Axis, Grid, positions_from
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.fields.parts import ListedPart
+from trainbudget_batch.read.fields.parts import Part
+from trainbudget_batch.read.fields.values import cells_of
 from trainbudget_batch.read.files.cells import plain_number
+
+REPEATS_A_NAME = "repeats_a_name"
 
 
 def value_name(field: Input, value: pl.Expr) -> pl.Expr:
@@ -17,52 +26,88 @@ def value_name(field: Input, value: pl.Expr) -> pl.Expr:
 
 
 def _cell_names(field: Input, cells: pl.DataFrame) -> pl.Series:
-    keyword = pl.when("is_keyword").then(pl.lit(f"{field.label} {field.keyword}"))
-    as_typed = pl.format(field.naming, "text")
-    foreign = [pl.format(field.naming, pl.format("{} {}", plain_number(pl.col("value")), "currency"))]
-    return cells.select(
-        pl.coalesce(keyword, *foreign * bool(field.currency), value_name(field, pl.col("value")), as_typed).alias(
-            field.name
-        )
-    ).to_series()
+    keyword, value = pl.when("is_keyword").then(pl.lit(f"{field.label} {field.keyword}")), pl.col("value")
+    foreign = [pl.format(field.naming, pl.format("{} {}", plain_number(value), "currency"))] if field.currency else []
+    name = pl.coalesce(keyword, *foreign, value_name(field, value), pl.format(field.naming, "text"))
+    return cells.select(name.alias(field.name)).to_series()
 
 
-def record_names(part: ListedPart, is_scenarios: bool) -> pl.DataFrame:
+def record_names(part: Part) -> pl.DataFrame:
     """`name`, whether it `is_generated`, and whether it `is_repeated` and so was numbered."""
-    typed = part.cells[NAME]["value"] if NAME in part.cells else pl.repeat(None, part.size, dtype=pl.String, eager=True)
-    names = typed
-    own = [field for field in INPUTS if field in part.own and field is not NAME]
+    typed = part.cells[NAME]["value"] if NAME in part.cells else pl.Series(dtype=pl.String).clear(part.size)
+    names, own = typed, [field for field in INPUTS if field in part.own and field is not NAME]
     if own and typed.has_nulls():
-        pieces = pl.DataFrame([_cell_names(field, part.own[field]) for field in own])
-        if is_scenarios:
-            made = pl.concat_str(pl.all(), separator=", ", ignore_nulls=True)
-        else:
+        made = pl.concat_str(pl.all(), separator=NAME_JOINT, ignore_nulls=True).replace("", None)
+        if part.is_axis:
+            # A value of an axis is named by the field that it gives first.
             order = {f.name: pl.when(pl.col(f.name).is_not_null()).then(part.own[f]["column"]) for f in own}
-            made = pl.coalesce(
-                pl.when(at == pl.min_horizontal(order.values())).then(name) for name, at in order.items()
-            )
-        names = typed.fill_null(pieces.select(made.replace("", None)).to_series())
+            made = pl.coalesce(pl.when(at == pl.min_horizontal(order.values())).then(f) for f, at in order.items())
+        names = typed.fill_null(pl.DataFrame([_cell_names(f, part.own[f]) for f in own]).select(made).to_series())
     if names.has_nulls() and (part.size > 1 or part.name != "defaults"):
         names = names.fill_null("unnamed")
     repeated = ~names.is_first_distinct()
-    return pl.DataFrame(
-        {
-            "name": _numbered(names) if repeated.any() else names,
-            "is_generated": typed.is_null(),
-            "is_repeated": repeated,
-        }
-    )
+    names = _numbered(names) if repeated.any() else names
+    return pl.DataFrame({"name": names, "is_generated": typed.is_null(), "is_repeated": repeated})
 
 
 def _numbered(names: pl.Series) -> pl.Series:
     """A number that a typed name already has is passed over."""
     frame = names.to_frame("typed").with_columns(count=pl.int_range(1, pl.len() + 1).over("typed"))
     count = pl.col("count")
-    while True:
-        frame = frame.with_columns(
-            name=pl.when(count == 1).then("typed").otherwise(pl.format("{} ({})", "typed", count))
+    name = pl.when(count == 1).then("typed").otherwise(pl.format("{} ({})", "typed", count))
+    while (frame := frame.with_columns(clashes=(count > 1) & name.is_duplicated()))["clashes"].any():
+        frame = frame.with_columns(count + pl.col("clashes").cum_max().over("typed").cast(pl.Int64))
+    return frame.select(name).to_series()
+
+
+def fields_in_names(part: Part) -> frozenset[Input]:
+    return part.in_fixed_names.union(() if part.gives(NAME).all() else part.own)
+
+
+def naming_order(parts: list[Part]) -> list[int]:
+    """The scenario table, the linked axes by name, and then the others, so that a field added to one moves nothing."""
+
+    def place(at: int) -> tuple[bool, int, str]:
+        part, first = parts[at], next(iter(parts[at].cells), None)
+        return part.is_plain_axis, INPUTS.index(first) if part.is_plain_axis and first else 0, part.name
+
+    return [0, *sorted(range(1, len(parts)), key=place)]
+
+
+def as_one_table(
+    parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None, compared: int | None = None
+) -> Part:
+    """The grid written out as rows, under the names that it gives them.
+
+    passed_by: for an axis, the listed rows that it neither repeats nor gives a value.
+    compared: the axis of options, which repeats and labels even those.
+    """
+    first, grid, most = parts[0], Grid([Axis(part.name, part.size) for part in parts]), limits.DOCUMENT_SCENARIOS
+    if first.name_pieces:
+        return first
+    if len(parts) > 1 and grid.size > most:
+        raise InputError(
+            f"{why}, and a grid of over {most:,} scenarios cannot be written out as rows. Change the file."
         )
-        frame = frame.with_columns(clashes=(count > 1) & pl.col("name").is_duplicated())
-        if not frame["clashes"].any():
-            return frame["name"]
-        frame = frame.with_columns(count=count + pl.col("clashes").cum_max().over("typed").cast(pl.Int64))
+    positions, passed_by = positions_from(0, grid.size), passed_by or {}
+    for at in passed_by.keys() - {compared}:
+        positions = positions.filter(~passed_by[at][grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
+    listed_row = grid.index_on(0, positions)
+    table, faults = Part(first.name, first.places[listed_row], {}), []
+    for at in naming_order(parts):
+        part, index = parts[at].listed(), grid.index_on(at, positions)
+        taken = index.set(passed_by[at][listed_row], None) if at in passed_by else index
+        index = index if at == compared else taken
+        table.cells |= {field: cells[taken] for field, cells in part.cells.items()}
+        table.flags |= {name: flags[taken].fill_null(False) for name, flags in part.flags.items()}
+        for header, texts in part.labels.items():
+            table.labels[f"{header} ({part.name})" if header in table.labels else header] = texts[index]
+        named = record_names(part)[index]
+        table.name_pieces.append(named["name"])
+        table.in_fixed_names |= fields_in_names(part)
+        table.flags[REPEATS_A_NAME] = named["is_repeated"].fill_null(False) | table.flags.get(REPEATS_A_NAME, False)
+        faults += [] if part.faults is None else [part.faults[index]]
+    table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
+    names = pl.select(pl.concat_str(table.name_pieces, separator=NAME_JOINT, ignore_nulls=True)).to_series()
+    table.cells[NAME] = cells_of(NAME, names, table.places)
+    return table

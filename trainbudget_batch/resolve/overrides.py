@@ -4,68 +4,41 @@ A value is the first of: set for this row, set for all, the row's cell, a defaul
 come later, and start from that value. Their results become typed values, so a written file gives the same figures.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from trainbudget_batch.calculate.columns import NAME_JOINT
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
-from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
-from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS, NAME
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.overrides import Change, Overrides
-from trainbudget_batch.read.fields.parts import ListedPart, Part, RangePart, fields_of, listed, states
-from trainbudget_batch.read.files.cells import PLACE
+from trainbudget_batch.read.fields.parts import Part, fields_in
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.resolve.grid import as_one_table
-from trainbudget_batch.resolve.layers import Layer, Surroundings, Values, apply_layers
+from trainbudget_batch.resolve.grid import Surroundings
+from trainbudget_batch.resolve.layers import Layer, Values, apply_layers
+from trainbudget_batch.resolve.names import as_one_table
 
 
-def mark_rows(parts: list[Part], reserves: Collection[str] | None) -> None:
-    """Notes what each row gives itself. `reserves` names the fixed hours that stay reserves, or is None for all."""
-    scenarios = listed(parts)[0]
-    with_hours = next((part for part in listed(parts) if FIXED_GPU_HOURS in part.cells), scenarios)
-    for mark, fields in ROW_MARKS.items():
-        part = with_hours if mark is HAS_OWN_COUNT else scenarios
-        holds = states(part.cells, fields, part.size)
-        if mark is HAS_OWN_COUNT and (reserves is None or NAME in part.cells):
-            holds &= reserves is not None and ~part.cells[NAME]["text"].is_in(list(reserves)).fill_null(False)
-        if holds.any():
-            part.flags[mark.name] = holds
-
-
-def without_overridden_axes(parts: list[Part], for_all: Overrides, document: Document) -> list[Part]:
-    """A value for all takes the place of its axis. This also settles the values that names are generated from."""
-    for each in listed(parts):
-        each.own = dict(each.cells)
-    for field, cell in for_all.cells.items():
-        is_blank, replaced, kept = cell["text"][0] is None, for_all.replaced_by(field), list[Part]()
-        for part in parts:
-            if (isinstance(part, RangePart) or part.is_plain_axis) and {field, *replaced} & set(fields_of(part)):
-                document.notes.append(f"--set {field.name} takes the place of the axis {part.name}.")
-                if is_blank or field not in fields_of(part):
-                    continue
-                places = cell.select(PLACE.names())
-                part = ListedPart(part.name, part.where, places, {field: cell}, {}, True, own={field: cell})
-            elif isinstance(part, ListedPart):
-                if names := ", ".join(other.name for other in part.own if other in replaced):
-                    document.notes.append(f"--set {field.name} replaces {names}.")
-                part.own = {f: cell[[0] * part.size] if f is field else own for f, own in part.own.items()}
-                part.own = {f: own for f, own in part.own.items() if f not in replaced and own["text"].count()}
-            kept.append(part)
-        parts = kept
-    return parts
+def without_overridden_axes(parts: list[Part], for_all: Overrides) -> Iterator[Part]:
+    """A value for all takes the place of its axis, and of an axis of another way to say it."""
+    for part in parts:
+        reached = (f for f in for_all.cells if not part.cells.keys().isdisjoint({f, *for_all.replaced_by(f)}))
+        if not part.is_plain_axis or (field := next(reached, None)) is None:
+            yield part
+        elif field in part.cells and (cell := for_all.cells[field])["text"].count():
+            yield replace(part, places=cell[part.places.columns], cells={field: cell}, range=None, labels={}, flags={})
 
 
 def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundings) -> list[Part]:
-    on_axes = {field for axis in parts[1:] for field in fields_of(axis)}
+    on_axes = fields_in(parts[1:])
     layers = (
         Layer(field, cell, Const(True) if field in on_axes else reaches_row(field), for_all.replaced_by(field))
         for field, cell in for_all.cells.items()
@@ -73,29 +46,24 @@ def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundi
     return apply_layers(parts, layers, around)
 
 
-def as_named_table(parts: list[Part], for_rows: Mapping[str, Overrides], other_names: Sequence[str]) -> ListedPart:
-    """The scenarios as one table, with a flag for the rows of each name. A listed name stands for all its rows."""
+def with_values_for_rows(
+    parts: list[Part], for_rows: Mapping[str, Overrides], around: Surroundings, other_names: Sequence[str]
+) -> list[Part]:
+    """Makes one table of the scenarios, with a flag for the rows of each name."""
     table = as_one_table(parts, f"--set {next(iter(for_rows))}.…: A scenario is changed on its own row")
-    names = table.cells[NAME]["value"]
+    names, layers = table.cells[NAME]["value"], list[Layer]()
     for name, own in for_rows.items():
-        rows = names.eq_missing(name)
-        if not rows.any() and not (rows := table.name_pieces[0].eq_missing(name)).any():
+        # A listed name stands for all its rows. In a written file, those only begin with it.
+        matches = (names == name, table.name_pieces[0] == name, names.str.starts_with(name + NAME_JOINT))
+        if (rows := next((each.fill_null(False) for each in matches if each.any()), None)) is None:
             offer = offer_nearest(name, [*names.head(5_000), *other_names], f"The first scenario is {names[0]}.")
             raise InputError(f"--set {name}.{own.fields[0].name}: No scenario is named {name}.{offer}")
         table.flags[_is_named(name).name] = rows
         for mark, fields in ROW_MARKS.items():
-            if states(own.cells, fields, 1).any():
+            if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
-    return table
-
-
-def with_values_for_rows(parts: list[Part], for_rows: Mapping[str, Overrides], around: Surroundings) -> list[Part]:
-    layers = (
-        Layer(field, cell, _is_named(name), own.replaced_by(field))
-        for name, own in for_rows.items()
-        for field, cell in own.cells.items()
-    )
-    return apply_layers(parts, layers, around)
+        layers += (Layer(field, cell, _is_named(name), own.replaced_by(field)) for field, cell in own.cells.items())
+    return apply_layers([table], layers, around)
 
 
 def with_changes_for_all(
@@ -106,8 +74,7 @@ def with_changes_for_all(
     for change in in_each_unit(for_all.changes, values.program):
         field = change.field
         pinned = (name for name, own in for_rows.items() if {field, *cleared_by(field)} & own.cells.keys())
-        layer = _layer(change, ~any_of(*map(_is_named, pinned)), for_all, is_default=None)
-        layers.append(layer)
+        layers.append(layer := _layer(change, ~any_of(*map(_is_named, pinned)), for_all, is_default=None))
         if change.start is not None:
             continue
         missed = missing(change.formula()) & ~field.is_bad
@@ -117,7 +84,11 @@ def with_changes_for_all(
         if count := values.count(missed):
             message = f"{change.text} cannot change {counted(count, 'scenario')} with no {field.name}. Give it first."
             document.problems.append(problem("warning", message, where="--set", field=field.name, count=count))
-    return apply_layers(parts, layers, around)
+    parts = apply_layers(parts, layers, around)
+    if any(layer.field in part.in_fixed_names for layer in layers for part in parts):
+        message = "The names keep the figures that they had before a relative change."
+        document.problems.append(problem("warning", message, where="--set", count=0))
+    return parts
 
 
 def with_changes_for_rows(parts: list[Part], for_rows: Mapping[str, Overrides], around: Surroundings) -> list[Part]:
@@ -140,9 +111,8 @@ def _is_named(name: str) -> Variable:
 
 def _layer(change: Change, rows: Node, among: Overrides, is_default: bool | None = False) -> Layer:
     """A bad value stays as it is, with its problem."""
-    field = change.field
-    replaces = among.replaced_by(field) if change.start is None else ()
-    return Layer(field, change, rows & given(change.formula()) & ~field.is_bad, replaces, is_default)
+    replaces = among.replaced_by(change.field) if change.start is None else ()
+    return Layer(change.field, change, rows & given(change.formula()) & ~change.field.is_bad, replaces, is_default)
 
 
 def in_each_unit(changes: Sequence[Change], program: Program) -> Iterator[Change]:
@@ -157,13 +127,3 @@ def in_each_unit(changes: Sequence[Change], program: Program) -> Iterator[Change
         for way, (start, size) in OF_SCENARIO.items():
             if program.applies(start):
                 yield replace(change, field=way, start=start, size=None if way is hourly else size)
-
-
-def names_hold_figures(parts: list[Part], fields: Collection[Input]) -> bool:
-    """Whether a generated name may state one of these fields."""
-    return any(
-        part.field in fields
-        if isinstance(part, RangePart)
-        else bool(part.own.keys() & set(fields)) and not states(part.own, (NAME,), part.size).all()
-        for part in parts
-    )

@@ -1,232 +1,305 @@
-"""The stages that turn a document's cells into checked scenarios. Each runs once, in the order of `Stages`."""
+"""The stages that turn a file's cells into checked scenarios. Each runs once, in the order of `_Stages.result`."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from trainbudget_batch import limits, problems
 from trainbudget_batch.calculate.grid import Axis, Grid
-from trainbudget_batch.formula.tree import NULLS, Const, Type
+from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.formula.tree import NULLS, Const, Type, Variable
 from trainbudget_batch.model.defaults import HAS_OWN_DATES, reaches_row
 from trainbudget_batch.model.fields import IS_PLAN, Topic
 from trainbudget_batch.model.registry import ASSUMPTIONS, INPUTS, RULES
-from trainbudget_batch.model.tables import NOT_THE_PLAN
+from trainbudget_batch.model.tables import KIND, NOT_THE_PLAN
 from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY, MODEL_INPUTS, PARAMETERS_B
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.binding import Headers
+from trainbudget_batch.read.fields.column_values import read_by_values
 from trainbudget_batch.read.fields.file_parts import FileParts
-from trainbudget_batch.read.fields.overrides import number_cells, read_overrides, split_overrides
-from trainbudget_batch.read.fields.parts import Part, fields_of, listed
+from trainbudget_batch.read.fields.overrides import parse_overrides, read_overrides
+from trainbudget_batch.read.fields.parts import fields_in
 from trainbudget_batch.read.fields.ranges import ranged_fields
+from trainbudget_batch.read.files import Loadable, load
 from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.resolve import overrides
-from trainbudget_batch.resolve.checked import Checked, check
-from trainbudget_batch.resolve.defaults import fill_names_and_labels, idle_fallbacks, with_defaults
-from trainbudget_batch.resolve.grid import as_one_table, refuse_shared_fields, refuse_too_many
-from trainbudget_batch.resolve.grouping import Grouping, GroupingAsked
-from trainbudget_batch.resolve.history import History, done_positions, read_history, rewrites_done_rows, with_done_rows
-from trainbudget_batch.resolve.layers import Surroundings, Values
-from trainbudget_batch.resolve.names import record_names
-from trainbudget_batch.resolve.one_option import chosen_option
-from trainbudget_batch.resolve.plan_axes import check_summed_axes, with_axes_of_plan
-from trainbudget_batch.resolve.table_overrides import TableOverrides
+from trainbudget_batch.resolve import axes, defaults, overrides
+from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.resolve.grid import Surroundings, as_scenarios
+from trainbudget_batch.resolve.grouping import Asked, Grouping, grouping_of
+from trainbudget_batch.resolve.history import History, read_history, rewrites_done_rows, with_done_rows
+from trainbudget_batch.resolve.layers import Values
+from trainbudget_batch.resolve.names import as_one_table, record_names
+from trainbudget_batch.resolve.rules import check
+from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
 
 if TYPE_CHECKING:
     from trainbudget_batch.read.usage.spent import Usage
-    from trainbudget_batch.resolve.scenario_file import ReadOptions
+    from trainbudget_batch.resolve.actuals import Actuals
 
 _SEVERAL_OPTIONS = f"This table holds several options, {NOT_THE_PLAN}"
 _BLANK_HAS_A_MEANING = {METHOD, *(each for each in INPUTS if each.topic is Topic.PROGRESS)}
 """Pre-training, and nothing done yet. Once one row has these, every row does."""
 
 
-class Stages:
-    def __init__(self, document: Document, headers: Headers, options: "ReadOptions", is_empty: bool) -> None:
+def read_scenario_files(sources: Sequence[tuple[Loadable, ReadOptions]]) -> list[ScenarioFile]:
+    """A header that --column names need only be in one of them."""
+    headers = Headers(SCENARIO_HEADERS, sources[0][1].columns)
+    files = [resolve_document(load(source, headers.field_of, each.sheet), each, headers) for source, each in sources]
+    headers.refuse_unused()
+    return files
+
+
+def resolve_document(document: Document, options: ReadOptions, headers: Headers | None = None) -> ScenarioFile:
+    """Leaves the document as it is, so that it can be resolved again with other options."""
+    headers = headers or Headers(SCENARIO_HEADERS, options.columns)
+    if options.kind is not None and options.kind not in KIND.choices:
+        raise InputError(f"--kind {options.kind}: Write one of {KIND.accepts}.")
+    document = replace(document, notes=[*document.notes], problems=[*document.problems])
+    overridden = {field for name in options.overrides if (field := SCENARIO_HEADERS.field_of(name))}
+    return _Stages(read_by_values(document, headers, overridden), headers, options).result()
+
+
+class _Stages:
+    def __init__(self, document: Document, headers: Headers, options: ReadOptions) -> None:
+        """Reads the file and --set."""
         self._document, self._options = document, options
-        self.usage: Usage | None = None
-        self.cautions: list[pl.DataFrame] = []
-        self.history: History | None = None
-        self._listed_history: History | None = None
-        self._read(headers, is_empty)
-        self._share_ranges()
-        self._set_values_for_all()
-        self._shape_plan()
-        self._set_values_for_rows()
-        self._fill_defaults()
-        if not is_empty and (options.exports or self.file.own_tables.own["usage"].height):
-            self._count_usage()
-        self._apply_changes()
-        around = self._with_history()
-        self.checked = check(self._parts, around, RULES, ASSUMPTIONS)
-        self.places = listed(self._parts)[0].places
-        if is_empty:
-            self.checked = _without_rows(self.checked)
-        self.grouping = self._asked.resolved(self.kind, self.checked, document)
-        self._withhold_partial_total()
-        if self._for_all.changes and self.grouping.has_figures_as_names:
-            document.notes.append("The options keep the names that they had before --set changed their figures.")
-        if self.history is not self._listed_history:
-            self.cautions += rewrites_done_rows(self._for_all.fields, self.checked.program)
-
-    def _read(self, headers: Headers, is_empty: bool) -> None:
-        """Overrides are read before the settings, since a price among them may name the currency."""
-        document, options = self._document, self._options
-        for_all, named = split_overrides(options.overrides)
-        self._for_tables = for_tables = TableOverrides(named, headers, document)
-        self.file = file = FileParts(document, headers, for_tables.apply)
-        self._parts: list[Part] = file.parts
-        option = chosen_option(for_all, options.compare_by, file.parts, file.defaults, file.reader, document)
-        for_all = {key: value for key, value in for_all.items() if not option or key != option.key}
-        self._for_all = read_overrides(for_all, file.reader, document)
-        self._for_rows = {
-            name: read_overrides(given, file.reader, document, SCENARIO_HEADERS, name)
-            for name, given in for_tables.left_for_scenarios().items()
+        self._is_empty = not (document.scenarios and document.scenarios.height) and not document.grid
+        if self._is_empty and not (options.may_be_empty and document.scenarios):
+            fix = "Add one, with parameters_b and tokens_b; `trainbudget init` shows how."
+            raise document.error(f"The file has no scenario. {fix}")
+        given = list(parse_overrides(options.overrides))
+        self._file = file = FileParts(document, headers, given)
+        self._parts, self._tables = file.parts, file.tables.rows
+        self._group_by = self._asked("--by", options.by, "group_by", r"[^,;\n]+")
+        self._compare_by = next(iter(self._asked("--compare-by", options.compare_by, "compare_by", r".+")), None)
+        chosen = {
+            each: found for each in given if self._compare_by and (found := self._compare_by.option_set(each, file))
         }
-        with_pool_prices = [*(change for change in for_tables.changes if change.pool), *self._for_all.changes]
-        file.read_the_rest(replace(self._for_all, changes=with_pool_prices), self._for_rows.values(), options.kind)
-        own_changes = (change for own in self._for_rows.values() for change in own.changes)
-        for change in (*self._for_all.changes, *own_changes, *for_tables.changes):
-            change.check_currency(file.currencies.own)
-        if is_empty:
+        self._for_all = read_overrides((each for each in given if not each.row and each not in chosen), file.reader)
+        named = file.table_overrides.left_for_scenarios()
+        self._for_rows = {name: read_overrides(own, file.reader) for name, own in named.items()}
+        file.settle(self._for_all, self._for_rows)
+        if self._is_empty:
             self._for_all, self._for_rows = replace(self._for_all, changes=[]), {}
-        if option:
-            option.keep_alone()
-        self._around = Surroundings(file.facts(), file.lookups, file.settings.assume)
-        if file.history:
-            self._listed_history = read_history(file.history, file.defaults, file.lookups, document)
-        self.cautions += file.settings.cautions
+        for part, records in list(chosen.values())[:1]:
+            part.keep(records)
+        self._around = Surroundings(file.facts(), file.tables.lookups, self._assumed())
+        self._listed_history = (
+            read_history(file.history, file.defaults, self._around, document) if file.history else None
+        )
+        where = file.setting_places.get("caution")
+        self._cautions = [problems.problem("warning", line, where=where) for line in self._setting("caution", r".+")]
 
-    def _share_ranges(self) -> None:
-        """The range of a default, or of an entry of the grid, is one risk for all of the rows that take that value."""
-        for part in listed([self.file.defaults, *self._parts[1:]]):
-            if ranged_fields(part.labels, INPUTS):
-                is_axis = part is not self.file.defaults
-                names = (
-                    record_names(replace(part, own=part.cells), is_scenarios=False)["name"]
-                    if is_axis
-                    else pl.lit("defaults")
-                )
-                rows = (
-                    place_names(part.places).to_frame().with_columns(name=names, applies_to="grid." * is_axis + names)
-                )
-                self.file.own_tables.add_ranges(part.labels, INPUTS, rows)
+    def result(self) -> ScenarioFile:
+        file, document, options = self._file, self._document, self._options
+        self._set_values_for_all()
+        kind = self._shape_plan()
+        self._set_values_for_rows()
+        self._parts = defaults.with_defaults(self._parts, file.defaults, self._around)
+        file.models.read_names(self._parts)
+        document.problems += defaults.idle_fallbacks(self._parts)
+        usage = self._count_usage()
+        self._apply_changes()
+        history = self._history()
+        checked = check(self._parts, self._knowing(history), (*RULES, *ASSUMPTIONS))
+        if self._is_empty:
+            # An empty file is checked as one blank row, so that its results still have their columns.
+            no_rows = Grid([Axis("scenarios", 0, checked.grid.axes[0].listed.clear())])
+            checked = replace(checked, grid=no_rows, problems=checked.problems.clear(), assumptions=())
+        kind, grouping = self._group(kind, checked)
+        if history is not self._listed_history:
+            self._cautions += rewrites_done_rows(self._for_all.fields, checked.program)
+        actuals = self._read_actuals(checked)
+        of_history = [history.checked.problems] if history and history.checked else []
+        found = [*document.problems, file.with_label_offers(checked.problems), *self._cautions, *of_history]
+        places = {name: rows["where"] for name, rows in self._tables.items() if "where" in rows}
+        return ScenarioFile(
+            name=document.name,
+            options=options,
+            title=file.settings["title"] or Path(document.name).stem,
+            kind=kind,
+            currency=file.currencies.own,
+            currencies=file.currencies,
+            scenarios=checked,
+            history=history,
+            fit=file.tables.fit,
+            usage=usage,
+            actuals=actuals,
+            accounts=self._setting("account", r"[^;,\s]+"),
+            own_tables={name: rows.drop("where", strict=False) for name, rows in self._tables.items()},
+            table_places=places | {"scenarios": place_names(self._parts[0].places.head(limits.DRAWN_SCENARIOS))},
+            problems=problems.combine(found),
+            cautions=tuple(each["message"][0] for each in self._cautions),
+            notes=(*document.notes, *checked.notes),
+            headers=file.header_readings(),
+            all_headers=frozenset(column.header for column in file.scenario_table.table.columns),
+            stored_results=None if options.overrides or options.exports or options.actuals else document.stored_results,
+            grouping=grouping,
+            defaults=defaults.default_values(file.defaults),
+        )
+
+    def _setting(self, name: str, item: str) -> list[str]:
+        """The items that a setting lists, each of which matches the pattern `item`."""
+        return [each.strip() for each in re.findall(item, self._file.settings[name] or "") if each.strip()]
+
+    def _asked(self, option: str, given: str | None, setting: str, item: str) -> list[Asked]:
+        """An option of the command replaces its setting."""
+        if given is None:
+            return [Asked(text, self._file.setting_places[setting]) for text in self._setting(setting, item)]
+        return [Asked(text.strip(), option) for text in re.findall(item, given) if text.strip()]
+
+    def _assumed(self) -> list[str]:
+        names, known = self._setting("assume", r"\w+"), [each.name for each in INPUTS]
+        for name in (name for name in names if name not in known):
+            message = f"assume lists {name}, which is not an input.{offer_nearest(name, known)}"
+            raise self._document.error(message, self._file.setting_places["assume"])
+        return names
 
     def _set_values_for_all(self) -> None:
-        defaults, for_all = self.file.defaults, self._for_all
-        refuse_shared_fields(self._parts, self._document)
-        overrides.mark_rows(self._parts, self.file.settings.reserves)
-        parts = overrides.without_overridden_axes(self._parts, for_all, self._document)
-        refuse_too_many(parts, self._document)
+        file, for_all, document = self._file, self._for_all, self._document
+        axes.refuse_shared_fields(self._parts, document)
+        defaults.mark_rows(self._parts, None if document.lists_no_reserves else self._setting("held_in_reserve", r".+"))
+        # The range of a default, or of an entry of the grid, is one risk for all of the rows that take that value.
+        for part in (each for each in (file.defaults, *self._parts[1:]) if ranged_fields(each.labels, INPUTS)):
+            names = record_names(replace(part, own=part.cells))["name"] if part.is_axis else pl.lit("defaults")
+            rows = (
+                place_names(part.places).to_frame().with_columns(name=names, applies_to="grid." * part.is_axis + names)
+            )
+            file.tables.add_ranges(part.labels, INPUTS, rows)
+        parts = [
+            replace(part, own=dict(part.cells)) for part in overrides.without_overridden_axes(self._parts, for_all)
+        ]
+        axes.refuse_too_many(parts, document)
         self._parts = overrides.with_values_for_all(parts, for_all, self._around)
         replaced = {each for field in for_all.cells for each in (field, *for_all.replaced_by(field))}
-        defaults.cells = {field: cell for field, cell in defaults.cells.items() if field not in replaced}
-        fill_names_and_labels(self._parts, defaults)
+        file.defaults.cells = {field: cell for field, cell in file.defaults.cells.items() if field not in replaced}
+        defaults.fill_names_and_labels(self._parts, file.defaults)
 
-    def _shape_plan(self) -> None:
-        file, options, document = self.file, self._options, self._document
-        self._asked = asked = GroupingAsked(options.by, options.compare_by, file.settings, self._parts)
-        tables, fields = file.own_tables.own, [field for own in self._for_rows.values() for field in own.fields]
-        has_order = AFTER in (*fields, *fields_of(self._parts[0]), *file.defaults.cells)
-        has_plan_tables = options.exports or any(tables[name].height for name in ("usage", "quotas", "actuals"))
-        has_auto = (tables["pools"]["gpu_count"] == 0).any()
-        is_plan = has_auto or options.implies_plan or asked.compare_by or has_plan_tables or has_order
-        self.kind = file.settings.stated_kind or ("plan" if is_plan or self._has_budget_lines() else "alternatives")
-        self._around = replace(self._around, facts={**self._around.facts, IS_PLAN.name: self.kind == "plan"})
-        if has_auto and self.kind != "plan":
-            where = file.own_tables.places["pools"].filter(tables["pools"]["gpu_count"] == 0)[0]
-            raise document.error("auto sizes a pool for a whole plan. Write kind: plan, or type the size.", where)
-        if self.kind == "plan" and document.plan_errors:
+    def _shape_plan(self) -> str:
+        """Gives the file's kind."""
+        file, document, pools, compare_by = self._file, self._document, self._tables["pools"], self._compare_by
+        for asked in filter(None, [*self._group_by, compare_by]):
+            asked.add_labels(self._parts)
+        kind: str = self._options.kind or file.settings["kind"] or ("plan" if self._implies_plan() else "alternatives")
+        self._around = self._around.knowing({IS_PLAN.name: kind == "plan"})
+        if kind != "plan":
+            message = "auto sizes a pool for a whole plan. Write kind: plan, or type the size."
+            document.refuse(pools, pl.col("gpu_count") == 0, message)
+        elif document.plan_errors:
             raise document.plan_errors[0]
-        if self.kind == "plan" and len(self._parts) > 1:
-            self.cautions += check_summed_axes(asked.other_axes, document)
-            self._parts = with_axes_of_plan(self._parts, asked, file.defaults, self._around)
+        elif len(self._parts) > 1:
+            compared = compare_by and compare_by.axis(self._parts)
+            self._cautions += axes.check_summed_axes(
+                (each for each in self._parts[1:] if each is not compared), document
+            )
+            self._parts = axes.with_axes_of_plan(self._parts, compare_by, file.defaults, self._around)
+        return kind
 
-    def _has_budget_lines(self) -> bool:
-        """Whether a row is money alone, or has a start and an end of its own."""
-        takes_a_model = reaches_row(PARAMETERS_B) & Const(not self.file.defaults.cells.keys().isdisjoint(MODEL_INPUTS))
+    def _implies_plan(self) -> bool:
+        """Whether the file has something that only a plan has, such as a row of money alone or with its own dates."""
+        options, tables, of_defaults = self._options, self._tables, self._file.defaults.cells
+        fields = {
+            *self._parts[0].cells,
+            *of_defaults,
+            *(field for own in self._for_rows.values() for field in own.fields),
+        }
+        has_tables = (
+            any(tables[name].height for name in ("usage", "quotas", "actuals")) or 0.0 in tables["pools"]["gpu_count"]
+        )
+        if has_tables or options.implies_plan or options.exports or self._compare_by or AFTER in fields:
+            return True
+        takes_a_model = reaches_row(PARAMETERS_B) & Const(not of_defaults.keys().isdisjoint(MODEL_INPUTS))
         has_dates = HAS_OWN_DATES & Const(len(self._parts) == 1)
         return Values(self._parts, self._around).count((IS_MONEY_ONLY & ~takes_a_model) | has_dates) > 0
 
     def _set_values_for_rows(self) -> None:
-        if not self._for_rows:
-            return
-        if overrides.names_hold_figures(self._parts, [change.field for change in self._for_all.changes]):
-            message = "With a --set for one scenario, names keep the figures that they had before a relative change."
-            self._document.problems.append(problem("warning", message, where="--set", count=0))
-        # A value for one scenario makes no error of the others' blanks.
-        given = {field for part in (*self._parts, self.file.defaults) for field in fields_of(part)}
-        lacking = (field.name for field in INPUTS if field not in {*given, *_BLANK_HAS_A_MEANING})
-        self._around = replace(self._around, may_be_blank={*self._around.may_be_blank, *lacking})
-        table = overrides.as_named_table(self._parts, self._for_rows, self._for_tables.row_names)
-        self._parts = overrides.with_values_for_rows([table], self._for_rows, self._around)
+        if self._for_rows:
+            # A value for one scenario makes no error of the others' blanks.
+            lacking = set(INPUTS) - fields_in([*self._parts, self._file.defaults]) - _BLANK_HAS_A_MEANING
+            self._around = replace(self._around, may_be_blank={*self._around.may_be_blank, *(f.name for f in lacking)})
+            other_names = self._file.table_overrides.row_names
+            self._parts = overrides.with_values_for_rows(self._parts, self._for_rows, self._around, other_names)
 
-    def _fill_defaults(self) -> None:
-        self._parts = with_defaults(self._parts, self.file.defaults, self._around)
-        self.file.own_tables.models.read_names(self._parts)
-        self._document.problems += idle_fallbacks(self._parts)
-
-    def _count_usage(self) -> None:
+    def _count_usage(self) -> "Usage | None":
         """The hours of a scenario's jobs become its spent_gpu_hours, so that every result follows."""
+        if self._is_empty or not (self._options.exports or self._tables["usage"].height):
+            return None
         from trainbudget_batch.read.usage.spent import UsageReader
 
-        tables = self.file.own_tables.own
-        scenarios = check(self._parts, self._knowing(self._listed_history))
-        option = self._asked.option_column(scenarios, self._document) or NULLS[Type.TEXT]
-        reader = UsageReader(scenarios, option, tables, self.file.settings.accounts, self._document)
-        self.usage = reader.read(self._options.exports, self._options.as_of)
-        tables["usage"] = self.usage.table
-        hours, is_replaced = reader.spent_hours(self.usage)
+        scenarios, option = self._scenarios_so_far()
+        tables, accounts = (
+            self._tables | {"usage": self._tables["usage"].drop("where")},
+            self._setting("account", r"[^;,\s]+"),
+        )
+        reader = UsageReader(scenarios, option or NULLS[Type.TEXT], tables, accounts, self._document)
+        usage = reader.read(self._options.exports, self._options.as_of)
+        self._tables["usage"] = usage.table
+        hours, is_replaced = reader.spent_hours(usage)
         if is_replaced.any():
-            table = as_one_table(self._parts, "--usage gives each scenario its own hours")
+            self._parts = [as_one_table(self._parts, "--usage gives each scenario its own hours")]
             for field, values in hours.items():
-                cells = number_cells(field, values).with_columns(*table.places.get_columns())
-                table.put(field, cells, is_replaced if field is SPENT_GPU_HOURS else values.is_not_null())
-            self._parts = [table]
+                self._parts[0].fill(field, values, is_replaced if field is SPENT_GPU_HOURS else values.is_not_null())
+        return usage
 
     def _apply_changes(self) -> None:
         """A change may start from a forecast, so the done rows are learnt from before it as well as after."""
         for_all, for_rows = self._for_all, self._for_rows
         if for_all.changes:
-            around = self._with_history()
+            around = self._knowing(self._history())
             self._parts = overrides.with_changes_for_all(self._parts, for_all, for_rows, around, self._document)
         if any(own.changes for own in for_rows.values()):
-            self._parts = overrides.with_changes_for_rows(self._parts, for_rows, self._with_history())
+            self._parts = overrides.with_changes_for_rows(self._parts, for_rows, self._knowing(self._history()))
 
-    def _with_history(self) -> Surroundings:
-        self.history = self._listed_history
-        if {STATUS, SPENT_GPU_HOURS} <= {field for part in self._parts for field in fields_of(part)}:
-            scenarios = check(self._parts, self._knowing(self.history))
-            if len(done := done_positions(scenarios, self._asked.option_column(scenarios, self._document))):
-                self.history = with_done_rows(self.history, scenarios, done)
-        return self._knowing(self.history)
+    def _scenarios_so_far(self) -> tuple[Checked, Variable | None]:
+        """With the column that tells their options apart."""
+        scenarios, compare_by = as_scenarios(self._parts, self._knowing(self._listed_history)), self._compare_by
+        return scenarios, compare_by.key(scenarios, self._document, as_typed=True).column if compare_by else None
 
-    def _withhold_partial_total(self) -> None:
-        why, options = self.file.settings.partial_because, self._options
-        if not why or self.kind != "plan" or (self.grouping.compare_by and why == _SEVERAL_OPTIONS):
-            return
-        if options.allocates or options.by or options.compare_by:
-            raise self._document.error(
-                f"{why} Use the plan itself, or clear the caution to make this a plan of its own."
-            )
-        self._document.notes.append("No total is given, since this file holds less than its plan.")
-        self.kind, self.grouping = "alternatives", Grouping()
-
-    def _knowing(self, history: History | None) -> Surroundings:
-        around = self._around
-        if history is None:
-            return around
-        return replace(
-            around, facts={**around.facts, **history.facts}, tables={**around.tables, "history": history.traits}
+    def _history(self) -> History | None:
+        has_done_rows = {STATUS, SPENT_GPU_HOURS} <= fields_in(self._parts)
+        return (
+            with_done_rows(self._listed_history, *self._scenarios_so_far()) if has_done_rows else self._listed_history
         )
 
+    def _knowing(self, history: History | None) -> Surroundings:
+        return history.added_to(self._around) if history else self._around
 
-def _without_rows(checked: Checked) -> Checked:
-    """An empty file is checked as one blank row, so that its results still have their columns."""
-    axis = checked.grid.axes[0]
-    no_rows = Grid([Axis(axis.name, 0, axis.listed.clear())])
-    return replace(checked, grid=no_rows, valid_count=0, problems=checked.problems.clear(), assumptions=())
+    def _group(self, kind: str, checked: Checked) -> tuple[str, Grouping]:
+        """Also gives the kind again, since a file that holds less than its plan is not summed."""
+        document, options, asked = (
+            self._document,
+            self._options,
+            list(filter(None, [*self._group_by, self._compare_by])),
+        )
+        if kind != "plan":
+            message = "Only a plan has subtotals and options. Write kind: plan in the file, or use --kind plan."
+            for each in (each for each in asked if each.where.startswith("--")):
+                raise document.error(message, each.where)
+            document.problems += [problems.problem("warning", message, where=each.where, count=0) for each in asked[:1]]
+            return kind, Grouping()
+        grouping = grouping_of(self._group_by, self._compare_by, checked, document) if checked.grid.size else Grouping()
+        why = next((line for line in self._setting("caution", r".+") if line.endswith(NOT_THE_PLAN)), None)
+        if not why or (grouping.compare_by and why == _SEVERAL_OPTIONS):
+            return kind, grouping
+        if options.allocates or options.by or options.compare_by:
+            raise document.error(f"{why} Use the plan itself, or clear the caution to make this a plan of its own.")
+        document.notes.append("No total is given, since this file holds less than its plan.")
+        return "alternatives", Grouping()
+
+    def _read_actuals(self, checked: Checked) -> "Actuals | None":
+        if self._is_empty or not (self._options.actuals or self._tables["actuals"].height):
+            return None
+        from trainbudget_batch.resolve.actuals import ActualsReader
+
+        reader = ActualsReader(checked, self._tables["pools"], self._file.currencies, self._document)
+        if actuals := reader.read(self._tables["actuals"], self._options.actuals):
+            self._tables["actuals"] = actuals.table
+        return actuals

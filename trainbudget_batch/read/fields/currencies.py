@@ -1,84 +1,71 @@
 """Finds the currency of each amount and of the file. Formulas convert the amounts, so that a rate stays an input."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import polars as pl
 
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.spelling import DOLLAR, DOLLAR_CURRENCIES, SHARED_SIGNS, YEN, suits_currency
 from trainbudget_batch.read.fields.binding import BoundTable
-from trainbudget_batch.read.files.cells import place_names
+from trainbudget_batch.read.fields.values import CellReader, Cells
+from trainbudget_batch.read.files.cells import PLACE, place_names
 from trainbudget_batch.read.files.document import Document, file_error
 
-Cells = dict[Input, pl.DataFrame]
-_NAMED = pl.col("currency")
+_NAMED, _VALUE = pl.col("currency"), pl.col("value")
 _WHICH_YEN = "¥ may be JPY or CNY. Set currency to one of them, give just that one a row in rates, or write the code."
 
 
-class Amounts(NamedTuple):
-    """Cells of money that were read, each with the `currency` that it or its row names."""
+def sample_of(field: Input, cells: pl.DataFrame, is_of_table: bool = False) -> pl.DataFrame:
+    """The first amount in each currency, and the first that names none.
 
-    field: Input
-    cells: pl.DataFrame
-    is_of_table: bool = False
-    """A header, or a column Currency with no blank, names the currency of them all."""
+    is_of_table: a header, or a column Currency with no blank, names the currency of them all.
+    """
+    firsts = cells.filter(_NAMED.is_not_null() | (_VALUE != 0)).filter(_NAMED.is_first_distinct())
+    return firsts.select(*PLACE, _NAMED, field=pl.lit(field.name), is_of_table=is_of_table)
 
 
-def with_currencies(cells: Cells, bound: BoundTable, document: Document) -> tuple[Cells, list[Amounts]]:
+def with_currencies(cells: Cells, bound: BoundTable, reader: CellReader) -> Cells:
     """Gives each amount the `currency` of a column such as fixed_cost_currency, or else of its sign or header.
 
     In a row with no currency of its own, one sign also speaks for the bare amounts.
     """
-    stated = cells.get(CURRENCY)
+    stated, document = cells.get(CURRENCY), reader.document
     of_row = pl.lit(None, pl.String) if stated is None else pl.lit(stated["value"])
-    headed = [each.reading.currency for columns in bound.fields.values() for each in columns if each.reading.currency]
+    headed = {each.reading.currency for each in bound.columns if each.reading.currency}
     money = {field: read for field, read in cells.items() if field.currency}
     signs = [pl.lit(read["currency"].replace([*{*headed, DOLLAR}], None)) for read in money.values()]
     sign = pl.when(pl.min_horizontal(signs) == pl.max_horizontal(signs)).then(pl.coalesce(signs)) if signs else None
     is_of_row = pl.any_horizontal((_NAMED == each) & of_row.is_in(codes) for each, codes in SHARED_SIGNS.items())
-    named = pl.when(is_of_row).then(of_row).otherwise(_NAMED)
-    named = pl.when(pl.col("value").is_not_null()).then(named.fill_null(pl.when(of_row.is_null()).then(sign)))
-    money = {field: read.with_columns(currency=named) for field, read in money.items()}
-    seen = []
+    named = pl.when(is_of_row).then(of_row).otherwise(_NAMED).fill_null(pl.when(of_row.is_null()).then(sign))
+    money = {
+        field: read.with_columns(currency=pl.when(_VALUE.is_not_null()).then(named)) for field, read in money.items()
+    }
     if stated is not None:
-        _refuse_idle_currency(stated, list(money.values()), document)
-        seen.append(Amounts(CURRENCY, stated.with_columns(currency="value"), is_of_table=True))
-    for field, column in cells.items():
-        if amount := next((each for each in bound.known if each.currency is field), None):
-            is_stray = pl.col("text").is_not_null() & (amount not in money or money[amount]["text"].is_null())
-            for bad in column.filter(is_stray | pl.col("fault").is_not_null()).head(1).iter_slices():
-                message = f"This row has {field.name}, and no {amount.name}. Give both, or neither."
-                raise document.error(bad["fault"][0] or message, place_names(bad)[0])
-            if amount in money:
-                money[amount] = money[amount].with_columns(currency=pl.coalesce(column["value"], _NAMED))
-    is_of_table = bool(headed) or (stated is not None and not stated["value"].has_nulls())
-    seen += [Amounts(field, read.with_columns(_NAMED.fill_null(of_row)), is_of_table) for field, read in money.items()]
-    return {field: read for field, read in (cells | money).items() if not field.currency_of}, seen
-
-
-def _refuse_idle_currency(of_row: pl.DataFrame, money: Sequence[pl.DataFrame], document: Document) -> None:
-    """Where every amount of a row names another currency than the row, either could be the one that was meant."""
-    agrees = [
-        pl.when(read["value"].is_not_null()).then(
-            pl.lit(read["currency"]).fill_null(of_row["value"]) == of_row["value"]
+        reader.amounts.append(sample_of(CURRENCY, stated.with_columns(currency="value", value=0), is_of_table=True))
+        agrees = (
+            pl.when(each["value"].is_not_null()).then(pl.lit(each["currency"]).fill_null(_VALUE) == _VALUE)
+            for each in money.values()
         )
-        for read in money
+        message = "The row's amounts or their headers name another currency than this. Keep one."
+        refuse_cells(stated.filter(~pl.max_horizontal(agrees) if money else False), message, document)
+    for amount, own in ((each, cells[each.currency]) for each in bound.vocabulary.fields if each.currency in cells):
+        is_stray = pl.col("text").is_not_null() & (amount not in money or money[amount]["text"].is_null())
+        message = f"This row has a currency for {amount.name}, and no {amount.name}. Give both, or neither."
+        refuse_cells(own.filter(is_stray | pl.col("fault").is_not_null()), message, document)
+        if amount in money:
+            money[amount] = money[amount].with_columns(currency=pl.coalesce(own["value"], _NAMED))
+    is_of_table = bool(headed) or (stated is not None and not stated["value"].has_nulls())
+    reader.amounts += [
+        sample_of(f, read.with_columns(_NAMED.fill_null(of_row)), is_of_table) for f, read in money.items()
     ]
-    for bad in of_row.filter(~pl.max_horizontal(agrees)).head(1).iter_slices() if money else ():
-        message = f"The currency is {bad['value'][0]}, but the row's amounts or their headers name another. Keep one."
-        raise document.error(message, place_names(bad)[0])
+    return {field: read for field, read in (cells | money).items() if not field.currency_of}
 
 
-def table_columns(field: Input, cells: pl.DataFrame, known: Collection[Input]) -> dict[str, pl.Series | pl.Expr]:
-    """A side table's columns for these cells. An amount with no column for its own currency gives the row's."""
-    found: dict[str, pl.Series | pl.Expr] = {field.name: cells["value"]}
-    if field.keyword:
-        found[field.name] = cells["value"].fill_null(cells["is_keyword"].replace_strict({True: 0.0}, default=None))
-    if field.currency and field.currency in known:
-        return found | {field.currency.name: cells["currency"]}
-    return found | ({CURRENCY.name: pl.coalesce(cells["currency"], _NAMED)} if field.currency else {})
+def refuse_cells(cells: pl.DataFrame, message: str, document: Document) -> None:
+    """Raises an error at the first of the cells, if there is one. Its own fault goes before the message."""
+    if cells.height:
+        raise document.error(cells["fault"][0] or message, place_names(cells[0])[0])
 
 
 @dataclass(frozen=True)
@@ -110,83 +97,73 @@ class Currencies:
 
         `shared` has the axes, and what is set for all rows. Like a default, those are not in one row's currency.
         """
-        every, stated = [*of_rows, defaults, *shared], pl.col("value")
+        every = [*of_rows, defaults, *shared]
         for cells in (each for each in every if CURRENCY in each):
-            cells[CURRENCY] = cells[CURRENCY].with_columns(self.code(stated))
-        is_foreign = [
-            CURRENCY in each and each[CURRENCY].select((stated.fill_null(pl.col("text")) != self.own).any()).item()
-            for each in every
-        ]
-        usual = defaults[CURRENCY]["value"][0] if CURRENCY in defaults else self.own
+            cells[CURRENCY] = cells[CURRENCY].with_columns(self.code(_VALUE))
+        is_other = (_VALUE.fill_null(pl.col("text")) != self.own).any()
+        is_foreign = [CURRENCY in each and each[CURRENCY].select(is_other).item() for each in every]
+        usual = pl.lit(defaults[CURRENCY]["value"][0] if CURRENCY in defaults else self.own)
         for at, cells in enumerate(every):
             code = self.code(_NAMED)
             if not any(is_foreign):
                 code = code.replace(self.own, None)
                 cells.pop(CURRENCY, None)
             elif at >= len(of_rows) and any(is_foreign[: len(of_rows)]):
-                code = code.fill_null(cells[CURRENCY]["value"] if CURRENCY in cells else pl.lit(usual)).fill_null(
-                    pl.lit(usual)
-                )
+                code = pl.coalesce(code, cells[CURRENCY]["value"] if CURRENCY in cells else usual, usual)
             for field in (each for each in cells if each.currency):
-                cells[field] = cells[field].with_columns(currency=pl.when(stated.is_not_null()).then(code))
+                cells[field] = cells[field].with_columns(currency=pl.when(_VALUE.is_not_null()).then(code))
 
     def settled_table(self, rows: pl.DataFrame, fields: Sequence[Input]) -> pl.DataFrame:
         """The same for a side table, whose currencies are columns."""
         of_row = self.code(_NAMED).fill_null(self.own)
         columns = [pl.when(of_row != self.own).then(of_row)]
-        for field in (each for each in fields if each.currency_of):
-            code = self.code(pl.col(field.name))
-            columns.append(
-                pl.when(code != of_row, pl.col(field.name.removesuffix("_currency")).is_not_null()).then(code)
-            )
+        for field in fields:
+            if amount := field.currency_of:
+                code = self.code(pl.col(field.name))
+                columns.append(pl.when(code != of_row, pl.col(amount.name).is_not_null()).then(code))
         found = rows.select(columns)
         return rows.with_columns(*found).drop(each.name for each in found if not each.count())
 
 
 def read_currencies(
-    stated: str | None, rates: pl.DataFrame, seen: Sequence[Amounts], replaced: Collection[Input], document: Document
+    stated: str | None, rates: pl.DataFrame, reader: CellReader, replaced: Collection[Input]
 ) -> Currencies:
     """`rates` has each row's `where`. `replaced` has the fields whose cells --set takes the place of."""
-    named = pl.concat([rates.select("currency", "where").clear(), *_first_of_each(seen)])
-    own = stated or _implied(named, rates.is_empty(), document)
+    document = reader.document
+    seen = pl.concat([pl.DataFrame(schema={**PLACE, "currency": pl.String}), *reader.amounts], how="diagonal")
+    named = seen.filter(_NAMED.is_first_distinct(), _NAMED.is_not_null())
+    places = place_names(named)
+    own = stated or (
+        _implied(dict(zip(named["currency"], places, strict=True)), document) if rates.is_empty() else DOLLAR
+    )
     own = "USD" if own == DOLLAR else own
-    if not stated:
-        _refuse_bare_beside_signs([each for each in seen if each.field not in replaced], document)
+    if not stated and named.height:
+        _refuse_bare_beside_signs(seen.filter(~pl.col("field").is_in([field.name for field in replaced])), document)
+    message = f"{own} is the file's currency, so its rate is 1. Set currency to that of the results."
+    document.refuse(rates, (_NAMED == own) & (pl.col("rate") != 1), message)
     currencies = Currencies(own, dict(rates.select("currency", "rate").rows()))
-    for where in rates.filter(_NAMED == own, pl.col("rate") != 1)["where"]:
-        message = f"{own} is the file's currency, so its rate is 1. Set currency to that of the results."
-        raise document.error(message, where)
-    currencies.rates_of(named["currency"], named["where"], document.name)
+    currencies.rates_of(named["currency"], places, document.name)
     return currencies
 
 
-def _first_of_each(seen: Iterable[Amounts]) -> Iterator[pl.DataFrame]:
-    for cells in (each.cells for each in seen if each.cells["currency"].count()):
-        firsts = cells.filter(_NAMED.is_first_distinct(), _NAMED.is_not_null())
-        yield firsts.select(_NAMED, where=place_names(firsts))
-
-
-def _implied(named: pl.DataFrame, has_no_rates: bool, document: Document) -> str:
-    """A file that names one currency throughout is in that one."""
-    places = dict(named.unique("currency", keep="first", maintain_order=True).rows())
-    others = [code for code in places if places.keys().isdisjoint(SHARED_SIGNS.get(code, ()))]
-    if has_no_rates and len(others) > 1:
+def _implied(places: Mapping[str, str], document: Document) -> str:
+    """A file that names one currency throughout is in that one. `places` says where each is first named."""
+    codes = [code for code in places if places.keys().isdisjoint(SHARED_SIGNS.get(code, ()))]
+    if len(codes) > 1:
         found = " and ".join(f"{code} ({where})" for code, where in places.items())
         raise document.error(
             f"The file mixes currencies: {found}. Set currency to that of the results, and give each other one a "
             "row in rates, as in {currency: EUR, rate: …}."
         )
-    return str(others[0]) if has_no_rates and others and others != [YEN] else DOLLAR
+    return codes[0] if codes and codes != [YEN] else DOLLAR
 
 
-def _refuse_bare_beside_signs(seen: Sequence[Amounts], document: Document) -> None:
-    signed = [each for each in seen if not each.is_of_table and each.cells["currency"].count()]
-    for field, cells, _ in signed:
-        for code in set(cells["currency"].drop_nulls()) - {DOLLAR, "USD"}:
-            typed = pl.concat(each.cells for each in seen if each.field.name == field.name)
-            for where in place_names(typed.filter(_NAMED.is_null(), pl.col("value") != 0).head(1)):
-                message = (
-                    f"Another {field.name} is in {code}, and this one names no currency. Set the file's currency, as "
-                    f"in currency: USD or currency: {code}, and give any other one a row in rates."
-                )
-                raise document.error(message, where)
+def _refuse_bare_beside_signs(seen: pl.DataFrame, document: Document) -> None:
+    signed = seen.filter(~pl.col("is_of_table"), ~_NAMED.is_in([DOLLAR, "USD"]))
+    for field, code in signed.select("field", "currency").rows():
+        for where in place_names(seen.filter(_NAMED.is_null(), field=field)):
+            message = (
+                f"Another {field} is in {code}, and this one names no currency. Set the file's currency, as "
+                f"in currency: USD or currency: {code}, and give any other one a row in rates."
+            )
+            raise document.error(message, where)

@@ -1,140 +1,173 @@
 """Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
-from trainbudget_batch.model.fields import FILE_CURRENCY, Input
+from trainbudget_batch.model.fields import FILE_CURRENCY
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.time.deadlines import DEADLINE_DATE, DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY
+from trainbudget_batch.model.money.costs import PRICE
+from trainbudget_batch.model.spelling import suits_currency
+from trainbudget_batch.model.tables import CAUTION, SETTINGS, TABLES
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
-from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, TOKEN_INPUTS
-from trainbudget_batch.read.fields.binding import Bound, Headers
+from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, NAME, TOKEN_INPUTS
+from trainbudget_batch.read.fields.binding import Bound, Headers, column_option
 from trainbudget_batch.read.fields.currencies import read_currencies
-from trainbudget_batch.read.fields.overrides import Overrides, number_cells
-from trainbudget_batch.read.fields.parts import ListedPart, Part, fields_of, listed, read_listed, read_range
+from trainbudget_batch.read.fields.models import Models
+from trainbudget_batch.read.fields.overrides import Override, Overrides
+from trainbudget_batch.read.fields.parts import fields_in, read_part, read_range
 from trainbudget_batch.read.fields.pools import PoolReader, with_first_start
-from trainbudget_batch.read.fields.quotes import refuse_unclear_instance_prices
-from trainbudget_batch.read.fields.settings import read_settings, take_caution_column
-from trainbudget_batch.read.fields.tables import OwnTables, TableEdit, bind_tables, gpu_of_all
-from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses
-from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.fields.quotes import unit_column
+from trainbudget_batch.read.fields.table_overrides import TableOverrides
+from trainbudget_batch.read.fields.tables import OwnTables, bind_table, read_records
+from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses, refuse_node_prices
+from trainbudget_batch.read.fields.values import CellReader, cells_of
 from trainbudget_batch.read.files.document import Document, ListedAxis, RangeAxis, empty_record
-from trainbudget_batch.read.files.headers import HISTORY_HEADERS
+from trainbudget_batch.read.files.headers import HISTORY_HEADERS, Vocabulary, has_other_scale
+
+_SETTING_HEADERS = Vocabulary(SETTINGS)
 
 
 class FileParts:
-    """The steps run in this order: how a number is read rests on every table, and a pool's price on the currency."""
+    """Every header is bound first, since how one number is read rests on all of the others."""
 
-    def __init__(self, document: Document, headers: Headers, edit_table: TableEdit) -> None:
-        self._document, self._headers = document, headers
-        self._bind_headers()
-        self._read_cells(edit_table)
-        self.parts: list[Part] = [self._listed, *self._axis_parts]
+    def __init__(self, document: Document, headers: Headers, overrides: Sequence[Override]) -> None:
+        self._document, rows, finished = document, document.scenarios, document.tables.get("history")
+        self.scenario_table = scenarios = headers.bind(rows if rows and rows.height else empty_record(), document)
+        defaults = headers.bind(document.defaults or empty_record(), document)
+        axes = {id(axis): headers.bind(axis.table, document) for axis in document.grid if isinstance(axis, ListedAxis)}
+        self._of_rows = [scenarios, defaults, *axes.values()]
+        history = (
+            headers.with_vocabulary(HISTORY_HEADERS).bind(finished, document) if finished and finished.height else None
+        )
+        tables = {
+            name: bind_table(TABLES[name], table, document) for name, table in document.tables.items() if name in TABLES
+        }
+        columns = [each for table in (*self._of_rows, history, *tables.values()) if table for each in table.columns]
+        for axis in document.grid:
+            if isinstance(axis, RangeAxis) and (reading := headers.read(axis.name)):
+                columns += [Bound(axis.ends, reading), Bound(axis.stride, reading)]
+        self.reader = reader = CellReader(document, columns)
 
-    def read_the_rest(self, for_all: Overrides, for_rows: Iterable[Overrides], kind: str | None) -> None:
-        """The settings and the lookups, which the overrides may add a currency or a model to."""
-        self._for_all = for_all
-        self._read_settings_and_lookups(kind, [each.cells for each in (for_all, *for_rows)])
-        self._review_columns()
+        names = [each.column.cells["text"] for each in scenarios.fields.get(NAME, [])]
+        self.table_overrides = TableOverrides(overrides, names, reader)
+        self.tables = OwnTables(tables, reader, self.table_overrides)
+        self.models = Models(self.tables.rows["models"], document)
+        self.parts = [read_part("scenarios" if scenarios.table.columns else "defaults", scenarios, reader)]
+        self.defaults = read_part("defaults", defaults, reader)
+        for axis in document.grid:
+            if isinstance(axis, RangeAxis):
+                self.parts.append(read_range(axis, headers.read(axis.name), reader))
+            else:
+                self.parts.append(read_part(axis.name, axes[id(axis)], reader, axis.where, not axis.is_linked))
+        self.history = read_part("history", history, reader) if history else None
+        if history:
+            refuse_near_misses(history, set(), document)
+        self._read_settings()
+
+    def _read_settings(self) -> None:
+        document, table = self._document, self.scenario_table.table
+        bound = Headers(_SETTING_HEADERS).bind(document.settings, document) if document.settings else None
+        blank = dict.fromkeys(each.name for each in SETTINGS)
+        self.settings: dict[str, Any] = next(read_records(bound, SETTINGS, self.reader).iter_rows(named=True), blank)
+        self.setting_places = {each.reading.field.name: each.column.where for each in (bound.columns if bound else ())}
+        # A written CSV or Parquet file has no settings, so its last column holds this one.
+        last = table.columns[-1] if table.is_written else None
+        if (
+            last
+            and last.header == CAUTION.name
+            and not self.settings[CAUTION.name]
+            and last.cells["text"].n_unique() == 1
+        ):
+            self.settings[CAUTION.name] = self.parts[0].labels.pop(CAUTION.name)[0]
+            self.setting_places[CAUTION.name] = last.where
+
+    def settle(self, for_all: Overrides, for_rows: Mapping[str, Overrides]) -> None:
+        """Finds the currency, the models, the start and the pools' terms, to each of which an override may add."""
+        (scenarios, *axes), defaults, of_tables = self.parts, self.defaults, self.table_overrides.changes
+        of_rows = [scenarios.cells, *(each.cells for each in for_rows.values())]
+        shared = [*(axis.cells for axis in axes), for_all.cells]
+        self.currencies = read_currencies(
+            self.settings["currency"], self.tables.rows["rates"], self.reader, for_all.cells
+        )
+        currency = self.currencies.own
+        for change in (*for_all.changes, *(each for own in for_rows.values() for each in own.changes), *of_tables):
+            if not suits_currency(change.currency, currency):
+                raise InputError(f"{change.text}: The file is in {currency}. Give the amount in {currency}.")
+        self.currencies.settle_cells(of_rows, defaults.cells, shared)
+        self.tables.settle(self.currencies)
+        lines = [*of_rows, defaults.cells, *shared]
+        self.models.resolve([*lines, self.history.cells if self.history else {}])
+        self.tables.lookups |= self.models.tables
+        self.tables.rows["models"] = self.models.own
+
+        pools, self._start_date = self.tables.rows["pools"], self.settings["start_date"]
+        if self._start_date is None:
+            pools, self._start_date = with_first_start(pools, lines)
+        elif (pools["start_date"] != self._start_date).any():
+            message = "The file's start_date is not that of its pools. Keep one, or give a later pool available_from."
+            raise self._document.error(message, self.setting_places["start_date"])
+        reader = PoolReader(self._start_date, self.currencies, self.tables.lookups, self._document)
+        changes = [*(change for change in of_tables if change.pool), *for_all.changes]
+        lookups, own = reader.read(pools, self.tables.rows["ramps"], changes)
+        self.tables.lookups.update(lookups)
+        self.tables.rows.update(own)
+        if hours := self.settings["max_walltime_hours"]:
+            cell = cells_of(MAX_WALLTIME_HOURS, pl.Series([hours]), defaults.places)
+            defaults.cells.setdefault(MAX_WALLTIME_HOURS, cell)
+        self._review_columns(for_all)
+
+    def _review_columns(self, for_all: Overrides) -> None:
+        document, scenarios = self._document, self.scenario_table
+        varied = fields_in(self.parts[1:]) | set(for_all.cells)
+        for table in self._of_rows:
+            refuse_near_misses(table, varied | set(scenarios.fields), document)
+        defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
+        ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
+        refuse_node_prices(self._of_rows, document)
 
     def facts(self) -> dict[str, Value]:
         """What formulas know of the file as a whole."""
-        for_all = {field for part in (self.defaults, *self._axis_parts) for field in fields_of(part)}
+        (scenarios, *axes), gpus = self.parts, self.tables.rows["pools"]["gpu"]
+        for_all = fields_in([self.defaults, *axes])
         return {
             MAKES_EVERY_ROW_A_RUN.name: bool(for_all & set(MODEL_INPUTS) and for_all & set(TOKEN_INPUTS)),
             FILE_CURRENCY.name: self.currencies.own,
-            GPU_OF_ALL_POOLS.name: gpu_of_all(self.lookups["pools"]),
+            GPU_OF_ALL_POOLS.name: gpus[0] if gpus.n_unique() == 1 else None,
             START_DATE.name: self._start_date,
-            DEFAULTS_ARE_THE_ROW.name: self._listed.name == "defaults"
-            and not any(METHOD in fields_of(axis) for axis in self._axis_parts),
-            LADDER_FAULT.name: self.own_tables.ladder_fault,
+            DEFAULTS_ARE_THE_ROW.name: scenarios.name == "defaults" and METHOD not in fields_in(axes),
+            LADDER_FAULT.name: self.tables.ladder_fault,
         }
 
-    def _bind_headers(self) -> None:
-        document, headers = self._document, self._headers
-        rows = document.scenarios
-        self.scenario_table = headers.bind(rows if rows and rows.height else empty_record(), document)
-        self._default_table = headers.bind(document.defaults or empty_record(), document)
-        self._axes = [
-            (axis, headers.bind(axis.table, document) if isinstance(axis, ListedAxis) else None)
-            for axis in document.grid
-        ]
-        finished = document.tables.get("history")
-        self._history_headers = headers.with_vocabulary(HISTORY_HEADERS)
-        self._history_table = self._history_headers.bind(finished, document) if finished and finished.height else None
-        self._tables = bind_tables(document)
+    def header_readings(self) -> tuple[tuple[str, str], ...]:
+        """How each header of the scenario table was read."""
+        bound, units, readings = self.scenario_table, unit_column(self.scenario_table), {}
+        has_units = units and any(map(has_other_scale, units.cells["text"].drop_nulls().unique()))
+        for each in bound.columns:
+            field, size = each.reading.field, each.reading.unit_size
+            readings[id(each.column)] = field.name + ("" if size in (None, 1) else f" × {size:g}")
+            if units and has_units and field in PRICE.ways:
+                readings[id(each.column)] = f"a price in each row's {units.header}"
+        # Keyed labels are declared as such, and need listing only where a field has the same key.
+        keys = {each.column.header for each in bound.columns}
+        readings |= {id(each): "label" for each in bound.labels.values() if (each.header in keys) == bound.table.keyed}
+        return tuple((each.header, readings[id(each)]) for each in bound.table.columns if id(each) in readings)
 
-    def _read_cells(self, edit_table: TableEdit) -> None:
-        document, headers, scenarios, history = self._document, self._headers, self.scenario_table, self._history_table
-        tables = (scenarios, self._default_table, history, *(bound for _, bound in self._axes), *self._tables.values())
-        ranges = [(axis, headers.read(axis.name)) for axis in document.grid if isinstance(axis, RangeAxis)]
-        self.reader = reader = CellReader(
-            document,
-            [bound for table in tables if table for columns in table.fields.values() for bound in columns]
-            + [Bound(column, reading) for axis, reading in ranges if reading for column in (axis.ends, axis.stride)],
-        )
-        self.own_tables = OwnTables(self._tables, reader, document, edit_table)
-        self._listed = read_listed("scenarios" if scenarios.table.columns else "defaults", "", scenarios, reader)
-        self.defaults = read_listed("defaults", "", self._default_table, reader)
-        self._axis_parts: list[Part] = [
-            read_range(axis, headers.read(axis.name), reader, document)
-            if isinstance(axis, RangeAxis)
-            else read_listed(axis.name, axis.where, bound or scenarios, reader, is_plain_axis=not axis.is_linked)
-            for axis, bound in self._axes
-        ]
-        self.history = read_listed("history", history.table.where(0), history, reader) if history else None
-
-    def _read_settings_and_lookups(self, kind: str | None, overridden: list[dict[Input, pl.DataFrame]]) -> None:
-        document, own = self._document, self.own_tables
-        cautions = take_caution_column(self.scenario_table, self._listed)
-        self.settings = settings = read_settings(document, self.reader, kind, cautions)
-        self._settle_currencies(overridden[1:])
-        own.models.resolve([self._listed, self.defaults, *self._axis_parts, self.history], overridden)
-        self.lookups = lookups = own.for_lookup(self.currencies) | own.models.tables
-        given = [*(part.cells for part in listed([*self.parts, self.defaults])), *overridden]
-        starts = [day for cells in given if EARLIEST_DATE in cells for day in cells[EARLIEST_DATE]["value"].unique()]
-        starts = [day for cells in given for day in _stated_starts(cells)] or starts
-        counts_days = any(field in cells for cells in given for field in (EARLIEST_DAY, DEADLINE_DAYS))
-        if settings.start_date is None:
-            lookups["pools"], first = with_first_start(lookups["pools"], filter(None, starts), counts_days)
-            settings = replace(settings, start_date=first)
-        pools = PoolReader(own.places["pools"], settings, self.currencies, lookups, document)
-        lookups["pools"], own.own["pools"] = pools.read(lookups["pools"], own.steps, self._for_all.changes)
-        own.own["ramps"], lookups["largest_pools"] = pools.steps, pools.largest
-        self._start_date = pools.start_date
-        if hours := settings.max_walltime_hours:
-            self.defaults.cells.setdefault(MAX_WALLTIME_HOURS, number_cells(MAX_WALLTIME_HOURS, pl.Series([hours])))
-
-    def _settle_currencies(self, for_rows: list[dict[Input, pl.DataFrame]]) -> None:
-        for_all, rates = self._for_all.cells, self.own_tables.rates
-        self.currencies = read_currencies(self.settings.currency, rates, self.reader.amounts, for_all, self._document)
-        axes = (axis.cells if isinstance(axis, ListedPart) else axis.first for axis in self._axis_parts)
-        self.currencies.settle_cells([self._listed.cells, *for_rows], self.defaults.cells, [*axes, for_all])
-
-    def _review_columns(self) -> None:
-        document, scenarios = self._document, self.scenario_table
-        varied = {each for part in self._axis_parts for each in fields_of(part)} | set(self._for_all.cells)
-        for table in (scenarios, *(bound for _, bound in self._axes if bound)):
-            refuse_near_misses(table, self._headers.vocabulary, varied | set(scenarios.fields), document)
-        defaults = {field: cells["text"][0] for field, cells in self.defaults.cells.items()}
-        ScenarioLabels(scenarios, varied, defaults, self._start_date is not None, document).refuse_needed()
-        of_rows = [scenarios, self._default_table, *(bound for _, bound in self._axes if bound)]
-        for tables in (of_rows, *([self._tables[name]] for name in ("pools", "prices") if name in self._tables)):
-            refuse_unclear_instance_prices(tables, document)
-        if history := self._history_table:
-            refuse_near_misses(history, HISTORY_HEADERS, set(history.fields), document)
-
-
-def _stated_starts(cells: dict[Input, pl.DataFrame]) -> Iterator[float]:
-    """A row with both a date and its day, as in a written table, says on which date the plan starts."""
-    for date, day, rest_of_date in ((EARLIEST_DATE, EARLIEST_DAY, 0), (DEADLINE_DATE, DEADLINE_DAYS, 1)):
-        if date in cells and day in cells:
-            days = cells[day]["value"]
-            yield from (cells[date]["value"] + rest_of_date - days).filter(days > 0).drop_nulls().floor().unique()
+    def with_label_offers(self, problems: pl.DataFrame) -> pl.DataFrame:
+        """Adds to each error about a column's value that the column can be made a label."""
+        table, faulty = self.scenario_table.table, set(problems.filter(severity="error")["field"])
+        for field, (each, *_) in () if table.keyed or table.is_written else self.scenario_table.fields.items():
+            if field.name in faulty:
+                offer = f" If the whole column means something else, say {column_option(each.column.header)}."
+                is_own = pl.when(
+                    pl.col("value").is_in(each.column.cells["text"].implode()), field=field.name, severity="error"
+                )
+                problems = problems.with_columns(pl.col("message") + is_own.then(pl.lit(offer)).fill_null(""))
+        return problems

@@ -8,6 +8,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.law_fit import EXPONENTS, Law, Run, fit_law
+from trainbudget_batch.model.work.loss import OWN
 from trainbudget_batch.model.work.workload import BILLION
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.document import Document
@@ -28,75 +29,66 @@ class Fit:
     """The worst on the largest size, of a fit to the others. None if those cannot support one."""
 
     def record(self) -> dict[str, Any]:
-        errors = [abs(self.law.error(run)) for run in self.runs]
         return asdict(self.law) | {
             "runs": len(self.runs),
-            "mean_error_percent": 100 * sum(errors) / len(errors),
+            "mean_error_percent": 100 * sum(abs(self.law.error(run)) for run in self.runs) / len(self.runs),
             "left_out_parameters_b": max(self.runs).parameters / BILLION,
             "left_out_error_percent": None if self.left_out_error is None else 100 * abs(self.left_out_error),
             "outliers": [at + 1 for at in self.outliers],
         }
 
+    def as_row(self) -> pl.DataFrame:
+        """For the table laws."""
+        largest = max(run.parameters * run.tokens for run in self.runs) / BILLION**2
+        about = {"name": OWN, "source": "Fitted to the ladder, as written", "largest_run": largest}
+        return pl.DataFrame([asdict(self.law) | about])
 
-def fit_ladder(ladder: pl.DataFrame, document: Document) -> Fit | str:
-    """The fit, or why there is none."""
-    if ladder.height > limits.LADDER_RUNS:
-        return f"The ladder is over the limit of {limits.LADDER_RUNS:,} runs. Keep each run's final loss only."
+
+def fit_ladder(ladder: pl.DataFrame, document: Document) -> tuple[Fit | None, str]:
+    """The fit, or else why there is none."""
     rows = ladder.select("parameters_b", "tokens_b", "loss").rows()
     runs = [Run(size * BILLION, tokens * BILLION, loss) for size, tokens, loss in rows]
-    law = _law_of(runs)
-    if isinstance(law, str):
-        return law
+    if isinstance(law := _law_of(runs), str):
+        return None, law
     largest = [run for run in runs if run.parameters * _SAME > max(runs).parameters]
     without = _law_of([run for run in runs if run not in largest])
     left_out_error = None if isinstance(without, str) else max(map(without.error, largest), key=abs)
     bound = max(_OUTLIER, _OUTLIER_IN_MEDIANS * sorted(abs(law.error(run)) for run in runs)[len(runs) // 2])
     outliers = [at for at, run in enumerate(runs) if abs(law.error(run)) > bound]
-
-    def warn(message: str, at: int = 0) -> None:
-        document.problems.append(problem("warning", message, where=ladder["where"][at], field="scaling_law"))
-
     for at in outliers:
         size, tokens, loss = rows[at]
-        warn(
+        message = (
             f"The ladder's run of {size:g}B parameters on {tokens:g}B tokens is an outlier: its loss is {loss:g}, and "
-            f"the other runs suggest {law.loss(*runs[at][:2]):.3g}. The fit gives it little weight. Check it.",
-            at,
+            f"the other runs suggest {law.loss(*runs[at][:2]):.3g}. The fit gives it little weight. Check it."
         )
+        document.problems.append(problem("warning", message, where=ladder["where"][at], field="scaling_law"))
     if left_out_error is not None and abs(left_out_error) > _TRUSTED_ERROR:
-        warn(
+        message = (
             f"Fitted without the ladder's largest size, the law misses that size's loss by {abs(left_out_error):.0%}, "
             "so it extrapolates poorly. Check the largest runs, or add more."
         )
-    return Fit(law, runs, outliers, left_out_error)
+        document.problems.append(problem("warning", message, where=ladder["where"][0], field="scaling_law"))
+    return Fit(law, runs, outliers, left_out_error), ""
 
 
 def _law_of(runs: list[Run]) -> Law | str:
     if len(runs) < _FEWEST_RUNS:
-        return f"The ladder has {len(runs)} runs, and a fit needs at least six. Add runs, or name a published law."
-    if _is_one([run.parameters for run in runs]):
-        return "The ladder's runs are all of one size, so a fit cannot tell what parameters add. Add other sizes."
-    if _is_one([run.tokens / run.parameters for run in runs]):
         return (
-            "The ladder's runs all have one ratio of tokens to parameters, so a fit cannot tell the two apart. "
-            "Train some sizes for longer."
+            f"The table ladder has {len(runs)} runs, and a fit needs at least six. Add runs, or name a published law."
         )
-    if _is_one([run.tokens for run in runs]):
-        return (
-            "The ladder's runs all have the same tokens, so a fit cannot tell what tokens add. Train some for longer."
-        )
+    if len(runs) > limits.LADDER_RUNS:
+        return f"The ladder is over the limit of {limits.LADDER_RUNS:,} runs. Keep each run's final loss only."
+    sizes, tokens = [run.parameters for run in runs], [run.tokens for run in runs]
+    ratios = [run.tokens / run.parameters for run in runs]
+    for what, values in {"size": sizes, "ratio of tokens to parameters": ratios, "count of tokens": tokens}.items():
+        if max(values) < _SAME * min(values):
+            return f"The ladder's runs all have one {what}, so a fit cannot tell what it adds. Add runs with another."
     law = fit_law(runs)
-    falls = [
-        law.a * (min(runs).parameters ** -law.alpha - max(runs).parameters ** -law.alpha),
-        law.b * (min(r.tokens for r in runs) ** -law.beta - max(r.tokens for r in runs) ** -law.beta),
-    ]
-    if min(falls) < 1e-4 or math.isclose(law.alpha, EXPONENTS[1], rel_tol=1e-3):
+    with_size = law.a * (min(sizes) ** -law.alpha - max(sizes) ** -law.alpha)
+    with_tokens = law.b * (min(tokens) ** -law.beta - max(tokens) ** -law.beta)
+    if min(with_size, with_tokens) < 1e-4 or math.isclose(law.alpha, EXPONENTS[1], rel_tol=1e-3):
         return (
             "The ladder's loss does not fall steadily with both parameters and tokens, so no law fits it. "
             "Check that it holds final losses on one data set."
         )
     return law
-
-
-def _is_one(values: list[float]) -> bool:
-    return max(values) < _SAME * min(values)

@@ -4,7 +4,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.model.display import as_date
-from trainbudget_batch.model.money.pools import OF_RAMP, PRICES, SEGMENTS
+from trainbudget_batch.model.money.pools import IS_RENTED_BY_MONTH, MONTHS, OF_RAMP, PRICES, RENT, SEGMENTS, SIZE
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import RAMPS
 from trainbudget_batch.read.files.document import Document
@@ -13,6 +13,7 @@ OF_PRICES = [way.currency.name for way in PRICES.values() if way.currency]
 _OF_A_STEP = [each.name for each in RAMPS.columns]
 _SIZES, _PRICE_WAYS = ("gpu_count", "nodes"), (*PRICES, "provider", "pricing")
 HAS_PRICE = pl.any_horizontal(pl.col(list(PRICES)).is_not_null())
+OF_SEGMENT = {"gpus": SIZE, "rent": RENT, "part": MONTHS, "by_month": IS_RENTED_BY_MONTH > 0}
 
 
 def split_steps(rows: pl.DataFrame, document: Document) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -46,12 +47,14 @@ def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) ->
     """A whole row of pools for each part of a ramp, with its `start` and its `days`.
 
     A part with a later price is `priced_at_step`, the `index` of a step.
-    Both tables have each row's `start` and `where`, and `pools` has its `end`.
+    Both tables have each row's `start` and `where`, and `pools` has its `days`.
     """
     ramped = pools.join(steps, on="name", how="semi", maintain_order="left").with_columns(is_step=False)
-    rows = pl.concat([ramped, steps.with_columns(is_step=True)], how="diagonal").sort("is_step", "start")
+    rows = pl.concat([ramped, steps.with_row_index().with_columns(is_step=True)], how="diagonal").sort(
+        "is_step", "start"
+    )
     start, is_step = pl.col("start"), pl.col("is_step")
-    first, end = (pl.col(name).first().over("name") for name in ("start", "end"))
+    first, end = (day.first().over("name") for day in (start, start + pl.col("days")))
     size = pl.coalesce(_SIZES)
     faults = {
         "This step of a ramp is not after the start of its pool. Give a later available_from.": start <= first,
@@ -81,8 +84,15 @@ def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) ->
     )
 
 
+def with_prices_of(steps: pl.DataFrame, segments: pl.DataFrame, own_currency: str) -> pl.DataFrame:
+    """Gives the steps that have a price the one that --set left them with."""
+    changed, priced = segments.filter("is_step").sort("index"), pl.when(steps.select(HAS_PRICE).to_series())
+    prices = {name: priced.then(changed[name]) for name in PRICES}
+    return steps.with_columns(**prices, currency=priced.then(changed["currency"].replace(own_currency, None)))
+
+
 def sums_of(segments: pl.DataFrame) -> pl.DataFrame:
-    """What the formulas of a pool need of its ramp. Each segment has `gpus`, `rent` and its months as `part`."""
+    """What the formulas of a pool need of its ramp. Each segment has the columns of `OF_SEGMENT`."""
     gpus, days, is_later = pl.col("gpus"), pl.col("days"), pl.col("priced_at_step").is_not_null()
     # Prorated calendar months add up to a little more or less than a term that starts within a month.
     to_term = pl.when("by_month").then(pl.col("months") / pl.col("part").sum()).otherwise(1)

@@ -16,9 +16,9 @@ from trainbudget_batch.model.display import as_date
 from trainbudget_batch.model.fields import Date, Input, Number
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
 from trainbudget_batch.read.fields.quotes import read_fields
-from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.fields.values import CellReader, lone_reader
 from trainbudget_batch.read.files.cells import cells_at, plain_number
-from trainbudget_batch.read.files.document import Column, Document
+from trainbudget_batch.read.files.document import Column
 from trainbudget_batch.read.files.headers import Reading
 
 _PERCENT = re.compile(r"([+-]?)\s*(\d*[.,]?\d+)\s*%")
@@ -35,21 +35,19 @@ def factors_of(texts: Mapping[str, str], field: Input) -> dict[str, float]:
 def read_values(reading: Reading, texts: Collection[str], tables: Tables) -> dict[str, dict[str, Any]]:
     """Each text's cell, read as the value of a --set is."""
     bound = Bound(Column(reading.field.name, "", cells_at("", list(texts))), reading)
-    reader = CellReader(Document("", separator=","), [bound])
-    reader.tables = tables
-    return dict(zip(texts, reader.read([bound]).to_dicts(), strict=True))
+    return dict(zip(texts, lone_reader([bound], tables).read(bound).to_dicts(), strict=True))
 
 
 def range_labels(bound: BoundTable, reader: CellReader) -> dict[str, pl.Series]:
     """Each end under its field's name, and in that field's unit. A change or a bad value stays as it was typed."""
-    labels, planned_amounts = dict[str, pl.Series](), list(reader.amounts)
+    labels = dict[str, pl.Series]()
     for label, columns in bound.ranges.items():
+        # The ends of a range say nothing of the file's currency.
+        ends = read_fields(replace(bound, fields={columns[0].reading.field: columns}), replace(reader, amounts=[]))
         # A price may name its unit, which makes it the end of another field.
-        for field, cells in read_fields(replace(bound, fields={columns[0].reading.field: columns}), reader).items():
+        for field, cells in ends.items():
             name = f"{field.name}_{label.rpartition('_')[2]}"
             labels[name] = cells.select(pl.coalesce(_as_label(field), labels.get(name))).to_series()
-    # The ends of a range say nothing of the file's currency.
-    reader.amounts[:] = planned_amounts
     return labels
 
 

@@ -1,16 +1,16 @@
 """Finds the table's own spelling of a typed name. Other hardware is never folded into its namesake."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 
-from trainbudget_batch.formula.program import Tables
+import polars as pl
+
 from trainbudget_batch.model.fields import Choice
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.gpus.hardware import CUSTOM
 from trainbudget_batch.model.spelling import compact
 
-INSTANCE_NAME = r"(?i)\b\w+\.\d*xlarge\b|-(high|mega|ultra)gpu-|\bstandard_n[cd]|\bgpu_\dx_|\bbm\.gpu"
 _NOISE = re.compile(
     r"\b(nvidia|amd|instinct|intel|habana|google|aws|tesla|geforce|hgx|oam|gpus?|chips?"
     r"|radeon|generation|workstation edition|blackwell|podslice|mega|vf|tensor core|hbm\d?e?)\b"
@@ -40,26 +40,26 @@ _OTHER_PROVIDER_NAMES = {"googlecloud": "GCP", "amazon": "AWS", "microsoftazure"
 _OTHER_REGION_NAMES = {"uk": "GB", "usa": "US", "global": "world", "korea": "KR", "czechrepublic": "CZ", "uae": "AE"}
 
 
-def speller(table: str, tables: Tables) -> Callable[[str], str]:
-    """A name that the table lacks stays as typed."""
-    frame = tables[table]
+def known_spellings(table: str, rows: pl.DataFrame) -> dict[str, str]:
+    """A table's names, by the letters and digits of each way to write them."""
     if table == "regions":
-        names = {compact(text): code for code, name in frame.select("region", "name").rows() for text in (code, name)}
-        names |= _OTHER_REGION_NAMES
-    else:
-        names = {compact(name): name for name in frame["provider" if table == "prices" else "name"]}
-    if table == "prices":
-        names = {other: name for other, name in _OTHER_PROVIDER_NAMES.items() if compact(name) in names} | names
-    if table == "accelerators":
-        return lambda typed: ({CUSTOM: CUSTOM} | names).get(compact(typed)) or built_in_accelerator(typed) or typed
-    return lambda typed: names.get(compact(typed), typed)
+        names = {compact(text): code for code, name in rows.select("region", "name").rows() for text in (code, name)}
+        return names | _OTHER_REGION_NAMES
+    names = {compact(name): name for name in rows["provider" if table == "prices" else "name"]}
+    others = _OTHER_PROVIDER_NAMES if table == "prices" else {CUSTOM: CUSTOM} if table == "accelerators" else {}
+    return {other: name for other, name in others.items() if name == CUSTOM or compact(name) in names} | names
+
+
+def speller(table: str, tables: Mapping[str, pl.DataFrame]) -> Callable[[str], str]:
+    """A name that the table lacks stays as typed."""
+    names = known_spellings(table, tables[table])
+    return lambda typed: names.get(compact(typed)) or (table == "accelerators" and built_in_accelerator(typed)) or typed
 
 
 def choice_speller(field: Choice) -> Callable[[str], str | None]:
-    choices = {
-        compact(text): own for own, others in field.choices.items() for text in (own, *others.split("|")) if text
-    }
-    return lambda typed: choices.get(compact(typed))
+    choices = field.choices
+    spellings = {compact(text): own for own, others in choices.items() for text in (own, *others.split("|")) if text}
+    return lambda typed: spellings.get(compact(typed))
 
 
 def _traits(name: str) -> tuple[str, str, set[float]]:
