@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.ledger.entries import ACTUAL, AT_THE_PLAN, LABELS, PLANNED, UNPLANNED, spread, whole_sum
-from trainbudget_batch.ledger.option import Option
+from trainbudget_batch.ledger.option import NOT_BY_LINE, Option
 from trainbudget_batch.ledger.subtotals import key_text, subtotal_column
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
@@ -15,9 +15,6 @@ from trainbudget_batch.schedule.calendar import Period
 
 LINE, SUBTOTAL, TOTAL = "line", "subtotal", "total"
 FIGURES = ("budget", "actual", "forecast")
-_NOT_BY_LINE = "Approved budget, not by line"
-_MONTHS_BEFORE_START = 240
-"""An approved plan may have started earlier than this one."""
 
 
 class Budget:
@@ -77,22 +74,16 @@ class Budget:
             for name, bases in self.bases.items()
         }
         own = self.pieces.select("group", "line", "period", **figures, is_accrued=pl.col("source").is_in(AT_THE_PLAN))
-        return pl.concat([own, self._approved_amounts()], how="diagonal_relaxed") if self._approved else own
-
-    def _approved_amounts(self) -> pl.DataFrame:
-        """A line counts in the group that it has now. The JSON of an earlier release has only each month's sum."""
-        assert self._approved
-        calendar, groups = self._ledger.calendar, {line: group for group, line in self._lines.rows()}
-        months = range(-_MONTHS_BEFORE_START if calendar.start else 0, len(calendar.month_starts))
-        periods = {calendar.period_name("month", at): at for at in months}
-        stored = self._approved.budget or [(None, _NOT_BY_LINE, *each) for each in self._approved.expense.items()]
+        if not self._approved:
+            return own
+        # An approved line counts in the group that it has now.
+        groups, stored = dict(self._lines["line", "group"].rows()), self.option.approved_budget
         known = {*groups.values(), *self.pieces["group"].unique()}
-        rows = [
-            (groups.get(line, group if group in known else None), line, periods.get(month or ""), amount)
-            for group, line, month, amount in stored
-        ]
-        schema = {"group": pl.String, "line": pl.String, "period": pl.Int64, "budget": pl.Float64}
-        return pl.DataFrame(rows, schema, orient="row").with_columns(actual=0.0, forecast=0.0, is_accrued=False)
+        now = [groups.get(line, group if group in known else None) for group, line in stored["group", "line"].rows()]
+        approved = stored.with_columns(
+            group=pl.Series(now, dtype=pl.String), actual=0.0, forecast=0.0, is_accrued=False
+        )
+        return pl.concat([own, approved], how="diagonal_relaxed")
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -115,9 +106,8 @@ class Budget:
         With `per`, a row for each month or quarter that has money: its index is `period`, and its name is under `per`.
         Both are null for money that has no place in time, such as that of a run that is left out.
         """
-        amounts, by = self._amounts, ["period"] if per else []
-        if per == "quarter":
-            amounts = amounts.with_columns(period=self.quarter_of(pl.col("period")))
+        amounts = self._amounts.with_columns(self.option.period_of(pl.col("period"), per or "month"))
+        by = ["period"] if per else []
         levels = [
             amounts.with_columns(level=pl.lit(LINE)),
             amounts.drop_nulls("group").with_columns(level=pl.lit(SUBTOTAL), line=None),
@@ -127,20 +117,17 @@ class Budget:
         groups = pl.concat(levels, how="vertical_relaxed").group_by(*keys, *by)
         sums = groups.agg(*(whole_sum(pl.col(name)) for name in FIGURES), pl.col("is_accrued").any())
         rows = self.rows.join(sums, on=keys, how="inner" if per else "left", nulls_equal=True)
-        is_posted = pl.col("is_accrued").is_not_null()
-        rows = rows.with_columns(pl.when(is_posted).then(name).otherwise(0.0).alias(name) for name in FIGURES)
+        rows = rows.with_columns(pl.when(pl.col("is_accrued").is_not_null()).then(pl.col(FIGURES)).otherwise(0.0))
         if self._approved and not self._approved.budget:
-            rows = rows.with_columns(
-                budget=pl.when((pl.col("level") == TOTAL) | (pl.col("line") == _NOT_BY_LINE)).then("budget")
-            )
+            is_known = (pl.col("level") == TOTAL) | (pl.col("line") == NOT_BY_LINE)
+            rows = rows.with_columns(pl.when(is_known).then("budget"))
         variance = (pl.col("forecast") - pl.col("budget")).round(6) + 0.0
         rows = rows.with_columns(pl.col("is_accrued").fill_null(False), variance=variance)
         rows = rows.sort("row", *by, nulls_last=True)
         return self._ledger.named_periods(rows, per) if per else rows
 
     def quarter_of(self, month: pl.Expr) -> pl.Expr:
-        start = self._ledger.calendar.start
-        return (month + ((start.month - 1) % 3 if start else 0)) // 3
+        return self.option.period_of(month, "quarter")
 
     def records(self) -> pl.DataFrame:
         """As the JSON has it, and as --from reads it: a row for each line and month."""

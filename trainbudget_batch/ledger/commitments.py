@@ -1,6 +1,6 @@
 """Posts what a priced pool costs beyond the charges of its lines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -23,10 +23,7 @@ from trainbudget_batch.schedule.pool import Pool
 Terms = Mapping[str, Any]
 """A row of the table pools, with its results."""
 _OVER = pl.col("overflow_gpu_hours")
-_PAYMENTS = {
-    "priced_by": pl.String, "start": pl.Float64, "end": pl.Float64, "by_month": pl.Boolean, "expense": pl.Float64,
-    "cash": pl.Float64,
-}  # fmt: skip
+_PAYMENTS = {"priced_by": str, "start": float, "end": float, "by_month": bool, "expense": float, "cash": float}
 
 
 def terms_of(pool: Pool, terms: Terms) -> Terms:
@@ -49,14 +46,12 @@ def pool_entries(
     """
     terms = terms_of(pool, terms)
     price, own = terms[pools.PRICE.name], settled.filter(pool=pool.name)
-    payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
+    payments = _payments(pool, terms, calendar)
     is_bought = START.is_not_null() & (pool.overflow_price is not None)
     paid_per_hour = pl.when(is_bought).then(pool.overflow_price).otherwise(0.0)
     days = own.select("start", "end", used=pl.col("gpu_hours") - _OVER, over=_OVER, priced_by=pl.lit(pools.PRICE.name))
-    above = days.filter(pl.col("over") > 0).with_columns(
-        kind=pl.when(is_bought).then(pl.lit(OVERFLOW)).otherwise(pl.lit(NOT_BOUGHT))
-    )
-    paid = pl.col("over") * paid_per_hour
+    kind = pl.when(is_bought).then(pl.lit(OVERFLOW)).otherwise(pl.lit(NOT_BOUGHT))
+    above, paid = days.filter(pl.col("over") > 0).with_columns(kind=kind), pl.col("over") * paid_per_hour
     parts = [
         entries(payments, kind=pl.lit(IDLE), cash=0.0),
         entries(days.filter(pl.col("used") != 0), kind=pl.lit(IDLE), expense=-price * pl.col("used")),
@@ -76,32 +71,25 @@ def pool_entries(
 
 def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
     """A prepayment or a purchase: its cash, and the expense that it becomes."""
-    payments = pl.DataFrame(list(_payments(pool, terms, calendar)), _PAYMENTS, orient="row")
-    ahead = pl.col("expense") - pl.col("cash")
+    payments, ahead = _payments(pool, terms, calendar), pl.col("expense") - pl.col("cash")
     money = {"expense": ahead.clip(lower_bound=0), "cash": (-ahead).clip(lower_bound=0)}
     return entries(payments, **money, pool=pl.lit(pool.name), kind=pl.lit(INVOICED), source=pl.lit("plan"))
 
 
-def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> Iterator[tuple[str, float, float, bool, float, float]]:
-    """The figure, start, end, spread, expense and cash of each part of the commitment."""
-    first, last = pool.first_day, pool.last_day
-    rent, depreciation, running, at_once = (
-        terms.get(each.name) or 0.0 for each in (pools.RENT, pools.DEPRECIATION, pools.RUNNING_COST, pools.PAID_AT_ONCE)
-    )
-    yield pools.PAID_AT_ONCE.name, first, first, False, 0.0, at_once
-    if rent and not terms.get(pools.SEGMENTS):
-        yield pools.RENT.name, first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once
-    for part in (terms.get(pools.SEGMENTS) or ()) if rent else ():
-        start, step = part["start"], part["priced_at_step"]
-        yield (
-            pools.FIRST_RENT.name if step is None else f"ramps:{step}",
-            start,
-            start + part["days"],
-            part["by_month"],
-            part["rent"],
-            part["rent"] * (1 - at_once / rent),
-        )
+def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
+    """A row for each part of the commitment."""
+    first, last, steps = pool.first_day, pool.last_day, terms.get(pools.SEGMENTS) or ()
+    figures = (pools.RENT, pools.DEPRECIATION, pools.RUNNING_COST, pools.PAID_AT_ONCE)
+    rent, depreciation, running, at_once = (terms.get(each.name) or 0.0 for each in figures)
+    parts = [(pools.PAID_AT_ONCE.name, first, first, False, 0.0, at_once)]
+    if rent and not steps:
+        parts.append((pools.RENT.name, first, last, bool(terms[pools.IS_RENTED_BY_MONTH.name]), rent, rent - at_once))
+    for step in steps if rent else ():
+        figure = pools.FIRST_RENT.name if step["priced_at_step"] is None else f"ramps:{step['priced_at_step']}"
+        start, cash = step["start"], step["rent"] * (1 - at_once / rent)
+        parts.append((figure, start, start + step["days"], step["by_month"], step["rent"], cash))
     if depreciation:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
-        yield pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0
-    yield pools.RUNNING_COST.name, first, last, True, running, running
+        parts.append((pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0))
+    parts.append((pools.RUNNING_COST.name, first, last, True, running, running))
+    return pl.DataFrame(parts, _PAYMENTS, orient="row")

@@ -28,18 +28,9 @@ MONEY = ("expense", "cash", "quantity")
 MEASURES = (*HOURS, *MONEY)
 SCHEMA = pl.Schema(
     {
-        "option": pl.String(),
-        "basis": pl.String(),
+        **dict.fromkeys(("option", "basis", "team", "pool", "gpu", "centre", "billing_unit"), pl.String()),
         "position": pl.UInt32(),
-        "team": pl.String(),
-        "pool": pl.String(),
-        "gpu": pl.String(),
-        "centre": pl.String(),
-        "billing_unit": pl.String(),
-        "kind": pl.String(),
-        "item": pl.String(),
-        "source": pl.String(),
-        "priced_by": pl.String(),
+        **dict.fromkeys(("kind", "item", "source", "priced_by"), pl.String()),
         **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest"), pl.Float64()),
         "by_month": pl.Boolean(),
     }
@@ -88,12 +79,9 @@ def spread(rows: pl.DataFrame, period_starts: Floats, calendar: Calendar) -> pl.
     by_day = _shares(high - low, (ends - starts)[entry], 1.0)
     months = (calendar.month_at(ends) - calendar.month_at(starts))[entry]
     by_month = _shares(calendar.month_at(high) - calendar.month_at(low), months, by_day)
-    pieces = dated[entry].with_columns(
-        start=low, end=high, period=period, of_hours=by_day, of_money=by_month,
-    )  # fmt: skip
-    pieces = pieces.with_columns(
-        pl.col(HOURS) * pl.col("of_hours"), pl.col(MONEY) * pl.when("by_month").then("of_money").otherwise("of_hours")
-    )
+    pieces = dated[entry].with_columns(start=low, end=high, period=period, of_hours=by_day, of_money=by_month)
+    of_money = pl.when("by_month").then("of_money").otherwise("of_hours")
+    pieces = pieces.with_columns(pl.col(HOURS) * pl.col("of_hours"), pl.col(MONEY) * of_money)
     return pl.concat([pieces.drop("of_hours", "of_money"), rows.filter(START.is_null())], how="diagonal")
 
 

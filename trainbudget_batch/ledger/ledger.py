@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
 import polars as pl
 
 from trainbudget_batch.ledger.entries import ACTUAL, LABELS, PLANNED, REMAINING, UNPLANNED, spread, whole_sum
-from trainbudget_batch.ledger.lines import WORKING_SUMS, Sums, sum_of
+from trainbudget_batch.ledger.lines import LINE_SUMS, WORKING_SUMS, sum_of
 from trainbudget_batch.schedule.calendar import Calendar, Period
 
 AT_COMPLETION = (ACTUAL, REMAINING)
@@ -28,6 +29,7 @@ UNIT_TOTALS = {
 """Those of a plan at a centre."""
 EXTRA = "extra"
 """In sums by a key: the label of a row that stands for no line, such as the idle commitment."""
+_LABEL = pl.col("kind").replace(LABELS).alias(EXTRA)
 
 
 def amount(bases: tuple[str, ...], measure: str) -> pl.Expr:
@@ -38,7 +40,6 @@ def amount(bases: tuple[str, ...], measure: str) -> pl.Expr:
 class Ledger:
     entries: pl.DataFrame
     lines: pl.DataFrame
-    line_sums: Sums
     calendar: Calendar
     has_progress: bool
 
@@ -47,14 +48,16 @@ class Ledger:
         """The bases of the best estimate: at completion once there is progress, and before that the plan."""
         return AT_COMPLETION if self.has_progress else (PLANNED,)
 
+    @cached_property
+    def expected(self) -> pl.DataFrame:
+        """The entries on those bases."""
+        return self.entries.filter(pl.col("basis").is_in(self.outlook))
+
     @property
     def headline(self) -> tuple[str, str]:
         """The totals of money and of hours on those bases."""
-        return (
-            ("cost_at_completion", "gpu_hours_at_completion")
-            if self.has_progress
-            else ("total_cost", "total_gpu_hours")
-        )
+        planned = "total_cost", "total_gpu_hours"
+        return ("cost_at_completion", "gpu_hours_at_completion") if self.has_progress else planned
 
     @cached_property
     def billing_units(self) -> list[str]:
@@ -68,7 +71,7 @@ class Ledger:
     @property
     def summed(self) -> list[str]:
         """The figures of a total or a subtotal."""
-        return [name for name in self.line_sums | self._totals if name not in WORKING_SUMS]
+        return [name for name in LINE_SUMS | self._totals if name not in WORKING_SUMS]
 
     def with_keys(self, *keys: str) -> pl.DataFrame:
         """The entries with these columns of their lines, ready to be summed by them."""
@@ -84,49 +87,37 @@ class Ledger:
 
         What belongs to no line and has no value there follows in rows of its own, labelled in EXTRA.
         """
-        keys = ["option", *by]
+        keys, totals = ["option", *by, EXTRA], self._totals
         is_extra = pl.all_horizontal(pl.col("position", *by).is_null()) & bool(by)
-        rows = self.with_keys(*by).with_columns(pl.when(is_extra).then(pl.col("kind").replace(LABELS)).alias(EXTRA))
-        totals = self._totals
-        posted = rows.group_by(*keys, EXTRA, maintain_order=True).agg(
-            amount(*each).alias(name) for name, each in totals.items()
-        )
-        others = {name: needs_all for name, (_, needs_all) in self.line_sums.items() if name not in totals}
-        own = self.lines.group_by(keys, maintain_order=True).agg(sum_of(*each) for each in others.items())
-        own = own.with_columns(pl.lit(None, pl.String).alias(EXTRA), has_lines=True)
-        both = own.join(
-            posted.with_columns(is_posted=True), on=[*keys, EXTRA], how="full", nulls_equal=True, coalesce=True,
-            maintain_order="left_right",
-        )  # fmt: skip
+        rows = self.with_keys(*by).with_columns(pl.when(is_extra).then(_LABEL))
+        posted = rows.group_by(keys, maintain_order=True).agg(amount(*each).alias(n) for n, each in totals.items())
+        others = {name: needs_all for name, (_, needs_all) in LINE_SUMS.items() if name not in totals}
+        lines = self.lines.with_columns(pl.lit(None, pl.String).alias(EXTRA))
+        own = lines.group_by(keys, maintain_order=True).agg(*starmap(sum_of, others.items()), has_lines=True)
+        posted = posted.with_columns(is_posted=True)
+        both = own.join(posted, keys, "full", nulls_equal=True, coalesce=True, maintain_order="left_right")
         # A row with no lines has 0 where the lines have a figure, so that each column adds up.
-        known = [name for name in others if self.lines[name].count()]
         both = both.with_columns(
-            *(pl.when("has_lines").then(name).otherwise(0.0).alias(name) for name in known),
-            *(pl.when("is_posted").then(name).otherwise(0.0).alias(name) for name in totals),
+            pl.when("has_lines").then(pl.col([name for name in others if lines[name].count()])).otherwise(0.0),
+            pl.when("is_posted").then(pl.col(*totals)).otherwise(0.0),
         )
         # What is spent has no cost where the whole has none.
         if self.has_progress:
             both = both.with_columns(spent_cost=pl.when(pl.col("cost_at_completion").is_not_null()).then("spent_cost"))
-        return both.select(*keys, EXTRA, *dict.fromkeys([*self.line_sums, *totals]))
+        return both.select(*keys, *LINE_SUMS | totals)
 
     def extras(self, total: str) -> pl.DataFrame:
         """The part of a total that is no line's, such as a pool's idle commitment: `option`, EXTRA, `pool`, `total`."""
-        label, pool = pl.col("kind").replace(LABELS).alias(EXTRA), pl.when(pl.col("kind") != UNPLANNED).then("pool")
         rows = self.entries.filter(pl.col("position").is_null(), pl.col("kind").is_not_null())
-        groups = rows.group_by("option", label, pool, maintain_order=True)
+        groups = rows.group_by("option", _LABEL, pl.when(pl.col("kind") != UNPLANNED).then("pool"), maintain_order=True)
         return groups.agg(total=amount(*self._totals.get(total, ((), "expense"))))
 
     def by_period(self, per: Period, *by: str, **figures: pl.Expr) -> pl.DataFrame:
-        """The `figures` of each period that has entries, with its `period` as an index and its name under `per`.
-
-        Entries with no place in time come last, with a null period.
-        """
+        """The `figures` of each `period` that has entries. Those with no place in time have a null period."""
         pieces = spread(self.with_keys(*by), self.calendar.period_starts(per), self.calendar)
-        sums = pieces.group_by("option", *by, "period", maintain_order=True).agg(**figures)
-        return self.named_periods(sums.sort("period", nulls_last=True, maintain_order=True), per)
+        return pieces.group_by(*by, "period").agg(**figures)
 
     def named_periods(self, rows: pl.DataFrame, per: Period) -> pl.DataFrame:
         names = {at: self.calendar.period_name(per, at) for at in rows["period"].drop_nulls().unique()}
-        return rows.with_columns(
-            pl.col("period").replace_strict(names, default=None, return_dtype=pl.String).alias(per)
-        )
+        name = pl.col("period").replace_strict(names, default=None, return_dtype=pl.String)
+        return rows.with_columns(name.alias(per))

@@ -1,23 +1,21 @@
 """One option of a plan, as the tables that every output shows. Each is a query of the ledger or the schedule."""
 
-import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.ledger import pool_use
 from trainbudget_batch.ledger.entries import ACTUAL, END, LABELS, PLANNED, START, UNPLANNED, whole_sum
-from trainbudget_batch.ledger.ledger import EXTRA, UNIT_TOTALS, Ledger, amount
+from trainbudget_batch.ledger.ledger import EXTRA, TOTALS, UNIT_TOTALS, Ledger, amount
 from trainbudget_batch.ledger.lines import WORKING_SUMS
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.quotas import OF_GRANTS, OF_PROGRESS
-from trainbudget_batch.model.display import DAY_ZERO
+from trainbudget_batch.model.display import as_date
 from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
 from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
 from trainbudget_batch.schedule.calendar import Period
@@ -30,11 +28,11 @@ _TAKEN_COLUMNS = (
     *RUNS, "priority", "deadline_days", "start_date", "end_date", "reason", "fixes", "unconfirmed_fixes",
     "fixes_searched", "advice", "label", "labels", "length", "deadline", "runs", "option",
 )  # fmt: skip
-_DEMAND = (
-    "total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh",
-    "gpu_hours_at_completion", "remaining_gpu_hours", "cost_at_completion", "spent_gpu_hours", "spent_cost",
-)  # fmt: skip
-_HOURS = pl.col("gpu_hours")
+_DEMAND = ("total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh", *TOTALS, *UNIT_TOTALS)
+NOT_BY_LINE = "Approved budget, not by line"
+_MONTHS_BEFORE_START = 240
+"""An approved plan may have started earlier than this one."""
+_HOURS, _PERIOD = pl.col("gpu_hours"), pl.col("period")
 
 
 class Option:
@@ -48,17 +46,13 @@ class Option:
         self.timetable = plan.placing.current.get(name) if plan.placing else None
         self.left_out = self.timetable.left_out if self.timetable else []
         self.optimal = self.timetable.optimal if self.timetable else True
-        self.labels = {
-            header: f"{header} (label)" if header in _TAKEN_COLUMNS else header for header in plan.checked.labels
-        }
+        self.labels = {name: f"{name} (label)" if name in _TAKEN_COLUMNS else name for name in plan.checked.labels}
         """Each label's header, and its column in a table of runs."""
 
     @cached_property
     def ledger(self) -> Ledger:
-        whole = self.plan.ledger
-        return replace(
-            whole, entries=whole.entries.filter(option=self.name), lines=whole.lines.filter(option=self.name)
-        )
+        entries, lines = (each.filter(option=self.name) for each in (self.plan.ledger.entries, self.plan.ledger.lines))
+        return replace(self.plan.ledger, entries=entries, lines=lines)
 
     @property
     def billing_unit(self) -> str | None:
@@ -68,7 +62,7 @@ class Option:
     @cached_property
     def centres(self) -> pl.DataFrame:
         """What each centre bills, with the centre's row."""
-        sums = self._summed_by("centre", [name for name in self.ledger.summed if name in UNIT_TOTALS])
+        sums = self._summed_by("centre", UNIT_TOTALS)
         facts = self.plan.checked.program.tables["centres"].rename({"name": "centre", "unit": "billing_unit"})
         return sums.join(facts, on="centre", maintain_order="left")
 
@@ -78,24 +72,21 @@ class Option:
 
     @cached_property
     def by_accelerator(self) -> dict[str | None, Sums]:
-        rows = self._summed_by("gpu", self.ledger.summed)
-        return {row.pop("gpu"): row for row in rows.to_dicts()}
+        return {row.pop("gpu"): row for row in self._summed_by("gpu", self.sums).to_dicts()}
 
-    def _summed_by(self, key: str, figures: Sequence[str], *, of_pools: bool = True) -> pl.DataFrame:
-        """Unplanned hours with no value of the key count with the lines that have none."""
+    def _summed_by(self, key: str, figures: Iterable[str], *, of_pools: bool = True) -> pl.DataFrame:
+        """Those of the figures that the plan has. Unplanned hours with no value count with the lines that have none."""
+        names = [name for name in dict.fromkeys(figures) if name in self.sums]
         sums = self.ledger.sums(key).filter(pl.col(EXTRA).fill_null(LABELS[UNPLANNED]).eq(LABELS[UNPLANNED]) | of_pools)
-        return sums.group_by(key, maintain_order=True).agg(whole_sum(pl.col(name)) for name in figures)
+        return sums.group_by(key, maintain_order=True).agg(whole_sum(pl.col(name)) for name in names)
 
     @cached_property
     def breakdown(self) -> list[Slice]:
         """Of the planned totals: from clean compute to what the pools add."""
         added = self.ledger.entries.filter(pl.col("position").is_null(), basis=PLANNED)
         sums = added.group_by(pl.col("kind").replace(LABELS)).agg(whole_sum(pl.col("expense"))).sort("kind")
-        has_cost = self.sums["total_cost"] is not None
-        return [
-            *breakdown_of(self._figures),
-            *(Slice(label, None, cost) for label, cost in sums.rows() if has_cost and round(cost, 6)),
-        ]
+        costs = [] if self.sums["total_cost"] is None else sums.rows()
+        return [*breakdown_of(self._figures), *(Slice(label, None, cost) for label, cost in costs if round(cost, 6))]
 
     @property
     def has_pools(self) -> bool:
@@ -109,10 +100,10 @@ class Option:
     @cached_property
     def owners(self) -> pl.DataFrame:
         """What a table of runs shows of each scenario."""
-        wanted = ("name", "team", pl.col("priority").cast(pl.Int64), "deadline_days")
-        rows = self.plan.placing.rows.filter(option=self.name) if self.plan.placing else None
-        if rows is None:
-            rows = self.ledger.lines.clear().with_columns(priority=None)
+        placing, wanted = self.plan.placing, ("name", "team", pl.col("priority").cast(pl.Int64), "deadline_days")
+        rows = (
+            placing.rows.filter(option=self.name) if placing else self.ledger.lines.clear().with_columns(priority=None)
+        )
         sources = {columns.label(header): column for header, column in self.labels.items()}
         labels = self.plan.checked.rows(rows["position"], {}, sources).select(list(sources)).rename(sources)
         return rows.select(wanted).hstack(labels.get_columns())
@@ -121,15 +112,9 @@ class Option:
     def schedule(self) -> pl.DataFrame:
         runs = self.timetable.runs if self.timetable else pl.DataFrame(schema=RUNS)
         runs = runs.join(self.owners.drop("team"), on="name", maintain_order="left")
-        return runs.select(
-            *list(RUNS)[:-2],
-            "priority",
-            "deadline_days",
-            _HOURS,
-            *self.calendar.date_columns(),
-            *(["has_started"] if runs["has_started"].any() else []),
-            *self.labels.values(),
-        )
+        started = ["has_started"] if runs["has_started"].any() else []
+        own = (*list(RUNS)[:-2], "priority", "deadline_days", "gpu_hours")
+        return runs.select(*own, *self.calendar.date_columns(), *started, *self.labels.values())
 
     @cached_property
     def moves(self) -> list[Move] | None:
@@ -153,15 +138,14 @@ class Option:
             basis=ACTUAL,
         )
         work = pl.when(_HOURS > 0).then(_HOURS / 24 / pl.col("gpus_held").fill_null(1)).otherwise(END - START)
-        return done.group_by("name", start_day=START, end_day=END, maintain_order=True).agg(
-            days_of_work=work.sum().round(9)
-        )
+        runs = done.group_by("name", start_day=START, end_day=END, maintain_order=True)
+        return runs.agg(days_of_work=work.sum().round(9))
 
     def _demand(self, key: str) -> pl.DataFrame:
         hours = pl.col(self.ledger.headline[1])
-        figures = _DEMAND if self.ledger.has_progress else _DEMAND[:4]
-        in_units = [name for name in self.ledger.summed if name in UNIT_TOTALS]
-        merged = self._summed_by(key, [*figures, *in_units], of_pools=False)
+        merged = self._summed_by(
+            key, _DEMAND if self.ledger.has_progress else [*_DEMAND[:4], *UNIT_TOTALS], of_pools=False
+        )
         return merged.with_columns(share_percent=pl.when(hours.sum() > 0).then(100 * hours / hours.sum()))
 
     @cached_property
@@ -173,25 +157,21 @@ class Option:
     @cached_property
     def teams(self) -> pl.DataFrame:
         """A team's costs are the charges of its lines. Of its quotas, the row has the tightest."""
-        teams = self._demand("team")
         urgency = pl.col("over_quota").cast(pl.Float64).fill_null(0.5)
         quotas = self.quotas.sort(urgency, "quota_used_percent", descending=True, nulls_last=True, maintain_order=True)
         quotas = quotas.drop_nulls("team").unique("team", keep="first").drop("asked", "periods", strict=False)
-        quotas = quotas.rename({"gpu": "quota_gpu"})
-        others = [
-            quotas if self.quotas["gpu"].count() else quotas.drop("quota_gpu"),
-            self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS)),
-        ]
+        teams, others = (
+            self._demand("team"),
+            [
+                quotas.rename({"gpu": "quota_gpu"}) if self.quotas["gpu"].count() else quotas.drop("gpu"),
+                self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS)),
+            ],
+        )
         if self.ledger.has_progress:
-            unplanned = whole_sum(_HOURS.filter(pl.col("kind") == UNPLANNED))
-            others.append(
-                self.ledger.entries.group_by("team").agg(
-                    unplanned_gpu_hours=unplanned if self.plan.file.usage else pl.lit(None, pl.Float64)
-                )
-            )
-            teams = teams.with_columns(
-                burn_gpu_hours_per_day=pl.col("spent_gpu_hours") / pl.lit(self.as_of or None, pl.Float64)
-            )
+            unplanned = pl.when(bool(self.plan.file.usage)).then(whole_sum(_HOURS.filter(pl.col("kind") == UNPLANNED)))
+            others.append(self.ledger.entries.group_by("team").agg(unplanned_gpu_hours=unplanned))
+            days = pl.lit(self.as_of or None, pl.Float64)
+            teams = teams.with_columns(burn_gpu_hours_per_day=pl.col("spent_gpu_hours") / days)
         for other in others:
             teams = teams.join(other, on="team", how="left", nulls_equal=True, maintain_order="left")
         return teams.with_columns(pl.when(self.has_pools).then(pl.col("granted_gpu_hours").fill_null(0)))
@@ -201,12 +181,8 @@ class Option:
         offered = self.pools.group_by("gpu", maintain_order=True).agg(pl.sum("capacity_gpu_hours"))
         rows = self._demand("gpu").join(offered, on="gpu", how="full", coalesce=True, maintain_order="left_right")
         capacity = pl.when(self.has_pools, pl.col("gpu").is_not_null()).then(pl.col("capacity_gpu_hours").fill_null(0))
-        hours = pl.col(self.ledger.headline[1]).fill_null(0)
-        return rows.with_columns(
-            pl.col("total_gpu_hours").fill_null(0),
-            capacity_gpu_hours=capacity,
-            demand_percent=pl.when(capacity > 0).then(100 * hours / capacity),
-        )
+        demand = pl.when(capacity > 0).then(100 * pl.col(self.ledger.headline[1]).fill_null(0) / capacity)
+        return rows.with_columns(pl.col("total_gpu_hours").fill_null(0), capacity, demand_percent=demand)
 
     @cached_property
     def pools(self) -> pl.DataFrame:
@@ -215,17 +191,13 @@ class Option:
         rows = rows.join(hours, on="name", how="left", maintain_order="left")
         scheduled = pl.col("scheduled_gpu_hours").fill_null(0)
         rows = rows.with_columns(scheduled, utilization_percent=pool_use.percent_of_capacity(scheduled))
-        if not self.setting.terms:
-            return rows
-        costs = pool_use.pool_costs(self.ledger, self.setting).drop("option")
-        rows = rows.join(costs, on="name", how="left", maintain_order="left")
-        # A free pool that nothing uses has no entries.
-        sums = pl.col(name for name in costs.columns if name not in ("name", "effective_price_per_gpu_hour"))
-        return rows.with_columns(pl.when(pl.col("name").is_in(list(self.setting.terms))).then(sums.fill_null(0)))
+        return pool_use.with_costs(rows, self.ledger, self.pool_list) if self.setting.terms else rows
 
     @cached_property
     def outages(self) -> pl.DataFrame:
-        return pool_use.outages(self.pool_list, self.calendar)
+        rows = [{"pool": pool.name, **vars(outage)} for pool in self.pool_list for outage in pool.outages]
+        schema = {"pool": pl.String, "start_day": pl.Float64, "end_day": pl.Float64, "gpu_count": pl.Int64}
+        return pl.DataFrame(rows, schema).with_columns(self.calendar.date_columns())
 
     @cached_property
     def reserves(self) -> pl.DataFrame:
@@ -247,34 +219,36 @@ class Option:
             figures["billed_units"] = amount(ledger.outlook, "billed_units")
             figures |= {"spent_units": amount((ACTUAL,), "billed_units")} if ledger.has_progress else {}
         if ledger.has_progress or approved:
-            figures |= {
-                "actual_expense": amount((ACTUAL,), "expense"),
-                "planned_expense": amount((PLANNED,), "expense"),
-            }
-        sums = ledger.by_period(per, **figures).select("period", *figures)
+            figures |= {f"{basis}_expense": amount((basis,), "expense") for basis in (ACTUAL, PLANNED)}
+        sums = ledger.by_period(per, **figures)
         if approved and approved.expense:
-            sums = sums.drop("planned_expense").join(
-                self._approved_by(per), on="period", how="full", coalesce=True, nulls_equal=True
-            )
+            # An approved month before this plan's start has no period here.
+            months = self.approved_budget.with_columns(period=pl.when(_PERIOD >= 0).then(self.period_of(_PERIOD, per)))
+            planned = months.group_by("period").agg(planned_expense=whole_sum(pl.col("budget")))
+            sums = sums.drop("planned_expense").join(planned, "period", "full", coalesce=True, nulls_equal=True)
         sums = sums.filter(pl.any_horizontal(pl.exclude("period").fill_null(0) != 0), self.setting.is_timed)
         last = max(sums["period"].drop_nulls(), default=-1)
         periods = pl.Series("period", [*range(last + 1), *[None] * sums["period"].null_count()], pl.Int64)
         rows = periods.to_frame().join(sums, on="period", how="left", nulls_equal=True, maintain_order="left")
         has_cost = not ledger.entries["expense"].has_nulls()
-        money = (
-            pl.when(has_cost or name in ("gpu_hours", *UNIT_TOTALS)).then(pl.col(name).fill_null(0)) for name in figures
-        )
-        return ledger.named_periods(rows, per).select(per, *money)
+        is_known = {name: has_cost or name in ("gpu_hours", *UNIT_TOTALS) for name in figures}
+        amounts = (pl.when(is_known[name]).then(pl.col(name).fill_null(0)) for name in figures)
+        return ledger.named_periods(rows, per).select(per, *amounts)
 
-    def _approved_by(self, per: Period) -> pl.DataFrame:
-        """A month that this calendar lacks has no period."""
-        assert self.setting.approved
-        calendar = self.calendar
-        periods = np.searchsorted(calendar.period_starts(per), calendar.month_starts, "right") - 1
-        of_month = {calendar.period_name("month", at): period for at, period in enumerate(periods.tolist())}
-        rows = [(of_month.get(month or ""), expense) for month, expense in self.setting.approved.expense.items()]
-        months = pl.DataFrame(rows, {"period": pl.Int64, "planned_expense": pl.Float64}, orient="row")
-        return months.group_by("period").agg(whole_sum(pl.col("planned_expense")))
+    @cached_property
+    def approved_budget(self) -> pl.DataFrame:
+        """By `group`, `line` and month as a `period`. The JSON of an earlier release has only each month's sum."""
+        approved = self.setting.approved
+        assert approved
+        months = range(-_MONTHS_BEFORE_START if self.calendar.start else 0, len(self.calendar.month_starts))
+        periods = {self.calendar.period_name("month", at): at for at in months}
+        stored = approved.budget or [(None, NOT_BY_LINE, *each) for each in approved.expense.items()]
+        rows = [(group, line, periods.get(month or ""), amount) for group, line, month, amount in stored]
+        return pl.DataFrame(rows, {"group": str, "line": str, "period": int, "budget": float}, orient="row")
+
+    def period_of(self, month: pl.Expr, per: Period) -> pl.Expr:
+        start = self.calendar.start
+        return month if per == "month" else (month + ((start.month - 1) % 3 if start else 0)) // 3
 
     @cached_property
     def usage(self) -> dict[str, Any] | None:
@@ -285,9 +259,7 @@ class Option:
         total, planned = math.fsum(rows["gpu_hours"]), math.fsum(own.drop_nulls("scenario")["gpu_hours"])
         unplanned = math.fsum(own.filter(pl.col("scenario").is_null())["gpu_hours"])
         states = rows.group_by(pl.col("state").fill_null("UNKNOWN")).agg(_HOURS.sort().sum())
-        dates = [
-            (DAY_ZERO + datetime.timedelta(days=day)).isoformat() for day in rows["date"].drop_nulls().unique().sort()
-        ]
+        first, last = rows.select(as_date(pl.min("date")), last=as_date(pl.max("date"))).cast(pl.String).row(0)
         return {
             "gpu_hours": total,
             "planned_gpu_hours": planned,
@@ -295,8 +267,8 @@ class Option:
             "unmatched_gpu_hours": max(0.0, round(total - planned - unplanned, 9)),
             "by_state": dict(states.sort("gpu_hours", "state", descending=[True, False]).rows()),
             "jobs": round(rows["job_count"].sum()),
-            "first_date": dates[0] if dates else None,
-            "last_date": dates[-1] if dates else None,
+            "first_date": first,
+            "last_date": last,
             "days": self.as_of or None,
             "burn_gpu_hours_per_day": total / self.as_of if self.as_of else None,
         }

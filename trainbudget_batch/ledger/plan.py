@@ -13,12 +13,12 @@ from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
 from trainbudget_batch.ledger.ledger import Ledger
-from trainbudget_batch.ledger.lines import LINE_SUMS, read_lines, with_one_spelling
+from trainbudget_batch.ledger.lines import read_lines, with_one_spelling
 from trainbudget_batch.ledger.payments import Payments
 from trainbudget_batch.ledger.post import SPANS, Poster
 from trainbudget_batch.ledger.quotas import QuotaCheck, read_quotas, with_use
 from trainbudget_batch.ledger.settle import settled
-from trainbudget_batch.ledger.unplanned import unplanned_entries
+from trainbudget_batch.ledger.usage import unplanned_entries, usage_spans
 from trainbudget_batch.model.gpus.hardware import GPU, POOL
 from trainbudget_batch.model.money.charges import WORK, charges_of
 from trainbudget_batch.model.money.quotas import CHARGED, MEASURE_OF_UNIT
@@ -35,7 +35,7 @@ from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable
 
-_MOST_REPLANS = 6
+_MOST_PLACINGS = 7
 
 
 @dataclass(frozen=True)
@@ -73,30 +73,25 @@ class Plan:
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
         self._binding: dict[str, list[Quota]] = {}
-        self._place_and_post()
-        for _ in range(_MOST_REPLANS):
+        for _ in range(_MOST_PLACINGS):
+            self._place_and_post()
             if not self._tighten_periods():
                 break
-            self._place_and_post()
         self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
-        self.verdicts = dict(self._verdicts())
-        findings = [
-            *(self.placing.findings if self.placing else ()),
-            *self.quota_check.findings,
-            *self._findings,
-            *self._about_pools(),
-        ]
+        self.verdicts = self._verdicts()
+        findings = [*self._findings, *self._about_pools()]
         self.notes, self.problems = notes_and_problems(findings, self.calendar)
 
     def _place_and_post(self) -> None:
         self.checked = self.file.scenarios
-        self.placing = self.placed() if self.setting.is_timed and not self._is_large else None
+        is_placed = self.setting.is_timed and self.checked.grid.size <= limits.DOCUMENT_SCENARIOS
+        self.placing = self.placed() if is_placed else None
         if self.placing:
             self.checked = self.placing.with_results(self.checked)
-        self._findings: list[Finding] = []
-        self.ledger = self._posted()
+        self.ledger, of_payments = self._posted()
         quotas = read_quotas(self.file, self.ledger.lines)
         self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid["team"] if quotas else ())
+        self._findings = [*(self.placing.findings if self.placing else ()), *self.quota_check.findings, *of_payments]
 
     def _tighten_periods(self) -> bool:
         """Only the ledger dates the work that the search does not place. Where that overfills a period, the search
@@ -105,12 +100,10 @@ class Plan:
         before = dict(self._binding)
         for option in self.quota_check.table.filter("over_quota").drop_nulls("per")["option"].unique():
             if self.placing and option in before and option in self.placing.current:
-                runs = span_frame(self.placing.current[option].waiting)
-                charges = {
-                    measure: -pl.col(CHARGED[unit].name) * pl.col("weight") for unit, measure in MEASURE_OF_UNIT.items()
-                }
-                placed = entries(runs.join(self.placing.rows, on="name"), **charges)
-                posted = self.ledger.entries.filter(pl.col("basis").is_in(self.ledger.outlook), option=option)
+                runs = span_frame(self.placing.current[option].waiting).join(self.placing.rows, on="name")
+                charged = {measure: pl.col(CHARGED[unit].name) for unit, measure in MEASURE_OF_UNIT.items()}
+                placed = entries(runs, **{measure: -each * pl.col("weight") for measure, each in charged.items()})
+                posted = self.ledger.expected.filter(option=option)
                 self._binding[option] = [
                     with_use(q, posted, placed, self.calendar) if q.per else q for q in before[option]
                 ]
@@ -119,10 +112,6 @@ class Plan:
     @property
     def fits(self) -> bool:
         return any(verdict.fits for verdict in self.verdicts.values())
-
-    @property
-    def _is_large(self) -> bool:
-        return self.checked.grid.size > limits.DOCUMENT_SCENARIOS
 
     def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With each row's option by name, and each team spelt in one way."""
@@ -138,69 +127,42 @@ class Plan:
     def placed(self) -> Placing:
         rows = self._named(self.checked.valid_rows({**SCHEDULE_INPUTS, "option": self._option}))
         if self.setting.options.enforce_quotas and not self._binding:
-            quotas, unplanned = read_quotas(self.file, rows), self._unplanned(rows)
+            quotas, unplanned = read_quotas(self.file, rows), unplanned_entries(usage_spans(self.setting), rows)
             for option in self.sizes:
                 own = unplanned.filter(option=option)
                 self._binding[option] = [with_use(quota, own, own.clear(), self.calendar) for quota in quotas]
         return Placing(self.setting, rows, self.invalid, self._binding)
 
-    @cached_property
-    def _usage(self) -> pl.DataFrame:
-        """A span for each day of usage. Hours with no date may have been used on any day so far."""
-        schema = {
-            "scenario": pl.String,
-            "team": pl.String,
-            "gpu": pl.String,
-            "date": pl.Float64,
-            "gpu_hours": pl.Float64,
-        }
-        days = self.file.usage.days if self.file.usage else pl.DataFrame(schema=schema)
-        day, today = (pl.col("date") - self.calendar.serial).clip(lower_bound=0), self.setting.as_of or 0.0
-        end = pl.when(day < today).then((day + 1).clip(upper_bound=today)).otherwise(day + 1)
-        return days.with_columns(
-            start=day.fill_null(0),
-            end=end.fill_null(today),
-            weight="gpu_hours",
-            earliest=pl.when(day.is_null()).then(0.0),
-            latest=pl.when(day.is_null()).then(np.inf),
-        )
-
-    def _unplanned(self, lines: pl.DataFrame) -> pl.DataFrame:
-        used = with_one_spelling(self._usage.filter(pl.col("scenario").is_null()), lines["team"])
-        return unplanned_entries(used, lines if used.height else lines.clear())
-
-    def _posted(self) -> Ledger:
+    def _posted(self) -> tuple[Ledger, list[Finding]]:
         program, grouping = self.checked.program, self.file.grouping
         has_progress = program.applies(GPU_HOURS_AT_COMPLETION)
         keys = {"option": self._option} | {f"by.{key.name}": key.column for key in grouping.group_by}
         bases = [PLANNED, *[ACTUAL, REMAINING] * has_progress]
         lines = self._named(read_lines(self.checked, keys, bases))
-        poster = Poster(lines, charges_of(program), self.calendar)
         planned, current = (self.placing.planned, self.placing.current) if self.placing else ({}, {})
-        posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
+        as_planned = Poster(lines, charges_of(program), self.calendar).planned(self._spans(lines, planned))
+        posted = [self._settled(as_planned, lines, today=None)]
         payments = Payments(self.setting, lines, posted[0]) if self.file.actuals or lines["is_paid"].any() else None
+        # What is left to pay is a formula of the plan for the months that the invoices leave open.
         if payments and payments.values.width > 1:
             self.checked = self.checked.with_values(payments.values)
             lines = self._named(read_lines(self.checked, keys, bases))
-            poster = Poster(lines, charges_of(self.checked.program), self.calendar)
         if has_progress:
-            usage = self._usage.join(lines.select("position", scenario="name"), on="scenario", maintain_order="left")
-            spans = usage.select(name for name in SPANS if name != "pool")
-            outlook = poster.outlook(self._spans(lines, current), spans, self.setting.as_of)
-            both = pl.concat([outlook, self._unplanned(lines)])
+            poster, usage = Poster(lines, charges_of(self.checked.program), self.calendar), usage_spans(self.setting)
+            outlook = poster.outlook(self._spans(lines, current), usage, self.setting.as_of)
+            both = pl.concat([outlook, unplanned_entries(usage, lines)])
             posted.append(self._settled(both, lines, today=self.setting.as_of or 0.0))
         if payments:
-            posted[-1], self._findings = payments.posted(posted[-1], lines), payments.findings
+            posted[-1] = payments.posted(posted[-1], lines)
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
-        return Ledger(rows, lines, LINE_SUMS, self.calendar, has_progress)
+        return Ledger(rows, lines, self.calendar, has_progress), payments.findings if payments else []
 
     def _spans(self, lines: pl.DataFrame, timetables: Mapping[str, Timetable]) -> pl.DataFrame:
         if not self.setting.is_timed:
-            return lines.select("position", "pool", start=0.0, end=1.0, weight=1.0, earliest=None, latest=None).cast(
-                SPANS
-            )
+            days = lines.select("position", "pool", start=0.0, end=1.0, weight=1.0, earliest=None, latest=None)
+            return days.cast(SPANS)
         if self.placing:
             placed = pl.concat(timetable.spans for timetable in timetables.values())
         else:
@@ -217,12 +179,9 @@ class Plan:
         period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today])
         past = START < (today or 0) - NOISE
         basis = pl.lit(PLANNED) if today is None else pl.when(past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING))
-        posted = posted.join(
-            lines.select("position", "has_own_price"), on="position", how="left", maintain_order="left"
-        )
-        by_option, lines_of = (
-            each.partition_by("option", as_dict=True) for each in (posted, lines.select("option", "pool", "gpu"))
-        )
+        posted = posted.join(lines["position", "has_own_price"], "position", "left", maintain_order="left")
+        by_option = posted.partition_by("option", as_dict=True)
+        lines_of = lines["option", "pool", "gpu"].partition_by("option", as_dict=True)
         for option in self.sizes:
             pools = setting.pools_of(lines_of.get((option,), lines.clear()))
             needs_pool = setting.needs_pool(pools).fill_null(True) & (pl.col("gpu_hours") > 0)
@@ -234,7 +193,7 @@ class Plan:
             found.append(entries(rows, option=pl.lit(option), basis=pl.col("basis").fill_null(basis)))
         return pl.concat(found)
 
-    def _verdicts(self) -> Iterator[tuple[str, Verdict]]:
+    def _verdicts(self) -> dict[str, Verdict]:
         can_overflow = [pool.name for pool in self.setting.pools if pool.overflow_price is not None]
         without_room = self.ledger.entries.filter(
             pl.col("basis").is_in(self.ledger.outlook[-1:]),
@@ -244,19 +203,18 @@ class Plan:
         )
         lacking = dict(without_room.group_by("option").agg(pl.sum("overflow_gpu_hours")).rows())
         over = self.quota_check.table.filter("over_quota")
-        for option in self.sizes:
-            timetable = self.placing.current.get(option) if self.placing else None
-            yield (
-                option,
-                Verdict(
-                    left_out=len(timetable.left_out) if timetable else 0,
-                    late=int(self.totals.get(option, {}).get("late") or 0),
-                    overruns=timetable.overruns if timetable else [],
-                    over_quota=list(dict.fromkeys(over.filter(option=option)["team"])) if over.height else [],
-                    unchecked_quotas=self.quota_check.unchecked.get(option, []),
-                    gpu_hours_without_room=lacking.get(option, 0.0),
-                ),
+        timetables = self.placing.current if self.placing else {}
+        return {
+            option: Verdict(
+                left_out=len(timetables[option].left_out) if option in timetables else 0,
+                late=int(self.totals.get(option, {}).get("late") or 0),
+                overruns=timetables[option].overruns if option in timetables else [],
+                over_quota=list(dict.fromkeys(over.filter(option=option)["team"])) if over.height else [],
+                unchecked_quotas=self.quota_check.unchecked.get(option, []),
+                gpu_hours_without_room=lacking.get(option, 0.0),
             )
+            for option in self.sizes
+        }
 
     def _about_pools(self) -> Iterator[Finding]:
         """Quotes that are listed as pools would all be paid for, and a line with no cost hides the commitment."""

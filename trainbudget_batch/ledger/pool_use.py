@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from itertools import pairwise
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from trainbudget_batch.ledger.entries import IDLE, OVERFLOW, START
 from trainbudget_batch.ledger.ledger import Ledger, amount
 from trainbudget_batch.model.money import pools as figures
 from trainbudget_batch.model.money.charges import CONTINGENCY
-from trainbudget_batch.schedule.calendar import Calendar
+from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import pool_record
@@ -23,17 +23,13 @@ _TERMS = {
     "usable_gpus": pl.Int64, "capacity_gpu_hours": pl.Float64,
 }  # fmt: skip
 _MONTHS = {"period": pl.Int64, "pool": pl.String, "gpus_per_node": pl.Float64, "capacity_gpu_hours": pl.Float64}
-_OUTAGES = {"pool": pl.String, "start_day": pl.Float64, "end_day": pl.Float64, "gpu_count": pl.Int64}
-_RESERVES = {
-    "gpu": pl.String, "pool": pl.String, "needed_gpu_hours": pl.Float64, "idle_gpu_hours": pl.Float64,
-    "covered": pl.Boolean,
-}  # fmt: skip
+_RESERVES = {"gpu": str, "pool": str, "needed_gpu_hours": float, "idle_gpu_hours": float, "covered": bool}
 
 
 def pool_terms(setting: Setting, pools: Sequence[Pool]) -> pl.DataFrame:
     """Each pool's size and days, and what a priced one costs whatever the plan."""
-    sizes = [(pool_record(pool), pool.usable_gpus, pool.capacity_gpu_hours()) for pool in pools]
-    rows = pl.DataFrame([(*record.values(), *rest) for record, *rest in sizes], _TERMS, orient="row")
+    sizes = [(*pool_record(pool).values(), pool.usable_gpus, pool.capacity_gpu_hours()) for pool in pools]
+    rows = pl.DataFrame(sizes, _TERMS, orient="row")
     rows = rows if any(pool.first_day for pool in setting.pools) else rows.drop("available_from")
     rows = rows if any(pool.steps for pool in setting.pools) else rows.drop("ramp")
     months = setting.file.own_tables["pools"].select("name", pl.col("term_months").cast(pl.Int64))
@@ -42,60 +38,47 @@ def pool_terms(setting: Setting, pools: Sequence[Pool]) -> pl.DataFrame:
     return rows.join(months, on="name", maintain_order="left").with_columns(costs if setting.terms else ())
 
 
-def pool_costs(ledger: Ledger, setting: Setting) -> pl.DataFrame:
-    """For each option and priced pool that it pays for, the figures of model/money/pools.py that rest on the plan."""
-
-    def paid(kind: str, measure: str) -> pl.Expr:
-        return pl.col(measure).filter(pl.col("kind") == kind).sort().sum()
-
-    own = ledger.entries.filter(pl.col("basis").is_in(ledger.outlook), pl.col("pool").is_in(list(setting.terms)))
-    can_overflow = [pool.name for pool in setting.pools if pool.overflow_price is not None]
-    sums = own.group_by("option", name="pool", maintain_order=True).agg(
-        asked_gpu_hours=_HOURS.sort().sum(),
-        used=(_HOURS - _OVER).sort().sum(),
-        idle_cost=paid(IDLE, "expense").clip(lower_bound=0),
-        overflow_gpu_hours=_OVER.filter(START.is_not_null(), pl.col("pool").is_in(can_overflow)).sort().sum(),
-        overflow_cost=paid(OVERFLOW, "cash"),
-        overflow_premium=paid(OVERFLOW, "expense"),
-    )
-    priced = (pool for pool in setting.pools_of(ledger.lines) if pool.name in setting.terms)
-    committed = {pool.name: terms_of(pool, setting.terms[pool.name])[figures.COMMITTED_COST.name] for pool in priced}
-    cost = pl.col("name").replace_strict(committed, default=None, return_dtype=pl.Float64)
+def with_costs(rows: pl.DataFrame, ledger: Ledger, pools: Sequence[Pool]) -> pl.DataFrame:
+    """Adds to the terms of each priced pool the figures that rest on the plan."""
+    is_bought = START.is_not_null() & pl.col("pool").is_in([p.name for p in pools if p.overflow_price is not None])
+    parts = {
+        "asked_gpu_hours": _HOURS,
+        "used": _HOURS - _OVER,
+        "idle_cost": pl.when(kind=IDLE).then("expense"),
+        "overflow_gpu_hours": _OVER.filter(is_bought),
+        "overflow_cost": pl.when(kind=OVERFLOW).then("cash"),
+        "overflow_premium": pl.when(kind=OVERFLOW).then("expense"),
+    }
+    sums = ledger.expected.group_by(name="pool").agg(each.sort().sum().alias(name) for name, each in parts.items())
+    costs = rows.join(sums, on="name", how="left", maintain_order="left").with_columns(pl.col(*parts).fill_null(0))
+    committed, idle = pl.col("committed_cost"), pl.col("idle_cost").clip(lower_bound=0)
     is_used = pl.col("used") > 1e-9 * pl.col("asked_gpu_hours")
-    sums = sums.with_columns(
-        used_cost=pl.when(is_used).then(cost - pl.col("idle_cost")).otherwise(0.0),
-        effective_price_per_gpu_hour=pl.when(is_used).then(cost / pl.col("used")),
+    costs = costs.with_columns(
+        idle,
+        used_cost=pl.when(is_used).then(committed - idle).otherwise(0.0),
+        effective_price_per_gpu_hour=pl.when(is_used).then(committed / pl.col("used")),
     )
-    return sums.select("option", "name", pl.col(each.key for each in figures.SETTLED).round_sig_figs(13))
+    settled = pl.col(each.key for each in figures.SETTLED).round_sig_figs(13)
+    return costs.select(*rows.columns, pl.when(committed.is_not_null()).then(settled))
 
 
 def use_by_month(ledger: Ledger, pools: Sequence[Pool]) -> pl.DataFrame:
     """The hours that each pool holds, against its capacity, in each month of its term."""
-    starts, rows = ledger.calendar.month_starts.tolist(), []
-    for pool in pools:
-        months = enumerate(zip(starts, [*starts[1:], math.inf], strict=True))
-        node = pool.gpus_per_node if pool.states_node_size else None
-        rows += [
-            (at, pool.name, node, pool.capacity_gpu_hours(first, end))
-            for at, (first, end) in months
-            if first < pool.last_day - 1e-9 and end > pool.first_day
-        ]
+    offered = [
+        (at, pool.name, pool.gpus_per_node if pool.states_node_size else None, pool.capacity_gpu_hours(first, end))
+        for pool in pools
+        for at, (first, end) in enumerate(pairwise([*ledger.calendar.month_starts.tolist(), math.inf]))
+        if first < pool.last_day - NOISE and end > pool.first_day
+    ]
     held = (_HOURS - _OVER).filter(pl.col("basis").is_in(ledger.outlook)).sort().sum().clip(lower_bound=0)
     units = {"billed_units": amount(ledger.outlook, "billed_units")} if len(ledger.billing_units) == 1 else {}
-    hours = ledger.by_period("month", "pool", gpu_hours=held.round_sig_figs(13), **units).drop("option", "month")
-    months_table = pl.DataFrame(rows, _MONTHS, orient="row").join(
-        hours, on=["pool", "period"], how="left", maintain_order="left"
+    used = ledger.by_period("month", "pool", gpu_hours=held.round_sig_figs(13), **units)
+    rows = pl.DataFrame(offered, _MONTHS, orient="row").join(used, ["pool", "period"], "left", maintain_order="left")
+    rows = ledger.named_periods(rows, "month").with_columns(pl.col("gpu_hours", *units).fill_null(0))
+    rows = rows.with_columns(
+        node_hours=_HOURS / pl.col("gpus_per_node"), utilization_percent=percent_of_capacity(_HOURS)
     )
-    months_table = ledger.named_periods(months_table.with_columns(_HOURS.fill_null(0)), "month")
-    return months_table.select(
-        "month",
-        "pool",
-        _HOURS,
-        (_HOURS / pl.col("gpus_per_node")).alias("node_hours"),
-        *(pl.col(name).fill_null(0) for name in units),
-        _CAPACITY,
-        utilization_percent=percent_of_capacity(_HOURS),
-    )
+    return rows.select("month", "pool", _HOURS, "node_hours", *units, _CAPACITY, "utilization_percent")
 
 
 def percent_of_capacity(hours: pl.Expr) -> pl.Expr:
@@ -106,11 +89,6 @@ def usable_over_time(pool: Pool) -> list[tuple[float, float]]:
     """The usable GPUs from each day on which they change."""
     node = pool.gpus_per_node
     return [(day, pool.gpus_on(day) // node * node) for day in sorted({0.0, *pool.change_days})]
-
-
-def outages(pools: Sequence[Pool], calendar: Calendar) -> pl.DataFrame:
-    rows = [{"pool": pool.name, **asdict(outage)} for pool in pools for outage in pool.outages]
-    return pl.DataFrame(rows, _OUTAGES).with_columns(calendar.date_columns())
 
 
 def reserves(ledger: Ledger, setting: Setting, pools: Sequence[Pool]) -> pl.DataFrame:

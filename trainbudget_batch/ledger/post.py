@@ -32,6 +32,7 @@ class Poster:
 
     def outlook(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> pl.DataFrame:
         """The actual and the remaining entries. `usage` has a span for each day on which a line's jobs ran."""
+        usage = usage.join(self._lines.select("position", scenario="name"), on="scenario", maintain_order="left")
         spans = self._to_end_of_blocks(spans, pl.col("is_unreported"))
         past, future = self._past_and_future(spans, usage, today)
         return pl.concat(each for charge in self._charges for each in self._outlook(charge, spans, past, future, today))
@@ -126,7 +127,7 @@ class Poster:
         past = pl.concat(
             [
                 past.join(usage, on="position", how="anti").with_columns(source=pl.lit("reported")),
-                usage.drop("pool", strict=False).join(pools, on="position").with_columns(source=pl.lit("usage")),
+                usage.join(pools, on="position").with_columns(source=pl.lit("usage")),
             ],
             how="diagonal",
         )

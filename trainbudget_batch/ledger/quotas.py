@@ -105,7 +105,7 @@ class QuotaCheck:
         """By option, the teams whose quota cannot be checked."""
         self.summed: dict[str, list[Quota]] = defaultdict(list)
         """By option, the quotas of which every amount is known."""
-        entries = ledger.entries.filter(pl.col("basis").is_in(ledger.outlook)) if quotas else ledger.entries.clear()
+        entries = ledger.expected if quotas else ledger.entries.clear()
         teams = pl.concat([ledger.lines["team"], entries["team"]]).drop_nulls().unique(maintain_order=True)
         with_quota = {quota.team for quota in quotas}
         self._teams, self._without_quota = set(teams), [team for team in teams if team not in with_quota]

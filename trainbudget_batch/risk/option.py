@@ -52,11 +52,10 @@ class DrawnOption:
         self._has_end = (
             bool(lanes) and not self._left_out and self._lines.filter(~(has_dates | needs_no_dates)).is_empty()
         )
-        self._outlook = ledger.entries.filter(pl.col("basis").is_in(ledger.outlook))
-        to_come = self._outlook.filter((END > self._today + NOISE) | END.is_null())
+        to_come = ledger.expected.filter((END > self._today + NOISE) | END.is_null())
         self._overflow_cost = _by_pool(to_come.filter(kind=OVERFLOW), "cash")
         is_for_pool = pl.col("position").is_null() | _KIND.is_in([WORK.kind, CONTINGENCY.kind])
-        unpaid = self._outlook.filter(is_for_pool, basis=REMAINING)
+        unpaid = ledger.expected.filter(is_for_pool, basis=REMAINING)
         self._unpaid = _by_pool(unpaid, "expense") if option.plan.file.actuals else {}
         work = to_come.filter(_KIND != CONTINGENCY.kind, pl.col("gpu_hours") > 0).join(rows, on="position")
         groups = work.group_by("row", "pool", "earliest", "latest", is_placed=END.is_not_null())
@@ -133,7 +132,7 @@ class DrawnOption:
     def _most_asked(self, quota: Quota, values: Values, changes: Values, dates: Dates) -> Floats:
         """Of a quota as a whole, or in its fullest period."""
         name, calendar = PLANNED_CHARGE[quota.unit].name, self._option.calendar
-        own, pieces = self._lines.filter(True, **quota.scope), in_periods(quota, self._outlook, calendar)
+        own, pieces = self._lines.filter(True, **quota.scope), in_periods(quota, self._option.ledger.expected, calendar)
         if not quota.per:
             return np.asarray(period_sums(pieces)[0] + changes[name][own["row"]].sum(0))
         runs = self._runs.filter(_DAYS > 0).join(own, on="row", how="semi", maintain_order="left")
