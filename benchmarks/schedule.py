@@ -10,7 +10,7 @@ from trainbudget_batch.schedule.records import Request, Resize
 from trainbudget_batch.schedule.search.budget import Budget
 from trainbudget_batch.schedule.search.draft import Draft
 from trainbudget_batch.schedule.search.orders import smallest_first
-from trainbudget_batch.schedule.search.problem import build_problem
+from trainbudget_batch.schedule.search.problem import Problem
 from trainbudget_batch.schedule.search.steps import plan_schedule
 
 SIZES = (15, 200, 2000)
@@ -74,7 +74,7 @@ def linear_resize(requests: Sequence[Request]) -> Resize:
 def measure(runs: int, time_limit: float) -> str:
     pools, requests = crowded_quarter(runs)
     started = time.perf_counter()
-    problem = build_problem(pools, requests)
+    problem = Problem(pools, requests, now=0)
     greedy = Draft(problem).fill(smallest_first(problem), Budget(0)).placements()
     greedy_ended = time.perf_counter()
     schedule = plan_schedule(pools, requests, time_limit=time_limit, resize=linear_resize(requests))

@@ -38,7 +38,7 @@ def done_spans(
         return replace(request, priority=2, earliest_day=first, after=tuple(filter(unknown.get, request.after)))
 
     unknown = {name: among_done(request) for name, request in unknown.items()}
-    schedule = plan_schedule(pools, list(unknown.values()), time_limit=0, find_fixes=False)
+    schedule = plan_schedule(pools, list(unknown.values()), time_limit=0)
     by_pool = {pool.name: pool for pool in pools}
     for run in schedule.placements:
         days = unknown[run.name].elapsed_days

@@ -103,17 +103,17 @@ class Pool:
         )
 
     @cached_property
-    def usable_nodes(self) -> int:
-        """At the pool's largest, with no outage."""
-        largest = max(map(self.size_on, self.change_days[:-1]), default=self.gpu_count)
-        return max(0, largest - self.spare_gpus) // self.gpus_per_node
-
-    @property
     def usable_gpus(self) -> int:
-        return self.usable_nodes * self.gpus_per_node
+        """In whole nodes, at the pool's largest and with no outage."""
+        largest = max(map(self.size_on, self.change_days[:-1]), default=self.gpu_count)
+        return max(0, largest - self.spare_gpus) // self.gpus_per_node * self.gpus_per_node
 
     def nodes_for(self, gpu_count: int) -> int:
         return -(-gpu_count // self.gpus_per_node)
+
+    def held_by(self, gpu_count: int) -> int:
+        """The GPUs of the whole nodes that a run holds."""
+        return self.nodes_for(gpu_count) * self.gpus_per_node
 
     @cached_property
     def pauses(self) -> list[tuple[float, float]]:

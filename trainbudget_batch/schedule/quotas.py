@@ -32,7 +32,7 @@ def charged(request: Request, row: Row, quotas: Sequence[Quota], pools: Sequence
         quota = own[figures.index(None)]
         return replace(request, blocked=Finding(f"cannot_charge_{quota.unit}", name=request.name, owner=quota.team))
     # A row with no node size is billed the whole nodes of the pool that it is given, which is not known yet.
-    held = [pool.nodes_for(request.gpu_count) * pool.gpus_per_node for pool in pools if request.suits(pool)]
+    held = [pool.held_by(request.gpu_count) for pool in pools if request.suits(pool)]
     growth = 1 if row["billed_node_size"] or row["centre"] else max(held, default=request.gpu_count) / request.gpu_count
     return replace(request, charges=tuple(zip(own, (each / row["lanes"] * growth for each in figures), strict=True)))
 

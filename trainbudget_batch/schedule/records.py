@@ -136,7 +136,6 @@ Resize = Callable[[str, Sequence[int]], Sequence[float | None]]
 """The named request's elapsed days at each GPU count; None where the count is invalid for it."""
 Relocate = Callable[[Request, Pool], Request | None]
 """The request as it would be in another pool, at that GPU's speed; None if it cannot run there."""
-Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -145,18 +144,10 @@ class Fix:
 
     target: Literal["scenario", "pool"]
     name: str
-    field: Literal["gpu_count", "deadline_days", "pool"]
+    field: str
     value: int | float | str
-    excess: "Excess | None" = dataclasses.field(default=None, compare=False)
-
-
-@dataclass(frozen=True)
-class Excess:
-    """Why a fix is larger than the value that the obstacle implies."""
-
-    implied: float
-    cause: Literal["busy", "outranked", "scaling"]
-    """Other runs hold the GPUs; other left-out runs would take the room; or smaller counts do not scale."""
+    why: str | None = dataclasses.field(default=None, compare=False)
+    """Why it is larger than the value that the obstacle implies."""
 
 
 Cause = Literal[
@@ -180,14 +171,14 @@ class Obstacle:
     """With `used` as it is in this schedule. Of a quota by period, only the period in the way is given."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Unscheduled:
     name: str
     run: int
     obstacle: Obstacle
-    fixes: tuple[Fix, ...]
+    fixes: tuple[Fix, ...] = ()
     """Each has a checked schedule, and planning again with it gave one."""
-    fixes_searched: bool
+    fixes_searched: bool = False
     """False if the request is blocked, or the search for fixes was skipped or cut short by the time limit."""
     unconfirmed_fixes: tuple[Fix, ...] = ()
     """Each has a checked schedule, but there was no time to plan again: a new search may not find it."""

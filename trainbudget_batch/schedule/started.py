@@ -92,7 +92,7 @@ class Progress:
         """With no approved schedule, as many runs are taken to have started as the pool has room for."""
         if (pool := self._roomiest_pool(request)) is None:
             return []
-        held = pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        held = pool.held_by(request.gpu_count)
         room = pool.usable_gpus - self._gpus_taken[pool.name]
         count = request.runs if has_fixed_dates else max(1, min(request.runs, room // held))
         if sum(map(request.suits, self._pools.values())) > 1:
@@ -112,7 +112,7 @@ class Progress:
         done = [(name, run) for name, runs in self._done.items() for run in runs]
         ends = [(self._pools[run.pool].end_of_work(run.start_day, run.days_left), name, run.pool) for name, run in done]
         for end, name, its_pool in sorted(ends, reverse=True):
-            room -= pool.nodes_for(self._gpus_of_done[name]) * pool.gpus_per_node if its_pool == pool.name else 0
+            room -= pool.held_by(self._gpus_of_done[name]) if its_pool == pool.name else 0
             if name in request.after or (room < 0 and its_pool == pool.name):
                 return end
         return 0.0
@@ -127,7 +127,7 @@ class Progress:
         """Shares the row's remaining work out between the runs that are under way."""
         is_running = row["stated_status"] == "running"
         pool = self._pools[begun[0].pool]
-        full_day = 24 * pool.nodes_for(request.gpu_count) * pool.gpus_per_node
+        full_day = 24 * pool.held_by(request.gpu_count)
         request = self._at_pace_of_usage(replace(request, started=tuple(begun)), row, full_day)
         begun, hours_a_day = list(request.started), full_day * request.running_share
         left, length = self._days_left(request, row, hours_a_day)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from trainbudget_batch import limits, progress
+from trainbudget_batch import limits
 from trainbudget_batch.read.fields.order import Predecessors
 from trainbudget_batch.schedule import without_pools
 from trainbudget_batch.schedule.calendar import NOISE
@@ -156,12 +156,10 @@ class Timetable:
             pools,
             requests,
             time_limit=setting.options.time_limit,
-            resize=alternatives.resize,
+            resize=alternatives.resize if self._today.finds_fixes else None,
             relocate=alternatives.relocate,
             now=self._now,
             is_unchanged=self._today.is_unchanged,
-            find_fixes=self._today.finds_fixes,
-            progress=progress.report,
         )
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal

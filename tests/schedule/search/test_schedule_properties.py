@@ -51,7 +51,7 @@ def test_the_order_of_the_rows_does_not_matter(seed):
     pools, requests = random_plan(seed, runs=8)
     forward, backward = plan(pools, requests, time_limit=1), plan(pools[::-1], requests[::-1], time_limit=1)
     assert forward.placements == backward.placements
-    assert set(forward.unscheduled) == set(backward.unscheduled)
+    assert sorted(forward.unscheduled, key=repr) == sorted(backward.unscheduled, key=repr)
 
 
 def test_a_search_that_is_cut_short_is_repeatable_and_not_called_proven():

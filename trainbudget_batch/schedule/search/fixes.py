@@ -1,132 +1,144 @@
-"""Searches for the least change with which each left-out request fits."""
+"""Searches for the least change with which each left-out request fits, and nothing else is dropped."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import NamedTuple
 
-from trainbudget_batch.schedule.records import Fix, Progress, Relocate, Resize
+from trainbudget_batch import progress
+from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Relocate, Resize, Unscheduled
 
+from . import levers
 from .budget import Budget
+from .check import require_valid
+from .choose import choose_runs, fit_exactly
 from .draft import Draft
-from .levers import Deadline, GpuCount, Lever, OtherPool, PoolSize
-from .trial import Change, Trial
+from .levers import Edit, Lever
+from .problem import Problem
 
 _RESIZE_SECONDS = 0.03
-
-
-@dataclass
-class FoundFixes:
-    confirmed: list[Fix] = field(default_factory=list)
-    unconfirmed: list[Fix] = field(default_factory=list)
-    searched: bool = False
-
-
-class _Candidate(NamedTuple):
-    """The least setting of a lever for which a schedule was found."""
-
-    found: FoundFixes
-    trial: Trial
-    lever: Lever
-    setting: int
+_SOLVER_SECONDS = 0.1
+_STEPS_PER_JOB = 200
+_STEPS_PER_RUN = 30
 
 
 class FixSearch:
-    def __init__(
-        self, draft: Draft, resize: Resize | None, relocate: Relocate | None, search: Budget, budget: Budget
-    ) -> None:
+    def __init__(self, draft: Draft, resize: Resize, relocate: Relocate | None, search: Budget, budget: Budget) -> None:
         """`search` is what choosing the runs was allowed, and what it took."""
-        self._draft = draft
-        self._problem = draft.problem
-        self._resize: Resize = resize or (lambda _, counts: [None] * len(counts))
-        self._relocate = relocate
-        self._search = search
-        self._budget, self._searching = budget, budget.share(0.6)
+        self._draft, self._problem, self._jobs = draft, draft.problem, draft.problem.jobs
+        self._resize, self._relocate = resize, relocate
+        self._search, self._budget, self._searching = search, budget, budget.share(0.6)
         # Requests that wait for the same one share its sizes, so `resize` is called once for each.
         self._gpu_counts = cache(self._new_gpu_counts)
 
-    def run(self, progress: Progress) -> dict[int, FoundFixes]:
-        """The fixes for every incomplete job. Higher priorities get the time first."""
-        jobs = self._problem.jobs
-        left_out = [index for index in range(len(jobs)) if not self._draft.is_complete(index)]
-        left_out.sort(key=lambda index: jobs[index].level)
-        found = {index: FoundFixes() for index in left_out}
-        candidates: list[_Candidate] = []
-        for number, index in enumerate(left_out, start=1):
+    def add_fixes(self, left_out: dict[int, Unscheduled]) -> None:
+        """`left_out` is by job. Higher priorities get the time first."""
+        candidates: list[tuple[int, Lever, int]] = []
+        for number, index in enumerate(sorted(left_out, key=lambda index: (self._jobs[index].level, index)), start=1):
             if self._searching.left:
-                progress(f"Looking for fixes for {jobs[index].request.name} ({number:,} of {len(left_out):,})")
-                candidates += self._candidates(index, found[index], self._searching)
-        for number, candidate in enumerate(candidates, start=1):
+                progress.report(f"Looking for fixes for {left_out[index].name} ({number:,} of {len(left_out):,})")
+                candidates += [(index, *each) for each in self._candidates(index, left_out[index])]
+        for number, (index, lever, least) in enumerate(candidates, start=1):
             if self._can_replan(self._budget):
-                progress(f"Confirming fix {number:,} of {len(candidates):,}")
-                self._confirm(candidate, self._budget.share(0.3))
+                progress.report(f"Confirming fix {number:,} of {len(candidates):,}")
+                self._confirm(index, lever, least, left_out[index])
             else:
-                candidate.found.unconfirmed.append(candidate.lever.explained_fix(candidate.setting, candidate.setting))
-                candidate.found.searched = False
-        return found
+                left_out[index].unconfirmed_fixes += (lever.fix(least, least),)
+                left_out[index].fixes_searched = False
 
-    def _candidates(self, index: int, found: FoundFixes, budget: Budget) -> Iterator[_Candidate]:
-        trial = Trial.for_job(self._draft, index)
-        lacking = [other for other, runs in enumerate(trial.wanted) if runs > self._draft.runs[other]]
-        budget.spend_steps(10 * len(trial.wanted))
-        if any(self._problem.jobs[other].request.blocked is not None for other in lacking):
-            return
-        found.searched = True
-        for lever in self._levers(lacking):
+    def _wanted(self, index: int) -> list[int]:
+        """The runs of each job that must fit. An edit keeps names and `after`, so indices stay the same."""
+        wanted = list(self._draft.runs)
+        for other in self._problem.with_ancestors([index]):
+            wanted[other] = self._jobs[other].request.runs
+        return wanted
+
+    def _candidates(self, index: int, found: Unscheduled) -> Iterator[tuple[Lever, int]]:
+        """Each lever with the least setting for which there is a schedule."""
+        wanted, budget = self._wanted(index), self._searching
+        lacking = {other: runs - own for other, runs in enumerate(wanted) if runs > (own := self._draft.runs[other])}
+        budget.spend_steps(10 * len(wanted))
+        found.fixes_searched = all(self._jobs[other].request.blocked is None for other in lacking)
+        for lever in self._levers(lacking) if found.fixes_searched else ():
             # One hard question must not use up the time of all the others.
             share = budget.share(0.5) if budget.left > budget.seconds / 8 else budget
-            setting = lever.least(lever.settings.start, partial(trial.has_witness, budget=share))
+            has_schedule = partial(self._has_schedule, wanted, share)
+            setting = lever.least(lever.settings.start, has_schedule, has_schedule)
             if not share.left:
                 # What it has found by now may be far from the least.
-                found.searched = False
+                found.fixes_searched = False
             elif setting is not None:
-                yield _Candidate(found, trial, lever, setting)
+                yield lever, setting
             if not budget.left:
                 return
 
-    def _confirm(self, candidate: _Candidate, budget: Budget) -> None:
-        """Plans again with the change. If that prefers other runs, looks for a larger change that holds."""
-        found, trial, lever, least = candidate
+    def _confirm(self, index: int, lever: Lever, least: int, found: Unscheduled) -> None:
+        """Repeats the very search that a user starts with the edit. If that prefers other runs, tries larger edits."""
+        wanted, budget = self._wanted(index), self._budget.share(0.3)
 
-        def survives(change: Change) -> bool:
+        def survives(edit: Edit) -> bool:
             if budget.spent and not self._can_replan(budget):
                 return False
-            return trial.survives_replanning(change, self._search.seconds, budget)
+            return _holds(choose_runs(self._edited(edit, budget), Budget(self._search.seconds, budget)).draft, wanted)
 
-        setting = lever.least_replanned(least, survives, partial(trial.has_witness, budget=budget))
-        cut_short = setting != least and not self._can_replan(budget)
-        if setting is not None and not cut_short:
-            found.confirmed.append(lever.explained_fix(setting, least))
-        if cut_short:
-            found.searched = False
+        setting = lever.least(least, survives, partial(self._has_schedule, wanted, budget))
+        if setting != least and not self._can_replan(budget):
+            found.fixes_searched = False
+        elif setting is not None:
+            found.fixes += (lever.fix(setting, least),)
 
     def _can_replan(self, budget: Budget) -> bool:
         return budget.left > self._search.spent
 
-    def _levers(self, lacking: list[int]) -> Iterator[Lever]:
-        jobs = self._problem.jobs
+    def _levers(self, lacking: dict[int, int]) -> Iterator[Lever]:
+        """`lacking` has the number of runs that each job lacks."""
+        pools = self._problem.pools
         # A request that waits for a left-out one is helped only by changing that one, or a pool.
         causes = [index for index in lacking if self._draft.ready_time(index) is not None]
-        request = jobs[causes[0]].request if len(causes) == 1 else None
+        request = self._jobs[causes[0]].request if len(causes) == 1 else None
         # No count, deadline or pool size makes room in a quota.
-        has_quota = not any(self._draft.exceeded_quota(each, self._runs_left_out(each)) for each in lacking)
-        if request and has_quota and any(map(request.suits, self._problem.pools)):
+        has_quota = not any(self._draft.exceeded_quota(*each) for each in lacking.items())
+        if request and has_quota and any(map(request.suits, pools)):
             yield from [] if request.started else [self._gpu_counts(causes[0])]
-            yield Deadline.of(self._problem, jobs[causes[0]])
+            yield levers.deadline(self._problem, self._jobs[causes[0]])
         if request and self._relocate and not request.started:
-            for pool in (each for each in self._problem.pools if not request.suits(each)):
+            for pool in (each for each in pools if not request.suits(each)):
                 self._searching.spend(_RESIZE_SECONDS)
                 if moved := self._relocate(request, pool):
-                    yield OtherPool(moved, pool)
-        left_out = [(jobs[index].request, self._runs_left_out(index)) for index in lacking]
-        for pool in self._problem.pools if has_quota else ():
-            if any(each.suits(pool) for each, _ in left_out):
-                yield PoolSize.of(self._problem, pool, left_out)
+                    yield levers.other_pool(moved)
+        requests = [(self._jobs[index].request, runs) for index, runs in lacking.items()]
+        for pool in pools if has_quota else ():
+            if suited := [(each, runs) for each, runs in requests if each.suits(pool)]:
+                yield levers.pool_size(self._problem, pool, suited)
 
-    def _runs_left_out(self, index: int) -> int:
-        return self._problem.jobs[index].request.runs - self._draft.runs[index]
-
-    def _new_gpu_counts(self, index: int) -> GpuCount:
-        job = self._problem.jobs[index]
+    def _new_gpu_counts(self, index: int) -> Lever:
+        job = self._jobs[index]
         self._searching.spend(_RESIZE_SECONDS)
-        return GpuCount.of(job, [pool for pool in self._problem.pools if job.request.suits(pool)], self._resize)
+        return levers.gpu_count(job, list(filter(job.request.suits, self._problem.pools)), self._resize)
+
+    def _edited(self, edit: Edit, budget: Budget) -> Problem:
+        pools, requests = self._problem.pools, self._problem.requests
+        budget.spend_steps(sum(_STEPS_PER_JOB + 10 * (len(pools) + len(request.after)) for request in requests))
+        if isinstance(edit, Pool):
+            pools = [edit if pool.name == edit.name else pool for pool in pools]
+        else:
+            requests = [edit if request.name == edit.name else request for request in requests]
+        return Problem(pools, requests, self._problem.now)
+
+    def _has_schedule(self, wanted: list[int], budget: Budget, edit: Edit) -> bool:
+        """It tries the gaps of the present schedule first."""
+        problem = self._edited(edit, budget) if budget.left else None
+        if problem is None or any(runs > most for runs, most in zip(wanted, problem.most_runs, strict=True)):
+            return False
+        budget.spend_steps(_STEPS_PER_RUN * len(self._draft.booked))
+        # An edited request is incomplete, so nothing scheduled depends on it and its runs can be taken out.
+        draft = Draft(problem, (each for each in self._draft if problem.jobs[each.job].request is not edit))
+        fits = all(draft.add(index, runs, budget) for index, runs in enumerate(wanted) if draft.runs[index] < runs)
+        found = draft if fits else fit_exactly(problem, wanted, budget, _SOLVER_SECONDS)
+        budget.spend_steps(3 * _STEPS_PER_RUN * len(found.booked) if found else 0)
+        return found is not None and _holds(found, wanted)
+
+
+def _holds(draft: Draft, wanted: list[int]) -> bool:
+    """Whether the draft has the wanted runs. It has to pass the check."""
+    require_valid(draft.problem.pools, draft.problem.requests, draft.placements(), draft.problem.now)
+    return all(runs >= least for runs, least in zip(draft.runs, wanted, strict=True))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .budget import Budget
-from .draft import Draft
+from .draft import Draft, Run
 from .orders import priority_orders, smallest_first, urgency_orders
 from .problem import Problem
 
@@ -19,38 +19,35 @@ def best_greedy(problem: Problem, budget: Budget) -> Draft:
     for order in map(tuple, priority_orders(problem)):
         if order not in drafts:
             drafts[order] = draft = Draft(problem).fill(order, budget)
-            if draft.counts() == problem.most_by_level() and cannot_be_sooner(draft):
+            if draft.counts == problem.most_by_level and cannot_be_sooner(draft):
                 return draft
     return max(drafts.values(), key=Draft.merit)
 
 
 def cannot_be_sooner(draft: Draft) -> bool:
     """Whether every job runs just as it would on empty pools."""
-    for index, bookings in draft.by_job().items():
-        job = draft.problem.jobs[index]
-        at_once = sum(option.side_by_side for option in job.options.values())
-        for number, booking in enumerate(sorted(bookings)):
-            calendar = draft.problem.supplies[booking.pool].calendar
-            first = calendar.working(min(option.earliest for option in job.options.values()))
-            if calendar.working(booking.start) > first + number // at_once * job.duration:
+    for index, job in enumerate(draft.problem.jobs):
+        for number, booking in enumerate(sorted(draft.bookings_of(index))):
+            working = draft.problem.supplies[booking.pool].clock.working
+            first = working(min(fit.earliest for fit in job.fits.values()))
+            if working(booking.start) > first + number // job.side_by_side * job.duration:
                 return False
     return True
 
 
 def every_schedule(problem: Problem, wanted: Sequence[int], budget: Budget) -> list[Draft] | None:
     """The drafts from every order of the wanted runs, among which is the best. None if there are too many."""
-    has_periods = any(job.period_charges for job in problem.jobs)
-    if sum(wanted) > _MOST_RUNS_IN_EVERY_ORDER or has_periods or not budget.left:
+    if sum(wanted) > _MOST_RUNS_IN_EVERY_ORDER or problem.has_periods or not budget.left:
         return None
     drafts, seen = [Draft(problem)], set()
-    choices = [(index, pool) for index, runs in enumerate(wanted) if runs for pool in problem.jobs[index].options]
+    choices = [(index, pool) for index, runs in enumerate(wanted) if runs for pool in problem.jobs[index].fits]
     for draft in drafts:
         for index, pool in choices:
-            longer = draft.copy()
-            is_added = longer.runs[index] < wanted[index] and longer.add(index, longer.runs[index] + 1, budget, pool)
-            if is_added and (key := tuple(sorted(longer.bookings))) not in seen:
-                seen.add(key)
-                drafts.append(longer)
+            run = Run(index, draft.runs[index])
+            if run.number < wanted[index] and (booking := draft.soonest(run, budget, pool)):
+                longer = frozenset([*draft, booking])
+                drafts += [] if longer in seen else [Draft(problem, sorted(longer))]
+                seen.add(longer)
         if len(drafts) > _MOST_DRAFTS:
             return None
     return drafts
@@ -107,8 +104,8 @@ def _admit_in_bulk(draft: Draft, level: int, queue: list[int], budget: Budget) -
         attempt = Draft(problem)
         for index in next(urgency_orders(problem, wanted)):
             attempt.add(index, wanted[index], budget)
-        best = max(best, attempt, key=Draft.counts)
-        low, high = (length, high) if attempt.counts()[:level] >= draft.counts()[:level] else (low, length)
+        best = max(best, attempt, key=lambda each: each.counts)
+        low, high = (length, high) if attempt.counts[:level] >= draft.counts[:level] else (low, length)
         length = (low + high) // 2
     return best
 

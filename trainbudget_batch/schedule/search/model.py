@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from ortools.sat.python import cp_model
 
 from trainbudget_batch.schedule.records import Quota
 
-from .draft import Booking, Draft, is_at, pair
+from .draft import Booking, Draft
 from .problem import Problem
 from .ticks import HOUR, NOISE, SECOND, divide_up, to_ticks
 
@@ -44,19 +44,15 @@ class RunVariables:
 
 
 class Model:
-    def __init__(self, problem: Problem, runs: Sequence[int], rounding: Rounding, pairs_runs: bool = False) -> None:
-        """pairs_runs: a job's first run stands for its first approved place, and so on, so they are not ordered."""
-        self._pairs_runs = pairs_runs
+    def __init__(self, problem: Problem, runs: Sequence[int], rounding: Rounding) -> None:
         self.problem = problem
         self.cp = cp_model.CpModel()
         self._rounding = rounding
-        self._stays: dict[int, tuple[cp_model.IntVar, int]] = {}
         jobs = [(job, count) for job, count in zip(problem.jobs, runs, strict=True) if count]
         last_event = max(
             *(job.release for job, _ in jobs),
-            *(start for job, _ in jobs for start, _ in job.approved),
             *(to_ticks(day) for pool in problem.pools for day in pool.change_days[:-1]),
-            *(to_ticks(quota.periods[-1][1]) for job, _ in jobs for quota, _ in job.period_charges),
+            *(to_ticks(quota.periods[-1][1]) for job, _ in jobs for quota, _ in job.request.charges if quota.periods),
             *(to_ticks(outage.end_day) for pool in problem.pools for outage in pool.outages),
             *(to_ticks(run.end_day) for run in problem.started),
         )
@@ -70,10 +66,7 @@ class Model:
             index: [self._new_run(index) for _ in range(count)] for index, count in enumerate(runs) if count
         }
         self.runs = [run for group in self._by_job.values() for run in group]
-        if pairs_runs or any(supply.calendar.pauses for supply in problem.supplies):
-            self._add_order_of_all_runs()
-        else:
-            self._add_order_of_last_runs()
+        self._add_order()
         self._add_quotas()
         for pool in range(len(problem.pools)):
             self._add_capacity(pool)
@@ -81,16 +74,10 @@ class Model:
     def count(self, level: int) -> cp_model.LinearExpr:
         return cp_model.LinearExpr.sum([run.present for run in self.runs if self.problem.jobs[run.job].level == level])
 
-    def sum_of_starts(self, level: int) -> cp_model.LinearExpr:
-        return cp_model.LinearExpr.sum([run.start for run in self.runs if self.problem.jobs[run.job].level == level])
-
-    def require_all(self) -> None:
-        self.cp.add_bool_and([run.present for run in self.runs])
-
     def hint(self, draft: Draft) -> None:
         for index, group in self._by_job.items():
             start = self._release(index, None)
-            for run, booking in zip(group, self._bookings_of_runs(draft, index), strict=True):
+            for run, booking in zip_longest(group, sorted(draft.bookings_of(index), key=draft.hold_of)):
                 if booking:
                     start = draft.hold_of(booking)[0] // self._unit
                 self.cp.add_hint(run.start, start)
@@ -98,72 +85,12 @@ class Model:
                 for option, chosen in run.on_pool.items():
                     self.cp.add_hint(chosen, booking is not None and option == booking.pool)
 
-    def _bookings_of_runs(self, draft: Draft, index: int) -> list[Booking | None]:
-        own = draft.bookings_of(index)
-        runs = range(len(self._by_job[index]))
-        if not (self._pairs_runs and own):
-            return [*sorted(own), *(None for _ in runs)][: len(runs)]
-        pairs = pair(self.problem.jobs[index], own)
-        paired, extra = {at: booking for booking, at in pairs}, (booking for booking, at in pairs if at is None)
-        return [paired.get(at) or next(extra, None) for at in runs]
-
-    def minimize_moves(self, hinted: Draft, level: int) -> None:
-        """At one priority, as `stability_of` counts them, with no higher priority worse off than in the draft."""
-        terms: dict[int, list[tuple[cp_model.LinearExpr, int]]] = {}
-        for index, group in self._by_job.items():
-            job = self.problem.jobs[index]
-            for run, place, booking in zip(group, job.approved, self._bookings_of_runs(hinted, index), strict=False):
-                terms.setdefault(job.level, []).append(self._stability(run, place, booking))
-        totals = {each: cp_model.LinearExpr.sum([term for term, _ in terms[each]]) for each in terms}
-        for higher in terms:
-            if higher < level:
-                self.cp.add(totals[higher] >= sum(reached for _, reached in terms[higher]))
-        if level in totals:
-            self.cp.maximize(totals[level])
-
-    def _stability(
-        self, run: RunVariables, place: tuple[int, int | None], booking: Booking | None
-    ) -> tuple[cp_model.LinearExpr, int]:
-        """A run's three figures weighted into one, and its value for the booking."""
-        start, pool = place
-        farthest = max(self.horizon, start // self._unit)
-        distance, stay = self.cp.new_int_var(0, farthest, ""), self.cp.new_bool_var("")
-        for option, chosen in run.on_pool.items():
-            shift = run.start - self._working(option, start) // self._unit
-            self.cp.add(distance >= shift).only_enforce_if(chosen)
-            self.cp.add(distance >= -shift).only_enforce_if(chosen)
-        if pool in run.on_pool and self._may_start(run.job, pool, start):
-            self.cp.add_implication(stay, run.on_pool[pool])
-            self.cp.add(distance == 0).only_enforce_if(stay)
-            self._stays[run.start.index] = stay, start
-        else:
-            self.cp.add(stay == 0)
-        stays, moved = booking is not None and is_at(booking, place), 0
-        if booking:
-            now, before = (self._working(booking.pool, time) // self._unit for time in (booking.start, start))
-            moved = abs(now - before)
-        self.cp.add_hint(stay, stays)
-        self.cp.add_hint(distance, moved)
-        retained = len(self.runs) * (self.horizon + 1)
-        unchanged = len(self.runs) * retained
-        reached = unchanged * stays + (unchanged + retained) * (booking is not None) - moved
-        return unchanged * stay + (unchanged + retained) * run.present - distance, reached
-
-    def _may_start(self, index: int, pool: int, start: int) -> bool:
-        calendar = self.problem.supplies[pool].calendar
-        is_open = start + NOISE >= self.problem.jobs[index].options[pool].earliest
-        return is_open and calendar.start_at(calendar.working(start)) == start
-
     def bookings(self, solver: cp_model.CpSolver) -> list[Booking]:
-        def start(run: RunVariables, pool: int) -> int:
-            stay = self._stays.get(run.start.index)
-            if stay and solver.value(stay[0]):
-                return stay[1]
-            return self.problem.supplies[pool].calendar.start_at(solver.value(run.start) * self._unit)
-
+        supplies = self.problem.supplies
         return [
-            Booking(start(run, pool), run.job, pool)
-            for run in self.runs
+            Booking(supplies[pool].clock.start_at(solver.value(run.start) * self._unit), pool, index, number)
+            for index, group in self._by_job.items()
+            for number, run in enumerate(group)
             for pool, chosen in run.on_pool.items()
             if solver.value(chosen)
         ]
@@ -172,22 +99,22 @@ class Model:
         return divide_up(ticks, self._unit) if self._rounding is Rounding.SECONDS_UP else ticks // self._unit
 
     def _working(self, pool: int, time: int) -> int:
-        return self.problem.supplies[pool].calendar.working(time)
+        return self.problem.supplies[pool].clock.working(time)
 
     def _release(self, index: int, pool: int | None) -> int:
         """In one pool, or in any."""
-        options = self.problem.jobs[index].options
-        return min(self.units(self._working(each, options[each].earliest)) for each in options if pool in (None, each))
+        fits = self.problem.jobs[index].fits
+        return min(self.units(self._working(each, fits[each].earliest)) for each in fits if pool in (None, each))
 
     def _latest_end(self, index: int, pool: int) -> int:
-        return min(self.horizon, self.problem.jobs[index].options[pool].latest_working_end // self._unit)
+        return min(self.horizon, self.problem.jobs[index].fits[pool].latest_working_end // self._unit)
 
     def _new_run(self, index: int) -> RunVariables:
         job = self.problem.jobs[index]
         duration, release = self.units(job.duration), self._release(index, None)
-        latest = {pool: self._latest_end(index, pool) - duration for pool in job.options}
+        latest = {pool: self._latest_end(index, pool) - duration for pool in job.fits}
         start = self.cp.new_int_var(release, max(release, *latest.values()), "")
-        on_pool = {pool: self.cp.new_bool_var("") for pool in job.options if latest[pool] >= self._release(index, pool)}
+        on_pool = {pool: self.cp.new_bool_var("") for pool in job.fits if latest[pool] >= self._release(index, pool)}
         for pool, chosen in on_pool.items():
             self.cp.add(start <= latest[pool]).only_enforce_if(chosen)
             if self._release(index, pool) > release:
@@ -207,26 +134,28 @@ class Model:
         for terms in charged.values():
             self.cp.add(cp_model.LinearExpr.sum(terms) <= _QUOTA_UNITS)
 
-    def _add_order_of_all_runs(self) -> None:
+    def _add_order(self) -> None:
         """In real time, since pools that pause at different times keep different working times."""
         finishes: dict[int, cp_model.IntVar] = {}
         for index, group in self._by_job.items():
-            for earlier, later in pairwise(group) if not self._pairs_runs else ():
+            # Identical runs are numbered by start, so a job is complete if its last run is present.
+            for earlier, later in pairwise(group):
                 self.cp.add_implication(later.present, earlier.present)
+                self.cp.add(earlier.start <= later.start)
             for other in self.problem.jobs[index].predecessors:
-                if other not in finishes:
-                    finishes[other] = self.cp.new_int_var(0, 2 * self.horizon + 2 * len(self.runs), "")
-                    for run in self._by_job[other]:
-                        self._add_real_time(run, finishes[other], is_end=True)
+                self.cp.add_implication(group[0].present, self._by_job[other][-1].present)
                 for run in group:
-                    self.cp.add_bool_and([each.present for each in self._by_job[other]]).only_enforce_if(run.present)
                     self._add_real_time(run, finishes[other], is_end=False)
+            if self.problem.jobs[index].followers:
+                finishes[index] = self.cp.new_int_var(0, 2 * self.horizon + 2 * len(self.runs), "")
+                for run in group:
+                    self._add_real_time(run, finishes[index], is_end=True)
 
     def _add_real_time(self, run: RunVariables, bound: cp_model.IntVar, is_end: bool) -> None:
         """Makes the run end by the bound, or start from it. Pauses are rounded so that no true schedule is lost."""
         for pool, chosen in run.on_pool.items():
             working = time = run.start + is_end * run.duration
-            for start, end in self.problem.supplies[pool].calendar.pauses:
+            for start, end in self.problem.supplies[pool].clock.pauses:
                 is_after, edge = self.cp.new_bool_var(""), (self._working(pool, start) + is_end * NOISE) // self._unit
                 if is_end:
                     self.cp.add(working <= edge).only_enforce_if(~is_after)
@@ -235,23 +164,16 @@ class Model:
                 time = time + is_after * ((end - start) // self._unit if is_end else divide_up(end - start, self._unit))
             self.cp.add(time <= bound if is_end else time >= bound).only_enforce_if(chosen)
 
-    def _add_order_of_last_runs(self) -> None:
-        for index, group in self._by_job.items():
-            # Identical runs are numbered by start, so the last one stands for the whole job.
-            for earlier, later in pairwise(group):
-                self.cp.add_implication(later.present, earlier.present)
-                self.cp.add(earlier.start <= later.start)
-            first = group[0]
-            for other in self.problem.jobs[index].predecessors:
-                last = self._by_job[other][-1]
-                self.cp.add_implication(first.present, last.present)
-                self.cp.add(first.start >= last.start + last.duration).only_enforce_if(first.present)
-
     def _add_capacity(self, pool: int) -> None:
-        runs = [run for run in self.runs if pool in run.on_pool]
-        nodes = [self.problem.jobs[run.job].options[pool].nodes for run in runs]
-        capacity = self.problem.pools[pool].usable_nodes
-        taken = [(self.units(start), self.units(end), count) for start, end, count in self.problem.supplies[pool].taken]
+        supply, node = self.problem.supplies[pool], self.problem.pools[pool].gpus_per_node
+        runs = [run for run in self.runs if pool in run.on_pool and not supply.price]
+        nodes = [self.problem.jobs[run.job].fits[pool].gpus // node for run in runs]
+        capacity = supply.pool.usable_gpus // node
+        taken = [
+            (self.units(start), self.units(end), count)
+            for start, end, free in supply.free_spans(self.problem.now)
+            if (count := capacity - max(0, free) // node)
+        ]
         if sum(nodes) + max((count for _, _, count in taken), default=0) <= capacity:
             return
         intervals = [
@@ -263,14 +185,11 @@ class Model:
         windows = [(self._release(run.job, pool), self._latest_end(run.job, pool)) for run in runs]
         for opens in _spread({release for release, _ in windows}):
             for closes in _spread({end for _, end in windows if end > opens}):
-                areas = [
-                    width
-                    * max(
-                        0,
-                        min(run.duration, closes - opens, release + run.duration - opens, closes - end + run.duration),
-                    )
-                    for run, width, (release, end) in zip(runs, nodes, windows, strict=True)
-                ]
+                inside = (
+                    min(run.duration, closes - opens, release + run.duration - opens, closes - end + run.duration)
+                    for run, (release, end) in zip(runs, windows, strict=True)
+                )
+                areas = [width * max(0, time) for width, time in zip(nodes, inside, strict=True)]
                 gone = sum(count * max(0, min(end, closes) - max(start, opens)) for start, end, count in taken)
                 if sum(areas) > (room := capacity * (closes - opens) - gone):
                     self.cp.add(cp_model.LinearExpr.weighted_sum([run.on_pool[pool] for run in runs], areas) <= room)

@@ -1,6 +1,5 @@
 """How much of one pool is free over its working time."""
 
-import copy
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable
@@ -30,8 +29,9 @@ class _Block:
 
 
 class Occupancy:
-    def __init__(self, size: int, held: Iterable[Hold] = ()) -> None:
-        changes = Counter({0: size, NEVER: 0})
+    def __init__(self, held: Iterable[Hold]) -> None:
+        """Nothing is free but what negative holds give."""
+        changes = Counter({0: 0, NEVER: 0})
         for start, end, amount in held:
             changes[start] -= amount
             changes[end] += amount
@@ -43,12 +43,6 @@ class Occupancy:
         # By amount: a span in which no run of a duration can start. It saves walking a long queue again and again.
         self._full: dict[int, tuple[int, int, int]] = {}
 
-    def copy(self) -> "Occupancy":
-        other = copy.copy(self)
-        other._blocks = [_Block(each.times[:], each.free[:], each.least, each.held) for each in self._blocks]
-        other._starts, other._full = self._starts[:], {}
-        return other
-
     def steps(self, start: int, end: int) -> list[tuple[int, int]]:
         """The start, and each later time before the end at which a hold starts or ends, with what is then free."""
         steps: list[tuple[int, int]] = []
@@ -57,33 +51,22 @@ class Occupancy:
             steps += zip(block.times[part], [free - block.held for free in block.free[part]], strict=True)
         return [(start, steps[0][1]), *steps[1:]] if steps else []
 
-    def first_gap(self, amount: int, duration: int, ready: int, latest_end: int, budget: Budget) -> int | None:
-        """The earliest start from `ready` at which the amount stays free for the duration."""
+    def first_gap(self, amount: int, duration: int, ready: int, latest_end: int, budget: Budget) -> int:
+        """The earliest start from `ready` at which the amount stays free for the duration, or one that is too late."""
         full_from, full_until, shortest = self._full.get(amount, (0, 0, 0))
         start, jumps = ready, 0
         while start + duration <= latest_end:
             jumps += 1
             if full_from <= start < full_until and duration >= shortest:
                 start, ready = full_until, min(ready, full_from)
-            elif later := self._end_of_shortage(amount, start, start + duration):
+            elif later := self.shortage_end(amount, start, start + duration):
                 start = later
             else:
                 break
         if start > ready:
             self._full[amount] = ready, start, duration
         budget.spend_steps(_STEPS_PER_CALL + _STEPS_PER_JUMP * jumps)
-        return start if start + duration <= latest_end else None
-
-    def last_gap(self, amount: int, duration: int, ready: int, latest_start: int, budget: Budget) -> int | None:
-        """The latest start from `ready` to `latest_start` at which the amount stays free for the duration."""
-        start, steps = latest_start, self.steps(ready, latest_start + duration)
-        budget.spend_steps(_STEPS_PER_CALL + len(steps))
-        for time, free in reversed(steps):
-            if free < amount:
-                start = min(start, time - duration)
-            elif time <= start:
-                break
-        return start if start >= ready else None
+        return start
 
     def hold(self, start: int, end: int, amount: int) -> None:
         """A negative amount is given back."""
@@ -99,7 +82,7 @@ class Occupancy:
                 block.free[part] = [free - amount for free in block.free[part]]
                 block.least = min(block.free)
 
-    def _end_of_shortage(self, amount: int, start: int, end: int) -> int | None:
+    def shortage_end(self, amount: int, start: int, end: int) -> int | None:
         """The end of the last step in the span that has less than the amount free."""
         for number in range(bisect_left(self._starts, end) - 1, bisect_right(self._starts, start) - 2, -1):
             block = self._blocks[number]

@@ -40,9 +40,10 @@ def due_times(problem: Problem, wanted: Sequence[int]) -> dict[int, int]:
     """When each wanted job must end, so that it and the wanted jobs after it meet their deadlines."""
     due = {index: problem.jobs[index].latest_end for index, runs in enumerate(wanted) if runs}
     for index in reversed(due):
-        for other in problem.jobs[index].predecessors:
-            if other in due and problem.jobs[index].options:
-                due[other] = min(due[other], problem.latest_start(index, due[index]))
+        job = problem.jobs[index]
+        for other in due.keys() & job.predecessors if job.fits else ():
+            clocks = (problem.supplies[pool].clock for pool in job.fits)
+            due[other] = min(due[other], max(each.start_at(each.working(due[index]) - job.duration) for each in clocks))
     return due
 
 

@@ -1,23 +1,50 @@
-"""Requests in the search's terms: ticks, nodes and indices, with what each could do on empty pools."""
+"""Requests in the search's terms: ticks and indices, with what each could do on empty pools."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
+from itertools import pairwise
 
-from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Placement, Quota, Request, StartedRun
+from trainbudget_batch.schedule.pool import Pool, WorkingTime
+from trainbudget_batch.schedule.records import Placement, Request, StartedRun
 
-from .occupancy import Hold
-from .supply import Supply, calendar_of, with_overflow
-from .ticks import HOUR, NOISE, SHORTEST_RUN, divide_up, to_days, to_ticks, to_ticks_near_hour, up_to_hour
+from .occupancy import Occupancy
+from .ticks import NEVER, NOISE, SHORTEST_RUN, divide_up, near_hour, to_days, to_ticks, up_to_hour
+
+_UNLIMITED_GPUS, _UNLIMITED_DAYS = 10**12, 10**6
+
+
+class Supply:
+    """What a pool has left for the search."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.pool = pool
+        self.clock = WorkingTime([(to_ticks(start), to_ticks(end)) for start, end in pool.pauses], NOISE)
+        # Free overflow has a token price, so that a run still waits for its pool.
+        self.price = 0 if pool.overflow_price is None else max(1, round(pool.overflow_price * 1e6))
+        """Of overflow, as a whole number. It is 0 if the pool has no overflow."""
+        self.holds = [(self.working_at(start), self.working_at(end), -gpus) for start, end, gpus in pool.segments]
+        """In working time: the pool's segments as negative holds, and the started runs."""
+        if not self.price:
+            # A run's latest end keeps it within the term, and allows for float noise.
+            self.holds.append((self.working_at(pool.last_day), NEVER, -pool.usable_gpus))
+
+    def working_at(self, day: float) -> int:
+        return self.clock.working(to_ticks(day))
+
+    def free_spans(self, now: float) -> list[tuple[int, int, int]]:
+        """The start, the end and the free GPUs of each part of the term that is still to come, in working time."""
+        first, last = (self.working_at(max(now, day)) for day in (self.pool.first_day, self.pool.last_day))
+        steps = Occupancy(self.holds).steps(first, last) if first < last else []
+        return [(start, end, free) for (start, free), (end, _) in pairwise([*steps, (last, 0)])]
 
 
 @dataclass(frozen=True, slots=True)
 class PoolFit:
     """A pool that is wide enough for a job."""
 
-    nodes: int
+    gpus: int
+    """As held, in whole nodes."""
     side_by_side: int
     opens: int
     """When the pool is first wide enough."""
@@ -26,78 +53,65 @@ class PoolFit:
     latest_working_end: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Job:
     request: Request
     level: int
     """The rank of its priority, from 0 for the highest."""
     predecessors: tuple[int, ...]
-    duration: int
-    release: int
-    """No run starts sooner, given its earliest day and what it comes after."""
     soonest_finish: int
     """Its last run ends no sooner."""
-    options: dict[int, PoolFit]
+    followers: list[int] = field(default_factory=list)
+    duration: int = 0
+    release: int = 0
+    """No run starts sooner, given its earliest day and what it comes after."""
+    fits: dict[int, PoolFit] = field(default_factory=dict)
     """By pool index."""
-    most_runs: int
+    most_runs: int = 0
     """No schedule holds more of its runs."""
     approved: tuple[tuple[int, int | None], ...] = ()
     """The start and the pool of each of `request.approved`. The pool is None if it no longer suits."""
 
-    period_charges: tuple[tuple[Quota, float], ...] = ()
-    """Those of the request's charges whose quota holds by period."""
-
-    def is_approved_at(self, start: int, pool: int) -> bool:
-        return any(pool == own and abs(start - approved) <= NOISE for approved, own in self.approved)
-
     @property
     def latest_end(self) -> int:
-        return max((option.latest_end for option in self.options.values()), default=0)
+        return max((fit.latest_end for fit in self.fits.values()), default=0)
 
     @property
     def area(self) -> int:
         return self.duration * self.request.gpu_count
 
     @property
-    def can_complete(self) -> bool:
-        return self.most_runs == self.request.runs
+    def side_by_side(self) -> int:
+        return sum(fit.side_by_side for fit in self.fits.values())
 
 
-@dataclass(frozen=True)
 class Problem:
-    pools: tuple[Pool, ...]
-    """By name, and with their overflow: a pool with an overflow price is unlimited here."""
-    priced: dict[int, Pool]
-    """The pools with an overflow price as they really are, by index."""
-    jobs: tuple[Job, ...]
-    """Each after its predecessors, in an order that does not depend on the order of the rows."""
-    row_order: tuple[int, ...]
-    levels: int
-    now: float
-    """The day before which nothing new starts."""
-    started: tuple[Placement, ...]
-    supplies: tuple[Supply, ...]
-
-    @property
-    def requests(self) -> list[Request]:
-        return [self.jobs[index].request for index in self.row_order]
-
-    def by_level(self, runs: Iterable[int]) -> list[int]:
-        totals = [0] * self.levels
-        for job, count in zip(self.jobs, runs, strict=True):
-            totals[job.level] += count
-        return totals
-
-    def most_by_level(self) -> list[int]:
-        return self.by_level(job.most_runs for job in self.jobs)
-
-    def soonest_end(self, index: int, start: int) -> int:
-        job = self.jobs[index]
-        return min(self.supplies[pool].calendar.end_of(start, job.duration) for pool in job.options)
-
-    def latest_start(self, index: int, end: int) -> int:
-        calendars = (self.supplies[pool].calendar for pool in self.jobs[index].options)
-        return max(each.start_at(each.working(end) - self.jobs[index].duration) for each in calendars)
+    def __init__(self, pools: Sequence[Pool], requests: Sequence[Request], now: float, whole_hours: bool = False):
+        """Nothing new starts before `now`. With `whole_hours`, starts and lengths are rounded up."""
+        self.requests, self.now, self._rounded = requests, now, up_to_hour if whole_hours else int
+        self.supplies = [Supply(pool) for pool in sorted(pools, key=lambda pool: pool.name)]
+        self.pools = [_with_overflow(supply.pool) for supply in self.supplies]
+        self.is_priced = any(supply.price for supply in self.supplies)
+        self.has_periods = any(quota.periods for request in requests for quota, _ in request.charges)
+        by_name = {request.name: request for request in requests}
+        graph = {name: sorted(by_name[name].after) for name in sorted(by_name)}
+        self.indices = {name: index for index, name in enumerate(TopologicalSorter(graph).static_order())}
+        priorities = sorted({request.priority for request in requests}, key=lambda each: (each is None, each))
+        levels = {priority: level for level, priority in enumerate(priorities)}
+        self.levels = len(levels)
+        self.started: list[Placement] = []
+        self.jobs: list[Job] = []
+        """Each after its predecessors, in an order that does not depend on the order of the rows."""
+        self.most_by_level = [0] * self.levels
+        for name in self.indices:
+            self.jobs.append(job := self._job(by_name[name], levels[by_name[name].priority]))
+            self.most_by_level[job.level] += job.most_runs
+            for other in job.predecessors:
+                self.jobs[other].followers.append(self.indices[name])
+        self.most_runs = [job.most_runs for job in self.jobs]
+        widest = max((job.request.gpu_count for job in self.jobs if job.fits), default=0)
+        self.cost_noise = NOISE * widest * max((supply.price for supply in self.supplies), default=0)
+        """Costs that differ by no more than this are equal."""
 
     def with_ancestors(self, indices: Iterable[int]) -> list[int]:
         """The jobs and all that they come after, predecessors first."""
@@ -109,98 +123,67 @@ class Problem:
             waiting += new
         return sorted(found)
 
+    def earliest_start(self, index: int, pool: int, due: int) -> int:
+        """A run waits for a pool with overflow to arrive, unless it would then end after `due`."""
+        job, supply = self.jobs[index], self.supplies[pool]
+        if supply.price and supply.clock.end_of(arrival := to_ticks(supply.pool.first_day), job.duration) <= due:
+            return max(job.release, arrival)
+        return job.fits[pool].earliest
 
-def build_problem(
-    pools: Sequence[Pool], requests: Sequence[Request], now: float = 0, *, whole_hours: bool = False
-) -> Problem:
-    by_name = {request.name: request for request in requests}
-    if len(by_name) != len(requests) or len({pool.name for pool in pools}) != len(pools):
-        raise ValueError("Requests and pools must have unique names.")
-    pools = sorted(pools, key=lambda pool: pool.name)
-    priced = {index: pool for index, pool in enumerate(pools) if pool.overflow_price is not None}
-    builder = _Builder(tuple(map(with_overflow, pools)), now, whole_hours)
-    graph = {name: sorted(by_name[name].after) for name in sorted(by_name)}
-    indices = {name: index for index, name in enumerate(TopologicalSorter(graph).static_order())}
-    levels = {rank: level for level, rank in enumerate(sorted({_rank(request) for request in requests}))}
-    for name in indices:
-        request = by_name[name]
-        builder.add(request, levels[_rank(request)], sorted({indices[other] for other in request.after}))
-    row_order = tuple(indices[request.name] for request in requests)
-    started = tuple(builder.started)
-    return Problem(builder.pools, priced, tuple(builder.jobs), row_order, len(levels), now, started, builder.supplies())
+    def _job(self, request: Request, level: int) -> Job:
+        before = sorted({self.indices[other] for other in request.after})
+        # What has started or finished in full holds its followers back only by its end.
+        predecessors = tuple(other for other in before if self.jobs[other].request.runs and request.runs)
+        job = Job(request, level, predecessors, max((self._start(request, run) for run in request.started), default=0))
+        if request.blocked is not None or not request.runs:
+            return job
+        if not (request.elapsed_days >= 0 and request.gpu_count >= 1):
+            raise ValueError(f"{request.name} needs a GPU count and elapsed days, or a reason why it is blocked.")
+        job.duration = self._rounded(max(SHORTEST_RUN, to_ticks(request.elapsed_days)))
+        finishes = (self.jobs[other].soonest_finish for other in before)
+        job.release = self._rounded(max(to_ticks(self.now), to_ticks(request.earliest_day), *finishes))
+        room = 0
+        for index, pool in enumerate(self.pools):
+            gpus, working = pool.held_by(request.gpu_count), self.supplies[index].clock.working
+            if request.suits(pool) and gpus <= pool.usable_gpus:
+                opens = to_ticks(next(day for day in pool.change_days if pool.size_on(day) >= gpus + pool.spare_gpus))
+                earliest, end = max(job.release, opens), to_ticks(last_day(request, pool))
+                fit = PoolFit(gpus, pool.usable_gpus // gpus, opens, earliest, end + NOISE, working(end) + NOISE)
+                room += fit.side_by_side * (max(0, fit.latest_working_end - working(earliest)) // job.duration)
+                job.fits[index] = fit
+        work = divide_up(request.runs, max(1, job.side_by_side)) * job.duration
+        ends = [self.supplies[index].clock.end_of(fit.earliest, work) for index, fit in job.fits.items()]
+        job.soonest_finish = max(job.soonest_finish, min(ends, default=job.release + work))
+        if all(self.jobs[other].most_runs == self.jobs[other].request.runs for other in predecessors):
+            affordable = (int(min(quota.room / charge, request.runs)) for quota, charge in request.charges if charge)
+            job.most_runs = min(request.runs, room, *affordable)
+        suitable = {self.pools[index].name: index for index in job.fits}
+        job.approved = tuple((near_hour(to_ticks(run.start_day)), suitable.get(run.pool)) for run in request.approved)
+        return job
+
+    def _start(self, request: Request, run: StartedRun) -> int:
+        """Places a started run, and gives its end."""
+        pool, supply = next(each for each in zip(self.pools, self.supplies, strict=True) if each[0].name == run.pool)
+        clock, gpus = supply.clock, pool.held_by(request.gpu_count)
+        known, left = near_hour(to_ticks(run.known_day)), to_ticks(run.days_left)
+        end, limit = clock.end_of(known, self._rounded(left)), to_ticks(last_day(request, pool))
+        # Rounding must not make it late.
+        end = min(end, limit) if clock.end_of(known, left) <= limit + NOISE else end
+        supply.holds.append((clock.working(near_hour(to_ticks(run.start_day))), clock.working(end), gpus))
+        self.started.append(
+            Placement(request.name, run.run, request.team, pool.name, gpus, run.start_day, to_days(end))
+        )
+        return end
 
 
 def last_day(request: Request, pool: Pool) -> float:
     return pool.last_day if request.deadline_days is None else min(pool.last_day, request.deadline_days)
 
 
-def _rank(request: Request) -> float:
-    return math.inf if request.priority is None else request.priority
-
-
-class _Builder:
-    def __init__(self, pools: tuple[Pool, ...], now: float, whole_hours: bool) -> None:
-        self.pools, self._now, self._whole_hours = pools, to_ticks(now), whole_hours
-        self._calendars = [calendar_of(pool) for pool in pools]
-        self._pool_indices = {pool.name: index for index, pool in enumerate(pools)}
-        self._held: list[list[Hold]] = [[] for _ in pools]
-        self.jobs: list[Job] = []
-        self.started: list[Placement] = []
-
-    def supplies(self) -> tuple[Supply, ...]:
-        return tuple(Supply(*each, self._now) for each in zip(self.pools, self._held, strict=True))
-
-    def add(self, request: Request, level: int, before: list[int]) -> None:
-        started_until = max((self._start(request, run) for run in request.started), default=0)
-        # What has started or finished in full holds its followers back only by its end.
-        predecessors = tuple(other for other in before if self.jobs[other].request.runs and request.runs)
-        if request.blocked is not None or not request.runs:
-            self.jobs.append(Job(request, level, predecessors, 0, 0, started_until, options={}, most_runs=0))
-            return
-        if not (request.elapsed_days >= 0 and request.gpu_count >= 1):
-            raise ValueError(f"{request.name} needs a GPU count and elapsed days, or a reason why it is blocked.")
-        duration = max(HOUR if self._whole_hours else SHORTEST_RUN, self._rounded(to_ticks(request.elapsed_days)))
-        finishes = (self.jobs[other].soonest_finish for other in before)
-        release = self._rounded(max(self._now, to_ticks(request.earliest_day), *finishes))
-        options, room = {}, 0
-        for index, (pool, calendar) in enumerate(zip(self.pools, self._calendars, strict=True)):
-            if request.suits(pool) and (nodes := pool.nodes_for(request.gpu_count)) <= pool.usable_nodes:
-                size = nodes * pool.gpus_per_node + pool.spare_gpus
-                opens = to_ticks(next(day for day in pool.change_days if pool.size_on(day) >= size))
-                earliest, end = max(release, opens), to_ticks(last_day(request, pool))
-                option = PoolFit(
-                    nodes, pool.usable_nodes // nodes, opens, earliest, end + NOISE, calendar.working(end) + NOISE
-                )
-                room += option.side_by_side * (
-                    max(0, option.latest_working_end - calendar.working(earliest)) // duration
-                )
-                options[index] = option
-        work = divide_up(request.runs, max(1, sum(option.side_by_side for option in options.values()))) * duration
-        ends = [self._calendars[index].end_of(option.earliest, work) for index, option in options.items()]
-        finish = max(started_until, min(ends, default=release + work))
-        affordable = (int(min(quota.room / charge, request.runs)) for quota, charge in request.charges if charge)
-        most_runs = min(request.runs, room, *affordable) * all(self.jobs[other].can_complete for other in predecessors)
-        suitable = {self.pools[index].name: index for index in options}
-        approved = tuple((to_ticks_near_hour(run.start_day), suitable.get(run.pool)) for run in request.approved)
-        by_period = tuple((quota, charge) for quota, charge in request.charges if quota.periods and charge)
-        self.jobs.append(
-            Job(request, level, predecessors, duration, release, finish, options, most_runs, approved, by_period)
-        )
-
-    def _rounded(self, ticks: int) -> int:
-        return up_to_hour(ticks) if self._whole_hours else ticks
-
-    def _start(self, request: Request, run: StartedRun) -> int:
-        """Places a started run, and gives its end."""
-        index = self._pool_indices[run.pool]
-        pool, calendar = self.pools[index], self._calendars[index]
-        known, left = to_ticks_near_hour(run.known_day), to_ticks(run.days_left)
-        end, limit = calendar.end_of(known, self._rounded(left)), to_ticks(last_day(request, pool))
-        # Rounding must not make it late.
-        end = min(end, limit) if calendar.end_of(known, left) <= limit + NOISE else end
-        held = pool.nodes_for(request.gpu_count) * pool.gpus_per_node
-        self._held[index].append((to_ticks_near_hour(run.start_day), end, held))
-        self.started.append(
-            Placement(request.name, run.run, request.team, pool.name, held, run.start_day, to_days(end))
-        )
-        return end
+def _with_overflow(pool: Pool) -> Pool:
+    """What a pool can hold at any price. With an overflow price, it has room for anything at any time."""
+    if pool.overflow_price is None:
+        return pool
+    stops = tuple(each for each in pool.outages if each.gpu_count is None)
+    unlimited = replace(pool, gpu_count=_UNLIMITED_GPUS, first_day=0, days=_UNLIMITED_DAYS)
+    return replace(unlimited, outages=stops, steps=(), overflow_price=None)

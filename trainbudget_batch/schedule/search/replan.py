@@ -1,13 +1,16 @@
 """Plans again from an approved schedule: the best counts by priority, then the least cost, then the fewest moves."""
 
 from collections.abc import Callable
+from itertools import groupby
 
-from . import has_solver
 from .budget import Budget
-from .draft import Draft, replay
+from .change import Change, Score
+from .choose import Chosen
+from .draft import Draft, Run, replay
+from .finish import pay_least
+from .improve import Improvement
+from .orders import due_times, smallest_first
 from .problem import Problem
-from .repair import Repair
-from .search import MOST_SOLVER_RUNS, ChosenRuns, pay_least
 
 # Even at a time limit of 0, a slip must not reshuffle the quarter.
 _LEAST_SECONDS = 0.5
@@ -15,44 +18,48 @@ _MOST_PRICING_SECONDS = 2
 
 
 def replan(
-    exact: Problem, rounded: Problem, search: Callable[[], ChosenRuns], is_unchanged: bool, budget: Budget
-) -> ChosenRuns:
+    exact: Problem, rounded: Problem, search: Callable[[], Chosen], is_unchanged: bool, budget: Budget
+) -> Chosen:
     """A draft of the rounded problem, unless only the exact one keeps as many runs.
 
     search: plans the exact problem as if nothing were approved. It is called only if some run is left out.
     is_unchanged: the approved schedule was made from these very inputs, so no search is to improve on it.
     """
     budget = Budget(max(budget.seconds, _LEAST_SECONDS), budget.parent)
-    kept = max(
-        (Repair(each, budget).keep_approved(False) for each in (rounded, exact)), key=lambda each: len(each.bookings)
-    )
-    problem, most = kept.problem, exact.most_by_level()
-    if is_unchanged and len(kept.bookings) == sum(len(job.approved) for job in exact.jobs):
-        return ChosenRuns(kept, kept.counts() == most)
-    repair = Repair(problem, budget)
-    ranked = repair.keep_approved(by_priority=True)
-    drafts = [
-        repair.fill_gaps(each)
-        for each in ([kept] if sorted(ranked.bookings) == sorted(kept.bookings) else [ranked, kept])
-    ]
-    best, optimal = max(drafts, key=Draft.stability), True
-    if best.counts() != most:
+    kept = max(map(_kept, (rounded, exact)), key=lambda each: len(each.booked))
+    problem, optimal = kept.problem, True
+    if is_unchanged and len(kept.booked) == sum(len(job.approved) for job in exact.jobs):
+        return Chosen(kept, optimal=False)
+    _, best = max((_mended(problem, budget, by_level) for by_level in (True, False)), key=lambda each: each[0])
+    if best.counts != exact.most_by_level:
         fresh, optimal = search()
-        drafts = [Repair(problem, budget.share(0.4)).reach(each, fresh.counts()) for each in drafts]
-        best = max(drafts, key=Draft.stability)
-        if best.counts() < fresh.counts():
-            best = replay(problem, fresh.bookings, budget) or fresh
-    return ChosenRuns(_settled(best, budget), optimal)
+        if best.counts < fresh.counts:
+            best = Improvement(best, budget.share(0.5), fresh.counts).run()
+        if best.counts < fresh.counts:
+            best = replay(problem, fresh, budget) or fresh
+    if problem.is_priced:
+        return Chosen(pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS)), optimal)
+    return Chosen(Improvement(best, budget).run().fill(smallest_first(best.problem), budget), optimal)
 
 
-def _settled(best: Draft, budget: Budget) -> Draft:
-    problem = best.problem
-    best = Repair(problem, budget.share(0.6)).settle(best)
-    if problem.priced:
-        return pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS))
-    if best.levels_with_moves() and 0 < sum(problem.most_by_level()) <= MOST_SOLVER_RUNS and has_solver():
-        from .solver import move_less
+def _kept(problem: Problem) -> Draft:
+    draft = Draft(problem)
+    for index in smallest_first(problem):
+        draft.keep_approved(index)
+    return draft
 
-        if (solved := move_less(best, budget.share(0.8))) is not best:
-            best = Repair(problem, budget).settle(solved)
-    return best
+
+def _mended(problem: Problem, budget: Budget, by_level: bool) -> tuple[Score, Draft]:
+    """Approved runs stay where they can, the others go into the nearest gaps, and new runs come last.
+
+    With `by_level`, a run that has to move may take the approved place of one of lower priority.
+    """
+    draft, jobs, order = Draft(problem), problem.jobs, smallest_first(problem)
+    change = Change(draft, due_times(problem, [min(len(job.approved), job.most_runs) for job in jobs]), budget)
+    levels = dict(zip(order, (jobs[index].level for index in order), strict=True))
+    for _, group in groupby(order, lambda index: by_level and levels[index]):
+        change.waiting = [Run(index, number) for index in group for number in range(len(jobs[index].approved))]
+        change.keep_approved()
+        change.place_waiting()
+    draft.fill(order, budget)
+    return change.scores(problem.most_by_level)[1], draft

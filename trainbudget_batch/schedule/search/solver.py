@@ -28,7 +28,7 @@ class _Answer(NamedTuple):
 
 def most_runs_at_level(best: Draft, level: int, runs: Sequence[int], budget: Budget) -> tuple[Draft | None, bool]:
     """A draft with as many runs of the level as it finds, keeping the counts above; and whether that is the most."""
-    problem, counts = best.problem, best.counts()
+    problem, counts = best.problem, best.counts
     for rounding in Rounding:
         model = Model(problem, runs, rounding)
         for higher in range(level + 1):
@@ -49,70 +49,13 @@ def most_runs_at_level(best: Draft, level: int, runs: Sequence[int], budget: Bud
 def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Draft | None:
     for rounding in Rounding:
         model = Model(problem, wanted, rounding)
-        model.require_all()
+        model.cp.add_bool_and([run.present for run in model.runs])
         bookings = _solve(model, budget).bookings
         if bookings is None:
             break
         if draft := replay(problem, bookings, budget):
             return draft
     return None
-
-
-def finish_sooner(best: Draft, budget: Budget) -> Draft:
-    """The same runs, with the earliest last end that it finds, then the least sum of ends, priority by priority."""
-    best = _sooner(best, budget.share(0.4), level=None)
-    levels = [level for level, count in enumerate(best.counts()) if count]
-    for level in levels:
-        if budget.left:
-            best = _sooner(best, budget.share(1 if level == levels[-1] else 0.5), level)
-    return best
-
-
-def _sooner(best: Draft, budget: Budget, level: int | None) -> Draft:
-    """Lowers the last end or, given a level, the starts of that level at no cost to those above."""
-    jobs = best.problem.jobs
-    for rounding in (Rounding.COARSE_DOWN, Rounding.SECONDS_DOWN):
-        model = Model(best.problem, best.runs, rounding)
-        model.require_all()
-        model.hint(best)
-        current = model.units(max(best.hold_of(booking)[1] for booking in best.bookings))
-        last_end = model.cp.new_int_var(0, current, "")
-        model.cp.add_hint(last_end, current)
-        for run in model.runs:
-            model.cp.add(run.start + run.duration <= last_end)
-        for higher in range(level or 0):
-            reached = sum(
-                model.units(best.hold_of(booking)[0]) for booking in best.bookings if jobs[booking.job].level == higher
-            )
-            model.cp.add(model.sum_of_starts(higher) <= reached)
-        model.cp.minimize(last_end if level is None else model.sum_of_starts(level))
-        bookings = _solve(model, budget).bookings
-        if bookings is None:
-            break
-        if draft := replay(best.problem, bookings, budget):
-            return min(best, draft, key=Draft.lateness)
-    return best
-
-
-def move_less(best: Draft, budget: Budget) -> Draft:
-    """The same counts. Priority by priority, it moves as few runs as it finds, then moves them as little."""
-    problem = best.problem
-    for level in range(problem.levels):
-        if not budget.left or level not in (moved := best.levels_with_moves()):
-            continue
-        share = budget.share(1 if level == max(moved) else 0.5)
-        for rounding in (Rounding.COARSE_DOWN, Rounding.SECONDS_UP):
-            model = Model(problem, [job.most_runs for job in problem.jobs], rounding, pairs_runs=True)
-            for each, count in enumerate(best.counts()):
-                model.cp.add(model.count(each) >= count)
-            model.hint(best)
-            model.minimize_moves(best, level)
-            bookings = _solve(model, share.share(0.7)).bookings
-            found = replay(problem, bookings, share, keeps_starts=True) if bookings else None
-            best = max(best, found or best, key=Draft.stability)
-            if not bookings or (found and found.stability() >= best.stability()):
-                break
-    return best
 
 
 def _solve(model: Model, budget: Budget) -> _Answer:

@@ -37,7 +37,3 @@ def up_to_hour(ticks: int) -> int:
 def near_hour(ticks: int) -> int:
     """For a time that went through a float: a whole hour comes back exactly."""
     return up_to_hour(ticks) if up_to_hour(ticks) - ticks <= NOISE else ticks
-
-
-def to_ticks_near_hour(days: float) -> int:
-    return near_hour(to_ticks(days))

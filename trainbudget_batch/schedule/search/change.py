@@ -1,0 +1,152 @@
+"""One attempt at a better draft: runs are taken out and placed again, and all of it can be undone."""
+
+from collections.abc import Iterable, Mapping
+from random import Random
+from typing import NamedTuple
+
+from .budget import Budget
+from .draft import Booking, Draft, Run
+from .places import Place, added_cost, places
+from .ticks import NOISE
+
+_STEPS_PER_BOOKING = 170
+
+
+class Score(NamedTuple):
+    """The goals of a schedule in their order. Larger is better."""
+
+    counts: list[int]
+    patience: int
+    """Less the runs that start before their pool arrives, though no deadline forces them to."""
+    saving: int
+    stability: list[int]
+    """For each priority: approved runs that have a place plus those that have not moved, the former alone, and less
+    the distance moved. So a run never moves, or moves further, to spare one of lower priority.
+    """
+    last_end: int
+    ends: list[int]
+
+
+class Change:
+    def __init__(self, draft: Draft, due: Mapping[int, int], budget: Budget) -> None:
+        """`due` says when jobs have to end for the sake of those after them."""
+        self._draft, self._jobs, self._due, self._budget = draft, draft.problem.jobs, due, budget
+        self._counts_before, self._last_end_before = draft.counts[:], max(draft.finish, default=0)
+        self._old: list[Booking] = []
+        self._new: dict[Run, Booking] = {}
+        self._saving = 0
+        self.waiting: list[Run] = []
+        """The runs to place, in this order."""
+
+    def take_out(self, bookings: Iterable[Booking]) -> None:
+        for booking in bookings:
+            self._draft.cancel(booking)
+            self._saving += added_cost(self._draft, booking, self._budget)
+            self._budget.spend_steps(_STEPS_PER_BOOKING)
+            if self._new.pop(booking.run, None) is None:
+                self._old.append(booking)
+            self.waiting.append(booking.run)
+
+    def keep_approved(self) -> None:
+        """Books the waiting runs whose approved places are free."""
+        for run in self.waiting:
+            if booking := self._draft.approved_booking(run):
+                self._book(booking)
+        self.waiting = [run for run in self.waiting if run not in self._new]
+
+    def place_waiting(self, random: Random | None = None, evictions: int = 0) -> None:
+        """Each run gets its best place, or is left out. So many that have none may take the place of others."""
+        while self.waiting:
+            run = self.waiting.pop(0)
+            before = self._jobs[run.job].predecessors
+            if self._draft.ready_time(run.job) is None and any(other.job in before for other in self.waiting):
+                self.waiting = sorted([run, *self.waiting], key=lambda other: other.job not in before)
+            elif booking := self._best_place(run):
+                self._book(booking)
+            elif followers := self._draft.followers_of(run.job):
+                self.waiting.insert(0, run)
+                self.take_out(followers)
+            elif random and evictions:
+                evictions -= 1
+                self.force(run, random)
+
+    def force(self, run: Run, random: Random) -> bool:
+        """Books a run in a random place, more often a near or a roomy one, and takes out the runs in its way."""
+        draft, found = self._draft, self._places(run)
+        if not found:
+            return False
+        found.sort(key=random.choice([self._distance, lambda place: (place.lacking, random.random())]))
+        booking = found[int(len(found) * random.random() ** 3)].booking
+        while not draft.has_room_for(booking):
+            if not (rivals := self._in_way_of(booking)):
+                return False
+            self.take_out([max(rivals, key=lambda each: random.random() - draft.is_as_approved(each) / 2)])
+        if draft.ready_time(run.job) is not None:
+            self._book(booking)
+        return run in self._new
+
+    def scores(self, goal: list[int]) -> tuple[Score, Score]:
+        """Before and after, of the runs that have changed. Counts above the `goal` are worth no move."""
+        draft = self._draft
+        saving = self._saving if abs(self._saving) > draft.problem.cost_noise else 0
+        return (
+            self._score(self._old, min(self._counts_before, goal), 0, self._last_end_before),
+            self._score(self._new.values(), min(draft.counts[:], goal), saving, max(draft.finish, default=0)),
+        )
+
+    def undo(self) -> None:
+        for booking in self._new.values():
+            self._draft.cancel(booking)
+        for booking in self._old:
+            self._draft.book(booking)
+
+    def _score(self, bookings: Iterable[Booking], counts: list[int], saving: int, last_end: int) -> Score:
+        draft, levels = self._draft, self._draft.problem.levels
+        patience, stability, ends = 0, [0] * 3 * levels, [0] * levels
+        for each in bookings:
+            level = self._jobs[each.job].level
+            patience -= each.start + NOISE < draft.problem.earliest_start(each.job, each.pool, self._due_of(each.job))
+            ends[level] -= draft.end(each)
+            if approved := draft.approved_place(each.run):
+                stability[3 * level] += 1 + draft.is_as_approved(each)
+                stability[3 * level + 1] += 1
+                stability[3 * level + 2] -= abs(each.start - approved[0])
+        return Score(counts, patience, saving, stability, -last_end, ends)
+
+    def _book(self, booking: Booking) -> None:
+        self._saving -= added_cost(self._draft, booking, self._budget)
+        self._budget.spend_steps(_STEPS_PER_BOOKING)
+        self._draft.book(booking)
+        self._new[booking.run] = booking
+
+    def _due_of(self, index: int) -> int:
+        return self._due.get(index) or self._jobs[index].latest_end
+
+    def _places(self, run: Run) -> list[Place]:
+        return places(self._draft, run, self._due_of(run.job), self._budget)
+
+    def _distance(self, place: Place) -> tuple[int, float]:
+        """From the approved place, or else from day 0."""
+        start, pool = self._draft.approved_place(place.booking.run) or (0, None)
+        return abs(place.booking.start - start), place.booking.pool != pool
+
+    def _best_place(self, run: Run) -> Booking | None:
+        """In time for what comes after it, then the cheapest, then the nearest."""
+        draft, due = self._draft, self._due_of(run.job)
+        tolerance = NOISE * self._jobs[run.job].request.gpu_count
+        found = [each for each in self._places(run) if each.cost or each.lacking <= tolerance]
+        found = [each for each in found if draft.has_room_for(each.booking)]
+        found = [each for each in found if draft.end(each.booking) <= due] or found
+        cheapest = min((each.cost for each in found), default=0) + draft.problem.cost_noise
+        return min((each for each in found if each.cost <= cheapest), key=self._distance).booking if found else None
+
+    def _in_way_of(self, booking: Booking) -> list[Booking]:
+        """The runs that hold its pool when that is full, or else those that share a quota with it."""
+        draft = self._draft
+        others = [each for each in draft if each.run not in self._new]
+        self._budget.spend_steps(8 * len(others))
+        if not draft.problem.supplies[booking.pool].price and (time := draft.shortage_end(booking)):
+            holds = ((each, draft.hold_of(each)) for each in others if each.pool == booking.pool)
+            return [each for each, (start, end, _) in holds if start < time <= end]
+        quotas = dict(self._jobs[booking.job].request.charges).keys()
+        return [each for each in others if quotas & dict(self._jobs[each.job].request.charges)]
