@@ -130,3 +130,9 @@ def test_a_run_that_has_spent_all_its_hours_ends_with_its_last_job(allocate, wri
     usage = write("used.csv", "name,date,gpu_hours\na,2027-01-01,240\na,2027-01-02,240")
     found = allocate([held("a", 10, 2)], {"pools": [POOL]}, usage=usage, as_of=30)
     assert found.schedule.select("start_day", "end_day", "gpu_hours").rows() == [(0, 2, approx(480))]
+
+
+def test_a_run_with_an_invoice_has_started(allocate, write):
+    invoices = write("paid.csv", "Date,Line,Amount\n2027-01-31,paid,2400")
+    work = [held("done", 10, 5, status="done"), held("paid", 10, 10), held("waits", 10, 10)]
+    assert spans(allocate(work, actuals=invoices)) == {"paid": [0, 10], "waits": [31, 41]}

@@ -36,20 +36,30 @@ class Placing:
         today = Today(
             setting.as_of, setting.approved, is_unchanged, setting.options.finds_fixes and len(by_option) == 1
         )
-        # Invoices say nothing of runs. Where nothing else does, the runs have gone as they were planned.
-        says_of_runs = (
-            setting.file.usage or setting.approved or rows.filter(has_begun, ~pl.col("is_unscheduled")).height
-        )
+        as_planned = self._gone_as_planned(rows.filter(~pl.col("is_unscheduled")).with_columns(has_begun=has_begun))
         for (option,), own in by_option.items():
             names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
             if has_progress:
                 unused = [quota.unused for quota in binding]
                 self.planned[option] = Timetable(setting, without_progress(own), names, unused, Today())
-                if setting.file.actuals and not says_of_runs:
-                    today = today._replace(approved=replace(self.inputs, schedule=self.planned[option].placements))
+                if as_planned:
+                    runs = tuple(run for run in self.planned[option].placements if run.name in as_planned)
+                    today = today._replace(approved=replace(self.inputs, schedule=runs))
             self.current[option] = Timetable(setting, own, names, binding, today)
             self.planned.setdefault(option, self.current[option])
             self.findings += self.current[option].findings
+
+    def _gone_as_planned(self, runs: pl.DataFrame) -> set[str]:
+        """Invoices move today, but date no run. So a run with an invoice has gone as planned unless it says otherwise,
+        and so has every run if none reports any progress.
+        """
+        file = self._setting.file
+        if not file.actuals or file.usage or self._setting.approved:
+            return set()
+        if runs["has_begun"].any():
+            invoiced = file.actuals.names.join(file.actuals.rows, on="key", how="semi")
+            runs = runs.join(invoiced, on="position", how="semi").filter(pl.col("has_begun").ne_missing(True))
+        return set(runs["name"])
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A row starts when the file says, or else with its first job."""

@@ -190,8 +190,6 @@ class Schedule:
     unscheduled: tuple[Unscheduled, ...]
     optimal: bool
     """The counts by priority are proven best, for exact times."""
-    whole_hours: bool = True
-    """False if times are exact: whole hours would have lost a run or cost more, or a quota holds by period."""
     overbooked: tuple[tuple[str, float], ...] = ()
     """Each pool in which the started runs alone need more GPUs than it has, with the first such day."""
     pools: tuple[Pool, ...] = dataclasses.field(default=(), compare=False)

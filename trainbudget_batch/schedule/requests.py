@@ -1,5 +1,6 @@
 """Turns scenarios into what the search takes, and tells it how they would run at other sizes or in other pools."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -18,7 +19,6 @@ from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.quotas import charged
 from trainbudget_batch.schedule.records import Quota, Request
 from trainbudget_batch.schedule.rows import Row, runs_per_lane
 
@@ -67,6 +67,32 @@ def _own_node(row: Row, pools: Sequence[Pool]) -> int:
 def _size(row: Row, pools: Sequence[Pool]) -> dict[str, Any]:
     node, days = _own_node(row, pools), (row["elapsed_days"] or 0.0) * runs_per_lane(row)
     return {"gpu_count": -(-int(row["gpu_count"] or 1) // node) * node, "elapsed_days": days}
+
+
+def with_unplaced_work(quotas: Sequence[Quota], rows: Mapping[str, Row], waiting: Mapping[str, int]) -> list[Quota]:
+    """Whatever is not among the `waiting` runs of each row counts first."""
+
+    def used(quota: Quota) -> float:
+        own = (row for row in rows.values() if quota.scope.items() <= row.items())
+        column = CHARGED[quota.unit].name
+        return math.fsum((row[column] or 0) * (1 - waiting.get(row["name"], 0) / row["lanes"]) for row in own)
+
+    return [replace(quota, used=quota.used + used(quota)) for quota in quotas]
+
+
+def charged(request: Request, row: Row, quotas: Sequence[Quota], pools: Sequence[Pool]) -> Request:
+    """The request, with what each of its runs takes from the quotas."""
+    own = [each for each in quotas if each.scope.items() <= row.items()]
+    figures = [row[CHARGED[quota.unit].name] for quota in own]
+    if not (own and request.runs) or request.blocked:
+        return request
+    if None in figures:
+        quota = own[figures.index(None)]
+        return replace(request, blocked=Finding(f"cannot_charge_{quota.unit}", name=request.name, owner=quota.team))
+    # A row with no node size is billed the whole nodes of the pool that it is given, which is not known yet.
+    held = [pool.held_by(request.gpu_count) for pool in pools if request.suits(pool)]
+    growth = 1 if row["billed_node_size"] or row["centre"] else max(held, default=request.gpu_count) / request.gpu_count
+    return replace(request, charges=tuple(zip(own, (each / row["lanes"] * growth for each in figures), strict=True)))
 
 
 class Alternatives:

@@ -32,7 +32,10 @@ POOL_KEYS = {
     "available_from": 0,
     "ramp": "none",
 }
-_WRITTEN_BY = "Give the file that `trainbudget run PLAN --json` wrote for a plan."
+_WRITTEN_BY = (
+    "Give the file that `trainbudget run PLAN --json` wrote. If the plan compares options, write it with a --set that "
+    "chooses the approved one."
+)
 
 
 @dataclass(frozen=True)
@@ -206,4 +209,4 @@ def read_snapshot(source: Source) -> Snapshot:
     if snapshot := parse_snapshot(content):
         return snapshot
     emptied = " If the output was sent to this same file, the shell emptied it first." if not content else ""
-    raise InputError(f"--from {path}: This holds no schedule that can be read. {_WRITTEN_BY}{emptied}")
+    raise InputError(f"--from {path}: This holds no single schedule. {_WRITTEN_BY}{emptied}")

@@ -14,9 +14,8 @@ from trainbudget_batch.schedule.done import days_before_start, done_spans
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.overruns import late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.quotas import charged, with_unplaced_work
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
-from trainbudget_batch.schedule.requests import Alternatives, request_of
+from trainbudget_batch.schedule.requests import Alternatives, charged, request_of, with_unplaced_work
 from trainbudget_batch.schedule.rows import runs_per_lane
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot

@@ -40,7 +40,6 @@ def test_a_pool_is_dated_segments():
         (21, 30, 28),
         (30, 35, 0),
     ]
-    assert [ramp.gpus_on(day) for day in (4, 5, 13, 35)] == [0, 12, 20, 0]
     assert ramp.capacity_gpu_hours(11, 15) == 24 * (12 + 4 + 20 + 28)
     assert (ramp.end_of_work(18, 2), ramp.end_of_work(18, 3), ramp.start_of_work(22, 3)) == (20, 22, 18)
 
@@ -104,13 +103,13 @@ def test_a_run_pauses_for_a_stop_unless_that_makes_it_late(both_ways):
     pools = [priced(outages=(Outage(5, 7),))]
     patient, urgent = (plan(pools, [request("a", 15, 8, deadline_days=deadline)]) for deadline in (17, 15))
     assert (patient.placements[0].end_day, patient.pools[0].pauses) == (17, [(5, 7)])
-    assert (urgent.placements[0].end_day, urgent.pools[0].pauses, urgent.pools[0].gpus_on(6)) == (15, [], 0)
+    assert (urgent.placements[0].end_day, urgent.pools[0].pauses, urgent.pools[0].segments[1]) == (15, [], (5, 7, 0))
 
 
 def test_rounding_to_whole_hours_costs_nothing(both_ways):
-    assert plan([priced()], [request("a", 1.01, 8, runs=2)]).whole_hours
+    assert plan([priced()], [request("a", 1.01, 8, runs=2)]).placements[1].start_day == 25 / 24
     schedule = plan([priced(days=1)], [request("a", 1 / 7, 8, runs=7)])
-    assert not schedule.whole_hours
+    assert schedule.placements[1].start_day == pytest.approx(1 / 7)
     assert cost([priced(days=1)], schedule) == pytest.approx(0, abs=1e-9)
 
 

@@ -49,7 +49,6 @@ def test_whole_nodes_order_and_hours():
     schedule = plan([pool(128)], requests)
     assert times(schedule) == [("first", 2, 214 / 24), ("second", 214 / 24, 344 / 24)]
     assert [run.gpu_count for run in schedule.placements] == [32, 64]
-    assert schedule.whole_hours
 
 
 def test_a_low_priority_run_goes_first_when_a_high_one_comes_after_it():
@@ -77,7 +76,7 @@ def test_float_noise_adds_no_hour():
 def test_runs_that_fill_the_pool_exactly_are_not_lost_to_rounding(runs):
     schedule = plan([pool(days=1)], [request("a", 1 / runs, runs=runs)])
     assert len(schedule.placements) == runs
-    assert not schedule.whole_hours
+    assert schedule.placements[0].end_day == pytest.approx(1 / runs)
 
 
 def test_a_fraction_of_a_second_too_much_does_not_fit():

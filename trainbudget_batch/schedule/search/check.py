@@ -2,11 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, product
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Placement, Quota, Request, StartedRun
+from trainbudget_batch.schedule.records import Placement, Quota, Request
 
 _NOISE = 1e-9
 
@@ -25,96 +25,77 @@ def require_valid(
 def broken_rules(
     pools: Sequence[Pool], requests: Sequence[Request], placements: Sequence[Placement], now: float = 0
 ) -> Iterator[str]:
-    """A started run is a fact: it must stay as it is, even if it is late or its pool is overbooked."""
-    pools_by_name = {pool.name: pool for pool in pools}
-    requests_by_name = {request.name: request for request in requests}
-    started = {(request.name, run.run): run for request in requests for run in request.started}
-    new: dict[str, list[Placement]] = defaultdict(list)
+    pool_of, request_of = {pool.name: pool for pool in pools}, {request.name: request for request in requests}
+    new = [run for run in placements if run.run not in request_of[run.name].started_runs]
+    numbers: dict[str, list[int]] = defaultdict(list)
     finish: dict[str, float] = defaultdict(float)
     for run in placements:
-        if run.name not in requests_by_name or run.pool not in pools_by_name:
-            yield f"{run.name} on {run.pool} is not in the plan"
-            continue
-        request, pool = requests_by_name[run.name], pools_by_name[run.pool]
+        numbers[run.name].append(run.run)
         finish[run.name] = max(finish[run.name], run.end_day)
-        if fact := started.pop((run.name, run.run), None):
-            faults = _faults_of_started_run(run, fact, pool)
-        else:
-            new[run.name].append(run)
-            faults = _faults_of_new_run(run, request, pool, now)
-        yield from (f"{run.name} run {run.run} {fault}" for fault in (*_faults_of_any_run(run, request, pool), *faults))
-    yield from (f"{name} run {number} has started, and is missing" for name, number in started)
-    charged: dict[tuple[Quota, int | None], float] = defaultdict(float)
-    for name, runs in new.items():
-        request, numbers = requests_by_name[name], {run.run for run in runs}
-        if len(numbers) < len(runs) or not numbers.issubset(request.waiting_numbers):
-            yield f"{name} has wrongly numbered runs"
-        start = min(run.start_day for run in runs)
-        for other in request.after:
-            if len(new.get(other, ())) < requests_by_name[other].runs or start < finish[other] - _NOISE:
-                yield f"{name} starts before {other} has finished"
-        for quota, charge in request.charges:
-            charged[quota, None] += 0 if quota.periods else charge * len(runs)
-            for run, (number, (first, last, _)) in product(runs, enumerate(quota.periods)):
-                pool = pools_by_name[run.pool]
-                if (days := _worked(pool, max(first, run.start_day), min(last, run.end_day))) > _NOISE:
-                    charged[quota, number] += charge * (days - _NOISE) / _worked(pool, run.start_day, run.end_day)
-    for (quota, period), amount in charged.items():
-        used = quota.used if period is None else quota.periods[period][2]
-        if amount and amount > max(0, quota.limit - used) + quota.limit * 2e-9:
-            yield f"{quota.team or 'the plan'} is given more than its quota"
-    is_new = {run for runs in new.values() for run in runs}
-    for pool in pools:
-        if pool.overflow_price is None:
-            yield from _overbooking(pool, [run for run in placements if run.pool == pool.name], is_new)
+        faults = _faults(run, request_of[run.name], pool_of[run.pool], now)
+        yield from (f"{run.name} run {run.run} {fault}" for fault, holds in faults.items() if holds)
+    for request in requests:
+        own, started = set(numbers[request.name]), set(request.started_runs)
+        if len(own) < len(numbers[request.name]) or not started <= own <= {*started, *request.waiting_numbers}:
+            yield f"{request.name} has wrongly numbered runs, or lacks one that has started"
+    for name, start in {run.name: run.start_day for run in sorted(new, key=lambda run: -run.start_day)}.items():
+        for other in map(request_of.__getitem__, request_of[name].after):
+            if len(numbers[other.name]) < other.runs + len(other.started) or start < finish[other.name] - _NOISE:
+                yield f"{name} starts before {other.name} has finished"
+    yield from _exceeded_quotas(new, request_of, pool_of)
+    for pool in (pool for pool in pools if pool.overflow_price is None):
+        yield from _overbooking(pool, [run for run in placements if run.pool == pool.name], set(new))
 
 
-def _faults_of_any_run(run: Placement, request: Request, pool: Pool) -> Iterator[str]:
-    if request.blocked is not None:
-        yield "is blocked"
-    if run.team != request.team:
-        yield "has the wrong team"
-    node = pool.gpus_per_node
-    if run.gpu_count % node or not request.gpu_count <= run.gpu_count < request.gpu_count + node:
-        yield "does not hold its GPUs in whole nodes"
+def _faults(run: Placement, request: Request, pool: Pool, now: float) -> dict[str, bool]:
+    """A started run is a fact: it must stay as it is, even if it is late or its pool is overbooked."""
+    node, start, end = pool.gpus_per_node, run.start_day, run.end_day
+    fact = request.started_runs.get(run.run)
+    since, days = (fact.known_day, fact.days_left) if fact else (start, request.elapsed_days)
+    faults = {
+        "is blocked": request.blocked is not None,
+        "does not hold its GPUs in whole nodes": run.gpu_count != math.ceil(request.gpu_count / node) * node,
+        "is too short": not _worked(pool, since, end) >= days - _NOISE - 4 * math.ulp(end),
+    }
+    if fact:
+        return faults | {"has started, and was moved": (run.pool, start) != (fact.pool, fact.start_day)}
+    is_bound_to_term = pool.overflow_price is None
+    return faults | {
+        "is on a pool that does not suit it": not request.suits(pool),
+        "starts before its earliest day or the as-of day": start < max(request.earliest_day, now) - _NOISE,
+        "starts before its pool arrives": is_bound_to_term and start < pool.first_day - _NOISE,
+        "starts while its pool is stopped": any(first <= start < last - _NOISE for first, last in _stops(pool)),
+        "ends after its deadline": end > (request.deadline_days or math.inf),
+        "ends after the pool's last day": is_bound_to_term and end > pool.last_day,
+    }
 
 
-def _faults_of_started_run(run: Placement, fact: StartedRun, pool: Pool) -> Iterator[str]:
-    if (run.pool, run.start_day) != (fact.pool, fact.start_day):
-        yield "has started, and was moved"
-    if _is_short(pool, fact.known_day, run.end_day, fact.days_left):
-        yield "ends before its remaining work does"
-
-
-def _faults_of_new_run(run: Placement, request: Request, pool: Pool, now: float) -> Iterator[str]:
-    has_other_nodes = pool.states_node_size and request.gpus_per_node not in (None, pool.gpus_per_node)
-    if pool.gpu != request.gpu or request.pool not in (None, pool.name) or has_other_nodes:
-        yield "is on a pool that does not suit it"
-    if _is_short(pool, run.start_day, run.end_day, request.elapsed_days):
-        yield "is too short"
-    limits = {"its earliest day": request.earliest_day, "the as-of day": now}
-    if pool.overflow_price is None:
-        limits["its pool arrives"] = pool.first_day
-    yield from (f"starts before {limit}" for limit, day in limits.items() if run.start_day < max(0, day - _NOISE))
-    if any(each.gpu_count is None and each.start_day <= run.start_day < each.end_day - _NOISE for each in pool.outages):
-        yield "starts while its pool is stopped"
-    if request.deadline_days is not None and run.end_day > request.deadline_days:
-        yield "ends after its deadline"
-    if pool.overflow_price is None and run.end_day > pool.first_day + pool.days + (_NOISE if pool.first_day else 0):
-        yield "ends after the pool's last day"
-
-
-def _is_short(pool: Pool, start: float, end: float, days: float) -> bool:
-    return not _worked(pool, start, end) >= days - _NOISE - 4 * math.ulp(end)
+def _stops(pool: Pool) -> list[tuple[float, float]]:
+    return sorted((each.start_day, each.end_day) for each in pool.outages if each.gpu_count is None)
 
 
 def _worked(pool: Pool, start: float, end: float) -> float:
     """The days of the span, less the stops of the whole pool."""
     worked, day = end - start, start
-    for stop in sorted((each.start_day, each.end_day) for each in pool.outages if each.gpu_count is None):
-        worked -= max(0, min(stop[1], end) - max(stop[0], day))
-        day = max(day, stop[1])
+    for first, last in _stops(pool):
+        worked -= max(0, min(last, end) - max(first, day))
+        day = max(day, last)
     return worked
+
+
+def _exceeded_quotas(
+    new: Sequence[Placement], request_of: Mapping[str, Request], pool_of: Mapping[str, Pool]
+) -> Iterator[str]:
+    charged: dict[tuple[Quota, tuple[float, float, float]], float] = defaultdict(float)
+    for run in new:
+        for quota, charge in request_of[run.name].charges:
+            pool = pool_of[run.pool]
+            for period in quota.periods or [(0, math.inf, quota.used)]:
+                if (days := _worked(pool, max(period[0], run.start_day), min(period[1], run.end_day))) > _NOISE:
+                    charged[quota, period] += charge * (days - _NOISE) / _worked(pool, run.start_day, run.end_day)
+    for (quota, (_, _, used)), amount in charged.items():
+        if amount > max(0, quota.limit - used) + quota.limit * 2e-9:
+            yield f"{quota.team or 'the plan'} is given more than its quota"
 
 
 def _overbooking(pool: Pool, runs: Sequence[Placement], is_new: set[Placement]) -> Iterator[str]:

@@ -143,7 +143,6 @@ class Draft:
         A run that is late in any case takes the earliest place, to give what comes after it the best chance.
         """
         problem, job, ready = self.problem, self.problem.jobs[run.job], self.ready_time(run.job)
-        budget.spend_steps(10 + 3 * len(job.predecessors))
         if ready is None or self.exceeded_quota(run.job):
             return None
         found = []
@@ -183,6 +182,7 @@ class Draft:
 
     def add(self, index: int, up_to: int, budget: Budget, due: int = 0) -> bool:
         """Adds runs of a job, each in its soonest place, and says whether the job then has `up_to`."""
+        budget.spend_steps(10 + 3 * len(self.problem.jobs[index].predecessors))
         for run in self.missing(index, up_to):
             if (booking := self.soonest(run, budget, due=due)) is None:
                 return False

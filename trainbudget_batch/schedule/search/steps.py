@@ -85,8 +85,7 @@ def plan_schedule(
         if (each.name, number) not in placed
     )
     optimal = optimal or draft.counts == exact.most_by_level
-    whole_hours = shown.problem is rounded and not exact.has_periods
-    return Schedule(placements, unscheduled, optimal, whole_hours, tuple(_overbooked(exact)), pools)
+    return Schedule(placements, unscheduled, optimal, tuple(_overbooked(exact)), pools)
 
 
 def _pausing_where_harmless(pools: Sequence[Pool], requests: Sequence[Request], now: float) -> tuple[Pool, ...]:
