@@ -118,8 +118,8 @@ class _Causes:
             return Cause("predecessor_later", name=name, end=end)
         if old.start_day < now - _NOISE:
             return Cause("not_begun", day=now)
-        cause = self._edited(new.name, *_TERMS) or self._new_outage(old) or self._displaced(old)
-        return cause or self._pool_edited(old.pool) or Cause("rearranged")
+        cause = self._edited(new.name, *_TERMS) or self._new_outage(old) or self._pool_edited(old.pool)
+        return cause or self._displaced(old) or Cause("rearranged")
 
     def _new_outage(self, old: Placement) -> Cause | None:
         for pool, start, end, gpu_count in sorted(self._new.outages - self._old.outages, key=lambda each: each[:3]):

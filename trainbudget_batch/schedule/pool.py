@@ -94,6 +94,9 @@ class Pool:
             segments.append(Segment(start, end, max(0, size - self.spare_gpus - away)))
         return segments
 
+    def gpus_on(self, day: float) -> int:
+        return next((gpus for start, end, gpus in self.segments if start <= day < end), 0)
+
     def capacity_gpu_hours(self, start: float = 0, end: float = math.inf) -> float:
         return math.fsum(
             gpus * 24 * max(0.0, min(end, last) - max(start, first)) for first, last, gpus in self.segments

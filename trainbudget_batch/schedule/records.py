@@ -146,8 +146,15 @@ class Fix:
     name: str
     field: str
     value: int | float | str
-    why: str | None = dataclasses.field(default=None, compare=False)
-    """Why it is larger than the value that the obstacle implies."""
+    excess: "Excess | None" = dataclasses.field(default=None, compare=False)
+
+
+class Excess(NamedTuple):
+    """Why a fix is larger than the value that the obstacle implies."""
+
+    implied: float
+    cause: Literal["busy", "outranked", "scaling"]
+    """Other runs hold the GPUs; other left-out runs would take the room; or smaller counts do not scale."""
 
 
 Cause = Literal[

@@ -209,4 +209,4 @@ def read_snapshot(source: Source) -> Snapshot:
     if snapshot := parse_snapshot(content):
         return snapshot
     emptied = " If the output was sent to this same file, the shell emptied it first." if not content else ""
-    raise InputError(f"--from {path}: This holds no single schedule. {_WRITTEN_BY}{emptied}")
+    raise InputError(f"--from {path}: This holds no schedule to keep. {_WRITTEN_BY}{emptied}")
