@@ -136,3 +136,11 @@ def test_a_run_with_an_invoice_has_started(allocate, write):
     invoices = write("paid.csv", "Date,Line,Amount\n2027-01-31,paid,2400")
     work = [held("done", 10, 5, status="done"), held("paid", 10, 10), held("waits", 10, 10)]
     assert spans(allocate(work, actuals=invoices)) == {"paid": [0, 10], "waits": [31, 41]}
+
+
+def test_a_row_has_the_same_runs_whether_or_not_another_waits_for_it(allocate):
+    work = held("a", 12, 10, runs=2, gpus_per_node=8, earliest_day=3, deadline_days=12)
+    alone, tied = allocate([work]), allocate([work, held("b", 1, 1, after="a")])
+    assert alone.schedule.select("gpu_count", "start_day", "end_day", "gpu_hours").rows() == [(16, 3, 13, 3840)] * 2
+    assert alone.schedule.equals(tied.schedule.filter(name="a"))
+    assert messages(alone) == messages(tied)

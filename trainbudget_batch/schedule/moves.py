@@ -84,7 +84,7 @@ class _Causes:
     def of(self, old: Placement | None, new: Placement | None) -> Cause | None:
         """None if it is no move."""
         if new is None:
-            return old and self._lost(old)
+            return self._lost(old) if old else None
         if new.name not in self._old.scenarios:
             return Cause("added")
         if old is None:

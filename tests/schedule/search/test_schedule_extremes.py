@@ -49,6 +49,12 @@ def test_plans_that_cannot_be_bettered_need_no_solver():
     assert output.split() == ["800", "True", "False"]
 
 
+def test_a_plan_with_no_pools_does_not_import_the_search(write):
+    path = write("plan.yaml", "kind: plan\nscenarios: [{gpu_count: 8, duration_days: 3, deadline_days: 5}]")
+    program = f"import sys, trainbudget_batch as tb; tb.allocate({str(path)!r}); print(*sys.modules)"
+    assert "schedule.search." not in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
 def test_ctrl_c_stops_the_solver(monkeypatch):
     solve, statuses = cp_model.CpSolver.solve, []
 

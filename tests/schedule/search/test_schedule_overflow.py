@@ -106,6 +106,12 @@ def test_a_run_pauses_for_a_stop_unless_that_makes_it_late(both_ways):
     assert (urgent.placements[0].end_day, urgent.pools[0].pauses, urgent.pools[0].segments[1]) == (15, [], (5, 7, 0))
 
 
+def test_a_run_that_needs_overflow_during_a_stop_keeps_it_once_it_has_started():
+    pools, requests = [priced(outages=(Outage(5, 7),))], [request("a", 15, 8, deadline_days=15)]
+    today = from_approved(requests, plan(pools, requests).placements, 2)
+    assert plan(pools, today, now=2).placements[0].end_day == 15
+
+
 def test_rounding_to_whole_hours_costs_nothing(both_ways):
     assert plan([priced()], [request("a", 1.01, 8, runs=2)]).placements[1].start_day == 25 / 24
     schedule = plan([priced(days=1)], [request("a", 1 / 7, 8, runs=7)])

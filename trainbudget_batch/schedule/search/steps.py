@@ -90,11 +90,17 @@ def plan_schedule(
 
 def _pausing_where_harmless(pools: Sequence[Pool], requests: Sequence[Request], now: float) -> tuple[Pool, ...]:
     """Runs pause while their pool is stopped. If one would then miss its deadline, they take overflow instead."""
+
+    def runs_in_time(pools: dict[str, Pool]) -> tuple[int, list[int]]:
+        problem = Problem(list(pools.values()), requests, now)
+        deadlines = {request.name: request.deadline_days or math.inf for request in requests}
+        return sum(run.end_day <= deadlines[run.name] for run in problem.started), problem.most_by_level
+
     stopping = {pool.name: pool for pool in pools if pool.pauses and pool.overflow_price is not None}
     best = {pool.name: pool.without_pauses() if pool.name in stopping else pool for pool in pools}
     for name in sorted(stopping):
         pausing = best | {name: stopping[name]}
-        best = max(pausing, best, key=lambda each: Problem(list(each.values()), requests, now).most_by_level)
+        best = max(pausing, best, key=runs_in_time)
     return tuple(best.values())
 
 
