@@ -245,3 +245,12 @@ def test_a_plan_at_a_centre_is_drawn_in_its_unit(risk_of):
     centre = {"name": "c", "gpu": "H100", "unit": "SU", "gpus_per_node": 4, "units_per_node_hour": 12}
     found = risk_of([{"fixed_gpu_hours": 1000, "centre": "c"}], {"field": "fixed_gpu_hours", **WIDE}, centres=[centre])
     assert found["billed_units"]["p90"] == near(3000 * 1.25)
+
+
+@pytest.mark.parametrize(("until", "days_to_pay"), [("2027-12-31", 0), ("2027-02-28", 16)])
+def test_an_invoice_for_a_pool_with_no_price_covers_an_overrun_up_to_its_last_day(risk_of, until, days_to_pay):
+    pool = {"name": "main", "gpu": "H100", "gpu_count": 8, "days": 365}
+    row = {"name": "a", "gpu_count": 8, "duration_days": 20, "earliest_day": 50, "price_per_gpu_hour": 2}
+    actuals = [{"date": "2027-01-01", "until": until, "amount": 30_000, "line": "main"}]
+    found = risk_of([row], {"field": "duration_days", **WIDE}, actuals=actuals, start_date="2027-01-01", pools=[pool])
+    assert found["total_cost"]["p90"] == near(30_000 + days_to_pay * 8 * 24 * 2)

@@ -28,7 +28,7 @@ from trainbudget_batch.model.work.progress import (
 from trainbudget_batch.model.work.workload import FIXED_COST
 from trainbudget_batch.risk.formulas import Rows
 
-COST, HOURS, UNITS, IN_POOLS = "total_cost", "total_gpu_hours", "billed_units", "in_pools"
+COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
 _SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
 _DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
 TIMING: dict[str, Node] = {
@@ -69,7 +69,7 @@ class Figures:
         self.sums = {
             COST: to_come(charges, "expense"),
             HOURS: first_of(to_come(with_hours, "gpu_hours"), 0),
-            IN_POOLS: when(costs.IN_PRICED_POOL, to_come(with_hours, "expense"), 0),
+            OF_HOURS: first_of(to_come(with_hours, "expense"), 0),
         }
         if plan.ledger.billing_units:
             self.sums[UNITS] = first_of(to_come(with_hours, "billed_gpu_hours") * centres.UNITS_PER_GPU_HOUR, 0)

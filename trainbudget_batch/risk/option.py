@@ -8,14 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trainbudget_batch.ledger.cover import Windows
-from trainbudget_batch.ledger.entries import ACTUAL, END, OVERFLOW, REMAINING
+from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
 from trainbudget_batch.ledger.subtotals import subtotal_column
 from trainbudget_batch.model.money.charges import CONTINGENCY, WORK
 from trainbudget_batch.model.money.quotas import PLANNED_CHARGE
 from trainbudget_batch.risk.dates import Dates, DrawnRun
-from trainbudget_batch.risk.figures import COST, HOURS, IN_POOLS
+from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.pools import DrawnPool
 from trainbudget_batch.schedule.calendar import NOISE, Floats
@@ -57,6 +57,7 @@ class DrawnOption:
         is_for_pool = pl.col("position").is_null() | _KIND.is_in([WORK.kind, CONTINGENCY.kind])
         unpaid = ledger.expected.filter(is_for_pool, basis=REMAINING)
         self._unpaid = _by_pool(unpaid, "expense") if option.plan.file.actuals else {}
+        self._paid_until = dict(to_come.filter(source=INVOICE).group_by("pool").agg(END.max()).rows())
         work = to_come.filter(_KIND != CONTINGENCY.kind, pl.col("gpu_hours") > 0).join(rows, on="position")
         groups = work.group_by("row", "pool", "earliest", "latest", is_placed=END.is_not_null())
         work = groups.agg(pl.col("gpu_hours").sort().sum()).sort(pl.all())
@@ -90,12 +91,11 @@ class DrawnOption:
             lacking = self._hours_not_held(pool, values[HOURS], dates)
             is_held = pool.has_overflow | (lacking <= lacking[0] * (1 + 1e-9))
             fits &= is_held
-            found[UNBOUGHT] |= ~is_held & (name in self._option.setting.terms)
-            # What an invoice has paid in advance is certain.
-            unpaid = self._unpaid.get(name, np.inf) - self._overflow_cost.get(name, 0)
-            share_open = np.clip(unpaid / (pool.cost_to_come[0] or 1), 0, 1)
-            added = share_open * (pool.cost_to_come - pool.cost_to_come[0]) + lacking * pool.overflow_price
-            added -= self._overflow_cost.get(name, 0) + changes[IN_POOLS][self._lines.filter(pool=name)["row"]].sum(0)
+            if name in self._option.setting.terms:
+                found[UNBOUGHT] |= ~is_held
+                added = self._change_of_commitment(pool, lacking, changes)
+            else:
+                added = -self._change_within_invoice(pool, values, changes, dates)
             for key in (COST, (COST, "gpu", pool.gpu)):
                 found[key] = found.get(key, 0) + added
         for quota in self._option.plan.quota_check.summed[self._option.name]:
@@ -117,17 +117,41 @@ class DrawnOption:
             for value, rows in self._lines.group_by(key).agg("row").rows():
                 yield from (((name, key, value), changes[name][rows].sum(0)) for name in (COST, HOURS))
 
+    def _work_in(self, pool: DrawnPool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The hours of each of its lanes, and those of its windows."""
+        work = self._work.filter(pool=pool.name)
+        runs = self._runs.filter(_DAYS > 0, pool=pool.name).with_columns(share=_DAYS / _DAYS.sum().over("row"))
+        runs = runs.join(work.filter(pl.col("earliest").is_null()), on="row", maintain_order="left")
+        return runs.with_columns(pl.col("gpu_hours") * pl.col("share")), work.drop_nulls("earliest")
+
     def _hours_not_held(self, pool: DrawnPool, hours: Floats, dates: Dates) -> Floats:
         def drawn(work: pl.DataFrame) -> Floats:
             own, planned = hours[work["row"]], work.select("gpu_hours", "of_line").to_numpy()
             return np.asarray(planned[:, :1] * np.maximum(0, 1 + (own - own[:, :1]) / planned[:, 1:]))
 
-        work = self._work.filter(pool=pool.name)
-        runs = self._runs.filter(_DAYS > 0, pool=pool.name).with_columns(share=_DAYS / _DAYS.sum().over("row"))
-        runs = runs.join(work.filter(pl.col("earliest").is_null()), on="row", maintain_order="left")
-        runs, loose = runs.with_columns(pl.col("gpu_hours") * pl.col("share")), work.drop_nulls("earliest")
+        runs, loose = self._work_in(pool)
         windows = Windows(loose["earliest"].to_numpy(), loose["latest"].to_numpy(), drawn(loose))
         return pool.hours_not_held(dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs), windows)
+
+    def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, changes: Values) -> Floats:
+        """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
+        planned_overflow, own = self._overflow_cost.get(pool.name, 0), self._lines.filter(pool=pool.name)["row"]
+        # What an invoice has paid in advance is certain.
+        unpaid = self._unpaid.get(pool.name, np.inf) - planned_overflow
+        rent = np.clip(unpaid / (pool.cost_to_come[0] or 1), 0, 1) * (pool.cost_to_come - pool.cost_to_come[0])
+        return np.asarray(rent + lacking * pool.overflow_price - planned_overflow - changes[OF_HOURS][own].sum(0))
+
+    def _change_within_invoice(self, pool: DrawnPool, values: Values, changes: Values, dates: Dates) -> Floats:
+        """The invoice of a pool with no price replaces its lines' charges on the days that it pays for."""
+        found = np.zeros(dates.starts.shape[1])
+        if until := self._paid_until.get(pool.name):
+            runs, loose = self._work_in(pool)
+            windows = np.maximum(loose.select("earliest", "latest").to_numpy().T[..., None], self._today)
+            for work, days in ((runs, (dates.starts[runs["lane"]], dates.ends[runs["lane"]])), (loose, windows)):
+                share = _share_before(until, *days) * work.select(pl.col("gpu_hours") / pl.col("of_line")).to_numpy()
+                drawn, change = values[OF_HOURS][work["row"]], changes[OF_HOURS][work["row"]]
+                found += (drawn * share - (drawn - change) * share[:, :1]).sum(0)
+        return found
 
     def _most_asked(self, quota: Quota, values: Values, changes: Values, dates: Dates) -> Floats:
         """Of a quota as a whole, or in its fullest period."""
@@ -148,9 +172,13 @@ class DrawnOption:
             asked[period] += share * changes[name][row]
         amounts = values[name][runs["row"]] * runs.select(_DAYS / _DAYS.sum().over("row")).to_numpy()
         for period, edge in enumerate(edges[1 : len(planned)]):
-            passed = np.clip((edge - starts) / np.maximum(ends - starts, NOISE), 0, 1)
+            passed = _share_before(edge, starts, ends)
             asked[period : period + 2] += np.outer([1, -1], (amounts * (passed - passed[:, :1])).sum(0))
         return np.asarray(asked.max(0))
+
+
+def _share_before(day: float, starts: Floats, ends: Floats) -> Floats:
+    return np.clip((day - starts) / np.maximum(ends - starts, NOISE), 0, 1)
 
 
 def _by_pool(entries: pl.DataFrame, measure: str) -> dict[str, float]:
