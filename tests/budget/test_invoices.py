@@ -284,3 +284,24 @@ def test_the_example_is_held_against_what_was_approved():
     assert april.spend["planned_expense"].sum() == pytest.approx(1_828_700.8)
     assert outcome(april) == (549_410.4, 1_828_700.8 + 50_100)
     assert accrued(april) == [("training cluster", "2027-03")]
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "fix"),
+    [
+        ("Period", "Feb-27", "Until"),
+        ("Service from", "2026-12-01", "Until"),
+        ("Type", "Credit note", "negative amount"),
+        ("Credit", "$40.00", "negative amount"),
+        ("Status", "Void", "Take the row out"),
+    ],
+)
+def test_an_unread_cell_that_changes_an_invoice_is_refused(run, header, cell, fix):
+    with pytest.raises(tb.InputError, match=f"line 2: {header} says .*{fix}"):
+        run([DISK], f"Date,Line,Amount,{header}\n2027-01-03,disk,100,{cell}\n")
+
+
+def test_a_ledger_with_columns_that_agree_is_read(run):
+    ledger = "Date,Line,Amount,Period,Period end,Type,Credit\n2027-01-03,disk,600,Jan-27,2027-06-30,Invoice,0.00\n"
+    batch = run([DISK], f"{ledger}2027-01-09,disk,-50,Jan-27,,Credit note,\n")
+    assert batch.totals["cost_at_completion"] == pytest.approx(550)

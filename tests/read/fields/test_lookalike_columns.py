@@ -134,3 +134,27 @@ def test_a_quantity_beside_a_cost_is_refused_unless_it_is_one_or_a_label(quantit
 
     assert "whole cost" in refusal(run, quantity, 20)
     assert column(run(quantity, 1), "total_cost") == column(run(f"{quantity} (label)", 20), "total_cost") == [500]
+
+
+RENT = "Line item,Start,End,Monthly cost,{}\nrent,Jan-27,Dec-27,1000,{}\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [("Setup fee", 5000), ("Annual fee", 120000), ("Quarterly cost", 9000), ("Frequency", "Quarterly")],
+)
+def test_other_money_beside_a_monthly_cost_is_refused(header, cell):
+    assert f"No figure uses {header}" in refusal(run_text, RENT.format(header, cell))
+    written = run_text(RENT.format(f"{header} (label)", cell)).write("written.csv")
+    assert tb.run(written).totals["total_cost"] == pytest.approx(12_000)
+
+
+@pytest.mark.parametrize(("header", "cell"), [("Annual cost", 12000), ("Frequency", "Monthly"), ("Months", 12)])
+def test_a_column_that_only_repeats_a_monthly_cost_is_a_label(header, cell):
+    assert run_text(RENT.format(header, cell)).totals["total_cost"] == pytest.approx(12_000)
+
+
+def test_a_price_by_the_terabyte_is_read_or_refused():
+    sheet = "Line item,Start,End,Storage (TB),{}\ndisk,Jan-27,Dec-27,500,21\n"
+    assert run_text(sheet.format("$/TB-month")).totals["total_cost"] == pytest.approx(500 * 21 * 12)
+    assert "storage_price_per_gb_month" in refusal(run_text, sheet.format("Cost per TB"))

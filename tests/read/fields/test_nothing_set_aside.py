@@ -51,7 +51,9 @@ def test_a_name_alone_is_completed_by_the_defaults():
     assert (column(batch, "name"), batch.problems.height) == (["a", *names], 0)
 
 
-@pytest.mark.parametrize(("formula", "names"), [("SUM(C2:C3)", "ab"), ("C2+C3", "ab"), ("SUM(D4:E4)", "abc")])
+@pytest.mark.parametrize(
+    ("formula", "names"), [("SUM(C2:C3)", "ab"), ("C2+C3", "ab"), ("SUM(D4:E4)", "abc"), ("SUM(Other!C2:C3)", "abc")]
+)
 def test_a_row_that_sums_its_column_by_formula_is_a_total(formula, names):
     last = inline_row(4, "c").replace("</row>", f'<c r="C4"><f>{formula}</f><v>160</v></c></row>')
     body = inline_row(1, *HEADERS) + inline_row(2, "a", 7, 140) + inline_row(3, "b", 1, 20) + last

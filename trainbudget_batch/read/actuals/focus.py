@@ -193,7 +193,8 @@ def _summed(rows: pl.DataFrame) -> pl.DataFrame:
     """By all but the money. Grouping by one hash takes half the time of grouping by so many texts."""
     keys = rows.drop("row", *_MONEY)
     sums = rows.group_by(keys.hash_rows().alias("key")).agg(pl.first(*keys.columns), pl.min("row"), pl.sum(*_MONEY))
-    return sums.select(rows.columns)
+    # The texts are copied, since a view of one would keep its whole batch in memory.
+    return sums.select(rows.columns).with_columns(pl.col(pl.String) + "")
 
 
 def _where(rows: pl.DataFrame, source: Source) -> pl.Series:

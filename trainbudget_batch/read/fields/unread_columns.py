@@ -9,7 +9,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT
-from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.speed.compute import SPEED
 from trainbudget_batch.model.spelling import key, spell
@@ -21,9 +21,10 @@ from trainbudget_batch.model.work.workload import ACTIVE_PARAMETERS_B, ARCHITECT
 from trainbudget_batch.read.fields.binding import BoundTable, column_option
 from trainbudget_batch.read.fields.column_values import DATE, FIGURE, MODEL_WORK, KnownNames, distinct
 from trainbudget_batch.read.fields.models import may_bring_experts
+from trainbudget_batch.read.fields.moments import parsed_date, parsed_month
 from trainbudget_batch.read.fields.quotes import unit_column
 from trainbudget_batch.read.fields.spellings import choice_speller
-from trainbudget_batch.read.files.cells import place_names
+from trainbudget_batch.read.files.cells import place_names, rough_number
 from trainbudget_batch.read.files.document import Column, Document
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, has_other_scale
 from trainbudget_batch.read.files.layout import NOTE_HEADER
@@ -44,7 +45,17 @@ _INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?
 _INSTANCE_NAME = r"(?i)\b\w+\.\d*xlarge\b|-(high|mega|ultra)gpu-|\bstandard_n[cd]|\bgpu_\dx_|\bbm\.gpu"
 _MOE = r"(?i)(\b|_)(s?moe|mixture.of.experts|(4|8|16)x\d+b)(\b|_)"
 _EXPERTS_HEADER = r"(?i)^\W*(n|no|num|number of|total|routed)?[\W_]*(experts|sparse)\W*$"
-_QUANTITY_HEADER = r"(?i)\b(qty|quantity|seats|licen[cs]es|headcount|ftes?)\b|^(users|units|count)$"
+_NOT_ZERO = r"^\D{0,4}[\d.,]*[1-9]"
+_NOT_ONE = r"^\W{0,3}(1\d|[2-9]|[01][.,](\d*[1-9]|000))"
+_BESIDE_A_COST = {
+    r"\b(qty|quantity|seats|licen[cs]es|headcount|ftes?)\b|^(users|units|count)$": _NOT_ONE,
+    r"\b(fees?|set.?up (cost|charge)|up.?front)\b": _NOT_ZERO,
+    r"frequency|recurr|cadence|^(per|period|billing( cycle)?)$": r"(?i)^(annual|year|quarter|week|daily)",
+}
+"""Headers, each with the cells under it that would change what a line costs."""
+_MONTHS_IN = {"annual|yearly|per year": 12, "quarterly|per quarter": 3}
+_INVOICE_PERIOD = r"(?i)period|month|service|cover|term\b|through|\b(from|to|start|end)\b"
+_NOT_A_CHARGE = r"(?i)^(credit( ?note| memo)?|refund|reversal)$", r"(?i)^(void(ed)?|cancell?ed|rejected|deleted|draft)$"
 _KIND_HEADER = r"(?i)type|kind|arch|family|structure"
 _OR_A_LABEL = f"or add{LABEL_SUFFIX} to the header."
 _NO_GPU = "but the file gives no GPU. Add a column headed GPU, or say --set gpu=NAME"
@@ -72,6 +83,8 @@ def review_side_table(table: BoundTable, spec: TableSpec, document: Document) ->
     refuse_near_misses(table, set(), document)
     refuse_node_prices([table], document)
     given = {field.name for field in table.fields}
+    if spec is ACTUALS:
+        _review_invoices(table, document)
     # Exports have many more columns than are read.
     if spec in (USAGE, ACTUALS) or {"instance", "gpus_per_node"} <= given:
         return
@@ -86,6 +99,34 @@ def review_side_table(table: BoundTable, spec: TableSpec, document: Document) ->
         else:
             continue
         raise document.error(f"No figure uses {column.header} in {spec.name}. {fix}, {_OR_A_LABEL}", column.where)
+
+
+def _review_invoices(table: BoundTable, document: Document) -> None:
+    """Refuses a cell that says that its invoice is for another month, is a credit, or does not count."""
+    read = {each.reading.field.name: each.column.cells["text"] for each in table.columns}
+    if not read.keys() >= {"date", "amount"}:
+        return
+    text, (credit, void) = pl.col("text"), _NOT_A_CHARGE
+    is_charge = pl.lit(read["amount"].str.contains(_NOT_ZERO) & ~read["amount"].str.contains("[-(−]"))
+    for column in (each for each in table.labels.values() if not each.header.endswith(LABEL_SUFFIX)):
+        is_credit = text.str.contains(credit) & is_charge
+        if re.fullmatch(r"(?i)(credit|refund)s?( amount)?( \(.*\))?", column.header):
+            is_credit = text.str.contains(_NOT_ZERO)
+        faults = {
+            "Give a credit as a negative amount": is_credit,
+            "Take the row out": text.str.contains(void) & is_charge,
+        }
+        if re.search(_INVOICE_PERIOD, column.header.replace("_", " ")):
+            is_other_month = _month_of(text) != _month_of(pl.lit(read["date"]))
+            faults["Head the first month that an invoice pays for Date, and its last day Until"] = is_other_month
+        for fix, is_unread in faults.items():
+            if (found := column.cells.filter(is_unread).head(1)).height:
+                message = f"{column.header} says {found['text'][0]}, but no figure uses it. {fix}, {_OR_A_LABEL}"
+                raise document.error(message, place_names(found)[0])
+
+
+def _month_of(text: pl.Expr) -> pl.Expr:
+    return pl.coalesce(parsed_date(text), parsed_month(text, is_end=False)).dt.month_start()
 
 
 def refuse_node_prices(tables: Sequence[BoundTable], document: Document) -> None:
@@ -144,7 +185,7 @@ class ScenarioLabels:
         found = [
             str(self._document.error(message, column.where))
             for columns, checks in (
-                (labels, (self._figures, self._dates, self._choice, self._gpu)),
+                (labels, (self._cost, self._figures, self._dates, self._choice, self._gpu)),
                 (names, (self._gpu_in_name,)),
             )
             for column in columns
@@ -164,6 +205,27 @@ class ScenarioLabels:
             lacks &= bound.column.cells["text"].is_null()
         return lacks
 
+    def _cost(self, column: Column) -> str | None:
+        """A column such as Seats, Setup fee or Frequency, beside a line's own cost."""
+        header, texts = column.header.replace("_", " ").casefold(), column.cells["text"]
+        changes = [texts.str.contains(cells) for words, cells in _BESIDE_A_COST.items() if re.search(words, header)]
+        if header in ("months", "no. of months", "term (months)"):
+            changes = [texts.str.contains(FIGURE) & self._lacks(DEADLINE_DATE)]
+        # An annual cost that the monthly one explains is only its sum.
+        for months in (months for words, months in _MONTHS_IN.items() if re.search(words, header)):
+            monthly, once = (self._amounts(each) for each in (workload.MONTHLY_COST, workload.FIXED_COST))
+            is_more = rough_number(pl.lit(texts)).abs() > 1.01 * (months * monthly + once.fill_null(0))
+            changes = [pl.select(is_more).to_series()]
+        if not any((each & ~self._lacks(workload.FIXED_COST, workload.MONTHLY_COST)).any() for each in changes):
+            return None
+        fix = f"Give each line's whole cost and its end, and add{LABEL_SUFFIX} to this header."
+        return f"No figure uses {column.header}, though it may change the cost beside it. {fix}"
+
+    def _amounts(self, field: Input) -> pl.Expr:
+        bound = self._table.fields.get(field, [])
+        sizes = (rough_number(pl.lit(each.column.cells["text"])) * (each.reading.unit_size or 1) for each in bound)
+        return pl.coalesce(*sizes, pl.lit(None, pl.Float64)).abs()
+
     def _figures(self, column: Column) -> str | None:
         """Figures under a header that is like a field's, such as Seeds or Utilization."""
         header, texts, notes = column.header, column.cells["text"], self._document.notes
@@ -171,11 +233,6 @@ class ScenarioLabels:
         if column.read_as and (field := SCENARIO_HEADERS.field_of(header)):
             notes.append(f"{header} is kept as a label, since no value of it suits {field.name}.")
             return None
-        if re.search(_QUANTITY_HEADER, header.replace("_", " ")):
-            is_several = has_figure & ~texts.str.contains(r"^1([.,]00?)?$")
-            if (is_several & ~self._lacks(workload.FIXED_COST, workload.MONTHLY_COST)).any():
-                fix = f"Give each line's whole cost, and add{LABEL_SUFFIX} to this header."
-                return f"No figure uses {header}, so a cost beside it may be that of one. {fix}"
         field = next(
             (each for each in SCENARIO_HEADERS.resembles(header) if (has_figure & self._lacks(each)).any()), None
         )
@@ -187,6 +244,7 @@ class ScenarioLabels:
         if (
             field in (*_CHANGES_THE_BILL, EARLIEST_DATE)
             or (field in _CHANGES_A_MODELS_HOURS and self._has_model)
+            or (field is storage.STORAGE_PRICE_PER_GB_MONTH and storage.STORAGE_GB in self._stated)
             or (field in _WRONG_FROM_A_DEFAULT and field in self._defaults)
         ):
             return f"{header} may change the figures, but it is not the header of a field. {fix}"

@@ -61,7 +61,7 @@ class Source:
                 raise self.error(_NOT_TEXT) from None
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            raise self.error(f"This line holds a NUL character. {_NOT_TEXT}", f"line {line}")
+            raise self.error("This line holds a NUL character. Take it out, or save it as UTF-8.", f"line {line}")
         # Old Windows tools end a file with Ctrl-Z.
         return text.lstrip("\ufeff").rstrip("\x1a")
 
