@@ -25,9 +25,10 @@ _PRICES = (
     "Running cost",
     "Overflow",
     "Rate",
+    "Amount",
+    "Spent cost",
 )
-_INPUT_SHEETS = ("Scenarios", "Defaults", "Pools", "Rates")
-_PRICES_SHAPE_THE_PLAN = {"automatic_size", "invoices"}
+_INPUT_SHEETS = ("Scenarios", "Defaults", "Pools", "Ramps", "Rates", "Actuals")
 _YELLOW = "FFFBEA"
 _OF_A_RUN = ("Schedule", "Spend by month", "Commitments", "By team", "Use of the pools", "Sensitivity", "Justification")
 
@@ -98,9 +99,10 @@ def test_new_prices_are_followed_and_any_other_edit_is_followed_or_withheld(book
     sheets = shown(path)
     assert not [name for name in _OF_A_RUN for row in sheets.get(name, ()) if any(map(is_figure, row))]
     plan = random_plan(seed)
-    # The months of a line that is paid in part change with its amount.
-    is_part_paid = any("spent_cost" in row for row in plan.rows)
-    may_withhold = edit is _any_number or plan.features & _PRICES_SHAPE_THE_PLAN or is_part_paid
+    # A price picks an automatic size.
+    may_withhold = edit is _any_number or "automatic_size" in plan.features
+    # No formula follows what a pool absorbs of such a line's payments.
+    may_withhold |= "paid more than its pool charges" in text_of(sheets["Summary"])
     if may_withhold and "withheld" in text_of(sheets["Summary"]):
         assert not [row for name in ("Budget", "Summary") for row in sheets.get(name, ()) if any(map(is_figure, row))]
     else:

@@ -1,5 +1,6 @@
 """The sheet Budget, after edits that LibreOffice recalculates."""
 
+import datetime
 import json
 
 import openpyxl
@@ -11,6 +12,7 @@ import trainbudget_batch as tb
 from tests.support.money import RESERVED, held
 from tests.support.workbooks import budget_of_json, budget_sheet, is_figure, shown, summary_table, text_of, type_into
 from trainbudget_batch import limits
+from trainbudget_batch.output.workbook.checks import IS_WITHHELD
 
 # A day of 8 GPUs costs 384.
 RENTED = {
@@ -33,6 +35,23 @@ FILES = {
         "scenarios": [held("a", 512, 200, gpu="H100")],
         "grid": {"pool": ["reserved", "owned"]},
     },
+    "ramped": {
+        "start_date": "2027-01-01",
+        "currency": "USD",
+        "rates": [{"currency": "EUR", "rate": 1.1}],
+        "pools": [
+            RESERVED | {"nodes": 1, "term_months": 4, "prepay_percent": 25, "currency": "EUR"},
+            {"name": "reserved", "available_from": "2027-02-10", "nodes": 2, "price_per_node_month": 11_000},
+            {"name": "reserved", "available_from": "2027-02-20", "nodes": 3},
+            {"name": "reserved", "available_from": "2027-03-15", "price_per_gpu_hour": 2},
+        ],
+        "scenarios": [held("a", 8, 100, gpu="H100")],
+        "actuals": [{"date": "2027-01-31", "line": "reserved", "amount": 9_000, "currency": "EUR"}],
+    },
+    "undated": {
+        "start_date": "2027-01-01",
+        "scenarios": [{"name": "labels", "fixed_cost": 9_000, "spent_cost": 2_000, "deadline_date": "2027-06-30"}],
+    },
     "invoiced": {
         "start_date": "2027-01-01",
         "currency": "USD",
@@ -42,7 +61,8 @@ FILES = {
             {"name": "store", "monthly_cost": 1_000, "currency": "EUR", "deadline_date": "2027-06-30"},
             {"name": "labels", "fixed_cost": 9_000, "deadline_date": "2027-06-30"},
             {"name": "licence", "fixed_cost": 500, "deadline_date": "2027-01-31"},
-            held("evals", 8, 100, gpu="H100", price_per_gpu_hour=2),
+            {"name": "data", "fixed_cost": 800, "deadline_date": "2027-02-28"},
+            held("evals", 8, 100, gpu="H100", price_per_gpu_hour=2, storage_gb=9_000, storage_months=2),
             held("tuning", 4, 50, gpu="A100"),
         ],
         "actuals": [
@@ -55,6 +75,8 @@ FILES = {
                 ("2027-01-31", "tuning", 900),
                 ("2027-02-28", "own", 5_000),
                 ("2027-02-10", "travel", 700),
+                ("2027-02-10", "data", 950),
+                ("2027-02-28", "store", 0),
             ]
         ],
     },
@@ -64,11 +86,29 @@ REFORECASTS = {
     "rate": ("invoiced", "Rates", "Rate", "EUR", 1.3),
     "overdue-amount": ("invoiced", "Scenarios", "Fixed cost", "licence", 800),
     "invoiced-count": ("invoiced", "Scenarios", "GPU count", "evals", 16),
-}
-EDITS = REFORECASTS | {
+    "invoiced-price": ("invoiced", "Scenarios", "Price per GPU-hour", "evals", 3),
     "part-due-amount": ("invoiced", "Scenarios", "Fixed cost", "labels", 2_000),
     "credited-price": ("invoiced", "Pools", "Price per GPU-hour", "own", 3),
-    "invoice": ("invoiced", "Actuals", "Amount", 2, 1),
+    "monthly-invoice": ("invoiced", "Actuals", "Amount", 2, 1),
+    "paid-ahead-of-its-days": ("invoiced", "Actuals", "Amount", 3, 6_000),
+    "paid-in-full": ("invoiced", "Actuals", "Amount", 4, 600),
+    "invoice-in-a-pool": ("invoiced", "Actuals", "Amount", 6, 90),
+    "pools-invoice": ("invoiced", "Actuals", "Amount", 7, 5_500),
+    "unplanned-invoice": ("invoiced", "Actuals", "Amount", 8, 70),
+    "no-longer-paid-in-full": ("invoiced", "Actuals", "Amount", 9, 590),
+    "invoice-of-0": ("invoiced", "Actuals", "Amount", 10, 1_300),
+    "later-price": ("ramped", "Ramps", "Price per node-month", 2, 9_000),
+    "last-price": ("ramped", "Ramps", "Price per GPU-hour", 4, 2.5),
+    "invoices-rate": ("ramped", "Rates", "Rate", "EUR", 1.3),
+    "spent-with-no-day": ("undated", "Scenarios", "Spent cost", "labels", 5_000),
+    "planned-with-no-day": ("undated", "Scenarios", "Fixed cost", "labels", 1_500),
+}
+EDITS = REFORECASTS | {
+    "above-the-pools-charge": ("invoiced", "Actuals", "Amount", 6, 9_000),
+    "refund": ("invoiced", "Actuals", "Amount", 2, -1_200),
+    "no-amount": ("invoiced", "Actuals", "Amount", 2, None),
+    "invoices-date": ("invoiced", "Actuals", "Date", 2, datetime.datetime(2027, 2, 1)),
+    "prepayment": ("ramped", "Actuals", "Amount", 2, 90_000),
     "price": ("rented", "Defaults", "Value", "Price per GPU-hour (USD)", 3),
     "amount": ("rented", "Scenarios", "Fixed cost", "licence", 0),
     "count": ("rented", "Scenarios", "GPU count", "evals", 16),
@@ -118,7 +158,19 @@ def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
 
 
 @pytest.mark.parametrize(
-    "edit", ["days", "team", "name", "new-kind-of-cost", "new-line", "part-due-amount", "credited-price", "invoice"]
+    "edit",
+    [
+        "days",
+        "team",
+        "name",
+        "new-kind-of-cost",
+        "new-line",
+        "above-the-pools-charge",
+        "refund",
+        "no-amount",
+        "invoices-date",
+        "prepayment",
+    ],
 )
 def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}
@@ -138,7 +190,23 @@ def test_with_invoices_an_edit_gives_the_forecast_of_a_new_run(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == approx(budget_of_json(answer))
     totals = summary_table(edited[edit]["Summary"], "The whole plan")
     assert totals["Cost at completion (USD)"] == approx(answer["totals"]["cost_at_completion"])
-    assert totals["Spent cost (USD)"] == approx(21_000)
+    assert totals["Spent cost (USD)"] == approx(answer["totals"]["spent_cost"])
+    header, *rows = edited[edit]["Scenarios"]
+    assert [row[header.index("Cost at completion (USD)")] for row in rows] == approx(
+        [each["cost_at_completion"] for each in answer["scenarios"]]
+    )
+
+
+def test_a_corrected_invoice_moves_its_month_and_what_is_overdue(edited):
+    found = budget_sheet(edited["no-longer-paid-in-full"]["Budget"])
+    assert [found["forecast", "data", month] for month in ("2027-02", "2027-03")] == approx([590, 210])
+    assert found["actual", "Total", None] == approx(21_000 + 590)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_month_of_the_budget_is_written_as_a_live_formula(plan, name):
+    sheet = openpyxl.load_workbook(tb.run(plan(**FILES[name])).write("plan.xlsx"))["Budget"]
+    assert f"IF({IS_WITHHELD}," in sheet.cell(sheet.max_row, sheet.max_column).value
 
 
 def test_each_options_total_follows_its_pool(edited):

@@ -38,16 +38,21 @@ def test_a_simple_file_gives_a_simple_workbook():
     assert visible == ["Summary", "Scenarios", "Detail", "Sensitivity", "Capacity", "Settings", "Accelerators"]
     sheet = book["Scenarios"]
     row = {header.value: cell.value for header, cell in zip(sheet[1], sheet[2], strict=True)}
-    assert row["Rental cost (USD)"] == pytest.approx(8257.499157)
-    assert not [
-        header
-        for header in row
-        for word in ("Total", "Compute cost", "Elapsed", "energy", "state", "Billed")
-        if word in header
-    ]
+    assert row["Total cost (USD)"] == pytest.approx(8257.499157)
+    assert not [each for each in row if re.search("Rental|Compute cost|^Days|^GPU-hours|energy|state|Billed", each)]
     assert (sheet.freeze_panes, sheet.auto_filter.ref[:3]) == ("B2", "A1:")
     assert book["Summary"]._charts[0].y_axis.scaling.min == 0
     assert [len(book[name]._charts) for name in ("Summary", "Detail")] == [1, 1]
+
+
+def test_a_figure_has_one_name_on_every_sheet_and_its_old_header_is_still_read():
+    book = _book([CORE, CORE | {"name": "b", "tokens_b": 280}])
+    for name in ("Summary", "Scenarios", "Detail", "Sensitivity"):
+        assert "Total cost (USD)" in _text(book[name]) and "Rental cost" not in _text(book[name])
+    book = openpyxl.load_workbook("written.xlsx")
+    next(cell for cell in book["Scenarios"][1] if cell.value == "Total cost (USD)").value = "Rental cost (USD)"
+    book.save("old.xlsx")
+    assert tb.run("old.xlsx").scenarios.equals(tb.run("written.xlsx").scenarios)
 
 
 def test_no_input_column_is_taken_for_a_result_and_no_label_has_two_meanings():
@@ -94,7 +99,7 @@ def test_input_cells_check_their_range():
 def test_the_summary_of_a_plan_breaks_it_down():
     text = _text(_book(EXAMPLES / "research-plan.yaml")["Summary"])
     for words in (
-        "Clean compute",
+        "Rental cost",
         "Further runs",
         "Lost time",
         "Contingency",
@@ -156,7 +161,7 @@ def test_with_every_input_in_use_no_formula_is_long_or_deep(write):
     assert max(map(len, formulas)) <= 2_000
     assert max(depth for text in formulas for depth in accumulate((c == "(") - (c == ")") for c in text)) <= 64
     shared_by_all = """ABS AND CEILING CELL COUNT COUNTA COUNTIF COUNTIFS EXACT EXP IF IFERROR INDEX INT ISLOGICAL
-        ISNUMBER LCM LEFT LN MATCH MAX MIN N NOT OR POWER REPT ROUND ROW SQRT SUM SUMPRODUCT
+        ISNUMBER LCM LEFT LN MATCH MAX MEDIAN MIN N NOT OR POWER REPT ROUND ROW SQRT SUM SUMPRODUCT
         DAY EDATE EOMONTH ISTEXT MONTH YEAR"""
     assert {name for text in formulas for name in re.findall(r"([A-Z.]+)\(", text)} <= set(shared_by_all.split())
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import trainbudget_batch as tb
-from trainbudget_batch.output.workbook import cell_xml
+from trainbudget_batch.output.workbook import cells
 
 PLAN = {
     "kind": "plan",
@@ -96,7 +96,7 @@ def books(office, tmp_path_factory):
     _cell(book, "Tokens (B)", 2).value = _cell(book, "Tokens (B)", 4).value = 280
     book.save(folder / "chosen.xlsx")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cell_xml, "_ROWS_TO_SHARE", 1)
+        patch.setattr(cells, "_ROWS_TO_SHARE", 1)
         tb.run(folder / "plan.xlsx").write(folder / "shared-formulas.xlsx")
     paths = sorted(folder.glob("*.xlsx"))
     return {path.stem: (path, again) for path, again in zip(paths, office.recalculate(paths), strict=True)}
@@ -137,7 +137,7 @@ def test_a_chosen_count_is_held_and_flagged_after_an_edit_until_a_run_chooses_ag
     book = openpyxl.load_workbook(books["chosen"][1], data_only=True)
     held, untouched = (_cell(book, "Used: GPU count, as chosen", row).value for row in (2, 3))
     assert held == untouched
-    assert _cell(book, "Days", 2).value == pytest.approx(8257.499157 / 24 / held)
+    assert _cell(book, "Elapsed days", 2).value == pytest.approx(8257.499157 / 24 / held)
     assert [bool(_cell(book, "Used: Check of the choices", row).value) for row in (2, 3, 4)] == [True, False, False]
     assert "choose again" in _summary(books["chosen"][1])[1]
     again = tb.run(books["chosen"][1]).scenarios
@@ -208,4 +208,4 @@ def test_defaults_that_a_grid_would_bring_to_a_fixed_cost_are_kept_in_the_rows(w
     assert again.options["total_cost"].to_list() == pytest.approx([1220, 1330])
     assert again.scenarios.equals(first.scenarios)
     assert _default(openpyxl.load_workbook("plan.xlsx"), "Team").value == "core"
-    assert "reach other rows too: GPU, Contingency." in _summary("plan.xlsx")[1]
+    assert "reach other rows too: GPU." in _summary("plan.xlsx")[1]

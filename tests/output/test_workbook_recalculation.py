@@ -55,6 +55,8 @@ FILES = {
         + [{"name": "bad", "tokens_b": "lots"}],
     },
 }
+# Only an as-of day gives an estimate of the share done.
+OPTIONS = {"every-field": {"as_of": 3}}
 EXAMPLE_NAMES = sorted(path.stem for path in EXAMPLES.glob("*.yaml"))
 # Each is a workbook, and the cells that a user types into it.
 EDITS = {
@@ -83,7 +85,7 @@ def books(office, tmp_path_factory):
     folder = tmp_path_factory.mktemp("books")
     for name, content in FILES.items():
         (folder / f"{name}.json").write_text(json.dumps(content))
-        tb.run(folder / f"{name}.json", time_limit=0).write(folder / f"{name}.xlsx")
+        tb.run(folder / f"{name}.json", time_limit=0, **OPTIONS.get(name, {})).write(folder / f"{name}.xlsx")
     for name in EXAMPLE_NAMES:
         tb.run(EXAMPLES / f"{name}.yaml", time_limit=0).write(folder / f"{name}.xlsx")
     for name, (source, cells) in EDITS.items():
@@ -104,6 +106,11 @@ def _values(path):
 def _first_row(path):
     sheet = _values(path)["Scenarios"]
     return {header.value: cell.value for header, cell in zip(sheet[1], sheet[2], strict=True)}
+
+
+def _hours(row):
+    """Those of one run, which have the total's name where the two are the same."""
+    return row.get("GPU-hours") or row["Total GPU-hours"]
 
 
 def _same(saved, recalculated, scale):
@@ -140,11 +147,10 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
     written, again = books["every-field"]
     sheet = _values(again)["Scenarios"]
     columns = {cells[0]: cells[1:] for cells in sheet.iter_cols(values_only=True)}
-    batch = tb.run(written.with_suffix(".json"), time_limit=0)
+    batch = tb.run(written.with_suffix(".json"), time_limit=0, **OPTIONS["every-field"])
     assert batch.complete
     assert [field.name for field in INPUTS if field.typed_header() not in columns] == []
-    # Only an as-of day gives an estimate of the share done.
-    for result in (each for each in RESULTS if each.name != "estimated_percent_done"):
+    for result in RESULTS:
         pairs = list(zip(batch.scenarios[result.name], columns[result.header("USD")], strict=True))
         assert [pair for pair in pairs if not _same(*pair, 0)] == [], result.name
         assert any(ours is not None for ours, _ in pairs), result.name
@@ -154,18 +160,18 @@ def test_the_recalculated_workbook_has_every_field_and_the_engines_figures(books
 def test_an_edit_moves_the_results_as_a_new_run_does(books, name):
     before, after = _first_row(books[EDITS[name][0]][0]), _first_row(books[name][1])
     rerun = tb.run(books[name][0], time_limit=0).scenarios.row(0, named=True)
-    assert after["GPU-hours"] != pytest.approx(before["GPU-hours"])
-    assert after["GPU-hours"] == pytest.approx(rerun["gpu_hours"], rel=1e-9)
+    assert _hours(after) != pytest.approx(_hours(before))
+    assert _hours(after) == pytest.approx(rerun["gpu_hours"], rel=1e-9)
     assert (after.get("GPU-hours, high") or -1) == pytest.approx(rerun.get("gpu_hours_high") or -1, rel=1e-9)
 
 
 def test_typing_over_an_assumption(books):
-    assert _first_row(books["assumed"][1])["GPU-hours"] == pytest.approx(6 * 7e9 * 140e9 / (312e12 * 0.25 * 3600))
+    assert _hours(_first_row(books["assumed"][1])) == pytest.approx(6 * 7e9 * 140e9 / (312e12 * 0.25 * 3600))
 
 
 def test_an_edited_peak_counts_in_the_workbook_and_in_a_new_run(books):
     edited, again = books["peak"]
-    assert _first_row(again)["GPU-hours"] == pytest.approx(8257.499157)
+    assert _hours(_first_row(again)) == pytest.approx(8257.499157)
     assert tb.run(edited).scenarios["gpu_hours"][0] == pytest.approx(8257.499157)
 
 

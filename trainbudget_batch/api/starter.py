@@ -23,6 +23,7 @@ _STARTERS = {
     "budget": ("budget", "Budget for 2027", "plan"),
 }
 """Each one's files in scenarios/, and the title and kind of its workbook."""
+_INVOICE_COLUMNS = ("line", "date", "amount", "until", "invoice")
 _SCHEMA = "trainbudget.schema.json"
 
 
@@ -64,12 +65,10 @@ def _writer(path: Path, stem: str, title: str, kind: str) -> Writer:
     from trainbudget_batch.output.workbook.starter import write_starter
 
     if not has_tables and stem != "budget":
-        return partial(write_starter, title, kind, pl.read_csv((starters / f"{stem}.csv").read_bytes()), {})
+        return partial(write_starter, title, kind, {"scenarios": pl.read_csv((starters / f"{stem}.csv").read_bytes())})
     plan = yaml.load((starters / f"{stem}.yaml").read_bytes(), yaml.BaseLoader)
-    scenarios = pl.DataFrame([{"name": row["name"], **plan.get("defaults", {}), **row} for row in plan["scenarios"]])
-    tables = {name: plan[name] for name in TABLES if name in plan}
+    plan["scenarios"] = [{"name": row["name"], **plan.get("defaults", {}), **row} for row in plan["scenarios"]]
+    tables = {name: pl.DataFrame(plan[name]) for name in ("scenarios", *TABLES) if name in plan}
     if stem == "budget":
-        tables["actuals"] = pl.DataFrame(
-            schema=dict.fromkeys(("line", "date", "amount", "until", "invoice"), pl.String)
-        )
-    return partial(write_starter, title, kind, scenarios, {name: pl.DataFrame(rows) for name, rows in tables.items()})
+        tables["actuals"] = pl.DataFrame(schema=dict.fromkeys(_INVOICE_COLUMNS, pl.String))
+    return partial(write_starter, title, kind, tables)

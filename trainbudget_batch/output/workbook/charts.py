@@ -1,11 +1,15 @@
 """Native charts, which follow the cells that they show."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from openpyxl.chart import BarChart, Reference, ScatterChart, Series
-from openpyxl.chart.data_source import AxDataSource, StrRef
+from openpyxl.chart import BarChart, ScatterChart
+from openpyxl.chart import data_source as data
 from openpyxl.chart.label import DataLabelList
 from openpyxl.chart.legend import Legend
+from openpyxl.chart.marker import Marker
+from openpyxl.chart.series import Series, SeriesLabel
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
@@ -13,111 +17,101 @@ from openpyxl.drawing.line import LineProperties
 from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RegularTextRun
 
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.book import Book, Page
-from trainbudget_batch.output.workbook.cell_xml import clean
+from trainbudget_batch.output.workbook.book import Page
+from trainbudget_batch.output.workbook.cells import clean
+from trainbudget_batch.read.files.cells import column_letters
 
-CHART_ROWS = 19
-CHART_DATA = "Chart data"
-_ROW_CM = 0.529
+_ROW_CM, _SCATTER_ROWS, _MOST_BARS = 0.5, 19, 50
 _AXIS_FORMAT = "[<10]General;#,##0"
 
 
-def cells(page: Page, column: int, first_row: int, last_row: int) -> Reference:
-    return Reference(page.sheet, min_col=column, min_row=first_row, max_row=last_row)
+class Cells(NamedTuple):
+    """Cells of one column. A preview or a protected view draws a chart from its own copy of their values."""
+
+    sheet: str
+    column: int
+    first_row: int
+    values: Sequence[Any]
+
+    @classmethod
+    def of(cls, page: Page, column: int, rows: range) -> "Cells":
+        return cls(page.name, column, rows.start, [page.cells[row][column - 1].value for row in rows])
+
+    @property
+    def _address(self) -> str:
+        letters = column_letters(self.column)
+        return f"'{self.sheet}'!${letters}${self.first_row}:${letters}${self.first_row + len(self.values) - 1}"
+
+    def numbers(self) -> data.NumRef:
+        points = [data.NumVal(at, v=v) for at, v in enumerate(self.values) if v is not None and math.isfinite(v)]
+        return data.NumRef(self._address, data.NumData(ptCount=len(self.values), pt=points))
+
+    def texts(self) -> data.StrRef:
+        points = [data.StrVal(at, clean(text or "")) for at, text in enumerate(self.values)]
+        return data.StrRef(self._address, data.StrData(len(points), points))
 
 
-def data_page(book: Book) -> Page:
-    """A hidden sheet for figures that only serve to draw a chart."""
-    page = book.page_named(CHART_DATA) or book.page(CHART_DATA, [16] * 2)
-    page.sheet.sheet_state = "hidden"
-    return page
-
-
-def add_bars(
-    page: Page, title: str, axis_title: str, names: Reference, values: Reference, *, goes_below_zero: bool = False
-) -> None:
-    chart = _bar_chart(names, [(axis_title, values, styles.BLUE)], "clustered")
+def add_bars(page: Page, title: str, names: Cells, values: Cells) -> None:
+    """Each bar is labelled with its value, so there is no axis of values."""
+    chart = bar_chart(names, [(title, values, styles.BLUE)], "clustered")
     off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
     chart.series[0].dLbls = DataLabelList(showVal=True, **off)
-    chart.y_axis.scaling.min = None if goes_below_zero else 0
-    _place(page, chart, title, "", axis_title, max(12, min(len(names) + 8, 60)))
+    place(page, chart, title, len(names.values) + 8)
+    chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
 
 
-def add_floating_bars(
-    page: Page,
-    title: str,
-    axis_title: str,
-    names: Reference,
-    starts: Reference,
-    lengths: list[tuple[str, Reference, str]],
-    end: float | None = None,
-) -> None:
-    """A waterfall or a Gantt chart. Each series of `lengths` has its name, its cells and its colour."""
-    # The unseen series has a blank name, since programs disagree on which legend entry an index would delete.
-    chart = _bar_chart(names, [(" ", starts, styles.BLUE), *lengths], "stacked")
-    chart.series[0].graphicalProperties = GraphicalProperties(noFill=True, ln=LineProperties(noFill=True))
-    chart.y_axis.scaling.max = end
-    if any(name for name, _, _ in lengths):
-        chart.legend = Legend(legendPos="t", overlay=False)
-    _place(page, chart, title, "", axis_title, max(12, min(len(names) + 9, 60)))
+def add_bars_of_rows(page: Page, title: str, first_row: int) -> None:
+    """Of the names and values in the page's first two columns, from that row on."""
+    rows = range(first_row, page.row + 1)[:_MOST_BARS]
+    add_bars(page, title, Cells.of(page, 1, rows), Cells.of(page, 2, rows))
 
 
-def _bar_chart(names: Reference, series: list[tuple[str, Reference, str]], grouping: Any) -> Any:
+def bar_chart(names: Cells, series: list[tuple[str, Cells, str]], grouping: Any) -> Any:
+    """Each series has its name, its cells and its colour."""
     chart = BarChart(barDir="bar", grouping=grouping, gapWidth=50, overlap=100)
     for name, values, colour in series:
-        bars = Series(values, title=clean(name)[:255])
-        bars.graphicalProperties, bars.invertIfNegative = GraphicalProperties(solidFill=colour), False
-        bars.cat = AxDataSource(strRef=StrRef(str(names)))
+        bars = Series(tx=SeriesLabel(v=clean(name)), spPr=GraphicalProperties(solidFill=colour), invertIfNegative=False)
+        bars.cat, bars.val = data.AxDataSource(strRef=names.texts()), data.NumDataSource(values.numbers())
         chart.series.append(bars)
-    chart.x_axis.scaling.orientation = "maxMin"
-    chart.x_axis.tickLblPos, chart.x_axis.tickLblSkip = "low", 1
+    chart.x_axis.scaling.orientation, chart.x_axis.tickLblPos, chart.x_axis.tickLblSkip = "maxMin", "low", 1
     # Left alone, the axis starts near the smallest value, and a small gap looks large.
-    chart.y_axis.crosses, chart.y_axis.scaling.min = "max", 0
-    chart.legend = None
+    is_below_zero = any((value or 0) < 0 for _, cells, _ in series for value in cells.values)
+    chart.y_axis.crosses, chart.y_axis.scaling.min, chart.legend = "max", None if is_below_zero else 0, None
     return chart
 
 
 def add_scatter(
-    page: Page, title: str, x_title: str, y_title: str, series: list[tuple[str, Reference, Reference, bool]]
+    page: Page, x_title: str, y_title: str, series: list[tuple[str, Cells, Cells, bool]], title: str
 ) -> None:
     """Each series has its name, its x and y, and whether it is a line."""
     chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
-    for at, (name, xs, ys, is_line) in enumerate(series):
-        drawn, colour = Series(ys, xs, title=name), styles.PALETTE[at % len(styles.PALETTE)]
-        drawn.smooth = False
-        drawn.graphicalProperties = GraphicalProperties(
-            ln=LineProperties(solidFill=colour, w=22_000) if is_line else LineProperties(noFill=True)
-        )
-        drawn.marker.symbol, drawn.marker.size = "none" if is_line else "circle", 8
-        drawn.marker.graphicalProperties = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
-        if not is_line:
-            drawn.graphicalProperties.solidFill = colour
+    for (name, xs, ys, is_line), colour in zip(series, styles.PALETTE, strict=False):
+        line = LineProperties(solidFill=colour, w=22_000) if is_line else LineProperties(noFill=True)
+        drawn = Series(tx=SeriesLabel(v=name), spPr=GraphicalProperties(solidFill=colour, ln=line), smooth=False)
+        drawn.xVal, drawn.yVal = data.AxDataSource(xs.numbers()), data.NumDataSource(ys.numbers())
+        dot = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
+        drawn.marker = Marker("none" if is_line else "circle", 8, dot)
         chart.series.append(drawn)
-    chart.x_axis.majorGridlines = None
+    chart.x_axis.title, chart.x_axis.number_format, chart.x_axis.majorGridlines = _title(x_title), _AXIS_FORMAT, None
     chart.x_axis.scaling.min = chart.y_axis.scaling.min = 0
-    chart.x_axis.number_format = _AXIS_FORMAT
-    if len(series) > 1 and chart.legend:
-        chart.legend.position, chart.legend.overlay = "b", False
-    else:
-        chart.legend = None
-    _place(page, chart, title, x_title, y_title, CHART_ROWS)
+    chart.legend = Legend(legendPos="b", overlay=False) if len(series) > 1 else None
+    place(page, chart, title, _SCATTER_ROWS, y_title)
 
 
-def _title(text: str, size: int) -> Title:
+def _title(text: str, size: int = 10) -> Title:
     font = CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
     paragraph = Paragraph(pPr=ParagraphProperties(defRPr=font), r=[RegularTextRun(rPr=font, t=text)])
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
 
 
-def _place(page: Page, chart: Any, title: str, x_title: str, y_title: str, rows: int) -> None:
-    chart.title = _title(title, 12)
-    chart.x_axis.title = _title(x_title, 10) if x_title else None
-    chart.y_axis.title = _title(y_title, 10)
+def place(page: Page, chart: Any, title: str, rows: int, axis_title: str = "") -> None:
+    """Below what the page has so far, and so many rows high."""
+    chart.title, chart.y_axis.title = _title(title, 12), _title(axis_title) if axis_title else None
     # openpyxl leaves axes out unless it is told otherwise.
     chart.x_axis.delete = chart.y_axis.delete = False
     chart.y_axis.number_format = _AXIS_FORMAT
     chart.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="DBE0E8"))
     chart.roundedCorners = chart.visible_cells_only = False
-    chart.width, chart.height = 21, rows * _ROW_CM * 0.94
+    chart.width, chart.height = 21, rows * _ROW_CM
     page.sheet.add_chart(chart, f"A{page.row + 2}")
-    page.skip(rows + 1)
+    page.row += rows + 1

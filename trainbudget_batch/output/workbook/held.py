@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, absolute, any_of, first_of, given, when
@@ -30,6 +32,8 @@ class HeldValues:
         self._program = program
         self.columns: dict[Variable, Node] = {each: each for each in FROM_SCHEDULE if each.name in program.columns}
         """Each with the formula of its value as written."""
+        self.from_ledger: dict[Variable, pl.Expr] = {}
+        """Each with its value for the row at a `position`."""
         self.choices: list[Variable] = []
         """What a search chose."""
 
@@ -69,4 +73,6 @@ class HeldValues:
 
     @property
     def program(self) -> Program:
-        return self._program.with_columns(TABLES_EDITED.name, *(each.name for each in self.columns))
+        return self._program.with_columns(
+            TABLES_EDITED.name, *(each.name for each in (*self.columns, *self.from_ledger))
+        )

@@ -5,11 +5,20 @@ from typing import Any
 
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 
-from trainbudget_batch.model.display import Display, show
+from trainbudget_batch.model.display import Display
 
 NAVY, BLUE, GREY, RED, ORANGE = "1F3555", "2563C9", "566274", "B3261E", "D9730D"
 GREEN, PANEL, BAND = "17703C", "F4F6F9", "DFE6F0"
 PALETTE = (BLUE, ORANGE, "15896B", "B8438F", "7A5CD0", "8A7A12", "0F8FB0", "6B7686")
+LINE_HEIGHT, TALLEST_ROW = 15, 300
+_FORMATS = {
+    Display.FLOPS: "0.000E+00",
+    Display.WHOLE: "#,##0",
+    Display.DATE: "yyyy-mm-dd",
+    Display.EXACT: "General",
+    Display.FLAG: '"TRUE";"TRUE";"FALSE"',
+    Display.RATE: "#,##0.00##",
+}
 
 
 @dataclass(frozen=True)
@@ -55,44 +64,19 @@ INPUT_HEADER = HEADER.but(colour=NAVY, fill="FFE699")
 WORKING_HEADER = HEADER.but(fill="6B7686")
 BODY = CellStyle(ruled=True)
 TEXT = BODY.but(align="left")
+WRAPPING = TEXT.but(wraps=True)
 ALARM_BODY = BODY.but(colour=RED, bold=True)
 INPUT = BODY.but(colour="1F4FBF", fill="FFFBEA")
 
 
-def for_display(
-    display: Display, base: CellStyle = BODY, smallest: float | None = None, largest: float | None = None
-) -> CellStyle:
-    """`smallest` and `largest` are the column's non-zero magnitudes, where known."""
+def for_display(display: Display, base: CellStyle = BODY, smallest: float = 1, largest: float = 1) -> CellStyle:
+    """`smallest` and `largest` are the column's magnitudes, other than 0."""
     if display is Display.TEXT:
         return base.but(align="left")
-    formats = {
-        Display.FLOPS: "0.000E+00",
-        Display.WHOLE: "#,##0",
-        Display.DATE: "yyyy-mm-dd",
-        Display.EXACT: "General",
-        Display.FLAG: '"TRUE";"TRUE";"FALSE"',
-        Display.RATE: "#,##0.00##",
-    }
-    number_format = formats.get(display, "#,##0.00")
-    if display in (Display.AMOUNT, Display.MONEY) and smallest is not None and smallest < 0.01:
-        number_format = "[>=0.01]#,##0.00;[>0]0.00E+00;#,##0.00"
-    if largest is not None and largest >= 1e15:
-        number_format = formats[Display.FLOPS]
-    return base.but(number_format=number_format, align="right")
+    amount = "[>=0.01]#,##0.00;[>0]0.00E+00;#,##0.00" if smallest < 0.01 else "#,##0.00"
+    return base.but(number_format=_FORMATS.get(Display.FLOPS if largest >= 1e15 else display, amount), align="right")
 
 
-def width_for(header: str, display: Display, largest: float | None, longest_text: int = 0) -> float:
-    """With room for a value to grow tenfold, so that an edit shows no ###."""
-    content = len(show(float(round((largest or 0) * 10)), display if display is Display.FLOPS else Display.AMOUNT))
-    content += 0 if display is Display.WHOLE else 3
-    longest_word = max(map(len, header.split()), default=0)
-    return min(
-        max(
-            content + 3,
-            longest_word + 4,
-            len(header) / 2.1 + 4,
-            longest_text + 3,
-            13 if display is Display.DATE else 10,
-        ),
-        60,
-    )
+def for_value(display: Display, value: object) -> CellStyle:
+    size = abs(value) if isinstance(value, float) and value else 1
+    return for_display(display, BODY, size, size)

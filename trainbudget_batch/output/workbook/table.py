@@ -1,62 +1,54 @@
 """A sheet that is one table: a header row, frozen panes, a filter, and a row for each row of a frame."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Input, Number
+from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.book import Book, Cell, Page
-from trainbudget_batch.output.workbook.cell_xml import LINE_HEIGHT, XmlColumn
-from trainbudget_batch.output.workbook.styles import CellStyle
+from trainbudget_batch.output.workbook.book import Book, Page
+from trainbudget_batch.output.workbook.cells import Cell, Column
+from trainbudget_batch.output.workbook.validation import Validation
 from trainbudget_batch.read.files.cells import column_letters
-from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, worked_out_header
+from trainbudget_batch.read.files.written import WORKED_OUT_PREFIX, label_columns, worked_out_header
+from trainbudget_batch.results.as_typed import TypedRows
 
-_HEADER_HEIGHT = 48
-
-
-@dataclass(frozen=True)
-class SheetColumn:
-    header: str
-    source: str
-    """The frame's column."""
-    display: Display = Display.TEXT
-    style: CellStyle = styles.BODY
-    header_style: CellStyle = styles.HEADER
-    formula: str | None = None
-    text_instead: pl.Expr | None = None
-    width: float | None = None
-    outline_level: int = 0
-    """Above 0, the column is grouped and folded away."""
+SPARE_ROWS = 1_000
+"""Below a table, for the rows that a user adds."""
+_NOTE_WIDTH, _WIDEST = 46, 60
 
 
-def input_column(field: Input, currency: str, source: str, text_instead: pl.Expr | None = None) -> SheetColumn:
+def input_column(field: Input, currency: str, source: str, text_instead: pl.Expr | None = None) -> Column:
     display = Display.EXACT if field.display is Display.AMOUNT else field.display
     # As text, so that Excel does not make a date of a name such as 7-1.
     style = styles.INPUT.but(number_format="@") if display is Display.TEXT else styles.INPUT
     header = field.typed_header(currency)
-    return SheetColumn(header, source, display, style, styles.INPUT_HEADER, text_instead=text_instead)
+    return Column(header, source, display, style, styles.INPUT_HEADER, None, text_instead, Validation(field))
 
 
-def step_column(step: Variable, currency: str) -> SheetColumn:
-    """The column of something worked out, under a header that is never read as an input."""
+def name_and_labels(rows: TypedRows) -> list[Column]:
+    name, headers = input_column(NAME, "", "name"), label_columns(rows.labels)
+    return [name, *(replace(name, header=header, source=rows.labels[label]) for label, header in headers.items())]
+
+
+def working_column(name: str, source: str, display: Display) -> Column:
+    """Its header is never read as an input."""
+    return Column(WORKED_OUT_PREFIX + name, source, display, header_style=styles.WORKING_HEADER)
+
+
+def step_column(step: Variable, currency: str) -> Column:
     if not isinstance(step, Field):
         display = {Type.NUMBER: Display.RATE, Type.TEXT: Display.TEXT, Type.FLAG: Display.FLAG}[step.type]
-        header = WORKED_OUT_PREFIX + step.name.replace(".", " ")
-        return SheetColumn(header, step.name, display, header_style=styles.WORKING_HEADER)
+        return working_column(step.name.replace(".", " "), step.name, display)
     # A formula with no format of its own would take that of a date that it reads.
     display = Display.RATE if step.display is Display.EXACT else step.display
     header_style = styles.HEADER if step.reads_as_result else styles.WORKING_HEADER
-    return SheetColumn(worked_out_header(step, currency), step.name, display, header_style=header_style)
-
-
-def on_sheet(name: str) -> str:
-    """What a reference to that sheet starts with."""
-    return f"'{name}'!" if " " in name else f"{name}!"
+    return Column(worked_out_header(step, currency), step.name, display, header_style=header_style)
 
 
 def as_shown(field: Input, cell: str) -> str:
@@ -69,88 +61,89 @@ def as_shown(field: Input, cell: str) -> str:
     return f"IF(AND(N({cell})>0,N({cell})<={field.high / 100:g}),IFERROR({scaled},{unknown}),{cell})"
 
 
-class TablePage:
+def on_sheet(name: str) -> str:
+    """What a reference to that sheet starts with."""
+    return f"'{name}'!" if " " in name else f"{name}!"
+
+
+class TablePage(Page):
     def __init__(
         self,
         book: Book,
         name: str,
         frame: pl.DataFrame,
-        columns: Sequence[SheetColumn],
+        columns: Sequence[Column],
         note: str = "",
         *,
+        before: str | None = None,
         ends_in_sum: bool = False,
     ) -> None:
         """The note stands to the right of the headers, so that the table itself starts at A1."""
-        sizes = _sizes(frame, columns)
-        widths = [
-            column.width or styles.width_for(column.header, column.display, largest, int(longest or 0))
-            for column, (_, largest, longest) in zip(columns, sizes, strict=True)
-        ]
-        self.styles = [
-            styles.for_display(column.display, column.style, smallest, largest)
-            for column, (smallest, largest, _) in zip(columns, sizes, strict=True)
-        ]
-        self._columns = columns
-        self.page: Page = book.page(name, [*widths, *([46] if note else [])], levels=[c.outline_level for c in columns])
-        headers = [Cell(column.header, column.header_style) for column in columns]
-        self.page.add(
-            *headers, *([Cell(note, styles.SOFT.but(valign="center"))] if note else []), height=_HEADER_HEIGHT
-        )
-        self.add(frame.head(frame.height - ends_in_sum), dict(enumerate(columns)))
+        self.frame, self.columns = frame, dict(enumerate(_fitted(frame, columns), 1))
+        widths = [each.width for each in self.columns.values()]
+        super().__init__(book, name, widths, [each.outline_level for each in columns], before)
+        headers = (Cell(each.header, each.header_style) for each in columns)
+        self.add(*headers, *[Cell(note, styles.SOFT.but(valign="center"))] * bool(note), height=48)
+        self.add_frame(frame.head(frame.height - ends_in_sum), self.columns)
+        self.filter_rows()
         if ends_in_sum:
-            self._write(frame.tail(1), dict(enumerate(columns)), bold=True, fill=styles.PANEL)
-        sheet = self.page.sheet
-        sheet.freeze_panes = "B2"
-        sheet.print_title_rows, sheet.print_title_cols = "1:1", "A:A"
+            in_bold = {
+                at: replace(c, style=c.style.but(bold=True, fill=styles.PANEL)) for at, c in self.columns.items()
+            }
+            self.add_frame(frame.tail(1), in_bold)
+        for at, column in self.columns.items():
+            if column.validation:
+                column.validation.add_to(
+                    self.sheet, f"{column_letters(at)}2:{column_letters(at)}{self.row + SPARE_ROWS}"
+                )
+        sheet = self.sheet
+        sheet.freeze_panes, sheet.print_title_rows, sheet.print_title_cols = "B2", "1:1", "A:A"
+        sheet.HeaderFooter.oddHeader.left.text, sheet.HeaderFooter.oddHeader.left.size = "&B&A", 14
+        if note:
+            sheet.column_dimensions[column_letters(len(columns) + 1)].width = _NOTE_WIDTH
+            sheet.print_area = f"A1:{column_letters(len(columns))}{self.row}"
 
-    def add(self, frame: pl.DataFrame, columns: Mapping[int, SheetColumn]) -> None:
-        """Rows within the filter. They fill the columns at these positions, which may differ from the table's own."""
-        self._write(frame, columns)
-        self.page.sheet.auto_filter.ref = f"A1:{column_letters(len(self.styles))}{max(self.page.row, 2)}"
-
-    def _write(self, frame: pl.DataFrame, columns: Mapping[int, SheetColumn], **restyled: Any) -> None:
-        body = []
-        for at, column in sorted(columns.items()):
-            style = (self.styles[at] if column is self._columns[at] else column.style).but(**restyled)
-            width = self.page.widths[at]
-            value, dtype = pl.col(column.source), frame.schema[column.source]
-            height = (
-                (value.str.len_chars() / style.letters_in(width)).ceil() * LINE_HEIGHT
-                if style.wraps and dtype == pl.String
-                else None
-            )
-            style_id = self.page.book.style_id(style)
-            body.append(
-                XmlColumn(column_letters(at + 1), style_id, value, dtype, column.formula, column.text_instead, height)
-            )
-        self.page.add_frame(frame, body)
+    def filter_rows(self) -> None:
+        self.sheet.auto_filter.ref = f"A1:{column_letters(len(self.columns))}{max(self.row, 2)}"
 
 
-def _sizes(frame: pl.DataFrame, columns: Sequence[SheetColumn]) -> list[tuple[float | None, ...]]:
-    """Of each column: its smallest and largest magnitude, and its longest text."""
-    measures = []
+def _fitted(frame: pl.DataFrame, columns: Sequence[Column]) -> Iterator[Column]:
+    """With a format and a width that suit the values. A number has room to grow tenfold, so an edit shows no ###."""
+    sizes = []
     for column in columns:
         value, dtype = pl.col(column.source), frame.schema[column.source]
-        size = value.abs().cast(pl.Float64) if dtype.is_numeric() else pl.lit(None, pl.Float64)
-        longest = value.str.len_chars().max() if dtype == pl.String else pl.lit(0)
-        measures += [pl.when(size > 1e-11).then(size).min(), size.max(), longest]
-    row = frame.select(measure.alias(str(at)) for at, measure in enumerate(measures)).row(0)
-    return [row[at : at + 3] for at in range(0, len(row), 3)]
+        size = value.abs() if dtype.is_numeric() else value.str.len_chars() if dtype == pl.String else pl.lit(1)
+        sizes.append(
+            pl.concat_list(pl.when(size > 1e-11).then(size).min(), size.max()).list.eval(pl.element().fill_null(1))
+        )
+    found = frame.select(each.alias(str(at)) for at, each in enumerate(sizes)).row(0)
+    for column, (smallest, largest) in zip(columns, found, strict=True):
+        digits = len(f"{10 * largest:,.0f}" if largest < 1e15 else "1.000E+15") + 3 * (
+            column.display is not Display.WHOLE
+        )
+        content = largest if frame.schema[column.source] == pl.String else digits
+        header = max(len(column.header) / 2.1, *map(len, column.header.split()), 6)
+        width = column.width or min(max(content + 3, header + 4), _WIDEST)
+        yield replace(column, style=styles.for_display(column.display, column.style, smallest, largest), width=width)
 
 
-def problems_page(book: Book, problems: pl.DataFrame, most: int) -> None:
+def add_problems(book: Book, problems: pl.DataFrame) -> None:
     if problems.is_empty():
         return
-    wrapping = styles.BODY.but(wraps=True)
     columns = [
-        SheetColumn("Kind", "severity"),
-        *([SheetColumn("File", "file")] if "file" in problems.columns else []),
-        SheetColumn("Where", "where"),
-        SheetColumn("Scenario", "name", style=wrapping, width=30),
-        SheetColumn("Field", "field"),
-        SheetColumn("Typed", "value", style=wrapping, width=16),
-        SheetColumn("What is wrong, and the fix", "message", style=wrapping, width=80),
-        SheetColumn("Scenarios touched", "count", Display.WHOLE),
+        Column("Kind", "severity"),
+        *([Column("File", "file")] if "file" in problems.columns else []),
+        Column("Where", "where"),
+        Column("Scenario", "name", style=styles.WRAPPING, width=30),
+        Column("Field", "field"),
+        Column("Typed", "value", style=styles.WRAPPING, width=16),
+        Column("What is wrong, and the fix", "message", style=styles.WRAPPING, width=80),
+        Column("Scenarios touched", "count", Display.WHOLE),
     ]
-    note = f"The first {most:,} of {problems.height:,}. The JSON has them all." if problems.height > most else ""
-    TablePage(book, "Problems", problems.head(most), columns, note).page.sheet.sheet_properties.tabColor = styles.RED
+    page = add_first_rows(book, "Problems", problems, columns, limits.DOCUMENT_SCENARIOS)
+    page.sheet.sheet_properties.tabColor = styles.RED
+
+
+def add_first_rows(book: Book, name: str, frame: pl.DataFrame, columns: Sequence[Column], most: int) -> Page:
+    note = f"The first {most:,} of {frame.height:,} rows. The JSON has them all." if frame.height > most else ""
+    return TablePage(book, name, frame.head(most), columns, note)
