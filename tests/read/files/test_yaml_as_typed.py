@@ -95,3 +95,7 @@ def test_a_single_precision_number_is_read_as_shown():
 def test_json_without_spaces_has_no_thousands_marks():
     text = '{"defaults":{"parameters_b":7},"grid":{"tokens_b":[1,400]}}'
     assert column(run_text(text, "plan.json"), "tokens_b") == [1, 400]
+
+
+def test_labels_that_pandas_holds_as_nan_are_blank():
+    assert column(tb.run([RECORDS[0], RECORDS[0] | {"name": "b", "labels": float("nan")}]), "owner") == ["me", None]

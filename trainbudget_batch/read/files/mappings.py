@@ -50,13 +50,11 @@ def keyed_table(records: list[Node], prefix: str, error: Callable[[str, str], In
     found: dict[tuple[str, bool], dict[int, Node]] = defaultdict(dict)
     for at, (record, line) in enumerate(records):
         for key, node in record.items():
-            if key != "labels":
+            if key != "labels" or not isinstance(node[0], dict | None):
                 found[key, False][at] = node
-            elif isinstance(node[0], dict | None):
-                for header, label in (node[0] or {}).items():
-                    found[header, True][at] = label
-            else:
-                raise error("Labels are header: text pairs, as in {owner: research}.", f"{prefix}{node[1]}")
+                continue
+            for header, label in (node[0] or {}).items():
+                found[header, True][at] = label
         if len(found) > limits.TABLE_COLUMNS:
             message = f"The table has over the limit of {limits.TABLE_COLUMNS:,} different keys. Check its indentation."
             raise error(message, f"{prefix}{line}")
