@@ -49,6 +49,7 @@ def test_shapes(text):
         ("scenarios: [{tokens_b: 1, Tokens (T): 2}]", "both give tokens_b"),
         ("scenarios: [*other]", "no finished anchor"),
         ("scenarios: &a [*a]", "no finished anchor"),
+        ("scenarios: [{labels: x}]", "header: text pairs"),
         ("senarios: []", "Did you mean scenarios"),
         ("mfu_percent: 40", "put it under defaults"),
         ("\tgrid: {}", "not tabs"),
