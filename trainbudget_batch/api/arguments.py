@@ -3,12 +3,18 @@
 import inspect
 from collections.abc import Callable, Iterator, Set
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar, get_args
+from types import UnionType
+from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
 from trainbudget_batch.errors import InputError
 
 _Arguments = ParamSpec("_Arguments")
 _Returned = TypeVar("_Returned")
+_IN_WORDS = {
+    "str": "text", "int": "a whole number", "float": "a number", "bool": "True or False", "date": "a date",
+    "Mapping": "a dict", "Sequence": "a list", "Iterable": "a list", "PathLike": "a path", "DataFrame": "a DataFrame",
+    "Calculated": "an earlier result", "BinaryIO": "a file of bytes",
+}
 
 
 def type_checked(function: Callable[_Arguments, _Returned]) -> Callable[_Arguments, _Returned]:
@@ -40,8 +46,9 @@ def _check(value: Any, parameter: inspect.Parameter) -> None:
     try:
         check_type(_as_built_in(value), annotation, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
     except TypeCheckError:
-        kind = annotation.__name__ if isinstance(annotation, type) else annotation
-        raise InputError(f"{parameter.name} takes {kind}, not {value!r:.80}.") from None
+        kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+        words = dict.fromkeys(_IN_WORDS[kind.__name__] for kind in kinds if kind.__name__ in _IN_WORDS)
+        raise InputError(f"{parameter.name} takes {' or '.join(words)}, not {value!r:.80}.") from None
 
 
 def _as_built_in(value: Any) -> Any:

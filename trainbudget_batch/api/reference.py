@@ -1,7 +1,6 @@
-"""tb.catalog"""
+"""tb.catalog and tb.schema"""
 
 from collections.abc import Callable
-from typing import Any
 
 import polars as pl
 
@@ -30,6 +29,4 @@ def catalog(topic: str = "accelerators") -> pl.DataFrame:
     return TOPICS[topic]().clone()
 
 
-def schema() -> dict[str, Any]:
-    """A JSON Schema of a YAML plan."""
-    return plan_schema()
+schema = plan_schema

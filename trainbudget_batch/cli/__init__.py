@@ -2,28 +2,20 @@
 
 import argparse
 import gc
+import inspect
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from trainbudget_batch.cli import allocate, catalog, check, diff, explain, init, run, serve
-from trainbudget_batch.cli.console import Console
+from trainbudget_batch.cli import console
+from trainbudget_batch.cli.commands import COMMANDS, INVALID, WRONG_CALL
 from trainbudget_batch.cli.options import Once
 from trainbudget_batch.errors import InputError, InvalidScenarioError
 from trainbudget_batch.version import __version__
 
-COMMANDS = {
-    "run": run,
-    "check": check,
-    "explain": explain,
-    "init": init,
-    "catalog": catalog,
-    "diff": diff,
-    "allocate": allocate,
-    "serve": serve,
-}
-WRONG_CALL, INVALID, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+INTERRUPTED, PIPE_CLOSED = 130, 141
 _EPILOG = """\
 start with:
   trainbudget init plan.xlsx
@@ -37,23 +29,19 @@ exit codes:
 
 
 def build_parser() -> argparse.ArgumentParser:
-    layout = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
-        "trainbudget",
-        description="Plans the training of language models, a spreadsheet at a time.",
-        epilog=_EPILOG,
-        formatter_class=layout,
-        allow_abbrev=False,
-    )
+    layout: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+    about = "Plans the training of language models, a spreadsheet at a time."
+    parser = argparse.ArgumentParser("trainbudget", description=about, epilog=_EPILOG, **layout)
     parser.add_argument("--version", action="version", version=f"trainbudget {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, module in COMMANDS.items():
-        summary = (module.__doc__ or "").partition("\n")[0]
-        command = commands.add_parser(
-            name, help=summary, description=module.__doc__, formatter_class=layout, allow_abbrev=False
-        )
+    for name, (function, groups) in COMMANDS.items():
+        about = inspect.getdoc(function) or ""
+        command = commands.add_parser(name, help=about.partition("\n")[0], description=about, **layout)
         command.register("action", None, Once)
-        module.add_arguments(command)
+        for heading, options in groups.items():
+            group = command.add_argument_group(heading) if heading else command
+            for option in options:
+                group.add_argument(*option.names, **option.settings)
     return parser
 
 
@@ -74,10 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return WRONG_CALL
     # Treat SIGTERM as Ctrl-C, so that a cancelled job deletes its partial files.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    console = Console()
     try:
-        with console.showing_progress():
-            code: int = COMMANDS[options.command].execute(options, console)
+        with console.opened():
+            code = COMMANDS[options.command][0](options)
         sys.stdout.flush()
     except InputError as error:
         console.fail(str(error))
@@ -90,9 +77,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return PIPE_CLOSED
-        console.fail(
-            f"{error.filename or 'Standard output'}: {error.strerror}. Check the disk, and where the output goes."
-        )
+        place = error.filename or "Standard output"
+        console.fail(f"{place}: {error.strerror}. Check the disk, and where the output goes.")
         return WRONG_CALL
     except MemoryError:
         console.fail("There is not enough memory for this file. Split it, or write its scenarios as a grid.")

@@ -6,13 +6,14 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from trainbudget_batch import progress
-from trainbudget_batch.output.terminal.text import Style, one_line, shows_colour
+from trainbudget_batch.output.terminal.text import Style, one_line
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,19 +21,50 @@ if TYPE_CHECKING:
     from trainbudget_batch import Violation
 
 _QUIET_SECONDS, _TICK_SECONDS = 1.0, 0.2
-_IN_ASCII = {
-    "×": "x",
-    "−": "-",
-    "–": "-",
-    "→": "->",
-    "…": "...",
-    "“": '"',
-    "”": '"',
-    "≤": "<=",
-    "≥": ">=",
-    "€": "EUR ",
-    "£": "GBP ",
-}
+_SIGNS = {"×": "x", "−": "-", "–": "-", "→": "->", "≤": "<=", "≥": ">="}
+_IN_ASCII = _SIGNS | {"…": "...", "“": '"', "”": '"', "€": "EUR ", "£": "GBP "}
+
+
+class _Status:
+    """The line that says what a long run is doing. Any other output clears it."""
+
+    def __init__(self) -> None:
+        self.lock, self._width = threading.Lock(), 0
+        self.doing: str | None = "Working"
+
+    def show(self, text: str) -> None:
+        if text or self._width:
+            print(f"\r{text.ljust(self._width)}", end="\r", file=sys.stderr, flush=True)
+        self._width = len(text)
+
+    def tick_until(self, done: threading.Event) -> None:
+        start = time.monotonic()
+        while not done.wait(_TICK_SECONDS):
+            with self.lock:
+                if self.doing and (seconds := time.monotonic() - start) > _QUIET_SECONDS:
+                    room = max(shutil.get_terminal_size().columns - 1, 10)
+                    self.show(one_line(f"{self.doing} ({seconds:.0f} s)", room))
+
+
+_STATUS = _Status()
+
+
+@contextmanager
+def opened() -> Iterator[None]:
+    """Any text can then be printed in any locale, and a terminal shows progress."""
+    codecs.register_error("trainbudget", _nearest_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="trainbudget")
+    done = threading.Event()
+    if sys.stderr.isatty():
+        progress.listener.set(lambda doing: setattr(_STATUS, "doing", doing))
+        threading.Thread(target=_STATUS.tick_until, args=[done], daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        remark()
 
 
 def _nearest_ascii(error: UnicodeError) -> tuple[str, int]:
@@ -41,89 +73,44 @@ def _nearest_ascii(error: UnicodeError) -> tuple[str, int]:
     return "".join(_IN_ASCII.get(each) or each.encode("ascii", "backslashreplace").decode() for each in text), error.end
 
 
-class Console:
-    def __init__(self) -> None:
-        codecs.register_error("trainbudget", _nearest_ascii)
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="trainbudget")
-        self.style, self.error_style = Style(shows_colour(sys.stdout)), Style(shows_colour(sys.stderr))
-        self._lock = threading.Lock()
-        self._doing: str | None = "Working"
-        self._shown = 0
+def has_colour(stream: TextIO | None = None) -> bool:
+    is_terminal = (stream or sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
+    # The old Windows console prints the codes.
+    return is_terminal and (os.name != "nt" or "WT_SESSION" in os.environ) and not os.environ.get("NO_COLOR")
 
-    def say(self, lines: Iterable[str]) -> None:
-        self._print(lines, sys.stdout)
 
-    def remark(self, lines: Iterable[str]) -> None:
-        self._print(lines, sys.stderr)
+def say(*lines: str, to: TextIO | None = None) -> None:
+    with _STATUS.lock:
+        _STATUS.doing = None
+        _STATUS.show("")
+        print("".join(f"{line}\n" for line in lines), end="", file=to, flush=True)
 
-    def fail(self, message: str) -> None:
-        self.remark([f"{self.error_style('error', 'red')}: {one_line(message)}"])
 
-    def problems(self, problems: "pl.DataFrame", file: str) -> None:
-        from trainbudget_batch.output.terminal.problems import annotations, problem_lines
+def remark(*lines: str) -> None:
+    say(*lines, to=sys.stderr)
 
-        self.remark(problem_lines(problems, file, self.error_style))
-        if os.environ.get("GITHUB_ACTIONS") == "true":
-            self.remark(annotations(problems, file))
 
-    def violations(self, violations: "list[Violation]") -> None:
-        from trainbudget_batch.output.terminal.batch import violation_lines
+def fail(message: str) -> None:
+    remark(f"{Style(has_colour(sys.stderr))('error', 'red')}: {one_line(message)}")
 
-        self.remark(violation_lines(violations, self.error_style))
 
-    def wrote(self, paths: list[Path], *, aside: bool) -> None:
-        if paths:
-            (self.remark if aside else self.say)(
-                [*([] if aside else [""]), one_line(f"Wrote {', '.join(map(str, paths))}")]
-            )
+def problems(found: "pl.DataFrame", file: str, violations: "Sequence[Violation]" = ()) -> None:
+    from trainbudget_batch.output.terminal.problems import annotations, problem_lines, violation_lines
 
-    def document(self) -> BinaryIO:
-        """Standard output as bytes, since Markdown is UTF-8 whatever the locale."""
-        self.say([])
-        if sys.stdout.isatty():
-            progress.listener.set(None)
-        return sys.stdout.buffer
+    style, is_on_github = Style(has_colour(sys.stderr)), os.environ.get("GITHUB_ACTIONS") == "true"
+    remark(*problem_lines(found, file, style), *(annotations(found, file) if is_on_github else ()))
+    remark(*violation_lines(violations, style))
 
-    def _print(self, lines: Iterable[str], stream: TextIO) -> None:
-        text = "".join(f"{line}\n" for line in lines)
-        with self._lock:
-            self._doing = None
-            self._show("")
-            stream.write(text)
-            stream.flush()
 
-    def _show(self, text: str) -> None:
-        if text or self._shown:
-            sys.stderr.write(f"\r{text.ljust(self._shown)}\r")
-            sys.stderr.flush()
-        self._shown = len(text)
+def wrote(paths: list[Path], *, aside: bool) -> None:
+    if paths:
+        line = one_line(f"Wrote {', '.join(map(str, paths))}")
+        say(*([] if aside else [""]), line, to=sys.stderr if aside else None)
 
-    @contextmanager
-    def showing_progress(self) -> Iterator[None]:
-        if not sys.stderr.isatty():
-            yield
-            return
-        done = threading.Event()
 
-        def tick() -> None:
-            seconds = _QUIET_SECONDS
-            while not done.wait(_TICK_SECONDS if seconds > _QUIET_SECONDS else _QUIET_SECONDS):
-                with self._lock:
-                    if self._doing:
-                        self._show(
-                            one_line(
-                                f"{self._doing} ({seconds:.0f} s)", max(shutil.get_terminal_size().columns - 1, 10)
-                            )
-                        )
-                seconds += _TICK_SECONDS
-
-        token = progress.listener.set(lambda doing: setattr(self, "_doing", doing))
-        threading.Thread(target=tick, daemon=True).start()
-        try:
-            yield
-        finally:
-            done.set()
-            progress.listener.reset(token)
-            self.remark([])
+def document() -> BinaryIO:
+    """Standard output as bytes, since Markdown is UTF-8 whatever the locale."""
+    say()
+    if sys.stdout.isatty():
+        progress.listener.set(None)
+    return sys.stdout.buffer

@@ -1,10 +1,19 @@
 """The options that several commands share. Each is the library's keyword of the same name."""
 
 import argparse
-import inspect
 import re
-from collections.abc import Callable
 from typing import Any
+
+
+class Option:
+    def __init__(self, names: str, value: str, meaning: str, **settings: Any) -> None:
+        """`names` are separated by spaces. An option with no name for its `value` is a switch."""
+        self.names = names.split()
+        self.settings = {"help": meaning, **({"metavar": value} if value else {"action": "store_true"}), **settings}
+
+
+Groups = dict[str, list[Option]]
+"""Options under their headings in the help."""
 
 
 class Once(argparse.Action):
@@ -63,84 +72,55 @@ class Pairs(Once):
         return earlier | later
 
 
-def keywords(options: argparse.Namespace, function: Callable[..., Any]) -> dict[str, Any]:
-    """The options that were given, and that the library's function takes. The library has the defaults."""
-    taken = inspect.signature(function).parameters
-    return {name: value for name, value in vars(options).items() if name in taken and value is not None}
+def per_field(name: str, meaning: str) -> Option:
+    return Option(name, "FIELD=VALUE", meaning, action=Pairs)
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the JSON document, and nothing else")
-
-
-def add_reading(parser: argparse.ArgumentParser, *, subtotals: bool = True, prints_json: bool = True) -> None:
-    """Every option that changes a figure."""
-    if prints_json:
-        add_json(parser)
-    group = parser.add_argument_group("reading the file")
-    group.add_argument(
-        "--set",
-        action=Pairs,
-        metavar="FIELD=VALUE",
-        help="override a field in every scenario, or as NAME.FIELD in one; *=, /=, += and -= change its own value",
-    )
-    group.add_argument(
-        "--column", action=Pairs, metavar="HEADER=FIELD", help="say what a column is; HEADER=label keeps it as text"
-    )
-    group.add_argument("--sheet", metavar="NAME", help="the sheet that holds the scenarios")
-    group.add_argument(
-        "--kind", choices=("alternatives", "plan"), help="override the file's kind; only a plan is summed"
-    )
-    group.add_argument("--strict", action="store_true", help="warnings count as errors for the exit code")
-    group = parser.add_argument_group("adding a plan up")
-    if subtotals:
-        group.add_argument("--by", action=CommaList, metavar="FIELD", help="subtotals by an input, a label or an axis")
-    group.add_argument("--compare-by", metavar="AXIS", help="the whole plan under each value of a grid's axis")
-    group = parser.add_argument_group("scheduling a plan, and its progress")
-    group.add_argument(
-        "--time-limit", metavar="SECONDS", type=float, help="bounds the search, in repeatable time (default: 20)"
-    )
-    group.add_argument(
-        "--from", dest="from_", metavar="JSON", help="an approved plan: keep its schedule, and list what moves"
-    )
-    group.add_argument(
-        "--as-of", metavar="DATE|DAY", help="today: what began earlier stays, and nothing else starts in the past"
-    )
-    group.add_argument("--enforce-quotas", action="store_true", help="start no run that takes a team over its quota")
-    group.add_argument(
-        "--usage", metavar="FILE", action="append", help="what was used, as sacct prints it or as a CSV; repeatable"
-    )
-    group.add_argument(
-        "--actuals", metavar="FILE", action="append", help="what was paid: invoices, or a FOCUS bill; repeatable"
-    )
-
-
-def add_selecting(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("selecting scenarios, in this order")
-    group.add_argument("--where", action=Conditions, metavar="EXPR", help="SQL, as in \"days <= 30 and gpu = 'H100'\"")
-    group.add_argument("--sort", action=CommaList, metavar="FIELD[:desc]", help="several are separated by commas")
-    group.add_argument("--top", metavar="N", type=int, help="keep the first N")
-
-
-def add_writing(parser: argparse.ArgumentParser, folder_help: str, **lists: str) -> None:
-    group = parser.add_argument_group("writing files")
-    group.add_argument("-o", "--output", metavar="DIR", help=folder_help)
-    for name, meaning in lists.items():
-        group.add_argument(f"--{name}", action=CommaList, metavar="LIST", help=meaning)
-    group.add_argument("--templates", metavar="DIR", help="a folder of templates that replace the report's own")
-    group.add_argument(
-        "--force", action="store_true", help="overwrite a file that trainbudget did not write, or that was edited since"
-    )
-
-
-def add_limits(parser: argparse.ArgumentParser, *, on_increase: bool = False) -> None:
-    group = parser.add_argument_group("limits (exit code 1)")
-    rules = {"--max": "no scenario is above this", "--max-total": "the plan's total is not above this"}
-    if on_increase:
-        rules["--max-increase"] = "no scenario grows by more, nor does the largest value; 10%% works too"
-        rules["--max-total-increase"] = "the plan's total grows by no more; 10%% works too"
-    for option, meaning in rules.items():
-        group.add_argument(option, action=Pairs, metavar="FIELD=VALUE", help=meaning)
-    group.add_argument("--require", action=CommaList, metavar="FLAG", help="fits; or of each run, as meets_deadline")
-    group.add_argument("--confidence", metavar="PERCENT", help="hold totals, deadlines and fit at this, as in 80")
-    group.add_argument("--policy", action="append", metavar="FILE", help="the same limits from a YAML file; all apply")
+FILE = Option("file", "FILE", "scenarios in .yaml, .xlsx, .csv, .json or .parquet")
+JSON = Option("--json", "", "print the JSON document, and nothing else")
+BY = Option("--by", "FIELD", "a plan's subtotals by an input, a label or an axis", action=CommaList)
+TEMPLATES = Option("--templates", "DIR", "a folder of templates that replace the report's own")
+FORCE = Option("--force", "", "overwrite a file that trainbudget did not write, or that was edited since")
+READING: Groups = {
+    "reading the file": [
+        per_field("--set", "a value for every scenario, or as NAME.FIELD for one; *=, /=, += and -= change it"),
+        Option("--column", "HEADER=FIELD", "say what a column is; HEADER=label keeps it as text", action=Pairs),
+        Option("--sheet", "NAME", "the sheet that holds the scenarios"),
+        Option("--kind", "KIND", "alternatives, or plan; only a plan is summed", choices=("alternatives", "plan")),
+        Option("--compare-by", "AXIS", "the whole plan under each value of a grid's axis"),
+        Option("--strict", "", "warnings count as errors for the exit code"),
+    ],
+    "scheduling a plan, and its progress": [
+        Option("--time-limit", "SECONDS", "bounds the search, in repeatable time (default: 20)", type=float),
+        Option("--from", "JSON", "an approved plan: keep its schedule, and list what moves", dest="from_"),
+        Option("--as-of", "DATE|DAY", "today: what began earlier stays, and nothing else starts in the past"),
+        Option("--enforce-quotas", "", "start no run that takes a team over its quota"),
+        Option("--usage", "FILE", "what was used, as sacct prints it or as a CSV; repeatable", action="append"),
+        Option("--actuals", "FILE", "what was paid: invoices, or a FOCUS bill; repeatable", action="append"),
+    ],
+}
+SELECTING: Groups = {
+    "selecting scenarios, in this order": [
+        Option("--where", "EXPR", "SQL, as in \"days <= 30 and gpu = 'H100'\"", action=Conditions),
+        Option("--sort", "FIELD[:desc]", "several are separated by commas", action=CommaList),
+        Option("--top", "N", "keep the first N", type=int),
+    ]
+}
+LIMITS: Groups = {
+    "limits (exit code 1)": [
+        per_field("--max", "no scenario is above this"),
+        per_field("--max-total", "the plan's total is not above this"),
+        Option("--require", "FLAG", "fits; or of each run, as meets_deadline", action=CommaList),
+        Option("--confidence", "PERCENT", "hold totals, deadlines and fit at this, as in 80"),
+        Option("--policy", "FILE", "the same limits from a YAML file; all apply", action="append"),
+    ]
+}
+WRITING: Groups = {
+    "writing files": [
+        Option("-o --output", "DIR", "where files go (default: reports; with --json, nowhere)"),
+        Option("--format", "LIST", "of xlsx,html,csv,json,parquet (default: xlsx,html)", action=CommaList),
+        Option("--table", "LIST", "also write ledger,sensitivity,capacity as CSV or Parquet", action=CommaList),
+        TEMPLATES,
+        FORCE,
+    ]
+}

@@ -2,12 +2,11 @@
 
 import io
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from itertools import chain
-from queue import Full, Queue
-from typing import Any, BinaryIO
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import BinaryIO
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -38,37 +37,23 @@ def write_csv(chunks: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 
 
 def write_parquet(chunks: Iterator[pl.DataFrame], file: BinaryIO) -> None:
-    """polars pulls its chunks and heeds no signal meanwhile, so it gets a thread, and this one feeds it."""
-    first, stamp = next(chunks), {PARQUET_STAMP: str(FILE_VERSION)}
-    waiting: Queue[pl.DataFrame | None] = Queue(maxsize=1)
-    table = register_io_source(lambda *_: _taken(waiting), schema=first.schema)
+    """polars heeds no signal while it pulls the chunks, so it gets a thread, and this one can stop it."""
+    first, stamp, stop = next(chunks), {PARQUET_STAMP: str(FILE_VERSION)}, threading.Event()
+    context = copy_context()
+
+    def until_stopped(*_: object) -> Iterator[pl.DataFrame]:
+        chunk: pl.DataFrame | None = first
+        while chunk is not None and not stop.is_set():
+            yield chunk
+            # Progress goes to the caller's listener.
+            chunk = context.run(next, chunks, None)
+
+    table = register_io_source(until_stopped, schema=first.schema)
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(table.sink_parquet, file, row_group_size=100_000, compression_level=1, metadata=stamp)
         try:
-            for chunk in chain([first], chunks):
-                if not _handed_over(chunk, waiting, writing):
-                    break
+            pool.submit(table.sink_parquet, file, row_group_size=100_000, compression_level=1, metadata=stamp).result()
+        except pl.exceptions.PolarsError as error:
+            code = re.search(r"os error (\d+)|Errno (\d+)", str(error))
+            raise OSError(int(code[1] or code[2]) if code else 0, str(error).partition("\n")[0]) from error
         finally:
-            _handed_over(None, waiting, writing)
-    try:
-        writing.result()
-    except pl.exceptions.PolarsError as error:
-        code = re.search(r"os error (\d+)|Errno (\d+)", str(error))
-        raise OSError(int(code[1] or code[2]) if code else 0, str(error).partition("\n")[0]) from error
-
-
-def _taken(waiting: Queue[pl.DataFrame | None]) -> Iterator[pl.DataFrame]:
-    while (chunk := waiting.get()) is not None:
-        yield chunk
-
-
-def _handed_over(chunk: pl.DataFrame | None, waiting: Queue[pl.DataFrame | None], writing: Future[Any]) -> bool:
-    """False if the writer has failed, and will take no more."""
-    while not writing.done():
-        with suppress(Full):
-            waiting.put(chunk, timeout=0.1)
-            return True
-    # Its reader may still be waiting.
-    with suppress(Full):
-        waiting.put_nowait(None)
-    return False
+            stop.set()

@@ -1,21 +1,13 @@
 """Plain-text tables and colour. Users' text cannot move the cursor or forge a line."""
 
-import os
 import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _WIDEST_CELL = 60
-
-
-def shows_colour(stream: TextIO) -> bool:
-    is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
-    # The old Windows console prints the codes.
-    return is_terminal and (os.name != "nt" or "WT_SESSION" in os.environ) and not os.environ.get("NO_COLOR")
 
 
 class Style:
