@@ -15,7 +15,7 @@ function planCharts(batch) {
   const measure = ifKnown(() => batch.sum(DATA.cost)) ? DATA.cost : DATA.hours;
   const sumsBy = (labelOf) => [...groupsOf(batch.scenarios, labelOf)].map(([label, rows]) => [label, batch.sum(measure, rows)]).filter(([, sum]) => sum).sort((a, b) => b[1] - a[1]);
   const byGroup = ([title, key, names]) => () => barChart(title, measure, sumsBy((row) => (names ? new Map(names).get(row.file.get(key)) : show(row.figure(key) ?? "None"))));
-  const parts = () => DATA.parts.map(([label, ...keys]) => [label, keys[+(measure === DATA.cost)]]).map(([label, key]) => [label, key && batch.sum(key)]);
+  const parts = () => DATA.parts.map((both) => both[+(measure === DATA.cost)]).map(([label, key]) => [label, key && batch.sum(key)]);
   const whole = [
     () => barChart("By line", measure, sumsBy((row) => row.name)),
     () => barChart("By cause", measure, parts().filter(([, value]) => Math.abs(value) > 1e-12 * batch.sum(measure))),
@@ -34,17 +34,6 @@ function drawStacks(figure, batch) {
     stack.lastChild.textContent = `${rounded(peak)} of ${rounded(usable)} GB`;
     stack.lastChild.classList.toggle("over", peak > usable);
   }
-}
-
-function drawHeat(figure, batch) {
-  const cells = all("td[data-row]", figure), values = cells.map((cell) => rowOf(cell, batch).figure(figure.dataset.heat));
-  const low = Math.min(...values), high = Math.max(...values);
-  need(!values.includes(null));
-  cells.forEach((cell, at) => {
-    const share = high <= low * (1 + 1e-9) ? 0.4 : low > 0 ? Math.log(values[at] / low) / Math.log(high / low) : values[at] / high;
-    cell.className = `h${Math.min(5, Math.floor(share * 6))}`;
-    cell.textContent = rounded(values[at], fieldOf(figure.dataset.heat).display);
-  });
 }
 
 function scaleOf(values, start, end, count, fromZero) {
@@ -78,7 +67,7 @@ function swept(row, { inputs, applies, over, values, setting, shown }) {
 }
 
 function drawPlot(figure, batch) {
-  const { x, y, titles, fromZero, xFromZero, marksPicks } = JSON.parse(figure.dataset.plot);
+  const { x, y, titles, fromZero } = JSON.parse(figure.dataset.plot);
   const [left, right, bottom, top] = figure.querySelector("svg").dataset.frame.split(" ").map(Number);
   const pointOf = (row) => [row.figure(x), row.figure(y)], marks = all("[data-row]", figure).map((mark) => [mark, rowOf(mark, batch)]);
   const curves = all("polyline", figure).map((line) => {
@@ -88,7 +77,7 @@ function drawPlot(figure, batch) {
   });
   const points = [...marks.map(([, row]) => pointOf(row)), ...curves.flatMap(([, curve]) => curve)];
   need(!points.flat().includes(null));
-  const across = scaleOf([...points.map(([a]) => a), ...(xFromZero ? [0] : [])], left, right, 8, true);
+  const across = scaleOf(points.map(([a]) => a), left, right, 8, true);
   const up = scaleOf(points.map(([, b]) => b), bottom, top, 6, fromZero), place = ([a, b]) => `${across.of(a)} ${up.of(b)}`;
   const axes = figure.querySelector(".axes"), axisTitles = all("text.strong", axes);
   [across, up].forEach((scale, at) => axisTitles[at].replaceChildren(titles[at], scale.isLog ? ", log scale" : ""));
@@ -102,10 +91,10 @@ function drawPlot(figure, batch) {
   for (const [line, curve] of curves) line.setAttribute("points", curve.map(place).join(" "));
   for (const [mark, row] of marks) {
     mark.setAttribute("d", mark.getAttribute("d").replace(/^M[^m]*/, `M${place(pointOf(row))}`));
-    mark.classList.toggle("hollow", Boolean(marksPicks) && DATA.setbacks.some(([key]) => row.figure(key)));
+    mark.classList.toggle("hollow", DATA.setbacks.some(([key]) => row.figure(key)));
     mark.firstChild.textContent = `${row.name}: ${[y, x].map((name) => `${fieldOf(name).label} ${rounded(row.get(name), fieldOf(name).display)}`).join(", ")}`;
   }
-  const picked = marksPicks ? batch.ranked().flatMap(({ picks }) => [...picks.keys()].map(pointOf)) : [];
+  const picked = batch.ranked().flatMap(({ picks }) => marks.filter(([, row]) => picks.has(row)).map(([, row]) => pointOf(row)));
   figure.querySelector(".rings").replaceChildren(...picked.map(([a, b]) => element("svg:circle", { class: "ring", cx: across.of(a), cy: up.of(b), r: 9 })));
 }
 
@@ -116,10 +105,10 @@ function rowOf(mark, batch) {
   return row;
 }
 
-const REPORT_CHARTS = all("figure:is([data-stacks], [data-heat], [data-plot]):has([data-row])");
+const REPORT_CHARTS = all("figure:is([data-stacks], [data-plot]):has([data-row])");
 const reportCharts = (batch) => REPORT_CHARTS.map((original) => ifKnown(() => {
   const figure = original.cloneNode(true);
   need(batch.isComplete);
-  (figure.dataset.stacks ? drawStacks : figure.dataset.heat ? drawHeat : drawPlot)(figure, batch);
+  (figure.dataset.stacks ? drawStacks : drawPlot)(figure, batch);
   return figure;
 }));

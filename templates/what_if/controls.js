@@ -1,4 +1,4 @@
-// The panel and the banner. saved.js or served.js defines answer(), which is called whenever the edits change.
+// The panel and the banner. saved.js or served.js defines editedFile(), and answer(), which is called whenever the edits change.
 const CONTROLS = byId("what-if-controls"), MAIN = CONTROLS.closest("main") ?? document.body;
 while (CONTROLS.parentElement !== MAIN) CONTROLS.parentElement.after(CONTROLS);
 let edits = [];
@@ -57,9 +57,6 @@ function onOwnSetting(edit) {
 
 function setEdit(input, typed) {
   const scope = byId("scope").value, edit = { scope, field: input.name, sign: "", text: typed, ...(input.isNumber && signAndText(typed)) };
-  // A scenario in a priced pool has no price of its own, so one price for all becomes the change that leads to it.
-  const factor = input.isPooled && !scope && !edit.sign && input.values.length === 1 && typed.replace(DATA.sign, "") / input.values[0];
-  if (factor > 0 && factor < Infinity) Object.assign(edit, { sign: "*", text: String(significant(factor, 12)) });
   const isReplaced = (each) => isSameInput(each, edit) || (typed && each.scope === scope && input.clears.includes(each.field));
   update([...edits.filter((each) => !isReplaced(each)), ...(typed ? [edit] : [])]);
 }
@@ -107,6 +104,10 @@ byId("scope").addEventListener("input", showInputs);
 byId("reset").addEventListener("click", () => {
   update([]);
   byId("what-if").firstElementChild.focus();
+});
+byId("download").addEventListener("click", async () => {
+  const text = await editedFile(), href = text && URL.createObjectURL(new Blob([text], { type: "application/yaml" }));
+  if (href) element("a", { href, download: "what-if.yaml" }).click();
 });
 byId("copy-command").addEventListener("click", async () => {
   getSelection().selectAllChildren(byId("command"));

@@ -26,7 +26,7 @@ function checkedSums(file) {
   return file;
 }
 
-function yamlOf(batch) {
+function editedFile() {
   const scenarios = batch.scenarios.map(({ name, columns, edited }) => {
     const valueOf = (field, value = columns[`typed.${field}`]) => (fieldOf(field).display === "date" && value ? show(value, "date") : value);
     const cells = [...new Set([...DATA.typed, ...edited])].map((field) => [field, columns[`keyword.${field}`] ? DATA.keywords[field] : valueOf(field)]);
@@ -55,9 +55,5 @@ function followAddress() {
 }
 
 byId("serve-command").textContent = commandOf(DATA.serveCommand, []);
-byId("download").addEventListener("click", () => {
-  const href = URL.createObjectURL(new Blob([yamlOf(batch)], { type: "application/yaml" }));
-  element("a", { href, download: "what-if.yaml" }).click();
-});
 addEventListener("hashchange", followAddress);
 followAddress();

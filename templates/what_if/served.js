@@ -33,6 +33,12 @@ async function answer() {
   }
 }
 
+async function editedFile() {
+  const response = await fetch(`/download${searchOf(edits)}`), text = await response.text();
+  byId("copied").textContent = response.ok ? "" : text;
+  return response.ok && text;
+}
+
 function showFailure() {
   showParts([[MAIN.querySelector("header"), note("error", "trainbudget serve gave no answer. Look at its terminal.")].filter(Boolean), []]);
 }

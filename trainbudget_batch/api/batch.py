@@ -1,54 +1,50 @@
 """tb.run and tb.allocate"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
 from trainbudget_batch.api.command_line import repeating
-from trainbudget_batch.api.files import (
-    TABLE_FORMATS,
-    Names,
-    PathLike,
-    bytes_writer,
-    exit_code,
-    paths_among,
-    split_names,
-)
+from trainbudget_batch.api.files import TABLE_FORMATS, Names, PathLike, exit_code, paths_among, split_names
 from trainbudget_batch.api.planning import AnySource, Request, Shared
 from trainbudget_batch.calculate.selection import Selection
-from trainbudget_batch.compare.gate import check_limits
-from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.ledger.table import ledger_table
+from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
 from trainbudget_batch.output.json.document import document_text, rows_of
-from trainbudget_batch.output.json.plan import plan_table
-from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.plan.verdict import misfit
 from trainbudget_batch.output.terminal.batch import check_lines, reading_lines, summary_lines
-from trainbudget_batch.output.terminal.plan import plan_lines
 from trainbudget_batch.output.terminal.text import Style, one_line
-from trainbudget_batch.output.terminal.working import working_lines, working_parts
-from trainbudget_batch.results.batch import TABLES
-from trainbudget_batch.results.overview import Overview, overview
-from trainbudget_batch.results.working import detail_named
+from trainbudget_batch.results.batch import SWEEPS, Results
+
+if TYPE_CHECKING:
+    from trainbudget_batch.compare.violations import Violation
+    from trainbudget_batch.output.plan.story import PlanStory
+
+
+def _table(of: Callable[[Results], pl.DataFrame]) -> "cached_property[pl.DataFrame]":
+    return cached_property(lambda batch: of(batch._results))
 
 
 def _plan_table(name: str) -> "cached_property[pl.DataFrame]":
-    return cached_property(lambda batch: plan_table(batch._story.results, name))
+    def table(batch: "Batch") -> pl.DataFrame:
+        from trainbudget_batch.output.json.plan import plan_table
+
+        return plan_table(batch._story.results, name)
+
+    return cached_property(table)
 
 
 class Batch(Calculated):
     """A file's results. Tables are worked out on first use, and files are written a chunk at a time."""
 
     _FORMATS = ("xlsx", "html", "csv", "json", "parquet")
-    _TABLES = (*TABLES[1:], "ledger")
+    _TABLES = (*SWEEPS, "ledger")
     _ALLOCATES = False
     _TEMPLATE = "report.html"
 
@@ -65,9 +61,8 @@ class Batch(Calculated):
     ) -> None:
         """Reads a path, a dict shaped like the YAML, a DataFrame, a list of dicts or an earlier result."""
         asked = Request(keywords, allocates=self._ALLOCATES, by=None if by is None else ",".join(split_names(by)))
-        (results,) = asked.results(
-            [(source, asked.reading)], Selection(where, sort, top), takes_sole_option=self._ALLOCATES
-        )
+        selection = Selection(where, sort, top)
+        (results,) = asked.results([(source, asked.reading)], selection, takes_sole_option=self._ALLOCATES)
         asked.policies.add_remarks(results, asked.limits)
         self._results, self._inputs = results, [*paths_among(source), *asked.paths]
         self._stem = Path(results.file.name).stem
@@ -81,7 +76,7 @@ class Batch(Calculated):
         self.complete: bool = results.complete
         self.problems: pl.DataFrame = results.problems
         self.assumptions: list[dict[str, Any]] = results.assumptions
-        self.violations: list[Violation] = check_limits(results, asked.limits)
+        self.violations: list[Violation] = asked.violations(results)
         self.headers: dict[str, str] = dict(results.file.headers)
         self.notes: list[str] = results.notes
         self.fits: bool = results.plan is None or results.plan.fits
@@ -93,15 +88,29 @@ class Batch(Calculated):
     schedule, unscheduled, reserves = map(_plan_table, ("schedule", "unscheduled", "reserves"))
     months, spend, budget = map(_plan_table, ("months", "spend", "budget"))
 
+    sensitivity = _table(lambda results: pl.concat(results.table_chunks("sensitivity")))
+    capacity = _table(lambda results: pl.concat(results.table_chunks("capacity")))
+    history = _table(lambda results: results.file.history.runs if results.file.history else pl.DataFrame())
+    pools = _table(lambda results: results.pools)
+    commitment_curve = _table(lambda results: results.curve_table)
+    subtotals = _table(lambda results: results.subtotals_with_ends.drop("number", strict=False))
+    options = _table(lambda results: results.options_with_ends)
+
     @cached_property
-    def _story(self) -> PlanStory:
+    def _contents(self) -> Contents:
+        return Contents(self._results)
+
+    @property
+    def _story(self) -> "PlanStory":
         """Of the best option."""
-        if not self._results.ranked:
+        if not self._results.plan:
             raise InputError(f"{self._results.file.name}: Only a plan has that table. Give kind='plan'.")
-        return PlanStory(self._results)
+        return cast("PlanStory", self._contents.story)
 
     @cached_property
     def ledger(self) -> pl.DataFrame:
+        from trainbudget_batch.ledger.table import ledger_table
+
         return ledger_table(self._story.option.plan, self._results.label_columns)
 
     @property
@@ -111,19 +120,6 @@ class Batch(Calculated):
     @property
     def usage(self) -> dict[str, Any] | None:
         return self._story.option.usage
-
-    @cached_property
-    def sensitivity(self) -> pl.DataFrame:
-        return pl.concat(self._results.table_chunks("sensitivity"))
-
-    @cached_property
-    def capacity(self) -> pl.DataFrame:
-        return pl.concat(self._results.table_chunks("capacity"))
-
-    @property
-    def history(self) -> pl.DataFrame:
-        history = self._results.file.history
-        return history.runs if history else pl.DataFrame()
 
     @property
     def totals(self) -> dict[str, float | None] | None:
@@ -136,80 +132,58 @@ class Batch(Calculated):
         outcome = self._results.risks.of(self._results.ranked[0]) if self._results.ranked else None
         return outcome.record if outcome else None
 
-    @property
-    def pools(self) -> pl.DataFrame:
-        return self._results.pools
-
-    @property
-    def commitment_curve(self) -> pl.DataFrame:
-        return self._results.curve_table
-
-    @property
-    def subtotals(self) -> pl.DataFrame:
-        return self._results.subtotals_with_ends.drop("number")
-
-    @property
-    def options(self) -> pl.DataFrame:
-        return self._results.options_with_ends
-
     @type_checked
     def explain(self, name: str, *, json: bool = False, color: bool = False) -> str:
         """One scenario's working: each formula, with its numbers put in."""
+        from trainbudget_batch.output.terminal.working import working_lines, working_parts
+        from trainbudget_batch.results.working import detail_named
+
         detail = detail_named(self._results, name)
         if json:
             return document_text(working_parts(detail) | {"problems": rows_of([self.problems])})
         return "\n".join(working_lines(self._results, detail, Style(color)))
 
     def __repr__(self) -> str:
-        return f"<Batch {self.title!r}: {self._results.checked.valid_count:,} valid, {self.problems.height:,} problems>"
+        return f"<Batch {self.title!r}: {self._results.valid_count:,} valid, {self.problems.height:,} problems>"
 
     def _repr_html_(self) -> str:
         from trainbudget_batch.output.notebook import batch_html
 
-        return batch_html(self._results)
+        return batch_html(self._contents)
 
     def to_text(self, *, color: bool = False) -> str:
-        results, style = self._results, Style(color)
-        if results.plan:
-            lines = plan_lines(self._story, style)
-        else:
-            lines = summary_lines(results, None if results.is_large else self._overview, style)
-        reading = reading_lines(results.file.headers, self.notes)
-        return "\n".join([*lines, *([""] if reading else []), *reading])
+        reading = reading_lines(self.headers, self.notes)
+        return "\n".join([*summary_lines(self._contents, Style(color)), *([""] if reading else []), *reading])
 
     def verdict(self) -> str:
         """What `trainbudget check` prints."""
-        why = [] if self.fits else [one_line(misfit(self._story) or "")]
-        return "\n".join([*why, *check_lines(self._results, self.violations, self.notes)])
-
-    @cached_property
-    def _overview(self) -> Overview:
-        return self._story.overview if self._results.plan else overview(self._results)
+        why = [] if self.fits else [one_line(self._contents.misfit)]
+        return "\n".join([*why, *check_lines(self._results, sum(each.count for each in self.violations))])
 
     def _json_parts(self) -> dict[str, Any]:
         return batch_parts(self._results, self.violations)
 
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
-        return self._results.table_chunks(table, format) if table in TABLES else iter([self.ledger])
+        return self._results.table_chunks(table, format) if table != "ledger" else iter([self.ledger])
 
     def _report(self, templates: PathLike | None, call: dict[str, Any]) -> bytes:
         from trainbudget_batch.output.report.batch import batch_report
 
-        return batch_report(self._results, self._overview, self.violations, call, templates, self._TEMPLATE)
+        return batch_report(self._contents, self.violations, call, templates, self._TEMPLATE)
 
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
         results = self._results
         if format in TABLE_FORMATS:
             return self._table_writer("scenarios", format)
         if format == "html":
-            return bytes_writer(lambda: self._report(templates, self._call))
+            return lambda file: file.write(self._report(templates, self._call))
         results.refuse_if_large("JSON" if format == "json" else "a workbook")
         if format == "json":
             return self.write_json
         from trainbudget_batch.output.workbook.batch import batch_workbook
 
         # polars and zlib release the GIL, so a long sheet is packed while the report is made.
-        return lambda file: partial(batch_workbook(results, self._overview, self.violations).write, file)
+        return lambda file: partial(batch_workbook(results, results.overview, self.violations).write, file)
 
 
 class Allocation(Batch):
@@ -219,7 +193,7 @@ class Allocation(Batch):
     _TEMPLATE = "allocation.html"
 
     def __repr__(self) -> str:
-        return f"<Allocation {self.title!r}: {misfit(self._story) or 'The plan fits.'}>"
+        return f"<Allocation {self.title!r}: {self._contents.misfit or 'The plan fits.'}>"
 
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
         if table != "scenarios" or not self._story.option.has_pools:

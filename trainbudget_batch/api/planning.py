@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import polars as pl
 
@@ -21,8 +21,9 @@ from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
 from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile, read_scenario_files
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.schedule.setting import PlanOptions
-from trainbudget_batch.schedule.snapshot import read_snapshot
+
+if TYPE_CHECKING:
+    from trainbudget_batch.compare.violations import Violation
 
 AnySource = Loadable | Calculated
 Tables = PathLike | pl.DataFrame | Sequence[PathLike | pl.DataFrame] | None
@@ -69,6 +70,8 @@ class Request:
             name: given[name] for name in ("time_limit", "enforce_quotas") if name in given
         }
         if "from_" in given:
+            from trainbudget_batch.schedule.snapshot import read_snapshot
+
             self._placing["approved"] = read_snapshot(as_file(given["from_"], "from_"))
         if "as_of" in given:
             self._placing["as_of"] = read_moment(str(given["as_of"]), "--as-of")
@@ -88,17 +91,32 @@ class Request:
         self, sides: Sequence[tuple[AnySource, ReadOptions]], selection: Selection | None = None, **placing: Any
     ) -> list[Results]:
         """An earlier result keeps its as-of day and the like, unless this call gives its own."""
-        placings = [replace(_placing_of(source), **self._placing, **placing) for source, _ in sides]
-        files = read_scenario_files(
-            [
-                (as_loadable(source), replace(reading, as_of=each.as_of))
-                for (source, reading), each in zip(sides, placings, strict=True)
-            ]
-        )
-        found = [Results(_as_asked(file), selection, each) for file, each in zip(files, placings, strict=True)]
+        placings = [_placing_of(source) | self._placing | placing for source, _ in sides]
+        loadable = [
+            (as_loadable(source), replace(reading, as_of=own.get("as_of")))
+            for (source, reading), own in zip(sides, placings, strict=True)
+        ]
+        found = [self._placed(*each, selection) for each in zip(read_scenario_files(loadable), placings, strict=True)]
         for results in found if self._asks_how_sure else ():
             results.risks.ask_for()
         return found
+
+    def violations(self, results: Results) -> list["Violation"]:
+        if not self.limits:
+            return []
+        from trainbudget_batch.compare.gate import check_limits
+
+        return check_limits(results, self.limits)
+
+    def _placed(self, file: ScenarioFile, placing: dict[str, Any], selection: Selection | None) -> Results:
+        if file.kind != "plan" and file.options.implies_plan:
+            fix = "If all of them are to run, use --kind plan."
+            raise InputError(f"{file.name}: The file says kind: alternatives, which are never summed. {fix}")
+        if not (file.kind == "plan" or self._placing or any(file.own_tables[each].height for each in ("pools", "outages"))):
+            return Results(file, selection)
+        from trainbudget_batch.results.plan import PlanResults
+
+        return PlanResults(file, selection, placing)
 
     def leaves_as_it_is(self, source: AnySource) -> Results | None:
         """The results of an earlier call, if no keyword would change them."""
@@ -127,15 +145,6 @@ def _as_actuals(given: PathLike | pl.DataFrame) -> Source:
     return Source("actuals", content.getvalue())
 
 
-def _placing_of(source: AnySource) -> PlanOptions:
+def _placing_of(source: AnySource) -> dict[str, Any]:
     plan = source._results.plan if isinstance(source, Calculated) else None
-    return replace(plan.setting.options, finds_fixes=True) if plan else PlanOptions()
-
-
-def _as_asked(file: ScenarioFile) -> ScenarioFile:
-    if file.kind != "plan" and file.options.implies_plan:
-        raise InputError(
-            f"{file.name}: The file says kind: alternatives, which are never summed. "
-            "If all of them are to run, use --kind plan."
-        )
-    return file
+    return vars(plan.setting.options) | {"finds_fixes": True} if plan else {}

@@ -1,95 +1,166 @@
-"""What the terminal and the report say about scenarios that are compared, and never summed."""
+"""What is said about scenarios that are compared, and never summed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, first_of, given, when
 from trainbudget_batch.model.display import Display, counted, rounded, show
-from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT
-from trainbudget_batch.model.money import costs, quotes
+from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.ranking import ON_TIME
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.sizing import memory
-from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB, USABLE_MEMORY_GB
-from trainbudget_batch.output.columns import short_header
-from trainbudget_batch.output.listings import ALARM, Listing
-from trainbudget_batch.output.sections import Sentence
+from trainbudget_batch.model.sizing import memory, peak_memory
+from trainbudget_batch.model.work import loss
+from trainbudget_batch.output.columns import BRIEF
+from trainbudget_batch.output.listings import ALARM, Listing, cell_text
+from trainbudget_batch.output.report.scenario_charts import scenario_charts
+from trainbudget_batch.output.sections import Headline, Section, Sentence, Story
 from trainbudget_batch.results import remarks
-from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
-from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import Overview, Pick
+from trainbudget_batch.results.batch import as_positions
+from trainbudget_batch.results.best_options import PICKED, Row
 
-_COMPARED = 2_000
-
-
-def first_pick(overview: Overview) -> Pick | None:
-    """The first workload's top pick, or its on-time counterpart if there is one."""
-    picks = overview.workloads[0].picks if overview.workloads else []
-    return next((pick for pick in picks if picks[0].roles[0] + ON_TIME in pick.roles), picks[0] if picks else None)
+MOST_ROWS, _ROWS_OF_LARGE, _ROWS_PRINTED, _LABELS = 2_000, 500, 20, 6
+_WORK = ("runs", "parameters_b", "active_parameters_b", "tokens_b")
+_MORE = ("gpus_for_deadline", "total_energy_kwh", "co2_tonnes")
+_SPANS = {"total_cost": ("cost ", ""), "elapsed_days": ("take ", " days"), "total_gpu_hours": ("need ", " GPU-hours")}
 
 
-def findings(results: Results, overview: Overview) -> Iterator[Sentence]:
-    """What fits in memory, and what is late or does not fit."""
-    pick = first_pick(overview)
-    position = pick.row["position"] if pick else results.first_positions(1)[0] if results.count == 1 else None
-    if position is not None and (text := _room_in_memory(results, position)):
-        yield Sentence(text)
+def _leading(story: Story) -> tuple[str, Row] | None:
+    """The first workload's top pick, or its counterpart that is on time, with its role. Or else the only scenario."""
+    results = story.results
+    for picks in (workload.picks for workload in results.overview.workloads[:1] if workload.picks):
+        top = picks[0].roles[0]
+        return next(((top + ON_TIME, each.row) for each in picks if top + ON_TIME in each.roles), (top, picks[0].row))
+    return ("", results.rows(results.first_positions(1), PICKED).row(0, named=True)) if results.count == 1 else None
+
+
+def answer(story: Story) -> Iterator[Sentence]:
+    results, overview = story.results, story.results.overview
+    if leading := _leading(story):
+        yield _best(story, *leading)
+    if results.count > 1:
+        parts: list[str | Headline] = [f"The {results.count:,} scenarios "]
+        for at, (field, (low, high)) in enumerate(overview.ranges.items(), 1):
+            (verb, unit), least, most = _SPANS[field.name], story.headline(field.name, low), story.shown(field.name, high)
+            joint = {len(overview.ranges): ".", len(overview.ranges) - 1: " and "}.get(at, ", ")
+            parts += [verb, least, f" to {most}" * (most != least.text), unit, joint]
+        yield Sentence(*parts, tone="" if leading else "lead")
+    yield from _room_in_memory(story, leading[1]["position"]) if leading else ()
     yield from (Sentence(each, tone="error") for each in overview.setbacks)
+    if count := overview.counts["at_risk"]:
+        late = f"{'is' if count == 1 else 'are'} late at the slow end of the forecast"
+        yield Sentence(f"{overview.those('at_risk')} {late}.", tone="warning")
+    if overview.counts["published_law"]:
+        yield Sentence(remarks.PUBLISHED_LAW, tone="soft")
 
 
-def _room_in_memory(results: Results, position: int) -> str | None:
+def _best(story: Story, role: str, row: Row) -> Sentence:
+    """The figures of the only scenario are the headline. Among several, their range is."""
+    figure = story.shown if role else story.headline
+    said = {field.name: figure(field.name, row[field.name]) for field in PICKED if row[field.name] is not None}
+    best, workloads = role.removesuffix(ON_TIME), story.results.overview.workloads
+    option = f"The {best} option" if best.endswith("est") else f"The option with the {best}"
+    option += " that is on time" * (best != role) + (f", for {workloads[0].label}," if workloads[1:] else "")
+    parts: list[str | Headline] = [f"{option} is “{row['name']:.120}”. " * bool(role), "It comes to "]
+    if "total_cost" in said:
+        low, high = (str(said.get(f"total_cost_{end}")) for end in ("low", "high"))
+        interval = f" ({low} to {high} over the 80 % interval of its forecast speed)" * (low != high)
+        parts += [said["total_cost"], interval, " for "]
+    parts += [said.get("total_gpu_hours", "no"), " GPU-hours"]
+    parts += [", in ", said["elapsed_days"], " days"] if "elapsed_days" in said else []
+    if "predicted_loss" in said:
+        parts.append(f", and reaches a loss of {said['predicted_loss']} on {show(row['tokens_b'])}B tokens")
+    return Sentence(*parts, ".", tone="lead")
+
+
+def _room_in_memory(story: Story, position: int) -> Iterator[Sentence]:
     """Without a peak memory, only the model's state is known, which is worth saying of a choice of hardware."""
+    results, hardware = story.results, [FIELDS["gpu"], FIELDS["gpu_count"]]
     wanted: dict[str, Node] = {
-        "peak": PEAK_MEMORY_GB,
-        "usable": USABLE_MEMORY_GB,
-        "state": first_of(memory.STATE_GB_PER_GPU, memory.MODEL_STATE_GB / GPU_COUNT),
+        "peak": peak_memory.PEAK_MEMORY_GB,
+        "usable": peak_memory.USABLE_MEMORY_GB,
+        "state": first_of(memory.STATE_GB_PER_GPU, memory.MODEL_STATE_GB / FIELDS["gpu_count"]),
         **{name: FIELDS[name] for name in ("gpu", "gpu_count", "gpu_memory_gb", "fits_in_memory")},
     }
-    row = results.checked.rows(pl.Series([position], dtype=pl.UInt32), wanted).row(0, named=True)
+    row = results.checked.rows(as_positions([position]), wanted).row(0, named=True)
     has_peak = None not in (row["peak"], row["usable"])
     used, room = (row["peak"], row["usable"]) if has_peak else (row["state"], row["gpu_memory_gb"])
     if None in (used, room, row["gpu_count"]) or used > room or row["fits_in_memory"] is False:
-        return None
-    gpus = counted(row["gpu_count"], f"{row['gpu']} GPU" if row["gpu"] else "GPU")
-    spare = f"{rounded(room - used)} of {rounded(room)} GB to spare on each{'' if has_peak else ' before activations'}"
-    hardware = results.rows(results.first_positions(_COMPARED), [GPU, GPU_COUNT]).select(GPU.name, GPU_COUNT.name)
-    return f"“{row['name']}” fits on {gpus}, with {spare}." if has_peak or hardware.n_unique() > 1 else None
+        return
+    if has_peak or results.rows(results.first_positions(MOST_ROWS), hardware).n_unique(["gpu", "gpu_count"]) > 1:
+        gpus = counted(row["gpu_count"], f"{row['gpu']} GPU" if row["gpu"] else "GPU")
+        basis = "" if has_peak else " before activations, with its weights and optimizer sharded"
+        spare = f"{rounded(room - used)} of {rounded(room)} GB to spare on each{basis}"
+        yield Sentence(f"“{row['name']}” fits on {gpus}, with {spare}.")
 
 
-def _quotes(results: Results, positions: pl.Series) -> pl.Series:
-    """Each price that is not for a GPU-hour, beside its own unit."""
+def best_options(story: Story) -> Iterator[Section]:
+    overview, rows, notes = story.results.overview, [], []
+    for workload in overview.workloads:
+        label = workload.label[0].upper() + workload.label[1:]
+        rows += [pick.row | {"workload": label, "best_at": pick.best_at} for pick in workload.picks]
+        notes += [f"{label}: {workload.remark}"] if workload.remark else []
+        notes += [f"“{p.row['name']}” is {remarks.FP8_CAVEAT}." for p in workload.picks if p.assumes_fp8_speedup]
+    if more := overview.more_workloads:
+        notes.append(f"{counted(more, 'more workload is', 'more workloads are')} not shown. Select one with --where.")
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    is_priced = any(row["total_cost"] is not None for row in rows)
+    outlay = ["total_cost", "total_cost_low", "total_cost_high"] if is_priced else ["total_gpu_hours"]
+    columns = ["workload", "best_at", "name", *outlay, "elapsed_days", "meets_deadline", "predicted_loss"]
+    table = story.table("Best options", frame, *columns, *["lifetime_flops"] * _serves(story))
+    yield Section("best-options", "Best options", notes, [table])
+
+
+def _serves(story: Story) -> bool:
+    return story.results.program.can_hold(given(loss.INFERENCE_TOKENS_B))
+
+
+def scenario_table(story: Story, positions: pl.Series, is_brief: bool) -> tuple[list[str], Listing]:
+    """The table, and a sentence with the inputs that are the same in every row, which the table leaves out."""
+    results, program = story.results, story.results.program
+    names = [field.name for field in BRIEF if field is not loss.LIFETIME_FLOPS or _serves(story)]
+    names += [] if program.applies(FIELDS["total_cost"]) else ["total_gpu_hours_low", "total_gpu_hours_high"]
+    is_single = len(positions) == 1
+    names += [] if is_brief and is_single else _WORK[not program.can_hold(FIELDS["runs"] > 1) :]
     prices = {each.label.removeprefix("Price "): when(given(each.typed), each) for each in quotes.OTHER_PRICES}
-    texts = (
-        next((f"{show(price, Display.RATE, results.currency)} {unit}" for unit, price in row.items() if price), None)
-        for row in results.checked.rows(positions, prices).select(*prices).to_dicts()
+    is_quoted = any(map(program.applies, prices.values()))
+    names += ["price_per_gpu_hour"] * (is_quoted or not (is_brief and is_single)) + ([] if is_brief else list(_MORE))
+    wanted: dict[str, Node] = {name: FIELDS[name] for name in (*names, "fits_in_memory")}
+    rows = results.checked.rows(positions, wanted | prices, results.typed.labels.values())
+    quoted = (
+        next((f"{show(price, Display.RATE, story.currency)} {unit}" for unit, price in row.items() if price), None)
+        for row in rows.select(*prices).to_dicts()
     )
-    return pl.Series(texts, dtype=pl.String)
-
-
-def scenario_listing(results: Results, positions: pl.Series, fields: Sequence[Field], labels: int) -> Listing:
-    """With its first few labels last."""
-    wanted = [*dict.fromkeys([*fields, memory.FITS_IN_MEMORY])]
-    rows = results.rows(positions, wanted, [NAME_IS_GENERATED, *results.typed.labels.values()]).with_columns(
-        pl.when(~pl.col("fits_in_memory")).then(pl.lit("does not fit in memory")).alias(ALARM),
-        quote=_quotes(results, positions),
-    )
-    headings = [("Scenario", "name", Display.TEXT)]
-    for field in (field for field in fields if rows[field.name].count()):
-        is_quoted = field is costs.PRICE_PER_GPU_HOUR and rows["quote"].count() > 0
-        headings += [("Quoted as", "quote", Display.TEXT)] * is_quoted
-        headings.append((short_header(field, results.currency), field.name, field.display))
+    too_large = pl.when(~pl.col("fits_in_memory")).then(pl.lit("does not fit in memory"))
+    rows = rows.with_columns(too_large.alias(ALARM), quoted_as=pl.Series(quoted, dtype=pl.String))
     # A column of units would stand beside prices that are now all for a GPU-hour.
-    own = [each for each in results.typed.labels.items() if not (rows["quote"].count() and "unit" in each[0].lower())]
-    headings += [(header, column, Display.TEXT) for header, column in own[:labels]]
-    return Listing("Scenarios", rows, headings, is_exact=True)
+    labels = [c for header, c in results.typed.labels.items() if not (is_quoted and "unit" in header.lower())]
+    table = story.table("Scenarios", rows, "name", ALARM, *names, "quoted_as", *labels[: 1 if is_brief else _LABELS])
+    inputs = [each for each in table.headings[1:] if isinstance(FIELDS.get(each[1]), Input) and not is_single]
+    same = {name: f"{header} {cell_text(rows[name][0], how)}" for header, name, how in inputs if rows[name].n_unique() == 1}
+    return [f"In every row: {', '.join(same.values())}."] if same else [], table.without(*same)
 
 
-def caveats(results: Results, overview: Overview | None) -> Iterator[Sentence]:
-    if text := remarks.assumed(results):
-        yield Sentence(text, tone="soft")
-    if overview and (text := remarks.advice(results, overview)):
-        yield Sentence(f"Advice for {text}")
-    if overview and overview.counts["published_law"]:
-        yield Sentence(remarks.PUBLISHED_LAW, tone="soft")
+def scenarios(story: Story) -> Iterator[Section]:
+    results = story.results
+    picked = [pick.row["position"] for workload in results.overview.workloads for pick in workload.picks]
+    first = results.first_positions(MOST_ROWS if results.count <= MOST_ROWS else _ROWS_OF_LARGE)
+    listed, leading = as_positions(dict.fromkeys([*first, *picked])), _leading(story)
+    yield Section("charts", "", charts=scenario_charts(story, listed, [leading[1]["position"], *picked] if leading else []))
+    sentences, table = scenario_table(story, listed, is_brief=False)
+    yield Section("lines", "Scenarios", sentences, [table])
+
+
+def for_terminal(story: Story) -> Iterator[Listing | str]:
+    """A batch that is too large to rank in passing has only its first rows."""
+    results = story.results
+    for section in () if results.is_large else best_options(story):
+        yield from (*section.listings, *section.sentences)
+    sentences, table = scenario_table(story, results.first_positions(_ROWS_PRINTED), is_brief=True)
+    yield replace(table, unlisted=results.count - table.frame.height)
+    yield from filter(None, [*sentences, remarks.block_hint(results)])
+
+
+STORY, ANSWER, SECTIONS, PRINTED = Story, (answer,), (best_options, scenarios), (for_terminal,)

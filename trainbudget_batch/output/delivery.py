@@ -40,7 +40,8 @@ def output_path(folder: Path, stem: str, ending: str, inputs: Iterable[Path]) ->
 
 def deliver(writers: Mapping[Path, Writer], *, force: bool = False, inputs: Sequence[Path] = ()) -> list[Path]:
     """All paths are in one folder. Nothing is replaced until every file is complete."""
-    first = next(iter(writers))
+    if (first := next(iter(writers), None)) is None:
+        return []
     with _locked(first):
         _refuse_others_work(writers, force, inputs)
         _remove_abandoned(first.parent)

@@ -1,14 +1,18 @@
-"""A scenario's sensitivity and capacity as rounded text, for the terminal and the report."""
+"""The tables beside a scenario's working: its sensitivity, its capacity and the nearest published runs."""
+
+from collections.abc import Iterator
+
+import polars as pl
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.model.display import in_column, show
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.money.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
-from trainbudget_batch.output.columns import cell_text, simplest_form
-from trainbudget_batch.output.listings import TextTable
+from trainbudget_batch.output.columns import one_name, simplest_form
+from trainbudget_batch.output.listings import MARKED, Listing, listing
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
 
@@ -33,41 +37,23 @@ def live_sweeps(program: Program) -> tuple[Sweep[Field], Sweep[Field]]:
 
 class SideTables:
     def __init__(self, results: Results) -> None:
-        self._currency = results.currency
-        self._sensitivity = sensitivity_fields(results.program)
-        self._capacity = capacity_fields(results.program)
+        program, currency = results.program, results.currency
+        self._at_mfus = [(MFU_PERCENT.header(), MFU_PERCENT.name, Display.EXACT)]
+        for field in sensitivity_fields(program):
+            self._at_mfus.append((one_name(field.header(currency), program, bool(results.plan)), field.key, field.display))
+        self._for_budgets = [("Multiple of the budget", "budget_multiple", Display.EXACT)]
+        self._for_budgets += [(field.header(currency), field.key, field.display) for field in capacity_fields(program)]
 
-    def sensitivity(self, detail: Detail) -> TextTable:
-        gaps = [abs(row[MFU_PERCENT.name] - (detail.mfu_percent or 0)) for row in detail.sensitivity]
-        return TextTable(
-            [field.header(self._currency) for field in (MFU_PERCENT, *self._sensitivity)],
-            [
-                [show(row[MFU_PERCENT.name]), *(in_column(row[f.key], f.display) for f in self._sensitivity)]
-                for row in detail.sensitivity
-            ],
-            [gaps.index(min(gaps))] if gaps else [],
-        )
-
-    def capacity(self, detail: Detail) -> TextTable:
-        return TextTable(
-            ["Budget", *(field.header(self._currency) for field in self._capacity)],
-            [
-                [f"{show(row['budget_multiple'])} ×", *(cell_text(f, row[f.key]) for f in self._capacity)]
-                for row in detail.capacity
-            ],
-            [1],
-        )
-
-
-def published_runs(runs: list[dict[str, object]]) -> TextTable:
-    rows = [
-        [
-            f"{run['model']} ({run['publisher']})",
-            f"{run['gpu']} {run['precision']}",
-            str(run["kind"]),
-            f"{run['mfu_percent']:.1f}",
-            str(run["source"]),
-        ]
-        for run in runs
-    ]
-    return TextTable(["Run", "Hardware", "Basis", "MFU (%)", "Source"], rows, left=(0, 1, 2, 4))
+    def of(self, detail: Detail) -> Iterator[Listing]:
+        if (rows := detail.sensitivity).height:
+            own = next((each.value for each in detail.inputs if each.field is MFU_PERCENT), 0)
+            gaps = (rows[MFU_PERCENT.name] - own).abs()
+            rows = rows.hstack([(gaps == gaps.min()).alias(MARKED)])
+            yield Listing("At other MFUs, which are other assumptions and no confidence interval", rows, self._at_mfus)
+        if (rows := detail.capacity).height:
+            rows = rows.hstack([(rows["budget_multiple"] == 1).alias(MARKED)])
+            yield Listing("What the budget buys", rows, self._for_budgets)
+        if detail.nearest_runs:
+            columns = ("model", "publisher", "gpu", "precision", "kind", "mfu_percent", "source")
+            runs = pl.DataFrame([{name: run[name] for name in columns} for run in detail.nearest_runs])
+            yield listing("Nearest published runs", runs, columns, labels={"kind": "Basis"})

@@ -86,10 +86,9 @@ def _records(table: pl.DataFrame, fields: Iterable[Field]) -> list[dict[str, Any
 def plan_settings(file: ScenarioFile) -> dict[str, str]:
     """The settings on time and grouping that the file has. A start that its pools state stays with them."""
     start, grouping = file.scenarios.program.constants[START_DATE.name], file.grouping
+    is_in_pools = file.own_tables["pools"]["start_date"].count()
     stated = {
-        "start_date": ""
-        if start is None or file.own_tables["pools"]["start_date"].count()
-        else show(start, Display.DATE),
+        "start_date": "" if start is None or is_in_pools else show(start, Display.DATE),
         "group_by": "; ".join(key.name for key in grouping.group_by),
         "account": "; ".join(file.accounts),
         "compare_by": grouping.compare_by.name if grouping.compare_by else "",

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,52 +12,60 @@ from trainbudget_batch import limits, problems, progress
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.selection import Selection, Selector
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Variable, given
-from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.ledger.pool_sizes import Point, sized_plan
-from trainbudget_batch.ledger.pool_use import pool_terms
-from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
-from trainbudget_batch.model.display import Display, as_date
+from trainbudget_batch.model.display import Display, as_date, listed
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus import energy, hardware
-from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.registry import CAPACITY, FIELDS, SENSITIVITY
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.tables import CAUTION, NOT_THE_PLAN
-from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import lines, workload
 from trainbudget_batch.model.work.progress import STEP_PACE
 from trainbudget_batch.read.fields.stored import disagreements
 from trainbudget_batch.read.files.written import label_columns
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.as_typed import TypedRows
+from trainbudget_batch.results.overview import RANGED, Overview
 from trainbudget_batch.results.risks import Risks
 from trainbudget_batch.results.selection_words import in_own_words
-from trainbudget_batch.schedule.setting import PlanOptions, Setting
 
-TABLES = ("scenarios", "sensitivity", "capacity")
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
+    from trainbudget_batch.ledger.plan import Plan
+    from trainbudget_batch.ledger.pool_sizes import Point
+    from trainbudget_batch.resolve.grouping import Key
+
+SWEEPS = {"sensitivity": SENSITIVITY, "capacity": CAPACITY}
 CHUNK_ROWS = 100_000
-# Programs may count on these columns, even where no scenario has a figure for them.
-_ALWAYS = (
-    workload.PARAMETERS_B, workload.TOKENS_B, compute.DAYS, costs.RENTAL_COST, lost_time.ELAPSED_DAYS,
-    storage.TOTAL_COST, energy.GPU_ENERGY_KWH, energy.ADJUSTED_ENERGY_KWH,
-)  # fmt: skip
+_ENERGY = (energy.GPU_ENERGY_KWH, energy.ADJUSTED_ENERGY_KWH)
+_ALWAYS = (workload.PARAMETERS_B, workload.TOKENS_B, compute.DAYS, costs.RENTAL_COST, *RANGED[:2], *_ENERGY)
+"""Programs may count on these columns, even where no scenario has a figure for them."""
+_IN_THE_INPUTS = ("accelerators", "prices", "rates", "models", "laws", "ladder")
+"""A scenario's inputs, as they were used, hold all that these tables gave it."""
 
 
 class Results:
-    def __init__(
-        self, file: ScenarioFile, selection: Selection | None = None, options: PlanOptions | None = None
-    ) -> None:
-        self.file, options = file, options or PlanOptions()
-        self._setting = Setting(file, options)
-        self.plan: Plan | None
-        self.plan, self.commitment_curve = sized_plan(self._setting) if file.kind == "plan" else (None, [])
-        """Alternatives are never placed or summed."""
-        self.selection = selection or Selection()
+    """Of alternatives, which are never placed or summed. PlanResults fills in what only a plan has."""
+
+    plan: "Plan | None" = None
+    ranked: Sequence["Option"] = ()
+    """A plan's options, the best first. A plan without options is one."""
+    options: Sequence["Option"] = ()
+    whole_plan: "Option | None" = None
+    compared_by: "Key | None" = None
+    commitment_curve: Sequence["Point"] = ()
+    has_priced_pools = is_allocated = False
+    pools = curve_table = subtotals_with_ends = options_with_ends = pl.DataFrame()
+
+    def __init__(self, file: ScenarioFile, selection: Selection | None = None) -> None:
+        self.file, self.selection = file, selection or Selection()
         self.checked = checked = self.plan.checked if self.plan else file.scenarios
+        self.noun = "line" if self.plan else "scenario"
         self.program = checked.program
-        self.title, self.kind, self.currency, self.problems = file.title, file.kind, file.currency, file.problems
+        self.title, self.kind, self.currency = file.title, file.kind, file.currency
         self.typed = TypedRows(checked)
         self.typed_past_runs = TypedRows(file.history.checked) if file.history and file.history.checked else None
         self.size, self.valid_count = checked.grid.size, checked.valid_count
@@ -72,22 +81,15 @@ class Results:
         selection, known = in_own_words(self.selection, checked, self.label_columns)
         self._selector = Selector(selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces)
         self._counted: int | None = None if self.selection.drops_rows else checked.valid_count
-        self.has_priced_pools = bool(self._setting.terms)
-        self.compared_by = file.grouping.compare_by if self.plan and self.plan.has_options else None
-        self.ranked = ranked_options(self.plan) if self.plan else []
-        """A plan's options, the best first. A plan without options is one."""
-        self.options = self.ranked if self.compared_by else []
-        self.whole_plan = self.ranked[0] if self.ranked and not self.options else None
-        self.totals = self.whole_plan.sums if self.whole_plan else None
-        """Of the whole plan, whatever is selected. Options are never summed together."""
-        has_limits = self._setting.is_timed or file.own_tables["quotas"].height or file.usage
-        self.is_allocated = bool(self.plan and (has_limits or file.options.allocates))
-        """Whether it has a schedule, teams and a verdict to show."""
         self.notes = [*file.notes, *(self.plan.notes if self.plan else ())]
-        edited = disagreements(file.stored_results, checked) if file.stored_results else []
-        self.problems = problems.combine([self.problems, *edited, *([self.plan.problems] if self.plan else [])])
         self.risks = Risks(file, self.ranked)
-        self.problems = problems.combine([self.problems, self.risks.problems])
+        edited = disagreements(file.stored_results, checked) if file.stored_results else []
+        of_plan = [self.plan.problems] if self.plan else []
+        self.problems = problems.combine([file.problems, *edited, *of_plan, self.risks.problems])
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self)
 
     @cached_property
     def _held_positions(self) -> pl.Series | None:
@@ -154,18 +156,17 @@ class Results:
         return any(each.endswith(NOT_THE_PLAN) for each in self.file.cautions)
 
     def _table_caution(self) -> str | None:
-        """A flat table has only the valid scenarios that are selected, and no pools or settings."""
-        if self.kind != "plan" and not self.is_partial:
+        """A flat table has only the valid scenarios that are selected, and no settings or other tables."""
+        tables = [name for name, rows in self.file.own_tables.items() if rows.height and name not in _IN_THE_INPUTS]
+        if self.kind != "plan" and not self.is_partial and "centres" not in tables:
             return None
         losses = {
             "only a part of its plan": self.is_partial or self.count < self.size,
-            "no priced pools": self.has_priced_pools,
-            "no actuals": self.file.actuals is not None,
-            "no risks": not self.file.own_tables["risks"].is_empty(),
+            **{f"no {name}": True for name in tables},
             "several options": len(self.file.grouping.option_sizes) > 1,
         }
-        holds = " and ".join(loss for loss, applies in losses.items() if applies)
-        return f"This table holds {holds}, {NOT_THE_PLAN}" if holds else None
+        holds = [loss for loss, applies in losses.items() if applies]
+        return f"This table holds {listed(holds)}, {NOT_THE_PLAN}" if holds else None
 
     def refuse_if_large(self, output: str) -> None:
         if self.is_large:
@@ -174,8 +175,8 @@ class Results:
                 "Select fewer with --where or --top, or write --format csv or --format parquet."
             )
 
-    def rows(self, positions: pl.Series, fields: Sequence[Variable], also: Collection[str] = ()) -> pl.DataFrame:
-        return self.checked.rows(positions, {field.name: field for field in fields}, also)
+    def rows(self, positions: Iterable[int], fields: Iterable[Variable], also: Collection[str] = ()) -> pl.DataFrame:
+        return self.checked.rows(as_positions(positions), {field.name: field for field in fields}, also)
 
     def chunks(
         self, wanted: Mapping[str, Node], doing: str, also: Collection[str] = (), named: bool = True
@@ -186,7 +187,7 @@ class Results:
             yield chunk
 
     def table_chunks(self, table: str, format: str = "") -> Iterator[pl.DataFrame]:
-        """One of TABLES, with the columns that users see. `format` is that of the file that is written."""
+        """`scenarios` or one of the SWEEPS, with the columns that users see. `format` is that of the file that is written."""
         doing = f"Writing {format}" if format else "Calculating"
         if table == "scenarios":
             labels = {columns.label(header): column for header, column in self.label_columns.items()}
@@ -206,49 +207,18 @@ class Results:
             return
         for some in self.positions(rows_each=9):
             progress.report(doing)
-            yield self.side_table(table, some).drop("position")
+            yield self.swept(SWEEPS[table], some).drop("position")
 
-    def side_table(self, table: str, positions: pl.Series) -> pl.DataFrame:
+    def swept(self, sweep: Sweep[Field], positions: Iterable[int]) -> pl.DataFrame:
         """`position`, `name` and the sweep's columns, each scenario's rows in rising order."""
-        sweep = SENSITIVITY if table == "sensitivity" else CAPACITY
         calculation = SweepCalculation(self.program, sweep)
         rows = calculation.run(self.rows(positions, [], calculation.needs), keep=("position", "name"))
         rows = rows.sort(pl.col("position").rle_id(), *(each.name for each in sweep.over))
-        return rows.rename(lambda name: name.removeprefix(f"{table}."))
+        return rows.rename(lambda name: name.removeprefix("sensitivity.").removeprefix("capacity."))
 
-    @cached_property
-    def options_table(self) -> pl.DataFrame:
-        return options_table(self.options)
 
-    @cached_property
-    def subtotals(self) -> pl.DataFrame:
-        return subtotals(self.plan, self.ranked) if self.plan else pl.DataFrame(schema=["by", "value", "number"])
-
-    @property
-    def options_with_ends(self) -> pl.DataFrame:
-        """For programs, which get each sum's 10th and 90th percentiles beside it."""
-        return options_table(self.options, self.risks.with_ends)
-
-    @property
-    def subtotals_with_ends(self) -> pl.DataFrame:
-        return subtotals(self.plan, self.ranked, self.risks.with_ends) if self.plan else self.subtotals
-
-    @cached_property
-    def pools(self) -> pl.DataFrame:
-        """A row for each pool; with options, for each option that has it."""
-        if self.whole_plan:
-            return self.whole_plan.pools
-        own = [
-            each.pools.select(pl.lit(each.name).alias("option"), pl.all()) for each in self.options if each.has_pools
-        ]
-        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting, self._setting.pools)
-
-    @cached_property
-    def curve_table(self) -> pl.DataFrame:
-        """The sizes that were tried for each pool whose size is auto."""
-        types = (pl.String, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
-        rows = pl.DataFrame(self.commitment_curve, dict(zip(Point._fields, types, strict=True)), orient="row")
-        return rows if self.options else rows.drop("option")
+def as_positions(positions: Iterable[int]) -> pl.Series:
+    return positions if isinstance(positions, pl.Series) else pl.Series(list(positions), dtype=pl.UInt32)
 
 
 def public_column(field: Field) -> pl.Expr:

@@ -1,29 +1,24 @@
-"""How a file was read, for a page that writes it out again."""
+"""A file as it was typed and then edited, with a row for each scenario. A page offers it as a download."""
 
 from typing import Any
 
-from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.results.as_typed import TypedRows, plan_settings, table_records
+from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
 from trainbudget_batch.results.batch import Results
 
 
 def file_records(results: Results) -> dict[str, Any]:
     """The keys of a YAML file, all but its scenarios."""
-    past = results.typed_past_runs
-    settings = {
+    found = {
         "title": results.title,
         "kind": results.kind,
         "currency": results.currency,
         "assume": "; ".join(inputs_with_blanks(results)),
         "caution": "\n".join(results.file.cautions),
         "held_in_reserve": "\n".join(results.held_in_reserve),
+        **plan_settings(results.file),
+        **table_records(results.file, to_edit=True),
+        "history": results.typed_past_runs and typed_records(results.typed_past_runs),
     }
-    found = (
-        settings
-        | plan_settings(results.file)
-        | table_records(results.file, to_edit=True)
-        | {"history": _records(past) if past else []}
-    )
     return {key: value for key, value in found.items() if value}
 
 
@@ -32,19 +27,12 @@ def inputs_with_blanks(results: Results) -> list[str]:
     return [field.name for field in results.typed.inputs if field.name in results.checked.optional_inputs]
 
 
-def _records(typed: TypedRows) -> list[dict[str, Any]]:
-    rows = typed.all_rows()
-    texts = {
-        field: rows.select(text).to_series()
-        for field in typed.inputs
-        if (text := typed.text_in_place_of_value(field)) is not None
-    }
+def typed_records(typed: TypedRows) -> list[dict[str, Any]]:
+    texts = {f"text.{f.name}": text for f in typed.inputs if (text := typed.text_in_place_of_value(f)) is not None}
     records = []
-    for at, row in enumerate(rows.iter_rows(named=True)):
-        record = {"name": row["name"]}
-        for field in typed.inputs:
-            value = texts[field][at] if field in texts and texts[field][at] else row[field.typed.name]
-            if value is not None:
-                record[field.name] = show(value, Display.DATE) if field.display is Display.DATE else value
-        records.append(record)
+    for row in typed.all_rows().with_columns(**texts).iter_rows(named=True):
+        cells = {f.name: row.get(f"text.{f.name}") or plain_value(f, row[f.typed.name]) for f in typed.inputs}
+        labels = {header: row[column] for header, column in typed.labels.items() if row[column] is not None}
+        record = {"name": row["name"], **cells, "labels": labels or None}
+        records.append({key: value for key, value in record.items() if value is not None})
     return records

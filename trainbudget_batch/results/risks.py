@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from trainbudget_batch import limits, problems
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
@@ -18,12 +17,13 @@ from trainbudget_batch.read.fields.ranges import ranged_fields
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
     from trainbudget_batch.risk.outcomes import Uncertainty
     from trainbudget_batch.risk.summary import Outcome
 
 
 class Risks:
-    def __init__(self, file: ScenarioFile, options: Sequence[Option]) -> None:
+    def __init__(self, file: ScenarioFile, options: Sequence["Option"]) -> None:
         """Typed risks are checked at once. Nothing is drawn until an output or a limit needs it."""
         self._file, self._options = file, options
         self._are_typed = bool(file.own_tables["risks"].height or ranged_fields(file.scenarios.labels, INPUTS))
@@ -66,7 +66,7 @@ class Risks:
             )
         return None
 
-    def of(self, option: Option) -> "Outcome | None":
+    def of(self, option: "Option") -> "Outcome | None":
         """None too while a risk has an error, since figures without that risk would seem surer than they are."""
         found, has_error = self.uncertainty, problems.count(self.problems, "error")
         return found.outcomes[option.name] if found and found.risks and not has_error else None
@@ -85,7 +85,7 @@ class Risks:
             found[option] = outcome.percentile(name, planned, percent)
         return found
 
-    def with_ends(self, option: Option, sums: dict[str, Any], *part: object) -> dict[str, Any]:
+    def with_ends(self, option: "Option", sums: dict[str, Any], *part: object) -> dict[str, Any]:
         """With the 10th and 90th percentiles of cost and hours, if the plan has forecast speeds.
 
         `sums` are the option's own, or those of the `part` of it that has a value in a column of the lines.

@@ -26,10 +26,10 @@ from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.results import remarks
-from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.batch import SWEEPS, Results
 from trainbudget_batch.results.framework_flags import framework_flags
 from trainbudget_batch.results.nearest import nearest_runs
-from trainbudget_batch.results.overview import Row
+from trainbudget_batch.results.best_options import Row
 
 _INPUT_OF: dict[Variable, Input] = {field.typed: field for field in INPUTS} | CHOSEN_FOR
 _FROM_KEYWORD = {
@@ -61,7 +61,6 @@ class Line:
 class Detail:
     name: str
     position: int
-    mfu_percent: float | None
     inputs: list[Figure]
     labels: dict[str, str]
     figures: dict[Topic, list[Figure]]
@@ -69,8 +68,8 @@ class Detail:
     breakdown: list[Slice]
     remarks: list[str]
     nearest_runs: list[Row]
-    sensitivity: list[Row]
-    capacity: list[Row]
+    sensitivity: pl.DataFrame
+    capacity: pl.DataFrame
 
 
 def shown_results(program: Program) -> tuple[Field, ...]:
@@ -97,47 +96,34 @@ def as_field(variable: Variable) -> Field:
     return Step(variable.name, label="Intermediate value", topic=Topic.COMPUTE, formula=variable, meaning="")
 
 
-def details(results: Results, positions: pl.Series) -> Iterator[Detail]:
-    program = results.program
-    shown = shown_results(program)
-    roots = [
-        *results.fields,
-        *PART_FIELDS,
-        intervals.TYPICAL_TOTAL_COST,
-        intervals.TYPICAL_TOTAL_GPU_HOURS,
-        flops.WORKING_PARAMETERS_B,
-    ]
+def details(results: Results, positions: pl.Series, with_tables: bool = True) -> Iterator[Detail]:
+    """The tables are those of sensitivity and capacity."""
+    program, shown = results.program, shown_results(results.program)
+    roots = [*results.fields, *PART_FIELDS, *remarks.ADVISED_ON, flops.WORKING_PARAMETERS_B]
     choices = choices_under(program, roots)
     steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas
     rows = results.rows(positions, [*roots, *choices, *steps, *FROM_SCHEDULE], results.checked.typed_columns)
-    sides = {
-        table: {
-            key: part.to_dicts()
-            for (key,), part in results.side_table(table, positions).partition_by("position", as_dict=True).items()
-        }
-        for table in ("sensitivity", "capacity")
-    }
+    tables = [results.swept(each, positions) if with_tables else rows.select("position")[:0] for each in SWEEPS.values()]
     for row in rows.iter_rows(named=True):
         scenario = _Scenario(results, row, steps)
         fields = scenario.fields_to_show(shown)
+        sensitivity, capacity = (table.filter(position=row["position"]) for table in tables)
+        labels = {header: row[column] for header, column in results.typed.labels.items()}
         figures: dict[Topic, list[Figure]] = {}
         for field in fields:
             figures.setdefault(field.topic, []).append(scenario.figure(field))
         yield Detail(
             name=row["name"],
             position=row["position"],
-            mfu_percent=row.get(compute.MFU_PERCENT.name),
             inputs=scenario.inputs(),
-            labels={
-                header: text for header in results.checked.labels if (text := row[columns.label(header)]) is not None
-            },
+            labels={header: text for header, text in labels.items() if text is not None},
             figures=figures,
             working=scenario.working(fields),
             breakdown=breakdown_of(row),
             remarks=[text for text in [framework_flags(row), remarks.mfu_advice(row, results.currency)] if text],
             nearest_runs=nearest_runs(row),
-            sensitivity=sides["sensitivity"].get(row["position"], []),
-            capacity=sides["capacity"].get(row["position"], []),
+            sensitivity=sensitivity,
+            capacity=capacity,
         )
 
 
@@ -145,10 +131,8 @@ def detail_named(results: Results, name: str) -> Detail:
     """By its exact name, or by words that only one name holds."""
     checked = results.checked
     pieces = {piece: Variable(piece, Type.TEXT) for piece in checked.name_pieces}
-    words_held = [
-        pl.col("name").str.to_lowercase().str.contains(word, literal=True)
-        for word in name.lower().replace(",", " ").split()
-    ]
+    lowered = pl.col("name").str.to_lowercase()
+    words_held = [lowered.str.contains(word, literal=True) for word in name.lower().replace(",", " ").split()]
     like: list[tuple[int, str]] = []
     some: list[str] = []
     for start, chunk in checked.grid.scan(checked.program, pieces, checked.grid.all_axes):
@@ -160,24 +144,18 @@ def detail_named(results: Results, name: str) -> Detail:
             break
         like += names.filter(True, *words_held).head(max(6 - len(like), 0)).rows()
     if len(like) != 1:
-        offer = (
-            f" These hold its words: {'; '.join(each for _, each in like)}."
-            if like
-            else offer_nearest(name, some, f"The first is {some[0]}.")
-        )
+        offer = offer_nearest(name, some, f"The first is {some[0]}.")
+        offer = f" These hold its words: {'; '.join(each for _, each in like)}." if like else offer
         raise InputError(f"{results.file.name}: No scenario is named {name}.{offer}")
-    positions = pl.Series([like[0][0]], dtype=pl.UInt32)
+    positions, found = pl.Series([like[0][0]], dtype=pl.UInt32), like[0][1]
     if checked.rows(positions, {"invalid": checked.invalid})["invalid"][0]:
-        raise InvalidScenarioError(
-            f"{results.file.name}: {like[0][1]} is invalid, so it has no working. Fix its errors first."
-        )
+        raise InvalidScenarioError(f"{results.file.name}: {found} is invalid, so it has no working. Fix its errors.")
     return next(details(results, positions))
 
 
 class _Scenario:
     def __init__(self, results: Results, row: Row, steps: dict[Variable, Node]) -> None:
-        self._results, self._program, self._row = results, results.program, row
-        self._steps = steps
+        self._results, self._program, self._row, self._steps = results, results.program, row, steps
         self._narrowed: dict[Variable, Node] = {}
 
     def fields_to_show(self, shown: tuple[Field, ...]) -> list[Field]:
@@ -197,25 +175,23 @@ class _Scenario:
         return bool(value_of(self._program.simplify(condition), self._row, self._program.tables))
 
     def inputs(self) -> list[Figure]:
-        assumed = {each.field for each in self._results.checked.assumptions if self._holds(each.when)}
-        figures = []
-        for field in self._results.fields:
-            if not isinstance(field, Input) or self._row[field.name] is None:
-                continue
-            if self._holds(compute.IS_AUTO if field is compute.MFU_PERCENT else field.says_keyword):
-                figures.append(self.figure(field, _FROM_KEYWORD.get(field.name, str(field.keyword))))
-            elif self._row.get(field.typed.name) is not None:
-                figures.append(self.figure(field, (quote := self._quote(field)) and f"quoted as {quote}"))
-            elif field in CHOSEN and self._row.get(CHOSEN[field].name) is not None:
-                figures.append(self.figure(field, "chosen"))
-            elif field in assumed:
-                figures.append(self.figure(field, "assumed"))
-            elif (
-                field in (workload.TOKENS_B, hardware.GPU, hardware.PEAK_TFLOPS, compute.MFU_PERCENT)
-                or field in self._results.checked.inputs
-            ):
-                figures.append(self.figure(field, "catalog" if field is hardware.PEAK_TFLOPS else "worked out"))
-        return figures
+        stated = (each for each in self._results.fields if isinstance(each, Input) and self._row[each.name] is not None)
+        return [self.figure(field, source) for field in stated if (source := self._source(field)) is not None]
+
+    def _source(self, field: Input) -> str | None:
+        """Where its value came from, which is blank for one that was typed. None if the value is not worth showing."""
+        checked = self._results.checked
+        if self._holds(compute.IS_AUTO if field is compute.MFU_PERCENT else field.says_keyword):
+            return _FROM_KEYWORD.get(field.name, str(field.keyword))
+        if self._row.get(field.typed.name) is not None:
+            return (quote := self._quote(field)) and f"quoted as {quote}"
+        if field in CHOSEN and self._row.get(CHOSEN[field].name) is not None:
+            return "chosen"
+        if any(each.field is field and self._holds(each.when) for each in checked.assumptions):
+            return "assumed"
+        if field is hardware.PEAK_TFLOPS:
+            return "catalog"
+        return "worked out" if field in (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT, *checked.inputs) else None
 
     def _quote(self, field: Input) -> str:
         """An amount as it was typed, if that is in another currency."""
@@ -262,7 +238,5 @@ class _Scenario:
         value = self._row[variable.name]
         if variable in _INPUT_OF and (quote := self._quote(_INPUT_OF[variable])):
             return quote
-        return show(
-            value,
-            Display.EXACT if display is Display.AMOUNT and isinstance(value, float) and abs(value) < 100 else display,
-        )
+        is_small = display is Display.AMOUNT and isinstance(value, float) and abs(value) < 100
+        return show(value, Display.EXACT if is_small else display)

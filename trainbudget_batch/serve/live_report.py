@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import yaml
+
 from trainbudget_batch import limits
 from trainbudget_batch.api.batch import Batch
 from trainbudget_batch.api.command_line import repeating
@@ -17,6 +19,7 @@ from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.output.report.what_if import panel_data
 from trainbudget_batch.read.fields.overrides import field_name, is_relative
 from trainbudget_batch.read.files.document import Source
+from trainbudget_batch.results.records import file_records, typed_records
 
 _SCENARIOS_IN_PANEL = 2_000
 # A query's plus is a space, except in tokens_b+=5, 1e+3 and a leading sign.
@@ -40,6 +43,8 @@ class LiveReport:
         """`keywords` are those of tb.run."""
         self._source, self._keywords, self._templates = Source.at(file), keywords, templates
         self._path, self._lock = Path(file), threading.Lock()
+        if not self._path.is_file():
+            raise InputError(f"{file}: There is no such file. Check the path, or start one with `trainbudget init`.")
         values = (each for value in keywords.values() for each in (value if isinstance(value, list) else [value]))
         self._given = [self._path, *paths_among(*values)]
         """The file, and any that an option may name."""
@@ -66,10 +71,21 @@ class LiveReport:
                     return self._unedited, True
                 if self.fault:
                     return self._refusal(self.fault, edits), True
-                batch = self._run(self._only_if_named, set=self._with_own_settings(edits))
-                return batch._report(self._templates, self._data(edits)), True
+                return self._edited(edits)._report(self._templates, self._data(edits)), True
             except InputError as error:
                 return self._refusal(str(error), edits), False
+
+    def download(self, query: str) -> str:
+        """The edited plan as YAML, with a row for each scenario."""
+        with self._lock:
+            results = self._edited(edits_in(query))._results
+            if results.size > limits.DOCUMENT_SCENARIOS:
+                raise InputError(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios in a download.")
+            plan = file_records(results) | {"scenarios": typed_records(results.typed)}
+            return yaml.safe_dump(plan, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+    def _edited(self, edits: dict[str, str]) -> Batch:
+        return self._run(self._only_if_named, set=self._with_own_settings(edits))
 
     def _read(self) -> None:
         # Stamps are taken before reading, so that a save in the meantime is noticed next time.
@@ -113,9 +129,8 @@ class LiveReport:
         return call | self._panel | {"served": self._read_version, "edits": list(edits.items())}
 
     def _refusal(self, message: str, edits: dict[str, str]) -> bytes:
-        return render(
-            "what_if/error.html", {"title": self._path.name, "message": message, "what_if": self._data(edits)}
-        )
+        context = {"title": self._path.name, "message": message, "what_if": self._data(edits)}
+        return render("what_if/error.html", context)
 
 
 def _stamp(path: Path) -> str:

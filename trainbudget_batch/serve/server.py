@@ -45,9 +45,14 @@ class Server:
     def _answer(self, request: Request) -> Response:
         if not secrets.compare_digest(request.query_params.get("key", "").encode(), self._secret.encode()):
             return PlainTextResponse("Open the whole address that trainbudget serve printed.", 403, _HEADERS)
-        if request.path_params["page"] == "version":
-            return PlainTextResponse(self._report.version(), headers=_HEADERS)
-        if request.path_params["page"]:
+        asked, query = request.path_params["page"], request.scope["query_string"].decode(errors="replace")
+        if asked in ("version", "download"):
+            try:
+                text = self._report.version() if asked == "version" else self._report.download(query)
+            except InputError as error:
+                return PlainTextResponse(str(error), 400, _HEADERS)
+            return PlainTextResponse(text, headers=_HEADERS)
+        if asked:
             return PlainTextResponse("There is no such page.", 404, _HEADERS)
-        page, is_accepted = self._report.page(request.scope["query_string"].decode(errors="replace"))
+        page, is_accepted = self._report.page(query)
         return HTMLResponse(page, 200 if is_accepted else 400, _HEADERS)

@@ -1,43 +1,21 @@
-"""What a plan's terminal summary, report and workbook say, and in what order.
+"""What is said about a plan, in order. To add to it, write a function of the PlanStory and list it here."""
 
-To add to them, write a function of the PlanStory and list it here. It gives nothing where the plan lacks its subject.
-"""
-
-from collections.abc import Callable, Iterable
-
-from trainbudget_batch.output.plan import (
-    answer,
-    contracts,
-    justification,
-    left_out,
-    lines,
-    money,
-    months,
-    progress,
-    request,
-    risk,
-    teams,
-    timing,
-)
-from trainbudget_batch.output.plan import verdict as fit
+from trainbudget_batch.output.plan import answer, contracts, left_out, lines, money, months, progress, request, risk, teams, timing, verdict
 from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.sections import Section, Sentence
 
-ANSWER: tuple[Callable[[PlanStory], Iterable[Sentence]], ...] = (
+STORY, MISFIT = PlanStory, verdict.misfit
+ANSWER = (
     answer.cost,
     progress.so_far,
-    request.beside_the_cost,
+    answer.other_totals,
     teams.lost,
     risk.how_sure,
-    fit.whether_it_fits,
-    fit.what_to_do,
+    verdict.whether_it_fits,
+    verdict.what_to_do,
     contracts.how_much,
-    money.commitment,
-    answer.advice,
-    answer.assumed,
+    contracts.commitment,
 )
-MakeSection = Callable[[PlanStory], Section | None]
-SECTIONS: tuple[MakeSection, ...] = (
+SECTIONS = (
     money.options,
     left_out.section,
     timing.moves,
@@ -49,23 +27,13 @@ SECTIONS: tuple[MakeSection, ...] = (
     lines.section,
     money.subtotals,
     risk.section,
-    justification.section,
+    request.justification,
     months.cash_and_hours,
     teams.section,
     progress.usage,
-    timing.pools,
     timing.runs,
+    contracts.pools,
     money.composition,
+    teams.handouts,
 )
-PRINTED: tuple[MakeSection, ...] = (money.options, lines.for_terminal, money.subtotals)
-"""The terminal prints the tables of these."""
-
-
-def sentences(story: PlanStory) -> list[Sentence]:
-    return [sentence for say in ANSWER for sentence in say(story)] if story.results.valid_count else []
-
-
-def sections(story: PlanStory, makers: Iterable[MakeSection] = SECTIONS) -> list[Section]:
-    """Those that the plan has, with the folded ones last."""
-    found = filter(None, (make(story) for make in makers if story.results.valid_count))
-    return sorted(found, key=lambda section: section.is_folded)
+PRINTED = (timing.first_moves, money.for_terminal)

@@ -1,83 +1,86 @@
 """The runs that are left out: as programs get them, and with their reasons and fixes in words."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
-from trainbudget_batch.model.display import Display
-from trainbudget_batch.output.listings import Listing, listing
-from trainbudget_batch.output.plan.fixes import Advice, why_larger
+from trainbudget_batch.model.display import counted, show
+from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section
-from trainbudget_batch.schedule.records import Fix
+from trainbudget_batch.schedule.records import Fix, Unscheduled
 from trainbudget_batch.schedule.search import has_solver
 
-_FIX = {
-    "target": pl.String,
-    "name": pl.String,
-    "field": pl.String,
-    "value": pl.Float64,
-    "pool": pl.String,
-    "why": pl.String,
+_TEXT = pl.String()
+_FIX = {"target": _TEXT, "name": _TEXT, "field": _TEXT, "value": pl.Float64(), "pool": _TEXT, "why": _TEXT}
+_FIXES = dict.fromkeys(("fixes", "unconfirmed_fixes"), pl.List(pl.Struct(_FIX)))
+_SCHEMA = pl.Schema({"name": _TEXT, "run": pl.Int64(), "reason": _TEXT, **_FIXES, "fixes_searched": pl.Boolean()})
+_WHY_LARGER = {
+    "busy": "{} would do if other runs did not hold the GPUs",
+    "outranked": "with {}, other left-out runs would take the room first",
+    "scaling": "{} is too few, since speed, memory or the layout does not follow the count",
 }
-_SCHEMA = pl.Schema(
-    {
-        "name": pl.String(),
-        "run": pl.Int64(),
-        "reason": pl.String(),
-        "fixes": pl.List(pl.Struct(_FIX)),
-        "unconfirmed_fixes": pl.List(pl.Struct(_FIX)),
-        "fixes_searched": pl.Boolean(),
-    }
-)
 
 
 def _record(fix: Fix) -> dict[str, object]:
     value = {"pool": fix.value} if isinstance(fix.value, str) else {"value": float(fix.value)}
-    return {"target": fix.target, "name": fix.name, "field": fix.field, **value, "why": why_larger(fix)}
+    why = _WHY_LARGER[fix.excess.cause].format(show(fix.excess.implied)) if fix.excess else None
+    return {"target": fix.target, "name": fix.name, "field": fix.field, **value, "why": why}
 
 
 def unscheduled_frame(story: PlanStory) -> pl.DataFrame:
     rows = [
-        {
-            "name": run.name,
-            "run": run.run,
-            "reason": story.reasons[run.name],
-            "fixes": list(map(_record, run.fixes)),
-            "unconfirmed_fixes": list(map(_record, run.unconfirmed_fixes)),
-            "fixes_searched": run.fixes_searched,
-        }
+        {"name": run.name, "run": run.run, "reason": story.reasons[run.name], "fixes_searched": run.fixes_searched}
+        | {kind: list(map(_record, getattr(run, kind))) for kind in _FIXES}
         for run in story.option.left_out
     ]
-    owners = story.option.owners.drop("deadline_days")
-    return pl.DataFrame(rows, _SCHEMA).join(owners, on="name", maintain_order="left")
+    return pl.DataFrame(rows, _SCHEMA).join(story.option.owners.drop("deadline_days"), on="name", maintain_order="left")
 
 
-def explained(story: PlanStory) -> pl.DataFrame:
-    """A row for each line that lacks a run, the highest priority first."""
-    rows = story.rows.filter(pl.col("left_out") > 0).sort("priority", nulls_last=True, maintain_order=True)
-    runs, advice = {run.name: run for run in story.option.left_out}, Advice(story.option, story.rows)
-    return rows.with_columns(
-        reason=pl.Series([story.reasons[name] for name in rows["name"]], dtype=pl.String),
-        advice=pl.Series([advice.of(runs[name]) for name in rows["name"]], dtype=pl.String),
-    )
+def _advice(story: PlanStory, run: Unscheduled) -> str:
+    if run.obstacle.cause == "blocked":
+        return "Fix that, and run it again."
+    both = (run.fixes, run.unconfirmed_fixes)
+    sure, unsure = (", or ".join(_in_words(story, fix, run.name) for fix in fixes) for fixes in both)
+    parts = [f"{sure[0].upper()}{sure[1:]}."] if sure else []
+    if unsure:
+        parts.append(f"A schedule exists if you {unsure}. Finding it again may take a higher --time-limit.")
+    if run.obstacle.cause == "over_quota":
+        parts.append("Raise the quota, or make the team's runs smaller.")
+    if not (parts or run.fixes_searched):
+        return "The time ran out before a fix was found. Raise --time-limit."
+    return " ".join(parts) or "No single change of GPU count or deadline was found to help."
+
+
+def _in_words(story: PlanStory, fix: Fix, subject: str) -> str:
+    """What to do, and then in brackets what to type."""
+    whom = f"the pool {fix.name}" if fix.target == "pool" else "it" if fix.name == subject else fix.name
+    row = next(story.rows.filter(name=fix.name).iter_rows(named=True), {})
+    if isinstance(fix.value, str):
+        gpu = dict(story.option.pools.select("name", "gpu").rows()).get(fix.value)
+        return f"move {whom} to another pool (pool: {fix.value}{'' if gpu == row['gpu'] else f' and gpu: {gpu}'})"
+    typed = f"{fix.field}: {fix.value:.10g}"
+    if fix.field == "deadline_days":
+        typed += " in place of deadline_date" * (row["stated_deadline_date"] is not None)
+        return f"give {whom} until {story.calendar.words(fix.value, is_end=True)} ({typed})"
+    return f"give {whom} {counted(fix.value, 'day' if fix.field == 'days' else 'GPU')} ({typed})"
 
 
 def left_out_listing(story: PlanStory) -> Listing:
-    headings = [
-        ("Line", "name", Display.TEXT),
-        *map(story.heading, ("team", "priority")),
-        ("Runs left out", "left_out", Display.WHOLE),
-        ("Why", "reason", Display.TEXT),
-        ("What would make it fit", "advice", Display.TEXT),
-    ]
-    return listing("Left out", explained(story), headings)
+    """A row for each line that lacks a run, the highest priority first."""
+    rows = story.rows.filter(pl.col("left_out") > 0).sort("priority", nulls_last=True, maintain_order=True)
+    runs = {run.name: run for run in story.option.left_out}
+    rows = rows.with_columns(
+        reason=pl.Series([story.reasons[name] for name in rows["name"]], dtype=pl.String),
+        advice=pl.Series([_advice(story, runs[name]) for name in rows["name"]], dtype=pl.String),
+    )
+    named = {"left_out": "Runs left out", "reason": "Why", "advice": "What would make it fit"}
+    return story.table("Left out", rows, "name", "team", "priority", **named)
 
 
-def section(story: PlanStory) -> Section | None:
-    if not story.option.left_out:
-        return None
-    ended = "The search ended early" if has_solver() else "The solver is not installed"
-    sentences = [
-        "No schedule fits more by priority." if story.option.optimal else f"{ended}, so a better schedule may exist.",
-        "Each fix was checked on its own, with the rest of the plan unchanged.",
-    ]
-    return Section("left-out", "Left out", sentences, [left_out_listing(story)], is_folded=len(story.reasons) == 1)
+def section(story: PlanStory) -> Iterator[Section]:
+    if story.option.left_out:
+        ended = "The search ended early" if has_solver() else "The solver is not installed"
+        best = "No schedule fits more by priority" if story.option.optimal else f"{ended}, so a better schedule may exist"
+        sentences = [f"{best}. Each fix was checked on its own, with the rest of the plan unchanged."]
+        yield Section("left-out", "Left out", sentences, [left_out_listing(story)], is_folded=len(story.reasons) == 1)

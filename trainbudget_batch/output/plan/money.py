@@ -1,122 +1,84 @@
-"""A plan's options, commitments and subtotals, and what its total is made of."""
+"""A plan's options and subtotals, and what its total is made of."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import polars as pl
 
-from trainbudget_batch.ledger.entries import IDLE, LABELS
 from trainbudget_batch.ledger.ledger import EXTRA
-from trainbudget_batch.model.display import Display, rounded
-from trainbudget_batch.model.money import pools
-from trainbudget_batch.output.listings import ALARM, Heading, Listing, listing, with_row
-from trainbudget_batch.output.plan.lines import MOST_LINES, line_rows
-from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.report import batch_charts
+from trainbudget_batch.ledger.subtotals import options_table, subtotals as subtotals_table
+from trainbudget_batch.output.columns import cause_name
+from trainbudget_batch.output.listings import ALARM, Listing
+from trainbudget_batch.output.plan.lines import lines_listing
+from trainbudget_batch.output.plan.story import MOST_LINES, PlanStory
 from trainbudget_batch.output.report.charts import Bar, BarChart
-from trainbudget_batch.output.sections import Section, Sentence
+from trainbudget_batch.output.report.scenario_charts import memory_by_part
+from trainbudget_batch.output.sections import Section
 
-_OF_POOLS = (
-    pools.COMMITTED_COST, pools.USED_COST, pools.IDLE_COST, pools.OVERFLOW_COST, pools.PRICE, pools.EFFECTIVE_PRICE,
-)  # fmt: skip
-_BARS = 15
+_ENERGY = ("total_energy_kwh", "co2_tonnes")
 
 
-def _figures(story: PlanStory) -> list[Heading]:
-    return list(map(story.heading, [*story.main_totals, "total_energy_kwh", "co2_tonnes"]))
-
-
-def options_listing(story: PlanStory) -> Listing:
+def options(story: PlanStory) -> Iterator[Section]:
+    if not story.results.options:
+        return
     cost, is_whole = pl.col(story.cost), pl.col("invalid") == 0
     alarm = pl.when(~is_whole).then(pl.lit("has invalid lines")).when(~pl.col("fits")).then(pl.lit("does not fit"))
-    frame = story.results.options_table.with_columns(
-        alarm.alias(ALARM), extra=pl.when(is_whole).then(cost - cost.first())
-    )
-    headings = [("Option", "name", Display.TEXT), ("Problem", ALARM, Display.TEXT), *_figures(story)]
-    headings.append(story.heading("billing_unit"))
-    return listing("Options", frame, headings + [story.money_heading("Above the best", "extra")] * (frame.height > 1))
-
-
-def options(story: PlanStory) -> Section | None:
-    if not story.results.options:
-        return None
-    table = options_listing(story)
+    extra = pl.when(is_whole, pl.len() > 1).then(cost - cost.first())
+    frame = options_table(list(story.results.options)).with_columns(alarm.alias(ALARM), extra_cost=extra)
+    columns = ("name", ALARM, *story.main_totals, *_ENERGY, "billing_unit")
+    table = story.table("Options", frame, *columns, name="Option", extra_cost="Above the best")
     sentences = ["Each row is the whole plan. An option pays only for the pools that it uses."]
     sentences += [f"The timeline and the months are those of “{story.option.name}”."] * story.option.setting.is_timed
-    return Section("options", "Options", sentences, [table])
+    yield Section("options", "Options", sentences, [table])
 
 
-def commitment(story: PlanStory) -> Iterator[Sentence]:
-    if not story.results.has_priced_pools:
-        return
-    committed, _, idle, overflow = (float(story.option.pools[each.key].sum()) for each in _OF_POOLS[:4])
-    if committed:
-        beyond = f" GPUs beyond the pools cost {story.money(overflow)} more." if overflow else ""
-        unused = story.money(idle) if idle >= 0.005 else "nothing"
-        yield Sentence(f"Of the {story.money(committed)} committed to pools, {unused} pays for idle GPUs.{beyond}")
-
-
-def commitments_listing(story: PlanStory) -> Listing:
-    """With options, it has the pools of all of them."""
-    frame = story.results.pools.drop_nulls(pools.COMMITTED_COST.key).with_columns(
-        pl.col(pools.OVERFLOW_COST.key).replace(0, None),
-        used_percent=(100 * pl.col("used_cost") / pl.col("committed_cost")).fill_nan(None),
-    )
-    has_options = "option" in frame.columns and frame["option"].ne_missing(frame["name"]).any()
-    headings = [
-        *[("Option", "option", Display.TEXT)] * has_options,
-        ("Pool", "name", Display.TEXT),
-        *((each.header(story.currency).replace("Idle", LABELS[IDLE]), each.key, each.display) for each in _OF_POOLS),
-        ("Used (% of committed)", "used_percent", Display.AMOUNT),
-        (pools.BREAK_EVEN_PERCENT.header(), pools.BREAK_EVEN_PERCENT.key, Display.AMOUNT),
-    ]
-    return listing("Commitments", frame, headings)
-
-
-def subtotal_listing(story: PlanStory, label: str, sums: pl.DataFrame, *more: Heading) -> Listing:
+def subtotal_listing(story: PlanStory, label: str, sums: pl.DataFrame, *more: str) -> Listing:
     """`sums` has a `value` for each row. If they are of several options, they have no total."""
-    frame = sums.with_columns(pl.col("value").fill_null(f"No {label}"))
-    headings = [(label[0].upper() + label[1:], "value", Display.TEXT), *_figures(story), *more]
-    if "option" in frame.columns:
-        return listing(f"By {label}", frame, [("Option", "option", Display.TEXT), *headings])
-    frame = with_row(frame, story.totals | {"value": story.total_label})
-    frame = frame.with_columns(share=100 * pl.col(story.measure) / (story.totals[story.measure] or None))
+    whole = None if "option" in sums else story.totals[story.measure] or None
+    frame = sums.with_columns(pl.col("value").fill_null(f"No {label}"), share=100 * pl.col(story.measure) / whole)
     share = f"Share of {'cost' if story.measure == story.cost else 'GPU-hours'} (%)"
-    return listing(f"By {label}", frame, [*headings, (share, "share", Display.AMOUNT)], ends_in_sum=True)
+    columns = ("option", "value", *story.main_totals, *_ENERGY, *more)
+    table = story.table(f"By {label}", frame, *columns, value=label[0].upper() + label[1:], share=share)
+    return table if "option" in sums else story.with_total(table, share=100)
 
 
 def sums_by(story: PlanStory, key: str) -> pl.DataFrame:
     return story.ledger.sums(key).drop("option").with_columns(value=pl.coalesce(EXTRA, key))
 
 
-def subtotals(story: PlanStory) -> Section | None:
-    keys, sums = story.results.file.grouping.group_by, story.results.subtotals
-    tables = [subtotal_listing(story, key.name, sums.filter(by=key.name)) for key in keys]
-    return Section("subtotals", "Subtotals" if tables[1:] else tables[0].title, listings=tables) if tables else None
+def subtotals(story: PlanStory) -> Iterator[Section]:
+    if keys := story.results.file.grouping.group_by:
+        sums = subtotals_table(story.option.plan, list(story.results.ranked))
+        tables = [subtotal_listing(story, key.name, sums.filter(by=key.name)) for key in keys]
+        yield Section("subtotals", "Subtotals" if tables[1:] else tables[0].title, listings=tables)
 
 
-def composition(story: PlanStory) -> Section | None:
+def for_terminal(story: PlanStory) -> Iterator[Listing]:
+    if story.results.count and not story.results.options:
+        yield lines_listing(story)
+    yield from (table for section in (*options(story), *subtotals(story)) for table in section.listings)
+
+
+def composition(story: PlanStory) -> Iterator[Section]:
     several = sum(gpu is not None for gpu in story.option.by_accelerator) > 1
-    tables = [subtotal_listing(story, "GPU", sums_by(story, "gpu"), story.heading("node_hours"))] if several else []
+    tables = [subtotal_listing(story, "GPU", sums_by(story, "gpu"), "node_hours")] if several else []
     heading = f"Where the {'money goes' if story.measure == story.cost else 'hours go'}"
-    return Section("composition", heading, listings=tables, charts=_composition_charts(story), is_folded=True)
+    yield Section("composition", heading, listings=tables, charts=_by_cause(story), is_folded=True)
+    memory = memory_by_part(story, story.results.first_positions(MOST_LINES), [])
+    yield Section("memory", "Memory", charts=[memory], is_folded=True)
 
 
-def _composition_charts(story: PlanStory) -> Iterator[BarChart | None]:
-    results = story.results
-    yield batch_charts.breakdown(results, story.option)
-    if results.options or results.count < results.size or results.size > MOST_LINES:
-        return
-    rows = line_rows(story, [story.measure, "team", "method"])
-    # With no --by: by the first of the team, the method and the labels that most lines have and some share.
-    keys = {"team": "team", "method": "method"} | {
-        column: header for header, column in results.typed.shown_labels.items()
-    }
-    for key, name in () if results.file.grouping.group_by else keys.items():
-        stated = rows[key].drop_nulls()
-        if 1 < stated.n_unique() < min(_BARS, len(stated)) and 2 * len(stated) > results.size:
-            groups = rows.group_by(value=pl.coalesce(EXTRA, key, pl.lit(f"No {name}")), maintain_order=True)
-            header, measure, display = story.heading(story.measure)
-            sums = groups.agg(pl.sum(measure)).sort(measure, descending=True, maintain_order=True)
-            bars = [Bar(label, 0, value, rounded(value, display, story.currency)) for label, value in sums.rows()]
-            yield BarChart(f"By {name}", "", header, bars)
-            break
+def _by_cause(story: PlanStory) -> Iterator[BarChart]:
+    """Of the planned total, even where there is progress."""
+    in_money = bool(story.option.sums["total_cost"])
+    total = "total_cost" if in_money else "total_gpu_hours"
+    parts = {part.label: part.cost if in_money else part.gpu_hours for part in story.option.breakdown}
+    sizes, bars = {label: size for label, size in parts.items() if size}, list[Bar]()
+    for (label, size), end in zip(sizes.items(), accumulate(sizes.values()), strict=True):
+        name = cause_name(label, in_money, story.results.has_priced_pools)
+        text = "+" * (bool(bars) and size > 0) + story.shown(total, size)
+        bars.append(Bar(name, end - size, end, text, "s2" if size < 0 else "s1" if bars else "s0"))
+    if len(bars) > 1:
+        name = story.labels[total] + " (incomplete)" * (not story.results.complete)
+        bars.append(Bar(name, 0, story.option.sums[total] or 0, story.figure(total).text, "total"))
+        yield BarChart(f"{story.labels[total]} by cause", "Each bar starts where the one above it ends.", "", bars)

@@ -1,16 +1,19 @@
 """A plan's cost and hours over time."""
 
+import datetime
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
 from trainbudget_batch.ledger.entries import IDLE
 from trainbudget_batch.model.display import Display, plural
-from trainbudget_batch.model.money.charges import CONTINGENCY
-from trainbudget_batch.output.listings import Listing, listing, with_row
+from trainbudget_batch.output.listings import MARKED, Listing
 from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.report.time_plot import TimeAxis, TimePlot, as_columns, as_steps, time_plot
+from trainbudget_batch.output.report.charts import Curve
+from trainbudget_batch.output.report.timeline import TimeAxis, TimePlot, as_columns, as_steps
 from trainbudget_batch.output.sections import Section
 from trainbudget_batch.schedule.calendar import Period
 
@@ -30,85 +33,92 @@ def _undated(story: PlanStory) -> str:
 
 
 def spend_listing(story: PlanStory, per: Period) -> Listing:
-    spend = story.option.spend_by(per)
+    spend = story.option.spend_by(per).with_columns(pl.col(per).fill_null(_undated(story)))
     sums = {name: spend[name].sum() for name in spend.columns[1:] if spend[name].count()}
-    hours, units = (round(sums.get(name, 0), 6) for name in ("gpu_hours", "billed_units"))
-    frame = with_row(spend, sums | {per: story.total_label})
-    headings = [
-        (per.capitalize(), per, Display.TEXT),
-        *[story.money_heading(story.baseline, "planned_expense")] * story.has_cost,
-        *[story.money_heading("Spent cost", "actual_expense")] * story.ledger.has_progress,
-        (story.heading(story.cost)[0], "expense", Display.MONEY),
-        *[story.money_heading("Cash paid out", "cash")] * ((spend["cash"] - spend["expense"]).abs() >= 0.005).any(),
-        *[(story.heading(story.hours)[0], "gpu_hours", Display.AMOUNT)] * bool(hours and hours != units),
-        story.heading("spent_units"),
-        (story.heading(story.units)[0], "billed_units", Display.AMOUNT),
-    ]
-    return listing(f"By {per}", frame.with_columns(pl.col(per).fill_null(_undated(story))), headings, ends_in_sum=True)
+    named = {
+        "planned_expense": story.baseline * story.has_cost,
+        "actual_expense": "Spent cost" * story.ledger.has_progress,
+        "expense": story.cost_name.capitalize(),
+        "cash": "Cash paid out" * ((spend["cash"] - spend["expense"]).abs() >= 0.005).any(),
+        "gpu_hours": story.label(story.hours) * bool(sums.get("gpu_hours") and not story.bills_gpu_hours),
+        "spent_units": story.label("spent_units"),
+        "billed_units": story.label(story.units),
+    }
+    table = story.table(f"By {per}", spend, per, **{name: label for name, label in named.items() if label})
+    return table.with_sum(sums | {per: story.total_label})
 
 
-def _budget_rows(story: PlanStory, budget: Budget) -> pl.DataFrame:
-    """A group of one line needs no subtotal."""
-    line = pl.col("line") + pl.when("is_accrued").then(pl.lit(" *")).otherwise(pl.lit(""))
-    rows = budget.table().filter((pl.col("level") != SUBTOTAL) | (pl.len().over("group") > 2))
-    return rows.with_columns(label=pl.coalesce(line, "Subtotal: " + pl.col("group"), pl.lit(story.total_label)))
+def _budget_rows(story: PlanStory, budget: Budget, has_money: pl.Expr) -> pl.DataFrame:
+    """A subtotal is of the rows since the last one. There are none if each group has only one line."""
+    line = story.without_option("line") + pl.when("is_accrued").then(pl.lit(" *")).otherwise(pl.lit(""))
+    is_line, is_subtotal = pl.col("level") == LINE, pl.col("level") == SUBTOTAL
+    has_groups = (is_subtotal & (pl.len().over("group") > 2)).any()
+    rows = budget.table().filter(has_money | ~is_line).filter(has_groups | ~is_subtotal)
+    label = pl.coalesce(line, "Subtotal: " + pl.col("group"), pl.lit(story.total_label))
+    return rows.with_columns(is_subtotal.alias(MARKED), name=label)
 
 
 def _comparison(story: PlanStory, budget: Budget) -> Listing:
-    headings = [
-        ("Line", "label", Display.TEXT),
-        story.money_heading(f"Budget: {story.baseline.lower()}", "budget"),
-        *[story.money_heading("Actual: spent cost", "actual")] * story.ledger.has_progress,
-        story.money_heading(f"Forecast: {story.cost_name}", "forecast"),
-        story.money_heading("Variance", "variance"),
-    ]
-    return listing("Budget against forecast", _budget_rows(story, budget), headings, ends_in_sum=True)
+    columns = ("name", "budget", *["actual"] * story.ledger.has_progress, "forecast", "variance")
+    named = {"budget": f"Budget: {story.baseline.lower()}", "forecast": f"Forecast: {story.cost_name}"}
+    named |= {"actual": "Actual: spent cost"} if story.ledger.has_progress else {}
+    rows = _budget_rows(story, budget, pl.lit(True))
+    return replace(story.table("Budget against forecast", rows, *columns, **named), ends_in_sum=True)
 
 
 def _grid(story: PlanStory, budget: Budget, per: Period) -> Listing:
     """A row for each line, and a column for each period."""
-    cells = (
-        budget.table(per).filter(pl.col("forecast").abs() >= 0.005).with_columns(pl.col(per).fill_null(_undated(story)))
-    )
+    cells = budget.table(per).filter(pl.col("forecast").abs() >= 0.005)
+    cells = cells.with_columns(pl.col(per).fill_null(_undated(story)))
     periods = [*story.option.spend_by(per)[per].fill_null(_undated(story))]
-    rows = _budget_rows(story, budget).filter((pl.col("forecast") != 0) | (pl.col("level") != LINE))
+    rows = _budget_rows(story, budget, pl.col("forecast") != 0)
     rows = rows.join(cells.pivot(per, on_columns=periods, index="row", values="forecast"), on="row", how="left")
     title = f"{story.cost_name.capitalize()} by line and {per} ({story.currency})"
     if (rows["forecast"].abs() >= _IN_THOUSANDS_FROM).any():
         rows, title = rows.with_columns(pl.col(pl.Float64) / 1_000), f"{title[:-1]} thousands)"
-    headings = [("Line", "label", Display.TEXT), *((each, each, Display.WHOLE) for each in periods)]
+    headings = [("Line", "name", Display.TEXT), *((_short(each), each, Display.WHOLE) for each in periods)]
     return Listing(title, rows.sort("row"), [*headings, ("Total", "forecast", Display.WHOLE)], ends_in_sum=True)
 
 
+def _short(period: str) -> str:
+    """Jan 27 for 2027-01, which a narrow column would break at its hyphen."""
+    with suppress(ValueError):
+        return f"{datetime.date.fromisoformat(f'{period}-01'):%b %y}"
+    return period
+
+
 def _explanations(story: PlanStory, budget: Budget) -> list[str]:
-    pieces = budget.pieces.filter(pl.col("basis").is_in(story.ledger.outlook))
+    idle = budget.pieces.filter(pl.col("basis").is_in(story.ledger.outlook), kind=IDLE)
     holds = {
         _ACCRUED: budget.table()["is_accrued"].any(),
-        _NEGATIVE_IDLE: (
-            pieces.filter(kind=IDLE).group_by("line", "period").agg(pl.sum("expense"))["expense"] <= -1
-        ).any(),
-        _LATE_CONTINGENCY: pieces.filter(kind=CONTINGENCY.kind)["pool"].count(),
+        _NEGATIVE_IDLE: (idle.group_by("line", "period").agg(pl.sum("expense"))["expense"] <= -1).any(),
+        _LATE_CONTINGENCY: story.has_contingency and story.results.has_priced_pools,
     }
-    return [text for text, applies in holds.items() if applies]
+    return list(filter(holds.get, holds))
 
 
-def section(story: PlanStory) -> Section | None:
+def section(story: PlanStory) -> Iterator[Section]:
     months, budget = story.option.spend.drop_nulls("month"), story.budget
     tables = [_comparison(story, budget)] if budget and budget.compares else []
     sentences = _explanations(story, budget) if budget else []
-    if months.height < (1 if story.is_request else 2):
-        return Section("months", "Budget", sentences, tables) if tables else None
-    per: Period = "month" if months.height <= _MOST_MONTHS else "quarter"
-    tables.append(_grid(story, budget, per) if budget else spend_listing(story, per))
-    return Section("months", "Months", sentences, tables, _chart(story, months))
+    if months.height >= (1 if story.is_request else 2):
+        per: Period = "month" if months.height <= _MOST_MONTHS else "quarter"
+        tables.append(_grid(story, budget, per) if budget else spend_listing(story, per))
+        yield Section("months", "Months", sentences, tables, _chart(story, months))
+    elif tables:
+        yield Section("months", "Budget", sentences, tables)
 
 
-def cash_and_hours(story: PlanStory) -> Section | None:
-    if (months := story.option.spend["month"].count()) < 2:
-        return None
-    tables = [*([spend_listing(story, "quarter")] if months > 3 else []), spend_listing(story, "month")]
-    sentences = [_CASH] * ("cash" in tables[0].columns)
-    return Section("spend", "Totals by quarter and month", sentences, tables, is_folded=True)
+def cash_and_hours(story: PlanStory) -> Iterator[Section]:
+    """Without a budget, the section Months has one of these two tables already."""
+    months = story.option.spend["month"].count()
+    wanted: dict[Period, bool] = {
+        "quarter": months > 3 and bool(story.budget or months <= _MOST_MONTHS),
+        "month": months > (1 if story.budget else _MOST_MONTHS),
+    }
+    if tables := [spend_listing(story, per) for per in wanted if wanted[per]]:
+        heading = f"Totals by {' and '.join(filter(wanted.get, wanted))}"
+        yield Section("spend", heading, [_CASH] * ("cash" in tables[0].columns), tables, is_folded=True)
 
 
 def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
@@ -117,14 +127,12 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
         return  # The plan runs past the last month of the calendar.
     in_money = story.measure == story.cost
     total, column = (story.units, "billed_units") if "billed_units" in months else (story.hours, "gpu_hours")
-    name = story.heading(story.cost if in_money else total)[0].partition(" (")[0]
-    curves = [(name, "area s0", as_columns(edges, months["expense" if in_money else column]))]
+    heights = months["expense" if in_money else column]
+    curves = [Curve(story.label(story.cost if in_money else total), "area s0", as_columns(edges, heights))]
     if in_money and story.ledger.has_progress:
-        curves.append(("Spent cost", "area solid s0", as_columns(edges, months["actual_expense"])))
-    if in_money and "planned_expense" in months.columns:
-        levels = list(zip(edges, [*months["planned_expense"], 0.0], strict=False))
-        curves.append((story.baseline, "s1", as_steps(levels)))
-    axis = TimeAxis(edges[0], edges[-1], story.calendar.start)
-    axis.name_columns(edges)
+        curves.append(Curve("Spent cost", "area solid s0", as_columns(edges, months["actual_expense"])))
+    if in_money and "planned_expense" in months:
+        curves.append(Curve(story.baseline, "s1", as_steps(list(zip(edges, [*months["planned_expense"], 0], strict=True)))))
+    axis = TimeAxis(edges[-1], story.calendar.start).with_columns(edges)
     unit = story.currency if in_money else plural(story.option.billing_unit or "GPU-hour")
-    yield time_plot(f"{'Cost' if in_money else unit[0].upper() + unit[1:]} in each month", "", axis, unit, curves)
+    yield TimePlot(f"{'Cost' if in_money else unit[0].upper() + unit[1:]} in each month", "", axis, unit, curves)

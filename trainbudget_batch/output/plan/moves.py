@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, counted, listed, show
+from trainbudget_batch.model.display import counted, listed, show
 from trainbudget_batch.output.listings import Listing, listing
 from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.schedule.calendar import Calendar
@@ -98,16 +98,9 @@ def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
     frame = moves.with_columns(label=run_label(repeated))
-    unit, display = ("date", Display.TEXT) if is_dated else ("day", Display.AMOUNT)
-    headings = [
-        ("Run", "label", Display.TEXT),
-        ("Team", "team", Display.TEXT),
-        ("Change", "change", Display.TEXT),
-        *((f"{side.title()} {edge} {unit}", f"{side}_{edge}_{unit}", display) for edge in _EDGES for side in _SIDES),
-        *([("Old pool", "old_pool", Display.TEXT), ("New pool", "new_pool", Display.TEXT)] if has_pools else []),
-        ("Why", "reason", Display.TEXT),
-    ]
-    return listing("Moves", frame, headings)
+    times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
+    columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
+    return listing("Moves", frame, columns, labels={"label": "Run"})
 
 
 def _place(move: Mapping[str, Any], side: str, edge: str) -> str:
@@ -121,6 +114,8 @@ def each_move(moves: Listing, most: int) -> list[str]:
     for row in moves.frame.head(most).iter_rows(named=True):
         starts, ends = ([_place(row, side, edge) for side in _SIDES if row[f"{side}_end_day"]] for edge in _EDGES)
         change = f"its end from {ends[0]} to {ends[1]}" if starts[:1] == starts[1:] else " to ".join(starts)
+        if starts[:1] == starts[1:] and ends[:1] == ends[1:]:
+            change = f"its end, within {ends[0]}"
         texts.append(f"{row['change'].capitalize()}: {row['label']}, {change}. {row['reason']}")
     more = moves.frame.height - most
     return texts + ([f"… and {counted(more, 'more move')}."] if more > 0 else [])

@@ -1,77 +1,54 @@
-"""A plan as a request to a computing centre, in the centre's own unit."""
+"""How each line's hours come about, as a proposal to a computing centre has to show."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, counted, listed, plural, show
+from trainbudget_batch.model.display import counted, plural, show
 from trainbudget_batch.model.gpus.hardware import from_centre
-from trainbudget_batch.model.money import costs
+from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.time.months import DAYS_PER_MONTH
 from trainbudget_batch.model.work.lines import IS_RESERVE
-from trainbudget_batch.output.listings import listing, with_row
-from trainbudget_batch.output.plan.justification import other_needs
-from trainbudget_batch.output.plan.lines import MOST_LINES
-from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.sections import Section, Sentence
+from trainbudget_batch.output.plan.story import MOST_LINES, PlanStory
+from trainbudget_batch.output.sections import Section
 
+_GB_PER_TB = 1_000
 _OF_MODEL = ("parameters_b", "tokens_b", "mfu_percent", "steps", "seconds_per_step", "lost_time_percent")
-_OF_ROW = {name: FIELDS[name] for name in (*_OF_MODEL, "gpus_per_node", "total_gpu_hours", "billed_units")} | {
+_OF_RUNS = ("nodes", "gpu_count", *_OF_MODEL, "elapsed_days")
+_OF_FORMULA = {name: FIELDS[name] for name in (*_OF_MODEL, "gpus_per_node", "total_gpu_hours", "billed_units")} | {
     "places": costs.PLACES,
     "gpus_held": costs.GPUS_HELD,
     "buffer": costs.WITH_CONTINGENCY,
     "rate": from_centre("units_per_node_hour"),
     "is_reserve": IS_RESERVE,
 }
+_IN_UNITS = (
+    "Each figure is runs × nodes × hours a run × the units of a node-hour, plus contingency. A run's hours are its "
+    "steps × seconds a step, or else its FLOPs at its MFU, plus lost time. Waiting in the queue is not billed."
+)
+_IN_HOURS = (
+    "{} × elapsed days × 24, plus contingency and any rounding up to billing blocks. Runs that share a node count it "
+    "once. Elapsed days include lost time."
+)
 
 
-def _amount(units: float, centre: dict[str, Any]) -> str:
-    return f"{show(round(units) if units >= 100 else units)} {plural(centre['billing_unit'])} on {centre['centre']}"
-
-
-def amount(story: PlanStory) -> Iterator[Sentence]:
-    """It leads the answer of a plan that has neither prices nor progress."""
-    if not (centres := story.option.centres.to_dicts()):
-        return
-    whole = listed([_amount(each[story.units], each) for each in centres])
-    if story.ledger.has_progress:
-        spent = listed([show(round(each["spent_units"])) for each in centres])
-        yield Sentence(f"The bill at completion is {whole}, of which {spent} are spent.")
-    else:
-        which = f"Under the best option, “{story.option.name}”, the" if story.results.options else "The"
-        yield Sentence(f"{which} request is for {whole}.", tone="" if story.has_cost else "lead")
-
-
-def beside_the_cost(story: PlanStory) -> Iterable[Sentence]:
-    return () if story.is_request else amount(story)
-
-
-def section(story: PlanStory) -> Section | None:
-    centres, lines = story.option.centres.to_dicts(), story.ledger.lines
-    if not centres or story.results.is_large:
-        return None
-    tables = []
+def section(story: PlanStory) -> Iterator[Section]:
+    """In each centre's own unit."""
+    centres, tables = [] if story.results.is_large else story.option.centres.to_dicts(), []
     for centre in centres:
-        positions = lines.filter(centre=centre["centre"])["position"].head(MOST_LINES)
-        rows = story.results.checked.rows(positions, _OF_ROW)
-        rows = rows.with_columns(pl.col("lost_time_percent").replace(0, None), pl.col("tokens_b").round_sig_figs(4))
-        rows = rows.with_columns(formula=pl.Series(map(_formula, rows.to_dicts()), dtype=pl.String))
-        headings = [
-            ("Line", "name", Display.TEXT),
-            *map(story.heading, _OF_MODEL),
-            ("Formula", "formula", Display.TEXT),
-            (f"Planned {plural(centre['billing_unit'])}", "billed_units", Display.AMOUNT),
-        ]
-        frame = with_row(rows, {"name": story.total_label, "billed_units": centre["billed_units"]})
-        tables.append(listing(f"Runs on {centre['centre']}", frame, headings, ends_in_sum=True))
-    sentences = [
-        *map(_machine, centres),
-        "Each figure is runs × nodes × hours a run × the units of a node-hour, plus contingency. A run's hours are "
-        "its steps × seconds a step, or else its FLOPs at its MFU, plus lost time. Waiting in the queue is not billed.",
-        " ".join(other_needs(story)),
-    ]
-    return Section("request", "Request", list(filter(None, sentences)), tables, is_folded=story.ledger.has_progress)
+        positions = story.ledger.lines.filter(centre=centre["centre"])["position"].head(MOST_LINES)
+        rows = story.results.checked.rows(positions, _OF_FORMULA)
+        formulas = pl.Series(map(_formula, rows.to_dicts()), dtype=pl.String)
+        rows = rows.with_columns(pl.col("lost_time_percent").replace(0, None), formula=formulas)
+        billed = f"Planned {plural(centre['billing_unit'])}"
+        table = story.table(f"Runs on {centre['centre']}", rows, "name", *_OF_MODEL, "formula", billed_units=billed)
+        tables.append(story.with_total(table, billed_units=centre["billed_units"]))
+    if centres:
+        sentences = [*map(_machine, centres), _IN_UNITS, *_other_needs(story)]
+        yield Section("request", "Request", sentences, tables, is_folded=story.ledger.has_progress)
 
 
 def _machine(centre: dict[str, Any]) -> str:
@@ -93,3 +70,33 @@ def _formula(row: dict[str, Any]) -> str:
         size = f"{row['places']:,.0f} × {nodes:,.8g} node{'s' * (nodes != 1)} × {hours:,.6g} h"
     contingency = f" + {100 * row['buffer'] - 100:g} %" if row["buffer"] > 1 else ""
     return f"{size} × {row['rate']:,.8g}{contingency}"
+
+
+def justification(story: PlanStory) -> Iterator[Section]:
+    """For a plan with no centre that asks for hours. It is open unless it asks for money or a place in a pool too."""
+    results = story.results
+    asks = results.file.options.allocates or story.option.quotas.height or not story.has_cost
+    if not asks or results.is_large or story.ledger.billing_units:
+        return
+    columns = ("runs", *_OF_RUNS, "contingency_percent", "total_gpu_hours", "node_hours")
+    rows = story.line_rows(*columns).filter(pl.col("total_gpu_hours") > 0, option=story.option.name)
+    # Fixed work has no model, width or length, whatever defaults it took.
+    is_run = ~pl.col("name").is_in(story.ledger.lines.filter("is_unscheduled")["name"].implode())
+    rows = rows.with_columns(pl.when(is_run).then(name) for name in _OF_RUNS)
+    if rows["parameters_b"].count() or not story.has_cost:
+        has_nodes = rows["nodes"].count() >= max(rows["gpu_count"].count(), 1)
+        table = story.with_total(story.table("Justification", rows, "name", *columns).without("gpu_count" * has_nodes))
+        formula = _IN_HOURS.format("Node-hours are runs × nodes" if has_nodes else "GPU-hours are runs × GPUs held")
+        is_folded = story.has_cost or story.option.has_pools
+        yield Section("justification", "Justification", [formula, *_other_needs(story)], [table], is_folded=is_folded)
+
+
+def _other_needs(story: PlanStory) -> Iterator[str]:
+    size, months = storage.STORAGE_GB, storage.STORAGE_MONTHS
+    if story.results.program.applies(size):
+        rows = story.results.rows(story.ledger.lines["position"], [size, months]).drop_nulls()
+        terabytes = rows[size.name] / _GB_PER_TB
+        hours = math.fsum(terabytes * rows[months.name]) * 24 * DAYS_PER_MONTH
+        yield f"Storage: {show(math.fsum(terabytes))} TB, and {show(hours)} TB-hours."
+    if jobs := story.totals.get("job_count"):
+        yield f"Within the wall time, the runs are {counted(jobs, 'job')}."

@@ -1,34 +1,36 @@
 """What the sentences and sections of a plan share: its figures under their names, and its rows."""
 
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import PLANNED
-from trainbudget_batch.ledger.ledger import UNIT_TOTALS
+from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import Display, plural, rounded
+from trainbudget_batch.model.display import plural
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
-from trainbudget_batch.output.columns import planned_name, short_header
-from trainbudget_batch.output.listings import NO_TEAM, Heading
+from trainbudget_batch.output.columns import planned_name
+from trainbudget_batch.output.listings import NO_TEAM, Listing
 from trainbudget_batch.output.plan.moves import moves_frame
-from trainbudget_batch.output.plan.reasons import reason
-from trainbudget_batch.output.report.live import Live
+from trainbudget_batch.output.plan.reasons import reason, unit_of_quota
+from trainbudget_batch.output.sections import Headline, Story
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import Overview, overview
 
-_UNIT_HEADERS = dict(zip(UNIT_TOTALS, ("Planned {}", "{} at completion", "Spent {}"), strict=True))
+MOST_LINES = 2_000
+_PLANNED = ("total_cost", "total_gpu_hours", "node_hours", "total_energy_kwh", "co2_tonnes")
 _OF_ROWS = ("gpu", "gpu_count", "gpus_per_node", "runs", "gpus_for_deadline", "priority")
 
 
-class PlanStory:
-    def __init__(self, results: Results, option: Option | None = None, known: Overview | None = None) -> None:
-        """Of the best option, unless another is given. An overview that is `known` is not worked out again."""
-        self._known = known
-        self.results, self.option, self.currency = results, option or results.ranked[0], results.currency
+class PlanStory(Story):
+    def __init__(self, results: Results, option: Option | None = None) -> None:
+        """Of the best option, unless another is given."""
+        super().__init__(results)
+        self.option = option or results.ranked[0]
         self.ledger, self.calendar = self.option.ledger, self.option.calendar
         self.cost, self.hours = self.ledger.headline
         """The names of the two main totals: at completion once there is progress, and before that as planned."""
@@ -37,55 +39,58 @@ class PlanStory:
         self.units = "billed_units_at_completion" if self.ledger.has_progress else "billed_units"
         self.is_request = bool(self.ledger.billing_units) and not (self.has_cost or self.ledger.has_progress)
         self.measure = self.cost if self.option.sums[self.cost] else self.hours
-
-    @cached_property
-    def overview(self) -> Overview:
-        return self._known or overview(self.results)
+        self.bills_gpu_hours = self.option.sums.get(self.units) == self.option.sums[self.hours]
+        """Whether its centre's unit says nothing that the GPU-hours do not."""
+        self.is_approved = bool(self.option.setting.approved and self.budget)
+        self.baseline = "Approved cost" if self.is_approved else "Planned cost"
+        """The name of the cost that a variance is measured from."""
+        self.when = ("start_date", "end_date") if self.calendar.start else ("start_day", "end_day")
+        unit = "units" if results.options else plural(self.option.billing_unit or "unit")
+        unit = f"billed {unit}" if unit in ("GPU-hours", "node-hours") else unit
+        self.labels |= {name: planned_name(FIELDS[name].label) for name in _PLANNED} | {
+            "billed_units": f"Planned {unit}",
+            "billed_units_at_completion": f"{unit[0].upper()}{unit[1:]} at completion",
+            "spent_units": f"Spent {unit}",
+            "spent_cost": "Spent cost",
+            "idle_cost": "Idle commitment",
+        }
 
     @cached_property
     def budget(self) -> Budget | None:
         return Budget.of(self.option)
 
     @property
-    def baseline(self) -> str:
-        """The name of the cost that a variance is measured from."""
-        return "Approved cost" if self.budget and self.option.setting.approved else "Planned cost"
+    def has_contingency(self) -> bool:
+        return CONTINGENCY.kind in self.ledger.entries["kind"]
 
-    def money(self, amount: float | None) -> str:
-        return rounded(amount, Display.MONEY, self.currency)
+    def figure(self, total: str) -> Headline:
+        return self.headline(total, self.option.sums.get(total))
 
-    def figure(self, total: str, is_headline: bool = False) -> Live:
-        return Live(FIELDS[total], self.option.sums.get(total), self.currency, is_headline)
+    def unit_of(self, quota: dict[str, Any]) -> str:
+        return unit_of_quota(quota["quota_unit"], quota.get("billing_unit"), self.currency)
 
-    def heading(self, name: str) -> Heading:
-        if name in UNIT_TOTALS:
-            unit = "units" if self.results.options else plural(self.option.billing_unit or "unit")
-            header = _UNIT_HEADERS[name].format(unit)
-            return header[0].upper() + header[1:], name, Display.AMOUNT
-        if name == "spent_cost":
-            return self.money_heading("Spent cost", name)
-        display = Display.AMOUNT if name == "spent_gpu_hours" else FIELDS[name].display
-        return planned_name(short_header(FIELDS[name], self.currency)), name, display
+    def days_in_words(self, ends: Iterable[float | None]) -> pl.Series:
+        return pl.Series([self.calendar.words(day, is_end=True) if day else None for day in ends], dtype=pl.String)
 
-    def money_heading(self, header: str, name: str) -> Heading:
-        return f"{header} ({self.currency})", name, Display.MONEY
+    def without_option(self, column: str) -> pl.Expr:
+        """A line's name, where all that is shown is of one option."""
+        return pl.col(column).str.strip_suffix(f", {self.option.name}" if self.results.options else "")
+
+    def sizes_tried(self, pool: str) -> dict[int, float]:
+        """The plan's cost at each, if the pool's size is auto."""
+        points = (each for each in self.results.commitment_curve if (each.option, each.pool) == (self.option.name, pool))
+        return {point.gpu_count: point.total_cost or 0 for point in points}
 
     @property
     def main_totals(self) -> list[str]:
-        """The figures of every table of lines or subtotals. A centre's unit is left out where it is the GPU-hour."""
-        units = self.results.options or self.option.sums.get(self.units) != self.option.sums[self.hours]
-        return [*self._money_and_hours, *[self.units] * bool(units and self.ledger.billing_units)]
-
-    @property
-    def _money_and_hours(self) -> list[str]:
-        if not self.ledger.has_progress:
-            return ["total_cost", "total_gpu_hours"][: 2 if self.option.sums[self.hours] else 1]
-        hours = ["total_gpu_hours", "spent_gpu_hours", self.hours]
-        if not self.has_cost:
-            return hours
-        # Beside an approved cost, the planned one would be a third total.
-        planned = [] if self.budget and self.option.setting.approved else ["total_cost"]
-        return [*planned, "spent_cost", self.cost, *(hours if self.option.sums[self.hours] else [])]
+        """The figures of every table of lines or subtotals."""
+        money, hours = ["total_cost"], ["total_gpu_hours"]
+        if self.ledger.has_progress:
+            # Beside an approved cost, the planned one would be a third total.
+            money = [*money[self.is_approved :], "spent_cost", self.cost] if self.has_cost else []
+            hours += ["spent_gpu_hours", self.hours]
+        has_units = self.ledger.billing_units and (self.results.options or not self.bills_gpu_hours)
+        return money + hours * bool(self.option.sums[self.hours] or not money) + [self.units] * bool(has_units)
 
     @cached_property
     def node_hours(self) -> dict[str | None, float]:
@@ -101,6 +106,21 @@ class PlanStory:
     def total_label(self) -> str:
         label = "The whole plan" if self.results.selection.drops_rows else "Total"
         return label if self.results.complete else f"{label} (incomplete)"
+
+    def with_total(self, table: Listing, **figures: float | None) -> Listing:
+        """Its last row has the plan's totals, except where other `figures` are given."""
+        return table.with_sum(self.totals | figures | {table.columns[0]: self.total_label})
+
+    def line_rows(self, *names: str) -> pl.DataFrame:
+        """The first selected lines with those fields and their labels, then what belongs to no line, as idle GPUs do."""
+        results, fields = self.results, [FIELDS[name] for name in names if name in FIELDS]
+        rows = results.rows(results.first_positions(MOST_LINES), fields, results.typed.labels.values())
+        sums = self.option.plan.ledger.sums("name")
+        sums = sums.select("option", "name", EXTRA, *(name for name in names if name in sums.columns))
+        rows = pl.concat([rows, sums.clear()], how="diagonal").update(sums.drop_nulls("name"), on="name")
+        label = pl.format("{}, {}", EXTRA, "option") if results.options else pl.col(EXTRA)
+        extra = sums.drop_nulls(EXTRA).with_columns(pl.col(pl.Float64).replace(0, None), name=label)
+        return pl.concat([rows, extra.filter(pl.any_horizontal(pl.col(pl.Float64).abs() >= 0.005))], how="diagonal")
 
     @cached_property
     def rows(self) -> pl.DataFrame:

@@ -1,54 +1,39 @@
 """Each team's part of a plan, and its quota."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, rounded, show
-from trainbudget_batch.output.listings import ALARM, Listing, listing
+from trainbudget_batch.model.display import rounded, show
+from trainbudget_batch.output.listings import ALARM, Listing
+from trainbudget_batch.output.plan import left_out, lines, timing
 from trainbudget_batch.output.plan.money import subtotal_listing, sums_by
 from trainbudget_batch.output.plan.progress import burn_plot
-from trainbudget_batch.output.plan.reasons import unit_of_quota
 from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.plan.timing import gantt, time_axis
 from trainbudget_batch.output.sections import Section, Sentence
 from trainbudget_batch.schedule.findings import owner_of_quota
 
 _HANDOUTS = 100
-_OF_A_TEAM = ("Use of the quotas", "Left out", "Moves", "Lines", "Schedule")
 
 
-def _unit(story: PlanStory, quota: dict[str, Any]) -> str:
-    return unit_of_quota(quota["quota_unit"], quota.get("billing_unit"), story.currency)
+def _use(story: PlanStory) -> str:
+    return "Use at completion" if story.ledger.has_progress else "Planned use"
 
 
 def quotas_listing(story: PlanStory) -> Listing:
     quotas = story.option.quotas
-    days = quotas.get_column("quota_runs_out_day", default=pl.Series([None] * quotas.height))
     frame = quotas.with_columns(
         pl.col("team").fill_null("The whole plan"),
-        pl.Series("quota_unit", [_unit(story, each) for each in quotas.to_dicts()], pl.String),
         pl.col("over_quota").replace_strict({True: "over", False: None, None: "cannot be checked"}).alias(ALARM),
+        unit=pl.Series(map(story.unit_of, quotas.to_dicts()), dtype=pl.String),
         asked=pl.coalesce(pl.col("quota") * pl.col("quota_used_percent") / 100, "asked"),
-        runs_out=pl.Series([day and story.calendar.words(day, is_end=True) for day in days], dtype=pl.String),
+        runs_out_on=story.days_in_words(row.get("quota_runs_out_day") for row in quotas.to_dicts()),
     )
-    use = "Use at completion" if story.ledger.has_progress else "Planned use"
-    headings = [
-        ("Team", "team", Display.TEXT),
-        ("Problem", ALARM, Display.TEXT),
-        ("Only for", "gpu", Display.TEXT),
-        ("Only at", "centre", Display.TEXT),
-        ("Quota", "quota", Display.AMOUNT),
-        ("Unit", "quota_unit", Display.TEXT),
-        ("Per", "per", Display.TEXT),
-        (use, "asked", Display.AMOUNT),
-        (f"{use} (% of quota)", "quota_used_percent", Display.AMOUNT),
-        ("Spent (% of quota)", "quota_spent_percent", Display.AMOUNT),
-        ("Runs out on", "runs_out", Display.TEXT),
-    ]
-    return listing("Use of the quotas", frame, headings)
+    columns = ("team", ALARM, "gpu", "centre", "quota", "unit", "per", "asked")
+    shares = {"quota_used_percent": f"{_use(story)} (% of quota)", "quota_spent_percent": "Spent (% of quota)"}
+    named = {"gpu": "Only for", "centre": "Only at", "asked": _use(story), **shares, "runs_out_on": "Runs out on"}
+    return story.table("Use of the quotas", frame, *columns, **named)
 
 
 def lost(story: PlanStory) -> Iterator[Sentence]:
@@ -57,31 +42,23 @@ def lost(story: PlanStory) -> Iterator[Sentence]:
         if quota.get("periods") and story.option.as_of:
             at = bisect_left(story.calendar.period_starts(quota["per"]), story.option.as_of) - 1
             for period in (each for each in quota["periods"][at : at + 1] if each["unused"] >= 1):
-                unused = f"{rounded(period['unused'])} {_unit(story, quota)}"
+                unused = f"{rounded(period['unused'])} {story.unit_of(quota)}"
                 yield Sentence(f"In {period['period']}, {owner_of_quota(quota['team'])} will leave {unused} unused.")
 
 
-def periods(story: PlanStory) -> Section | None:
-    tables = []
+def periods(story: PlanStory) -> Iterator[Section]:
+    tables, columns = [], ("period", ALARM, *["spent"] * story.ledger.has_progress)
     for quota in (each for each in story.option.quotas.to_dicts() if each.get("periods")):
         rows = pl.DataFrame(quota["periods"]).with_columns(pl.when("over_quota").then(pl.lit("over")).alias(ALARM))
-        headings = [
-            (quota["per"].capitalize(), "period", Display.TEXT),
-            ("Problem", ALARM, Display.TEXT),
-            *[("Spent", "spent", Display.AMOUNT)] * story.ledger.has_progress,
-            ("Use at completion" if story.ledger.has_progress else "Planned use", "asked", Display.AMOUNT),
-            ("Unused, and lost", "unused", Display.AMOUNT),
-        ]
         scope = " ".join(filter(None, map(quota.get, ("team", "centre", "gpu")))) or "The whole plan"
-        tables.append(
-            listing(f"{scope}: {show(quota['quota'])} {_unit(story, quota)} a {quota['per']}", rows, headings)
-        )
-    return (
-        Section("periods", "Quotas by period" if tables[1:] else tables[0].title, listings=tables) if tables else None
-    )
+        title = f"{scope}: {show(quota['quota'])} {story.unit_of(quota)} a {quota['per']}"
+        named = {"period": quota["per"].capitalize(), "asked": _use(story), "unused": "Unused, and lost"}
+        tables.append(story.table(title, rows, *columns, **named))
+    if tables:
+        yield Section("periods", "Quotas by period" if tables[1:] else tables[0].title, listings=tables)
 
 
-def section(story: PlanStory) -> Section | None:
+def section(story: PlanStory) -> Iterator[Section]:
     is_subtotal = any(key.name == "team" for key in story.results.file.grouping.group_by)
     has_teams = story.ledger.lines["team"].n_unique() > 1 and not is_subtotal
     tables = [subtotal_listing(story, "team", sums_by(story, "team"))] if has_teams else []
@@ -89,25 +66,29 @@ def section(story: PlanStory) -> Section | None:
     heading = "Teams and quotas" if tables[1:] else "Teams" if has_teams else "Quotas"
     sentences = ["These figures include the runs that are left out."] * bool(story.option.left_out)
     sentences += ["A quota by period shows the use of its fullest period."] * ("per" in story.option.quotas)
-    return Section("teams", heading, sentences, tables, is_folded=True) if tables else None
+    if tables:
+        yield Section("teams", heading, sentences, tables, is_folded=True)
 
 
-def handouts(story: PlanStory, sections: Sequence[Section]) -> Iterator[Section]:
-    """A page for each team, with its own rows of the tables in those sections."""
-    teams = sums_by(story, "team").drop_nulls("team")
-    if not story.results.is_allocated or story.results.options or story.ledger.lines["team"].n_unique() < 2:
+def handouts(story: PlanStory) -> Iterator[Section]:
+    """Where teams have quotas or `allocate` is run, a page for each team, with its own rows of the plan's tables."""
+    is_shared_out = story.option.quotas.height or story.results.file.options.allocates
+    if not is_shared_out or story.results.options or story.ledger.lines["team"].n_unique() < 2:
         return
-    tables = {table.title: table for section in sections for table in section.listings}
-    axis = time_axis(story)
+    parts = (*left_out.section(story), *timing.moves(story), *lines.section(story), *timing.runs(story))
+    tables, axis = [quotas_listing(story), *(part.listings[0] for part in parts)], timing.time_axis(story)
     basis = "at completion" if story.ledger.has_progress else "as planned"
-    for at, sums in enumerate(teams.head(_HANDOUTS).to_dicts(), 1):
-        team, cost = sums["team"], f"{story.money(sums[story.cost])} for " * (sums[story.cost] is not None)
-        names = story.ledger.lines.filter(team=team)["name"].implode()
-        sentence = f"Its part of “{story.results.title}” is {cost}{rounded(sums[story.hours])} GPU-hours {basis}."
-        own = []
-        for table in (tables[title] for title in _OF_A_TEAM if title in tables):
-            rows = table.frame.filter(pl.col("name").is_in(names) if "name" in table.frame else pl.col("team") == team)
-            headings = table.without(*["team"] * ("name" in table.frame)).headings
-            own.append(listing(table.title, rows.drop("position", strict=False), headings))
-        charts = [gantt(story, story.spans.filter(team=team), axis), burn_plot(story, team)]
+    for at, sums in enumerate(sums_by(story, "team").drop_nulls("team").head(_HANDOUTS).to_dicts(), 1):
+        team, hours = sums["team"], f"{rounded(sums[story.hours])} GPU-hours"
+        amounts = [story.money(sums[story.cost])] * (sums[story.cost] is not None) + [hours] * bool(sums[story.hours])
+        sentence = f"Its part of “{story.results.title}” is {' for '.join(amounts) or hours} {basis}."
+        charts = [timing.gantt(story, story.spans.filter(team=team), axis), burn_plot(story, team)]
+        own = [_of_team(story, table, team) for table in tables]
         yield Section(f"team-{at}", f"Team {team}", [sentence], own, charts, is_folded=True, is_handout=True)
+
+
+def _of_team(story: PlanStory, table: Listing, team: str) -> Listing:
+    names = story.ledger.lines.filter(team=team)["name"].implode()
+    rows = table.frame.filter(pl.col("name").is_in(names) if "name" in table.frame else pl.col("team") == team)
+    table = table.without("team") if "name" in rows else table
+    return Listing(table.title, rows, [each for each in table.headings if rows[each[1]].count()])

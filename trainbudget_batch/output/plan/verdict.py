@@ -8,12 +8,10 @@ import polars as pl
 
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import counted, listed, rounded, show
-from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
-from trainbudget_batch.output.plan import left_out
-from trainbudget_batch.output.plan.reasons import first_few, unit_of_quota
+from trainbudget_batch.output.plan.left_out import left_out_listing
+from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
-from trainbudget_batch.results.setbacks import setbacks
 from trainbudget_batch.schedule.findings import owner_of_quota
 
 _THINGS_TO_DO = 2
@@ -32,10 +30,8 @@ def _why_not(story: PlanStory) -> str:
     verdict, causes = story.option.verdict, []
     if verdict.left_out:
         missing, placed = (int(story.rows[name].sum()) for name in ("left_out", "placed"))
-        verb = "is" if missing == 1 else "are"
-        causes.append(
-            f"{missing:,} of {counted(missing + placed, 'run')} {verb} left out ({first_few([*story.reasons])})"
-        )
+        runs = f"{missing:,} of {counted(missing + placed, 'run')} {'is' if missing == 1 else 'are'}"
+        causes.append(f"{runs} left out ({first_few([*story.reasons])})")
 
     def overrun(kind: str, key: str) -> list[str]:
         return list(dict.fromkeys(each.values[key] for each in verdict.overruns if each.kind == kind))
@@ -67,29 +63,24 @@ def whether_it_fits(story: PlanStory) -> Iterator[Sentence]:
     if text := misfit(story):
         yield Sentence(text, tone="error")
     elif option.verdict.fits and (holds := _what_holds(story)):
-        subject = (
-            "That option fits" if results.options else "The plan fits" if results.complete else "Its valid lines fit"
-        )
+        subject = "The plan fits" if results.complete else "Its valid lines fit"
+        subject = "That option fits" if results.options else subject
         yield Sentence(f"{subject}: {listed(holds)}.", tone="good" if results.complete else "")
     others = (each for each in results.options if not each.verdict.fits and not (text and each is option))
     for other in islice(others, _OPTIONS_EXPLAINED):
         yield Sentence(f"“{other.name}” does not fit: {_why_not(PlanStory(results, other))}.", tone="warning")
-    yield from (
-        Sentence(each, tone="error") for each in ([] if results.is_large else setbacks(results, [FITS_IN_MEMORY]))
-    )
+    yield from (Sentence(each, tone="error") for each in (() if results.is_large else results.overview.setbacks))
     for row in option.reserves.filter(~pl.col("covered")).head(1).to_dicts() if option.verdict.fits else ():
         yield Sentence(reserve_sentence(row), tone="warning")
 
 
 def _what_holds(story: PlanStory) -> list[str]:
     placed = int(story.rows["placed"].sum()) if story.option.has_pools else 0
-    runs = (
-        f"{'its' if placed == 1 else 'all'} {counted(placed, 'unfinished run' if story.ledger.has_progress else 'run')}"
-    )
+    runs = counted(placed, "unfinished run" if story.ledger.has_progress else "run")
     # Outside a pool, the end of a reservation is no deadline that it could miss.
     with_deadline = story.rows.drop_nulls("deadline_days" if placed else "gpus_for_deadline")["placed"].sum()
     holds = {
-        f"{runs} {'has' if placed == 1 else 'have'} a place": placed,
+        f"its {runs} has a place" if placed == 1 else f"all {runs} have a place": placed,
         "the pools have room for its fixed work": story.option.reserves.height and not placed,
         "every deadline is met": with_deadline,
         "every quota holds": story.option.quotas.height,
@@ -112,19 +103,18 @@ def what_to_do(story: PlanStory) -> Iterator[Sentence]:
 def _remedies(story: PlanStory) -> Iterator[str]:
     """The first of each kind comes before the second line that is left out."""
     option = story.option
-    missing = [f"{why} {fix}" for why, fix in left_out.explained(story).select("reason", "advice").head(2).rows()]
+    missing = [f"{why} {fix}" for why, fix in left_out_listing(story).frame["reason", "advice"][:2].rows()]
     yield from missing[:1]
     for row in story.rows.filter(pl.col("name").is_in(late_lines(option))).head(1).to_dicts():
         needed = row["gpus_for_deadline"] or 0
         count = f" It needs at least {show(needed)}." if needed > (row["gpu_count"] or needed) else ""
         yield f"Give {row['name']} a later deadline, or more GPUs.{count}"
     for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(1).to_dicts():
-        unit = unit_of_quota(quota["quota_unit"], quota.get("billing_unit"), story.currency)
         day, first = quota["quota_runs_out_day"], next((p for p in quota.get("periods") or () if p["over_quota"]), None)
         verb = "ran" if (first["spent"] > quota["quota"] if first else quota.get("quota_is_spent")) else "runs"
         when = "" if day is None else f" {verb} out on {story.calendar.words(day, is_end=True)}, and"
         excess = ((first or quota)["asked"] or 0) - quota["quota"]
-        lack = f"{rounded(excess)} {unit} short" if excess > 0 else "exceeded"
+        lack = f"{rounded(excess)} {story.unit_of(quota)} short" if excess > 0 else "exceeded"
         owner = owner_of_quota(quota["team"]) + (f" for {first['period']}" if first else "")
         delay = ", or delay runs with --enforce-quotas" * bool(first and not option.setting.options.enforce_quotas)
         yield f"The quota of {owner}{when} is {lack}. Raise it, or cut the work{delay}."

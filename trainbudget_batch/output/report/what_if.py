@@ -10,22 +10,19 @@ from trainbudget_batch.formula.to_javascript import operators
 from trainbudget_batch.model.display import CURRENCY_SIGNS
 from trainbudget_batch.model.fields import Choice, Input, Number, Text
 from trainbudget_batch.model.gpus import energy
-from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.breakdown import PARTS
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_OPTION
-from trainbudget_batch.model.registry import FIELDS, SENSITIVITY, cleared_by
-from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
+from trainbudget_batch.model.registry import FIELDS, cleared_by
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.work import allocation, loss, methods
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.columns import one_name
-from trainbudget_batch.output.report import batch_charts, loss_charts, memory_chart
-from trainbudget_batch.output.report.batch_charts import COST, DAYS, HOURS
+from trainbudget_batch.output.columns import cause_name, one_name
 from trainbudget_batch.output.report.charts import SERIES_COLOURS
+from trainbudget_batch.output.report.scenario_charts import CHARTED, COST, DAYS, HOURS, IN_MEMORY, SERIES, SWEEPS
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.results.best_options import NO_PICK, WORKLOADS_SHOWN, open_roles, workload_keys
 from trainbudget_batch.results.followed_edits import editable_inputs
-from trainbudget_batch.results.overview import REMARKS, WORKLOADS_SHOWN, Overview, open_roles
 from trainbudget_batch.results.records import file_records
 from trainbudget_batch.results.setbacks import SETBACKS
 from trainbudget_batch.results.what_if import WhatIf
@@ -64,16 +61,13 @@ def _control(results: Results, field: Input, rows: pl.DataFrame) -> dict[str, An
         "header": field.typed_header(results.file.currency_of_inputs),
         "display": field.display.value,
         "isNumber": isinstance(field, Number),
-        "isPooled": field is costs.PRICE_PER_GPU_HOUR and results.has_priced_pools,
         "options": options,
         "clears": sorted(each.name for each in cleared_by(field)),
         "values": [field.keyword if v == 0 and field.keyword else v for v in rows[field.name]],
     }
 
 
-def what_if_context(
-    results: Results, overview: Overview, call: dict[str, Any], listed: pl.Series, most_rows: int
-) -> dict[str, Any]:
+def what_if_context(results: Results, call: dict[str, Any], listed: pl.Series, most_rows: int) -> dict[str, Any]:
     """`call` has the command that repeats the report. From `serve` it has all that the page needs."""
     if call["served"] or listed.is_empty():
         return {"what_if": call if call["served"] else None}
@@ -82,9 +76,9 @@ def what_if_context(
     cost, hours = (FIELDS[name] for name in plan.ledger.headline) if plan else (COST, HOURS)
     more = (energy.TOTAL_ENERGY_KWH, energy.CO2_TONNES) if plan else (DAYS,)
     headlines = [cost, COST, hours, *(field for field in more if results.program.applies(field))]
-    charted = (*batch_charts.CHARTED, *loss_charts.CHARTED, *memory_chart.CHARTED, *SENSITIVITY.show)
-    page.keys(filter(program.applies, charted))
-    sweeps = {"sensitivity": SENSITIVITY, "frontier": loss.FRONTIER, "counts": OTHER_COUNTS}
+    page.keys(filter(program.applies, (*CHARTED, *IN_MEMORY)))
+    columns = (cost, loss.PREDICTED_LOSS, DAYS, MEETS_DEADLINE, hours, PEAK_MEMORY_GB, COST)
+    parts = [(part.label, [part.hours, part.cost]) for part in PARTS if cost is COST]
     named = partial(one_name, program=results.program, is_plan=plan is not None)
     view = {
         "isPlan": plan is not None,
@@ -92,9 +86,7 @@ def what_if_context(
         "cost": cost.name,
         "hours": hours.name,
         "headlines": page.keys(dict.fromkeys(headlines)),
-        "columns": page.keys(
-            dict.fromkeys((cost, loss.PREDICTED_LOSS, DAYS, MEETS_DEADLINE, hours, PEAK_MEMORY_GB, COST))
-        ),
+        "columns": page.keys(dict.fromkeys(columns)),
         "selected": listed.to_list(),
         "coversSelection": len(listed) == results.count and not results.selection.drops_rows,
         "invalid": results.invalid_count,
@@ -102,13 +94,13 @@ def what_if_context(
         "sums": page.sums(),
         "groups": _groups(results, page),
         "parts": [
-            [part.label, *(each and program.applies(each) and each.name for each in (part.hours, part.cost))]
-            for part in (PARTS if cost is COST else ())
+            [[cause_name(label, at > 0), each and program.applies(each) and each.name] for at, each in enumerate(pair)]
+            for label, pair in parts
         ],
         "setbacks": [[page.key(flag.equals(False)), *verbs] for flag, verbs in SETBACKS.items()],
-        "ranking": _ranking(results, overview, page),
-        "series": page.keys(batch_charts.SERIES if len(listed) > SERIES_COLOURS else ()),
-        "sweeps": {name: page.sweep(each) for name, each in sweeps.items() if not plan and program.can_hold(each.rows)},
+        "ranking": _ranking(results, page),
+        "series": page.keys(SERIES if len(listed) > SERIES_COLOURS else ()),
+        "sweeps": {name: page.sweep(each) for name, each in SWEEPS.items() if not plan and program.can_hold(each.rows)},
         "mostEdits": limits.EDITS,
         "file": file_records(results),
     }
@@ -126,15 +118,15 @@ def _groups(results: Results, page: WhatIf) -> list[list[Any]]:
     return [[f"By {name}", page.key(key)] for name, key in keys.items()]
 
 
-def _ranking(results: Results, overview: Overview, page: WhatIf) -> dict[str, Any]:
+def _ranking(results: Results, page: WhatIf) -> dict[str, Any]:
     return {
-        "work": [[page.key(key), field.naming] for field, key in overview.workload_keys.items()],
+        "work": [[page.key(key), field.naming] for field, key in workload_keys(results).items()],
         "roles": [
             {"name": r.name, "where": page.key(r.where), "least": page.keys(r.least), "insteadOf": r.instead_of}
             for r in open_roles(results, page.program)
         ],
         "isOption": page.key(IS_OPTION),
         "isEligible": page.key(IS_ELIGIBLE),
-        "noPick": REMARKS["no_pick"],
+        "noPick": NO_PICK,
         "most": WORKLOADS_SHOWN,
     }

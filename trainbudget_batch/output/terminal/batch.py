@@ -1,117 +1,81 @@
-"""The summary of alternatives, and what `check` prints."""
+"""What `run` and `check` print."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from trainbudget_batch.compare.violations import Violation
-from trainbudget_batch.model.display import counted, show_days
-from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import costs, quotes, storage
-from trainbudget_batch.model.registry import is_given
-from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
-from trainbudget_batch.model.time import lost_time
-from trainbudget_batch.output import alternatives
-from trainbudget_batch.output.columns import BRIEF, table_fields
-from trainbudget_batch.output.sections import Sentence
-from trainbudget_batch.output.terminal.tables import listing_lines
+import polars as pl
+
+from trainbudget_batch.model.display import counted
+from trainbudget_batch.output.contents import Contents
+from trainbudget_batch.output.listings import Listing, as_text
 from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
 from trainbudget_batch.results import remarks
-from trainbudget_batch.results.as_typed import NAME_IS_GENERATED
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import Overview
-from trainbudget_batch.results.setbacks import SETBACKS, setbacks
 
-_ROWS, _ROWS_UNDER_RANKING = 20, 12
-_WORKLOADS = 6
+_ROWS, _FEWEST_ROWS, _MOST_ROWS = 12, 6, 20
+_WIDEST_TABLE, _WIDEST_CELL = 120, 44
 _LOOKS = {"lead": "bold", "good": "green", "warning": "yellow", "error": "red"}
 _LARGEST_SUMMED_UP = 1_000_000
 """`check` does not calculate a larger grid unless a limit asks for it."""
+_DETAILS = ("total_energy_kwh", "co2_tonnes", "node_hours", "quoted_as", "parameters_b", "active_parameters_b", "method")
+_SIZES = ("gpu", "runs", "tokens_b", "spent_gpu_hours", "mfu_percent", "gpu_count", "team", "price_per_gpu_hour")
+_FIRST_TO_GO = (*_DETAILS, *_SIZES, "total_gpu_hours", "gpu_hours_at_completion", "status", "start_date", "start_day")
+"""The columns that a table loses, in this order, until it fits a terminal."""
 
 
-def said(sentence: Sentence, style: Style, before: str = "") -> str:
-    text = wrapped(f"{before}{sentence}")
-    return style(text, _LOOKS[sentence.tone]) if sentence.tone in _LOOKS else text
+def summary_lines(contents: Contents, style: Style) -> list[str]:
+    """If a plan does not fit, the first line says why, and is never wrapped."""
+    results, misfit = contents.results, contents.misfit
+    answer = [each for each in contents.short_answer if str(each) != misfit]
+    said = [(str(each), _LOOKS.get(each.tone)) for each in answer]
+    if results.selection or not (answer and (results.plan or results.complete)):
+        said += [(text, None) for text in (remarks.scope(results), remarks.why_empty(results)) if text]
+    said[0] = f"{one_line(results.title, 200)}: {said[0][0]}", said[0][1]
+    lines = [style(one_line(misfit), "red")] if misfit else []
+    lines += [style(wrapped(text), look) if look else wrapped(text) for text, look in said]
+    printed = contents.printed()
+    tables = [each for each in printed if isinstance(each, Listing) and each.frame.height]
+    most = max(_ROWS // max(len(tables), 1), _FEWEST_ROWS) if results.plan and not results.selection else _MOST_ROWS
+    for part in printed:
+        if isinstance(part, str):
+            lines.append(wrapped(part))
+        elif part.frame.height:
+            shown = part if results.selection.sort else _largest_first(part, most)
+            lines += ["", *listing_lines(shown, most, style)]
+    return lines
 
 
-def reading_lines(headers: Sequence[tuple[str, str]], notes: Sequence[str]) -> list[str]:
+def _largest_first(listing: Listing, most: int) -> Listing:
+    """A table with a total that has to be cut keeps its largest rows."""
+    body = listing.frame.head(-1)
+    if not listing.ends_in_sum or body.height <= most:
+        return listing
+    measures = ("cost_at_completion", "total_cost", "gpu_hours_at_completion", "total_gpu_hours")
+    sizes = [pl.col(name).abs() for name in measures if name in body]
+    body = body.sort(sizes, descending=True, nulls_last=True, maintain_order=True)
+    return replace(listing, frame=pl.concat([body, listing.frame.tail(1)]))
+
+
+def listing_lines(listing: Listing, most: int, style: Style) -> list[str]:
+    labels = [name for name in listing.columns if name.startswith("label.")]
+    for column in ("", *(each for each in (*labels, *_FIRST_TO_GO) if each in listing.columns)):
+        text = as_text(listing := listing.without(column), most)
+        if max(map(len, table(text.headers, text.rows, Style(), text.left, _WIDEST_CELL))) <= _WIDEST_TABLE:
+            break
+    return table(text.headers, text.rows, style, text.left, _WIDEST_CELL)
+
+
+def reading_lines(headers: Mapping[str, str], notes: Sequence[str]) -> list[str]:
     """How the file was understood, where that is not plain from the file."""
-    renamed = [f"{header} → {field}" for header, field in headers if header != field]
-    lines = [wrapped("Headers: " + ", ".join(renamed))] if renamed else []
-    return lines + [wrapped(note) for note in notes]
+    renamed = ", ".join(f"{header} → {field}" for header, field in headers.items() if header != field)
+    return list(map(wrapped, [f"Headers: {renamed}", *notes] if renamed else notes))
 
 
-def check_lines(results: Results, violations: Sequence[Violation], notes: Sequence[str]) -> list[str]:
-    limits = f", {counted(sum(each.count for each in violations), 'limit failure')}" if violations else ""
+def check_lines(results: Results, failures: int) -> list[str]:
     valid = f"{results.valid_count:,} of {counted(results.size, 'scenario')} valid"
-    flags = [FITS_IN_MEMORY] if results.plan else list(SETBACKS)
-    lines = [*map(wrapped, [] if results.size > _LARGEST_SUMMED_UP else setbacks(results, flags))]
-    lines += [*reading_lines(results.file.headers, notes), *map(wrapped, filter(None, [remarks.assumed(results)]))]
+    limits = f", {counted(failures, 'limit failure')}" if failures else ""
     verdict = one_line(f"{results.file.name}: {valid}, {remarks.problem_count(results.problems).lower()}{limits}.")
+    lines = [*map(wrapped, [] if results.size > _LARGEST_SUMMED_UP else results.overview.setbacks)]
+    lines += reading_lines(dict(results.file.headers), [*results.notes, *filter(None, [remarks.assumed(results)])])
     return [verdict, *(textwrap.indent(line, "  ") for line in lines)]
-
-
-def violation_lines(violations: Sequence[Violation], style: Style) -> list[str]:
-    lines = [f"{style('limit', 'red')}: {one_line(each.message)}" for each in violations[:_ROWS]]
-    more = sum(each.count for each in violations[_ROWS:])
-    return lines + ([f"… and {more:,} more."] if more else [])
-
-
-def summary_lines(results: Results, overview: Overview | None, style: Style) -> list[str]:
-    """Without an overview, as for a batch too large to rank in passing, there is only the table."""
-    lines = [f"{style(one_line(results.title, 200), 'bold')}: {one_line(remarks.scope(results))}"]
-    lines += [said(each, style) for each in (alternatives.findings(results, overview) if overview else ())]
-    ranking = _ranking(results, overview, style) if overview else []
-    ranking = ranking[1:] if lines[1:] else ranking
-    most = _ROWS_UNDER_RANKING if ranking and not results.selection else _ROWS
-    lines += [
-        *ranking,
-        "",
-        *([empty] if (empty := remarks.why_empty(results)) else _scenario_table(results, most, style)),
-    ]
-    closing = [said(each, style) for each in alternatives.caveats(results, overview)]
-    closing += map(wrapped, filter(None, [remarks.block_hint(results)]))
-    return lines + (["", *closing] if closing else [])
-
-
-def _scenario_table(results: Results, most: int, style: Style) -> list[str]:
-    wanted = list(BRIEF)
-    # Quotes in other units are told apart by what each comes to.
-    if any(is_given(way, results.program) for way in (*quotes.OTHER_PRICES, costs.PROVIDER)):
-        wanted.insert(wanted.index(costs.TOTAL_GPU_HOURS), costs.PRICE_PER_GPU_HOUR)
-    fields = table_fields(wanted, results.program)
-    shown = alternatives.scenario_listing(results, results.first_positions(most), fields, labels=1)
-    own, label = (
-        [each for each in shown.headings if (each[1] in results.typed.labels.values()) is flag]
-        for flag in (False, True)
-    )
-    # Where rows have no names, their first label is how the user tells them apart.
-    shown = replace(shown, headings=[*(label if shown.frame[NAME_IS_GENERATED].any() else []), *own])
-    has_one_gpu = hardware.GPU in fields and shown.frame[hardware.GPU.name].drop_nulls().n_unique() == 1
-    lines = listing_lines(
-        shown, most, style, [costs.NODE_HOURS.name, *[hardware.GPU.name] * has_one_gpu, "quote"], widest=60
-    )
-    return lines + ([f"… and {results.count - most:,} more."] if results.count > most else [])
-
-
-def _ranking(results: Results, overview: Overview, style: Style) -> list[str]:
-    lines = []
-    for workload in overview.workloads[:_WORKLOADS]:
-        rows = [
-            [
-                "  " + pick.best_at,
-                pick.row["name"],
-                remarks.cost_or_hours(pick.row, storage.TOTAL_COST.name, costs.TOTAL_GPU_HOURS.name, results.currency),
-                show_days(pick.row[lost_time.ELAPSED_DAYS.name]),
-                f"{pick.figures} {'(FP8 at a bf16 MFU: optimistic)' if pick.assumes_fp8_speedup else ''}".strip(),
-            ]
-            for pick in workload.picks
-        ]
-        lines += [
-            "",
-            f"{style(workload.label, 'bold')}: {workload.options:,} options",
-            *table([""] * 5, rows, style, left=(0, 1, 3, 4)),
-        ]
-        lines += [f"  {workload.remark}"] if workload.remark else []
-    more = overview.more_workloads + len(overview.workloads[_WORKLOADS:])
-    return lines + (["", f"… and {more:,} more workloads."] if more else [])

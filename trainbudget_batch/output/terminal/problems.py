@@ -1,15 +1,18 @@
 """Problems as lines: the place, what was typed and the fix."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.terminal.text import Style, one_line
 
-_MOST_LINES = 50
+if TYPE_CHECKING:
+    from trainbudget_batch.compare.violations import Violation
+
+_MOST_LINES, _MOST_VIOLATIONS = 50, 20
 
 
 def describe(problem: Mapping[str, Any], file: str = "") -> str:
@@ -39,6 +42,12 @@ def problem_lines(problems: pl.DataFrame, file: str, style: Style) -> list[str]:
     if groups.height > _MOST_LINES:
         lines.append(f"… and {groups.height - _MOST_LINES:,} more. --json and the workbook list them all.")
     return lines
+
+
+def violation_lines(violations: Sequence["Violation"], style: Style) -> list[str]:
+    lines = [f"{style('limit', 'red')}: {one_line(each.message)}" for each in violations[:_MOST_VIOLATIONS]]
+    more = sum(each.count for each in violations[_MOST_VIOLATIONS:])
+    return lines + ([f"… and {more:,} more."] if more else [])
 
 
 def annotations(problems: pl.DataFrame, file: str) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
-_WIDEST_CELL = 60
 
 
 class Style:
@@ -34,11 +33,7 @@ def wrapped(text: str, indent: str = "") -> str:
 
 
 def table(
-    headers: Sequence[str],
-    rows: Sequence[Sequence[str]],
-    style: Style,
-    left: Collection[int] = (0,),
-    widest: int = _WIDEST_CELL,
+    headers: Sequence[str], rows: Sequence[Sequence[str]], style: Style, left: Collection[int] = (0,), widest: int = 60
 ) -> list[str]:
     """Columns are set to the right, except those in `left`."""
     cells = [[_shortened(one_line(text), widest) for text in row] for row in (headers, *rows)]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from trainbudget_batch.output.listings import TextTable
-from trainbudget_batch.output.side_tables import SideTables, published_runs
+from trainbudget_batch.output.listings import as_text
+from trainbudget_batch.output.side_tables import SideTables
 from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
@@ -12,33 +12,18 @@ from trainbudget_batch.results.working import Detail
 def working_lines(results: Results, detail: Detail, style: Style) -> list[str]:
     inputs = [[f"  {each.field.name}", each.text, f"({each.remark})" if each.remark else ""] for each in detail.inputs]
     inputs += [[f"  {header}", text, "(label)"] for header, text in detail.labels.items()]
-    lines = [
-        style(one_line(detail.name), "bold"),
-        "",
-        style("Inputs", "bold"),
-        *table([""] * 3, inputs, style, left=(0, 1, 2)),
-    ]
-    lines += ["", style("Working", "bold")]
+    lines = [style(one_line(detail.name), "bold"), "", style("Inputs", "bold")]
+    lines += [*table([""] * 3, inputs, style, left=(0, 1, 2)), "", style("Working", "bold")]
     for line in detail.working:
         figure = line.figure
         remark = f" ({figure.remark})" if figure.remark else ""
         lines += [wrapped(f"{figure.field.name} = {line.formula}", "  ")]
         lines += [f"{wrapped('= ' + line.with_numbers, '    ')} = {style(one_line(figure.text), 'bold')}{remark}"]
-    sides = SideTables(results)
-    lines += _titled("At other MFUs (other assumptions, not a confidence interval)", sides.sensitivity(detail), style)
-    lines += _titled("What the budget buys", sides.capacity(detail), style)
-    lines += _titled("Nearest published runs", published_runs(detail.nearest_runs), style)
+    for listing in SideTables(results).of(detail):
+        text = as_text(listing, listing.frame.height)
+        lines += ["", style(listing.title, "bold")]
+        lines += [f"  {line}" for line in table(text.headers, text.rows, style, text.left, widest=200)]
     return lines + [line for remark in detail.remarks for line in ("", wrapped(remark))]
-
-
-def _titled(title: str, text: TextTable, style: Style) -> list[str]:
-    if not text.rows:
-        return []
-    return [
-        "",
-        style(title, "bold"),
-        *(f"  {line}" for line in table(text.headers, text.rows, style, text.left, widest=200)),
-    ]
 
 
 def working_parts(detail: Detail) -> dict[str, Any]:

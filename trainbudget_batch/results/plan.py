@@ -1,0 +1,55 @@
+"""The results of a file that is placed and summed, or that has pools. Only such a file imports the ledger."""
+
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from trainbudget_batch.calculate.selection import Selection
+from trainbudget_batch.ledger.pool_sizes import Point, sized_plan
+from trainbudget_batch.ledger.pool_use import pool_terms
+from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
+from trainbudget_batch.resolve.scenario_file import ScenarioFile
+from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.setting import PlanOptions, Setting
+
+
+class PlanResults(Results):
+    def __init__(self, file: ScenarioFile, selection: Selection | None, placing: dict[str, Any]) -> None:
+        """`placing` has those of the PlanOptions that were given."""
+        self._setting = setting = Setting(file, PlanOptions(**placing))
+        self.has_priced_pools = bool(setting.terms)
+        if file.kind == "plan":
+            self.plan, self.commitment_curve = sized_plan(setting)
+            self.ranked = ranked_options(self.plan)
+            if self.plan.has_options:
+                self.compared_by, self.options = file.grouping.compare_by, self.ranked
+            else:
+                self.whole_plan = self.ranked[0]
+            has_limits = setting.is_timed or file.own_tables["quotas"].height or file.usage
+            self.is_allocated = bool(has_limits or file.options.allocates)
+        super().__init__(file, selection)
+
+    @cached_property
+    def options_with_ends(self) -> pl.DataFrame:
+        """For programs, which get each sum's 10th and 90th percentiles beside it."""
+        return options_table(list(self.options), self.risks.with_ends)
+
+    @cached_property
+    def subtotals_with_ends(self) -> pl.DataFrame:
+        return subtotals(self.plan, list(self.ranked), self.risks.with_ends) if self.plan else pl.DataFrame()
+
+    @cached_property
+    def pools(self) -> pl.DataFrame:
+        """A row for each pool; with options, for each option that has it."""
+        if self.whole_plan:
+            return self.whole_plan.pools
+        own = [o.pools.select(pl.lit(o.name).alias("option"), pl.all()) for o in self.options if o.has_pools]
+        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting, self._setting.pools)
+
+    @cached_property
+    def curve_table(self) -> pl.DataFrame:
+        """The sizes that were tried for each pool whose size is auto."""
+        types = (pl.String, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
+        rows = pl.DataFrame(self.commitment_curve, dict(zip(Point._fields, types, strict=True)), orient="row")
+        return rows if self.options else rows.drop("option")
