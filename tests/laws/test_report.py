@@ -6,7 +6,6 @@ import polars as pl
 
 import trainbudget_batch as tb
 from tests.laws.figures import close
-from trainbudget_batch.output.plan import contents
 
 SUMMED = re.compile(r"(?<!per_)(cost|hours|expense|cash|budget|actual|forecast|variance|completion)$")
 
@@ -19,7 +18,7 @@ def test_the_report_has_the_totals_and_the_verdict_and_its_tables_add_up(plan, s
     assert headline
     for name, value in headline.items() if batch.totals else ():
         assert float(value) == close(batch.totals[name])
-    for section in contents.sections(batch._story):
+    for section in batch._contents.sections():
         for table in (each for each in section.listings if each.ends_in_sum):
             lines = table.frame.head(-1).filter(pl.all_horizontal(True, pl.col("^level$") == "line"))
             for name in filter(SUMMED.search, table.columns):

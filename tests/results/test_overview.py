@@ -4,7 +4,6 @@ import pytest
 
 import trainbudget_batch as tb
 from trainbudget_batch.results import batch as results
-from trainbudget_batch.results.overview import overview
 
 WORK = {
     "parameters_b": 7,
@@ -17,7 +16,7 @@ WORK = {
 
 
 def _picks(source, **options):
-    found = overview(tb.run(source, **options)._results)
+    found = tb.run(source, **options)._results.overview
     return {
         workload.label: {role: pick.row["name"] for pick in workload.picks for role in pick.roles}
         for workload in found.workloads
@@ -77,7 +76,7 @@ def test_an_assumed_mfu_wins_no_ranking_even_in_a_written_workbook(write):
 @pytest.mark.parametrize(("mfu", "is_flagged"), [(40, True), (25, False)])
 def test_fp8_at_a_bf16_mfu_is_flagged(mfu, is_flagged):
     batch = tb.run(_options(plain={}, eight={"precision": "fp8", "mfu_percent": mfu}))
-    assert [(pick.row["name"], pick.assumes_fp8_speedup) for pick in overview(batch._results).workloads[0].picks] == [
+    assert [(pick.row["name"], pick.assumes_fp8_speedup) for pick in batch._results.overview.workloads[0].picks] == [
         ("eight", is_flagged)
     ]
 

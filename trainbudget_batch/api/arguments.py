@@ -11,9 +11,18 @@ from trainbudget_batch.errors import InputError
 _Arguments = ParamSpec("_Arguments")
 _Returned = TypeVar("_Returned")
 _IN_WORDS = {
-    "str": "text", "int": "a whole number", "float": "a number", "bool": "True or False", "date": "a date",
-    "Mapping": "a dict", "Sequence": "a list", "Iterable": "a list", "PathLike": "a path", "DataFrame": "a DataFrame",
-    "Calculated": "an earlier result", "BinaryIO": "a file of bytes",
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "True or False",
+    "date": "a date",
+    "Mapping": "a dict",
+    "Sequence": "a list",
+    "Iterable": "a list",
+    "PathLike": "a path",
+    "DataFrame": "a DataFrame",
+    "Calculated": "an earlier result",
+    "BinaryIO": "a file of bytes",
 }
 
 

@@ -13,6 +13,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -57,14 +58,13 @@ class Calculated(Writable):
 
 def as_loadable(source: Loadable | Calculated) -> Loadable:
     """A table with the rows of several files is read as any other."""
-    name, table = "scenarios", source
+    name, table = "scenarios", source if isinstance(source, pl.DataFrame) else None
     if isinstance(source, Calculated):
         source._results.refuse_if_large("a result that is run again")
-        name, source = source._results.file.name, source.scenarios
-        table = source
+        name, table, source = source._results.file.name, source.scenarios, source.scenarios
     elif isinstance(source, str | os.PathLike):
-        name, table = Source.at(source).name, _saved_table(source)
-    if not isinstance(table, pl.DataFrame) or table.schema.get(AS_TYPED) != pl.String:
+        name, table = Source.at(source).name, _saved_table(Path(source))
+    if table is None or table.schema.get(AS_TYPED) != pl.String:
         return source
     try:
         rows = json.loads(table.drop("caution", *NOT_INPUTS, strict=False).write_json())
@@ -76,17 +76,19 @@ def as_loadable(source: Loadable | Calculated) -> Loadable:
         rows = [_as_in_json(row, stored.get("labels", {})) for row in rows]
         return replace(document_of(name, stored | {"scenarios": rows}), stored_results=[])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"{name}: The column {AS_TYPED} was edited. Delete it to take every input as typed.") from error
+        raise InputError(
+            f"{name}: The column {AS_TYPED} was edited. Delete it to take every input as typed."
+        ) from error
 
 
-def _saved_table(path: str | os.PathLike[str]) -> pl.DataFrame | None:
+def _saved_table(path: Path) -> pl.DataFrame | None:
     """A CSV or Parquet file, if it has the column. The reader reports what is wrong with any other."""
-    with suppress(OSError, ValueError, pl.exceptions.PolarsError), open(path, "rb") as file:  # noqa: PTH123
+    with suppress(OSError, ValueError, pl.exceptions.PolarsError), path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
         file.seek(0)
         if start.startswith(b"PAR1") and AS_TYPED in pl.scan_parquet(path, glob=False).collect_schema():
             return pl.read_parquet(file)
-        if found := os.fspath(path).lower().endswith((".csv", ".tsv")) and _IN_HEADER.match(start):
+        if found := path.suffix.lower() in (".csv", ".tsv") and _IN_HEADER.match(start):
             return pl.read_csv(file, separator=found[1].decode(), infer_schema=False)
     return None
 
@@ -95,7 +97,7 @@ def _kept(digest: str | None, name: str) -> dict[str, Any]:
     if digest and digest not in _KEPT:
         raise InputError(
             f"{name}: These scenarios rest on other parts of their file, such as pools or prices, which a saved table "
-            f"does not hold. Use that run's JSON or workbook, or delete the column {AS_TYPED} to take every input as typed."
+            f"lacks. Use that run's JSON or workbook, or delete the column {AS_TYPED} to take every input as typed."
         )
     return json.loads(_KEPT[digest]) if digest else {}
 

@@ -24,6 +24,7 @@ from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.diff.wording import Wording
 from trainbudget_batch.output.json.diff import diff_parts
+from trainbudget_batch.output.listings import TextTable
 from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.plan.moves import moves_frame
 from trainbudget_batch.output.terminal.diff import diff_lines
@@ -167,9 +168,11 @@ class Diff(Writable):
         return f"<Diff {self._story.title()}: {self._story.tally}>"
 
     def _repr_html_(self) -> str:
-        from trainbudget_batch.output.notebook import diff_html
+        from trainbudget_batch.output.notebook import ROWS, notebook_html
 
-        return diff_html(self._story)
+        story = self._story
+        answer = f"{story.verdict}: {story.reason}", story.headline, f"{story.title()}: {story.tally}"
+        return notebook_html(*answer, TextTable(*story.overview(ROWS), left=(0, 1, 3)))
 
     def to_text(self, *, color: bool = False) -> str:
         return "\n".join(diff_lines(self._story, Style(color)))

@@ -112,7 +112,9 @@ class Request:
         if file.kind != "plan" and file.options.implies_plan:
             fix = "If all of them are to run, use --kind plan."
             raise InputError(f"{file.name}: The file says kind: alternatives, which are never summed. {fix}")
-        if not (file.kind == "plan" or self._placing or any(file.own_tables[each].height for each in ("pools", "outages"))):
+        if not (
+            file.kind == "plan" or self._placing or any(file.own_tables[each].height for each in ("pools", "outages"))
+        ):
             return Results(file, selection)
         from trainbudget_batch.results.plan import PlanResults
 

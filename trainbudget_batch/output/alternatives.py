@@ -43,7 +43,11 @@ def answer(story: Story) -> Iterator[Sentence]:
     if results.count > 1:
         parts: list[str | Headline] = [f"The {results.count:,} scenarios "]
         for at, (field, (low, high)) in enumerate(overview.ranges.items(), 1):
-            (verb, unit), least, most = _SPANS[field.name], story.headline(field.name, low), story.shown(field.name, high)
+            (verb, unit), least, most = (
+                _SPANS[field.name],
+                story.headline(field.name, low),
+                story.shown(field.name, high),
+            )
             joint = {len(overview.ranges): ".", len(overview.ranges) - 1: " and "}.get(at, ", ")
             parts += [verb, least, f" to {most}" * (most != least.text), unit, joint]
         yield Sentence(*parts, tone="" if leading else "lead")
@@ -139,7 +143,9 @@ def scenario_table(story: Story, positions: pl.Series, is_brief: bool) -> tuple[
     labels = [c for header, c in results.typed.labels.items() if not (is_quoted and "unit" in header.lower())]
     table = story.table("Scenarios", rows, "name", ALARM, *names, "quoted_as", *labels[: 1 if is_brief else _LABELS])
     inputs = [each for each in table.headings[1:] if isinstance(FIELDS.get(each[1]), Input) and not is_single]
-    same = {name: f"{header} {cell_text(rows[name][0], how)}" for header, name, how in inputs if rows[name].n_unique() == 1}
+    same = {
+        name: f"{header} {cell_text(rows[name][0], how)}" for header, name, how in inputs if rows[name].n_unique() == 1
+    }
     return [f"In every row: {', '.join(same.values())}."] if same else [], table.without(*same)
 
 
@@ -148,7 +154,9 @@ def scenarios(story: Story) -> Iterator[Section]:
     picked = [pick.row["position"] for workload in results.overview.workloads for pick in workload.picks]
     first = results.first_positions(MOST_ROWS if results.count <= MOST_ROWS else _ROWS_OF_LARGE)
     listed, leading = as_positions(dict.fromkeys([*first, *picked])), _leading(story)
-    yield Section("charts", "", charts=scenario_charts(story, listed, [leading[1]["position"], *picked] if leading else []))
+    yield Section(
+        "charts", "", charts=scenario_charts(story, listed, [leading[1]["position"], *picked] if leading else [])
+    )
     sentences, table = scenario_table(story, listed, is_brief=False)
     yield Section("lines", "Scenarios", sentences, [table])
 
@@ -157,7 +165,8 @@ def for_terminal(story: Story) -> Iterator[Listing | str]:
     """A batch that is too large to rank in passing has only its first rows."""
     results = story.results
     for section in () if results.is_large else best_options(story):
-        yield from (*section.listings, *section.sentences)
+        yield from section.listings
+        yield from section.sentences
     sentences, table = scenario_table(story, results.first_positions(_ROWS_PRINTED), is_brief=True)
     yield replace(table, unlisted=results.count - table.frame.height)
     yield from filter(None, [*sentences, remarks.block_hint(results)])

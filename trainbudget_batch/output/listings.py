@@ -51,7 +51,10 @@ class Listing:
         kinds, large = {}, set()
         for _, name, display in self.headings:
             kinds[name] = "money" if display is Display.MONEY else "hours" if "hours" in name else name
-            if display in _WHOLE_FROM and max(map(abs, self.frame[name].drop_nulls()), default=0) >= _WHOLE_FROM[display]:
+            if (
+                display in _WHOLE_FROM
+                and max(map(abs, self.frame[name].drop_nulls()), default=0) >= _WHOLE_FROM[display]
+            ):
                 large.add(kinds[name])
         return [Display.WHOLE if kinds[name] in large else display for _, name, display in self.headings]
 
@@ -63,7 +66,9 @@ def listing(
     if pl.Date in frame.dtypes:
         frame = frame.with_columns(pl.col(pl.Date).cast(pl.String))
     used = (frame[name] for name in dict.fromkeys(columns) if name in frame and frame[name].count())
-    return Listing(title, frame, [heading(each.name, each.dtype, currency, (labels or {}).get(each.name)) for each in used])
+    return Listing(
+        title, frame, [heading(each.name, each.dtype, currency, (labels or {}).get(each.name)) for each in used]
+    )
 
 
 def cell_text(value: Any, display: Display) -> str:

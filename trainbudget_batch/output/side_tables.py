@@ -40,7 +40,9 @@ class SideTables:
         program, currency = results.program, results.currency
         self._at_mfus = [(MFU_PERCENT.header(), MFU_PERCENT.name, Display.EXACT)]
         for field in sensitivity_fields(program):
-            self._at_mfus.append((one_name(field.header(currency), program, bool(results.plan)), field.key, field.display))
+            self._at_mfus.append(
+                (one_name(field.header(currency), program, bool(results.plan)), field.key, field.display)
+            )
         self._for_budgets = [("Multiple of the budget", "budget_multiple", Display.EXACT)]
         self._for_budgets += [(field.header(currency), field.key, field.display) for field in capacity_fields(program)]
 

@@ -187,7 +187,7 @@ class Results:
             yield chunk
 
     def table_chunks(self, table: str, format: str = "") -> Iterator[pl.DataFrame]:
-        """`scenarios` or one of the SWEEPS, with the columns that users see. `format` is that of the file that is written."""
+        """`scenarios` or one of the SWEEPS, with the columns that users see. `format` is that of a written file."""
         doing = f"Writing {format}" if format else "Calculating"
         if table == "scenarios":
             labels = {columns.label(header): column for header, column in self.label_columns.items()}

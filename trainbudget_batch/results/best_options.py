@@ -140,7 +140,9 @@ def _picks(results: "Results", roles: list[Role], keys: dict[str, Node], shown: 
 
 def _label(work: dict[Input, Any], currency: str) -> str:
     given = {field: value for field, value in work.items() if value is not None}
-    texts = {f: rounded(value, f.display, currency) if f.display.is_money else show(value) for f, value in given.items()}
+    texts = {
+        f: rounded(value, f.display, currency) if f.display.is_money else show(value) for f, value in given.items()
+    }
     sizes = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
     total, active, tokens = (texts.pop(each, None) for each in sizes)
     size = " of ".join(filter(None, [active and f"{active}B active", total and f"{total}B"]))

@@ -31,16 +31,16 @@ class PlanResults(Results):
         super().__init__(file, selection)
 
     @cached_property
-    def options_with_ends(self) -> pl.DataFrame:
+    def options_with_ends(self) -> pl.DataFrame:  # type: ignore[override]
         """For programs, which get each sum's 10th and 90th percentiles beside it."""
         return options_table(list(self.options), self.risks.with_ends)
 
     @cached_property
-    def subtotals_with_ends(self) -> pl.DataFrame:
+    def subtotals_with_ends(self) -> pl.DataFrame:  # type: ignore[override]
         return subtotals(self.plan, list(self.ranked), self.risks.with_ends) if self.plan else pl.DataFrame()
 
     @cached_property
-    def pools(self) -> pl.DataFrame:
+    def pools(self) -> pl.DataFrame:  # type: ignore[override]
         """A row for each pool; with options, for each option that has it."""
         if self.whole_plan:
             return self.whole_plan.pools
@@ -48,7 +48,7 @@ class PlanResults(Results):
         return pl.concat(own, how="diagonal") if own else pool_terms(self._setting, self._setting.pools)
 
     @cached_property
-    def curve_table(self) -> pl.DataFrame:
+    def curve_table(self) -> pl.DataFrame:  # type: ignore[override]
         """The sizes that were tried for each pool whose size is auto."""
         types = (pl.String, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
         rows = pl.DataFrame(self.commitment_curve, dict(zip(Point._fields, types, strict=True)), orient="row")

@@ -50,7 +50,9 @@ def scope(results: Results) -> str:
 
 
 def why_empty(results: Results) -> str | None:
-    why = "The selection keeps no scenario." if results.valid_count else "No scenario is valid, so there are no figures."
+    why = (
+        "The selection keeps no scenario." if results.valid_count else "No scenario is valid, so there are no figures."
+    )
     return None if results.count else why
 
 
@@ -115,7 +117,7 @@ def block_hint(results: Results) -> str | None:
 def left_out(results: Results) -> str:
     """The costs that all scenarios leave out, followed by those that only some leave out."""
     counts = results.overview.counts
-    sizes = {item: counts["has_model"] for item in list(OMISSIONS)[:2]}
+    sizes = dict.fromkeys(list(OMISSIONS)[:2], counts["has_model"])
     everywhere = []
     # A line of money alone may be for any cost but those of runs, and so may the running cost of an owned pool.
     if not (counts["money_alone"] or results.program.tables["pools"][pools.PURCHASE_COST.name].count()):

@@ -27,9 +27,9 @@ from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import SWEEPS, Results
+from trainbudget_batch.results.best_options import Row
 from trainbudget_batch.results.framework_flags import framework_flags
 from trainbudget_batch.results.nearest import nearest_runs
-from trainbudget_batch.results.best_options import Row
 
 _INPUT_OF: dict[Variable, Input] = {field.typed: field for field in INPUTS} | CHOSEN_FOR
 _FROM_KEYWORD = {
@@ -103,7 +103,9 @@ def details(results: Results, positions: pl.Series, with_tables: bool = True) ->
     choices = choices_under(program, roots)
     steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas
     rows = results.rows(positions, [*roots, *choices, *steps, *FROM_SCHEDULE], results.checked.typed_columns)
-    tables = [results.swept(each, positions) if with_tables else rows.select("position")[:0] for each in SWEEPS.values()]
+    tables = [
+        results.swept(each, positions) if with_tables else rows.select("position")[:0] for each in SWEEPS.values()
+    ]
     for row in rows.iter_rows(named=True):
         scenario = _Scenario(results, row, steps)
         fields = scenario.fields_to_show(shown)
@@ -191,7 +193,9 @@ class _Scenario:
             return "assumed"
         if field is hardware.PEAK_TFLOPS:
             return "catalog"
-        return "worked out" if field in (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT, *checked.inputs) else None
+        return (
+            "worked out" if field in (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT, *checked.inputs) else None
+        )
 
     def _quote(self, field: Input) -> str:
         """An amount as it was typed, if that is in another currency."""

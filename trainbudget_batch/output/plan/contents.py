@@ -1,7 +1,22 @@
 """What is said about a plan, in order. To add to it, write a function of the PlanStory and list it here."""
 
-from trainbudget_batch.output.plan import answer, contracts, left_out, lines, money, months, progress, request, risk, teams, timing, verdict
+from trainbudget_batch.output.contents import Contents
+from trainbudget_batch.output.plan import (
+    answer,
+    contracts,
+    left_out,
+    lines,
+    money,
+    months,
+    progress,
+    request,
+    risk,
+    teams,
+    timing,
+    verdict,
+)
 from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.sections import Section, Sentence
 
 STORY, MISFIT = PlanStory, verdict.misfit
 ANSWER = (
@@ -37,3 +52,11 @@ SECTIONS = (
     teams.handouts,
 )
 PRINTED = (timing.first_moves, money.for_terminal)
+
+
+def sentences(story: PlanStory) -> list[Sentence]:
+    return Contents(story.results).answer
+
+
+def sections(story: PlanStory) -> list[Section]:
+    return [each for each in Contents(story.results).sections() if each.id != "history" and not each.is_handout]

@@ -49,7 +49,9 @@ def how_much(story: PlanStory) -> Iterator[Sentence]:
         if (tried := story.sizes_tried(pool.name)) and not pool.gpu_count:
             yield Sentence(f"Commit to no GPUs in {pool.name}: no size costs less than paying its overflow price.")
         elif tried:
-            saving = f", which saves {story.money(tried[0] - chosen)} against no commitment" if chosen and 0 in tried else ""
+            saving = (
+                f", which saves {story.money(tried[0] - chosen)} against no commitment" if chosen and 0 in tried else ""
+            )
             yield Sentence(f"Commit to {gpus} in {pool.name}{saving}.")
         elif better := better_size(story.option.plan, story.option.name, pool):
             yield Sentence(

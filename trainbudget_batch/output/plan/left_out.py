@@ -63,7 +63,7 @@ def _in_words(story: PlanStory, fix: Fix, subject: str) -> str:
     if fix.field == "deadline_days":
         typed += " in place of deadline_date" * (row["stated_deadline_date"] is not None)
         return f"give {whom} until {story.calendar.words(fix.value, is_end=True)} ({typed})"
-    return f"give {whom} {counted(fix.value, 'day' if fix.field == 'days' else 'GPU')} ({typed})"
+    return f"give {whom} {counted(fix.value, 'GPU')} ({typed})"
 
 
 def left_out_listing(story: PlanStory) -> Listing:
@@ -81,6 +81,8 @@ def left_out_listing(story: PlanStory) -> Listing:
 def section(story: PlanStory) -> Iterator[Section]:
     if story.option.left_out:
         ended = "The search ended early" if has_solver() else "The solver is not installed"
-        best = "No schedule fits more by priority" if story.option.optimal else f"{ended}, so a better schedule may exist"
+        best = (
+            "No schedule fits more by priority" if story.option.optimal else f"{ended}, so a better schedule may exist"
+        )
         sentences = [f"{best}. Each fix was checked on its own, with the rest of the plan unchanged."]
         yield Section("left-out", "Left out", sentences, [left_out_listing(story)], is_folded=len(story.reasons) == 1)

@@ -6,7 +6,8 @@ from itertools import accumulate
 import polars as pl
 
 from trainbudget_batch.ledger.ledger import EXTRA
-from trainbudget_batch.ledger.subtotals import options_table, subtotals as subtotals_table
+from trainbudget_batch.ledger.subtotals import options_table
+from trainbudget_batch.ledger.subtotals import subtotals as subtotals_table
 from trainbudget_batch.output.columns import cause_name
 from trainbudget_batch.output.listings import ALARM, Listing
 from trainbudget_batch.output.plan.lines import lines_listing

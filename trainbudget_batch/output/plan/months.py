@@ -117,7 +117,7 @@ def cash_and_hours(story: PlanStory) -> Iterator[Section]:
         "month": months > (1 if story.budget else _MOST_MONTHS),
     }
     if tables := [spend_listing(story, per) for per in wanted if wanted[per]]:
-        heading = f"Totals by {' and '.join(filter(wanted.get, wanted))}"
+        heading = f"Totals by {' and '.join(per for per in wanted if wanted[per])}"
         yield Section("spend", heading, [_CASH] * ("cash" in tables[0].columns), tables, is_folded=True)
 
 
@@ -132,7 +132,9 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
     if in_money and story.ledger.has_progress:
         curves.append(Curve("Spent cost", "area solid s0", as_columns(edges, months["actual_expense"])))
     if in_money and "planned_expense" in months:
-        curves.append(Curve(story.baseline, "s1", as_steps(list(zip(edges, [*months["planned_expense"], 0], strict=True)))))
+        curves.append(
+            Curve(story.baseline, "s1", as_steps(list(zip(edges, [*months["planned_expense"], 0], strict=True))))
+        )
     axis = TimeAxis(edges[-1], story.calendar.start).with_columns(edges)
     unit = story.currency if in_money else plural(story.option.billing_unit or "GPU-hour")
     yield TimePlot(f"{'Cost' if in_money else unit[0].upper() + unit[1:]} in each month", "", axis, unit, curves)

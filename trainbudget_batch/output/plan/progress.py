@@ -62,7 +62,9 @@ def _variance(story: PlanStory) -> Sentence:
     causes = [f"{name} ({'+' * (amount > 0)}{shown(amount)})" for name, amount in rows.head(_CAUSES_NAMED).rows()]
     largest = f" The largest {'changes are' if causes[1:] else 'change is'} in {listed(causes)}." if causes else ""
     relation = f"is {shown(abs(gap))} {'above' if gap > 0 else 'below'}" if gap else "equals"
-    return Sentence(f"That {relation} the {f'{story.baseline.lower()} of' if in_money else 'planned'} ", figure, f".{largest}")
+    return Sentence(
+        f"That {relation} the {f'{story.baseline.lower()} of' if in_money else 'planned'} ", figure, f".{largest}"
+    )
 
 
 def burn_plot(story: PlanStory, team: str | None = None) -> TimePlot | None:
@@ -111,7 +113,9 @@ def usage(story: PlanStory) -> Iterator[Section]:
     used = option.usage or {}
     if unmatched := used.get("unmatched_gpu_hours"):
         sentences.append(f"Another {rounded(unmatched)} GPU-hours are of no team or line, and are in no total.")
-    states = [f"{rounded(hours)} {state.replace('_', ' ').lower()}" for state, hours in used.get("by_state", {}).items()]
+    states = [
+        f"{rounded(hours)} {state.replace('_', ' ').lower()}" for state, hours in used.get("by_state", {}).items()
+    ]
     sentences += [f"By the state of their jobs, the GPU-hours are {listed(states)}."] if states[1:] else []
     tables = [_other_jobs(story, jobs.rows)] if jobs else []
     yield Section("usage", "Usage", sentences, tables, [burn_plot(story)], is_folded=True)

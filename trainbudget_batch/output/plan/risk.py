@@ -47,8 +47,14 @@ def how_sure(story: PlanStory) -> Iterator[Sentence]:
     text += f". The chance that the {name} {_amount(story, outcome, planned)} is enough is {_percent(within)}"
     on_time, fits = found["chance_on_time_percent"], found["chance_of_fit_percent"]
     yield Sentence(text + ("." if on_time is None else f", and the chance of being on time is {_percent(on_time)}."))
-    if story.option.verdict.fits and fits < _NO_WORRY and (on_time is None or fits < on_time or outcome.leaves_work_unbought):
-        limits = listed([*["pools"] * story.option.has_pools, *["quotas"] * bool(story.option.quotas.height)] or ["limits"])
+    if (
+        story.option.verdict.fits
+        and fits < _NO_WORRY
+        and (on_time is None or fits < on_time or outcome.leaves_work_unbought)
+    ):
+        limits = listed(
+            [*["pools"] * story.option.has_pools, *["quotas"] * bool(story.option.quotas.height)] or ["limits"]
+        )
         unpaid = " Work that a pool cannot hold is not in that cost." * outcome.leaves_work_unbought
         yield Sentence(f"The chance that it fits its {limits} is {_percent(fits)}.{unpaid}", tone="warning")
     names = list(dict.fromkeys([*outcome.drivers[1], *sorted(outcome.names)]))
@@ -100,7 +106,9 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
 
     levels = [(f"{key[1:]} %" if key != "mean" else "Mean", key, found) for key in found["total_gpu_hours"]]
     yield table("At each confidence", "Confidence", levels)
-    options = [(each.name, "p80", own.record) for each in story.results.options if (own := story.results.risks.of(each))]
+    options = [
+        (each.name, "p80", own.record) for each in story.results.options if (own := story.results.risks.of(each))
+    ]
     yield table("Options at 80 % confidence", "Option", options)
     yield table("Lines at 80 % confidence", "Line", [(each["name"], "p80", each) for each in found["scenarios"]])
     yield story.table("Drivers", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)")
@@ -119,7 +127,9 @@ def _charts(story: PlanStory, outcome: "Outcome") -> Iterator[object]:
         yield BarChart("What drives it", f"Each risk's share of the spread in {_OF[driven]}.", "", bars[:_BARS])
 
 
-def _curve(points: Points, planned: float, title: str, unit: str, name_of_x: Callable[[float], str] | None = None) -> Plot | None:
+def _curve(
+    points: Points, planned: float, title: str, unit: str, name_of_x: Callable[[float], str] | None = None
+) -> Plot | None:
     """`points` has the figure at each whole per cent of confidence."""
     if not (points and points[0][0] < points[-1][0]):
         return None

@@ -78,7 +78,9 @@ class PlanStory(Story):
 
     def sizes_tried(self, pool: str) -> dict[int, float]:
         """The plan's cost at each, if the pool's size is auto."""
-        points = (each for each in self.results.commitment_curve if (each.option, each.pool) == (self.option.name, pool))
+        points = (
+            each for each in self.results.commitment_curve if (each.option, each.pool) == (self.option.name, pool)
+        )
         return {point.gpu_count: point.total_cost or 0 for point in points}
 
     @property
@@ -112,7 +114,7 @@ class PlanStory(Story):
         return table.with_sum(self.totals | figures | {table.columns[0]: self.total_label})
 
     def line_rows(self, *names: str) -> pl.DataFrame:
-        """The first selected lines with those fields and their labels, then what belongs to no line, as idle GPUs do."""
+        """The first selected lines with those fields and their labels, then what is in no line, as idle GPUs are."""
         results, fields = self.results, [FIELDS[name] for name in names if name in FIELDS]
         rows = results.rows(results.first_positions(MOST_LINES), fields, results.typed.labels.values())
         sums = self.option.plan.ledger.sums("name")

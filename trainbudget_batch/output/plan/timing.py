@@ -75,7 +75,15 @@ def runs(story: PlanStory) -> Iterator[Section]:
     label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(run_label(repeated))
     frame = option.schedule.sort("start_day", maintain_order=True)
     frame = frame.with_columns(label=label, deadline=story.days_in_words(frame["deadline_days"]))
-    columns = ("label", "team", "priority", *["pool"] * (len(option.pool_list) > 1), "gpu_count", *story.when, "deadline")
+    columns = (
+        "label",
+        "team",
+        "priority",
+        *["pool"] * (len(option.pool_list) > 1),
+        "gpu_count",
+        *story.when,
+        "deadline",
+    )
     labels = {option.labels[header]: header for header in story.results.typed.shown_labels}
     table = story.table("Schedule", frame, *columns, "has_started", **labels, label="Run", gpu_count="GPUs held")
     rule = "A run holds whole nodes without a break. Runs of priority 1 get a place first, then those of 2."

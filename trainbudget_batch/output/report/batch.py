@@ -57,7 +57,9 @@ def _context(contents: Contents) -> dict[str, Any]:
         "results": results,
         "remarks": remarks,
         "answer": contents.answer,
-        "sections": [each for each in map(_drawn, contents.sections()) if each.charts or each.listings or each.sentences],
+        "sections": [
+            each for each in map(_drawn, contents.sections()) if each.charts or each.listings or each.sentences
+        ],
         "is_request": contents.story.is_request,
         "named": partial(one_name, program=results.program, is_plan=bool(results.plan)),
         "side_tables": SideTables(results),

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from trainbudget_batch.output.diff.story import Story
-from trainbudget_batch.output.report.batch import problem_context
 from trainbudget_batch.output.report.charts import Bar, BarChart
 from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.results import remarks
@@ -35,7 +34,6 @@ def diff_report(told: Story, templates: Templates = None) -> bytes:
             for label, old, new, change in story.total_rows()
         ],
         "charts": [_bars(story, title, bars) for title, bars in story.bars(_BARS).items() if len(bars) > 1],
-        **problem_context(story.problems),
     }
     return render("diff.html", context, templates)
 

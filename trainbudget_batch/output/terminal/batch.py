@@ -18,7 +18,15 @@ _WIDEST_TABLE, _WIDEST_CELL = 120, 44
 _LOOKS = {"lead": "bold", "good": "green", "warning": "yellow", "error": "red"}
 _LARGEST_SUMMED_UP = 1_000_000
 """`check` does not calculate a larger grid unless a limit asks for it."""
-_DETAILS = ("total_energy_kwh", "co2_tonnes", "node_hours", "quoted_as", "parameters_b", "active_parameters_b", "method")
+_DETAILS = (
+    "total_energy_kwh",
+    "co2_tonnes",
+    "node_hours",
+    "quoted_as",
+    "parameters_b",
+    "active_parameters_b",
+    "method",
+)
 _SIZES = ("gpu", "runs", "tokens_b", "spent_gpu_hours", "mfu_percent", "gpu_count", "team", "price_per_gpu_hour")
 _FIRST_TO_GO = (*_DETAILS, *_SIZES, "total_gpu_hours", "gpu_hours_at_completion", "status", "start_date", "start_day")
 """The columns that a table loses, in this order, until it fits a terminal."""
