@@ -57,7 +57,7 @@ def test_the_workbook_is_input_again_and_honours_an_edit(cluster):
 def test_the_first_screen_holds_the_cost_the_verdict_and_the_fix(cluster, open_page):
     cluster.write("page.html")
     page = open_page("page.html", viewport={"width": 1280, "height": 800})
-    for part in map(page.get_by_text, ("$969k", "1 of 15 runs is left out", "Set gpu_count: 38")):
+    for part in map(page.get_by_text, ("$969k", "1 of 15 runs is left out", "Give it 38 GPUs")):
         box = part.first.bounding_box()
         assert box["y"] + box["height"] <= 800
     page.set_viewport_size({"width": 390, "height": 800})

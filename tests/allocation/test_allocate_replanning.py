@@ -179,13 +179,14 @@ def test_moving_to_another_pool_is_offered_before_buying_gpus():
     assert [(fix["field"], fix["pool"]) for fix in fixes] == [("pool", "a"), ("gpu_count", None)]
     assert allocate([runs[0], runs[1] | {"gpu": "A100", "pool": "a"}], pools).fits
     # On A100s it takes 8.52 days.
-    assert "move to pool" not in str(allocate(runs, [pools[0], pools[1] | {"days": 8}]))
+    assert "to another pool" not in str(allocate(runs, [pools[0], pools[1] | {"days": 8}]))
 
 
 def test_a_fix_that_is_larger_than_its_reason_implies_says_why():
     runs = [run("big", 10, 64, priority=1, deadline_days=10), run("x", 5, 64, deadline_days=4)]
-    text = " ".join(str(allocate(runs)).split())
-    assert "deadline_days: 15 (5 would do if other runs did not hold the GPUs)" in text
+    found = allocate(runs)
+    assert "until day 15 (deadline_days: 15)" in " ".join(str(found).split())
+    assert found.unscheduled["fixes"][0][-1]["why"] == "5 would do if other runs did not hold the GPUs"
 
 
 @pytest.mark.parametrize(("team", "warns"), [("croe", True), ("research", False)])

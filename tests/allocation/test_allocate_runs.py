@@ -75,7 +75,7 @@ scenarios: [{{name: x, gpu_count: {gpu_count}, deadline_days: {deadline_days}}}]
     # 4,128.75 GPU-hours are 43.008 GPUs for 4 days, or 5.376 days on 32.
     fixes = plan().unscheduled["fixes"][0].to_list()
     assert {fix["field"]: fix["value"] for fix in fixes} == {"gpu_count": 44, "deadline_days": 5.38}
-    assert "gpu_count: 44 (48 in whole nodes)" in str(plan())
+    assert "44 GPUs (gpu_count: 44)" in " ".join(str(plan()).split())
     assert [plan(gpu_count=count).fits for count in (43, 44)] == [False, True]
     assert [plan(deadline_days=days).fits for days in (5.37, 5.38)] == [False, True]
     assert "gpu_count: 104 for the pool main" in str(plan(gpu_count=100))

@@ -35,8 +35,13 @@ def test_the_message_names_the_argument(wrong):
         tb.run(ROWS, **wrong)
 
 
+def test_the_message_is_in_plain_words():
+    with pytest.raises(tb.InputError, match=r"^set takes a dict, not 'x=1'\.$"):
+        tb.run(ROWS, set="x=1")
+
+
 def test_json_needs_a_file_of_bytes():
-    with pytest.raises(tb.InputError, match="file takes BinaryIO"):
+    with pytest.raises(tb.InputError, match="file takes a file of bytes"):
         tb.run(ROWS).write_json(io.StringIO())
 
 

@@ -9,6 +9,7 @@ import yaml
 from pytest import approx
 
 import trainbudget_batch as tb
+from trainbudget_batch.api import chaining
 
 MODEL = {"name": "a", "parameters_b": 7, "tokens_b": 140}
 POOL = {"name": "r", "gpu": "H100", "gpu_count": 16, "days": 59, "price_per_gpu_hour": 2}
@@ -90,6 +91,39 @@ def test_rows_may_be_dropped_from_the_table_and_added_to_it():
     again = tb.run(table)
     assert figures(again) == approx(figures(tb.run(PLAN | {"scenarios": [PLAN["scenarios"][0], added]})))
     assert again.scenarios["phase"].to_list() == ["main", None]
+
+
+def _through_csv(table):
+    table.write_csv("saved.csv")
+    return pl.read_csv("saved.csv")
+
+
+def _saved(suffix, **options):
+    def save(table):
+        getattr(table, f"write_{suffix}")(f"saved.{suffix}", **options)
+        return f"saved.{suffix}"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "save", [_through_csv, _saved("parquet"), _saved("csv"), _saved("csv", separator=";", float_precision=10)]
+)
+def test_a_saved_table_still_knows_what_was_worked_out(monkeypatch, save):
+    row = {"name": "a", "parameters_b": 7, "tokens_per_parameter": 20, "mfu_percent": "auto", "gpu_count": 8}
+    plan = {"kind": "plan", "start_date": "2027-01-01", "defaults": {"price_per_gpu_hour": 2}, "scenarios": [row]}
+    edited = tb.run(plan).scenarios.with_columns(parameters_b=70)
+    monkeypatch.setattr(chaining, "_KEPT", {})
+    again = tb.run(save(edited))
+    assert again.scenarios["tokens_b"].item() == 1_400
+    assert figures(again) == approx(figures(tb.run(plan | {"scenarios": [row | {"parameters_b": 70}]})), nan_ok=True)
+
+
+def test_another_process_refuses_a_table_whose_pools_it_lacks(monkeypatch):
+    table = tb.run(PLAN).scenarios
+    monkeypatch.setattr(chaining, "_KEPT", {})
+    with pytest.raises(tb.InputError, match="Use that run's JSON or workbook, or delete the column as_typed"):
+        tb.run(table)
 
 
 def test_a_saved_table_holds_none_of_the_other_tables_and_reads_back():

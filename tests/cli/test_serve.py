@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.pages import link, offered_command, serving
+from tests.support.pages import download, link, offered_command, serving
 from tests.support.programs import EXAMPLES
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def _wait_for_cost(page, cost):
 def test_only_its_own_address_is_answered(lab_year):
     assert lab_year.parts.hostname == "127.0.0.1"
     assert lab_year.get()[0] == lab_year.get(host="localhost:9000")[0] == 200
-    refused = [lab_year.get(target=target) for target in ("/", "/?key=", "/?key=%C3%A9", "/version", "/?tokens_b=1")]
+    refused = [lab_year.get(target=target) for target in ("/", "/?key=", "/?key=%C3%A9", "/version", "/download")]
     refused += [lab_year.get(target=f"/?{lab_year.parts.query[:-1]}"), lab_year.get(host="example.org")]
     assert [status for status, _ in refused] == [403] * 6 + [400]
     assert not any("2027" in text for _, text in refused)
@@ -177,4 +177,6 @@ def test_a_pool_has_controls(lab_year, browse, cli):
     page.locator("#scope").select_option("reserved")
     page.get_by_label("Nodes", exact=True).fill("80")
     assert offered_command(page) == ["run", "lab-year.yaml", "--set", "reserved.nodes=80"]
-    _wait_for_cost(page, cli(*offered_command(page), "--json").json["totals"]["total_cost"])
+    cost = cli(*offered_command(page), "--json").json["totals"]["total_cost"]
+    _wait_for_cost(page, cost)
+    assert tb.run(download(page)).totals["total_cost"] == pytest.approx(cost)

@@ -31,7 +31,7 @@ def test_the_money_of_a_plan_adds_up(write):
 
 def test_a_quote_for_a_node_shows_its_price_for_a_gpu_hour():
     row = {"name": "a", "gpu_count": 8, "gpus_per_node": 8, "duration_days": 1, "price_per_node_hour": 20}
-    headers, cells = _cells(str(tb.run([row])))[2:4]
+    headers, cells = _cells(str(tb.run([row, row | {"name": "b", "price_per_node_hour": 24}])))[-4:-2]
     shown = dict(zip(headers, cells, strict=True))
     assert (shown["Quoted as"], shown["Price per GPU-hour (USD)"]) == ("$20.00 per node-hour", "2.50")
 

@@ -29,7 +29,7 @@ def test_a_selection_does_not_pass_for_its_plan(write, format):
     [
         (PRICED, {"where": "gpu_count < 10"}, "only a part"),
         (PRICED | {"scenarios": [*WORK, held("bad", "x", 1)]}, {}, "only a part"),
-        ({"pools": [RESERVED], "scenarios": WORK}, {}, "no priced pools"),
+        ({"pools": [RESERVED], "scenarios": WORK}, {}, "no pools"),
         ({"compare_by": "gpu", "grid": {"gpu": ["H100", "A100"]}} | PRICED, {}, "several options"),
     ],
 )
@@ -42,7 +42,7 @@ def test_a_table_without_its_priced_pool_gives_no_total_however_often_it_is_writ
     once = run(write, {"pools": [RESERVED], "scenarios": WORK}).write(f"once.{format}")
     twice = tb.run(once).write(f"twice.{format}")
     assert tb.run(twice, kind="plan").totals is None
-    with pytest.raises(tb.InputError, match="no priced pools"):
+    with pytest.raises(tb.InputError, match="no pools"):
         tb.allocate(once)
 
 

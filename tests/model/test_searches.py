@@ -171,4 +171,4 @@ def test_allocate_proposes_only_a_count_that_has_a_layout(write):
       - {base_model: Llama-3.1-8B, tokens_b: 100, gpu_count: 512, sequence_length: 8192, batch_tokens: 4194304}
     """
     # 8 GPUs are too slow, and no layout on 9 to 15 divides a step's 512 sequences.
-    assert "Set gpu_count: 16" in " ".join(str(tb.allocate(write("plan.yaml", plan))).split())
+    assert "(gpu_count: 16)" in " ".join(str(tb.allocate(write("plan.yaml", plan))).split())

@@ -200,7 +200,7 @@ def test_a_what_if_reaches_a_scenario_whose_name_holds_an_equals_sign(plan, cli)
     assert found["totals"]["total_gpu_hours"]["percent"] == approx(50)
 
 
-def test_a_free_option_is_the_cheapest_on_the_report_s_card(plan):
+def test_a_free_option_is_the_cheapest_in_the_report(plan):
     path = plan(compare_by="price_per_gpu_hour", scenarios=WORK, grid={"price_per_gpu_hour": [2, 0]})
     text = re.sub(r"<[^>]+>", " ", tb.run(path).write("p.html").read_text(encoding="utf-8"))
-    assert re.search(r"Planned cost\s+\$([\d,.]+)", text)[1] in ("0", "0.00")
+    assert re.search(r"Its planned cost is\s+\$([\d,.]+)", text)[1] in ("0", "0.00")

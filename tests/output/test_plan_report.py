@@ -79,7 +79,7 @@ def test_a_budget_reads_as_a_budget(write):
     text = page_text(batch)
     # 18,000 x 12 + 256 x 8,760 x 2.37
     assert "5,530,867 " in said(batch) and "The planned cost is $5.53M" in text
-    assert "The figures leave out any cost that has no line." in text
+    assert "The figures leave out" not in text
     assert not re.search("20 tokens|What the budget buys|request|Total cost|MFU is held", text)
 
 
@@ -116,7 +116,7 @@ def test_the_rest_of_a_grid_is_counted_in_full():
 def test_a_choice_of_hardware_says_what_memory_is_to_spare():
     # 16 bytes a parameter, over eight GPUs.
     rows = [{"name": gpu, "gpu": gpu, "gpu_count": 8, "parameters_b": 10, "tokens_b": 1} for gpu in ("H100", "A100")]
-    assert "“H100” fits on 8 H100 GPUs, with 60 of 80 GB to spare on each before activations." in said(tb.run(rows))
+    assert "“H100” fits on 8 H100 GPUs, with 60 of 80 GB to spare on each before activations" in said(tb.run(rows))
 
 
 def test_a_simple_file_has_one_name_for_its_cost():

@@ -18,11 +18,10 @@ def test_the_first_screen_has_the_answer(open_page, report):
     page = open_page(report, viewport={"width": 1280, "height": 720})
     best = page.get_by_role("link", name="H100, 256 GPUs").first
     assert best.bounding_box()["y"] < 700
-    assert "$412k" in page.locator(".cards").inner_text()
+    assert "$412k" in page.locator(".answer").inner_text()
     assert page.locator("figure h3").all_inner_texts() == [
         "Total cost against elapsed days",
         "Elapsed days against MFU",
-        "Elapsed days across the grid",
     ]
     best.click()
     assert page.get_by_text("What the budget buys").locator("visible=true").count() == 1
@@ -96,7 +95,7 @@ def test_a_large_batch_gives_a_small_page_whose_summary_covers_every_row(write):
     grid: {tokens_b: {from: 36, to: 9000000, step: 36}}"""
     page = tb.run(write("plan.yaml", axes)).write("report.html").read_text(encoding="utf-8")
     assert "500 of 250,000 scenarios" in page
-    assert 'data-figure="total_cost" data-value="250000000.0">$250M<' in page
+    assert "</b> to $250M" in page
 
 
 def test_a_wide_batch_stays_under_five_megabytes(write):

@@ -27,9 +27,9 @@ def words(text):
 def test_the_first_lines_give_the_budget_the_chances_and_what_is_certain(save):
     batch = tb.run(save([RUN | {"contingency_percent": 10}], SLIP, start_date="2027-01-01"))
     expected = (
-        "At 80 % confidence it needs $2,779, and ends by 2027-01-12. The chance that the planned $2,640 is enough is "
-        "71 %, and the chance of being on time is 90 %. What may vary: slip. "
-        "All else is taken as certain, including prices."
+        "At 80 % confidence it needs $2,779, and its last run ends by 2027-01-12. "
+        "The chance that the planned $2,640 is enough is 71 %, and the chance of being on time is 90 %. "
+        "What may vary: slip. All else is taken as certain, including prices."
     )
     assert expected in words("\n".join(batch.to_text().splitlines()[:7]))
     page = words(batch.write("a.html").read_text())

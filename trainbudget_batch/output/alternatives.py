@@ -14,7 +14,7 @@ from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing import memory, peak_memory
 from trainbudget_batch.model.work import loss
 from trainbudget_batch.output.columns import BRIEF
-from trainbudget_batch.output.listings import ALARM, Listing, cell_text
+from trainbudget_batch.output.listings import ALARM, Listing
 from trainbudget_batch.output.report.scenario_charts import scenario_charts
 from trainbudget_batch.output.sections import Headline, Section, Sentence, Story
 from trainbudget_batch.results import remarks
@@ -23,7 +23,15 @@ from trainbudget_batch.results.best_options import PICKED, Row
 
 MOST_ROWS, _ROWS_OF_LARGE, _ROWS_PRINTED, _LABELS = 2_000, 500, 20, 6
 _WORK = ("runs", "parameters_b", "active_parameters_b", "tokens_b")
-_MORE = ("gpus_for_deadline", "total_energy_kwh", "co2_tonnes")
+_PRICE, _HOURS_INTERVAL = "price_per_gpu_hour", ("total_gpu_hours_low", "total_gpu_hours_high")
+_SHARED = (*_WORK, "method", "gpu", "gpu_count", "mfu_percent", _PRICE)
+_DECISIVE = ("total_cost", "total_cost_low", "total_cost_high", "predicted_loss", "elapsed_days", "meets_deadline")
+_PRINTED = [*(field.name for field in BRIEF), *_HOURS_INTERVAL]
+_LISTED = [*_DECISIVE, "total_gpu_hours", *_SHARED, *_PRINTED, "gpus_for_deadline", "total_energy_kwh", "co2_tonnes"]
+_QUOTES: dict[str, Node] = {
+    way.label.removeprefix("Price "): when(given(way.typed), way) for way in quotes.OTHER_PRICES
+}
+_FITS: dict[str, Node] = {"fits": memory.FITS_IN_MEMORY}
 _SPANS = {"total_cost": ("cost ", ""), "elapsed_days": ("take ", " days"), "total_gpu_hours": ("need ", " GPU-hours")}
 
 
@@ -74,6 +82,7 @@ def _best(story: Story, role: str, row: Row) -> Sentence:
         parts += [said["total_cost"], interval, " for "]
     parts += [said.get("total_gpu_hours", "no"), " GPU-hours"]
     parts += [", in ", said["elapsed_days"], " days"] if "elapsed_days" in said else []
+    parts += [f" ({rounded(24 * days)} hours)"] if (days := row["elapsed_days"]) and days < 2 else []
     if "predicted_loss" in said:
         parts.append(f", and reaches a loss of {said['predicted_loss']} on {show(row['tokens_b'])}B tokens")
     return Sentence(*parts, ".", tone="lead")
@@ -113,40 +122,44 @@ def best_options(story: Story) -> Iterator[Section]:
     is_priced = any(row["total_cost"] is not None for row in rows)
     outlay = ["total_cost", "total_cost_low", "total_cost_high"] if is_priced else ["total_gpu_hours"]
     columns = ["workload", "best_at", "name", *outlay, "elapsed_days", "meets_deadline", "predicted_loss"]
-    table = story.table("Best options", frame, *columns, *["lifetime_flops"] * _serves(story))
-    yield Section("best-options", "Best options", notes, [table])
+    table = story.table(
+        "Best options",
+        frame,
+        *columns,
+        *["lifetime_flops"] * story.results.program.applies(loss.INFERENCE_TOKENS_B.typed),
+    )
+    yield Section("best-options", "Best options", notes, [replace(table, is_exact=True)])
 
 
-def _serves(story: Story) -> bool:
-    return story.results.program.can_hold(given(loss.INFERENCE_TOKENS_B))
-
-
-def scenario_table(story: Story, positions: pl.Series, is_brief: bool) -> tuple[list[str], Listing]:
+def scenario_table(story: Story, positions: pl.Series, names: list[str], labels: int) -> tuple[list[str], Listing]:
     """The table, and a sentence with the inputs that are the same in every row, which the table leaves out."""
     results, program = story.results, story.results.program
-    names = [field.name for field in BRIEF if field is not loss.LIFETIME_FLOPS or _serves(story)]
-    names += [] if program.applies(FIELDS["total_cost"]) else ["total_gpu_hours_low", "total_gpu_hours_high"]
-    is_single = len(positions) == 1
-    names += [] if is_brief and is_single else _WORK[not program.can_hold(FIELDS["runs"] > 1) :]
-    prices = {each.label.removeprefix("Price "): when(given(each.typed), each) for each in quotes.OTHER_PRICES}
-    is_quoted = any(map(program.applies, prices.values()))
-    names += ["price_per_gpu_hour"] * (is_quoted or not (is_brief and is_single)) + ([] if is_brief else list(_MORE))
-    wanted: dict[str, Node] = {name: FIELDS[name] for name in (*names, "fits_in_memory")}
-    rows = results.checked.rows(positions, wanted | prices, results.typed.labels.values())
-    quoted = (
+    unused = {
+        "runs": not program.can_hold(FIELDS["runs"] > 1),
+        "lifetime_flops": not program.applies(loss.INFERENCE_TOKENS_B.typed),
+        **dict.fromkeys(_HOURS_INTERVAL, program.applies(FIELDS["total_cost"])),
+    }
+    wanted: dict[str, Node] = {name: FIELDS[name] for name in names if not unused.get(name)}
+    rows = results.checked.rows(positions, wanted | _QUOTES | _FITS, results.typed.labels.values())
+    quoted = [
         next((f"{show(price, Display.RATE, story.currency)} {unit}" for unit, price in row.items() if price), None)
-        for row in rows.select(*prices).to_dicts()
-    )
-    too_large = pl.when(~pl.col("fits_in_memory")).then(pl.lit("does not fit in memory"))
+        for row in rows.select(*_QUOTES).to_dicts()
+    ]
+    too_large = pl.when(~pl.col("fits")).then(pl.lit("does not fit in memory"))
     rows = rows.with_columns(too_large.alias(ALARM), quoted_as=pl.Series(quoted, dtype=pl.String))
     # A column of units would stand beside prices that are now all for a GPU-hour.
-    labels = [c for header, c in results.typed.labels.items() if not (is_quoted and "unit" in header.lower())]
-    table = story.table("Scenarios", rows, "name", ALARM, *names, "quoted_as", *labels[: 1 if is_brief else _LABELS])
-    inputs = [each for each in table.headings[1:] if isinstance(FIELDS.get(each[1]), Input) and not is_single]
+    own = [c for header, c in results.typed.labels.items() if not (any(quoted) and "unit" in header.lower())]
+    table = story.table("Scenarios", rows, "name", ALARM, *wanted, "quoted_as", *own[:labels])
     same = {
-        name: f"{header} {cell_text(rows[name][0], how)}" for header, name, how in inputs if rows[name].n_unique() == 1
+        name: field.naming.format(show(rows[name][0], display, story.currency))
+        for _, name, display in table.headings
+        if isinstance(field := FIELDS.get(name), Input)
+        and name in _SHARED
+        and rows.height > 1
+        and rows[name].n_unique() == 1
     }
-    return [f"In every row: {', '.join(same.values())}."] if same else [], table.without(*same)
+    sentence = f"The same in every row: {', '.join(same.values())}."
+    return [sentence] if same else [], replace(table.without(*same), is_exact=True)
 
 
 def scenarios(story: Story) -> Iterator[Section]:
@@ -157,7 +170,7 @@ def scenarios(story: Story) -> Iterator[Section]:
     yield Section(
         "charts", "", charts=scenario_charts(story, listed, [leading[1]["position"], *picked] if leading else [])
     )
-    sentences, table = scenario_table(story, listed, is_brief=False)
+    sentences, table = scenario_table(story, listed, _LISTED, _LABELS)
     yield Section("lines", "Scenarios", sentences, [table])
 
 
@@ -165,9 +178,11 @@ def for_terminal(story: Story) -> Iterator[Listing | str]:
     """A batch that is too large to rank in passing has only its first rows."""
     results = story.results
     for section in () if results.is_large else best_options(story):
-        yield from section.listings
+        yield from (table for table in section.listings if table.frame.height > 1)
         yield from section.sentences
-    sentences, table = scenario_table(story, results.first_positions(_ROWS_PRINTED), is_brief=True)
+    # Several scenarios are told apart by their work and their price.
+    names = [*_WORK, *_PRINTED, _PRICE] if results.count > 1 else _PRINTED
+    sentences, table = scenario_table(story, results.first_positions(_ROWS_PRINTED), names, labels=1)
     yield replace(table, unlisted=results.count - table.frame.height)
     yield from filter(None, [*sentences, remarks.block_hint(results)])
 

@@ -26,11 +26,11 @@ _SHORT_LABELS = {
 }
 _MONEY = re.compile(r"(cost|expense|cash|budget|actual|forecast|variance)$")
 _SIMPLER = {"total_gpu_hours": "gpu_hours", "elapsed_days": "days", "total_cost": "rental_cost"}
-_OUTLAY = ("total_cost", "total_cost_low", "total_cost_high", "predicted_loss", "elapsed_days", "meets_deadline")
 _HOURS = ("total_gpu_hours", "node_hours", "billed_units", "billing_unit")
-_HOW = ("method", "gpu", "gpu_count", "mfu_percent", "peak_memory_gb", "lifetime_flops")
-BRIEF = tuple(FIELDS[name] for name in (*_OUTLAY, *_HOURS, *_HOW))
-"""The figures of a scenario that matter most. What a reader decides on comes first."""
+_OUTLAY = ("elapsed_days", "total_cost", "total_cost_low", "total_cost_high", "meets_deadline")
+_OF_MODEL = ("peak_memory_gb", "predicted_loss", "lifetime_flops")
+BRIEF = tuple(FIELDS[name] for name in ("method", "gpu", "gpu_count", "mfu_percent", *_HOURS, *_OUTLAY, *_OF_MODEL))
+"""The figures of a scenario that matter most."""
 
 
 def heading(name: str, dtype: pl.DataType, currency: str, label: str | None = None) -> Heading:

@@ -33,6 +33,8 @@ class Listing:
     ends_in_sum: bool = False
     unlisted: int = 0
     """How many rows the frame lacks, of a table that is too long to hold."""
+    is_exact: bool = False
+    """It keeps the decimals of figures that are ten times as large, since close options are compared in it."""
 
     @property
     def columns(self) -> list[str]:
@@ -51,10 +53,8 @@ class Listing:
         kinds, large = {}, set()
         for _, name, display in self.headings:
             kinds[name] = "money" if display is Display.MONEY else "hours" if "hours" in name else name
-            if (
-                display in _WHOLE_FROM
-                and max(map(abs, self.frame[name].drop_nulls()), default=0) >= _WHOLE_FROM[display]
-            ):
+            limit = _WHOLE_FROM.get(display, 0) * (10 if self.is_exact else 1)
+            if limit and any(abs(value or 0) >= limit for value in self.frame[name]):
                 large.add(kinds[name])
         return [Display.WHOLE if kinds[name] in large else display for _, name, display in self.headings]
 

@@ -51,11 +51,16 @@ class SideTables:
             own = next((each.value for each in detail.inputs if each.field is MFU_PERCENT), 0)
             gaps = (rows[MFU_PERCENT.name] - own).abs()
             rows = rows.hstack([(gaps == gaps.min()).alias(MARKED)])
-            yield Listing("At other MFUs, which are other assumptions and no confidence interval", rows, self._at_mfus)
+            yield Listing("At other MFUs (not a confidence interval)", rows, self._at_mfus, is_exact=True)
         if (rows := detail.capacity).height:
             rows = rows.hstack([(rows["budget_multiple"] == 1).alias(MARKED)])
-            yield Listing("What the budget buys", rows, self._for_budgets)
+            yield Listing("What the budget buys", rows, self._for_budgets, is_exact=True)
         if detail.nearest_runs:
             columns = ("model", "publisher", "gpu", "precision", "kind", "mfu_percent", "source")
             runs = pl.DataFrame([{name: run[name] for name in columns} for run in detail.nearest_runs])
-            yield listing("Nearest published runs", runs, columns, labels={"kind": "Basis"})
+            yield listing(
+                "Nearest published runs",
+                runs.with_columns(pl.col("mfu_percent").round(1)),
+                columns,
+                labels={"kind": "Basis"},
+            )

@@ -64,7 +64,7 @@ def problem_count(found: pl.DataFrame) -> str:
 def assumed(results: Results) -> str | None:
     """Alternatives with an assumed MFU also get the forecast's hours. A plan's draws say that for a plan."""
     taken = {each.field: show(each.value, each.field.display, results.currency) for each in results.checked.assumptions}
-    values = ", ".join(f"{field.label} {text} {field.unit}".rstrip() for field, text in taken.items())
+    values = ", ".join(f"{f.label} {text} {f.unit * text[-1].isdigit()}".rstrip() for f, text in taken.items())
     hours = []
     if compute.MFU_PERCENT in taken and not (results.plan or results.is_large):
         wanted = {"likely": FORECAST_GPU_HOURS, "assumed": compute.GPU_HOURS}
@@ -76,12 +76,14 @@ def assumed(results: Results) -> str | None:
 
 def mfu_advice(row: Row, currency: str) -> str | None:
     """For a scenario whose own MFU is above the forecast's interval. `row` has the fields ADVISED_ON."""
-    if not row.get("typical_total_gpu_hours"):
+    cost, hours = row["total_cost"], row["total_gpu_hours"]
+    typical_cost, typical_hours = (row[field.name] for field in _AT_TYPICAL_MFU[1:])
+    if not typical_hours:
         return None
-    typical, own = (rounded(row[name], Display.MONEY, currency) for name in ("typical_total_cost", "total_cost"))
+    typical, own = (rounded(each, Display.MONEY, currency) for each in (typical_cost, cost))
     if typical == own:
         # With no price the costs are equal, so compare the hours. Within one billing block those are equal too.
-        typical, own = (f"{rounded(row[name])} GPU-hours" for name in ("typical_total_gpu_hours", "total_gpu_hours"))
+        typical, own = (f"{rounded(each)} GPU-hours" for each in (typical_hours, hours))
     slower = show(round(row["mfu_percent"] / row["typical_mfu_percent"], 1))
     outcome = f"the same, but takes {slower} times as long" if typical == own else f"{typical}, not {own}"
     return (

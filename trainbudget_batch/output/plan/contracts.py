@@ -55,7 +55,7 @@ def how_much(story: PlanStory) -> Iterator[Sentence]:
             yield Sentence(f"Commit to {gpus} in {pool.name}{saving}.")
         elif better := better_size(story.option.plan, story.option.name, pool):
             yield Sentence(
-                f"With {counted(better[0], 'GPU')} in the pool {pool.name} instead of {pool.gpu_count:,}, the planned "
+                f"With {counted(better[0], 'GPU')} in {pool.name} instead of {pool.gpu_count:,}, the planned "
                 f"cost would be {story.money(better[1])} less. Write gpu_count: auto to compare the sizes."
             )
 

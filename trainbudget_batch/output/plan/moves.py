@@ -21,17 +21,12 @@ _CAUSES = {
     "began": "It began on {day}.",
     "not_begun": "It had not begun by {day}.",
     "predecessor_later": "It comes after {name}, which now ends on {end}.",
-    "not_begun_then_waits": "It had not begun by {day}, and now has to wait for GPUs.",
-    "predecessor_later_then_waits": "It comes after {name}, which now ends on {end}, and then has to wait for GPUs.",
-    "overrun": "{name} now holds its GPUs until {end}.",
     "displaced": "Its GPUs go to {names}.",
     "rearranged": "It moves with the runs around it.",
     "outage": "Pool {pool} {away} for {days} from {day}.",
     "pool_added": "Pool {pool} is new.",
     "pool_removed": "Pool {pool} is gone.",
     "pool_edited": "The {key} of pool {pool} is now {new}, and was {old}.",
-    "quotas_changed": "The quotas that bind have changed.",
-    "room_freed": "It takes room that {names} held.",
     "room_found": "Room was found for it.",
 }
 _SIDES, _EDGES = ("old", "new"), ("start", "end")
@@ -115,7 +110,7 @@ def each_move(moves: Listing, most: int) -> list[str]:
         starts, ends = ([_place(row, side, edge) for side in _SIDES if row[f"{side}_end_day"]] for edge in _EDGES)
         change = f"its end from {ends[0]} to {ends[1]}" if starts[:1] == starts[1:] else " to ".join(starts)
         if starts[:1] == starts[1:] and ends[:1] == ends[1:]:
-            change = f"its end, within {ends[0]}"
+            change = "by less than a day"
         texts.append(f"{row['change'].capitalize()}: {row['label']}, {change}. {row['reason']}")
     more = moves.frame.height - most
     return texts + ([f"… and {counted(more, 'more move')}."] if more > 0 else [])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from trainbudget_batch.model.display import Display, listed, rounded
+from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.charts import Bar, BarChart, Curve, Mark, Plot, Points
@@ -27,6 +28,12 @@ def _percent(chance: float) -> str:
     return f"{'under 1' if 0 < chance < 1 else 'over 99' if 99 < chance < 100 else round(chance)} %"
 
 
+def _in_words(risk: str) -> str:
+    """A range in a line's own columns is named after the line and the field."""
+    line, _, field = risk.rpartition(": ")
+    return f"{line}: {FIELDS[field].label}" if line and field in FIELDS else risk
+
+
 def _amount(story: PlanStory, outcome: "Outcome", value: float | None) -> str:
     return story.money(value) if outcome.measure == "total_cost" else f"{rounded(value)} GPU-hours"
 
@@ -41,7 +48,7 @@ def how_sure(story: PlanStory) -> Iterator[Sentence]:
         within = 100 * float((draws <= planned * (1 + 1e-9)).mean())
     text = f"At 80 % confidence it needs {_amount(story, outcome, found[measure]['p80'])}"
     if found[measure]["p80"] < (outcome.totals[measure] or 0) and outcome.contingency > 0:
-        text += ", which is less because the plan has contingency"
+        text += ", less than the plan with its contingency"
     if found["end_day"] and story.option.setting.is_timed:
         text += f", and its last run ends by {story.calendar.words(round(found['end_day']['p80'], 1), is_end=True)}"
     text += f". The chance that the {name} {_amount(story, outcome, planned)} is enough is {_percent(within)}"
@@ -57,7 +64,7 @@ def how_sure(story: PlanStory) -> Iterator[Sentence]:
         )
         unpaid = " Work that a pool cannot hold is not in that cost." * outcome.leaves_work_unbought
         yield Sentence(f"The chance that it fits its {limits} is {_percent(fits)}.{unpaid}", tone="warning")
-    names = list(dict.fromkeys([*outcome.drivers[1], *sorted(outcome.names)]))
+    names = list(dict.fromkeys(map(_in_words, [*outcome.drivers[1], *sorted(outcome.names)])))
     names[_NAMED:] = [f"{len(names) - _NAMED:,} more"] if len(names) > _NAMED + 1 else names[_NAMED:]
     certain = f", including {listed(outcome.certain)}" if outcome.certain else ""
     yield Sentence(f"What may vary: {listed(names)}. All else is taken as certain{certain}.", tone="soft")
@@ -122,7 +129,7 @@ def _charts(story: PlanStory, outcome: "Outcome") -> Iterator[object]:
     title = "The chance that the last run has ended"
     yield _curve(outcome.curve("end_day"), end, title, "Date" if in_dates else "Day", in_dates)
     driven, shares = outcome.drivers
-    bars = [Bar(name, 0, share, _percent(share)) for name, share in shares.items()]
+    bars = [Bar(_in_words(name), 0, share, _percent(share)) for name, share in shares.items()]
     if len(bars) > 1:
         yield BarChart("What drives it", f"Each risk's share of the spread in {_OF[driven]}.", "", bars[:_BARS])
 
