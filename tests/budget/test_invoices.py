@@ -305,3 +305,13 @@ def test_a_ledger_with_columns_that_agree_is_read(run):
     ledger = "Date,Line,Amount,Period,Period end,Type,Credit\n2027-01-03,disk,600,Jan-27,2027-06-30,Invoice,0.00\n"
     batch = run([DISK], f"{ledger}2027-01-09,disk,-50,Jan-27,,Credit note,\n")
     assert batch.totals["cost_at_completion"] == pytest.approx(550)
+
+
+def test_the_json_of_a_reforecast_keeps_its_schedule_its_day_and_its_budget(run, tmp_path):
+    plan = {"pools": [RENTED | {"overflow_price_per_gpu_hour": 3}], "scenarios": [HELD | {"end": "2027-05-31"}]}
+    april = run(plan, paid("01-31,main,8500"), from_=run(plan), as_of="2027-04-01", set={"main.gpu_count": 16})
+    again = tb.run(written := april.write(tmp_path / "april.json"))
+    assert again.problems.is_empty() and again.schedule.equals(april.schedule)
+    assert outcome(again) == (8_500, 8_500 + 5 * 16_000)
+    assert (months(again, "planned_expense"), again.totals) == ([8_000] * 6, pytest.approx(april.totals))
+    assert tb.diff(written, written).totals["spent_gpu_hours"]["new"] == pytest.approx(90 * 24 * 8)

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.api.chaining import Calculated, as_loadable
 from trainbudget_batch.api.files import Names, PathLike, paths_among, split_names
 from trainbudget_batch.api.policies import Policies
@@ -91,7 +93,8 @@ class Request:
         self, sides: Sequence[tuple[AnySource, ReadOptions]], selection: Selection | None = None, **placing: Any
     ) -> list[Results]:
         """An earlier result keeps its as-of day and the like, unless this call gives its own."""
-        placings = [_placing_of(source) | self._placing | placing for source, _ in sides]
+        is_later = bool(self.given.keys() & {"usage", "actuals"})
+        placings = [_placing_of(source, is_later) | self._placing | placing for source, _ in sides]
         loadable = [
             (as_loadable(source), replace(reading, as_of=own.get("as_of")))
             for (source, reading), own in zip(sides, placings, strict=True)
@@ -147,6 +150,23 @@ def _as_actuals(given: PathLike | pl.DataFrame) -> Source:
     return Source("actuals", content.getvalue())
 
 
-def _placing_of(source: AnySource) -> dict[str, Any]:
-    plan = source._results.plan if isinstance(source, Calculated) else None
-    return vars(plan.setting.options) | {"finds_fixes": True} if plan else {}
+def _placing_of(source: AnySource, is_later: bool) -> dict[str, Any]:
+    """A run's JSON is placed as that run was, but with new usage or actuals it `is_later` than its as-of day."""
+    if isinstance(source, Calculated) and (plan := source._results.plan):
+        return vars(plan.setting.options) | {"finds_fixes": True}
+    file = Source.at(source) if isinstance(source, str | os.PathLike) else source
+    if not (isinstance(file, Source) and file.name.lower().endswith(".json")):
+        return {}
+    try:
+        content = file.read(limits.ALLOCATION_BYTES)
+        parts = json.loads(content) if b'"optimal"' in content.replace(b"\0", b"") else {}
+        as_of = None if is_later or "as_of_day" not in parts else repr(float(parts["as_of_day"]))
+    except (OSError, ValueError, TypeError, RecursionError):
+        # The file's reader says what is wrong with it.
+        return {}
+    if "file_version" not in parts:
+        return {}
+    from trainbudget_batch.schedule.snapshot import parse_snapshot
+
+    approved = parse_snapshot(content) if "moves" in parts else None
+    return {"approved": approved, "as_of": as_of, "enforce_quotas": "enforce_quotas" in parts}

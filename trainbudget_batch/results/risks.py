@@ -76,7 +76,7 @@ class Risks:
         self.ask_for()
         name = AS_PLANNED.get(field, field).name
         outcomes = {each.name: outcome for each in self._options if (outcome := self.of(each))}
-        if self.uncertainty and outcomes and name not in (TOTAL_COST.name, TOTAL_GPU_HOURS.name):
+        if self.uncertainty and any(name not in each.totals for each in outcomes.values()):
             outcomes = self.uncertainty.drawn_with([field])
         found = {}
         for option, outcome in outcomes.items():

@@ -60,7 +60,7 @@ class Outcome:
             totals[UNITS] = "billed_units_at_completion" if option.ledger.has_progress else UNITS
         self.totals = {name: option.sums[total] for name, total in totals.items()}
         """As the plan stands, so at completion once there is progress."""
-        self.measure = HOURS if self.totals[COST] is None else COST
+        self.measure = next((name for name in (COST, UNITS) if self.totals.get(name) is not None), HOURS)
         self.contingency = _rounded(-drawn[self.measure][0])
         self.names = {risk.name for risk in risks}
         self.leaves_work_unbought = bool(self._drawn[UNBOUGHT].any())

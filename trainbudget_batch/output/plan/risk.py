@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, listed, rounded
+from trainbudget_batch.model.display import Display, listed, plural, rounded
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
@@ -34,8 +34,12 @@ def _in_words(risk: str) -> str:
     return f"{line}: {FIELDS[field].label}" if line and field in FIELDS else risk
 
 
+def _unit(outcome: "Outcome") -> str:
+    return plural(outcome.option.billing_unit or "") if outcome.measure == "billed_units" else "GPU-hours"
+
+
 def _amount(story: PlanStory, outcome: "Outcome", value: float | None) -> str:
-    return story.money(value) if outcome.measure == "total_cost" else f"{rounded(value)} GPU-hours"
+    return story.money(value) if outcome.measure == "total_cost" else f"{rounded(value)} {_unit(outcome)}"
 
 
 def how_sure(story: PlanStory) -> Iterator[Sentence]:
@@ -122,7 +126,7 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
 
 
 def _charts(story: PlanStory, outcome: "Outcome") -> Iterator[object]:
-    unit = f"Cost ({story.currency})" if outcome.measure == "total_cost" else "GPU-hours"
+    unit = f"Cost ({story.currency})" if outcome.measure == "total_cost" else _unit(outcome)
     planned, end = story.option.sums[outcome.measure] or 0, max(story.option.schedule["end_day"], default=0)
     yield _curve(outcome.curve(outcome.measure), planned, "The chance that a budget is enough", unit)
     in_dates = partial(story.calendar.words, is_end=True) if story.calendar.start else None
