@@ -108,3 +108,14 @@ def test_a_slip_never_delays_a_run_to_spare_those_of_lower_priority(time_limit):
     longer = [replace(requests[0], elapsed_days=3), *requests[1:]]
     after = plan([pool(days=12)], from_approved(longer, approved, 1), now=1, time_limit=time_limit)
     assert [(run.name, run.start_day) for run in after.placements] == [("a", 0), ("b", 3), ("d", 6), ("c", 8)]
+
+
+def test_a_queue_shifts_rather_than_one_run_of_higher_priority_go_to_its_end():
+    # `b` can start on day 5 only if all three runs behind it move, since none may end after day 16.
+    low = [request(name, 3, priority=2, deadline_days=16) for name in "cde"]
+    requests = [request("a", 2, priority=1, deadline_days=5), request("b", 2, priority=1, earliest_day=2), *low]
+    approved = plan([pool()], requests).placements
+    longer = [replace(requests[0], elapsed_days=5), *requests[1:]]
+    after = plan([pool()], from_approved(longer, approved, 1), now=1).placements
+    assert [run.start_day for run in after] == [0, 5, 7, 10, 13]
+    assert after[1].name == "b"

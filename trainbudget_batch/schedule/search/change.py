@@ -1,6 +1,6 @@
 """One attempt at a better draft: runs are taken out and placed again, and all of it can be undone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from random import Random
 from typing import NamedTuple
 
@@ -20,9 +20,6 @@ class Score(NamedTuple):
     """Less the runs that start before their pool arrives, though no deadline forces them to."""
     saving: int
     stability: list[int]
-    """For each priority: approved runs that have a place plus those that have not moved, the former alone, and less
-    the distance moved. So a run never moves, or moves further, to spare one of lower priority.
-    """
     last_end: int
     ends: list[int]
 
@@ -100,18 +97,13 @@ class Change:
         for booking in self._old:
             self._draft.book(booking)
 
-    def _score(self, bookings: Iterable[Booking], counts: list[int], saving: int, last_end: int) -> Score:
-        draft, levels = self._draft, self._draft.problem.levels
-        patience, stability, ends = 0, [0] * 3 * levels, [0] * levels
+    def _score(self, bookings: Collection[Booking], counts: list[int], saving: int, last_end: int) -> Score:
+        draft, problem = self._draft, self._draft.problem
+        patience, ends = 0, [0] * problem.levels
         for each in bookings:
-            level = self._jobs[each.job].level
-            patience -= each.start + NOISE < draft.problem.earliest_start(each.job, each.pool, self._due_of(each.job))
-            ends[level] -= draft.end(each)
-            if approved := draft.approved_place(each.run):
-                stability[3 * level] += 1 + draft.is_as_approved(each)
-                stability[3 * level + 1] += 1
-                stability[3 * level + 2] -= abs(each.start - approved[0])
-        return Score(counts, patience, saving, stability, -last_end, ends)
+            patience -= each.start + NOISE < problem.earliest_start(each.job, each.pool, self._due_of(each.job))
+            ends[self._jobs[each.job].level] -= draft.end(each)
+        return Score(counts, patience, saving, draft.stability(bookings), -last_end, ends)
 
     def _book(self, booking: Booking) -> None:
         self._saving -= added_cost(self._draft, booking, self._budget)

@@ -12,7 +12,7 @@ from .greedy import admit_by_priority, best_greedy, every_schedule, pack
 from .problem import Problem
 
 # On larger models the solver uses its time without finding anything.
-_MOST_SOLVER_RUNS = 300
+MOST_SOLVER_RUNS = 300
 # Above this it mostly succeeds at once or not at all, so the time is better kept for fixes.
 _MOST_RUNS_FOR_LONG_SEARCH = 60
 _SHORT_SEARCH_SHARE = 0.15
@@ -58,7 +58,7 @@ def _improve_levels(best: Draft, budget: Budget) -> Chosen:
         if counts[level] == most[level]:
             continue
         runs = _runs_that_matter(problem, level)
-        if not budget.left or sum(runs) > _MOST_SOLVER_RUNS or not has_solver():
+        if not budget.left or sum(runs) > MOST_SOLVER_RUNS or not has_solver():
             return Chosen(best, optimal=False)
         from .solver import most_runs_at_level
 

@@ -213,6 +213,19 @@ class Draft:
         last_end, sums_of_ends = self.lateness()
         return self.counts, -last_end, -sum(sums_of_ends)
 
+    def stability(self, bookings: Iterable[Booking]) -> list[int]:
+        """Three figures for each priority: the approved runs that have a place plus those that have not moved, the
+        former alone, and less the distance moved. So a run never moves, or moves further, to spare a lower priority.
+        """
+        figures = [0] * 3 * self.problem.levels
+        for booking in bookings:
+            if approved := self.approved_place(booking.run):
+                at = 3 * self.problem.jobs[booking.job].level
+                figures[at] += 1 + self.is_as_approved(booking)
+                figures[at + 1] += 1
+                figures[at + 2] -= abs(booking.start - approved[0])
+        return figures
+
     def placements(self) -> tuple[Placement, ...]:
         """With the started runs. A run keeps the number that it was approved under."""
         placements = list(self.problem.started)
@@ -254,11 +267,11 @@ class Draft:
                 yield period, overlap / duration, end
 
 
-def replay(problem: Problem, bookings: Iterable[Booking], budget: Budget) -> Draft | None:
+def replay(problem: Problem, bookings: Iterable[Booking], budget: Budget, keeps_starts: bool = False) -> Draft | None:
     """The same runs on the same pools in the same order, at this problem's times. None if one no longer fits."""
     draft = Draft(problem)
     for booking in sorted(bookings):
-        if (found := draft.soonest(booking.run, budget, booking.pool)) is None:
+        if (found := draft.soonest(booking.run, budget, booking.pool, booking.start if keeps_starts else 0)) is None:
             return None
         draft.book(found)
     return draft

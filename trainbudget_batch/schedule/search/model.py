@@ -9,7 +9,7 @@ from ortools.sat.python import cp_model
 
 from trainbudget_batch.schedule.records import Quota
 
-from .draft import Booking, Draft
+from .draft import Booking, Draft, Run
 from .problem import Problem
 from .ticks import HOUR, NOISE, SECOND, divide_up, to_ticks
 
@@ -44,13 +44,16 @@ class RunVariables:
 
 
 class Model:
-    def __init__(self, problem: Problem, runs: Sequence[int], rounding: Rounding) -> None:
+    def __init__(self, problem: Problem, runs: Sequence[int], rounding: Rounding, are_alike: bool = True) -> None:
+        """A job's runs `are_alike` unless each is held against its own approved place."""
+        self._are_alike = are_alike
         self.problem = problem
         self.cp = cp_model.CpModel()
         self._rounding = rounding
         jobs = [(job, count) for job, count in zip(problem.jobs, runs, strict=True) if count]
         last_event = max(
             *(job.release for job, _ in jobs),
+            *(start for job, _ in jobs for start, _ in job.approved),
             *(to_ticks(day) for pool in problem.pools for day in pool.change_days[:-1]),
             *(to_ticks(quota.periods[-1][1]) for job, _ in jobs for quota, _ in job.request.charges if quota.periods),
             *(to_ticks(outage.end_day) for pool in problem.pools for outage in pool.outages),
@@ -77,7 +80,9 @@ class Model:
     def hint(self, draft: Draft) -> None:
         for index, group in self._by_job.items():
             start = self._release(index, None)
-            for run, booking in zip_longest(group, sorted(draft.bookings_of(index), key=draft.hold_of)):
+            numbered = [draft.booked.get(Run(index, number)) for number in range(len(group))]
+            by_start = sorted(draft.bookings_of(index), key=draft.hold_of)
+            for run, booking in zip_longest(group, by_start if self._are_alike else numbered):
                 if booking:
                     start = draft.hold_of(booking)[0] // self._unit
                 self.cp.add_hint(run.start, start)
@@ -85,10 +90,35 @@ class Model:
                 for option, chosen in run.on_pool.items():
                     self.cp.add_hint(chosen, booking is not None and option == booking.pool)
 
+    def stability(self, level: int) -> cp_model.LinearExpr:
+        """The three figures of `Draft.stability`, weighted into one."""
+        placed = len(self.runs) * (self.horizon + 1)
+        unmoved, terms = len(self.runs) * placed, []
+        for index, group in self._by_job.items():
+            job = self.problem.jobs[index]
+            for run, (start, home) in zip(group, job.approved if job.level == level else (), strict=False):
+                distance = self.cp.new_int_var(0, max(self.horizon, self.units(start)), "")
+                for pool, chosen in run.on_pool.items():
+                    shift = run.start - self.units(self._working(pool, start))
+                    self.cp.add(distance >= shift).only_enforce_if(chosen)
+                    self.cp.add(distance >= -shift).only_enforce_if(chosen)
+                terms.append((unmoved + placed) * run.present - distance)
+                if home in run.on_pool and self._is_open(index, home, start):
+                    stays = self.cp.new_bool_var("")
+                    self.cp.add_implication(stays, run.on_pool[home])
+                    self.cp.add(distance == 0).only_enforce_if(stays)
+                    terms.append(unmoved * stays)
+        return cp_model.LinearExpr.sum(terms)
+
     def bookings(self, solver: cp_model.CpSolver) -> list[Booking]:
-        supplies = self.problem.supplies
+        def start(run: RunVariables, number: int, pool: int) -> int:
+            """An approved start comes back exactly, though the model has rounded it."""
+            units, approved = solver.value(run.start), self.problem.jobs[run.job].approved[number : number + 1]
+            working = next((at for each, _ in approved if self.units(at := self._working(pool, each)) == units), None)
+            return self.problem.supplies[pool].clock.start_at(units * self._unit if working is None else working)
+
         return [
-            Booking(supplies[pool].clock.start_at(solver.value(run.start) * self._unit), pool, index, number)
+            Booking(start(run, number, pool), pool, index, number)
             for index, group in self._by_job.items()
             for number, run in enumerate(group)
             for pool, chosen in run.on_pool.items()
@@ -100,6 +130,10 @@ class Model:
 
     def _working(self, pool: int, time: int) -> int:
         return self.problem.supplies[pool].clock.working(time)
+
+    def _is_open(self, index: int, pool: int, start: int) -> bool:
+        clock, fit = self.problem.supplies[pool].clock, self.problem.jobs[index].fits[pool]
+        return start + NOISE >= fit.earliest and clock.start_at(clock.working(start)) == start
 
     def _release(self, index: int, pool: int | None) -> int:
         """In one pool, or in any."""
@@ -138,13 +172,12 @@ class Model:
         """In real time, since pools that pause at different times keep different working times."""
         finishes: dict[int, cp_model.IntVar] = {}
         for index, group in self._by_job.items():
-            # Identical runs are numbered by start, so a job is complete if its last run is present.
-            for earlier, later in pairwise(group):
+            for earlier, later in pairwise(group) if self._are_alike else ():
                 self.cp.add_implication(later.present, earlier.present)
                 self.cp.add(earlier.start <= later.start)
             for other in self.problem.jobs[index].predecessors:
-                self.cp.add_implication(group[0].present, self._by_job[other][-1].present)
                 for run in group:
+                    self.cp.add_bool_and([each.present for each in self._by_job[other]]).only_enforce_if(run.present)
                     self._add_real_time(run, finishes[other], is_end=False)
             if self.problem.jobs[index].followers:
                 finishes[index] = self.cp.new_int_var(0, 2 * self.horizon + 2 * len(self.runs), "")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from itertools import groupby
 
+from . import has_solver
 from .budget import Budget
 from .change import Change, Score
-from .choose import Chosen
+from .choose import MOST_SOLVER_RUNS, Chosen
 from .draft import Draft, Run, replay
 from .finish import pay_least
 from .improve import Improvement
@@ -39,7 +40,19 @@ def replan(
             best = replay(problem, fresh, budget) or fresh
     if problem.is_priced:
         return Chosen(pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS)), optimal)
-    return Chosen(Improvement(best, budget).run().fill(smallest_first(best.problem), budget), optimal)
+    return Chosen(_settled(best, budget).fill(smallest_first(best.problem), budget), optimal)
+
+
+def _settled(best: Draft, budget: Budget) -> Draft:
+    """The loop is quick on large plans. The solver finds the long chains of moves that it misses."""
+    best, problem = Improvement(best, budget.share(0.6)).run(), best.problem
+    has_moves = sum(map(best.is_as_approved, best)) < sum(len(job.approved) for job in problem.jobs)
+    if has_moves and 0 < sum(problem.most_runs) <= MOST_SOLVER_RUNS and has_solver():
+        from .solver import move_less
+
+        if (solved := move_less(best, budget.share(0.8))) is not best:
+            return Improvement(solved, budget).run()
+    return best
 
 
 def _kept(problem: Problem) -> Draft:

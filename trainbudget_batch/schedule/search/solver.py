@@ -24,6 +24,8 @@ _SECONDS_PER_CONFLICT_AND_RUN = 5e-6
 class _Answer(NamedTuple):
     bookings: list[Booking] | None
     proven: bool
+    reached: int
+    """The value of the objective."""
 
 
 def most_runs_at_level(best: Draft, level: int, runs: Sequence[int], budget: Budget) -> tuple[Draft | None, bool]:
@@ -58,6 +60,26 @@ def fit_all(problem: Problem, wanted: Sequence[int], budget: Budget) -> Draft | 
     return None
 
 
+def move_less(best: Draft, budget: Budget) -> Draft:
+    """The same counts. Priority by priority, it moves as few runs as it finds, then moves them as little."""
+    problem = best.problem
+    model = Model(problem, problem.most_runs, Rounding.COARSE_DOWN, are_alike=False)
+    for level, count in enumerate(best.counts):
+        model.cp.add(model.count(level) >= count)
+    levels = sorted({job.level for job in problem.jobs if job.approved})
+    for level in levels:
+        model.cp.clear_hints()  # type: ignore[no-untyped-call]
+        model.hint(best)
+        model.cp.maximize(stability := model.stability(level))
+        answer = _solve(model, budget.share(1 if level == levels[-1] else 0.5)) if budget.left else None
+        if not (answer and answer.bookings):
+            break
+        model.cp.add(stability >= answer.reached)
+        found = replay(problem, answer.bookings, budget, keeps_starts=True)
+        best = max(best, found or best, key=lambda each: (each.counts, each.stability(each)))
+    return best
+
+
 def _solve(model: Model, budget: Budget) -> _Answer:
     solver = cp_model.CpSolver()
     # One worker: the answer then does not depend on the number of cores.
@@ -75,7 +97,7 @@ def _solve(model: Model, budget: Budget) -> _Answer:
     )
     budget.spend(_SECONDS_PER_CALL + _SECONDS_PER_RUN * len(model.runs))
     found = status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
-    return _Answer(model.bookings(solver) if found else None, status == cp_model.OPTIMAL)
+    return _Answer(model.bookings(solver) if found else None, status == cp_model.OPTIMAL, round(solver.objective_value))
 
 
 def _solve_interruptibly(solver: cp_model.CpSolver, model: cp_model.CpModel) -> cp_model.CpSolverStatus:
