@@ -15,6 +15,7 @@ from trainbudget_batch.model.money.paid import CHARGES
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.work.allocation import team_key as plain
+from trainbudget_batch.model.work.progress import SPENT_COST
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.actuals import focus
 from trainbudget_batch.read.actuals.invoices import read_invoices
@@ -74,7 +75,7 @@ class ActualsReader:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with actuals.")
         self._pools, self._currencies, self._document = pools, currencies, document
         # A grid adds to a scenario's name, and the name without those parts stands for it in each option.
-        lines = checked.rows(positions_from(0, checked.grid.size), {CHARGES.name: CHARGES})
+        lines = checked.rows(positions_from(0, checked.grid.size), {CHARGES.name: CHARGES, "spent": SPENT_COST.own})
         parts = pl.col("name").str.split(NAME_JOINT)
         lines = lines.with_columns(parts=pl.int_ranges(1, parts.list.len() + 1)).explode("parts")
         lines = lines.with_columns(line=parts.list.head("parts").list.join(NAME_JOINT))
@@ -93,6 +94,7 @@ class ActualsReader:
             self._document.problems += [problem("warning", "It has no row.", where=each.name) for each in sources]
             return None
         rows = self._with_owners(rows)
+        self._refuse_less_than_spent(rows)
         table = _to_keep(rows)
         places = table.select("rows").with_row_index("table_row").explode("rows").sort("rows")["table_row"]
         return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key", "is_whole"))
@@ -153,6 +155,19 @@ class ActualsReader:
         once = rows.unique([*key, "copy"], keep="first", maintain_order=True).drop("copy")
         self._note_repeats(rows.height - once.height)
         return once
+
+    def _refuse_less_than_spent(self, rows: pl.DataFrame) -> None:
+        """Invoices take the place of a typed spent_cost, so with some of them missing it would fall."""
+        lines = self._lines.filter(pl.col("is_whole") == pl.col("is_whole").max().over("key")).drop_nulls("spent")
+        own = rows.filter(pl.col("pool").is_null()).join(lines, on="key", maintain_order="left")
+        own = own.with_columns(paid=(_AMOUNT * pl.col("rate")).sum().over("position"))
+        # A typed amount is often rounded.
+        for row in own.filter(pl.col("paid").abs() < 0.99 * pl.col("spent").abs()).head(1).to_dicts():
+            message = (
+                f"{row['name']} has spent_cost {show(row['spent'])}, but its invoices come to only "
+                f"{show(row['paid'])}. Add the invoices that it lacks, or take spent_cost out."
+            )
+            raise file_error(row["file"], message, row["where"])
 
     def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
         pools = {plain(name): name for name in self._pools["name"]}

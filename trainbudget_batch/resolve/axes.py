@@ -1,7 +1,7 @@
 """What the axes of a grid may be. A plan sums its scenarios, so there an axis must make more runs, not more guesses."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -62,8 +62,9 @@ def _is_a_guess(field: Input) -> bool:
     return is_about_cost or field in (*SPEED.members, FLOP_CONVENTION)
 
 
-def check_summed_axes(axes: Iterable[Part], document: Document) -> Iterator[pl.DataFrame]:
-    for axis in (each for each in axes if each.size > 1 and each.cells.keys() - {NAME} and not _work_fields(each)):
+def check_summed_axes(parts: list[Part], compare_by: Asked | None, document: Document) -> Iterator[pl.DataFrame]:
+    summed = (axis for axis in parts[1:] if not compare_by or axis is not compare_by.axis(parts))
+    for axis in (each for each in summed if each.size > 1 and each.cells.keys() - {NAME} and not _work_fields(each)):
         fix = f"To compare the options, write compare_by: {axis.name}"
         if guesses := [each.name for each in axis.cells if _is_a_guess(each) and axis.varies(each)]:
             message = f"This plan would add up the same work once for each {guesses[0]} of the grid."

@@ -1,6 +1,5 @@
 """Makes the grid from the parts, and reports each bad cell once, with the count of scenarios that it touches."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,18 +11,18 @@ from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, slices
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.tree import Value, any_of
 from trainbudget_batch.model.defaults import ROW_MARKS
-from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.order import order_faults
-from trainbudget_batch.read.fields.parts import Part, Range
-from trainbudget_batch.read.fields.values import cells_of, is_accepted, with_doubt
+from trainbudget_batch.read.fields.parts import Part
+from trainbudget_batch.read.fields.values import is_accepted, with_doubt
 from trainbudget_batch.read.files.cells import PLACE, place_names, plain_number, rough_number
 from trainbudget_batch.resolve.checked import Checked
-from trainbudget_batch.resolve.names import REPEATS_A_NAME, naming_order, record_names, value_name
+from trainbudget_batch.resolve.names import naming_order, record_names, value_name, with_distinct_labels
 
+_REPEATED = "Rename this entry. An earlier one has the same name or values, so this one is "
 _NO_PROBLEMS = pl.DataFrame(schema={**problems.SCHEMA, "axis": pl.Int64, "record": pl.Int64})
 
 
@@ -64,59 +63,50 @@ def value_axis(part: Part) -> Axis:
 
 def as_scenarios(parts: list[Part], around: Surroundings, fields: Sequence[Input] = INPUTS) -> Checked:
     """No rule is checked yet, so only a bad cell makes a scenario invalid. Each problem has its `axis` and `record`."""
-    axes, found, labels, size = [], [_NO_PROBLEMS], list[str](), math.prod(part.size for part in parts)
-    for at, part in enumerate(parts):
-        own = {
-            f"{header} ({part.name})" if header in labels else header: texts for header, texts in part.labels.items()
-        }
-        labels += own
-        axis, faults = _range_axis(at, part, part.range) if part.range else _listed_axis(at, replace(part, labels=own))
-        axes.append(axis)
-        found += [each.with_columns(pl.col("count") * (size // part.size), axis=at) for each in faults]
-    grid = Grid(axes)
+    parts = with_distinct_labels(parts)
+    built = [_range_axis(at, part) if part.range else _listed_axis(at, part) for at, part in enumerate(parts)]
+    grid, found = Grid([axis for axis, _ in built]), [_NO_PROBLEMS]
+    for at, (axis, faults) in enumerate(built):
+        found += [each.with_columns(pl.col("count") * (grid.size // axis.size), axis=at) for each in faults]
     inputs = tuple(field for field in fields if field.typed.name in grid.axis_of)
-    optional = frozenset(field.name for field in fields if field not in inputs or field.name in around.may_be_blank)
-    pieces, invalid = (
-        list(map(columns.name_piece, naming_order(parts))),
-        any_of(*map(columns.invalid_on, grid.all_axes)),
+    return Checked(
+        grid,
+        around.program(grid),
+        inputs,
+        optional_inputs=frozenset(f.name for f in fields if f not in inputs or f.name in around.may_be_blank),
+        labels=tuple(header for part in parts for header in part.labels),
+        name_pieces=[columns.name_piece(at) for at in naming_order(parts)],
+        invalid=any_of(*map(columns.invalid_on, grid.all_axes)),
+        problems=pl.concat(found, how="diagonal_relaxed"),
     )
-    found_problems = pl.concat(found, how="diagonal_relaxed")
-    return Checked(grid, around.program(grid), inputs, optional, tuple(labels), pieces, invalid, found_problems)
 
 
 def _listed_axis(at: int, part: Part) -> tuple[Axis, list[pl.DataFrame]]:
-    names, cells = record_names(part), dict(part.cells)
-    name = names["name"] if at == 0 else names["name"].clear(part.size)
+    names, cells, blank = record_names(part), dict(part.cells), part.places.with_columns(text=None)
     if AFTER in cells:
         faults = order_faults(names["name"], cells[AFTER]["value"])
         cells[AFTER] = cells[AFTER].with_columns(pl.col("fault").fill_null(faults))
     bad: dict[Input | None, pl.DataFrame] = {}
     if part.faults is not None:
-        bad[None] = part.places.with_columns(text=None, fault=part.faults)
+        bad[None], trusted = blank.with_columns(fault=part.faults), pl.when(part.faults.is_null())
         # No number of a record that cannot be trusted is read, now or from a workbook written with it.
         for field in (each for each in cells if isinstance(each, Number)):
-            cells[field] = with_doubt(cells[field], part.faults).with_columns(
-                pl.when(part.faults.is_null()).then("fault")
-            )
+            cells[field] = with_doubt(cells[field], part.faults).with_columns(trusted.then("fault"))
     bad |= {field: each for field, each in cells.items() if each["fault"].count()}
-    more = {columns.name_piece(at): names["name"]} | (
-        {columns.NAME_IS_GENERATED: names["is_generated"]} if at == 0 else {}
-    )
+    found = [_problems(field, each, names["name"], part) for field, each in bad.items()]
+    if names["is_repeated"].any():
+        repeats = cells.get(NAME, blank).with_columns(
+            fault=pl.when(names["is_repeated"]).then(_REPEATED + names["name"] + ".")
+        )
+        found.append(_problems(NAME, repeats, names["name"], part).with_columns(severity=pl.lit("warning")))
+    listed = value_axis(replace(part, cells=cells)).listed.to_dict() | {columns.name_piece(at): names["name"]}
+    if not part.is_axis:
+        listed[columns.NAME_IS_GENERATED] = names["is_generated"]
     if errors := [each["fault"].is_not_null() for field, each in bad.items() if not (field and field.fallback)]:
-        more[columns.invalid_on(at).name] = pl.select(pl.any_horizontal(errors)).to_series()
+        listed[columns.invalid_on(at).name] = pl.select(pl.any_horizontal(errors)).to_series()
     for header, texts in part.labels.items():
-        more |= _label_columns(columns.label(header), texts)
-    found = [_problems(field, each, name, part) for field, each in bad.items()]
-    if (is_repeated := names["is_repeated"] | part.flags.get(REPEATS_A_NAME, False)).any():
-        message = pl.format(
-            "An earlier entry has the same name or values, so this one is {}. Rename one.", names["name"]
-        )
-        repeats = cells.get(NAME, part.places.with_columns(text=None)).with_columns(
-            fault=pl.when(is_repeated).then(message)
-        )
-        found.append(_problems(NAME, repeats, name, replace(part, own=cells)).with_columns(severity=pl.lit("warning")))
-    values = value_axis(replace(part, cells=cells)).listed
-    return Axis(part.name, part.size, pl.DataFrame(values.to_dict() | more)), found
+        listed |= _label_columns(columns.label(header), texts)
+    return Axis(part.name, part.size, pl.DataFrame(listed)), found
 
 
 def _label_columns(name: str, texts: pl.Series) -> dict[str, pl.Series]:
@@ -139,29 +129,25 @@ def _problems(field: Input | None, cells: pl.DataFrame, names: pl.Series, part: 
         "count",
         severity=pl.lit("warning" if fallback else "error"),
         field=pl.lit(field and field.name),
-        name=pl.when(count=1).then("name"),
+        name=pl.when(pl.col("count") == 1, not part.is_axis).then("name"),
         where=place_names(bad),
         value="text",
         message=pl.col("fault") + (f" {fallback}." if fallback else ""),
     )
 
 
-def _range_axis(at: int, part: Part, values: Range) -> tuple[Axis, list[pl.DataFrame]]:
-    field, value = values.field, values.value
+def _range_axis(at: int, part: Part) -> tuple[Axis, list[pl.DataFrame]]:
+    assert part.range
+    field, value = part.range.field, part.range.value
     ranged = {**value_axis(part).ranged, columns.name_piece(at): value_name(field, value)}
-    is_bad, ends = ~is_accepted(value, field), pl.Series([0, part.size - 1], dtype=pl.UInt32)
-    # A range only rises or falls, so its ends usually tell that all of it is accepted, however long it is.
-    ends_tell = values.has_whole_steps or field.display is not Display.WHOLE
-    is_clean = ends_tell and not ends.to_frame("index").select(is_bad.any()).item()
-    chunks = [ends] if is_clean else (index for _, index in slices(part.size, SCAN_ROWS))
-    found = pl.concat(
-        each.to_frame("index").select(first=value.filter(is_bad).first(), count=is_bad.sum()) for each in chunks
-    )
-    if not (count := found["count"].sum()):
+    # A range only rises or falls, in even steps. So if any value is bad, one of its first two or its last is.
+    sample = part.cells_at(field, pl.Series([0, min(1, part.size - 1), part.size - 1], dtype=pl.UInt32))
+    if (first := sample.drop_nulls("fault").head(1)).is_empty():
         return Axis(part.name, part.size, ranged=ranged), []
+    is_bad = ~is_accepted(value, field)
     ranged |= {field.typed.name: pl.when(~is_bad).then(value), field.is_bad.name: is_bad}
     ranged[columns.bad_text(field)] = pl.when(is_bad).then(plain_number(value))
     ranged |= {} if field.fallback else {columns.invalid_on(at).name: is_bad}
-    first = cells_of(field, found["first"].drop_nulls()[:1], part.places)
-    problem = _problems(field, first, first["text"].clear(1), part).with_columns(count=pl.lit(count, pl.Int64))
+    count = sum(index.to_frame("index").select(is_bad.sum()).item() for _, index in slices(part.size, SCAN_ROWS))
+    problem = _problems(field, first, first["text"], part).with_columns(count=pl.lit(count, pl.Int64))
     return Axis(part.name, part.size, ranged=ranged), [problem]

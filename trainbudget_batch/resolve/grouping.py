@@ -105,42 +105,35 @@ class Asked:
         Giving every row that value instead would put all the options' work into one of them.
         """
         field, options = self.field, list[str]()
-        if (
-            given.row
-            or given.sign
-            or not (self.is_named(given.name) or (field and SCENARIO_HEADERS.field_of(given.name) is field))
-        ):
-            return None
-        for part in file.parts:
-            if (names := self._option_names(part)) is not None:
-                if (records := _named(names, given.text)).any():
+        names_it = self.is_named(given.name) or (field and SCENARIO_HEADERS.field_of(given.name) is field)
+        for part in file.parts if names_it and not (given.row or given.sign) else ():
+            names = self._option_names(part)
+            if (records := _named(names, given.text)).any():
+                return part, records
+            options += names.drop_nulls().to_list()
+            if not field or field not in part.cells or part.is_plain_axis:
+                continue
+            cells = overlay(part.cells[field], file.defaults.cells.get(field, part.places), ~part.gives(field))
+            if (texts := cells["text"]).n_unique() > 1:
+                cell = read_overrides([given], file.reader).cells.get(field, cells.clear(1))
+                records = (cells["value"] == cell["value"]).fill_null(False) | _named(texts, given.text)
+                # A row that has no value of the field belongs to the option that its label names.
+                records |= texts.is_null() & names.is_in(names.filter(records).implode()).fill_null(False)
+                if records.any():
                     return part, records
-                options += names.drop_nulls().unique(maintain_order=True).to_list()
-            if field and field in part.cells and not part.is_plain_axis:
-                cells = part.cells[field]
-                cells = overlay(cells, file.defaults.cells.get(field, cells), cells["text"].is_null())
-                if cells["text"].n_unique() > 1:
-                    value = read_overrides([given], file.reader).cells.get(field, cells[:1].clear(1))["value"]
-                    if (
-                        records := (cells["value"] == value).fill_null(False) | _named(cells["text"], given.text)
-                    ).any():
-                        if names is not None:
-                            # A row that has no value of the field belongs to the option that its label names.
-                            records |= cells["text"].is_null() & names.is_in(names.filter(records).implode())
-                        return part, records
-                    options += cells["text"].drop_nulls().unique(maintain_order=True).to_list()
+                options += texts.drop_nulls().to_list()
         if len(options := list(dict.fromkeys(options))) > (1 if field else 0):
             offer = offer_nearest(given.text, options, f"The options are {', '.join(options[:10])}.")
             raise InputError(f"{given}: The file compares by {self.text}, and has no such option.{offer}")
         return None
 
-    def _option_names(self, part: Part) -> pl.Series | None:
+    def _option_names(self, part: Part) -> pl.Series:
+        """Blank, if the part does not name the options."""
         for header, texts in part.labels.items():
             if self.is_named(header) or (header == _LISTED_NAME and self.field is NAME):
                 return texts
-        return (
-            record_names(part)["name"] if part.is_axis and not part.is_plain_axis and self.is_named(part.name) else None
-        )
+        is_compared = part.is_axis and not part.is_plain_axis and self.is_named(part.name)
+        return record_names(part)["name"] if is_compared else part.places["prefix"].clear(part.places.height)
 
 
 def _named(names: pl.Series, text: str) -> pl.Series:
@@ -160,9 +153,8 @@ def grouping_of(group_by: Sequence[Asked], compare_by: Asked | None, checked: Ch
     values = grid.at(positions_from(0, size), {key.column.name}, (at,))[key.column.name]
     counts = values.to_frame("value").group_by("value", maintain_order=True).agg(pl.len().cast(pl.Int64))
     if counts.height > MOST_OPTIONS or size < grid.axes[at].size:
-        raise document.error(
-            f"{key.name} is over the limit of {MOST_OPTIONS:,} options. Take larger steps.", compare_by.where
-        )
+        message = f"{key.name} is over the limit of {MOST_OPTIONS:,} options. Take larger steps."
+        raise document.error(message, compare_by.where)
     if values.has_nulls():
         fix = f"Give each one a value, or make {key.name} an axis of the grid."
         raise document.error(f"Some scenarios have no {key.name}, so they are in no option. {fix}", compare_by.where)

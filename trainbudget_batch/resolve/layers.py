@@ -70,19 +70,16 @@ def apply_layers(parts: list[Part], layers: Iterable[Layer], around: Surrounding
         axes, found = values.along_axes(wanted)
         if found.height and not found["rows"].any():
             continue
-        holders = (
-            at
-            for at, part in enumerate(parts)
-            if layer.field in part.cells or (part.range and part.range.field in layer.replaces)
-        )
-        host, *others = (parts[at] for at in sorted({*axes, *holders}) or [0])
+        ranged = (at for at, part in enumerate(parts) if part.range and part.range.field in layer.replaces)
+        holders = (at for at, part in enumerate(parts) if layer.field in part.cells)
+        host, *others = (parts[at] for at in sorted({*axes, *holders, *ranged}) or [0])
         if others or host.range:
             table = as_one_table(parts, f"Each scenario's {layer.field.name} follows from several axes")
             return apply_layers([table], layers, around)
         placed.append((layer, host, found if axes else found[pl.zeros(host.size, pl.UInt32, eager=True)]))
     for layer, host, found in placed:
         if host.range and isinstance(layer.value, Change):
-            host.range = replace(host.range, value=layer.value.applied_to(host.range.value), has_whole_steps=False)
+            host.range = replace(host.range, value=layer.value.applied_to(host.range.value))
         else:
             _write(layer, host, found, parts)
     return parts

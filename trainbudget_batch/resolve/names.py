@@ -1,6 +1,7 @@
 """Names made from values, so that they stay the same when rows or axes are moved or added."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.fields.values import cells_of
 from trainbudget_batch.read.files.cells import plain_number
 
-REPEATS_A_NAME = "repeats_a_name"
+_REPEATS_A_NAME = "repeats_a_name"
 
 
 def value_name(field: Input, value: pl.Expr) -> pl.Expr:
@@ -47,6 +48,7 @@ def record_names(part: Part) -> pl.DataFrame:
         names = names.fill_null("unnamed")
     repeated = ~names.is_first_distinct()
     names = _numbered(names) if repeated.any() else names
+    repeated |= part.flags.get(_REPEATS_A_NAME, False)
     return pl.DataFrame({"name": names, "is_generated": typed.is_null(), "is_repeated": repeated})
 
 
@@ -74,6 +76,16 @@ def naming_order(parts: list[Part]) -> list[int]:
     return [0, *sorted(range(1, len(parts)), key=place)]
 
 
+def with_distinct_labels(parts: list[Part]) -> list[Part]:
+    """A header that an earlier part has too gets the name of its axis."""
+    found: list[Part] = []
+    for part in parts:
+        taken = {header for earlier in found for header in earlier.labels}
+        labels = {f"{each} ({part.name})" if each in taken else each: texts for each, texts in part.labels.items()}
+        found.append(replace(part, labels=labels))
+    return found
+
+
 def as_one_table(
     parts: list[Part], why: str, passed_by: Mapping[int, pl.Series] | None = None, compared: int | None = None
 ) -> Part:
@@ -93,19 +105,18 @@ def as_one_table(
     for at in passed_by.keys() - {compared}:
         positions = positions.filter(~passed_by[at][grid.index_on(0, positions)] | (grid.index_on(at, positions) == 0))
     listed_row = grid.index_on(0, positions)
-    table, faults = Part(first.name, first.places[listed_row], {}), []
+    table, faults, parts = Part(first.name, first.places[listed_row], {}), [], with_distinct_labels(parts)
     for at in naming_order(parts):
         part, index = parts[at].listed(), grid.index_on(at, positions)
         taken = index.set(passed_by[at][listed_row], None) if at in passed_by else index
         index = index if at == compared else taken
         table.cells |= {field: cells[taken] for field, cells in part.cells.items()}
         table.flags |= {name: flags[taken].fill_null(False) for name, flags in part.flags.items()}
-        for header, texts in part.labels.items():
-            table.labels[f"{header} ({part.name})" if header in table.labels else header] = texts[index]
+        table.labels |= {header: texts[index] for header, texts in part.labels.items()}
         named = record_names(part)[index]
         table.name_pieces.append(named["name"])
         table.in_fixed_names |= fields_in_names(part)
-        table.flags[REPEATS_A_NAME] = named["is_repeated"].fill_null(False) | table.flags.get(REPEATS_A_NAME, False)
+        table.flags[_REPEATS_A_NAME] = named["is_repeated"].fill_null(False) | table.flags.get(_REPEATS_A_NAME, False)
         faults += [] if part.faults is None else [part.faults[index]]
     table.faults = pl.select(pl.coalesce(faults)).to_series() if faults else None
     names = pl.select(pl.concat_str(table.name_pieces, separator=NAME_JOINT, ignore_nulls=True)).to_series()

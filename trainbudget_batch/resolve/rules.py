@@ -8,7 +8,7 @@ import polars as pl
 from trainbudget_batch import problems, progress
 from trainbudget_batch.calculate.columns import joined_name, name_piece
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, Type, any_of
+from trainbudget_batch.formula.tree import Node, any_of
 from trainbudget_batch.model.display import counted, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.registry import INPUTS
@@ -75,9 +75,8 @@ def _hits(
         for check, holds in zip(conditions, chunk, strict=True):
             if not holds.any() or (check in hits and isinstance(check, Assumption)):
                 continue
-            own = sorted(
-                at for at in {0, grid.axis_of.get(check.field.typed.name, 0)} if at in axes and not parts[at].range
-            )
+            named = {0, grid.axis_of.get(check.field.typed.name, 0)}
+            own = [at for at in axes if at in named and not parts[at].range]
             positions = holds.arg_true() + start
             cell = positions.cast(pl.Int64) * 0
             for at in own if grid.size_of(own) <= _MOST_PROBLEMS_A_RULE else own[:1]:
@@ -95,7 +94,7 @@ def _problems(
     values = {f"value.{at}": node for at, node in enumerate(rule.values)}
     calculation = Calculation(scenarios.program, values)
     rows = calculation.add_to(grid.at(positions, {*calculation.needs, *scenarios.name_pieces}, axes))
-    shown = [_in_words(rows[name], node).fill_null("none") for name, node in values.items()]
+    shown = [_in_words(rows[name]) for name in values]
     message = pl.format(rule.message, *shown) if shown else pl.lit(rule.message)
     if rule.advice:
         distinct = rows["value.0"].drop_nulls().unique(maintain_order=True).head(_ADVISED_VALUES)
@@ -118,8 +117,6 @@ def _problems(
     )
 
 
-def _in_words(values: pl.Series, node: Node) -> pl.Expr:
-    if node.type is not Type.NUMBER:
-        return pl.lit(values)
-    texts = {number: show(number) for number in values.drop_nulls().unique()}
-    return pl.lit(values).replace_strict(texts, default=None, return_dtype=pl.String)
+def _in_words(values: pl.Series) -> pl.Expr:
+    texts = {each: show(each) if values.dtype.is_numeric() else each for each in values.drop_nulls().unique()}
+    return pl.lit(values).replace_strict(texts, default="none", return_dtype=pl.String)

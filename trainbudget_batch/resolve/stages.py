@@ -1,6 +1,5 @@
 """The stages that turn a file's cells into checked scenarios. Each runs once, in the order of `_Stages.result`."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import polars as pl
 
 from trainbudget_batch import limits, problems
 from trainbudget_batch.calculate.grid import Axis, Grid
-from trainbudget_batch.errors import InputError, offer_nearest
+from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import NULLS, Const, Type, Variable
 from trainbudget_batch.model.defaults import HAS_OWN_DATES, reaches_row
 from trainbudget_batch.model.fields import IS_PLAN, Topic
@@ -78,11 +77,9 @@ class _Stages:
         given = list(parse_overrides(options.overrides))
         self._file = file = FileParts(document, headers, given)
         self._parts, self._tables = file.parts, file.tables.rows
-        self._group_by = self._asked("--by", options.by, "group_by", r"[^,;\n]+")
-        self._compare_by = next(iter(self._asked("--compare-by", options.compare_by, "compare_by", r".+")), None)
-        chosen = {
-            each: found for each in given if self._compare_by and (found := self._compare_by.option_set(each, file))
-        }
+        self._group_by = self._asked("group_by", "--by", options.by)
+        self._compare_by = compare_by = next(iter(self._asked("compare_by", "--compare-by", options.compare_by)), None)
+        chosen = {each: option for each in given if compare_by and (option := compare_by.option_set(each, file))}
         self._for_all = read_overrides((each for each in given if not each.row and each not in chosen), file.reader)
         named = file.table_overrides.left_for_scenarios()
         self._for_rows = {name: read_overrides(own, file.reader) for name, own in named.items()}
@@ -91,12 +88,13 @@ class _Stages:
             self._for_all, self._for_rows = replace(self._for_all, changes=[]), {}
         for part, records in list(chosen.values())[:1]:
             part.keep(records)
-        self._around = Surroundings(file.facts(), file.tables.lookups, self._assumed())
-        self._listed_history = (
-            read_history(file.history, file.defaults, self._around, document) if file.history else None
-        )
+        self._around = Surroundings(file.facts(), file.tables.lookups, file.listed("assume"))
+        self._listed_history: History | None = None
+        if file.history:
+            self._listed_history = read_history(file.history, file.defaults, self._around, document)
+            self._around = self._listed_history.added_to(self._around)
         where = file.setting_places.get("caution")
-        self._cautions = [problems.problem("warning", line, where=where) for line in self._setting("caution", r".+")]
+        self._cautions = [problems.problem("warning", line, where=where) for line in file.listed("caution")]
 
     def result(self) -> ScenarioFile:
         file, document, options = self._file, self._document, self._options
@@ -108,8 +106,8 @@ class _Stages:
         document.problems += defaults.idle_fallbacks(self._parts)
         usage = self._count_usage()
         self._apply_changes()
-        history = self._history()
-        checked = check(self._parts, self._knowing(history), (*RULES, *ASSUMPTIONS))
+        history, around = self._with_done_rows()
+        checked = check(self._parts, around, (*RULES, *ASSUMPTIONS))
         if self._is_empty:
             # An empty file is checked as one blank row, so that its results still have their columns.
             no_rows = Grid([Axis("scenarios", 0, checked.grid.axes[0].listed.clear())])
@@ -133,7 +131,7 @@ class _Stages:
             fit=file.tables.fit,
             usage=usage,
             actuals=actuals,
-            accounts=self._setting("account", r"[^;,\s]+"),
+            accounts=file.listed("account"),
             own_tables={name: rows.drop("where", strict=False) for name, rows in self._tables.items()},
             table_places=places | {"scenarios": place_names(self._parts[0].places.head(limits.DRAWN_SCENARIOS))},
             problems=problems.combine(found),
@@ -146,37 +144,23 @@ class _Stages:
             defaults=defaults.default_values(file.defaults),
         )
 
-    def _setting(self, name: str, item: str) -> list[str]:
-        """The items that a setting lists, each of which matches the pattern `item`."""
-        return [each.strip() for each in re.findall(item, self._file.settings[name] or "") if each.strip()]
-
-    def _asked(self, option: str, given: str | None, setting: str, item: str) -> list[Asked]:
+    def _asked(self, setting: str, option: str, given: str | None) -> list[Asked]:
         """An option of the command replaces its setting."""
-        if given is None:
-            return [Asked(text, self._file.setting_places[setting]) for text in self._setting(setting, item)]
-        return [Asked(text.strip(), option) for text in re.findall(item, given) if text.strip()]
-
-    def _assumed(self) -> list[str]:
-        names, known = self._setting("assume", r"\w+"), [each.name for each in INPUTS]
-        for name in (name for name in names if name not in known):
-            message = f"assume lists {name}, which is not an input.{offer_nearest(name, known)}"
-            raise self._document.error(message, self._file.setting_places["assume"])
-        return names
+        if given is not None:
+            self._file.settings[setting], self._file.setting_places[setting] = given, option
+        return [Asked(text, self._file.setting_places[setting]) for text in self._file.listed(setting)]
 
     def _set_values_for_all(self) -> None:
         file, for_all, document = self._file, self._for_all, self._document
         axes.refuse_shared_fields(self._parts, document)
-        defaults.mark_rows(self._parts, None if document.lists_no_reserves else self._setting("held_in_reserve", r".+"))
+        defaults.mark_rows(self._parts, None if document.lists_no_reserves else file.listed("held_in_reserve"))
         # The range of a default, or of an entry of the grid, is one risk for all of the rows that take that value.
         for part in (each for each in (file.defaults, *self._parts[1:]) if ranged_fields(each.labels, INPUTS)):
             names = record_names(replace(part, own=part.cells))["name"] if part.is_axis else pl.lit("defaults")
-            rows = (
-                place_names(part.places).to_frame().with_columns(name=names, applies_to="grid." * part.is_axis + names)
-            )
+            rows = pl.select(where=place_names(part.places), name=names, applies_to="grid." * part.is_axis + names)
             file.tables.add_ranges(part.labels, INPUTS, rows)
-        parts = [
-            replace(part, own=dict(part.cells)) for part in overrides.without_overridden_axes(self._parts, for_all)
-        ]
+        kept = overrides.without_overridden_axes(self._parts, for_all)
+        parts = [replace(part, own=dict(part.cells)) for part in kept]
         axes.refuse_too_many(parts, document)
         self._parts = overrides.with_values_for_all(parts, for_all, self._around)
         replaced = {each for field in for_all.cells for each in (field, *for_all.replaced_by(field))}
@@ -196,25 +180,18 @@ class _Stages:
         elif document.plan_errors:
             raise document.plan_errors[0]
         elif len(self._parts) > 1:
-            compared = compare_by and compare_by.axis(self._parts)
-            self._cautions += axes.check_summed_axes(
-                (each for each in self._parts[1:] if each is not compared), document
-            )
+            self._cautions += axes.check_summed_axes(self._parts, compare_by, document)
             self._parts = axes.with_axes_of_plan(self._parts, compare_by, file.defaults, self._around)
         return kind
 
     def _implies_plan(self) -> bool:
         """Whether the file has something that only a plan has, such as a row of money alone or with its own dates."""
         options, tables, of_defaults = self._options, self._tables, self._file.defaults.cells
-        fields = {
-            *self._parts[0].cells,
-            *of_defaults,
-            *(field for own in self._for_rows.values() for field in own.fields),
-        }
-        has_tables = (
-            any(tables[name].height for name in ("usage", "quotas", "actuals")) or 0.0 in tables["pools"]["gpu_count"]
-        )
-        if has_tables or options.implies_plan or options.exports or self._compare_by or AFTER in fields:
+        for_rows = (field for own in self._for_rows.values() for field in own.fields)
+        has_order = AFTER in (*self._parts[0].cells, *of_defaults, *for_rows)
+        has_tables = any(tables[name].height for name in ("usage", "quotas", "actuals"))
+        has_auto = 0.0 in tables["pools"]["gpu_count"]
+        if options.implies_plan or options.exports or self._compare_by or has_order or has_tables or has_auto:
             return True
         takes_a_model = reaches_row(PARAMETERS_B) & Const(not of_defaults.keys().isdisjoint(MODEL_INPUTS))
         has_dates = HAS_OWN_DATES & Const(len(self._parts) == 1)
@@ -235,11 +212,8 @@ class _Stages:
         from trainbudget_batch.read.usage.spent import UsageReader
 
         scenarios, option = self._scenarios_so_far()
-        tables, accounts = (
-            self._tables | {"usage": self._tables["usage"].drop("where")},
-            self._setting("account", r"[^;,\s]+"),
-        )
-        reader = UsageReader(scenarios, option or NULLS[Type.TEXT], tables, accounts, self._document)
+        self._tables["usage"], accounts = self._tables["usage"].drop("where"), self._file.listed("account")
+        reader = UsageReader(scenarios, option or NULLS[Type.TEXT], self._tables, accounts, self._document)
         usage = reader.read(self._options.exports, self._options.as_of)
         self._tables["usage"] = usage.table
         hours, is_replaced = reader.spent_hours(usage)
@@ -253,40 +227,34 @@ class _Stages:
         """A change may start from a forecast, so the done rows are learnt from before it as well as after."""
         for_all, for_rows = self._for_all, self._for_rows
         if for_all.changes:
-            around = self._knowing(self._history())
+            around = self._with_done_rows()[1]
             self._parts = overrides.with_changes_for_all(self._parts, for_all, for_rows, around, self._document)
         if any(own.changes for own in for_rows.values()):
-            self._parts = overrides.with_changes_for_rows(self._parts, for_rows, self._knowing(self._history()))
+            self._parts = overrides.with_changes_for_rows(self._parts, for_rows, self._with_done_rows()[1])
 
     def _scenarios_so_far(self) -> tuple[Checked, Variable | None]:
         """With the column that tells their options apart."""
-        scenarios, compare_by = as_scenarios(self._parts, self._knowing(self._listed_history)), self._compare_by
+        scenarios, compare_by = as_scenarios(self._parts, self._around), self._compare_by
         return scenarios, compare_by.key(scenarios, self._document, as_typed=True).column if compare_by else None
 
-    def _history(self) -> History | None:
-        has_done_rows = {STATUS, SPENT_GPU_HOURS} <= fields_in(self._parts)
-        return (
-            with_done_rows(self._listed_history, *self._scenarios_so_far()) if has_done_rows else self._listed_history
-        )
-
-    def _knowing(self, history: History | None) -> Surroundings:
-        return history.added_to(self._around) if history else self._around
+    def _with_done_rows(self) -> tuple[History | None, Surroundings]:
+        history = self._listed_history
+        if {STATUS, SPENT_GPU_HOURS} <= fields_in(self._parts):
+            history = with_done_rows(history, *self._scenarios_so_far())
+        return history, history.added_to(self._around) if history else self._around
 
     def _group(self, kind: str, checked: Checked) -> tuple[str, Grouping]:
         """Also gives the kind again, since a file that holds less than its plan is not summed."""
-        document, options, asked = (
-            self._document,
-            self._options,
-            list(filter(None, [*self._group_by, self._compare_by])),
-        )
+        document, options = self._document, self._options
         if kind != "plan":
             message = "Only a plan has subtotals and options. Write kind: plan in the file, or use --kind plan."
-            for each in (each for each in asked if each.where.startswith("--")):
-                raise document.error(message, each.where)
-            document.problems += [problems.problem("warning", message, where=each.where, count=0) for each in asked[:1]]
+            for asked in filter(None, [*self._group_by[:1], self._compare_by]):
+                if asked.where.startswith("--"):
+                    raise document.error(message, asked.where)
+                document.problems.append(problems.problem("warning", message, where=asked.where, count=0))
             return kind, Grouping()
         grouping = grouping_of(self._group_by, self._compare_by, checked, document) if checked.grid.size else Grouping()
-        why = next((line for line in self._setting("caution", r".+") if line.endswith(NOT_THE_PLAN)), None)
+        why = next((line for line in self._file.listed("caution") if line.endswith(NOT_THE_PLAN)), None)
         if not why or (grouping.compare_by and why == _SEVERAL_OPTIONS):
             return kind, grouping
         if options.allocates or options.by or options.compare_by:

@@ -38,17 +38,16 @@ def with_currencies(cells: Cells, bound: BoundTable, reader: CellReader) -> Cell
     sign = pl.when(pl.min_horizontal(signs) == pl.max_horizontal(signs)).then(pl.coalesce(signs)) if signs else None
     is_of_row = pl.any_horizontal((_NAMED == each) & of_row.is_in(codes) for each, codes in SHARED_SIGNS.items())
     named = pl.when(is_of_row).then(of_row).otherwise(_NAMED).fill_null(pl.when(of_row.is_null()).then(sign))
-    money = {
-        field: read.with_columns(currency=pl.when(_VALUE.is_not_null()).then(named)) for field, read in money.items()
-    }
+    named = pl.when(_VALUE.is_not_null()).then(named)
+    money = {field: read.with_columns(currency=named) for field, read in money.items()}
     if stated is not None:
         reader.amounts.append(sample_of(CURRENCY, stated.with_columns(currency="value", value=0), is_of_table=True))
-        agrees = (
-            pl.when(each["value"].is_not_null()).then(pl.lit(each["currency"]).fill_null(_VALUE) == _VALUE)
-            for each in money.values()
+        agrees = pl.when(_VALUE.is_not_null()).then(_NAMED.fill_null(of_row) == of_row)
+        some_agree = pl.max_horizontal(
+            pl.lit(None, pl.Boolean), *(each.select(agrees)[:, 0] for each in money.values())
         )
         message = "The row's amounts or their headers name another currency than this. Keep one."
-        refuse_cells(stated.filter(~pl.max_horizontal(agrees) if money else False), message, document)
+        refuse_cells(stated.filter(~some_agree), message, document)
     for amount, own in ((each, cells[each.currency]) for each in bound.vocabulary.fields if each.currency in cells):
         is_stray = pl.col("text").is_not_null() & (amount not in money or money[amount]["text"].is_null())
         message = f"This row has a currency for {amount.name}, and no {amount.name}. Give both, or neither."
@@ -56,9 +55,8 @@ def with_currencies(cells: Cells, bound: BoundTable, reader: CellReader) -> Cell
         if amount in money:
             money[amount] = money[amount].with_columns(currency=pl.coalesce(own["value"], _NAMED))
     is_of_table = bool(headed) or (stated is not None and not stated["value"].has_nulls())
-    reader.amounts += [
-        sample_of(f, read.with_columns(_NAMED.fill_null(of_row)), is_of_table) for f, read in money.items()
-    ]
+    for field, read in money.items():
+        reader.amounts.append(sample_of(field, read.with_columns(_NAMED.fill_null(of_row)), is_of_table))
     return {field: read for field, read in (cells | money).items() if not field.currency_of}
 
 
@@ -132,22 +130,20 @@ def read_currencies(
     document = reader.document
     seen = pl.concat([pl.DataFrame(schema={**PLACE, "currency": pl.String}), *reader.amounts], how="diagonal")
     named = seen.filter(_NAMED.is_first_distinct(), _NAMED.is_not_null())
-    places = place_names(named)
-    own = stated or (
-        _implied(dict(zip(named["currency"], places, strict=True)), document) if rates.is_empty() else DOLLAR
-    )
+    own = stated or (_implied(named, document) if rates.is_empty() else DOLLAR)
     own = "USD" if own == DOLLAR else own
     if not stated and named.height:
         _refuse_bare_beside_signs(seen.filter(~pl.col("field").is_in([field.name for field in replaced])), document)
     message = f"{own} is the file's currency, so its rate is 1. Set currency to that of the results."
     document.refuse(rates, (_NAMED == own) & (pl.col("rate") != 1), message)
     currencies = Currencies(own, dict(rates.select("currency", "rate").rows()))
-    currencies.rates_of(named["currency"], places, document.name)
+    currencies.rates_of(named["currency"], place_names(named), document.name)
     return currencies
 
 
-def _implied(places: Mapping[str, str], document: Document) -> str:
-    """A file that names one currency throughout is in that one. `places` says where each is first named."""
+def _implied(named: pl.DataFrame, document: Document) -> str:
+    """A file that names one currency throughout is in that one."""
+    places: dict[str, str] = dict(zip(named["currency"], place_names(named), strict=True))
     codes = [code for code in places if places.keys().isdisjoint(SHARED_SIGNS.get(code, ()))]
     if len(codes) > 1:
         found = " and ".join(f"{code} ({where})" for code, where in places.items())

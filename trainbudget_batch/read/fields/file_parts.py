@@ -1,18 +1,20 @@
 """Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.errors import InputError
+from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
 from trainbudget_batch.model.fields import FILE_CURRENCY
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.money.costs import PRICE
+from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import suits_currency
-from trainbudget_batch.model.tables import CAUTION, SETTINGS, TABLES
+from trainbudget_batch.model.tables import SETTINGS, TABLES
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
@@ -33,6 +35,8 @@ from trainbudget_batch.read.files.document import Document, ListedAxis, RangeAxi
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, Vocabulary, has_other_scale
 
 _SETTING_HEADERS = Vocabulary(SETTINGS)
+_ITEM_OF_SETTING = {"assume": r"\w+", "account": r"[^;,\s]+", "group_by": r"[^,;\n]+"}
+"""Any other setting that is a list has an item on each line."""
 
 
 class FileParts:
@@ -43,13 +47,10 @@ class FileParts:
         self.scenario_table = scenarios = headers.bind(rows if rows and rows.height else empty_record(), document)
         defaults = headers.bind(document.defaults or empty_record(), document)
         axes = {id(axis): headers.bind(axis.table, document) for axis in document.grid if isinstance(axis, ListedAxis)}
-        self._of_rows = [scenarios, defaults, *axes.values()]
-        history = (
-            headers.with_vocabulary(HISTORY_HEADERS).bind(finished, document) if finished and finished.height else None
-        )
-        tables = {
-            name: bind_table(TABLES[name], table, document) for name, table in document.tables.items() if name in TABLES
-        }
+        self._of_rows, of_history = [scenarios, defaults, *axes.values()], headers.with_vocabulary(HISTORY_HEADERS)
+        history = of_history.bind(finished, document) if finished and finished.height else None
+        own = {name: table for name, table in document.tables.items() if name in TABLES}
+        tables = {name: bind_table(TABLES[name], table, document) for name, table in own.items()}
         columns = [each for table in (*self._of_rows, history, *tables.values()) if table for each in table.columns]
         for axis in document.grid:
             if isinstance(axis, RangeAxis) and (reading := headers.read(axis.name)):
@@ -79,24 +80,26 @@ class FileParts:
         self.settings: dict[str, Any] = next(read_records(bound, SETTINGS, self.reader).iter_rows(named=True), blank)
         self.setting_places = {each.reading.field.name: each.column.where for each in (bound.columns if bound else ())}
         # A written CSV or Parquet file has no settings, so its last column holds this one.
-        last = table.columns[-1] if table.is_written else None
-        if (
-            last
-            and last.header == CAUTION.name
-            and not self.settings[CAUTION.name]
-            and last.cells["text"].n_unique() == 1
-        ):
-            self.settings[CAUTION.name] = self.parts[0].labels.pop(CAUTION.name)[0]
-            self.setting_places[CAUTION.name] = last.where
+        for last in table.columns[-1:] if table.is_written and not self.settings["caution"] else ():
+            if last.header == "caution" and last.cells["text"].n_unique() == 1:
+                self.settings["caution"] = self.parts[0].labels.pop("caution")[0]
+                self.setting_places["caution"] = last.where
+        known = [each.name for each in INPUTS]
+        for name in (name for name in self.listed("assume") if name not in known):
+            message = f"assume lists {name}, which is not an input.{offer_nearest(name, known)}"
+            raise document.error(message, self.setting_places["assume"])
+
+    def listed(self, setting: str) -> list[str]:
+        items = re.findall(_ITEM_OF_SETTING.get(setting, ".+"), self.settings[setting] or "")
+        return [each.strip() for each in items if each.strip()]
 
     def settle(self, for_all: Overrides, for_rows: Mapping[str, Overrides]) -> None:
         """Finds the currency, the models, the start and the pools' terms, to each of which an override may add."""
         (scenarios, *axes), defaults, of_tables = self.parts, self.defaults, self.table_overrides.changes
         of_rows = [scenarios.cells, *(each.cells for each in for_rows.values())]
         shared = [*(axis.cells for axis in axes), for_all.cells]
-        self.currencies = read_currencies(
-            self.settings["currency"], self.tables.rows["rates"], self.reader, for_all.cells
-        )
+        stated, rates = self.settings["currency"], self.tables.rows["rates"]
+        self.currencies = read_currencies(stated, rates, self.reader, for_all.cells)
         currency = self.currencies.own
         for change in (*for_all.changes, *(each for own in for_rows.values() for each in own.changes), *of_tables):
             if not suits_currency(change.currency, currency):
@@ -162,12 +165,11 @@ class FileParts:
 
     def with_label_offers(self, problems: pl.DataFrame) -> pl.DataFrame:
         """Adds to each error about a column's value that the column can be made a label."""
-        table, faulty = self.scenario_table.table, set(problems.filter(severity="error")["field"])
-        for field, (each, *_) in () if table.keyed or table.is_written else self.scenario_table.fields.items():
-            if field.name in faulty:
-                offer = f" If the whole column means something else, say {column_option(each.column.header)}."
-                is_own = pl.when(
-                    pl.col("value").is_in(each.column.cells["text"].implode()), field=field.name, severity="error"
-                )
-                problems = problems.with_columns(pl.col("message") + is_own.then(pl.lit(offer)).fill_null(""))
+        table, faulty = self.scenario_table, set(problems.filter(severity="error")["field"])
+        for each in () if table.table.keyed or table.table.is_written else table.columns:
+            if (name := each.reading.field.name) in faulty:
+                offer = pl.lit(f" If the whole column means something else, say {column_option(each.column.header)}.")
+                is_own = pl.col("value").is_in(each.column.cells["text"].implode())
+                added = pl.when(is_own, field=name, severity="error").then(offer).fill_null("")
+                problems = problems.with_columns(pl.col("message") + added)
         return problems

@@ -20,10 +20,11 @@ class DecimalMark(Enum):
 
 
 class Doubt(IntEnum):
-    NOT_A_NUMBER = 1
-    MARK = 2
-    COUNT = 3
-    PERCENT = 4
+    """Why a number may mean two things."""
+
+    MARK = 1
+    COUNT = 2
+    PERCENT = 3
 
 
 _GAP = "[ '’_]"
@@ -62,18 +63,15 @@ def marks_in(columns: Iterable[pl.DataFrame]) -> set[DecimalMark]:
 
 
 def reads_either_way(cells: pl.DataFrame) -> pl.Series:
-    return cells.select(
-        pl.col("text").str.contains(r"(^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}($|[^0-9.,])")
-        & (pl.col("kind") == Kind.TEXT)
-    ).to_series()
+    has_three_digits = cells["text"].str.contains(r"(^|[^0-9.,])[1-9][0-9]{0,2}[.,][0-9]{3}($|[^0-9.,])")
+    return has_three_digits & (cells["kind"] == Kind.TEXT.value)
 
 
 def read_numbers(cells: pl.DataFrame, quantity: Quantity, header_size: float | None, mark: DecimalMark) -> pl.DataFrame:
     """Each cell's `value` in the field's unit or its `doubt`, and the `currency` that it names."""
     text, kind = pl.col("text"), pl.col("kind")
-    is_plain = (kind == Kind.NUMBER) | (
-        (kind == Kind.TEXT) & (pl.lit(mark is DecimalMark.POINT) | ~text.str.contains(_EITHER_WAY))
-    )
+    is_clear = pl.lit(True) if mark is DecimalMark.POINT else ~text.str.contains(_EITHER_WAY)
+    is_plain = (kind == Kind.NUMBER) | ((kind == Kind.TEXT) & is_clear)
     read = cells.select("text", "kind", number=pl.when(is_plain).then(text.cast(pl.Float64, strict=False)))
     # A cell in the format h:mm is stored as a time of day.
     may_be_figure = (kind <= Kind.NUMBER) | text.str.contains(_CLOCK)
@@ -86,30 +84,18 @@ def read_numbers(cells: pl.DataFrame, quantity: Quantity, header_size: float | N
         read = read.with_columns(number=pl.coalesce("number", "written"))
 
     number = pl.col("number")
-    size, doubt = pl.coalesce("size", pl.lit(header_size, pl.Float64)), pl.lit(None, pl.UInt8)
+    size, doubt = pl.coalesce("size", pl.lit(header_size, pl.Float64)), pl.lit(None, pl.Int32)
     if quantity.bare is Bare.COUNT:
-        doubt = pl.when(size.is_null() & (number < 1e6)).then(pl.lit(Doubt.COUNT, pl.UInt8))
-        size = size.fill_null(1e-9)
+        doubt, size = pl.when(size.is_null(), number < 1e6).then(Doubt.COUNT.value), size.fill_null(1e-9)
     elif quantity.bare is not Bare.AS_TYPED:
         is_fraction = pl.lit(quantity.bare is Bare.FRACTION) & (number < 1)
-        doubt = pl.when(size.is_null() & (number > 0) & (number <= 1) & ~is_fraction).then(
-            pl.lit(Doubt.PERCENT, pl.UInt8)
-        )
+        doubt = pl.when(size.is_null(), number > 0, number <= 1, ~is_fraction).then(Doubt.PERCENT.value)
         size = pl.coalesce(size, pl.when(is_fraction).then(100.0))
-    doubt = (
-        pl.when("is_unsettled")
-        .then(pl.lit(Doubt.MARK, pl.UInt8))
-        .when(text.is_not_null() & ~(number * size.fill_null(1)).is_finite().fill_null(False))
-        .then(pl.lit(Doubt.NOT_A_NUMBER, pl.UInt8))
-        .otherwise(doubt)
-    )
     # 0.14 × 1,000 is 140.00000000000003.
     value = pl.when(size.fill_null(1) == 1).then(number).otherwise((number * size).round_sig_figs(15))
-    return read.select(
-        value=pl.when(doubt.is_null()).then(pl.when(value == 0).then(0.0).otherwise(value)),
-        doubt=doubt,
-        currency="currency",
-    )
+    doubt = pl.when("is_unsettled").then(Doubt.MARK.value).when(value.is_finite()).then(doubt)
+    value = pl.when(value == 0).then(0.0).when(value.is_finite()).then(value)
+    return read.select(value=pl.when(doubt.is_null()).then(value), doubt=doubt, currency="currency")
 
 
 def _as_figure(text: pl.Expr, quantity: Quantity) -> pl.Expr:
@@ -142,14 +128,9 @@ def _read_written(distinct: pl.DataFrame, quantity: Quantity, mark: DecimalMark)
     )
     sign = pl.when(pl.col("sign").is_in(["-", "−"])).then(pl.lit("-")).otherwise(pl.lit(""))
     number = pl.concat_str(sign, plain, pl.lit("e"), pl.col("exponent").fill_null("0")).cast(pl.Float64, strict=False)
-    return parts.select(
-        "text",
-        "kind",
-        "size",
-        "currency",
-        written=pl.when("is_known").then(number),
-        is_unsettled=either & pl.col("is_known") & (mark is DecimalMark.UNSETTLED),
-    )
+    is_unsettled = either & pl.col("is_known") & (mark is DecimalMark.UNSETTLED)
+    written = pl.when("is_known").then(number)
+    return parts.select("text", "kind", "size", "currency", written=written, is_unsettled=is_unsettled)
 
 
 def _meaning(before: str, after: str, quantity: Quantity, is_stored: bool) -> tuple[bool, float | None, str | None]:

@@ -26,15 +26,12 @@ class Predecessors:
         start = name + NAME_JOINT
         return self.names[bisect_left(self.names, start) : bisect_left(self.names, start + "\U0010ffff")]
 
+    def _split(self, text: str, separator: str) -> list[str]:
+        return [text] if self._matching(text) else [piece.strip() for piece in re.split(separator, text)]
+
     def resolve(self, text: str) -> tuple[list[str], list[str]]:
         """The scenarios that it names, and the names that are unknown. A name may itself hold a comma."""
-        pieces = [text]
-        for separator in ("[;\n]", ","):
-            pieces = [
-                part.strip()
-                for piece in pieces
-                for part in ([piece] if self._matching(piece) else re.split(separator, piece))
-            ]
+        pieces = [each for piece in self._split(text, "[;\n]") for each in self._split(piece, ",")]
         found = [name for piece in pieces for name in self._matching(piece)]
         return list(dict.fromkeys(found)), [piece for piece in pieces if piece and not self._matching(piece)]
 
@@ -47,16 +44,11 @@ def order_faults(names: pl.Series, after: pl.Series) -> pl.Series:
     for text, (_, missing) in resolved.items():
         if missing:
             offer = offer_nearest(missing[0], predecessors.names) if len(unknown) < _OFFERS else ""
-            unknown[text] = (
-                f"after names {', '.join(missing)}, and no scenario has that name.{offer or ' Check its spelling.'}"
-            )
-    waiting = pl.DataFrame({"name": names, "after": after})
-    cyclic = _cycles({name: resolved[text][0] for name, text in waiting.drop_nulls().iter_rows()})
-    messages = (
-        pl.col(column).replace_strict(found, default=None, return_dtype=pl.String)
-        for column, found in (("after", unknown), ("name", cyclic))
-    )
-    return waiting.select(pl.coalesce(messages)).to_series()
+            fix = offer or " Check its spelling."
+            unknown[text] = f"after names {', '.join(missing)}, and no scenario has that name.{fix}"
+    rows = list(zip(names, after, strict=True))
+    cyclic = _cycles({name: resolved[text][0] for name, text in rows if name and text})
+    return pl.Series([unknown.get(text) or cyclic.get(name) for name, text in rows], dtype=pl.String)
 
 
 def _cycles(graph: dict[str, list[str]]) -> dict[str, str]:

@@ -27,7 +27,6 @@ class Range:
     field: Number
     size: int
     value: pl.Expr
-    has_whole_steps: bool = False
 
 
 @dataclass
@@ -158,5 +157,4 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader) -> 
         reader.amounts.append(sample_of(each, cell))
     # Both ends count, though (40 − 39.7) / 0.1 is a hair under 3.
     size = math.floor(min(steps * (1 + 1e-12) + 1e-9, 1e30)) + 1
-    values = Range(each, size, value, by.is_integer() and not axis.multiplies)
-    return Part(axis.name, places, {each: cell}, axis.where, is_plain_axis=True, range=values)
+    return Part(axis.name, places, {each: cell}, axis.where, is_plain_axis=True, range=Range(each, size, value))

@@ -16,13 +16,8 @@ from trainbudget_batch.model.fields import FILE_CURRENCY, rate_in_table
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.price_changes import OF_POOL
-from trainbudget_batch.model.time.deadlines import (
-    DEADLINE_DATE,
-    DEADLINE_DAYS,
-    EARLIEST_DATE,
-    EARLIEST_DAY,
-    POOL_FIRST_DAY,
-)
+from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY, POOL_FIRST_DAY
 from trainbudget_batch.model.time.moments import day_of
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.problems import problem
@@ -61,7 +56,7 @@ def with_first_start(typed: pl.DataFrame, lines: Sequence[Cells]) -> tuple[pl.Da
 
 def _stated_starts(cells: Cells) -> Iterator[float]:
     """A row with both a date and its day, as in a written table, says on which date the plan starts."""
-    for date, day, rest_of_date in ((EARLIEST_DATE, EARLIEST_DAY, 0), (DEADLINE_DATE, DEADLINE_DAYS, 1)):
+    for date, day, rest_of_date in ((EARLIEST_DATE, EARLIEST_DAY, 0), (deadlines.DEADLINE_DATE, DEADLINE_DAYS, 1)):
         if date in cells and day in cells:
             days = cells[day]["value"]
             yield from (cells[date]["value"] + rest_of_date - days).filter(days > 0).drop_nulls().floor().unique()
@@ -101,14 +96,11 @@ class PoolReader:
     def _segments(self, typed: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
         """Each part of a ramp is checked, changed and priced as a pool of its own."""
         lacks_start = pl.col("available_from").str.contains(r"^\d{4}-") & (self.start_date is None)
-        self.document.refuse(
-            steps, lacks_start, "A date needs a start to count from. Give a start_date, or write a day."
-        )
-        of_prices = [name for name in (*ramps.OF_PRICES, "currency") if name in typed.columns]
+        message = "A date needs a start to count from. Give a start_date, or write a day."
+        self.document.refuse(steps, lacks_start, message)
+        currency = pl.coalesce("^price_per_.*_currency$", "^currency$", pl.lit(self.currencies.own))
         whole = self._of(typed, {"months": pools.MONTHS, "rate": pools.CONTRACT_RATE, "days": pools.TERM_DAYS})
-        firsts = typed.with_columns(
-            *whole, start=self._days(typed), currency=pl.coalesce(*of_prices, pl.lit(self.currencies.own))
-        )
+        firsts = typed.with_columns(*whole, start=self._days(typed), currency=currency)
         steps = steps.with_columns(self.currencies.code(pl.col("currency")), start=self._days(steps))
         rows = ramps.segments_of(firsts.drop(*ramps.OF_PRICES, POOL_FIRST_DAY, strict=False), steps, self.document)
         rows = rows.with_columns(start_date=pl.col("start") + pl.lit(self.start_date, pl.Float64))
@@ -148,12 +140,9 @@ class PoolReader:
             ways = {way: (way * rate_in_table(way), 1 / rate_in_table(way))}
         else:
             return rows
-        before = rows
+        before, changed = rows, (change.applied_to(pl.col("amount")) * pl.col("size")).round_sig_figs(14)
         for way, (start, size) in ways.items():
-            found = self._of(before, {"amount": start, "size": size})
-            amounts = found.select(
-                (change.applied_to(pl.col("amount")) * pl.col("size")).round_sig_figs(14)
-            ).to_series()
+            amounts = self._of(before, {"amount": start, "size": size}).select(changed).to_series()
             message = f"With {change.text}, {way.name} is not {way.accepts}."
             self.document.refuse(rows, is_meant & ~amounts.is_between(way.low, way.high), message)
             rows = rows.with_columns(pl.when(is_meant).then(amounts).otherwise(way.name).alias(way.name))

@@ -23,11 +23,8 @@ _INPUT_NAMES = {field.name for field in INPUTS}
 def table_columns(field: Input, cells: pl.DataFrame, known: Sequence[Input]) -> Values:
     """A side table's columns for these cells. An amount with no column for its own currency gives the row's."""
     # A pool's size of auto is held as 0.
-    found: Values = {
-        field.name: pl.when(cells["is_keyword"]).then(0.0).otherwise(cells["value"])
-        if field.keyword
-        else cells["value"]
-    }
+    value = pl.when(cells["is_keyword"]).then(0.0).otherwise(cells["value"]) if field.keyword else cells["value"]
+    found: Values = {field.name: value}
     if field.currency and field.currency in known:
         return {**found, field.currency.name: cells["currency"]}
     return {**found, CURRENCY.name: pl.coalesce(cells["currency"], CURRENCY.name)} if field.currency else found
@@ -63,17 +60,14 @@ class TableOverrides:
 
     def _edited(self, records: pl.DataFrame, rows: pl.Series, given: list[Override], spec: TableSpec) -> pl.DataFrame:
         edits = read_overrides(given, self._reader, table_headers(spec.name))
-        # A run's JSON has a pool's size and days beside the nodes and term that they follow from.
-        for name, (source, *_) in (
-            spec.instead.items() if self._reader.document.stored_results and spec is POOLS else ()
-        ):
-            records = _with_values(records, rows & records[source].is_not_null(), {name: None})
+        if spec is POOLS and self._reader.document.stored_results:
+            # A run's JSON has a pool's size and days beside the nodes and term that they follow from.
+            for name, (source,) in spec.instead.items():
+                records = _with_values(records, rows & records[source].is_not_null(), {name: None})
         set_too = {field.name for field in edits.fields}
         for field, cell in edits.cells.items():
-            replaced = spec.other_ways(field.name) - set_too if cell["text"].count() else ()
-            records = _with_values(
-                records, rows, {**table_columns(field, cell, spec.columns), **dict.fromkeys(replaced)}
-            )
+            replaced = dict.fromkeys(spec.other_ways(field.name) - set_too if cell["text"].count() else ())
+            records = _with_values(records, rows, {**table_columns(field, cell, spec.columns), **replaced})
         for change in edits.changes:
             is_added = change.adds and change.field.currency and records[change.field.name].filter(rows).count()
             if spec is POOLS and (is_added or change.field.name == PRICE_PER_GPU_HOUR.name):

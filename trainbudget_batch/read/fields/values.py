@@ -15,7 +15,7 @@ from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
 from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, parsed_month, reads_two_ways
-from trainbudget_batch.read.fields.numbers import DecimalMark, Doubt, marks_in, read_numbers, reads_either_way
+from trainbudget_batch.read.fields.numbers import DecimalMark, marks_in, read_numbers, reads_either_way
 from trainbudget_batch.read.fields.spellings import choice_speller, speller
 from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, plain_number
 from trainbudget_batch.read.files.document import Column, Document, ListedAxis
@@ -100,7 +100,7 @@ class CellReader:
         is_bad = _TEXT.is_not_null() & ~is_keyword & ~is_accepted(_VALUE, field).fill_null(False)
         read = read.with_columns(is_keyword=is_keyword, is_bad=is_bad)
         if read["is_bad"].any():
-            is_unclear = (pl.col("doubt") > Doubt.NOT_A_NUMBER) | reads_either_way(cells)
+            is_unclear = pl.col("doubt").is_not_null() | reads_either_way(cells)
             in_own_unit = _TEXT if bound.reading.unit_size in (None, 1) else plain_number(_VALUE).fill_null(_TEXT)
             read = read.with_columns(bad_text=pl.when(is_unclear).then(_TEXT + UNCLEAR).otherwise(in_own_unit))
         return _with_faults(read, ["text", "kind", "value", "doubt"], lambda *cell: messages.about_number(field, *cell))
