@@ -125,3 +125,11 @@ def test_a_line_whose_cost_is_under_an_unknown_header_has_one_error(run):
 def test_gpus_with_a_start_and_no_end_are_not_dropped(run):
     batch = run("Name,Start,GPUs,$/GPU-hr,One-off cost\nheld,2027-01-01,8,2,500\n")
     assert batch.exit_code == 3 and "no end" in batch.problems["message"][0]
+
+
+def test_invoices_replace_a_typed_cost_unless_they_come_to_less(run):
+    plan = {"scenarios": [{"name": "work", "fixed_cost": 900, "spent_cost": 500, "start": "2027-01-01"}]}
+    invoices = "Date,Line,Amount\n2027-01-15,work,200\n"
+    with pytest.raises(tb.InputError, match=r"paid0.csv line 2: work has spent_cost 500, but .* only 200\. Add"):
+        run(plan, invoices)
+    assert run(plan, invoices + "2027-02-15,work,400\n").totals["spent_cost"] == 600

@@ -142,3 +142,9 @@ def test_a_step_that_contradicts_its_ramp_is_an_error_with_its_place(write, late
     with pytest.raises(tb.InputError) as refused:
         tb.run(write("p.yaml", f"pools:\n{pools}currency: USD\nrates: {{EUR: 1}}\nscenarios: [{{fixed_cost: 1}}]"))
     assert str(refused.value).startswith("p.yaml line 4: ") and says in str(refused.value)
+
+
+def test_a_pool_with_a_ramp_may_have_a_range(ramp):
+    pools, months = RAMPS["size"]
+    ranged = [pools[0] | {"price_per_gpu_hour_low": "-10%", "price_per_gpu_hour_high": "+25%"}, pools[1]]
+    assert tb.run(ramp(ranged)).risk["total_cost"]["p90"] == approx(1.25 * sum(months), rel=0.01)

@@ -89,7 +89,12 @@ def test_a_bad_value_of_an_axis_is_one_problem_with_a_count():
 
 
 @pytest.mark.parametrize(
-    ("axis", "bad"), [("mfu_percent: {from: 90, to: 120, step: 10}", 2), ("gpu_count: {from: 8, to: 9, step: 0.5}", 1)]
+    ("axis", "bad"),
+    [
+        ("mfu_percent: {from: 90, to: 120, step: 10}", 2),
+        ("gpu_count: {from: 2, to: 5, times: 1.5}", 1),
+        ("gpu_count: {from: 8, to: 9, step: 0.5}", 1),
+    ],
 )
 def test_bad_values_at_the_end_or_in_the_middle_of_a_range(axis, bad):
     batch = run_yaml(f"{SIZES}grid:\n  {axis}")

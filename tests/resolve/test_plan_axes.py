@@ -82,3 +82,9 @@ def test_a_compared_axis_of_work_passes_fixed_work_by(write, values):
 def test_a_repeated_name_is_still_a_warning(write):
     batch = tb.run(write("p.yaml", PLAN.replace("licence", "prep") + "grid: {parameters_b: [1, 2]}"))
     assert "so this one is prep (2)" in batch.problems["message"].item()
+
+
+def test_a_listed_name_stands_for_its_rows_in_a_written_file_too(write):
+    written = tb.run(write("p.yaml", PLAN + "grid: {parameters_b: [1, 2]}")).write("again.json")
+    found = costs(tb.run(written, set={"sweep.tokens_b*": 2}))
+    assert found == approx({"prep": 2000, "sweep, 1B": 4 * HOURS, "sweep, 2B": 8 * HOURS, "licence": 50})

@@ -17,7 +17,6 @@ from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.methods import METHOD, PRETRAIN
 from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
 from trainbudget_batch.read.fields.stored import stored_figures
-from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.results.batch import Results
 
 GENERATED = columns.NAME_IS_GENERATED
@@ -53,8 +52,7 @@ def side_of(results: Results | None, fields: list[Field], as_stored: bool) -> Si
     wanted |= {OPTION.name: key.column if key else Const("")}
     rows = pl.concat(results.chunks(wanted, "Comparing", (*checked.typed_columns, GENERATED)))
     if key:
-        options = {value: option_name(key, value) for value, _ in results.file.grouping.option_sizes}
-        rows = rows.with_columns(pl.col(OPTION.name).replace_strict(options, default=""))
+        rows = rows.with_columns(pl.col(OPTION.name).replace_strict(results.file.grouping.option_names, default=""))
     invalid = checked.rows(checked.invalid_positions(checked.grid.size), {}, (*checked.typed_columns, GENERATED))
     invalid = invalid.with_columns(pl.col(GENERATED) | is_grid)
     rows = _with_repeats(rows, results)

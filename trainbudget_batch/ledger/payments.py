@@ -6,10 +6,8 @@ import polars as pl
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
 from trainbudget_batch.ledger.invoices import Invoices
-from trainbudget_batch.ledger.lines import amount_column
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
-from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
@@ -41,9 +39,6 @@ class Payments:
         values = paid.select("position", _EXPENSE.alias(INVOICED.name), share.alias(SHARE_NOT_INVOICED.name))
         self.values = values.select(each for each in values if each.count())
         """What the formulas of the line at each `position` know of its actuals."""
-        is_short = _EXPENSE.abs() < 0.99 * pl.col(amount_column(PAID, ACTUAL, "expense")).abs()
-        short = paid.join(lines, on=_LINE).filter(is_short)["name"].sort() if lines["is_paid"].any() else ()
-        self.findings = [*self.invoices.findings, *(Finding("paid_less", name=name) for name in short)]
 
     def _cut(self, rows: pl.DataFrame, owner: list[str]) -> pl.DataFrame:
         """In pieces, each of which lies on one side of today, and `is_covered` by its owner's invoices or is not."""

@@ -24,7 +24,6 @@ from trainbudget_batch.model.money.charges import WORK, charges_of
 from trainbudget_batch.model.money.quotas import CHARGED, MEASURE_OF_UNIT
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
-from trainbudget_batch.resolve.grouping import option_name
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, notes_and_problems
 from trainbudget_batch.schedule.placing import Placing
@@ -65,10 +64,8 @@ class Plan:
         key = file.grouping.compare_by
         self.has_options = key is not None and not (options.takes_sole_option and len(file.grouping.option_sizes) == 1)
         self._option: Node = key.column if key else Const(None, Type.TEXT)
-        sizes = file.grouping.option_sizes if key else [(None, self.checked.grid.size)]
-        self._names = {value: option_name(key, value) if key else "" for value, _ in sizes}
-        self.sizes = {self._names[value]: size for value, size in sizes}
-        self.sizes = {name: size for name, size in self.sizes.items() if setting.only_option in (None, name)}
+        sizes = file.grouping.option_sizes if key else {"": self.checked.grid.size}
+        self.sizes = {name: size for name, size in sizes.items() if setting.only_option in (None, name)}
         """Each option's count of scenarios, valid or not."""
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
@@ -115,7 +112,7 @@ class Plan:
 
     def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With each row's option by name, and each team spelt in one way."""
-        name = pl.col("option").replace_strict(self._names, default="", return_dtype=pl.String)
+        name = pl.col("option").replace_strict(self.file.grouping.option_names, default="", return_dtype=pl.String)
         rows = with_one_spelling(rows.with_columns(option=name if self.file.grouping.compare_by else pl.lit("")))
         return rows if self.setting.only_option is None else rows.filter(option=self.setting.only_option)
 
@@ -157,7 +154,7 @@ class Plan:
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
-        return Ledger(rows, lines, self.calendar, has_progress), payments.findings if payments else []
+        return Ledger(rows, lines, self.calendar, has_progress), payments.invoices.findings if payments else []
 
     def _spans(self, lines: pl.DataFrame, timetables: Mapping[str, Timetable]) -> pl.DataFrame:
         if not self.setting.is_timed:

@@ -51,9 +51,8 @@ def with_defaults(parts: list[Part], defaults: Part, around: Surroundings) -> li
         value = pl.col("bad_text").str.strip_chars("% ").cast(pl.Float64, strict=False)
         is_low = value.is_between(LOWEST_SAMPLING_MFU, 1) & cells[METHOD]["value"].is_in(WITH_OWN_SPEED)
         stays_bad = pl.when(~is_low.fill_null(False)).then(pl.col("fault", "bad_text"))
-        cells[MFU_PERCENT] = cells[MFU_PERCENT].with_columns(
-            stays_bad, value=pl.when(is_low).then(value).otherwise("value")
-        )
+        accepted = pl.when(is_low).then(value).otherwise("value")
+        cells[MFU_PERCENT] = cells[MFU_PERCENT].with_columns(stays_bad, value=accepted)
     return parts
 
 

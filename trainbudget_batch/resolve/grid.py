@@ -95,9 +95,8 @@ def _listed_axis(at: int, part: Part) -> tuple[Axis, list[pl.DataFrame]]:
     bad |= {field: each for field, each in cells.items() if each["fault"].count()}
     found = [_problems(field, each, names["name"], part) for field, each in bad.items()]
     if names["is_repeated"].any():
-        repeats = cells.get(NAME, blank).with_columns(
-            fault=pl.when(names["is_repeated"]).then(_REPEATED + names["name"] + ".")
-        )
+        fault = pl.when(names["is_repeated"]).then(_REPEATED + names["name"] + ".")
+        repeats = cells.get(NAME, blank).with_columns(fault=fault)
         found.append(_problems(NAME, repeats, names["name"], part).with_columns(severity=pl.lit("warning")))
     listed = value_axis(replace(part, cells=cells)).listed.to_dict() | {columns.name_piece(at): names["name"]}
     if not part.is_axis:

@@ -1,7 +1,7 @@
 """Finds what group_by and compare_by name: a label, an axis of the grid, or a field."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -37,18 +37,14 @@ class Key:
 class Grouping:
     group_by: tuple[Key, ...] = ()
     compare_by: Key | None = None
-    option_sizes: tuple[tuple[str | float, int], ...] = ()
-    """Each value of compare_by with its count of scenarios, valid or not."""
+    option_values: Mapping[str, str | float] = field(default_factory=dict)
+    """Each option's value of compare_by, by the option's name."""
+    option_sizes: Mapping[str, int] = field(default_factory=dict)
+    """Each option's count of scenarios, valid or not."""
 
     @property
-    def option_values(self) -> dict[str, str | float]:
-        """Each option's value of compare_by, by the option's name."""
-        key = self.compare_by
-        return {option_name(key, value): value for value, _ in self.option_sizes} if key else {}
-
-
-def option_name(key: Key, value: object) -> str:
-    return str(value if key.field is None else pl.select(value_name(key.field, pl.lit(value))).item())
+    def option_names(self) -> dict[str | float, str]:
+        return {value: name for name, value in self.option_values.items()}
 
 
 @dataclass(frozen=True)
@@ -158,4 +154,6 @@ def grouping_of(group_by: Sequence[Asked], compare_by: Asked | None, checked: Ch
     if values.has_nulls():
         fix = f"Give each one a value, or make {key.name} an axis of the grid."
         raise document.error(f"Some scenarios have no {key.name}, so they are in no option. {fix}", compare_by.where)
-    return Grouping(keys, key, tuple((value, count * (grid.size // size)) for value, count in counts.rows()))
+    names = counts.select(value_name(key.field, pl.col("value")) if key.field else "value").to_series()
+    sizes = counts["len"] * (grid.size // size)
+    return Grouping(keys, key, dict(zip(names, counts["value"], strict=True)), dict(zip(names, sizes, strict=True)))

@@ -22,7 +22,6 @@ _UNCHECKED = "The quota of {owner} cannot be checked. "
 _WARNINGS = {
     "paid_earlier": "Actuals of {amount:,.2f}, from {place} on, are from before the plan's first month, and count in "
     "it. If they belong to an earlier budget, take them out.",
-    "paid_less": "The invoices of {name} come to less than its spent_cost, and replace it. Add those that it lacks.",
     "quota_lacks_cost": _UNCHECKED + "Give each of its scenarios a price, and each of its jobs a scenario.",
     "quota_lacks_node_hours": _UNCHECKED + "Give each of its scenarios gpus_per_node, or a pool that has it.",
     "quota_lacks_units": _UNCHECKED + "Give each of its scenarios a centre, or give the quota a centre.",

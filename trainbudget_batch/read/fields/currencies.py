@@ -43,11 +43,9 @@ def with_currencies(cells: Cells, bound: BoundTable, reader: CellReader) -> Cell
     if stated is not None:
         reader.amounts.append(sample_of(CURRENCY, stated.with_columns(currency="value", value=0), is_of_table=True))
         agrees = pl.when(_VALUE.is_not_null()).then(_NAMED.fill_null(of_row) == of_row)
-        some_agree = pl.max_horizontal(
-            pl.lit(None, pl.Boolean), *(each.select(agrees)[:, 0] for each in money.values())
-        )
+        agreements = (each.select(agrees).to_series() for each in money.values())
         message = "The row's amounts or their headers name another currency than this. Keep one."
-        refuse_cells(stated.filter(~some_agree), message, document)
+        refuse_cells(stated.filter(~pl.max_horizontal(agreements) if money else False), message, document)
     for amount, own in ((each, cells[each.currency]) for each in bound.vocabulary.fields if each.currency in cells):
         is_stray = pl.col("text").is_not_null() & (amount not in money or money[amount]["text"].is_null())
         message = f"This row has a currency for {amount.name}, and no {amount.name}. Give both, or neither."

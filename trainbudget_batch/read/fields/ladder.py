@@ -73,9 +73,7 @@ def fit_ladder(ladder: pl.DataFrame, document: Document) -> tuple[Fit | None, st
 
 def _law_of(runs: list[Run]) -> Law | str:
     if len(runs) < _FEWEST_RUNS:
-        return (
-            f"The table ladder has {len(runs)} runs, and a fit needs at least six. Add runs, or name a published law."
-        )
+        return f"The ladder has {len(runs)} runs, and a fit needs at least six. Add runs, or name a published law."
     if len(runs) > limits.LADDER_RUNS:
         return f"The ladder is over the limit of {limits.LADDER_RUNS:,} runs. Keep each run's final loss only."
     sizes, tokens = [run.parameters for run in runs], [run.tokens for run in runs]

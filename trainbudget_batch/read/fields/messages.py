@@ -40,9 +40,7 @@ def about_cell(field: Input, text: str, kind: int) -> str:
             "Write the year first, as in 2027-01-31."
         )
     fix = " Leave it blank if there is none." if text.lower() in _NOTHING else ""
-    cause = (
-        "not a number" if isinstance(field, Number) else "not a date" if isinstance(field, Date) else "not known here"
-    )
+    cause = {Number: "not a number", Date: "not a date"}.get(type(field), "not known here")
     text = text if len(text) <= 60 else f"{text[:57]}…"
     return f'{label} is "{text}", which is {cause}. Accepted: {field.accepts}.{fix}'
 

@@ -15,7 +15,7 @@ from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.work import workload
-from trainbudget_batch.model.work.workload import ACTIVE_PARAMETERS_B, ARCHITECTURE, FIXED_GPU_HOURS, NAME, PARAMETERS_B
+from trainbudget_batch.model.work.workload import ACTIVE_PARAMETERS_B, DURATION_DAYS, FIXED_GPU_HOURS, PARAMETERS_B
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.parts import Part, fields_in
 from trainbudget_batch.read.fields.values import Cells, cells_of
@@ -72,9 +72,8 @@ class Models:
             message = f"The typed {show(total)}B counts, but this shape has {show(counted)}B. Check both."
             self._document.problems.append(problem("warning", message, where=where, field=PARAMETERS_B.name))
         is_sparse = (row["active_experts"] or 0) < (row["experts"] or 0)
-        active = row["active_parameters_b"] or (
-            total * model.active_parameters / model.parameters if is_sparse else None
-        )
+        in_proportion = total * model.active_parameters / model.parameters if is_sparse else None
+        active = row["active_parameters_b"] or in_proportion
         sizes = {"parameters_b": total, "active_parameters_b": active, "architecture": "moe" if active else "dense"}
         return row | model.as_row() | sizes
 
@@ -125,11 +124,9 @@ class Models:
             named = [part.cells[BASE_MODEL]["value"]] if BASE_MODEL in part.cells else []
             for texts in (*named, *_names(part)):
                 self._take_active_parameters(texts, part, parts)
-            for texts in named:
-                for name in self.tables["models"].filter(
-                    pl.col("name").is_in(texts.implode()), note=catalog.WITHOUT_VISION
-                )["name"]:
-                    self._document.notes.append(f"The vision tower of {name} is left out of its parameters and memory.")
+            with_vision = self.tables["models"].filter(note=catalog.WITHOUT_VISION)["name"] if named else ()
+            for name in (name for name in with_vision if name in named[0]):
+                self._document.notes.append(f"The vision tower of {name} is left out of its parameters and memory.")
 
     def _take_models(self, texts: pl.Series, part: Part, parts: Sequence[Part]) -> None:
         if not (lacks := _lacks(part, parts, BASE_MODEL, PARAMETERS_B, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS)).any():
@@ -145,13 +142,11 @@ class Models:
         if not texts.str.contains(f"{_sparse_models()[0]}|{_SIZES_IN_NAME}").any():
             return
         total, active = _sizes_named(texts)
-        is_open = active.is_not_null() & _lacks(
-            part, parts, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS, workload.DURATION_DAYS
-        )
+        is_open = active.is_not_null() & _lacks(part, parts, ACTIVE_PARAMETERS_B, FIXED_GPU_HOURS, DURATION_DAYS)
         if BASE_MODEL in part.cells:
             is_open &= ~part.cells[BASE_MODEL]["value"].is_in(self.tables["models"]["name"].implode()).fill_null(False)
-        if ARCHITECTURE in part.cells:
-            is_open &= part.cells[ARCHITECTURE]["value"].ne_missing("dense")
+        if workload.ARCHITECTURE in part.cells:
+            is_open &= part.cells[workload.ARCHITECTURE]["value"].ne_missing("dense")
         if GIVES_A_COST.name in part.flags:
             is_open &= ~part.flags[GIVES_A_COST.name] | part.flags.get(GIVES_A_RUN.name, False)
         if not is_open.any():
@@ -162,17 +157,12 @@ class Models:
         # A smaller size is that of a student of the named model, or its active parameters. Both count as dense.
         is_unclear = is_open & ~takes & (typed > (1 + _FAR_FROM_COUNT) * active)
         bad = cells_of(ACTIVE_PARAMETERS_B, active.clear(part.size), part.places)
-        part.put(
-            ACTIVE_PARAMETERS_B,
-            bad.with_columns(text=texts, bad_text=texts, fault=pl.lit(_OF_ANOTHER_SIZE)),
-            is_unclear,
-        )
+        bad = bad.with_columns(text=texts, bad_text=texts, fault=pl.lit(_OF_ANOTHER_SIZE))
+        part.put(ACTIVE_PARAMETERS_B, bad, is_unclear)
         part.fill(PARAMETERS_B, total, takes & _lacks(part, parts, PARAMETERS_B))
         part.fill(ACTIVE_PARAMETERS_B, active, takes)
-        for at in takes.arg_true().head(1):
-            self._document.notes.append(
-                f"Active parameters are taken from names, as {active[at]:.3g}B from {texts[at]}."
-            )
+        for size, name in zip(active.filter(takes)[:1], texts.filter(takes), strict=False):
+            self._document.notes.append(f"Active parameters are taken from names, as {size:.3g}B from {name}.")
 
 
 def _key(name: pl.Expr) -> pl.Expr:
@@ -184,9 +174,7 @@ def _key(name: pl.Expr) -> pl.Expr:
 
 def _in_catalog(names: pl.Series) -> pl.Series:
     known = catalog.models().select("name", key=_key(pl.col("name")))
-    return (
-        names.to_frame().select(_key(pl.first()).replace_strict(known["key"], known["name"], default=None)).to_series()
-    )
+    return pl.select(_key(pl.lit(names)).replace_strict(known["key"], known["name"], default=None)).to_series()
 
 
 def _sizes_named(texts: pl.Series) -> pl.DataFrame:
@@ -215,7 +203,7 @@ def _sparse_models() -> tuple[str, str, pl.DataFrame]:
 
 def may_bring_experts(header: str, texts: pl.Series) -> pl.Series:
     """Where a cell names a mixture of experts and its size, or a base model from elsewhere."""
-    if compact(header) not in (NAME.name, *_MODEL_HEADERS):
+    if compact(header) not in ("name", *_MODEL_HEADERS):
         return pl.repeat(False, len(texts), eager=True)
     is_sparse = _sizes_named(texts)["active"].is_not_null()
     return is_sparse | (texts.is_not_null() & _in_catalog(texts).is_null()) if header == BASE_MODEL.name else is_sparse
@@ -246,7 +234,7 @@ def _is_path(text: str) -> bool:
 def _names(part: Part) -> list[pl.Series]:
     """The texts that may name each record's model."""
     labels = [texts for header, texts in part.labels.items() if compact(header) in _MODEL_HEADERS]
-    return labels + (part.name_pieces or ([part.cells[NAME]["value"]] if NAME in part.cells else []))
+    return labels + (part.name_pieces or ([part.cells[workload.NAME]["value"]] if workload.NAME in part.cells else []))
 
 
 def _lacks(part: Part, parts: Sequence[Part], *fields: Input) -> pl.Series:

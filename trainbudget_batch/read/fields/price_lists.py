@@ -91,9 +91,8 @@ def one_price_each(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(
-        provider=pl.Series(map(speller("prices", {"prices": rows}), rows["provider"]), dtype=pl.String)
-    )
+    spell = speller("prices", {"prices": rows})
+    return rows.with_columns(provider=pl.Series(map(spell, rows["provider"]), dtype=pl.String))
 
 
 def checked_prices(own: pl.DataFrame, document: Document) -> pl.DataFrame:
@@ -102,11 +101,7 @@ def checked_prices(own: pl.DataFrame, document: Document) -> pl.DataFrame:
         document.refuse(own, holds, message)
     own = own.drop("instance", "spot_price", *(name for name in _OPTIONAL if not own[name].count()))
     same = [*_KEY, "price_per_gpu_hour", "as_of"]
-    return (
-        _with_one_spelling(own.join(catalog.prices(), on=same, how="anti", maintain_order="left"))
-        if own.height
-        else own
-    )
+    return _with_one_spelling(own.join(catalog.prices(), on=same, how="anti", maintain_order="left"))
 
 
 def price_book(own: pl.DataFrame, currencies: Currencies | None = None) -> pl.DataFrame:

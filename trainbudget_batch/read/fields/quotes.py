@@ -70,17 +70,11 @@ def _read_prices(bound: Bound, beside: Column | None, table: BoundTable, reader:
         return {field: reader.read(bound)}
 
     stated = rows.drop_nulls("text").select("after", "beside").unique()
-    is_mixed = any(
-        unit and usual and not combined(unit, usual) for unit in map(unit_named, stated["beside"].drop_nulls())
-    )
-    routes = [(after, unit, *_route(after, unit, in_header, usual, is_mixed)) for after, unit in stated.iter_rows()]
-    rows = rows.join(
-        pl.DataFrame(routes, _ROUTES, orient="row"),
-        on=stated.columns,
-        how="left",
-        nulls_equal=True,
-        maintain_order="left",
-    )
+    in_column = filter(None, map(unit_named, stated["beside"].drop_nulls()))
+    is_mixed = usual is not None and any(not combined(unit, usual) for unit in in_column)
+    routed = [(after, unit, *_route(after, unit, in_header, usual, is_mixed)) for after, unit in stated.iter_rows()]
+    routes = pl.DataFrame(routed, _ROUTES, orient="row")
+    rows = rows.join(routes, on=stated.columns, how="left", nulls_equal=True, maintain_order="left")
     rows = rows.with_columns(
         figure=pl.coalesce("figure", "text"),
         target=pl.when(pl.col("text").is_not_null()).then(pl.col("target").fill_null(field.name)),

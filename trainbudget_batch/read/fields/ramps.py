@@ -50,9 +50,8 @@ def segments_of(pools: pl.DataFrame, steps: pl.DataFrame, document: Document) ->
     Both tables have each row's `start` and `where`, and `pools` has its `days`.
     """
     ramped = pools.join(steps, on="name", how="semi", maintain_order="left").with_columns(is_step=False)
-    rows = pl.concat([ramped, steps.with_row_index().with_columns(is_step=True)], how="diagonal").sort(
-        "is_step", "start"
-    )
+    steps = steps.with_row_index().with_columns(is_step=True)
+    rows = pl.concat([ramped, steps], how="diagonal").sort("is_step", "start")
     start, is_step = pl.col("start"), pl.col("is_step")
     first, end = (day.first().over("name") for day in (start, start + pl.col("days")))
     size = pl.coalesce(_SIZES)

@@ -65,15 +65,13 @@ def no_records(fields: Iterable[Input]) -> pl.DataFrame:
     return pl.DataFrame(schema={**{field.name: DTYPES[field.type] for field in fields}, "where": pl.String})
 
 
-def read_records(
-    bound: BoundTable | None, fields: Sequence[Input], reader: CellReader, document: Document | None = None
-) -> pl.DataFrame:
+def read_records(bound: BoundTable | None, fields: Sequence[Input], reader: CellReader) -> pl.DataFrame:
     """A column for each field, and `where`."""
     if bound is None:
         return no_records(fields)
     records = no_records(fields).clear(bound.table.height).with_columns(place_names(bound.table.places))
     for field, cells in sorted(read_fields(bound, reader).items(), key=lambda each: each[0] is not CURRENCY):
-        refuse_cells(cells.drop_nulls("fault"), "", document or reader.document)
+        refuse_cells(cells.drop_nulls("fault"), "", reader.document)
         records = records.with_columns(**table_columns(field, cells, fields))
     return records
 
@@ -147,17 +145,15 @@ class OwnTables:
         if own.is_empty():
             return
         names = {compact(name): name for name in built_in["name"]}
-        own = own.with_columns(
-            name=pl.Series([names.get(compact(each or ""), each) for each in own["name"]], dtype=pl.String)
-        )
+        spelled = [names.get(compact(name or ""), name) for name in own["name"]]
+        own = own.with_columns(name=pl.Series(spelled, dtype=pl.String))
         known = own.select("name").join(built_in, on="name", how="left", maintain_order="left")
         completes = own["gpu"].is_null() if "gpu" in own else True
         shared = [name for name in known.columns if name in own]
         own = own.with_columns(pl.col(name).fill_null(pl.when(completes).then(known[name])) for name in shared)
         figures = [name for name in shared if name not in ("vendor", "note", "source")]
-        own = self._keep(spec, own, *also_required).join(
-            built_in, on=figures, how="anti", nulls_equal=True, maintain_order="left"
-        )
+        own = self._keep(spec, own, *also_required)
+        own = own.join(built_in, on=figures, how="anti", nulls_equal=True, maintain_order="left")
         # A row that was changed is no longer a copy of its source.
         unstated = pl.lit("The file's own figures" if spec is specs.ACCELERATORS else None)
         source = pl.when(~pl.col("source").is_in(built_in["source"].implode())).then("source").otherwise(unstated)
@@ -171,14 +167,9 @@ class OwnTables:
         self.lookups["prices"] = price_lists.price_book(own)
 
     def _read_pools(self) -> None:
-        pools, self.rows["ramps"] = (
-            self._read(POOLS),
-            read_records(self._bound.get("ramps"), RAMPS.columns, self._reader),
-        )
-        if pools.height or self.rows["ramps"].height:
-            pools, self.rows["ramps"] = split_steps(
-                pl.concat([pools, self.rows["ramps"]], how="diagonal"), self._document
-            )
+        pools, steps = self._read(POOLS), self._read(RAMPS)
+        if pools.height or steps.height:
+            pools, steps = split_steps(pl.concat([pools, steps], how="diagonal"), self._document)
             name, centres = pl.coalesce("name", "centre", "gpu"), self.lookups["centres"]
             message = "Two pools have the same GPU, and no name. Give each a name, in a column headed Name."
             self._document.refuse(pools, pl.col("name").is_null() & ~name.is_first_distinct(), message)
@@ -186,7 +177,7 @@ class OwnTables:
                 pl.col(each.name).fill_null(pl.col("centre").replace_strict(centres["name"], each, default=None))
                 for each in centres.select("gpu", "gpus_per_node")
             )
-        self.rows["pools"] = self.lookups["pools"] = pools
+        self.rows["pools"], self.rows["ramps"], self.lookups["pools"] = pools, steps, pools
 
     def _read_laws(self) -> None:
         self.fit, self.ladder_fault = fit_ladder(self.rows["ladder"], self._document)

@@ -9,8 +9,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.tables import USAGE
 from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.tables import read_lone_table, read_records
-from trainbudget_batch.read.fields.values import CellReader
+from trainbudget_batch.read.fields.tables import no_records, read_lone_table
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
 from trainbudget_batch.read.files.lone_table import find_lone_table
@@ -35,7 +34,7 @@ class Exports:
 def read_exports(sources: Sequence[Source]) -> Exports:
     found = Document("--usage")
     exports: list[tuple[Source, pl.DataFrame]] = []
-    tables = [read_records(None, USAGE.columns, CellReader(found, []), found).drop("where")]
+    tables = [no_records(USAGE.columns).drop("where")]
     rows = 0
     for source in sources:
         try:
