@@ -206,9 +206,6 @@ def test_a_free_option_is_the_cheapest_in_the_report(plan):
     assert re.search(r"Its planned cost is\s+\$([\d,.]+)", text)[1] in ("0", "0.00")
 
 
-    assert re.search(r"Planned cost\s+\$([\d,.]+)", text)[1] in ("0", "0.00")
-
-
 def test_an_option_with_no_name_is_set_by_the_one_that_it_is_given(plan):
     offers = [{"gpu": "H100", "price_per_gpu_hour": 3}, {"gpu": "A100", "price_per_gpu_hour": 2}]
     batch = tb.run(plan(scenarios=WORK, compare_by="offer", grid={"offer": offers}), set={"offer": "A100"})

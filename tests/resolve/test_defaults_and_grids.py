@@ -140,3 +140,8 @@ def test_a_fault_in_another_table_refuses_the_file(table, words):
 def test_a_starter_runs_without_a_remark(name):
     batch = tb.run(tb.init(name))
     assert (batch.problems.height, batch.notes, batch.scenarios.is_empty()) == (0, [], False)
+
+
+def test_a_count_that_is_set_leaves_an_axis_its_gpus():
+    batch = run_yaml(SIZES + "grid: {gpu: [8x H100, 16x A100]}", set={"gpu_count": 32})
+    assert rows(batch, "gpu", "gpu_count") == [("H100", 32), ("A100", 32)]

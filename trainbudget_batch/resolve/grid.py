@@ -22,7 +22,7 @@ from trainbudget_batch.read.files.cells import PLACE, place_names, plain_number,
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.names import naming_order, record_names, value_name, with_distinct_labels
 
-_REPEATED = "Rename this entry. An earlier one has the same name or values, so this one is "
+_REPEATED = "An earlier entry has the same name or values, so this one is {}. Rename one."
 _NO_PROBLEMS = pl.DataFrame(schema={**problems.SCHEMA, "axis": pl.Int64, "record": pl.Int64})
 
 
@@ -95,7 +95,7 @@ def _listed_axis(at: int, part: Part) -> tuple[Axis, list[pl.DataFrame]]:
     bad |= {field: each for field, each in cells.items() if each["fault"].count()}
     found = [_problems(field, each, names["name"], part) for field, each in bad.items()]
     if names["is_repeated"].any():
-        fault = pl.when(names["is_repeated"]).then(_REPEATED + names["name"] + ".")
+        fault = pl.when(names["is_repeated"]).then(pl.format(_REPEATED, names["name"]))
         repeats = cells.get(NAME, blank).with_columns(fault=fault)
         found.append(_problems(NAME, repeats, names["name"], part).with_columns(severity=pl.lit("warning")))
     listed = value_axis(replace(part, cells=cells)).listed.to_dict() | {columns.name_piece(at): names["name"]}

@@ -30,8 +30,9 @@ from trainbudget_batch.resolve.names import as_one_table
 def without_overridden_axes(parts: list[Part], for_all: Overrides) -> Iterator[Part]:
     """A value for all takes the place of its axis, and of an axis of another way to say it."""
     for part in parts:
-        reached = (f for f in for_all.cells if not part.cells.keys().isdisjoint({f, *for_all.replaced_by(f)}))
-        if not part.is_plain_axis or (field := next(reached, None)) is None:
+        # An axis of GPUs such as 8x H100 gives counts too, and a count that is set must not take its GPUs away.
+        own = next(iter(part.cells), None) if part.is_plain_axis else None
+        if (field := next((f for f in for_all.cells if own in (f, *for_all.replaced_by(f))), None)) is None:
             yield part
         elif field in part.cells and (cell := for_all.cells[field])["text"].count():
             yield replace(part, places=cell[part.places.columns], cells={field: cell}, range=None, labels={}, flags={})
