@@ -82,11 +82,7 @@ def _magnitude(value: float, display: Display) -> str:
     if display is Display.MONEY:
         return f"{value:,.2f}"
     if display is Display.RATE:
-        return (
-            f"{value:,.4f}".removesuffix("0").removesuffix("0")
-            if round(value, 3) == round(value, 4)
-            else f"{value:,.4f}"
-        )
+        return f"{value:,.4f}".removesuffix("0").removesuffix("0")
     decimals = 4 if display is Display.EXACT else 2
     return f"{value:,.{decimals}f}".rstrip("0").removesuffix(".")
 

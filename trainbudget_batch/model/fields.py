@@ -14,6 +14,7 @@ from enum import Enum
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
+from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.tree import NULLS, Const, Lookup, Node, Type, Variable, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display, show
@@ -109,6 +110,7 @@ class Input(Field):
     so a workbook's typed column has this label instead."""
 
     type = Type.TEXT
+    accepts = "text"
 
     def __post_init__(self) -> None:
         self.typed = Variable(f"typed.{self.name}", self.type)
@@ -135,20 +137,16 @@ class Input(Field):
     def used_as(self, formula: Node) -> None:
         self.definition = formula
 
-    @property
-    def accepts(self) -> str:
-        return "text"
-
     def error(self, holds: Node, message: str, advice: Advice | None = None) -> Rule:
         """A rule that takes a scenario out. The message may name formulas in an f-string, and shows their values."""
-        return Rule.of(self, "error", holds, message, advice)
+        return Rule(self, "error", holds, *tree.as_template(message), advice)
 
     def warning(self, holds: Node, message: str, advice: Advice | None = None) -> Rule:
-        return Rule.of(self, "warning", holds, message, advice)
+        return Rule(self, "warning", holds, *tree.as_template(message), advice)
 
     def note(self, holds: Node, message: str) -> Rule:
-        """A remark that is listed once among the file's notes, and does not fail --strict."""
-        return Rule.of(self, "note", holds, message)
+        """A remark that is listed once among the file's notes, and does not fail --strict. It shows no values."""
+        return Rule(self, "note", holds, message)
 
     def has_no_effect(self, holds: Node, without: str) -> Rule:
         """For an input that only serves a figure which the file does not get. One that would change it is an error."""
@@ -180,6 +178,7 @@ class Number(Input):
         self.low_of_row: Node | float = self.low
         """Lower than `low` in the rows that allow it."""
         super().__post_init__()
+        self.accepts = self._range_in_words()
         if self.quantity.is_money:
             self._add_currency()
 
@@ -201,8 +200,7 @@ class Number(Input):
         """The typed value, or null out of range, so that a workbook falls back as the engine does."""
         return when((self.typed >= self.low) & (self.typed <= self.high), self.typed)
 
-    @property
-    def accepts(self) -> str:
+    def _range_in_words(self) -> str:
         low = "above 0," if self.low == JUST_ABOVE_ZERO else _bound(self.low)
         text = f"{'whole, ' if self.display is Display.WHOLE else ''}{low} to {_bound(self.high)} {self.unit}".rstrip()
         return f"{text}, or {self.keyword}" if self.keyword else text
@@ -225,13 +223,11 @@ class Text(Input):
 class Currency(Text):
     """Every result is in the file's currency, so this has a typed value and none that is used."""
 
+    accepts = "a code or a sign, as in EUR or €"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.used_as(NULLS[Type.TEXT])
-
-    @property
-    def accepts(self) -> str:
-        return "a code or a sign, as in EUR or €"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -240,9 +236,9 @@ class Choice(Input):
 
     choices: Mapping[str, str]
 
-    @property
-    def accepts(self) -> str:
-        return ", ".join(self.choices)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.accepts = ", ".join(self.choices)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -251,10 +247,7 @@ class Date(Input):
 
     is_end: bool = False
     type = Type.NUMBER
-
-    @property
-    def accepts(self) -> str:
-        return "a date, as in 2027-01-31"
+    accepts = "a date, as in 2027-01-31"
 
 
 _Arguments = ParamSpec("_Arguments")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from trainbudget_batch.formula.program import Tables
-from trainbudget_batch.formula.tree import Node, absolute, as_template
+from trainbudget_batch.formula.tree import Node, absolute
 
 if TYPE_CHECKING:
     from trainbudget_batch.model.fields import Input
@@ -29,10 +29,6 @@ class Rule:
     values: tuple[Node, ...] = ()
     advice: Advice | None = None
     """Adds to the message, given the first value."""
-
-    @staticmethod
-    def of(field: Input, severity: Severity, when: Node, message: str, advice: Advice | None = None) -> Rule:
-        return Rule(field, severity, when, *as_template(message), advice)
 
 
 def differs(a: Node, b: Node) -> Node:

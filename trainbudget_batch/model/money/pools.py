@@ -17,9 +17,9 @@ from trainbudget_batch.model.time.months import START_DATE, days_in_months, pror
 
 NAME = Text("name", "This names the pool. It is its centre or GPU if blank.", aliases="pool|cluster")
 CENTRE = as_column(hardware.CENTRE, "The pool's scenarios run at this centre, which gives gpu and gpus_per_node.")
-GPUS = as_column(GPU_COUNT, "The pool has this many, with spares. auto takes the size at which the plan costs least.")
+GPUS = as_column(GPU_COUNT, "The pool has this many GPUs, with spares. auto takes the size that costs least.")
 NODES = count("nodes", "With gpus_per_node, this gives the size.", keyword="auto", aliases="node count|instances")
-SPARE_GPUS = Number("spare_gpus", "These are held back, and never scheduled.", low=0)
+SPARE_GPUS = Number("spare_gpus", "This many GPUs are held back, and never scheduled.", low=0)
 DAYS = Number("days", "The pool is there for this long, from the start.", label="Length")
 TERM_MONTHS = count(
     "term_months",
@@ -125,7 +125,7 @@ DEPRECIATION = _step(
     _converted(PURCHASE_COST) * smaller(1, MONTHS / (12 * LIFE_YEARS)),
 )
 RUNNING_COST = _step(
-    "running_cost", "Running costs in the term", "All months cost this.", MONTHS * _converted(RUNNING_COST_PER_MONTH)
+    "running_cost", "Running costs in the term", "Its months cost this.", MONTHS * _converted(RUNNING_COST_PER_MONTH)
 )
 COMMITTED_COST = _result(
     "committed_cost",
@@ -141,7 +141,7 @@ PRICE = _result(
     Display.RATE,
 )
 OVERFLOW_PRICE_USED = _step(
-    "overflow_price", "Overflow price", "It is in the file's currency.", _converted(OVERFLOW_PRICE), Display.RATE
+    "overflow_price", "Overflow price", "This is that price, converted.", _converted(OVERFLOW_PRICE), Display.RATE
 )
 BREAK_EVEN_PERCENT = _result(
     "break_even_percent",

@@ -25,6 +25,7 @@ _size = partial(count, high=10_000_000)
 _size_or_0 = partial(_size, low=0)
 _flag = partial(Choice, choices=YES_OR_NO)
 _COUNTED = "If blank, it is counted from the shape. That, and a peak memory, need heads, ffn_size and vocab_size."
+_TIED = "With yes, the output shares the input's embeddings. It is no if blank."
 _EXPERTS_HEADERS = "num_experts|num_local_experts|n_routed_experts"
 MODEL_COLUMNS = (
     Text("name", "A scenario's base_model calls the model this.", aliases="model"),
@@ -38,12 +39,12 @@ MODEL_COLUMNS = (
     _size("head_size", "If blank, it is hidden_size / heads.", aliases="head_dim"),
     _size("ffn_size", "A dense feed-forward block is this wide.", aliases="intermediate_size|ffn_hidden_size"),
     _size("vocab_size", "The model knows this many tokens.", label="Vocabulary", aliases="vocabulary size|vocab"),
-    _flag("tied", "Input and output share them.", label="Tied embeddings", aliases="tie_word_embeddings"),
-    _flag("gated", "It has three matrices, as with SwiGLU. It is yes if blank.", label="Gated FFN", aliases="swiglu"),
+    _flag("tied", _TIED, label="Tied embeddings", aliases="tie_word_embeddings"),
+    _flag("gated", "With yes or a blank, the FFN is gated, as with SwiGLU.", label="Gated FFN", aliases="swiglu"),
     _size_or_0("experts", "A layer has this many routed experts.", aliases=_EXPERTS_HEADERS),
-    _size_or_0("active_experts", "A token is routed to this many.", aliases="num_experts_per_tok|top k"),
+    _size_or_0("active_experts", "A token is routed to this many experts.", aliases="num_experts_per_tok|top k"),
     _size_or_0("expert_size", "An expert is this wide. It is ffn_size if blank.", aliases="moe_intermediate_size"),
-    _size_or_0("shared_expert_size", "Their widths add up to this.", aliases="shared_expert_intermediate_size"),
+    _size_or_0("shared_expert_size", "Shared experts are this wide in all.", aliases="shared_expert_intermediate_size"),
     _size_or_0("dense_layers", "This many layers have no experts.", aliases="first_k_dense_replace"),
     _size("sliding_window", "A token attends to this many tokens at most.", aliases="window|window size"),
     _size_or_0(

@@ -32,14 +32,14 @@ MAY_SPLIT = memory_step(
     "may_split",
     "The framework splits a model",
     layout.of_framework("splits_model").equals(1),
-    "Where it does not, a search relies on ZeRO alone.",
+    "This says whether the framework can split a model. If it cannot, a search relies on ZeRO alone.",
 )
 # A batch such as 4 million tokens is a round figure, and no whole number of sequences.
 BATCH_IS_EXACT = memory_step(
     "batch_is_exact",
     "The batch is whole sequences",
     when(IS_AUTO_LAYOUT, is_multiple(SEQUENCES, 1)),
-    "Only then must the model copies divide it.",
+    "This says whether a step is a whole number of sequences. Only then must the model's copies divide it.",
 )
 _LARGEST_STAGE = first_of(_TP.typed, TENSOR_SPLITS[-1]) * first_of(_CP.typed, DOUBLINGS[-1])
 _ALLOWED_GB = USABLE_MEMORY_GB * (1 - MARGIN_PERCENT / 100)

@@ -20,11 +20,11 @@ def _constant(column: str, label: str, meaning: str = "The framework sets this."
     return memory_step(f"framework_{column}", label, layout.of_framework(column), meaning)
 
 
-ACTIVATION_SCALE = _constant("activation_scale", "Activation scale", "It is fitted to the framework's measured peaks.")
-LOGIT_BYTES = _constant("logit_bytes", "Bytes a logit", "It is fitted: the loss keeps several copies, some in fp32.")
+ACTIVATION_SCALE = _constant("activation_scale", "Activation scale", "This factor is fitted to measured peaks.")
+LOGIT_BYTES = _constant("logit_bytes", "Bytes a logit", "The loss keeps several copies, some in fp32. It is fitted.")
 SELECTIVE_SHARE = _constant("selective_share", "Share that selective recomputation keeps")
-FFN_COPIES = _constant("ffn_copies", "Tensors of a gated feed-forward block", "There are 3 where the block is fused.")
-BUFFER_GB = _constant("buffer_gb", "Fixed buffers", "It is fitted, and covers workspaces and communication.")
+FFN_COPIES = _constant("ffn_copies", "Tensors of a gated feed-forward block", "A fused block keeps 3 tensors.")
+BUFFER_GB = _constant("buffer_gb", "Fixed buffers", "Workspaces and communication take this much. It is fitted.")
 RESERVE_PERCENT = _constant("reserve_percent", "Allocator's overhead")
 GRADIENT_BYTES = _constant("gradient_bytes", "Bytes a gradient")
 COPIES_IN_STEP = _constant("copies_in_step", "Copies of Adam's second moment in a step")
@@ -80,17 +80,20 @@ HEAD_AS_LAYERS = memory_step(
     "head_as_layers",
     "Layers that the output counts as",
     BALANCES_STAGES * shape.VOCAB_SIZE / (4 * HIDDEN_SIZE + 3 * shape.FFN_WIDTH),
-    "The output counts where the framework splits pipeline stages by their compute.",
+    "Where a framework splits pipeline stages by their compute, the output counts as this many layers.",
 )
 _STAGE_SIZE = (LAYERS + HEAD_AS_LAYERS) / _PP
 _SHARDS = GPU_COUNT / (_TP * _PP)
 # Where there are too few GPUs to split each expert too, the experts' GPUs are taken from tensor parallelism.
 _EXPERT_SPLIT = smaller(_TP * layout.EXPERT_PARALLEL, GPU_COUNT / _PP)
 TRAINED_SHARE = memory_step(
-    "trained_share", "Share that is trained", TRAINED_PARAMETERS_B / PARAMETERS_B, "The rest has no gradients."
+    "trained_share", "Share that is trained", TRAINED_PARAMETERS_B / PARAMETERS_B, "This share has gradients."
 )
 WEIGHT_BYTES = memory_step(
-    "weight_bytes", "Bytes a weight", 2 * TRAINED_SHARE + FROZEN_GB / PARAMETERS_B, "This includes any frozen copy."
+    "weight_bytes",
+    "Bytes a weight",
+    2 * TRAINED_SHARE + FROZEN_GB / PARAMETERS_B,
+    "A weight takes these, with any frozen copy.",
 )
 _IS_SHARDED = (ZERO_STAGE > 0) & (_SHARDS > 1)
 _HAS_GRADIENTS = ~(FREES_GRADIENTS.equals(1) & (MICRO_BATCHES <= 1))
@@ -108,7 +111,7 @@ def _stage(which: str, layers: Node, embeddings: Term, in_flight: Term, loss_byt
         count,
         step("held_b", "parameters", dense + experts / _EXPERT_SPLIT, "One GPU of the stage works with these."),
         step("shard_b", "shard", (dense + experts / _TP) / _SHARDS, "One GPU holds these where ZeRO shares them out."),
-        step("activation_gb", "activations", activations, "They take this much on one GPU of the stage."),
+        step("activation_gb", "activations", activations, "Activations take this much on one GPU of the stage."),
     )
 
 
@@ -147,9 +150,11 @@ def _of_fullest(first: Node, last: Node) -> Node:
 _WEIGHTS, _GRADIENTS, _OPTIMIZER = _state(
     _of_fullest(FIRST_HELD_B, LAST_HELD_B), _of_fullest(FIRST_SHARD_B, LAST_SHARD_B)
 )
-WEIGHTS_GB = memory_step("weights_gb", "Weights", _WEIGHTS, "They take this much on the fullest GPU.")
-GRADIENTS_GB = memory_step("gradients_gb", "Gradients", _GRADIENTS, "They take this much on the fullest GPU.")
-OPTIMIZER_GB = memory_step("optimizer_gb", "Optimizer", _OPTIMIZER, "Its state takes this much on the fullest GPU.")
+WEIGHTS_GB = memory_step("weights_gb", "Weights", _WEIGHTS, "The weights take this much on the fullest GPU.")
+GRADIENTS_GB = memory_step("gradients_gb", "Gradients", _GRADIENTS, "The gradients take this much on the fullest GPU.")
+OPTIMIZER_GB = memory_step(
+    "optimizer_gb", "Optimizer", _OPTIMIZER, "Optimizer state takes this much on the fullest GPU."
+)
 ACTIVATION_GB = Topic.MEMORY.result(
     "activation_gb",
     "Activations and logits take this much on the fullest GPU.",
@@ -187,7 +192,9 @@ GRADIENTS_AND_BUFFERS_GB = memory_step(
     ALLOCATED_GB - WEIGHTS_GB - OPTIMIZER_GB - ACTIVATION_GB,
     "The other tensors take this much at the peak.",
 )
-RESERVE_GB = memory_step("reserve_gb", "Allocator's reserve", PEAK_MEMORY_GB - ALLOCATED_GB, "It is held, but free.")
+RESERVE_GB = memory_step(
+    "reserve_gb", "Allocator's reserve", PEAK_MEMORY_GB - ALLOCATED_GB, "The allocator keeps this much free."
+)
 PARTS = (WEIGHTS_GB, OPTIMIZER_GB, GRADIENTS_AND_BUFFERS_GB, ACTIVATION_GB, RESERVE_GB)
 # A typed size that is not the catalog's is used as it is.
 _SHARE_BESIDE_ECC = first_of(

@@ -51,10 +51,10 @@ _SCALE = PARAMETERS_B / MODEL_PARAMETERS_B
 _SKIPPED_B = MODEL_PARAMETERS_B - MODEL_ACTIVE_B
 _EMBEDDING = _SCALE * VOCAB_SIZE * MODEL_HIDDEN_SIZE / workload.BILLION
 _ROUTED = when(EXPERTS > ACTIVE_EXPERTS, _SCALE * _SKIPPED_B * EXPERTS / larger(1, EXPERTS - ACTIVE_EXPERTS), 0)
-EMBEDDING_B = memory_step("embedding_b", "Embedding parameters", _EMBEDDING, "One embedding table has these.")
+EMBEDDING_B = memory_step("embedding_b", "Embedding parameters", _EMBEDDING, "One embedding table has this many.")
 EXPERTS_B = memory_step("experts_b", "Routed expert parameters", _ROUTED, "All routed experts together have these.")
 _IN_LAYERS = larger(0, PARAMETERS_B - EXPERTS_B - EMBEDDING_B * when(IS_TIED, 1, 2))
-LAYER_B = memory_step("layer_b", "Parameters of a layer", _IN_LAYERS / LAYERS, "Its routed experts are left out.")
+LAYER_B = memory_step("layer_b", "Parameters of a layer", _IN_LAYERS / LAYERS, "One layer has these, besides experts.")
 
 
 def _why_unknown(typed: str, tables: Tables) -> str:

@@ -53,8 +53,8 @@ TYPICAL_MFU_PERCENT = Topic.FORECAST.result(
     shown_with=(forecast.MFU_BASIS,),
 )
 _ENDS = {
-    "low": _end("low", HIGH_MFU, "One run in ten needs less than this."),
-    "high": _end("high", LOW_MFU, "One run in ten needs more than this."),
+    "low": _end("low", HIGH_MFU, "By the forecast, one run in ten needs less than this."),
+    "high": _end("high", LOW_MFU, "By the forecast, one run in ten needs more than this."),
 }
 _LOW, _HIGH = _at_other_hours(_ENDS, ELAPSED_DAYS, TOTAL_GPU_HOURS, TOTAL_COST)
 GPU_HOURS_LOW, ELAPSED_DAYS_LOW, TOTAL_GPU_HOURS_LOW, TOTAL_COST_LOW = _LOW
@@ -72,7 +72,7 @@ POINT_OF: dict[Field, Field] = {end: point for point, ends in INTERVALS.items() 
 OUT_OF_REACH = IN_CATALOG & ~IS_AUTO & ~IS_MEASURED & (MFU_PERCENT > HIGH_MFU)
 TYPICAL_GPU_HOURS = Topic.FORECAST.step(
     "gpu_hours_typical",
-    "One run takes these hours at the typical MFU. They are given where its own MFU is above the forecast's interval.",
+    "This is the figure at the typical MFU. It is given where the row's own MFU is above the forecast's interval.",
     when(OUT_OF_REACH, _hours_at(TYPICAL_MFU_PERCENT)),
     label="GPU-hours, typical",
 )

@@ -11,9 +11,7 @@ ACCEPTS = f"a date, as in 2027-01-31, or a day from the start, up to {MOST_DAYS:
 class Moment(Text):
     """Its value is text, so that each cell stays what it was: `2027-01-31`, or `27`."""
 
-    @property
-    def accepts(self) -> str:
-        return ACCEPTS
+    accepts = ACCEPTS
 
 
 def day_of(moment: str, start: datetime.date | None) -> float | None:

@@ -12,10 +12,10 @@ def _from_schedule(name: str, label: str, meaning: str, type: Type = Type.NUMBER
 START_DAY = _from_schedule("start_day", "Scheduled start day", "Calendar months are billed from this day.")
 GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "A run with no node size is given the pool's whole nodes.")
 IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "It counts any wait for other runs.", Type.FLAG)
-PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "A row that has started has one.")
+PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "The row has run for this share.")
 PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row or pool ends on this day.")
 INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
-SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "It is of a recurring line's plan.")
+SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "No invoice covers this share yet.")
 FROM_SCHEDULE = (INVOICED, SHARE_NOT_INVOICED, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
 BEFORE_SCHEDULING: dict[Variable, Node] = {each: NULLS[each.type] for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""
