@@ -60,7 +60,9 @@ class Improvement:
             return False
         if draft.approved_place(booking.run):
             return draft.is_as_approved(booking)
-        return booking.start == self._jobs[booking.job].release
+        due, ready = self._window(booking.job)[1], draft.ready_time(booking.job) or 0
+        opens = min(self._problem.earliest_start(booking.job, pool, due) for pool in self._jobs[booking.job].fits)
+        return booking.start == max(ready, opens)
 
     def _discontented(self) -> list[Run]:
         """The runs that could do better: in another place, or by having one."""
