@@ -82,3 +82,33 @@ def test_a_blank_power_beside_an_electricity_price_leaves_no_total():
 def test_a_typed_price_that_makes_an_axis_idle_is_warned_of(plan, is_idle, write):
     plan = plan | {"defaults": RUN | {"gpu": "A100"} | plan.get("defaults", {})}
     assert ("changes nothing" in _warnings(write("plan.yaml", json.dumps(plan)))) == is_idle
+
+
+def _priced(price, in_pool, **file):
+    row = {"name": "a", "gpu_count": 8, "duration_days": 1}
+    if not in_pool:
+        return tb.run({"kind": "plan", "scenarios": [row | {"price_per_gpu_hour": price}], **file})
+    pool = {"gpu": "H100", "gpu_count": 8, "days": 1, "price_per_gpu_hour": price}
+    return tb.run({"kind": "plan", "scenarios": [row], "pools": [pool], **file})
+
+
+@pytest.mark.parametrize("in_pool", [False, True])
+def test_a_price_in_won_may_be_above_the_limit_for_dollars(in_pool):
+    assert _priced(3_000, in_pool, currency="KRW").totals["total_cost"] == pytest.approx(192 * 3_000)
+    in_dollars = _priced("KRW 3000", in_pool, currency="USD", rates=[{"currency": "KRW", "rate": 0.001}])
+    assert in_dollars.totals["total_cost"] == pytest.approx(192 * 3)
+
+
+def test_a_months_price_in_dollars_is_refused_as_an_hourly_one():
+    assert _priced(1_800, in_pool=False).problems.select("severity", "field").rows() == [
+        ("error", "price_per_gpu_hour")
+    ]
+    with pytest.raises(tb.InputError, match="maximum of 1,000"):
+        _priced(1_800, in_pool=True)
+
+
+def test_a_months_price_is_refused_in_a_step_of_a_ramp():
+    first = {"name": "p", "gpu": "H100", "gpu_count": 8, "days": 100, "price_per_gpu_hour": 2}
+    step = {"name": "p", "available_from": 70, "gpu_count": 8, "price_per_gpu_hour": 1_800}
+    with pytest.raises(tb.InputError, match="maximum of 1,000"):
+        tb.run({"scenarios": [{"gpu_count": 8, "duration_days": 1}], "pools": [first, step]})

@@ -311,6 +311,7 @@ def file_fact(name: str, type: Type) -> Variable:
 
 IS_PLAN = file_fact("is_plan", Type.FLAG)
 FILE_CURRENCY = file_fact("currency", Type.TEXT)
+_LIKE_DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "EUR", "GBP", "CHF")
 CURRENCY = Currency(
     "currency",
     "The row's own amounts are in this currency. One that is not the file's needs a row in the table rates.",
@@ -322,6 +323,11 @@ CURRENCY = Currency(
 def rate_of(currency: Node) -> Node:
     """The one conversion: what a unit of this currency is worth in the file's. No rate is assumed."""
     return when(missing(currency) | currency.equals(FILE_CURRENCY), 1, Lookup("rates", "rate", {"currency": currency}))
+
+
+def is_beyond_any_price(price: Node) -> Node:
+    """A price's own range has room for won and yen, so this is its limit in currencies of the dollar's size."""
+    return tree.any_of(*map(FILE_CURRENCY.equals, _LIKE_DOLLARS)) & (price > 1_000)
 
 
 def rate_in_table(column: Input) -> Node:

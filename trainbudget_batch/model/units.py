@@ -98,12 +98,12 @@ _GASES = ("", "co2", "co2e", "co2eq")
 CARBON = Quantity("kg/kWh", {unit.format(gas): size for unit, size in _INTENSITIES.items() for gas in _GASES}, high=2)
 MONEY = Quantity("", _multiples(1), high=1e13, display=Display.MONEY)
 MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", display=Display.MONEY)
-HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", high=1_000, display=Display.RATE)
-QUOTED_PRICE = Quantity("", {"k": 1e3}, display=Display.MONEY)
+HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", high=1e6, display=Display.RATE)
+QUOTED_PRICE = Quantity("", {"k": 1e3}, high=1e11, display=Display.MONEY)
 """What such a price is for is read apart, in read/fields/quotes.py."""
-ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, high=1_000, display=Display.RATE)
-STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, high=1_000, display=Display.RATE)
-EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, high=1_000, display=Display.RATE)
+ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, high=1e6, display=Display.RATE)
+STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, high=1e6, display=Display.RATE)
+EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, high=1e6, display=Display.RATE)
 
 _BY_ENDING = {
     "gpus": GPUS,

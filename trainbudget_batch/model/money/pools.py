@@ -223,6 +223,11 @@ ERRORS = (
         given(RENT) & given(PURCHASE_COST),
         "The pool has both a price and a purchase_cost. It is rented or owned: keep one.",
     ),
+    (
+        # A ramp's price is the mean of its steps, which hides a part of one wrong step.
+        any_of(*map(fields.is_beyond_any_price, (PRICE, OVERFLOW_PRICE_USED, when(LATER_RENT > 0, 10 * PRICE)))),
+        "A price of the pool is above the maximum of 1,000 a GPU-hour. If it is for a month or a node, name that unit.",
+    ),
     (given(PURCHASE_COST) & missing(LIFE_YEARS), "A purchase is depreciated over its life. Give life_years."),
     (
         given(LIFE_YEARS) & missing(PURCHASE_COST),

@@ -81,7 +81,6 @@ def any_for(part: str, prices: Mapping[str, Node]) -> Node:
 PRICE_PER_NODE_HOUR = Topic.COST.number(
     "price_per_node_hour",
     "One node or instance costs this for an hour. With gpus_per_node, it may be typed instead of price_per_gpu_hour.",
-    high=100_000,
     quantity=units.QUOTED_PRICE,
     display=Display.RATE,
     naming="{} a node-hour",
@@ -89,14 +88,12 @@ PRICE_PER_NODE_HOUR = Topic.COST.number(
 PRICE_PER_GPU_MONTH = Topic.COST.number(
     "price_per_gpu_month",
     "One GPU costs this for a month. It needs gpu_count, and whole months are billed unless a billing block is typed.",
-    high=1_000_000,
     quantity=units.QUOTED_PRICE,
     naming="{} a GPU-month",
 )
 PRICE_PER_NODE_MONTH = Topic.COST.number(
     "price_per_node_month",
     "One node costs this for a month. It needs gpus_per_node, and is billed like price_per_gpu_month.",
-    high=100_000_000,
     quantity=units.QUOTED_PRICE,
     naming="{} a node-month",
 )

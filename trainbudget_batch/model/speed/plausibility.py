@@ -2,9 +2,11 @@
 
 from trainbudget_batch.formula.tree import Const, Lookup, any_of, first_of, floor, given, larger, missing
 from trainbudget_batch.model import tables
+from trainbudget_batch.model.fields import is_beyond_any_price
+from trainbudget_batch.model.gpus.energy import ELECTRICITY_PRICE_PER_KWH
 from trainbudget_batch.model.gpus.hardware import GPU, GPUS_PER_NODE
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.money.storage import IN_DOLLARS
+from trainbudget_batch.model.money.storage import EGRESS_PRICE_PER_GB, IN_DOLLARS, STORAGE_PRICE_PER_GB_MONTH
 from trainbudget_batch.model.speed.compute import IS_AUTO, IS_MEASURED, SPEED
 from trainbudget_batch.model.work import flops
 from trainbudget_batch.model.work.workload import BILLION, FLOP_CONVENTION, LAYERS, SEQUENCE_LENGTH
@@ -13,7 +15,7 @@ _LOWEST = Lookup("list_prices", "lowest", {"gpu": GPU})
 _HIGHEST = first_of(*(Lookup("list_prices", "highest", {"gpu": gpu}) for gpu in (GPU, Const("any"))))
 # Some GPUs have few list prices, so no price under this is called too high.
 _ALWAYS_PLAUSIBLE = 12
-_IS_QUOTED = IN_DOLLARS & any_of(*(given(way.typed) for way in PRICE.ways))
+_IS_QUOTED = IN_DOLLARS & any_of(*(given(way.typed) for way in PRICE.ways)) & ~is_beyond_any_price(PRICE_PER_GPU_HOUR)
 # A model with no stated shape gets the usual one: 12 × layers × width² parameters, and width = 128 × layers.
 _USUAL_WIDTH = (128 * flops.WORKING_PARAMETERS_B * BILLION / 12) ** (1 / 3)
 _ATTENTION = flops.attention_flops(first_of(LAYERS * flops.ATTENTION_WIDTH, _USUAL_WIDTH**2 / 128))
@@ -23,6 +25,10 @@ _ADDED_PERCENT = floor(100 * _ATTENTION_SHARE + 0.5)
 _ATTENTION_ADDS = f"At a sequence of {SEQUENCE_LENGTH}, attention adds about {_ADDED_PERCENT} % to the FLOPs"
 
 RULES = (
+    *(
+        price.error(is_beyond_any_price(price), f"A price of {price} is above the maximum of 1,000. Check its unit.")
+        for price in (PRICE_PER_GPU_HOUR, ELECTRICITY_PRICE_PER_KWH, STORAGE_PRICE_PER_GB_MONTH, EGRESS_PRICE_PER_GB)
+    ),
     PRICE_PER_GPU_HOUR.warning(
         _IS_QUOTED & (PRICE_PER_GPU_HOUR > larger(1.5 * _HIGHEST, _ALWAYS_PLAUSIBLE)),
         f"${PRICE_PER_GPU_HOUR} an hour for one {GPU} is far above the highest list price, ${_HIGHEST}. "
