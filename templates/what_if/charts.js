@@ -15,12 +15,7 @@ function planCharts(batch) {
   const measure = ifKnown(() => batch.sum(DATA.cost)) ? DATA.cost : DATA.hours;
   const sumsBy = (labelOf) => [...groupsOf(batch.scenarios, labelOf)].map(([label, rows]) => [label, batch.sum(measure, rows)]).filter(([, sum]) => sum).sort((a, b) => b[1] - a[1]);
   const byGroup = ([title, key, names]) => () => barChart(title, measure, sumsBy((row) => (names ? new Map(names).get(row.file.get(key)) : show(row.figure(key) ?? "None"))));
-  const parts = () => DATA.parts.map((both) => both[+(measure === DATA.cost)]).map(([label, key]) => [label, key && batch.sum(key)]);
-  const whole = [
-    () => barChart("By line", measure, sumsBy((row) => row.name)),
-    () => barChart("By cause", measure, parts().filter(([, value]) => Math.abs(value) > 1e-12 * batch.sum(measure))),
-  ];
-  return [...DATA.groups.map(byGroup), ...(DATA.hasOptions ? [] : whole)].map(ifKnown);
+  return [...DATA.groups.map(byGroup), ...(DATA.hasOptions ? [] : [() => barChart("By line", measure, sumsBy((row) => row.name))])].map(ifKnown);
 }
 
 function drawStacks(figure, batch) {
@@ -56,26 +51,13 @@ function scaleOf(values, start, end, count, fromZero) {
   return { ticks, isLog, of: (value) => (start + ((end - start) * (at(value) - low)) / (high - low)).toFixed(1) };
 }
 
-// A row for each candidate of a sweep, in rising order.
-function swept(row, { inputs, applies, over, values, setting, shown }) {
-  const own = Object.fromEntries(Object.entries(inputs).map(([column, key]) => [column, row.figure(key)]));
-  const candidates = (own[applies] ? values : []).map((value) => {
-    const set = new Row(new Formulas(setting), { ...own, [over]: isVariable(value) ? own[value] : value });
-    return new Row(new Formulas(shown), { ...set.columns, ...Object.fromEntries(Object.keys(setting.results).map((key) => [key, set.get(key)])) });
-  });
-  return candidates.filter((each) => each.get("where")).sort((a, b) => a.get(over) - b.get(over));
-}
-
+// The lines of a chart take a sweep, which only the engine has, so an edited chart has only its marks.
 function drawPlot(figure, batch) {
   const { x, y, titles, fromZero } = JSON.parse(figure.dataset.plot);
   const [left, right, bottom, top] = figure.querySelector("svg").dataset.frame.split(" ").map(Number);
   const pointOf = (row) => [row.figure(x), row.figure(y)], marks = all("[data-row]", figure).map((mark) => [mark, rowOf(mark, batch)]);
-  const curves = all("polyline", figure).map((line) => {
-    const [position, sweep, ...keys] = line.dataset.follows.split(" ");
-    const points = swept(rowOf({ dataset: { row: position } }, batch), DATA.sweeps[sweep]).map((row) => keys.map((key) => row.get(key)));
-    return [line, points.filter((point) => !point.includes(null))];
-  });
-  const points = [...marks.map(([, row]) => pointOf(row)), ...curves.flatMap(([, curve]) => curve)];
+  const points = marks.map(([, row]) => pointOf(row));
+  if (figure.querySelector("polyline")) all("polyline, figcaption p", figure).forEach((part) => part.remove());
   need(!points.flat().includes(null));
   const across = scaleOf(points.map(([a]) => a), left, right, 8, true);
   const up = scaleOf(points.map(([, b]) => b), bottom, top, 6, fromZero), place = ([a, b]) => `${across.of(a)} ${up.of(b)}`;
@@ -88,7 +70,6 @@ function drawPlot(figure, batch) {
       element("svg:text", { x: across.of(tick), y: bottom + 18, "text-anchor": "middle" }, rounded(tick, "amount", true))]),
     element("svg:path", { class: "axis", d: `M${left} ${bottom}H${right}` }), ...axisTitles,
   );
-  for (const [line, curve] of curves) line.setAttribute("points", curve.map(place).join(" "));
   for (const [mark, row] of marks) {
     mark.setAttribute("d", mark.getAttribute("d").replace(/^M[^m]*/, `M${place(pointOf(row))}`));
     mark.classList.toggle("hollow", DATA.setbacks.some(([key]) => row.figure(key)));

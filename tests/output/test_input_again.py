@@ -60,7 +60,7 @@ def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
     content = full_file(4, 60) | {"currency": "EUR"}
     first = tb.run(write("plan.json", json.dumps(content)), where="after is null and mfu_percent >= 1", time_limit=0)
     again = tb.run(first.write(f"written.{format}"))
-    figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes"]
+    figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes", "meets_deadline"]
     assert_frame_equal(again.scenarios.select(figures), first.scenarios.select(figures), rel_tol=1e-12)
     assert again.currency == "EUR"
     # A table holds no pools, prices or laws of its own, so their names come back as labels. No result does.

@@ -16,7 +16,7 @@ WORK = {
 
 
 def _picks(source, **options):
-    found = tb.run(source, **options)._results.overview
+    found = tb.run(source, **options)._results.overview.best
     return {
         workload.label: {role: pick.row["name"] for pick in workload.picks for role in pick.roles}
         for workload in found.workloads
@@ -76,9 +76,9 @@ def test_an_assumed_mfu_wins_no_ranking_even_in_a_written_workbook(write):
 @pytest.mark.parametrize(("mfu", "is_flagged"), [(40, True), (25, False)])
 def test_fp8_at_a_bf16_mfu_is_flagged(mfu, is_flagged):
     batch = tb.run(_options(plain={}, eight={"precision": "fp8", "mfu_percent": mfu}))
-    assert [(pick.row["name"], pick.assumes_fp8_speedup) for pick in batch._results.overview.workloads[0].picks] == [
-        ("eight", is_flagged)
-    ]
+    assert [
+        (pick.row["name"], pick.assumes_fp8_speedup) for pick in batch._results.overview.best.workloads[0].picks
+    ] == [("eight", is_flagged)]
 
 
 def test_only_a_plan_is_summed_and_all_of_it():

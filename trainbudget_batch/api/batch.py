@@ -183,7 +183,7 @@ class Batch(Calculated):
         from trainbudget_batch.output.workbook.batch import batch_workbook
 
         # polars and zlib release the GIL, so a long sheet is packed while the report is made.
-        return lambda file: partial(batch_workbook(results, results.overview, self.violations).write, file)
+        return lambda file: partial(batch_workbook(self._contents, self.violations).write, file)
 
 
 class Allocation(Batch):

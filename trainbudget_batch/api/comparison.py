@@ -10,7 +10,7 @@ import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
-from trainbudget_batch.api.files import PathLike, Writable, bytes_writer, paths_among
+from trainbudget_batch.api.files import PathLike, Writable, paths_among
 from trainbudget_batch.api.files import exit_code as exit_code_for
 from trainbudget_batch.api.planning import AnySource, Request, Shared, as_file
 from trainbudget_batch.compare import long_tables
@@ -184,9 +184,9 @@ class Diff(Writable):
         if format == "html":
             from trainbudget_batch.output.report.diff import diff_report
 
-            return bytes_writer(partial(diff_report, self._story, templates))
+            return lambda file: file.write(diff_report(self._story, templates))
         if format == "xlsx":
             from trainbudget_batch.output.workbook.diff import write_diff_workbook
 
             return partial(write_diff_workbook, self._story)
-        return self.write_json if format == "json" else bytes_writer(lambda: self.to_markdown().encode())
+        return self.write_json if format == "json" else lambda file: file.write(self.to_markdown().encode())

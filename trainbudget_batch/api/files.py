@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -111,10 +111,3 @@ class Writable(ABC):
     def to_json(self) -> str:
         """The document that --json prints."""
         return document_text(self._json_parts())
-
-
-def bytes_writer(make: Callable[[], bytes]) -> Writer:
-    def write(file: BinaryIO) -> None:
-        file.write(make())
-
-    return write

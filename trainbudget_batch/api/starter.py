@@ -8,7 +8,7 @@ import polars as pl
 import yaml
 
 from trainbudget_batch.api.arguments import type_checked
-from trainbudget_batch.api.files import PathLike, bytes_writer
+from trainbudget_batch.api.files import PathLike
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.output.delivery import Writer, write_new_file
@@ -46,7 +46,7 @@ def init(path: PathLike, *, force: bool = False, starter: str = "options") -> Pa
 def _write_schema(path: Path) -> None:
     """An earlier copy is brought up to date, and any other file of that name is left alone."""
     if not path.exists() or (path.is_file() and TITLE.encode() in path.read_bytes()):
-        write_new_file(path, bytes_writer(lambda: json.dumps(plan_schema(), indent=2).encode()), force=True)
+        write_new_file(path, lambda file: file.write(json.dumps(plan_schema(), indent=2).encode()), force=True)
 
 
 def _writer(path: Path, stem: str, title: str, kind: str) -> Writer:
@@ -54,12 +54,12 @@ def _writer(path: Path, stem: str, title: str, kind: str) -> Writer:
     starters = shipped("scenarios")
     if suffix in _YAML:
         pointer = f"# yaml-language-server: $schema={_SCHEMA}\n".encode()
-        return bytes_writer(lambda: pointer + (starters / f"{stem}.yaml").read_bytes())
+        return lambda file: file.write(pointer + (starters / f"{stem}.yaml").read_bytes())
     has_tables = not (starters / f"{stem}.csv").is_file()
     if suffix == ".csv" and has_tables:
         raise InputError(f"{path}: A CSV file has no room for pools and quotas. End the name in .xlsx or .yaml.")
     if suffix == ".csv":
-        return bytes_writer((starters / f"{stem}.csv").read_bytes)
+        return lambda file: file.write((starters / f"{stem}.csv").read_bytes())
     if suffix != ".xlsx":
         raise InputError(f"{path}: The name gives no format. End it in .xlsx, .yaml or .csv.")
     from trainbudget_batch.output.workbook.starter import write_starter

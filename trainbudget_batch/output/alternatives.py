@@ -7,10 +7,9 @@ import polars as pl
 
 from trainbudget_batch.formula.tree import Node, first_of, given, when
 from trainbudget_batch.model.display import Display, counted, rounded, show
-from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.ranking import ON_TIME
-from trainbudget_batch.model.registry import FIELDS
+from trainbudget_batch.model.registry import FIELDS, INPUTS
 from trainbudget_batch.model.sizing import memory, peak_memory
 from trainbudget_batch.model.work import loss
 from trainbudget_batch.output.columns import BRIEF
@@ -28,17 +27,14 @@ _SHARED = (*_WORK, "method", "gpu", "gpu_count", "mfu_percent", _PRICE)
 _DECISIVE = ("total_cost", "total_cost_low", "total_cost_high", "predicted_loss", "elapsed_days", "meets_deadline")
 _PRINTED = [*(field.name for field in BRIEF), *_HOURS_INTERVAL]
 _LISTED = [*_DECISIVE, "total_gpu_hours", *_SHARED, *_PRINTED, "gpus_for_deadline", "total_energy_kwh", "co2_tonnes"]
-_QUOTES: dict[str, Node] = {
-    way.label.removeprefix("Price "): when(given(way.typed), way) for way in quotes.OTHER_PRICES
-}
-_FITS: dict[str, Node] = {"fits": memory.FITS_IN_MEMORY}
+_QUOTES = {way.label.removeprefix("Price "): when(given(way.typed), way) for way in quotes.OTHER_PRICES}
 _SPANS = {"total_cost": ("cost ", ""), "elapsed_days": ("take ", " days"), "total_gpu_hours": ("need ", " GPU-hours")}
 
 
 def _leading(story: Story) -> tuple[str, Row] | None:
     """The first workload's top pick, or its counterpart that is on time, with its role. Or else the only scenario."""
     results = story.results
-    for picks in (workload.picks for workload in results.overview.workloads[:1] if workload.picks):
+    for picks in (workload.picks for workload in results.overview.best.workloads[:1] if workload.picks):
         top = picks[0].roles[0]
         return next(((top + ON_TIME, each.row) for each in picks if top + ON_TIME in each.roles), (top, picks[0].row))
     return ("", results.rows(results.first_positions(1), PICKED).row(0, named=True)) if results.count == 1 else None
@@ -49,16 +45,7 @@ def answer(story: Story) -> Iterator[Sentence]:
     if leading := _leading(story):
         yield _best(story, *leading)
     if results.count > 1:
-        parts: list[str | Headline] = [f"The {results.count:,} scenarios "]
-        for at, (field, (low, high)) in enumerate(overview.ranges.items(), 1):
-            (verb, unit), least, most = (
-                _SPANS[field.name],
-                story.headline(field.name, low),
-                story.shown(field.name, high),
-            )
-            joint = {len(overview.ranges): ".", len(overview.ranges) - 1: " and "}.get(at, ", ")
-            parts += [verb, least, f" to {most}" * (most != least.text), unit, joint]
-        yield Sentence(*parts, tone="" if leading else "lead")
+        yield Sentence(f"The {results.count:,} scenarios ", *_ranges(story), tone="" if leading else "lead")
     yield from _room_in_memory(story, leading[1]["position"]) if leading else ()
     yield from (Sentence(each, tone="error") for each in overview.setbacks)
     if count := overview.counts["at_risk"]:
@@ -68,11 +55,20 @@ def answer(story: Story) -> Iterator[Sentence]:
         yield Sentence(remarks.PUBLISHED_LAW, tone="soft")
 
 
+def _ranges(story: Story) -> Iterator[str | Headline]:
+    ranges = story.results.overview.ranges
+    joints = [", ", " and ", "."][-len(ranges) :]
+    for (field, (low, high)), joint in zip(ranges.items(), joints, strict=False):
+        (verb, unit), least = _SPANS[field.name], story.headline(field.name, low)
+        most = story.shown(field.name, high)
+        yield from (verb, least, f" to {most}" * (most != least.text), unit, joint)
+
+
 def _best(story: Story, role: str, row: Row) -> Sentence:
     """The figures of the only scenario are the headline. Among several, their range is."""
     figure = story.shown if role else story.headline
     said = {field.name: figure(field.name, row[field.name]) for field in PICKED if row[field.name] is not None}
-    best, workloads = role.removesuffix(ON_TIME), story.results.overview.workloads
+    best, workloads = role.removesuffix(ON_TIME), story.results.overview.best.workloads
     option = f"The {best} option" if best.endswith("est") else f"The option with the {best}"
     option += " that is on time" * (best != role) + (f", for {workloads[0].label}," if workloads[1:] else "")
     parts: list[str | Headline] = [f"{option} is “{row['name']:.120}”. " * bool(role), "It comes to "]
@@ -111,23 +107,19 @@ def _room_in_memory(story: Story, position: int) -> Iterator[Sentence]:
 
 def best_options(story: Story) -> Iterator[Section]:
     overview, rows, notes = story.results.overview, [], []
-    for workload in overview.workloads:
+    for workload in overview.best.workloads:
         label = workload.label[0].upper() + workload.label[1:]
         rows += [pick.row | {"workload": label, "best_at": pick.best_at} for pick in workload.picks]
         notes += [f"{label}: {workload.remark}"] if workload.remark else []
         notes += [f"“{p.row['name']}” is {remarks.FP8_CAVEAT}." for p in workload.picks if p.assumes_fp8_speedup]
-    if more := overview.more_workloads:
+    if more := overview.best.more:
         notes.append(f"{counted(more, 'more workload is', 'more workloads are')} not shown. Select one with --where.")
     frame = pl.DataFrame(rows, infer_schema_length=None)
     is_priced = any(row["total_cost"] is not None for row in rows)
     outlay = ["total_cost", "total_cost_low", "total_cost_high"] if is_priced else ["total_gpu_hours"]
     columns = ["workload", "best_at", "name", *outlay, "elapsed_days", "meets_deadline", "predicted_loss"]
-    table = story.table(
-        "Best options",
-        frame,
-        *columns,
-        *["lifetime_flops"] * story.results.program.applies(loss.INFERENCE_TOKENS_B.typed),
-    )
+    columns += ["lifetime_flops"] if story.results.program.applies(loss.INFERENCE_TOKENS_B.typed) else []
+    table = story.table("Best options", frame, *columns)
     yield Section("best-options", "Best options", notes, [replace(table, is_exact=True)])
 
 
@@ -140,7 +132,8 @@ def scenario_table(story: Story, positions: pl.Series, names: list[str], labels:
         **dict.fromkeys(_HOURS_INTERVAL, program.applies(FIELDS["total_cost"])),
     }
     wanted: dict[str, Node] = {name: FIELDS[name] for name in names if not unused.get(name)}
-    rows = results.checked.rows(positions, wanted | _QUOTES | _FITS, results.typed.labels.values())
+    formulas = {**wanted, **_QUOTES, "fits": memory.FITS_IN_MEMORY}
+    rows = results.checked.rows(positions, formulas, results.typed.labels.values())
     quoted = [
         next((f"{show(price, Display.RATE, story.currency)} {unit}" for unit, price in row.items() if price), None)
         for row in rows.select(*_QUOTES).to_dicts()
@@ -150,26 +143,26 @@ def scenario_table(story: Story, positions: pl.Series, names: list[str], labels:
     # A column of units would stand beside prices that are now all for a GPU-hour.
     own = [c for header, c in results.typed.labels.items() if not (any(quoted) and "unit" in header.lower())]
     table = story.table("Scenarios", rows, "name", ALARM, *wanted, "quoted_as", *own[:labels])
+    shared = (field for field in INPUTS if field.name in _SHARED and field.name in table.columns and rows.height > 1)
+    values = {field: rows[field.name][0] for field in shared if rows[field.name].n_unique() == 1}
     same = {
-        name: field.naming.format(show(rows[name][0], display, story.currency))
-        for _, name, display in table.headings
-        if isinstance(field := FIELDS.get(name), Input)
-        and name in _SHARED
-        and rows.height > 1
-        and rows[name].n_unique() == 1
+        f.name: f.naming.format(show(value, f.display, story.currency) if f.display.is_money else show(value))
+        for f, value in values.items()
     }
+    same |= {"parameters_b": f"{same['parameters_b']} parameters"} if "parameters_b" in same else {}
     sentence = f"The same in every row: {', '.join(same.values())}."
     return [sentence] if same else [], replace(table.without(*same), is_exact=True)
 
 
 def scenarios(story: Story) -> Iterator[Section]:
     results = story.results
-    picked = [pick.row["position"] for workload in results.overview.workloads for pick in workload.picks]
+    picked, leading = results.overview.best.positions, _leading(story)
     first = results.first_positions(MOST_ROWS if results.count <= MOST_ROWS else _ROWS_OF_LARGE)
-    listed, leading = as_positions(dict.fromkeys([*first, *picked])), _leading(story)
-    yield Section(
-        "charts", "", charts=scenario_charts(story, listed, [leading[1]["position"], *picked] if leading else [])
+    listed, ringed = (
+        as_positions(dict.fromkeys([*first, *picked])),
+        [leading[1]["position"], *picked] if leading else [],
     )
+    yield Section("charts", "", charts=scenario_charts(story, listed, ringed))
     sentences, table = scenario_table(story, listed, _LISTED, _LABELS)
     yield Section("lines", "Scenarios", sentences, [table])
 
@@ -184,7 +177,8 @@ def for_terminal(story: Story) -> Iterator[Listing | str]:
     names = [*_WORK, *_PRINTED, _PRICE] if results.count > 1 else _PRINTED
     sentences, table = scenario_table(story, results.first_positions(_ROWS_PRINTED), names, labels=1)
     yield replace(table, unlisted=results.count - table.frame.height)
-    yield from filter(None, [*sentences, remarks.block_hint(results)])
+    yield from sentences
 
 
-STORY, ANSWER, SECTIONS, PRINTED = Story, (answer,), (best_options, scenarios), (for_terminal,)
+STORY, ANSWER, PRINTED = Story, (answer,), (for_terminal,)
+SECTIONS, FOR_PAGE = (), (best_options, scenarios)

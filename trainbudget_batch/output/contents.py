@@ -14,6 +14,18 @@ from trainbudget_batch.output.sections import Section, Sentence, Story
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 
+_HISTORY = (
+    "They pull each forecast towards the team's own results, and are in no total. "
+    "An error below 0 means that the run took longer than planned."
+)
+
+
+def _history(story: Story) -> Iterator[Section]:
+    if (history := story.results.file.history) and history.runs.height:
+        headings = [("Planned " * (f.name == "mfu_percent") + f.header(), f.name, f.display) for f in history.fields]
+        table = Listing("Finished runs", history.runs, [("Run", "name", Display.TEXT), *headings])
+        yield Section("history", "The team's finished runs", [_HISTORY], [table], is_folded=bool(story.results.plan))
+
 
 class Contents:
     def __init__(self, results: Results) -> None:
@@ -34,28 +46,16 @@ class Contents:
 
     def _caveats(self) -> Iterator[Sentence]:
         results = self.results
-        if not (results.plan and results.is_large) and (advice := remarks.advice(results, results.overview)):
+        if not (results.plan and results.is_large) and (advice := remarks.advice(results)):
             yield Sentence(f"Advice for {advice}")
         if assumed := remarks.assumed(results):
             yield Sentence(assumed, tone="soft")
 
-    def sections(self) -> list[Section]:
-        """The folded ones come last."""
-        found = [section for make in self._own.SECTIONS if self.results.valid_count for section in make(self.story)]
-        return sorted([*found, *self._history()], key=lambda section: section.is_folded)
-
-    def _history(self) -> Iterator[Section]:
-        if (history := self.results.file.history) and history.runs.height:
-            about = (
-                "They pull each forecast towards the team's own results, and are in no total. "
-                "An error below 0 means that the run took longer than planned."
-            )
-            headings = [
-                ("Planned " * (field.name == "mfu_percent") + field.header(), field.name, field.display)
-                for field in history.fields
-            ]
-            table = Listing("Finished runs", history.runs, [("Run", "name", Display.TEXT), *headings])
-            yield Section("history", "The team's finished runs", [about], [table], is_folded=bool(self.results.plan))
+    def sections(self, for_page: bool = True) -> list[Section]:
+        """The folded ones come last. A workbook has sheets of its own for those that are only for a page."""
+        makers = (*self._own.SECTIONS, *((*self._own.FOR_PAGE, _history) if for_page else ()))
+        found = [section for make in makers if self.results.valid_count for section in make(self.story)]
+        return sorted(found, key=lambda section: section.is_folded)
 
     def printed(self) -> list[Listing | str]:
         """What the terminal shows under the answer: short tables, and sentences about them."""

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import PurePath
 
 from trainbudget_batch.model.display import counted
@@ -40,14 +42,13 @@ def escaped(text: str, most: int = 400) -> str:
 def diff_markdown(story: Story) -> str:
     entries = story.entries(_FOLDED)
     text = "\n".join(_overview(story)) + "\n"
-    details = _fitting(map(_detail, entries), MOST_CHARACTERS - _ROOM_FOR_CLOSING - _length(text))
+    texts, room = list(map(_detail, entries)), MOST_CHARACTERS - _ROOM_FOR_CLOSING - _length(text)
+    details = texts[: bisect_right(list(accumulate(map(_length, texts))), room)]
     if details:
         text += f"\n<details><summary>Each change in detail</summary>\n{''.join(details)}\n</details>\n"
     if cut := story.count - len(details):
-        text += (
-            f"\n{counted(cut, 'more change was', 'more changes were')} cut to fit. "
-            "`trainbudget diff` with `--json` or `-o` gives them all.\n"
-        )
+        text += f"\n{counted(cut, 'more change was', 'more changes were')} cut to fit. "
+        text += "`trainbudget diff` with `--json` or `-o` gives them all.\n"
     return f"{text}\n{marker(story.comparison.after.file.name)}\n"
 
 
@@ -78,9 +79,8 @@ def _overview(story: Story) -> list[str]:
 
 
 def _detail(entry: Entry) -> str:
-    title = f"**{escaped(entry.title, 160)}**: {entry.status}" + (
-        f", {escaped(entry.summary)}" if entry.summary else ""
-    )
+    summary = f", {escaped(entry.summary)}" if entry.summary else ""
+    title = f"**{escaped(entry.title, 160)}**: {entry.status}{summary}"
     if not entry.is_matched:
         rows = [[line.field, entry.only_value(line)] for line in (*entry.inputs, *entry.results)]
         table = _table(["Field", "Value"], rows, "lr")
@@ -90,16 +90,6 @@ def _detail(entry: Entry) -> str:
     else:
         table = _table(["Field", "Old", "New"], [*entry.inputs, *entry.results], "lrr")
     return "\n".join(["", title, *table, ""])
-
-
-def _fitting(parts: Iterable[str], room: int) -> list[str]:
-    kept = []
-    for part in parts:
-        room -= _length(part)
-        if room < 0:
-            break
-        kept.append(part)
-    return kept
 
 
 def _length(text: str) -> int:

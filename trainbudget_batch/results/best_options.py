@@ -1,6 +1,6 @@
 """The best options for each workload, in the roles that model/ranking.py declares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,17 @@ class Workload:
     remark: str
 
 
+@dataclass(frozen=True)
+class BestOptions:
+    workloads: Sequence[Workload] = ()
+    """The first that have a choice among options."""
+    more: int = 0
+
+    @property
+    def positions(self) -> list[int]:
+        return [pick.row["position"] for workload in self.workloads for pick in workload.picks]
+
+
 def open_roles(results: "Results", program: Program) -> list[Role]:
     return [role for role in ROLES if not results.plan and program.can_hold(role.where)]
 
@@ -78,10 +89,9 @@ def _is_an_axis(speed: Input, results: "Results") -> bool:
     return all(rows.select(always_varies).item() for rows in (like_first, axis.listed))
 
 
-def best_options(results: "Results") -> tuple[list[Workload], int]:
-    """The first workloads that have a choice among options, and how many more there are."""
+def best_options(results: "Results") -> BestOptions:
     if results.count < 2 or not (roles := open_roles(results, results.program)):
-        return [], 0
+        return BestOptions()
     fields = workload_keys(results)
     keys = {f"work.{field.name}": key for field, key in fields.items()}
     sizes = pl.DataFrame()
@@ -99,7 +109,7 @@ def best_options(results: "Results") -> tuple[list[Workload], int]:
         remarks[_FREE] = 0 < row["free"] < row["options"]
         label = _label({field: row[key] for field, key in zip(fields, keys, strict=True)}, results.currency)
         workloads.append(Workload(label, row["options"], own, " ".join(filter(remarks.get, remarks))))
-    return workloads, contested.height - shown.height
+    return BestOptions(workloads, contested.height - shown.height)
 
 
 def _options(results: "Results", wanted: dict[str, Node]) -> Iterator[pl.DataFrame]:

@@ -1,12 +1,14 @@
 """What holds of the selected scenarios as a whole: their range, and which of them are late, optimistic and so on."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, any_of, first_of, given, when
-from trainbudget_batch.model.fields import Result
+from trainbudget_batch.model.display import counted, listed
+from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.gpus import energy, hardware
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.sizing.memory import FITS_IN_MEMORY
@@ -15,12 +17,17 @@ from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work import loss, workload
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
 from trainbudget_batch.model.work.progress import DEADLINE_AT_RISK, MEETS_DEADLINE
-from trainbudget_batch.results.best_options import Workload, best_options
-from trainbudget_batch.results.setbacks import NAMED, SETBACKS, Some, setback_sentence
+from trainbudget_batch.results.best_options import BestOptions, best_options
 
 if TYPE_CHECKING:
     from trainbudget_batch.results.batch import Results
 
+NAMED = 3
+SETBACKS: dict[Field, tuple[str, str]] = {
+    MEETS_DEADLINE: ("misses its deadline", "miss their deadlines"),
+    FITS_IN_MEMORY: ("does not fit in memory", "do not fit in memory"),
+}
+"""Each flag, with what its being false means for one scenario and for several."""
 RANGED = (storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS)
 # A forecast of a whole run's MFU has the restarts in it.
 _HAS_LOST_TIME = any_of(
@@ -54,6 +61,23 @@ _TRAITS: dict[str, Node] = {
 }
 _MORE_HOURS = intervals.TYPICAL_TOTAL_GPU_HOURS - costs.TOTAL_GPU_HOURS
 _OPTIMISM = when(intervals.OUT_OF_REACH, first_of(intervals.TYPICAL_TOTAL_COST - storage.TOTAL_COST, _MORE_HOURS))
+
+
+@dataclass(frozen=True)
+class Some:
+    """The scenarios of which something holds."""
+
+    first_names: list[str]
+    count: int
+
+    def __str__(self) -> str:
+        names, more = [f"“{name[:120]}”" for name in self.first_names], self.count - len(self.first_names)
+        return listed([*names, f"{more:,} more"] if more else names)
+
+
+def setback_sentence(flag: Field, some: Some, adverb: str = "", noun: str = "scenario") -> str:
+    verb = f"{adverb} {SETBACKS[flag][some.count > 1]}".strip()
+    return f"{some} {verb}." if some.count == 1 else f"{counted(some.count, noun)} {verb}: {some}."
 
 
 class Overview:
@@ -93,14 +117,5 @@ class Overview:
         return [setback_sentence(flags[trait], self.those(trait), noun=self._results.noun) for trait in told]
 
     @cached_property
-    def _best(self) -> tuple[list[Workload], int]:
+    def best(self) -> BestOptions:
         return best_options(self._results)
-
-    @property
-    def workloads(self) -> list[Workload]:
-        """The first that have a choice among options."""
-        return self._best[0]
-
-    @property
-    def more_workloads(self) -> int:
-        return self._best[1]

@@ -4,17 +4,14 @@ import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.model.display import Display, counted, listed, rounded, show
-from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import costs, pools
-from trainbudget_batch.model.registry import is_given
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.speed import compute, intervals
 from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.unknown import FORECAST_GPU_HOURS
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.best_options import Row
-from trainbudget_batch.results.overview import OMISSIONS, RANGED, Overview
-from trainbudget_batch.results.setbacks import NAMED
+from trainbudget_batch.results.overview import NAMED, OMISSIONS, RANGED
 
 PUBLISHED_LAW = (
     "A published scaling law only ranks options: it missed other labs' losses by 7 to 20 %, since data and "
@@ -92,28 +89,16 @@ def mfu_advice(row: Row, currency: str) -> str | None:
     )
 
 
-def advice(results: Results, overview: Overview) -> str | None:
+def advice(results: Results) -> str | None:
     """On a best option if it applies to one, since the reader is likely to choose that."""
+    overview = results.overview
     if not (count := overview.counts["optimistic"]):
         return None
-    picked = [pick.row["position"] for workload in overview.workloads for pick in workload.picks]
     others = f" The same holds for {counted(count - 1, f'other {results.noun}')}." * (count > 1)
-    for row in results.rows([*picked, *overview.most_optimistic], ADVISED_ON).iter_rows(named=True):
+    for row in results.rows([*overview.best.positions, *overview.most_optimistic], ADVISED_ON).iter_rows(named=True):
         if text := mfu_advice(row, results.currency):
             return f"“{row['name']}”: {text}{others}"
     return None
-
-
-def block_hint(results: Results) -> str | None:
-    """Suggests other GPU counts where a billing block makes the cost depend on the count."""
-    count, program = hardware.GPU_COUNT, results.program
-    is_tried = results.checked.grid.axis_of.get(count.typed.name) or program.can_hold(count.says_keyword)
-    if results.plan or is_tried or not is_given(costs.BILLING_BLOCK_DAYS, program):
-        return None
-    return (
-        "A billing block is paid in full, so fewer GPUs that fill it can cost less. "
-        "Try gpu_count: auto with a deadline, or a grid over gpu_count."
-    )
 
 
 def left_out(results: Results) -> str:
@@ -133,8 +118,8 @@ def left_out(results: Results) -> str:
     return " ".join(sentences + [f"The figures of {some} leave out {listed(items)}." for some, items in partly.items()])
 
 
-def limits_of_figures(results: Results, overview: Overview) -> list[str]:
-    remarks = [left_out(results), block_hint(results)]
+def limits_of_figures(results: Results) -> list[str]:
+    overview, remarks = results.overview, [left_out(results)]
     if results.program.applies(MEASURED_GPU_COUNT):
         remarks.append("Past measured_gpu_count, the speed falls by a fixed share for each doubling of the GPUs.")
     elif overview.counts["has_model"]:

@@ -6,10 +6,9 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.calculate.grid import positions_from
-from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.sweep import SWEPT, Sweep, SweepPlan, choices_under, value_column
+from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_javascript import as_json
-from trainbudget_batch.formula.tree import Const, Node, Value, Variable, first_of
+from trainbudget_batch.formula.tree import Node, Value, Variable, first_of
 from trainbudget_batch.ledger.lines import LINE_SUMS, with_one_spelling
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
 from trainbudget_batch.model.fields import Field, Input, Number
@@ -29,7 +28,7 @@ _SUFFIXES = ("k", "K", "m", "M", "b", "B", "t", "T", "%", "GB", "TB", "PB", "day
 
 
 class WhatIf:
-    """`key` and `sweep` ask for formulas, and `data` then gives all that were asked for."""
+    """`key` asks for formulas, and `data` then gives all that were asked for."""
 
     def __init__(self, results: Results, shown: pl.Series, most_rows: int) -> None:
         self._results, self._wanted = results, dict[Node, str]()
@@ -53,18 +52,6 @@ class WhatIf:
 
     def keys(self, nodes: Iterable[Node]) -> list[str]:
         return [self.key(node) for node in nodes]
-
-    def sweep(self, sweep: Sweep[Variable]) -> dict[str, Any]:
-        plan = SweepPlan(sweep, self.program)
-        ((swept, values),) = plan.values.items()
-        return {
-            "inputs": {name: self.key(node) for name, node in plan.inputs.items()},
-            "applies": SWEPT,
-            "over": swept.name,
-            "values": [v.value if isinstance(v, Const) else value_column(swept, at) for at, v in enumerate(values)],
-            "setting": _formulas(plan.setter, {each.name: formula for each, formula in sweep.setting.items()}),
-            "shown": _formulas(plan.program, {"where": sweep.where, **{v.name: v for v in (swept, *sweep.show)}}),
-        }
 
     def sums(self) -> dict[str, Any]:
         """The totals that are a sum of the lines. A priced pool is settled by date, which no formula can do."""
@@ -118,7 +105,7 @@ class WhatIf:
         fields = (each for each in (*self._wanted, *program.variables(self._wanted)) if isinstance(each, Field))
         return data | {
             "fields": {each.name: _described(as_field(each), named(each.header(results.currency))) for each in fields},
-            "formulas": _formulas(program, {key: node for node, key in self._wanted.items()}),
+            "formulas": as_json(program, working_steps(program, self._wanted), list(self._wanted.values())),
         }
 
     def _search(self, choice: Variable) -> dict[str, Any]:
@@ -167,10 +154,6 @@ class WhatIf:
         if isinstance(field.low_of_row, Node) and self.program.can_hold(field.low_of_row < field.low):
             del patterns["tooLow"]
         return {"low": field.low, "high": field.high, **patterns}
-
-
-def _formulas(program: Program, wanted: dict[str, Node]) -> dict[str, Any]:
-    return as_json(program, working_steps(program, wanted.values()), list(wanted))
 
 
 def _described(field: Field, header: str) -> dict[str, Any]:

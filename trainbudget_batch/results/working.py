@@ -28,8 +28,7 @@ from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import SWEEPS, Results
 from trainbudget_batch.results.best_options import Row
-from trainbudget_batch.results.framework_flags import framework_flags
-from trainbudget_batch.results.nearest import nearest_runs
+from trainbudget_batch.results.scenario_notes import framework_flags, nearest_runs
 
 _INPUT_OF: dict[Variable, Input] = {field.typed: field for field in INPUTS} | CHOSEN_FOR
 _FROM_KEYWORD = {
@@ -68,8 +67,8 @@ class Detail:
     breakdown: list[Slice]
     remarks: list[str]
     nearest_runs: list[Row]
-    sensitivity: pl.DataFrame
-    capacity: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+    """Its sensitivity and its capacity."""
 
 
 def shown_results(program: Program) -> tuple[Field, ...]:
@@ -97,19 +96,15 @@ def as_field(variable: Variable) -> Field:
 
 
 def details(results: Results, positions: pl.Series, with_tables: bool = True) -> Iterator[Detail]:
-    """The tables are those of sensitivity and capacity."""
     program, shown = results.program, shown_results(results.program)
     roots = [*results.fields, *PART_FIELDS, *remarks.ADVISED_ON, flops.WORKING_PARAMETERS_B]
     choices = choices_under(program, roots)
     steps = working_steps(program.with_columns(*(each.name for each in choices)), roots).formulas
     rows = results.rows(positions, [*roots, *choices, *steps, *FROM_SCHEDULE], results.checked.typed_columns)
-    tables = [
-        results.swept(each, positions) if with_tables else rows.select("position")[:0] for each in SWEEPS.values()
-    ]
+    tables = {name: results.swept(sweep, positions) for name, sweep in SWEEPS.items() if with_tables}
     for row in rows.iter_rows(named=True):
         scenario = _Scenario(results, row, steps)
         fields = scenario.fields_to_show(shown)
-        sensitivity, capacity = (table.filter(position=row["position"]) for table in tables)
         labels = {header: row[column] for header, column in results.typed.labels.items()}
         figures: dict[Topic, list[Figure]] = {}
         for field in fields:
@@ -124,8 +119,7 @@ def details(results: Results, positions: pl.Series, with_tables: bool = True) ->
             breakdown=breakdown_of(row),
             remarks=[text for text in [framework_flags(row), remarks.mfu_advice(row, results.currency)] if text],
             nearest_runs=nearest_runs(row),
-            sensitivity=sensitivity,
-            capacity=capacity,
+            tables={name: table.filter(position=row["position"]) for name, table in tables.items()},
         )
 
 

@@ -20,8 +20,8 @@ from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry
 from trainbudget_batch.output.diff.wording import Wording, from_causes
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.plan.verdict import misfit
+from trainbudget_batch.results.overview import NAMED, SETBACKS, Some, setback_sentence
 from trainbudget_batch.results.remarks import mfu_advice
-from trainbudget_batch.results.setbacks import NAMED, SETBACKS, Some, setback_sentence
 
 _MOST_ADVICE = _MOST_CAUSES = 5
 _ADVICE = (MFU_PERCENT, TOTAL_COST, TOTAL_GPU_HOURS, TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS)

@@ -15,12 +15,10 @@ from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
-from trainbudget_batch.output.json.plan import plan_parts
 from trainbudget_batch.output.tables import whole_numbers
 from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
-from trainbudget_batch.results.defaults import SharedDefaults
-from trainbudget_batch.results.records import inputs_with_blanks
+from trainbudget_batch.results.records import SharedDefaults, inputs_with_blanks
 from trainbudget_batch.version import FILE_VERSION
 
 
@@ -34,7 +32,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "complete": results.complete,
         "scenarios": Rows(_scenarios(results, inputs.get("defaults", {}))),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
-        **plan_parts(results),
+        **_of_plan(results),
         "history": rows_of([file.history.runs] if file.history else []),
         **({"fit": file.fit.record()} if file.fit else {}),
         "problems": rows_of([results.problems]),
@@ -43,6 +41,14 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "notes": results.notes,
         **inputs,
     }
+
+
+def _of_plan(results: Results) -> dict[str, Any]:
+    if not (results.plan or results.pools.height):
+        return dict.fromkeys(("totals", "totals_by_accelerator", "breakdown"))
+    from trainbudget_batch.output.json.plan import plan_parts
+
+    return plan_parts(results)
 
 
 def input_parts(results: Results) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What is said about a plan, in order. To add to it, write a function of the PlanStory and list it here."""
 
-from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.plan import (
     answer,
     contracts,
@@ -16,7 +15,6 @@ from trainbudget_batch.output.plan import (
     verdict,
 )
 from trainbudget_batch.output.plan.story import PlanStory
-from trainbudget_batch.output.sections import Section, Sentence
 
 STORY, MISFIT = PlanStory, verdict.misfit
 ANSWER = (
@@ -49,14 +47,6 @@ SECTIONS = (
     timing.runs,
     contracts.pools,
     money.composition,
-    teams.handouts,
 )
+FOR_PAGE = (money.memory, teams.handouts)
 PRINTED = (timing.first_moves, money.for_terminal)
-
-
-def sentences(story: PlanStory) -> list[Sentence]:
-    return Contents(story.results).answer
-
-
-def sections(story: PlanStory) -> list[Section]:
-    return [each for each in Contents(story.results).sections() if each.id != "history" and not each.is_handout]

@@ -65,8 +65,11 @@ def composition(story: PlanStory) -> Iterator[Section]:
     tables = [subtotal_listing(story, "GPU", sums_by(story, "gpu"), "node_hours")] if several else []
     heading = f"Where the {'money goes' if story.measure == story.cost else 'hours go'}"
     yield Section("composition", heading, listings=tables, charts=_by_cause(story), is_folded=True)
-    memory = memory_by_part(story, story.results.first_positions(MOST_LINES), [])
-    yield Section("memory", "Memory", charts=[memory], is_folded=True)
+
+
+def memory(story: PlanStory) -> Iterator[Section]:
+    chart = memory_by_part(story, story.results.first_positions(MOST_LINES), [])
+    yield Section("memory", "Memory", charts=[chart], is_folded=True)
 
 
 def _by_cause(story: PlanStory) -> Iterator[BarChart]:

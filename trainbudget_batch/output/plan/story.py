@@ -78,10 +78,8 @@ class PlanStory(Story):
 
     def sizes_tried(self, pool: str) -> dict[int, float]:
         """The plan's cost at each, if the pool's size is auto."""
-        points = (
-            each for each in self.results.commitment_curve if (each.option, each.pool) == (self.option.name, pool)
-        )
-        return {point.gpu_count: point.total_cost or 0 for point in points}
+        points = (each for each in self.results.commitment_curve if each.option == self.option.name)
+        return {point.gpu_count: point.total_cost or 0 for point in points if point.pool == pool}
 
     @property
     def main_totals(self) -> list[str]:

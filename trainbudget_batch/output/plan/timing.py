@@ -42,7 +42,7 @@ def pool_plot(story: PlanStory, pool: Pool, axis: TimeAxis) -> TimePlot:
         Curve(f"The pool: {counted(max(gpus for _, gpus in usable), 'GPU')}", "dashed over", as_steps(usable)),
     ]
     caption = "Demand above the line is overflow. The room below the line is idle." * (pool.overflow_price is not None)
-    return TimePlot(f"Demand for GPUs against the pool {pool.name}", caption, axis, "GPUs", curves)
+    return TimePlot(f"Demand for GPUs against the pool “{pool.name}”", caption, axis, "GPUs", curves)
 
 
 def timeline(story: PlanStory) -> Iterator[Section]:

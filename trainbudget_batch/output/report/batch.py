@@ -31,7 +31,7 @@ def batch_report(
     contents: Contents, violations: Sequence["Violation"], call: dict[str, Any], templates: Templates, template: str
 ) -> bytes:
     results, context = contents.results, _context(contents) | {"violations": violations}
-    picked = [pick.row["position"] for workload in results.overview.workloads for pick in workload.picks]
+    picked = results.overview.best.positions
     rows, opened = (_ROWS, _DETAILS) if results.count <= _ROWS else (_ROWS_OF_LARGE, _DETAILS_OF_LARGE)
     opened = min(opened, _DETAILS_WITH_PEAKS) if results.program.applies(PEAK_MEMORY_GB) else opened
     while True:

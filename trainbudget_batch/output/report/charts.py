@@ -82,7 +82,7 @@ class Plot:
     def __post_init__(self) -> None:
         points = [*((mark.x, mark.y) for mark in self.marks), *(point for line in self.lines for point in line.points)]
         xs, ys = zip(*points, strict=True)
-        self.x = Scale(xs, (62, 530), 4 if self.name_of_x else 8, self.forms[0])
+        self.x = Scale(xs, (62, 522), 4 if self.name_of_x else 8, self.forms[0])
         self.y = Scale(ys, (284, 12), 6, self.forms[1])
         if self.name_of_x:
             self.x.ticks = [(self.x(mark), self.name_of_x(mark)) for mark in self.x.marks]

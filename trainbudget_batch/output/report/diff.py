@@ -25,17 +25,14 @@ def diff_report(told: Story, templates: Templates = None) -> bytes:
         "leaves_out": remarks.left_out(comparison.after),
         "entries": exact.entries(_ENTRIES),
         "moves": story.moves_listing,
-        "totals": [
-            (
-                label,
-                change.replace(" %", "\u00a0%") or ("No change" if old == new else "Not comparable"),
-                f"{old} → {new}",
-            )
-            for label, old, new, change in story.total_rows()
-        ],
+        "totals": [_card(*row) for row in story.total_rows()],
         "charts": [_bars(story, title, bars) for title, bars in story.bars(_BARS).items() if len(bars) > 1],
     }
     return render("diff.html", context, templates)
+
+
+def _card(label: str, old: str, new: str, change: str) -> tuple[str, str, str]:
+    return label, change.replace(" %", "\u00a0%") or ("No change" if old == new else "Not comparable"), f"{old} → {new}"
 
 
 def _short_names(story: Story) -> list[str]:

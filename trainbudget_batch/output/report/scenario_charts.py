@@ -19,17 +19,17 @@ from trainbudget_batch.output.report.charts import SERIES_COLOURS, Curve, Mark, 
 from trainbudget_batch.output.sections import Story
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.results.best_options import Row
-from trainbudget_batch.results.overview import RANGED
-from trainbudget_batch.results.setbacks import SETBACKS
+from trainbudget_batch.results.overview import RANGED, SETBACKS
 
 COST, DAYS, HOURS = RANGED
 SERIES = (PROVIDER, GPU, flops.WORKING_PARAMETERS_B)
 """The first of these that varies colours the marks."""
-SWEEPS: dict[str, Sweep[Field]] = {"sensitivity": SENSITIVITY, "frontier": loss.FRONTIER, "counts": OTHER_COUNTS}
 IN_MEMORY = (*PARTS, PEAK_MEMORY_GB, USABLE_MEMORY_GB)
 _OF_LOSS = (loss.PREDICTED_LOSS, loss.LIFETIME_FLOPS, workload.PARAMETERS_B)
 CHARTED = (*RANGED, GPU_HOURS, MFU_PERCENT, *_OF_LOSS, *SERIES, *SETBACKS)
 _LINES, _STACKS, _POINTS = 6, 12, 16
+Lines = dict[int, list[tuple[float, float]]]
+"""The points of each, under its scenario's position."""
 
 
 def scenario_charts(story: Story, listed: pl.Series, picked: list[int]) -> Iterator[object]:
@@ -43,24 +43,20 @@ def scenario_charts(story: Story, listed: pl.Series, picked: list[int]) -> Itera
         by_size = loss.LIFETIME_FLOPS if results.program.can_hold(loss.BY_TARGET) else loss.PREDICTED_LOSS
         yield draw.plot(with_loss, workload.PARAMETERS_B, by_size, "")
         across = loss.FRONTIER_COST if outlay is COST else loss.FRONTIER_HOURS
-        lines = draw.lines("frontier", first, across, loss.FRONTIER_LOSS)
+        lines = draw.lines(loss.FRONTIER, first, across, loss.FRONTIER_LOSS)
         caption = "The line is the least loss that each outlay can buy, at the best size."
         yield draw.plot(with_loss, outlay, loss.PREDICTED_LOSS, caption, lines)
         yield from _ladder(story)
     else:
-        lines = draw.lines("counts", first, DAYS, outlay)
+        lines = draw.lines(OTHER_COUNTS, first, DAYS, outlay)
         counts = " The line is one scenario on a quarter to four times its GPUs." * bool(lines)
         yield draw.plot(rows, DAYS, outlay, f"Lower and further left is better.{counts}", lines)
         up, few = DAYS if results.program.applies(DAYS) else GPU_HOURS, [*dict.fromkeys([*picked, *spread])][:_LINES]
-        lines = draw.lines("sensitivity", few, MFU_PERCENT, up)
+        lines = draw.lines(SENSITIVITY, few, MFU_PERCENT, up)
         if results.count == 1 or len({f"{points[0][1]:.6g}" for points in lines.values()}) > 1:
             caption = "A mark is the scenario's own MFU. The others are other assumptions, not a confidence interval."
             yield draw.plot([row for row in rows if row["position"] in few], MFU_PERCENT, up, caption, lines)
     yield memory_by_part(story, listed, picked)
-
-
-Lines = dict[tuple[int, str], list[tuple[float, float]]]
-"""The points of each, under its scenario's position and the names of its sweep and figures, for the what-if."""
 
 
 @dataclass
@@ -68,12 +64,12 @@ class _Scatters:
     story: Story
     picked: Sequence[int]
 
-    def lines(self, sweep: str, positions: list[int], x: Field, y: Field) -> Lines:
+    def lines(self, sweep: Sweep[Field], positions: list[int], x: Field, y: Field) -> Lines:
         results, lines = self.story.results, Lines()
-        if results.program.can_hold(SWEEPS[sweep].rows):
-            points = results.swept(SWEEPS[sweep], positions).select("position", x.name, y.name).drop_nulls()
+        if results.program.can_hold(sweep.rows):
+            points = results.swept(sweep, positions).select("position", x.name, y.name).drop_nulls()
             for position, across, up in points.rows():
-                lines.setdefault((position, f"{sweep} {x.name} {y.name}"), []).append((across, up))
+                lines.setdefault(position, []).append((across, up))
         return lines
 
     def plot(self, rows: list[Row], x: Field, y: Field, caption: str, lines: Lines | None = None) -> Plot | None:
@@ -90,7 +86,7 @@ class _Scatters:
             figures = ", ".join(f"{field.label} {story.shown(field.name, row[field.name])}" for field in (y, x))
             title, fails = f"{one_line(row['name'], 80)}: {figures}", any(row[f.name] is False for f in SETBACKS)
             marks[at] = Mark(row[x.name], row[y.name], series, title, fails, at in self.picked, at)
-        curves = [Curve(f"{at} {of}", f"s{marks[at].series}", line) for (at, of), line in lines.items() if at in marks]
+        curves = [Curve("", f"s{marks[at].series}", line) for at, line in lines.items() if at in marks]
         notes = {
             caption: True,
             "A ring marks a best option.": any(mark.is_ringed for mark in marks.values()),
@@ -102,7 +98,16 @@ class _Scatters:
         title = f"{y.label} against {x.label if x.label[:3].isupper() else x.label[0].lower() + x.label[1:]}"
         follows: dict[str, object] = {"x": x.name, "y": y.name, "titles": titles, "fromZero": from_zero}
         forms, caption = ("from zero", "from zero" if from_zero else "free"), " ".join(filter(notes.get, notes))
-        return Plot(title, caption, titles, list(marks.values()), curves, legend, forms, follows=follows)
+        return Plot(
+            title,
+            caption,
+            titles,
+            list(marks.values()),
+            curves,
+            legend,
+            forms,
+            follows=None if x is MFU_PERCENT else follows,
+        )
 
 
 def _series_names(rows: list[Row]) -> list[str]:

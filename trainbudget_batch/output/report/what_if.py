@@ -10,21 +10,20 @@ from trainbudget_batch.formula.to_javascript import operators
 from trainbudget_batch.model.display import CURRENCY_SIGNS
 from trainbudget_batch.model.fields import Choice, Input, Number, Text
 from trainbudget_batch.model.gpus import energy
-from trainbudget_batch.model.money.breakdown import PARTS
 from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_OPTION
 from trainbudget_batch.model.registry import FIELDS, cleared_by
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.work import allocation, loss, methods
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.columns import cause_name, one_name
+from trainbudget_batch.output.columns import one_name
 from trainbudget_batch.output.report.charts import SERIES_COLOURS
-from trainbudget_batch.output.report.scenario_charts import CHARTED, COST, DAYS, HOURS, IN_MEMORY, SERIES, SWEEPS
+from trainbudget_batch.output.report.scenario_charts import CHARTED, COST, DAYS, HOURS, IN_MEMORY, SERIES
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.best_options import NO_PICK, WORKLOADS_SHOWN, open_roles, workload_keys
 from trainbudget_batch.results.followed_edits import editable_inputs
+from trainbudget_batch.results.overview import SETBACKS
 from trainbudget_batch.results.records import file_records
-from trainbudget_batch.results.setbacks import SETBACKS
 from trainbudget_batch.results.what_if import WhatIf
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}
@@ -78,7 +77,6 @@ def what_if_context(results: Results, call: dict[str, Any], listed: pl.Series, m
     headlines = [cost, COST, hours, *(field for field in more if results.program.applies(field))]
     page.keys(filter(program.applies, (*CHARTED, *IN_MEMORY)))
     columns = (cost, loss.PREDICTED_LOSS, DAYS, MEETS_DEADLINE, hours, PEAK_MEMORY_GB, COST)
-    parts = [(part.label, [part.hours, part.cost]) for part in PARTS if cost is COST]
     named = partial(one_name, program=results.program, is_plan=plan is not None)
     view = {
         "isPlan": plan is not None,
@@ -93,14 +91,9 @@ def what_if_context(results: Results, call: dict[str, Any], listed: pl.Series, m
         "hasOptions": bool(results.options),
         "sums": page.sums(),
         "groups": _groups(results, page),
-        "parts": [
-            [[cause_name(label, at > 0), each and program.applies(each) and each.name] for at, each in enumerate(pair)]
-            for label, pair in parts
-        ],
         "setbacks": [[page.key(flag.equals(False)), *verbs] for flag, verbs in SETBACKS.items()],
         "ranking": _ranking(results, page),
         "series": page.keys(SERIES if len(listed) > SERIES_COLOURS else ()),
-        "sweeps": {name: page.sweep(each) for name, each in SWEEPS.items() if not plan and program.can_hold(each.rows)},
         "mostEdits": limits.EDITS,
         "file": file_records(results),
     }

@@ -7,12 +7,10 @@ import polars as pl
 
 from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import DAY_ZERO, Display
-from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.listings import Listing
-from trainbudget_batch.output.plan import contents
-from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
-from trainbudget_batch.output.side_tables import capacity_fields, sensitivity_fields
+from trainbudget_batch.output.side_tables import SideTables
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.budget import BudgetSheet
@@ -31,7 +29,6 @@ from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.read.files.workbook import results_sheet_name
 from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.overview import Overview
 
 _SHEET_NAMES = {"By month": "Spend by month", "By quarter": "Spend by quarter", "Outages": "Outages in the schedule"}
 _SHOWN_LIVE = ("months", "lines", "options")
@@ -39,14 +36,15 @@ _SHOWN_LIVE = ("months", "lines", "options")
 _LONGEST_UNWRAPPED = 60
 
 
-def batch_workbook(results: Results, overview: Overview, violations: Sequence[Violation]) -> Book:
-    book, scenarios = Book(results.title), ScenarioSheet(results, overview)
-    sums, checks, story = LiveSums(scenarios), scenarios.checks, PlanStory(results) if results.ranked else None
-    answer = list(_answer(results, story, overview, violations))
+def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
+    results = contents.results
+    book, scenarios = Book(results.title), ScenarioSheet(results)
+    sums, checks = LiveSums(scenarios), scenarios.checks
+    answer = list(_answer(contents, violations))
     summary = SummarySheet(book, sums, answer)
-    if story and results.is_allocated and story.option.schedule.height:
-        add_timeline(summary.page, story.option, checks)
-    summary.add_notes([*(story.option.plan.notes[:10] if story else ()), *remarks.limits_of_figures(results, overview)])
+    if results.is_allocated and results.ranked[0].schedule.height:
+        add_timeline(summary.page, results.ranked[0], checks)
+    summary.add_notes([*(results.plan.notes[:10] if results.plan else ()), *remarks.limits_of_figures(results)])
     if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:
         budget.add_page(book, answer)
     if scenarios.entries.defaults.values:
@@ -54,13 +52,13 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
     page = scenarios.add_page(book, formulas_of_rows(sums))
     add_problems(book, results.problems)
     DetailSheet(book, scenarios)
-    for section in contents.sections(story) if story else ():
+    for section in contents.sections(for_page=False):
         if section.id not in _SHOWN_LIVE or (section.id == "months" and "Budget" not in book.pages):
             for listing in (
                 each for each in ([section.sheet] if section.sheet else section.listings) if each.frame.height
             ):
                 _values_page(book, listing)
-    for listing in _long_tables(scenarios) if results.count <= SMALL_BATCH else ():
+    for listing in _long_tables(results) if results.count <= SMALL_BATCH else ():
         _values_page(book, listing).fit_rows_to_paper(110)
     add_past_runs(book, results, checks)
     add_settings(book, results, checks)
@@ -73,29 +71,19 @@ def batch_workbook(results: Results, overview: Overview, violations: Sequence[Vi
     return book
 
 
-def _answer(
-    results: Results, story: PlanStory | None, overview: Overview, violations: Sequence[Violation]
-) -> Iterator[Sentence]:
-    yield from contents.sentences(story) if story else (Sentence(each, tone="error") for each in overview.setbacks)
+def _answer(contents: Contents, violations: Sequence[Violation]) -> Iterator[Sentence]:
+    """The figures of alternatives stand in the summary's tables, where they follow an edit."""
+    results = contents.results
+    yield from (each for each in contents.answer if results.plan or not (each.tone == "lead" or each.parts[1:]))
     yield from (Sentence(f"Limit failed. {each.message}", tone="error") for each in violations[:10])
     if not results.problems.is_empty():
         yield Sentence(f"{remarks.problem_count(results.problems)}: see the sheet Problems.", tone="error")
-    if not story and (assumed := remarks.assumed(results)):
-        yield Sentence(assumed)
-    if not story and (advice := remarks.advice(results, overview)):
-        yield Sentence(f"Advice for {advice}")
 
 
-def _long_tables(scenarios: ScenarioSheet) -> Iterator[Listing]:
-    results = scenarios.results
-    tables = {
-        "sensitivity": ((MFU_PERCENT.header(), MFU_PERCENT.name, Display.AMOUNT), sensitivity_fields),
-        "capacity": (("Multiple of the budget", "budget_multiple", Display.EXACT), capacity_fields),
-    }
-    for table, (varied, fields) in tables.items():
-        figures = ((scenarios.named(f.header(results.currency)), f.key, f.display) for f in fields(results.program))
+def _long_tables(results: Results) -> Iterator[Listing]:
+    for table, headings in SideTables(results).headings.items():
         if (rows := pl.concat(results.table_chunks(table))).height:
-            yield Listing(table.capitalize(), rows, [("Scenario", "name", Display.TEXT), varied, *figures])
+            yield Listing(table.capitalize(), rows, [("Scenario", "name", Display.TEXT), *headings], is_exact=True)
 
 
 def _values_page(book: Book, listing: Listing) -> Page:

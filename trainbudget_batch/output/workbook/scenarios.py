@@ -34,7 +34,6 @@ from trainbudget_batch.read.files.written_rows import INVALID_REMARK, ROW_KIND_H
 from trainbudget_batch.results.as_typed import with_blank_inputs
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.formulas import with_values
-from trainbudget_batch.results.overview import Overview
 from trainbudget_batch.results.working import shown_results
 
 SMALL_BATCH = 1_000
@@ -47,8 +46,8 @@ _ORDER: dict[Variable, int] = {field: at for at, field in enumerate(DECLARED)}
 class ScenarioSheet:
     """Laid out first, since the other sheets' formulas refer to it, and added to the book in its turn."""
 
-    def __init__(self, results: Results, overview: Overview) -> None:
-        self.results, self.overview, self.tables, self.checks = results, overview, Tables(results), Checks()
+    def __init__(self, results: Results) -> None:
+        self.results, self.overview, self.tables, self.checks = results, results.overview, Tables(results), Checks()
         has_models = results.program.applies(flops.FLOPS) or not results.valid_count
         # A default that no row takes needs its column too, since an edit may make a row take it.
         defaults = (field for field, value in results.file.defaults.items() if value is not None)

@@ -85,9 +85,9 @@ class SummarySheet:
     def _add_picks(self) -> None:
         page, figure = self.page, self._checks.figure
         fields = (COST if COST in self._overview.ranges else HOURS, DAYS, MEETS_DEADLINE)
-        if self._overview.workloads:
+        if self._overview.best.workloads:
             self._start_table("Best options", "Scenario", "Best at", *fields)
-        for workload in self._overview.workloads:
+        for workload in self._overview.best.workloads:
             title = f"{workload.label}: {counted(workload.options, 'option')}. {workload.remark or ''}"
             self._checks.say(page, title, styles.WRAPPING.but(bold=True, fill=styles.PANEL))
             for pick in workload.picks:
@@ -97,7 +97,7 @@ class SummarySheet:
                     figure(Cell(pick.best_at, styles.WRAPPING.but(align="right"))),
                     *(self._number(field, pick.row[field.name]) for field in fields),
                 )
-        if more := self._overview.more_workloads:
+        if more := self._overview.best.more:
             page.say(f"{counted(more, 'more workload')} not shown. Select one with --where.", styles.SOFT)
 
     def _add_scenarios(self) -> None:

@@ -24,8 +24,7 @@ from trainbudget_batch.output.workbook.table import (
 )
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.formulas import with_values
-from trainbudget_batch.results.table_rows import table_program, table_rows
+from trainbudget_batch.results.formulas import table_program, table_rows, with_values
 
 _SPARE_ROWS = 20
 # The schedule uses these columns of a pool, even where no formula does.
