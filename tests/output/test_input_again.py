@@ -60,7 +60,7 @@ def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
     content = full_file(4, 60) | {"currency": "EUR"}
     first = tb.run(write("plan.json", json.dumps(content)), where="after is null and mfu_percent >= 1", time_limit=0)
     again = tb.run(first.write(f"written.{format}"))
-    figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes", "meets_deadline"]
+    figures = ["name", "gpu_hours", "elapsed_days", "total_gpu_hours", "total_cost", "co2_tonnes"]
     assert_frame_equal(again.scenarios.select(figures), first.scenarios.select(figures), rel_tol=1e-12)
     assert again.currency == "EUR"
     # A table holds no pools, prices or laws of its own, so their names come back as labels. No result does.
@@ -71,6 +71,19 @@ def test_a_table_gives_the_same_figures_in_the_same_currency(write, format):
         "scaling_law",
         "target_loss",
     }
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+@pytest.mark.parametrize("pools", [[], [{"gpu": "H100", "gpu_count": 8, "days": 60}]])
+def test_a_table_never_passes_a_deadline_that_its_plan_misses(format, pools):
+    run = {"gpu_count": 8, "duration_days": 10, "deadline_date": "2027-01-15"}
+    # The second run waits, for the first or for the pool.
+    rows = [run | {"name": "a", "priority": 1}, run | {"name": "b", "after": None if pools else "a"}]
+    first = tb.run({"kind": "plan", "start_date": "2027-01-01", "pools": pools, "scenarios": rows})
+    again = tb.run(first.write(f"written.{format}"), require="meets_deadline")
+    assert first.scenarios["meets_deadline"].to_list() == [True, False]
+    assert "cannot be checked" in again.violations[0].message if pools else again.violations[0].name == "b"
+    assert pools or again.scenarios["meets_deadline"].to_list() == [True, False]
 
 
 @pytest.mark.parametrize("format", ["xlsx", "csv", "json", "parquet"])

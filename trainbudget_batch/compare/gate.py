@@ -44,7 +44,8 @@ def check_limits(results: Results, limits: Iterable[Limit]) -> list[Violation]:
     found = []
     for limit in limits:
         limit = limit.for_file("plan" if results.is_partial else results.kind, results.currency)
-        if results.is_partial and limit.is_on_total:
+        # A run may be late only for the pools or the other runs that such a file lacks.
+        if results.is_partial and (limit.is_on_total or limit.field is MEETS_DEADLINE):
             found.append(unchecked(limit, PARTIAL))
         elif not limit.is_on_increase:
             check = _check_fit if limit.field is FITS else _check_total if limit.is_on_total else _check_scenarios

@@ -7,7 +7,7 @@ from trainbudget_batch.model.display import Display, counted, listed, rounded, s
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.speed import compute, intervals
-from trainbudget_batch.model.speed.scaling import MEASURED_GPU_COUNT
+from trainbudget_batch.model.speed.compute import MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.unknown import FORECAST_GPU_HOURS
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.best_options import Row
