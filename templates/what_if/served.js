@@ -11,12 +11,13 @@ async function fetchPage(search) {
 }
 
 // One request runs at a time, and an answer that later edits have overtaken is not shown.
-async function answer() {
+async function answer(path = "") {
   const search = searchOf(edits);
   history.replaceState(null, "", search + location.hash);
   if (isWaiting) return;
-  MAIN.ariaBusy = isWaiting = true;
-  const found = await fetchPage(search).catch(() => null);
+  isWaiting = true;
+  MAIN.ariaBusy = !path;
+  const found = await fetchPage(path + search).catch(() => null);
   if (found && edits.length && unedited?.data.served !== found.data.served) unedited = await fetchPage(KEY).catch(() => null);
   MAIN.ariaBusy = isWaiting = false;
   if (search !== searchOf(edits)) return answer();
@@ -49,7 +50,8 @@ async function followFile() {
   if (version && version !== followFile.seen && !isWaiting) {
     followFile.seen = version;
     await answer();
-  }
+  } else if (version && DATA.isQuick && !isWaiting && followFile.edits === edits) await answer("/advised");
+  followFile.edits = edits;
   setTimeout(followFile, POLL_MILLISECONDS);
 }
 

@@ -179,4 +179,5 @@ def test_a_pool_has_controls(lab_year, browse, cli):
     assert offered_command(page) == ["run", "lab-year.yaml", "--set", "reserved.nodes=80"]
     cost = cli(*offered_command(page), "--json").json["totals"]["total_cost"]
     _wait_for_cost(page, cost)
+    page.get_by_text("in reserved instead of 640").wait_for()
     assert tb.run(download(page)).totals["total_cost"] == pytest.approx(cost)

@@ -74,7 +74,18 @@ def _copied_nodes(node: Node) -> int:
     return 1 + copies * sum(map(_copied_nodes, node.args))
 
 
+@lru_cache(maxsize=50_000)
+def _for_any_file(node: Node) -> pl.Expr | None:
+    """The expression of a formula that reads no table. It is kept, since each calculation and served edit needs it."""
+    is_plain = isinstance(node, Variable | Const | Call) and all(_for_any_file(arg) is not None for arg in node.args)
+    return _render(node, {}) if is_plain else None
+
+
 def render(node: Node, tables: Tables) -> pl.Expr:
+    return _render(node, tables) if (kept := _for_any_file(node)) is None else kept
+
+
+def _render(node: Node, tables: Tables) -> pl.Expr:
     if isinstance(node, Variable):
         return pl.col(node.name)
     if isinstance(node, Const):

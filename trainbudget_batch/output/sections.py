@@ -61,6 +61,9 @@ class Story:
     is_request = False
     """Whether it asks a computing centre for hours, and has neither prices nor progress."""
 
+    is_quick = False
+    """It leaves out advice that takes further schedules, so that a served edit is answered at once."""
+
     def __init__(self, results: Results) -> None:
         self.results, self.currency = results, results.currency
         self.labels = {"name": results.noun.capitalize(), **{c: header for header, c in results.typed.labels.items()}}

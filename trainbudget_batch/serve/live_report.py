@@ -60,8 +60,8 @@ class LiveReport:
         paths = [*self._given, *(self._path.parent / each for each in list(self._named))]
         return str(hash(tuple(map(_stamp, paths))))
 
-    def page(self, query: str) -> tuple[bytes, bool]:
-        """The page, and whether the edits were accepted."""
+    def page(self, query: str, with_advice: bool = False) -> tuple[bytes, bool]:
+        """The page, and whether the edits were accepted. A browser asks for the slower advice once the edits rest."""
         with self._lock:
             if not self._unedited or self.version() != self._read_version:
                 self._read()
@@ -71,7 +71,9 @@ class LiveReport:
                     return self._unedited, True
                 if self.fault:
                     return self._refusal(self.fault, edits), True
-                return self._edited(edits)._report(self._templates, self._data(edits)), True
+                batch = self._edited(edits)
+                batch._contents.story.is_quick = is_quick = batch._results.has_priced_pools and not with_advice
+                return batch._report(self._templates, self._data(edits) | {"isQuick": is_quick}), True
             except InputError as error:
                 return self._refusal(str(error), edits), False
 

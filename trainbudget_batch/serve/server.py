@@ -52,7 +52,7 @@ class Server:
             except InputError as error:
                 return PlainTextResponse(str(error), 400, _HEADERS)
             return PlainTextResponse(text, headers=_HEADERS)
-        if asked:
+        if asked not in ("", "advised"):
             return PlainTextResponse("There is no such page.", 404, _HEADERS)
-        page, is_accepted = self._report.page(query)
+        page, is_accepted = self._report.page(query, with_advice=bool(asked))
         return HTMLResponse(page, 200 if is_accepted else 400, _HEADERS)

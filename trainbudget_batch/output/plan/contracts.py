@@ -53,7 +53,7 @@ def how_much(story: PlanStory) -> Iterator[Sentence]:
                 f", which saves {story.money(tried[0] - chosen)} against no commitment" if chosen and 0 in tried else ""
             )
             yield Sentence(f"Commit to {gpus} in {pool.name}{saving}.")
-        elif better := better_size(story.option.plan, story.option.name, pool):
+        elif not story.is_quick and (better := better_size(story.option.plan, story.option.name, pool)):
             yield Sentence(
                 f"With {counted(better[0], 'GPU')} in {pool.name} instead of {pool.gpu_count:,}, the planned "
                 f"cost would be {story.money(better[1])} less. Write gpu_count: auto to compare the sizes."
