@@ -10,7 +10,15 @@ import polars as pl
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
 from trainbudget_batch.api.command_line import repeating
-from trainbudget_batch.api.files import TABLE_FORMATS, Names, PathLike, exit_code, paths_among, split_names
+from trainbudget_batch.api.files import (
+    NOTEBOOK_ROWS,
+    TABLE_FORMATS,
+    Names,
+    PathLike,
+    exit_code,
+    paths_among,
+    split_names,
+)
 from trainbudget_batch.api.planning import AnySource, Request, Shared
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.errors import InputError
@@ -18,9 +26,11 @@ from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
 from trainbudget_batch.output.json.document import document_text, rows_of
+from trainbudget_batch.output.listings import as_text
 from trainbudget_batch.output.terminal.batch import check_lines, reading_lines, summary_lines
 from trainbudget_batch.output.terminal.text import Style, one_line
 from trainbudget_batch.results.batch import SWEEPS, Results
+from trainbudget_batch.results.remarks import scope
 
 if TYPE_CHECKING:
     from trainbudget_batch.compare.violations import Violation
@@ -147,9 +157,10 @@ class Batch(Calculated):
         return f"<Batch {self.title!r}: {self._results.valid_count:,} valid, {self.problems.height:,} problems>"
 
     def _repr_html_(self) -> str:
-        from trainbudget_batch.output.notebook import batch_html
+        from trainbudget_batch.output.report.render import notebook_html
 
-        return batch_html(self._contents)
+        tables = (each if isinstance(each, str) else as_text(each, NOTEBOOK_ROWS) for each in self._contents.printed())
+        return notebook_html(f"{self.title}: {scope(self._results)}", *map(str, self._contents.short_answer), *tables)
 
     def to_text(self, *, color: bool = False) -> str:
         reading = reading_lines(self.headers, self.notes)

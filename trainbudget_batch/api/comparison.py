@@ -10,7 +10,7 @@ import polars as pl
 
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
-from trainbudget_batch.api.files import PathLike, Writable, paths_among
+from trainbudget_batch.api.files import NOTEBOOK_ROWS, PathLike, Writable, paths_among
 from trainbudget_batch.api.files import exit_code as exit_code_for
 from trainbudget_batch.api.planning import AnySource, Request, Shared, as_file
 from trainbudget_batch.compare import long_tables
@@ -168,11 +168,11 @@ class Diff(Writable):
         return f"<Diff {self._story.title()}: {self._story.tally}>"
 
     def _repr_html_(self) -> str:
-        from trainbudget_batch.output.notebook import ROWS, notebook_html
+        from trainbudget_batch.output.report.render import notebook_html
 
         story = self._story
         answer = f"{story.verdict}: {story.reason}", story.headline, f"{story.title()}: {story.tally}"
-        return notebook_html(*answer, TextTable(*story.overview(ROWS), left=(0, 1, 3)))
+        return notebook_html(*answer, TextTable(*story.overview(NOTEBOOK_ROWS), left=(0, 1, 3)))
 
     def to_text(self, *, color: bool = False) -> str:
         return "\n".join(diff_lines(self._story, Style(color)))

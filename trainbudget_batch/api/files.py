@@ -18,6 +18,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
 """A list, or its items separated by commas."""
 TABLE_FORMATS = ("csv", "parquet")
+NOTEBOOK_ROWS = 20
 DONE, OVER_LIMIT, INVALID = 0, 1, 3
 
 

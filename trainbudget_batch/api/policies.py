@@ -45,9 +45,7 @@ class Policies:
             return here
         before = commit.read(path)
         if before is None:
-            self._warn(
-                here, f"This policy is new since {commit.ref}, so the change sets its own limits. Review them too."
-            )
+            self._warn(here, f"This policy is new since {commit.ref}, so the change sets its own limits. Review them.")
         elif not path.is_file() or before.read().split() != here.read().split():
             fate = "changed" if path.is_file() else "deleted"
             self.notes.append(f"{here.name} was {fate}. The limits at {commit.ref} count until that is merged.")

@@ -20,7 +20,6 @@ from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 INVALID_OF_LARGE_BATCH = 1_000
-NAME_IS_GENERATED, label_source = columns.NAME_IS_GENERATED, columns.label
 
 
 class TypedRows:
@@ -29,7 +28,7 @@ class TypedRows:
     def __init__(self, checked: Checked) -> None:
         self._checked = checked
         self.inputs, self.columns, self.assumptions = checked.inputs, checked.typed_columns, checked.assumptions
-        self.labels = {header: label_source(header) for header in checked.labels}
+        self.labels = {header: columns.label(header) for header in checked.labels}
         """Each label's header, and its column in a frame of rows."""
         ends = {f"{field}_{end}" for field in ranged_fields(checked.labels, INPUTS) for end in ("low", "high")}
         self.shown_labels = {header: column for header, column in self.labels.items() if header not in ends}

@@ -32,9 +32,9 @@ _SIZES = (BASE_MODEL, workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workl
 
 
 def editable_inputs(results: Results) -> list[Input]:
-    program, typed = results.program, results.typed
+    program, checked = results.program, results.checked
     offered = [field for field, condition in _ALWAYS_OFFERED.items() if program.can_hold(condition)]
-    stated = {*typed.inputs, *(each.field for each in typed.assumptions)}
+    stated = {*checked.inputs, *(each.field for each in checked.assumptions)}
     fields = dict.fromkeys([*offered, *(field for field in INPUTS if field in stated)])
     return [field for field in fields if not isinstance(field, Text) or field.names_from in program.tables]
 
@@ -96,10 +96,11 @@ class FollowedEdits:
         is_axis = any(results.checked.grid.axis_of.get(each.typed.name) or each in self.in_names for each in alike)
         # Which currency a typed amount is in rests on its row and on the defaults.
         may_be_foreign = bool(field.currency and results.file.currencies.rates)
-        # A value for all takes the place of an axis, or chooses an option. A change of a price reaches the pools.
+        # A value for all takes the place of an axis, or chooses an option. A price for all reaches the pools.
+        reaches_pools = results.has_priced_pools and any(way.name == field.name for way in OF_POOL)
         stops = {
-            "value": is_axis or is_compared or may_be_foreign,
-            "change": results.has_priced_pools and any(way.name == field.name for way in OF_POOL),
+            "value": is_axis or is_compared or may_be_foreign or reaches_pools,
+            "change": reaches_pools,
             "row": is_compared or may_be_foreign,
         }
         return [] if field in self._unfollowed else [kind for kind, is_stopped in stops.items() if not is_stopped]

@@ -9,7 +9,6 @@ from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.to_javascript import as_json
 from trainbudget_batch.formula.tree import Node, Value, Variable, first_of
-from trainbudget_batch.ledger.lines import LINE_SUMS, with_one_spelling
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row, takes_default
 from trainbudget_batch.model.fields import Field, Input, Number
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
@@ -58,6 +57,8 @@ class WhatIf:
         results = self._results
         if not (results.plan and self.is_whole):
             return {}
+        from trainbudget_batch.ledger.lines import LINE_SUMS
+
         totals = results.plan.totals.values()
         return {
             name: {"key": self.key(node), "needsAll": needs_all, "total": sum(t.get(name) or 0 for t in totals)}
@@ -73,10 +74,10 @@ class WhatIf:
         wanted = {"invalid": results.checked.invalid, **{each.name: each for each in self._choices}}
         rows = results.checked.rows(self.positions, wanted, [*typed.columns, *marks, *scheduled])
         rows = rows.filter(~pl.col("invalid")).drop("invalid")
-        if TEAM in typed.inputs:
-            rows = rows.with_columns(
-                with_one_spelling(rows.select(team=TEAM.typed.name))["team"].alias(TEAM.typed.name)
-            )
+        if results.plan and TEAM in typed.inputs:
+            # The ledger has one spelling for each team.
+            teams = results.plan.ledger.lines.select("position", pl.col("team").alias(TEAM.typed.name))
+            rows = rows.update(teams, on="position")
         followed = FollowedEdits(results, program, self.positions)
         rules = (rule for rule in RULES if rule.severity != "note" and program.leaves(rule.when) & edited)
         data = {

@@ -9,6 +9,7 @@ import polars as pl
 from trainbudget_batch.model.display import Display, listed, plural, rounded
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import Listing
+from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.charts import Bar, BarChart, Curve, Mark, Plot, Points
 from trainbudget_batch.output.sections import Section, Sentence
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from trainbudget_batch.risk.summary import Outcome
 
 _HEADING = "How sure it is"
-_NAMED, _BARS = 3, 10
+_BARS = 10
 _NO_WORRY = 99
 """A chance of fitting, in per cent, from which it is not worth a sentence."""
 _OF = {"total_cost": "cost", "total_gpu_hours": "GPU-hours", "end_day": "the end date"}
@@ -58,20 +59,15 @@ def how_sure(story: PlanStory) -> Iterator[Sentence]:
     text += f". The chance that the {name} {_amount(story, outcome, planned)} is enough is {_percent(within)}"
     on_time, fits = found["chance_on_time_percent"], found["chance_of_fit_percent"]
     yield Sentence(text + ("." if on_time is None else f", and the chance of being on time is {_percent(on_time)}."))
-    if (
-        story.option.verdict.fits
-        and fits < _NO_WORRY
-        and (on_time is None or fits < on_time or outcome.leaves_work_unbought)
-    ):
-        limits = listed(
-            [*["pools"] * story.option.has_pools, *["quotas"] * bool(story.option.quotas.height)] or ["limits"]
-        )
+    is_news = on_time is None or fits < on_time or outcome.leaves_work_unbought
+    if story.option.verdict.fits and fits < _NO_WORRY and is_news:
+        limits = ["pools"] * story.option.has_pools + ["quotas"] * bool(story.option.quotas.height)
         unpaid = " Work that a pool cannot hold is not in that cost." * outcome.leaves_work_unbought
-        yield Sentence(f"The chance that it fits its {limits} is {_percent(fits)}.{unpaid}", tone="warning")
-    names = list(dict.fromkeys(map(_in_words, [*outcome.drivers[1], *sorted(outcome.names)])))
-    names[_NAMED:] = [f"{len(names) - _NAMED:,} more"] if len(names) > _NAMED + 1 else names[_NAMED:]
+        text = f"The chance that it fits its {listed(limits or ['limits'])} is {_percent(fits)}.{unpaid}"
+        yield Sentence(text, tone="warning")
+    names = first_few(list(dict.fromkeys(map(_in_words, [*outcome.drivers[1], *sorted(outcome.names)]))))
     certain = f", including {listed(outcome.certain)}" if outcome.certain else ""
-    yield Sentence(f"What may vary: {listed(names)}. All else is taken as certain{certain}.", tone="soft")
+    yield Sentence(f"What may vary: {names}. All else is taken as certain{certain}.", tone="soft")
 
 
 def section(story: PlanStory) -> Iterator[Section]:
@@ -110,16 +106,15 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
         """Each row has its name, its percentile and its draws."""
         cells = [
             {"name": name, **{each: (record.get(each) or {}).get(key) for each in figures}}
-            | {"chance": None if record is found and noun == "Confidence" else record["chance_on_time_percent"]}
+            | {"chance": None if noun == "Confidence" else record["chance_on_time_percent"]}
             for name, key, record in rows
         ]
         return story.table(title, pl.DataFrame(cells, infer_schema_length=None), "name", *figures, name=noun, **labels)
 
     levels = [(f"{key[1:]} %" if key != "mean" else "Mean", key, found) for key in found["total_gpu_hours"]]
     yield table("At each confidence", "Confidence", levels)
-    options = [
-        (each.name, "p80", own.record) for each in story.results.options if (own := story.results.risks.of(each))
-    ]
+    outcomes = {each.name: story.results.risks.of(each) for each in story.results.options}
+    options = [(name, "p80", outcome.record) for name, outcome in outcomes.items() if outcome]
     yield table("Options at 80 % confidence", "Option", options)
     yield table("Lines at 80 % confidence", "Line", [(each["name"], "p80", each) for each in found["scenarios"]])
     yield story.table("Drivers", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)")

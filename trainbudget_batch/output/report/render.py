@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.display import Display, counted, rounded, show
 from trainbudget_batch.output.columns import cause_name
-from trainbudget_batch.output.listings import as_text
+from trainbudget_batch.output.listings import TextTable, as_text
 from trainbudget_batch.output.terminal.problems import grouped
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.resources import shipped
@@ -74,3 +74,8 @@ def render(template: str, context: dict[str, Any], templates: Templates = None) 
         is_placed = isinstance(error, jinja2.TemplateSyntaxError)
         place = "{filename} line {lineno}".format_map(vars(error)) if is_placed else f"--templates {templates}"
         raise InputError(f"{place}: The template cannot be used: {error}. Compare it with the built-in one.") from error
+
+
+def notebook_html(*parts: str | TextTable) -> str:
+    """A result as a notebook shows it: sentences, and the first rows of its tables."""
+    return render("notebook.html", {"parts": parts}).decode()
