@@ -78,13 +78,14 @@ scenarios: [{{name: x, gpu_count: {gpu_count}, deadline_days: {deadline_days}}}]
     assert "44 GPUs (gpu_count: 44)" in " ".join(str(plan()).split())
     assert [plan(gpu_count=count).fits for count in (43, 44)] == [False, True]
     assert [plan(deadline_days=days).fits for days in (5.37, 5.38)] == [False, True]
-    assert "gpu_count: 104 for the pool main" in str(plan(gpu_count=100))
+    assert "the pool main 104 GPUs (gpu_count: 104)" in " ".join(str(plan(gpu_count=100)).split())
     assert plan(pool=104, gpu_count=100).fits
 
 
 def test_a_later_deadline_is_given_as_a_date_too(allocate):
     late = DATED + "scenarios: [{name: x, deadline_date: %s}]"
-    assert "deadline_days: 2.69 (2027-02-01) in place of deadline_date" in str(allocate(late % "2027-01-31"))
+    text = " ".join(str(allocate(late % "2027-01-31")).split())
+    assert "until 2027-02-01 (deadline_days: 2.69 in place of deadline_date)" in text
     assert allocate(late % "2027-02-01").fits
 
 

@@ -27,7 +27,7 @@ def said(batch):
 def page_text(batch):
     page = batch.write("page.html", force=True).read_text(encoding="utf-8")
     shown = re.sub(r"<(script|style)\b.*?</\1>", "", page, flags=re.DOTALL)
-    return " ".join(re.sub(r"<[^>]+>", " ", shown).split())
+    return " ".join(re.sub(r"<[^>]+>", " ", re.sub(r"</?b\b[^>]*>", "", shown)).split())
 
 
 def test_run_and_allocate_say_the_same():
