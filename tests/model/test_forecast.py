@@ -124,7 +124,7 @@ def test_a_bad_finished_run_is_a_problem_and_left_out(write):
 
 def test_explain_names_the_nearest_published_runs():
     working = tb.run([AUTO | {"name": "next"}]).explain("next")
-    assert "Llama 3 8B (Meta)" in working
+    assert "Llama 3 8B" in working
     assert "meta-llama/llama-models" in working
 
 

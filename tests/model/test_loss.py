@@ -7,7 +7,6 @@ import random
 import pytest
 
 import trainbudget_batch as tb
-from trainbudget_batch.results.overview import overview
 
 SARDANA = {"name": "sardana", "e": 1.69, "a": 406.4, "b": 410.7, "alpha": 0.336, "beta": 0.283}
 SIZES, RATIOS = (0.05, 0.15, 0.4, 1.2), (10, 40, 160)
@@ -36,7 +35,7 @@ def _own(run, ladder, size=7, tokens=140):
 
 
 def _best(batch):
-    (workload,) = overview(batch._results).workloads
+    (workload,) = batch._results.overview.best.workloads
     return {role: pick.row for pick in workload.picks for role in pick.roles}
 
 

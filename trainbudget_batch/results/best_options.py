@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 WORKLOADS_SHOWN, _WORKLOADS_COUNTED = 12, 200_000
 _DIGITS = 12
+_SIZES = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
 _OUTLAY = (storage.TOTAL_COST, *intervals.INTERVALS[storage.TOTAL_COST], costs.TOTAL_GPU_HOURS)
-PICKED = (*_OUTLAY, ELAPSED_DAYS, MEETS_DEADLINE, workload.TOKENS_B, loss.PREDICTED_LOSS, loss.LIFETIME_FLOPS)
+PICKED = (*_OUTLAY, ELAPSED_DAYS, MEETS_DEADLINE, *_SIZES, loss.PREDICTED_LOSS, loss.LIFETIME_FLOPS)
 NO_PICK = "No option fits in memory, or has a total cost."
 _FREE = "An option at a price of 0 is not ranked by cost, since that leaves out what its hardware costs."
 
@@ -153,8 +154,7 @@ def _label(work: dict[Input, Any], currency: str) -> str:
     texts = {
         f: rounded(value, f.display, currency) if f.display.is_money else show(value) for f, value in given.items()
     }
-    sizes = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B)
-    total, active, tokens = (texts.pop(each, None) for each in sizes)
+    total, active, tokens = (texts.pop(each, None) for each in _SIZES)
     size = " of ".join(filter(None, [active and f"{active}B active", total and f"{total}B"]))
     others = ["at " * (field in compute.SPEED.members) + field.naming.format(text) for field, text in texts.items()]
     return ", ".join([f"{size} on {tokens}B tokens", *others] if tokens else others)

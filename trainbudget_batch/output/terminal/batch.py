@@ -14,7 +14,7 @@ from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import Results
 
 _ROWS, _FEWEST_ROWS, _MOST_ROWS = 12, 6, 20
-_WIDEST_TABLE, _WIDEST_CELL = 120, 44
+_WIDEST_TABLE = 120
 _LOOKS = {"lead": "bold", "good": "green", "warning": "yellow", "error": "red"}
 _LARGEST_SUMMED_UP = 1_000_000
 """`check` does not calculate a larger grid unless a limit asks for it."""
@@ -50,7 +50,7 @@ def summary_lines(contents: Contents, style: Style) -> list[str]:
             lines.append(wrapped(part))
         elif part.frame.height:
             shown = part if results.selection.sort else _largest_first(part, most)
-            lines += ["", *listing_lines(shown, most, style)]
+            lines += ["", *_listing_lines(shown, most, style, widest=40 if results.plan else 60)]
     return lines
 
 
@@ -65,13 +65,13 @@ def _largest_first(listing: Listing, most: int) -> Listing:
     return replace(listing, frame=pl.concat([body, listing.frame.tail(1)]))
 
 
-def listing_lines(listing: Listing, most: int, style: Style) -> list[str]:
+def _listing_lines(listing: Listing, most: int, style: Style, widest: int) -> list[str]:
     labels = [name for name in listing.columns if name.startswith("label.")]
     for column in ("", *(each for each in (*labels, *_FIRST_TO_GO) if each in listing.columns)):
         text = as_text(listing := listing.without(column), most)
-        if max(map(len, table(text.headers, text.rows, Style(), text.left, _WIDEST_CELL))) <= _WIDEST_TABLE:
+        if max(map(len, table(text.headers, text.rows, Style(), text.left, widest))) <= _WIDEST_TABLE:
             break
-    return table(text.headers, text.rows, style, text.left, _WIDEST_CELL)
+    return table(text.headers, text.rows, style, text.left, widest)
 
 
 def reading_lines(headers: Mapping[str, str], notes: Sequence[str]) -> list[str]:
