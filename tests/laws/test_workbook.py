@@ -101,8 +101,6 @@ def test_new_prices_are_followed_and_any_other_edit_is_followed_or_withheld(book
     plan = random_plan(seed)
     # A price picks an automatic size.
     may_withhold = edit is _any_number or "automatic_size" in plan.features
-    # No formula follows what a pool absorbs of such a line's payments.
-    may_withhold |= "paid more than its pool charges" in text_of(sheets["Summary"])
     if may_withhold and "withheld" in text_of(sheets["Summary"]):
         assert not [row for name in ("Budget", "Summary") for row in sheets.get(name, ()) if any(map(is_figure, row))]
     else:

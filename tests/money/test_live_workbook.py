@@ -93,6 +93,7 @@ REFORECASTS = {
     "paid-ahead-of-its-days": ("invoiced", "Actuals", "Amount", 3, 6_000),
     "paid-in-full": ("invoiced", "Actuals", "Amount", 4, 600),
     "invoice-in-a-pool": ("invoiced", "Actuals", "Amount", 6, 90),
+    "above-the-pools-charge": ("invoiced", "Actuals", "Amount", 6, 9_000),
     "pools-invoice": ("invoiced", "Actuals", "Amount", 7, 5_500),
     "unplanned-invoice": ("invoiced", "Actuals", "Amount", 8, 70),
     "no-longer-paid-in-full": ("invoiced", "Actuals", "Amount", 9, 590),
@@ -104,7 +105,6 @@ REFORECASTS = {
     "planned-with-no-day": ("undated", "Scenarios", "Fixed cost", "labels", 1_500),
 }
 EDITS = REFORECASTS | {
-    "above-the-pools-charge": ("invoiced", "Actuals", "Amount", 6, 9_000),
     "refund": ("invoiced", "Actuals", "Amount", 2, -1_200),
     "no-amount": ("invoiced", "Actuals", "Amount", 2, None),
     "invoices-date": ("invoiced", "Actuals", "Date", 2, datetime.datetime(2027, 2, 1)),
@@ -159,18 +159,7 @@ def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
 
 @pytest.mark.parametrize(
     "edit",
-    [
-        "days",
-        "team",
-        "name",
-        "new-kind-of-cost",
-        "new-line",
-        "above-the-pools-charge",
-        "refund",
-        "no-amount",
-        "invoices-date",
-        "prepayment",
-    ],
+    ["days", "team", "name", "new-kind-of-cost", "new-line", "refund", "no-amount", "invoices-date", "prepayment"],
 )
 def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}

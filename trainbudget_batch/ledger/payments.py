@@ -1,5 +1,7 @@
 """Posts what was paid, in the place of what the ledger had estimated for it."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -19,6 +21,8 @@ class Payments:
     def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame) -> None:
         self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
         self.invoices = Invoices(setting, lines)
+        self.room = planned.clear()
+        """The idle hours and overflow that what a pool's lines were paid above their charges may pay for."""
         rows, recurring = self.invoices.rows, lines.filter("is_recurring")
         plan = planned.filter(~_KIND.is_in(ONE_OFF_KINDS)).join(recurring, on=_LINE, how="semi")
         sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
@@ -85,27 +89,20 @@ class Payments:
 
         They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
         """
-        pools = charges.group_by(_LINE).agg(_POOL.first()).join(lines.select(*_LINE, "share_for_pool"), on=_LINE)
+        shares = lines.select(*_LINE, "share_for_pool", "share_above_charge")
+        pools = charges.group_by(_LINE).agg(_POOL.first()).join(shares, on=_LINE)
         rows = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
         rows = rows.with_columns(of_invoice=pl.col("source") == ledger.INVOICE, source=pl.lit("plan"))
-        share = pl.col("share_for_pool")
-        for_hours = rows.with_columns(
-            **dict.fromkeys(("expense", "cash"), -share * _EXPENSE),
-            quantity=-pl.col("quantity"),
-            priced_by=pl.col("priced_by") + "*share_for_pool",
-        )
         if rows.is_empty():
-            return for_hours
+            return rows
         paid_to = max([self._today, *rows.filter(basis=ACTUAL)["end"].drop_nulls()])
         unused = self._cut(outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL)
-        room = unused.filter(~_IS_COVERED).group_by(_OF_POOL).agg(room=_EXPENSE.sum())
-        other_costs = outlook.filter(~_OF_HOURS, _KIND != PAID.kind).group_by(_LINE).agg(other=_EXPENSE.sum())
-        whole, other = _EXPENSE.sum().over(_LINE), pl.col("other").fill_null(0)
-        rows = rows.join(room, on=_OF_POOL, maintain_order="left").join(other_costs, on=_LINE, how="left")
-        rows = rows.with_columns(above=_EXPENSE * (1 - share - other / whole).round(12).clip(lower_bound=0))
-        absorbed = pl.col("above") * (pl.col("room") / pl.col("above").sum().over(_OF_POOL)).clip(0, 1)
-        rows = rows.with_columns(**dict.fromkeys(("expense", "cash"), -absorbed.fill_nan(0)), quantity=0.0)
-        return pl.concat([for_hours, rows.with_columns(priced_by=None).select(for_hours.columns)])
+        self.room = unused.filter(~_IS_COVERED)
+        room, above = self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), pl.col("share_above_charge")
+        absorbed = (pl.col("room") / (above * _EXPENSE).sum().over(_OF_POOL)).clip(0, 1).fill_nan(0)
+        for_room = rows.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
+        for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
+        return pl.concat([_credited(rows, "share_for_pool"), for_room])
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
@@ -140,6 +137,13 @@ class Payments:
         share = ((cash.sum() - _EXPENSE.sum()) / cash.filter(is_due).sum()).over("option", "owner")
         own = own.with_columns(cash=-cash * share.clip(0, 1).fill_nan(0), expense=0.0, quantity=0.0)
         return _money(own.filter(is_due))
+
+
+def _credited(payments: pl.DataFrame, *shares: str) -> pl.DataFrame:
+    """Takes back the product of these columns' shares of each payment."""
+    money = -_EXPENSE * math.prod(map(pl.col, shares))
+    priced_by = pl.col("priced_by") + "*" + "*".join(shares)
+    return payments.with_columns(expense=money, cash=money, quantity=-pl.col("quantity"), priced_by=priced_by)
 
 
 def _hours(rows: pl.DataFrame) -> pl.DataFrame:

@@ -70,6 +70,8 @@ class Plan:
         if options.approved and len(self.sizes) > 1:
             raise InputError(f"{file.name}: --from keeps the schedule of one option. Choose it with --set.")
         self._binding: dict[str, list[Quota]] = {}
+        self.room: pl.DataFrame
+        """Of a plan with payments: the pools' entries that their lines' payments may pay for."""
         for _ in range(_MOST_PLACINGS):
             self._place_and_post()
             if not self._tighten_periods():
@@ -150,7 +152,7 @@ class Plan:
             both = pl.concat([outlook, unplanned_entries(usage, lines)])
             posted.append(self._settled(both, lines, today=self.setting.as_of or 0.0))
         if payments:
-            posted[-1] = payments.posted(posted[-1], lines)
+            posted[-1], self.room = payments.posted(posted[-1], lines), payments.room
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))

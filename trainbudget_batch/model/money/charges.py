@@ -102,6 +102,9 @@ SHARE_FOR_POOL = when(
     when(absolute(_FOR_POOL) > 0, _FOR_POOL / progress.COST_BY_PAYMENTS, 0),
 )
 """The share of a row's payments that counts towards its pool's commitment. Its other costs are paid first."""
+_ABOVE = when(absolute(progress.COST_BY_PAYMENTS) > 0, 1 - SHARE_FOR_POOL - _OTHER_COSTS / progress.COST_BY_PAYMENTS)
+SHARE_ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(_ABOVE > 1e-12, _ABOVE, 0))
+"""The share that is then left over, for the pool's idle hours and overflow."""
 
 
 def charges_of(program: Program) -> list[Charge]:

@@ -14,7 +14,13 @@ from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
 from openpyxl.drawing.line import LineProperties
-from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RegularTextRun
+from openpyxl.drawing.text import (
+    CharacterProperties,
+    Paragraph,
+    ParagraphProperties,
+    RegularTextRun,
+    RichTextProperties,
+)
 
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Page
@@ -55,7 +61,8 @@ def add_bars(page: Page, title: str, names: Cells, values: Cells) -> None:
     """Each bar is labelled with its value, so there is no axis of values."""
     chart = bar_chart(names, [(title, values, styles.BLUE)], "clustered")
     off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
-    chart.series[0].dLbls = DataLabelList(showVal=True, **off)
+    on_one_line = RichText(RichTextProperties(wrap="none"), p=[Paragraph(ParagraphProperties(defRPr=_font(10)))])
+    chart.series[0].dLbls = DataLabelList(showVal=True, txPr=on_one_line, **off)
     place(page, chart, title, len(names.values) + 8)
     chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
 
@@ -98,9 +105,12 @@ def add_scatter(
     place(page, chart, title, _SCATTER_ROWS, y_title)
 
 
+def _font(size: int) -> CharacterProperties:
+    return CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
+
+
 def _title(text: str, size: int = 10) -> Title:
-    font = CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
-    paragraph = Paragraph(pPr=ParagraphProperties(defRPr=font), r=[RegularTextRun(rPr=font, t=text)])
+    paragraph = Paragraph(ParagraphProperties(defRPr=_font(size)), r=[RegularTextRun(_font(size), text)])
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
 
 

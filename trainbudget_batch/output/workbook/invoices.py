@@ -1,6 +1,5 @@
 """How the formulas follow an edit to an invoice's amount, and the few such edits that they cannot follow."""
 
-import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -15,11 +14,9 @@ from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
 from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.output.workbook.tables import Term
 
-_PREPAYS = ("ABS({0}-{1})<=0.01*MAX(ABS({0}),{1})", "{0}>{1}+({2}-{1})*28/{3}")
-"""An invoice is the prepayment, or holds it: by its amount, the cash at once, the commitment and the term's days."""
-_UNCHANGED = "ROUND({0},5)"
-_Check = tuple[str, str, list[Term]]
-"""What the alarm says, a formula with places for terms, and those terms."""
+# Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
+_IS_PREPAYMENT, _HOLDS_PREPAYMENT = "ABS({0}-{1})<=0.01*MAX(ABS({0}),{1})", "{0}>{1}+({2}-{1})*28/{3}"
+_IS_PURCHASE = "{0}>{1}/2"
 
 
 def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
@@ -48,46 +45,32 @@ def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
 def add_invoice_checks(sums: LiveSums) -> None:
     """Each check holds a formula to the value that it has as written."""
     for option in sums.scenarios.results.ranked:
-        for what, condition, terms in (*_months_covered(sums, option), *_absorbed(sums, option)):
+        for condition, terms in _conditions(sums, option):
             now = condition.format(*(each.formula for each in terms))
             then = condition.format(*(literal(each.value) for each in terms))
-            sums.scenarios.checks.flag(f"({now})<>({then})", what)
+            sums.scenarios.checks.flag(f"({now})<>({then})", "An edit changes the months that an invoice stands for")
 
 
-def _months_covered(sums: LiveSums, option: Option) -> Iterator[_Check]:
+def _conditions(sums: LiveSums, option: Option) -> Iterator[tuple[str, list[Term]]]:
     """An amount decides which months an invoice stands for only where it is a refund, or a pool's prepayment."""
     recurring, tables = set(option.ledger.lines.filter("is_recurring")["position"]), sums.scenarios.tables
     priced = {each.name: each for each in option.pool_list if each.name in option.setting.terms}
     invoices = option.ledger.entries.filter(source=INVOICE).select("priced_by", "position", "pool")
-    what = "An edit changes the months that an invoice stands for"
     for priced_by, position, pool in invoices.drop_nulls("priced_by").unique(maintain_order=True).rows():
         amount = sums.price(priced_by)
         if tables.sheet(ACTUALS.name).frame["focus_billing_start"][int(priced_by.partition(":")[2])]:
-            yield what, "{0}=0", [amount]
+            yield "{0}=0", [amount]
         elif position in recurring or pool:
             is_credit = position in recurring and sums.price("of_time", position).value < 0
-            yield what, "{0}>0" if is_credit else "{0}<0", [amount]
+            yield "{0}>0" if is_credit else "{0}<0", [amount]
         if pool in priced and (terms := terms_of(priced[pool], option.setting.terms[pool]))[pools.PAID_AT_ONCE.name]:
             # The sheet has the figures of one node for an automatic size, and follows no edit to them.
             figures = [
                 Term.of(terms[each.name]) if terms[pools.IS_AUTO.name] else tables.of_pool(pool, each.name)
                 for each in (pools.PAID_AT_ONCE, pools.COMMITTED_COST)
             ]
-            for condition in ["{0}>{1}/2"] if terms.get(pools.DEPRECIATION.name) else _PREPAYS:
-                yield what, condition, [amount, *figures, Term.of(priced[pool].days)]
-            if terms.get(pools.SEGMENTS) and math.isclose(amount.value, figures[0].value, rel_tol=0.01):
-                yield from _prices_of_pool(sums, option, pool, what)
-
-
-def _absorbed(sums: LiveSums, option: Option) -> Iterator[_Check]:
-    """No formula follows how much of a pool's idle hours and overflow its lines' invoices pay for."""
-    what = "A line is paid more than its pool charges it"
-    for position, pool in option.ledger.lines.filter("is_paid", "in_priced_pool").select("position", "pool").rows():
-        yield what, _UNCHANGED, [above := sums.price("paid_above", position)]
-        yield from _prices_of_pool(sums, option, pool, what) if above.value else ()
-
-
-def _prices_of_pool(sums: LiveSums, option: Option, pool: str, what: str) -> Iterator[_Check]:
-    entries = option.ledger.entries.filter(pl.col("position").is_null(), pool=pool)
-    for priced_by in entries["priced_by"].drop_nulls().unique(maintain_order=True):
-        yield what, _UNCHANGED, [sums.price(priced_by, None, pool)]
+            conditions = [_IS_PURCHASE] if terms.get(pools.DEPRECIATION.name) else [_IS_PREPAYMENT, _HOLDS_PREPAYMENT]
+            if terms.get(pools.SEGMENTS):
+                # A ramp's prepayment is spread as its rent is, so it follows no edit to the rent.
+                conditions.append(f"({_IS_PREPAYMENT})*ROUND({{1}},4)")
+            yield from ((each, [amount, *figures, Term.of(priced[pool].days)]) for each in conditions)

@@ -15,7 +15,7 @@ from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs, paid
 from trainbudget_batch.model.money.charges import PAID, charges_of
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
-from trainbudget_batch.model.work.progress import COST_BY_PAYMENTS, SPENT_COST, SPENT_GPU_HOURS
+from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
@@ -31,7 +31,7 @@ _SIZES = (
 )  # fmt: skip
 _RUNS = ("runs", "places", "lanes")
 """These move nothing for GPUs that are rented as they are needed."""
-_SHARES = ("share_paid", "share_for_pool")
+_SHARES = ("share_paid", "share_for_pool", "share_above_charge")
 """The formulas follow these."""
 _ZERO = 1e-6
 
@@ -112,10 +112,7 @@ class Posting:
                 then = self._held.keep(name, sign)
                 yield ~sign.equals(then) & ~(sign.equals(0) & (then < 2))
         if self._program.applies(SPENT_COST):
-            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES
-            charged = (each for name, each in prices.items() if PLANNED not in name and name not in may_be_zero)
-            above = COST_BY_PAYMENTS - sum(charged)
-            shares |= {"of_time": paid.OF_TIME, "paid_above": when((above > _ZERO) | (COST_BY_PAYMENTS < 0), above, 0)}
+            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES | {"of_time": paid.OF_TIME}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
             self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
             if plan.setting.as_of is None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.ledger.entries import INVOICED
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.workbook.checks import unless
@@ -26,7 +25,7 @@ class LiveSums:
 
     def __init__(self, scenarios: ScenarioSheet) -> None:
         self.scenarios, self._posting, self._checks = scenarios, scenarios.posting, scenarios.checks
-        self.price = cache(self._price)
+        self.price, self._absorbed = cache(self._price), cache(self._share_absorbed)
 
     def total(self, name: str, option: Option) -> str | None:
         """The lines' own figures, and what the ledger has beside them."""
@@ -49,9 +48,6 @@ class LiveSums:
 
     def expenses(self, entries: pl.DataFrame, *by: str) -> dict[tuple[Any, ...], str | None]:
         """The formula of the entries' expense, for each value of these columns. It must give the ledger's figure."""
-        # What a pool absorbs of its lines' payments has no price. invoices.py flags any edit that would change it.
-        is_held = pl.col("priced_by").is_null() & (pl.col("kind") == INVOICED)
-        entries = entries.with_columns(priced_by=pl.when(is_held).then(pl.lit("1")).otherwise("priced_by"))
         groups = entries.group_by(*by, "priced_by", of_line="position", of_pool="pool", maintain_order=True)
         terms: dict[tuple[Any, ...], list[Term]] = defaultdict(list)
         written: dict[tuple[Any, ...], float] = defaultdict(float)
@@ -87,8 +83,8 @@ class LiveSums:
 
     def _figure(self, name: str, position: int | None, pool: str | None) -> Term:
         scenarios, (name, *arguments) = self.scenarios, name.split(":")
-        if name == "1":
-            return Term.of(1)
+        if name == "absorbed":
+            return self._absorbed(self._options[position], pool)
         if name == "paid_between":
             low, high, paid = *map(Term.of, map(float, arguments)), self._figure("share_paid", position, pool)
             formula = f"(MEDIAN({low.formula},{high.formula},{paid.formula})-{low.formula})"
@@ -100,6 +96,19 @@ class LiveSums:
         figure = self._posting.prices.get(name) or self._posting.sums.get(name, [None])[0]
         source = figure and scenarios.source_of(figure)
         return scenarios.term(source, position) if source else Term.of(0)
+
+    @cached_property
+    def _options(self) -> dict[int | None, Option]:
+        return {at: each for each in self.scenarios.results.ranked for at in each.ledger.lines["position"]}
+
+    def _share_absorbed(self, option: Option, pool: str | None) -> Term:
+        """Of what a pool's lines were paid above their charges: the share that its idle hours and overflow take."""
+        lines = option.ledger.lines.filter("is_paid", pool=pool)["position"]
+        above = self._sum([self.price("share_above_charge*cost_at_completion", each) for each in lines])
+        room = option.plan.room.filter(option=option.name, pool=pool)
+        formula = f"IFERROR(MEDIAN(0,1,({self.expenses(room, 'pool')[pool,]})/({above.formula})),0)"
+        value = median([0, 1, math.fsum(room["expense"]) / above.value]) if above.value else 0
+        return Term(self._checks.working("Share absorbed", value, formula), value)
 
     @cached_property
     def _rows_of_options(self) -> dict[str, str]:
