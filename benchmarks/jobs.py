@@ -14,9 +14,9 @@ from benchmarks.measure import Command, Measure, in_turns
 ROWS = 50_000
 _IMPORTS = ("-c", "import polars, openpyxl, jinja2, yaml")
 _COMPARED = {
-    "gpu_hours": "GPU-hours",
-    "days": "Days",
-    "rental_cost": "Rental cost (USD)",
+    "gpu_hours": "Total GPU-hours",
+    "days": "Elapsed days",
+    "rental_cost": "Total cost (USD)",
     "adjusted_energy_kwh": "Energy with PUE (kWh)",
 }
 

@@ -181,4 +181,4 @@ def for_terminal(story: Story) -> Iterator[Listing | str]:
 
 
 STORY, ANSWER, PRINTED = Story, (answer,), (for_terminal,)
-SECTIONS, FOR_PAGE = (), (best_options, scenarios)
+SECTIONS, FOR_PAGE = (best_options,), (scenarios,)

@@ -12,7 +12,7 @@ from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.output.side_tables import SideTables
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.book import Book, Page
+from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.budget import BudgetSheet
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, Column
 from trainbudget_batch.output.workbook.checks import IS_EDITED, Effect, strike_out, unless
@@ -28,11 +28,8 @@ from trainbudget_batch.output.workbook.timeline import add_timeline
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.read.files.workbook import results_sheet_name
 from trainbudget_batch.results import remarks
-from trainbudget_batch.results.batch import Results
 
 _SHEET_NAMES = {"By month": "Spend by month", "By quarter": "Spend by quarter", "Outages": "Outages in the schedule"}
-_SHOWN_LIVE = ("months", "lines", "options")
-"""The report's sections that Budget and Summary stand for."""
 _LONGEST_UNWRAPPED = 60
 
 
@@ -40,11 +37,12 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     results = contents.results
     book, scenarios = Book(results.title), ScenarioSheet(results)
     sums, checks = LiveSums(scenarios), scenarios.checks
-    answer = list(_answer(contents, violations))
+    answer, sections = list(_answer(contents, violations)), contents.sections(for_page=False)
     summary = SummarySheet(book, sums, answer)
     if results.is_allocated and results.ranked[0].schedule.height:
         add_timeline(summary.page, results.ranked[0], checks)
-    summary.add_notes([*(results.plan.notes[:10] if results.plan else ()), *remarks.limits_of_figures(results)])
+    notes = results.plan.notes[:10] if results.plan else [text for each in sections for text in each.sentences]
+    summary.add_notes([*notes, *remarks.limits_of_figures(results)])
     if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:
         budget.add_page(book, answer)
     if scenarios.entries.defaults.values:
@@ -52,19 +50,19 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     page = scenarios.add_page(book, formulas_of_rows(sums))
     add_problems(book, results.problems)
     DetailSheet(book, scenarios)
-    for section in contents.sections(for_page=False):
-        if section.id not in _SHOWN_LIVE or (section.id == "months" and "Budget" not in book.pages):
-            for listing in (
-                each for each in ([section.sheet] if section.sheet else section.listings) if each.frame.height
-            ):
-                _values_page(book, listing)
-    for listing in _long_tables(results) if results.count <= SMALL_BATCH else ():
-        _values_page(book, listing).fit_rows_to_paper(110)
+    # Summary and Budget stand for some of the report's sections.
+    shown_live = ["lines", "options", *(["months"] if "Budget" in book.pages else [])]
+    for section in (each for each in sections if each.id not in shown_live):
+        for listing in [section.sheet] if section.sheet else section.listings:
+            _add_values(book, listing)
+    for table, headings in SideTables(results).headings.items() if results.count <= SMALL_BATCH else ():
+        rows, name = pl.concat(results.table_chunks(table)), ("Scenario", "name", Display.TEXT)
+        _add_values(book, Listing(table.capitalize(), rows, [name, *headings], is_exact=True))
     add_past_runs(book, results, checks)
     add_settings(book, results, checks)
     add_invoice_checks(sums)
-    for table, own in scenarios.tables.add_pages(book):
-        add_table_checks(checks, table, own, results, Effect.OUTDATED if scenarios.held.choices else Effect.EDITED)
+    for sheet, own in scenarios.tables.add_pages(book):
+        add_table_checks(checks, sheet, own, results, Effect.OUTDATED if scenarios.held.choices else Effect.EDITED)
     # The rows' checks come last, so that the alarm names a bad cell of a table rather than the rows that it spoils.
     scenarios.add_checks(page)
     checks.add_pages(book)
@@ -72,22 +70,17 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
 
 
 def _answer(contents: Contents, violations: Sequence[Violation]) -> Iterator[Sentence]:
-    """The figures of alternatives stand in the summary's tables, where they follow an edit."""
     results = contents.results
-    yield from (each for each in contents.answer if results.plan or not (each.tone == "lead" or each.parts[1:]))
+    yield from contents.answer
     yield from (Sentence(f"Limit failed. {each.message}", tone="error") for each in violations[:10])
     if not results.problems.is_empty():
         yield Sentence(f"{remarks.problem_count(results.problems)}: see the sheet Problems.", tone="error")
 
 
-def _long_tables(results: Results) -> Iterator[Listing]:
-    for table, headings in SideTables(results).headings.items():
-        if (rows := pl.concat(results.table_chunks(table))).height:
-            yield Listing(table.capitalize(), rows, [("Scenario", "name", Display.TEXT), *headings], is_exact=True)
-
-
-def _values_page(book: Book, listing: Listing) -> Page:
+def _add_values(book: Book, listing: Listing) -> None:
     """A table that only a run can work out. After an edit its figures go blank, and its text is struck out."""
+    if listing.frame.is_empty():
+        return
     frame, columns = listing.frame, []
     for (header, name, _), display in zip(listing.headings, listing.displays(), strict=True):
         if frame.schema[name] == pl.Date:
@@ -102,4 +95,4 @@ def _values_page(book: Book, listing: Listing) -> Page:
     note = "Blank after any edit, until you run trainbudget on this workbook."
     page = TablePage(book, name, frame, columns, note, ends_in_sum=listing.ends_in_sum)
     strike_out(page, f"A2:{column_letters(len(columns))}{page.row}", IS_EDITED)
-    return page
+    page.fit_rows_to_paper(70)

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 from openpyxl.chart import BarChart, ScatterChart
 from openpyxl.chart import data_source as data
 from openpyxl.chart.label import DataLabelList
-from openpyxl.chart.legend import Legend
 from openpyxl.chart.marker import Marker
-from openpyxl.chart.series import Series, SeriesLabel
+from openpyxl.chart.series import Series, SeriesLabel, XYSeries
 from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
@@ -87,21 +86,13 @@ def bar_chart(names: Cells, series: list[tuple[str, Cells, str]], grouping: Any)
     return chart
 
 
-def add_scatter(
-    page: Page, x_title: str, y_title: str, series: list[tuple[str, Cells, Cells, bool]], title: str
-) -> None:
-    """Each series has its name, its x and y, and whether it is a line."""
-    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False)
-    for (name, xs, ys, is_line), colour in zip(series, styles.PALETTE, strict=False):
-        line = LineProperties(solidFill=colour, w=22_000) if is_line else LineProperties(noFill=True)
-        drawn = Series(tx=SeriesLabel(v=name), spPr=GraphicalProperties(solidFill=colour, ln=line), smooth=False)
-        drawn.xVal, drawn.yVal = data.AxDataSource(xs.numbers()), data.NumDataSource(ys.numbers())
-        dot = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))
-        drawn.marker = Marker("none" if is_line else "circle", 8, dot)
-        chart.series.append(drawn)
+def add_scatter(page: Page, title: str, x_title: str, xs: Cells, y_title: str, ys: Cells) -> None:
+    dots = XYSeries(xVal=data.AxDataSource(xs.numbers()), yVal=data.NumDataSource(ys.numbers()))
+    dots.spPr = GraphicalProperties(solidFill=styles.BLUE, ln=LineProperties(noFill=True))
+    dots.marker = Marker("circle", 8, dots.spPr)
+    chart = ScatterChart(scatterStyle="lineMarker", varyColors=False, ser=[dots])
     chart.x_axis.title, chart.x_axis.number_format, chart.x_axis.majorGridlines = _title(x_title), _AXIS_FORMAT, None
-    chart.x_axis.scaling.min = chart.y_axis.scaling.min = 0
-    chart.legend = Legend(legendPos="b", overlay=False) if len(series) > 1 else None
+    chart.x_axis.scaling.min, chart.y_axis.scaling.min, chart.legend = 0, 0, None
     place(page, chart, title, _SCATTER_ROWS, y_title)
 
 

@@ -99,13 +99,8 @@ class DetailSheet:
         page.say("These are other assumptions, and no interval. The last row is the scenario's own.", styles.SOFT)
         rows = self._add_table(plan, MFU_PERCENT.header())
         shown = next(field for field in (ELAPSED_DAYS, DAYS, GPU_HOURS) if field in fields)
-        series = [
-            (name, charts.Cells.of(page, 1, own), charts.Cells.of(page, fields.index(shown) + 2, own), len(own) > 1)
-            for name, own in {"Other MFUs": rows[:-1], "The scenario's own": rows[-1:]}.items()
-        ]
-        charts.add_scatter(
-            page, MFU_PERCENT.header(), self._header(shown), series, f"{self._header(shown)} against MFU"
-        )
+        mfus, values = (charts.Cells.of(page, column, rows) for column in (1, fields.index(shown) + 2))
+        charts.add_scatter(page, "At other MFUs", MFU_PERCENT.header(), mfus, self._header(shown), values)
 
     def _add_table(self, plan: SweepPlan, header: str) -> range:
         """A row for each candidate, with its working in hidden columns. Gives the rows' numbers."""

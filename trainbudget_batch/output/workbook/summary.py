@@ -8,7 +8,7 @@ import polars as pl
 from trainbudget_batch.ledger.entries import LABELS, PLANNED
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import Display, counted
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.money.breakdown import PARTS
@@ -16,7 +16,7 @@ from trainbudget_batch.model.registry import FIELDS, is_shown
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work.loss import PREDICTED_LOSS
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.columns import planned_name
+from trainbudget_batch.output.columns import cause_name, planned_name
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Page
@@ -50,7 +50,6 @@ class SummarySheet:
             self._add_totals(results.whole_plan)
         elif results.count:
             self._add_ranges()
-            self._add_picks()
         if 1 < results.count <= _MOST_BARS and not sums.scenarios.posting.budget:
             self._add_scenarios()
         if results.count and not (results.whole_plan and self._add_breakdown(results.whole_plan)):
@@ -82,24 +81,6 @@ class SummarySheet:
             )
             self.page.add(Cell(self._header(field), styles.TEXT), *cells)
 
-    def _add_picks(self) -> None:
-        page, figure = self.page, self._checks.figure
-        fields = (COST if COST in self._overview.ranges else HOURS, DAYS, MEETS_DEADLINE)
-        if self._overview.best.workloads:
-            self._start_table("Best options", "Scenario", "Best at", *fields)
-        for workload in self._overview.best.workloads:
-            title = f"{workload.label}: {counted(workload.options, 'option')}. {workload.remark or ''}"
-            self._checks.say(page, title, styles.WRAPPING.but(bold=True, fill=styles.PANEL))
-            for pick in workload.picks:
-                caveat = f" ({remarks.FP8_CAVEAT})" if pick.assumes_fp8_speedup else ""
-                page.add(
-                    figure(Cell(pick.row["name"][:200] + caveat, styles.WRAPPING)),
-                    figure(Cell(pick.best_at, styles.WRAPPING.but(align="right"))),
-                    *(self._number(field, pick.row[field.name]) for field in fields),
-                )
-        if more := self._overview.best.more:
-            page.say(f"{counted(more, 'more workload')} not shown. Select one with --where.", styles.SOFT)
-
     def _add_scenarios(self) -> None:
         """The few columns that matter most, which lie far apart in Scenarios."""
         page, scenarios = self.page, self._scenarios
@@ -112,10 +93,8 @@ class SummarySheet:
             live = {source: f'IF({cell}="","",{cell})' for source, cell in cells.items()}
             figures = (self._number(field, row[source], live[source]) for field, source in sources.items())
             page.add(Cell(row["name"], styles.WRAPPING, live["name"]), *figures)
-        warning = "Scenarios has rows that were added since, and are not listed or charted here."
-        page.say(
-            None, styles.ALARM, f'IF(SUMPRODUCT({scenarios.is_scenario}*1)>{scenarios.frame.height},"{warning}","")'
-        )
+        is_added = f"SUMPRODUCT({scenarios.is_scenario}*1)>{scenarios.frame.height}"
+        page.say(None, styles.ALARM, f'IF({is_added},"Rows that were added to Scenarios are not shown here.","")')
 
     def _total(self, field: Field, option: Option, bold: bool = False) -> Cell:
         value = option.sums[field.name]
@@ -164,11 +143,10 @@ class SummarySheet:
         if len(parts) < 2:
             return False
         is_live = all(parts.values())
-        names = {PARTS[0].label: costs.RENTAL_COST.label if measure is COST else "One run"}
         self._start_table("What the planned total is made of", "Part", measure)
         for label, formula in parts.items():
             amount = self._number(measure, amounts.get(label) or 0.0, formula if is_live else None)
-            page.add(Cell(names.get(label, label), styles.TEXT), amount)
+            page.add(Cell(cause_name(label, measure is COST, self._results.has_priced_pools), styles.TEXT), amount)
         charts.add_bars_of_rows(page, f"{self._header(measure)} of each part", page.row + 1 - len(parts))
         return True
 
@@ -190,8 +168,8 @@ class SummarySheet:
             return charts.Cells("Scenarios", list(scenarios.columns).index(column) + 1, 2, values)
 
         if is_scatter:
-            series = [("Scenarios", cells(days), cells(source), False)]
-            charts.add_scatter(self.page, self._header(DAYS), header, series, f"{measure.label} against days{part}")
+            title = f"{measure.label} against days{part}"
+            charts.add_scatter(self.page, title, self._header(DAYS), cells(days), header, cells(source))
         else:
             charts.add_bars(self.page, header + part, cells("name"), cells(source))
 
