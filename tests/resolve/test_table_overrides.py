@@ -67,3 +67,12 @@ def test_a_scenario_goes_before_a_pool_of_its_name(write):
 def test_a_bad_change_of_a_table_is_refused(write, given, words):
     with pytest.raises(tb.InputError, match=words):
         tb.run(write("p.yaml", PLAN), set=given)
+
+
+@pytest.mark.parametrize(("own", "price_of_pool"), [({}, 1.6), ({"c.price_per_gpu_hour": 3}, 3)])
+def test_a_price_for_all_is_also_that_of_a_rented_pool(write, own, price_of_pool):
+    plan = PLAN.replace("100}]", "100, gpu: H100}, {name: b, gpu: A100, fixed_gpu_hours: 50, price: 9}]")
+    batch = tb.run(write("p.yaml", plan), set={"price_per_gpu_hour": 1.6} | own)
+    for each in (batch, tb.run(batch.write("again.json"))):
+        assert each.complete
+        assert each.totals["total_cost"] == approx(24 * 8 * 10 * price_of_pool + 50 * 1.6)

@@ -21,7 +21,8 @@ from trainbudget_batch.read.fields.moments import read_moment
 from trainbudget_batch.read.files import Loadable
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
-from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile, read_scenario_files
+from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
+from trainbudget_batch.resolve.stages import read_scenario_files
 from trainbudget_batch.results.batch import Results
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row
 from trainbudget_batch.model.display import counted
+from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO
@@ -67,6 +68,16 @@ def with_values_for_rows(
     return apply_layers([table], layers, around)
 
 
+def without_price_in_pools(
+    parts: list[Part], for_all: Overrides, for_rows: Mapping[str, Overrides], around: Surroundings
+) -> list[Part]:
+    """A row in a priced pool pays the pool's price, and a price for all has already become that."""
+    if (price := costs.PRICE_PER_GPU_HOUR) not in for_all.cells:
+        return parts
+    rows = costs.IN_PRICED_POOL & ~_is_set_for_row(price, for_rows)
+    return apply_layers(parts, [Layer(price, for_all.cells[price].clear(1), rows)], around)
+
+
 def with_changes_for_all(
     parts: list[Part], for_all: Overrides, for_rows: Mapping[str, Overrides], around: Surroundings, document: Document
 ) -> list[Part]:
@@ -74,8 +85,7 @@ def with_changes_for_all(
     values, layers = Values(parts, around), []
     for change in in_each_unit(for_all.changes, values.program):
         field = change.field
-        pinned = (name for name, own in for_rows.items() if {field, *cleared_by(field)} & own.cells.keys())
-        layers.append(layer := _layer(change, ~any_of(*map(_is_named, pinned)), for_all, is_default=None))
+        layers.append(layer := _layer(change, ~_is_set_for_row(field, for_rows), for_all, is_default=None))
         if change.start is not None:
             continue
         missed = missing(change.formula()) & ~field.is_bad
@@ -108,6 +118,11 @@ def with_changes_for_rows(parts: list[Part], for_rows: Mapping[str, Overrides], 
 
 def _is_named(name: str) -> Variable:
     return Variable(f"named.{name}", Type.FLAG)
+
+
+def _is_set_for_row(field: Input, for_rows: Mapping[str, Overrides]) -> Node:
+    ways = {field, *cleared_by(field)}
+    return any_of(*(_is_named(name) for name, own in for_rows.items() if ways & own.cells.keys()))
 
 
 def _layer(change: Change, rows: Node, among: Overrides, is_default: bool | None = False) -> Layer:

@@ -10,7 +10,6 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.ladder import Fit
-from trainbudget_batch.read.files import Loadable
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.grouping import Grouping
@@ -75,9 +74,3 @@ class ScenarioFile:
     def currency_of_inputs(self) -> str:
         """For the header of a typed amount. With rates, each cell may have its own."""
         return "" if self.currencies.rates else self.currency
-
-
-def read_scenario_files(sources: Sequence[tuple[Loadable, ReadOptions]]) -> list[ScenarioFile]:
-    from trainbudget_batch.resolve import stages
-
-    return stages.read_scenario_files(sources)

@@ -102,6 +102,7 @@ class _Stages:
         kind = self._shape_plan()
         self._set_values_for_rows()
         self._parts = defaults.with_defaults(self._parts, file.defaults, self._around)
+        self._parts = overrides.without_price_in_pools(self._parts, self._for_all, self._for_rows, self._around)
         file.models.read_names(self._parts)
         document.problems += defaults.idle_fallbacks(self._parts)
         usage = self._count_usage()

@@ -50,6 +50,11 @@ class BoundTable:
     def columns(self) -> list[Bound]:
         return [each for columns in self.fields.values() for each in columns]
 
+    def texts_of(self, *fields: Input) -> list[pl.Series]:
+        """By name, since a side table has its own copy of a field."""
+        names = {each.name for each in fields}
+        return [each.column.cells["text"] for each in self.columns if each.reading.field.name in names]
+
     def keep_as_label(self, column: Column) -> None:
         header = column.header.removesuffix(LABEL_SUFFIX)
         count = 1

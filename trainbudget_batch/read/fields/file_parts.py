@@ -1,7 +1,7 @@
 """Reads the cells of every table in a document, into the parts of its grid and the tables that formulas look up."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -11,7 +11,7 @@ from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
 from trainbudget_batch.model.fields import FILE_CURRENCY
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.money.costs import PRICE
+from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import suits_currency
 from trainbudget_batch.model.tables import SETTINGS, TABLES
@@ -23,9 +23,9 @@ from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_I
 from trainbudget_batch.read.fields.binding import Bound, Headers, column_option
 from trainbudget_batch.read.fields.currencies import read_currencies
 from trainbudget_batch.read.fields.models import Models
-from trainbudget_batch.read.fields.overrides import Override, Overrides
+from trainbudget_batch.read.fields.overrides import Change, Override, Overrides
 from trainbudget_batch.read.fields.parts import fields_in, read_part, read_range
-from trainbudget_batch.read.fields.pools import PoolReader, with_first_start
+from trainbudget_batch.read.fields.pools import IS_RENTED, PoolReader, with_first_start
 from trainbudget_batch.read.fields.quotes import unit_column
 from trainbudget_batch.read.fields.table_overrides import TableOverrides
 from trainbudget_batch.read.fields.tables import OwnTables, bind_table, read_records
@@ -57,8 +57,7 @@ class FileParts:
                 columns += [Bound(axis.ends, reading), Bound(axis.stride, reading)]
         self.reader = reader = CellReader(document, columns)
 
-        names = [each.column.cells["text"] for each in scenarios.fields.get(NAME, [])]
-        self.table_overrides = TableOverrides(overrides, names, reader)
+        self.table_overrides = TableOverrides(overrides, scenarios.texts_of(NAME), reader)
         self.tables = OwnTables(tables, reader, self.table_overrides)
         self.models = Models(self.tables.rows["models"], document)
         self.parts = [read_part("scenarios" if scenarios.table.columns else "defaults", scenarios, reader)]
@@ -118,7 +117,7 @@ class FileParts:
             message = "The file's start_date is not that of its pools. Keep one, or give a later pool available_from."
             raise self._document.error(message, self.setting_places["start_date"])
         reader = PoolReader(self._start_date, self.currencies, self.tables.lookups, self._document)
-        changes = [*(change for change in of_tables if change.pool), *for_all.changes]
+        changes = [*self._price_for_pools(for_all), *(change for change in of_tables if change.pool), *for_all.changes]
         lookups, own = reader.read(pools, self.tables.rows["ramps"], changes)
         self.tables.lookups.update(lookups)
         self.tables.rows.update(own)
@@ -126,6 +125,13 @@ class FileParts:
             cell = cells_of(MAX_WALLTIME_HOURS, pl.Series([hours]), defaults.places)
             defaults.cells.setdefault(MAX_WALLTIME_HOURS, cell)
         self._review_columns(for_all)
+
+    def _price_for_pools(self, for_all: Overrides) -> Iterator[Change]:
+        """An hourly price for all is also that of each rented pool, unless the pool was given its own."""
+        if (cell := for_all.cells.get(PRICE_PER_GPU_HOUR)) is not None and cell["value"].count():
+            price = cell["value"][0] * self.currencies.rates.get(cell["currency"][0], 1)
+            for name in set(self.tables.rows["pools"].filter(IS_RENTED)["name"]) - self.table_overrides.priced_pools:
+                yield Change("--set price_per_gpu_hour", PRICE_PER_GPU_HOUR, "=", price, None, pool=name)
 
     def _review_columns(self, for_all: Overrides) -> None:
         document, scenarios = self._document, self.scenario_table

@@ -123,7 +123,8 @@ class Change:
         return self.adds and self.field.low == 0 and self.field.unit == "%"
 
     def applied_to(self, value: pl.Expr) -> pl.Expr:
-        changed: pl.Expr = _OPERATIONS[self.sign](value, self.amount)
+        """The sign = gives the amount itself, wherever there is a value."""
+        changed: pl.Expr = 0 * value + self.amount if self.sign == "=" else _OPERATIONS[self.sign](value, self.amount)
         return changed.round_sig_figs(15)
 
     def formula(self, amount: Term = None) -> Node:

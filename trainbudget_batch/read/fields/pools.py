@@ -27,6 +27,7 @@ from trainbudget_batch.read.fields.overrides import Change
 from trainbudget_batch.read.fields.values import Cells
 from trainbudget_batch.read.files.document import Document
 
+IS_RENTED = ramps.HAS_PRICE | pl.col("provider").is_not_null()
 _FIGURES = (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.IS_AUTO, pools.SIZE, pools.TERM_DAYS)
 _SIZE_AND_DAYS = {"gpu_count": pools.SIZE * (1 - pools.IS_AUTO), "days": pools.TERM_DAYS}
 
@@ -134,7 +135,7 @@ class PoolReader:
         is_meant, name = pl.col("name") == (pl.lit(change.pool) if change.pool else pl.col("name")), change.field.name
         if name == PRICE_PER_GPU_HOUR.name:
             ways = {way: each for way, each in OF_POOL.items() if not change.pool or way.name in pools.PRICES}
-            if change.pool and rows.filter(is_meant, ~ramps.HAS_PRICE, pl.col("provider").is_null()).height:
+            if change.pool and rows.filter(is_meant, ~IS_RENTED).height:
                 raise InputError(f"{change.text}: The pool {change.pool} is not rented at a price. Give it one with =.")
         elif way := change.field if change.pool else pools.PRICES.get(name):
             ways = {way: (way * rate_in_table(way), 1 / rate_in_table(way))}

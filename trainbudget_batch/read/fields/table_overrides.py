@@ -8,6 +8,7 @@ import polars as pl
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import POOLS, TableSpec
@@ -38,6 +39,8 @@ class TableOverrides:
         self._taken: dict[Override, str] = {}
         self.row_names: list[str] = []
         self.changes: list[Change] = []
+        self.priced_pools: set[str] = set()
+        """Those that were given a price by name."""
 
     def apply(self, spec: TableSpec, records: pl.DataFrame) -> pl.DataFrame:
         names, columns = records[spec.key[0]], [each.name for each in spec.columns]
@@ -64,6 +67,8 @@ class TableOverrides:
             # A run's JSON has a pool's size and days beside the nodes and term that they follow from.
             for name, (source,) in spec.instead.items():
                 records = _with_values(records, rows & records[source].is_not_null(), {name: None})
+        if spec is POOLS and any(field.name in (*UNITS, "provider") for field in edits.cells):
+            self.priced_pools.update(records["name"].filter(rows))
         set_too = {field.name for field in edits.fields}
         for field, cell in edits.cells.items():
             replaced = dict.fromkeys(spec.other_ways(field.name) - set_too if cell["text"].count() else ())

@@ -133,9 +133,8 @@ def refuse_node_prices(tables: Sequence[BoundTable], document: Document) -> None
     """Where one of these tables names instances, a price that names no GPU may be that of a whole instance."""
     for table in tables:
         hourly = (each for each in table.columns if each.reading.field.name == costs.PRICE_PER_GPU_HOUR.name)
-        bare = (
-            each.column for each in hourly if not (each.reading.unit_is_implied or "gpu" in key(each.column.header))
-        )
+        unstated = (each.column for each in hourly if not each.reading.unit_is_implied)
+        bare = (column for column in unstated if "gpu" not in key(column.header))
         signs = (column for other in tables for column in other.table.columns if _names_instances(column))
         if not ((price := next(bare, None)) and (sign := next(signs, None))):
             continue
@@ -143,9 +142,7 @@ def refuse_node_prices(tables: Sequence[BoundTable], document: Document) -> None
         stated = pl.concat_str("text", units.cells["text"] if units else None, ignore_nulls=True)
         is_clear = stated.str.contains("(?i)gpu|card|node|instance|server|machine|vm")
         # In 1x H100, the instance is one GPU.
-        is_one = (
-            each.column.cells["text"].eq_missing("1") for each in table.columns if each.reading.field.name == count.name
-        )
+        is_one = (texts.eq_missing("1") for texts in table.texts_of(count))
         if price.cells.filter(pl.col("text").is_not_null(), ~pl.any_horizontal(is_clear, *is_one)).height:
             raise document.error(
                 f"Beside {sign.header}, {price.header} may be the price of one GPU or of a whole node. "
@@ -155,11 +152,9 @@ def refuse_node_prices(tables: Sequence[BoundTable], document: Document) -> None
 
 
 def _names_instances(column: Column) -> bool:
-    if column.held_both or re.search(_INSTANCE_HEADER, column.header):
-        return True
-    return (
-        not NOTE_HEADER.fullmatch(column.header) and column.cells["text"].head(200).str.contains(_INSTANCE_NAME).any()
-    )
+    header, lists_them = column.header, column.cells["text"][:200].str.contains(_INSTANCE_NAME).any()
+    is_headed_so = bool(re.search(_INSTANCE_HEADER, header))
+    return column.held_both or is_headed_so or (lists_them and not NOTE_HEADER.fullmatch(header))
 
 
 class ScenarioLabels:
@@ -173,36 +168,29 @@ class ScenarioLabels:
         self._document, self._names = document, KnownNames(document)
         self._stated = {*varied, *table.fields}
         self._has_model = not MODEL_WORK.isdisjoint({*self._stated, *defaults})
+        self._states_gpu = not self._stated.isdisjoint({GPU, hardware.PEAK_TFLOPS, hardware.POOL})
+        self._assumes_gpu = not (self._states_gpu or GPU in defaults or POOLS.name in document.tables)
 
     def refuse_needed(self) -> None:
         """Raises one error that names every such column."""
-        table = self._table.table
+        if (table := self._table.table).keyed:
+            return
         labels = [each for each in self._table.unknown if not NOTE_HEADER.fullmatch(each.header)]
         # The names in a written table were accepted when it was written.
-        names = [
-            each for each in table.columns if SCENARIO_HEADERS.field_of(each.header) is NAME and not table.is_written
-        ]
-        found = [
-            str(self._document.error(message, column.where))
-            for columns, checks in (
-                (labels, (self._cost, self._figures, self._dates, self._choice, self._gpu)),
-                (names, (self._gpu_in_name,)),
-            )
-            for column in columns
-            if not table.keyed
-            for check in checks
-            if (message := check(column))
-        ]
-        found += filter(None, map(self._experts, [] if table.keyed else labels + names))
-        if found:
-            raise InputError("\n".join(found))
+        names = [] if table.is_written else [c for c in table.columns if SCENARIO_HEADERS.field_of(c.header) is NAME]
+        checks = (self._cost, self._figures, self._dates, self._choice, self._gpu)
+        found = [(check(column), column.where) for column in labels for check in checks]
+        found += [(self._gpu_in_name(column), column.where) for column in names]
+        found += filter(None, map(self._experts, labels + names))
+        if errors := [str(self._document.error(message, where)) for message, where in found if message]:
+            raise InputError("\n".join(errors))
 
     def _lacks(self, *fields: Input) -> pl.Series:
         """The rows that give none of the fields, in any way."""
         ways = {*fields, *(way for group in _WAYS if fields[0] in group for way in group)}
         lacks = pl.repeat(self._varied.isdisjoint(ways), self._table.table.height, eager=True)
-        for bound in (each for each in self._table.columns if each.reading.field in ways):
-            lacks &= bound.column.cells["text"].is_null()
+        for texts in self._table.texts_of(*ways):
+            lacks &= texts.is_null()
         return lacks
 
     def _cost(self, column: Column) -> str | None:
@@ -233,9 +221,8 @@ class ScenarioLabels:
         if column.read_as and (field := SCENARIO_HEADERS.field_of(header)):
             notes.append(f"{header} is kept as a label, since no value of it suits {field.name}.")
             return None
-        field = next(
-            (each for each in SCENARIO_HEADERS.resembles(header) if (has_figure & self._lacks(each)).any()), None
-        )
+        like = (each for each in SCENARIO_HEADERS.resembles(header) if (has_figure & self._lacks(each)).any())
+        field = next(like, None)
         if field is None or (field is EARLIEST_DATE and not self._has_calendar):
             return None
         fix = _say_which(column, field)
@@ -259,7 +246,7 @@ class ScenarioLabels:
         return None
 
     def _choice(self, column: Column) -> str | None:
-        for field in _COSTLY_CHOICES.keys() - self._stated if self._has_model else ():
+        for field in (each for each in _COSTLY_CHOICES if self._has_model and each not in self._stated):
             spelled = choice_speller(field)
             unused = _COSTLY_CHOICES[field] - {spelled(self._defaults.get(field, ""))}
             if text := next((text for text in distinct(column) if spelled(text) in unused), None):
@@ -267,25 +254,18 @@ class ScenarioLabels:
         return None
 
     def _gpu(self, column: Column) -> str | None:
-        if self._stated & {GPU, hardware.PEAK_TFLOPS, hardware.POOL}:
+        if self._states_gpu:
             return None
         pools, texts = self._document.tables.get(POOLS.name), column.cells["text"]
         of_pools = (text for each in (pools.columns if pools else ()) for text in distinct(each))
-        given = next(
-            filter(None, map(self._names.gpu, [self._defaults[GPU]] if GPU in self._defaults else of_pools)), None
-        )
+        given = filter(None, map(self._names.gpu, [self._defaults[GPU]] if GPU in self._defaults else of_pools))
         named = set(filter(None, (self._names.gpu_within(text, column.header) for text in distinct(column))))
-        for other in sorted(named - {used := given or hardware.ASSUMED_GPU}):
+        for other in sorted(named - {used := next(given, hardware.ASSUMED_GPU)}):
             return f"{column.header} names {other}, but {used} is used. {_say_which(column, GPU)}"
         pattern = r"^\pL.{0,20}\d" if re.search(_HARDWARE_HEADER, column.header) else _INSTANCE_NAME
         for text in texts.filter(texts.str.contains(pattern)) if self._assumes_gpu and not named else ():
             return f"{column.header} says {text}, {_NO_GPU}, {_OR_A_LABEL}"
         return None
-
-    @property
-    def _assumes_gpu(self) -> bool:
-        is_given = self._stated & {GPU, hardware.PEAK_TFLOPS, hardware.POOL} or GPU in self._defaults
-        return not (is_given or POOLS.name in self._document.tables)
 
     def _gpu_in_name(self, column: Column) -> str | None:
         for text in distinct(column) if self._assumes_gpu and self._has_model else ():
@@ -293,7 +273,7 @@ class ScenarioLabels:
                 return f"The name {text} mentions {gpu}, {_NO_GPU}."
         return None
 
-    def _experts(self, column: Column) -> str | None:
+    def _experts(self, column: Column) -> tuple[str, str] | None:
         """A row that says MoE and gives no active parameters would be costed as dense. The error names its cell."""
         if not self._has_model or {ACTIVE_PARAMETERS_B, ARCHITECTURE} & set(self._defaults):
             return None
@@ -303,15 +283,11 @@ class ScenarioLabels:
         says_moe = texts.str.contains(words) & ~texts.str.contains(r"(?i)\b(no|non|not)\b|^.{50}")
         says_moe &= self._lacks(ACTIVE_PARAMETERS_B, ARCHITECTURE, workload.FIXED_GPU_HOURS)
         # A named model gives the row its experts, or has an error of its own.
-        naming = {
-            each.name: self._table.fields[each][0].column for each in self._table.fields.keys() & {NAME, BASE_MODEL}
-        }
-        for header, named in (self._table.labels | naming).items() if says_moe.any() else ():
-            says_moe &= ~may_bring_experts(header, named.cells["text"])
+        naming = [(header, each.cells["text"]) for header, each in self._table.labels.items()]
+        naming += [(field.name, each) for field in (NAME, BASE_MODEL) for each in self._table.texts_of(field)]
+        for header, named in naming if says_moe.any() else ():
+            says_moe &= ~may_bring_experts(header, named)
         if (found := column.cells.filter(says_moe).head(1)).is_empty():
             return None
-        message = (
-            f"{column.header} says {found['text'][0]}, but the row has no active parameters. "
-            "Give its active_parameters_b, or write dense in a column headed Architecture."
-        )
-        return str(self._document.error(message, place_names(found)[0]))
+        cause = f"{column.header} says {found['text'][0]}, but the row has no active parameters."
+        return f"{cause} Give active_parameters_b, or write dense under Architecture.", place_names(found)[0]
