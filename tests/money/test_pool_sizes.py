@@ -141,7 +141,8 @@ def test_auto_needs_both_prices_and_a_plan(write, more, says):
 def test_the_example_says_which_offer_to_sign():
     path = Path(__file__).parents[2] / "scenarios/which-contract.yaml"
     assert "Sign “Nimbus ramp”, for 128 GPUs from 2027-01-01, 256 GPUs" in " ".join(str(tb.run(path)).split())
-    assert "Sign none" in str(tb.run(path, set={"price_per_gpu_hour": 1}))
+    offers = {f"{pool}.price_per_gpu_hour": 2 for pool in ("Nimbus ramp", "Fjord flat")}
+    assert "Sign none" in str(tb.run(path, set={"price_per_gpu_hour": 1} | offers))
 
 
 @pytest.mark.parametrize(
