@@ -144,3 +144,14 @@ def test_a_row_has_the_same_runs_whether_or_not_another_waits_for_it(allocate):
     assert alone.schedule.select("gpu_count", "start_day", "end_day", "gpu_hours").rows() == [(16, 3, 13, 3840)] * 2
     assert alone.schedule.equals(tied.schedule.filter(name="a"))
     assert messages(alone) == messages(tied)
+
+
+@pytest.mark.parametrize("parts", [{}, {"pools": [POOL]}], ids=["calendar", "pool"])
+def test_a_reservation_keeps_its_dates_and_its_rent_however_little_it_is_used(allocate, write, parts):
+    reserved = {"name": "a", "gpu_count": 10, "earliest_date": "2027-01-01", "deadline_date": "2027-03-31"}
+    found = allocate([reserved], parts, usage=write("used.csv", "name,date,gpu_hours\na,2027-01-15,100"), as_of=31)
+    assert (spans(found), found.exit_code) == ({"a": [0, 90]}, 0)
+    assert found.spend["expense"].to_list() == approx([240 * 31, 240 * 28, 240 * 31])
+    assert found.totals["spent_cost"] == approx(240 * 31)
+    assert allocate([reserved | {"spent_gpu_hours": 100}], parts).totals["spent_gpu_hours"] == approx(100)
+    assert messages(allocate([reserved | {"spent_gpu_hours": 100}], parts, as_of=100)) == messages(found)

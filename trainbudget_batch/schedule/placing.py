@@ -66,7 +66,9 @@ class Placing:
         setting, usage = self._setting, self._setting.file.usage
         firsts, ends = {}, {}
         has_no_work_left = set(rows.filter(remaining_gpu_hours=0)["name"])
-        for name, first, last, runs_on in usage.spans.rows() if usage else ():
+        # The jobs in a reservation move none of its dates.
+        reserved = rows.filter("is_spent_by_the_day").select(scenario="name")
+        for name, first, last, runs_on in usage.spans.join(reserved, on="scenario", how="anti").rows() if usage else ():
             firsts[name], last = first - setting.calendar.serial, last - setting.calendar.serial
             # A job that is still running shows when the usage was exported. A gap counts only before more work.
             ends[name] = last if runs_on or name in has_no_work_left else max(last, setting.as_of or 0.0)

@@ -44,6 +44,8 @@ class Progress:
         """`request` has all of the row's runs waiting."""
         if row["is_over"]:
             return replace(request, runs=0, blocked=None, started=tuple(self._done.get(request.name, ())))
+        if row["is_spent_by_the_day"]:
+            row = {**row, "stated_status": None, "spent_gpu_hours": None}
         if row["is_unreported"] and row["extrapolated_gpu_hours"]:
             days = row["extrapolated_gpu_hours"] / (24 * row["gpus_held"] * request.runs * request.running_share)
             request = replace(request, elapsed_days=days)

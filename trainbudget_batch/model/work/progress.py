@@ -19,7 +19,7 @@ from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
 from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
-from trainbudget_batch.model.work.workload import RUNS, STEPS, TOKENS_B
+from trainbudget_batch.model.work.workload import DURATION_DAYS, IS_RESERVED_BY_DATES, RUNS, STEPS, TOKENS_B
 
 LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
@@ -90,18 +90,23 @@ DONE = OneOf(
 
 _REPORTS = (*DONE.members, SPENT_GPU_HOURS, DISCARDED_GPU_HOURS, EARLIER_GPU_HOURS)
 _IS_TRACKED = any_of(given(scheduled.PERCENT_ELAPSED), *(~each.absent for each in (STATUS, SPENT_COST, *_REPORTS)))
-# A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
-_HAS_REPORT = any_of(*(each.typed > 0 for each in _REPORTS))
-_SPENT_SO_FAR = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARLIER_GPU_HOURS > 0, 0))
-_DISCARDED = first_of(DISCARDED_GPU_HOURS, 0)
-USEFUL_HOURS_SO_FAR = _SPENT_SO_FAR + first_of(EARLIER_GPU_HOURS, 0) - _DISCARDED
 _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
 IS_OVER = _IS_DONE | _IS_CANCELLED
+_IS_UNDERUSED = (SPENT_GPU_HOURS > 0) & (SPENT_GPU_HOURS < TOTAL_GPU_HOURS) & missing(PERCENT_DONE) & ~IS_OVER
+IS_SPENT_BY_THE_DAY = IS_RESERVED_BY_DATES & missing(DURATION_DAYS.typed) & _IS_UNDERUSED
+"""GPUs that are reserved from a start to an end are paid for whether they are used or not."""
+_GOES_BY_DAYS_PASSED = IS_SPENT_BY_THE_DAY & (scheduled.PERCENT_ELAPSED > 0)
+# A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
+_HAS_REPORT = any_of(*(each.typed > 0 for each in _REPORTS))
+_REPORTED_HOURS = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARLIER_GPU_HOURS > 0, 0))
+_SPENT_SO_FAR = when(~_GOES_BY_DAYS_PASSED, _REPORTED_HOURS)
+_DISCARDED = first_of(DISCARDED_GPU_HOURS, 0)
+USEFUL_HOURS_SO_FAR = _SPENT_SO_FAR + first_of(EARLIER_GPU_HOURS, 0) - _DISCARDED
 SPENT_COST.used_as(first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own)))
 REPORTED_STATUS = first_of(when(~IS_OVER & _HAS_REPORT, "running"), STATUS.typed)
 HAS_BEGUN.define(given(STARTED) | (given(REPORTED_STATUS) & ~REPORTED_STATUS.equals("planned")))
 STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
-IS_UNREPORTED = ~IS_OVER & ~_HAS_REPORT & missing(PERCENT_DONE)
+IS_UNREPORTED = (~IS_OVER & ~_HAS_REPORT & missing(PERCENT_DONE)) | _GOES_BY_DAYS_PASSED
 ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
     "estimated_percent_done",
     "A row that has started, and reports nothing, is taken to have gone as planned up to the as-of day.",

@@ -33,11 +33,12 @@ def pay_least(chosen: Draft, budget: Budget) -> Draft:
     problem = chosen.problem
     improvement = Improvement(chosen, Budget(max(0.7 * budget.left, _LEAST_PRICING_SECONDS), budget))
     best, unavoidable = improvement.run(), Draft(problem).cost() + problem.cost_noise
-    if not (budget.left and best.cost() > unavoidable >= improvement.cost_of_fixed_runs()):
+    if not (budget.seconds and best.cost() > unavoidable >= improvement.cost_of_fixed_runs()):
         return best
     # A schedule with no overflow is one of the pools without their price, for which there is the solver.
     pools = [replace(supply.pool, overflow_price=None) for supply in problem.supplies]
     strict = Problem(pools, problem.requests, problem.now)
+    budget = Budget(max(budget.left, budget.seconds / 2), budget)
     free = fit_exactly(strict, best.runs, budget, budget.left) if _may_fit(strict, best.runs) else None
     return Improvement(Draft(problem, free), budget).run() if free else best
 
