@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -82,18 +83,38 @@ def _first_of(*values: Any) -> Any:
 _DAY_ZERO = datetime.date(1899, 12, 30)
 
 
+@cache
+def _first_days() -> pl.Series:
+    """Of each month from the year 1600 to 10399, as a spreadsheet's days. It is much faster than polars' own dates."""
+    cycle = pl.date_range(datetime.date(1600, 1, 1), datetime.date(1999, 12, 1), "1mo", eager=True) - _DAY_ZERO
+    return pl.concat(cycle.dt.total_days().cast(pl.Float64) + 146_097 * at for at in range(22)).rechunk()
+
+
+def _month_of(days: pl.Series) -> pl.Series:
+    """As an index of the first days. The calendar repeats after 4,800 months, which have 146,097 days."""
+    nearest = (days * (4_800 / 146_097) + 12 * 300 + 0.5).clip(1, 12 * 8_500).cast(pl.UInt32)
+    return nearest - (days < _first_days().gather(nearest))
+
+
 def _add_months(day: pl.Expr, months: pl.Expr) -> pl.Expr:
-    """Dates are a spreadsheet's. A day that the later month lacks becomes its last."""
-    date = pl.lit(_DAY_ZERO) + pl.duration(days=day.cast(pl.Int64))
-    later = date.dt.offset_by(months.cast(pl.Int64).cast(pl.String) + "mo")
-    return (later - _DAY_ZERO).dt.total_days().cast(pl.Float64)
+    """A day that the later month lacks becomes its last."""
+
+    def added(pairs: pl.Series) -> pl.Series:
+        (days, count), first_day = pairs.struct.unnest().cast(pl.Float64), _first_days().gather
+        later = ((month := _month_of(days)) + count).clip(0, 12 * 8_700).cast(pl.UInt32)
+        return (first_day(later) + days.floor() - first_day(month)).clip(None, first_day(later + 1) - 1)
+
+    return pl.struct(day=day, months=months).map_batches(added, pl.Float64, is_elementwise=True)
 
 
 def _month_number(day: pl.Expr) -> pl.Expr:
     """Months since the year 0, with the part of its month that has passed."""
-    date = pl.lit(_DAY_ZERO) + pl.duration(days=day.floor().cast(pl.Int64))
-    passed = (date.dt.day() - 1 + day - day.floor()) / date.dt.days_in_month()
-    return 12 * date.dt.year() + date.dt.month() + passed
+
+    def number(days: pl.Series) -> pl.Series:
+        first = _first_days().gather(month := _month_of(days))
+        return 12 * 1600 + month + 1 + (days - first) / (_first_days().gather(month + 1) - first)
+
+    return day.map_batches(number, pl.Float64, is_elementwise=True)
 
 
 def _rounding(python: Callable[[float], int], polars: Callable[[pl.Expr], pl.Expr], excel: str) -> Operator:

@@ -35,11 +35,11 @@ class _FreeGpus:
         return np.asarray(np.where(has_enough, self._days, np.inf).min(0))
 
     def hold(self, start: Floats, end: Floats, gpus: Floats) -> None:
-        lowest = self._gpus[0]
-        above, is_before_end = self._gpus - lowest, self._days <= end
-        at_start, at_end = (lowest + (above * each).max(0) for each in (self._days <= start + NOISE, is_before_end))
-        is_before_end &= self._days != end
-        held = np.minimum(self._gpus, np.maximum(self._gpus, at_start) - gpus.astype(np.int32) * is_before_end)
+        """Of the GPUs that are free at the start it takes those that came free last, and gives them back at the end."""
+        is_before_end = self._days < end
+        at_start, at_end = ((self._gpus * each).max(0) for each in (self._days <= start + NOISE, is_before_end))
+        left = np.maximum(self._gpus, at_start) - gpus.astype(np.int32) * is_before_end
+        held = np.minimum(self._gpus, left * (left > 0))
         self._days, self._gpus = np.vstack([self._days, end]), np.vstack([held, at_end])
         if len(self._days) > self._tidy_size + 16:
             self._drop_days_that_add_nothing()
