@@ -199,9 +199,10 @@ class SumOver(Node):
 
 
 def as_node(term: Term) -> Node:
-    return term if isinstance(term, Node) else Const(term)
+    return term if isinstance(term, Node) else _constant(term)
 
 
+_constant = lru_cache(maxsize=1_000, typed=True)(Const)
 NULLS = {type: Const(None, type) for type in Type}
 
 
@@ -236,7 +237,7 @@ def call(operator: str, *args: Term) -> Node:
 
 def when(condition: Node, then: Term, otherwise: Term = None) -> Node:
     result = as_node(then).type
-    return Call("when", result, condition, then, Const(None, result) if otherwise is None else otherwise)
+    return Call("when", result, condition, then, NULLS[result] if otherwise is None else otherwise)
 
 
 def first_of(first: Node, *others: Term) -> Node:

@@ -1,6 +1,7 @@
 """What is billed, and what it all costs."""
 
 from collections.abc import Callable
+from functools import cache
 
 from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.tree import Node, Type, ceil, first_of, floor, given, larger, missing, when
@@ -132,6 +133,7 @@ CALENDAR_MONTHS = when(
 """Of a block that is whole months, in a plan with dates."""
 
 
+@cache
 def _blocks_for(days: Node) -> Node:
     return larger(1, ceil(first_of(whole_months(FIRST_DATE, days) / CALENDAR_MONTHS, days / BILLING_BLOCK_DAYS)))
 

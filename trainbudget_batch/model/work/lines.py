@@ -40,6 +40,7 @@ LINKED_CAUSES = (
 """Groups of inputs that a diff merges into one cause, in this order, when changing one alone makes a row invalid."""
 
 _STORAGE = (storage.STORAGE_GB, storage.STORAGE_MONTHS, storage.STORAGE_PRICE_PER_GB_MONTH)
+_USES_GPUS = ~workload.IS_MONEY_ONLY
 _MONEY = (FIXED_COST, MONTHLY_COST, *_STORAGE, storage.EGRESS_GB, storage.EGRESS_PRICE_PER_GB)
 
 
@@ -51,7 +52,7 @@ def suits_money_alone(field: Input) -> bool:
 
 def skip_cost_only_rows(rule: Rule) -> Rule:
     """Exempts a line of money alone from a rule about GPUs, such as that of a missing price."""
-    return rule if suits_money_alone(rule.field) else replace(rule, when=rule.when & ~workload.IS_MONEY_ONLY)
+    return rule if suits_money_alone(rule.field) else replace(rule, when=rule.when & _USES_GPUS)
 
 
 OF_GPU_HOURS = (costs.DISCOUNT_PERCENT, costs.CONTINGENCY_PERCENT)

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from functools import cache
 
 from trainbudget_batch.formula.tree import Const, Forward, Node, Term, Type, any_of, as_node, first_of, when
 from trainbudget_batch.model.display import Display
@@ -29,6 +30,7 @@ def methods_with(column: str, *values: str) -> tuple[str, ...]:
     return tuple(name for name, row in METHODS.items() if row[column] in values)
 
 
+@cache
 def is_one_of(names: tuple[str, ...]) -> Node:
     return any_of(*(METHOD_NAME.equals(name) for name in names))
 
