@@ -72,6 +72,12 @@ def test_an_edit_gives_the_engines_figures(lab_year, query, edits):
         assert found[name] == pytest.approx(totals[name], rel=1e-12)
 
 
+def test_a_price_for_all_is_the_price_of_the_pool(lab_year):
+    # The pool's 512 GPUs for the year, the licence, and 400 TB for nine months at $0.02 a GB.
+    found = lab_year.headlines("reserved.nodes=64&price_per_gpu_hour=1.6")
+    assert found["total_cost"] == pytest.approx(512 * 8_760 * 1.6 + 250_000 + 72_000)
+
+
 def test_the_verdict_follows(lab_year):
     assert lab_year.headlines("fixed_cost*=0.99")["total_cost"] == pytest.approx(10_610_700)
     assert "beyond the pools cost" not in lab_year.get()[1]

@@ -104,7 +104,7 @@ def test_a_plans_rows_miss_together():
 def test_a_hopeful_mfu_gets_advice_and_no_problem():
     hopeful, modest = (tb.run([AUTO | {"mfu_percent": mfu}], strict=True) for mfu in (70, 25))
     typical_cost = tb.run([AUTO]).scenarios["total_cost"][0]
-    assert f"${typical_cost:,.2f}" in " ".join(str(hopeful).split())
+    assert f"it comes to ${typical_cost / 1_000:.0f}k" in " ".join(str(hopeful).split())
     assert hopeful.exit_code == 0
     assert "Advice" not in str(modest)
 

@@ -364,7 +364,7 @@ def test_it_works_by_keyboard_and_resets(page_of):
     assert not page.locator("#edited").is_visible()
 
 
-def test_one_price_for_a_priced_pool_becomes_a_change(page_of, cli):
+def test_one_price_for_all_is_the_price_of_a_priced_pool(page_of, cli):
     pools = [{"name": "held", "gpu": "H100", "gpu_count": 8, "days": 10, "price_per_gpu_hour": 2}]
     page = page_of({"kind": "plan", "pools": pools, "scenarios": [{"name": "work", "fixed_gpu_hours": 1000}]})
     page.locator("#what-if summary").click()
