@@ -41,8 +41,7 @@ def test_a_simple_file_gives_a_simple_workbook():
     assert row["Total cost (USD)"] == pytest.approx(8257.499157)
     assert not [each for each in row if re.search("Rental|Compute cost|^Days|^GPU-hours|energy|state|Billed", each)]
     assert (sheet.freeze_panes, sheet.auto_filter.ref[:3]) == ("B2", "A1:")
-    assert book["Summary"]._charts[0].y_axis.scaling.min == 0
-    assert [len(book[name]._charts) for name in ("Summary", "Detail")] == [1, 1]
+    assert [len(book[name]._charts) for name in ("Summary", "Detail")] == [0, 1]
 
 
 def test_a_figure_has_one_name_on_every_sheet_and_its_old_header_is_still_read():
@@ -61,7 +60,9 @@ def test_no_input_column_is_taken_for_a_result_and_no_label_has_two_meanings():
 
 
 def test_a_chart_keeps_its_values():
-    (bars,) = _book([CORE, CORE | {"name": "b", "tokens_b": 280}])["Summary"]._charts[0].series
+    (chart,) = _book([CORE, CORE | {"name": "b", "tokens_b": 280}])["Summary"]._charts
+    (bars,) = chart.series
+    assert chart.y_axis.scaling.min == 0
     assert [point.v for point in bars.cat.strRef.strCache.pt] == ["a", "b"]
     assert [float(point.v) for point in bars.val.numRef.numCache.pt] == pytest.approx([8257.499157, 16514.998314])
 

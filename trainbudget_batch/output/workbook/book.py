@@ -107,7 +107,7 @@ class Page:
         sheet.page_setup.orientation = "landscape" if printed > 140 else "portrait"
         sheet.page_setup.fitToHeight, sheet.page_setup.fitToWidth = 0, math.ceil(printed / 300)
         sheet.page_margins.left = sheet.page_margins.right = 0.4
-        sheet.HeaderFooter.oddFooter.center.text = "Page &P of &N"
+        sheet.HeaderFooter.oddFooter.center.text = "&A, page &P of &N"
 
     def add(self, *cells: Cell, height: float = 0) -> int:
         """Gives the row's number. Excel does not fit a row to merged or unopened text, so its lines are estimated."""

@@ -13,13 +13,7 @@ from openpyxl.chart.shapes import GraphicalProperties
 from openpyxl.chart.text import RichText, Text
 from openpyxl.chart.title import Title
 from openpyxl.drawing.line import LineProperties
-from openpyxl.drawing.text import (
-    CharacterProperties,
-    Paragraph,
-    ParagraphProperties,
-    RegularTextRun,
-    RichTextProperties,
-)
+from openpyxl.drawing.text import CharacterProperties, Paragraph, ParagraphProperties, RegularTextRun
 
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Page
@@ -56,20 +50,14 @@ class Cells(NamedTuple):
         return data.StrRef(self._address, data.StrData(len(points), points))
 
 
-def add_bars(page: Page, title: str, names: Cells, values: Cells) -> None:
-    """Each bar is labelled with its value, so there is no axis of values."""
-    chart = bar_chart(names, [(title, values, styles.BLUE)], "clustered")
-    off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
-    on_one_line = RichText(RichTextProperties(wrap="none"), p=[Paragraph(ParagraphProperties(defRPr=_font(10)))])
-    chart.series[0].dLbls = DataLabelList(showVal=True, txPr=on_one_line, **off)
-    place(page, chart, title, len(names.values) + 8)
-    chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
-
-
-def add_bars_of_rows(page: Page, title: str, first_row: int) -> None:
-    """Of the names and values in the page's first two columns, from that row on."""
+def add_bars(page: Page, title: str, first_row: int) -> None:
+    """Of the page's first two columns, from that row on. Each bar has its value, so there is no axis of values."""
     rows = range(first_row, page.row + 1)[:_MOST_BARS]
-    add_bars(page, title, Cells.of(page, 1, rows), Cells.of(page, 2, rows))
+    chart = bar_chart(Cells.of(page, 1, rows), [(title, Cells.of(page, 2, rows), styles.BLUE)], "clustered")
+    off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
+    chart.series[0].dLbls = DataLabelList(showVal=True, **off)
+    place(page, chart, title, len(rows) + 8)
+    chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
 
 
 def bar_chart(names: Cells, series: list[tuple[str, Cells, str]], grouping: Any) -> Any:
@@ -96,12 +84,9 @@ def add_scatter(page: Page, title: str, x_title: str, xs: Cells, y_title: str, y
     place(page, chart, title, _SCATTER_ROWS, y_title)
 
 
-def _font(size: int) -> CharacterProperties:
-    return CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
-
-
 def _title(text: str, size: int = 10) -> Title:
-    paragraph = Paragraph(ParagraphProperties(defRPr=_font(size)), r=[RegularTextRun(_font(size), text)])
+    font = CharacterProperties(sz=size * 100, b=size > 10, solidFill=styles.NAVY)
+    paragraph = Paragraph(ParagraphProperties(defRPr=font), r=[RegularTextRun(font, text)])
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
 
 

@@ -67,4 +67,4 @@ def _add_summary(page: Page, story: Story) -> None:
         top = page.add_header("Name", "Change")
         for name, change in bars:
             page.add(Cell(name, styles.TEXT), Cell(change, styles.for_display(Display.MONEY)))
-        charts.add_bars_of_rows(page, f"{comparison.measure.header(comparison.currency)}, change", top + 1)
+        charts.add_bars(page, f"{comparison.measure.header(comparison.currency)}, change", top + 1)

@@ -50,10 +50,20 @@ class SummarySheet:
             self._add_totals(results.whole_plan)
         elif results.count:
             self._add_ranges()
-        if 1 < results.count <= _MOST_BARS and not sums.scenarios.posting.budget:
+        has_parts = results.count and results.whole_plan and self._add_breakdown(results.whole_plan)
+        is_long = results.count > _MOST_BARS
+        if has_parts and (is_long or sums.scenarios.posting.budget):
+            return
+        if results.count > 1 and not (is_long and self._add_scatter()):
             self._add_scenarios()
-        if results.count and not (results.whole_plan and self._add_breakdown(results.whole_plan)):
-            self._add_chart()
+
+    @property
+    def _measure(self) -> Field:
+        """What tells the scenarios apart. Where each spends the same budget, only the loss does."""
+        measure = COST if self._overview.ranges.get(COST, (0, 0))[1] else HOURS
+        low, high = self._overview.ranges.get(measure, (0, 0))
+        is_same = math.isclose(low or 0, high or 0)
+        return PREDICTED_LOSS if is_same and self._scenarios.source_of(PREDICTED_LOSS) else measure
 
     def _header(self, field: Field) -> str:
         header = field.header(self._results.currency)
@@ -83,16 +93,20 @@ class SummarySheet:
 
     def _add_scenarios(self) -> None:
         """The few columns that matter most, which lie far apart in Scenarios."""
-        page, scenarios = self.page, self._scenarios
-        filled = ((f, scenarios.source_of(f)) for f in (PREDICTED_LOSS, HOURS, COST, DAYS, MEETS_DEADLINE))
-        sources = dict([(f, source) for f, source in filled if source and scenarios.frame[source].count()][:4])
-        self._start_table("Each line" if self._results.plan else "Each scenario", "Name", *sources)
-        for at, row in enumerate(scenarios.frame.iter_rows(named=True), 2):
+        page, scenarios, rows = self.page, self._scenarios, self._scenarios.frame.head(_MOST_BARS)
+        fields = dict.fromkeys((self._measure, PREDICTED_LOSS, COST, HOURS, DAYS, MEETS_DEADLINE))
+        filled = ((field, scenarios.source_of(field)) for field in fields)
+        sources = dict([(field, source) for field, source in filled if source and rows[source].count()][:4])
+        noun, is_whole = self._results.noun, rows.height == scenarios.frame.height
+        self._start_table(f"Each {noun}" if is_whole else f"The first {rows.height} {noun}s", "Name", *sources)
+        for at, row in enumerate(rows.iter_rows(named=True), 2):
             # By position, so that a deleted row leaves no #REF!.
             cells = {source: f"INDEX({scenarios.whole_column(source)},{at})" for source in ("name", *sources.values())}
             live = {source: f'IF({cell}="","",{cell})' for source, cell in cells.items()}
             figures = (self._number(field, row[source], live[source]) for field, source in sources.items())
             page.add(Cell(row["name"], styles.WRAPPING, live["name"]), *figures)
+        if sources:
+            charts.add_bars(page, self._header(next(iter(sources))), page.row + 1 - rows.height)
         is_added = f"SUMPRODUCT({scenarios.is_scenario}*1)>{scenarios.frame.height}"
         page.say(None, styles.ALARM, f'IF({is_added},"Rows that were added to Scenarios are not shown here.","")')
 
@@ -127,7 +141,7 @@ class SummarySheet:
             alarm = self._checks.figure(Cell(remark, styles.ALARM_BODY.but(align="right")))
             page.add(Cell(option.name, styles.WRAPPING), *(self._total(field, option) for field in fields), alarm)
         if fields:
-            charts.add_bars_of_rows(page, f"{self._header(fields[0])} of each option", page.row + 1 - len(options))
+            charts.add_bars(page, f"{self._header(fields[0])} of each option", page.row + 1 - len(options))
 
     def _add_breakdown(self, plan: Option) -> bool:
         page, measure = self.page, COST if plan.sums[COST.name] else HOURS
@@ -147,31 +161,20 @@ class SummarySheet:
         for label, formula in parts.items():
             amount = self._number(measure, amounts.get(label) or 0.0, formula if is_live else None)
             page.add(Cell(cause_name(label, measure is COST, self._results.has_priced_pools), styles.TEXT), amount)
-        charts.add_bars_of_rows(page, f"{self._header(measure)} of each part", page.row + 1 - len(parts))
+        charts.add_bars(page, f"{self._header(measure)} of each part", page.row + 1 - len(parts))
         return True
 
-    def _add_chart(self) -> None:
-        scenarios, count = self._scenarios, self._results.count
-        measure = COST if self._overview.ranges.get(COST, (0, 0))[1] else HOURS
-        low, high = self._overview.ranges.get(measure, (0, 0))
-        if scenarios.source_of(PREDICTED_LOSS) and math.isclose(low or 0, high or 0):
-            # Each scenario spends the same budget, so only the loss tells them apart.
-            measure = PREDICTED_LOSS
-        source, days = scenarios.source_of(measure) or "", scenarios.source_of(DAYS) or ""
+    def _add_scatter(self) -> bool:
+        scenarios, measure, rows = self._scenarios, self._measure, self._scenarios.frame.head(_MOST_POINTS)
+        days, source = scenarios.source_of(DAYS), scenarios.source_of(measure)
         # Excel gives up the x values of a scatter chart if one of them is text.
-        is_scatter = count > _MOST_BARS and days and not scenarios.frame[days].head(_MOST_POINTS).has_nulls()
-        shown, header = min(count, _MOST_POINTS if is_scatter else _MOST_BARS), self._header(measure)
-        part = f", first {shown:,} scenarios" if shown < count else ""
-
-        def cells(column: str) -> charts.Cells:
-            values = scenarios.frame[column].head(shown).to_list()
-            return charts.Cells("Scenarios", list(scenarios.columns).index(column) + 1, 2, values)
-
-        if is_scatter:
-            title = f"{measure.label} against days{part}"
-            charts.add_scatter(self.page, title, self._header(DAYS), cells(days), header, cells(source))
-        else:
-            charts.add_bars(self.page, header + part, cells("name"), cells(source))
+        if not (days and source) or rows[days].has_nulls():
+            return False
+        numbers = {name: at for at, name in enumerate(scenarios.columns, 1)}
+        xs, ys = (charts.Cells("Scenarios", numbers[each], 2, rows[each].to_list()) for each in (days, source))
+        title = f"{measure.label} against days" + f", first {rows.height:,}" * (rows.height < self._results.count)
+        charts.add_scatter(self.page, title, self._header(DAYS), xs, self._header(measure), ys)
+        return True
 
     def add_notes(self, notes: Sequence[str]) -> None:
         page, results, scenarios = self.page, self._results, self._scenarios
