@@ -5,9 +5,10 @@ import math
 import polars as pl
 import pytest
 
+from trainbudget_batch.formula.candidates import SweepCalculation
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Multiples, Sweep, SweepPlan, choices_under
-from trainbudget_batch.formula.to_polars import Calculation, SweepCalculation
+from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Variable, ceil, first_of, floor, given, missing
 
 WORK, LIMIT, TYPED, TRIED = (Variable(name) for name in ("work", "limit", "typed", "tried"))
@@ -15,9 +16,7 @@ COUNT = Variable("count")
 PADDED = Variable("padded", definition=WORK * 1.5)
 DAYS = Variable("days", definition=ceil(PADDED / COUNT))
 COST = Variable("cost", definition=DAYS * COUNT)
-CHEAPEST = Sweep(
-    over={TRIED: range(1, 17)}, setting={COUNT: 4 * TRIED}, rows=missing(TYPED), where=DAYS <= LIMIT, least=(COST,)
-)
+CHEAPEST = Sweep(over={COUNT: range(4, 65, 4)}, rows=missing(TYPED), where=DAYS <= LIMIT, least=(COST,))
 CHOSEN = Variable("chosen", definition=CHEAPEST.choice(COUNT))
 COUNT.definition = first_of(TYPED, CHOSEN)
 PROGRAM = Program(["work", "limit", "typed"], {}, {})

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Mapping
 
 import polars as pl
 
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import joined_name
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Node, Type, Variable
 
@@ -22,18 +22,9 @@ _OVER_MANY_ROWS = re.compile(r'\{"(Agg|Over|Window|SubPlan)":|[:\[,]"Len"[,}\]]'
 
 
 class Query:
-    def __init__(
-        self,
-        where: str | None,
-        sort: str | None,
-        program: Program,
-        invalid: Node,
-        known: Mapping[str, Node],
-        name_pieces: list[str],
-    ) -> None:
-        self._where = where
-        self._known = known
-        self._pieces = name_pieces
+    def __init__(self, where: str | None, sort: str | None, checked: Checked, known: Mapping[str, Node]) -> None:
+        program, invalid = checked.program, checked.invalid
+        self._where, self._known, self._pieces = where, known, checked.name_pieces
         self._high_ends: dict[str, str] = {}
         """In a narrowed query: each column that holds a lower bound, and the column of its upper bound."""
         self.formulas: dict[str, Node] = {_INVALID: invalid} if program.can_hold(invalid) else {}

@@ -7,10 +7,10 @@ import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.calculate.bounds import bounds
-from trainbudget_batch.calculate.grid import Grid, positions_from, slices
+from trainbudget_batch.calculate.checked import Checked
+from trainbudget_batch.calculate.grid import positions_from, slices
 from trainbudget_batch.calculate.query import DIGITS_COMPARED, POSITION, Query
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Const, Node
 
@@ -41,19 +41,10 @@ class Selection:
 
 
 class Selector:
-    def __init__(
-        self,
-        selection: Selection,
-        grid: Grid,
-        program: Program,
-        invalid: Node,
-        known: Mapping[str, Node],
-        name_pieces: list[str],
-    ) -> None:
-        self._selection = selection
-        self._grid = grid
-        self._program = program
-        self._query = Query(selection.where, selection.sort, program, invalid, known, name_pieces)
+    def __init__(self, selection: Selection, checked: Checked, known: Mapping[str, Node]) -> None:
+        """`known` has the formula of each name that the selection may use."""
+        self._selection, self._grid, self._program = selection, checked.grid, checked.program
+        self._query = Query(selection.where, selection.sort, checked, known)
 
     def positions(self) -> Iterator[pl.Series]:
         query, top = self._query, self._selection.top
@@ -76,9 +67,6 @@ class Selector:
                 progress.report("Searching", start, self._grid.size_of(axes))
             yield start, chunk
 
-    def _axes_under(self, *nodes: Node) -> tuple[int, ...]:
-        return self._grid.axes_under(leaf for node in nodes for leaf in self._program.leaves(node))
-
     def _best_first(self, top: int) -> pl.DataFrame | None:
         """Sorts the first key on the axes that it depends on, then crosses its best values with the other axes.
 
@@ -86,7 +74,8 @@ class Selector:
         """
         grid, query = self._grid, self._query
         key = query.columns[next(iter(query.order))]
-        axes = self._axes_under(*(query.formulas[name] for name in key.meta.root_names()))
+        formulas = (query.formulas[name] for name in key.meta.root_names())
+        axes = grid.axes_under(leaf for node in formulas for leaf in self._program.leaves(node))
         other_axes = [at for at in grid.all_axes if at not in axes]
         # An expanded row costs several times what a scanned one does, so only a small share is worth trying.
         width, most = grid.size_of(other_axes), min(grid.size_of(axes) // 25, _MOST_CANDIDATES)

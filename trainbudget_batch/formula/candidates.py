@@ -1,51 +1,50 @@
 """Runs a sweep as a cross join of rows and candidates, which drops each candidate as early as it can."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
 from operator import and_
-from typing import Protocol
 
 import polars as pl
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.sweep import SWEPT, Multiples, SweepPlan, value_column
-from trainbudget_batch.formula.tree import Const, Node, Type, Variable
+from trainbudget_batch.formula.sweep import SWEPT, Multiples, Sweep, SweepPlan, value_column
+from trainbudget_batch.formula.to_polars import CROSSED_ROWS, DTYPES, Calculation
+from trainbudget_batch.formula.tree import Const, Node, Variable
 
 ROW = "sweep.row"
-CROSSED_ROWS = 500_000
-"""The most rows that a cross join holds at once, and that a search remembers."""
 _KEPT, _RANK, _STRIDE, _START, _END = (f"sweep.{name}" for name in ("kept", "rank", "stride", "start", "end"))
 _FIRST_WINDOW = 64
 _GROWTH = 4
 
 
-class _Calculation(Protocol):
-    needs: frozenset[str]
+class SweepCalculation:
+    """A sweep, rendered once and applied to any number of frames that hold the columns in `needs`."""
 
-    def add_to(self, frame: pl.DataFrame) -> pl.DataFrame: ...
+    def __init__(self, program: Program, sweep: Sweep[Variable]) -> None:
+        plan = SweepPlan(sweep, program)
+        self._inputs, self._candidates = Calculation(program, plan.inputs), Candidates(plan)
+        self.needs = self._inputs.needs
+
+    def run(self, frame: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
+        """A row for each kept candidate, in order: the columns `keep`, then the swept and shown variables."""
+        found = self._candidates.of(self._inputs.add_to(frame))
+        return found.drop(ROW) if not keep else frame.select(keep)[found[ROW]].hstack(found.drop(ROW))
 
 
 class Candidates:
     """A candidate holds only its row's index and its own values. Each step fetches the inputs that it needs."""
 
-    def __init__(
-        self,
-        plan: SweepPlan,
-        calculation: Callable[[Program, Mapping[str, Node]], _Calculation],
-        dtypes: Mapping[Type, type[pl.DataType]],
-    ) -> None:
-        def test(conditions: list[Node]) -> _Calculation | None:
-            return calculation(plan.program, {_KEPT: reduce(and_, conditions)}) if conditions else None
+    def __init__(self, plan: SweepPlan) -> None:
+        def test(conditions: list[Node]) -> Calculation | None:
+            return Calculation(plan.program, {_KEPT: reduce(and_, conditions)}) if conditions else None
 
-        sweep = plan.sweep
-        self.schema = {each.name: dtypes[each.type] for each in (*sweep.over, *sweep.setting, *sweep.show)}
-        self._plan = plan
-        early, late, searching = plan.conditions()
+        self._plan, sweep = plan, plan.sweep
+        self.schema = {each.name: DTYPES[each.type] for each in (*sweep.over, *sweep.show)}
+        early, searching = plan.conditions()
         self._tests = {variable: test(conditions) for variable, conditions in early.items()}
-        self._late_test, self._searching_test = test(late), test(searching)
-        self._set = calculation(plan.setter, {each.name: formula for each, formula in sweep.setting.items()})
+        self._searching_test = test(searching)
         self._keys = {f"sweep.key.{at}": key for at, key in enumerate(sweep.least)}
-        self._rest = calculation(plan.program, {**self._keys, **{each.name: each for each in sweep.show}})
+        self._rest = Calculation(plan.program, {**self._keys, **{each.name: each for each in sweep.show}})
         self._searched: pl.DataFrame | None = None
 
     def of(self, inputs: pl.DataFrame) -> pl.DataFrame:
@@ -109,8 +108,6 @@ class Candidates:
             yield from self._found(_passing(crossed, inputs, test), inputs, depth + 1)
 
     def _kept(self, candidates: pl.DataFrame, inputs: pl.DataFrame) -> pl.DataFrame:
-        columns = [ROW, *(each.name for each in (*self._plan.sweep.over, *self._plan.sweep.setting))]
-        candidates = _passing(_worked(candidates, inputs, self._set).select(columns), inputs, self._late_test)
         candidates = _worked(candidates, inputs, self._rest).select(ROW, *self._keys, *self.schema)
         if self._searching_test:
             candidates = self._first_to_pass(candidates, inputs)
@@ -134,12 +131,16 @@ class Candidates:
         return pl.concat(found).sort(ROW)
 
 
-def _worked(candidates: pl.DataFrame, inputs: pl.DataFrame, calculation: _Calculation) -> pl.DataFrame:
+candidates_of = lru_cache(maxsize=32)(Candidates)
+"""One for each plan, so that every calculation shares what its search remembers."""
+
+
+def _worked(candidates: pl.DataFrame, inputs: pl.DataFrame, calculation: Calculation) -> pl.DataFrame:
     needed = sorted(calculation.needs - set(candidates.columns))
     return calculation.add_to(candidates.hstack(inputs.select(needed)[candidates[ROW]]) if needed else candidates)
 
 
-def _passing(candidates: pl.DataFrame, inputs: pl.DataFrame, test: _Calculation | None) -> pl.DataFrame:
+def _passing(candidates: pl.DataFrame, inputs: pl.DataFrame, test: Calculation | None) -> pl.DataFrame:
     return candidates.filter(_worked(candidates, inputs, test)[_KEPT]) if test else candidates
 
 

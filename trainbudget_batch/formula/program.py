@@ -32,9 +32,6 @@ class ZeroWhere(Node):
         self.type = formula.type
         self.args = (formula, condition)
 
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return ZeroWhere(args[1], args[0])
-
 
 class Program:
     def __init__(self, columns: Iterable[str], constants: Mapping[str, Value], tables: Tables) -> None:

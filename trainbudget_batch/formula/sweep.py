@@ -1,7 +1,7 @@
 """Formulas at other values of some of their variables."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import Generic, NamedTuple, TypeVar
 
@@ -25,8 +25,6 @@ class Multiples(NamedTuple):
 class Sweep(Generic[_Shown]):
     over: Mapping[Variable, Sequence[Term]]
     """The candidates are all combinations of these values. A formula gives a value from the row's own figures."""
-    setting: Mapping[Variable, Node] = field(default_factory=dict)
-    """Further variables to replace, each by a formula of the swept ones and the row's own figures."""
     show: tuple[_Shown, ...] = ()
     rows: Node = ALWAYS
     """The rows to sweep. Others get no candidates."""
@@ -77,39 +75,29 @@ class SweepPlan:
             self.inputs |= {value_column(variable, at): v for at, v in enumerate(values) if not isinstance(v, Const)}
         wanted = [*sweep.show, sweep.where, *sweep.least]
         held = _other_choices(program, wanted, sweep) if sweep.keeps_choices else []
-        self.setter = self._settled(program, sweep.setting.values(), sweep.over, [])
-        """Works `setting` out."""
-        self.program = self._settled(program, wanted, [*sweep.over, *sweep.setting], held)
-        """Works the rest out. Its columns are the replaced variables and the inputs."""
+        names = {each.name for each in sweep.over}
+        varying = program.with_columns(*names, *(each.name for each in held))
+        settled = (each.name for each in varying.variables(wanted) if not varying.leaves(each) & names)
+        self.program = varying.with_columns(*settled)
+        """Its columns are the swept variables and the inputs."""
+        self.inputs |= {v.name: v for v in self.program.variables(wanted) if v.name in self.program.columns - names}
 
-    def conditions(self) -> tuple[dict[Variable, list[Node]], list[Node], list[Node]]:
-        """The parts of `where`: by the swept variable that they wait for, then the others, then those that search."""
+    def conditions(self) -> tuple[dict[Variable, list[Node]], list[Node]]:
+        """The parts of `where`: by the swept variable that they wait for, and then those that search."""
         early: dict[Variable, list[Node]] = {each: [] for each in self.sweep.over}
-        late: list[Node] = []
         searching: list[Node] = []
         for condition in _conjuncts(self.sweep.where):
             leaves = self.program.leaves(condition)
             if self.sweep.least and choices_under(self.program, [condition]):
                 searching.append(condition)
-            elif any(each.name in leaves for each in self.sweep.setting):
-                late.append(condition)
             else:
                 early[next((v for v in reversed(early) if v.name in leaves), next(iter(early)))].append(condition)
-        return early, late, searching
-
-    def _settled(
-        self, program: Program, nodes: Iterable[Node], varied: Iterable[Variable], held: list[Variable]
-    ) -> Program:
-        names = {each.name for each in varied}
-        varying = program.with_columns(*names, *(each.name for each in held))
-        settled = varying.with_columns(*(v.name for v in varying.variables(nodes) if not varying.leaves(v) & names))
-        self.inputs |= {v.name: v for v in settled.variables(nodes) if v.name in settled.columns - names}
-        return settled
+        return early, searching
 
 
 def _other_choices(program: Program, nodes: Iterable[Node], sweep: Sweep[Variable]) -> list[Variable]:
     """Found from the definitions, since simplifying would plan each search, and that may be the one being planned."""
-    replaced = program.columns | {each.name for each in (*sweep.over, *sweep.setting)}
+    replaced = program.columns | {each.name for each in sweep.over}
     found, waiting = [], list(nodes)
     parts: set[Node] = set()
     while waiting:
@@ -166,9 +154,6 @@ class Search(Node):
         self.plan = plan
         self.args = args
 
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return Search(self.plan, args)
-
 
 class Chosen(Node):
     """One variable of a search's record."""
@@ -177,6 +162,3 @@ class Chosen(Node):
         self.args = (search,)
         self.variable = variable
         self.type = variable.type
-
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return Chosen(args[0], self.variable)

@@ -1,21 +1,22 @@
 """Renders formulas as polars expressions."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from trainbudget_batch.formula import tree
-from trainbudget_batch.formula.candidates import CROSSED_ROWS, ROW, Candidates
 from trainbudget_batch.formula.operators import OPERATORS, Nulls
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.steps import named_steps
-from trainbudget_batch.formula.sweep import Chosen, Search, Sweep, SweepPlan
+from trainbudget_batch.formula.sweep import Chosen, Search
 from trainbudget_batch.formula.tree import Call, Const, Each, Lookup, Node, SumOver, Type, Variable
 
 DTYPES: dict[Type, type[pl.DataType]] = {Type.NUMBER: pl.Float64, Type.TEXT: pl.String, Type.FLAG: pl.Boolean}
+CROSSED_ROWS = 500_000
+"""The most rows that a cross join holds at once, and that a search remembers."""
 _ZEROS, _FOUND = "formula.zeros", "formula.found"
 _KEY_JOINT = "\x1f"
 
@@ -43,21 +44,6 @@ class Calculation:
         return frame.drop(_ZEROS, *self._unwanted)
 
 
-class SweepCalculation:
-    """A sweep, rendered once and applied to any number of frames that hold the columns in `needs`."""
-
-    def __init__(self, program: Program, sweep: Sweep[Variable]) -> None:
-        plan = SweepPlan(sweep, program)
-        self._inputs, self._candidates = Calculation(program, plan.inputs), Candidates(plan, Calculation, DTYPES)
-        self.needs = self._inputs.needs
-
-    def run(self, frame: pl.DataFrame, keep: Sequence[str] = ()) -> pl.DataFrame:
-        """A row for each kept candidate, in order: the columns `keep`, then the swept, set and shown variables."""
-        found = self._candidates.of(self._inputs.add_to(frame))
-        return found.drop(ROW) if not keep else frame.select(keep)[found[ROW]].hstack(found.drop(ROW))
-
-
-_SEARCHES: WeakKeyDictionary[SweepPlan, Candidates] = WeakKeyDictionary()
 _LOOKUPS: WeakKeyDictionary[Lookup, tuple[pl.DataFrame, pl.DataFrame]] = WeakKeyDictionary()
 """Each lookup's last table with its keys and values, since a run renders the same lookup dozens of times."""
 
@@ -100,7 +86,10 @@ def _render(node: Node, tables: Tables) -> pl.Expr:
     if isinstance(node, Chosen):
         return args[0].struct.field(node.variable.name)
     if isinstance(node, Search):
-        search = _SEARCHES.get(node.plan) or _SEARCHES.setdefault(node.plan, Candidates(node.plan, Calculation, DTYPES))
+        # A search works its candidates out with calculations, so its module imports this one.
+        from trainbudget_batch.formula.candidates import candidates_of
+
+        search = candidates_of(node.plan)
         return _for_distinct(dict(zip(node.plan.inputs, args, strict=True)), search.least, pl.Struct(search.schema))
     assert isinstance(node, Call)
     operator = OPERATORS[node.operator]

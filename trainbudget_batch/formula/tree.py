@@ -5,7 +5,7 @@ Any value may be null, meaning "does not apply". operators.py says what each ope
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
 from functools import lru_cache, partial
 from typing import Any
@@ -28,14 +28,20 @@ class _Interned(type):
 
     def __call__(cls, *args: Any, **keywords: Any) -> Any:
         node = super().__call__(*args, **keywords)
-        if isinstance(node, Variable):
-            return node
-        key = (cls, *node.__dict__.values())
-        # Every run builds some ten thousand nodes, and a WeakValueDictionary takes twice as long over them.
-        if (known := _NODES.get(key)) and (equal := known()) is not None:
-            return equal
-        _NODES[key] = ref(node, partial(_NODES.pop, key))
-        return node
+        return node if isinstance(node, Variable) else _interned(node)
+
+
+def _interned(node: Node) -> Node:
+    key = (type(node), *node.__dict__.values())
+    # Every run builds some ten thousand nodes, and a WeakValueDictionary takes twice as long over them.
+    if (known := _NODES.get(key)) and (equal := known()) is not None:
+        return equal
+    _NODES[key] = ref(node, partial(_NODES.pop, key))
+    return node
+
+
+def _operator(name: str, type: Type = Type.NUMBER, *, is_reflected: bool = False) -> Callable[[Node, Term], Node]:
+    return lambda own, other: Call(name, type, other, own) if is_reflected else Call(name, type, own, other)
 
 
 _NODES: dict[Hashable, ref[Node]] = {}
@@ -47,53 +53,15 @@ class Node(metaclass=_Interned):
     type: Type
     args: tuple[Node, ...] = ()
 
-    def __add__(self, other: Term) -> Node:
-        return call("add", self, other)
-
-    def __radd__(self, other: Term) -> Node:
-        return call("add", other, self)
-
-    def __sub__(self, other: Term) -> Node:
-        return call("subtract", self, other)
-
-    def __rsub__(self, other: Term) -> Node:
-        return call("subtract", other, self)
-
-    def __mul__(self, other: Term) -> Node:
-        return call("multiply", self, other)
-
-    def __rmul__(self, other: Term) -> Node:
-        return call("multiply", other, self)
-
-    def __truediv__(self, other: Term) -> Node:
-        return call("divide", self, other)
-
-    def __rtruediv__(self, other: Term) -> Node:
-        return call("divide", other, self)
-
-    def __pow__(self, other: Term) -> Node:
-        return call("power", self, other)
-
-    def __lt__(self, other: Term) -> Node:
-        return Call("less", Type.FLAG, self, other)
-
-    def __gt__(self, other: Term) -> Node:
-        return Call("more", Type.FLAG, self, other)
-
-    def __le__(self, other: Term) -> Node:
-        return Call("at_most", Type.FLAG, self, other)
-
-    def __ge__(self, other: Term) -> Node:
-        return Call("at_least", Type.FLAG, self, other)
-
-    def equals(self, other: Term) -> Node:
-        return Call("equals", Type.FLAG, self, other)
-
-    def __and__(self, other: Term) -> Node:
-        return Call("and", Type.FLAG, self, other)
-
-    def __or__(self, other: Term) -> Node:
-        return Call("or", Type.FLAG, self, other)
+    __add__, __radd__ = _operator("add"), _operator("add", is_reflected=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", is_reflected=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", is_reflected=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", is_reflected=True)
+    __pow__ = _operator("power")
+    __lt__, __gt__ = _operator("less", Type.FLAG), _operator("more", Type.FLAG)
+    __le__, __ge__ = _operator("at_most", Type.FLAG), _operator("at_least", Type.FLAG)
+    __and__, __or__ = _operator("and", Type.FLAG), _operator("or", Type.FLAG)
+    equals = _operator("equals", Type.FLAG)
 
     def __invert__(self) -> Node:
         return Call("not", Type.FLAG, self)
@@ -103,7 +71,11 @@ class Node(metaclass=_Interned):
         return f"{_MARK}{_MARKED.setdefault(self, len(_MARKED))}{_MARK}"
 
     def with_args(self, args: tuple[Node, ...]) -> Node:
-        return self
+        if args == self.args:
+            return self
+        node = object.__new__(type(self))
+        node.__dict__ = self.__dict__ | {"args": args}
+        return _interned(node)
 
 
 _MARK = "\0"
@@ -156,9 +128,6 @@ class Call(Node):
     def __bool__(self) -> bool:
         raise TypeError("A formula has no truth value yet: use &, |, ~ and when().")
 
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return self if args == self.args else Call(self.operator, self.type, *args)
-
 
 class Lookup(Node):
     """A column of the one row of a table whose key columns match. Null if no row or several do."""
@@ -169,9 +138,6 @@ class Lookup(Node):
         self.key_columns = tuple(keys)
         self.args = tuple(keys.values())
         self.type = type
-
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return Lookup(self.table, self.column, dict(zip(self.key_columns, args, strict=True)), self.type)
 
 
 class Each(Node):
@@ -193,9 +159,6 @@ class SumOver(Node):
     def __init__(self, table: str, term: Node) -> None:
         self.table = table
         self.args = (term,)
-
-    def with_args(self, args: tuple[Node, ...]) -> Node:
-        return SumOver(self.table, args[0])
 
 
 def as_node(term: Term) -> Node:

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if, when
 from trainbudget_batch.model.gpus import hardware
-from trainbudget_batch.model.money import centres, costs, paid
+from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import SHARE_ABOVE_CHARGE, SHARE_FOR_POOL, Charge, charges_of
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
 from trainbudget_batch.model.work.allocation import TEAM, team_key
-from trainbudget_batch.resolve.checked import Checked
 
 Sums = dict[str, tuple[Node, bool]]
 """Each sum's formula for one line, and whether the sum needs the figure of every line."""
@@ -37,10 +37,10 @@ TRAITS: dict[str, Node] = {
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "share_spent": progress.SHARE_SPENT,
     "is_paid": given(progress.SPENT_COST),
-    "share_paid": when(workload.IS_MONEY_ONLY, paid.SHARE_PAID),
+    "share_paid": when(workload.IS_MONEY_ONLY, progress.SHARE_PAID),
     "share_for_pool": SHARE_FOR_POOL,
     "share_above_charge": SHARE_ABOVE_CHARGE,
-    "is_recurring": paid.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
+    "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
     "earliest_day": deadlines.EARLIEST_DAY,
     "deadline_days": deadlines.DEADLINE_DAYS,
 }

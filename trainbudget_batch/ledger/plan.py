@@ -20,8 +20,7 @@ from trainbudget_batch.ledger.quotas import QuotaCheck, read_quotas, with_use
 from trainbudget_batch.ledger.settle import settled
 from trainbudget_batch.ledger.usage import unplanned_entries, usage_spans
 from trainbudget_batch.model.gpus.hardware import GPU, POOL
-from trainbudget_batch.model.money.charges import WORK, charges_of
-from trainbudget_batch.model.money.quotas import CHARGED, MEASURE_OF_UNIT
+from trainbudget_batch.model.money.charges import CHARGED, MEASURE_OF_UNIT, WORK, charges_of
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.schedule.calendar import NOISE

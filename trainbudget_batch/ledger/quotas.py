@@ -13,8 +13,8 @@ from trainbudget_batch.errors import InputError, edit_distance
 from trainbudget_batch.ledger.entries import ACTUAL, spread
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.model.display import listed
-from trainbudget_batch.model.money.quotas import MEASURE_OF_UNIT
-from trainbudget_batch.model.time.moments import MOST_DAYS
+from trainbudget_batch.model.money.charges import MEASURE_OF_UNIT
+from trainbudget_batch.model.time.months import MOST_DAYS
 from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE, Calendar

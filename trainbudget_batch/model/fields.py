@@ -1,4 +1,4 @@
-"""The kinds of field: inputs and results.
+"""What a topic declares: inputs, results, the rules across them, and assumptions.
 
 A field's name ends in its unit, as in `storage_gb`. So its label, unit, display and usual range follow from its name,
 and a declaration states only those that differ.
@@ -14,11 +14,24 @@ from enum import Enum
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
+from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula import tree
-from trainbudget_batch.formula.tree import NULLS, Const, Lookup, Node, Type, Variable, first_of, given, missing, when
+from trainbudget_batch.formula.program import Tables
+from trainbudget_batch.formula.tree import (
+    NULLS,
+    Const,
+    Lookup,
+    Node,
+    Type,
+    Variable,
+    absolute,
+    first_of,
+    given,
+    missing,
+    when,
+)
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.rules import Advice, Rule
 from trainbudget_batch.model.spelling import CURRENCY_WORDS
 from trainbudget_batch.model.units import JUST_ABOVE_ZERO
 
@@ -219,6 +232,17 @@ class Text(Input):
 
     names_from: str = ""
 
+    def offer_names(self, typed: str, tables: Tables) -> str:
+        """Advice for a name that the table lacks: the nearest ones, or all if they are few."""
+        names = tables[self.names_from]["name"]
+        return offer_nearest(typed, names, f"The names are {', '.join(names)}." if 0 < len(names) <= 10 else "")
+
+
+class Moment(Text):
+    """A date, or a number of days from the start. Its value is text, so it stays what it was: `2027-01-31`, or `27`."""
+
+    accepts = f"a date, as in 2027-01-31, or a day from the start, up to {units.DAYS.high:,}"
+
 
 class Currency(Text):
     """Every result is in the file's currency, so this has a typed value and none that is used."""
@@ -248,6 +272,37 @@ class Date(Input):
     is_end: bool = False
     type = Type.NUMBER
     accepts = "a date, as in 2027-01-31"
+
+
+Advice = Callable[[str, Tables], str]
+AGREEMENT = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A problem that rests on several fields. It is reported at the cell of `field`, whose methods declare it."""
+
+    field: Input
+    severity: Literal["error", "warning", "note"]
+    when: Node
+    message: str
+    """Each {} is filled from `values`."""
+    values: tuple[Node, ...] = ()
+    advice: Advice | None = None
+    """Adds to the message, given the first value."""
+
+
+def differs(a: Node, b: Node) -> Node:
+    return absolute(a - b) > AGREEMENT * absolute(a) + 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Assumption:
+    """A value that is taken because the file does not say, and is shown as such."""
+
+    field: Input
+    value: float | str
+    when: Node
 
 
 _Arguments = ParamSpec("_Arguments")

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, when
-from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.rules import Assumption, Rule, differs
+from trainbudget_batch.model.fields import Assumption, Input, Rule, differs
 
 
 class OneOf:

@@ -6,20 +6,19 @@ from typing import Any, TypeVar
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import absolute, any_of, given, missing, when
-from trainbudget_batch.model.fields import CURRENCY, Field, Input, Result, Step, Topic
+from trainbudget_batch.model.fields import CURRENCY, Assumption, Field, Input, Result, Step, Topic
 from trainbudget_batch.model.gpus import energy, hardware
-from trainbudget_batch.model.money import capacity, centres, charging, costs, paid, quotes, storage
+from trainbudget_batch.model.money import capacity, centres, charging, costs, quotes, storage
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption
-from trainbudget_batch.model.sizing import count_search, layout, layout_search, memory, peak_memory, shape
-from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility, sampling_speed
+from trainbudget_batch.model.sizing import layout, memory, peak_memory, searches, shape
+from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility
 from trainbudget_batch.model.time import deadlines, lost_time, walltime
 from trainbudget_batch.model.work import adapters, allocation, flops, lines, loss, methods, progress, workload
 
-_ONE_RUN = (workload, flops, methods, adapters, hardware, sampling_speed, forecast, compute, lost_time)
+_ONE_RUN = (workload, flops, methods, adapters, hardware, forecast, compute, lost_time)
 _ITS_BILL = (costs, quotes, charging, centres, walltime, energy, storage)
-_ITS_SIZE = (shape, layout, peak_memory, memory, deadlines, count_search, layout_search)
-_THE_PLAN = (allocation, capacity, loss, lines, intervals, progress, paid, plausibility)
+_ITS_SIZE = (shape, layout, peak_memory, memory, deadlines, searches)
+_THE_PLAN = (allocation, capacity, loss, lines, intervals, progress, plausibility)
 _MODULES = (*_ONE_RUN, *_ITS_BILL, *_ITS_SIZE, *_THE_PLAN)
 """Within a topic, fields are shown in the order in which these modules first name them."""
 _Field = TypeVar("_Field", bound=Field)

@@ -5,19 +5,17 @@ from dataclasses import replace
 
 from trainbudget_batch.formula.tree import given, ln, when
 from trainbudget_batch.model import fields, units
-from trainbudget_batch.model.fields import CURRENCY, Choice, Date, Input, Number, Result, Text, Topic, as_column
+from trainbudget_batch.model.fields import CURRENCY, Choice, Date, Input, Moment, Number, Result, Text, Topic, as_column
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU, GPUS_PER_NODE, PEAK_TFLOPS, SHARES_NODES
 from trainbudget_batch.model.money import pools, quotes
+from trainbudget_batch.model.money.charges import MEASURE_OF_UNIT
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PROVIDER
-from trainbudget_batch.model.money.paid import CHARGES
-from trainbudget_batch.model.money.quotas import MEASURE_OF_UNIT
 from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
-from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.units import JUST_ABOVE_ZERO
-from trainbudget_batch.model.work.allocation import TEAM
+from trainbudget_batch.model.work.allocation import CHARGES, TEAM
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN
 from trainbudget_batch.model.work.workload import PARAMETERS_B, RUNS, TOKENS_B
 

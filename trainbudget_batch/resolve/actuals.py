@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import NAME_JOINT
-from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import as_date, counted, listed, show
-from trainbudget_batch.model.money.paid import CHARGES
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
+from trainbudget_batch.model.work.allocation import CHARGES
 from trainbudget_batch.model.work.allocation import team_key as plain
 from trainbudget_batch.model.work.progress import SPENT_COST
 from trainbudget_batch.problems import problem
@@ -22,7 +22,6 @@ from trainbudget_batch.read.actuals.invoices import read_invoices
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.files.document import Document, Source, file_at, file_error
 from trainbudget_batch.read.files.headers import is_slip
-from trainbudget_batch.resolve.checked import Checked
 
 _DATE, _UNTIL, _AMOUNT, _BILLED_IN = map(pl.col, ("date", "until", "amount", "focus_billing_start"))
 _MONEY = ("amount", "focus_billed_cost")
@@ -75,7 +74,7 @@ class ActualsReader:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with actuals.")
         self._pools, self._currencies, self._document = pools, currencies, document
         # A grid adds to a scenario's name, and the name without those parts stands for it in each option.
-        lines = checked.rows(positions_from(0, checked.grid.size), {CHARGES.name: CHARGES, "spent": SPENT_COST.own})
+        lines = checked.all_rows({CHARGES.name: CHARGES, "spent": SPENT_COST.own})
         parts = pl.col("name").str.split(NAME_JOINT)
         lines = lines.with_columns(parts=pl.int_ranges(1, parts.list.len() + 1)).explode("parts")
         lines = lines.with_columns(line=parts.list.head("parts").list.join(NAME_JOINT))

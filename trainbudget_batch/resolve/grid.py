@@ -7,6 +7,7 @@ import polars as pl
 
 from trainbudget_batch import problems
 from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Axis, Grid, slices
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.tree import Value, any_of
@@ -19,7 +20,6 @@ from trainbudget_batch.read.fields.order import order_faults
 from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.fields.values import is_accepted, with_doubt
 from trainbudget_batch.read.files.cells import PLACE, place_names, plain_number, rough_number
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.names import naming_order, record_names, value_name, with_distinct_labels
 
 _REPEATED = "An earlier entry has the same name or values, so this one is {}. Rename one."

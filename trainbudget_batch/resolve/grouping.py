@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Type, Variable
@@ -18,7 +19,6 @@ from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.fields.values import overlay
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.names import fields_in_names, record_names, value_name
 
 MOST_OPTIONS = 1_000

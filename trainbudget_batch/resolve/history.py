@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.formula.candidates import SweepCalculation
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
 from trainbudget_batch.model.fields import Field, Input, Topic
 from trainbudget_batch.model.gpus import hardware
@@ -23,7 +24,6 @@ from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS,
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.defaults import with_defaults
 from trainbudget_batch.resolve.grid import Surroundings
 from trainbudget_batch.resolve.rules import check

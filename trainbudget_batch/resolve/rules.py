@@ -6,16 +6,15 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch import problems, progress
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import joined_name, name_piece
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, any_of
 from trainbudget_batch.model.display import counted, show
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import Assumption, Input, Rule
 from trainbudget_batch.model.registry import INPUTS
-from trainbudget_batch.model.rules import Assumption, Rule
 from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.files.cells import place_names
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.grid import Surroundings, as_scenarios
 
 Check = Rule | Assumption

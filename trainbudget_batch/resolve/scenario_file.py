@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.ladder import Fit
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.grouping import Grouping
 from trainbudget_batch.resolve.history import History
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch import limits, problems
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.grid import Axis, Grid
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import NULLS, Const, Type, Variable
@@ -30,7 +31,6 @@ from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve import axes, defaults, overrides
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.grid import Surroundings, as_scenarios
 from trainbudget_batch.resolve.grouping import Asked, Grouping, grouping_of
 from trainbudget_batch.resolve.history import History, read_history, rewrites_done_rows, with_done_rows

@@ -7,6 +7,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import Display, show
@@ -16,7 +17,6 @@ from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.read.fields.ranges import ranged_fields
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 
 INVALID_OF_LARGE_BATCH = 1_000

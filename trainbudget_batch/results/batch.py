@@ -12,8 +12,8 @@ from trainbudget_batch import limits, problems, progress
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.calculate.selection import Selection, Selector
 from trainbudget_batch.errors import InputError
+from trainbudget_batch.formula.candidates import SweepCalculation
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Node, Variable, given
 from trainbudget_batch.model.display import Display, as_date, listed
 from trainbudget_batch.model.fields import Field
@@ -79,7 +79,7 @@ class Results:
         self.label_columns = label_columns(checked.labels)
         """Each label's header, and its column in a table."""
         selection, known = in_own_words(self.selection, checked, self.label_columns)
-        self._selector = Selector(selection, checked.grid, self.program, checked.invalid, known, checked.name_pieces)
+        self._selector = Selector(selection, checked, known)
         self._counted: int | None = None if self.selection.drops_rows else checked.valid_count
         self.notes = [*file.notes, *(self.plan.notes if self.plan else ())]
         self.risks = Risks(file, self.ranked)

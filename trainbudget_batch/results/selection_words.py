@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from trainbudget_batch.calculate import columns
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.formula.tree import Node, Type, Variable
 from trainbudget_batch.model.fields import Choice, Text
 from trainbudget_batch.model.registry import FIELDS, INPUTS, READ_AS_RESULTS
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.spellings import choice_speller, speller
-from trainbudget_batch.resolve.checked import Checked
 
 _QUOTED = r"'(?:[^']|'')*'"
 _NAME = r'"[^"]+"|\w+'

@@ -19,8 +19,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money.breakdown import PART_FIELDS, Slice, breakdown_of
 from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, by_topic, is_shown
 from trainbudget_batch.model.sizing import memory
-from trainbudget_batch.model.sizing.count_search import CHOSEN_FOR
-from trainbudget_batch.model.sizing.layout_search import CHOSEN
+from trainbudget_batch.model.sizing.searches import CHOSEN, CHOSEN_FOR
 from trainbudget_batch.model.speed import compute, intervals
 from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE

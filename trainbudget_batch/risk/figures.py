@@ -8,7 +8,7 @@ from trainbudget_batch.formula.sweep import choices_under
 from trainbudget_batch.formula.tree import Const, Node, Variable, first_of, larger, when
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.money import centres, costs, paid
+from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import PAID, Charge, charges_of
 from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
@@ -17,6 +17,7 @@ from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, 
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
+from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import (
     COST_BY_PAYMENTS,
     IS_OVER,
@@ -110,12 +111,12 @@ class Figures:
         """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""
         share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._planned_over_drawn(first_of(RUNNING_DAYS, MONTHS_OF_LINE)))
         of_time = TOTAL_COST - first_of(FIXED_COST, 0) - first_of(EGRESS_COST, 0)
-        added = when(paid.IS_RECURRING & ~IS_OVER, of_time * share_added)
+        added = when(progress.IS_RECURRING & ~IS_OVER, of_time * share_added)
         # More work makes the whole larger, but another price or rate leaves alone the share that is paid.
         of_compute = costs.COMPUTE_COST * (1 - self._planned_over_drawn(costs.NET_PRICE))
         of_fixed = FIXED_COST * (1 - self._planned_over_drawn(FIXED_COST.rate))
         at_planned_prices = TOTAL_COST - first_of(of_compute, 0) - first_of(of_fixed, 0)
-        is_open = ~paid.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (SPENT_COST >= 0)
+        is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (SPENT_COST >= 0)
         rest = when(is_open, TOTAL_COST * larger(0, 1 - SPENT_COST / at_planned_prices), COST_BY_PAYMENTS - SPENT_COST)
         return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST, rest) + first_of(added, 0)
 

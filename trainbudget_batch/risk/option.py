@@ -12,8 +12,7 @@ from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REM
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
 from trainbudget_batch.ledger.subtotals import subtotal_column
-from trainbudget_batch.model.money.charges import CONTINGENCY, WORK
-from trainbudget_batch.model.money.quotas import PLANNED_CHARGE
+from trainbudget_batch.model.money.charges import CONTINGENCY, PLANNED_CHARGE, WORK
 from trainbudget_batch.risk.dates import Dates, DrawnRun
 from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows

@@ -13,7 +13,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Node, Variable
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.money.quotas import PLANNED_CHARGE
+from trainbudget_batch.model.money.charges import PLANNED_CHARGE
 from trainbudget_batch.model.speed.compute import MFU_PERCENT, SPEED
 from trainbudget_batch.model.speed.forecast import LIKE_METHOD
 from trainbudget_batch.model.speed.unknown import HAS_UNKNOWN_SPEED, LIKELY_MFUS

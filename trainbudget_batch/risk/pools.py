@@ -8,7 +8,7 @@ import numpy as np
 from trainbudget_batch.formula.tree import Node, first_of
 from trainbudget_batch.ledger.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.model.money import pools
-from trainbudget_batch.model.time.moments import MOST_DAYS
+from trainbudget_batch.model.time.months import MOST_DAYS
 from trainbudget_batch.risk.targets import FIRST_DAY
 from trainbudget_batch.schedule.calendar import Floats
 from trainbudget_batch.schedule.pool import Pool

@@ -14,10 +14,10 @@ from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Type, any_of, given
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.fields import Input, Number
+from trainbudget_batch.model.fields import Input, Moment, Number
 from trainbudget_batch.model.money import costs, pools
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, cleared_by
-from trainbudget_batch.model.time.moments import Moment, day_of
+from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.ranges import as_risks, factors_of, ranged_fields, read_values
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Reading, table_headers

@@ -14,8 +14,7 @@ from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.tables import TABLES
-from trainbudget_batch.model.time.moments import MOST_DAYS
-from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.time.months import MOST_DAYS, START_DATE
 from trainbudget_batch.model.time.scheduled import GPUS_GIVEN
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.overrides import Change, value_to_change

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.display import DAY_ZERO
-from trainbudget_batch.model.time.moments import MOST_DAYS, day_of
-from trainbudget_batch.model.time.months import DAYS_PER_MONTH
+from trainbudget_batch.model.time.months import DAYS_PER_MONTH, MOST_DAYS, day_of
 
 Floats = NDArray[np.float64]
 Period = Literal["month", "quarter"]

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.time import scheduled
-from trainbudget_batch.model.time.moments import day_of
-from trainbudget_batch.resolve.checked import Checked
+from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, about_several
 from trainbudget_batch.schedule.records import Quota

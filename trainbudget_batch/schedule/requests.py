@@ -8,15 +8,15 @@ from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.calculate.checked import Checked
+from trainbudget_batch.formula.candidates import SweepCalculation
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.to_polars import SweepCalculation
 from trainbudget_batch.formula.tree import Variable, missing
 from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
-from trainbudget_batch.model.money.quotas import CHARGED
+from trainbudget_batch.model.money.charges import CHARGED
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import IS_INVALID
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
-from trainbudget_batch.resolve.checked import Checked
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Quota, Request

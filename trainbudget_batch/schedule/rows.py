@@ -8,7 +8,7 @@ import polars as pl
 from trainbudget_batch.formula.tree import Node, given, missing
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
-from trainbudget_batch.model.money.quotas import CHARGED, PLANNED_CHARGE
+from trainbudget_batch.model.money.charges import CHARGED, PLANNED_CHARGE
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed import compute
 from trainbudget_batch.model.time import deadlines, walltime

@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -14,10 +14,18 @@ WITHOUT_VISION = "The text model, without its vision tower"
 _DATA = shipped("data")
 
 
-def _read(name: str, *numbers: str) -> pl.DataFrame:
+@cache
+def _read(name: str) -> pl.DataFrame:
     # As bytes, since polars would take brackets in the installation's path for a pattern.
-    frame = pl.read_csv((_DATA / name).read_bytes(), infer_schema=False)
-    return frame.with_columns(pl.col(numbers).cast(pl.Float64))
+    frame = pl.read_csv((_DATA / name).read_bytes(), infer_schema_length=None)
+    return frame.with_columns(pl.col("^year$").cast(pl.String)).cast({pl.Int64: pl.Float64})
+
+
+centres = partial(_read, "centres.csv")
+frameworks = partial(_read, "frameworks.csv")
+models = partial(_read, "models.csv")
+regions = partial(_read, "grid_carbon.csv")
+scaling_laws = partial(_read, "scaling_laws.csv")
 
 
 @cache
@@ -28,10 +36,8 @@ def forecast_coefficients() -> dict[str, Any]:
 
 @cache
 def accelerators() -> pl.DataFrame:
-    figures = ("bf16_tflops", "fp16_tflops", "fp8_tflops", "memory_gb", "ecc_percent", "tdp_w", "nvlink_gb_per_s")
-    frame = _read("accelerators.csv", *figures)
     measured = [name for name, facts in forecast_coefficients()["accelerators"].items() if facts["measured"]]
-    return frame.with_columns(measured=pl.col("name").is_in(measured).cast(pl.Float64))
+    return _read("accelerators.csv").with_columns(measured=pl.col("name").is_in(measured).cast(pl.Float64))
 
 
 @cache
@@ -47,14 +53,9 @@ def card_sizes() -> dict[tuple[str, float], str]:
 
 
 @cache
-def centres() -> pl.DataFrame:
-    return _read("centres.csv", "gpus_per_node", "slurm_gpus_per_node", "units_per_node_hour", "max_walltime_hours")
-
-
-@cache
 def slurm_gpus_per_card() -> dict[str, float]:
     """The cards that Slurm counts as more than one GPU, unless a centre says otherwise."""
-    return dict(_read("slurm_gpus.csv", "slurm_gpus_per_card").drop("source").iter_rows())
+    return dict(_read("slurm_gpus.csv").drop("source").iter_rows())
 
 
 @cache
@@ -62,8 +63,7 @@ def _every_price() -> pl.DataFrame:
     date = pl.col("as_of").replace("2024-06", "June 2024")
     no_spot = pl.when(provider="Lambda", pricing="spot").then(pl.lit(" Lambda sells no spot capacity."))
     caution = "is a built-in example from " + date + "." + no_spot.fill_null("")
-    frame = _read("prices.csv", "price_per_gpu_hour")
-    return frame.with_columns(caution=caution + " Type a current quote as price_per_gpu_hour.")
+    return _read("prices.csv").with_columns(caution=caution + " Type a current quote as price_per_gpu_hour.")
 
 
 @cache
@@ -86,24 +86,13 @@ def list_prices() -> pl.DataFrame:
 
 
 @cache
-def scaling_laws() -> pl.DataFrame:
-    return _read("scaling_laws.csv", "e", "a", "b", "alpha", "beta")
-
-
-@cache
-def regions() -> pl.DataFrame:
-    return _read("grid_carbon.csv", "kg_co2e_per_kwh")
-
-
-@cache
 def published_runs(method: str = "pretrain") -> pl.DataFrame:
     """With the MFU of each, on its method's FLOPs and against the dense peak of its precision."""
-    numbers = ("parameters_b", "active_parameters_b", "sequence_length", "gpu_count", "tokens_per_second_per_gpu")
     if method == "pretrain":
-        runs = _read("measured_throughput.csv", *numbers)
+        runs = _read("measured_throughput.csv")
     else:
         is_dense = pl.col("parameters_b") == pl.col("active_parameters_b")
-        runs = _read("measured_methods.csv", *numbers).filter(method=method)
+        runs = _read("measured_methods.csv").filter(method=method)
         runs = runs.with_columns(
             publisher=pl.col("source").str.extract("^([^/]+)"),
             architecture=pl.when(is_dense).then(pl.lit("dense")).otherwise(pl.lit("moe")),
@@ -113,16 +102,9 @@ def published_runs(method: str = "pretrain") -> pl.DataFrame:
     peaks = accelerators().select("bf16_tflops", "fp8_tflops", gpu="name")
     of_precision = pl.col("fp8_tflops") * pl.col("precision").replace_strict({"fp8": 1, "fp4": 2}, default=None)
     peak = of_precision.fill_null(pl.col("bf16_tflops"))
-    flops = 1e9 * _read("methods.csv", "flops").filter(name=method)["flops"].item()
+    flops = 1e9 * _read("methods.csv").filter(name=method)["flops"].item()
     mfu = 100 * flops * pl.col("active_parameters_b") * pl.col("tokens_per_second_per_gpu") / (peak * 1e12)
     return runs.join(peaks, on="gpu", maintain_order="left").with_columns(mfu_percent=mfu).drop(peaks.columns[:2])
-
-
-@cache
-def models() -> pl.DataFrame:
-    frame = _read("models.csv")
-    texts = ("name", "architecture", "tied", "gated", "chunked_attention", "note", "source")
-    return frame.with_columns(pl.exclude(texts).cast(pl.Float64))
 
 
 @cache
@@ -131,9 +113,3 @@ def model_families() -> dict[str, Any]:
 
     families: dict[str, Any] = yaml.safe_load((_DATA / "model_families.yaml").read_bytes())
     return families
-
-
-@cache
-def frameworks() -> pl.DataFrame:
-    frame = _read("frameworks.csv")
-    return frame.with_columns(pl.exclude("name").cast(pl.Float64))

@@ -1,7 +1,5 @@
 """Power, electricity and carbon."""
 
-from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Lookup, Node, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import Number, Topic
@@ -108,11 +106,6 @@ CO2_TONNES = Topic.ENERGY.result(
 )
 
 
-def _nearest_regions(typed: str, tables: Tables) -> str:
-    offer = offer_nearest(typed, tables["regions"]["name"], "`trainbudget catalog regions` lists them.")
-    return f"{offer} Or give carbon_kg_per_kwh."
-
-
 def _is_bad(field: Number) -> Node:
     """The second test is for a workbook, in which a number out of range stays in its cell."""
     return field.is_bad | (given(field.typed) & missing(field.in_range))
@@ -136,7 +129,11 @@ RULES = (
     POWER_W.warning(
         _LACKS_BOARD_POWER, f"The catalog has no board power for {GPU}, so energy is left out. Give power_w in watts."
     ),
-    REGION.error(given(REGION) & missing(_REGION_CARBON), f"{REGION} is not a known region.", _nearest_regions),
+    REGION.error(
+        given(REGION) & missing(_REGION_CARBON),
+        f"{REGION} is not in `trainbudget catalog regions`.",
+        REGION.offer_names,
+    ),
     ELECTRICITY_PRICE_PER_KWH.warning(
         LACKS_POWER & ~_LACKS_BOARD_POWER,
         "Electricity has a price, but power_w is missing, so there is no total cost. Give power_w, in watts or as tdp.",

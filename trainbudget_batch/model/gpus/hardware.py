@@ -8,10 +8,9 @@ from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Forward, Lookup, Node, Type, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Topic, file_fact
+from trainbudget_batch.model.fields import Assumption, Topic, differs, file_fact
 from trainbudget_batch.model.gpus.catalog import card_sizes
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Assumption, differs
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, for_models
 
 ASSUMED_GPU = "H100"
@@ -182,11 +181,6 @@ def _nearest_accelerators(typed: str, tables: Tables) -> str:
     return f"{offer} For other hardware, give peak_tflops."
 
 
-def _nearest_pools(typed: str, tables: Tables) -> str:
-    names = tables["pools"]["name"]
-    return offer_nearest(typed, names, f"The pools are {', '.join(names)}." if len(names) else "The file has no pools.")
-
-
 CAUSES = ((GPU, PRECISION, PEAK_TFLOPS, POOL, CENTRE),)
 ASSUMPTIONS = (Assumption(GPU, ASSUMED_GPU, GPU.absent & missing(_GPU_STATED) & missing(CENTRE) & ~IS_MONEY_ONLY),)
 _NO_PEAK = HAS_MODEL & missing(PEAK_TFLOPS.typed)
@@ -216,7 +210,7 @@ RULES = (
         _IN_TYPED_NODES > GPU_COUNT.high,
         f"That makes {_IN_TYPED_NODES} GPUs, above the maximum of {GPU_COUNT.high:,}. Check that it counts nodes.",
     ),
-    POOL.error(given(POOL.typed) & missing(NAMED_POOL_GPU), f"There is no pool named {POOL.typed}.", _nearest_pools),
+    POOL.error(given(POOL.typed) & missing(NAMED_POOL_GPU), f"There is no pool named {POOL.typed}.", POOL.offer_names),
     GPU.error(
         given(NAMED_POOL_GPU) & ~GPU.equals(NAMED_POOL_GPU),
         f"The pool {POOL} has {NAMED_POOL_GPU}, not {GPU}. Change the gpu or the pool.",

@@ -1,16 +1,14 @@
 """What a computing centre bills, in its own unit."""
 
-from trainbudget_batch.errors import offer_nearest
-from trainbudget_batch.formula.program import Tables, ZeroWhere
+from trainbudget_batch.formula.program import ZeroWhere
 from trainbudget_batch.formula.tree import Lookup, Type, any_of, ceil, given, missing
-from trainbudget_batch.model.fields import Topic
+from trainbudget_batch.model.fields import Topic, differs
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.catalog import card_sizes
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU, GPUS_PER_NODE, POOL, POOL_CENTRE, from_centre
 from trainbudget_batch.model.money.costs import GPUS_HELD, PRICE_PER_GPU_HOUR, TOTAL_GPU_HOURS
-from trainbudget_batch.model.rules import differs
 
-NO_CENTRE = "There is no centre named {}."
+NO_CENTRE = "There is no centre named {}. Name one of `trainbudget catalog centres`, or add it to the table centres."
 _NODE = from_centre("gpus_per_node")
 _RATE = from_centre("units_per_node_hour") / _NODE
 BILLED_UNITS = Topic.COST.result(
@@ -26,17 +24,12 @@ UNITS_PER_GPU_HOUR = ZeroWhere(given(PRICE_PER_GPU_HOUR) | given(POOL), _RATE)
 """Work with a price or a pool but no centre runs elsewhere. For other work with no centre, this is unknown."""
 
 
-def nearest_centres(typed: str, tables: Tables) -> str:
-    offer = offer_nearest(typed, tables["centres"]["name"], "`trainbudget catalog centres` lists the names.")
-    return f"{offer} For another, add a row to the file's table centres."
-
-
 _POOL_NODE = hardware.from_pool("gpus_per_node")
 _NAMES_ITS_GPU = any_of(
     GPU.typed.equals(GPU), *(GPU.typed.equals(name) & GPU.equals(card) for (name, _), card in card_sizes().items())
 )
 RULES = (
-    CENTRE.error(given(CENTRE) & missing(_NODE), NO_CENTRE.format(CENTRE), nearest_centres),
+    CENTRE.error(given(CENTRE) & missing(_NODE), NO_CENTRE.format(CENTRE), CENTRE.offer_names),
     GPU.error(
         given(hardware.NAMED_CENTRE_GPU) & given(GPU.typed) & ~_NAMES_ITS_GPU,
         f"The centre {CENTRE} has {GPU}, not {GPU.typed}. "

@@ -1,14 +1,31 @@
-"""What a row posts to the ledger: each kind of charge, as planned, as spent so far, and as still to come."""
+"""What a row is charged, in the ledger and against a quota: as planned, as spent so far, and as still to come."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, absolute, clamp, first_of, given, smaller, when
+from trainbudget_batch.formula.tree import (
+    NULLS,
+    Const,
+    Node,
+    Type,
+    Variable,
+    absolute,
+    clamp,
+    first_of,
+    given,
+    smaller,
+    when,
+)
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
-from trainbudget_batch.model.money import costs, paid, storage
+from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
+from trainbudget_batch.model.money import costs, storage
+from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
+from trainbudget_batch.model.money.costs import NODE_HOURS, TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
 from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
 _NEVER = Const(False)
@@ -76,7 +93,7 @@ WORK = Charge(
 CONTINGENCY = Charge(
     "contingency", _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST))
 )
-_PAID = {"planned": Const(0), "actual": progress.SPENT_COST, "remaining": paid.LEFT_TO_PAY}
+_PAID = {"planned": Const(0), "actual": progress.SPENT_COST, "remaining": progress.LEFT_TO_PAY}
 PAID = Charge("paid", {basis: {"expense": when(given(progress.SPENT_COST), each, 0)} for basis, each in _PAID.items()})
 """It takes the place of the other charges' money in a row that has actuals."""
 _CHARGES: dict[Charge, Node] = {
@@ -109,3 +126,19 @@ SHARE_ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(_ABOVE > 1e-12, _ABOVE, 0)
 
 def charges_of(program: Program) -> list[Charge]:
     return [charge for charge, figure in _CHARGES.items() if program.applies(figure)]
+
+
+_UNITS = {
+    "gpu_hours": ("billed_gpu_hours", TOTAL_GPU_HOURS, PAID_HOURS_AT_COMPLETION),
+    "node_hours": ("node_hours", NODE_HOURS, PAID_HOURS_AT_COMPLETION / GPUS_PER_NODE),
+    "units": ("billed_units", TOTAL_GPU_HOURS * UNITS_PER_GPU_HOUR, PAID_HOURS_AT_COMPLETION * UNITS_PER_GPU_HOUR),
+    "cost": ("expense", TOTAL_COST, COST_AT_COMPLETION),
+}
+"""For each unit of a quota: the ledger's measure, and a row's figure as planned and at completion."""
+MEASURE_OF_UNIT = {unit: measure for unit, (measure, _, _) in _UNITS.items()}
+PLANNED_CHARGE = {unit: Variable(f"planned.{unit}", definition=planned) for unit, (_, planned, _) in _UNITS.items()}
+CHARGED = {
+    unit: Variable(f"charged.{unit}", definition=first_of(at_completion, planned))
+    for unit, (_, planned, at_completion) in _UNITS.items()
+}
+"""The search keeps within a quota by these, since it comes before the ledger."""

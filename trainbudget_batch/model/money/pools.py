@@ -7,11 +7,22 @@ from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.tree import Lookup, Node, Type, any_of, first_of, given, missing, one_if, smaller, when
 from trainbudget_batch.model import fields, units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import CURRENCY, Date, Number, Result, Step, Text, Topic, as_column, count, rate_of
+from trainbudget_batch.model.fields import (
+    CURRENCY,
+    Date,
+    Number,
+    Result,
+    Step,
+    Text,
+    Topic,
+    as_column,
+    count,
+    differs,
+    rate_of,
+)
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, quotes
-from trainbudget_batch.model.rules import differs
 from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
 from trainbudget_batch.model.time.months import START_DATE, days_in_months, prorated_months
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from trainbudget_batch.formula.tree import first_of, given, larger, missing, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Topic
+from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Rule, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
 from trainbudget_batch.model.time.months import whole_months
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS

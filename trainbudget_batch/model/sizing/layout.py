@@ -2,9 +2,8 @@
 
 from trainbudget_batch.formula import tree
 from trainbudget_batch.formula.tree import Node, Term, any_of, ceil, first_of, floor, given, missing, when
-from trainbudget_batch.model.fields import Number, Topic
+from trainbudget_batch.model.fields import Assumption, Number, Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, NODES
-from trainbudget_batch.model.rules import Assumption
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL, YES_OR_NO
 from trainbudget_batch.model.sizing.shape import EXPERTS, HEADS
 from trainbudget_batch.model.work import workload

@@ -3,9 +3,8 @@
 from trainbudget_batch.formula.tree import ceil, first_of, fits_within, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Topic
+from trainbudget_batch.model.fields import Topic, differs
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, from_catalog
-from trainbudget_batch.model.rules import differs
 from trainbudget_batch.model.sizing import layout, peak_memory
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.sizing.layout import GPUS_SHARING_WEIGHTS, OPTIMIZER_BYTES, ZERO_STAGE

@@ -3,8 +3,7 @@
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.tree import Node, Type, absolute, first_of, given, larger, missing, smaller, when
-from trainbudget_batch.model.fields import Step, Topic
-from trainbudget_batch.model.rules import differs
+from trainbudget_batch.model.fields import Step, Topic, differs
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL, from_model
 from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.workload import ACTIVE_PARAMETERS_B, ARCHITECTURE, HAS_MODEL, LAYERS, PARAMETERS_B

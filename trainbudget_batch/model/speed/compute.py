@@ -5,10 +5,9 @@ import math
 from trainbudget_batch.formula.tree import Forward, Node, Type, first_of, given, larger, ln, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Input, Topic
+from trainbudget_batch.model.fields import Input, Rule, Topic, differs
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, PEAK_TFLOPS, TYPED_COUNT
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Rule, differs
 from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, LOWEST_MFU, SPEED_IS_FORECAST
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN
 from trainbudget_batch.model.work.methods import METHOD, METHODS, NEEDS_OWN_SPEED, WITH_OWN_SPEED

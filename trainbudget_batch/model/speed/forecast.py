@@ -1,17 +1,79 @@
 """The MFU that published runs, and the team's own, suggest. docs/forecast.md has the method."""
 
+from collections.abc import Callable
+from typing import Any
+
 from trainbudget_batch.formula import tree
-from trainbudget_batch.formula.tree import Each, Node, Type, exp, first_of, larger, ln, one_if, smaller, when
+from trainbudget_batch.formula.tree import (
+    Const,
+    Each,
+    Node,
+    Type,
+    exp,
+    first_of,
+    larger,
+    ln,
+    missing,
+    one_if,
+    smaller,
+    when,
+)
 from trainbudget_batch.model.fields import Topic, file_fact
 from trainbudget_batch.model.gpus.catalog import forecast_coefficients
-from trainbudget_batch.model.gpus.hardware import GPU, IS_FP8, PEAK_TFLOPS, from_catalog
-from trainbudget_batch.model.speed import sampling_speed
-from trainbudget_batch.model.speed.sampling_speed import PEAK_RATIO
+from trainbudget_batch.model.gpus.hardware import BF16_PEAK, GPU, IS_FP8, PEAK_TFLOPS, from_catalog
 from trainbudget_batch.model.work.flops import ATTENTION_FLOPS, WEIGHT_FLOPS_PER_TOKEN, WORKING_PARAMETERS_B
-from trainbudget_batch.model.work.methods import IS_PRETRAINING, METHODS, NEEDS_OWN_SPEED, PRETRAIN, by_method
-from trainbudget_batch.model.work.workload import IS_MOE, SEQUENCE_LENGTH
+from trainbudget_batch.model.work.methods import (
+    IS_PRETRAINING,
+    METHOD_NAME,
+    METHODS,
+    NEEDS_OWN_SPEED,
+    PRETRAIN,
+    by_method,
+)
+from trainbudget_batch.model.work.workload import IS_MOE, PARAMETERS_B, SEQUENCE_LENGTH, TOKENS_PER_EXAMPLE
 
 _FIT = forecast_coefficients()
+ASSUMED_SPARSITY = _FIT["assumed_sparsity"]
+
+PEAK_RATIO = Topic.FORECAST.step(
+    "peak_ratio",
+    "FP8 raises the speed by less than it raises the peak.",
+    when(IS_FP8, first_of(PEAK_TFLOPS / BF16_PEAK, _FIT["custom_fp8_peak_ratio"]), 1),
+    label="Peak over bf16 peak",
+)
+
+
+def _by_fit(formula: Callable[[dict[str, Any]], Node]) -> Node:
+    """From the fit to the benchmarks of the scenario's method, rl or generate. Null for a method that has none."""
+    return first_of(*(when(METHOD_NAME.equals(method), formula(fit)) for method, fit in _FIT["sampling"].items()))
+
+
+def _log_mfu(fit: dict[str, Any]) -> Node:
+    terms, active = fit["terms"], WORKING_PARAMETERS_B
+    idle_experts_b = larger(first_of(PARAMETERS_B, ASSUMED_SPARSITY * active) - active, 0)
+    for_experts = terms["moe"] if "moe" in terms else terms["idle_experts"] * ln(1 + idle_experts_b)
+    log_mfu: Node = (
+        terms["intercept"]
+        + when(IS_MOE, for_experts, 0)
+        + round(terms["fp8"] - 1, 9) * ln(PEAK_RATIO)
+        + terms["peak"] * ln(PEAK_TFLOPS / PEAK_RATIO / _FIT["overhead_tflops"])
+    )
+    return log_mfu
+
+
+def _beyond_benchmarks(value: Node, measured: str) -> Node:
+    return _by_fit(lambda fit: (value < fit[measured][0]) | (value > fit[measured][1]))
+
+
+SAMPLING_MFU = 100 * exp(_by_fit(_log_mfu))
+HALF_WIDTH = _by_fit(lambda fit: Const(fit["half_width"]))
+BEYOND_PEAKS = _beyond_benchmarks(BF16_PEAK, "bf16_tflops")
+BEYOND_SIZES = _beyond_benchmarks(WORKING_PARAMETERS_B, "active_parameters_b")
+_IS_RL = METHOD_NAME.equals("rl")
+LONG_ROLLOUTS = _IS_RL & (TOKENS_PER_EXAMPLE > _FIT["longest_rl_example"])
+LACKS_TOTAL = _IS_RL & IS_MOE & missing(PARAMETERS_B)
+
+
 _TERMS, _HISTORY, _INTERVAL = _FIT["terms"], _FIT["history"], _FIT["interval"]
 HISTORY_HAS_METHODS = file_fact("history_has_methods", Type.FLAG)
 HISTORY_SCATTERS = {row["history"]: file_fact(f"{row['history']}_scatter", Type.NUMBER) for row in METHODS.values()}
@@ -47,7 +109,7 @@ _TRAINING_MFU = (
 PUBLISHED_MFU = Topic.FORECAST.step(
     "published_mfu_percent",
     "Published speeds suggest this MFU, counted without attention.",
-    when(NEEDS_OWN_SPEED, sampling_speed.SAMPLING_MFU, _TRAINING_MFU),
+    when(NEEDS_OWN_SPEED, SAMPLING_MFU, _TRAINING_MFU),
     label="MFU of published runs",
 )
 
@@ -104,16 +166,16 @@ def _beyond(value: Node, measured: str) -> Node:
     return (value < low) | (value > high)
 
 
-UNMEASURED_GPU = ~(from_catalog("measured") > 0) | sampling_speed.BEYOND_PEAKS
-UNMEASURED_SIZE = when(NEEDS_OWN_SPEED, sampling_speed.BEYOND_SIZES, _beyond(_SIZE, "active_parameters_b"))
+UNMEASURED_GPU = ~(from_catalog("measured") > 0) | BEYOND_PEAKS
+UNMEASURED_SIZE = when(NEEDS_OWN_SPEED, BEYOND_SIZES, _beyond(_SIZE, "active_parameters_b"))
 UNMEASURED_SEQUENCE = ~NEEDS_OWN_SPEED & _beyond(_SEQUENCE, "sequence_length")
 _DOUBTS = (
     one_if(UNMEASURED_GPU)
     + one_if(UNMEASURED_SIZE)
     + one_if(UNMEASURED_SEQUENCE)
     + one_if(~IS_PRETRAINING & ~NEEDS_OWN_SPEED)
-    + one_if(sampling_speed.LONG_ROLLOUTS)
-    + one_if(sampling_speed.LACKS_TOTAL)
+    + one_if(LONG_ROLLOUTS)
+    + one_if(LACKS_TOTAL)
 )
 _TRUST = HISTORY_WEIGHT / (HISTORY_WEIGHT + _HISTORY["k"])
 _SCATTER = by_method("history", HISTORY_SCATTERS.__getitem__)
@@ -121,7 +183,7 @@ FORECAST_SPREAD = Topic.FORECAST.step(
     "forecast_spread",
     "Four in five runs land within this factor of the forecast. It is wider outside the data.",
     exp(
-        first_of(sampling_speed.HALF_WIDTH, when(IS_BENCHMARK, _INTERVAL["benchmark"], _INTERVAL["production"]))
+        first_of(HALF_WIDTH, when(IS_BENCHMARK, _INTERVAL["benchmark"], _INTERVAL["production"]))
         * when(IS_BENCHMARK, 1, first_of(tree.sqrt(1 + _TRUST * (_SCATTER - 1)), 1))
         * (1 + _INTERVAL["widening"] * _DOUBTS)
     ),

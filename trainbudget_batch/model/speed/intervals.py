@@ -8,8 +8,16 @@ from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.speed import forecast
 from trainbudget_batch.model.speed.compute import GPU_HOURS, IS_AUTO, IS_MEASURED, MFU_PERCENT
-from trainbudget_batch.model.speed.forecast import FORECAST_IN_RANGE, FORECAST_MFU, HIGH_MFU, LOW_MFU, LOWEST_MFU
-from trainbudget_batch.model.speed.sampling_speed import ASSUMED_SPARSITY, LACKS_TOTAL, LONG_ROLLOUTS
+from trainbudget_batch.model.speed.forecast import (
+    ASSUMED_SPARSITY,
+    FORECAST_IN_RANGE,
+    FORECAST_MFU,
+    HIGH_MFU,
+    LACKS_TOTAL,
+    LONG_ROLLOUTS,
+    LOW_MFU,
+    LOWEST_MFU,
+)
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.work.flops import WORKING_PARAMETERS_B
 from trainbudget_batch.model.work.methods import METHOD_NAME, NEEDS_OWN_SPEED

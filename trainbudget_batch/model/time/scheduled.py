@@ -1,5 +1,7 @@
 """What a plan's schedule tells the formulas of a row. Each is blank where it would change no figure."""
 
+from collections.abc import Sequence
+
 from trainbudget_batch.formula.tree import NULLS, Node, Type, Variable
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Step, Topic
@@ -17,5 +19,5 @@ PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row o
 INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
 SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "No invoice covers this share yet.")
 FROM_SCHEDULE = (INVOICED, SHARE_NOT_INVOICED, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
-BEFORE_SCHEDULING: dict[Variable, Node] = {each: NULLS[each.type] for each in (START_DAY, GPUS_GIVEN)}
+BEFORE_SCHEDULING: dict[Variable, Sequence[Node]] = {each: (NULLS[each.type],) for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

@@ -2,8 +2,7 @@
 
 from trainbudget_batch.formula.tree import first_of, when
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Topic
-from trainbudget_batch.model.rules import differs
+from trainbudget_batch.model.fields import Topic, differs
 from trainbudget_batch.model.work import methods
 from trainbudget_batch.model.work.methods import FROZEN_BYTES, HAS_ADAPTER
 from trainbudget_batch.model.work.workload import HAS_MODEL, PARAMETERS_B, for_models

@@ -25,6 +25,13 @@ JOBS = Topic.ALLOCATION.text(
 )
 
 
+CHARGES = Topic.ALLOCATION.text(
+    "charges",
+    "These rows of a cloud's bill are its own, as in Tags.project=base* or SubAccountName=Research. "
+    "Separate several by semicolons. If blank, they are those with its name as a tag's value.",
+)
+
+
 def team_key(team: str) -> str:
     """ML-Ops and ml ops are one team, or each would be held against the quota with only part of the demand."""
     return re.sub(r"[\s_-]+", " ", team.casefold()).strip() or team

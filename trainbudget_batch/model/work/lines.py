@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from trainbudget_batch.formula.tree import Type, Variable, any_of, given, missing
-from trainbudget_batch.model.fields import IS_PLAN, Currency, Input, Topic
+from trainbudget_batch.model.fields import IS_PLAN, Currency, Input, Rule, Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, GPUS_PER_NODE, POOL
 from trainbudget_batch.model.money import costs, storage
-from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.sizing.layout import OPTIMIZER_BYTES
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, SPEED
 from trainbudget_batch.model.time import deadlines

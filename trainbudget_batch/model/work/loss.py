@@ -1,8 +1,6 @@
 """What to train: the loss that a scaling law predicts, and the tokens that a budget or a target loss gives."""
 
-from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.formula import tree
-from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Lookup, Node, exp, first_of, given, larger, ln, missing, smaller, when
 from trainbudget_batch.model.display import Display
@@ -153,16 +151,12 @@ FRONTIER = Sweep(
 )
 
 
-def _nearest_laws(typed: str, tables: Tables) -> str:
-    names = list(dict.fromkeys([*tables["laws"]["name"], OWN]))
-    return offer_nearest(typed, names, f"The laws are {', '.join(names)}.")
-
-
 CAUSES = ((SCALING_LAW, UNIQUE_TOKENS_B),)
+_UNKNOWN = f"{SCALING_LAW} is neither a known law nor own."
 _HAS_LAW, _IS_OWN = given(LAW_E), SCALING_LAW.equals(OWN)
 _BEYOND_LADDER = PARAMETERS_B * TOKENS_B / Lookup("laws", "largest_run", {"name": SCALING_LAW})
 RULES = (
-    SCALING_LAW.error(given(SCALING_LAW) & ~_HAS_LAW & ~_IS_OWN, f"{SCALING_LAW} is not a known law.", _nearest_laws),
+    SCALING_LAW.error(given(SCALING_LAW) & ~_HAS_LAW & ~_IS_OWN, _UNKNOWN, SCALING_LAW.offer_names),
     SCALING_LAW.error(_IS_OWN & ~_HAS_LAW, f"{LADDER_FAULT}"),
     SCALING_LAW.note(
         given(SCALING_LAW.typed) & ~_FITS_THE_LAW,

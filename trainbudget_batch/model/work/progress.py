@@ -2,24 +2,42 @@
 
 from collections.abc import Callable
 
-from trainbudget_batch.formula import tree
-from trainbudget_batch.formula.tree import Node, any_of, first_of, fits_within, given, larger, missing, smaller, when
+from trainbudget_batch.formula.tree import (
+    Node,
+    absolute,
+    any_of,
+    clamp,
+    first_of,
+    fits_within,
+    given,
+    larger,
+    missing,
+    smaller,
+    when,
+)
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import Field, Number, Topic
+from trainbudget_batch.model.display import Display
+from trainbudget_batch.model.fields import Field, Moment, Number, Rule, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
-from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import Rule
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
-from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
-from trainbudget_batch.model.work.workload import DURATION_DAYS, IS_RESERVED_BY_DATES, RUNS, STEPS, TOKENS_B
+from trainbudget_batch.model.work.workload import (
+    DURATION_DAYS,
+    IS_MONEY_ONLY,
+    IS_RESERVATION,
+    IS_RESERVED_BY_DATES,
+    RUNS,
+    STEPS,
+    TOKENS_B,
+)
 
 LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
@@ -211,7 +229,30 @@ _RUNNING_HOURS = first_of(
 ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
     _RUNNING_HOURS > 0, _hours_at_completion(_RUNNING_HOURS, _RUNNING_HOURS / costs.WITH_CONTINGENCY) / _RUNNING_HOURS
 )
-COST_BY_PAYMENTS = tree.Forward("cost_by_payments")
+
+
+OF_TIME = COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
+IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(OF_TIME) > 0))
+_NOT_INVOICED = when(IS_RECURRING, OF_TIME * scheduled.SHARE_NOT_INVOICED)
+# What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
+_ONE_OFF = TOTAL_COST - OF_TIME
+_ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - SPENT_COST, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
+_PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(SPENT_COST) > 0)
+_WHOLE = first_of(
+    when(_PAYMENTS_SHOW_PACE, 100 * SPENT_COST / PERCENT_DONE),
+    when(absolute(SPENT_COST) > absolute(TOTAL_COST), SPENT_COST, TOTAL_COST),
+)
+LEFT_TO_PAY = Topic.PROGRESS.step(
+    "left_to_pay",
+    "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes nothing.",
+    when(given(SPENT_COST), when(IS_OVER, 0, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
+    display=Display.MONEY,
+)
+COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(when(~IS_OVER, _NOT_INVOICED), 0)
+"""Money that was paid beats hours × price."""
+SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
+
+
 _COST_BY_HOURS = (
     (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
     + first_of(COMPUTE_COST_AT_COMPLETION, 0)

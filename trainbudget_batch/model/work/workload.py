@@ -4,9 +4,8 @@ from trainbudget_batch.formula.program import ZeroWhere
 from trainbudget_batch.formula.tree import Const, Forward, Node, Type, any_of, ceil, first_of, given, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Input, Topic, file_fact
+from trainbudget_batch.model.fields import Input, Topic, differs, file_fact
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.rules import differs
 from trainbudget_batch.model.sizing.base_model import ARCHITECTURES, BASE_MODEL, from_model
 from trainbudget_batch.model.work import methods
 from trainbudget_batch.model.work.methods import IS_PRETRAINING, METHOD_NAME, WITH_ROLLOUTS, is_one_of

@@ -11,8 +11,8 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.money.costs import PROVIDER
 from trainbudget_batch.model.registry import SENSITIVITY
-from trainbudget_batch.model.sizing.count_search import OTHER_COUNTS
 from trainbudget_batch.model.sizing.peak_memory import PARTS, PEAK_MEMORY_GB, USABLE_MEMORY_GB
+from trainbudget_batch.model.sizing.searches import OTHER_COUNTS
 from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.work import flops, loss, workload
 from trainbudget_batch.output.report.charts import SERIES_COLOURS, Curve, Mark, Plot

@@ -12,7 +12,7 @@ from trainbudget_batch.ledger.entries import ACTUAL, END, REMAINING, START, entr
 from trainbudget_batch.ledger.lines import amount_column
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money.charges import PAID
-from trainbudget_batch.model.money.paid import LEFT_TO_PAY, SHARE_PAID
+from trainbudget_batch.model.work.progress import LEFT_TO_PAY, SHARE_PAID
 
 SHARE_DUE = Variable("kept.share_due")
 """The share of the line's days that have passed."""

@@ -12,8 +12,9 @@ from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.fields import Field, Step
-from trainbudget_batch.model.money import costs, paid
+from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.charges import PAID, charges_of
+from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.output.workbook import part_paid
@@ -112,7 +113,7 @@ class Posting:
                 then = self._held.keep(name, sign)
                 yield ~sign.equals(then) & ~(sign.equals(0) & (then < 2))
         if self._program.applies(SPENT_COST):
-            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES | {"of_time": paid.OF_TIME}
+            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES | {"of_time": progress.OF_TIME}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
             self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
             if plan.setting.as_of is None:

@@ -8,10 +8,9 @@ from itertools import combinations
 import polars as pl
 
 from trainbudget_batch.errors import InputError, offer_nearest, shell_option
-from trainbudget_batch.model.fields import Date, Input, Number
+from trainbudget_batch.model.fields import Date, Input, Moment, Number
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.spelling import MONEY, spell
-from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS, NAME
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import (

@@ -6,9 +6,8 @@ import re
 import polars as pl
 
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.fields import Date, Input, Number
+from trainbudget_batch.model.fields import Date, Input, Moment, Number
 from trainbudget_batch.model.registry import cleared_by
-from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.model.units import JUST_ABOVE_ZERO, Bare
 from trainbudget_batch.read.fields.moments import reads_two_ways
 from trainbudget_batch.read.fields.numbers import Doubt

@@ -3,7 +3,8 @@
 import polars as pl
 
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.model.time.moments import ACCEPTS, MOST_DAYS
+from trainbudget_batch.model.fields import Moment
+from trainbudget_batch.model.time.months import MOST_DAYS
 from trainbudget_batch.read.files.cells import plain_number
 
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%B %d, %Y", "%d-%B-%y", "%d-%B-%Y")
@@ -64,5 +65,5 @@ def moment_of(text: pl.Expr, day_first: bool | None = None) -> pl.Expr:
 def read_moment(text: str, option: str) -> str:
     found = pl.DataFrame({"text": [text.strip()]}).select(moment_of(pl.col("text"))).item()
     if found is None:
-        raise InputError(f"{option} {text}: Give {ACCEPTS}.")
+        raise InputError(f"{option} {text}: Give {Moment.accepts}.")
     return str(found)

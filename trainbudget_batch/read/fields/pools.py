@@ -18,8 +18,7 @@ from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY, POOL_FIRST_DAY
-from trainbudget_batch.model.time.moments import day_of
-from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields import ramps
 from trainbudget_batch.read.fields.currencies import Currencies

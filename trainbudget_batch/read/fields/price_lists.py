@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from trainbudget_batch.model.fields import AGREEMENT
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_MEMORY_GB, SHARES_NODES
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.money.quotes import OTHER_PRICES, UNITS, PriceUnit, unit_named
-from trainbudget_batch.model.rules import AGREEMENT
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import PRICES
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH

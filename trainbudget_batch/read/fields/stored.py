@@ -3,10 +3,11 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.grid import positions_from
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.to_polars import DTYPES
@@ -19,9 +20,6 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
 from trainbudget_batch.problems import problem
-
-if TYPE_CHECKING:
-    from trainbudget_batch.resolve.checked import Checked
 
 Stored = Sequence[dict[str, Any]]
 _KEY_RESULTS = tuple(dict.fromkeys((TOTAL_COST, *SUMMED, ELAPSED_DAYS, MEETS_DEADLINE, MFU_PERCENT)))
@@ -38,7 +36,7 @@ def stored_figures(stored: Stored, fields: Sequence[Field], file: str) -> pl.Dat
     return figures.with_columns(pl.when(pl.col(pl.Float64).is_finite()).then(pl.col(pl.Float64)))
 
 
-def disagreements(stored: Stored, checked: "Checked") -> list[pl.DataFrame]:
+def disagreements(stored: Stored, checked: Checked) -> list[pl.DataFrame]:
     """A warning if the stored key results are not those that the inputs give."""
     held = {field.name: field for field in _KEY_RESULTS if any(field.name in each for each in stored)}
     rows = checked.rows(positions_from(0, len(stored)), {"invalid": checked.invalid, **held})

@@ -11,7 +11,8 @@ from trainbudget_batch.model import tables as specs
 from trainbudget_batch.model.display import listed
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.gpus import catalog
-from trainbudget_batch.model.money.centres import NO_CENTRE, nearest_centres
+from trainbudget_batch.model.gpus.hardware import CENTRE
+from trainbudget_batch.model.money.centres import NO_CENTRE
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS, POOLS, PRICES, RAMPS, RATES, RISKS, USAGE, TableSpec
 from trainbudget_batch.model.work.loss import OWN
@@ -132,7 +133,7 @@ class OwnTables:
             self._document.refuse(records, pl.all_horizontal(pl.col(ways).is_null()), message)
         for name, where in records.drop_nulls("centre").select("centre", "where").rows() if "centre" in records else ():
             if name not in self.lookups["centres"]["name"]:
-                raise self._document.error(NO_CENTRE.format(name) + nearest_centres(name, self.lookups), where)
+                raise self._document.error(NO_CENTRE.format(name) + CENTRE.offer_names(name, self.lookups), where)
         self.rows[spec.name] = records[[*(each.name for each in spec.columns), "where"]]
         if ranges := records.drop(self.rows[spec.name].columns).to_dict():
             key = pl.col(spec.key[0])

@@ -9,9 +9,8 @@ import polars as pl
 from trainbudget_batch.formula.program import Tables
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.model.display import DAY_ZERO, Display
-from trainbudget_batch.model.fields import Choice, Currency, Date, Input, Number, Text
+from trainbudget_batch.model.fields import Choice, Currency, Date, Input, Moment, Number, Text
 from trainbudget_batch.model.spelling import SIGN, currency_code
-from trainbudget_batch.model.time.moments import Moment
 from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
 from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, parsed_month, reads_two_ways

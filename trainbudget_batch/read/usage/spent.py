@@ -3,12 +3,11 @@
 import datetime
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.calculate.grid import positions_from
+from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Node, given, when
 from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
 from trainbudget_batch.model.fields import Number
@@ -16,8 +15,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU
 from trainbudget_batch.model.money.costs import GPUS_HELD, PLACES_PER_RUN, SHARED_NODES
 from trainbudget_batch.model.tables import USAGE
-from trainbudget_batch.model.time.moments import day_of
-from trainbudget_batch.model.time.months import START_DATE
+from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
@@ -28,9 +26,6 @@ from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.read.usage.exports import LOST, Exports
 from trainbudget_batch.read.usage.owners import Owners, with_twins
 from trainbudget_batch.read.usage.sacct import COMMAND
-
-if TYPE_CHECKING:
-    from trainbudget_batch.resolve.checked import Checked
 
 _KEY = ("job", "scenario", "account", "gpu", "state", "note")
 _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE, _NAMED_IN_A_NOTE = 20_000, 50, 5
@@ -83,11 +78,11 @@ class Usage:
 
 class UsageReader:
     def __init__(
-        self, checked: "Checked", option: Node, tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
+        self, checked: Checked, option: Node, tables: dict[str, pl.DataFrame], accounts: list[str], document: Document
     ) -> None:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with usage.")
-        self._all = with_twins(checked.rows(positions_from(0, checked.grid.size), _SCENARIO_FACTS | {"option": option}))
+        self._all = with_twins(checked.all_rows(_SCENARIO_FACTS | {"option": option}))
         self._scenarios = self._all.filter(pl.col("name") == _SCENARIO)
         self._owners = Owners(self._scenarios, tables["quotas"]["team"], accounts, document)
         gpus = pl.concat(each["gpu"] for each in (self._scenarios, tables["pools"], tables["quotas"]))

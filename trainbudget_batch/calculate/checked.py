@@ -1,4 +1,4 @@
-"""What resolving gives: the scenarios as a grid, and all that is known about them."""
+"""Checked scenarios: a grid with its formulas, and all that is known about it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -12,8 +12,7 @@ from trainbudget_batch.calculate.grid import Grid, positions_from
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, Variable, given
-from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.rules import Assumption
+from trainbudget_batch.model.fields import Assumption, Input
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,10 @@ class Checked:
         """`position`, `name`, the wanted formulas and any further columns of the grid."""
         return next(self.chunks([positions], wanted, also))
 
+    def all_rows(self, wanted: Mapping[str, Node]) -> pl.DataFrame:
+        """Of a grid that is small enough to hold."""
+        return self.rows(positions_from(0, self.grid.size), wanted)
+
     def chunks(
         self, positions: Iterable[pl.Series], wanted: Mapping[str, Node], also: Collection[str] = (), named: bool = True
     ) -> Iterator[pl.DataFrame]:
@@ -66,8 +69,7 @@ class Checked:
 
     def valid_rows(self, wanted: Mapping[str, Node]) -> pl.DataFrame:
         """`position`, `name` and the wanted formulas of every valid scenario of a small grid."""
-        rows = self.rows(positions_from(0, self.grid.size), {**wanted, "invalid": self.invalid})
-        return rows.filter(~pl.col("invalid")).drop("invalid")
+        return self.all_rows({**wanted, "invalid": self.invalid}).filter(~pl.col("invalid")).drop("invalid")
 
     def with_values(self, values: pl.DataFrame) -> "Checked":
         """With more columns for its formulas to read. `values` has them for the scenarios at each `position`."""
