@@ -1,7 +1,5 @@
 """Inputs that are valid, but probably not what was meant."""
 
-import json
-
 import pytest
 
 import trainbudget_batch as tb
@@ -58,30 +56,6 @@ def test_a_blank_power_beside_an_electricity_price_leaves_no_total():
     rows = [RUN | {"price_per_gpu_hour": 0, "electricity_price_per_kwh": 0.2, "power_w": w} for w in (700, None, 0)]
     totals = tb.run(rows).scenarios["total_cost"].to_list()
     assert totals == [pytest.approx(6 * 7e9 * 140e9 / 395.6e12 / 3_600 * 0.7 * 0.2), None, 0]
-
-
-@pytest.mark.parametrize(
-    ("plan", "is_idle"),
-    [
-        (
-            {"defaults": {"provider": "RunPod", "price_per_gpu_hour": 2}, "grid": {"pricing": ["on_demand", "spot"]}},
-            True,
-        ),
-        ({"scenarios": [{"price_per_gpu_hour": 2}], "grid": {"provider": ["RunPod", "Lambda"]}}, True),
-        ({"defaults": {"price_per_gpu_hour": 2}, "grid": {"provider": ["RunPod", "Lambda"]}}, False),
-        (
-            {
-                "scenarios": [
-                    {"provider": "a", "pricing": each, "price_per_gpu_hour": 2} for each in ("spot", "on_demand")
-                ]
-            },
-            False,
-        ),
-    ],
-)
-def test_a_typed_price_that_makes_an_axis_idle_is_warned_of(plan, is_idle, write):
-    plan = plan | {"defaults": RUN | {"gpu": "A100"} | plan.get("defaults", {})}
-    assert ("changes nothing" in _warnings(write("plan.yaml", json.dumps(plan)))) == is_idle
 
 
 def _priced(price, in_pool, **file):

@@ -117,14 +117,6 @@ def test_a_run_that_ended_early_is_no_history():
     assert forecast([FIRST | ENDED | {"percent_done": 50}, NEXT]) == pytest.approx(forecast([NEXT]))
 
 
-@pytest.mark.parametrize(
-    ("change", "warns"), [({"tokens_b": 280}, True), ({"gpu": "B200"}, True), ({"price_per_gpu_hour": 2}, False)]
-)
-def test_a_change_to_what_done_rows_trained_is_named(change, warns):
-    messages = " ".join(tb.run([FIRST | ENDED, NEXT], set=change).problems["message"])
-    assert ("also changes the done rows" in messages) is warns
-
-
 def test_progress_for_one_row_leaves_the_others_in_the_total():
     batch = tb.run([WORK, WORK | {"name": "y"}], kind="plan", set={"x.status": "done", "x.spent_gpu_hours": 800})
     assert batch.scenarios["cost_at_completion"].to_list() == [807, 1007]

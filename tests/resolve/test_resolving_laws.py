@@ -9,12 +9,6 @@ from polars.testing import assert_frame_equal
 
 import trainbudget_batch as tb
 from tests.support.batches import TABLES, full_scenario, other_work
-from trainbudget_batch.model.work.workload import TOKENS_B
-from trainbudget_batch.read.files import load
-from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.resolve.scenario_file import ReadOptions
-from trainbudget_batch.resolve.stages import resolve_document
 
 SEEDS = range(2)
 PAID = {"name": "paid", "gpu": "L40S", "gpu_count": 4096, "days": 300, "price_per_gpu_hour": 1}
@@ -86,14 +80,3 @@ def test_row_order_does_not_matter(seed):
     file, given = random_file(seed), {"price_per_gpu_hour*": 0.8, "run 1.team": "x"}
     shuffled = random.Random(seed).sample(file["scenarios"], len(file["scenarios"]))
     assert_same(figures(file, set=given), figures(file | {"scenarios": shuffled}, set=given))
-
-
-def test_a_loaded_document_can_be_resolved_again(write):
-    source = Source.at(write("p.yaml", "defaults: {parameters_b: 7}\ngrid: {tokens_b: [10, 20]}"))
-    document = load(source, SCENARIO_HEADERS.field_of)
-    found = []
-    for given in ({"tokens_b": 5}, {"tokens_b*": 2}, {}):
-        file = resolve_document(document, ReadOptions(given))
-        (rows,) = file.scenarios.scan_valid({"tokens_b": TOKENS_B}, "")
-        found.append((rows["tokens_b"].to_list(), len(file.notes)))
-    assert found == [([5], 0), ([20, 40], 0), ([10, 20], 0)]

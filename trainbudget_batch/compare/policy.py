@@ -91,10 +91,7 @@ def read_policy(source: Source) -> tuple[list[Limit], float | None]:
     """Its limits, and its confidence."""
     from trainbudget_batch.read.files.yaml_tree import parse_yaml
 
-    try:
-        root, _ = parse_yaml(source)
-    except OSError as error:
-        raise source.error(f"The policy cannot be read: {error.strerror}. Check the path.") from error
+    root, _ = parse_yaml(source)
     if not isinstance(root, dict):
         raise source.error(_SHAPE)
     limits, confidence = list[Limit](), None

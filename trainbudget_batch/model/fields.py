@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar, cast
 
 from trainbudget_batch.errors import offer_nearest
@@ -32,7 +32,7 @@ from trainbudget_batch.formula.tree import (
 )
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display, show
-from trainbudget_batch.model.spelling import CURRENCY_WORDS
+from trainbudget_batch.model.spelling import CURRENCY_WORDS, compact
 from trainbudget_batch.model.units import JUST_ABOVE_ZERO
 
 _DERIVED: Any = None
@@ -263,6 +263,15 @@ class Choice(Input):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.accepts = ", ".join(self.choices)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return {
+            compact(text): own for own, others in self.choices.items() for text in (own, *others.split("|")) if text
+        }
+
+    def spelled(self, typed: str) -> str | None:
+        return self.spellings.get(compact(typed))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -46,7 +46,6 @@ class OneOf:
         self.field = field
         self.ways: dict[Input, Node] = {field: field.own if own is None else own, **others}
         self.fallbacks = dict(fallbacks or {})
-        self.lookup_keys = (*self.fallbacks, *companions) if fallbacks else ()
         self._excludes = tuple(excludes)
         implies_keyword = Const(False) if implies_keyword is None else implies_keyword
         self.members = (*self.ways, *self.fallbacks)

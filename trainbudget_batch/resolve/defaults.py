@@ -1,21 +1,18 @@
-"""Fills blanks from the defaults, and warns of defaults that do not do what their author meant."""
+"""Fills blanks from the defaults."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import polars as pl
 
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import ROW_MARKS, stage_of_default, takes_default
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import ONE_OFS
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import LOWEST_SAMPLING_MFU
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.methods import METHOD, WITH_OWN_SPEED
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS, NAME
-from trainbudget_batch.problems import problem
-from trainbudget_batch.read.fields.parts import Part, fields_in
-from trainbudget_batch.read.files.cells import place_names
+from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.resolve.grid import Surroundings
 from trainbudget_batch.resolve.layers import Layer, apply_layers
 
@@ -65,19 +62,3 @@ def default_values(defaults: Part) -> dict[Input, Value]:
         if field.currency and cell["currency"]:
             values[field.currency] = cell["currency"]
     return values
-
-
-def idle_fallbacks(parts: list[Part]) -> Iterator[pl.DataFrame]:
-    """Warns where a default or another axis gives the value that a varied input was there to look up."""
-    for group in ONE_OFS:
-        for part in parts:
-            winners = [way for way in group.ways if way not in part.own and way in fields_in(parts)]
-            varied = [each for each in group.lookup_keys if each in part.own and part.own[each]["text"].n_unique() > 1]
-            # A scenario's own provider beats a default, so only its other keys can be idle.
-            if winners and varied and (part.is_axis or not set(group.fallbacks) & set(part.own)):
-                message = (
-                    f"{varied[0].name} varies but changes nothing, since {winners[0].name} is given and wins. "
-                    f"Take {winners[0].name} out, or give it for each {varied[0].name}."
-                )
-                where = place_names(part.own[varied[0]].drop_nulls("text").head(1))[0]
-                yield problem("warning", message, where=where, field=varied[0].name)

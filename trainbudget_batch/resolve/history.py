@@ -1,6 +1,5 @@
 """A team's finished runs, which pull the forecast towards its own results."""
 
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -9,19 +8,17 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import NAME_JOINT
 from trainbudget_batch.formula.candidates import SweepCalculation
-from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Const, Node, Value, Variable, given, missing
-from trainbudget_batch.model.fields import Field, Input, Topic
+from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, RULES
 from trainbudget_batch.model.speed import compute, forecast
 from trainbudget_batch.model.speed.forecast import LIKE_METHOD, LOWEST_MFU
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, RESIDUAL
-from trainbudget_batch.model.work import flops, workload
+from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS, USEFUL_HOURS_SO_FAR
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.resolve.defaults import with_defaults
@@ -130,15 +127,3 @@ def _done_positions(scenarios: Checked, option: Variable | None) -> pl.Series:
     # Two runs of one option may have the same figures. Without options, their listed names tell them apart.
     which = pl.int_range(pl.len()).over(*run, "option") if option else pl.col("name").str.split(NAME_JOINT).list.first()
     return rows.filter(pl.struct(*run, which=which).is_first_distinct())["position"]
-
-
-def rewrites_done_rows(overridden: Collection[Input], program: Program) -> Iterator[pl.DataFrame]:
-    """Warns that --set changes what the done rows are said to have trained, where a forecast learns from them."""
-    if overridden and compute.MFU_PERCENT.says_keyword.name in program.columns:
-        leaves = program.leaves(workload.RUNS * flops.FLOPS / hardware.PEAK_TFLOPS)
-        for field in (each for each in overridden if each.typed.name in leaves):
-            message = (
-                f"--set {field.name} also changes the done rows, from which mfu_percent: auto learns. "
-                f"Set it for each open row, as in NAME.{field.name}, or move the done rows to history."
-            )
-            yield problem("warning", message, where="--set", field=field.name)

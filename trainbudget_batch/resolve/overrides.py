@@ -19,7 +19,6 @@ from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.overrides import Change, Overrides
 from trainbudget_batch.read.fields.parts import Part, fields_in
 from trainbudget_batch.read.files.document import Document
@@ -94,11 +93,11 @@ def with_changes_for_all(
             missed &= any_of(*(given(way.typed) for way in ways))
         if count := values.count(missed):
             message = f"{change.text} cannot change {counted(count, 'scenario')} with no {field.name}. Give it first."
-            document.problems.append(problem("warning", message, where="--set", field=field.name, count=count))
+            document.warn(message, "--set", field=field.name, count=count)
     parts = apply_layers(parts, layers, around)
     if any(layer.field in part.in_fixed_names for layer in layers for part in parts):
         message = "The names keep the figures that they had before a relative change."
-        document.problems.append(problem("warning", message, where="--set", count=0))
+        document.warn(message, "--set", count=0)
     return parts
 
 

@@ -33,7 +33,7 @@ from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.resolve import axes, defaults, overrides
 from trainbudget_batch.resolve.grid import Surroundings, as_scenarios
 from trainbudget_batch.resolve.grouping import Asked, Grouping, grouping_of
-from trainbudget_batch.resolve.history import History, read_history, rewrites_done_rows, with_done_rows
+from trainbudget_batch.resolve.history import History, read_history, with_done_rows
 from trainbudget_batch.resolve.layers import Values
 from trainbudget_batch.resolve.names import as_one_table, record_names
 from trainbudget_batch.resolve.rules import check
@@ -51,24 +51,18 @@ _BLANK_HAS_A_MEANING = {METHOD, *(each for each in INPUTS if each.topic is Topic
 def read_scenario_files(sources: Sequence[tuple[Loadable, ReadOptions]]) -> list[ScenarioFile]:
     """A header that --column names need only be in one of them."""
     headers = Headers(SCENARIO_HEADERS, sources[0][1].columns)
-    files = [resolve_document(load(source, headers.field_of, each.sheet), each, headers) for source, each in sources]
+    files = [_Stages(load(source, headers.field_of, each.sheet), headers, each).result() for source, each in sources]
     headers.refuse_unused()
     return files
-
-
-def resolve_document(document: Document, options: ReadOptions, headers: Headers | None = None) -> ScenarioFile:
-    """Leaves the document as it is, so that it can be resolved again with other options."""
-    headers = headers or Headers(SCENARIO_HEADERS, options.columns)
-    if options.kind is not None and options.kind not in KIND.choices:
-        raise InputError(f"--kind {options.kind}: Write one of {KIND.accepts}.")
-    document = replace(document, notes=[*document.notes], problems=[*document.problems])
-    overridden = {field for name in options.overrides if (field := SCENARIO_HEADERS.field_of(name))}
-    return _Stages(read_by_values(document, headers, overridden), headers, options).result()
 
 
 class _Stages:
     def __init__(self, document: Document, headers: Headers, options: ReadOptions) -> None:
         """Reads the file and --set."""
+        if options.kind is not None and options.kind not in KIND.choices:
+            raise InputError(f"--kind {options.kind}: Write one of {KIND.accepts}.")
+        overridden = {field for name in options.overrides if (field := SCENARIO_HEADERS.field_of(name))}
+        document = read_by_values(document, headers, overridden)
         self._document, self._options = document, options
         self._is_empty = not (document.scenarios and document.scenarios.height) and not document.grid
         if self._is_empty and not (options.may_be_empty and document.scenarios):
@@ -104,7 +98,6 @@ class _Stages:
         self._parts = defaults.with_defaults(self._parts, file.defaults, self._around)
         self._parts = overrides.without_price_in_pools(self._parts, self._for_all, self._for_rows, self._around)
         file.models.read_names(self._parts)
-        document.problems += defaults.idle_fallbacks(self._parts)
         usage = self._count_usage()
         self._apply_changes()
         history, around = self._with_done_rows()
@@ -114,8 +107,6 @@ class _Stages:
             no_rows = Grid([Axis("scenarios", 0, checked.grid.axes[0].listed.clear())])
             checked = replace(checked, grid=no_rows, problems=checked.problems.clear(), assumptions=())
         kind, grouping = self._group(kind, checked)
-        if history is not self._listed_history:
-            self._cautions += rewrites_done_rows(self._for_all.fields, checked.program)
         actuals = self._read_actuals(checked)
         of_history = [history.checked.problems] if history and history.checked else []
         found = [*document.problems, file.with_label_offers(checked.problems), *self._cautions, *of_history]
@@ -252,7 +243,7 @@ class _Stages:
             for asked in filter(None, [*self._group_by[:1], self._compare_by]):
                 if asked.where.startswith("--"):
                     raise document.error(message, asked.where)
-                document.problems.append(problems.problem("warning", message, where=asked.where, count=0))
+                document.warn(message, asked.where, count=0)
             return kind, Grouping()
         grouping = grouping_of(self._group_by, self._compare_by, checked, document) if checked.grid.size else Grouping()
         why = next((line for line in self._file.listed("caution") if line.endswith(NOT_THE_PLAN)), None)

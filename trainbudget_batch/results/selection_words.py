@@ -11,7 +11,7 @@ from trainbudget_batch.formula.tree import Node, Type, Variable
 from trainbudget_batch.model.fields import Choice, Text
 from trainbudget_batch.model.registry import FIELDS, INPUTS, READ_AS_RESULTS
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.fields.spellings import choice_speller, speller
+from trainbudget_batch.read.fields.spellings import speller
 
 _QUOTED = r"'(?:[^']|'')*'"
 _NAME = r'"[^"]+"|\w+'
@@ -44,7 +44,7 @@ def in_own_words(
         field = named((comparison["name"] or comparison["after"] or "").strip('"'))
         spell: Callable[[str], str | None]
         if isinstance(field, Choice):
-            spell = choice_speller(field)
+            spell = field.spelled
         elif isinstance(field, Text) and field.names_from in checked.program.tables:
             spell = speller(field.names_from, checked.program.tables)
         else:

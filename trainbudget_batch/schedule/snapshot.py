@@ -200,12 +200,9 @@ def parse_snapshot(content: bytes) -> Snapshot | None:
 
 def read_snapshot(source: Source) -> Snapshot:
     path = source.name
-    try:
-        if source.size > limits.ALLOCATION_BYTES:
-            raise InputError(f"--from {path}: That is over the limit of {limits.ALLOCATION_BYTES >> 20} MB.")
-        content = source.read()
-    except OSError as error:
-        raise InputError(f"--from {path}: {error.strerror}. {_WRITTEN_BY}") from None
+    if source.size > limits.ALLOCATION_BYTES:
+        raise InputError(f"--from {path}: That is over the limit of {limits.ALLOCATION_BYTES >> 20} MB.")
+    content = source.read()
     if snapshot := parse_snapshot(content):
         return snapshot
     emptied = " If the output was sent to this same file, the shell emptied it first." if not content else ""

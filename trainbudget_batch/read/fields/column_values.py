@@ -22,8 +22,8 @@ from trainbudget_batch.model.work.loss import SCALING_LAW
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import SPENT_COST
 from trainbudget_batch.read.fields.binding import Headers, swap_column, with_texts
-from trainbudget_batch.read.fields.spellings import built_in_accelerator, choice_speller, known_spellings
-from trainbudget_batch.read.files.document import Column, Document, ListedAxis, Table
+from trainbudget_batch.read.fields.spellings import built_in_accelerator, known_spellings
+from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import LABEL, reads_as_gpu_hours, table_headers
 from trainbudget_batch.read.files.layout import NOTE_HEADER
 from trainbudget_batch.read.files.written import is_result_header
@@ -91,7 +91,7 @@ class KnownNames:
         if field is PRICING and any("provider" in key(c.header) and self.may_hold(PROVIDER, c) for c in beside):
             return True
         if isinstance(field, Choice):
-            names = [name for own, others in field.choices.items() for name in (own, *others.split("|"))]
+            names = [*field.spellings]
         elif field is REGION:
             # The region us-east-1 is a cloud's, and does not name the country US.
             names, texts = [*known_spellings("regions", catalog.regions())], list(map(compact, texts))
@@ -128,10 +128,7 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     if document.stored_results is not None:
         return document
     reader, tables = _ValueReader(headers, document), dict(document.tables)
-    grid = [
-        replace(axis, table=reader.settled(axis.table, not axis.is_linked)) if isinstance(axis, ListedAxis) else axis
-        for axis in document.grid
-    ]
+    grid = [replace(axis, table=reader.settled(axis.table, axis.form == "plain")) for axis in document.grid]
     scenarios, defaults = (table and reader.settled(table) for table in (document.scenarios, document.defaults))
     if "history" in tables:
         tables["history"] = reader.with_gpu_hours(reader.settled(tables["history"]), _TOKENS)
@@ -140,8 +137,8 @@ def read_by_values(document: Document, headers: Headers, overridden: Collection[
     if scenarios and scenarios.is_written:
         scenarios = reader.with_written_labels(scenarios, is_workbook=document.settings is not None)
     if scenarios and not scenarios.keyed:
-        given = {*overridden, *filter(None, (headers.field_of(axis.name) for axis in grid))}
-        for table in (scenarios, defaults, *(axis.table for axis in grid if isinstance(axis, ListedAxis))):
+        given = set(overridden)
+        for table in (scenarios, defaults, *(axis.table for axis in grid)):
             given.update(reader.columns_of(table) if table else ())
         given |= {GPU} if given & {PEAK_TFLOPS, POOL} or "pools" in tables else set()
         scenarios = reader.with_fields_by_values(reader.with_gpu_hours(scenarios, given), given)
@@ -237,7 +234,7 @@ class _ValueReader:
         texts, names = distinct(column), self._names
         if isinstance(field, Choice):
             is_everyday = all(re.fullmatch(_EVERYDAY_WORD, text) for text in texts)
-            return all(map(choice_speller(field), texts)) and not is_everyday
+            return all(map(field.spelled, texts)) and not is_everyday
         is_named = any(names.gpu_within(text, column.header) for text in texts)
         return is_named and all(names.gpu(text) or names.count_and_gpu(text) for text in texts)
 

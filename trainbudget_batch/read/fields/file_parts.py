@@ -20,18 +20,18 @@ from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, NAME, TOKEN_INPUTS
-from trainbudget_batch.read.fields.binding import Bound, Headers, column_option
+from trainbudget_batch.read.fields.binding import Headers, column_option
 from trainbudget_batch.read.fields.currencies import read_currencies
 from trainbudget_batch.read.fields.models import Models
 from trainbudget_batch.read.fields.overrides import Change, Override, Overrides
-from trainbudget_batch.read.fields.parts import fields_in, read_part, read_range
+from trainbudget_batch.read.fields.parts import fields_in, read_axis, read_part
 from trainbudget_batch.read.fields.pools import IS_RENTED, PoolReader, with_first_start
 from trainbudget_batch.read.fields.quotes import unit_column
 from trainbudget_batch.read.fields.table_overrides import TableOverrides
 from trainbudget_batch.read.fields.tables import OwnTables, bind_table, read_records
 from trainbudget_batch.read.fields.unread_columns import ScenarioLabels, refuse_near_misses, refuse_node_prices
 from trainbudget_batch.read.fields.values import CellReader, cells_of
-from trainbudget_batch.read.files.document import Document, ListedAxis, RangeAxis, empty_record
+from trainbudget_batch.read.files.document import Document, empty_record
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, Vocabulary, has_other_scale
 
 _SETTING_HEADERS = Vocabulary(SETTINGS)
@@ -46,15 +46,12 @@ class FileParts:
         self._document, rows, finished = document, document.scenarios, document.tables.get("history")
         self.scenario_table = scenarios = headers.bind(rows if rows and rows.height else empty_record(), document)
         defaults = headers.bind(document.defaults or empty_record(), document)
-        axes = {id(axis): headers.bind(axis.table, document) for axis in document.grid if isinstance(axis, ListedAxis)}
-        self._of_rows, of_history = [scenarios, defaults, *axes.values()], headers.with_vocabulary(HISTORY_HEADERS)
+        axes = [headers.bind(axis.table, document) for axis in document.grid]
+        self._of_rows, of_history = [scenarios, defaults, *axes], headers.with_vocabulary(HISTORY_HEADERS)
         history = of_history.bind(finished, document) if finished and finished.height else None
         own = {name: table for name, table in document.tables.items() if name in TABLES}
         tables = {name: bind_table(TABLES[name], table, document) for name, table in own.items()}
         columns = [each for table in (*self._of_rows, history, *tables.values()) if table for each in table.columns]
-        for axis in document.grid:
-            if isinstance(axis, RangeAxis) and (reading := headers.read(axis.name)):
-                columns += [Bound(axis.ends, reading), Bound(axis.stride, reading)]
         self.reader = reader = CellReader(document, columns)
 
         self.table_overrides = TableOverrides(overrides, scenarios.texts_of(NAME), reader)
@@ -62,11 +59,7 @@ class FileParts:
         self.models = Models(self.tables.rows["models"], document)
         self.parts = [read_part("scenarios" if scenarios.table.columns else "defaults", scenarios, reader)]
         self.defaults = read_part("defaults", defaults, reader)
-        for axis in document.grid:
-            if isinstance(axis, RangeAxis):
-                self.parts.append(read_range(axis, headers.read(axis.name), reader))
-            else:
-                self.parts.append(read_part(axis.name, axes[id(axis)], reader, axis.where, not axis.is_linked))
+        self.parts += (read_axis(axis, bound, reader) for axis, bound in zip(document.grid, axes, strict=True))
         self.history = read_part("history", history, reader) if history else None
         if history:
             refuse_near_misses(history, set(), document)

@@ -10,7 +10,6 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.model.work.loss import OWN
 from trainbudget_batch.model.work.workload import BILLION
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.document import Document
 
 HUBER_DELTA = 1e-3
@@ -136,13 +135,13 @@ def fit_ladder(ladder: pl.DataFrame, document: Document) -> tuple[Fit | None, st
             f"The ladder's run of {size:g}B parameters on {tokens:g}B tokens is an outlier: its loss is {loss:g}, and "
             f"the other runs suggest {law.loss(*runs[at][:2]):.3g}. The fit gives it little weight. Check it."
         )
-        document.problems.append(problem("warning", message, where=ladder["where"][at], field="scaling_law"))
+        document.warn(message, ladder["where"][at], field="scaling_law")
     if left_out_error is not None and abs(left_out_error) > _TRUSTED_ERROR:
         message = (
             f"Fitted without the ladder's largest size, the law misses that size's loss by {abs(left_out_error):.0%}, "
             "so it extrapolates poorly. Check the largest runs, or add more."
         )
-        document.problems.append(problem("warning", message, where=ladder["where"][0], field="scaling_law"))
+        document.warn(message, ladder["where"][0], field="scaling_law")
     return Fit(law, runs, outliers, left_out_error), ""
 
 

@@ -16,7 +16,6 @@ from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.work import workload
 from trainbudget_batch.model.work.workload import ACTIVE_PARAMETERS_B, DURATION_DAYS, FIXED_GPU_HOURS, PARAMETERS_B
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.parts import Part, fields_in
 from trainbudget_batch.read.fields.values import Cells, cells_of
 from trainbudget_batch.read.files.document import Document
@@ -70,7 +69,7 @@ class Models:
         counted, total = model.parameters / 1e9, row["parameters_b"] or model.parameters / 1e9
         if abs(total - counted) > _FAR_FROM_COUNT * counted:
             message = f"The typed {show(total)}B counts, but this shape has {show(counted)}B. Check both."
-            self._document.problems.append(problem("warning", message, where=where, field=PARAMETERS_B.name))
+            self._document.warn(message, where, field=PARAMETERS_B.name)
         is_sparse = (row["active_experts"] or 0) < (row["experts"] or 0)
         in_proportion = total * model.active_parameters / model.parameters if is_sparse else None
         active = row["active_parameters_b"] or in_proportion
@@ -107,8 +106,8 @@ class Models:
             raise self._document.error(f"The file names over {limits.CONFIG_FILES} configs, the limit. Split it.")
         try:
             config = read_config(source)
-        except (ConfigError, OSError) as error:
-            self._faults[path] = f"cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+        except ConfigError as error:
+            self._faults[path] = str(error)
             return True
         note = catalog.WITHOUT_VISION if config.has_vision_tower else None
         row = {"name": path, **config.model.as_row(), "note": note, "source": "Its config.json, as it was read"}

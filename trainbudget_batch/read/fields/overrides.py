@@ -19,7 +19,6 @@ from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS, SPEED_SHARE
 from trainbudget_batch.model.spelling import SIGNS
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.work.workload import RUNS
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.fields.quotes import read_fields
@@ -220,5 +219,5 @@ def _value(given: Override, reading: Reading, reader: CellReader, vocabulary: Vo
         if is_factor or is_run_together(given.text, field):
             value = cell["value"][0]
             message = f"{given} is read as the one value {value:,g}. Several values go under grid, and *= multiplies."
-            reader.document.problems.append(problem("warning", message, where="--set", field=field.name))
+            reader.document.warn(message, "--set", field=field.name)
     return found

@@ -9,15 +9,14 @@ import polars as pl
 from trainbudget_batch.calculate.grid import INDEX, positions_from
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.units import PLAIN, Bare
-from trainbudget_batch.read.fields.binding import Bound, BoundTable
+from trainbudget_batch.read.fields.binding import BoundTable
 from trainbudget_batch.read.fields.currencies import sample_of
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.fields.quotes import read_fields
 from trainbudget_batch.read.fields.ranges import range_labels
 from trainbudget_batch.read.fields.values import CellReader, Cells, cells_of, overlay
 from trainbudget_batch.read.files.cells import record_places
-from trainbudget_batch.read.files.document import RangeAxis
-from trainbudget_batch.read.files.headers import Reading
+from trainbudget_batch.read.files.document import GridAxis
 
 
 @dataclass(frozen=True)
@@ -116,29 +115,35 @@ def _filled(cells: Cells) -> Cells:
     return {each: read for each, read in cells.items() if read["text"].count()}
 
 
-def read_part(name: str, bound: BoundTable, reader: CellReader, where: str = "", is_plain_axis: bool = False) -> Part:
+def read_part(name: str, bound: BoundTable, reader: CellReader) -> Part:
     cells, table = _filled(read_fields(bound, reader)), bound.table
     labels = {header: column.cells["text"] for header, column in bound.labels.items()} | range_labels(bound, reader)
-    return Part(name, table.places, cells, where, is_plain_axis, labels=labels, faults=table.faults, own=dict(cells))
+    return Part(name, table.places, cells, labels=labels, faults=table.faults, own=dict(cells))
 
 
-def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader) -> Part:
+def read_axis(axis: GridAxis, bound: BoundTable, reader: CellReader) -> Part:
+    is_range = axis.form in ("step", "times")
+    part = _read_range(axis, bound, reader) if is_range else read_part(axis.name, bound, reader)
+    return replace(part, where=axis.where, is_plain_axis=axis.form != "linked")
+
+
+def _read_range(axis: GridAxis, bound: BoundTable, reader: CellReader) -> Part:
     def refusal(fault: str) -> Exception:
         return reader.document.error(f"The range of {axis.name} {fault}", axis.where)
 
-    if reading is None or not isinstance(each := reading.field, Number):
+    if len(bound.columns) != 1 or not isinstance(each := bound.columns[0].reading.field, Number):
         raise refusal("needs a field that is a number. Check its name.")
-    ends, stride = (reader.unchecked_numbers(Bound(column, reading)) for column in (axis.ends, axis.stride))
-    if axis.multiplies:
-        stride = read_numbers(axis.stride.cells, PLAIN, 1, DecimalMark.POINT)
-    first, last, by = (*ends["value"], *stride["value"])
-    if reading.unit_size is None and each.quantity.bare is Bare.FRACTION and not axis.multiplies:
+    cells, reading, multiplies = bound.columns[0].column.cells, bound.columns[0].reading, axis.form == "times"
+    numbers = reader.unchecked_numbers(bound.columns[0])
+    ends, (first, last, by) = numbers[:2], numbers["value"]
+    by = read_numbers(cells, PLAIN, 1, DecimalMark.POINT)["value"][2] if multiplies else by
+    if reading.unit_size is None and each.quantity.bare is Bare.FRACTION and not multiplies:
         # Under `mfu`, a step of 0.5 could be half a point or fifty.
-        typed = pl.concat([axis.ends.cells, axis.stride.cells])["text"].cast(pl.Float64, strict=False)
+        typed = cells["text"].cast(pl.Float64, strict=False)
         by = None if (typed < 1).any() and (typed >= 1).any() else by
     if first is None or last is None or by is None:
         raise refusal("has a value that is not a clear number. Write it with its unit.")
-    if axis.multiplies:
+    if multiplies:
         steps = math.log(last / first) / math.log(by) if first > 0 and last / first > 0 and by > 0 and by != 1 else -1
         value = (first * pl.lit(by).pow(INDEX.cast(pl.Float64))).round_sig_figs(14)
     else:
@@ -146,7 +151,7 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader) -> 
         decimals = 13 - math.floor(math.log10(max(abs(first), abs(last), 1e-9)))
         value = (first + by * INDEX.cast(pl.Float64)).round(max(0, min(18, decimals)))
     if steps < -1e-9:
-        fix = "times must be above 1 to rise, and from above 0" if axis.multiplies else "step must be above 0 to rise"
+        fix = "times must be above 1 to rise, and from above 0" if multiplies else "step must be above 0 to rise"
         raise refusal(f"never gets from {first:g} to {last:g}: {fix}.")
     places = record_places(axis.where, [None])
     cell = cells_of(each, ends["value"][:1], places).with_columns(value=first)
@@ -157,4 +162,4 @@ def read_range(axis: RangeAxis, reading: Reading | None, reader: CellReader) -> 
         reader.amounts.append(sample_of(each, cell))
     # Both ends count, though (40 − 39.7) / 0.1 is a hair under 3.
     size = math.floor(min(steps * (1 + 1e-12) + 1e-9, 1e30)) + 1
-    return Part(axis.name, places, {each: cell}, axis.where, is_plain_axis=True, range=Range(each, size, value))
+    return Part(axis.name, places, {each: cell}, range=Range(each, size, value))

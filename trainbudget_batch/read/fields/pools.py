@@ -19,7 +19,6 @@ from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY, POOL_FIRST_DAY
 from trainbudget_batch.model.time.months import START_DATE, day_of
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields import ramps
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.overrides import Change
@@ -127,7 +126,7 @@ class PoolReader:
         found = self._of(rows, {"caution": caution, "price": pools.PRICE / pools.LISTED_RATE})
         for caution, price, provider, where in found.hstack(rows["provider", "where"]).drop_nulls("caution").rows():
             message = f"{provider}'s price of ${show(price, Display.RATE)} {caution}"
-            self.document.problems.append(problem("warning", message, where=where, field="provider", count=0))
+            self.document.warn(message, where, field="provider", count=0)
 
     def _changed(self, rows: pl.DataFrame, change: Change) -> pl.DataFrame:
         """A change of the hourly price reaches every way to give one, and for all pools their overflow price too."""

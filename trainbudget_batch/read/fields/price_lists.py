@@ -15,7 +15,7 @@ from trainbudget_batch.model.tables import PRICES
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH
 from trainbudget_batch.read.fields.binding import swap_column, with_texts
 from trainbudget_batch.read.fields.currencies import Currencies
-from trainbudget_batch.read.fields.spellings import built_in_accelerator, choice_speller, speller
+from trainbudget_batch.read.fields.spellings import built_in_accelerator, speller
 from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, table_headers
 
@@ -40,8 +40,8 @@ def as_price_table(table: Table, document: Document) -> Table:
     """Turns a column of spot flags into the pricing, and a column of memory sizes into a part of the GPU's name."""
     known = {SCENARIO_HEADERS.field_of(column.header): column for column in table.columns}
     if flags := next((each for each in table.columns if compact(each.header) in _SPOT_HEADERS), None):
-        texts, yes_or_no = flags.cells["text"], choice_speller(SHARES_NODES)
-        is_spot = pl.Series([text and yes_or_no(text) for text in texts], dtype=pl.String)
+        texts = flags.cells["text"]
+        is_spot = pl.Series([text and SHARES_NODES.spelled(text) for text in texts], dtype=pl.String)
         if is_spot.null_count() > texts.null_count():
             raise document.error(f"{flags.header} must say yes or no. Head a column of prices Spot price.", flags.where)
         stated = known[PRICING].cells["text"] if PRICING in known else None

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 
 import polars as pl
 
-from trainbudget_batch.model.fields import Choice
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.gpus.hardware import CUSTOM
 from trainbudget_batch.model.spelling import compact
@@ -54,12 +53,6 @@ def speller(table: str, tables: Mapping[str, pl.DataFrame]) -> Callable[[str], s
     """A name that the table lacks stays as typed."""
     names = known_spellings(table, tables[table])
     return lambda typed: names.get(compact(typed)) or (table == "accelerators" and built_in_accelerator(typed)) or typed
-
-
-def choice_speller(field: Choice) -> Callable[[str], str | None]:
-    choices = field.choices
-    spellings = {compact(text): own for own, others in choices.items() for text in (own, *others.split("|")) if text}
-    return lambda typed: spellings.get(compact(typed))
 
 
 def _traits(name: str) -> tuple[str, str, set[float]]:

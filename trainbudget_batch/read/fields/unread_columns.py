@@ -23,7 +23,6 @@ from trainbudget_batch.read.fields.column_values import DATE, FIGURE, MODEL_WORK
 from trainbudget_batch.read.fields.models import may_bring_experts
 from trainbudget_batch.read.fields.moments import parsed_date, parsed_month
 from trainbudget_batch.read.fields.quotes import unit_column
-from trainbudget_batch.read.fields.spellings import choice_speller
 from trainbudget_batch.read.files.cells import place_names, rough_number
 from trainbudget_batch.read.files.document import Column, Document
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, has_other_scale
@@ -247,9 +246,8 @@ class ScenarioLabels:
 
     def _choice(self, column: Column) -> str | None:
         for field in (each for each in _COSTLY_CHOICES if self._has_model and each not in self._stated):
-            spelled = choice_speller(field)
-            unused = _COSTLY_CHOICES[field] - {spelled(self._defaults.get(field, ""))}
-            if text := next((text for text in distinct(column) if spelled(text) in unused), None):
+            unused = _COSTLY_CHOICES[field] - {field.spelled(self._defaults.get(field, ""))}
+            if text := next((text for text in distinct(column) if field.spelled(text) in unused), None):
                 return f"{column.header} says {text}, but no figure uses it. {_say_which(column, field)}"
         return None
 

@@ -15,9 +15,9 @@ from trainbudget_batch.read.fields import messages
 from trainbudget_batch.read.fields.binding import Bound
 from trainbudget_batch.read.fields.moments import is_day_first, moment_of, parsed_date, parsed_month, reads_two_ways
 from trainbudget_batch.read.fields.numbers import DecimalMark, marks_in, read_numbers, reads_either_way
-from trainbudget_batch.read.fields.spellings import choice_speller, speller
+from trainbudget_batch.read.fields.spellings import speller
 from trainbudget_batch.read.files.cells import CELLS, PLACE, Kind, plain_number
-from trainbudget_batch.read.files.document import Column, Document, ListedAxis
+from trainbudget_batch.read.files.document import Column, Document
 from trainbudget_batch.read.files.headers import Reading
 
 Cells = dict[Input, pl.DataFrame]
@@ -54,7 +54,7 @@ class CellReader:
         if isinstance(field, Moment):
             return moment_of(_TEXT, self._is_day_first(texts))
         if isinstance(field, Choice):
-            return _each_distinct(texts, choice_speller(field))
+            return _each_distinct(texts, field.spelled)
         text = pl.when(_KIND <= Kind.DATE, ~_TEXT.str.contains(messages.SPREADSHEET_ERROR))
         if isinstance(field, Currency):
             return text.then(_each_distinct(texts, currency_code))
@@ -68,7 +68,7 @@ class CellReader:
             return None
         document = self.document
         tables = [document.scenarios, document.defaults, document.settings, *document.tables.values()]
-        tables += [axis.table for axis in document.grid if isinstance(axis, ListedAxis)]
+        tables += [axis.table for axis in document.grid]
         others = (column.cells["text"] for table in tables if table for column in table.columns)
         return is_day_first(pl.concat([texts, *others]))
 

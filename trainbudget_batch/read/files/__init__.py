@@ -11,9 +11,8 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError, shell_option
 from trainbudget_batch.read.files.document import Document, Source
-from trainbudget_batch.read.files.frames import frame_table, read_parquet
 from trainbudget_batch.read.files.layout import NO_HEADER, FieldOf, find_layout
-from trainbudget_batch.read.files.mappings import dicts_table
+from trainbudget_batch.read.files.mappings import dicts_table, frame_table, read_parquet
 from trainbudget_batch.read.files.result_json import is_result_json, read_result_json
 from trainbudget_batch.read.files.upgrade import upgraded
 from trainbudget_batch.read.usage import sacct
@@ -43,14 +42,7 @@ def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Docume
         if not isinstance(given, Iterable) or hasattr(given, "columns"):
             raise InputError(f"Expected a path, a dict, a polars DataFrame or a list, not a {type(given).__name__}.")
         return Document("scenarios", dicts_table(given), separator=",")
-    try:
-        return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))
-    except FileNotFoundError:
-        raise given.error("There is no such file. Check the path, or start one with `trainbudget init`.") from None
-    except OSError as error:
-        is_folder = isinstance(given.content, Path) and given.content.is_dir()
-        cause = "This is a folder. Name a file in it." if is_folder else f"It cannot be read: {error.strerror}."
-        raise given.error(cause) from error
+    return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))
 
 
 def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:

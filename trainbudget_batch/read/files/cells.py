@@ -66,10 +66,6 @@ def column_number(letters: str) -> int:
     return number
 
 
-def place_name(prefix: str, row: int | None, column: int | None = None) -> str:
-    return prefix + (column_letters(column or 1) if prefix.endswith("!") else "") + str(row or "")
-
-
 def place_names(places: pl.DataFrame) -> pl.Series:
     letters = {column: column_letters(column) for column in places["column"].drop_nulls().unique()}
     in_sheet = pl.col("column").replace_strict(letters, default="A", return_dtype=pl.String)

@@ -3,15 +3,17 @@
 import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import polars as pl
 
 from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.cells import PLACE, place_names
 from trainbudget_batch.read.files.written import is_written_table
 
@@ -40,10 +42,19 @@ class Source:
 
     @property
     def size(self) -> int:
-        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+        with self._explaining_failure():
+            return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
     def open(self) -> BinaryIO:
-        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+        with self._explaining_failure():
+            return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self.error(f"It cannot be read: {error.strerror}. Check the path.") from error
 
     def read(self, most: int = -1) -> bytes:
         with self.open() as file:
@@ -130,21 +141,12 @@ def empty_record() -> Table:
 
 
 @dataclass(frozen=True)
-class ListedAxis:
+class GridAxis:
     name: str
     where: str
     table: Table
-    is_linked: bool
-
-
-@dataclass(frozen=True)
-class RangeAxis:
-    name: str
-    where: str
-    ends: Column
-    """From and to."""
-    stride: Column
-    multiplies: bool
+    form: Literal["plain", "linked", "step", "times"]
+    """A range has step or times, and its three records are from, to and that stride."""
 
 
 @dataclass
@@ -153,7 +155,7 @@ class Document:
     scenarios: Table | None = None
     defaults: Table | None = None
     settings: Table | None = None
-    grid: list[ListedAxis | RangeAxis] = field(default_factory=list)
+    grid: list[GridAxis] = field(default_factory=list)
     tables: dict[str, Table] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was skipped or chosen on the way."""
@@ -171,6 +173,9 @@ class Document:
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)
+
+    def warn(self, message: str, where: str, *, field: str | None = None, count: int = 1) -> None:
+        self.problems.append(problem("warning", message, where=where, field=field, count=count))
 
     def refuse_faults(self, table: Table) -> None:
         if table.faults is not None and len(records := table.faults.is_not_null().arg_true()):

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.read.files.cells import PLACE, Kind
-from trainbudget_batch.read.files.document import Column, Document, ListedAxis, Table
+from trainbudget_batch.read.files.document import Column, Document, GridAxis, Table
 from trainbudget_batch.read.files.layout import FieldOf, find_layout
 from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.sheet import Sheet
@@ -39,7 +39,7 @@ def is_run_together(text: str, field: Input | None, *, is_alone: bool = True) ->
     return bool(re.fullmatch(_WITH_SPACES, text) or (is_alone and re.fullmatch(_WITH_COMMAS, text)))
 
 
-def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[ListedAxis]:
+def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[GridAxis]:
     def split(header: str) -> tuple[str | None, str]:
         group, dot, field = header.partition(".")
         return (group.strip(), field.strip()) if dot and not field_of(header) else (None, header)
@@ -63,5 +63,6 @@ def read_axes(sheet: Sheet, field_of: FieldOf, document: Document) -> list[Liste
             refuse_run_together(first, field_of(first.header), document)
         table = Table(columns, first.cells.select(PLACE.names()), keyed=not is_linked)
         filled = pl.select(pl.any_horizontal(column.cells["text"].is_not_null() for column in columns)).to_series()
-        axes.append(ListedAxis(str(group) if is_linked else first.header, first.where, table.keep(filled), is_linked))
+        name = str(group) if is_linked else first.header
+        axes.append(GridAxis(name, first.where, table.keep(filled), "linked" if is_linked else "plain"))
     return axes

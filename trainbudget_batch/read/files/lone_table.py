@@ -2,9 +2,9 @@
 
 from trainbudget_batch.model.tables import TableSpec
 from trainbudget_batch.read.files.document import Document, Source, Table
-from trainbudget_batch.read.files.frames import read_parquet
 from trainbudget_batch.read.files.headers import table_headers
 from trainbudget_batch.read.files.layout import find_layout, has_columns_of
+from trainbudget_batch.read.files.mappings import read_parquet
 from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.text_table import read_text_table
 from trainbudget_batch.read.files.workbook import part_named

@@ -119,8 +119,7 @@ def _record(columns: list[Column], sheet: Sheet) -> Table:
 
 def _is_value_of(field: Input, text: str) -> bool:
     if isinstance(field, Choice):
-        names = (name for own, others in field.choices.items() for name in (own, *others.split("|")) if name)
-        return field.topic not in (Topic.ALLOCATION, Topic.PROGRESS) and compact(text) in map(compact, names)
+        return field.topic not in (Topic.ALLOCATION, Topic.PROGRESS) and bool(field.spelled(text))
     if isinstance(field, Number):
         return bool(_AMOUNT_AND_UNIT.fullmatch(text))
     if field is START:

@@ -5,7 +5,6 @@ import polars as pl
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Choice, Input, Number
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files import totals
 from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.layout import TableLayout, cut_table
@@ -44,7 +43,7 @@ def read_table(layout: TableLayout, document: Document, *, is_scenarios: bool = 
     line, hidden = ("column", sheet.hidden_columns) if sheet.is_sideways else ("row", sheet.hidden_rows)
     if count := len(records := table.places[line].is_in(hidden).arg_true()):
         message = f"{counted(count, f'hidden or filtered {line}')} counted, from here on. Delete what should not count."
-        document.problems.append(problem("warning", message, where=table.where(records[0]), count=count))
+        document.warn(message, table.where(records[0]), count=count)
     table = with_typed_results_as_faults(table, layout)
     if table.is_written and not is_scenarios:
         document.refuse_faults(table)
@@ -118,7 +117,7 @@ class _Rows:
             if count > 2:
                 self.document.plan_errors.append(self.document.error(_SUM_OF_MANY, self.table.where(record)))
             else:
-                self.document.problems.append(problem("warning", _SUM_OF_TWO, where=self.table.where(record)))
+                self.document.warn(_SUM_OF_TWO, self.table.where(record))
 
     def _is_header_again(self) -> pl.Expr:
         """Another header is refused, since it would put the rows below it under the wrong fields."""

@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
-from trainbudget_batch.read.files.cells import CELLS, place_name
+from trainbudget_batch.read.files.cells import CELLS, column_letters
 
 _MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})
 FORMULAS = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "formula": pl.String})
@@ -37,7 +37,8 @@ class Sheet:
         return cells.join(own, on=["row", "column"], how="left", maintain_order="left")
 
     def where(self, row: int, column: int) -> str:
-        return place_name(self.prefix, column, row) if self.is_sideways else place_name(self.prefix, row, column)
+        row, column = (column, row) if self.is_sideways else (row, column)
+        return f"{self.prefix}{column_letters(column) if self.prefix.endswith('!') else ''}{row}"
 
     def placed(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Gives some of `cells` their true places."""

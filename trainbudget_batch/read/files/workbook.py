@@ -34,7 +34,7 @@ def read_workbook(source: Source, field_of: FieldOf, sheet_name: str | None) -> 
         if name := parts.get("settings"):
             document.settings = read_pairs(workbook.sheet(name), Vocabulary(SETTINGS).field_of, document)
         if name := parts.get("grid"):
-            document.grid = list(read_axes(workbook.sheet(name), field_of, document))
+            document.grid = read_axes(workbook.sheet(name), field_of, document)
         for part in (part for part in OTHER_TABLES if part in parts):
             if not _read_other_table(part, workbook.sheet(parts[part]), field_of, document):
                 del parts[part]

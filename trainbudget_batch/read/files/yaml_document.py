@@ -4,14 +4,14 @@ import gc
 import re
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Literal
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.tables import RATES, SETTINGS, TABLES
-from trainbudget_batch.read.files.document import OTHER_TABLES, Column, Document, ListedAxis, RangeAxis, Source, Table
+from trainbudget_batch.read.files.document import OTHER_TABLES, Document, GridAxis, Source, Table
 from trainbudget_batch.read.files.grid_sheet import may_be_several, refuse_run_together
 from trainbudget_batch.read.files.layout import FieldOf
-from trainbudget_batch.read.files.mappings import Node, as_node, cells_of, keyed_table
+from trainbudget_batch.read.files.mappings import Node, as_node, keyed_table
 from trainbudget_batch.read.files.yaml_tree import parse_yaml
 
 _SETTINGS = tuple(setting.name for setting in SETTINGS)
@@ -89,9 +89,10 @@ class _Parts:
             records.append(({key: (name, at), **(fields or {})}, at))
         return self._table(records)
 
-    def _axis(self, name: str, value: Any, line: int) -> ListedAxis | RangeAxis:
+    def _axis(self, name: str, value: Any, line: int) -> GridAxis:
         where, field = f"{self.prefix}{line}", self.field_of(name)
-        if isinstance(value, dict) and ("from" in value or (field and not _has_nested(value))):
+        is_flat = isinstance(value, dict) and not any(isinstance(each, list | dict) for each, _ in value.values())
+        if isinstance(value, dict) and ("from" in value or (field and is_flat)):
             return self._range(name, value, line)
         if field and isinstance(value, str) and re.fullmatch(r"\d+([, ]\s*\d{3,}|,\s+\d+)+", value):
             raise self._error(may_be_several(name, value), line)
@@ -100,21 +101,17 @@ class _Parts:
         if any("from" in each for each in mappings):
             raise self._error(f"A range stands in place of the list, as in {name}: {{from: 1, to: 9, step: 2}}.", line)
         if mappings:
-            return ListedAxis(name, where, self._records(name, value, line), is_linked=True)
+            return GridAxis(name, where, self._records(name, value, line), "linked")
         table = self._table([({name: node}, node[1]) for node in nodes])
         if not table.columns or table.columns[0].cells["text"].has_nulls():
             raise self._error(f"The axis {name} is empty, or has a blank. List its values, as in [64, 128].", line)
         refuse_run_together(table.columns[0], field, self.document)
-        return ListedAxis(name, where, table, is_linked=False)
+        return GridAxis(name, where, table, "plain")
 
-    def _range(self, name: str, parts: dict[str, Node], line: int) -> RangeAxis:
-        where, stride = f"{self.prefix}{line}", "times" if "times" in parts else "step"
-        cells = cells_of([parts.get(key, (None, line)) for key in ("from", "to", stride)], name, self.prefix)
-        if len(parts) != 3 or cells["text"].has_nulls() or _has_nested(parts):
+    def _range(self, name: str, parts: dict[str, Node], line: int) -> GridAxis:
+        stride: Literal["step", "times"] = "times" if "times" in parts else "step"
+        nodes = [parts.get(key, (None, line)) for key in ("from", "to", stride)]
+        if len(parts) != 3 or any(isinstance(value, list | dict | None) for value, _ in nodes):
             fix = "Give one value each for from, to, and step or times."
             raise self._error(f"The range of {name} has {', '.join(parts) or 'nothing'}. {fix}", line)
-        return RangeAxis(name, where, Column(name, where, cells[:2]), Column(name, where, cells[2:]), stride == "times")
-
-
-def _has_nested(mapping: dict[str, Node]) -> bool:
-    return any(isinstance(value, list | dict) for value, _ in mapping.values())
+        return GridAxis(name, f"{self.prefix}{line}", self._table([({name: node}, line) for node in nodes]), stride)

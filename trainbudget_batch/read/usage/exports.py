@@ -8,7 +8,6 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.tables import USAGE
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.tables import no_records, read_lone_table
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.headers import table_headers
@@ -45,7 +44,7 @@ def read_exports(sources: Sequence[Source]) -> Exports:
                 exports.append((source, read))
             else:
                 message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."
-                found.problems.append(problem("warning", message, where=source.name))
+                found.warn(message, source.name)
         except FileNotFoundError:
             raise source.error("There is no such file. Check the path after --usage.") from None
         except OSError as error:
@@ -96,7 +95,7 @@ def _read_plain(source: Source, found: Document) -> pl.DataFrame:
     records = read_lone_table(USAGE, table, document, found)
     document.refuse(records, pl.col("gpu_hours").is_null(), "This row has no gpu_hours. Give them, or 0.")
     if records.is_empty():
-        found.problems.append(problem("warning", "This table of usage has no row.", where=source.name))
+        found.warn("This table of usage has no row.", source.name)
     return records.drop("where")
 
 

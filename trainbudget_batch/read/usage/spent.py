@@ -19,7 +19,6 @@ from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
-from trainbudget_batch.problems import problem
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
@@ -103,7 +102,7 @@ class UsageReader:
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
-                self._document.problems.append(problem("warning", message.format(_some_of(names)), where="usage"))
+                self._document.warn(message.format(_some_of(names)), "usage")
         return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._all.select("scenario", "name"))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
