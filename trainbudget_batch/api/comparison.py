@@ -15,16 +15,14 @@ from trainbudget_batch.api.files import exit_code as exit_code_for
 from trainbudget_batch.api.planning import AnySource, Request, Shared, as_file
 from trainbudget_batch.compare import long_tables
 from trainbudget_batch.compare.comparison import Comparison
-from trainbudget_batch.compare.gate import check_limits
-from trainbudget_batch.compare.increases import check_increases
+from trainbudget_batch.compare.gate import check_increases, check_limits
 from trainbudget_batch.compare.policy import LimitValues
 from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.output.delivery import Writer
+from trainbudget_batch.output.diff.entries import Wording
 from trainbudget_batch.output.diff.story import Story
-from trainbudget_batch.output.diff.wording import Wording
 from trainbudget_batch.output.json.diff import diff_parts
-from trainbudget_batch.output.listings import TextTable
 from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.plan.moves import moves_frame
 from trainbudget_batch.output.terminal.diff import diff_lines
@@ -172,7 +170,7 @@ class Diff(Writable):
 
         story = self._story
         answer = f"{story.verdict}: {story.reason}", story.headline, f"{story.title()}: {story.tally}"
-        return notebook_html(*answer, TextTable(*story.overview(NOTEBOOK_ROWS), left=(0, 1, 3)))
+        return notebook_html(*answer, story.overview(NOTEBOOK_ROWS))
 
     def to_text(self, *, color: bool = False) -> str:
         return "\n".join(diff_lines(self._story, Style(color)))

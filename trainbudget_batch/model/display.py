@@ -113,5 +113,10 @@ def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
 
 
+def first_few(names: Sequence[str]) -> str:
+    """A long list names three, and counts the others."""
+    return listed([*names[:3], f"{len(names) - 3:,} others"] if len(names) > 4 else names) if names else ""
+
+
 def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

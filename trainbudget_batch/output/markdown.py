@@ -10,7 +10,7 @@ from pathlib import PurePath
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.diff.entries import Entry
 from trainbudget_batch.output.diff.story import Story
-from trainbudget_batch.output.listings import as_text
+from trainbudget_batch.output.listings import TextTable, as_text
 from trainbudget_batch.output.terminal.problems import describe, grouped
 from trainbudget_batch.output.terminal.text import one_line
 
@@ -69,27 +69,21 @@ def _overview(story: Story) -> list[str]:
         *_listed("Advice", story.advice, len(story.advice)),
         *_listed("Notes", story.notes[:_LISTED], len(story.notes)),
     ]
-    lines += _table(*story.overview(_TOP), "llrl")
+    lines += _table(story.overview(_TOP))
     if moves := story.moves_listing:
-        shown = as_text(moves, _LISTED)
-        lines += _table(shown.headers, shown.rows, "l" * len(shown.headers))
+        lines += _table(as_text(moves, _LISTED))
     if story.comparison.has_changes:
-        lines += _table([story.totals_title, "Old", "New", "Change"], story.total_rows(), "lrrr")
+        lines += _table(story.totals_table)
     return lines
 
 
 def _detail(entry: Entry) -> str:
     summary = f", {escaped(entry.summary)}" if entry.summary else ""
     title = f"**{escaped(entry.title, 160)}**: {entry.status}{summary}"
-    if not entry.is_matched:
-        rows = [[line.field, entry.only_value(line)] for line in (*entry.inputs, *entry.results)]
-        table = _table(["Field", "Value"], rows, "lr")
-    elif len(entry.drivers) > 1:
-        rows = [[*line, share] for line, share in entry.lines_with_shares]
-        table = _table(["Field", "Old", "New", "Share of the change"], rows, "lrrr")
-    else:
-        table = _table(["Field", "Old", "New"], [*entry.inputs, *entry.results], "lrr")
-    return "\n".join(["", title, *table, ""])
+    width = 3 if len(entry.causes) > 1 else 2
+    rows = [list(line[:width]) for line in (*entry.inputs, *entry.results)]
+    table = TextTable(["Field", "Value", "Share of the change"][:width], rows, left=(0, 1))
+    return "\n".join(["", title, *_table(table), ""])
 
 
 def _length(text: str) -> int:
@@ -102,7 +96,7 @@ def _listed(title: str, items: Sequence[str], count: int) -> list[str]:
     return ["", f"**{title}**", "", *(f"- {escaped(item)[:600]}" for item in items), *more] if items else []
 
 
-def _table(headers: Sequence[str], rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    rule = [":--" if side == "l" else "--:" for side in sides]
-    cells = ([escaped(cell, 160) for cell in row] for row in rows)
-    return ["", *(f"| {' | '.join(row)} |" for row in (headers, rule, *cells))] if rows else []
+def _table(table: TextTable) -> list[str]:
+    rule = [":--" if at in table.left else "--:" for at in range(len(table.headers))]
+    cells = ([escaped(cell, 160) for cell in row] for row in table.rows)
+    return ["", *(f"| {' | '.join(row)} |" for row in (table.headers, rule, *cells))] if table.rows else []

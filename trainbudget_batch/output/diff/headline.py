@@ -9,29 +9,27 @@ import polars as pl
 from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.pairs import IS_MATCHED, moved, new, old
 from trainbudget_batch.formula.tree import Type
-from trainbudget_batch.model.display import counted, listed
+from trainbudget_batch.model.display import counted, first_few
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
-from trainbudget_batch.model.speed.intervals import TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS
+from trainbudget_batch.model.speed.intervals import TYPICAL_TOTAL_GPU_HOURS
 from trainbudget_batch.output.columns import planned_name
-from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry
-from trainbudget_batch.output.diff.wording import Wording, from_causes
+from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry, Wording, from_causes
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.plan.verdict import misfit
 from trainbudget_batch.results.overview import NAMED, SETBACKS, Some, setback_sentence
-from trainbudget_batch.results.remarks import mfu_advice
+from trainbudget_batch.results.remarks import ADVISED_ON, mfu_advice
 
-_MOST_ADVICE = _MOST_CAUSES = 5
-_ADVICE = (MFU_PERCENT, TOTAL_COST, TOTAL_GPU_HOURS, TYPICAL_MFU_PERCENT, TYPICAL_TOTAL_COST, TYPICAL_TOTAL_GPU_HOURS)
+_MOST_ADVICE = 5
 
 
 def headline(comparison: Comparison, largest: Sequence[Entry], words: Wording) -> str:
     """`largest` holds the largest change of a scenario, if there is one."""
     cost, hours = comparison.cost, comparison.hours
     largest_change = "".join(
-        f"Largest change: {entry.name}{'' if entry.is_matched else f' {entry.status}'}, {entry.summary}."
+        f"Largest change: {entry.title}{'' if entry.is_matched else f' {entry.status}'}, {entry.summary}."
         for entry in largest
         if entry.change
     )
@@ -57,10 +55,10 @@ def new_advice(comparison: Comparison) -> list[str]:
     typical, mfu = pl.col(TYPICAL_TOTAL_GPU_HOURS.name), pl.col(MFU_PERCENT.name)
     if positions.is_empty():
         return []
-    rows = comparison.after.rows(positions["position"], _ADVICE).hstack([positions["old.position"]])
+    rows = comparison.after.rows(positions["position"], ADVISED_ON).hstack([positions["old.position"]])
     rows = rows.filter(typical.is_not_null())
     if comparison.before and rows["old.position"].count():
-        olds = comparison.before.rows(rows["old.position"].drop_nulls().rename("position"), _ADVICE)
+        olds = comparison.before.rows(rows["old.position"].drop_nulls().rename("position"), ADVISED_ON)
         advised = olds.filter(typical.is_not_null()).select(pl.col("position").alias("old.position"), was=mfu)
         rows = rows.join(advised, on="old.position", how="left", maintain_order="left")
         rows = rows.filter((mfu > pl.col("was")).fill_null(True))
@@ -74,9 +72,8 @@ def _setbacks(comparison: Comparison) -> list[str]:
     """The new ones first."""
     sentences = []
     for adverb, flag in product(("now", "still"), (each for each in SETBACKS if each in comparison.fields)):
-        names = comparison.pairs.filter(~new(flag.name), old(flag.name).eq_missing(False) == (adverb == "still"))[
-            "name"
-        ]
+        was_so = old(flag.name).eq_missing(False)
+        names = comparison.pairs.filter(~new(flag.name), was_so if adverb == "still" else ~was_so)["name"]
         if len(names):
             sentences.append(setback_sentence(flag, Some(list(names.head(NAMED)), len(names)), adverb))
     return sentences
@@ -150,7 +147,7 @@ def _cancelled(comparison: Comparison, words: Wording) -> str:
     if not (comparison.other_lines and (causes := _causes(comparison, option, words))):
         return ""
     what = measure.label[0].lower() + measure.label[1:] + f" of {option}" * bool(option)
-    return f"The {what} stays as it is, since its changes cancel: {listed(causes[:_MOST_CAUSES])}."
+    return f"The {what} stays as it is, since its changes cancel: {first_few(causes)}."
 
 
 def _largest(comparison: Comparison, field: Field, words: Wording) -> str:

@@ -1,7 +1,7 @@
 """A comparison in words, the largest changes first."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,10 +15,9 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.costs import COMPUTE_COST
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.output.diff.entries import Entry, entries_of, line_entry, table_entry
+from trainbudget_batch.output.diff.entries import Entry, Wording, entries_of, line_entry, table_entry
 from trainbudget_batch.output.diff.headline import headline, new_advice, total_label
-from trainbudget_batch.output.diff.wording import Wording
-from trainbudget_batch.output.listings import Listing
+from trainbudget_batch.output.listings import Listing, TextTable
 from trainbudget_batch.output.plan.moves import moves_listing, moves_sentence
 
 _INVALID = 3
@@ -50,9 +49,8 @@ class Story:
     def heading(self) -> str:
         return f"{'A what-if:' if self.what_if else 'Changes to'} {self.comparison.after.title}"
 
-    def title(self, names: Sequence[str] = ()) -> str:
-        """`names` stand in for those of the files."""
-        names = names or [side.file.name for side in (self.comparison.before, self.comparison.after) if side]
+    def title(self, as_shown: Callable[[str], str] = str) -> str:
+        names = [as_shown(side.file.name) for side in (self.comparison.before, self.comparison.after) if side]
         files = " → ".join(dict.fromkeys(names) if self.what_if else names) + " (a new file)" * (len(names) == 1)
         changes = ", ".join(f"{name}={value}" for name, value in self.what_if.items())
         return f"{files}, with the what-if {changes}" if changes else files
@@ -112,10 +110,6 @@ class Story:
         return None if self.moves is None or self.moves.is_empty() else moves_listing(self.moves)
 
     @property
-    def totals_title(self) -> str:
-        return "The whole plan" if self.comparison.after.complete else "The plan (incomplete)"
-
-    @property
     def totals(self) -> list[tuple[str, Field, Delta]]:
         """Each with its label, the cost first. An option has only the figure that the diff measures."""
         comparison, lines = self.comparison, []
@@ -127,13 +121,14 @@ class Story:
                     lines.append((label, FIELDS[name], totals[name]))
         return lines
 
-    def total_rows(self) -> list[list[str]]:
-        """Each total's label, old and new value, and change."""
+    @property
+    def totals_table(self) -> TextTable:
         words, rows = self.words, []
         for label, field, delta in self.totals:
             change = words.signed(field, delta.change) + words.in_percent(delta.percent) if delta.change else ""
             rows.append([label, words.value(field, delta.old), words.value(field, delta.new), change])
-        return rows
+        title = "The whole plan" if self.comparison.after.complete else "The plan (incomplete)"
+        return TextTable([title, "Old", "New", "Change"], rows, left=(0,))
 
     @cached_property
     def ranking(self) -> pl.Series:
@@ -141,18 +136,9 @@ class Story:
         size = pl.col("change").abs().round_sig_figs(10)
         return self.comparison.changed.select(pl.arg_sort_by([size == 0, "measure", -size, "pair"])).to_series()
 
-    def bars(self, most: int) -> dict[str, list[tuple[str, float]]]:
-        """Under each chart's title, names and amounts in one measure. Options have no causes in common."""
-        comparison = self.comparison
-        rows = comparison.changed.select("name", "change", "measure")[self.ranking]
-        largest = rows.filter(pl.col("change") != 0, measure=comparison.measure.name).head(most).drop("measure").rows()
-        causes = [(self.words.name(cause), change) for cause, change in comparison.causes()[:most]]
-        return {"The causes": causes, "The largest changes": largest}
-
-    def overview(self, most: int) -> tuple[list[str], list[list[str]]]:
-        """The headers and rows of a short table of changes."""
-        rows = [[e.title, e.status, e.change, e.edits or ", ".join(e.drivers)] for e in self.entries(most)]
-        return ["Line", "Status", "Change", "Inputs"], rows
+    def overview(self, most: int) -> TextTable:
+        rows = [[entry.title, entry.status, entry.change, entry.edits] for entry in self.entries(most)]
+        return TextTable(["Line", "Status", "Change", "Inputs"], rows, left=(0, 1, 3))
 
     def _scenarios(self, most: int) -> list[Entry]:
         return entries_of(self.comparison, self.comparison.changed[self.ranking.head(most)], self.words)

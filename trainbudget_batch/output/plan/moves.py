@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import counted, listed, show
+from trainbudget_batch.model.display import counted, first_few, listed, show
 from trainbudget_batch.output.listings import Listing, listing
-from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.moves import Move
 

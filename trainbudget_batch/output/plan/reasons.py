@@ -1,9 +1,8 @@
 """Says in plain words why a request's runs are left out."""
 
 import math
-from collections.abc import Sequence
 
-from trainbudget_batch.model.display import counted, listed, plural, show
+from trainbudget_batch.model.display import counted, first_few, plural, show
 from trainbudget_batch.schedule.calendar import Calendar, rounded_up
 from trainbudget_batch.schedule.findings import owner_of_quota
 from trainbudget_batch.schedule.records import Obstacle, Request
@@ -30,12 +29,6 @@ def reason(
 def unit_of_quota(unit: str, billing_unit: str | None, currency: str) -> str:
     names = {"gpu_hours": "GPU-hours", "node_hours": "node-hours", "cost": currency}
     return names.get(unit) or plural(billing_unit or unit)
-
-
-def first_few(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES + 1:
-        names = [*names[:_MOST_NAMES], f"{len(names) - _MOST_NAMES:,} others"]
-    return listed(names) if names else ""
 
 
 class _Reasons:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, listed, plural, rounded
+from trainbudget_batch.model.display import Display, first_few, listed, plural, rounded
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import Listing
-from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.charts import Bar, BarChart, Curve, Mark, Plot, Points
 from trainbudget_batch.output.sections import Section, Sentence

@@ -7,9 +7,8 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import counted, listed, rounded, show
+from trainbudget_batch.model.display import counted, first_few, listed, rounded, show
 from trainbudget_batch.output.plan.left_out import left_out_listing
-from trainbudget_batch.output.plan.reasons import first_few
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.schedule.findings import owner_of_quota

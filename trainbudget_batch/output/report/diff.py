@@ -1,15 +1,17 @@
 """The report of a diff."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
+
+import polars as pl
 
 from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.report.charts import Bar, BarChart
 from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.results import remarks
 
-_ENTRIES = 500
-_BARS = 12
+_ENTRIES, _BARS = 500, 12
 
 
 def diff_report(told: Story, templates: Templates = None) -> bytes:
@@ -20,29 +22,21 @@ def diff_report(told: Story, templates: Templates = None) -> bytes:
         "title": story.heading,
         "currency": comparison.currency,
         "story": story,
-        "files": story.title(_short_names(story)),
+        "files": story.title(lambda name: PurePath(name).name),
         "tally": exact.tally,
         "leaves_out": remarks.left_out(comparison.after),
         "entries": exact.entries(_ENTRIES),
-        "moves": story.moves_listing,
-        "totals": [_card(*row) for row in story.total_rows()],
-        "charts": [_bars(story, title, bars) for title, bars in story.bars(_BARS).items() if len(bars) > 1],
+        "charts": _charts(story),
     }
     return render("diff.html", context, templates)
 
 
-def _card(label: str, old: str, new: str, change: str) -> tuple[str, str, str]:
-    return label, change.replace(" %", "\u00a0%") or ("No change" if old == new else "Not comparable"), f"{old} → {new}"
-
-
-def _short_names(story: Story) -> list[str]:
-    """The files without their folders, unless only those tell the two apart."""
-    paths = [PurePath(side.file.name).parts for side in (story.comparison.before, story.comparison.after) if side]
-    kept = next((count for count in range(1, len(paths[0]) + 1) if paths[0][-count:] != paths[-1][-count:]), 1)
-    return ["/".join(parts[-kept:]) for parts in paths]
-
-
-def _bars(story: Story, title: str, changes: list[tuple[str, float]]) -> BarChart:
-    measure, words = story.comparison.measure, story.words
-    bars = [Bar(name, 0, size, words.signed(measure, size), "s1" if size > 0 else "s0") for name, size in changes]
-    return BarChart(title, "", f"{measure.header(words.currency)}, change", bars)
+def _charts(story: Story) -> Iterator[BarChart]:
+    comparison, measure, words = story.comparison, story.comparison.measure, story.words
+    rows = comparison.changed.select("name", "change", "measure")[story.ranking]
+    largest = rows.filter(pl.col("change") != 0, measure=measure.name).head(_BARS).drop("measure").rows()
+    causes = [(words.name(cause), change) for cause, change in comparison.causes()[:_BARS]]
+    for title, changes in (("The causes", causes), ("The largest changes", largest)):
+        bars = [Bar(name, 0, size, words.signed(measure, size), "s1" if size > 0 else "s0") for name, size in changes]
+        if len(bars) > 1:
+            yield BarChart(title, "", f"{measure.header(words.currency)}, change", bars)

@@ -25,8 +25,8 @@ def diff_lines(story: Story, style: Style) -> list[str]:
         lines += ["", f"… and {counted(more, 'more change')}. --json and -o give them all."]
     if moves := story.moves_listing:
         lines += ["", *map(wrapped, each_move(moves, _ENTRIES))]
-    if story.comparison.has_changes and (totals := story.total_rows()):
-        lines += ["", *table([story.totals_title, "Old", "New", "Change"], totals, style)]
+    if story.comparison.has_changes and (totals := story.totals_table).rows:
+        lines += ["", *table(totals.headers, totals.rows, style)]
     return lines + [line for note in story.remarks for line in ("", one_line(note))]
 
 
@@ -35,11 +35,5 @@ def _entry_lines(entry: Entry, style: Style) -> list[str]:
     title += f": {entry.summary}" if entry.summary else ""
     if not entry.is_matched:
         return [title, one_line(f"  {entry.edits}", 300)]
-    # The title has already given a lone cause its share.
-    is_split = len(entry.drivers) > 1
-    rows = [
-        [f"  {line.field}", line.old, "→" if line.old else "", line.new, share if is_split else ""]
-        for line, share in entry.lines_with_shares
-        if line.old or is_split
-    ]
-    return [title, *table([""] * 5, rows, style, left=(0, 3))]
+    rows = table([""] * 3, [*entry.inputs, *entry.results], style, left=(0, 1))
+    return [title, *(f"  {row}" for row in rows)]
