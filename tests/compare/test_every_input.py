@@ -9,7 +9,7 @@ from pytest import approx
 
 import trainbudget_batch as tb
 from tests.support.batches import full_file
-from trainbudget_batch.compare.mixtures import Mixer
+from trainbudget_batch.compare.drivers import Mixer
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.sweep import Sweep
 from trainbudget_batch.formula.tree import Variable

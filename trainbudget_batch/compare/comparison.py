@@ -11,9 +11,8 @@ import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare import pairs
-from trainbudget_batch.compare.drivers import SHARES, split_changes
+from trainbudget_batch.compare.drivers import SHARES, Mixer, split_changes
 from trainbudget_batch.compare.matching import match
-from trainbudget_batch.compare.mixtures import Mixer
 from trainbudget_batch.compare.pairs import (
     IS_MATCHED,
     LEAVES,

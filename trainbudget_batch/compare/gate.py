@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from trainbudget_batch.compare import violations
+from trainbudget_batch.compare.comparison import Comparison
+from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
 from trainbudget_batch.compare.policy import FITS, Limit
-from trainbudget_batch.compare.totals import THE_LARGER, limited_totals
+from trainbudget_batch.compare.totals import THE_LARGER, limited_totals, without_lines
 from trainbudget_batch.compare.violations import FALLBACK, MISSING, MOST_LISTED, PARTIAL, Violation, exceeded, unchecked
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, any_of, first_of, given, missing, when
@@ -36,7 +38,7 @@ _NEEDED_WHEN: dict[Field, Node] = {
 """Totals and flags that only some scenarios must have. For example, one that stores nothing needs no storage cost."""
 _WHOLE_OF: dict[Field, Field] = {SPENT_COST: storage.TOTAL_COST, SPENT_GPU_HOURS: costs.TOTAL_GPU_HOURS}
 """A line need not report what it has spent, so the total spent is as sound as these figures are."""
-VALUE, DOUBT = pl.col("value"), pl.col("doubt")
+_VALUE, _DOUBT, _WAS = map(pl.col, ("value", "doubt", "was"))
 
 
 def check_limits(results: Results, limits: Iterable[Limit]) -> list[Violation]:
@@ -60,36 +62,36 @@ def _check_fit(results: Results, limit: Limit) -> list[Violation]:
 
 def _check_total(results: Results, limit: Limit) -> list[Violation]:
     totals = limited_totals(results, results.plan, limit, THE_LARGER)
-    return doubts_of_total(results, limit, totals) or totals_over(limit, totals, dict.fromkeys(totals, 0.0))
+    return _doubts_of_total(results, limit, totals) or _totals_over(limit, totals, dict.fromkeys(totals, 0.0))
 
 
-def doubts_of_total(results: Results, limit: Limit, totals: dict[str, float | None]) -> list[Violation]:
+def _doubts_of_total(results: Results, limit: Limit, totals: dict[str, float | None]) -> list[Violation]:
     has_figure = not results.size
-    for chunk in limited_figures(results, limit):
-        for position, doubt in chunk.select("position", DOUBT).drop_nulls().head(1).rows():
+    for chunk in _limited_figures(results, limit):
+        for position, doubt in chunk.select("position", _DOUBT).drop_nulls().head(1).rows():
             return [unchecked(limit, doubt, results.checked.rows(pl.Series([position]), {})["name"][0])]
         has_figure |= bool(chunk["value"].count())
     return [] if has_figure and None not in totals.values() else [unchecked(limit, MISSING)]
 
 
-def totals_over(limit: Limit, news: dict[str, float | None], olds: dict[str, float]) -> list[Violation]:
+def _totals_over(limit: Limit, news: dict[str, float | None], olds: dict[str, float]) -> list[Violation]:
     """An option with no namesake among the old totals is held against the largest of them."""
     rows = [(option, now, olds.get(option, max(olds.values(), default=0.0))) for option, now in news.items()]
     totals = pl.DataFrame(rows, {"option": pl.String, "value": pl.Float64, "was": pl.Float64}, orient="row")
-    return [exceeded(limit, *row) for row in totals.filter(limit.is_exceeded(VALUE, pl.col("was"))).rows()]
+    return [exceeded(limit, *row) for row in totals.filter(limit.is_exceeded(_VALUE, _WAS)).rows()]
 
 
 def _check_scenarios(results: Results, limit: Limit) -> list[Violation]:
-    fails = DOUBT.is_not_null() | (~VALUE if limit.rule == "require" else limit.is_exceeded(VALUE, pl.lit(0.0)))
+    fails = _DOUBT.is_not_null() | (~_VALUE if limit.rule == "require" else limit.is_exceeded(_VALUE, pl.lit(0.0)))
     count, has_figure, first = 0, False, pl.DataFrame()
-    for chunk in limited_figures(results, limit):
+    for chunk in _limited_figures(results, limit):
         has_figure |= bool(chunk["value"].count())
         count += (failed := chunk.filter(fails)).height
         first = pl.concat([first, failed.head(MOST_LISTED - first.height)])
     if not count:
         return [unchecked(limit, MISSING)] if results.valid_count and not has_figure else []
     names = results.checked.rows(first["position"], {})["name"]
-    return violations.of_scenarios(limit, first.select(names, DOUBT, VALUE, was=0.0).rows(), count)
+    return violations.of_scenarios(limit, first.select(names, _DOUBT, _VALUE, was=0.0).rows(), count)
 
 
 def _check_chance(results: Results, limit: Limit) -> list[Violation]:
@@ -109,7 +111,7 @@ def _check_chance(results: Results, limit: Limit) -> list[Violation]:
     return found
 
 
-def limited_figures(results: Results, limit: Limit) -> Iterator[pl.DataFrame]:
+def _limited_figures(results: Results, limit: Limit) -> Iterator[pl.DataFrame]:
     """Each valid scenario's `position` and `value`, and any `doubt` that keeps the value from being checked.
 
     Of a run's JSON, the value is the worse of the stored and the calculated one.
@@ -132,7 +134,7 @@ def limited_figures(results: Results, limit: Limit) -> Iterator[pl.DataFrame]:
             figures = stored.select("position", stored=pl.coalesce(pl.exclude("position")))
             worse = pl.min_horizontal if limit.rule == "require" else pl.max_horizontal
             chunk = chunk.join(figures, on="position", how="left", maintain_order="left")
-            chunk = chunk.with_columns(value=pl.when(VALUE.is_not_null()).then(worse(VALUE, "stored")))
+            chunk = chunk.with_columns(value=pl.when(_VALUE.is_not_null()).then(worse(_VALUE, "stored")))
         yield chunk
 
 
@@ -141,3 +143,46 @@ def _rests_on_fallback(field: Field, program: Program) -> Node:
     leaves = program.leaves(field)
     inputs = (each for each in INPUTS if each.fallback and not (field.display.is_money and each.topic is Topic.ENERGY))
     return any_of(*(each.is_bad | (each.says_keyword & missing(each)) for each in inputs if each.typed.name in leaves))
+
+
+def check_increases(comparison: Comparison, limits: Iterable[Limit]) -> list[Violation]:
+    """A scenario that is invalid on one side is left out of both."""
+    found = []
+    for limit in (each for each in limits if each.is_on_increase):
+        limit = limit.for_file((comparison.before or comparison.after).kind, comparison.currency)
+        found += (_check_total_growth if limit.is_on_total else _check_growth)(comparison, limit)
+    return found
+
+
+def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
+    after, mended = comparison.after, comparison.pairs.filter("was_invalid")["new.position"]
+    news = limited_totals(after, without_lines(after.plan, mended), limit, THE_LARGER)
+    if doubts := _doubts_of_total(after, limit, news):
+        return doubts
+    olds = limited_totals(comparison.before, comparison.plans[0], limit, comparison.stored_rules[0])
+    known = {option: was for option, was in olds.items() if was is not None}
+    if len(known) < len(olds) or (limit.field is centres.BILLED_UNITS and not all(map(comparison.has_one_unit, news))):
+        lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()
+        return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
+    return _totals_over(limit, news, known)
+
+
+def _check_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
+    if not comparison.after.size:
+        return []
+    was = pl.coalesce(old(field.name) for field in (limit.field, POINT_OF.get(limit.field, limit.field)))
+    rows = comparison.pairs.select(
+        "name", "was_invalid", was=was, largest=was.max().fill_null(0), is_matched=IS_MATCHED, position=new("position")
+    )
+    rows = rows.join(pl.concat(_limited_figures(comparison.after, limit)), on="position", maintain_order="left")
+    lacks_old = pl.when("is_matched", _WAS.is_null(), _VALUE.is_not_null()).then(pl.lit(violations.MISSING_IN_OLD))
+    failed = rows.with_columns(_DOUBT.fill_null(lacks_old)).filter(
+        _DOUBT.is_not_null() | limit.is_exceeded(_VALUE, _WAS)
+    )
+    first = failed.sort(_VALUE - _WAS, descending=True, maintain_order=True).head(MOST_LISTED)
+    found = violations.of_scenarios(limit, first.select("name", _DOUBT, _VALUE, _WAS).rows(), failed.height)
+    # The largest value is limited too, or a scenario could grow at will under a new name.
+    largest = rows.filter(~pl.col("was_invalid")).filter(_VALUE == _VALUE.max()).head(1)
+    grown = largest.filter(limit.is_exceeded(_VALUE, pl.col("largest"))).join(failed, on="name", how="anti")
+    ends = grown.select("name", _VALUE, "largest").rows()
+    return found + [exceeded(limit, name, now, was, "the file's largest ") for name, now, was in ends]

@@ -73,7 +73,7 @@ def write_new_file(path: Path, write: Writer, *, force: bool) -> None:
 @contextmanager
 def _written(writers: Mapping[Path, Writer]) -> Iterator[dict[Path, Path]]:
     """Each file, complete and on disk under a name of its own. Those that are not moved into place are deleted."""
-    partials = {path: path.with_name(f".trainbudget-{os.getpid()}-{os.urandom(6).hex()}.partial") for path in writers}
+    partials = {path: path.with_name(f".trainbudget-{os.urandom(8).hex()}.partial") for path in writers}
     try:
         # The files are closed first, so that after a fault the work beside stops at its next write.
         with ThreadPoolExecutor(1) as beside, ExitStack() as stack:
@@ -158,14 +158,7 @@ def _known_hashes(folder: Path) -> dict[str, list[str]]:
 
 def _remove_abandoned(folder: Path) -> None:
     """The half-written files of a run that was killed."""
-    for path in folder.glob(".trainbudget-*-*.partial"):
-        try:
+    for path in folder.glob(".trainbudget-*.partial"):
+        with suppress(OSError):
             if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                _remove(path)
-            elif sys.platform != "win32":
-                # Signal 0 only asks whether the process is still there, except on Windows.
-                os.kill(int(path.name.split("-")[1]), 0)
-        except ProcessLookupError:
-            _remove(path)
-        except (OSError, ValueError, OverflowError):
-            continue
+                path.unlink()
