@@ -106,11 +106,13 @@ def test_an_interruption_leaves_no_partial_file(earlier, format, stop):
     assert _files() == earlier
 
 
-def test_the_next_run_clears_what_a_kill_left(earlier, cli, write):
+def test_a_later_run_clears_what_a_kill_left(earlier, cli, write):
     process = _start_long_run("csv")
     process.kill()
     process.communicate()
     assert _files()["plan.csv"] == earlier["plan.csv"]
+    for path in Path("reports").glob(".*.partial"):
+        os.utime(path, (0, 0))
     write("plan.yaml", SMALL)
     assert cli("run", "plan.yaml").code == 0
     assert _files() == earlier

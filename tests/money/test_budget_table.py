@@ -6,7 +6,6 @@ import pytest
 
 import trainbudget_batch as tb
 from tests.support.money import held
-from trainbudget_batch.ledger.budget import Budget
 
 # A day of the pool costs 384, and a day of 8 of its GPUs 192.
 POOL = {"name": "own", "gpu": "H100", "gpu_count": 16, "price_per_gpu_hour": 1, "days": 59}
@@ -20,7 +19,7 @@ def year(plan):
 
 
 def table(batch, per=None, figures=("budget",)):
-    rows = Budget.of(batch._results.ranked[0]).table(per).to_dicts()
+    rows = batch._results.ranked[0].budget.table(per).to_dicts()
     return {
         (row["line"] or row["group"] or "total", *([row[per]] if per else [])): tuple(
             row[f] and round(row[f], 6) for f in figures

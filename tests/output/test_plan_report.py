@@ -70,7 +70,7 @@ def test_runs_that_share_nodes_are_counted_as_runs():
     sweep = {"name": "sweep", "runs": 48, "gpu_count": 2, "shares_nodes": True, "duration_days": 7, "deadline_days": 30}
     # Two nodes hold eight runs at once, and there is time for four rounds.
     text = page_text(tb.run(plan(sweep, pools=[POOL]), time_limit=0))
-    for words in ("16 of 48 runs are left out", "Only 32 of the 48 runs", "32 runs of 2 GPUs", "16 left out"):
+    for words in ("16 of 48 runs are left out", "Not all the runs", "32 runs of 2 GPUs", "16 left out"):
         assert words in text
 
 

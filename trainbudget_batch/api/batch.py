@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
@@ -21,7 +21,6 @@ from trainbudget_batch.api.files import (
 )
 from trainbudget_batch.api.planning import AnySource, Request, Shared
 from trainbudget_batch.calculate.selection import Selection
-from trainbudget_batch.errors import InputError
 from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.delivery import Writer
 from trainbudget_batch.output.json.batch import batch_parts
@@ -34,7 +33,6 @@ from trainbudget_batch.results.remarks import scope
 
 if TYPE_CHECKING:
     from trainbudget_batch.compare.violations import Violation
-    from trainbudget_batch.output.plan.story import PlanStory
 
 
 def _table(of: Callable[[Results], pl.DataFrame]) -> "cached_property[pl.DataFrame]":
@@ -42,12 +40,7 @@ def _table(of: Callable[[Results], pl.DataFrame]) -> "cached_property[pl.DataFra
 
 
 def _plan_table(name: str) -> "cached_property[pl.DataFrame]":
-    def table(batch: "Batch") -> pl.DataFrame:
-        from trainbudget_batch.output.json.plan import plan_table
-
-        return plan_table(batch._story.results, name)
-
-    return cached_property(table)
+    return _table(lambda results: results.plan_table(name))
 
 
 class Batch(Calculated):
@@ -110,26 +103,19 @@ class Batch(Calculated):
     def _contents(self) -> Contents:
         return Contents(self._results)
 
-    @property
-    def _story(self) -> "PlanStory":
-        """Of the best option."""
-        if not self._results.plan:
-            raise InputError(f"{self._results.file.name}: Only a plan has that table. Give kind='plan'.")
-        return cast("PlanStory", self._contents.story)
-
     @cached_property
     def ledger(self) -> pl.DataFrame:
         from trainbudget_batch.ledger.table import ledger_table
 
-        return ledger_table(self._story.option.plan, self._results.label_columns)
+        return ledger_table(self._results.best.plan, self._results.label_columns)
 
     @property
     def moves(self) -> pl.DataFrame | None:
-        return self._story.moves
+        return self._results.best.moves
 
     @property
     def usage(self) -> dict[str, Any] | None:
-        return self._story.option.usage
+        return self._results.best.usage
 
     @property
     def totals(self) -> dict[str, float | None] | None:
@@ -139,7 +125,7 @@ class Batch(Calculated):
     @property
     def risk(self) -> dict[str, Any] | None:
         """As in the JSON. With options, that of the best one."""
-        outcome = self._results.risks.of(self._results.ranked[0]) if self._results.ranked else None
+        outcome = self._results.risks.of(self._results.best) if self._results.ranked else None
         return outcome.record if outcome else None
 
     @type_checked
@@ -207,10 +193,10 @@ class Allocation(Batch):
         return f"<Allocation {self.title!r}: {self._contents.misfit or 'The plan fits.'}>"
 
     def _chunks(self, table: str, format: str) -> Iterator[pl.DataFrame]:
-        if table != "scenarios" or not self._story.option.has_pools:
+        if table != "scenarios" or not self._results.best.has_pools:
             return super()._chunks(table, format)
         # The runs that are left out are listed too, so that the table cannot pass for the whole plan.
-        kept = ("^option$", "name", "run", "team", "priority", "reason", *self._story.option.labels.values())
+        kept = ("^option$", "name", "run", "team", "priority", "reason", *self._results.best.labels.values())
         return iter([pl.concat([self.schedule, self.unscheduled.select(kept)], how="diagonal")])
 
 

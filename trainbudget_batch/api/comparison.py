@@ -24,14 +24,12 @@ from trainbudget_batch.output.diff.entries import Wording
 from trainbudget_batch.output.diff.story import Story
 from trainbudget_batch.output.json.diff import diff_parts
 from trainbudget_batch.output.markdown import diff_markdown
-from trainbudget_batch.output.plan.moves import moves_frame
 from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.read.fields.overrides import with_what_if
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.moves import find_moves
 from trainbudget_batch.schedule.snapshot import parse_snapshot
 
@@ -108,9 +106,7 @@ def _moves(*sides: Any) -> pl.DataFrame | None:
     if not all(map(_may_hold_schedule, sides)):
         return None
     old, new = (parse_snapshot(as_file(each, "").read()) for each in sides)
-    if not (old and new and (old.schedule or new.schedule)):
-        return None
-    return moves_frame(find_moves(old, new), new.reasons, Calendar(new.start_date))
+    return find_moves(old, new) if old and new and (old.schedule or new.schedule) else None
 
 
 def _may_hold_schedule(side: AnySource) -> bool:

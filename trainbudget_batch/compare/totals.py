@@ -7,9 +7,9 @@ import polars as pl
 
 from trainbudget_batch.compare.policy import Limit
 from trainbudget_batch.ledger.ledger import TOTALS, UNIT_TOTALS
+from trainbudget_batch.ledger.option import ranked_options
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.pool_sizes import sized_plan
-from trainbudget_batch.ledger.subtotals import ranked_options
 from trainbudget_batch.model.fields import Field, Result
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed.intervals import PERCENTILES, POINT_OF

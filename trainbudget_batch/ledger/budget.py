@@ -2,25 +2,41 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.ledger.entries import ACTUAL, AT_THE_PLAN, LABELS, PLANNED, UNPLANNED, spread, whole_sum
-from trainbudget_batch.ledger.option import NOT_BY_LINE, Option
 from trainbudget_batch.ledger.subtotals import key_text, subtotal_column
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
-from trainbudget_batch.schedule.calendar import Period
+from trainbudget_batch.schedule.calendar import Calendar, Period
+from trainbudget_batch.schedule.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
 
 LINE, SUBTOTAL, TOTAL = "line", "subtotal", "total"
 FIGURES = ("budget", "actual", "forecast")
+_NOT_BY_LINE = "Approved budget, not by line"
+_MONTHS_BEFORE_START = 240
+"""An approved plan may have started earlier than this one."""
+
+
+def approved_budget(approved: Snapshot, calendar: Calendar) -> pl.DataFrame:
+    """By `group`, `line` and month as a `period`. The JSON of an earlier release has only each month's sum."""
+    months = range(-_MONTHS_BEFORE_START if calendar.start else 0, len(calendar.month_starts))
+    periods = {calendar.period_name("month", at): at for at in months}
+    stored = approved.budget or [(None, _NOT_BY_LINE, *each) for each in approved.expense.items()]
+    rows = [(group, line, periods.get(month or ""), amount) for group, line, month, amount in stored]
+    return pl.DataFrame(rows, {"group": str, "line": str, "period": int, "budget": float}, orient="row")
 
 
 class Budget:
     """Of one option. A row is a line, or money that is no line's, such as a pool's idle commitment."""
 
-    def __init__(self, option: Option) -> None:
+    def __init__(self, option: "Option") -> None:
         self.option, self._ledger, self._approved = option, option.ledger, option.setting.approved
         by_team = [Key(TEAM.name, TEAM, TEAM)] if self._ledger.lines["team"].count() else []
         self.key = next(iter([*option.plan.file.grouping.group_by, *by_team]), None)
@@ -30,12 +46,6 @@ class Budget:
         planned: tuple[str, ...] = () if self._approved else (PLANNED,)
         self.bases = {"budget": planned, "actual": (ACTUAL,), "forecast": self._ledger.outlook}
         """The bases of the ledger that each figure sums. An approved budget is not in the ledger."""
-
-    @classmethod
-    def of(cls, option: Option) -> "Budget | None":
-        """None if the plan says nothing of time, or has no total cost."""
-        has_cost = bool(option.sums["total_cost"] is not None and (option.ledger.entries["expense"] != 0).any())
-        return cls(option) if option.setting.is_timed and has_cost else None
 
     def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds `group` and `line` to lines or entries."""
@@ -77,7 +87,10 @@ class Budget:
         if not self._approved:
             return own
         # An approved line counts in the group that it has now.
-        groups, stored = dict(self._lines["line", "group"].rows()), self.option.approved_budget
+        groups, stored = (
+            dict(self._lines["line", "group"].rows()),
+            approved_budget(self._approved, self._ledger.calendar),
+        )
         known = {*groups.values(), *self.pieces["group"].unique()}
         now = [groups.get(line, group if group in known else None) for group, line in stored["group", "line"].rows()]
         approved = stored.with_columns(
@@ -106,7 +119,7 @@ class Budget:
         With `per`, a row for each month or quarter that has money: its index is `period`, and its name is under `per`.
         Both are null for money that has no place in time, such as that of a run that is left out.
         """
-        amounts = self._amounts.with_columns(self.option.period_of(pl.col("period"), per or "month"))
+        amounts = self._amounts.with_columns(self._ledger.calendar.period_of(pl.col("period"), per or "month"))
         by = ["period"] if per else []
         levels = [
             amounts.with_columns(level=pl.lit(LINE)),
@@ -119,15 +132,12 @@ class Budget:
         rows = self.rows.join(sums, on=keys, how="inner" if per else "left", nulls_equal=True)
         rows = rows.with_columns(pl.when(pl.col("is_accrued").is_not_null()).then(pl.col(FIGURES)).otherwise(0.0))
         if self._approved and not self._approved.budget:
-            is_known = (pl.col("level") == TOTAL) | (pl.col("line") == NOT_BY_LINE)
+            is_known = (pl.col("level") == TOTAL) | (pl.col("line") == _NOT_BY_LINE)
             rows = rows.with_columns(pl.when(is_known).then("budget"))
         variance = (pl.col("forecast") - pl.col("budget")).round(6) + 0.0
         rows = rows.with_columns(pl.col("is_accrued").fill_null(False), variance=variance)
         rows = rows.sort("row", *by, nulls_last=True)
         return self._ledger.named_periods(rows, per) if per else rows
-
-    def quarter_of(self, month: pl.Expr) -> pl.Expr:
-        return self.option.period_of(month, "quarter")
 
     def records(self) -> pl.DataFrame:
         """As the JSON has it, and as --from reads it: a row for each line and month."""

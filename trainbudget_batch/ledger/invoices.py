@@ -59,10 +59,12 @@ class Invoices:
         )
         _refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
         is_later = START > self._setting.as_of
-        for kind, holds in {"paid_later": is_later, "paid_earlier": END <= calendar.month_starts[0]}.items():
-            if (own := rows.filter(holds)).height:
-                place = f"{own['file'][0]} {own['where'][0]}"
-                self.findings.append(Finding(kind, where="actuals", place=place, amount=own["expense"].sum()))
+        if later := _in_words(rows.filter(is_later)):
+            self.findings.append(Finding("note", f"{later} are after the as-of day, and do not count."))
+        if earlier := _in_words(rows.filter(END <= calendar.month_starts[0])):
+            fix = "If they belong to an earlier budget, take them out."
+            text = f"{earlier} are from before the plan's first month, and count in it. {fix}"
+            self.findings.append(Finding("warning", text, where="actuals"))
         return rows.filter(~is_later)
 
     def _owned(self, rows: pl.DataFrame, actuals: Actuals, lines: pl.DataFrame) -> pl.DataFrame:
@@ -103,6 +105,11 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.Dat
     others = rows.filter(~is_prepayment)
     others = others.with_columns(pl.col("prepays") | (is_own & (_EXPENSE > at_once + instalment)))
     return pl.concat([others, spread_out.select(rows.columns)])
+
+
+def _in_words(rows: pl.DataFrame) -> str:
+    total = rows["expense"].sum()
+    return f"Actuals of {total:,.2f}, from {rows['file'][0]} {rows['where'][0]} on," if rows.height else ""
 
 
 def _refuse(rows: pl.DataFrame, message: str) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.ledger import pool_use
+from trainbudget_batch.ledger.budget import Budget, approved_budget
 from trainbudget_batch.ledger.entries import ACTUAL, END, LABELS, PLANNED, START, UNPLANNED, whole_sum
 from trainbudget_batch.ledger.ledger import EXTRA, TOTALS, UNIT_TOTALS, Ledger, amount
 from trainbudget_batch.ledger.lines import WORKING_SUMS
@@ -19,8 +20,9 @@ from trainbudget_batch.model.display import as_date
 from trainbudget_batch.model.money.breakdown import Slice, breakdown_of
 from trainbudget_batch.model.money.charges import CONTINGENCY, PAID
 from trainbudget_batch.schedule.calendar import Period
-from trainbudget_batch.schedule.moves import Move, find_moves
+from trainbudget_batch.schedule.moves import find_moves
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.records import Fix
 from trainbudget_batch.schedule.timetable import RUNS
 
 Sums = dict[str, float | None]
@@ -29,9 +31,14 @@ _TAKEN_COLUMNS = (
     "fixes_searched", "advice", "label", "labels", "length", "deadline", "runs", "option",
 )  # fmt: skip
 _DEMAND = ("total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh", *TOTALS, *UNIT_TOTALS)
-NOT_BY_LINE = "Approved budget, not by line"
-_MONTHS_BEFORE_START = 240
-"""An approved plan may have started earlier than this one."""
+_FIX = {
+    **dict.fromkeys(("target", "name", "field"), pl.String),
+    "value": pl.Float64,
+    "pool": pl.String,
+    "why": pl.String,
+}
+_FIXES = dict.fromkeys(("fixes", "unconfirmed_fixes"), pl.List(pl.Struct(_FIX)))
+_UNSCHEDULED: dict[str, Any] = {"name": str, "run": int, "reason": str, **_FIXES, "fixes_searched": bool}
 _HOURS, _PERIOD = pl.col("gpu_hours"), pl.col("period")
 
 
@@ -45,6 +52,7 @@ class Option:
         """The scenarios that its sums leave out."""
         self.timetable = plan.placing.current.get(name) if plan.placing else None
         self.left_out = self.timetable.left_out if self.timetable else []
+        self.reasons = {run.name: run.reason for run in self.left_out}
         self.optimal = self.timetable.optimal if self.timetable else True
         self.labels = {name: f"{name} (label)" if name in _TAKEN_COLUMNS else name for name in plan.checked.labels}
         """Each label's header, and its column in a table of runs."""
@@ -117,12 +125,27 @@ class Option:
         return runs.select(*own, *self.calendar.date_columns(), *started, *self.labels.values())
 
     @cached_property
-    def moves(self) -> list[Move] | None:
+    def unscheduled(self) -> pl.DataFrame:
+        rows = [
+            vars(run) | {kind: list(map(_fix_record, getattr(run, kind))) for kind in _FIXES} for run in self.left_out
+        ]
+        return pl.DataFrame(rows, _UNSCHEDULED).join(
+            self.owners.drop("deadline_days"), on="name", maintain_order="left"
+        )
+
+    @cached_property
+    def budget(self) -> Budget | None:
+        """None if the plan says nothing of time, or has no total cost."""
+        has_cost = self.sums["total_cost"] is not None and (self.ledger.entries["expense"] != 0).any()
+        return Budget(self) if self.setting.is_timed and has_cost else None
+
+    @cached_property
+    def moves(self) -> pl.DataFrame | None:
         """None without an approved schedule."""
         if self.setting.options.approved is None or self.plan.placing is None:
             return None
         placed = self.timetable.placements if self.timetable else ()
-        now = replace(self.plan.placing.inputs, schedule=placed, reasons={run.name: "" for run in self.left_out})
+        now = replace(self.plan.placing.inputs, schedule=placed, reasons=self.reasons)
         return find_moves(self.setting.options.approved, now)
 
     @cached_property
@@ -223,7 +246,8 @@ class Option:
         sums = ledger.by_period(per, **figures)
         if approved and approved.expense:
             # An approved month before this plan's start has no period here.
-            months = self.approved_budget.with_columns(period=pl.when(_PERIOD >= 0).then(self.period_of(_PERIOD, per)))
+            months = approved_budget(approved, self.calendar)
+            months = months.with_columns(period=pl.when(_PERIOD >= 0).then(self.calendar.period_of(_PERIOD, per)))
             planned = months.group_by("period").agg(planned_expense=whole_sum(pl.col("budget")))
             sums = sums.drop("planned_expense").join(planned, "period", "full", coalesce=True, nulls_equal=True)
         sums = sums.filter(pl.any_horizontal(pl.exclude("period").fill_null(0) != 0), self.setting.is_timed)
@@ -234,21 +258,6 @@ class Option:
         is_known = {name: has_cost or name in ("gpu_hours", *UNIT_TOTALS) for name in figures}
         amounts = (pl.when(is_known[name]).then(pl.col(name).fill_null(0)) for name in figures)
         return ledger.named_periods(rows, per).select(per, *amounts)
-
-    @cached_property
-    def approved_budget(self) -> pl.DataFrame:
-        """By `group`, `line` and month as a `period`. The JSON of an earlier release has only each month's sum."""
-        approved = self.setting.approved
-        assert approved
-        months = range(-_MONTHS_BEFORE_START if self.calendar.start else 0, len(self.calendar.month_starts))
-        periods = {self.calendar.period_name("month", at): at for at in months}
-        stored = approved.budget or [(None, NOT_BY_LINE, *each) for each in approved.expense.items()]
-        rows = [(group, line, periods.get(month or ""), amount) for group, line, month, amount in stored]
-        return pl.DataFrame(rows, {"group": str, "line": str, "period": int, "budget": float}, orient="row")
-
-    def period_of(self, month: pl.Expr, per: Period) -> pl.Expr:
-        start = self.calendar.start
-        return month if per == "month" else (month + ((start.month - 1) % 3 if start else 0)) // 3
 
     @cached_property
     def usage(self) -> dict[str, Any] | None:
@@ -272,3 +281,20 @@ class Option:
             "days": self.as_of or None,
             "burn_gpu_hours_per_day": total / self.as_of if self.as_of else None,
         }
+
+
+def _fix_record(fix: Fix) -> dict[str, Any]:
+    """A column has one type, so a pool's name stands apart from the numbers."""
+    return vars(fix) | (
+        {"value": None, "pool": fix.value} if isinstance(fix.value, str) else {"value": float(fix.value)}
+    )
+
+
+def ranked_options(plan: Plan) -> list[Option]:
+    """Cheapest first. One that does not fit, or lacks a scenario or a price, comes last, since it only seems cheap."""
+
+    def rank(option: Option) -> tuple[bool, bool, float, float]:
+        cost, hours = (option.sums[name] for name in plan.ledger.headline)
+        return bool(option.invalid), not option.verdict.fits, math.inf if cost is None else cost, hours or 0
+
+    return sorted((Option(plan, name) for name in plan.sizes), key=rank)

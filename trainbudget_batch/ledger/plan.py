@@ -34,6 +34,9 @@ from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable
 
 _MOST_PLACINGS = 7
+_PAID_UNUSED = (
+    "which is paid for all the same. To compare pools, list them under grid: pool, and write compare_by: pool."
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,9 @@ class Verdict:
 
     left_out: int
     late: int
-    overruns: list[Finding]
+    late_runs: list[str]
+    overrun_pools: list[str]
+    """Those of which the started runs need more GPUs or days than they have."""
     over_quota: list[str]
     unchecked_quotas: list[str]
     gpu_hours_without_room: float
@@ -78,7 +83,7 @@ class Plan:
         self.totals = {row["option"]: row for row in self.ledger.sums().to_dicts()}
         self.verdicts = self._verdicts()
         findings = [*self._findings, *self._about_pools()]
-        self.notes, self.problems = notes_and_problems(findings, self.calendar)
+        self.notes, self.problems = notes_and_problems(findings)
 
     def _place_and_post(self) -> None:
         self.checked = self.file.scenarios
@@ -206,7 +211,8 @@ class Plan:
             option: Verdict(
                 left_out=len(timetables[option].left_out) if option in timetables else 0,
                 late=int(self.totals.get(option, {}).get("late") or 0),
-                overruns=timetables[option].overruns if option in timetables else [],
+                late_runs=timetables[option].late if option in timetables else [],
+                overrun_pools=timetables[option].overrun_pools if option in timetables else [],
                 over_quota=list(dict.fromkeys(over.filter(option=option)["team"])) if over.height else [],
                 unchecked_quotas=self.quota_check.unchecked.get(option, []),
                 gpu_hours_without_room=lacking.get(option, 0.0),
@@ -220,11 +226,13 @@ class Plan:
         if not self.setting.terms:
             return
         if name := next(iter(lines.filter(pl.col("total_cost").is_null())["name"]), None):
-            yield Finding("no_cost", name=name, field="total_cost")
+            cause = f"{name} has no cost, so the plan has no total cost."
+            yield Finding("warning", f"{cause} Put it in a priced pool, or give it a price.", name, "total_cost")
         used = set(lines.filter(pl.col("total_gpu_hours") > 0)["pool"])
         compares_pools = compared and (compared.field in (POOL, GPU) or len(self.sizes) == 1)
         if (used or compared) and not compares_pools and self.checked.valid_count == self.checked.grid.size:
+            effect = "so no option pays for it. Put work in it, or take it out." if compared else _PAID_UNUSED
             for pool in placed_rows(self.file, "pools"):
                 if pool["name"] in self.setting.terms.keys() - used:
-                    kind = "pool_in_no_option" if compared else "pool_unused"
-                    yield Finding(kind, where=pool["where"], field=POOL.name, value=pool["name"])
+                    text = f"No scenario uses the pool {pool['name']}, {effect}"
+                    yield Finding("warning", text, None, POOL.name, pool["name"], pool["where"])

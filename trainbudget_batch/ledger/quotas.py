@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from trainbudget_batch.errors import InputError, edit_distance
+from trainbudget_batch.errors import InputError, edit_distance, offer_nearest
 from trainbudget_batch.ledger.entries import ACTUAL, spread
 from trainbudget_batch.ledger.ledger import Ledger
-from trainbudget_batch.model.display import listed
+from trainbudget_batch.model.display import first_few, listed
 from trainbudget_batch.model.money.charges import MEASURE_OF_UNIT
 from trainbudget_batch.model.time.months import MOST_DAYS
 from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
-from trainbudget_batch.schedule.findings import Finding, about_several
+from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.read_pools import placed_rows
-from trainbudget_batch.schedule.records import Quota
+from trainbudget_batch.schedule.records import NEEDED_FOR_UNIT, Quota, owner_of_quota
 from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
 _PERIOD = {"period": pl.String, **dict.fromkeys(("asked", "unused", "spent"), pl.Float64), "over_quota": pl.Boolean}
@@ -115,21 +115,23 @@ class QuotaCheck:
         """A row for each option and quota."""
         if quotas:
             self.findings += self._near_misses()
-        if quotas and None not in with_quota:
-            self.findings += about_several("no_team", ledger.lines.filter(pl.col("team").is_null())["name"].to_list())
+        if quotas and None not in with_quota and ledger.lines["team"].has_nulls():
+            names = first_few(ledger.lines.filter(pl.col("team").is_null())["name"].fill_null("a line").to_list())
+            self.findings.append(Finding("note", f"No quota counts {names}. Give each scenario a team."))
 
     def _checked(self, option: str, entries: pl.DataFrame) -> Iterator[dict[str, Any]]:
         for quota in self._places:
             is_incomplete = team_key(quota.team) in self._incomplete if quota.team else bool(self._incomplete)
             about = {**vars(quota), "option": option, "quota": quota.limit, "quota_unit": quota.unit, "periods": None}
             if quota.centre and quota.centre not in self._ledger.lines["centre"] and not is_incomplete:
-                self._cannot_check(option, quota, "quota_without_centre")
+                self._cannot_check(option, quota, f"No scenario is at {quota.centre}.")
             elif quota.team is None or quota.team in self._teams:
                 yield about | self._held_against(option, quota, entries, is_incomplete)
             elif is_incomplete:
-                self._cannot_check(option, quota, "quota_has_invalid_rows")
+                self._cannot_check(option, quota, "Fix its invalid scenarios.")
             else:
-                self._tell(quota, "quota_without_team", offer=[quota.team, *self._without_quota])
+                offer = offer_nearest(quota.team, self._without_quota, "Check its spelling, or take the quota out.")
+                self._warn(quota, f"No scenario has the team {quota.team}, so its quota checks nothing.{offer}")
                 # It may be misspelt, unless every line is under a quota.
                 if self._without_quota or self._ledger.lines["team"].has_nulls():
                     self.unchecked.setdefault(option, []).append(quota.team or "")
@@ -160,30 +162,33 @@ class QuotaCheck:
             return found | {"over_quota": True, "quota_runs_out_day": day, "quota_runs_out_date": date}
         on_any_gpu = entries.filter(pl.col("gpu").is_null(), pl.col("gpu_hours") > 0)
         may_count = in_periods(replace(quota, gpu=None, per=None), on_any_gpu, calendar)["amount"].sum()
-        doubts = {
-            f"quota_lacks_{quota.unit}": lacks_amounts and not (is_incomplete and own.is_empty()),
-            "quota_has_invalid_rows": is_incomplete,
-            "quota_lacks_gpu": quota.gpu and _is_above(max(sums) + float(may_count), quota.limit),
+        may_exceed = quota.gpu and _is_above(max(sums) + float(may_count), quota.limit)
+        fixes = {
+            f"Give each of its scenarios {NEEDED_FOR_UNIT[quota.unit]}, and each of its jobs a scenario.": (
+                lacks_amounts and not (is_incomplete and own.is_empty())
+            ),
+            "Fix its invalid scenarios.": is_incomplete,
+            "Some of its work names no GPU, and may count against it. Give that work a gpu.": may_exceed,
         }
-        if kind := next((kind for kind, holds in doubts.items() if holds), None):
-            self._cannot_check(option, quota, kind)
-        return found | {"over_quota": None if kind else False}
+        if fix := next(filter(fixes.get, fixes), None):
+            self._cannot_check(option, quota, fix)
+        return found | {"over_quota": None if fix else False}
 
-    def _cannot_check(self, option: str, quota: Quota, kind: str) -> None:
-        self._tell(quota, kind)
+    def _cannot_check(self, option: str, quota: Quota, fix: str) -> None:
+        self._warn(quota, f"The quota of {owner_of_quota(quota.team)} cannot be checked. {fix}")
         if (team := quota.team or "") not in (teams := self.unchecked.setdefault(option, [])):
             teams.append(team)
 
-    def _tell(self, quota: Quota, kind: str, **values: Any) -> None:
-        values |= {"field": "team", "value": quota.team} if quota.team else {}
-        self.findings.append(Finding(kind, where=self._places[quota], owner=quota.team, centre=quota.centre, **values))
+    def _warn(self, quota: Quota, message: str) -> None:
+        self.findings.append(Finding("warning", message, None, quota.team and "team", quota.team, self._places[quota]))
 
     def _near_misses(self) -> Iterator[Finding]:
         meant = [quota.team for quota in self._places if quota.team in self._teams]
         for team in self._without_quota:
             if near := next((each for each in meant if _is_slip(team_key(team), team_key(each or ""))), None):
-                name = self._ledger.lines.filter(team=team)["name"].first()
-                yield Finding("team_near_quota", name=name, field="team", value=team, meant=near)
+                name = next(iter(self._ledger.lines.filter(team=team)["name"]), None)
+                cause = f"The team {team} has no quota, and may be a misspelling of {near}, which has one."
+                yield Finding("error", f"{cause} Correct it, or give {team} a quota of its own.", name, "team", team)
 
 
 def _percent(amount: float, limit: float) -> float | None:

@@ -1,35 +1,26 @@
 """A plan's options side by side, and its subtotals."""
 
-import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.ledger import EXTRA
-from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
 
 MOST_SUBTOTALS = 10_000
 WithMore = Callable[..., dict[str, Any]]
 """Adds further figures to the sums of an option, or of the part of it with a value in a column."""
 
 
-def ranked_options(plan: Plan) -> list[Option]:
-    """Cheapest first. One that does not fit, or lacks a scenario or a price, comes last, since it only seems cheap."""
-
-    def rank(option: Option) -> tuple[bool, bool, float, float]:
-        cost, hours = (option.sums[name] for name in plan.ledger.headline)
-        return bool(option.invalid), not option.verdict.fits, math.inf if cost is None else cost, hours or 0
-
-    return sorted((Option(plan, name) for name in plan.sizes), key=rank)
-
-
-def options_table(options: list[Option], with_more: WithMore | None = None) -> pl.DataFrame:
+def options_table(options: Sequence["Option"], with_more: WithMore | None = None) -> pl.DataFrame:
     figures = {each: with_more(each, each.sums) if with_more else each.sums for each in options}
     sums = dict.fromkeys(figures[options[0]] if options else (), pl.Float64)
     rows = [
@@ -45,7 +36,7 @@ def subtotal_column(key: Key) -> str:
     return TEAM.name if key.field is TEAM else f"by.{key.name}"
 
 
-def subtotals(plan: Plan, options: list[Option], with_more: WithMore | None = None) -> pl.DataFrame:
+def subtotals(plan: Plan, options: Sequence["Option"], with_more: WithMore | None = None) -> pl.DataFrame:
     """`by`, `value` and the summed fields; with options, `option` too. `value` is text, and `number` its figure."""
     schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
     rank, rows, added = {option.name: at for at, option in enumerate(options)}, [], list[str]()

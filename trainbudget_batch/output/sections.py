@@ -49,8 +49,6 @@ class Section:
     charts: Iterable[object] = ()
     """Any that templates/charts.html draws, or None. Only a page reads them, so a generator puts the work off."""
     is_folded: bool = False
-    sheet: Listing | None = None
-    """What a workbook shows in place of the listings."""
     is_handout: bool = False
     """It prints on a page of its own, and has a button to print it alone."""
 

@@ -91,6 +91,21 @@ class Results:
     def overview(self) -> Overview:
         return Overview(self)
 
+    @property
+    def best(self) -> "Option":
+        if not self.ranked:
+            raise InputError(f"{self.file.name}: Only a plan has that table. Give kind='plan'.")
+        return self.ranked[0]
+
+    def plan_table(self, name: str) -> pl.DataFrame:
+        """As the JSON and the library have it. With options it has the rows of all, and says whose each is."""
+        frames = []
+        for option in self.options or [self.best]:
+            budget = option.budget.records() if name == "budget" and option.budget else pl.DataFrame()
+            frame = budget if name == "budget" else getattr(option, name)
+            frames.append(frame.with_columns(option=pl.repeat(option.name, frame.height)) if self.options else frame)
+        return pl.concat(frames, how="diagonal_relaxed").select("^option$", pl.exclude("option"))
+
     @cached_property
     def _held_positions(self) -> pl.Series | None:
         """The selection, if it is small enough to keep, so that each output need not search again."""

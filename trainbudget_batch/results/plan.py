@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.calculate.selection import Selection
+from trainbudget_batch.ledger.option import ranked_options
 from trainbudget_batch.ledger.pool_sizes import Point, sized_plan
 from trainbudget_batch.ledger.pool_use import pool_terms
-from trainbudget_batch.ledger.subtotals import options_table, ranked_options, subtotals
+from trainbudget_batch.ledger.subtotals import options_table, subtotals
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions, Setting
@@ -33,19 +34,17 @@ class PlanResults(Results):
     @cached_property
     def options_with_ends(self) -> pl.DataFrame:  # type: ignore[override]
         """For programs, which get each sum's 10th and 90th percentiles beside it."""
-        return options_table(list(self.options), self.risks.with_ends)
+        return options_table(self.options, self.risks.with_ends)
 
     @cached_property
     def subtotals_with_ends(self) -> pl.DataFrame:  # type: ignore[override]
-        return subtotals(self.plan, list(self.ranked), self.risks.with_ends) if self.plan else pl.DataFrame()
+        return subtotals(self.plan, self.ranked, self.risks.with_ends) if self.plan else pl.DataFrame()
 
     @cached_property
     def pools(self) -> pl.DataFrame:  # type: ignore[override]
         """A row for each pool; with options, for each option that has it."""
-        if self.whole_plan:
-            return self.whole_plan.pools
-        own = [o.pools.select(pl.lit(o.name).alias("option"), pl.all()) for o in self.options if o.has_pools]
-        return pl.concat(own, how="diagonal") if own else pool_terms(self._setting, self._setting.pools)
+        has_pools = self.whole_plan or any(each.has_pools for each in self.options)
+        return self.plan_table("pools") if has_pools else pool_terms(self._setting, self._setting.pools)
 
     @cached_property
     def curve_table(self) -> pl.DataFrame:  # type: ignore[override]

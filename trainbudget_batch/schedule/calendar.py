@@ -90,6 +90,9 @@ class Calendar:
         to_next_quarter = 3 - (self.start.month - 1) % 3 if self.start else 3
         return np.concatenate([self.month_starts[:1], self.month_starts[to_next_quarter::3]])
 
+    def period_of(self, month: pl.Expr, per: Period) -> pl.Expr:
+        return month if per == "month" else (month + ((self.start.month - 1) % 3 if self.start else 0)) // 3
+
     def period_name(self, per: Period, index: int) -> str:
         if self.start is None:
             return f"{per.capitalize()} {index + 1}"

@@ -2,50 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal
 
+import polars as pl
+
+from trainbudget_batch.model.display import counted, first_few, show
 from trainbudget_batch.read.fields.order import Predecessors
+from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.records import Placement
-from trainbudget_batch.schedule.snapshot import Snapshot, changed_keys
+from trainbudget_batch.schedule.snapshot import Record, Snapshot, changed_keys
 
 _NOISE = 1e-6
 # An end can change by this much through the rounding to whole hours alone.
 _ROUNDING = 1 / 24
 _SHAPE = ("elapsed_days", "gpu_count", "gpu", "pool")
 _TERMS = (*_SHAPE, "deadline_days", "earliest_day", "priority", "runs", "after")
+_PLACE = {"start_day": float, "end_day": float, "pool": str}
+_PLACES = {f"{side}_{key}": dtype for side in ("old", "new") for key, dtype in _PLACE.items()}
+_SCHEMA = {"name": str, "run": int, "team": str, "change": str, **_PLACES, "reason": str}
 
 
-class Cause:
-    """output/plan/moves.py has the words for each kind."""
-
-    def __init__(self, kind: str, **values: Any) -> None:
-        self.kind, self.values = kind, values
-
-
-@dataclass(frozen=True)
-class Move:
-    old: Placement | None
-    new: Placement | None
-    cause: Cause
-
-    @property
-    def run(self) -> Placement:
-        run = self.new or self.old
-        assert run
-        return run
-
-    @property
-    def change(self) -> Literal["moved", "gained", "lost"]:
-        return "gained" if self.old is None else "lost" if self.new is None else "moved"
-
-
-def find_moves(old: Snapshot, new: Snapshot) -> list[Move]:
+def find_moves(old: Snapshot, new: Snapshot) -> pl.DataFrame:
     """In the order of their old starts, or of their new ones."""
-    causes = _Causes(old.counted_from(new.start_date), new)
-    moves = [Move(before, after, cause) for before, after in causes.pairs if (cause := causes.of(before, after))]
-    return sorted(moves, key=lambda move: ((move.old or move.run).start_day, move.run.name, move.run.run))
+    calendar, rows = Calendar(new.start_date), []
+    reasons = _Reasons(old.counted_from(new.start_date), new, calendar)
+    for before, after in reasons.pairs:
+        if (reason := reasons.of(before, after)) and (run := after or before):
+            change = "gained" if before is None else "lost" if after is None else "moved"
+            places = (getattr(side, key, None) for side in (before, after) for key in _PLACE)
+            rows.append((run.name, run.run, run.team, change, *places, reason))
+    moves = pl.DataFrame(rows, _SCHEMA, orient="row").sort(pl.coalesce("old_start_day", "new_start_day"), "name", "run")
+    dates = (*calendar.date_columns("old_"), *calendar.date_columns("new_"))
+    return moves.with_columns(pl.col("old_pool", "new_pool").replace("", None), *dates)
 
 
 def _is_same_place(old: Placement, new: Placement) -> bool:
@@ -59,9 +47,9 @@ def _by_name(snapshot: Snapshot) -> dict[str, list[Placement]]:
     return found
 
 
-class _Causes:
-    def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        self._old, self._new, self._new_runs = old, new, _by_name(new)
+class _Reasons:
+    def __init__(self, old: Snapshot, new: Snapshot, calendar: Calendar) -> None:
+        self._old, self._new, self._new_runs, self._words = old, new, _by_name(new), calendar.words
         self._predecessors = Predecessors(list(new.scenarios))
         old_runs = _by_name(old)
         names = {**old_runs, **self._new_runs}
@@ -81,72 +69,83 @@ class _Causes:
             old = rest
         yield from zip_longest(old, new)
 
-    def of(self, old: Placement | None, new: Placement | None) -> Cause | None:
+    def of(self, old: Placement | None, new: Placement | None) -> str | None:
         """None if it is no move."""
         if new is None:
             return self._lost(old) if old else None
         if new.name not in self._old.scenarios:
-            return Cause("added")
+            return "It is new in the plan."
         if old is None:
-            return self._edited(new.name, *_TERMS, "status") or self._pool_edited(new.pool) or Cause("room_found")
+            return self._edited(new.name, *_TERMS, "status") or self._pool_edited(new.pool) or "Room was found for it."
         if not _is_same_place(old, new):
             return self._moved(old, new)
         if abs(new.end_day - old.end_day) < _ROUNDING + _NOISE:
             return None
-        return self._edited(new.name, *_SHAPE) or self._new_outage(old) or Cause("pace", end=new.end_day)
+        return self._edited(new.name, *_SHAPE) or self._new_outage(old) or self._pace(new)
 
-    def _lost(self, old: Placement) -> Cause | None:
+    def _pace(self, new: Placement) -> str:
+        return f"At its pace so far, it ends on {self._words(new.end_day, is_end=True)}."
+
+    def _lost(self, old: Placement) -> str | None:
         scenario = self._new.scenarios.get(old.name)
         if scenario is None:
-            return Cause("removed")
+            return "It is no longer among the plan's valid scenarios."
         if scenario["status"] == "cancelled":
-            return Cause("cancelled")
+            return "It is cancelled."
         if old.run > scenario["runs"]:
             return self._edited(old.name, "runs")
         if old.name in self._new.reasons:
-            return Cause("left_out", name=old.name)
+            return self._new.reasons[old.name]
         # What remains is a run that is over, or work that no longer needs a place.
-        return None if scenario["status"] in ("done", "running") else Cause("needs_no_place")
+        return None if scenario["status"] in ("done", "running") else "It no longer takes a place in the schedule."
 
-    def _moved(self, old: Placement, new: Placement) -> Cause:
+    def _moved(self, old: Placement, new: Placement) -> str:
         scenario, now = self._new.scenarios[new.name], self._new.as_of or 0
         if new.start_day < now - _NOISE or (scenario["status"] == "running" and scenario["runs"] == 1):
-            return Cause("began", day=new.start_day)
+            # A run that began on its planned day has moved only at its end.
+            began = self._words(new.start_day)
+            return self._pace(new) if began == self._words(old.start_day) else f"It began on {began}."
         awaited = self._predecessors.resolve(scenario["after"])[0] if scenario["after"] else []
         end, name = max(((run.end_day, name) for name in awaited for run in self._new_runs[name]), default=(0, ""))
         if end > max(old.start_day, now) + _NOISE:
-            return Cause("predecessor_later", name=name, end=end)
+            return f"It comes after {name}, which now ends on {self._words(end, is_end=True)}."
         if old.start_day < now - _NOISE:
-            return Cause("not_begun", day=now)
+            return f"It had not begun by {self._words(now)}."
         cause = self._edited(new.name, *_TERMS) or self._new_outage(old) or self._pool_edited(old.pool)
-        return cause or self._displaced(old) or Cause("rearranged")
+        return cause or self._displaced(old) or "It moves with the runs around it."
 
-    def _new_outage(self, old: Placement) -> Cause | None:
+    def _new_outage(self, old: Placement) -> str | None:
         for pool, start, end, gpu_count in sorted(self._new.outages - self._old.outages, key=lambda each: each[:3]):
             if pool == old.pool and start < old.end_day and old.start_day < end:
-                return Cause("outage", pool=pool, day=start, days=end - start, away=gpu_count)
+                away = f"has {counted(gpu_count, 'GPU')} away" if gpu_count else "stops"
+                return f"Pool {pool} {away} for {counted(end - start, 'day')} from {self._words(start)}."
         return None
 
-    def _displaced(self, old: Placement) -> Cause | None:
+    def _displaced(self, old: Placement) -> str | None:
         """By the runs that hold more of its old place than they did."""
         names = [
             after.name
             for before, after in self.pairs
             if after and after.name != old.name and _gpu_days_in(after, old) > _gpu_days_in(before, old) + _NOISE
         ]
-        return Cause("displaced", names=list(dict.fromkeys(names))) if names else None
+        return f"Its GPUs go to {first_few(list(dict.fromkeys(names)))}." if names else None
 
-    def _edited(self, name: str, *keys: str) -> Cause | None:
+    def _edited(self, name: str, *keys: str) -> str | None:
         old, new = self._old.scenarios.get(name, {}), self._new.scenarios[name]
         key = next((key for key in changed_keys(old, new) if key in keys), None)
-        return Cause("edited", key=key, old=old[key], new=new[key]) if key else None
+        return f"Its {key} {_change(key, old, new)}" if key else None
 
-    def _pool_edited(self, name: str) -> Cause | None:
+    def _pool_edited(self, name: str) -> str | None:
         old, new = self._old.pools.get(name), self._new.pools.get(name)
         if old is None or new is None:
-            return Cause("pool_added" if new else "pool_removed", pool=name) if old or new else None
+            return f"Pool {name} is {'new' if new else 'gone'}." if old or new else None
         key = next(iter(changed_keys(old, new)), None)
-        return Cause("pool_edited", pool=name, key=key, old=old[key], new=new[key]) if key else None
+        return f"The {key} of pool {name} {_change(key, old, new)}" if key else None
+
+
+def _change(key: str, old: Record, new: Record) -> str:
+    was, now = ("blank" if each[key] is None else show(each[key]) for each in (old, new))
+    return f"is now {now}, and was {was}."
 
 
 def _gpu_days_in(run: Placement | None, place: Placement) -> float:

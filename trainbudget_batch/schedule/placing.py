@@ -7,12 +7,13 @@ from functools import cached_property
 import polars as pl
 
 from trainbudget_batch.calculate.checked import Checked
+from trainbudget_batch.model.display import first_few
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
-from trainbudget_batch.schedule.findings import Finding, about_several
+from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.rows import without_progress
 from trainbudget_batch.schedule.setting import Setting
@@ -76,8 +77,9 @@ class Placing:
         for name, started in rows.select("name", "started").drop_nulls().rows():
             day = day_of(started, setting.calendar.start)
             if day is None or (setting.as_of is not None and day > setting.as_of):
-                kind = "started_without_calendar" if day is None else "started_in_future"
-                self.findings.append(Finding(kind, name=name, field="started", value=started))
+                undated = "A date needs a start to count from. Give a start_date, or write a day."
+                too_late = f"{name} cannot have started after the as-of day. Correct one of the two."
+                self.findings.append(Finding("error", undated if day is None else too_late, name, "started", started))
             else:
                 days[name] = day
         found = {"started_day": days, "first_job_day": firsts, "usage_end_day": ends}
@@ -109,22 +111,24 @@ class Placing:
             end = pl.col("option").replace_strict({option: each.last_day for option, each in self.planned.items()})
             is_open, ends_later = pl.col("deadline_days").is_null(), end > start.fill_null(0) + NOISE
             values[scheduled.PLAN_END_DAY] = pl.when(is_open & ends_later).then(end)
-            endless = rows.filter(is_open, ~ends_later, pl.col("monthly_cost") != 0)["name"]
-            self.findings += [Finding("no_end", name=name, field="deadline_date") for name in endless]
+            for name in rows.filter(is_open, ~ends_later, pl.col("monthly_cost") != 0)["name"]:
+                cause = f"{name} has a monthly cost and no end, and no other row or pool ends after its start."
+                self.findings.append(Finding("error", f"{cause} Give it an end.", name, "deadline_date"))
         if scheduled.START_DAY.name in program.leaves(TOTAL_COST):
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
         estimated = rows.filter("is_unreported", pl.col("elapsed") > 0, pl.col("total_gpu_hours") > 0)
-        self.findings += about_several("estimated", estimated["name"].to_list())
+        if names := first_few(estimated["name"].to_list()):
+            text = f"The GPU-hours spent by {names} are estimated as planned. Give spent_gpu_hours or --usage."
+            self.findings.append(Finding("note", text))
         columns = rows.select("position", *(value.alias(leaf.name) for leaf, value in values.items()))
         return checked.with_values(columns.select(each for each in columns if each.count()))
 
 
 def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
     """For each row: its planned `start` and the GPUs that a run has `held`; whether it is `on_time`; and `elapsed`."""
-    late = [each.values["name"] for each in current.overruns if each.kind == "ends_late"]
-    late += [run.name for run in current.left_out]
+    late = [*current.late, *(run.name for run in current.left_out)]
     rows = planned.spans.group_by("name").agg(pl.last("start").fill_null(0))
     for figures in (
         planned.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count")),

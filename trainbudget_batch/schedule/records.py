@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from trainbudget_batch.model.display import plural
 from trainbudget_batch.schedule.calendar import Period
-from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
+
+NEEDED_FOR_UNIT = {"cost": "a price", "node_hours": "gpus_per_node", "units": "a centre", "gpu_hours": "GPU-hours"}
+"""What a scenario needs, to be held against a quota in each unit."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class Quota:
     def room(self) -> float:
         """With a margin for float noise, so that runs which add up to the limit fit. Periods limit no total."""
         return math.inf if self.periods else max(0.0, self.limit * (1 + 1e-9) - self.used)
+
+
+def owner_of_quota(team: str | None) -> str:
+    return team or "the whole plan"
+
+
+def unit_of_quota(unit: str, billing_unit: str | None, currency: str) -> str:
+    names = {"gpu_hours": "GPU-hours", "node_hours": "node-hours", "cost": currency}
+    return names.get(unit) or plural(billing_unit or unit)
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class Request:
     deadline_days: float | None
     after: tuple[str, ...]
     gpus_per_node: int | None = None
-    blocked: Finding | None = None
+    blocked: str | None = None
     """Why no search can place it until the file is mended."""
     started: tuple[StartedRun, ...] = ()
     """Its runs beside the `runs` that wait."""
@@ -146,43 +158,16 @@ class Fix:
     name: str
     field: str
     value: int | float | str
-    excess: "Excess | None" = dataclasses.field(default=None, compare=False)
-
-
-class Excess(NamedTuple):
-    """Why a fix is larger than the value that the obstacle implies."""
-
-    implied: float
-    cause: Literal["busy", "outranked", "scaling"]
-    """Other runs hold the GPUs; other left-out runs would take the room; or smaller counts do not scale."""
-
-
-Cause = Literal[
-    "blocked", "no_pool", "too_wide", "too_slow", "over_quota", "predecessor_left_out", "predecessor_too_late",
-    "too_many", "predecessor_delayed", "crowded_out",
-]  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """What keeps a request's runs out. output/plan/reasons.py shows which values each cause has."""
-
-    cause: Cause
-    request: Request
-    pools: tuple[Pool, ...] = ()
-    day: float = 0.0
-    others: tuple[Request, ...] = ()
-    runs: int = 0
-    at_once: int = 0
-    quota: Quota | None = None
-    """With `used` as it is in this schedule. Of a quota by period, only the period in the way is given."""
+    why: str | None = dataclasses.field(default=None, compare=False)
+    """Why the value is larger than the reason implies, if it is."""
 
 
 @dataclass
 class Unscheduled:
     name: str
     run: int
-    obstacle: Obstacle
+    reason: str
+    is_blocked: bool
     fixes: tuple[Fix, ...] = ()
     """Each has a checked schedule, and planning again with it gave one."""
     fixes_searched: bool = False

@@ -17,9 +17,8 @@ from trainbudget_batch.model.money.charges import CHARGED
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import IS_INVALID
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
-from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Quota, Request
+from trainbudget_batch.schedule.records import NEEDED_FOR_UNIT, Quota, Request, owner_of_quota
 from trainbudget_batch.schedule.rows import Row, runs_per_lane
 
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
@@ -39,7 +38,9 @@ def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[s
         awaited |= new
         fixed += [other for other in new if other in rows and rows[other]["is_unscheduled"]]
     invalid = [name for name in awaited if name not in rows]
-    blocked = Finding("after_invalid", name=row["name"], other=invalid[0]) if invalid else None
+    blocked = f"{row['name']} comes after {invalid[0]}, which is invalid. Fix that first." if invalid else None
+    if row["gpu_count"] is None:
+        blocked = f"{row['name']} has no gpu_count, so its length is unknown. Give it one."
     stated_node = row["stated_gpus_per_node"]
     return Request(
         name=row["name"],
@@ -54,7 +55,7 @@ def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[s
         after=tuple(name for name in awaited if name in rows and not rows[name]["is_unscheduled"]),
         running_share=row["running_share"],
         gpus_per_node=int(stated_node) if stated_node else None,
-        blocked=Finding("no_gpu_count", name=row["name"]) if row["gpu_count"] is None else blocked,
+        blocked=blocked,
     )
 
 
@@ -88,7 +89,8 @@ def charged(request: Request, row: Row, quotas: Sequence[Quota], pools: Sequence
         return request
     if None in figures:
         quota = own[figures.index(None)]
-        return replace(request, blocked=Finding(f"cannot_charge_{quota.unit}", name=request.name, owner=quota.team))
+        reason = f"{request.name} cannot be held against the quota of {owner_of_quota(quota.team)}."
+        return replace(request, blocked=f"{reason} Give it {NEEDED_FOR_UNIT[quota.unit]}.")
     # A row with no node size is billed the whole nodes of the pool that it is given, which is not known yet.
     held = [pool.held_by(request.gpu_count) for pool in pools if request.suits(pool)]
     growth = 1 if row["billed_node_size"] or row["centre"] else max(held, default=request.gpu_count) / request.gpu_count

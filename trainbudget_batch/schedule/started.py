@@ -98,7 +98,8 @@ class Progress:
         room = pool.usable_gpus - self._gpus_taken[pool.name]
         count = request.runs if has_fixed_dates else max(1, min(request.runs, room // held))
         if sum(map(request.suits, self._pools.values())) > 1:
-            self.findings.append(Finding("pool_unknown", name=request.name, field="pool"))
+            text = f"{request.name} is running, and several pools suit it. Give it the pool that it runs on."
+            self.findings.append(Finding("error", text, request.name, "pool"))
         if start is None and self._as_of is None:
             start = max(pool.first_day, request.earliest_day, self._end_of_done(request, pool, room - count * held))
         elif start is None:
@@ -144,7 +145,10 @@ class Progress:
         if left is None:
             if active or request.runs:
                 return request
-            self.findings.append(Finding("running_past_plan", name=row["name"], field="status", value="running"))
+            cause = f"{request.name} is still running past its planned end, and is taken to end now."
+            self.findings.append(
+                Finding("warning", f"{cause} Give it percent_done, or status: done.", request.name, "status")
+            )
             left = 0.0
         done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) - left
         is_between_runs = not active

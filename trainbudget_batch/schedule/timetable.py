@@ -7,12 +7,13 @@ from typing import NamedTuple
 import polars as pl
 
 from trainbudget_batch import limits
+from trainbudget_batch.model.display import first_few
 from trainbudget_batch.read.fields.order import Predecessors
 from trainbudget_batch.schedule import without_pools
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.done import days_before_start, done_spans
-from trainbudget_batch.schedule.findings import Finding, about_several
-from trainbudget_batch.schedule.overruns import late_by_length, overruns
+from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.overruns import LATE, OVER_POOL, late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
 from trainbudget_batch.schedule.requests import Alternatives, charged, request_of, with_unplaced_work
@@ -27,6 +28,7 @@ RUNS = {
     "start_day": pl.Float64, "end_day": pl.Float64, "gpu_hours": pl.Float64, "has_started": pl.Boolean,
 }  # fmt: skip
 _NAME = pl.col("name")
+_NO_SOLVER = "OR-Tools is not installed, so this schedule is valid but not proven best. Run: pip install ortools"
 
 
 class Today(NamedTuple):
@@ -59,8 +61,6 @@ class Timetable:
         self._rows = {row["name"]: row for row in rows.filter(~is_independent).to_dicts()}
         self.findings = list(self._after_cancelled())
         self.left_out: list[Unscheduled] = []
-        self.overruns: list[Finding] = []
-        """Runs that have a place and are late, and pools that started runs overbook."""
         self.waiting: list[Span] = []
         """The spans of the runs that the search placed, each weighted by its share of its row."""
         self.guessed: list[str] = []
@@ -72,7 +72,9 @@ class Timetable:
         if is_placed:
             self._place([name for name, row in self._rows.items() if not row["is_unscheduled"]])
         else:
-            self.findings.append(Finding("too_many_runs", most=limits.PLACED_RUNS))
+            cause = f"The plan has over {limits.PLACED_RUNS:,} runs, so they are not placed one by one."
+            effect = "In a pool, each takes idle hours between its earliest day and its deadline."
+            self.findings.append(Finding("note", f"{cause} {effect}"))
         for span in today.approved.done_runs if today.approved else ():
             if (done := self._rows.get(span.name)) and done["is_unscheduled"] and done["is_over"]:
                 self._spans.append(span._replace(pool=done["pool"], earliest=span.start, latest=span.end))
@@ -85,8 +87,12 @@ class Timetable:
         unplaced = span_frame(windows(rows, self._after, placed, pools))
         self.spans = pl.concat([placed, unplaced])
         unsearched = self._independent if is_placed else unplaced.select("name", start_day="start")
-        self.overruns += late_by_length(rows, unsearched)
-        self.findings += self.overruns
+        self.findings += late_by_length(rows, unsearched, setting.calendar)
+        self.late = list(dict.fromkeys(each.name or "" for each in self.findings if each.field == LATE))
+        """The rows that have a place, and end after their deadline."""
+        self.overrun_pools = list(
+            dict.fromkeys(each.value for each in self.findings if each.field == OVER_POOL and each.value)
+        )
 
     @property
     def lanes(self) -> list[Lane]:
@@ -110,7 +116,8 @@ class Timetable:
         for name, others in self._after.items():
             cancelled = [each for each in others if self._rows.get(each, {}).get("stated_status") == "cancelled"]
             if cancelled and not self._rows[name]["is_over"]:
-                yield Finding("after_cancelled", name=name, field="after", value=cancelled[0])
+                cause = f"{name} comes after {cancelled[0]}, which is cancelled, and so does not wait for it."
+                yield Finding("warning", f"{cause} Cancel it too, or take that out of after.", name, "after")
 
     def _place(self, names: list[str]) -> None:
         rows, approved = [self._rows[name] for name in names], self._today.approved
@@ -128,12 +135,17 @@ class Timetable:
         done = [span for span in done if span.pool]
         started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done, over)
         requests = [started.applied_to(each, self._rows[each.name]) for each in waiting]
-        self.findings += [*started.findings, *about_several("done_undated", self.guessed)]
+        self.findings += started.findings
+        if self.guessed:
+            cause = (
+                f"Nothing says when {first_few(self.guessed)} ran, so done work is put as early as it could have run."
+            )
+            self.findings.append(Finding("note", f"{cause} Give started, --from or --usage."))
         if self._own_pools or self._quotas:
             schedule = self._searched(requests, pools)
         else:
             schedule, findings = without_pools.earliest_starts(requests, pools, self._now)
-            self.findings += [each for each in findings if not self._rows[each.values["name"]]["is_over"]]
+            self.findings += [each for each in findings if not self._rows[each.name or ""]["is_over"]]
         self._record(schedule, {request.name: request for request in requests})
         # The days of done work are seldom exact, so it may use other days rather than overflow.
         for span in done:
@@ -159,12 +171,14 @@ class Timetable:
             relocate=alternatives.relocate,
             now=self._now,
             is_unchanged=self._today.is_unchanged,
+            calendar=setting.calendar,
+            currency=setting.file.currency,
         )
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal
         if approved and approved.optimal and self._today.is_unchanged:
             self.optimal |= len(schedule.placements) >= len(approved.schedule)
-        self.findings += [] if self.optimal or has_solver() else [Finding("no_solver")]
+        self.findings += [] if self.optimal or has_solver() else [Finding("note", _NO_SOLVER)]
         return schedule
 
     def _record(self, schedule: Schedule, requests: dict[str, Request]) -> None:
@@ -172,8 +186,7 @@ class Timetable:
         placements = tuple(run for run in schedule.placements if not self._rows[run.name]["is_over"])
         overbooked = schedule.overbooked if len(placements) == len(schedule.placements) else ()
         schedule = replace(schedule, placements=placements, overbooked=overbooked)
-        self.overruns, doubts = overruns(schedule, requests, self._pools, self._now)
-        self.findings += doubts
+        self.findings += overruns(schedule, requests, self._pools, self._now, self._setting.calendar)
         for lane in placements:
             self._record_lane(lane, requests[lane.name])
         for each in schedule.unscheduled:

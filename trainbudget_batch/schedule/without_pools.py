@@ -62,7 +62,9 @@ def earliest_starts(requests: Sequence[Request], pools: Sequence[Pool], now: flo
     for name in TopologicalSorter({request.name: request.after for request in requests}).static_order():
         request = by_name[name]
         if request.blocked or (request.runs and not all(each in ends for each in request.after)):
-            findings.append(Finding("not_in_calendar", name=name))
+            cause = f"{name} has no dates, since it or a run before it is invalid or has no gpu_count."
+            effect = "Its hours are spread evenly up to its deadline or the plan's end."
+            findings.append(Finding("warning", f"{cause} {effect}", name))
             continue
         start = max([now, request.earliest_day, *(ends.get(each, 0.0) for each in request.after)])
         spans[name] = {run.run: (run.start_day, run.known_day + run.days_left) for run in request.started}

@@ -3,8 +3,6 @@
 import random
 from dataclasses import replace
 
-from trainbudget_batch.output.plan.reasons import reason
-from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Request
 from trainbudget_batch.schedule.search.steps import plan_schedule
@@ -15,7 +13,7 @@ def pool(gpu_count=64, days=30, **fields):
 
 
 def request(name, elapsed_days, gpu_count=64, **fields):
-    fields["blocked"] = Finding("no_gpu_count", name=name) if fields.get("blocked") else None
+    fields["blocked"] = f"{name} is blocked." if fields.get("blocked") else None
     return replace(Request(name, None, None, 1, "H100", gpu_count, elapsed_days, None, 0, None, ()), **fields)
 
 
@@ -29,10 +27,6 @@ def plan(pools, requests, **options):
     gpu_days = {each.name: each.elapsed_days * each.gpu_count for each in requests}
     options.setdefault("resize", lambda name, counts: [gpu_days[name] / count for count in counts])
     return plan_schedule(pools, requests, **options)
-
-
-def reason_of(run, schedule):
-    return reason(run.obstacle, schedule.optimal)
 
 
 def apply_fix(fix, pools, requests):

@@ -55,7 +55,7 @@ def test_a_run_must_end_before_the_pool_shrinks(both_ways):
 
 
 def test_a_pool_of_no_gpus_holds_runs_only_as_overflow(both_ways):
-    assert plan([pool(0)], [request("a", 1)]).unscheduled[0].obstacle.cause == "too_wide"
+    assert "too wide" in plan([pool(0)], [request("a", 1)]).unscheduled[0].reason
     assert starts(plan([priced(0)], [request("a", 1), request("b", 1)])) == {"a": 0, "b": 0}
 
 
@@ -69,7 +69,7 @@ def test_a_run_waits_for_the_pool_if_its_deadline_allows(both_ways, price):
 def test_a_run_may_be_wider_and_longer_than_the_pool(both_ways):
     schedule = plan([priced()], [request("a", 40, 64), request("late", 3, deadline_days=2)])
     assert starts(schedule) == {"a": 0}
-    assert [run.obstacle.cause for run in schedule.unscheduled] == ["too_slow"]
+    assert ["pool to itself" in run.reason for run in schedule.unscheduled] == [True]
 
 
 def test_only_a_deadline_starts_a_run_before_the_pool_arrives(both_ways):
@@ -170,4 +170,4 @@ def test_a_plan_past_the_limit_is_placed_and_checked(overflow_price):
     pools, requests = dated_year(limits.SCHEDULED_RUNS + 1, 1.2, overflow_price)
     schedule = plan(pools, requests)
     assert len(schedule.placements) + len(schedule.unscheduled) == len(requests)
-    assert {run.obstacle.cause for run in schedule.unscheduled} == (set() if overflow_price else {"crowded_out"})
+    assert {"crowded out" in run.reason for run in schedule.unscheduled} == (set() if overflow_price else {True})

@@ -28,9 +28,5 @@ def test_a_period_that_is_used_up_is_skipped():
 def test_a_run_that_no_period_holds_is_over_quota():
     late = request("a", 10, deadline_days=30, charges=((monthly(100, 70, 0), 50),))
     (run,) = plan([pool(days=60)], [late]).unscheduled
-    assert (run.obstacle.cause, run.obstacle.quota.used, run.obstacle.quota.periods) == (
-        "over_quota",
-        70,
-        ((0, 30, 70),),
-    )
+    assert "from day 0 to day 30: a run takes 50 GPU-hours in all, and only 30 of its 100 are left" in run.reason
     assert [(fix.field, fix.value) for fix in run.fixes] == [("deadline_days", 34)]

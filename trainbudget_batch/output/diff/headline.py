@@ -89,8 +89,8 @@ def _fit(comparison: Comparison) -> str:
     if does:
         return "" if did else "The plan now fits."
     # The sentence on deadlines has said it all if lateness is the only cause.
-    verdict = comparison.after.ranked[0].verdict
-    if not comparison.has_options and verdict.late and replace(verdict, late=0, overruns=[]).fits:
+    verdict = comparison.after.best.verdict
+    if not comparison.has_options and verdict.late and replace(verdict, late=0, late_runs=[]).fits:
         return ""
     why = misfit(PlanStory(comparison.after)) or ""
     return why.replace("does not fit", "no longer fits", 1) if did and comparison.before else why

@@ -5,11 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.json.document import rows_of
-from trainbudget_batch.output.plan.left_out import unscheduled_frame
-from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.results.batch import Results
 
 _ALWAYS = ("teams", "accelerators", "pools", "reserves", "months")
@@ -41,40 +38,21 @@ def plan_parts(results: Results) -> dict[str, Any]:
     return parts | ({"pools": rows_of([results.pools])} if results.pools.height else {})
 
 
-def plan_table(results: Results, name: str) -> pl.DataFrame:
-    """As the JSON and the library have it. With options it has the rows of all, and says whose each is."""
-
-    def table(option: Option) -> pl.DataFrame:
-        if name == "budget":
-            return budget.records() if (budget := Budget.of(option)) else pl.DataFrame()
-        return unscheduled_frame(PlanStory(results, option)) if name == "unscheduled" else getattr(option, name)
-
-    if not results.options:
-        return table(results.ranked[0])
-    frames = [(each.name, table(each)) for each in results.options]
-    named = (frame.with_columns(option=pl.repeat(option, frame.height)) for option, frame in frames)
-    return pl.concat(named, how="diagonal_relaxed").select("option", pl.exclude("option"))
-
-
 def _risk(results: Results, option: Option) -> dict[str, Any]:
     return {"risk": outcome.record} if (outcome := results.risks.of(option)) else {}
 
 
 def _allocation_parts(results: Results) -> dict[str, Any]:
     assert results.plan
-    best, setting = PlanStory(results), results.plan.setting
-    tables = {name: plan_table(results, name) for name in (*_ALWAYS, *_IF_ANY)}
+    best, setting = results.best, results.plan.setting
+    tables = {name: results.plan_table(name) for name in (*_ALWAYS, *_IF_ANY)}
     tables |= {} if best.moves is None else {"moves": best.moves}
-    asked = {
-        "usage": best.option.usage,
-        "as_of_day": setting.as_of,
-        "enforce_quotas": setting.options.enforce_quotas or None,
-    }
+    asked = {"usage": best.usage, "as_of_day": setting.as_of, "enforce_quotas": setting.options.enforce_quotas or None}
     return {
         "fits": results.plan.fits,
         "optimal": all(each.optimal for each in results.ranked),
         **{key: value for key, value in asked.items() if value is not None},
-        **{name: _runs(plan_table(results, name), best.option.labels) for name in ("schedule", "unscheduled")},
+        **{name: _runs(results.plan_table(name), best.labels) for name in ("schedule", "unscheduled")},
         **{name: rows_of([frame]) for name, frame in tables.items() if frame.height or name not in _IF_ANY},
     }
 

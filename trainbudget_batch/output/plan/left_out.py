@@ -1,52 +1,24 @@
-"""The runs that are left out: as programs get them, and with their reasons and fixes in words."""
+"""The runs that are left out, with their reasons and fixes in words."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
-from trainbudget_batch.model.display import counted, show
+from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section
 from trainbudget_batch.schedule.records import Fix, Unscheduled
-from trainbudget_batch.schedule.search import has_solver
-
-_TEXT = pl.String()
-_FIX = {"target": _TEXT, "name": _TEXT, "field": _TEXT, "value": pl.Float64(), "pool": _TEXT, "why": _TEXT}
-_FIXES = dict.fromkeys(("fixes", "unconfirmed_fixes"), pl.List(pl.Struct(_FIX)))
-_SCHEMA = pl.Schema({"name": _TEXT, "run": pl.Int64(), "reason": _TEXT, **_FIXES, "fixes_searched": pl.Boolean()})
-_WHY_LARGER = {
-    "busy": "{} would do if other runs did not hold the GPUs",
-    "outranked": "with {}, other left-out runs would take the room first",
-    "scaling": "{} is too few, since speed, memory or the layout does not follow the count",
-}
-
-
-def _record(fix: Fix) -> dict[str, object]:
-    value = {"pool": fix.value} if isinstance(fix.value, str) else {"value": float(fix.value)}
-    why = _WHY_LARGER[fix.excess.cause].format(show(fix.excess.implied)) if fix.excess else None
-    return {"target": fix.target, "name": fix.name, "field": fix.field, **value, "why": why}
-
-
-def unscheduled_frame(story: PlanStory) -> pl.DataFrame:
-    rows = [
-        {"name": run.name, "run": run.run, "reason": story.reasons[run.name], "fixes_searched": run.fixes_searched}
-        | {kind: list(map(_record, getattr(run, kind))) for kind in _FIXES}
-        for run in story.option.left_out
-    ]
-    return pl.DataFrame(rows, _SCHEMA).join(story.option.owners.drop("deadline_days"), on="name", maintain_order="left")
 
 
 def _advice(story: PlanStory, run: Unscheduled) -> str:
-    if run.obstacle.cause == "blocked":
+    if run.is_blocked:
         return "Fix that, and run it again."
     both = (run.fixes, run.unconfirmed_fixes)
     sure, unsure = (", or ".join(_in_words(story, fix, run.name) for fix in fixes) for fixes in both)
     parts = [f"{sure[0].upper()}{sure[1:]}."] if sure else []
     if unsure:
         parts.append(f"A schedule exists if you {unsure}. Finding it again may take a higher --time-limit.")
-    if run.obstacle.cause == "over_quota":
-        parts.append("Raise the quota, or make the team's runs smaller.")
     if not (parts or run.fixes_searched):
         return "The time ran out before a fix was found. Raise --time-limit."
     return " ".join(parts) or "No single change of GPU count or deadline was found to help."
@@ -71,7 +43,7 @@ def left_out_listing(story: PlanStory) -> Listing:
     rows = story.rows.filter(pl.col("left_out") > 0).sort("priority", nulls_last=True, maintain_order=True)
     runs = {run.name: run for run in story.option.left_out}
     rows = rows.with_columns(
-        reason=pl.Series([story.reasons[name] for name in rows["name"]], dtype=pl.String),
+        reason=pl.Series([story.option.reasons[name] for name in rows["name"]], dtype=pl.String),
         advice=pl.Series([_advice(story, runs[name]) for name in rows["name"]], dtype=pl.String),
     )
     named = {"left_out": "Runs left out", "reason": "Why", "advice": "What would make it fit"}
@@ -80,9 +52,8 @@ def left_out_listing(story: PlanStory) -> Listing:
 
 def section(story: PlanStory) -> Iterator[Section]:
     if story.option.left_out:
-        ended = "The search ended early" if has_solver() else "The solver is not installed"
-        best = (
-            "No schedule fits more by priority" if story.option.optimal else f"{ended}, so a better schedule may exist"
+        best = "No schedule fits more by priority. " * story.option.optimal
+        sentences = [f"{best}Each fix was checked on its own, with the rest of the plan unchanged."]
+        yield Section(
+            "left-out", "Left out", sentences, [left_out_listing(story)], is_folded=len(story.option.reasons) == 1
         )
-        sentences = [f"{best}. Each fix was checked on its own, with the rest of the plan unchanged."]
-        yield Section("left-out", "Left out", sentences, [left_out_listing(story)], is_folded=len(story.reasons) == 1)

@@ -25,7 +25,7 @@ def options(story: PlanStory) -> Iterator[Section]:
     cost, is_whole = pl.col(story.cost), pl.col("invalid") == 0
     alarm = pl.when(~is_whole).then(pl.lit("has invalid lines")).when(~pl.col("fits")).then(pl.lit("does not fit"))
     extra = pl.when(is_whole, pl.len() > 1).then(cost - cost.first())
-    frame = options_table(list(story.results.options)).with_columns(alarm.alias(ALARM), extra_cost=extra)
+    frame = options_table(story.results.options).with_columns(alarm.alias(ALARM), extra_cost=extra)
     columns = ("name", ALARM, *story.main_totals, *_ENERGY, "billing_unit")
     table = story.table("Options", frame, *columns, name="Option", extra_cost="Above the best")
     sentences = ["Each row is the whole plan. An option pays only for the pools that it uses."]
@@ -49,7 +49,7 @@ def sums_by(story: PlanStory, key: str) -> pl.DataFrame:
 
 def subtotals(story: PlanStory) -> Iterator[Section]:
     if keys := story.results.file.grouping.group_by:
-        sums = subtotals_table(story.option.plan, list(story.results.ranked))
+        sums = subtotals_table(story.option.plan, story.results.ranked)
         tables = [subtotal_listing(story, key.name, sums.filter(by=key.name)) for key in keys]
         yield Section("subtotals", "Subtotals" if tables[1:] else tables[0].title, listings=tables)
 

@@ -39,8 +39,8 @@ def so_far(story: PlanStory) -> Iterator[Sentence]:
     if last and last < str(story.calendar.date_of((option.as_of or 0) - _STALE_DAYS - 1)):
         text = f"The usage ends on {last}, well before --as-of. If jobs have run since, export it again."
         yield Sentence(text, tone="warning")
-    if story.moves is not None and (story.moves.height or option.has_pools):
-        yield Sentence(moves_sentence(story.moves))
+    if story.option.moves is not None and (story.option.moves.height or option.has_pools):
+        yield Sentence(moves_sentence(story.option.moves))
 
 
 def _variance(story: PlanStory) -> Sentence:

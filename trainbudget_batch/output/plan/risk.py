@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from trainbudget_batch.model.display import Display, first_few, listed, plural, rounded
+from trainbudget_batch.model.display import first_few, listed, plural, rounded
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
@@ -16,7 +16,6 @@ from trainbudget_batch.output.sections import Section, Sentence
 if TYPE_CHECKING:
     from trainbudget_batch.risk.summary import Outcome
 
-_HEADING = "How sure it is"
 _BARS = 10
 _NO_WORRY = 99
 """A chance of fitting, in per cent, from which it is not worth a sentence."""
@@ -85,16 +84,7 @@ def section(story: PlanStory) -> Iterator[Section]:
         f"The figures are from {found['draws']:,} draws, which leave contingency out"
         f"{' and are at completion' * story.ledger.has_progress}.",
     ]
-    *tables, drivers = _listings(story, found)
-    yield Section("risk", _HEADING, sentences, tables, _charts(story, outcome), sheet=_as_one([*tables, drivers]))
-
-
-def _as_one(tables: list[Listing]) -> Listing:
-    shown = [each for each in tables if each.frame.height]
-    rows = (each.frame.select(*each.columns, table=pl.lit(each.title)) for each in shown)
-    figures = dict.fromkeys(heading for each in shown for heading in each.headings[1:])
-    headings = [("Table", "table", Display.TEXT), ("Row", "name", Display.TEXT), *figures]
-    return Listing(_HEADING, pl.concat(rows, how="diagonal_relaxed"), headings)
+    yield Section("risk", "How sure it is", sentences, list(_listings(story, found)), _charts(story, outcome))
 
 
 def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
@@ -114,9 +104,11 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
     yield table("At each confidence", "Confidence", levels)
     outcomes = {each.name: story.results.risks.of(each) for each in story.results.options}
     options = [(name, "p80", outcome.record) for name, outcome in outcomes.items() if outcome]
-    yield table("Options at 80 % confidence", "Option", options)
-    yield table("Lines at 80 % confidence", "Line", [(each["name"], "p80", each) for each in found["scenarios"]])
-    yield story.table("Drivers", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)")
+    yield table("Each option at 80 percent", "Option", options)
+    yield table("Each line at 80 percent", "Line", [(each["name"], "p80", each) for each in found["scenarios"]])
+    yield story.table(
+        "What drives the risk", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)"
+    )
 
 
 def _charts(story: PlanStory, outcome: "Outcome") -> Iterator[object]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import PLANNED
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.option import Option
@@ -16,10 +15,9 @@ from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
 from trainbudget_batch.output.columns import planned_name
 from trainbudget_batch.output.listings import NO_TEAM, Listing
-from trainbudget_batch.output.plan.moves import moves_frame
-from trainbudget_batch.output.plan.reasons import reason, unit_of_quota
 from trainbudget_batch.output.sections import Headline, Story
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.schedule.records import unit_of_quota
 
 MOST_LINES = 2_000
 _PLANNED = ("total_cost", "total_gpu_hours", "node_hours", "total_energy_kwh", "co2_tonnes")
@@ -30,8 +28,8 @@ class PlanStory(Story):
     def __init__(self, results: Results, option: Option | None = None) -> None:
         """Of the best option, unless another is given."""
         super().__init__(results)
-        self.option = option or results.ranked[0]
-        self.ledger, self.calendar = self.option.ledger, self.option.calendar
+        self.option = option or results.best
+        self.ledger, self.calendar, self.budget = self.option.ledger, self.option.calendar, self.option.budget
         self.cost, self.hours = self.ledger.headline
         """The names of the two main totals: at completion once there is progress, and before that as planned."""
         self.cost_name = "cost at completion" if self.ledger.has_progress else "planned cost"
@@ -54,10 +52,6 @@ class PlanStory(Story):
             "spent_cost": "Spent cost",
             "idle_cost": "Idle commitment",
         }
-
-    @cached_property
-    def budget(self) -> Budget | None:
-        return Budget.of(self.option)
 
     @property
     def has_contingency(self) -> bool:
@@ -136,22 +130,6 @@ class PlanStory(Story):
         runs = pl.when(found + lacking > 0).then("runs").otherwise(0).cast(pl.Int64)
         left_out = (runs * lacking / (found + lacking).clip(1)).ceil().cast(pl.Int64)
         return rows.with_columns(left_out=left_out, placed=runs - left_out, shares_nodes=runs > found + lacking)
-
-    @cached_property
-    def reasons(self) -> dict[str, str]:
-        """Why each line that lacks a run does."""
-        option = self.option
-        obstacles = {run.name: run.obstacle for run in option.left_out}
-        counts = self.rows.filter(pl.col("left_out") > 0).select("name", "placed", "runs").rows() if obstacles else []
-        return {
-            name: reason(obstacles[name], option.optimal, self.calendar, self.currency, (placed, int(runs)))
-            for name, placed, runs in counts
-        }
-
-    @cached_property
-    def moves(self) -> pl.DataFrame | None:
-        """None without an approved schedule."""
-        return None if self.option.moves is None else moves_frame(self.option.moves, self.reasons, self.calendar)
 
     @cached_property
     def spans(self) -> pl.DataFrame:

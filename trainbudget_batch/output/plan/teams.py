@@ -12,7 +12,7 @@ from trainbudget_batch.output.plan.money import subtotal_listing, sums_by
 from trainbudget_batch.output.plan.progress import burn_plot
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section, Sentence
-from trainbudget_batch.schedule.findings import owner_of_quota
+from trainbudget_batch.schedule.records import owner_of_quota
 
 _HANDOUTS = 100
 

@@ -58,8 +58,8 @@ def timeline(story: PlanStory) -> Iterator[Section]:
 
 
 def moves(story: PlanStory) -> Iterator[Section]:
-    if story.moves is not None and story.moves.height:
-        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.moves, _repeated(story))])
+    if story.option.moves is not None and story.option.moves.height:
+        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves, _repeated(story))])
 
 
 def first_moves(story: PlanStory) -> list[str]:

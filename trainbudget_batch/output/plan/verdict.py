@@ -11,7 +11,7 @@ from trainbudget_batch.model.display import counted, first_few, listed, rounded,
 from trainbudget_batch.output.plan.left_out import left_out_listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Sentence
-from trainbudget_batch.schedule.findings import owner_of_quota
+from trainbudget_batch.schedule.records import owner_of_quota
 
 _THINGS_TO_DO = 2
 _OPTIONS_EXPLAINED = 2
@@ -19,10 +19,8 @@ _OPTIONS_EXPLAINED = 2
 
 def late_lines(option: Option) -> list[str]:
     """Those that have a place, and end after their deadline."""
-    names = [each.values["name"] for each in option.verdict.overruns if each.kind == "ends_late"]
-    missing = {run.name for run in option.left_out}
     late = option.ledger.lines.filter(pl.col("late") > 0)["name"].fill_null("a line")
-    return list(dict.fromkeys([*names, *(name for name in late if name not in missing)]))
+    return list(dict.fromkeys([*option.verdict.late_runs, *(name for name in late if name not in option.reasons)]))
 
 
 def _why_not(story: PlanStory) -> str:
@@ -30,16 +28,11 @@ def _why_not(story: PlanStory) -> str:
     if verdict.left_out:
         missing, placed = (int(story.rows[name].sum()) for name in ("left_out", "placed"))
         runs = f"{missing:,} of {counted(missing + placed, 'run')} {'is' if missing == 1 else 'are'}"
-        causes.append(f"{runs} left out ({first_few([*story.reasons])})")
-
-    def overrun(kind: str, key: str) -> list[str]:
-        return list(dict.fromkeys(each.values[key] for each in verdict.overruns if each.kind == kind))
-
+        causes.append(f"{runs} left out ({first_few([*story.option.reasons])})")
     over, unchecked = (list(map(owner_of_quota, each)) for each in (verdict.over_quota, verdict.unchecked_quotas))
     for names, one, several in (
         (late_lines(story.option), "{} is late for its deadline", "{} are late for their deadlines"),
-        (overrun("outlasts_pool", "name"), "{} ends after its pool does", "{} end after their pools do"),
-        (overrun("overbooked", "pool"), "started runs overbook pool {}", "started runs overbook pools {}"),
+        (verdict.overrun_pools, "started runs overrun pool {}", "started runs overrun pools {}"),
         (over, "{} is over its quota", "{} are over their quotas"),
         (unchecked, "the quota of {} cannot be checked", "the quotas of {} cannot be checked"),
     ):
@@ -65,6 +58,8 @@ def whether_it_fits(story: PlanStory) -> Iterator[Sentence]:
         subject = "The plan fits" if results.complete else "Its valid lines fit"
         subject = "That option fits" if results.options else subject
         yield Sentence(f"{subject}: {listed(holds)}.", tone="good" if results.complete else "")
+    if option.left_out and not option.optimal:
+        yield Sentence("The search was not exhaustive, so a schedule with room for more may exist.", tone="soft")
     others = (each for each in results.options if not each.verdict.fits and not (text and each is option))
     for other in islice(others, _OPTIONS_EXPLAINED):
         yield Sentence(f"“{other.name}” does not fit: {_why_not(PlanStory(results, other))}.", tone="warning")

@@ -24,7 +24,6 @@ from trainbudget_batch.output.workbook.summary import SummarySheet
 from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.output.workbook.table import TablePage, add_problems
 from trainbudget_batch.output.workbook.table_checks import add_table_checks
-from trainbudget_batch.output.workbook.timeline import add_timeline
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.read.files.workbook import results_sheet_name
 from trainbudget_batch.results import remarks
@@ -39,8 +38,6 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     sums, checks = LiveSums(scenarios), scenarios.checks
     answer, sections = list(_answer(contents, violations)), contents.sections(for_page=False)
     summary = SummarySheet(book, sums, answer)
-    if results.is_allocated and results.ranked[0].schedule.height:
-        add_timeline(summary.page, results.ranked[0], checks)
     notes = results.plan.notes[:10] if results.plan else [text for each in sections for text in each.sentences]
     summary.add_notes([*notes, *remarks.limits_of_figures(results)])
     if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:
@@ -53,7 +50,7 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     # Summary and Budget stand for some of the report's sections.
     shown_live = ["lines", "options", *(["months"] if "Budget" in book.pages else [])]
     for section in (each for each in sections if each.id not in shown_live):
-        for listing in [section.sheet] if section.sheet else section.listings:
+        for listing in section.listings:
             _add_values(book, listing)
     for table, headings in SideTables(results).headings.items() if results.count <= SMALL_BATCH else ():
         rows, name = pl.concat(results.table_chunks(table)), ("Scenario", "name", Display.TEXT)

@@ -45,7 +45,10 @@ class BudgetSheet:
         periods = {key[-1] for key in (*self._by_month, *self._formulas)}
         dated = [month for month in periods if month is not None] or [0]
         months = pl.int_range(min(dated), max(dated) + 1)
-        by_quarter = groupby(pl.select(month=months, quarter=budget.quarter_of(months)).rows(), lambda row: row[1])
+        by_quarter = groupby(
+            pl.select(month=months, quarter=budget.option.calendar.period_of(months, "quarter")).rows(),
+            lambda row: row[1],
+        )
         self._quarters = {quarter: [month for month, _ in rows] for quarter, rows in by_quarter}
         self._months: list[int | None] = [*range(min(dated), max(dated) + 1), *periods & {None}]
         self._letters = {month: column_letters(at) for at, month in enumerate(self._months, len(self._totals) + 2)}

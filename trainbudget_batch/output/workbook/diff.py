@@ -8,13 +8,12 @@ from trainbudget_batch.compare import long_tables
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.output.diff.entries import KEY_RESULTS
 from trainbudget_batch.output.diff.story import Story
-from trainbudget_batch.output.workbook import charts, styles
+from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cells import Cell, Column
 from trainbudget_batch.output.workbook.table import TablePage, add_first_rows, add_problems
 
 _SHEET_ROWS = 1_000_000
-_BARS = 12
 _HEADERS = {"percent": "Change (%)", "old_name": "Old name", "message": "In words"}
 
 
@@ -56,15 +55,9 @@ def _add_summary(page: Page, story: Story) -> None:
     for note in story.remarks:
         page.say(note, styles.SOFT)
     if story.totals:
-        page.heading(story.totals_title)
+        page.heading(story.totals_table.headers[0])
         page.add_header("Total", "Old", "New", "Change", "Change (%)")
     for label, field, delta in story.totals:
         header = Cell(field.header(comparison.currency).replace(field.label, label), styles.TEXT)
         figures = (Cell(value, styles.for_display(field.display)) for value in (delta.old, delta.new, delta.change))
         page.add(header, *figures, Cell(delta.percent, styles.for_display(Display.AMOUNT)))
-    for title, bars in [each for each in story.bars(_BARS).items() if each[1]][:1]:
-        page.heading(title)
-        top = page.add_header("Name", "Change")
-        for name, change in bars:
-            page.add(Cell(name, styles.TEXT), Cell(change, styles.for_display(Display.MONEY)))
-        charts.add_bars(page, f"{comparison.measure.header(comparison.currency)}, change", top + 1)

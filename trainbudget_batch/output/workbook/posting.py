@@ -56,7 +56,7 @@ class Posting:
             return
         setting, lines = plan.setting, plan.ledger.lines
         is_placed = bool(setting.pools or setting.calendar.start or setting.as_of is not None)
-        self.budget = Budget.of(results.ranked[0]) if is_placed and results.ranked else None
+        self.budget = results.best.budget if is_placed and results.ranked else None
         takes_nodes = setting.pools and lines.filter(pl.col("total_gpu_hours") > 0)["gpus_per_node"].has_nulls()
         rests_on_schedule = bool(self.budget or takes_nodes or setting.as_of is not None)
         if results.selection.drops_rows or (rests_on_schedule and lines.height > limits.BUDGET_LINES):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from trainbudget_batch.model.display import show
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Excess, Fix, Request, Resize
+from trainbudget_batch.schedule.records import Fix, Request, Resize
 
 from .problem import Job, Problem, last_day
 from .ticks import DAY, NOISE, divide_up, to_days, to_ticks
@@ -25,7 +26,7 @@ class Lever:
     settings: range
     edit: Callable[[int], Edit]
     implied: float = math.inf
-    """The value that a reader of the obstacle would expect, if it suggests one."""
+    """The value that a reader of the reason would expect, if it suggests one."""
     kindest: Callable[[int, int], Edit] | None = None
     """Where a higher setting can hurt: an edit that fits if that of any setting in a range does."""
 
@@ -45,17 +46,17 @@ class Lever:
 
     def fix(self, setting: int, least_with_room: int) -> Fix:
         """`least_with_room` is the least setting with which some schedule holds the request."""
-        edit, excess = self.edit(setting), None
+        edit, why = self.edit(setting), None
         value, least, first = (
             getattr(self.edit(at), self.field) for at in (setting, least_with_room, self.settings[0])
         )
         if setting > least_with_room:
-            excess = Excess(least, "outranked")
+            why = f"with {show(least)}, other left-out runs would take the room first"
         elif self.field != "pool" and value > max(first, self.implied):
-            excess = Excess(max(first, self.implied), "busy")
+            why = f"{show(max(first, self.implied))} would do if other runs did not hold the GPUs"
         elif self.field != "pool" and value > self.implied:
-            excess = Excess(self.implied, "scaling")
-        return Fix("pool" if isinstance(edit, Pool) else "scenario", edit.name, self.field, value, excess)
+            why = f"{show(self.implied)} is too few, since speed, memory or the layout does not follow the count"
+        return Fix("pool" if isinstance(edit, Pool) else "scenario", edit.name, self.field, value, why)
 
 
 def deadline(problem: Problem, job: Job) -> Lever:

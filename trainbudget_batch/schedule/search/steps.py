@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from trainbudget_batch import limits, progress
+from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Relocate, Request, Resize, Schedule, Unscheduled
 
@@ -35,11 +36,14 @@ def plan_schedule(
     relocate: Relocate | None = None,
     now: float = 0,
     is_unchanged: bool = False,
+    calendar: Calendar | None = None,
+    currency: str = "",
 ) -> Schedule:
     """Schedules as many runs as it can, priority by priority. Given `resize`, it says what would help the others.
 
     `time_limit` is in deterministic seconds. Names are unique, those in `after` exist, and `after` has no cycle.
     Nothing new starts before `now`. `is_unchanged` says that the approved places were found for these very inputs.
+    The reasons for leaving a run out give days by the `calendar`, and money in the `currency`.
     """
     if not 0 <= time_limit < math.inf:
         raise ValueError(f"The time limit must be a number of seconds from 0 up, not {time_limit}.")
@@ -73,15 +77,16 @@ def plan_schedule(
     placements = shown.placements()
     require_valid(pools, requests, placements, now)
 
-    obstacles, placed = Obstacles(draft, names_rivals=is_searched), {(run.name, run.run) for run in placements}
-    lacking = (index for request in requests if not draft.is_complete(index := exact.indices[request.name]))
-    left_out = {index: Unscheduled(exact.jobs[index].request.name, 0, obstacles.find(index)) for index in lacking}
+    obstacles = Obstacles(draft, calendar or Calendar(), currency, names_rivals=is_searched)
+    placed = {(run.name, run.run) for run in placements}
+    lacking = ((at, each) for each in requests if not draft.is_complete(at := exact.indices[each.name]))
+    left_out = {at: Unscheduled(each.name, 0, obstacles.reason(at), bool(each.blocked)) for at, each in lacking}
     if resize and is_searched:
         FixSearch(draft, resize, relocate, choosing, budget).add_fixes(left_out)
     unscheduled = tuple(
         replace(each, run=number)
-        for each in left_out.values()
-        for number in each.obstacle.request.waiting_numbers
+        for index, each in left_out.items()
+        for number in exact.jobs[index].request.waiting_numbers
         if (each.name, number) not in placed
     )
     optimal = optimal or draft.counts == exact.most_by_level
