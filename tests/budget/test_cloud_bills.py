@@ -99,6 +99,13 @@ def test_a_pool_that_is_half_prepaid_on_a_bill_is_paid_once(run, planned_percent
     assert batch.spend["cash"].to_list() == pytest.approx([200, 50, 50])
 
 
+def test_a_months_tax_does_not_stand_for_the_rest_of_its_use(run, tmp_path):
+    used = charge(50.0, {"a": "base"}, "2027-01-01T00:00:00Z", "2027-01-16T00:00:00Z")
+    batch = run(plan(), bill(used, charge(1.0, {"a": "base"}, "2027-01-01T00:00:00Z")))
+    for each in (batch, tb.run(batch.write(tmp_path / "written.json"))):
+        assert each.totals["cost_at_completion"] == pytest.approx(51 + 100 * 16 / 31 + 200 + 300)
+
+
 def test_a_written_file_forecasts_as_its_bill_did(run, tmp_path):
     early = charge(9.0, {"a": "base"}, "2027-01-03T00:00:00Z", "2027-01-04T00:00:00Z")
     batch = run(

@@ -182,6 +182,83 @@ def test_the_prepayment_of_a_ramp_is_spread_as_its_rent_is(run):
     assert months(batch) == [*[8_000] * 3, *[16_000] * 3]
 
 
+PREPAID = RENTED | {"prepay_percent": 25}
+
+
+@pytest.mark.parametrize(
+    ("pool", "rows", "expected"),
+    [
+        (PREPAID, ["01-01,main,12960,2027-06-30"], 48_960),
+        (PREPAID, ["01-01,main,12960"], 48_960),
+        (PREPAID, ["01-01,main,6000,2027-06-30", "01-15,main,6000,2027-06-30", "01-31,main,6000"], 48_000),
+        (PREPAID, ["01-01,main,6000,2027-06-30", "01-31,main,6000"], 48_000),
+        (PREPAID | {"gpu_count": 16}, ["01-01,main,12000,2027-06-30"], 96_000),
+        (PREPAID, ["01-01,main,12000,2027-06-30", "01-01,main,36000,2027-06-30"], 48_000),
+        (PREPAID, ["01-01,main,12000,2027-06-30", "01-01,main,18000,2027-03-31"], 48_000),
+    ],
+)
+def test_a_prepayment_need_not_be_the_plans_amount(run, pool, rows, expected):
+    spent = sum(int(row.split(",")[2]) for row in rows)
+    assert outcome(run({"pools": [pool], "scenarios": [HELD]}, paid(*rows))) == (spent, expected)
+
+
+def test_rent_in_advance_leaves_the_overflow_to_come(run):
+    assert outcome(run(PEAK, paid("01-01,main,48000,2027-06-30"))) == (48_000, 48_000 + OVERFLOW)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["01-31,disk,300,2027-03-31"], [100] * 6),
+        (["01-16,disk,100,2027-02-14"], [100 * 15 / 31 + 100 * (16 / 31) / (16 / 31 + 1 / 2)]),
+    ],
+)
+def test_an_invoice_is_spread_over_the_time_that_it_covers(run, rows, expected):
+    found = run({"scenarios": [DISK]}, paid(*rows)).spend["expense"].head(len(expected))
+    assert found.to_list() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("more", "amount", "expected"),
+    [
+        ({"percent_done": 50}, 600, 2_000),
+        ({"status": "done"}, 600, 1_000),
+        ({"status": "done"}, 1_500, 1_500),
+        ({"percent_done": 50}, -10, 1_980),
+    ],
+)
+def test_usage_since_the_last_invoice_is_owed(run, more, amount, expected):
+    row = {"name": "a", "fixed_gpu_hours": 1_000, "price_per_gpu_hour": 2, **HALF} | more
+    usage = [{"job": "a", "date": "2027-01-20", "gpu_hours": 300}, {"job": "a", "date": "2027-02-14", "gpu_hours": 200}]
+    assert outcome(run({"scenarios": [row], "usage": usage}, paid(f"01-31,a,{amount}"))) == (amount, expected)
+
+
+def test_a_refund_alone_shows_no_pace(run):
+    row = {"name": "a", "fixed_cost": 1_000, "percent_done": 50, **HALF}
+    assert outcome(run({"scenarios": [row]}, paid("01-31,a,-10"))) == (-10, 1_000)
+
+
+OWNED = POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500}
+SPLIT = [DISK | {"end": "2027-03-31"}, DISK | {"name": "disk from April", "start": "2027-04-01"}]
+NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"
+
+
+@pytest.mark.parametrize(
+    ("plan", "files", "message"),
+    [
+        ({"scenarios": [DISK]}, [paid("01-01,disk,150,2027-06-30")], "line 2.*only 25% of what disk"),
+        ({"pools": [RENTED], "scenarios": [HELD]}, [paid("01-01,main,12000,2027-06-30")], "only 25% of what main"),
+        ({"pools": [OWNED], "scenarios": [HELD]}, [paid("01-01,main,7200")], "as depreciation"),
+        ({"scenarios": SPLIT}, [paid("04-30,disk,100")], "after disk ends. Name disk from April"),
+        ({"scenarios": [DISK]}, [NUMBERED.format(120), NUMBERED.format(110)], "paid1.csv.*invoice A1"),
+        ({"scenarios": [DISK]}, [paid("01-31,disk,-100", "01-31,tea,-1", "01-31,travel,-5")], "Every amount is neg"),
+    ],
+)
+def test_invoices_that_would_give_a_wrong_forecast_are_refused(run, plan, files, message):
+    with pytest.raises(tb.InputError, match=message):
+        run(plan, *files)
+
+
 def test_each_option_has_all_that_was_paid(run):
     held = {"name": "held", "gpu_count": 1, **HALF}
     plan = {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [1, 2]}, "scenarios": [DISK, held]}

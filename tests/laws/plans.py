@@ -244,7 +244,8 @@ def invoices(plan, rng):
     names = [row["name"] for row in (*some(rng, plan.rows), *pools) if "spent_cost" not in row]
     plan.file["actuals"] = [
         {"line": name, "date": date(rng.randint(0, 24)), "amount": rng.randint(-500, 20_000)}
-        | rng.choice([{}, {}, {"until": date(rng.randint(25, 90))}])
+        # An invoice that is far below the plan for its months is refused as a deposit.
+        | rng.choice([{}, {}, {"until": date(rng.randint(25, 90)), "amount": rng.randint(300_000, 400_000)}])
         for name in (*names, *names[:2], "travel")
     ]
 

@@ -9,7 +9,7 @@ from trainbudget_batch.ledger.lines import with_one_spelling
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.charges import PAID
 from trainbudget_batch.read.files.document import file_error
-from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, IS_CHARGE, Actuals, month_start
+from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, IS_CHARGE, IS_WHOLE_MONTH, Actuals, month_start
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
@@ -21,8 +21,9 @@ class Invoices:
     def __init__(self, setting: Setting, lines: pl.DataFrame) -> None:
         self._setting, self.findings = setting, list[Finding]()
         self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True)
-        self.rows = self.rows.with_columns(prepays=False, is_charge=False)
-        """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day."""
+        self.rows = self.rows.with_columns(prepays=0.0, is_charge=False)
+        """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day.
+        It `prepays` a share of its pool's prepayment."""
         self.paid_ahead = ledger.SCHEMA.to_frame()
         """The prepayments and purchases of the pools that have invoices."""
         if (actuals := setting.file.actuals) and lines.height:
@@ -39,11 +40,18 @@ class Invoices:
 
     def _dated(self, rows: pl.DataFrame) -> pl.DataFrame:
         calendar, date, end = self._setting.calendar, pl.col("date"), pl.col("until") + 1
+        # An invoice for whole months may be dated on the last day of the first. Any other period starts on its date.
+        is_month_end, is_period = date + 1 == month_start(date, 1), (end != month_start(end)) & ~IS_CHARGE
+        # A small charge for the whole month, such as its tax, says nothing of the days that were used.
+        size = pl.col("amount").abs()
+        is_small = IS_WHOLE_MONTH & (size < 0.1 * size.sum().over("key", "focus_billing_start"))
         days = {
-            "start": date,
+            "start": pl.when(is_month_end, ~is_period, ~IS_CHARGE, end.is_not_null())
+            .then(month_start(date))
+            .otherwise(date),
             "end": end.fill_null(date + 1),
             "paid_on": pl.coalesce("focus_billing_start", date),
-            "since": month_start(date),
+            "since": pl.when(is_period).then(date).otherwise(month_start(date)),
             "to": end.fill_null(month_start(date, 1)),
         }
         rows = rows.with_columns(
@@ -52,12 +60,12 @@ class Invoices:
             cash=pl.coalesce("focus_billed_cost", "amount") * pl.col("rate"),
             priced_by=pl.format("actuals:{}", "table_row"),
             quantity=1 / pl.len().over("table_row"),
-            covers=~IS_CASH_ALONE.fill_null(False),
+            covers=~(IS_CASH_ALONE | is_small).fill_null(False),
             is_charge=IS_CHARGE,
-            prepays=False,
+            prepays=0.0,
             by_month=True,
         )
-        _refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
+        refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
         is_later = START > self._setting.as_of
         if later := _in_words(rows.filter(is_later)):
             self.findings.append(Finding("note", f"{later} are after the as-of day, and do not count."))
@@ -75,7 +83,7 @@ class Invoices:
         has_pool = _POOL.is_in([pool.name for pool in own_pools])
         rows = rows.with_columns(pl.when(has_pool).then(_POOL), pl.when(_POOL.is_null()).then("key"))
         unclear = rows.join(names.filter(pl.col("key").is_duplicated()), on="key", maintain_order="left_right")
-        _refuse(unclear, "Several scenarios' names begin with {line}. Name one of them, such as {name}.")
+        refuse(unclear, "Several scenarios' names begin with {line}. Name one of them, such as {name}.")
         is_unplanned = _POSITION.is_null() & _POOL.is_null()
         rows = rows.join(names, on="key", how="left", maintain_order="left").with_columns(
             option=option,
@@ -94,16 +102,26 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.Dat
     is_own, at_once = _POOL.eq_missing(pool.name), terms[pools.PAID_AT_ONCE.name]
     if at_once and terms.get(pools.DEPRECIATION.name):
         message = "The purchase of {pool} is in the plan as depreciation, so it would count twice. Take it out."
-        _refuse(rows.filter(is_own, _EXPENSE > at_once / 2), message)
+        most = min(at_once / 2, max(at_once / 10, 1.5 * (terms[pools.RUNNING_COST.name] or 0)))
+        refuse(rows.filter(is_own, _EXPENSE > most), message)
     if not at_once or terms.get(pools.DEPRECIATION.name):
         return rows
-    is_prepayment = is_own & _EXPENSE.is_close(at_once, rel_tol=0.01)
-    instalment = (terms[pools.COMMITTED_COST.name] - at_once) * 28 / pool.days
+    # Tax, an exchange rate or a change of the plan may have moved its amount, and it may be paid in parts.
+    rest = terms[pools.COMMITTED_COST.name] - at_once
+    instalment, is_first = rest * 28 / pool.days, is_own & ~pl.col("is_charge") & (START < pool.first_day + 60)
+    is_for_term = is_first & (END - START > 0.75 * pool.days) & ((_EXPENSE < at_once + rest / 2) | (rest < 0.01))
+    paid_so_far = (_EXPENSE * is_for_term).cum_sum()
+    is_for_term &= (paid_so_far == _EXPENSE) | (paid_so_far < 1.3 * at_once)
+    is_near = is_first & (END - START < 2) & ((_EXPENSE - at_once).abs() < min(instalment, at_once - instalment) / 2)
+    is_exact = is_own & (END - START < 2) & _EXPENSE.is_close(at_once, rel_tol=0.01)
+    is_prepayment = is_for_term | is_near | is_exact
     parts = ahead.filter(_EXPENSE > 0).select("start", "end", "by_month", part=_EXPENSE / _EXPENSE.sum())
     spread_out = rows.filter(is_prepayment).drop("start", "end", "by_month").join(parts, how="cross")
-    spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False, prepays=True)
+    spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False)
+    spread_out = spread_out.with_columns(prepays=_EXPENSE / at_once)
     others = rows.filter(~is_prepayment)
-    others = others.with_columns(pl.col("prepays") | (is_own & (_EXPENSE > at_once + instalment)))
+    includes_it = is_own & (_EXPENSE > at_once + instalment) & spread_out.is_empty()
+    others = others.with_columns(pl.col("prepays") + includes_it)
     return pl.concat([others, spread_out.select(rows.columns)])
 
 
@@ -112,6 +130,6 @@ def _in_words(rows: pl.DataFrame) -> str:
     return f"Actuals of {total:,.2f}, from {rows['file'][0]} {rows['where'][0]} on," if rows.height else ""
 
 
-def _refuse(rows: pl.DataFrame, message: str) -> None:
+def refuse(rows: pl.DataFrame, message: str) -> None:
     for row in rows.head(1).to_dicts():
         raise file_error(row["file"], message.format_map(row), row["where"])

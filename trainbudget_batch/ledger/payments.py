@@ -7,14 +7,19 @@ import polars as pl
 
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
-from trainbudget_batch.ledger.invoices import Invoices
+from trainbudget_batch.ledger.invoices import Invoices, refuse
+from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
+from trainbudget_batch.model.money.pools import DEPRECIATION
 from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
 _OF_HOURS, _IS_COVERED = _KIND.is_in([WORK.kind, CONTINGENCY.kind]), pl.col("is_covered")
 _LINE, _OF_POOL = ["option", "position"], ["option", "pool"]
+_IS_OVER = pl.col("status").is_in(["done", "cancelled"]).fill_null(False)
+_LEAST_SHARE_PAID = 0.6
+"""Deposits are commonly up to a half, and a price is seldom that far below its plan."""
 
 
 class Payments:
@@ -34,15 +39,51 @@ class Payments:
         )
         self._covers = pl.concat([covers, typed], how="diagonal").group_by(*_LINE, "pool", "since").agg(pl.max("to"))
         paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
-        self._open = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE).filter(~_IS_COVERED)
+        pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
+        self._refuse_deposits(pieces.join(lines.filter(~_IS_OVER), on=_LINE, how="semi"), _LINE)
+        self._refuse_if_succeeded(recurring)
+        self._open = pieces.filter(~_IS_COVERED)
         """The plan of the recurring lines that have actuals, for the time that those do not cover."""
         for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
             paid = paid.join(other, on=_LINE, how="left")
         paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
-        share = (pl.col("open").fill_null(0) / pl.col("plan")).fill_nan(0).round(14)
+        paid = paid.join(self._usage_not_invoiced(lines), on=_LINE, how="left")
+        share = pl.coalesce(pl.col("open").fill_null(0) / pl.col("plan"), "of_usage").fill_nan(0).round(14)
         values = paid.select("position", _EXPENSE.alias(INVOICED.name), share.alias(SHARE_NOT_INVOICED.name))
         self.values = values.select(each for each in values if each.count())
         """What the formulas of the line at each `position` know of its actuals."""
+
+    def _usage_not_invoiced(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """The share of each line's usage that came after the time that its invoices pay for."""
+        paid_to = self._covers.group_by(_LINE).agg(pl.max("to"))
+        owners = self.invoices.rows.select(_LINE).unique().join(paid_to, on=_LINE, how="left")
+        owners = owners.join(lines.select(*_LINE, scenario="name"), on=_LINE)
+        hours, is_later = pl.col("gpu_hours"), START >= pl.col("to").fill_null(0)
+        days = usage_spans(self._setting).join(owners, on="scenario")
+        return days.group_by(_LINE).agg(of_usage=whole_sum(hours.filter(is_later)) / whole_sum(hours))
+
+    def _refuse_deposits(self, pieces: pl.DataFrame, owner: list[str]) -> None:
+        """An invoice takes the place of the plan up to its `until`, so a part payment would wipe out the rest."""
+        ahead = pieces.filter(_IS_COVERED, START >= self._today)
+        planned = ahead.group_by(owner).agg(planned=_EXPENSE.sum(), days=END.max() - self._today)
+        rows = self.invoices.rows.filter("covers", ~pl.col("is_charge"), END > self._today).join(planned, on=owner)
+        paid = (_EXPENSE * (END - self._today) / (END - START)).sum().over(owner)
+        rows = rows.with_columns(share=paid / pl.col("planned")).filter(pl.col("days") >= 28, pl.col("planned") > 0)
+        message = (
+            "This invoice pays for only {share:.0%} of what {line} is planned to cost up to its Until. If that is all, "
+            "lower the planned price. If it is a deposit, make {line} a pool with prepay_percent. If it is an extra, "
+            "give it a line of its own."
+        )
+        refuse(rows.filter(pl.col("share") < _LEAST_SHARE_PAID), message)
+
+    def _refuse_if_succeeded(self, recurring: pl.DataFrame) -> None:
+        """A line that changes from a date is typed as two, and the second would be accrued beside this invoice."""
+        ended = self.invoices.rows.filter("covers")
+        ended = ended.join(recurring.select(*_LINE, "name", "deadline_days"), on=_LINE)
+        ended = ended.filter(pl.col("since") >= pl.col("deadline_days"))
+        later = ended.join(recurring.select("option", "earliest_day", next="name"), on="option")
+        follows = (pl.col("earliest_day") == pl.col("deadline_days")) & pl.col("next").str.starts_with(pl.col("name"))
+        refuse(later.filter(follows), "This invoice is dated after {name} ends. Name {next}, or correct its date.")
 
     def _cut(self, rows: pl.DataFrame, owner: list[str]) -> pl.DataFrame:
         """In pieces, each of which lies on one side of today, and `is_covered` by its owner's invoices or is not."""
@@ -57,9 +98,7 @@ class Payments:
         is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
         estimated = outlook.filter(is_paid, _KIND != PAID.kind)
         is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
-        still_due = self._open.join(
-            lines.filter(~pl.col("status").is_in(["done", "cancelled"]).fill_null(False)), on=_LINE, how="semi"
-        )
+        still_due = self._open.join(lines.filter(~_IS_OVER), on=_LINE, how="semi")
         paid = pl.concat(
             [
                 outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind),
@@ -78,8 +117,9 @@ class Payments:
         return pl.concat([posted, self._bought_ahead(posted)])
 
     def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Money that is not paid yet. It is an accrual if its days have passed."""
-        source = pl.when((START + END) / 2 < self._today).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
+        """Money that is not paid yet. It is an accrual if its days have passed, unless it never has an invoice."""
+        has_invoice = pl.col("priced_by").ne_missing(DEPRECIATION.name)
+        source = pl.when((START + END) / 2 < self._today, has_invoice).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
         return _money(rows, basis=pl.lit(REMAINING), source=source)
 
     def _credits(
@@ -109,16 +149,21 @@ class Payments:
         invoiced, terms = self.invoices.rows.drop_nulls("pool"), self._setting.terms
         has_own_bill = _POOL.is_in([*terms, *invoiced["pool"].unique()]).fill_null(False)
         is_of_pool = has_own_bill & (_OF_HOURS | _POSITION.is_null())
-        ahead = self._cut(self._awaited(self.invoices.paid_ahead), _OF_POOL)
+        ahead = self._cut(entries(self.invoices.paid_ahead, basis=pl.lit(REMAINING)), _OF_POOL)
         of_pools = pl.concat([self._cut(rows.filter(is_of_pool), _OF_POOL), _negated(ahead)])
         of_lines = entries(rows.filter(~is_of_pool)).with_columns(is_covered=False)
-        of_pools = entries(of_pools).with_columns(of_pools["is_covered"])
+        # Rent that is paid in advance does not pay for the overflow to come.
+        is_later_overflow = (_KIND == ledger.OVERFLOW) & (pl.col("cash") > 0) & (START >= self._today)
+        of_pools = entries(of_pools).with_columns(of_pools["is_covered"]).with_columns(_IS_COVERED & ~is_later_overflow)
+        self._refuse_deposits(of_pools, _OF_POOL)
         is_recurring = _POSITION.is_in(lines.filter("is_recurring")["position"].implode()) & ~_KIND.is_in(ONE_OFF_KINDS)
         recurs = (is_of_pool & _POOL.is_in(list(terms))) | is_recurring | _KIND.is_in(RECURRING_KINDS)
         rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(recurs & ~_IS_COVERED).fill_null(False))
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
         is_billed = _IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
-        not_invoiced = ahead.filter(~is_billed).join(invoiced.filter("prepays"), on=_OF_POOL, how="anti")
+        not_invoiced = ahead.filter(~is_billed).join(invoiced.group_by(_OF_POOL).agg(pl.sum("prepays")), on=_OF_POOL)
+        unpaid = pl.when(pl.col("prepays") < 0.9).then(1 - pl.col("prepays")).otherwise(0)
+        not_invoiced = not_invoiced.with_columns(pl.col(MONEY) * unpaid)
         awaited = rows.filter("is_awaited")
         kept = (rows.filter(~pl.col("is_awaited")), _hours(awaited), *map(self._awaited, (awaited, not_invoiced)))
         return pl.concat(entries(each) for each in (*kept, _of_pool(_negated(rows.filter(_IS_COVERED)))))
@@ -126,7 +171,7 @@ class Payments:
     def _bought_ahead(self, posted: pl.DataFrame) -> pl.DataFrame:
         """What a bill shows as bought for the time ahead is taken off the cash that its owner has still to pay."""
         owner = pl.when(_POSITION.is_null()).then(_POOL).otherwise(_POSITION.cast(pl.String)).alias("owner")
-        buyers = self.invoices.rows.filter("is_charge", ~pl.col("covers")).select("option", owner)
+        buyers = self.invoices.rows.filter("is_charge", ~pl.col("covers"), _EXPENSE == 0).select("option", owner)
         if buyers.is_empty():
             return posted.clear()
         in_pool = pl.when(~(_OF_HOURS & _POOL.is_in(list(self._setting.terms))).fill_null(False)).then(_POSITION)

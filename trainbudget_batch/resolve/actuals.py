@@ -30,6 +30,7 @@ _SUMMED = "Sum of the month"
 IS_CHARGE = _BILLED_IN.is_not_null()
 IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0) & (_UNTIL > _DATE)
 """A purchase for the time ahead, whose use is charged in other rows."""
+IS_WHOLE_MONTH = IS_CHARGE & (_UNTIL - _DATE >= 27)
 _FAULTS = {
     "This row has no date. Give the day or the month that it pays for.": _DATE.is_null(),
     "This row has no amount. Give one, or 0.": _AMOUNT.is_null(),
@@ -103,6 +104,8 @@ class ActualsReader:
         for message, holds in _FAULTS.items():
             for where in rows.filter(holds)["where"]:
                 raise file_error(file, message, where)
+        if rows["line"].n_unique() > 2 and (rows["amount"] < 0).all():
+            raise file_error(file, "Every amount is negative, and so a refund. Give what was paid as positive amounts.")
         rates = self._currencies.rates_of(rows["currency"], rows["where"], file)
         code = self._currencies.code(pl.col("currency")).replace(self._currencies.own, None)
         return rows.with_columns(code, rate=rates, file=pl.lit(file), key=_keys(rows["line"]))
@@ -153,6 +156,11 @@ class ActualsReader:
         rows = pl.concat(each.with_columns(copy=pl.int_range(pl.len()).over(key)) for each in files)
         once = rows.unique([*key, "copy"], keep="first", maintain_order=True).drop("copy")
         self._note_repeats(rows.height - once.height)
+        same = ["invoice", "key", "date"]
+        is_changed = (pl.col("file").n_unique().over(same) > 1) & pl.col("invoice").ne(_SUMMED) & ~IS_CHARGE
+        for row in once.filter(is_changed).tail(1).to_dicts():
+            message = f"Another file has invoice {row['invoice']} with another amount. Take one of the two out."
+            raise file_error(row["file"], message, row["where"])
         return once
 
     def _refuse_less_than_spent(self, rows: pl.DataFrame) -> None:
@@ -200,7 +208,7 @@ def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
     """
     is_summed = IS_CHARGE | ((~IS_CHARGE).sum() > limits.LISTED_INVOICES)
     table = rows.select(each.name for each in ACTUALS.columns).with_row_index("rows")
-    within = (month_start(_UNTIL) == month_start(_DATE)) & ~IS_CASH_ALONE
+    within = (month_start(_UNTIL) == month_start(_DATE)) & ~IS_CASH_ALONE & ~IS_WHOLE_MONTH
     summed = table.filter(is_summed).with_columns(
         pl.when(IS_CHARGE).then("vendor"),
         pl.when(IS_CHARGE).then("invoice").otherwise(pl.lit(_SUMMED)),

@@ -237,15 +237,21 @@ _NOT_INVOICED = when(IS_RECURRING, OF_TIME * scheduled.SHARE_NOT_INVOICED)
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
 _ONE_OFF = TOTAL_COST - OF_TIME
 _ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - SPENT_COST, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
-_PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(SPENT_COST) > 0)
+# Invoices lag usage. The hours since the last one are owed, unless what was paid already pays for them.
+_LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.SHARE_NOT_INVOICED)
+_OWED = first_of(clamp(COMPUTE_COST_SPENT - SPENT_COST, 0, _LATER_HOURS), 0)
+_INCURRED = SPENT_COST + _OWED
+_IS_REFUND = first_of(_INCURRED * TOTAL_COST < 0, False)
+_PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(_INCURRED) > 0) & ~_IS_REFUND
 _WHOLE = first_of(
-    when(_PAYMENTS_SHOW_PACE, 100 * SPENT_COST / PERCENT_DONE),
-    when(absolute(SPENT_COST) > absolute(TOTAL_COST), SPENT_COST, TOTAL_COST),
+    when(_PAYMENTS_SHOW_PACE, 100 * _INCURRED / PERCENT_DONE),
+    when(absolute(_INCURRED) > absolute(TOTAL_COST), _INCURRED, TOTAL_COST),
 )
 LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
-    "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes nothing.",
-    when(given(SPENT_COST), when(IS_OVER, 0, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
+    "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes only for "
+    "the usage since its last invoice.",
+    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
     display=Display.MONEY,
 )
 COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(when(~IS_OVER, _NOT_INVOICED), 0)
