@@ -154,8 +154,10 @@ def _implied(named: pl.DataFrame, document: Document) -> str:
 
 def _refuse_bare_beside_signs(seen: pl.DataFrame, document: Document) -> None:
     signed = seen.filter(~pl.col("is_of_table"), ~_NAMED.is_in([DOLLAR, "USD"]))
+    # Invoices alone do not say what the currency of a budget's bare amounts is.
+    only_invoices = seen.select((pl.col("field") == "amount").filter(_NAMED.is_not_null()).all()).item()
     for field, code in signed.select("field", "currency").rows():
-        for where in place_names(seen.filter(_NAMED.is_null(), field=field)):
+        for where in place_names(seen.filter(_NAMED.is_null(), (pl.col("field") == field) | only_invoices)):
             message = (
                 f"Another {field} is in {code}, and this one names no currency. Set the file's currency, as "
                 f"in currency: USD or currency: {code}, and give any other one a row in rates."

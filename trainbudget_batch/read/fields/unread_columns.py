@@ -1,7 +1,7 @@
 """Refuses a file with a column that is unread or unclear, if a figure could be wrong for that."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -46,13 +46,19 @@ _MOE = r"(?i)(\b|_)(s?moe|mixture.of.experts|(4|8|16)x\d+b)(\b|_)"
 _EXPERTS_HEADER = r"(?i)^\W*(n|no|num|number of|total|routed)?[\W_]*(experts|sparse)\W*$"
 _NOT_ZERO = r"^\D{0,4}[\d.,]*[1-9]"
 _NOT_ONE = r"^\W{0,3}(1\d|[2-9]|[01][.,](\d*[1-9]|000))"
+_GROWTH = "increase|growth|escalat|uplift|inflation|indexation"
 _BESIDE_A_COST = {
+    _GROWTH: r"[1-9].*%|^0[.,]\d*[1-9]",
     r"\b(qty|quantity|seats|licen[cs]es|headcount|ftes?)\b|^(users|units|count)$": _NOT_ONE,
     r"\b(fees?|set.?up (cost|charge)|up.?front)\b": _NOT_ZERO,
     r"frequency|recurr|cadence|^(per|period|billing( cycle)?)$": r"(?i)^(annual|year|quarter|week|daily)",
 }
 """Headers, each with the cells under it that would change what a line costs."""
 _MONTHS_IN = {"annual|yearly|per year": 12, "quarterly|per quarter": 3}
+_LEAVES_A_ROW_OUT = {
+    r"(included?|enabled|counts?|in (budget|plan|scope))( in \w+)?": r"(?i)^(no?|false|0|off)$",
+    r"(excluded?|skip|ignore)( from \w+)?": r"(?i)^(y(es)?|true|1|x)$",
+}
 _INVOICE_PERIOD = r"(?i)period|month|service|cover|term\b|through|\b(from|to|start|end)\b"
 _NOT_A_CHARGE = r"(?i)^(credit( ?note| memo)?|refund|reversal)$", r"(?i)^(void(ed)?|cancell?ed|rejected|deleted|draft)$"
 _KIND_HEADER = r"(?i)type|kind|arch|family|structure"
@@ -177,6 +183,7 @@ class ScenarioLabels:
         labels = [each for each in self._table.unknown if not NOTE_HEADER.fullmatch(each.header)]
         # The names in a written table were accepted when it was written.
         names = [] if table.is_written else [c for c in table.columns if SCENARIO_HEADERS.field_of(c.header) is NAME]
+        self._document.plan_errors += (error for column in labels for error in self._left_out(column))
         checks = (self._cost, self._figures, self._dates, self._choice, self._gpu)
         found = [(check(column), column.where) for column in labels for check in checks]
         found += [(self._gpu_in_name(column), column.where) for column in names]
@@ -192,6 +199,16 @@ class ScenarioLabels:
             lacks &= texts.is_null()
         return lacks
 
+    def _left_out(self, column: Column) -> Iterator[InputError]:
+        """A plan would still sum a row with No under Include."""
+        for header, cells in _LEAVES_A_ROW_OUT.items():
+            if re.fullmatch(rf"(?i){header}\W*(y/n\W*)?", column.header):
+                for where in place_names(column.cells.filter(pl.col("text").str.contains(cells)).head(1)):
+                    fix = f"Take the row out, or give it the Status cancelled and add{LABEL_SUFFIX} to this header."
+                    yield self._document.error(
+                        f"{column.header} leaves this row out, but the total has it. {fix}", where
+                    )
+
     def _cost(self, column: Column) -> str | None:
         """A column such as Seats, Setup fee or Frequency, beside a line's own cost."""
         header, texts = column.header.replace("_", " ").casefold(), column.cells["text"]
@@ -199,7 +216,8 @@ class ScenarioLabels:
         if header in ("months", "no. of months", "term (months)"):
             changes = [texts.str.contains(FIGURE) & self._lacks(DEADLINE_DATE)]
         # An annual cost that the monthly one explains is only its sum.
-        for months in (months for words, months in _MONTHS_IN.items() if re.search(words, header)):
+        periods = {} if re.search(_GROWTH, header) else _MONTHS_IN
+        for months in (months for words, months in periods.items() if re.search(words, header)):
             monthly, once = (self._amounts(each) for each in (workload.MONTHLY_COST, workload.FIXED_COST))
             is_more = rough_number(pl.lit(texts)).abs() > 1.01 * (months * monthly + once.fill_null(0))
             changes = [pl.select(is_more).to_series()]

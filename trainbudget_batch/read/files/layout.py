@@ -133,7 +133,8 @@ def _with_groups(headers: Texts, above: Texts, field_of: FieldOf) -> Texts:
 
 def _is_unit_row(headers: Texts, texts: Texts, field_of: FieldOf) -> bool:
     under_numbers = {at: text for at, text in texts.items() if isinstance(field_of(headers.get(at, "")), Number)}
-    if any(re.search(r"(?<![A-Za-z])\d", text) for text in under_numbers.values()):
+    # The digits of bf16 and of $000 are no figure.
+    if any(re.search(r"(?<![A-Za-z\d])(?!000)\d", text) for text in under_numbers.values()):
         return False
     return set(texts.values()) == {"-"} or any(
         (key(text) and field_of(f"{headers[at]} ({text})")) or NOT_PER_GPU.search(text)

@@ -7,6 +7,7 @@ from trainbudget_batch.read.files.layout import find_layout, has_columns_of
 from trainbudget_batch.read.files.mappings import read_parquet
 from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.text_table import read_text_table
+from trainbudget_batch.read.files.unread_sheets import UNUSED_SUFFIX, mentions
 from trainbudget_batch.read.files.workbook import part_named
 from trainbudget_batch.read.files.xlsx.package import open_workbook
 
@@ -20,10 +21,17 @@ def find_lone_table(source: Source, spec: TableSpec, document: Document) -> Tabl
         return None if spec.lacks({field.name for field in named if field}) else table
     if start == b"PK\x03\x04":
         with open_workbook(source) as workbook:
-            names = [name for name in workbook.sheet_names if has_columns_of(spec, workbook.sheet(name))]
-            names = [name for name in workbook.sheet_names if part_named(name) == spec.name] or names
+            sheets = {name: workbook.sheet(name) for name in workbook.sheet_names if not name.endswith(UNUSED_SUFFIX)}
+            names = [name for name in sheets if has_columns_of(spec, sheets[name])]
+            # Beside a sheet of the table's own name, a sum by month is no rival, but a sheet with its headers is.
+            for own in (name for name in sheets if part_named(name) == spec.name):
+                headers = {
+                    name: (each := find_layout(sheets[name], field_of)) and each.fields for name in (own, *names)
+                }
+                names = [name for name in headers if mentions(name, spec) or headers[name] == headers[own]]
             if len(names) > 1:
-                raise source.error(f"Several sheets may hold the {spec.name}: {', '.join(names)}. Keep them on one.")
+                fix = f"Keep them on one, or add {UNUSED_SUFFIX} to a name."
+                raise source.error(f"Several sheets may hold the {spec.name}: {', '.join(names)}. {fix}")
             sheet = workbook.sheet(names[0]) if names else None
     elif start.startswith((b"\x1f\x8b", b"\xd0\xcf")):
         return None

@@ -10,6 +10,7 @@ from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.layout import TableLayout, cut_table
 from trainbudget_batch.read.files.pairs import add_defaults_above
 from trainbudget_batch.read.files.sheet import Sheet
+from trainbudget_batch.read.files.titles import with_unit_of_title
 from trainbudget_batch.read.files.written_rows import may_be_totals, with_typed_results_as_faults
 
 _IS_FOOTNOTE = r"(?i)^([*†‡¹²³]|#+ +\D|//|```|(notes?|sources?|comments?|nb) ?:)"
@@ -40,6 +41,7 @@ def read_table(layout: TableLayout, document: Document, *, is_scenarios: bool = 
     if is_scenarios and not sheet.is_sideways:
         add_defaults_above(layout, table, document)
     table = _Rows(table, layout, document, is_scenarios).kept()
+    table = table if table.is_written else with_unit_of_title(table, layout, document)
     line, hidden = ("column", sheet.hidden_columns) if sheet.is_sideways else ("row", sheet.hidden_rows)
     if count := len(records := table.places[line].is_in(hidden).arg_true()):
         message = f"{counted(count, f'hidden or filtered {line}')} counted, from here on. Delete what should not count."

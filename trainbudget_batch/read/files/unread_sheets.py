@@ -5,7 +5,7 @@ import re
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
-from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, POOLS, PRICES, TABLES
+from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, POOLS, PRICES, TABLES, TableSpec
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
 from trainbudget_batch.read.files.document import Document
@@ -22,6 +22,11 @@ USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|p
 UNUSED_SUFFIX, RESULTS_SUFFIX, COPY_SUFFIX = "(unused)", "(results)", " as written"
 _STARTER_SHEETS = ("Guide", "Catalog")
 _USE_IT = "Put that on a sheet named Defaults, or in the scenario table."
+
+
+def mentions(sheet_name: str, spec: TableSpec) -> bool:
+    said = re.sub("maintenance|downtime", "outage", sheet_name.casefold()).replace("invoice", "actual")
+    return spec.name.removesuffix("s") in said
 
 
 def check(workbook: Workbook, names: list[str], field_of: FieldOf, document: Document, *, is_chosen: bool) -> None:
@@ -55,10 +60,9 @@ def _loss(
     if layout and (held := _table_loss(layout, given, is_chosen)) is not None:
         return (held, layout.sheet.where(layout.header_row, min(layout.headers))) if held else None
     # As in Team quotas. Its columns alone would not tell it from a sum by team.
-    said = re.sub("maintenance|downtime", "outage", name.casefold())
     for spec in TABLES.values():
-        if spec.name.removesuffix("s") in said and has_columns_of(spec, sheet):
-            return f"it holds {spec.name}. Name it {spec.name.capitalize()}.", sheet.where(1, 1)
+        if mentions(name, spec) and has_columns_of(spec, sheet):
+            return f"it holds {spec.name}. Name it {spec.name.capitalize()}, or move its rows there.", sheet.where(1, 1)
     for field, column in stray_values(sheet, None, field_of).items():
         if field not in given and "total" not in column.header.casefold():
             return f"it gives {column.header} {column.cells['text'][0]}. {_USE_IT}", column.where
