@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from trainbudget_batch.api.reference import short_formula
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.model.fields import Field, Input, Result, Step, Topic
 from trainbudget_batch.model.money.pools import SETTLED
-from trainbudget_batch.model.reference import short_formula
 from trainbudget_batch.model.registry import CAPACITY, DECLARED, INPUTS, RESULTS, SUMMED
 from trainbudget_batch.model.tables import (
     ACTUAL_GPU_HOURS,

@@ -31,24 +31,19 @@ __all__ = [
     "run",
     "schema",
 ]
-_MODULES = {
-    "Allocation": "api.batch",
-    "allocate": "api.batch",
-    "Batch": "api.batch",
-    "run": "api.batch",
-    "Diff": "api.comparison",
-    "diff": "api.comparison",
-    "catalog": "api.reference",
-    "schema": "api.reference",
-    "init": "api.starter",
-    "Violation": "compare.violations",
+_NAMES_IN = {
+    "api.batch": ("Allocation", "Batch", "allocate", "run"),
+    "api.comparison": ("Diff", "diff"),
+    "api.reference": ("catalog", "schema"),
+    "api.starter": ("init",),
+    "compare.violations": ("Violation",),
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module in (module for module, names in _NAMES_IN.items() if name in names):
+        return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

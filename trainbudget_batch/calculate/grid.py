@@ -7,6 +7,7 @@ through the combinations with the last axis fastest.
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import polars as pl
 
@@ -103,9 +104,7 @@ class Grid:
             for start, positions in slices(self.size_of(axes), SCAN_ROWS):
                 yield start, whole.add_to(self.at(positions, whole.needs, axes)).select(list(wanted))
             return
-        hoister = _Hoister(self, program, outer_axes, inner_axes)
-        crossed = {name: hoister.hoist(program.simplify(node)) for name, node in wanted.items()}
-        outer_formulas, inner_formulas = hoister.hoisted
+        outer_formulas, inner_formulas, crossed = _hoisted(self, program, wanted, (outer_axes, inner_axes))
         outer, inner = Calculation(program, outer_formulas), Calculation(program, inner_formulas)
         rest = Calculation(Program((*outer_formulas, *inner_formulas), {}, program.tables), crossed)
         width = self.size_of(inner_axes)
@@ -126,34 +125,27 @@ class Grid:
                 yield (first + start) * width, rest.add_to(chunk).select(list(wanted))
 
 
-class _Hoister:
-    """Hoists the largest subformulas that depend on only one side of a cross join to that side."""
+def _hoisted(
+    grid: Grid, program: Program, wanted: Mapping[str, Node], sides: Sequence[Sequence[int]]
+) -> list[dict[str, Node]]:
+    """For each side of a cross join, the largest subformulas that depend on it alone; then what is left of `wanted`."""
+    of_sides: list[dict[str, Node]] = [{}, {}]
 
-    def __init__(self, grid: Grid, program: Program, outer: Sequence[int], inner: Sequence[int]) -> None:
-        self._grid = grid
-        self._program = program
-        self._axes = (set(outer), set(inner))
-        self._done: dict[Node, Node] = {}
-        self.hoisted: tuple[dict[str, Node], dict[str, Node]] = ({}, {})
-
-    def hoist(self, node: Node, can_move: bool = True) -> Node:
-        if node not in self._done:
-            self._done[node] = self._hoist(node, can_move)
-        return self._done[node]
-
-    def _hoist(self, node: Node, can_move: bool) -> Node:
+    @cache
+    def hoist(node: Node, is_in_sum: bool) -> Node:
         if isinstance(node, Const):
             return node
-        under = set(self._grid.axes_under(self._program.leaves(node)))
-        for side in (1, 0):
-            # A SumOver term may read the summed table's columns, so only its variables are hoisted.
-            if under <= self._axes[side] and (can_move or isinstance(node, Variable)):
-                name = f"side{side}.{len(self.hoisted[side])}"
-                self.hoisted[side][name] = node
-                return Variable(name, node.type)
+        under = set(grid.axes_under(program.leaves(node)))
+        for side in (side for side in (1, 0) if under.issubset(sides[side]) and not is_in_sum):
+            of_sides[side][name := f"side{side}.{len(of_sides[side])}"] = node
+            return Variable(name, node.type)
         if isinstance(node, Variable):
-            return Variable(node.name, node.type, self.hoist(self._program.formula(node)))
-        return node.with_args(tuple(self.hoist(arg, can_move and not isinstance(node, SumOver)) for arg in node.args))
+            return Variable(node.name, node.type, hoist(program.formula(node), False))
+        # A SumOver term may read the summed table's columns, so only its variables are hoisted.
+        is_in_sum |= isinstance(node, SumOver)
+        return node.with_args(tuple(hoist(arg, is_in_sum and not isinstance(arg, Variable)) for arg in node.args))
+
+    return [*of_sides, {name: hoist(program.simplify(node), False) for name, node in wanted.items()}]
 
 
 def positions_from(start: int, end: int) -> pl.Series:

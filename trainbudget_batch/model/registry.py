@@ -12,11 +12,11 @@ from trainbudget_batch.model.money import capacity, centres, charging, costs, qu
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.sizing import layout, memory, peak_memory, searches, shape
 from trainbudget_batch.model.speed import compute, forecast, intervals, plausibility
-from trainbudget_batch.model.time import deadlines, lost_time, walltime
+from trainbudget_batch.model.time import deadlines, lost_time
 from trainbudget_batch.model.work import adapters, allocation, flops, lines, loss, methods, progress, workload
 
 _ONE_RUN = (workload, flops, methods, adapters, hardware, forecast, compute, lost_time)
-_ITS_BILL = (costs, quotes, charging, centres, walltime, energy, storage)
+_ITS_BILL = (costs, quotes, charging, centres, energy, storage)
 _ITS_SIZE = (shape, layout, peak_memory, memory, deadlines, searches)
 _THE_PLAN = (allocation, capacity, loss, lines, intervals, progress, plausibility)
 _MODULES = (*_ONE_RUN, *_ITS_BILL, *_ITS_SIZE, *_THE_PLAN)

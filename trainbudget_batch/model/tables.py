@@ -13,7 +13,7 @@ from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR, PRICING, PRO
 from trainbudget_batch.model.sizing.base_model import MODEL_COLUMNS
 from trainbudget_batch.model.speed.compute import GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.speed.forecast import PUBLISHED_MFU
-from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
+from trainbudget_batch.model.time.lost_time import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.units import JUST_ABOVE_ZERO
 from trainbudget_batch.model.work.allocation import CHARGES, TEAM
 from trainbudget_batch.model.work.flops import FLOPS, FLOPS_PER_TOKEN, WEIGHT_FLOPS_PER_TOKEN

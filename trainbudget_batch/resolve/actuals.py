@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -10,17 +9,17 @@ from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import NAME_JOINT
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.model.display import as_date, counted, listed, show
+from trainbudget_batch.model.display import as_date, counted, show
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.work.allocation import CHARGES
 from trainbudget_batch.model.work.allocation import team_key as plain
 from trainbudget_batch.model.work.progress import SPENT_COST
-from trainbudget_batch.problems import problem
-from trainbudget_batch.read.actuals import focus
-from trainbudget_batch.read.actuals.invoices import read_invoices
+from trainbudget_batch.problems import problem, some_of
+from trainbudget_batch.read.bills import BillReader, claims_of, scan_bill, ways_to_claim
 from trainbudget_batch.read.fields.currencies import Currencies
-from trainbudget_batch.read.files.document import Document, Source, file_at, file_error
+from trainbudget_batch.read.fields.lone_table import read_lone_table
+from trainbudget_batch.read.files.document import Document, Source, file_error
 from trainbudget_batch.read.files.headers import is_slip
 
 _DATE, _UNTIL, _AMOUNT, _BILLED_IN = map(pl.col, ("date", "until", "amount", "focus_billing_start"))
@@ -82,11 +81,8 @@ class ActualsReader:
         self._lines = lines.with_columns(key=_keys(lines["line"]), is_whole=pl.col("line") == pl.col("name"))
 
     def read(self, own: pl.DataFrame, sources: Sequence[Source]) -> Actuals | None:
-        for source in sources:
-            if isinstance(source.content, Path) and not file_at(source.content):
-                raise source.error("There is no such file. Check the path after --actuals.")
-        bills = {source: bill for source in sources if (bill := focus.scan_bill(source)) is not None}
-        invoices = [self._checked(read_invoices(s, self._document), s.name) for s in sources if s not in bills]
+        bills = {source: bill for source in sources if (bill := scan_bill(source)) is not None}
+        invoices = [self._invoices(source) for source in sources if source not in bills]
         given = pl.concat([self._checked(own.clear(), ""), *invoices, *self._charges(bills)])
         kept = self._kept_beside(self._checked(own, self._document.name), given)
         rows = pl.concat([self._once_each([kept, *invoices]), given.filter(IS_CHARGE) if bills else given.clear()])
@@ -98,6 +94,15 @@ class ActualsReader:
         table = _to_keep(rows)
         places = table.select("rows").with_row_index("table_row").explode("rows").sort("rows")["table_row"]
         return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key", "is_whole"))
+
+    def _invoices(self, source: Source) -> pl.DataFrame:
+        if source.size > limits.INVOICE_BYTES:
+            raise source.error(f"That is over the limit of {limits.INVOICE_BYTES >> 20} MB. Sum it by line and month.")
+        if (rows := read_lone_table(source, ACTUALS, self._document)) is None:
+            raise source.error(
+                "This is neither a cloud's FOCUS export, nor invoices with a Date and an Amount in each row."
+            )
+        return self._checked(rows, source.name)
 
     def _checked(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
         rows = pl.concat([pl.DataFrame(schema=_COLUMNS), rows], how="diagonal")
@@ -117,14 +122,12 @@ class ActualsReader:
         lines = lines.filter(pl.col("charges").is_null() | (pl.col("parts") == pl.col("parts").min().over("position")))
         owners = [(line, charges, False) for line, charges in lines.select("line", "charges").unique().rows()]
         owners += [(row["name"], row.get("charges"), True) for row in self._pools.to_dicts()]
-        reader = focus.BillReader(
-            [c for each in sorted(owners, key=str) for c in focus.claims_of(*each)], [*bills.values()]
-        )
+        reader = BillReader([c for each in sorted(owners, key=str) for c in claims_of(*each)], [*bills.values()])
         sums = [self._checked(reader.read(*each), each[0].name) for each in bills.items()]
         if any(each.height for each in sums) and not any(each["line"].count() for each in sums):
             source, bill = next(iter(bills.items()))
             message = "No row of this bill is a line's or a pool's. Give each its charges, such as one of these:"
-            raise source.error(message + focus.ways_to_claim(bill))
+            raise source.error(message + ways_to_claim(bill))
         self._note_repeats(reader.repeats)
         return sums
 
@@ -189,11 +192,11 @@ class ActualsReader:
                 )
                 raise file_error(file, message, where)
         if others.height:
-            names = listed([*others["line"].head(5), *[counted(others.height - 5, "other")] * (others.height > 5)])
+            names = some_of(others["line"])
             self._document.notes.append(f"Paid, and counted as unplanned since no line has the name: {names}.")
         if not rows["key"].is_in(list(known)).any():
             message = "No invoice names a line or a pool, so all come on top of the plan. Name each under Line."
-            self._document.problems.append(problem("warning", message, where="actuals"))
+            self._document.warn(message, "actuals")
         return rows.with_columns(pool=pl.col("key").replace_strict(pools, default=None, return_dtype=pl.String))
 
 

@@ -21,9 +21,8 @@ from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.progress import PERCENT_DONE, SPENT_GPU_HOURS, STATUS, USEFUL_HOURS_SO_FAR
 from trainbudget_batch.read.fields.parts import Part
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.resolve.defaults import with_defaults
-from trainbudget_batch.resolve.grid import Surroundings
-from trainbudget_batch.resolve.rules import check
+from trainbudget_batch.resolve.grid import Surroundings, check
+from trainbudget_batch.resolve.layers import with_defaults
 
 _OF_A_RUN = (field for field in INPUTS if field.topic in (Topic.WORKLOAD, Topic.HARDWARE, Topic.REFERENCE))
 _FIELDS = (*_OF_A_RUN, workload.STEPS, hardware.NODES, ACTUAL_GPU_HOURS)

@@ -30,13 +30,11 @@ from trainbudget_batch.read.files import Loadable, load
 from trainbudget_batch.read.files.cells import place_names
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
-from trainbudget_batch.resolve import axes, defaults, overrides
-from trainbudget_batch.resolve.grid import Surroundings, as_scenarios
+from trainbudget_batch.resolve import axes, layers, overrides
+from trainbudget_batch.resolve.grid import Surroundings, as_scenarios, check
 from trainbudget_batch.resolve.grouping import Asked, Grouping, grouping_of
 from trainbudget_batch.resolve.history import History, read_history, with_done_rows
-from trainbudget_batch.resolve.layers import Values
 from trainbudget_batch.resolve.names import as_one_table, record_names
-from trainbudget_batch.resolve.rules import check
 from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
 
 if TYPE_CHECKING:
@@ -95,7 +93,7 @@ class _Stages:
         self._set_values_for_all()
         kind = self._shape_plan()
         self._set_values_for_rows()
-        self._parts = defaults.with_defaults(self._parts, file.defaults, self._around)
+        self._parts = layers.with_defaults(self._parts, file.defaults, self._around)
         self._parts = overrides.without_price_in_pools(self._parts, self._for_all, self._for_rows, self._around)
         file.models.read_names(self._parts)
         usage = self._count_usage()
@@ -133,7 +131,7 @@ class _Stages:
             all_headers=frozenset(column.header for column in file.scenario_table.table.columns),
             stored_results=None if options.overrides or options.exports or options.actuals else document.stored_results,
             grouping=grouping,
-            defaults=defaults.default_values(file.defaults),
+            defaults=layers.default_values(file.defaults),
         )
 
     def _asked(self, setting: str, option: str, given: str | None) -> list[Asked]:
@@ -145,7 +143,7 @@ class _Stages:
     def _set_values_for_all(self) -> None:
         file, for_all, document = self._file, self._for_all, self._document
         axes.refuse_shared_fields(self._parts, document)
-        defaults.mark_rows(self._parts, None if document.lists_no_reserves else file.listed("held_in_reserve"))
+        layers.mark_rows(self._parts, None if document.lists_no_reserves else file.listed("held_in_reserve"))
         # The range of a default, or of an entry of the grid, is one risk for all of the rows that take that value.
         for part in (each for each in (file.defaults, *self._parts[1:]) if ranged_fields(each.labels, INPUTS)):
             names = record_names(replace(part, own=part.cells))["name"] if part.is_axis else pl.lit("defaults")
@@ -157,7 +155,7 @@ class _Stages:
         self._parts = overrides.with_values_for_all(parts, for_all, self._around)
         replaced = {each for field in for_all.cells for each in (field, *for_all.replaced_by(field))}
         file.defaults.cells = {field: cell for field, cell in file.defaults.cells.items() if field not in replaced}
-        defaults.fill_names_and_labels(self._parts, file.defaults)
+        layers.fill_names_and_labels(self._parts, file.defaults)
 
     def _shape_plan(self) -> str:
         """Gives the file's kind."""
@@ -187,7 +185,7 @@ class _Stages:
             return True
         takes_a_model = reaches_row(PARAMETERS_B) & Const(not of_defaults.keys().isdisjoint(MODEL_INPUTS))
         has_dates = HAS_OWN_DATES & Const(len(self._parts) == 1)
-        return Values(self._parts, self._around).count((IS_MONEY_ONLY & ~takes_a_model) | has_dates) > 0
+        return layers.Values(self._parts, self._around).count((IS_MONEY_ONLY & ~takes_a_model) | has_dates) > 0
 
     def _set_values_for_rows(self) -> None:
         if self._for_rows:

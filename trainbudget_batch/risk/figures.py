@@ -14,9 +14,8 @@ from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
-from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import (
     COST_BY_PAYMENTS,

@@ -11,7 +11,8 @@ from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import CHARGED, PLANNED_CHARGE
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.speed import compute
-from trainbudget_batch.model.time import deadlines, walltime
+from trainbudget_batch.model.time import deadlines
+from trainbudget_batch.model.time.lost_time import RUNNING_SHARE
 from trainbudget_batch.model.work import lines, progress, workload
 
 Row = Mapping[str, Any]
@@ -36,7 +37,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES) | _IS_TIMED_AT_ITS_SIZE,
     "gpus_held": costs.GPUS_HELD,
-    "running_share": walltime.RUNNING_SHARE,
+    "running_share": RUNNING_SHARE,
     # The runs that share a billing block go one after another, so the search places each lane as one run.
     "places": costs.PLACES,
     "lanes": costs.RUNS_AT_ONCE,

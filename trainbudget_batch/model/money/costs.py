@@ -14,9 +14,8 @@ from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, FIRST_DATE
-from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
-from trainbudget_batch.model.time.walltime import RUNNING_DAYS
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
 
 PRICE_PER_GPU_HOUR = Topic.COST.number(

@@ -9,8 +9,8 @@ from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
+from trainbudget_batch.model.time.lost_time import RUNNING_DAYS
 from trainbudget_batch.model.time.months import whole_months
-from trainbudget_batch.model.time.walltime import RUNNING_DAYS
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
 IN_DOLLARS = FILE_CURRENCY.equals("USD")

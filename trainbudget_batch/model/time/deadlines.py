@@ -9,9 +9,13 @@ from trainbudget_batch.model.sizing.layout import GPUS_PER_COPY, PIPELINE_PARALL
 from trainbudget_batch.model.sizing.memory import MIN_GPUS_FOR_MEMORY
 from trainbudget_batch.model.speed.compute import with_scaling
 from trainbudget_batch.model.time import scheduled
-from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, LOSS_GROWS_WITH_COUNT
+from trainbudget_batch.model.time.lost_time import (
+    BUSY_GPU_HOURS,
+    ELAPSED_DAYS,
+    LOSS_GROWS_WITH_COUNT,
+    running_hours_within,
+)
 from trainbudget_batch.model.time.months import START_DATE, prorated_months
-from trainbudget_batch.model.time.walltime import running_hours_within
 from trainbudget_batch.model.work.workload import IS_RESERVATION
 
 DEADLINE_DAYS = Topic.DEADLINES.number(

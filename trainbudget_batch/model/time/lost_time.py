@@ -1,14 +1,28 @@
-"""Time lost to checkpoints, restarts and reclaims."""
+"""Time lost to checkpoints, restarts and reclaims, and to the queue of a centre that cuts a run into jobs."""
 
-from trainbudget_batch.formula.tree import Forward, exp, first_of, given, missing, smaller, sqrt, when
+from trainbudget_batch.formula.tree import (
+    Const,
+    Node,
+    Term,
+    ceil,
+    exp,
+    first_of,
+    floor,
+    given,
+    larger,
+    missing,
+    smaller,
+    sqrt,
+    when,
+)
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Topic
-from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT
+from trainbudget_batch.model.gpus.hardware import COUNT, GPU_COUNT, from_centre
 from trainbudget_batch.model.one_of import OneOf
-from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, IS_AUTO, SECONDS_PER_HOUR
+from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, HOURS_PER_DAY, IS_AUTO, SECONDS_PER_HOUR
 from trainbudget_batch.model.speed.forecast import IS_BENCHMARK
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
-from trainbudget_batch.model.work.workload import HAS_MODEL, IS_RESERVATION
+from trainbudget_batch.model.work.workload import HAS_MODEL, IS_RESERVATION, RUNS
 
 LOST_TIME_PERCENT = Topic.TIME.number(
     "lost_time_percent",
@@ -71,15 +85,69 @@ LOSS_GROWS_WITH_COUNT = missing(LOST_TIME_PERCENT.typed) & given(_MEAN) & ~IS_RE
 
 USEFUL_SHARE = 1 - first_of(LOST_TIME_PERCENT, 0) / 100
 BUSY_GPU_HOURS = GPU_HOURS / USEFUL_SHARE
-BUSY_DAYS, DAYS_IN_QUEUE = DAYS / USEFUL_SHARE, Forward("days_in_queue")
+BUSY_DAYS = DAYS / USEFUL_SHARE
+
+
+MAX_WALLTIME_HOURS = Topic.TIME.number(
+    "max_walltime_hours",
+    "A job may last this long at most. It is the centre's limit if blank.",
+    low=0.01,
+    high=87_600,
+    naming="jobs of {} hours",
+    aliases="max wall time|walltime limit",
+)
+MAX_WALLTIME_HOURS.used_as(first_of(MAX_WALLTIME_HOURS.typed, from_centre("max_walltime_hours")))
+QUEUE_WAIT_HOURS = Topic.TIME.number(
+    "queue_wait_hours",
+    "Each job of a run waits this long first. The wait moves dates, and costs nothing.",
+    high=8_760,
+    naming="queue {} hours",
+    aliases="queue time|queue wait time",
+)
+
+
+def _jobs_for(days: Node) -> Node:
+    return larger(1, ceil(HOURS_PER_DAY * days / MAX_WALLTIME_HOURS))
+
+
+QUEUE_DAYS = Topic.TIME.result(
+    "queue_days",
+    "One run waits this long in all, before its jobs.",
+    when(given(BUSY_DAYS), QUEUE_WAIT_HOURS * first_of(_jobs_for(BUSY_DAYS), 1) / HOURS_PER_DAY),
+    label="Days in the queue",
+)
 ELAPSED_DAYS = Topic.TIME.result(
     "elapsed_days",
     "One run takes this long on the calendar, with its lost time and its waits in the queue.",
-    BUSY_DAYS + first_of(DAYS_IN_QUEUE, 0),
+    BUSY_DAYS + first_of(QUEUE_DAYS, 0),
 )
+RUNNING_DAYS = when(given(QUEUE_WAIT_HOURS), BUSY_DAYS, ELAPSED_DAYS)
+"""The days for which one run holds its GPUs, and so is billed."""
+JOB_COUNT = Topic.TIME.result(
+    "job_count",
+    "The row's runs are cut into this many jobs that fit the wall time. Contingency is not counted.",
+    RUNS * _jobs_for(RUNNING_DAYS),
+    label="Jobs to submit",
+    display=Display.WHOLE,
+    summed="any",
+)
+RUNNING_SHARE = first_of(when(QUEUE_DAYS > 0, BUSY_DAYS / ELAPSED_DAYS), 1)
+
+
+def running_hours_within(days: Term) -> Node:
+    """The most hours that a run can work in so many days, between its waits."""
+    hours, wait = Const(HOURS_PER_DAY) * days, QUEUE_WAIT_HOURS
+    full_jobs = floor(hours / (MAX_WALLTIME_HOURS + wait))
+    left = first_of(larger(full_jobs * MAX_WALLTIME_HOURS, hours - (full_jobs + 1) * wait), hours - wait)
+    return when(given(wait), when(left > 0, left), hours)
+
 
 FORECAST_HOLDS_LOST_TIME = HAS_MODEL & IS_AUTO & ~IS_BENCHMARK & ~NEEDS_OWN_SPEED
 RULES = (
+    *(
+        each.has_no_effect(HAS_MODEL & missing(GPU_COUNT), without=GPU_COUNT.name)
+        for each in (MAX_WALLTIME_HOURS, QUEUE_WAIT_HOURS)
+    ),
     FAILURE_GPU_HOURS.error(
         _HAS_FAILURES & HAS_MODEL & COUNT.is_absent,
         "The failure rate depends on the size of the run. Give gpu_count, or lost_time_percent instead.",

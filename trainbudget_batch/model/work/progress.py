@@ -27,8 +27,7 @@ from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_T
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
-from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS
-from trainbudget_batch.model.time.walltime import RUNNING_DAYS, RUNNING_SHARE
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.work.workload import (
     DURATION_DAYS,
     IS_MONEY_ONLY,

@@ -13,7 +13,7 @@ from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cells import Cell
 from trainbudget_batch.output.workbook.table import TablePage, on_sheet
 from trainbudget_batch.read.files.cells import column_letters
-from trainbudget_batch.read.files.unread_sheets import COPY_SUFFIX
+from trainbudget_batch.read.files.workbook import COPY_SUFFIX
 
 
 class Effect(Enum):

@@ -15,8 +15,8 @@ from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import suits_currency
 from trainbudget_batch.model.tables import SETTINGS, TABLES
+from trainbudget_batch.model.time.lost_time import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.time.months import START_DATE
-from trainbudget_batch.model.time.walltime import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
 from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, NAME, TOKEN_INPUTS

@@ -50,18 +50,6 @@ def bind_table(spec: TableSpec, table: Table, document: Document) -> BoundTable:
     return bound
 
 
-def read_lone_table(spec: TableSpec, table: Table, document: Document, found: Document) -> pl.DataFrame:
-    """The records of a file that holds only this table. Its notes and warnings are added to `found`."""
-    if table.faults is not None and (at := table.faults.is_not_null().arg_true()).len():
-        raise document.error(table.faults[at[0]], table.where(at[0]))
-    document.tables[spec.name] = table
-    bound = bind_table(spec, table, document)
-    records = read_records(bound, spec.columns, CellReader(document, bound.columns))
-    found.notes += [f"{document.name}: {note}" for note in document.notes]
-    found.problems += [each.with_columns(where=f"{document.name} " + pl.col("where")) for each in document.problems]
-    return records
-
-
 def no_records(fields: Iterable[Input]) -> pl.DataFrame:
     return pl.DataFrame(schema={**{field.name: DTYPES[field.type] for field in fields}, "where": pl.String})
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.read.files.cells import PLACE, Kind
+from trainbudget_batch.read.files.cells import PLACE, Kind, Sheet
 from trainbudget_batch.read.files.document import Column, Document, GridAxis, Table
 from trainbudget_batch.read.files.layout import FieldOf, find_layout
 from trainbudget_batch.read.files.records import read_table
-from trainbudget_batch.read.files.sheet import Sheet
 
 _VALUE = r"\d+(\.\d+)?[A-Za-z%]?"
 # Not 1,400 or 1 024, which can only be one number.

@@ -12,10 +12,9 @@ from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.spelling import key
 from trainbudget_batch.model.tables import TableSpec
 from trainbudget_batch.model.work.workload import NAME
-from trainbudget_batch.read.files.cells import PLACE, column_letters
+from trainbudget_batch.read.files.cells import PLACE, Sheet, column_letters
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import table_headers
-from trainbudget_batch.read.files.sheet import Sheet
 
 FieldOf = Callable[[str], Input | None]
 Texts = dict[int, str]

@@ -12,11 +12,10 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, SIGN, compact
 from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
-from trainbudget_batch.read.files.cells import PLACE
+from trainbudget_batch.read.files.cells import PLACE, Sheet
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
 from trainbudget_batch.read.files.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
-from trainbudget_batch.read.files.sheet import Sheet
 
 _VALUE_HEADER = re.compile(r"(default)?values?|defaults?")
 _AMOUNT = re.compile(rf"({SIGN})?\s?\d[\d.,]*\s?\S{{0,4}}")

@@ -6,10 +6,10 @@ from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.fields import Choice, Input, Number
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.files import totals
+from trainbudget_batch.read.files.cells import Sheet
 from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.layout import TableLayout, cut_table
 from trainbudget_batch.read.files.pairs import add_defaults_above
-from trainbudget_batch.read.files.sheet import Sheet
 from trainbudget_batch.read.files.titles import with_unit_of_title
 from trainbudget_batch.read.files.written_rows import may_be_totals, with_typed_results_as_faults
 

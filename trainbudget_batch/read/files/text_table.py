@@ -9,9 +9,8 @@ from itertools import chain
 import polars as pl
 
 from trainbudget_batch import progress
-from trainbudget_batch.read.files.cells import Kind, trimmed
+from trainbudget_batch.read.files.cells import Kind, Sheet, trimmed
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.read.files.sheet import Sheet
 
 _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[^\S\r\n]*[,;]*(?=[\r\n])', re.IGNORECASE)

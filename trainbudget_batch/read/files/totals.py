@@ -11,9 +11,8 @@ import polars as pl
 from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import Input, Number, Topic
 from trainbudget_batch.model.work.workload import FIXED_COST, MODEL_INPUTS, MONTHLY_COST, NAME, TOKEN_INPUTS
-from trainbudget_batch.read.files.cells import column_number, rough_number
+from trainbudget_batch.read.files.cells import Sheet, column_number, rough_number
 from trainbudget_batch.read.files.document import Table
-from trainbudget_batch.read.files.sheet import Sheet
 
 _TOTAL = r"(grand |sub[- ]?)?totals?|gesamt(summe)?|zwischensumme"
 _FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios|budget|costs?|spend|expenses|year|net"

@@ -8,10 +8,9 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.model.tables import USAGE
-from trainbudget_batch.read.fields.tables import no_records, read_lone_table
+from trainbudget_batch.read.fields.lone_table import read_lone_table
+from trainbudget_batch.read.fields.tables import no_records
 from trainbudget_batch.read.files.document import Document, Source
-from trainbudget_batch.read.files.headers import table_headers
-from trainbudget_batch.read.files.lone_table import find_lone_table
 from trainbudget_batch.read.usage import sacct
 from trainbudget_batch.read.usage.sacct.from_json import json_rows
 from trainbudget_batch.read.usage.sacct.from_text import text_rows
@@ -36,19 +35,12 @@ def read_exports(sources: Sequence[Source]) -> Exports:
     tables = [no_records(USAGE.columns).drop("where")]
     rows = 0
     for source in sources:
-        try:
-            form = sacct.form_of(source)
-            if form is None:
-                tables.append(read := _read_plain(source, found))
-            elif (read := read_jobs(source, [json_rows(source)] if form == "json" else text_rows(source))).height:
-                exports.append((source, read))
-            else:
-                message = "This export has no job. Check the day after -S, and that -a shows you the jobs of all users."
-                found.warn(message, source.name)
-        except FileNotFoundError:
-            raise source.error("There is no such file. Check the path after --usage.") from None
-        except OSError as error:
-            raise source.error(f"It cannot be read: {error.strerror}.") from error
+        if (form := sacct.form_of(source)) is None:
+            tables.append(read := _read_plain(source, found))
+        elif (read := read_jobs(source, [json_rows(source)] if form == "json" else text_rows(source))).height:
+            exports.append((source, read))
+        if read.is_empty():
+            found.warn("This has no job. In sacct, check the day after -S, and that -a shows all users.", source.name)
         rows += read.height
         if rows > limits.USAGE_JOBS:
             raise source.error(f"The exports are over the limit of {limits.USAGE_JOBS:,} jobs. Take fewer days.")
@@ -87,15 +79,13 @@ def _read_plain(source: Source, found: Document) -> pl.DataFrame:
     if source.size > limits.USAGE_TABLE_BYTES:
         limit = f"the limit of {limits.USAGE_TABLE_BYTES >> 20} MB for other tables. Sum such a table by name and day"
         raise sacct.refusal(source, f"This has no header of sacct, and is over {limit}.")
-    document = Document(source.name)
-    table, field_of = find_lone_table(source, USAGE, document), table_headers(USAGE.name).field_of
-    named = {field.name for column in table.columns if (field := field_of(column.header))} if table else set()
-    if not table or (table.height and named.isdisjoint({"job", "scenario", "account"})):
+    records = read_lone_table(source, USAGE, found)
+    if records is None or (
+        records.height and not any(records[each].count() for each in ("job", "scenario", "account"))
+    ):
         raise sacct.refusal(source, f"This has no header of sacct. {_PLAIN}")
-    records = read_lone_table(USAGE, table, document, found)
-    document.refuse(records, pl.col("gpu_hours").is_null(), "This row has no gpu_hours. Give them, or 0.")
-    if records.is_empty():
-        found.warn("This table of usage has no row.", source.name)
+    for where in records.filter(pl.col("gpu_hours").is_null())["where"]:
+        raise source.error("This row has no gpu_hours. Give them, or 0.", where)
     return records.drop("where")
 
 

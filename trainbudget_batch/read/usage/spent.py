@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Node, given, when
-from trainbudget_batch.model.display import DAY_ZERO, Display, counted, listed, show
+from trainbudget_batch.model.display import DAY_ZERO, Display, counted, show
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU
@@ -19,6 +19,7 @@ from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
+from trainbudget_batch.problems import some_of
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
@@ -27,7 +28,7 @@ from trainbudget_batch.read.usage.owners import Owners, with_twins
 from trainbudget_batch.read.usage.sacct import COMMAND
 
 _KEY = ("job", "scenario", "account", "gpu", "state", "note")
-_ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE, _NAMED_IN_A_NOTE = 20_000, 50, 5
+_ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE = 20_000, 50
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
@@ -102,7 +103,7 @@ class UsageReader:
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
-                self._document.warn(message.format(_some_of(names)), "usage")
+                self._document.warn(message.format(some_of(names)), "usage")
         return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._all.select("scenario", "name"))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
@@ -129,7 +130,7 @@ class UsageReader:
         is_foreign = self._owners.is_foreign(rows["account"], may_name_teams)
         if len(accounts := rows["account"].filter(is_foreign)):
             what = counted(len(accounts), "row" if may_name_teams else "job")
-            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {_some_of(accounts)}.")
+            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {some_of(accounts)}.")
             return rows.filter(~is_foreign)
         return rows
 
@@ -202,14 +203,8 @@ class UsageReader:
         }
         for note, applies in notes.items():
             if len(names := rows.filter(applies)["name"]):
-                self._document.notes.append(note.format(_some_of(names)))
+                self._document.notes.append(note.format(some_of(names)))
 
 
 def _hours_by_name(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return rows.group_by(name=_SCENARIO).agg(_HOURS.sort().sum().round_sig_figs(15).alias(column))
-
-
-def _some_of(names: pl.Series) -> str:
-    names = names.unique(maintain_order=True)
-    others = len(names) - _NAMED_IN_A_NOTE
-    return listed([*names.head(_NAMED_IN_A_NOTE), *([counted(others, "other")] if others > 0 else [])])

@@ -13,8 +13,8 @@ import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.parallel import results_in_order
+from trainbudget_batch.read.files.cells import FORMULAS, Sheet, fill_merged
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.read.files.sheet import FORMULAS, Sheet, fill_merged
 from trainbudget_batch.read.files.xlsx import parts
 from trainbudget_batch.read.files.xlsx.parts import is_true, read_tree
 from trainbudget_batch.read.files.xlsx.values import Context, as_seen, read_formats

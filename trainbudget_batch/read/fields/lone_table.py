@@ -1,19 +1,35 @@
-"""Finds the table in a file that holds nothing else, such as invoices or usage: CSV, a workbook or Parquet."""
+"""Reads a file that holds only one table, such as invoices or usage: CSV, a workbook or Parquet."""
+
+import polars as pl
 
 from trainbudget_batch.model.tables import TableSpec
+from trainbudget_batch.read.fields.tables import bind_table, read_records
+from trainbudget_batch.read.fields.values import CellReader
 from trainbudget_batch.read.files.document import Document, Source, Table
 from trainbudget_batch.read.files.headers import table_headers
 from trainbudget_batch.read.files.layout import find_layout, has_columns_of
 from trainbudget_batch.read.files.mappings import read_parquet
 from trainbudget_batch.read.files.records import read_table
 from trainbudget_batch.read.files.text_table import read_text_table
-from trainbudget_batch.read.files.unread_sheets import UNUSED_SUFFIX, mentions
-from trainbudget_batch.read.files.workbook import part_named
+from trainbudget_batch.read.files.workbook import UNUSED_SUFFIX, mentions, part_named
 from trainbudget_batch.read.files.xlsx.package import open_workbook
 
 
-def find_lone_table(source: Source, spec: TableSpec, document: Document) -> Table | None:
-    """None if the file has no table with the required columns."""
+def read_lone_table(source: Source, spec: TableSpec, found: Document) -> pl.DataFrame | None:
+    """None if the file has no table with the required columns. Its notes and warnings are added to `found`."""
+    document = Document(source.name)
+    if not (table := _find(source, spec, document)):
+        return None
+    document.refuse_faults(table)
+    document.tables[spec.name] = table
+    bound = bind_table(spec, table, document)
+    records = read_records(bound, spec.columns, CellReader(document, bound.columns))
+    found.notes += [f"{document.name}: {note}" for note in document.notes]
+    found.problems += [each.with_columns(where=f"{document.name} " + pl.col("where")) for each in document.problems]
+    return records
+
+
+def _find(source: Source, spec: TableSpec, document: Document) -> Table | None:
     start, field_of = source.read(4), table_headers(spec.name).field_of
     if start == b"PAR1":
         table = read_parquet(source).scenarios

@@ -1,1 +1,0 @@
-"""Reads what was paid: tables of invoices, and a cloud's bill."""
