@@ -12,7 +12,7 @@ from tests.laws.figures import close
 from tests.laws.plans import random_plan, seeds_for
 from tests.support.workbooks import budget_of_json, budget_sheet, is_figure, shown, summary_table, text_of
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.output.columns import planned_name
+from trainbudget_batch.output.listings import planned_name
 
 _PRICES = (
     "Price",

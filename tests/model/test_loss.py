@@ -35,8 +35,7 @@ def _own(run, ladder, size=7, tokens=140):
 
 
 def _best(batch):
-    (workload,) = batch._results.overview.best.workloads
-    return {role: pick.row for pick in workload.picks for role in pick.roles}
+    return {role: pick for pick in batch._results.overview.best.picks for role in pick["roles"]}
 
 
 def test_it_reproduces_the_worked_figure_of_sardana_et_al(run):

@@ -16,11 +16,10 @@ WORK = {
 
 
 def _picks(source, **options):
-    found = tb.run(source, **options)._results.overview.best
-    return {
-        workload.label: {role: pick.row["name"] for pick in workload.picks for role in pick.roles}
-        for workload in found.workloads
-    }
+    found = {}
+    for pick in tb.run(source, **options)._results.overview.best.picks:
+        found.setdefault(pick["workload"], {}).update(dict.fromkeys(pick["roles"], pick["name"]))
+    return found
 
 
 def _options(**named):
@@ -76,9 +75,9 @@ def test_an_assumed_mfu_wins_no_ranking_even_in_a_written_workbook(write):
 @pytest.mark.parametrize(("mfu", "is_flagged"), [(40, True), (25, False)])
 def test_fp8_at_a_bf16_mfu_is_flagged(mfu, is_flagged):
     batch = tb.run(_options(plain={}, eight={"precision": "fp8", "mfu_percent": mfu}))
-    assert [
-        (pick.row["name"], pick.assumes_fp8_speedup) for pick in batch._results.overview.best.workloads[0].picks
-    ] == [("eight", is_flagged)]
+    assert [(pick["name"], pick["assumes_speedup"]) for pick in batch._results.overview.best.picks] == [
+        ("eight", is_flagged)
+    ]
 
 
 def test_only_a_plan_is_summed_and_all_of_it():

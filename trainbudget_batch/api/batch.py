@@ -95,7 +95,7 @@ class Batch(Calculated):
     capacity = _table(lambda results: pl.concat(results.table_chunks("capacity")))
     history = _table(lambda results: results.file.history.runs if results.file.history else pl.DataFrame())
     pools = _table(lambda results: results.pools)
-    commitment_curve = _table(lambda results: results.curve_table)
+    commitment_curve = _table(lambda results: results.commitment_curve)
     subtotals = _table(lambda results: results.subtotals_with_ends.drop("number", strict=False))
     options = _table(lambda results: results.options_with_ends)
 
@@ -105,7 +105,7 @@ class Batch(Calculated):
 
     @cached_property
     def ledger(self) -> pl.DataFrame:
-        from trainbudget_batch.ledger.table import ledger_table
+        from trainbudget_batch.ledger.tables import ledger_table
 
         return ledger_table(self._results.best.plan, self._results.label_columns)
 

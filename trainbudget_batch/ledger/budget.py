@@ -8,7 +8,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.ledger.entries import ACTUAL, AT_THE_PLAN, LABELS, PLANNED, UNPLANNED, spread, whole_sum
-from trainbudget_batch.ledger.subtotals import key_text, subtotal_column
+from trainbudget_batch.ledger.tables import key_text, subtotal_column
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 from trainbudget_batch.schedule.calendar import Calendar, Period

@@ -26,10 +26,9 @@ from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, notes_and_problems
 from trainbudget_batch.schedule.placing import Placing
-from trainbudget_batch.schedule.read_pools import placed_rows
 from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
-from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.setting import Setting, placed_rows
 from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable
 

@@ -1,9 +1,8 @@
 """Finds the size of a pool at which a plan costs least: its commitment plus its overflow, settled by date."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,15 +27,7 @@ _FEWEST_TRIES, _MOST_TRIES = 2, 64
 _RUNS_FOR_FULL_SURVEY = 30
 _SIZES_A_ROUND = 9
 _NOISE = 1e-9
-
-
-class Point(NamedTuple):
-    option: str
-    pool: str
-    gpu_count: int
-    total_cost: float | None
-    idle_cost: float
-    overflow_cost: float
+_CURVE = {"option": str, "pool": str, "gpu_count": int, "total_cost": float, "idle_cost": float, "overflow_cost": float}
 
 
 def _asked_of(plan: Plan, option: str, pool: Pool) -> pl.DataFrame:
@@ -176,24 +167,23 @@ class SizeSearch:
                 size, step = size + 2 * step * (size == self.best), 2 * step
         return self.best
 
-    def curve(self, plan: Plan) -> list[Point]:
-        """`plan` has the chosen size, whose point is taken from it."""
+    def curve(self, plan: Plan) -> Iterator[tuple[object, ...]]:
+        """A row of _CURVE for each size. `plan` has the chosen size, whose point is taken from it."""
         chosen = plan.setting.sizes[self.option, self.pool.name]
         self.tried[chosen] = _overflow_in(plan, self.option, self.pool)
-        total, points = plan.totals.get(self.option, {}).get("total_cost"), []
+        total = plan.totals.get(self.option, {}).get("total_cost")
         for size, hours in sorted(self.tried.items()):
             committed, cost = self.cost(size, 0), self.cost(size)
             idle = max(committed - self._terms[pools.PRICE.name] * (self._demand.hours - hours), 0)
             whole = total and round(total + cost - self.cost(chosen), 6)
-            points.append(Point(self.option, self.pool.name, size, whole, round(idle, 6), round(cost - committed, 6)))
-        return points
+            yield self.option, self.pool.name, size, whole, round(idle, 6), round(cost - committed, 6)
 
 
-def sized_plan(setting: Setting) -> tuple[Plan, list[Point]]:
+def sized_plan(setting: Setting) -> tuple[Plan, pl.DataFrame]:
     """The plan with a size for each `auto` pool in each option, and the sizes that were tried."""
     automatic = [name for name, terms in setting.terms.items() if terms[pools.IS_AUTO.name]]
     if not automatic:
-        return Plan(setting), []
+        return Plan(setting), pl.DataFrame(schema=_CURVE)
     unsized, searches = Plan(setting.trial(time_limit=0)), []
     for option in unsized.sizes:
         for pool in (p for p in setting.pools_of(unsized.ledger.lines.filter(option=option)) if p.name in automatic):
@@ -202,7 +192,7 @@ def sized_plan(setting: Setting) -> tuple[Plan, list[Point]]:
                 size = searches[-1].choose(setting.options.time_limit)
             setting.sizes[option, pool.name] = size
     plan = Plan(setting)
-    return plan, [point for search in searches for point in search.curve(plan)]
+    return plan, pl.DataFrame([row for search in searches for row in search.curve(plan)], _CURVE, orient="row")
 
 
 def _signed_size(setting: Setting, pool: Pool) -> int | None:

@@ -19,8 +19,8 @@ from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
 from trainbudget_batch.schedule.findings import Finding
-from trainbudget_batch.schedule.read_pools import placed_rows
 from trainbudget_batch.schedule.records import NEEDED_FOR_UNIT, Quota, owner_of_quota
+from trainbudget_batch.schedule.setting import placed_rows
 from trainbudget_batch.schedule.without_pools import ANY_DAYS
 
 _PERIOD = {"period": pl.String, **dict.fromkeys(("asked", "unused", "spent"), pl.Float64), "over_quota": pl.Boolean}

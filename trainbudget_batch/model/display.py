@@ -104,6 +104,11 @@ def show_days(days: float | None) -> str:
     return f"{text} ({counted(days * 24, 'hour')})" if days < 2 else text
 
 
+def capitalised(text: str) -> str:
+    """The other letters keep their case."""
+    return text[:1].upper() + text[1:]
+
+
 def plural(unit: str) -> str:
     return unit if unit.endswith("s") else f"{unit}s"
 

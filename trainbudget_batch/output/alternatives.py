@@ -6,14 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from trainbudget_batch.formula.tree import Node, first_of, given, when
-from trainbudget_batch.model.display import Display, counted, rounded, show
+from trainbudget_batch.model.display import Display, capitalised, counted, rounded, show
 from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.ranking import ON_TIME
 from trainbudget_batch.model.registry import FIELDS, INPUTS
 from trainbudget_batch.model.sizing import memory, peak_memory
 from trainbudget_batch.model.work import loss
-from trainbudget_batch.output.columns import BRIEF
-from trainbudget_batch.output.listings import ALARM, Listing
+from trainbudget_batch.output.listings import ALARM, BRIEF, Listing
 from trainbudget_batch.output.report.scenario_charts import scenario_charts
 from trainbudget_batch.output.sections import Headline, Section, Sentence, Story
 from trainbudget_batch.results import remarks
@@ -34,9 +33,9 @@ _SPANS = {"total_cost": ("cost ", ""), "elapsed_days": ("take ", " days"), "tota
 def _leading(story: Story) -> tuple[str, Row] | None:
     """The first workload's top pick, or its counterpart that is on time, with its role. Or else the only scenario."""
     results = story.results
-    for picks in (workload.picks for workload in results.overview.best.workloads[:1] if workload.picks):
-        top = picks[0].roles[0]
-        return next(((top + ON_TIME, each.row) for each in picks if top + ON_TIME in each.roles), (top, picks[0].row))
+    if picks := results.overview.best.picks:
+        top, rivals = picks[0]["roles"][0], (each for each in picks if each["workload"] == picks[0]["workload"])
+        return next(((top + ON_TIME, each) for each in rivals if top + ON_TIME in each["roles"]), (top, picks[0]))
     return ("", results.rows(results.first_positions(1), PICKED).row(0, named=True)) if results.count == 1 else None
 
 
@@ -68,9 +67,9 @@ def _best(story: Story, role: str, row: Row) -> Sentence:
     """The figures of the only scenario are the headline. Among several, their range is."""
     figure = story.shown if role else story.headline
     said = {field.name: figure(field.name, row[field.name]) for field in PICKED if row[field.name] is not None}
-    best, workloads = role.removesuffix(ON_TIME), story.results.overview.best.workloads
+    best, has_others = role.removesuffix(ON_TIME), story.results.overview.best.workload_count > 1
     option = f"The {best} option" if best.endswith("est") else f"The option with the {best}"
-    option += " that is on time" * (best != role) + (f", for {workloads[0].label}," if workloads[1:] else "")
+    option += " that is on time" * (best != role) + (f", for {row['workload']}," if has_others else "")
     parts: list[str | Headline] = [f"{option} is “{row['name']:.120}”. " * bool(role), "It comes to "]
     if "total_cost" in said:
         low, high = (str(said.get(f"total_cost_{end}")) for end in ("low", "high"))
@@ -105,22 +104,21 @@ def _room_in_memory(story: Story, position: int) -> Iterator[Sentence]:
         yield Sentence(f"“{row['name']}” fits on {gpus}, with {spare}.")
 
 
+def _best_at(roles: list[str]) -> str:
+    """The cheapest of all is the cheapest on time too, if it is on time."""
+    return capitalised(" and ".join(role for role in roles if role.removesuffix(ON_TIME) not in set(roles) - {role}))
+
+
 def best_options(story: Story) -> Iterator[Section]:
-    overview, rows, notes = story.results.overview, [], []
-    for workload in overview.best.workloads:
-        label = workload.label[0].upper() + workload.label[1:]
-        rows += [pick.row | {"workload": label, "best_at": pick.best_at} for pick in workload.picks]
-        notes += [f"{label}: {workload.remark}"] if workload.remark else []
-        notes += [f"“{p.row['name']}” is {remarks.FP8_CAVEAT}." for p in workload.picks if p.assumes_fp8_speedup]
-    if more := overview.best.more:
-        notes.append(f"{counted(more, 'more workload is', 'more workloads are')} not shown. Select one with --where.")
-    frame = pl.DataFrame(rows, infer_schema_length=None)
+    best = story.results.overview.best
+    rows = [row | {"workload": capitalised(row["workload"]), "best_at": _best_at(row["roles"])} for row in best.picks]
+    frame = pl.DataFrame(rows, infer_schema_length=None).drop("roles", strict=False)
     is_priced = any(row["total_cost"] is not None for row in rows)
     outlay = ["total_cost", "total_cost_low", "total_cost_high"] if is_priced else ["total_gpu_hours"]
     columns = ["workload", "best_at", "name", *outlay, "elapsed_days", "meets_deadline", "predicted_loss"]
     columns += ["lifetime_flops"] if story.results.program.applies(loss.INFERENCE_TOKENS_B.typed) else []
     table = story.table("Best options", frame, *columns)
-    yield Section("best-options", "Best options", notes, [replace(table, is_exact=True)])
+    yield Section("best-options", "Best options", best.notes, [replace(table, is_exact=True)])
 
 
 def scenario_table(story: Story, positions: pl.Series, names: list[str], labels: int) -> tuple[list[str], Listing]:

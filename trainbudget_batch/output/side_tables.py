@@ -12,8 +12,7 @@ from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money.capacity import BUDGET_MULTIPLE
 from trainbudget_batch.model.registry import CAPACITY, SENSITIVITY
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
-from trainbudget_batch.output.columns import one_name, simplest_form
-from trainbudget_batch.output.listings import MARKED, Listing, listing
+from trainbudget_batch.output.listings import MARKED, Listing, listing, one_name, simplest_form
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.working import Detail
 

@@ -35,7 +35,6 @@ from trainbudget_batch.results.selection_words import in_own_words
 if TYPE_CHECKING:
     from trainbudget_batch.ledger.option import Option
     from trainbudget_batch.ledger.plan import Plan
-    from trainbudget_batch.ledger.pool_sizes import Point
     from trainbudget_batch.resolve.grouping import Key
 
 SWEEPS = {"sensitivity": SENSITIVITY, "capacity": CAPACITY}
@@ -56,9 +55,8 @@ class Results:
     options: Sequence["Option"] = ()
     whole_plan: "Option | None" = None
     compared_by: "Key | None" = None
-    commitment_curve: Sequence["Point"] = ()
     has_priced_pools = is_allocated = False
-    pools = curve_table = subtotals_with_ends = options_with_ends = pl.DataFrame()
+    pools = commitment_curve = subtotals_with_ends = options_with_ends = pl.DataFrame()
 
     def __init__(self, file: ScenarioFile, selection: Selection | None = None) -> None:
         self.file, self.selection = file, selection or Selection()

@@ -1,6 +1,6 @@
 """The best options for each workload, in the roles that model/ranking.py declares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,11 +8,11 @@ import polars as pl
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Node, Type, when
-from trainbudget_batch.model.display import rounded, show
+from trainbudget_batch.model.display import capitalised, counted, rounded, show
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.gpus.hardware import IS_FP8
 from trainbudget_batch.model.money import costs, storage
-from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ON_TIME, ROLES, WORKLOAD, Role
+from trainbudget_batch.model.ranking import IS_ELIGIBLE, IS_FREE, IS_OPTION, ROLES, WORKLOAD, Role
 from trainbudget_batch.model.speed import compute, intervals
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.work import loss, workload
@@ -28,40 +28,21 @@ _SIZES = (workload.PARAMETERS_B, workload.ACTIVE_PARAMETERS_B, workload.TOKENS_B
 _OUTLAY = (storage.TOTAL_COST, *intervals.INTERVALS[storage.TOTAL_COST], costs.TOTAL_GPU_HOURS)
 PICKED = (*_OUTLAY, ELAPSED_DAYS, MEETS_DEADLINE, *_SIZES, loss.PREDICTED_LOSS, loss.LIFETIME_FLOPS)
 NO_PICK = "No option fits in memory, or has a total cost."
+_FP8 = "is FP8 at the MFU of a bf16 option, so it is credited with twice the speed."
 _FREE = "An option at a price of 0 is not ranked by cost, since that leaves out what its hardware costs."
 
 
-@dataclass(frozen=True)
-class Pick:
-    roles: tuple[str, ...]
-    row: Row
-    assumes_fp8_speedup: bool
-    """It is in FP8 at the MFU of a bf16 option, and so is credited with twice the speed."""
-
-    @property
-    def best_at(self) -> str:
-        # The cheapest of all is the cheapest on time too, if it is on time.
-        text = " and ".join(role for role in self.roles if role.removesuffix(ON_TIME) not in set(self.roles) - {role})
-        return text[0].upper() + text[1:]
-
-
-@dataclass(frozen=True)
-class Workload:
-    label: str
-    options: int
-    picks: list[Pick]
-    remark: str
-
-
-@dataclass(frozen=True)
+@dataclass
 class BestOptions:
-    workloads: Sequence[Workload] = ()
-    """The first that have a choice among options."""
-    more: int = 0
+    picks: list[Row]
+    """Each has the fields PICKED, its `workload` in words, and the `roles` that it wins."""
+    notes: list[str]
+    workload_count: int = 0
+    """Of those that have a choice among options."""
 
     @property
     def positions(self) -> list[int]:
-        return [pick.row["position"] for workload in self.workloads for pick in workload.picks]
+        return [pick["position"] for pick in self.picks]
 
 
 def open_roles(results: "Results", program: Program) -> list[Role]:
@@ -92,7 +73,7 @@ def _is_an_axis(speed: Input, results: "Results") -> bool:
 
 def best_options(results: "Results") -> BestOptions:
     if results.count < 2 or not (roles := open_roles(results, results.program)):
-        return BestOptions()
+        return BestOptions([], [])
     fields = workload_keys(results)
     keys = {f"work.{field.name}": key for field, key in fields.items()}
     sizes = pl.DataFrame()
@@ -102,15 +83,21 @@ def best_options(results: "Results") -> BestOptions:
     contested = sizes.filter(pl.col("options") > 1)
     shown = contested.head(WORKLOADS_SHOWN).with_row_index("workload")
     picks = _picks(results, roles, keys, shown) if shown.height else {}
-    workloads = []
+    best = BestOptions([], [], contested.height)
     for row in shown.iter_rows(named=True):
         own = picks.get(row["workload"], [])
-        meets = {pick.row[MEETS_DEADLINE.name] for pick in own}
+        meets = {pick[MEETS_DEADLINE.name] for pick in own}
         remarks = {NO_PICK: not own, "No option meets its deadline.": meets - {None} == {False}}
         remarks[_FREE] = 0 < row["free"] < row["options"]
         label = _label({field: row[key] for field, key in zip(fields, keys, strict=True)}, results.currency)
-        workloads.append(Workload(label, row["options"], own, " ".join(filter(remarks.get, remarks))))
-    return BestOptions(workloads, contested.height - shown.height)
+        best.picks += [pick | {"workload": label} for pick in own]
+        best.notes += [f"{capitalised(label)}: {remark}" for remark in filter(remarks.get, remarks)]
+    best.notes += [f"“{pick['name']}” {_FP8}" for pick in best.picks if pick["assumes_speedup"]]
+    if unshown := contested.height - shown.height:
+        best.notes.append(
+            f"{counted(unshown, 'more workload is', 'more workloads are')} not shown. Select one with --where."
+        )
+    return best
 
 
 def _options(results: "Results", wanted: dict[str, Node]) -> Iterator[pl.DataFrame]:
@@ -120,7 +107,7 @@ def _options(results: "Results", wanted: dict[str, Node]) -> Iterator[pl.DataFra
         yield chunk.filter("is_option").with_columns(numbers.round_sig_figs(_DIGITS))
 
 
-def _picks(results: "Results", roles: list[Role], keys: dict[str, Node], shown: pl.DataFrame) -> dict[int, list[Pick]]:
+def _picks(results: "Results", roles: list[Role], keys: dict[str, Node], shown: pl.DataFrame) -> dict[int, list[Row]]:
     """The winners of each chunk compete again."""
     names = {node: f"rank.{at}" for at, node in enumerate(n for role in roles for n in (role.where, *role.least))}
     wanted = {name: node for node, name in names.items()} | keys
@@ -142,10 +129,10 @@ def _picks(results: "Results", roles: list[Role], keys: dict[str, Node], shown: 
         for at, position, is_fp8, mfu in winners(final, role).select("workload", "position", "fp8", "mfu").rows():
             if not any(role.instead_of in won for key, won in titles.items() if key[0] == at):
                 titles.setdefault((at, position, is_fp8 and (at, mfu) in bf16_mfus), []).append(role.name)
-    picks: dict[int, list[Pick]] = {}
+    picks: dict[int, list[Row]] = {}
     figures = results.rows([position for _, position, _ in titles], PICKED).to_dicts()
     for ((at, _, assumes_speedup), won), row in zip(titles.items(), figures, strict=True):
-        picks.setdefault(at, []).append(Pick(tuple(won), row, assumes_speedup))
+        picks.setdefault(at, []).append(row | {"roles": won, "assumes_speedup": assumes_speedup})
     return picks
 
 

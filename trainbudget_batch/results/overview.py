@@ -1,6 +1,6 @@
 """What holds of the selected scenarios as a whole: their range, and which of them are late, optimistic and so on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -63,21 +63,15 @@ _MORE_HOURS = intervals.TYPICAL_TOTAL_GPU_HOURS - costs.TOTAL_GPU_HOURS
 _OPTIMISM = when(intervals.OUT_OF_REACH, first_of(intervals.TYPICAL_TOTAL_COST - storage.TOTAL_COST, _MORE_HOURS))
 
 
-@dataclass(frozen=True)
-class Some:
-    """The scenarios of which something holds."""
-
-    first_names: list[str]
-    count: int
-
-    def __str__(self) -> str:
-        names, more = [f"“{name[:120]}”" for name in self.first_names], self.count - len(self.first_names)
-        return listed([*names, f"{more:,} more"] if more else names)
+def _in_quotes(names: Sequence[str], count: int) -> str:
+    """The first names of so many scenarios."""
+    quoted = [f"“{name[:120]}”" for name in names[:NAMED]]
+    return listed([*quoted, f"{count - len(quoted):,} more"] if count > len(quoted) else quoted)
 
 
-def setback_sentence(flag: Field, some: Some, adverb: str = "", noun: str = "scenario") -> str:
-    verb = f"{adverb} {SETBACKS[flag][some.count > 1]}".strip()
-    return f"{some} {verb}." if some.count == 1 else f"{counted(some.count, noun)} {verb}: {some}."
+def setback_sentence(flag: Field, names: Sequence[str], count: int, adverb: str = "", noun: str = "scenario") -> str:
+    verb, some = f"{adverb} {SETBACKS[flag][count > 1]}".strip(), _in_quotes(names, count)
+    return f"{some} {verb}." if count == 1 else f"{counted(count, noun)} {verb}: {some}."
 
 
 class Overview:
@@ -105,16 +99,18 @@ class Overview:
         self.most_optimistic = parts.top_k(1, by="optimism")["most_optimistic"].drop_nulls()
         """The position of the scenario that its own MFU flatters most, if that is above the forecast's interval."""
 
-    def those(self, trait: str) -> Some:
-        positions = pl.concat(self._parts[f"first.{trait}"]).head(NAMED)
-        return Some(self._results.rows(positions, [])["name"].to_list(), self.counts[trait])
+    def _names(self, trait: str) -> list[str]:
+        return self._results.rows(pl.concat(self._parts[f"first.{trait}"]).head(NAMED), [])["name"].to_list()
+
+    def those(self, trait: str) -> str:
+        return _in_quotes(self._names(trait), self.counts[trait])
 
     @cached_property
     def setbacks(self) -> list[str]:
         """A plan's verdict says which of its lines are late."""
         flags = dict(zip(("late", "too_large"), SETBACKS, strict=True))
         told = (trait for trait in (["too_large"] if self._results.plan else flags) if self.counts[trait])
-        return [setback_sentence(flags[trait], self.those(trait), noun=self._results.noun) for trait in told]
+        return [setback_sentence(flags[t], self._names(t), self.counts[t], noun=self._results.noun) for t in told]
 
     @cached_property
     def best(self) -> BestOptions:

@@ -7,9 +7,9 @@ import polars as pl
 
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.ledger.option import ranked_options
-from trainbudget_batch.ledger.pool_sizes import Point, sized_plan
+from trainbudget_batch.ledger.pool_sizes import sized_plan
 from trainbudget_batch.ledger.pool_use import pool_terms
-from trainbudget_batch.ledger.subtotals import options_table, subtotals
+from trainbudget_batch.ledger.tables import options_table, subtotals
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.setting import PlanOptions, Setting
@@ -21,7 +21,8 @@ class PlanResults(Results):
         self._setting = setting = Setting(file, PlanOptions(**placing))
         self.has_priced_pools = bool(setting.terms)
         if file.kind == "plan":
-            self.plan, self.commitment_curve = sized_plan(setting)
+            self.plan, curve = sized_plan(setting)
+            self.commitment_curve = curve if self.plan.has_options else curve.drop("option")
             self.ranked = ranked_options(self.plan)
             if self.plan.has_options:
                 self.compared_by, self.options = file.grouping.compare_by, self.ranked
@@ -45,10 +46,3 @@ class PlanResults(Results):
         """A row for each pool; with options, for each option that has it."""
         has_pools = self.whole_plan or any(each.has_pools for each in self.options)
         return self.plan_table("pools") if has_pools else pool_terms(self._setting, self._setting.pools)
-
-    @cached_property
-    def curve_table(self) -> pl.DataFrame:  # type: ignore[override]
-        """The sizes that were tried for each pool whose size is auto."""
-        types = (pl.String, pl.String, pl.Int64, pl.Float64, pl.Float64, pl.Float64)
-        rows = pl.DataFrame(self.commitment_curve, dict(zip(Point._fields, types, strict=True)), orient="row")
-        return rows if self.options else rows.drop("option")

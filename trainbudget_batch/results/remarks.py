@@ -17,7 +17,6 @@ PUBLISHED_LAW = (
     "A published scaling law only ranks options: it missed other labs' losses by 7 to 20 %, since data and "
     "tokenizers differ."
 )
-FP8_CAVEAT = "FP8 at the MFU of a bf16 option, so it is credited with twice the speed"
 _AT_TYPICAL_MFU = (intervals.TYPICAL_MFU_PERCENT, intervals.TYPICAL_TOTAL_COST, intervals.TYPICAL_TOTAL_GPU_HOURS)
 ADVISED_ON = (compute.MFU_PERCENT, *RANGED, *_AT_TYPICAL_MFU)
 _CAVEATS = {
@@ -113,7 +112,7 @@ def left_out(results: Results) -> str:
     partly: dict[str, list[str]] = {}
     for item in filter(counts.get, sizes):
         is_everywhere = counts[item] == sizes[item]
-        (everywhere if is_everywhere else partly.setdefault(str(results.overview.those(item)), [])).append(item)
+        (everywhere if is_everywhere else partly.setdefault(results.overview.those(item), [])).append(item)
     sentences = [f"The figures leave out {listed(everywhere)}."] if everywhere else []
     return " ".join(sentences + [f"The figures of {some} leave out {listed(items)}." for some, items in partly.items()])
 

@@ -11,12 +11,11 @@ from trainbudget_batch.ledger.cover import Windows
 from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
-from trainbudget_batch.ledger.subtotals import subtotal_column
+from trainbudget_batch.ledger.tables import subtotal_column
 from trainbudget_batch.model.money.charges import CONTINGENCY, PLANNED_CHARGE, WORK
-from trainbudget_batch.risk.dates import Dates, DrawnRun
 from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows
-from trainbudget_batch.risk.pools import DrawnPool
+from trainbudget_batch.risk.schedule import Dates, DrawnPool, DrawnRun
 from trainbudget_batch.schedule.calendar import NOISE, Floats
 from trainbudget_batch.schedule.records import Lane, Quota
 

@@ -21,12 +21,12 @@ from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import PLAN_END_DAY
 from trainbudget_batch.parallel import results_in_order
-from trainbudget_batch.risk import pools as pool_figures
 from trainbudget_batch.risk.figures import COST, TIMING, Figures, lines_of
 from trainbudget_batch.risk.formulas import Redrawn, Rows, looked_up
 from trainbudget_batch.risk.option import Drawn, DrawnOption, Values
 from trainbudget_batch.risk.reading import TypedRisks
 from trainbudget_batch.risk.risks import Risk, Target, drawn, scores_of
+from trainbudget_batch.risk.schedule import POOL_FIGURES
 from trainbudget_batch.risk.summary import Outcome
 from trainbudget_batch.risk.targets import FIRST_DAY, SCENARIOS, stages
 from trainbudget_batch.schedule.calendar import Floats
@@ -39,7 +39,7 @@ _KINDS_OF_WORK = {
     "pretrain": "pre-training", "sft": "fine-tuning", "lora": "adapter tuning", "rl": "RL", "generate": "generation",
     "score": "scoring",
 }  # fmt: skip
-_SIDE_FIGURES: dict[str, dict[str, Node]] = {"rates": {"rate": Variable("rate")}, "pools": pool_figures.FIGURES}
+_SIDE_FIGURES: dict[str, dict[str, Node]] = {"rates": {"rate": Variable("rate")}, "pools": POOL_FIGURES}
 """For each table that scenarios look up, in the order of calculation."""
 
 

@@ -25,7 +25,7 @@ from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.risks import Indices, Risk, Target
 from trainbudget_batch.risk.targets import FIRST_DAY, SCENARIOS, can_be_drawn, reach_of
 from trainbudget_batch.schedule.calendar import Floats
-from trainbudget_batch.schedule.read_pools import placed_rows
+from trainbudget_batch.schedule.setting import placed_rows
 
 Record = dict[str, Any]
 """A row of the table risks, with `where` it is. The range of one scenario also has its `scenario` and `row`."""

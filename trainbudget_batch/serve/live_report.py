@@ -19,7 +19,7 @@ from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.output.report.what_if import panel_data
 from trainbudget_batch.read.fields.overrides import field_name, is_relative
 from trainbudget_batch.read.files.document import Source
-from trainbudget_batch.results.records import file_records, typed_records
+from trainbudget_batch.results.as_typed import file_records, typed_records
 
 _SCENARIOS_IN_PANEL = 2_000
 # A query's plus is a space, except in tokens_b+=5, 1e+3 and a leading sign.

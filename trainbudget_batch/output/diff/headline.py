@@ -15,11 +15,11 @@ from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.speed.intervals import TYPICAL_TOTAL_GPU_HOURS
-from trainbudget_batch.output.columns import planned_name
 from trainbudget_batch.output.diff.entries import KEY_RESULTS, Entry, Wording, from_causes
+from trainbudget_batch.output.listings import planned_name
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.plan.verdict import misfit
-from trainbudget_batch.results.overview import NAMED, SETBACKS, Some, setback_sentence
+from trainbudget_batch.results.overview import NAMED, SETBACKS, setback_sentence
 from trainbudget_batch.results.remarks import ADVISED_ON, mfu_advice
 
 _MOST_ADVICE = 5
@@ -75,7 +75,7 @@ def _setbacks(comparison: Comparison) -> list[str]:
         was_so = old(flag.name).eq_missing(False)
         names = comparison.pairs.filter(~new(flag.name), was_so if adverb == "still" else ~was_so)["name"]
         if len(names):
-            sentences.append(setback_sentence(flag, Some(list(names.head(NAMED)), len(names)), adverb))
+            sentences.append(setback_sentence(flag, list(names.head(NAMED)), len(names), adverb))
     return sentences
 
 

@@ -18,7 +18,7 @@ from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.output.diff.entries import Entry, Wording, entries_of, line_entry, table_entry
 from trainbudget_batch.output.diff.headline import headline, new_advice, total_label
 from trainbudget_batch.output.listings import Listing, TextTable
-from trainbudget_batch.output.plan.moves import moves_listing, moves_sentence
+from trainbudget_batch.output.plan.timing import moves_listing, moves_sentence
 
 _INVALID = 3
 _ORDER = {"changed": 0, "added": 1, "removed": 2, "renamed": 3}

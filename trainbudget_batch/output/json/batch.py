@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -16,10 +16,22 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results.as_typed import TypedRows, plain_value, plan_settings, table_records
+from trainbudget_batch.results.as_typed import (
+    SharedDefaults,
+    TypedRows,
+    inputs_with_blanks,
+    plain_value,
+    plan_settings,
+    table_records,
+)
 from trainbudget_batch.results.batch import Results, public_column
-from trainbudget_batch.results.records import SharedDefaults, inputs_with_blanks
 from trainbudget_batch.version import FILE_VERSION
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
+
+_ALWAYS = ("teams", "accelerators", "pools", "reserves", "months")
+_IF_ANY = ("centres", "quotas", "outages", "spend", "done_runs", "budget")
 
 
 def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, Any]:
@@ -32,7 +44,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "complete": results.complete,
         "scenarios": Rows(_scenarios(results, inputs.get("defaults", {}))),
         **{table: rows_of(results.table_chunks(table)) for table in sides},
-        **_of_plan(results),
+        **_plan_parts(results),
         "history": rows_of([file.history.runs] if file.history else []),
         **({"fit": file.fit.record()} if file.fit else {}),
         "problems": rows_of([results.problems]),
@@ -41,14 +53,6 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
         "notes": results.notes,
         **inputs,
     }
-
-
-def _of_plan(results: Results) -> dict[str, Any]:
-    if not (results.plan or results.pools.height):
-        return dict.fromkeys(("totals", "totals_by_accelerator", "breakdown"))
-    from trainbudget_batch.output.json.plan import plan_parts
-
-    return plan_parts(results)
 
 
 def input_parts(results: Results) -> dict[str, Any]:
@@ -140,3 +144,58 @@ def origin_of_inputs(results: Results, defaults: Collection[str]) -> tuple[dict[
     objects = map(text_object, (typed_as, filled_in))
     members = pl.format('"typed":[{}],"typed_as":{},"filled_in":{}', joined(typed), *objects)
     return {f.name: f for f in (*results.fields, *as_typed.inputs) if isinstance(f, Input)}, members
+
+
+def _plan_parts(results: Results) -> dict[str, Any]:
+    whole, risks = results.whole_plan, results.risks
+    unit = {"billing_unit": whole.billing_unit} if whole and whole.ledger.billing_units else {}
+    parts: dict[str, Any] = {
+        "totals": whole and risks.with_ends(whole, whole.sums) | unit,
+        **(_risk(results, whole) if whole else {}),
+        "totals_by_accelerator": whole
+        and [{"gpu": gpu, **risks.with_ends(whole, sums, "gpu", gpu)} for gpu, sums in whole.by_accelerator.items()],
+        "breakdown": whole and [asdict(each) for each in whole.breakdown],
+    }
+    if results.options:
+        parts["options"] = [
+            row | _risk(results, each)
+            for row, each in zip(results.options_with_ends.to_dicts(), results.options, strict=True)
+        ]
+    if results.file.grouping.group_by:
+        rows = results.subtotals_with_ends.to_dicts()
+        parts["subtotals"] = [row if (number := row.pop("number")) is None else row | {"value": number} for row in rows]
+    if results.commitment_curve.height:
+        parts["commitment_curve"] = rows_of([results.commitment_curve])
+    if results.is_allocated:
+        parts |= _allocation_parts(results)
+    return parts | ({"pools": rows_of([results.pools])} if results.pools.height else {})
+
+
+def _risk(results: Results, option: "Option") -> dict[str, Any]:
+    return {"risk": outcome.record} if (outcome := results.risks.of(option)) else {}
+
+
+def _allocation_parts(results: Results) -> dict[str, Any]:
+    assert results.plan
+    best, setting = results.best, results.plan.setting
+    tables = {name: results.plan_table(name) for name in (*_ALWAYS, *_IF_ANY)}
+    tables |= {} if best.moves is None else {"moves": best.moves}
+    asked = {"usage": best.usage, "as_of_day": setting.as_of, "enforce_quotas": setting.options.enforce_quotas or None}
+    return {
+        "fits": results.plan.fits,
+        "optimal": all(each.optimal for each in results.ranked),
+        **{key: value for key, value in asked.items() if value is not None},
+        **{name: _runs(results.plan_table(name), best.labels) for name in ("schedule", "unscheduled")},
+        **{name: rows_of([frame]) for name, frame in tables.items() if frame.height or name not in _IF_ANY},
+    }
+
+
+def _runs(runs: pl.DataFrame, labels: dict[str, str]) -> list[dict[str, Any]]:
+    """Labels go into an object, as a scenario's do. A fix's `value` is a pool's name where its field is `pool`."""
+    rows = runs.to_dicts()
+    for row in rows:
+        own = {header: text for header, column in labels.items() if (text := row.pop(column)) is not None}
+        row |= {"labels": own} if labels else {}
+        for fix in (*row.get("fixes", ()), *row.get("unconfirmed_fixes", ())):
+            fix["value"] = fix.pop("pool") or fix["value"]
+    return rows

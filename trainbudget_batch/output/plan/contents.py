@@ -1,26 +1,13 @@
 """What is said about a plan, in order. To add to it, write a function of the PlanStory and list it here."""
 
-from trainbudget_batch.output.plan import (
-    answer,
-    contracts,
-    left_out,
-    lines,
-    money,
-    months,
-    progress,
-    request,
-    risk,
-    teams,
-    timing,
-    verdict,
-)
+from trainbudget_batch.output.plan import contracts, costs, months, progress, request, risk, teams, timing, verdict
 from trainbudget_batch.output.plan.story import PlanStory
 
 STORY, MISFIT = PlanStory, verdict.misfit
 ANSWER = (
-    answer.cost,
+    costs.cost,
     progress.so_far,
-    answer.other_totals,
+    costs.other_totals,
     teams.lost,
     risk.how_sure,
     verdict.whether_it_fits,
@@ -29,16 +16,16 @@ ANSWER = (
     contracts.commitment,
 )
 SECTIONS = (
-    money.options,
-    left_out.section,
+    costs.options,
+    verdict.left_out,
     timing.moves,
     contracts.section,
     request.section,
     timing.timeline,
     months.section,
     teams.periods,
-    lines.section,
-    money.subtotals,
+    costs.lines,
+    costs.subtotals,
     risk.section,
     request.justification,
     months.cash_and_hours,
@@ -46,7 +33,7 @@ SECTIONS = (
     progress.usage,
     timing.runs,
     contracts.pools,
-    money.composition,
+    costs.composition,
 )
-FOR_PAGE = (money.memory, teams.handouts)
-PRINTED = (timing.first_moves, money.for_terminal)
+FOR_PAGE = (costs.memory, teams.handouts)
+PRINTED = (timing.first_moves, costs.for_terminal)

@@ -75,8 +75,8 @@ def _with_option(frame: pl.DataFrame, pool: str) -> list[str]:
 
 
 def section(story: PlanStory) -> Iterator[Section]:
-    if story.results.commitment_curve:
-        frame = story.results.curve_table
+    if story.results.commitment_curve.height:
+        frame = story.results.commitment_curve
         columns = (*_with_option(frame, "pool"), "gpu_count", "total_cost", *_COSTS[2:])
         table = story.table("Sizes tried", frame, *columns, gpu_count="GPUs committed")
         is_own = any(story.sizes_tried(pool.name) for pool in story.option.pool_list)

@@ -10,8 +10,8 @@ from trainbudget_batch.ledger.entries import ACCRUAL, ACTUAL, AT_THE_PLAN, PLANN
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.model.display import listed, rounded
 from trainbudget_batch.output.listings import Listing
-from trainbudget_batch.output.plan.moves import moves_sentence
 from trainbudget_batch.output.plan.story import PlanStory
+from trainbudget_batch.output.plan.timing import moves_sentence
 from trainbudget_batch.output.report.charts import Curve, Points
 from trainbudget_batch.output.report.timeline import TimeAxis, TimePlot
 from trainbudget_batch.output.sections import Section, Sentence
@@ -110,12 +110,7 @@ def usage(story: PlanStory) -> Iterator[Section]:
         return
     if (spent := option.sums.get("spent_gpu_hours")) and option.as_of:
         sentences.append(f"The plan has spent {rounded(spent / option.as_of)} GPU-hours a day.")
-    used = option.usage or {}
-    if unmatched := used.get("unmatched_gpu_hours"):
+    if unmatched := (option.usage or {}).get("unmatched_gpu_hours"):
         sentences.append(f"Another {rounded(unmatched)} GPU-hours are of no team or line, and are in no total.")
-    states = [
-        f"{rounded(hours)} {state.replace('_', ' ').lower()}" for state, hours in used.get("by_state", {}).items()
-    ]
-    sentences += [f"By the state of their jobs, the GPU-hours are {listed(states)}."] if states[1:] else []
     tables = [_other_jobs(story, jobs.rows)] if jobs else []
     yield Section("usage", "Usage", sentences, tables, [burn_plot(story)], is_folded=True)

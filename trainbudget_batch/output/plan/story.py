@@ -13,8 +13,7 @@ from trainbudget_batch.model.display import plural
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
-from trainbudget_batch.output.columns import planned_name
-from trainbudget_batch.output.listings import NO_TEAM, Listing
+from trainbudget_batch.output.listings import Listing, planned_name
 from trainbudget_batch.output.sections import Headline, Story
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.records import unit_of_quota
@@ -72,8 +71,10 @@ class PlanStory(Story):
 
     def sizes_tried(self, pool: str) -> dict[int, float]:
         """The plan's cost at each, if the pool's size is auto."""
-        points = (each for each in self.results.commitment_curve if each.option == self.option.name)
-        return {point.gpu_count: point.total_cost or 0 for point in points if point.pool == pool}
+        own = self.results.commitment_curve.filter(
+            pl.col("option") == self.option.name if self.results.options else True
+        )
+        return dict(own.filter(pool=pool).select("gpu_count", pl.col("total_cost").fill_null(0)).rows())
 
     @property
     def main_totals(self) -> list[str]:
@@ -141,4 +142,4 @@ class PlanStory(Story):
         entries = entries.filter(pl.when("is_money_only").then(is_due).otherwise(is_work))
         gpus = pl.when(days > 0).then(hours / 24 / days).otherwise(0.0)
         entries = entries.sort("position", maintain_order=True)
-        return entries.select("name", pl.col("team").fill_null(NO_TEAM), "pool", "start", "end", hours, gpus=gpus)
+        return entries.select("name", pl.col("team").fill_null("No team"), "pool", "start", "end", hours, gpus=gpus)

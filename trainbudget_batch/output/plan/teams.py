@@ -7,8 +7,8 @@ import polars as pl
 
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.output.listings import ALARM, Listing
-from trainbudget_batch.output.plan import left_out, lines, timing
-from trainbudget_batch.output.plan.money import subtotal_listing, sums_by
+from trainbudget_batch.output.plan import costs, timing, verdict
+from trainbudget_batch.output.plan.costs import subtotal_listing, sums_by
 from trainbudget_batch.output.plan.progress import burn_plot
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section, Sentence
@@ -75,7 +75,7 @@ def handouts(story: PlanStory) -> Iterator[Section]:
     is_shared_out = story.option.quotas.height or story.results.file.options.allocates
     if not is_shared_out or story.results.options or story.ledger.lines["team"].n_unique() < 2:
         return
-    parts = (*left_out.section(story), *timing.moves(story), *lines.section(story), *timing.runs(story))
+    parts = (*verdict.left_out(story), *timing.moves(story), *costs.lines(story), *timing.runs(story))
     tables, axis = [quotas_listing(story), *(part.listings[0] for part in parts)], timing.time_axis(story)
     basis = "at completion" if story.ledger.has_progress else "as planned"
     for at, sums in enumerate(sums_by(story, "team").drop_nulls("team").head(_HANDOUTS).to_dicts(), 1):

@@ -1,12 +1,13 @@
 """When a plan's lines go on: the timeline, each run and the moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from trainbudget_batch.ledger.pool_use import usable_over_time
-from trainbudget_batch.model.display import counted
-from trainbudget_batch.output.plan.moves import each_move, moves_listing, run_label
+from trainbudget_batch.model.display import counted, listed, show
+from trainbudget_batch.output.listings import Listing, listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.charts import Curve
 from trainbudget_batch.output.report.timeline import TimeAxis, Timeline, TimePlot, as_steps, gpus_held
@@ -14,6 +15,7 @@ from trainbudget_batch.output.sections import Section
 from trainbudget_batch.schedule.pool import Pool
 
 _POOL_CHARTS, _MOVES_PRINTED = 12, 3
+_SIDES, _EDGES = ("old", "new"), ("start", "end")
 _SHORT_SHARE = 0.5
 """A schedule that ends within this share of the pools' days is drawn only to its end."""
 
@@ -72,7 +74,7 @@ def runs(story: PlanStory) -> Iterator[Section]:
     if not (option.schedule.height and (option.has_pools or repeated)):
         return
     on_shared_node = pl.col("name").is_in(story.rows.filter("shares_nodes")["name"].implode())
-    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(run_label(repeated))
+    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(_run_label(repeated))
     frame = option.schedule.sort("start_day", maintain_order=True)
     frame = frame.with_columns(label=label, deadline=story.days_in_words(frame["deadline_days"]))
     columns = (
@@ -89,3 +91,47 @@ def runs(story: PlanStory) -> Iterator[Section]:
     rule = "A run holds whole nodes without a break. Runs of priority 1 get a place first, then those of 2."
     sentence = rule if option.has_pools else "There are no pools, so each run starts as early as it may."
     yield Section("schedule", "Schedule", [sentence], [table], is_folded=True)
+
+
+def moves_sentence(moves: pl.DataFrame) -> str:
+    verbs = {
+        "moved": ("moves", "move"),
+        "gained": ("gains a place", "gain a place"),
+        "lost": ("loses its place", "lose their place"),
+    }
+    counts = {change: moves.filter(change=change).height for change in verbs}
+    parts = [f"{counted(count, 'run')} {verbs[change][count > 1]}" for change, count in counts.items() if count]
+    return f"Against the earlier schedule, {listed(parts) if parts else 'no run moves'}."
+
+
+def _run_label(repeated: Sequence[str]) -> pl.Expr:
+    """With its number, for a run of a scenario that has several."""
+    has_several = pl.col("name").is_in(repeated) | (pl.col("run").max().over("name") > 1)
+    return pl.when(has_several).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+
+
+def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
+    is_dated = "old_start_date" in moves.columns
+    has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
+    frame = moves.with_columns(label=_run_label(repeated))
+    times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
+    columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
+    return listing("Moves", frame, columns, labels={"label": "Run"})
+
+
+def each_move(moves: Listing, most: int) -> list[str]:
+    """A sentence for each of the first few."""
+
+    def place(move: Mapping[str, Any], side: str) -> str:
+        days = (move.get(f"{side}_{edge}_date") or f"day {show(move[f'{side}_{edge}_day'])}" for edge in _EDGES)
+        return " to ".join(days) + f" on {move[f'{side}_pool']}" * bool(
+            move[f"{side}_pool"] and "old_pool" in moves.columns
+        )
+
+    texts = []
+    for move in moves.frame.head(most).iter_rows(named=True):
+        places = [place(move, side) for side in _SIDES if move[f"{side}_end_day"] is not None]
+        change = "by less than a day" if places[:1] == places[1:] else ", now ".join(places)
+        texts.append(f"{move['change'].capitalize()}: {move['label']}, {change}. {move['reason']}")
+    more = moves.frame.height - most
+    return texts + ([f"… and {counted(more, 'more move')}."] if more > 0 else [])

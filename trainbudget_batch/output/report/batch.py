@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
-from trainbudget_batch.output.columns import one_name
 from trainbudget_batch.output.contents import Contents
+from trainbudget_batch.output.listings import one_name
 from trainbudget_batch.output.report.render import Templates, render
 from trainbudget_batch.output.report.what_if import what_if_context
 from trainbudget_batch.output.sections import Section

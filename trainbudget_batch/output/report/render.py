@@ -13,8 +13,7 @@ from markupsafe import Markup, escape
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.display import Display, counted, rounded, show
-from trainbudget_batch.output.columns import cause_name
-from trainbudget_batch.output.listings import TextTable, as_text
+from trainbudget_batch.output.listings import TextTable, as_text, cause_name
 from trainbudget_batch.output.terminal.problems import grouped
 from trainbudget_batch.output.terminal.text import one_line
 from trainbudget_batch.resources import shipped

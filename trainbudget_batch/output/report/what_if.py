@@ -16,14 +16,14 @@ from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.model.tables import POOLS
 from trainbudget_batch.model.work import allocation, loss, methods
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.columns import one_name
+from trainbudget_batch.output.listings import one_name
 from trainbudget_batch.output.report.charts import SERIES_COLOURS
 from trainbudget_batch.output.report.scenario_charts import CHARTED, COST, DAYS, HOURS, IN_MEMORY, SERIES
+from trainbudget_batch.results.as_typed import file_records
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.results.best_options import NO_PICK, WORKLOADS_SHOWN, open_roles, workload_keys
 from trainbudget_batch.results.followed_edits import editable_inputs
 from trainbudget_batch.results.overview import SETBACKS
-from trainbudget_batch.results.records import file_records
 from trainbudget_batch.results.what_if import WhatIf
 
 _NAME_COLUMNS = {"regions": "region", "prices": "provider"}

@@ -3,7 +3,7 @@
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.diff.entries import Entry
 from trainbudget_batch.output.diff.story import Story
-from trainbudget_batch.output.plan.moves import each_move
+from trainbudget_batch.output.plan.timing import each_move
 from trainbudget_batch.output.terminal.problems import violation_lines
 from trainbudget_batch.output.terminal.text import Style, one_line, table, wrapped
 

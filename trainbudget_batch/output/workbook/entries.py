@@ -18,8 +18,8 @@ from trainbudget_batch.output.workbook.checks import Checks
 from trainbudget_batch.output.workbook.table import as_shown, input_column, working_column
 from trainbudget_batch.output.workbook.tables import Tables
 from trainbudget_batch.output.workbook.validation import Validation
+from trainbudget_batch.results.as_typed import SharedDefaults, as_written
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.records import SharedDefaults, as_written
 
 
 def as_text(field: Input) -> Variable:

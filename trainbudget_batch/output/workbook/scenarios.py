@@ -18,7 +18,7 @@ from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.speed import compute, intervals
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE, IS_ON_TIME
 from trainbudget_batch.model.work import flops, workload
-from trainbudget_batch.output.columns import BRIEF, one_name
+from trainbudget_batch.output.listings import BRIEF, one_name
 from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book

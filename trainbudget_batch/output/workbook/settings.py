@@ -12,9 +12,8 @@ from trainbudget_batch.output.workbook.cells import OWN_VALUE, Cell
 from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, unless
 from trainbudget_batch.output.workbook.table import TablePage, input_column, name_and_labels, step_column
 from trainbudget_batch.output.workbook.validation import Validation
-from trainbudget_batch.results.as_typed import plan_settings
+from trainbudget_batch.results.as_typed import inputs_with_blanks, plan_settings
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.records import inputs_with_blanks
 from trainbudget_batch.version import FILE_VERSION
 
 _MOVES_NO_FIGURE = ("title", "caution")

@@ -16,7 +16,7 @@ from trainbudget_batch.model.registry import FIELDS, is_shown
 from trainbudget_batch.model.time import lost_time
 from trainbudget_batch.model.work.loss import PREDICTED_LOSS
 from trainbudget_batch.model.work.progress import MEETS_DEADLINE
-from trainbudget_batch.output.columns import cause_name, planned_name
+from trainbudget_batch.output.listings import cause_name, planned_name
 from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Page

@@ -55,7 +55,7 @@ def _is_followed(field: Input, table: TableSheet, results: Results) -> bool:
         return table.spec is RISKS or not (results.plan and results.plan.setting.options.enforce_quotas)
     if table.spec is ACTUALS:
         return table.is_followed and field.name == "amount"
-    if table.spec in (POOLS, RAMPS, PRICES, RATES) and results.plan and results.commitment_curve:
+    if table.spec in (POOLS, RAMPS, PRICES, RATES) and results.commitment_curve.height:
         # A price picks an automatic size.
         return False
     # The schedule weighs one overflow price against another.
