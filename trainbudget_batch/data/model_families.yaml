@@ -5,7 +5,7 @@
 #              The keys under `ignored` have no effect in this family.
 #   defaults:  a trait whose keys are not there, as the config class sets it.
 #   variants:  further `reads` and `defaults` for a config whose traits match `if`.
-# model/parameter_count.py says what each trait means. Which layers have a sliding window follows from `layer_types`;
+# model/sizing/parameter_count.py says what each trait means. Which layers have a sliding window follows from `layer_types`;
 # without it, all do but the first `full_layers` and each `full_every`th.
 
 # Keys that change the count in some model. A config is refused if its family does not read such a key, unless the value

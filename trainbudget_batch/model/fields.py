@@ -319,15 +319,11 @@ _Field = TypeVar("_Field", bound=Field)
 _Input = TypeVar("_Input", bound=Input)
 
 
-def _with_defaults(kind: Callable[_Arguments, _Field], **defaults: object) -> Callable[_Arguments, _Field]:
-    return partial(cast(Callable[..., _Field], kind), **defaults)
-
-
 def _of_topic(kind: Callable[_Arguments, _Field]) -> Callable[Concatenate[Topic, _Arguments], _Field]:
     return lambda topic, /, *args, **keywords: cast(Callable[..., _Field], kind)(*args, topic=topic, **keywords)
 
 
-count = _with_defaults(Number, low=1, display=Display.WHOLE)
+count = partial(Number, low=1, display=Display.WHOLE)
 """Declares a whole number."""
 
 

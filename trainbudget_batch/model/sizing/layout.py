@@ -207,10 +207,7 @@ RULES = (
         f"A step of {SEQUENCES} sequences cannot feed {GPU_COUNT} GPUs, even with {MOST_GPUS_TO_A_COPY} to a model "
         "copy. Use fewer GPUs, or raise batch_tokens.",
     ),
-    LAYOUT.warning(
-        LAYOUT.typed.equals("auto") & HAS_SHAPE & missing(GPU_MEMORY_GB),
-        "layout: auto needs the GPU's memory. Give gpu_memory_gb.",
-    ),
+    LAYOUT.has_no_effect(LAYOUT.typed.equals("auto") & HAS_SHAPE & missing(GPU_MEMORY_GB), without=GPU_MEMORY_GB.name),
     *(
         field.has_no_effect(_NEVER_SIZED, without="base_model, sequence_length and gpu_count")
         for field in (LAYOUT, FRAMEWORK, RECOMPUTE, SEQUENCE_PARALLEL, CHUNKED_LOSS, EXPERT_PARALLEL)

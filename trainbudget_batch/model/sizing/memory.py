@@ -3,7 +3,7 @@
 from trainbudget_batch.formula.tree import ceil, first_of, fits_within, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Topic, differs
+from trainbudget_batch.model.fields import Topic
 from trainbudget_batch.model.gpus.hardware import COUNT, GPU, GPU_COUNT, GPU_MEMORY_GB, GPUS_PER_NODE, from_catalog
 from trainbudget_batch.model.sizing import layout, peak_memory
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
@@ -116,10 +116,6 @@ RULES = (
         ~layout.IS_AUTO_LAYOUT & _PEAK_FITS.equals(False),
         f"The peak of {PEAK_MEMORY_GB} GB on a GPU, {ACTIVATION_GB} of them activations, is over the "
         f"{USABLE_MEMORY_GB} GB that {GPU} has free. Split the model further, recompute more, or try layout: auto.",
-    ),
-    GPU_MEMORY_GB.note(
-        differs(from_catalog("memory_gb"), GPU_MEMORY_GB),
-        "The typed gpu_memory_gb is used, though the catalog gives this GPU another size.",
     ),
     *(field.has_no_effect(HAS_MODEL & COUNT.is_absent, without=GPU_COUNT.name) for field in _OF_COPIES),
     *(field.has_no_effect(IS_MOE & missing(PARAMETERS_B), without="the total parameters_b") for field in _OF_COPIES),

@@ -1,4 +1,7 @@
-"""Works out the date on which a plan starts, and each pool's size, term and price."""
+"""Works out the date on which a plan starts, and each pool's size, term and price.
+
+A later row of pools with an earlier row's name is a step of that pool's ramp: a new size or price from a date on.
+"""
 
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,6 +10,7 @@ from functools import reduce
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
@@ -16,16 +20,22 @@ from trainbudget_batch.model.fields import FILE_CURRENCY, rate_in_table
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.price_changes import OF_POOL
+from trainbudget_batch.model.spelling import compact
+from trainbudget_batch.model.tables import RAMPS
 from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DATE, EARLIEST_DAY, POOL_FIRST_DAY
 from trainbudget_batch.model.time.months import START_DATE, day_of
-from trainbudget_batch.read.fields import ramps
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.overrides import Change
 from trainbudget_batch.read.fields.values import Cells
 from trainbudget_batch.read.files.document import Document
 
-IS_RENTED = ramps.HAS_PRICE | pl.col("provider").is_not_null()
+_OF_PRICES = [way.currency.name for way in pools.PRICES.values() if way.currency]
+_OF_A_STEP = [each.name for each in RAMPS.columns]
+_SIZES, _PRICE_WAYS = ("gpu_count", "nodes"), (*pools.PRICES, "provider", "pricing")
+_HAS_PRICE = pl.any_horizontal(pl.col(list(pools.PRICES)).is_not_null())
+_OF_SEGMENT = {"gpus": pools.SIZE, "rent": pools.RENT, "part": pools.MONTHS, "by_month": pools.IS_RENTED_BY_MONTH > 0}
+IS_RENTED = _HAS_PRICE | pl.col("provider").is_not_null()
 _FIGURES = (*pools.TERMS, *pools.PAYMENTS, pools.IS_PRICED, pools.IS_AUTO, pools.SIZE, pools.TERM_DAYS)
 _SIZE_AND_DAYS = {"gpu_count": pools.SIZE * (1 - pools.IS_AUTO), "days": pools.TERM_DAYS}
 
@@ -83,8 +93,8 @@ class PoolReader:
         rows = reduce(self._changed, changes, unchanged)
         if steps.height:
             segments = reduce(self._changed, changes, self._segments(unchanged, steps))
-            steps = ramps.with_prices_of(steps, segments, self.currencies.own)
-            sums = ramps.sums_of(segments.hstack(self._of(segments, ramps.OF_SEGMENT)))
+            steps = _with_prices_of(steps, segments, self.currencies.own)
+            sums = _sums_of(segments.hstack(self._of(segments, _OF_SEGMENT)))
             rows = rows.join(sums, on="name", how="left", maintain_order="left")
         filled, terms = rows.with_columns(self._of(rows, _SIZE_AND_DAYS)), self._of(rows, {f.name: f for f in _FIGURES})
         rows = rows.hstack(terms) if terms[pools.PRICE.name].count() else rows
@@ -101,7 +111,7 @@ class PoolReader:
         whole = self._of(typed, {"months": pools.MONTHS, "rate": pools.CONTRACT_RATE, "days": pools.TERM_DAYS})
         firsts = typed.with_columns(*whole, start=self._days(typed), currency=currency)
         steps = steps.with_columns(self.currencies.code(pl.col("currency")), start=self._days(steps))
-        rows = ramps.segments_of(firsts.drop(*ramps.OF_PRICES, POOL_FIRST_DAY, strict=False), steps, self.document)
+        rows = _segments_of(firsts.drop(*_OF_PRICES, POOL_FIRST_DAY, strict=False), steps, self.document)
         rows = rows.with_columns(start_date=pl.col("start") + pl.lit(self.start_date, pl.Float64))
         self._check(rows)
         return rows
@@ -157,3 +167,96 @@ def _largest(rows: pl.DataFrame) -> pl.DataFrame:
     count = pl.col("centre").n_unique()
     centre = pl.when(count == 1).then(pl.first("centre"))
     return rows.group_by("gpu", maintain_order=True).agg(pl.max("gpu_count"), centre_count=count, centre=centre)
+
+
+def split_steps(rows: pl.DataFrame, document: Document) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each pool's first row, and the steps. A step may repeat its pool's other terms, as a filled-down sheet does."""
+    keys = pl.Series([name and (compact(name) or name) for name in rows["name"]], dtype=pl.String)
+    is_step = keys.is_not_null() & ~keys.is_first_distinct()
+    firsts = rows.select(pl.all().first().over(pl.lit(keys))).filter(is_step) if is_step.any() else rows.clear()
+    start = pl.when(pl.col("start_date").ne_missing(firsts["start_date"])).then(as_date(pl.col("start_date")))
+    steps = rows.filter(is_step).with_columns(
+        firsts["name"],
+        pl.coalesce("available_from", start.cast(pl.String)),
+        currency=pl.coalesce(*_OF_PRICES, "currency"),
+    )
+    faults: dict[str, pl.Expr | pl.Series] = {
+        "An earlier row of pools has the same name. For a ramp, give the date of this size in available_from. "
+        "For another pool, rename it.": steps["available_from"].is_null(),
+        f"That is over the limit of {limits.RAMP_STEPS:,} steps of ramps. Keep fewer.": pl.int_range(pl.len())
+        >= limits.RAMP_STEPS,
+        "This step of a ramp has no size and no price. Give one, or take it out.": ~_HAS_PRICE
+        & pl.all_horizontal(pl.col(_SIZES).is_null()),
+    }
+    for name in (each for each in rows.columns if each not in (*_OF_A_STEP, *_OF_PRICES, "start_date", "where")):
+        message = f"A step of a ramp has the {name} of its pool's first row. Leave it blank, or make this another pool."
+        faults[message] = steps[name].is_not_null() & steps[name].ne_missing(firsts[name])
+    for message, holds in faults.items():
+        document.refuse(steps, holds, message)
+    return rows.filter(~is_step), steps.select(*_OF_A_STEP, "where")
+
+
+def _segments_of(firsts: pl.DataFrame, steps: pl.DataFrame, document: Document) -> pl.DataFrame:
+    """A whole row of pools for each part of a ramp, with its `start` and its `days`.
+
+    A part with a later price is `priced_at_step`, the `index` of a step.
+    Both tables have each row's `start` and `where`, and `firsts` has its `days`.
+    """
+    ramped = firsts.join(steps, on="name", how="semi", maintain_order="left").with_columns(is_step=False)
+    steps = steps.with_row_index().with_columns(is_step=True)
+    rows = pl.concat([ramped, steps], how="diagonal").sort("is_step", "start")
+    start, is_step = pl.col("start"), pl.col("is_step")
+    first, end = (day.first().over("name") for day in (start, start + pl.col("days")))
+    size = pl.coalesce(_SIZES)
+    faults = {
+        "This step of a ramp is not after the start of its pool. Give a later available_from.": start <= first,
+        "This step of a ramp is not before the end of its pool's term. Move it, or lengthen the term.": start >= end,
+        "Two steps of this ramp have the same available_from. Keep one.": ~start.is_first_distinct().over("name"),
+        "A ramp gives each size as a number, so it cannot have auto.": (size == 0).any().over("name"),
+        "This step of a ramp has a price, and its pool's first row has none. Give both a price, or neither.": _HAS_PRICE
+        & ~(_HAS_PRICE | pl.col("provider").is_not_null()).first().over("name"),
+        "A ramp is one contract in one currency. Give this price in that of the pool's first row.": _HAS_PRICE
+        & (pl.col("currency") != pl.col("currency").first().over("name")),
+    }
+    for message, holds in faults.items():
+        document.refuse(rows, is_step & holds, message)
+
+    def carried(columns: tuple[str, ...], is_given: pl.Expr) -> pl.Expr:
+        source = pl.when(is_given | ~is_step).then(pl.int_range(pl.len())).forward_fill()
+        return pl.col(columns).gather(source).over("name")
+
+    own = (*_SIZES, *_PRICE_WAYS, "name", "start", "where", "is_step", "available_from", "note", "index")
+    return rows.with_columns(
+        pl.exclude(*own, "days", "term_months").first().over("name"),
+        carried(_SIZES, size.is_not_null()),
+        carried(_PRICE_WAYS, _HAS_PRICE),
+        days=start.shift(-1).over("name").fill_null(end) - start,
+        term_months=pl.lit(None, pl.Float64),
+        priced_at_step=pl.when(_HAS_PRICE).then("index").forward_fill().over("name"),
+    )
+
+
+def _with_prices_of(steps: pl.DataFrame, segments: pl.DataFrame, own_currency: str) -> pl.DataFrame:
+    """Gives the steps that have a price the one that --set left them with."""
+    changed, priced = segments.filter("is_step").sort("index"), pl.when(steps.select(_HAS_PRICE).to_series())
+    prices = {name: priced.then(changed[name]) for name in pools.PRICES}
+    return steps.with_columns(**prices, currency=priced.then(changed["currency"].replace(own_currency, None)))
+
+
+def _sums_of(segments: pl.DataFrame) -> pl.DataFrame:
+    """What the formulas of a pool need of its ramp. Each segment has the columns of `_OF_SEGMENT`."""
+    gpus, days, is_later = pl.col("gpus"), pl.col("days"), pl.col("priced_at_step").is_not_null()
+    # Prorated calendar months add up to a little more or less than a term that starts within a month.
+    to_term = pl.when("by_month").then(pl.col("months") / pl.col("part").sum()).otherwise(1)
+    share = pl.when("by_month").then(pl.col("part") / pl.col("part").sum()).otherwise(days / days.sum())
+    segments = segments.with_columns(rent=(pl.col("rent") * to_term).over("name"), share=share.over("name"))
+    sums = (
+        (gpus * days).sum() / (gpus.first() * days.sum()),
+        (gpus * pl.col("share")).filter(~is_later).sum() / gpus.first(),
+        (pl.col("rent") / pl.col("rate")).filter(is_later).sum(),
+    )
+    return segments.group_by("name").agg(
+        *(total.alias(name) for name, total in zip(pools.OF_RAMP, sums, strict=True)),
+        pl.struct("start", "days", "gpus", "rent", "by_month", "priced_at_step").alias(pools.SEGMENTS),
+        ramp_most_gpus=gpus.max(),
+    )

@@ -20,8 +20,8 @@ from trainbudget_batch.read.fields import price_lists
 from trainbudget_batch.read.fields.binding import BoundTable, Headers
 from trainbudget_batch.read.fields.currencies import Currencies, refuse_cells
 from trainbudget_batch.read.fields.ladder import fit_ladder
+from trainbudget_batch.read.fields.pools import split_steps
 from trainbudget_batch.read.fields.quotes import read_fields, unit_column
-from trainbudget_batch.read.fields.ramps import split_steps
 from trainbudget_batch.read.fields.ranges import as_risks, range_labels
 from trainbudget_batch.read.fields.table_overrides import TableOverrides, table_columns
 from trainbudget_batch.read.fields.unread_columns import review_side_table
