@@ -40,7 +40,7 @@ def test_the_first_lines_give_the_budget_the_chances_and_what_is_certain(save):
 
 def test_the_workbook_has_the_draws_as_values(save):
     book = openpyxl.load_workbook(tb.run(save([RUN], SLIP)).write("a.xlsx"), data_only=True)
-    sheets = ("At each confidence", "Each line at 80 percent", "What drives the risk")
+    sheets = ("At each confidence", "Risk by line", "What drives the risk")
     rows = {row[0]: row for sheet in sheets for row in book[sheet].iter_rows(values_only=True)}
     assert rows["80 %"][1] == near(AT_80) and 90 in rows["a"] and 100 in rows["slip"]
     assert any("after any edit" in str(cell) for row in rows.values() for cell in row)

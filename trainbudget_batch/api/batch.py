@@ -3,22 +3,15 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import polars as pl
 
+from trainbudget_batch.api import files
 from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
 from trainbudget_batch.api.command_line import repeating
-from trainbudget_batch.api.files import (
-    NOTEBOOK_ROWS,
-    TABLE_FORMATS,
-    Names,
-    PathLike,
-    exit_code,
-    paths_among,
-    split_names,
-)
+from trainbudget_batch.api.files import Names, PathLike, exit_code, paths_among, split_names
 from trainbudget_batch.api.planning import AnySource, Request, Shared
 from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.output.contents import Contents
@@ -34,13 +27,15 @@ from trainbudget_batch.results.remarks import scope
 if TYPE_CHECKING:
     from trainbudget_batch.compare.violations import Violation
 
+_Value = TypeVar("_Value")
 
-def _table(of: Callable[[Results], pl.DataFrame]) -> "cached_property[pl.DataFrame]":
+
+def _lazy(of: Callable[[Results], _Value]) -> "cached_property[_Value]":
     return cached_property(lambda batch: of(batch._results))
 
 
 def _plan_table(name: str) -> "cached_property[pl.DataFrame]":
-    return _table(lambda results: results.plan_table(name))
+    return _lazy(lambda results: results.plan_table(name))
 
 
 class Batch(Calculated):
@@ -91,13 +86,16 @@ class Batch(Calculated):
     schedule, unscheduled, reserves = map(_plan_table, ("schedule", "unscheduled", "reserves"))
     months, spend, budget = map(_plan_table, ("months", "spend", "budget"))
 
-    sensitivity = _table(lambda results: pl.concat(results.table_chunks("sensitivity")))
-    capacity = _table(lambda results: pl.concat(results.table_chunks("capacity")))
-    history = _table(lambda results: results.file.history.runs if results.file.history else pl.DataFrame())
-    pools = _table(lambda results: results.pools)
-    commitment_curve = _table(lambda results: results.commitment_curve)
-    subtotals = _table(lambda results: results.subtotals_with_ends.drop("number", strict=False))
-    options = _table(lambda results: results.options_with_ends)
+    sensitivity = _lazy(lambda results: pl.concat(results.table_chunks("sensitivity")))
+    capacity = _lazy(lambda results: pl.concat(results.table_chunks("capacity")))
+    history = _lazy(lambda results: results.file.history.runs if results.file.history else pl.DataFrame())
+    pools = _lazy(lambda results: results.pools)
+    commitment_curve = _lazy(lambda results: results.commitment_curve)
+    subtotals = _lazy(lambda results: results.subtotals_with_ends.drop("number", strict=False))
+    options = _lazy(lambda results: results.options_with_ends)
+    moves = _lazy(lambda results: results.best.moves)
+    usage = _lazy(lambda results: results.best.usage)
+    totals = _lazy(lambda results: results.totals)
 
     @cached_property
     def _contents(self) -> Contents:
@@ -108,19 +106,6 @@ class Batch(Calculated):
         from trainbudget_batch.ledger.tables import ledger_table
 
         return ledger_table(self._results.best.plan, self._results.label_columns)
-
-    @property
-    def moves(self) -> pl.DataFrame | None:
-        return self._results.best.moves
-
-    @property
-    def usage(self) -> dict[str, Any] | None:
-        return self._results.best.usage
-
-    @property
-    def totals(self) -> dict[str, float | None] | None:
-        whole = self._results.whole_plan
-        return self._results.risks.with_ends(whole, whole.sums) if whole else None
 
     @property
     def risk(self) -> dict[str, Any] | None:
@@ -145,7 +130,9 @@ class Batch(Calculated):
     def _repr_html_(self) -> str:
         from trainbudget_batch.output.report.render import notebook_html
 
-        tables = (each if isinstance(each, str) else as_text(each, NOTEBOOK_ROWS) for each in self._contents.printed())
+        tables = (
+            each if isinstance(each, str) else as_text(each, files.NOTEBOOK_ROWS) for each in self._contents.printed()
+        )
         return notebook_html(f"{self.title}: {scope(self._results)}", *map(str, self._contents.short_answer), *tables)
 
     def to_text(self, *, color: bool = False) -> str:
@@ -170,7 +157,7 @@ class Batch(Calculated):
 
     def _writer(self, format: str, templates: PathLike | None) -> Writer:
         results = self._results
-        if format in TABLE_FORMATS:
+        if format in files.TABLE_FORMATS:
             return self._table_writer("scenarios", format)
         if format == "html":
             return lambda file: file.write(self._report(templates, self._call))

@@ -13,17 +13,7 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare import pairs
 from trainbudget_batch.compare.drivers import SHARES, Mixer, split_changes
 from trainbudget_batch.compare.matching import match
-from trainbudget_batch.compare.pairs import (
-    IS_MATCHED,
-    LEAVES,
-    NOISE,
-    Difference,
-    differs,
-    leaf_differs,
-    moved,
-    new,
-    old,
-)
+from trainbudget_batch.compare.pairs import IS_MATCHED, Difference, differs, leaf_differs, moved, new, old
 from trainbudget_batch.compare.side import GENERATED, OPTION, REPEATS, Side, side_of
 from trainbudget_batch.compare.tables import HISTORY, lookup_causes, table_changes
 from trainbudget_batch.compare.totals import AS_STORED, plan_totals, total_name, without_lines
@@ -58,12 +48,8 @@ class Delta:
     def between(before: float | None, after: float | None) -> "Delta":
         if before is None or after is None:
             return Delta(before, after, None, None)
-        change = 0.0 if math.isclose(before, after, rel_tol=NOISE) else after - before
+        change = 0.0 if math.isclose(before, after, rel_tol=pairs.NOISE) else after - before
         return Delta(before, after, change, 100 * change / before if before else None)
-
-    def is_like(self, other: "Delta | None") -> bool:
-        pairs = [(self.old, other.old), (self.new, other.new)] if other else []
-        return {self.between(*pair).change for pair in pairs} == {0}
 
 
 class Comparison:
@@ -90,7 +76,7 @@ class Comparison:
         self.table_changes = table_changes(before, after) if before else []
         self.tables_changed = list(dict.fromkeys(each.table for each in self.table_changes))
         self._lookups = lookup_causes(before.program, after.program, self.tables_changed) if before else {}
-        self._leaves = [leaf for field in (*self.inputs, *FROM_SCHEDULE) for leaf in LEAVES[field]]
+        self._leaves = [leaf for field in (*self.inputs, *FROM_SCHEDULE) for leaf in pairs.LEAVES[field]]
         # The new file's figures are worked out afresh, since its inputs may have been edited after it was written.
         stored = before.file.stored_results if before and counts_stored else None
         as_stored = bool(stored), bool(stored) and stored == after.file.stored_results

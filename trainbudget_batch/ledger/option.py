@@ -183,12 +183,10 @@ class Option:
         urgency = pl.col("over_quota").cast(pl.Float64).fill_null(0.5)
         quotas = self.quotas.sort(urgency, "quota_used_percent", descending=True, nulls_last=True, maintain_order=True)
         quotas = quotas.drop_nulls("team").unique("team", keep="first").drop("asked", "periods", strict=False)
+        quotas = quotas.rename({"gpu": "quota_gpu"}) if self.quotas["gpu"].count() else quotas.drop("gpu")
         teams, others = (
             self._demand("team"),
-            [
-                quotas.rename({"gpu": "quota_gpu"}) if self.quotas["gpu"].count() else quotas.drop("gpu"),
-                self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS)),
-            ],
+            [quotas, self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS))],
         )
         if self.ledger.has_progress:
             unplanned = pl.when(bool(self.plan.file.usage)).then(whole_sum(_HOURS.filter(pl.col("kind") == UNPLANNED)))

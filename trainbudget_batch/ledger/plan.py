@@ -27,7 +27,7 @@ from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, notes_and_problems
 from trainbudget_batch.schedule.placing import Placing
 from trainbudget_batch.schedule.records import Quota
-from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
+from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
 from trainbudget_batch.schedule.setting import Setting, placed_rows
 from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable

@@ -39,6 +39,8 @@ class TypedRows:
         ends = {f"{field}_{end}" for field in ranged_fields(checked.labels, INPUTS) for end in ("low", "high")}
         self.shown_labels = {header: column for header, column in self.labels.items() if header not in ends}
         """Without the ends of ranges."""
+        self.with_blanks = [field.name for field in self.inputs if field.name in checked.optional_inputs]
+        """The inputs that some rows give, though a blank in the others is no error. The setting `assume` keeps them."""
 
     def text_in_place_of_value(self, field: Input) -> pl.Expr | None:
         """A keyword or a bad value. None if the file has neither in this field."""
@@ -69,10 +71,11 @@ def with_blank_inputs(rows: pl.DataFrame, inputs: Iterable[Input]) -> pl.DataFra
     return rows.with_columns(pl.lit(None, DTYPES[field.type]).alias(field.typed.name) for field in blank)
 
 
-def table_records(file: ScenarioFile, *, to_edit: bool = False) -> dict[str, list[dict[str, Any]]]:
+def table_records(results: "Results", *, to_edit: bool = False) -> dict[str, list[dict[str, Any]]]:
     """to_edit: without the size and days that follow from a pool's nodes and term, and would outlive an edit."""
-    tables = file.own_tables | ({"pools": file.scenarios.program.tables["pools"]} if to_edit else {})
+    tables = results.file.own_tables | ({"pools": results.program.tables["pools"]} if to_edit else {})
     found = {name: _records(tables[name], spec.columns) for name, spec in TABLES.items()}
+    found["history"] = typed_records(results.typed_past_runs) if results.typed_past_runs else []
     return {name: rows for name, rows in found.items() if rows}
 
 
@@ -115,19 +118,13 @@ def file_records(results: "Results") -> dict[str, Any]:
         "title": results.title,
         "kind": results.kind,
         "currency": results.currency,
-        "assume": "; ".join(inputs_with_blanks(results)),
+        "assume": "; ".join(results.typed.with_blanks),
         "caution": "\n".join(results.file.cautions),
         "held_in_reserve": "\n".join(results.held_in_reserve),
         **plan_settings(results.file),
-        **table_records(results.file, to_edit=True),
-        "history": results.typed_past_runs and typed_records(results.typed_past_runs),
+        **table_records(results, to_edit=True),
     }
     return {key: value for key, value in found.items() if value}
-
-
-def inputs_with_blanks(results: "Results") -> list[str]:
-    """The inputs that some rows give, though a blank in the others is no error. The setting `assume` keeps them."""
-    return [field.name for field in results.typed.inputs if field.name in results.checked.optional_inputs]
 
 
 def typed_records(typed: TypedRows) -> list[dict[str, Any]]:

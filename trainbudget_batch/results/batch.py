@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -94,6 +94,10 @@ class Results:
         if not self.ranked:
             raise InputError(f"{self.file.name}: Only a plan has that table. Give kind='plan'.")
         return self.ranked[0]
+
+    @property
+    def totals(self) -> dict[str, Any] | None:
+        return self.risks.with_ends(self.whole_plan, self.whole_plan.sums) if self.whole_plan else None
 
     def plan_table(self, name: str) -> pl.DataFrame:
         """As the JSON and the library have it. With options it has the rows of all, and says whose each is."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Request
-from trainbudget_batch.schedule.rows import Row
+from trainbudget_batch.schedule.requests import Row
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span
 

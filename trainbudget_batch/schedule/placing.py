@@ -15,7 +15,7 @@ from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.records import Quota
-from trainbudget_batch.schedule.rows import without_progress
+from trainbudget_batch.schedule.requests import without_progress
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.timetable import Timetable, Today

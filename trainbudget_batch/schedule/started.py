@@ -10,7 +10,7 @@ from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Placement, Request, StartedRun
-from trainbudget_batch.schedule.rows import Row
+from trainbudget_batch.schedule.requests import Row
 from trainbudget_batch.schedule.spans import Span
 
 

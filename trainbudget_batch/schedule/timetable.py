@@ -16,8 +16,7 @@ from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.overruns import LATE, OVER_POOL, late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
-from trainbudget_batch.schedule.requests import Alternatives, charged, request_of, with_unplaced_work
-from trainbudget_batch.schedule.rows import runs_per_lane
+from trainbudget_batch.schedule.requests import Alternatives, charged, request_of, runs_per_lane, with_unplaced_work
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span, last_day, span_frame, windows, working_spans

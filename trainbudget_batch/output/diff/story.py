@@ -114,19 +114,21 @@ class Story:
         """Each with its label, the cost first. An option has only the figure that the diff measures."""
         comparison, lines = self.comparison, []
         for option, totals in comparison.options.items():
+            total_cost = self._cells(TOTAL_COST, totals[TOTAL_COST.name]) if TOTAL_COST.name in totals else None
             for name in sorted(totals, key=lambda name: (name != comparison.cost.name, name != TOTAL_COST.name)):
-                is_repeated = name == COMPUTE_COST.name and totals[name].is_like(totals.get(TOTAL_COST.name))
+                is_repeated = name == COMPUTE_COST.name and self._cells(TOTAL_COST, totals[name]) == total_cost
                 label = total_label(comparison, FIELDS[name]) + f": {option}" * bool(option)
                 if name == comparison.measure.name if comparison.has_options else not is_repeated:
                     lines.append((label, FIELDS[name], totals[name]))
         return lines
 
+    def _cells(self, field: Field, delta: Delta) -> list[str]:
+        change = self.words.signed(field, delta.change) + self.words.in_percent(delta.percent) if delta.change else ""
+        return [self.words.value(field, delta.old), self.words.value(field, delta.new), change]
+
     @property
     def totals_table(self) -> TextTable:
-        words, rows = self.words, []
-        for label, field, delta in self.totals:
-            change = words.signed(field, delta.change) + words.in_percent(delta.percent) if delta.change else ""
-            rows.append([label, words.value(field, delta.old), words.value(field, delta.new), change])
+        rows = [[label, *self._cells(field, delta)] for label, field, delta in self.totals]
         title = "The whole plan" if self.comparison.after.complete else "The plan (incomplete)"
         return TextTable([title, "Old", "New", "Change"], rows, left=(0,))
 

@@ -1,6 +1,5 @@
 """The JSON of run and check."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -16,14 +15,7 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.work.workload import FIXED_GPU_HOURS
 from trainbudget_batch.output.json.document import Rows, encoded, joined, object_of, rows_of, text_object
 from trainbudget_batch.output.tables import whole_numbers
-from trainbudget_batch.results.as_typed import (
-    SharedDefaults,
-    TypedRows,
-    inputs_with_blanks,
-    plain_value,
-    plan_settings,
-    table_records,
-)
+from trainbudget_batch.results.as_typed import SharedDefaults, TypedRows, plain_value, plan_settings, table_records
 from trainbudget_batch.results.batch import Results, public_column
 from trainbudget_batch.version import FILE_VERSION
 
@@ -57,7 +49,7 @@ def batch_parts(results: Results, violations: Sequence[Violation]) -> dict[str, 
 
 def input_parts(results: Results) -> dict[str, Any]:
     """All but the valid scenarios of what makes the document an input again."""
-    assumed = [name for name in inputs_with_blanks(results) if name not in (GPU.name, MFU_PERCENT.name)]
+    assumed = [name for name in results.typed.with_blanks if name not in (GPU.name, MFU_PERCENT.name)]
     defaults = _defaults(results)
     return {
         "title": results.title,
@@ -71,7 +63,7 @@ def input_parts(results: Results) -> dict[str, Any]:
         "cautions": list(results.file.cautions),
         **({"held_in_reserve": results.held_in_reserve} if results.program.applies(FIXED_GPU_HOURS) else {}),
         "invalid": Rows([_as_typed(results.typed.invalid_rows(), results.typed, defaults.get("defaults", {}))]),
-        "tables": table_records(results.file) | _history_table(results.typed_past_runs),
+        "tables": table_records(results),
     }
 
 
@@ -93,7 +85,7 @@ def _labels(as_typed: TypedRows) -> pl.Expr:
     return text_object({header: pl.col(source) for header, source in as_typed.labels.items()})
 
 
-def _as_typed(rows: pl.DataFrame, as_typed: TypedRows, defaults: Collection[str] = ()) -> pl.Series:
+def _as_typed(rows: pl.DataFrame, as_typed: TypedRows, defaults: Collection[str]) -> pl.Series:
     members = {"name": encoded(pl.col("name"))}
     for field in as_typed.inputs:
         own = pl.col(field.typed.name)
@@ -103,12 +95,6 @@ def _as_typed(rows: pl.DataFrame, as_typed: TypedRows, defaults: Collection[str]
             pl.when(each.is_not_null() & is_own).then(encoded(each)) for each in values if each is not None
         )
     return rows.select(object_of(members | {"labels": _labels(as_typed)})).to_series()
-
-
-def _history_table(history: TypedRows | None) -> dict[str, Any]:
-    if history is None:
-        return {}
-    return {"history": list(map(json.loads, _as_typed(history.all_rows(), history)))}
 
 
 def _scenarios(results: Results, defaults: Collection[str]) -> Iterator[pl.Series]:
@@ -150,7 +136,7 @@ def _plan_parts(results: Results) -> dict[str, Any]:
     whole, risks = results.whole_plan, results.risks
     unit = {"billing_unit": whole.billing_unit} if whole and whole.ledger.billing_units else {}
     parts: dict[str, Any] = {
-        "totals": whole and risks.with_ends(whole, whole.sums) | unit,
+        "totals": results.totals and results.totals | unit,
         **(_risk(results, whole) if whole else {}),
         "totals_by_accelerator": whole
         and [{"gpu": gpu, **risks.with_ends(whole, sums, "gpu", gpu)} for gpu, sums in whole.by_accelerator.items()],

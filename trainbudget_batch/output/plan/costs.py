@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.tables import options_table
 from trainbudget_batch.ledger.tables import subtotals as subtotals_table
-from trainbudget_batch.model.display import counted, listed, plural, rounded, show
+from trainbudget_batch.model.display import capitalised, counted, listed, plural, rounded, show
 from trainbudget_batch.model.money.pools import PAID_AT_ONCE, PURCHASE_COST
 from trainbudget_batch.output.listings import ALARM, Listing, cause_name
 from trainbudget_batch.output.plan.story import MOST_LINES, PlanStory
@@ -139,7 +139,7 @@ def subtotal_listing(story: PlanStory, label: str, sums: pl.DataFrame, *more: st
     frame = sums.with_columns(pl.col("value").fill_null(f"No {label}"), share=100 * pl.col(story.measure) / whole)
     share = f"Share of {'cost' if story.measure == story.cost else 'GPU-hours'} (%)"
     columns = ("option", "value", *story.main_totals, *_ENERGY, *more)
-    table = story.table(f"By {label}", frame, *columns, value=label[0].upper() + label[1:], share=share)
+    table = story.table(f"By {label}", frame, *columns, value=capitalised(label), share=share)
     return table if "option" in sums else story.with_total(table, share=100)
 
 

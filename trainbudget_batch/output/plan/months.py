@@ -9,7 +9,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
 from trainbudget_batch.ledger.entries import IDLE
-from trainbudget_batch.model.display import Display, plural
+from trainbudget_batch.model.display import Display, capitalised, plural
 from trainbudget_batch.output.listings import MARKED, Listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.report.charts import Curve
@@ -137,4 +137,4 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
         )
     axis = TimeAxis(edges[-1], story.calendar.start).with_columns(edges)
     unit = story.currency if in_money else plural(story.option.billing_unit or "GPU-hour")
-    yield TimePlot(f"{'Cost' if in_money else unit[0].upper() + unit[1:]} in each month", "", axis, unit, curves)
+    yield TimePlot(f"{'Cost' if in_money else capitalised(unit)} in each month", "", axis, unit, curves)

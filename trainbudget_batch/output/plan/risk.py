@@ -104,8 +104,10 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
     yield table("At each confidence", "Confidence", levels)
     outcomes = {each.name: story.results.risks.of(each) for each in story.results.options}
     options = [(name, "p80", outcome.record) for name, outcome in outcomes.items() if outcome]
-    yield table("Each option at 80 percent", "Option", options)
-    yield table("Each line at 80 percent", "Line", [(each["name"], "p80", each) for each in found["scenarios"]])
+    yield table("Risk by option", "Option, at 80 % confidence", options)
+    yield table(
+        "Risk by line", "Line, at 80 % confidence", [(each["name"], "p80", each) for each in found["scenarios"]]
+    )
     yield story.table(
         "What drives the risk", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)"
     )

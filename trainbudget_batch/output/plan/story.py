@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.ledger.entries import PLANNED
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import plural
+from trainbudget_batch.model.display import capitalised, plural
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
@@ -46,7 +46,7 @@ class PlanStory(Story):
         unit = f"billed {unit}" if unit in ("GPU-hours", "node-hours") else unit
         self.labels |= {name: planned_name(FIELDS[name].label) for name in _PLANNED} | {
             "billed_units": f"Planned {unit}",
-            "billed_units_at_completion": f"{unit[0].upper()}{unit[1:]} at completion",
+            "billed_units_at_completion": f"{capitalised(unit)} at completion",
             "spent_units": f"Spent {unit}",
             "spent_cost": "Spent cost",
             "idle_cost": "Idle commitment",

@@ -1,6 +1,6 @@
 """When a plan's lines go on: the timeline, each run and the moves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -16,12 +16,9 @@ from trainbudget_batch.schedule.pool import Pool
 
 _POOL_CHARTS, _MOVES_PRINTED = 12, 3
 _SIDES, _EDGES = ("old", "new"), ("start", "end")
+_RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
 _SHORT_SHARE = 0.5
 """A schedule that ends within this share of the pools' days is drawn only to its end."""
-
-
-def _repeated(story: PlanStory) -> list[str]:
-    return story.rows.filter(pl.col("runs") > 1)["name"].to_list()
 
 
 def time_axis(story: PlanStory) -> TimeAxis:
@@ -61,7 +58,7 @@ def timeline(story: PlanStory) -> Iterator[Section]:
 
 def moves(story: PlanStory) -> Iterator[Section]:
     if story.option.moves is not None and story.option.moves.height:
-        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves, _repeated(story))])
+        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves)])
 
 
 def first_moves(story: PlanStory) -> list[str]:
@@ -70,22 +67,15 @@ def first_moves(story: PlanStory) -> list[str]:
 
 def runs(story: PlanStory) -> Iterator[Section]:
     """Only where it says more than the table of lines does."""
-    option, repeated = story.option, _repeated(story)
-    if not (option.schedule.height and (option.has_pools or repeated)):
+    option = story.option
+    if not (option.schedule.height and (option.has_pools or (story.rows["runs"] > 1).any())):
         return
     on_shared_node = pl.col("name").is_in(story.rows.filter("shares_nodes")["name"].implode())
-    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(_run_label(repeated))
+    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(_RUN_LABEL)
     frame = option.schedule.sort("start_day", maintain_order=True)
     frame = frame.with_columns(label=label, deadline=story.days_in_words(frame["deadline_days"]))
-    columns = (
-        "label",
-        "team",
-        "priority",
-        *["pool"] * (len(option.pool_list) > 1),
-        "gpu_count",
-        *story.when,
-        "deadline",
-    )
+    pool = ["pool"] * (len(option.pool_list) > 1)
+    columns = ("label", "team", "priority", *pool, "gpu_count", *story.when, "deadline")
     labels = {option.labels[header]: header for header in story.results.typed.shown_labels}
     table = story.table("Schedule", frame, *columns, "has_started", **labels, label="Run", gpu_count="GPUs held")
     rule = "A run holds whole nodes without a break. Runs of priority 1 get a place first, then those of 2."
@@ -104,16 +94,10 @@ def moves_sentence(moves: pl.DataFrame) -> str:
     return f"Against the earlier schedule, {listed(parts) if parts else 'no run moves'}."
 
 
-def _run_label(repeated: Sequence[str]) -> pl.Expr:
-    """With its number, for a run of a scenario that has several."""
-    has_several = pl.col("name").is_in(repeated) | (pl.col("run").max().over("name") > 1)
-    return pl.when(has_several).then(pl.format("{} #{}", "name", "run")).otherwise("name")
-
-
-def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
+def moves_listing(moves: pl.DataFrame) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(label=_run_label(repeated))
+    frame = moves.with_columns(label=_RUN_LABEL)
     times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
     columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
     return listing("Moves", frame, columns, labels={"label": "Run"})

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from trainbudget_batch.ledger.option import Option
-from trainbudget_batch.model.display import counted, first_few, listed, rounded, show
+from trainbudget_batch.model.display import capitalised, counted, first_few, listed, rounded, show
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section, Sentence
@@ -122,7 +122,7 @@ def _advice(story: PlanStory, run: Unscheduled) -> str:
         return "Fix that, and run it again."
     both = (run.fixes, run.unconfirmed_fixes)
     sure, unsure = (", or ".join(_in_words(story, fix, run.name) for fix in fixes) for fixes in both)
-    parts = [f"{sure[0].upper()}{sure[1:]}."] if sure else []
+    parts = [f"{capitalised(sure)}."] if sure else []
     if unsure:
         parts.append(f"A schedule exists if you {unsure}. Finding it again may take a higher --time-limit.")
     if not (parts or run.fixes_searched):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from trainbudget_batch.compare.violations import Violation
-from trainbudget_batch.model.display import DAY_ZERO, Display
+from trainbudget_batch.model.display import Display
 from trainbudget_batch.output.contents import Contents
 from trainbudget_batch.output.listings import Listing
 from trainbudget_batch.output.sections import Sentence
@@ -80,8 +80,6 @@ def _add_values(book: Book, listing: Listing) -> None:
         return
     frame, columns = listing.frame, []
     for (header, name, _), display in zip(listing.headings, listing.displays(), strict=True):
-        if frame.schema[name] == pl.Date:
-            frame, display = frame.with_columns((pl.col(name) - DAY_ZERO).dt.total_days()), Display.DATE
         if frame.schema[name] == pl.String:
             is_long = (frame[name].str.len_chars() > _LONGEST_UNWRAPPED).any()
             columns.append(Column(header, name, display, styles.BODY.but(wraps=is_long)))

@@ -20,7 +20,7 @@ from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.schedule.rows import SCHEDULE_INPUTS
+from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
 
 _IN_POOL = Variable("kept.in_pool", Type.FLAG)
 _MONEY = ("compute_cost", "monthly_cost", "planned.cost", "charged.cost")

@@ -12,7 +12,7 @@ from trainbudget_batch.output.workbook.cells import OWN_VALUE, Cell
 from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, unless
 from trainbudget_batch.output.workbook.table import TablePage, input_column, name_and_labels, step_column
 from trainbudget_batch.output.workbook.validation import Validation
-from trainbudget_batch.results.as_typed import inputs_with_blanks, plan_settings
+from trainbudget_batch.results.as_typed import plan_settings
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.version import FILE_VERSION
 
@@ -43,7 +43,7 @@ def add_settings(book: Book, results: Results, checks: Checks) -> None:
         )
     others = plan_settings(results.file) | {
         "title": results.title,
-        "assume": "; ".join(dict.fromkeys([*assumed, *inputs_with_blanks(results)])),
+        "assume": "; ".join(dict.fromkeys([*assumed, *results.typed.with_blanks])),
         "caution": "\n".join(cautions),
         "held_in_reserve": "\n".join(results.held_in_reserve),
         "workbook_version": str(FILE_VERSION),
