@@ -26,7 +26,9 @@ def overruns(
         has_started = run.run in request.started_runs
         is_bound_to_term = has_started and pool.overflow_price is None
         if is_bound_to_term and run.start_day < pool.first_day - NOISE:
-            cause = f"{name} started before pool {pool.name} arrives on {words(pool.first_day)}."
+            cause = (
+                f"{name} started on {words(run.start_day)}, before pool {pool.name} arrives on {words(pool.first_day)}."
+            )
             yield Finding("warning", f"{cause} Correct started or available_from, or give it status: planned.", name)
         if has_started and run.end_day <= now:
             continue
