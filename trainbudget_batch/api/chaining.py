@@ -27,6 +27,7 @@ from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.result_json import NOT_INPUTS, document_of
 from trainbudget_batch.read.files.written import AS_TYPED
 from trainbudget_batch.results.batch import Results
+from trainbudget_batch.version import PARQUET_STAMP
 
 _KEPT_APART = ("tables", "invalid", "held_in_reserve")
 _KEPT: dict[str, str] = {}
@@ -87,7 +88,8 @@ def _saved_table(path: Path) -> pl.DataFrame | None:
         start = file.read(_HEADER_BYTES)
         file.seek(0)
         if start.startswith(b"PAR1") and AS_TYPED in pl.scan_parquet(path, glob=False).collect_schema():
-            return pl.read_parquet(file)
+            # A stamped file goes to the reader, which checks its version.
+            return None if PARQUET_STAMP in pl.read_parquet_metadata(path) else pl.read_parquet(file)
         if found := path.suffix.lower() in (".csv", ".tsv") and _IN_HEADER.match(start):
             return pl.read_csv(file, separator=found[1].decode(), infer_schema=False)
     return None
