@@ -46,7 +46,7 @@ def test_a_required_flag(diff, rows, flag, found):
 
 @pytest.mark.parametrize(
     ("value", "code"),
-    [("meets_deadline", 1), ("[fits_in_memory, meets_deadline]", 1)]
+    [("meets_deadline", 1), ("[fits_in_memory, meets_deadline]", 1), ("{meets_deadline: true}", 1)]
     + [(value, 2) for value in ("total_cost", "{meets_deadline: false}", "[[meets_deadline]]")],
 )
 def test_a_policy_can_require_flags(write, cli, value, code):

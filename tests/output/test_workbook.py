@@ -1,5 +1,6 @@
 import json
 import re
+from collections import Counter
 from itertools import accumulate
 
 import openpyxl
@@ -64,6 +65,21 @@ def test_a_chart_keeps_its_values():
     assert chart.y_axis.scaling.min == 0
     assert [point.v for point in bars.cat.strRef.strCache.pt] == ["a", "b"]
     assert [float(point.v) for point in bars.val.numRef.numCache.pt] == pytest.approx([8257.499157, 16514.998314])
+
+
+@pytest.mark.parametrize(("runs", "sheet"), [(2, "Summary"), (40, "Timeline")])
+def test_the_timeline_draws_every_run_in_its_teams_colour(write, runs, sheet):
+    two_days = {"parameters_b": 1, "tokens_b": 11.39, "gpu_count": 1, "runs": runs}
+    scenarios = [two_days | {"name": team, "team": team} for team in "xy"]
+    plan = {"pools": [{"gpu": "H100", "gpu_count": 100, "days": 9}], "scenarios": scenarios}
+    charts = openpyxl.load_workbook(tb.allocate(write("plan.json", json.dumps(plan))).write("a.xlsx"))[sheet]._charts
+    bars = Counter(
+        (series.tx.v, series.graphicalProperties.solidFill.srgbClr, round(float(point.v), 2))
+        for chart in charts[sheet == "Summary" :]
+        for series in chart.series[1:]
+        for point in series.val.numRef.numCache.pt
+    )
+    assert bars == {("x", "2563C9", 2): runs, ("y", "D9730D", 2): runs}
 
 
 @pytest.mark.parametrize("name", ["Past runs", "History"])

@@ -102,15 +102,21 @@ def read_policy(source: Source) -> tuple[list[Limit], float | None]:
         elif rule is None:
             offer = offer_nearest(key, [*RULES, "confidence"])
             raise InputError(f"{where}: {key} is no rule.{offer} The rules are {', '.join(RULES)}.")
-        elif rule == "require" and not isinstance(fields, dict):
-            names = [str(name) for name, _ in fields] if isinstance(fields, list) else str(fields or "").split(",")
-            limits += [_requirement(name, where) for name in names if name]
-        elif rule != "require" and isinstance(fields, dict | None):
+        elif rule == "require":
+            limits += [_requirement(name, where) for name in _flag_names(fields) if name]
+        elif isinstance(fields, dict | None):
             for name, (value, at) in (fields or {}).items():
                 limits.append(_limit(rule, name, value if isinstance(value, str) else "", f"{source.name} line {at}"))
         else:
             raise InputError(f"{where}: {_SHAPE}")
     return [limit.at_confidence(confidence) for limit in limits], confidence
+
+
+def _flag_names(fields: object) -> list[str]:
+    """Of `require`, which holds a name, a list of names, or a mapping of names to true."""
+    if isinstance(fields, dict):
+        return [key if str(said).lower() in ("true", "yes") else f"{key}: {said}" for key, (said, _) in fields.items()]
+    return [str(name) for name, _ in fields] if isinstance(fields, list) else str(fields or "").split(",")
 
 
 def _requirement(name: str, where: str) -> Limit:

@@ -22,6 +22,8 @@ MOST_LINES = 2_000
 _PLANNED = ("total_cost", "total_gpu_hours", "node_hours", "total_energy_kwh", "co2_tonnes")
 _OF_ROWS = ("gpu", "gpu_count", "gpus_per_node", "runs", "gpus_for_deadline", "priority")
 
+NO_TEAM = "No team"
+
 
 class PlanStory(Story):
     def __init__(self, results: Results, option: Option | None = None) -> None:
@@ -142,4 +144,4 @@ class PlanStory(Story):
         entries = entries.filter(pl.when("is_money_only").then(is_due).otherwise(is_work))
         gpus = pl.when(days > 0).then(hours / 24 / days).otherwise(0.0)
         entries = entries.sort("position", maintain_order=True)
-        return entries.select("name", pl.col("team").fill_null("No team"), "pool", "start", "end", hours, gpus=gpus)
+        return entries.select("name", pl.col("team").fill_null(NO_TEAM), "pool", "start", "end", hours, gpus=gpus)

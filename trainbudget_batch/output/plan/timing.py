@@ -16,7 +16,7 @@ from trainbudget_batch.schedule.pool import Pool
 
 _POOL_CHARTS, _MOVES_PRINTED = 12, 3
 _SIDES, _EDGES = ("old", "new"), ("start", "end")
-_RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
 _SHORT_SHARE = 0.5
 """A schedule that ends within this share of the pools' days is drawn only to its end."""
 
@@ -71,7 +71,7 @@ def runs(story: PlanStory) -> Iterator[Section]:
     if not (option.schedule.height and (option.has_pools or (story.rows["runs"] > 1).any())):
         return
     on_shared_node = pl.col("name").is_in(story.rows.filter("shares_nodes")["name"].implode())
-    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(_RUN_LABEL)
+    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(RUN_LABEL)
     frame = option.schedule.sort("start_day", maintain_order=True)
     frame = frame.with_columns(label=label, deadline=story.days_in_words(frame["deadline_days"]))
     pool = ["pool"] * (len(option.pool_list) > 1)
@@ -97,7 +97,7 @@ def moves_sentence(moves: pl.DataFrame) -> str:
 def moves_listing(moves: pl.DataFrame) -> Listing:
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(label=_RUN_LABEL)
+    frame = moves.with_columns(label=RUN_LABEL)
     times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
     columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
     return listing("Moves", frame, columns, labels={"label": "Run"})

@@ -38,6 +38,10 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     sums, checks = LiveSums(scenarios), scenarios.checks
     answer, sections = list(_answer(contents, violations)), contents.sections(for_page=False)
     summary = SummarySheet(book, sums, answer)
+    if results.is_allocated and results.best.schedule.height:
+        from trainbudget_batch.output.workbook.timeline import add_timeline
+
+        add_timeline(summary.page, results.best, checks)
     notes = results.plan.notes[:10] if results.plan else [text for each in sections for text in each.sentences]
     summary.add_notes([*notes, *remarks.limits_of_figures(results)])
     if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:

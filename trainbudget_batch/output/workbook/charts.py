@@ -53,17 +53,25 @@ class Cells(NamedTuple):
 def add_bars(page: Page, title: str, first_row: int) -> None:
     """Of the page's first two columns, from that row on. Each bar has its value, so there is no axis of values."""
     rows = range(first_row, page.row + 1)[:_MOST_BARS]
-    names, values, fill = Cells.of(page, 1, rows), Cells.of(page, 2, rows), GraphicalProperties(solidFill=styles.BLUE)
-    bars = Series(tx=SeriesLabel(v=clean(title)), spPr=fill, invertIfNegative=False)
-    bars.cat, bars.val = data.AxDataSource(strRef=names.texts()), data.NumDataSource(values.numbers())
+    chart = bar_chart(Cells.of(page, 1, rows), [(title, Cells.of(page, 2, rows), styles.BLUE)], "clustered")
     off = dict.fromkeys(("showSerName", "showCatName", "showLegendKey", "showPercent"), False)
-    bars.dLbls = DataLabelList(showVal=True, **off)
-    chart = BarChart(barDir="bar", gapWidth=50, ser=[bars])
+    chart.series[0].dLbls = DataLabelList(showVal=True, **off)
+    place(page, chart, title, len(rows) + 8)
+    chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
+
+
+def bar_chart(names: Cells, series: list[tuple[str, Cells, str]], grouping: Any) -> Any:
+    """Each series has its name, its cells and its colour."""
+    chart = BarChart(barDir="bar", grouping=grouping, gapWidth=50, overlap=100)
+    for name, values, colour in series:
+        bars = Series(tx=SeriesLabel(v=clean(name)), spPr=GraphicalProperties(solidFill=colour), invertIfNegative=False)
+        bars.cat, bars.val = data.AxDataSource(strRef=names.texts()), data.NumDataSource(values.numbers())
+        chart.series.append(bars)
     chart.x_axis.scaling.orientation, chart.x_axis.tickLblPos, chart.x_axis.tickLblSkip = "maxMin", "low", 1
     # Left alone, the axis starts near the smallest value, and a small gap looks large.
-    chart.y_axis.scaling.min = None if any((value or 0) < 0 for value in values.values) else 0
-    _place(page, chart, title, len(rows) + 8)
-    chart.y_axis.delete, chart.y_axis.majorGridlines = True, None
+    is_below_zero = any((value or 0) < 0 for _, cells, _ in series for value in cells.values)
+    chart.y_axis.crosses, chart.y_axis.scaling.min, chart.legend = "max", None if is_below_zero else 0, None
+    return chart
 
 
 def add_scatter(page: Page, title: str, x_title: str, xs: Cells, y_title: str, ys: Cells) -> None:
@@ -72,8 +80,8 @@ def add_scatter(page: Page, title: str, x_title: str, xs: Cells, y_title: str, y
     dots.marker = Marker("circle", 8, dots.spPr)
     chart = ScatterChart(scatterStyle="lineMarker", varyColors=False, ser=[dots])
     chart.x_axis.title, chart.x_axis.number_format, chart.x_axis.majorGridlines = _title(x_title), _AXIS_FORMAT, None
-    chart.x_axis.scaling.min = chart.y_axis.scaling.min = 0
-    _place(page, chart, title, _SCATTER_ROWS, y_title)
+    chart.x_axis.scaling.min, chart.y_axis.scaling.min, chart.legend = 0, 0, None
+    place(page, chart, title, _SCATTER_ROWS, y_title)
 
 
 def _title(text: str, size: int = 10) -> Title:
@@ -82,7 +90,7 @@ def _title(text: str, size: int = 10) -> Title:
     return Title(tx=Text(rich=RichText(p=[paragraph])), overlay=False)
 
 
-def _place(page: Page, chart: Any, title: str, rows: int, axis_title: str = "") -> None:
+def place(page: Page, chart: Any, title: str, rows: int, axis_title: str = "") -> None:
     """Below what the page has so far, and so many rows high."""
     chart.title, chart.y_axis.title = _title(title, 12), _title(axis_title) if axis_title else None
     # openpyxl leaves axes out unless it is told otherwise.
@@ -90,6 +98,6 @@ def _place(page: Page, chart: Any, title: str, rows: int, axis_title: str = "") 
     chart.y_axis.number_format = _AXIS_FORMAT
     chart.y_axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="DBE0E8"))
     chart.roundedCorners = chart.visible_cells_only = False
-    chart.width, chart.height, chart.legend = 21, rows * _ROW_CM, None
+    chart.width, chart.height = 21, rows * _ROW_CM
     page.sheet.add_chart(chart, f"A{page.row + 2}")
     page.row += rows + 1

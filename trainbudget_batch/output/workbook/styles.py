@@ -7,8 +7,9 @@ from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 
 from trainbudget_batch.model.display import Display
 
-NAVY, BLUE, GREY, RED = "1F3555", "2563C9", "566274", "B3261E"
+NAVY, BLUE, GREY, RED, ORANGE = "1F3555", "2563C9", "566274", "B3261E", "D9730D"
 GREEN, PANEL, BAND = "17703C", "F4F6F9", "DFE6F0"
+PALETTE = (BLUE, ORANGE, "15896B", "B8438F", "7A5CD0", "8A7A12", "0F8FB0", "6B7686")
 LINE_HEIGHT, TALLEST_ROW = 15, 300
 _FORMATS = {
     Display.FLOPS: "0.000E+00",
