@@ -110,7 +110,10 @@ def usage(story: PlanStory) -> Iterator[Section]:
         return
     if (spent := option.sums.get("spent_gpu_hours")) and option.as_of:
         sentences.append(f"The plan has spent {rounded(spent / option.as_of)} GPU-hours a day.")
-    if unmatched := (option.usage or {}).get("unmatched_gpu_hours"):
+    used = option.usage or {}
+    if unmatched := used.get("unmatched_gpu_hours"):
         sentences.append(f"Another {rounded(unmatched)} GPU-hours are of no team or line, and are in no total.")
+    states = [f"{rounded(hours)} {name.replace('_', ' ').lower()}" for name, hours in used.get("by_state", {}).items()]
+    sentences += [f"By the state of their jobs, the GPU-hours are {listed(states)}."] if states[1:] else []
     tables = [_other_jobs(story, jobs.rows)] if jobs else []
     yield Section("usage", "Usage", sentences, tables, [burn_plot(story)], is_folded=True)

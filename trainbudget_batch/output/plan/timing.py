@@ -1,6 +1,6 @@
 """When a plan's lines go on: the timeline, each run and the moves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -16,7 +16,8 @@ from trainbudget_batch.schedule.pool import Pool
 
 _POOL_CHARTS, _MOVES_PRINTED = 12, 3
 _SIDES, _EDGES = ("old", "new"), ("start", "end")
-RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+_NUMBERED = pl.format("{} #{}", "name", "run")
+RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(_NUMBERED).otherwise("name")
 _SHORT_SHARE = 0.5
 """A schedule that ends within this share of the pools' days is drawn only to its end."""
 
@@ -58,7 +59,8 @@ def timeline(story: PlanStory) -> Iterator[Section]:
 
 def moves(story: PlanStory) -> Iterator[Section]:
     if story.option.moves is not None and story.option.moves.height:
-        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves)])
+        repeated = story.rows.filter(pl.col("runs") > 1)["name"].to_list()
+        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves, repeated)])
 
 
 def first_moves(story: PlanStory) -> list[str]:
@@ -94,10 +96,11 @@ def moves_sentence(moves: pl.DataFrame) -> str:
     return f"Against the earlier schedule, {listed(parts) if parts else 'no run moves'}."
 
 
-def moves_listing(moves: pl.DataFrame) -> Listing:
+def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
+    """`repeated` names the lines with several runs, whose first run has its number even if it moves alone."""
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(label=RUN_LABEL)
+    frame = moves.with_columns(label=pl.when(pl.col("name").is_in(repeated)).then(_NUMBERED).otherwise(RUN_LABEL))
     times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
     columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
     return listing("Moves", frame, columns, labels={"label": "Run"})
