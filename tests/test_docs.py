@@ -29,6 +29,7 @@ def _script(block):
     return "\n".join(expecting)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search("```(sh|python)", _read(page))], ids=lambda page: page.name
 )

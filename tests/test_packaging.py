@@ -4,8 +4,12 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.pages import serving
 from tests.support.programs import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_wheel_holds_all_that_a_run_needs(tmp_path):

@@ -17,6 +17,8 @@ from tests.action.comment_api import BOT, TOKEN, CommentApi
 from tests.compare.plans import PLAN, SLIPPED
 from trainbudget_batch.output.markdown import marker
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 ODD_NAME = "-a 'plan' $(touch made); `touch made`.yaml"

@@ -4,6 +4,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 # 6 × 7e9 × 140e9 FLOPs, at 40 % of an H100's 989 TFLOP/s.
 HOURS = 6 * 7e9 * 140e9 / (989e12 * 0.4) / 3600
 DEFAULTS = "defaults: {parameters_b: 7, tokens_b: 140, gpu_count: 64}\n"

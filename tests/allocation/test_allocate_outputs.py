@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = Path(__file__).parents[2] / "scenarios"
 
 

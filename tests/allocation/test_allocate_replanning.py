@@ -46,6 +46,7 @@ def moves(found):
     return found.moves.select("name", "change", "reason").rows()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_of", [None, 0, 15, 25, 59])
 def test_no_change_moves_nothing(as_of):
     found = replan(chain(), chain(), as_of=as_of)
@@ -53,6 +54,7 @@ def test_no_change_moves_nothing(as_of):
     assert found.problems.is_empty()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("progress", "end"),
     [
@@ -101,6 +103,7 @@ def test_started_runs_that_overbook_a_pool_are_told():
     assert "If it has not started, give it status: planned." in found.problems["message"].str.join().item()
 
 
+@pytest.mark.slow
 def test_a_move_names_a_first_run_as_the_schedule_does():
     found = replan([run("a", 10, 64)], [run("a", 50, 64, runs=2, earliest_day=5)])
     found.write("new.xlsx")
@@ -109,6 +112,7 @@ def test_a_move_names_a_first_run_as_the_schedule_does():
     assert "a #1" in [cell.value for cell in book["Schedule"][2]]
 
 
+@pytest.mark.slow
 def test_more_gpus_gain_a_run_and_every_output_says_so(cli):
     runs = [run("a", 50, 64, priority=1), run("b", 50, 64, priority=2, labels={"Owner": "Research"})]
     found = replan(runs, runs, new_pools=[POOL | {"gpu_count": 128}])
@@ -141,6 +145,7 @@ def test_an_outage(outage, expected, capacity):
     assert found.months["gpu_hours"].sum() == pytest.approx(20 * 24 * 32)
 
 
+@pytest.mark.slow
 def test_outages_come_from_a_maintenance_sheet_and_survive_the_written_workbook():
     allocate([run("x", 20)], [DATED | {"available_from": 1}], {"outages": [{"from": "2027-01-14", "days": 2}]}).write(
         "a.xlsx"
@@ -172,6 +177,7 @@ def test_spent_hours_count_against_a_quota_and_cancelled_plans_do_not():
     assert (found.schedule.height, found.quotas["asked"].item()) == (1, 500 + 1536)
 
 
+@pytest.mark.slow
 def test_moving_to_another_pool_is_offered_before_buying_gpus():
     pools = [POOL | {"days": 3}, {"name": "a", "gpu": "A100", "gpu_count": 64, "days": 9}]
     runs = [run("big", 3, 64, gpu="H100", priority=1), {"name": "x", "gpu": "H100", "gpu_count": 64, **MODEL}]
@@ -218,6 +224,7 @@ def test_bad_input_is_refused(tables, options, says):
         allocate(chain(), tables=tables, **options)
 
 
+@pytest.mark.slow
 def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best():
     # Six runs, since every order of up to five is tried without the solver.
     runs = [
@@ -239,6 +246,7 @@ def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best()
     assert "not proven best" in document["notes"][-1] and "pip install ortools" in document["notes"][-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["q.yaml", "q.xlsx"])
 def test_the_starter_fits(name):
     found = tb.allocate(tb.init(name, starter="allocation"), strict=True, time_limit=1)

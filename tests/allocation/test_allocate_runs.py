@@ -7,6 +7,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 HOURS = 6 * 7e9 * 140e9 / (989e12 * 0.4) / 3600
 DEFAULTS = "defaults: {parameters_b: 7, tokens_b: 140, gpu_count: 64}\n"
 POOL = "pools: [{name: main, gpu: H100, gpu_count: 64, days: 30}]\n"

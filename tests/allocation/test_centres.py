@@ -144,6 +144,7 @@ def test_work_with_no_centre_is_elsewhere_only_if_the_plan_says_so(plan, other, 
     assert (found.quotas["asked"].item(), found.fits) == (asked, asked is not None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("account", [{}, {"account": "ours"}])
 @pytest.mark.parametrize(
     ("centre", "gpus", "units"),

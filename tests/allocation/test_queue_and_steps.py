@@ -35,6 +35,7 @@ def test_a_run_with_no_longest_job_waits_once():
     assert row_of(QUEUED | {"max_walltime_hours": None})["elapsed_days"] == 10.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("days", "gpus"), [(15, 8), (14.9, 9), (3.5, 40), (4, 32), (0.5, None)])
 def test_the_gpus_for_a_deadline_allow_for_the_queue(days, gpus):
     work = QUEUED | {"duration_days": None, "fixed_gpu_hours": 1920, "deadline_days": days}
@@ -53,6 +54,7 @@ def with_usage(tmp_path, jobs, row, as_of=None, **tables):
 TWO_OF_FIVE_DAYS = [Job("1", "a", 8, DAY, DAY), Job("2", "a", 8, DAY, 5 * DAY)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "as_of", "end_day", "gpu_hours"),
     [
@@ -85,6 +87,7 @@ def test_hours_before_the_start_count_in_the_pace_and_in_no_total(tmp_path):
     assert found.schedule["end_day"].item() == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "planned", "remaining", "at_completion"),
     [

@@ -9,6 +9,8 @@ from pytest import approx
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "h", "gpu": "H100", "gpu_count": 64, "days": 91, "price_per_gpu_hour": 2, "start_date": "2027-01-01"}
 
 

@@ -9,6 +9,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.support.money import held, messages
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "h", "gpu": "H100", "gpu_count": 10, "days": 90}
 
 

@@ -117,6 +117,7 @@ def test_the_teams_own_account_decides_between_jobs_of_one_name(read, monkeypatc
     assert hours_by(read(plan, *jobs), "scenario") == {"a": 10, "b": 20}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["again.json", "again.xlsx"])
 def test_the_setting_account_sets_other_jobs_aside_and_is_written(write, name):
     jobs = [("a", "p7", "gres/gpu=1"), ("bash", "p8", "gres/gpu=2"), ("a", "climate", "gres/gpu=64")]

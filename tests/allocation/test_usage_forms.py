@@ -77,6 +77,7 @@ def _seconds(jobs):
     return sum(job.gpus * job.seconds for job in jobs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_right_to_the_gpu_second(use, form, monkeypatch):
     monkeypatch.setattr(from_text, "_BLOCK_CHARACTERS", 15_000)
@@ -124,6 +125,7 @@ def test_one_job(use, old, new, gpu_seconds):
     assert use(f"{HEADER}\n{ROW.replace(old, new)}\n").usage["gpu_hours"] == pytest.approx(gpu_seconds / 3_600)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [parsable, as_json, lambda jobs: as_json(jobs, zone_hours=-5)])
 def test_a_job_counts_once_for_each_start_at_its_longest(use, form):
     running, requeued = Job("7_1", "main", 8, 3_600, state="RUNNING"), Job("9", "main", 1, 3_600, state="REQUEUED")

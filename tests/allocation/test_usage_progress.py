@@ -10,6 +10,8 @@ import trainbudget_batch as tb
 from tests.support.sacct import Job, parsable
 from trainbudget_batch.read.usage import spent
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 PLAN = """\
 pools: [{name: h, gpu: H100, gpu_count: 64, gpus_per_node: 8, days: 60, start_date: 2027-01-04}]

@@ -11,6 +11,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from trainbudget_batch.api import chaining
 
+pytestmark = pytest.mark.slow
+
 MODEL = {"name": "a", "parameters_b": 7, "tokens_b": 140}
 POOL = {"name": "r", "gpu": "H100", "gpu_count": 16, "days": 59, "price_per_gpu_hour": 2}
 PLAN = {

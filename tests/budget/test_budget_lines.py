@@ -7,6 +7,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 SHEET = """\
 Operating budget 2027,,,,,,,,,
 ,,,,,,,,,
@@ -46,7 +48,6 @@ def costs(batch):
     return dict(batch.scenarios.select("name", "total_cost").rows())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["xlsx", "json", "csv"])
 def test_a_finance_sheet_is_read_whole_and_reads_back(run, tmp_path, suffix):
     batch = run(SHEET)

@@ -9,6 +9,8 @@ import pytest
 import trainbudget_batch as tb
 from trainbudget_batch import limits
 
+pytestmark = pytest.mark.slow
+
 
 def charge(cost, tags=None, start="2027-01-31T23:00:00Z", end="2027-02-01T00:00:00Z", **more):
     row = {"BilledCost": cost, "EffectiveCost": cost, "BillingCurrency": "USD", "BillingAccountId": "1"}
@@ -115,7 +117,6 @@ def test_a_written_file_forecasts_as_its_bill_did(run, tmp_path):
         assert each.totals["cost_at_completion"] == pytest.approx(408)
 
 
-@pytest.mark.slow
 def test_thousands_of_lines_find_their_rows(run):
     many = plan(**dict.fromkeys(f"a line of some length, number {at}" for at in range(2_000)))
     assert run(many, bill(*ROWS)).scenarios["spent_cost"].drop_nulls().to_list() == [1, 2]

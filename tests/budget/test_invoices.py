@@ -10,6 +10,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.programs import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 HALF = {"start": "2027-01-01", "end": "2027-06-30"}
 DISK = {"name": "disk", "monthly_cost": 100, **HALF}
 # 8 GPUs at 1,000 a month. The line takes them for 10 of the pool's 181 days.
@@ -329,7 +331,6 @@ def test_invoices_come_as_a_sheet_a_workbook_or_a_data_frame(run, tmp_path):
         assert outcome(batch) == (120, 620)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["xlsx", "json"])
 @pytest.mark.parametrize("count", [2, 2_400])
 def test_a_written_file_keeps_the_invoices_and_takes_more(run, tmp_path, suffix, count):

@@ -39,6 +39,7 @@ def files(request, write, monkeypatch):
     return crossed, write("listed.json", json.dumps(shared | {"scenarios": rows}))
 
 
+@pytest.mark.slow
 def test_a_grid_gives_the_figures_and_counts_of_its_rows(files):
     crossed, listed = (tb.run(path) for path in files)
     assert crossed.scenarios.height == 2 * 4 * 2 * 2 * 5
@@ -53,6 +54,7 @@ def test_a_grid_gives_the_figures_and_counts_of_its_rows(files):
     assert counts[0] == counts[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sort", "top"),
     [

@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from trainbudget_batch.calculate import grid, selection
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("step", [1e-3, 1e-9])
 @pytest.mark.parametrize("second_key", ["", ", parameters_b"])

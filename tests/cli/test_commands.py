@@ -100,6 +100,7 @@ def test_catalog(cli, topic, words):
     assert len(cli("catalog", topic, "--json").json[topic]) >= 12
 
 
+@pytest.mark.slow
 def test_a_large_batch_is_refused_for_a_workbook_before_anything_is_written(cli, write):
     write("big.yaml", "defaults: {parameters_b: 7}\ngrid: {tokens_b: {from: 1, to: 200001, step: 1}}")
     done = cli("run", "big.yaml", "--format", "csv,xlsx")
@@ -109,6 +110,7 @@ def test_a_large_batch_is_refused_for_a_workbook_before_anything_is_written(cli,
     assert len(Path("reports/big.csv").read_bytes().splitlines()) == 200_002
 
 
+@pytest.mark.slow
 def test_the_same_input_gives_the_same_bytes_in_every_process():
     for folder, seed in (("a", "1"), ("b", "2")):
         arguments = ["run", Path("plan.yaml").resolve() if seed == "1" else "plan.yaml", "-o", folder, "--kind", "plan"]
@@ -120,6 +122,7 @@ def test_the_same_input_gives_the_same_bytes_in_every_process():
     }
 
 
+@pytest.mark.slow
 def test_a_locale_that_is_not_utf8_and_a_path_with_spaces_and_accents(write):
     path = write("mes données/prévu été.yaml", "[{name: 試験 × é, parameters_b: 7, tokens_b: 140}]")
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

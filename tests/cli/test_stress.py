@@ -13,6 +13,8 @@ import pytest
 
 from tests.support.programs import COMMAND
 
+pytestmark = pytest.mark.slow
+
 SMALL = "[{name: base, parameters_b: 7, tokens_b: 140}]"
 LARGE = "grid:\n  parameters_b: {from: 1, to: 1000, step: 1}\n  tokens_b: {from: 1, to: 500000, step: 1}"
 FORMATS = "xlsx,html,csv,json,parquet"

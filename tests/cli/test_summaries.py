@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 import trainbudget_batch as tb
 from tests.support.programs import EXAMPLES
+
+pytestmark = pytest.mark.slow
 
 RESERVED = """\
 kind: plan

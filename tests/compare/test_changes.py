@@ -6,6 +6,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.compare.plans import PILOT, PLAN, PROBE, SLIPPED, hours, plan, statuses
 
+pytestmark = pytest.mark.slow
+
 RICH = """\
 kind: plan
 currency: EUR

@@ -3,6 +3,8 @@ from pytest import approx
 
 from tests.compare.plans import PILOT, drivers, plan
 
+pytestmark = pytest.mark.slow
+
 MODEL = "name: a, parameters_b: 7, tokens_b: 140"
 BOOK = "prices: [{provider: Own, gpu: H100, pricing: on_demand, price_per_gpu_hour: %s}]"
 

@@ -8,6 +8,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.compare.plans import PILOT, PLAN, SLIPPED, hours, plan
 
+pytestmark = pytest.mark.slow
+
 GOLDEN = Path(__file__).parent / "golden"
 CASES = {
     "slipped": (PLAN, SLIPPED),

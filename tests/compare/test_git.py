@@ -6,6 +6,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.compare.plans import PILOT, PLAN, SLIPPED, drivers, failures, statuses
 
+pytestmark = pytest.mark.slow
+
 TIGHT, LOOSE = "max: {total_cost: 10000}\n", "max: {total_cost: 1000000}\n"
 
 

@@ -6,6 +6,7 @@ RULES = ["--max", "--max-total", "--max-increase", "--max-total-increase"]
 POWERED = plan("name: a, fixed_gpu_hours: 100, power_w: 700, pue: 1.5")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "equal", "below", "failure"),
     [
@@ -40,6 +41,7 @@ def test_growth_from_nothing_is_over_any_percentage(diff, option):
     assert diff(free, hours(a=100), option, "total_cost=1000%").code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "edit"),
     [
@@ -60,6 +62,7 @@ def test_a_fallback_fails_only_the_figures_that_rest_on_it(diff):
     assert diff(POWERED, new, "--max", "total_cost=1000", "--max-total", "total_gpu_hours=1000").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["--max-total", "--max-total-increase"])
 def test_a_total_needs_each_scenario_that_has_such_a_cost(diff, option):
     priced = "fixed_gpu_hours: 1, storage_gb: 10, storage_price_per_gb_month: 1"
@@ -77,6 +80,7 @@ def test_an_increase_needs_the_old_figure(diff, option):
     assert "missing in the old file" in outcome.json["violations"][0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "new",
     [PLAN, PLAN.replace("name: pilot, ", ""), plan("parameters_b: 7") + "grid: {tokens_b: [20, 140]}"],

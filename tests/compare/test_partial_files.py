@@ -6,6 +6,8 @@ import yaml
 import trainbudget_batch as tb
 from tests.support.money import RESERVED, held
 
+pytestmark = pytest.mark.slow
+
 FORMATS = ("xlsx", "json", "csv", "parquet")
 WORK = [{"name": "small", "gpu_count": 8, "parameters_b": 1, "tokens_b": 20}, held("large", 80, 1)]
 PRICED = {"defaults": {"price_per_gpu_hour": 2}, "scenarios": WORK}

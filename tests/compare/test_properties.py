@@ -3,11 +3,14 @@ import json
 from pathlib import Path
 
 import openpyxl
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 import trainbudget_batch as tb
+
+pytestmark = pytest.mark.slow
 
 ROW = st.fixed_dictionaries(
     {

@@ -27,6 +27,7 @@ def test_a_policy_that_checks_nothing_is_a_warning(write, policy):
     assert (batch.exit_code, list(batch.problems["severity"])) == (3, ["warning"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "flag", "found"),
     [
@@ -53,6 +54,7 @@ def test_a_policy_can_require_flags(write, cli, value, code):
     assert cli("check", write("p.yaml", plan(LATE)), "--policy", write("policy.yaml", f"require: {value}")).code == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "start"),
     [
@@ -85,6 +87,7 @@ def test_only_new_advice_is_carried(diff):
     assert diff(hopeful, hopeful.replace("140", "150")).json["advice"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("empty", [EMPTY, PLAN.partition("scenarios")[0] + "scenarios: []"])
 @pytest.mark.parametrize("format", ["text", "markdown", "json"])
 def test_an_empty_plan_is_all_added_or_all_removed(diff, empty, format):
@@ -96,6 +99,7 @@ def test_an_empty_plan_is_all_added_or_all_removed(diff, empty, format):
     assert (statuses(added), added.code) == ([("added", "pilot"), ("added", "probe")], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "cost"),
     [

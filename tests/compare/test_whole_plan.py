@@ -10,6 +10,8 @@ from pytest import approx
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "r", "gpu": "H100", "gpu_count": 100, "days": 10, "price_per_gpu_hour": 2}
 RUN = {"name": "a", "team": "core", "gpu_count": 10, "duration_days": 10}
 PLAN = {"kind": "plan", "pools": [POOL], "scenarios": [RUN]}

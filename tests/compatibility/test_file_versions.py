@@ -11,6 +11,8 @@ import trainbudget_batch as tb
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.read.files.written import is_result_header
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"name": "a", "parameters_b": 7, "tokens_b": 140}]
 VERSION_2 = Path(__file__).with_name("version_2") / "written.json"
 

@@ -7,6 +7,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("version_1")
 FORMS = ["plan.yaml", "written.xlsx", "written.json"]
 

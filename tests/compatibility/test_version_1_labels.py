@@ -7,6 +7,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("version_1_labels")
 LABELS = {"Method": "LoRA", "Steps": "35000", "Nodes": "8", "Duration": "3 days", "Fixed cost": "500"}
 

@@ -12,6 +12,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.compatibility.json_keys import paths
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("version_2")
 WHOLE = ["plan.yaml", "written.xlsx", "written.json", "allocation.xlsx"]
 LLAMA_3_2_1B = 1_235_814_400

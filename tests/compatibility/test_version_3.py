@@ -12,6 +12,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.compatibility.json_keys import paths
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("version_3")
 POOL = 2 * 24 * (8 * 59 + 16 * 31)
 PLANNED = POOL + 3 * 1000 + 4000 * 1.25 - 600

@@ -6,6 +6,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,8 @@ from tests.read.files.reading import HEAD, inline_row, package, sheet_xml, write
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS
 from trainbudget_batch.read.files.xlsx.values import read_format
+
+pytestmark = pytest.mark.slow
 
 FIELDS = st.sampled_from([field.name for field in INPUTS])
 HEADERS = FIELDS | st.sampled_from(

@@ -3,9 +3,12 @@
 import re
 
 import polars as pl
+import pytest
 
 import trainbudget_batch as tb
 from tests.laws.figures import close
+
+pytestmark = pytest.mark.slow
 
 SUMMED = re.compile(r"(?<!per_)(cost|hours|expense|cash|budget|actual|forecast|variance|completion)$")
 

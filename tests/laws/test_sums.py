@@ -2,8 +2,12 @@
 
 from itertools import pairwise
 
+import pytest
+
 from tests.laws.figures import close, total
 from tests.laws.plans import FEATURES, random_plan
+
+pytestmark = pytest.mark.slow
 
 
 def outlook(totals):

@@ -8,6 +8,8 @@ from pytest import approx
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 FLOPS = {"pretrain": 6, "sft": 6, "lora": 4, "qlora": 4, "dpo": 8, "rl": 10, "generate": 2, "score": 2}
 POOL = {"gpu": "H100", "gpu_count": 8, "days": 30, "price_per_gpu_hour": 2}
 RUN = {"name": "a", "parameters_b": 8, "tokens_b": 2, "mfu_percent": 10, "gpu_count": 8}

@@ -61,6 +61,7 @@ def _run(write, **parts):
     return tb.run(write("plan.json", json.dumps(parts)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("finished", "methods"), [(0, ["pretrain"]), (1, ["pretrain"]), (7, ["pretrain"]), (0, [*FLOPS]), (12, [*FLOPS])]
 )

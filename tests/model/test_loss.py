@@ -98,6 +98,7 @@ def test_a_fit_finds_the_law_behind_the_ladder_in_any_order(run):
     assert found[0] == found[1] == pytest.approx(_true_loss(7, 140), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_fit_is_in_the_json_and_comes_back_from_a_workbook(run):
     batch = _own(run, _ladder())
     fit = json.loads(batch.write("a.json").read_text(encoding="utf-8"))["fit"]

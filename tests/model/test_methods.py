@@ -41,6 +41,7 @@ def test_each_method_has_its_flops_and_state(typed, method, flops, state_bytes):
     assert (row["reference_tokens_b"] is None) == (method != "pretrain")
 
 
+@pytest.mark.slow
 def test_the_assumed_adapter_is_listed():
     batch = tb.run([MODEL | {"method": "lora"}])
     assert "Trainable parameters 1 % of the parameters" in " ".join(str(batch).split())
@@ -100,6 +101,7 @@ def test_a_value_that_makes_no_sense_names_its_cell_and_the_mend(write, change, 
     assert problem["where"].startswith("line")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("speed", [{}, {"mfu_percent": 35}, {"tokens_per_second_per_gpu": 7000}])
 @pytest.mark.parametrize("method", ["rl", "generate"])
 def test_sampling_takes_no_default_or_assumed_speed(plan, method, speed):
@@ -153,6 +155,7 @@ def test_small_runs_share_nodes(runs, gpus, nodes):
     assert row["node_hours"] == pytest.approx(24 * nodes)
 
 
+@pytest.mark.slow
 def test_money_alone_takes_no_defaults_and_leaves_the_totals_whole(plan):
     defaults = MODEL | {"gpu_count": 8, "gpus_per_node": 8, "provider": "Lambda", "contingency_percent": 20}
     defaults |= {"power_w": 700, "region": "DE", "electricity_price_per_kwh": 0.1, "storage_gb": 100, "runs": 2}

@@ -8,6 +8,8 @@ from scripts.memory.fit import UNFITTED, fit
 from scripts.memory.runs import Predictor, read_runs
 from trainbudget_batch.model.gpus import catalog
 
+pytestmark = pytest.mark.slow
+
 LLAMA = {"base_model": "Llama-3.1-8B", "tokens_b": 1, "sequence_length": 8192, "gpu_count": 16, "layout": "typed"}
 PARAMETERS_B = 8.030261248
 

@@ -66,6 +66,7 @@ def _priced(price, in_pool, **file):
     return tb.run({"kind": "plan", "scenarios": [row], "pools": [pool], **file})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_pool", [False, True])
 def test_a_price_in_won_may_be_above_the_limit_for_dollars(in_pool):
     assert _priced(3_000, in_pool, currency="KRW").totals["total_cost"] == pytest.approx(192 * 3_000)

@@ -54,6 +54,7 @@ def test_the_first_report_is_held_against_the_plan():
     assert "Cost at completion: +$300" in str(change)
 
 
+@pytest.mark.slow
 def test_a_done_row_counts_as_history_once(write):
     model = "parameters_b: 7, tokens_b: 140, gpu: H100, mfu_percent"
     later = f"{{name: next, {model}: auto}}"

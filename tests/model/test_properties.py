@@ -9,6 +9,8 @@ from polars.testing import assert_frame_equal
 import trainbudget_batch as tb
 from tests.support.batches import core_scenario, full_file
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=range(3))
 def scenarios(request):

@@ -145,6 +145,7 @@ def test_a_scenarios_own_provider_beats_a_default_price_but_not_a_typed_one(writ
     assert tb.run(write("plan.json", json.dumps(plan))).scenarios["price_per_gpu_hour"].to_list() == [6.155, 1, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "cell", "field"),
     [
@@ -164,6 +165,7 @@ def test_storage_at_a_price_of_0_adds_nothing_to_its_monthly_cost(write):
     assert tb.run(write("p.csv", text)).totals["total_cost"] == pytest.approx(126_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("part", "value", "own"), [("defaults", 10, {}), ("defaults", 10, {"gpu": "H100"}), ("grid", [10], {})]
 )

@@ -9,6 +9,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 SPLITS = ("tensor_parallel", "pipeline_parallel", "context_parallel", "expert_parallel")
 LAYOUT = (*SPLITS, "recompute")
 RECOMPUTE = ("none", "selective", "full")

@@ -26,6 +26,7 @@ def _hours(batch):
     return batch.scenarios["total_gpu_hours"].to_list()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("value", "unsuited", "suited"), CASES)
 def test_a_default_passes_by_the_row_that_would_refuse_it(write, value, unsuited, suited):
     assert not tb.run([unsuited | value]).complete

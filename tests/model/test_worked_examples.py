@@ -6,6 +6,8 @@ import yaml
 import trainbudget_batch as tb
 from tests.support.numbers import close_to
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = yaml.safe_load(Path(__file__).with_name("worked_examples.yaml").read_text(encoding="utf-8"))
 
 

@@ -3,11 +3,14 @@
 import json
 import math
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
 import trainbudget_batch as tb
+
+pytestmark = pytest.mark.slow
 
 amounts = st.integers(1, 40)
 terms = st.one_of(

@@ -7,6 +7,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.money import held
 
+pytestmark = pytest.mark.slow
+
 # A day of the pool costs 384, and a day of 8 of its GPUs 192.
 POOL = {"name": "own", "gpu": "H100", "gpu_count": 16, "price_per_gpu_hour": 1, "days": 59}
 LICENCE = {"name": "licence", "team": "data", "fixed_cost": 2_800, "earliest_date": "2027-04-01"}

@@ -85,12 +85,14 @@ def case(request, plan):
     return plan(**RATES, **parts), lambda rate: approx(dollars + rate * euros)
 
 
+@pytest.mark.slow
 def test_each_amount_is_converted_at_its_own_rate(case):
     path, cost_at = case
     assert tb.run(path).totals["total_cost"] == cost_at(1.1)
     assert tb.run(path, set={"EUR.rate": 1.5}).totals["total_cost"] == cost_at(1.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["json", "xlsx"])
 def test_a_written_file_keeps_the_quotes_and_follows_a_new_rate(case, cli, format):
     path, cost_at = case
@@ -120,6 +122,7 @@ def test_the_workbook_follows_an_edited_rate(plan, cli, office):
         assert costs == approx(tb.run(path, set={"EUR.rate": 1.5}).scenarios["total_cost"].to_list())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sign", "price list", "pool"])
 def test_a_rate_is_a_cause_in_a_diff(plan, cli, name):
     parts, _, euros = FILES[name]
@@ -128,6 +131,7 @@ def test_a_rate_is_a_cause_in_a_diff(plan, cli, name):
     assert {each["field"] for change in found["changes"] for each in change["drivers"]} == {"rates"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "overrides", "cost"),
     [

@@ -6,6 +6,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.support.money import COMMITTED, POOL_PRICE, RESERVED, held, messages
 
+pytestmark = pytest.mark.slow
+
 WORK = [
     held("a", 8, 10, team="ML-Ops", labels={"phase": "one"}),
     held("b", 16, 10, team="ml ops", deadline_days=5, labels={"phase": "two"}),

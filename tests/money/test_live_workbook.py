@@ -14,6 +14,8 @@ from tests.support.workbooks import budget_of_json, budget_sheet, is_figure, sho
 from trainbudget_batch import limits
 from trainbudget_batch.output.workbook.checks import IS_WITHHELD
 
+pytestmark = pytest.mark.slow
+
 # A day of 8 GPUs costs 384.
 RENTED = {
     "kind": "plan",

@@ -9,6 +9,8 @@ from pytest import approx
 import trainbudget_batch as tb
 from tests.support.money import held
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "c", "gpu": "H100", "gpus_per_node": 8, "days": 100}
 POOL |= {"price_per_gpu_hour": 2, "overflow_price_per_gpu_hour": 4}
 STAIRS = [held("base", 8, 100, deadline_days=100), held("middle", 8, 60, deadline_days=60)]
@@ -38,7 +40,6 @@ def test_with_fixed_dates_every_point_is_the_cost_day_by_day(plan, seed):
     assert curve == approx({size: cost(size) for size in {*curve, 0, best - node, best + node}})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_no_typed_size_costs_less_when_runs_can_move(plan, seed):
     rng = random.Random(seed)

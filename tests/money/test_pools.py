@@ -68,6 +68,7 @@ def test_a_scenario_has_no_terms_of_its_own_in_a_priced_pool(plan, own):
     assert batch.problems.select("severity", "field").rows() == [("error", *own)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grid", [{}, {"runs": [1]}])
 def test_defaults_count_only_outside_a_priced_pool_and_are_not_written_into_it(plan, grid):
     defaults = {"price_per_gpu_hour": 4, "discount_percent": 50, "billing_block_days": 2}
@@ -137,6 +138,7 @@ def test_a_pool_is_paid_with_no_scenario_left(plan):
     assert [each.rule for each in found.violations] == ["max_total"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terms", [{}, {"price_per_node_month": None, "provider": "AWS"}])
 def test_a_what_if_on_the_price_reaches_the_pool(plan, terms):
     path = plan(kind="plan", pools=[RESERVED | terms], scenarios=WORK, defaults={"price": 9})
@@ -145,6 +147,7 @@ def test_a_what_if_on_the_price_reaches_the_pool(plan, terms):
     assert found.exit_code == 0
 
 
+@pytest.mark.slow
 def test_outages_lower_the_hours_that_a_pool_has(plan):
     pool = SMALL | {"price_per_gpu_hour": 2, "days": 10, "overflow_price_per_gpu_hour": 5}
     outages = [{"from": 8, "days": 5}, {"from": 6, "days": 3, "gpu_count": 4}]

@@ -4,6 +4,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 PLAN = """\
 kind: plan
 pools: [{name: res, gpu: H100, nodes: 8, gpus_per_node: 8, term_months: 12, price_per_gpu_hour: 2}]

@@ -38,6 +38,7 @@ def test_a_quote_is_read_in_its_unit(write, header, cells, price, cost):
     assert batch.scenarios.select("price_per_gpu_hour", "total_cost").row(0) == approx((price, cost))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "cells"),
     [

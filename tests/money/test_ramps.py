@@ -51,6 +51,7 @@ def expenses(cli, path, *more):
     return [month["expense"] for month in cli("run", path, "--json", *more).json["spend"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RAMPS)
 def test_each_month_costs_its_own_size_and_price(ramp, cli, name):
     pools, months = RAMPS[name]
@@ -91,6 +92,7 @@ def test_an_automatic_count_may_use_the_top_of_the_ramp(ramp):
     assert tb.run(ramp(RAMPS["size"][0], scenarios=[row])).scenarios["gpu_count"][0] == 16
 
 
+@pytest.mark.slow
 def test_a_step_that_comes_later_is_why_a_run_moves(ramp, cli, write):
     rows = [held("wide", 16, 10)]
     approved = write("approved.json", cli("run", ramp(RAMPS["size"][0], scenarios=rows), "--json").out)

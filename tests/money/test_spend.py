@@ -1,10 +1,13 @@
 import datetime
 
 import openpyxl
+import pytest
 from pytest import approx
 
 import trainbudget_batch as tb
 from tests.support.money import RESERVED, held, messages
+
+pytestmark = pytest.mark.slow
 
 OWNED = {"gpu": "H100", "gpu_count": 8, "purchase_cost": 480_000, "life_years": 4, "running_cost_per_month": 500}
 

@@ -7,6 +7,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.sacct import Job, parsable
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400
 DAYS_OF_MONTHS = [31, 28, 31, 30, 31, 29]
 """The first 180 days of 2027."""

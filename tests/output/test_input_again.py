@@ -14,6 +14,8 @@ from polars.testing import assert_frame_equal
 import trainbudget_batch as tb
 from tests.support.batches import full_file
 
+pytestmark = pytest.mark.slow
+
 BASE = {"parameters_b": 7, "tokens_b": 140}
 AWKWARD = [
     "=1+1",

@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.programs import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "main", "gpu": "H100", "gpu_count": 16, "gpus_per_node": 8, "days": 60}
 HELD = {"gpu_count": 8, "duration_days": 10, "price_per_gpu_hour": 2}
 BUDGET = """Line item,Start,End,Monthly cost,GPUs,$/GPU-hr

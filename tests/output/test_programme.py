@@ -9,6 +9,8 @@ import yaml
 import trainbudget_batch as tb
 from tests.support.programs import ROOT
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "scenarios/programme.yaml"
 # Worked out by hand. The H100's peak is 989 TFLOP/s, and each has 10 % of contingency.
 HOURS = {

@@ -6,6 +6,8 @@ import trainbudget_batch as tb
 from tests.support.batches import full_file
 from tests.support.programs import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 NAMES = "#scenarios > tbody:not([hidden]) > tr:first-child > th"
 
 

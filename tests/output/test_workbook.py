@@ -13,6 +13,8 @@ from trainbudget_batch import limits
 from trainbudget_batch.model.registry import CAPACITY_RESULTS, INPUTS, RESULTS
 from trainbudget_batch.read.files.written import is_result_header
 
+pytestmark = pytest.mark.slow
+
 CORE = {
     "name": "a",
     "parameters_b": 7,

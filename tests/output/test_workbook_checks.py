@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.support.workbooks import shown, summary_table, text_of
 
+pytestmark = pytest.mark.slow
+
 
 def _pool(name, price, **more):
     """2,400 GPU-hours."""

@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from trainbudget_batch.output.workbook import cells
 
+pytestmark = pytest.mark.slow
+
 PLAN = {
     "kind": "plan",
     "defaults": {"gpu": "H100", "price_per_gpu_hour": 2, "discount_percent": 10},

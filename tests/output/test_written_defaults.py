@@ -4,6 +4,8 @@ import pytest
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 H100_HOUR = 989e12 * 3600
 CASES = {
     "an MFU that RL does not take": (

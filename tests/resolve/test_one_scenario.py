@@ -9,6 +9,8 @@ from pytest import approx
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 # 6 × 7B × 100B FLOPs, at 35 % of an H100's 989 TFLOP/s.
 HOURS = 6 * 7e9 * 100e9 / (0.35 * 989e12 * 3_600)
 POOL = {"name": "paid", "gpu": "A100", "gpu_count": 64, "days": 60, "price_per_gpu_hour": 1}

@@ -3,6 +3,8 @@ from pytest import approx
 
 import trainbudget_batch as tb
 
+pytestmark = pytest.mark.slow
+
 # 6 × 1B × 140B FLOPs, at 40 % of an H100's 989 TFLOP/s.
 HOURS = 6 * 1e9 * 140e9 / (0.4 * 989e12 * 3_600)
 PLAN = """

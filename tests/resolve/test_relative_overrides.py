@@ -11,6 +11,7 @@ scenarios:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "field", "values"),
     [

@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 import trainbudget_batch as tb
 from tests.support.batches import TABLES, full_scenario, other_work
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(2)
 PAID = {"name": "paid", "gpu": "L40S", "gpu_count": 4096, "days": 300, "price_per_gpu_hour": 1}
 DEFAULTS = {"tokens_b": 77, "gpu_count": 64, "mfu_percent": 33, "price_per_gpu_hour": 2.5, "lost_time_percent": 4}

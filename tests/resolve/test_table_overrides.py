@@ -13,6 +13,7 @@ scenarios: [{name: a, team: core, fixed_gpu_hours: 100}]
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "gpus_times_days_times_price"),
     [
@@ -69,6 +70,7 @@ def test_a_bad_change_of_a_table_is_refused(write, given, words):
         tb.run(write("p.yaml", PLAN), set=given)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("own", "price_of_pool"), [({}, 1.6), ({"c.price_per_gpu_hour": 3}, 3)])
 def test_a_price_for_all_is_also_that_of_a_rented_pool(write, own, price_of_pool):
     plan = PLAN.replace("100}]", "100, gpu: H100}, {name: b, gpu: A100, fixed_gpu_hours: 50, price: 9}]")

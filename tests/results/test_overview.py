@@ -5,6 +5,8 @@ import pytest
 import trainbudget_batch as tb
 from trainbudget_batch.results import batch as results
 
+pytestmark = pytest.mark.slow
+
 WORK = {
     "parameters_b": 7,
     "tokens_b": 1400,

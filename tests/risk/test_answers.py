@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.risk.closed_forms import WIDE, event, near
 
+pytestmark = pytest.mark.slow
+
 RUN = {
     "name": "a",
     "gpu_count": 10,

@@ -8,6 +8,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.risk.closed_forms import NORMAL, SIGMA, WIDE, Z80, Z90, chance, event, near
 
+pytestmark = pytest.mark.slow
+
 HOURS = [{"name": "a", "fixed_gpu_hours": 1000, "price_per_gpu_hour": 2}]
 MARKET = {"name": "market", "field": "price_per_gpu_hour", "low": 1.6, "high": 3}
 MODEL = {"name": "a", "parameters_b": 7, "tokens_b": 140}

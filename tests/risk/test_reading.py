@@ -160,6 +160,7 @@ def test_a_risk_register_in_words_is_left_alone():
     assert tb.run("p.xlsx", kind="plan").exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["written.xlsx", "written.json"])
 def test_a_written_file_keeps_every_risk(save, name):
     rows = [

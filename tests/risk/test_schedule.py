@@ -5,6 +5,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.risk.closed_forms import WIDE, Z80, Z90, below, chance, event, mean_above, near
 
+pytestmark = pytest.mark.slow
+
 POOL = {"name": "main", "gpu": "H100", "gpu_count": 8, "days": 100}
 RESERVED = POOL | {"days": 25, "price_per_gpu_hour": 2, "overflow_price_per_gpu_hour": 5}
 COMMITMENT = 8 * 25 * 24 * 2

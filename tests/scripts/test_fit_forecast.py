@@ -40,6 +40,7 @@ def residuals():
     return Regression.of(PRETRAINING, RUNS).left_out_residuals()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [COEFFICIENTS_FILE, PAGE_FILE, PLOT_FILE], ids=lambda path: path.name)
 def test_shipped_file_is_what_the_script_gives(generated, path):
     assert path.read_text(encoding="utf-8") == generated[path], "Run python -m scripts.fit_forecast"

@@ -66,6 +66,7 @@ def test_a_pricing_beside_a_known_provider_is_never_a_label():
     assert run_text(f"{HEAD},Provider,Pricing\na,7,140,AWS,1yr\n").exit_code == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["csv", "json", "xlsx"])
 def test_a_column_of_methods_is_read_and_stays_a_label(form):
     batch = run_text(f"{HEAD},Approach\na,7,140,LoRA\n")
@@ -83,6 +84,7 @@ def test_every_column_that_a_figure_needs_is_named_at_once():
     assert column(run_text(f"{HEAD},Seeds (label)\na,7,140,3\n"), "total_gpu_hours") == [pytest.approx(HOURS)]
 
 
+@pytest.mark.slow
 def test_a_written_workbook_keeps_its_labels_and_checks_a_column_that_was_added():
     batch = run_text(f"{HEAD},Seeds (label),Approach (label)\nA100 trial,7,140,3,LoRA\n", set={"gpu": "H100"})
     path = batch.write("plan.xlsx")

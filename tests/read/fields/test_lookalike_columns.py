@@ -72,6 +72,7 @@ def test_a_throughput_beside_an_mfu_is_none():
     assert with_column("Throughput", 9000, set={"mfu_percent": 30}).problems.is_empty()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("date", ["5 Jan 2027", "5 January 2027", "Jan 5, 2027", "05-Jan-27", "5-Jan-2027"])
 def test_a_date_may_name_its_month(date):
     batch = run_book(Scenarios=beside(ONE_SCENARIO, "Due date", date), Pools=POOL)
@@ -104,6 +105,7 @@ def test_a_part_of_another_table_that_is_not_read_is_refused(sheets, said):
     assert said in refusal(run_book, Scenarios=ONE_SCENARIO, **sheets)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sheets",
     [
@@ -139,6 +141,7 @@ def test_a_quantity_beside_a_cost_is_refused_unless_it_is_one_or_a_label(quantit
 RENT = "Line item,Start,End,Monthly cost,{}\nrent,Jan-27,Dec-27,1000,{}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "cell"),
     [("Setup fee", 5000), ("Annual fee", 120000), ("Quarterly cost", 9000), ("Frequency", "Quarterly")],
@@ -149,6 +152,7 @@ def test_other_money_beside_a_monthly_cost_is_refused(header, cell):
     assert tb.run(written).totals["total_cost"] == pytest.approx(12_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("header", "cell"), [("Annual cost", 12000), ("Frequency", "Monthly"), ("Months", 12)])
 def test_a_column_that_only_repeats_a_monthly_cost_is_a_label(header, cell):
     assert run_text(RENT.format(header, cell)).totals["total_cost"] == pytest.approx(12_000)

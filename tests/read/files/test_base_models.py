@@ -62,6 +62,7 @@ def test_a_config_that_gives_no_shape_is_an_error_that_does_not_quote_it(write, 
     assert "secret" not in problem["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["xlsx", "json"])
 def test_a_written_file_is_input_again_without_the_config(tmp_path, suffix):
     folder = tmp_path / "plans"
@@ -75,6 +76,7 @@ def test_a_written_file_is_input_again_without_the_config(tmp_path, suffix):
     assert again.scenarios.equals(first.scenarios)
 
 
+@pytest.mark.slow
 def test_diff_reads_the_config_of_the_commit(write):
     plan = write("plan.yaml", PLAN)
     write("config.json", json.dumps(SMALL))
@@ -96,6 +98,7 @@ def test_a_row_of_models_is_counted_and_goes_before_the_catalog(write):
     assert tb.run(write("plan.yaml", plan)).scenarios["parameters_b"].to_list() == [SMALL_B]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("own", "gives"),
     [

@@ -11,6 +11,8 @@ from tests.read.files.reading import HEAD, SIZES, inline_row, package, sheet_xml
 from trainbudget_batch import limits
 from trainbudget_batch.read.files import yaml_tree
 
+pytestmark = pytest.mark.slow
+
 # A cap on address space would stop polars, which reserves far more than it uses. So a thread watches what is used.
 CAPPED = """
 import os, resource, sys, threading, time

@@ -5,6 +5,8 @@ import pytest
 import trainbudget_batch as tb
 from tests.read.files.reading import refusal, run_book, run_text, write_book
 
+pytestmark = pytest.mark.slow
+
 BUDGET = "Line item,Start,End,Monthly cost{}\nrent,Jan-27,Dec-27,10{}\n"
 PLAIN = BUDGET.format("", "")
 LINES = [line.split(",") for line in PLAIN.splitlines()]

@@ -10,6 +10,8 @@ from ortools.sat.python import cp_model
 
 from tests.schedule.search.plans import plan, pool, request
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("days", [1e15, 1e300, float("inf")])
 def test_an_endless_run_is_left_out(days):

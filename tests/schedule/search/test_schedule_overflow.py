@@ -165,6 +165,7 @@ def test_mixed_plans_pass_the_check_in_any_row_order_and_replan_to_themselves(bo
     plan(pools, from_approved(longer, approved, 1), time_limit=0, now=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overflow_price", [None, 4])
 def test_a_plan_past_the_limit_is_placed_and_checked(overflow_price):
     pools, requests = dated_year(limits.SCHEDULED_RUNS + 1, 1.2, overflow_price)

@@ -55,6 +55,7 @@ def test_no_change_moves_nothing(seed, now):
     assert again.placements == tuple(replace(run, end_day=pytest.approx(run.end_day)) for run in approved)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_after_a_slip_started_runs_stay_and_nothing_starts_in_the_past(seed):
     pools, requests, approved = approved_quarter(seed)
