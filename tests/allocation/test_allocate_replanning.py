@@ -251,3 +251,9 @@ def test_without_the_solver_the_greedy_schedule_is_checked_and_not_called_best()
 def test_the_starter_fits(name):
     found = tb.allocate(tb.init(name, starter="allocation"), strict=True, time_limit=1)
     assert (found.exit_code, found.outages["start_day"].item(), found.pools["available_from"][1]) == (0, 70, 28)
+
+
+def test_a_waiting_run_that_outgrows_its_deadline_has_not_started():
+    before, after = ([run("a", 20), run("b", days, after="a", deadline_days=35)] for days in (10, 40))
+    found = replan(before, after, as_of=5)
+    assert (found.unscheduled["name"].to_list(), found.totals["spent_gpu_hours"]) == (["b"], 5 * 32 * 24)

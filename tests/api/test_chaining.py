@@ -193,3 +193,10 @@ def test_with_options_a_table_has_the_rows_that_the_json_has(table):
 def test_a_notebook_shows_a_table_in_which_names_stay_text(make):
     shown = make([MODEL | {"name": "<img src=x>"}])._repr_html_()
     assert "<table" in shown and "&lt;img src=x&gt;" in shown and "<img" not in shown
+
+
+def test_an_edited_hourly_price_replaces_a_quote_in_another_currency():
+    row = {"name": "a", "gpu_count": 16, "gpus_per_node": 8, "duration_days": 10, "price_per_node_hour": "€16"}
+    batch = tb.run({"kind": "plan", "currency": "USD", "rates": [{"currency": "EUR", "rate": 1.1}], "scenarios": [row]})
+    doubled = tb.run(batch.scenarios.with_columns(pl.col("price_per_gpu_hour") * 2))
+    assert doubled.totals["total_cost"] == approx(2 * (2 * 240 * 16 * 1.1))

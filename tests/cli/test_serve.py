@@ -102,7 +102,7 @@ def test_options_and_searches_follow(name, edits, cost):
     [
         ("mfu_percent=140", "above the maximum"),
         ("nobody.tokens_b=1", "No scenario is named nobody"),
-        ("usage=jobs.txt", "usage is no input"),
+        ("usage=jobs.txt", "usage is not an input"),
         ("tokens_b=%3Cimg%3E", "&lt;img&gt;"),
         ("&".join(["tokens_b=1"] * 501), "limit of 500 edits"),
         ("team=" + "a" * 30_000, "30,000 characters"),

@@ -12,8 +12,8 @@ _ANSWERS = {}
 
 def pytest_generate_tests(metafunc):
     if "plan" in metafunc.fixturenames:
-        is_slow = metafunc.definition.get_closest_marker("slow")
-        metafunc.parametrize("plan", seeds_for(metafunc.function.__name__) if is_slow else SEEDS, indirect=True)
+        takes_all = getattr(metafunc.module, "TAKES_ALL_SEEDS", False)
+        metafunc.parametrize("plan", SEEDS if takes_all else seeds_for(metafunc.function.__name__), indirect=True)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import trainbudget_batch as tb
 from tests.laws.figures import close
 
 pytestmark = pytest.mark.slow
+TAKES_ALL_SEEDS = True
 
 SUMMED = re.compile(r"(?<!per_)(cost|hours|expense|cash|budget|actual|forecast|variance|completion)$")
 

@@ -8,6 +8,7 @@ from tests.laws.figures import close, total
 from tests.laws.plans import FEATURES, random_plan
 
 pytestmark = pytest.mark.slow
+TAKES_ALL_SEEDS = True
 
 
 def outlook(totals):

@@ -116,3 +116,14 @@ def test_the_ends_of_a_plans_sums_are_percentiles_of_its_draws(save):
     assert batch.totals["total_cost_high"] == batch.risk["total_cost"]["p90"] == near(2 * high + 5)
     assert batch.subtotals["total_cost_high"].to_list() == near([high + 5, high])
     assert batch.violations[0].value == near(2 * high + 5)
+
+
+def test_a_diff_compares_the_risk_of_one_option_when_the_best_changes(save):
+    pool = {"gpu": "H100", "gpu_count": 1, "days": 100}
+    pools = [pool | {"name": "flat", "price_per_gpu_hour": 2}, pool | {"name": "hourly"}]
+    file = {"pools": pools, "compare_by": "pool", "grid": {"pool": ["flat", "hourly"]}}
+    rows = [{"name": "a", "gpu_count": 1, "duration_days": 30}]
+    sure = {"field": "duration_days", "chance_percent": 100, "value": "+10%"}
+    path = save(rows, sure, defaults={"price_per_gpu_hour": 4}, **file)
+    found = json.loads(tb.diff(path, what_if={"duration_days": 60}).to_json())["risk"]
+    assert [found[side]["total_cost"]["p80"] for side in ("old", "new")] == near([100 * 24 * 2] * 2)

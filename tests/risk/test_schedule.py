@@ -220,3 +220,9 @@ def test_a_rate_moves_all_that_is_priced_in_its_currency(risk_of):
 def test_a_range_is_in_the_currency_of_its_value_unless_it_names_another(risk_of, high):
     rows = [{"name": "b", "fixed_cost": "€1000", "fixed_cost_high": high}]
     assert risk_of(rows, currency="USD", rates=[{"currency": "EUR", "rate": 2}])["total_cost"]["p90"] == near(3000)
+
+
+def test_more_work_for_a_run_that_reports_nothing_is_all_still_to_come(risk_of):
+    rows = [run("a", 20, status="running", started=0)]
+    found = risk_of(rows, event("duration_days", "+50%"), pools=[RESERVED], options={"as_of": 10})
+    assert (found["end_day"]["mean"], found["total_cost"]["mean"]) == near((30, COMMITMENT + 5 * 8 * 24 * 5))

@@ -171,11 +171,16 @@ class Comparison:
 
     @cached_property
     def risks(self) -> dict[str, dict[str, Any] | None]:
-        """The `risk` of each side's best option. They are drawn only for typed risks or a confidence."""
+        """Each side's `risk` of the option that is now the best. It is drawn only for typed risks or a confidence."""
         sides = {"old": self.before, "new": self.after}
         is_wanted = self.is_plan and any(each and each.risks.is_wanted for each in sides.values())
-        found = {name: each.risks.of(each.ranked[0]) if each and is_wanted else None for name, each in sides.items()}
-        return {name: outcome.record if outcome else None for name, outcome in found.items()}
+
+        def of_best(side: Results) -> dict[str, Any] | None:
+            best = self.after.best.name if self.has_options else side.best.name
+            outcome = next((side.risks.of(each) for each in side.ranked if each.name == best), None)
+            return outcome.record if outcome else None
+
+        return {name: of_best(each) if each and is_wanted else None for name, each in sides.items()}
 
     def has_one_unit(self, option: str) -> bool:
         """Amounts in the units of different centres cannot be compared."""

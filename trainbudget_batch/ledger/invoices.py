@@ -106,23 +106,33 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.Dat
         refuse(rows.filter(is_own, _EXPENSE > most), message)
     if not at_once or terms.get(pools.DEPRECIATION.name):
         return rows
-    # Tax, an exchange rate or a change of the plan may have moved its amount, and it may be paid in parts.
     rest = terms[pools.COMMITTED_COST.name] - at_once
-    instalment, is_first = rest * 28 / pool.days, is_own & ~pl.col("is_charge") & (START < pool.first_day + 60)
-    is_for_term = is_first & (END - START > 0.75 * pool.days) & ((_EXPENSE < at_once + rest / 2) | (rest < 0.01))
-    paid_so_far = (_EXPENSE * is_for_term).cum_sum()
-    is_for_term &= (paid_so_far == _EXPENSE) | (paid_so_far < 1.3 * at_once)
-    is_near = is_first & (END - START < 2) & ((_EXPENSE - at_once).abs() < min(instalment, at_once - instalment) / 2)
-    is_exact = is_own & (END - START < 2) & _EXPENSE.is_close(at_once, rel_tol=0.01)
-    is_prepayment = is_for_term | is_near | is_exact
+    is_early = is_own & ~pl.col("is_charge") & (START < pool.first_day + 60)
+    is_prepayment = _is_prepayment(is_own, is_early, pool, at_once, rest)
     parts = ahead.filter(_EXPENSE > 0).select("start", "end", "by_month", part=_EXPENSE / _EXPENSE.sum())
     spread_out = rows.filter(is_prepayment).drop("start", "end", "by_month").join(parts, how="cross")
     spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False)
     spread_out = spread_out.with_columns(prepays=_EXPENSE / at_once)
     others = rows.filter(~is_prepayment)
-    includes_it = is_own & (_EXPENSE > at_once + instalment) & spread_out.is_empty()
+    rent = rest * (pl.col("to") - pl.col("since")) / pool.days
+    includes_it = is_early & (_EXPENSE > at_once + 0.9 * rent) & spread_out.is_empty()
     others = others.with_columns(pl.col("prepays") + includes_it)
     return pl.concat([others, spread_out.select(rows.columns)])
+
+
+def _is_prepayment(is_own: pl.Expr, is_early: pl.Expr, pool: Pool, at_once: float, rest: float) -> pl.Expr:
+    """Tax, an exchange rate or a change of the plan may have moved its amount, and it may be paid in parts."""
+    is_exact = is_own & _EXPENSE.is_close(at_once, rel_tol=0.01)
+    is_for_term = (is_early & (END - START > 0.75 * pool.days)) | (is_exact & (END >= pool.last_day - 1))
+    is_for_term &= (_EXPENSE < at_once + rest / 2) | (rest < 0.01)
+    paid_so_far = (_EXPENSE * is_for_term).cum_sum()
+    is_for_term &= (paid_so_far == _EXPENSE) | (paid_so_far < 1.3 * at_once)
+    # With no until, one invoice is known by its amount, unless it may as well be its month's rent.
+    rent = rest * 30.4 / pool.days
+    is_near = is_early & ((_EXPENSE - at_once).abs() < min(rent, abs(at_once - rent)) / 2)
+    is_like_it = is_own & (END - START < 2) & (is_near | is_exact)
+    is_like_it &= (is_own.sum().over("since") > 1) | (abs(at_once - rent) > rent / 2)
+    return pl.when(is_for_term.any()).then(is_for_term).otherwise(is_like_it & (is_like_it.cum_sum() == 1))
 
 
 def _in_words(rows: pl.DataFrame) -> str:

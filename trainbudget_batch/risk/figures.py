@@ -45,10 +45,14 @@ def lines_of(plan: Plan) -> Rows:
     """The valid scenarios by name, so that row order changes no rounding. What a search chose stays as chosen."""
     checked = plan.checked
     kept = [*choices_under(checked.program, [costs.TOTAL_GPU_HOURS]), FORECAST_MFU]
-    held = {each.name: each for each in kept if checked.program.applies(each)}
+    held: dict[str, Node] = {each.name: each for each in kept if checked.program.applies(each)}
     # A forecast speed is not scaled with the GPU count, and nor are its draws.
     if MEASURED_GPU_COUNT.typed.name in checked.program.columns:
         held[MEASURED_GPU_COUNT.typed.name] = MEASURED_GPU_COUNT
+    # A run that reports nothing has spent hours, and not a share of whatever work a draw gives it.
+    estimated = when((progress.ESTIMATED_PERCENT_DONE > 0) & (costs.TOTAL_GPU_HOURS > 0), progress.HOURS_SPENT)
+    if checked.program.applies(estimated):
+        held[progress.SPENT_GPU_HOURS.typed.name] = first_of(estimated, progress.SPENT_GPU_HOURS.typed)
     positions = plan.ledger.lines.sort("name")["position"]
     frame = checked.rows(positions, held, checked.program.columns)
     return Rows(checked.program.with_columns(*held), frame, frame["name"])

@@ -61,7 +61,7 @@ class Progress:
         typed = row["started_day"]
         says_so = row["stated_status"] == "running" or typed is not None
         latest_start = (request.deadline_days or math.inf) - request.elapsed_days
-        has_fixed_dates = latest_start < request.earliest_day + NOISE
+        has_fixed_dates = abs(latest_start - request.earliest_day) < NOISE
         if has_fixed_dates and typed is None and request.earliest_day < self._now:
             typed = request.earliest_day
         elif row["has_no_jobs"] and not says_so:

@@ -11,8 +11,6 @@ from tests.read.files.reading import HEAD, SIZES, inline_row, package, sheet_xml
 from trainbudget_batch import limits
 from trainbudget_batch.read.files import yaml_tree
 
-pytestmark = pytest.mark.slow
-
 # A cap on address space would stop polars, which reserves far more than it uses. So a thread watches what is used.
 CAPPED = """
 import os, resource, sys, threading, time
@@ -32,7 +30,7 @@ sys.exit(main(sys.argv[1:]))
 """
 ONE_RUN = f"{SIZES}scenarios: [{{name: a}}]\n"
 ROWS = inline_row(1, *HEAD.split(",")) + inline_row(2, "a", 7, 140)
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The caps need POSIX.")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="The caps need POSIX.")]
 
 
 def _capped(*arguments):

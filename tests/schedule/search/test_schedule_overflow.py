@@ -141,6 +141,23 @@ def test_small_plans_pay_as_little_as_brute_force(seed):
     assert cost([own], schedule) == least_overflow(own, requests)
 
 
+@pytest.mark.parametrize(
+    ("size", "days", "runs", "least"),
+    [
+        (32, 10, [(4, 64, 0, 9, ()), (4, 8, 1, 9, ()), (3, 80, 0, 8, ())], 288),
+        (64, 14, [(4, 16, 0, 5, ()), (4, 32, 0, 10, ("r0",)), (4, 64, 0, 8, ())], 32),
+    ],
+)
+def test_runs_move_together_to_pay_less(size, days, runs, least):
+    """`least` is in GPU-days, by brute force."""
+    own = pool(size, days, overflow_price=1)
+    requests = [
+        request(f"r{at}", length, gpus, earliest_day=first, deadline_days=last, after=after)
+        for at, (length, gpus, first, last, after) in enumerate(runs)
+    ]
+    assert cost([own], plan([own], requests)) == least
+
+
 def mixed_plan(seed):
     """Pools with and without overflow, a ramp, outages, and a quota by period."""
     draw = random.Random(seed)

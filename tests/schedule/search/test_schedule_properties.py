@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.schedule.search.oracles import brute_force, counts_by_priority, greedy
-from tests.schedule.search.plans import apply_fix, plan, random_plan, reason_of
+from tests.schedule.search.plans import apply_fix, plan, random_plan
 from trainbudget_batch.schedule.search.check import broken_rules
 
 
@@ -30,7 +30,7 @@ def test_larger_plans_keep_the_rules_and_match_or_beat_greedy(seed, time_limit):
     assert counts_by_priority(requests, names(schedule)) >= greedy(pools, requests)
     listed = sorted((run.name, run.run) for run in (*schedule.placements, *schedule.unscheduled))
     assert listed == sorted((each.name, run + 1) for each in requests for run in range(each.runs))
-    assert all(run.name in reason_of(run, schedule) for run in schedule.unscheduled)
+    assert all(run.name in run.reason for run in schedule.unscheduled)
 
 
 def test_every_fix_holds_when_applied_and_planned_again():

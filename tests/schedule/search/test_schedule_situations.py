@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.schedule.search.plans import plan, pool, quarter, reason_of, request, training
+from tests.schedule.search.plans import plan, pool, quarter, request, training
 from trainbudget_batch.schedule.records import Fix
 
 
@@ -16,7 +16,7 @@ def test_a_quarter_on_512_gpus():
     assert len(schedule.placements) == 14
     (left_out,) = schedule.unscheduled
     # 6 × 1e9 × 4e12 / (989e12 × 0.32) / 86,400 = 877.7 GPU-days: 27.43 days on 32 GPUs, and 21 days on 41.8.
-    assert reason_of(left_out, schedule) == (
+    assert left_out.reason == (
         "edge-1b cannot finish by its deadline (day 21) even with the pool to itself: it takes 27.43 days on 32 GPUs."
     )
     assert left_out.fixes == (

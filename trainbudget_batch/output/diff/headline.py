@@ -105,6 +105,7 @@ def _risk(comparison: Comparison, words: Wording) -> str:
     enough = Delta.between(was[field.name]["p80"], now[field.name]["p80"])
     on_time = Delta.between(was["chance_on_time_percent"], now["chance_on_time_percent"])
     label = (comparison.cost if field is TOTAL_COST else comparison.hours).label
+    label += f" under {comparison.after.best.name}" * comparison.has_options
     sentences = [f"{label} at 80 % confidence: {words.ends(field, enough)}."] if enough.change else []
     sentences += [f"Chance of being on time: {on_time.old:g} % → {on_time.new:g} %."] if on_time.change else []
     return " ".join(sentences)

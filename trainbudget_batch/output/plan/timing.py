@@ -16,10 +16,18 @@ from trainbudget_batch.schedule.pool import Pool
 
 _POOL_CHARTS, _MOVES_PRINTED = 12, 3
 _SIDES, _EDGES = ("old", "new"), ("start", "end")
-_NUMBERED = pl.format("{} #{}", "name", "run")
-RUN_LABEL = pl.when(pl.max("run").over("name") > 1).then(_NUMBERED).otherwise("name")
 _SHORT_SHARE = 0.5
 """A schedule that ends within this share of the pools' days is drawn only to its end."""
+
+
+def run_label(repeated: Sequence[str] = ()) -> pl.Expr:
+    """With its number, if its line has several runs. `repeated` names such lines, in case only one run is listed."""
+    has_several = pl.col("name").is_in(repeated) | (pl.max("run").over("name") > 1)
+    return pl.when(has_several).then(pl.format("{} #{}", "name", "run")).otherwise("name")
+
+
+def _repeated(story: PlanStory) -> list[str]:
+    return story.rows.filter(pl.col("runs") > 1)["name"].to_list()
 
 
 def time_axis(story: PlanStory) -> TimeAxis:
@@ -59,8 +67,7 @@ def timeline(story: PlanStory) -> Iterator[Section]:
 
 def moves(story: PlanStory) -> Iterator[Section]:
     if story.option.moves is not None and story.option.moves.height:
-        repeated = story.rows.filter(pl.col("runs") > 1)["name"].to_list()
-        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves, repeated)])
+        yield Section("moves", "Who moved, and why", listings=[moves_listing(story.option.moves, _repeated(story))])
 
 
 def first_moves(story: PlanStory) -> list[str]:
@@ -73,7 +80,7 @@ def runs(story: PlanStory) -> Iterator[Section]:
     if not (option.schedule.height and (option.has_pools or (story.rows["runs"] > 1).any())):
         return
     on_shared_node = pl.col("name").is_in(story.rows.filter("shares_nodes")["name"].implode())
-    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(RUN_LABEL)
+    label = pl.when(on_shared_node).then(pl.format("{}, node {}", "name", "run")).otherwise(run_label(_repeated(story)))
     frame = option.schedule.sort("start_day", maintain_order=True)
     frame = frame.with_columns(label=label, deadline=story.days_in_words(frame["deadline_days"]))
     pool = ["pool"] * (len(option.pool_list) > 1)
@@ -97,10 +104,9 @@ def moves_sentence(moves: pl.DataFrame) -> str:
 
 
 def moves_listing(moves: pl.DataFrame, repeated: Sequence[str] = ()) -> Listing:
-    """`repeated` names the lines with several runs, whose first run has its number even if it moves alone."""
     is_dated = "old_start_date" in moves.columns
     has_pools = pl.concat([moves["old_pool"], moves["new_pool"]]).drop_nulls().n_unique() > 1
-    frame = moves.with_columns(label=pl.when(pl.col("name").is_in(repeated)).then(_NUMBERED).otherwise(RUN_LABEL))
+    frame = moves.with_columns(label=run_label(repeated))
     times = (f"{side}_{edge}_{'date' if is_dated else 'day'}" for edge in _EDGES for side in _SIDES)
     columns = ("label", "team", "change", *times, *["old_pool", "new_pool"] * has_pools, "reason")
     return listing("Moves", frame, columns, labels={"label": "Run"})

@@ -10,7 +10,7 @@ from openpyxl.drawing.line import LineProperties
 
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.plan.story import NO_TEAM
-from trainbudget_batch.output.plan.timing import RUN_LABEL
+from trainbudget_batch.output.plan.timing import run_label
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Page
 from trainbudget_batch.output.workbook.cells import Cell
@@ -22,7 +22,7 @@ _BARS_A_CHART, _MOST_BARS = 50, 5_000
 def add_timeline(page: Page, option: Option, checks: Checks) -> None:
     """More than one chart's worth of runs get a sheet of their own."""
     runs = option.schedule.sort("start_day", maintain_order=True)
-    runs = runs.with_columns(pl.col("team").fill_null(NO_TEAM), label=RUN_LABEL)
+    runs = runs.with_columns(pl.col("team").fill_null(NO_TEAM), label=run_label())
     colours, last_day = dict(zip(sorted(set(runs["team"])), cycle(styles.PALETTE))), math.ceil(max(runs["end_day"]))
     if runs.height > _BARS_A_CHART:
         page.say(f"The sheet Timeline draws the first {min(runs.height, _MOST_BARS):,} of the {runs.height:,} runs.")

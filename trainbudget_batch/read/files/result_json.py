@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.registry import FIELDS, cleared_by
+from trainbudget_batch.model.registry import FIELDS, cleared_by, with_currencies
 from trainbudget_batch.model.tables import ASSUMABLE, NOT_THE_PLAN
 from trainbudget_batch.read.files.document import OTHER_TABLES, Document, Source
 from trainbudget_batch.read.files.mappings import dicts_table
@@ -67,5 +67,6 @@ def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]], shown_in: str
             own[amount.currency.name] = shown_in
     for key in own.keys() - {"name", *scenario.get("typed", own)}:
         if isinstance(edited := FIELDS.get(key), Input):
-            own |= {other.name: None for other in cleared_by(edited) if other.name in scenario["typed"]}
+            others = with_currencies(other for other in cleared_by(edited) if other.name in scenario["typed"])
+            own |= {other.name: None for other in others}
     return own

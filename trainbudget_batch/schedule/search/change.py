@@ -58,7 +58,7 @@ class Change:
             before = self._jobs[run.job].predecessors
             if self._draft.ready_time(run.job) is None and any(other.job in before for other in self.waiting):
                 self.waiting = sorted([run, *self.waiting], key=lambda other: other.job not in before)
-            elif booking := self._best_place(run):
+            elif booking := self._best_place(run, random):
                 self._book(booking)
             elif followers := self._draft.followers_of(run.job):
                 self.waiting.insert(0, run)
@@ -122,13 +122,18 @@ class Change:
         start, pool = self._draft.approved_place(place.booking.run) or (0, None)
         return abs(place.booking.start - start), place.booking.pool != pool
 
-    def _best_place(self, run: Run) -> Booking | None:
-        """In time for what comes after it, then the cheapest, then the nearest."""
+    def _best_place(self, run: Run, random: Random | None) -> Booking | None:
+        """In time for what comes after it, then the cheapest, then the nearest.
+
+        With overflow, the best schedule may need a run in a place that is worse for it, so some choices are random.
+        """
         draft, due = self._draft, self._due_of(run.job)
         tolerance = NOISE * self._jobs[run.job].request.gpu_count
         found = [each for each in self._places(run) if each.cost or each.lacking <= tolerance]
         found = [each for each in found if draft.has_room_for(each.booking)]
         found = [each for each in found if draft.end(each.booking) <= due] or found
+        if found and random and draft.problem.is_priced and random.random() * (len(self._old) + 2) < 1:
+            return random.choice(found).booking
         cheapest = min((each.cost for each in found), default=0) + draft.problem.cost_noise
         return min((each for each in found if each.cost <= cheapest), key=self._distance).booking if found else None
 

@@ -84,7 +84,7 @@ class Improvement:
             lambda each: (-jobs[each.job].request.gpu_count, -jobs[each.job].duration),
         ]
         for order in orders:
-            runs = sorted(filter(self._can_move, sorted(self.draft)), key=order)
+            runs = [each.run for each in sorted(filter(self._can_move, sorted(self.draft)), key=order)]
             # A run that cannot take overflow may find no place again, so the second try leaves those where they are.
             if not self._move(runs):
                 self._move(
@@ -100,11 +100,11 @@ class Improvement:
             is_better = False
             for run in self._discontented():
                 if run in self.draft.booked and (self._budget.left or self._problem.is_priced):
-                    is_better |= self._move([self.draft.booked[run]]) and self._budget.left > 0
+                    is_better |= self._move([run]) and self._budget.left > 0
 
-    def _move(self, bookings: list[Booking]) -> bool:
+    def _move(self, runs: list[Run]) -> bool:
         change = Change(self.draft, self._due, self._budget)
-        change.take_out(bookings)
+        change.take_out([self.draft.booked[run] for run in runs if run in self.draft.booked])
         change.place_waiting()
         return self._judge(change)
 
@@ -120,6 +120,10 @@ class Improvement:
             if self._can_move(each) and (self._problem.is_priced or not draft.is_as_approved(each) or each.job in tied)
         ]
         change = Change(draft, self._due, self._budget)
+        if near and self._problem.is_priced and run in draft.booked and random.random() < 0.5:
+            # A run that pays nothing may have to make way first.
+            at = random.randrange(len(near))
+            run, near[at] = near[at].run, draft.booked[run]
         change.take_out(random.sample(near, min(len(near), random.randrange(random.choice(_MOST_TAKEN_OUT)))))
         if random.random() < 0.4:
             change.take_out(draft.followers_of(run.job))
