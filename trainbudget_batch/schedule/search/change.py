@@ -44,6 +44,15 @@ class Change:
                 self._old.append(booking)
             self.waiting.append(booking.run)
 
+    def put_off(self, bookings: Iterable[Booking], random: Random) -> None:
+        """Moves each to a later place, the last first, so that the runs before it may end just in time."""
+        for booking in sorted(bookings, reverse=True):
+            self.take_out([booking])
+            found = [each for each in self._usable_places(self.waiting.pop()) if each.booking.start >= booking.start]
+            cheapest = min((each.cost for each in found), default=0) + self._draft.problem.cost_noise
+            found = [each for each in found if each.cost <= cheapest] if random.random() < 0.7 else found
+            self._book(max((each.booking for each in found), default=booking))
+
     def keep_approved(self) -> None:
         """Books the waiting runs whose approved places are free."""
         for run in self.waiting:
@@ -117,6 +126,12 @@ class Change:
     def _places(self, run: Run) -> list[Place]:
         return places(self._draft, run, self._due_of(run.job), self._budget)
 
+    def _usable_places(self, run: Run) -> list[Place]:
+        """Those that no other run has to leave for it."""
+        tolerance = NOISE * self._jobs[run.job].request.gpu_count
+        found = [each for each in self._places(run) if each.cost or each.lacking <= tolerance]
+        return [each for each in found if self._draft.has_room_for(each.booking)]
+
     def _distance(self, place: Place) -> tuple[int, float]:
         """From the approved place, or else from day 0."""
         start, pool = self._draft.approved_place(place.booking.run) or (0, None)
@@ -128,9 +143,7 @@ class Change:
         With overflow, the best schedule may need a run in a place that is worse for it, so some choices are random.
         """
         draft, due = self._draft, self._due_of(run.job)
-        tolerance = NOISE * self._jobs[run.job].request.gpu_count
-        found = [each for each in self._places(run) if each.cost or each.lacking <= tolerance]
-        found = [each for each in found if draft.has_room_for(each.booking)]
+        found = self._usable_places(run)
         found = [each for each in found if draft.end(each.booking) <= due] or found
         if found and random and draft.problem.is_priced and random.random() * (len(self._old) + 2) < 1:
             return random.choice(found).booking

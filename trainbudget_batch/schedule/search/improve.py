@@ -124,7 +124,11 @@ class Improvement:
             # A run that pays nothing may have to make way first.
             at = random.randrange(len(near))
             run, near[at] = near[at].run, draft.booked[run]
-        change.take_out(random.sample(near, min(len(near), random.randrange(random.choice(_MOST_TAKEN_OUT)))))
+        taken = random.sample(near, min(len(near), random.randrange(random.choice(_MOST_TAKEN_OUT))))
+        puts_off = self._problem.is_priced and random.random() < 0.4
+        later = sorted(self._later_than([run.job, *(each.job for each in taken)])) if puts_off else []
+        change.put_off(later, random)
+        change.take_out(each for each in taken if each not in later)
         if random.random() < 0.4:
             change.take_out(draft.followers_of(run.job))
         if run in draft.booked:
@@ -140,7 +144,19 @@ class Improvement:
         if random.random() < 0.5:
             change.keep_approved()
         change.place_waiting(random, random.randrange(_MOST_EVICTIONS))
+        for each in (each for each in later if each.run in draft.booked):
+            change.take_out([draft.booked[each.run]])
+            change.place_waiting()
         return self._judge(change)
+
+    def _later_than(self, jobs: list[int]) -> set[Booking]:
+        """The runs that come after any of these jobs, directly or not."""
+        found: set[Booking] = set()
+        while jobs:
+            followers = set(self.draft.followers_of(jobs.pop())) - found
+            jobs += sorted({each.job for each in followers})
+            found |= followers
+        return found
 
     def _judge(self, change: Change) -> bool:
         """Undoes a change for the worse, and says whether it was for the better."""
