@@ -1,10 +1,11 @@
 """Checks a library call's arguments against its annotations, so that a wrong type is an InputError."""
 
 import inspect
+import io
 from collections.abc import Callable, Iterator, Set
 from functools import wraps
 from types import UnionType
-from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, BinaryIO, ParamSpec, TypeVar, Union, get_args, get_origin
 
 from trainbudget_batch.errors import InputError
 
@@ -47,6 +48,7 @@ def _check(value: Any, parameter: inspect.Parameter) -> None:
     annotation = parameter.annotation
     is_unset = isinstance(value, dict | list | tuple | None) and not value and not parameter.default
     is_plain = type(value) in (annotation, *get_args(annotation)) or (annotation is bool and isinstance(value, int))
+    is_plain |= annotation is BinaryIO and isinstance(value, io.BufferedIOBase)
     # A plain command passes only these, which spares it the import of typeguard.
     if is_unset or is_plain or annotation is parameter.empty:
         return

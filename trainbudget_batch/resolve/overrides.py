@@ -38,8 +38,12 @@ def without_overridden_axes(parts: list[Part], for_all: Overrides) -> Iterator[P
             yield replace(part, places=cell[part.places.columns], cells={field: cell}, range=None, labels={}, flags={})
 
 
-def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundings) -> list[Part]:
+def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundings, notes: list[str]) -> list[Part]:
     on_axes = fields_in(parts[1:])
+    typed = {field for field, cells in parts[0].cells.items() if cells["text"].count()}
+    for field in for_all.cells:
+        if names := ", ".join(sorted(other.name for other in for_all.replaced_by(field) & typed)):
+            notes.append(f"--set {field.name} replaces {names}.")
     layers = (
         Layer(field, cell, Const(True) if field in on_axes else reaches_row(field), for_all.replaced_by(field))
         for field, cell in for_all.cells.items()

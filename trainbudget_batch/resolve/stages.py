@@ -152,7 +152,7 @@ class _Stages:
         kept = overrides.without_overridden_axes(self._parts, for_all)
         parts = [replace(part, own=dict(part.cells)) for part in kept]
         axes.refuse_too_many(parts, document)
-        self._parts = overrides.with_values_for_all(parts, for_all, self._around)
+        self._parts = overrides.with_values_for_all(parts, for_all, self._around, document.notes)
         replaced = {each for field in for_all.cells for each in (field, *for_all.replaced_by(field))}
         file.defaults.cells = {field: cell for field, cell in file.defaults.cells.items() if field not in replaced}
         layers.fill_names_and_labels(self._parts, file.defaults)
