@@ -44,7 +44,7 @@ def answer(story: Story) -> Iterator[Sentence]:
     if leading := _leading(story):
         yield _best(story, *leading)
     if results.count > 1:
-        yield Sentence(f"The {results.count:,} scenarios ", *_ranges(story), tone="" if leading else "lead")
+        yield Sentence(f"The {results.count:,} scenarios each ", *_ranges(story), tone="" if leading else "lead")
     yield from _room_in_memory(story, leading[1]["position"]) if leading else ()
     yield from (Sentence(each, tone="error") for each in overview.setbacks)
     if count := overview.counts["at_risk"]:

@@ -48,6 +48,8 @@ class Section:
     """One with no rows is not shown."""
     charts: Iterable[object] = ()
     """Any that templates/charts.html draws, or None. Only a page reads them, so a generator puts the work off."""
+    sheets: Sequence[Listing] = ()
+    """What a workbook has in the place of the charts."""
     is_folded: bool = False
     is_handout: bool = False
     """It prints on a page of its own, and has a button to print it alone."""

@@ -84,7 +84,10 @@ def section(story: PlanStory) -> Iterator[Section]:
         f"The figures are from {found['draws']:,} draws, which leave contingency out"
         f"{' and are at completion' * story.ledger.has_progress}.",
     ]
-    yield Section("risk", "How sure it is", sentences, list(_listings(story, found)), _charts(story, outcome))
+    shares = {"name": "Risk", "share_percent": "Share of the spread (%)"}
+    drivers = story.table("What drives the risk", pl.DataFrame(found["drivers"]), **shares)
+    tables = list(_listings(story, found))
+    yield Section("risk", "How sure it is", sentences, tables, _charts(story, outcome), sheets=[drivers])
 
 
 def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
@@ -107,9 +110,6 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
     yield table("Risk by option", "Option, at 80 % confidence", options)
     yield table(
         "Risk by line", "Line, at 80 % confidence", [(each["name"], "p80", each) for each in found["scenarios"]]
-    )
-    yield story.table(
-        "What drives the risk", pl.DataFrame(found["drivers"]), name="Risk", share_percent="Share of the spread (%)"
     )
 
 

@@ -45,7 +45,7 @@ class PlanStory(Story):
         """The name of the cost that a variance is measured from."""
         self.when = ("start_date", "end_date") if self.calendar.start else ("start_day", "end_day")
         unit = "units" if results.options else plural(self.option.billing_unit or "unit")
-        unit = f"billed {unit}" if unit in ("GPU-hours", "node-hours") else unit
+        unit = f"billed {unit}" if unit == "node-hours" or (unit == "GPU-hours" and not self.bills_gpu_hours) else unit
         self.labels |= {name: planned_name(FIELDS[name].label) for name in _PLANNED} | {
             "billed_units": f"Planned {unit}",
             "billed_units_at_completion": f"{capitalised(unit)} at completion",

@@ -45,9 +45,10 @@ def gantt(story: PlanStory, spans: pl.DataFrame, axis: TimeAxis) -> Timeline | N
 
 def pool_plot(story: PlanStory, pool: Pool, axis: TimeAxis) -> TimePlot:
     usable, held = usable_over_time(pool), gpus_held(story.spans.filter(pool=pool.name))
+    size = counted(max(gpus for _, gpus in usable), "GPU") + ", without its spares" * bool(pool.spare_gpus)
     curves = [
         Curve("Demand" + ", without contingency" * story.has_contingency, "area s0", as_steps(held)),
-        Curve(f"The pool: {counted(max(gpus for _, gpus in usable), 'GPU')}", "dashed over", as_steps(usable)),
+        Curve(f"The pool: {size}", "dashed over", as_steps(usable)),
     ]
     caption = "Demand above the line is overflow. The room below the line is idle." * (pool.overflow_price is not None)
     return TimePlot(f"Demand for GPUs against the pool “{pool.name}”", caption, axis, "GPUs", curves)

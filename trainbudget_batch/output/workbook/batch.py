@@ -54,7 +54,7 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     # Summary and Budget stand for some of the report's sections.
     shown_live = ["lines", "options", *(["months"] if "Budget" in book.pages else [])]
     for section in (each for each in sections if each.id not in shown_live):
-        for listing in section.listings:
+        for listing in (*section.listings, *section.sheets):
             _add_values(book, listing)
     for table, headings in SideTables(results).headings.items() if results.count <= SMALL_BATCH else ():
         rows, name = pl.concat(results.table_chunks(table)), ("Scenario", "name", Display.TEXT)

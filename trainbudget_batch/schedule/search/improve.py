@@ -82,6 +82,7 @@ class Improvement:
             lambda each: (self._slack(each.job) / jobs[each.job].area, jobs[each.job].level),
             lambda each: (self._window(each.job)[1], jobs[each.job].level, jobs[each.job].area),
             lambda each: (-jobs[each.job].request.gpu_count, -jobs[each.job].duration),
+            lambda each: (-self.draft.end(each),),
         ]
         for order in orders:
             runs = [each.run for each in sorted(filter(self._can_move, sorted(self.draft)), key=order)]
