@@ -18,7 +18,7 @@ class Owners:
         self, scenarios: pl.DataFrame, quota_teams: pl.Series, accounts: list[str], document: Document
     ) -> None:
         self._scenarios, self.accounts, self._document = scenarios, accounts, document
-        self._has_grant = quota_teams.has_nulls()
+        self.has_grant = quota_teams.has_nulls()
         self._teams = pl.concat([scenarios["team"], quota_teams]).drop_nulls().unique(maintain_order=True).to_list()
 
     def is_foreign(self, accounts: pl.Series, may_name_teams: bool) -> pl.Series:
@@ -47,7 +47,7 @@ class Owners:
         is_ours = pl.coalesce(_SCENARIO, "team").is_not_null() | bool(self.accounts)
         # A grant pays for every job of the accounts that its plan runs in.
         is_granted = is_ours.any().over("account") | (_ACCOUNT.n_unique() == 1)
-        return rows.with_columns(is_ours=is_granted if self._has_grant else is_ours)
+        return rows.with_columns(is_ours=is_granted if self.has_grant else is_ours)
 
     def _match(self, rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """Each row's scenario by its `job` and its account's `team`, and whether its name fits any scenario."""

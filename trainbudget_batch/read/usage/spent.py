@@ -147,7 +147,9 @@ class UsageReader:
             unplanned = rows.filter(_SCENARIO.is_null(), ~pl.col("fits_a_scenario")).group_by("job").agg(_HOURS.sum())
             largest = unplanned.top_k(_NAMES_OTHERWISE, by=["gpu_hours", "job"])["job"]
             is_named = pl.col("job").is_in(largest.implode()) & _SCENARIO.is_null()
-            has_account = is_named | pl.col("is_ours")
+            # A scenario's rows are its own in any account, unless a grant or the setting account says which count.
+            account_matters = _SCENARIO.is_null() | self._owners.has_grant | bool(self._owners.accounts)
+            has_account = is_named | (pl.col("is_ours") & account_matters)
             rows = rows.with_columns(job=pl.when(is_named).then("job"), account=pl.when(has_account).then("account"))
         else:
             rows = rows.with_columns(scenario="stated_scenario")
