@@ -199,6 +199,8 @@ PREPAID = RENTED | {"prepay_percent": 25}
         (RENTED | {"prepay_percent": 14}, ["01-31,main,6720"], 47_840),
         (RENTED | {"prepay_percent": 10}, ["01-01,main,21600,2027-03-31"], 48_000),
         (PREPAID, ["03-15,main,12000,2027-06-30"], 48_000),
+        (RENTED | {"prepay_percent": 20}, ["01-01,main,9600", "02-28,main,6400"], 48_000),
+        (PREPAID, ["01-31,main,6000", "03-31,main,18000"], 48_000),
         (PREPAID | {"gpu_count": 16}, ["01-01,main,12000,2027-06-30"], 96_000),
         (PREPAID, ["01-01,main,12000,2027-06-30", "01-01,main,36000,2027-06-30"], 48_000),
         (PREPAID, ["01-01,main,12000,2027-06-30", "01-01,main,18000,2027-03-31"], 48_000),
@@ -230,6 +232,7 @@ def test_an_invoice_is_spread_over_the_time_that_it_covers(run, rows, expected):
     [
         ({"percent_done": 50}, 600, 2_000),
         ({"percent_done": 50}, 900, 2_600),
+        ({"percent_done": 50}, 1_100, 3_000),
         ({"status": "done"}, 600, 1_000),
         ({"status": "done"}, 1_500, 1_500),
         ({"percent_done": 50}, -10, 1_980),

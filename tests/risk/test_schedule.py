@@ -226,3 +226,13 @@ def test_more_work_for_a_run_that_reports_nothing_is_all_still_to_come(risk_of):
     rows = [run("a", 20, status="running", started=0)]
     found = risk_of(rows, event("duration_days", "+50%"), pools=[RESERVED], options={"as_of": 10})
     assert (found["end_day"]["mean"], found["total_cost"]["mean"]) == near((30, COMMITMENT + 5 * 8 * 24 * 5))
+
+
+@pytest.mark.parametrize(
+    ("field", "today", "gpu_days", "end"),
+    [("gpu_count", 10, 8 * 10 + 12 * 10, 20), ("duration_days", 10, 8 * 30, 30), ("duration_days", 25, 8 * 20, 20)],
+)
+def test_a_draw_leaves_the_past_days_of_a_run_and_its_fixed_cost(risk_of, field, today, gpu_days, end):
+    rows = [run("a", 20, started=0, price_per_gpu_hour=1, fixed_cost=1000)]
+    found = risk_of(rows, event(field, "+50%"), options={"as_of": today})
+    assert (found["total_cost"]["mean"], found["end_day"]["mean"]) == near((24 * gpu_days + 1000, end))

@@ -115,7 +115,8 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.Dat
     spread_out = spread_out.with_columns(prepays=_EXPENSE / at_once)
     others = rows.filter(~is_prepayment)
     rent = rest * (pl.col("to") - pl.col("since")) / pool.days
-    includes_it = is_early & (_EXPENSE > at_once + 0.9 * rent) & spread_out.is_empty()
+    is_with_rent = is_own & _EXPENSE.is_close(at_once + rent, rel_tol=0.02)
+    includes_it = (is_early | is_with_rent) & (_EXPENSE > at_once + 0.9 * rent) & spread_out.is_empty()
     others = others.with_columns(pl.col("prepays") + includes_it)
     return pl.concat([others, spread_out.select(rows.columns)])
 
@@ -131,7 +132,8 @@ def _is_prepayment(is_own: pl.Expr, is_early: pl.Expr, pool: Pool, at_once: floa
     rent = rest * 30.4 / pool.days
     is_near = is_early & ((_EXPENSE - at_once).abs() < min(rent, abs(at_once - rent)) / 2)
     is_like_it = is_own & (END - START < 2) & (is_near | is_exact)
-    is_like_it &= (is_own.sum().over("since") > 1) | (abs(at_once - rent) > rent / 2)
+    is_unlike_rent = abs(at_once - rent) > pl.when(is_exact).then(rent / 10).otherwise(rent / 2)
+    is_like_it &= is_unlike_rent | (is_own.sum().over("since") > 1)
     return pl.when(is_for_term.any()).then(is_for_term).otherwise(is_like_it & (is_like_it.cum_sum() == 1))
 
 

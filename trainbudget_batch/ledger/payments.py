@@ -53,6 +53,12 @@ class Payments:
         self.values = values.select(each for each in values if each.count())
         """What the formulas of the line at each `position` know of its actuals."""
 
+    @property
+    def edges_of_pools(self) -> list[float]:
+        """The days on which the time that a pool's invoices cover starts or ends."""
+        covers = self._covers.drop_nulls("pool")
+        return [day for day in (*covers["since"], *covers["to"]) if day > self._calendar.month_starts[0]]
+
     def _usage_not_invoiced(self, lines: pl.DataFrame) -> pl.DataFrame:
         """The share of each line's usage that came after the time that its invoices pay for."""
         paid_to = self._covers.group_by(_LINE).agg(pl.max("to"))

@@ -1,6 +1,6 @@
 """A plan from its valid rows to its verdict: placed, posted and settled, once for every command."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -153,7 +153,9 @@ class Plan:
             poster, usage = Poster(lines, charges_of(self.checked.program), self.calendar), usage_spans(self.setting)
             outlook = poster.outlook(self._spans(lines, current), usage, self.setting.as_of)
             both = pl.concat([outlook, unplanned_entries(usage, lines)])
-            posted.append(self._settled(both, lines, today=self.setting.as_of or 0.0))
+            posted.append(
+                self._settled(both, lines, self.setting.as_of or 0.0, payments.edges_of_pools if payments else ())
+            )
         if payments:
             posted[-1], self.room = payments.posted(posted[-1], lines), payments.room
         rows = pl.concat(posted)
@@ -173,12 +175,17 @@ class Plan:
             placed = span_frame(windows(lines, {}, span_frame([]), self.setting.pools))
         return placed.join(lines.select("name", "position"), on="name", maintain_order="left").select(SPANS.names())
 
-    def _settled(self, posted: pl.DataFrame, lines: pl.DataFrame, today: float | None) -> pl.DataFrame:
-        """With each option's pools settled. `today` parts actual from remaining, and is None for the planned basis."""
+    def _settled(
+        self, posted: pl.DataFrame, lines: pl.DataFrame, today: float | None, cuts: Iterable[float] = ()
+    ) -> pl.DataFrame:
+        """With each option's pools settled, by month and between the `cuts`.
+
+        `today` parts actual from remaining, and is None for the planned basis.
+        """
         setting, found = self.setting, [posted.clear()]
         if not setting.pools:
             return posted
-        period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today])
+        period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today, *cuts])
         past = START < (today or 0) - NOISE
         basis = pl.lit(PLANNED) if today is None else pl.when(past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING))
         posted = posted.join(lines["position", "has_own_price"], "position", "left", maintain_order="left")

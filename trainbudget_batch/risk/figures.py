@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import polars as pl
 
 from trainbudget_batch.formula.sweep import choices_under
-from trainbudget_batch.formula.tree import Const, Node, Variable, first_of, larger, when
+from trainbudget_batch.formula.tree import Const, Node, Variable, clamp, first_of, larger, smaller, when
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money import centres, costs
-from trainbudget_batch.model.money.charges import PAID, Charge, charges_of
+from trainbudget_batch.model.money.charges import ONE_OFF_KINDS, PAID, Charge, charges_of
 from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
@@ -31,7 +31,9 @@ from trainbudget_batch.risk.formulas import Rows
 COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
 _SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
 _DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
-TIMING: dict[str, Node] = {
+_SHARE_PAST = progress.ESTIMATED_PERCENT_DONE / 100
+_HAS_ENDED = first_of(_SHARE_PAST > 1 - 1e-9, False)
+_TIMING: dict[str, Node] = {
     "days": first_of(ELAPSED_DAYS * _SHARE_LEFT, larger(0, ELAPSED_DAYS - _DAYS_SPENT), ELAPSED_DAYS),
     "places": costs.PLACES,
     "lanes": costs.RUNS_AT_ONCE,
@@ -45,14 +47,10 @@ def lines_of(plan: Plan) -> Rows:
     """The valid scenarios by name, so that row order changes no rounding. What a search chose stays as chosen."""
     checked = plan.checked
     kept = [*choices_under(checked.program, [costs.TOTAL_GPU_HOURS]), FORECAST_MFU]
-    held: dict[str, Node] = {each.name: each for each in kept if checked.program.applies(each)}
+    held = {each.name: each for each in kept if checked.program.applies(each)}
     # A forecast speed is not scaled with the GPU count, and nor are its draws.
     if MEASURED_GPU_COUNT.typed.name in checked.program.columns:
         held[MEASURED_GPU_COUNT.typed.name] = MEASURED_GPU_COUNT
-    # A run that reports nothing has spent hours, and not a share of whatever work a draw gives it.
-    estimated = when((progress.ESTIMATED_PERCENT_DONE > 0) & (costs.TOTAL_GPU_HOURS > 0), progress.HOURS_SPENT)
-    if checked.program.applies(estimated):
-        held[progress.SPENT_GPU_HOURS.typed.name] = first_of(estimated, progress.SPENT_GPU_HOURS.typed)
     positions = plan.ledger.lines.sort("name")["position"]
     frame = checked.rows(positions, held, checked.program.columns)
     return Rows(checked.program.with_columns(*held), frame, frame["name"])
@@ -64,6 +62,9 @@ class Figures:
     def __init__(self, plan: Plan, lines: Rows, others: Iterable[Variable]) -> None:
         self._plan, self._lines = plan, lines
         self._as_planned: dict[str, Node] = {}
+        self._share_past = self._drawn_share_past() if lines.program.applies(_SHARE_PAST) else _SHARE_PAST
+        days_left = ELAPSED_DAYS * (1 - self._share_past)
+        self.timing = _TIMING | {"days": first_of(days_left, _TIMING["days"])}
         charges = [each for each in charges_of(lines.program) if each is not PAID]
         with_hours = [each for each in charges if "gpu_hours" in each.amounts[PLANNED]]
 
@@ -100,10 +101,18 @@ class Figures:
         self._as_planned[name := f"as_planned.{len(self._as_planned)}"] = figure
         return Variable(name)
 
+    def _drawn_share_past(self) -> Node:
+        """Of a run under way that reports nothing. More work makes its past a smaller share, and more GPUs do not."""
+        by_hours, by_days = self._planned_over_drawn(costs.TOTAL_GPU_HOURS), self._planned_over_drawn(ELAPSED_DAYS)
+        share = _SHARE_PAST * clamp(by_days, smaller(1, by_hours), larger(1, by_hours))
+        return when(~_HAS_ENDED, smaller(1, share))
+
     def _to_come(self, charge: Charge, measure: str) -> Node:
         whole, rest = charge.amounts[PLANNED][measure], charge.amounts[REMAINING][measure]
         if not self._plan.ledger.has_progress:
             return whole
+        if not (charge.recurs or charge.kind in ONE_OFF_KINDS):
+            rest = first_of(larger(0, rest + whole * (_SHARE_PAST - self._share_past)), rest)
         if not charge.recurs:
             return self._at_its_pace(whole, rest, rest)
         planned = self._planned(whole)
@@ -121,6 +130,7 @@ class Figures:
         at_planned_prices = TOTAL_COST - first_of(of_compute, 0) - first_of(of_fixed, 0)
         is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (SPENT_COST >= 0)
         rest = when(is_open, TOTAL_COST * larger(0, 1 - SPENT_COST / at_planned_prices), COST_BY_PAYMENTS - SPENT_COST)
+        rest = when(_HAS_ENDED & ~progress.IS_RECURRING, self._planned(COST_BY_PAYMENTS - SPENT_COST), rest)
         return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST, rest) + first_of(added, 0)
 
     def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node) -> Node:

@@ -21,7 +21,7 @@ from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import PLAN_END_DAY
 from trainbudget_batch.parallel import results_in_order
-from trainbudget_batch.risk.figures import COST, TIMING, Figures, lines_of
+from trainbudget_batch.risk.figures import COST, Figures, lines_of
 from trainbudget_batch.risk.formulas import Redrawn, Rows, looked_up
 from trainbudget_batch.risk.option import Drawn, DrawnOption, Values
 from trainbudget_batch.risk.reading import TypedRisks
@@ -118,7 +118,7 @@ class _Model:
             self._risks[risk.target.table].setdefault(risk.target, []).append(risk)
         self._lasts_to_plan_end = PLAN_END_DAY.name in figures.lines.frame
         self._formulas: dict[str, Redrawn] = {}
-        for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | TIMING}.items():
+        for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | figures.timing}.items():
             rows, own = self._tables[name], self._risks[name]
             steps, columns = list(stages(own, rows.program)), [target.column for target in own]
             if name == SCENARIOS and self._lasts_to_plan_end:

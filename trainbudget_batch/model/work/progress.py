@@ -236,9 +236,10 @@ _NOT_INVOICED = when(IS_RECURRING, OF_TIME * scheduled.SHARE_NOT_INVOICED)
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
 _ONE_OFF = TOTAL_COST - OF_TIME
 _ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - SPENT_COST, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
-# Invoices lag usage. The hours since the last one are owed, unless what was paid comes to all the hours so far.
+# Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
 _LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.SHARE_NOT_INVOICED)
-_OWED = first_of(when(SPENT_COST < COMPUTE_COST_SPENT, _LATER_HOURS), 0)
+_OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - SPENT_COST, 0, _LATER_HOURS)
+_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(SPENT_COST < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
 _INCURRED = SPENT_COST + _OWED
 _IS_REFUND = first_of(_INCURRED * TOTAL_COST < 0, False)
 _PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(_INCURRED) > 0) & ~_IS_REFUND
