@@ -162,6 +162,7 @@ OVERFLOW = 4 * 28 * 24 * 3
     ("rows", "above_plan"),
     [
         (["01-31,main,8000", f"02-28,main,{8000 + OVERFLOW}", "02-28,base,50"], 50),
+        (["01-31,main,8000", f"02-28,main,{8000 + OVERFLOW}", "02-28,base,20000"], 20_000),
         (["01-31,main,8000", f"02-28,peak,{OVERFLOW}"], 0),
         (["01-31,base,8000", "02-28,base,8000", f"02-28,peak,{OVERFLOW}"], 0),
         (["01-31,base,8000", "02-28,base,8000", f"02-28,peak,{OVERFLOW + 700}"], 700),

@@ -248,10 +248,6 @@ def invoices(plan, rng):
         | rng.choice([{}, {}, {"until": date(rng.randint(25, 90)), "amount": rng.randint(300_000, 400_000)}])
         for name in (*names, *names[:2], "travel")
     ]
-    # A draw holds fixed the idle hours that such an overpayment of a priced pool's run pays for, and --set does not.
-    for row in plan.file["actuals"] if "priced_pool" in plan.features else ():
-        if row["line"].startswith("run") and row.pop("until", None):
-            row["amount"] //= 20
 
 
 @feature(0.3)

@@ -13,8 +13,18 @@ from tests.support.programs import EXAMPLES
 from trainbudget_batch.model.registry import INPUTS, RESULTS
 
 _RNG = random.Random(1)
+_EVERY_INPUT = with_every_input(150)
+_UNDER_WAY = {
+    "name": "under way",
+    "centre": "LUMI-G",
+    "gpu": "MI250X",
+    "gpu_count": 8,
+    "duration_days": 9,
+    "started": 1,
+    "price_per_gpu_hour": 2,
+}
 FILES = {
-    "every-field": with_every_input(150),
+    "every-field": _EVERY_INPUT | {"scenarios": [*_EVERY_INPUT["scenarios"], _UNDER_WAY]},
     "alternatives": full_file(2, 30, "alternatives"),
     "core": {"scenarios": [core_scenario(_RNG, f"run {at}") for at in range(40)]},
     "least-typed": {"scenarios": [{"name": "a", "parameters_b": 7, "tokens_b": 140}]},

@@ -11,9 +11,9 @@ from trainbudget_batch.formula.tree import (
     Type,
     Variable,
     absolute,
-    clamp,
     first_of,
     given,
+    larger,
     smaller,
     when,
 )
@@ -113,15 +113,17 @@ _OTHER_COSTS = sum(
     for charge in _CHARGES
     if charge not in (WORK, CONTINGENCY, PAID)
 )
-_FOR_POOL = clamp(progress.COST_BY_PAYMENTS - _OTHER_COSTS, 0, progress.COMPUTE_COST_AT_COMPLETION)
+_FOR_POOL = larger(0, progress.COST_BY_PAYMENTS - _OTHER_COSTS)
 SHARE_FOR_POOL = when(
-    costs.IN_PRICED_POOL & given(progress.SPENT_COST),
-    when(absolute(_FOR_POOL) > 0, _FOR_POOL / progress.COST_BY_PAYMENTS, 0),
+    costs.IN_PRICED_POOL & given(progress.SPENT_COST), when(_FOR_POOL > 0, _FOR_POOL / progress.COST_BY_PAYMENTS, 0)
 )
-"""The share of a row's payments that counts towards its pool's commitment. Its other costs are paid first."""
-_ABOVE = when(absolute(progress.COST_BY_PAYMENTS) > 0, 1 - SHARE_FOR_POOL - _OTHER_COSTS / progress.COST_BY_PAYMENTS)
-SHARE_ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(_ABOVE > 1e-12, _ABOVE, 0))
-"""The share that is then left over, for the pool's idle hours and overflow."""
+"""The share of a row's payments that is for its pool's hours. Its other costs are paid first."""
+_ABOVE = _FOR_POOL - progress.COMPUTE_COST_AT_COMPLETION
+ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(_ABOVE > 1e-12 * _FOR_POOL, _ABOVE, 0))
+"""What that comes to above the charge for the row's own hours."""
+_WITH_EXCESS = when(progress.IS_RECURRING, progress.SPENT_COST, progress.COST_BY_PAYMENTS)
+SHARE_ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(absolute(_WITH_EXCESS) > 0, ABOVE_CHARGE / _WITH_EXCESS, 0))
+"""Of the row's payments. For a recurring row it is of what is spent, since the rest is as planned."""
 
 
 def charges_of(program: Program) -> list[Charge]:

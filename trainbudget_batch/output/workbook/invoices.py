@@ -15,8 +15,10 @@ from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.output.workbook.tables import Term
 
 # Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
-_IS_PREPAYMENT, _HOLDS_PREPAYMENT = "ABS({0}-{1})<=0.01*MAX(ABS({0}),{1})", "{0}>{1}+({2}-{1})*28/{3}"
-_IS_PURCHASE = "{0}>{1}/2"
+_AS_IT_WAS = "ROUND({0}/{1},9)+ROUND({2},4)"
+_IS_RENT_OR_AS_IT_WAS = f"IF(AND({{0}}<{{1}}/2,{{1}}>2*({{2}}-{{1}})*31/{{3}}),0,{_AS_IT_WAS})"
+"""A month's invoice that is far below a large prepayment is rent. Only a run can tell what another is after an edit."""
+_MAY_BE_PURCHASE = "{0}>{1}/10"
 
 
 def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
@@ -55,8 +57,9 @@ def _conditions(sums: LiveSums, option: Option) -> Iterator[tuple[str, list[Term
     """An amount decides which months an invoice stands for only where it is a refund, or a pool's prepayment."""
     recurring, tables = set(option.ledger.lines.filter("is_recurring")["position"]), sums.scenarios.tables
     priced = {each.name: each for each in option.pool_list if each.name in option.setting.terms}
-    invoices = option.ledger.entries.filter(source=INVOICE).select("priced_by", "position", "pool")
-    for priced_by, position, pool in invoices.drop_nulls("priced_by").unique(maintain_order=True).rows():
+    invoices = option.ledger.entries.filter(source=INVOICE).drop_nulls("priced_by").filter(pl.col("quantity") != 0)
+    spans = invoices.group_by("priced_by", "position", "pool", maintain_order=True).agg(pl.max("end") - pl.min("start"))
+    for priced_by, position, pool, days in spans.rows():
         amount = sums.price(priced_by)
         if tables.sheet(ACTUALS.name).frame["focus_billing_start"][int(priced_by.partition(":")[2])]:
             yield "{0}=0", [amount]
@@ -69,8 +72,6 @@ def _conditions(sums: LiveSums, option: Option) -> Iterator[tuple[str, list[Term
                 Term.of(terms[each.name]) if terms[pools.IS_AUTO.name] else tables.of_pool(pool, each.name)
                 for each in (pools.PAID_AT_ONCE, pools.COMMITTED_COST)
             ]
-            conditions = [_IS_PURCHASE] if terms.get(pools.DEPRECIATION.name) else [_IS_PREPAYMENT, _HOLDS_PREPAYMENT]
-            if terms.get(pools.SEGMENTS):
-                # A ramp's prepayment is spread as its rent is, so it follows no edit to the rent.
-                conditions.append(f"({_IS_PREPAYMENT})*ROUND({{1}},4)")
-            yield from ((each, [amount, *figures, Term.of(priced[pool].days)]) for each in conditions)
+            of_rented = _IS_RENT_OR_AS_IT_WAS if days <= 31 else _AS_IT_WAS
+            condition = _MAY_BE_PURCHASE if terms.get(pools.DEPRECIATION.name) else of_rented
+            yield condition, [amount, *figures, Term.of(priced[pool].days)]

@@ -104,7 +104,7 @@ class LiveSums:
     def _share_absorbed(self, option: Option, pool: str | None) -> Term:
         """Of what a pool's lines were paid above their charges: the share that its idle hours and overflow take."""
         lines = option.ledger.lines.filter("is_paid", pool=pool)["position"]
-        above = self._sum([self.price("share_above_charge*cost_at_completion", each) for each in lines])
+        above = self._sum([self.price("above_charge", each) for each in lines])
         room = option.plan.room.filter(option=option.name, pool=pool)
         formula = f"IFERROR(MEDIAN(0,1,({self.expenses(room, 'pool')[pool,]})/({above.formula})),0)"
         value = median([0, 1, math.fsum(room["expense"]) / above.value]) if above.value else 0
