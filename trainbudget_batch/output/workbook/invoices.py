@@ -16,8 +16,10 @@ from trainbudget_batch.output.workbook.tables import Term
 
 # Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
 _AS_IT_WAS = "ROUND({0}/{1},9)+ROUND({2},4)"
-_IS_RENT_OR_AS_IT_WAS = f"IF(AND({{0}}<{{1}}/2,{{1}}>2*({{2}}-{{1}})*31/{{3}}),0,{_AS_IT_WAS})"
-"""A month's invoice that is far below a large prepayment is rent. Only a run can tell what another is after an edit."""
+_RENT = "({2}-{1})*30.4/{3}"
+_IS_NEAR = f"ABS({{0}}-{{1}})<=MAX(MIN({_RENT},ABS({{1}}-{_RENT}))/2,0.011*{{1}})"
+_IS_RENT_OR_AS_IT_WAS = f"IF(OR({_IS_NEAR},{{0}}>{{1}}+0.8*{_RENT}),{_AS_IT_WAS},0)"
+"""A month's invoice is plainly rent unless it may be the prepayment, or hold it. Only a run can tell the others."""
 _MAY_BE_PURCHASE = "{0}>{1}/10"
 
 
