@@ -8,8 +8,7 @@ from trainbudget_batch.ledger.entries import END, START, entries
 from trainbudget_batch.ledger.lines import with_one_spelling
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.charges import PAID
-from trainbudget_batch.read.files.document import file_error
-from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, IS_CHARGE, IS_WHOLE_MONTH, Actuals, month_start
+from trainbudget_batch.resolve.actuals import IS_CASH_ALONE, IS_CHARGE, IS_WHOLE_MONTH, Actuals, month_start, refuse
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
@@ -140,8 +139,3 @@ def _is_prepayment(is_own: pl.Expr, is_early: pl.Expr, pool: Pool, at_once: floa
 def _in_words(rows: pl.DataFrame) -> str:
     total = rows["expense"].sum()
     return f"Actuals of {total:,.2f}, from {rows['file'][0]} {rows['where'][0]} on," if rows.height else ""
-
-
-def refuse(rows: pl.DataFrame, message: str) -> None:
-    for row in rows.head(1).to_dicts():
-        raise file_error(row["file"], message.format_map(row), row["where"])

@@ -7,11 +7,12 @@ import polars as pl
 
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
-from trainbudget_batch.ledger.invoices import Invoices, refuse
+from trainbudget_batch.ledger.invoices import Invoices
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
 from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
+from trainbudget_batch.resolve.actuals import refuse
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))

@@ -43,6 +43,12 @@ def month_start(date: pl.Expr, later: int = 0) -> pl.Expr:
     return date + (as_date(date).dt.month_start().dt.offset_by(f"{later}mo") - as_date(date)).dt.total_days()
 
 
+def refuse(rows: pl.DataFrame, message: str) -> None:
+    """At the place of the first of these rows, if there is one. Its columns fill in the message."""
+    for row in rows.head(1).to_dicts():
+        raise file_error(row["file"], message.format_map(row), row["where"])
+
+
 @dataclass(frozen=True)
 class Actuals:
     table: pl.DataFrame
@@ -161,9 +167,8 @@ class ActualsReader:
         self._note_repeats(rows.height - once.height)
         same = ["invoice", "key", "date"]
         is_changed = (pl.col("file").n_unique().over(same) > 1) & pl.col("invoice").ne(_SUMMED) & ~IS_CHARGE
-        for row in once.filter(is_changed).tail(1).to_dicts():
-            message = f"Another file has invoice {row['invoice']} with another amount. Take one of the two out."
-            raise file_error(row["file"], message, row["where"])
+        message = "Another file has invoice {invoice} with another amount. Take one of the two out."
+        refuse(once.filter(is_changed).tail(1), message)
         return once
 
     def _refuse_less_than_spent(self, rows: pl.DataFrame) -> None:
