@@ -18,6 +18,8 @@ from trainbudget_batch.model.work.allocation import TEAM, team_key
 
 Sums = dict[str, tuple[Node, bool]]
 """Each sum's formula for one line, and whether the sum needs the figure of every line."""
+HAS_FINISHED = pl.col("status").is_in(["done", "cancelled"]).fill_null(False)
+"""Whether a line is done or cancelled."""
 TRAITS: dict[str, Node] = {
     "team": TEAM,
     "gpu": hardware.GPU,

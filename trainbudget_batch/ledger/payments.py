@@ -8,6 +8,7 @@ import polars as pl
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
 from trainbudget_batch.ledger.invoices import Invoices
+from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
@@ -18,7 +19,6 @@ from trainbudget_batch.schedule.setting import Setting
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
 _OF_HOURS, _IS_COVERED = _KIND.is_in([WORK.kind, CONTINGENCY.kind]), pl.col("is_covered")
 _LINE, _OF_POOL = ["option", "position"], ["option", "pool"]
-_IS_OVER = pl.col("status").is_in(["done", "cancelled"]).fill_null(False)
 _LEAST_SHARE_PAID = 0.6
 """Deposits are commonly up to a half, and a price is seldom that far below its plan."""
 
@@ -41,7 +41,7 @@ class Payments:
         self._covers = pl.concat([covers, typed], how="diagonal").group_by(*_LINE, "pool", "since").agg(pl.max("to"))
         paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
         pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
-        self._refuse_deposits(pieces.join(lines.filter(~_IS_OVER), on=_LINE, how="semi"), _LINE)
+        self._refuse_deposits(pieces.join(lines.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
         self._open = pieces.filter(~_IS_COVERED)
         """The plan of the recurring lines that have actuals, for the time that those do not cover."""
@@ -105,7 +105,7 @@ class Payments:
         is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
         estimated = outlook.filter(is_paid, _KIND != PAID.kind)
         is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
-        still_due = self._open.join(lines.filter(~_IS_OVER), on=_LINE, how="semi")
+        still_due = self._open.join(lines.filter(~HAS_FINISHED), on=_LINE, how="semi")
         paid = pl.concat(
             [
                 outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from trainbudget_batch.ledger.cover import Windows
 from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING
+from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
 from trainbudget_batch.ledger.tables import subtotal_column
@@ -46,7 +47,7 @@ class DrawnOption:
         self._left_out = {run.name for run in option.left_out}
         has_dates = pl.col("name").is_in([*self._left_out, *runs["name"]])
         self._with_deadline = self._lines.filter(has_dates).drop_nulls("deadline_days").select("name", "row").rows()
-        needs_no_dates = pl.col("status").is_in(["done", "cancelled"]).fill_null(False) | pl.col("is_unscheduled")
+        needs_no_dates = HAS_FINISHED | pl.col("is_unscheduled")
         self._has_end = (
             bool(lanes) and not self._left_out and self._lines.filter(~(has_dates | needs_no_dates)).is_empty()
         )

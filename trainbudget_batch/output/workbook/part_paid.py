@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.formula.tree import Variable, first_of, larger, smaller, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, END, REMAINING, START, entries
-from trainbudget_batch.ledger.lines import amount_column
+from trainbudget_batch.ledger.lines import HAS_FINISHED, amount_column
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money.charges import PAID
 from trainbudget_batch.model.work.progress import LEFT_TO_PAY, SHARE_PAID
@@ -20,12 +20,11 @@ _PAID = first_of(SHARE_PAID, 0)
 _OVERDUE = LEFT_TO_PAY * when(SHARE_DUE < 1, larger(0, SHARE_DUE - _PAID) / (1 - smaller(SHARE_DUE, _PAID)), 1)
 FIGURES = {"overdue": _OVERDUE, "not_due": LEFT_TO_PAY - _OVERDUE}
 _WHOLE = "+".join(amount_column(PAID, basis, "expense") for basis in (ACTUAL, REMAINING))
-_IS_OVER = pl.col("status").is_in(["done", "cancelled"]).fill_null(False)
 
 
 def _spans(plan: Plan) -> pl.DataFrame:
     """The days of each such line."""
-    lines = plan.ledger.lines.filter("is_paid", "is_money_only", ~_IS_OVER)
+    lines = plan.ledger.lines.filter("is_paid", "is_money_only", ~HAS_FINISHED)
     lines = lines.filter(pl.col("share_paid") > 0) if plan.setting.as_of is None else lines
     assert plan.placing
     days = pl.concat(each.spans.select("name", "start", "end") for each in plan.placing.current.values())
@@ -42,7 +41,7 @@ def priced_pieces(budget: Budget) -> pl.DataFrame:
     option, today = budget.option, budget.option.as_of
     spans = _spans(option.plan).filter(option=option.name).with_columns(kind=pl.lit(PAID.kind), quantity=1.0)
     is_rest = (pl.col("kind") == PAID.kind) & (pl.col("basis") == REMAINING)
-    over = option.ledger.lines.filter(_IS_OVER)["position"].implode()
+    over = option.ledger.lines.filter(HAS_FINISHED)["position"].implode()
     rows = option.ledger.entries.filter(pl.col("expense").ne_missing(0) | (pl.col("quantity") != 0))
     own = budget.in_months(rows.filter(~(is_rest & pl.col("position").is_in(over))))
     if today is None:
