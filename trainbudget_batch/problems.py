@@ -37,9 +37,3 @@ def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def count(problems: pl.DataFrame, severity: str) -> int:
     return int((problems["severity"] == severity).sum())
-
-
-def some_of(names: pl.Series, most: int = 5) -> str:
-    """The first of the distinct names, for a message."""
-    names = names.unique(maintain_order=True)
-    return ", ".join(names.head(most)) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -122,6 +122,11 @@ def test_thousands_of_lines_find_their_rows(run):
     assert run(many, bill(*ROWS)).scenarios["spent_cost"].drop_nulls().to_list() == [1, 2]
 
 
+def test_a_later_export_at_other_costs_is_refused(run):
+    with pytest.raises(tb.InputError, match="same charges at other costs"):
+        run(plan(), bill(*ROWS), bill(*ROWS[:3], ROWS[3] | {"EffectiveCost": 9.0}))
+
+
 def test_bills_that_overlap_count_each_row_once(run, tmp_path):
     assert spent(run(plan(), bill(*ROWS[:3]), bill(*ROWS[1:]))) == BY_NAME
     written = run(plan(), bill(*ROWS[:2])).write(tmp_path / "written.json")

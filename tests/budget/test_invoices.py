@@ -192,7 +192,6 @@ PREPAID = RENTED | {"prepay_percent": 25}
     ("pool", "rows", "expected"),
     [
         (PREPAID, ["01-01,main,12960,2027-06-30"], 48_960),
-        (PREPAID, ["01-01,main,12960"], 48_960),
         (PREPAID, ["01-01,main,6000,2027-06-30", "01-15,main,6000,2027-06-30", "01-31,main,6000"], 48_000),
         (PREPAID, ["01-01,main,6000,2027-06-30", "01-31,main,6000"], 48_000),
         (RENTED | {"prepay_percent": 14}, ["01-01,main,6720,2027-06-30", "01-31,main,6880", "02-28,main,6720"], 47_840),
@@ -252,6 +251,7 @@ def test_a_refund_alone_shows_no_pace(run):
 
 OWNED = POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500}
 SPLIT = [DISK | {"end": "2027-03-31"}, DISK | {"name": "disk from April", "start": "2027-04-01"}]
+IN_YEN = {"currency": "USD", "rates": {"JPY": 0.01}, "scenarios": [DISK | {"currency": "JPY"}]}
 NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"
 
 
@@ -261,6 +261,10 @@ NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"
         ({"scenarios": [DISK]}, [paid("01-01,disk,150,2027-06-30")], "line 2.*only 25% of what disk"),
         ({"pools": [RENTED], "scenarios": [HELD]}, [paid("01-01,main,12000,2027-06-30")], "only 25% of what main"),
         ({"pools": [OWNED], "scenarios": [HELD]}, [paid("01-01,main,7200")], "as depreciation"),
+        ({"pools": [PREPAID], "scenarios": [HELD]}, [paid("01-01,main,15000")], "line 2.*hold the prepayment"),
+        ({"pools": [PREPAID], "scenarios": [HELD]}, [paid(*["01-09,main,6000"] * 3)], "hold the prepayment"),
+        (IN_YEN, [paid("01-31,disk,100")], "line 2: disk is priced in another currency"),
+        (IN_YEN | {"pools": [RENTED | {"currency": "JPY"}]}, [paid("01-31,main,8000")], "main is priced in another"),
         ({"scenarios": SPLIT}, [paid("04-30,disk,100")], "after disk ends. Name disk from April"),
         ({"scenarios": [DISK]}, [NUMBERED.format(120), NUMBERED.format(110)], "paid1.csv.*invoice A1"),
         ({"scenarios": [DISK]}, [paid("01-31,disk,-100", "01-31,tea,-1", "01-31,travel,-5")], "Every amount is neg"),
@@ -269,6 +273,25 @@ NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"
 def test_invoices_that_would_give_a_wrong_forecast_are_refused(run, plan, files, message):
     with pytest.raises(tb.InputError, match=message):
         run(plan, *files)
+
+
+def test_an_invoice_that_names_its_currency_is_read_again(run, tmp_path):
+    bare, batch = run(IN_YEN), run(IN_YEN, paid("01-31,disk,JPY 200", "02-28,disk,USD 3"))
+    for each in (batch, *(tb.run(batch.write(tmp_path / name)) for name in ("written.json", "written.xlsx"))):
+        assert outcome(each) == (5, 9)
+    assert "amount 200.00 JPY" in tb.diff(bare, batch).to_text()
+
+
+@pytest.mark.parametrize(("as_of", "expected"), [("2027-08-01", 620), ("2027-04-01", 120)])
+def test_a_done_line_awaits_its_invoices_if_it_ran_to_its_end(run, as_of, expected):
+    batch = run({"scenarios": [DISK | {"status": "done"}]}, paid("01-31,disk,120"), as_of=as_of)
+    assert outcome(batch) == (120, expected)
+    assert batch.scenarios["cost_at_completion"][0] == pytest.approx(expected)
+
+
+def test_set_takes_the_headers_of_the_file(run):
+    batch = run({"pools": [RENTED], "scenarios": [DISK, HELD]}, set={"disk.End": "2027-03-31", "main.GPUs": 16})
+    assert batch.totals["total_cost"] == pytest.approx(300 + 96_000)
 
 
 def test_each_option_has_all_that_was_paid(run):

@@ -1,4 +1,7 @@
-"""Names of a grid's extra columns: name pieces, labels, bad values and error flags."""
+"""Names in a grid: those of its scenarios, and of its extra columns for labels, bad values and error flags."""
+
+from collections.abc import Iterable
+from itertools import accumulate
 
 import polars as pl
 
@@ -15,6 +18,21 @@ def name_piece(axis: int) -> str:
 
 def joined_name(pieces: list[str]) -> pl.Expr:
     return pl.concat_str(pieces, separator=NAME_JOINT, ignore_nulls=True).alias("name")
+
+
+def rows_by_name(names: Iterable[str], listed_names: Iterable[str] = ()) -> dict[str, list[int]]:
+    """A grid adds to a scenario's name. So a name stands for its own row, or else for all rows that were made of it.
+
+    Those begin with it. `listed_names` are surer, where they are known, since a name may itself hold a comma.
+    """
+    made, listed, own = dict[str, list[int]](), dict[str, list[int]](), dict[str, list[int]]()
+    for at, name in enumerate(names):
+        own[name] = [at]
+        for stem in accumulate(name.split(NAME_JOINT)[:-1], lambda start, piece: start + NAME_JOINT + piece):
+            made.setdefault(stem, []).append(at)
+    for at, name in enumerate(listed_names):
+        listed.setdefault(name, []).append(at)
+    return made | listed | own
 
 
 def label(header: str) -> str:

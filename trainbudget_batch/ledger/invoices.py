@@ -14,6 +14,13 @@ from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _POSITION, _POOL = map(pl.col, ("expense", "position", "pool"))
+SAME_AMOUNT, WHOLE_SHARE, UNCLEAR_SHARE = 0.02, 0.9, 0.25
+"""Of a prepayment: the difference of an amount that is the same, the least that pays for all of it, and the most by
+which early invoices may exceed their rent before they may hold a part of it."""
+_MAY_HOLD_PREPAYMENT = (
+    "This is well above the rent of {pool}, so it may be or hold the prepayment. Give the prepayment a row of its "
+    "own, even if it was paid before, with the term's last day as Until."
+)
 
 
 class Invoices:
@@ -77,7 +84,6 @@ class Invoices:
     def _owned(self, rows: pl.DataFrame, actuals: Actuals, lines: pl.DataFrame) -> pl.DataFrame:
         """Each option has all of the actuals. Those of a line or a pool that it lacks are unplanned."""
         names = actuals.names.join(lines.select("position", "name", of_line="team"), on="position")
-        names = names.filter(pl.col("is_whole") == pl.col("is_whole").max().over("key"))
         option, own_pools = pl.lit(lines["option"][0]), self._setting.pools_of(lines)
         has_pool = _POOL.is_in([pool.name for pool in own_pools])
         rows = rows.with_columns(pl.when(has_pool).then(_POOL), pl.when(_POOL.is_null()).then("key"))
@@ -106,33 +112,34 @@ def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.Dat
     if not at_once or terms.get(pools.DEPRECIATION.name):
         return rows
     rest = terms[pools.COMMITTED_COST.name] - at_once
-    is_early = is_own & ~pl.col("is_charge") & (START < pool.first_day + 60)
-    is_prepayment = _is_prepayment(is_own, is_early, pool, at_once, rest)
+    rent = rest * (pl.col("to") - pl.col("since")) / pool.days
+    is_invoice = is_own & ~pl.col("is_charge")
+    is_prepayment = _is_prepayment(is_invoice, pool, at_once, rest, rent)
     parts = ahead.filter(_EXPENSE > 0).select("start", "end", "by_month", part=_EXPENSE / _EXPENSE.sum())
     spread_out = rows.filter(is_prepayment).drop("start", "end", "by_month").join(parts, how="cross")
     spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False)
     spread_out = spread_out.with_columns(prepays=_EXPENSE / at_once)
     others = rows.filter(~is_prepayment)
-    rent = rest * (pl.col("to") - pl.col("since")) / pool.days
-    is_with_rent = is_own & _EXPENSE.is_close(at_once + rent, rel_tol=0.02)
-    includes_it = (is_early | is_with_rent) & (_EXPENSE > at_once + 0.9 * rent) & spread_out.is_empty()
-    others = others.with_columns(pl.col("prepays") + includes_it)
+    if spread_out.is_empty():
+        holds_it = is_invoice & _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT)
+        others = others.with_columns(pl.col("prepays") + (holds_it & (holds_it.cum_sum() == 1)))
+        above_rent = (_EXPENSE * is_invoice).sum().over("since", "to") - rent
+        is_unclear = is_invoice & (pl.col("since") < pool.first_day + 59) & (above_rent > UNCLEAR_SHARE * at_once)
+        refuse(others.filter(is_unclear, ~holds_it.any()), _MAY_HOLD_PREPAYMENT)
     return pl.concat([others, spread_out.select(rows.columns)])
 
 
-def _is_prepayment(is_own: pl.Expr, is_early: pl.Expr, pool: Pool, at_once: float, rest: float) -> pl.Expr:
-    """Tax, an exchange rate or a change of the plan may have moved its amount, and it may be paid in parts."""
-    is_exact = is_own & _EXPENSE.is_close(at_once, rel_tol=0.01)
-    is_for_term = (is_early & (END - START > 0.75 * pool.days)) | (is_exact & (END >= pool.last_day - 1))
+def _is_prepayment(is_invoice: pl.Expr, pool: Pool, at_once: float, rest: float, rent: pl.Expr) -> pl.Expr:
+    """Invoices that run to the term's end are the prepayment, whatever their amounts, until it is paid.
+
+    Without those, one of just its amount is, unless that may as well be its month's rent.
+    """
+    has_its_amount = is_invoice & _EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT)
+    is_for_term = (is_invoice & (END - START > 0.75 * pool.days)) | (has_its_amount & (END >= pool.last_day - 1))
     is_for_term &= (_EXPENSE < at_once + rest / 2) | (rest < 0.01)
-    paid_so_far = (_EXPENSE * is_for_term).cum_sum()
-    is_for_term &= (paid_so_far == _EXPENSE) | (paid_so_far < 1.3 * at_once)
-    # With no until, one invoice is known by its amount, unless it may as well be its month's rent.
-    rent = rest * 30.4 / pool.days
-    is_near = is_early & ((_EXPENSE - at_once).abs() < min(rent, abs(at_once - rent)) / 2)
-    is_like_it = is_own & (END - START < 2) & (is_near | is_exact)
-    is_unlike_rent = abs(at_once - rent) > pl.when(is_exact).then(rent / 10).otherwise(rent / 2)
-    is_like_it &= is_unlike_rent | (is_own.sum().over("since") > 1)
+    is_for_term &= (_EXPENSE * is_for_term).cum_sum() - _EXPENSE < WHOLE_SHARE * at_once
+    is_unlike_rent = ~rent.is_close(at_once, rel_tol=0.1) | (is_invoice.sum().over("since") > 1)
+    is_like_it = has_its_amount & (END - START < 2) & is_unlike_rent
     return pl.when(is_for_term.any()).then(is_for_term).otherwise(is_like_it & (is_like_it.cum_sum() == 1))
 
 

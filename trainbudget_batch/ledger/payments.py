@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
-from trainbudget_batch.ledger.invoices import Invoices
+from trainbudget_batch.ledger.invoices import WHOLE_SHARE, Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
@@ -43,8 +43,9 @@ class Payments:
         pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
         self._refuse_deposits(pieces.join(lines.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
-        self._open = pieces.filter(~_IS_COVERED)
-        """The plan of the recurring lines that have actuals, for the time that those do not cover."""
+        ran_to_its_end = (pl.col("status") == "done") & (pl.col("deadline_days") <= self._today)
+        self._open = pieces.filter(~_IS_COVERED).join(lines.filter(~HAS_FINISHED | ran_to_its_end), _LINE, "semi")
+        """The plan of the recurring lines with actuals, for the time that those leave open, unless they were ended."""
         for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
             paid = paid.join(other, on=_LINE, how="left")
         paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
@@ -105,11 +106,10 @@ class Payments:
         is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
         estimated = outlook.filter(is_paid, _KIND != PAID.kind)
         is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
-        still_due = self._open.join(lines.filter(~HAS_FINISHED), on=_LINE, how="semi")
         paid = pl.concat(
             [
                 outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind),
-                self._awaited(entries(still_due, cash="expense")),
+                self._awaited(entries(self._open, cash="expense")),
                 self.invoices.entries,
             ]
         )
@@ -172,7 +172,7 @@ class Payments:
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
         is_billed = _IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
         not_invoiced = ahead.filter(~is_billed).join(invoiced.group_by(_OF_POOL).agg(pl.sum("prepays")), on=_OF_POOL)
-        unpaid = pl.when(pl.col("prepays") < 0.9).then(1 - pl.col("prepays")).otherwise(0)
+        unpaid = pl.when(pl.col("prepays") < WHOLE_SHARE).then(1 - pl.col("prepays")).otherwise(0)
         not_invoiced = not_invoiced.with_columns(pl.col(MONEY) * unpaid)
         awaited = rows.filter("is_awaited")
         kept = (rows.filter(~pl.col("is_awaited")), _hours(awaited), *map(self._awaited, (awaited, not_invoiced)))

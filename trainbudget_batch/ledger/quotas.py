@@ -116,7 +116,7 @@ class QuotaCheck:
         if quotas:
             self.findings += self._near_misses()
         if quotas and None not in with_quota and ledger.lines["team"].has_nulls():
-            names = first_few(ledger.lines.filter(pl.col("team").is_null())["name"].fill_null("a line").to_list())
+            names = first_few(ledger.lines.filter(pl.col("team").is_null())["name"].fill_null("a line"))
             self.findings.append(Finding("note", f"No quota counts {names}. Give each scenario a team."))
 
     def _checked(self, option: str, entries: pl.DataFrame) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """How figures are rounded for people. Nothing is rounded before this."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 
 import polars as pl
@@ -118,8 +118,9 @@ def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
 
 
-def first_few(names: Sequence[str]) -> str:
-    """A long list names three, and counts the others."""
+def first_few(names: Iterable[str]) -> str:
+    """A long list names three, and counts the others. A name that is repeated counts once."""
+    names = list(dict.fromkeys(names))
     return listed([*names[:3], f"{len(names) - 3:,} others"] if len(names) > 4 else names) if names else ""
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,10 @@ _DAYS = {"date": "ChargePeriodStart", "until": "ChargePeriodEnd", "focus_billing
 _MONEY = {"amount": "EffectiveCost", "focus_billed_cost": "BilledCost"}
 _TEXTS = {"currency": "BillingCurrency", "invoice": "BillingAccountId", "vendor": "ServiceName"}
 _ACCOUNTS = ("SubAccountName", "BillingAccountName", "ProviderName", "ServiceName")
-_TELLS_ROWS_APART = ("ResourceId", "SkuId", "SkuPriceId", "SubAccountId", "ChargeDescription", "ServiceName", "Tags")
+_IDS = ("BillingAccountId", "SubAccountId", "ResourceId", "SkuId", "SkuPriceId")
+_TELLS_ROWS_APART = (*_IDS, "ChargeDescription", "ServiceName", "Tags")
+_HASHES = ("of_charge", "of_row")
+"""Of what a row is for, and of that with its costs."""
 _TAG = "Tags."
 _BLANKS = ["", "NULL", "null"]
 _BATCH_ROWS, _ROWS_SHOWN, _PATTERNS_AT_ONCE = 200_000, 100_000, 300
@@ -87,7 +91,7 @@ class BillReader:
         self._claims = sorted(claims, key=lambda claim: -claim.fixed_characters)
         self._schemas = [bill.collect_schema() for bill in bills]
         self._keys = list(dict.fromkeys(claim.key for claim in claims))
-        self._seen = pl.Series([0], dtype=pl.UInt64)
+        self._seen = {name: pl.Series([0], dtype=pl.UInt64) for name in _HASHES}
         """The sorted hashes of the rows of earlier bills."""
         self.repeats = 0
 
@@ -96,16 +100,18 @@ class BillReader:
         if source.size > limits.BILL_BYTES:
             raise source.error(f"That is over the limit of {limits.BILL_BYTES >> 30} GB in one bill. Split it.")
         with _readable(source):
-            wanted, hashes = self._wanted(source, bill), [self._seen]
-            by_line, by_match = list[pl.DataFrame](), [wanted.clear().collect().drop("hash", strict=False)]
+            wanted, hashes = self._wanted(source, bill), {name: [seen] for name, seen in self._seen.items()}
+            shared, count = Counter[str](), 0
+            by_line, by_match = list[pl.DataFrame](), [wanted.clear().collect().drop(_HASHES, strict=False)]
             for batch in wanted.collect_batches(chunk_size=_BATCH_ROWS):
-                if batch["row"][-1] >= limits.BILL_ROWS:
+                if (count := batch["row"][-1] + 1) > limits.BILL_ROWS:
                     raise source.error(f"That is over the limit of {limits.BILL_ROWS:,} rows in one bill. Split it.")
                 progress.report(f"Reading {source.name}")
-                if "hash" in batch:
-                    hashes.append(own := batch.drop_in_place("hash"))
-                    is_new = self._seen.gather(self._seen.search_sorted(own, "right") - 1) != own
-                    batch, self.repeats = batch.filter(is_new), self.repeats + int((~is_new).sum())
+                for name, seen in self._seen.items() if self._schemas[1:] else ():
+                    hashes[name].append(own := batch.drop_in_place(name))
+                    is_new = seen.gather(seen.search_sorted(own, "right") - 1) != own
+                    shared[name] += len(own) - int(is_new.sum())
+                    batch = batch.filter(is_new) if name == "of_row" else batch
                 batch = _with_good_amounts(batch, source)
                 batch = batch.with_columns(self._matched(batch[key]) for key in self._keys)
                 is_unowned = pl.all_horizontal(True, pl.col(self._keys).is_null())
@@ -113,7 +119,10 @@ class BillReader:
                 # Where each row matches with other text, the sums would outgrow the memory.
                 if sum(map(len, by_match)) > 2 * _BATCH_ROWS:
                     by_line, by_match = [self._by_line(by_line, by_match, source)], [by_match[0]]
-        self._seen = pl.concat(hashes).sort()
+        # The parts of one export may share a few charges, but not most of them.
+        if shared["of_charge"] > max(shared["of_row"], min(len(self._seen["of_row"]) - 1, count) / 2):
+            raise source.error("Another file has the same charges at other costs. Give only the latest export.")
+        self._seen, self.repeats = {k: pl.concat(v).sort() for k, v in hashes.items()}, self.repeats + shared["of_row"]
         return _with_days(self._by_line(by_line, by_match, source).sort("row"), source)
 
     def _wanted(self, source: Source, bill: pl.LazyFrame) -> pl.LazyFrame:
@@ -131,9 +140,10 @@ class BillReader:
             # A row is known by its times, its costs, and the texts that all the bills have.
             shared = [name for name in _TELLS_ROWS_APART if all(each.get(name) == pl.String for each in self._schemas)]
             identity = [_text(schema, name).str.head(16).str.replace("T", " ", literal=True) for name in _DAYS.values()]
-            identity += [cost.round_sig_figs(12) for cost in values.values()]
             identity += [pl.col(name).replace(_BLANKS, None) for name in shared]
-            values["hash"] = pl.struct(each.alias(str(at)) for at, each in enumerate(identity)).hash()
+            of_charge = pl.struct(each.alias(str(at)) for at, each in enumerate(identity)).hash()
+            of_row = pl.struct(of_charge, *(cost.round_sig_figs(12) for cost in values.values())).hash()
+            values |= {"of_charge": of_charge, "of_row": of_row}
         if all(schema[column].is_temporal() for column in _DAYS.values()):
             values |= {name: pl.col(column).dt.date() for name, column in _DAYS.items()}
             values["ends_at_midnight"] = end.dt.truncate("1d") == end

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
-from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.formula.to_polars import DTYPES
-from trainbudget_batch.model.display import as_date, counted, show
+from trainbudget_batch.formula.tree import smaller
+from trainbudget_batch.model.display import as_date, counted, first_few, show
+from trainbudget_batch.model.money.costs import PRICE
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.work.allocation import CHARGES
 from trainbudget_batch.model.work.allocation import team_key as plain
 from trainbudget_batch.model.work.progress import SPENT_COST
-from trainbudget_batch.problems import problem, some_of
+from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
+from trainbudget_batch.problems import problem
 from trainbudget_batch.read.bills import BillReader, claims_of, scan_bill, ways_to_claim
 from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.lone_table import read_lone_table
@@ -26,6 +30,8 @@ _DATE, _UNTIL, _AMOUNT, _BILLED_IN = map(pl.col, ("date", "until", "amount", "fo
 _MONEY = ("amount", "focus_billed_cost")
 _COLUMNS = {each.name: DTYPES[each.type] for each in ACTUALS.columns} | {"where": pl.String()}
 _SUMMED = "Sum of the month"
+_RATE_OF_LINE = reduce(smaller, (each.rate for each in (FIXED_COST, MONTHLY_COST, *PRICE.ways)))
+_LEAST_LIKE_RATE = 0.2
 IS_CHARGE = _BILLED_IN.is_not_null()
 IS_CASH_ALONE = (_AMOUNT == 0) & (pl.col("focus_billed_cost").fill_null(0) != 0) & (_UNTIL > _DATE)
 """A purchase for the time ahead, whose use is charged in other rows."""
@@ -57,7 +63,7 @@ class Actuals:
     """Its columns, with each row's `rate` of exchange, its `file` and `where`, and the `key` of its line or `pool`.
     Its `table_row` is the row of `table` that holds it, alone or in a sum."""
     names: pl.DataFrame
-    """The `position` of each scenario under each `key` that names it, and whether that `is_whole` name."""
+    """The `position` of each scenario under each `key` that names it."""
 
     @property
     def first_day(self) -> float:
@@ -79,12 +85,11 @@ class ActualsReader:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with actuals.")
         self._pools, self._currencies, self._document = pools, currencies, document
-        # A grid adds to a scenario's name, and the name without those parts stands for it in each option.
-        lines = checked.all_rows({CHARGES.name: CHARGES, "spent": SPENT_COST.own})
-        parts = pl.col("name").str.split(NAME_JOINT)
-        lines = lines.with_columns(parts=pl.int_ranges(1, parts.list.len() + 1)).explode("parts")
-        lines = lines.with_columns(line=parts.list.head("parts").list.join(NAME_JOINT))
-        self._lines = lines.with_columns(key=_keys(lines["line"]), is_whole=pl.col("line") == pl.col("name"))
+        lines = checked.all_rows({CHARGES.name: CHARGES, "spent": SPENT_COST.own, "rate_of_line": _RATE_OF_LINE})
+        named = [(line, at) for line, rows in rows_by_name(lines["name"]).items() for at in rows]
+        names, rows = pl.DataFrame(named, {"line": pl.String, "at": pl.UInt32}, orient="row")
+        self._lines = lines[rows].with_columns(names, key=_keys(names))
+        """Each scenario under each name that stands for it, which is its `line`."""
 
     def read(self, own: pl.DataFrame, sources: Sequence[Source]) -> Actuals | None:
         bills = {source: bill for source in sources if (bill := scan_bill(source)) is not None}
@@ -97,9 +102,10 @@ class ActualsReader:
             return None
         rows = self._with_owners(rows)
         self._refuse_less_than_spent(rows)
+        self._refuse_unclear_currency(rows)
         table = _to_keep(rows)
         places = table.select("rows").with_row_index("table_row").explode("rows").sort("rows")["table_row"]
-        return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key", "is_whole"))
+        return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key"))
 
     def _invoices(self, source: Source) -> pl.DataFrame:
         if source.size > limits.INVOICE_BYTES:
@@ -118,14 +124,15 @@ class ActualsReader:
         if rows["line"].n_unique() > 2 and (rows["amount"] < 0).all():
             raise file_error(file, "Every amount is negative, and so a refund. Give what was paid as positive amounts.")
         rates = self._currencies.rates_of(rows["currency"], rows["where"], file)
-        code = self._currencies.code(pl.col("currency")).replace(self._currencies.own, None)
+        code = pl.when(bool(self._currencies.rates)).then(self._currencies.code(pl.col("currency")))
         return rows.with_columns(code, rate=rates, file=pl.lit(file), key=_keys(rows["line"]))
 
     def _charges(self, bills: dict[Source, pl.LazyFrame]) -> list[pl.DataFrame]:
         if not bills:
             return []
-        lines = self._lines.filter(pl.col("is_whole") | (pl.col("charges").n_unique().over("key") == 1))
-        lines = lines.filter(pl.col("charges").is_null() | (pl.col("parts") == pl.col("parts").min().over("position")))
+        lines = self._lines.filter(pl.col("charges").n_unique().over("line") == 1)
+        length = pl.col("line").str.len_chars()
+        lines = lines.filter(pl.col("charges").is_null() | (length == length.min().over("position")))
         owners = [(line, charges, False) for line, charges in lines.select("line", "charges").unique().rows()]
         owners += [(row["name"], row.get("charges"), True) for row in self._pools.to_dicts()]
         reader = BillReader([c for each in sorted(owners, key=str) for c in claims_of(*each)], [*bills.values()])
@@ -161,7 +168,7 @@ class ActualsReader:
     def _once_each(self, files: list[pl.DataFrame]) -> pl.DataFrame:
         """Two equal rows in one file are two invoices. A column that a file leaves blank tells no rows apart."""
         optional = ("key", "until", "invoice", "vendor", "team")
-        key = ["date", "amount", "currency", *(c for c in optional if all(f[c].count() for f in files if f.height))]
+        key = ["date", "amount", "rate", *(c for c in optional if all(f[c].count() for f in files if f.height))]
         rows = pl.concat(each.with_columns(copy=pl.int_range(pl.len()).over(key)) for each in files)
         once = rows.unique([*key, "copy"], keep="first", maintain_order=True).drop("copy")
         self._note_repeats(rows.height - once.height)
@@ -173,8 +180,7 @@ class ActualsReader:
 
     def _refuse_less_than_spent(self, rows: pl.DataFrame) -> None:
         """Invoices take the place of a typed spent_cost, so with some of them missing it would fall."""
-        lines = self._lines.filter(pl.col("is_whole") == pl.col("is_whole").max().over("key")).drop_nulls("spent")
-        own = rows.filter(pl.col("pool").is_null()).join(lines, on="key", maintain_order="left")
+        own = rows.filter(pl.col("pool").is_null()).join(self._lines.drop_nulls("spent"), "key", maintain_order="left")
         own = own.with_columns(paid=(_AMOUNT * pl.col("rate")).sum().over("position"))
         # A typed amount is often rounded.
         for row in own.filter(pl.col("paid").abs() < 0.99 * pl.col("spent").abs()).head(1).to_dicts():
@@ -183,6 +189,14 @@ class ActualsReader:
                 f"{show(row['paid'])}. Add the invoices that it lacks, or take spent_cost out."
             )
             raise file_error(row["file"], message, row["where"])
+
+    def _refuse_unclear_currency(self, rows: pl.DataFrame) -> None:
+        """An invoice is in the file's currency unless it says otherwise, but yen read as dollars multiply a cost."""
+        unlike = [code for code, rate in self._currencies.rates.items() if rate < _LEAST_LIKE_RATE]
+        pools = self._pools.filter(pl.any_horizontal(False, pl.col("^.*currency$").is_in(unlike)))["name"].implode()
+        lines = self._lines.filter(pl.col("rate_of_line") < _LEAST_LIKE_RATE)["key"].implode()
+        is_unclear = pl.col("currency").is_null() & (pl.col("pool").is_in(pools) | pl.col("key").is_in(lines))
+        refuse(rows.filter(is_unclear), "{line} is priced in another currency than the file's. Give this its Currency.")
 
     def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
         pools = {plain(name): name for name in self._pools["name"]}
@@ -197,7 +211,7 @@ class ActualsReader:
                 )
                 raise file_error(file, message, where)
         if others.height:
-            names = some_of(others["line"])
+            names = first_few(others["line"])
             self._document.notes.append(f"Paid, and counted as unplanned since no line has the name: {names}.")
         if not rows["key"].is_in(list(known)).any():
             message = "No invoice names a line or a pool, so all come on top of the plan. Name each under Line."

@@ -7,7 +7,9 @@ come later, and start from that value. Their results become typed values, so a w
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from trainbudget_batch.calculate.columns import NAME_JOINT
+import polars as pl
+
+from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
@@ -57,13 +59,12 @@ def with_values_for_rows(
     """Makes one table of the scenarios, with a flag for the rows of each name."""
     table = as_one_table(parts, f"--set {next(iter(for_rows))}.…: A scenario is changed on its own row")
     names, layers = table.cells[NAME]["value"], list[Layer]()
+    named = rows_by_name(names.fill_null(""), table.name_pieces[0])
     for name, own in for_rows.items():
-        # A listed name stands for all its rows. In a written file, those only begin with it.
-        matches = (names == name, table.name_pieces[0] == name, names.str.starts_with(name + NAME_JOINT))
-        if (rows := next((each.fill_null(False) for each in matches if each.any()), None)) is None:
+        if name not in named:
             offer = offer_nearest(name, [*names.head(5_000), *other_names], f"The first scenario is {names[0]}.")
             raise InputError(f"--set {name}.{own.fields[0].name}: No scenario is named {name}.{offer}")
-        table.flags[_is_named(name).name] = rows
+        rows = table.flags[_is_named(name).name] = pl.repeat(False, table.size, eager=True).scatter(named[name], True)
         for mark, fields in ROW_MARKS.items():
             if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from trainbudget_batch.calculate.columns import NAME_JOINT, name_piece, rows_by_name
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import DTYPES, Calculation
 from trainbudget_batch.formula.tree import Const, Lookup, Node, SumOver, Variable, first_of, when
@@ -35,13 +36,12 @@ class Rows:
 
     @cached_property
     def by_name(self) -> dict[str, list[int]]:
-        """A listed name stands for the rows that a grid makes of it, and grid.NAME for those of an axis's entry."""
+        """As for --set. Besides, grid.NAME stands for the rows of an axis's entry."""
         found: dict[str, list[int]] = {}
-        for at, name in enumerate(self.names):
-            pieces = name.split(", ")
-            for first, end in combinations(range(len(pieces) + 1), 2):
-                found.setdefault("grid." * bool(first) + ", ".join(pieces[first:end]), []).append(at)
-        return found | {name: [at] for at, name in enumerate(self.names)}
+        for at, pieces in enumerate(self.names.str.split(NAME_JOINT).to_list()):
+            for first, end in combinations(range(1, len(pieces) + 1), 2):
+                found.setdefault("grid." + NAME_JOINT.join(pieces[first:end]), []).append(at)
+        return found | rows_by_name(self.names, self.frame.get_column(name_piece(0), default=()))
 
 
 def looked_up(table: str, column: str, key: str) -> Variable:

@@ -128,7 +128,7 @@ class TypedRisks:
             raise _BadRisk(f"{header} is not an input of {name or 'any row'}. Correct field or applies_to.")
         # The row may be invalid, or --set may have left its option out or replaced the default that has the range.
         is_narrowed = name == _DEFAULTS or (self._plan.file.grouping.compare_by and self._plan.file.options.overrides)
-        if not is_narrowed and not any(f"{each}, ".startswith(f"{name}, ") for each in self._plan.invalid["name"]):
+        if not is_narrowed and name not in columns.rows_by_name(self._plan.invalid["name"]):
             offer = offer_nearest(name, (each for rows in self._tables.values() for each in rows.by_name))
             raise _BadRisk(f"No scenario, pool or currency is named {name}.{offer}")
 

@@ -128,7 +128,7 @@ class _Reasons:
             for before, after in self.pairs
             if after and after.name != old.name and _gpu_days_in(after, old) > _gpu_days_in(before, old) + _NOISE
         ]
-        return f"Its GPUs go to {first_few(list(dict.fromkeys(names)))}." if names else None
+        return f"Its GPUs go to {first_few(names)}." if names else None
 
     def _edited(self, name: str, *keys: str) -> str | None:
         old, new = self._old.scenarios.get(name, {}), self._new.scenarios[name]

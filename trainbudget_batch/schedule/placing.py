@@ -119,7 +119,7 @@ class Placing:
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
         estimated = rows.filter("is_unreported", pl.col("elapsed") > 0, pl.col("total_gpu_hours") > 0)
-        if names := first_few(estimated["name"].to_list()):
+        if names := first_few(estimated["name"]):
             text = f"The GPU-hours spent by {names} are estimated as planned. Give spent_gpu_hours or --usage."
             self.findings.append(Finding("note", text))
         columns = rows.select("position", *(value.alias(leaf.name) for leaf, value in values.items()))

@@ -51,7 +51,7 @@ class Timetable:
         self._now, pools = today.as_of or 0.0, setting.pools_of(rows)
         self._own_pools = {pool.name: pool for pool in pools}
         rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
-        names = Predecessors([*rows["name"], *invalid])
+        names = Predecessors([*rows["name"], *invalid] if rows["after"].count() else ())
         self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
         is_placed = rows.filter(~pl.col("is_unscheduled"))["places"].sum() <= limits.PLACED_RUNS
         is_simple = is_placed and not (pools or quotas or today.approved) and today.as_of is None

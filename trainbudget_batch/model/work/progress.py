@@ -254,7 +254,7 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
     when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
     display=Display.MONEY,
 )
-COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(when(~IS_OVER, _NOT_INVOICED), 0)
+COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(_NOT_INVOICED, 0)
 """Money that was paid beats hours × price."""
 SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
 

@@ -1,17 +1,17 @@
 """One change in words: of a scenario, of a row of another table, or of a line such as the idle commitment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison, Delta
 from trainbudget_batch.compare.pairs import SIDES, Difference
-from trainbudget_batch.compare.tables import RowChange
+from trainbudget_batch.compare.tables import Row, RowChange
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.display import Display, first_few, rounded, show
-from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.fields import CURRENCY, Field, Input
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.results.working import with_unit
 
@@ -104,7 +104,12 @@ def _values(status: str, old: str, new: str) -> str:
 
 
 def table_entry(row: RowChange, words: Wording) -> Entry:
-    values = {f: _values(row.status, *(words.value(f, end) for end in ends)) for f, ends in row.ends.items()}
+    def as_typed(field: Field, cells: Row) -> str:
+        own = field.currency if isinstance(field, Input) else None
+        code = own and (cells.get(own) or next((cells[each] for each in cells if each.name == CURRENCY.name), None))
+        return replace(words, currency=str(code or words.currency)).value(field, cells.get(field))
+
+    values = {field: _values(row.status, as_typed(field, row.old), as_typed(field, row.new)) for field in row.ends}
     inputs = [Line(words.name(field), text) for field, text in values.items() if isinstance(field, Input)]
     results = [Line(words.name(field), text) for field, text in values.items() if not isinstance(field, Input)]
     return Entry(row.status, f"{row.table}: {row.name}".removesuffix(": "), inputs, results)

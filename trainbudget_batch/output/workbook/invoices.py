@@ -7,6 +7,7 @@ import polars as pl
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import INVOICE, PLANNED, REMAINING
+from trainbudget_batch.ledger.invoices import SAME_AMOUNT, UNCLEAR_SHARE
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import ACTUALS
@@ -17,8 +18,8 @@ from trainbudget_batch.output.workbook.tables import Term
 # Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
 _AS_IT_WAS = "ROUND({0}/{1},9)+ROUND({2},4)"
 _RENT = "({2}-{1})*30.4/{3}"
-_IS_NEAR = f"ABS({{0}}-{{1}})<=MAX(MIN({_RENT},ABS({{1}}-{_RENT}))/2,0.011*{{1}})"
-_IS_RENT_OR_AS_IT_WAS = f"IF(OR({_IS_NEAR},{{0}}>{{1}}+0.8*{_RENT}),{_AS_IT_WAS},0)"
+_IS_LIKE_IT = f"ABS({{0}}-{{1}})<={SAME_AMOUNT}*MAX({{0}},{{1}})"
+_IS_RENT_OR_AS_IT_WAS = f"IF(OR({_IS_LIKE_IT},{{0}}>{_RENT}+{UNCLEAR_SHARE}*{{1}}),{_AS_IT_WAS},0)"
 """A month's invoice is plainly rent unless it may be the prepayment, or hold it. Only a run can tell the others."""
 _MAY_BE_PURCHASE = "{0}>{1}/10"
 

@@ -1,39 +1,32 @@
 """Which scenarios come after which."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
 
-from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.errors import offer_nearest
 
 _OFFERS = 20
 
 
 class Predecessors:
-    """Reads the text of `after`. A scenario that a grid has expanded stands for all that came of it."""
+    """Reads the text of `after`."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = sorted(names)
-        self._known = set(self.names)
-
-    def _matching(self, name: str) -> list[str]:
-        if name in self._known:
-            return [name]
-        start = name + NAME_JOINT
-        return self.names[bisect_left(self.names, start) : bisect_left(self.names, start + "\U0010ffff")]
+        self._rows = rows_by_name(self.names)
 
     def _split(self, text: str, separator: str) -> list[str]:
-        return [text] if self._matching(text) else [piece.strip() for piece in re.split(separator, text)]
+        return [text] if text in self._rows else [piece.strip() for piece in re.split(separator, text)]
 
     def resolve(self, text: str) -> tuple[list[str], list[str]]:
         """The scenarios that it names, and the names that are unknown. A name may itself hold a comma."""
         pieces = [each for piece in self._split(text, "[;\n]") for each in self._split(piece, ",")]
-        found = [name for piece in pieces for name in self._matching(piece)]
-        return list(dict.fromkeys(found)), [piece for piece in pieces if piece and not self._matching(piece)]
+        found = [self.names[at] for piece in pieces for at in self._rows.get(piece, ())]
+        return list(dict.fromkeys(found)), [piece for piece in pieces if piece and piece not in self._rows]
 
 
 def order_faults(names: pl.Series, after: pl.Series) -> pl.Series:

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -26,7 +27,7 @@ from trainbudget_batch.read.fields.values import CellReader, Cells, lone_reader
 from trainbudget_batch.read.files.cells import cells_at
 from trainbudget_batch.read.files.document import Column, Table
 from trainbudget_batch.read.files.grid_sheet import is_run_together
-from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Reading, Vocabulary
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Reading, Vocabulary, table_headers
 
 _OPERATIONS = {"*": operator.mul, "/": operator.truediv, "+": operator.add, "-": operator.sub}
 _RELATIVE = re.compile(r"([^=]*?)\s*=?\s*([*/+-])\s*=+\s*(.*)", re.DOTALL)
@@ -56,10 +57,16 @@ def parse_overrides(given: Mapping[str, object]) -> Iterator[Override]:
         if isinstance(value, Collection) and not isinstance(value, str):
             raise InputError(f"--set {key}: Give one value, not a {type(value).__name__}. Several go under grid.")
         row, _, name = key.rpartition(".")
-        row, name = (row, name) if row and field_name(name) in _FIELD_NAMES else ("", key.strip())
+        row, name = (row, name) if row and _is_header(field_name(name)) else ("", key.strip())
         text = "" if value is None else readable(str(value)).strip()
         relative = _RELATIVE.fullmatch(f"{name}={text}")
         yield Override(key, row, *(relative.groups() if relative else (name, "", text)))
+
+
+def _is_header(text: str) -> bool:
+    """Of a scenario or of any table. After a space, the dot ended a word, as in No. GPUs."""
+    vocabularies = chain([SCENARIO_HEADERS], map(table_headers, TABLES))
+    return not text.startswith(" ") and any(each.read(text) for each in vocabularies)
 
 
 def field_name(key: str) -> str:
@@ -86,7 +93,7 @@ def with_what_if(given: Mapping[str, object], what_if: Mapping[str, object]) -> 
             raise InputError(f"--what-if {asked.key}={what_if[asked.key]}: --set changes that field too. Keep one.")
         field = None if asked.row else SCENARIO_HEADERS.field_of(asked.name)
         for each in values:
-            if field and each.name in {way.name for way in (field, *cleared_by(field))}:
+            if field and SCENARIO_HEADERS.field_of(each.name) in (field, *cleared_by(field)):
                 raise InputError(f"--set {each.key} overrides --what-if for {each.row}. Type that value in the file.")
     return {**given, **what_if}
 

@@ -9,16 +9,14 @@ from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.quotes import UNITS
-from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import POOLS, TableSpec
 from trainbudget_batch.read.fields.overrides import Change, Override, by_row, read_overrides
 from trainbudget_batch.read.fields.values import CellReader, cells_of
 from trainbudget_batch.read.files.cells import record_places
-from trainbudget_batch.read.files.headers import table_headers
+from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, table_headers
 
 Values = Mapping[str, pl.Series | pl.Expr | None]
-_INPUT_NAMES = {field.name for field in INPUTS}
 
 
 def table_columns(field: Input, cells: pl.DataFrame, known: Sequence[Input]) -> Values:
@@ -43,9 +41,9 @@ class TableOverrides:
         """Those that were given a price by name."""
 
     def apply(self, spec: TableSpec, records: pl.DataFrame) -> pl.DataFrame:
-        names, columns = records[spec.key[0]], [each.name for each in spec.columns]
+        names, for_rows = records[spec.key[0]], [each for each in self._given if each.row]
         self.row_names += names.drop_nulls().head(1_000).to_list()
-        for row, given in by_row(each for each in self._given if each.row and each.name in columns).items():
+        for row, given in by_row(each for each in for_rows if table_headers(spec.name).read(each.name)).items():
             bare = compact(row.removeprefix(f"{spec.name}.")) if row != spec.name else ""
             rows = pl.Series([compact(name or "") == bare for name in names])
             if rows.any() and (own := [each for each in given if self._takes(spec, each)]):
@@ -54,7 +52,7 @@ class TableOverrides:
 
     def _takes(self, spec: TableSpec, given: Override) -> bool:
         in_full = f"{spec.name}.{given.row}.{given.name}"
-        if given.name in _INPUT_NAMES and any(given.row in names for names in self._scenario_names):
+        if SCENARIO_HEADERS.read(given.name) and any(given.row in names for names in self._scenario_names):
             self._reader.document.notes.append(f"{given} changes the scenario. For the other, write {in_full}.")
             return False
         if (first := self._taken.setdefault(given, spec.name)) != spec.name:
@@ -85,7 +83,7 @@ class TableOverrides:
 
     def left_for_scenarios(self) -> dict[str, list[Override]]:
         left = [each for each in self._given if each.row and each not in self._taken]
-        for each in (each for each in left if each.name not in _INPUT_NAMES):
+        for each in (each for each in left if not SCENARIO_HEADERS.read(each.name)):
             offer = offer_nearest(each.row, [name for name in self.row_names if name != each.row])
             raise InputError(f"{each}: No table with {each.name} has a row named {each.row}.{offer}")
         return by_row(left)

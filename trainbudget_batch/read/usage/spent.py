@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Node, given, when
-from trainbudget_batch.model.display import DAY_ZERO, Display, counted, show
+from trainbudget_batch.model.display import DAY_ZERO, Display, counted, first_few, show
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU
@@ -19,7 +19,6 @@ from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
-from trainbudget_batch.problems import some_of
 from trainbudget_batch.read.files.document import Document
 from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
@@ -103,7 +102,7 @@ class UsageReader:
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
-                self._document.warn(message.format(some_of(names)), "usage")
+                self._document.warn(message.format(first_few(names)), "usage")
         return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._all.select("scenario", "name"))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
@@ -130,7 +129,7 @@ class UsageReader:
         is_foreign = self._owners.is_foreign(rows["account"], may_name_teams)
         if len(accounts := rows["account"].filter(is_foreign)):
             what = counted(len(accounts), "row" if may_name_teams else "job")
-            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {some_of(accounts)}.")
+            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {first_few(accounts)}.")
             return rows.filter(~is_foreign)
         return rows
 
@@ -205,7 +204,7 @@ class UsageReader:
         }
         for note, applies in notes.items():
             if len(names := rows.filter(applies)["name"]):
-                self._document.notes.append(note.format(some_of(names)))
+                self._document.notes.append(note.format(first_few(names)))
 
 
 def _hours_by_name(rows: pl.DataFrame, column: str) -> pl.DataFrame:
