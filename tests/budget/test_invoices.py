@@ -174,6 +174,19 @@ def test_what_a_pools_lines_were_paid_counts_once(run, rows, above_plan):
     assert batch.spend["cash"].sum() == pytest.approx(48_000 + OVERFLOW + above_plan)
 
 
+@pytest.mark.parametrize("rows", [["01-31,main,8000", "01-31,base,5000"], ["01-31,base,13000"], ["01-31,base,8000"]])
+def test_a_fee_of_a_line_in_a_pool_is_paid_once(run, rows):
+    plan = {"pools": [RENTED], "scenarios": [{"name": "base", "gpu_count": 8, "fixed_cost": 5_000, **HALF}]}
+    assert run(plan, paid(*rows)).totals["cost_at_completion"] == pytest.approx(53_000)
+
+
+def test_a_monthly_cost_that_has_not_begun_keeps_its_months(run):
+    later = DISK | {"name": "tools", "start": "2027-04-01", "monthly_cost": 7}
+    assert months(run({"scenarios": [DISK, later]}, paid("01-31,disk,100"))) == [100, 100, 100, 107, 107, 107]
+    ended = DISK | {"name": "tools", "end": "2027-01-31", "monthly_cost": 7}
+    assert months(run({"scenarios": [DISK, ended]}, as_of="2027-04-01")) == [107, *[100] * 5]
+
+
 def test_a_lines_typed_cost_is_a_part_of_its_pools_invoice(run):
     plan = {"pools": [RENTED], "scenarios": [{"name": "base", "gpu_count": 8, "spent_cost": 8000, **HALF}]}
     assert outcome(run(plan, paid("01-31,main,8000"))) == (8_000, 48_000)

@@ -240,7 +240,8 @@ def budget_lines(plan, rng):
 
 @feature(0.6, needs=["dates"])
 def invoices(plan, rng):
-    pools = [] if "automatic_size" in plan.features else plan.pools[:1]
+    # A large invoice of an owned pool is refused as its purchase.
+    pools = [each for each in plan.pools[:1] if each["nodes"] != "auto" and "purchase_cost" not in each]
     names = [row["name"] for row in (*some(rng, plan.rows), *pools) if "spent_cost" not in row]
     plan.file["actuals"] = [
         {"line": name, "date": date(rng.randint(0, 24)), "amount": rng.randint(-500, 20_000)}

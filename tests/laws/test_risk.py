@@ -18,7 +18,7 @@ def assert_is_the_draw(risk, found, share=1e-6, days=0):
         "total_gpu_hours": "gpu_hours_at_completion",
     }.items():
         assert risk[name]["mean"] == pytest.approx(totals.get(at_completion, totals[name]), rel=share), name
-    if risk["end_day"] and "schedule" in found:
+    if risk["end_day"] and found.get("schedule"):
         # The schedule rounds each run up to a whole hour, and a draw does not.
         ends = [run["end_day"] for run in found["schedule"]]
         assert risk["end_day"]["mean"] == pytest.approx(max(ends), abs=days + len(ends) / 24)

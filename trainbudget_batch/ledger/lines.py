@@ -10,7 +10,7 @@ from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if,
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
-from trainbudget_batch.model.money.charges import ABOVE_CHARGE, SHARE_ABOVE_CHARGE, SHARE_FOR_POOL, Charge, charges_of
+from trainbudget_batch.model.money.charges import ABOVE_CHARGE, SHARE_ABOVE_CHARGE, SHARES_FOR_POOL, Charge, charges_of
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
@@ -40,7 +40,7 @@ TRAITS: dict[str, Node] = {
     "share_spent": progress.SHARE_SPENT,
     "is_paid": given(progress.SPENT_COST),
     "share_paid": when(workload.IS_MONEY_ONLY, progress.SHARE_PAID),
-    "share_for_pool": SHARE_FOR_POOL,
+    **{f"{basis}_for_pool": share for basis, share in SHARES_FOR_POOL.items()},
     "above_charge": ABOVE_CHARGE,
     "share_above_charge": SHARE_ABOVE_CHARGE,
     "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),

@@ -136,7 +136,7 @@ class Payments:
 
         They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
         """
-        shares = lines.select(*_LINE, "share_for_pool", "share_above_charge", "is_recurring")
+        shares = lines.select(*_LINE, "^.*_for_pool$", "share_above_charge", "is_recurring")
         pools = charges.group_by(_LINE).agg(_POOL.first()).join(shares, on=_LINE)
         rows = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
         rows = rows.with_columns(of_invoice=pl.col("source") == ledger.INVOICE, source=pl.lit("plan"))
@@ -150,9 +150,8 @@ class Payments:
         with_excess = rows.filter(~pl.col("is_recurring").fill_null(False) | (pl.col("basis") == ACTUAL))
         for_room = with_excess.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
         for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
-        return pl.concat(
-            [_credited(rows, "share_for_pool"), _negated(_credited(with_excess, "share_above_charge")), for_room]
-        )
+        for_pool = (_credited(rows.filter(basis=basis), f"{basis}_for_pool") for basis in (ACTUAL, REMAINING))
+        return pl.concat([*for_pool, _negated(_credited(with_excess, "share_above_charge")), for_room])
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""

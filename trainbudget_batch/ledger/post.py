@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -21,6 +22,14 @@ SPANS = pl.Schema(
 _WEIGHT, _CUT = pl.col("weight"), pl.col("cut")
 
 
+class _Days(NamedTuple):
+    """Every line has spans in the past and in the future, for any amount on that basis. `whole` has only its own."""
+
+    past: pl.DataFrame
+    future: pl.DataFrame
+    whole: pl.DataFrame
+
+
 class Poster:
     def __init__(self, lines: pl.DataFrame, charges: Sequence[Charge], calendar: Calendar) -> None:
         self._lines, self._charges, self._calendar = lines.drop("pool"), charges, calendar
@@ -34,22 +43,20 @@ class Poster:
         """The actual and the remaining entries. `usage` has a span for each day on which a line's jobs ran."""
         usage = usage.join(self._lines.select("position", scenario="name"), on="scenario", maintain_order="left")
         spans = self._to_end_of_blocks(spans, pl.col("is_unreported"))
-        past, future = self._past_and_future(spans, usage, today)
-        return pl.concat(each for charge in self._charges for each in self._outlook(charge, spans, past, future, today))
+        days = self._past_and_future(spans, usage, today)
+        return pl.concat(each for charge in self._charges for each in self._outlook(charge, spans, days, today))
 
-    def _outlook(
-        self, charge: Charge, spans: pl.DataFrame, past: pl.DataFrame, future: pl.DataFrame, today: float | None
-    ) -> Iterator[pl.DataFrame]:
+    def _outlook(self, charge: Charge, spans: pl.DataFrame, days: _Days, today: float | None) -> Iterator[pl.DataFrame]:
         # What recurs, and the work of a run that reports nothing, accrues as the days pass.
         is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0) & (charge not in (CONTINGENCY, PAID))
         accrues = pl.col("status").ne_missing("cancelled") if charge.recurs else is_estimate
         accruing = self._lines.filter(accrues).select("position")
         if accruing.height:
-            days = self._days_of(charge, pl.concat([past, future], how="diagonal") if charge.recurs else spans)
-            whole = self._posted(charge, [ACTUAL, REMAINING], days.join(accruing, on="position"))
+            own = self._days_of(charge, days.whole if charge.recurs else spans)
+            whole = self._posted(charge, [ACTUAL, REMAINING], own.join(accruing, on="position"))
             yield split_at(whole, today, self._calendar)
-        yield self._carried_back(self._posted(charge, [ACTUAL], past.join(accruing, on="position", how="anti")))
-        yield self._posted(charge, [REMAINING], future.join(accruing, on="position", how="anti"))
+        yield self._carried_back(self._posted(charge, [ACTUAL], days.past.join(accruing, on="position", how="anti")))
+        yield self._posted(charge, [REMAINING], days.future.join(accruing, on="position", how="anti"))
 
     def _posted(self, charge: Charge, bases: Sequence[str], spans: pl.DataFrame) -> pl.DataFrame:
         """The sum of a charge's amounts on these bases, shared out over each line's spans."""
@@ -100,9 +107,7 @@ class Poster:
         spans = spans.join(billed, on="position", how="left", maintain_order="left")
         return spans.with_columns(END + longer, _WEIGHT + longer).drop("paid_days")
 
-    def _past_and_future(
-        self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _past_and_future(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> _Days:
         """Each line's spans before and after today. With no such day, they are cut at the share that is spent."""
         first, last = START.min().over("position"), END.max().over("position")
         cut = (first + pl.col("share_spent") * (last - first)).fill_null(0) if today is None else pl.lit(today)
@@ -136,7 +141,8 @@ class Poster:
         anywhere = pools.sort("position").with_columns(weight=1.0, latest=math.inf)
         before = anywhere.with_columns(start=0.0, end=_CUT, earliest=0.0, source=pl.lit("reported"))
         after = anywhere.with_columns(start=_CUT, end=_CUT + 1, earliest=_CUT)
-        return _or_else(past, before), _or_else(future, after)
+        whole = _or_else(pl.concat([past, future], how="diagonal"), after)
+        return _Days(_or_else(past, before), _or_else(future, after), whole)
 
     def _carried_back(self, spent: pl.DataFrame) -> pl.DataFrame:
         """Hours that a line's GPUs cannot have used on their own days may have been used on earlier ones."""

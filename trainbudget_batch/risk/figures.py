@@ -9,7 +9,7 @@ from trainbudget_batch.formula.tree import Const, Node, Variable, clamp, first_o
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money import centres, costs
-from trainbudget_batch.model.money.charges import ONE_OFF_KINDS, PAID, Charge, charges_of
+from trainbudget_batch.model.money.charges import CHARGED, ONE_OFF_KINDS, PAID, PER_BILLED_HOUR, Charge, charges_of
 from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
 from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
@@ -76,12 +76,16 @@ class Figures:
             HOURS: first_of(to_come(with_hours, "gpu_hours"), 0),
             OF_HOURS: first_of(to_come(with_hours, "expense"), 0),
         }
+        billed = first_of(to_come(with_hours, "billed_gpu_hours"), 0)
         if plan.ledger.billing_units:
-            self.sums[UNITS] = first_of(to_come(with_hours, "billed_gpu_hours") * centres.UNITS_PER_GPU_HOUR, 0)
+            self.sums[UNITS] = first_of(billed * centres.UNITS_PER_GPU_HOUR, 0)
         if lines.program.applies(SPENT_COST):
             self.sums[COST] = first_of(when(~costs.IN_PRICED_POOL, self._left_to_pay()), self.sums[COST])
         share_to_come = 1 - self._planned(SHARE_SPENT) if plan.ledger.has_progress else 1
         self.sums |= {each.name: first_of(each * share_to_come, 0) for each in others if each.name != UNITS}
+        for unit in plan.quota_check.table["quota_unit"].unique():
+            asked = self.sums[COST] if unit == "cost" else billed * PER_BILLED_HOUR[unit]
+            self.sums[CHARGED[unit].name] = first_of(asked, 0)
         lines = self._lines
         self.planned = self._with_planned(lines).values(self.sums)
         """With the plan's contingency."""

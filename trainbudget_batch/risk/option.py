@@ -13,7 +13,7 @@ from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
 from trainbudget_batch.ledger.tables import subtotal_column
-from trainbudget_batch.model.money.charges import CONTINGENCY, PLANNED_CHARGE, WORK
+from trainbudget_batch.model.money.charges import CHARGED, CONTINGENCY, WORK
 from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.schedule import Dates, DrawnPool, DrawnRun
@@ -154,7 +154,7 @@ class DrawnOption:
 
     def _most_asked(self, quota: Quota, values: Values, changes: Values, dates: Dates) -> Floats:
         """Of a quota as a whole, or in its fullest period."""
-        name, calendar = PLANNED_CHARGE[quota.unit].name, self._option.calendar
+        name, calendar = CHARGED[quota.unit].name, self._option.calendar
         own, pieces = self._lines.filter(True, **quota.scope), in_periods(quota, self._option.ledger.expected, calendar)
         if not quota.per:
             return np.asarray(period_sums(pieces)[0] + changes[name][own["row"]].sum(0))

@@ -13,7 +13,6 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Node, Variable
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.plan import Plan
-from trainbudget_batch.model.money.charges import PLANNED_CHARGE
 from trainbudget_batch.model.speed.compute import MFU_PERCENT, SPEED
 from trainbudget_batch.model.speed.forecast import LIKE_METHOD
 from trainbudget_batch.model.speed.unknown import HAS_UNKNOWN_SPEED, LIKELY_MFUS
@@ -83,8 +82,7 @@ class Uncertainty:
         size = max(*plan.sizes.values(), rows / 4, len(names))
         count = next(draws for most, draws in _DRAWS if size <= most)
         scores = {name: scores_of(name, count) for name in names}
-        quotas = (PLANNED_CHARGE[unit] for unit in plan.quota_check.table["quota_unit"].unique().sort())
-        model = _Model(self._tables, self.risks, Figures(plan, lines, [*other_sums, *quotas]), options)
+        model = _Model(self._tables, self.risks, Figures(plan, lines, other_sums), options)
         batches, step = list[dict[str, Drawn]](), _CELLS_AT_ONCE // rows
         parts = ({name: each[at : at + step] for name, each in scores.items()} for at in range(0, count, step))
         for batch in results_in_order((partial(model.outcomes, part) for part in parts), _THREADS):

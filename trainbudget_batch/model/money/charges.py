@@ -11,6 +11,7 @@ from trainbudget_batch.formula.tree import (
     Type,
     Variable,
     absolute,
+    clamp,
     first_of,
     given,
     larger,
@@ -21,9 +22,10 @@ from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
-from trainbudget_batch.model.money.costs import NODE_HOURS, TOTAL_GPU_HOURS
+from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
+from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
@@ -114,15 +116,25 @@ _OTHER_COSTS = sum(
     if charge not in (WORK, CONTINGENCY, PAID)
 )
 _FOR_POOL = larger(0, progress.COST_BY_PAYMENTS - _OTHER_COSTS)
-SHARE_FOR_POOL = when(
-    costs.IN_PRICED_POOL & given(progress.SPENT_COST), when(_FOR_POOL > 0, _FOR_POOL / progress.COST_BY_PAYMENTS, 0)
-)
-"""The share of a row's payments that is for its pool's hours. Its other costs are paid first."""
+_OTHERS_TO_COME = first_of(when(progress.IS_RECURRING, (progress.OF_TIME - costs.COMPUTE_COST) * SHARE_NOT_INVOICED), 0)
+_SPENT_FOR_POOL = clamp(progress.SPENT_COST - _OTHER_COSTS + _OTHERS_TO_COME, 0, _FOR_POOL)
+_IS_PAID_IN_POOL = costs.IN_PRICED_POOL & given(progress.SPENT_COST)
+
+
+def _share(part: Node, whole: Node) -> Node:
+    return when(_IS_PAID_IN_POOL, when(absolute(whole) > 0, part / whole, 0))
+
+
+SHARES_FOR_POOL = {
+    "actual": _share(_SPENT_FOR_POOL, progress.SPENT_COST),
+    "remaining": _share(_FOR_POOL - _SPENT_FOR_POOL, progress.COST_BY_PAYMENTS - progress.SPENT_COST),
+}
+"""On each basis, the share of a row's payments that is for its pool's hours. Its other costs are paid first."""
 _ABOVE = _FOR_POOL - progress.COMPUTE_COST_AT_COMPLETION
-ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(_ABOVE > 1e-12 * _FOR_POOL, _ABOVE, 0))
+ABOVE_CHARGE = when(_IS_PAID_IN_POOL, when(_ABOVE > 1e-12 * _FOR_POOL, _ABOVE, 0))
 """What that comes to above the charge for the row's own hours."""
 _WITH_EXCESS = when(progress.IS_RECURRING, progress.SPENT_COST, progress.COST_BY_PAYMENTS)
-SHARE_ABOVE_CHARGE = when(given(SHARE_FOR_POOL), when(absolute(_WITH_EXCESS) > 0, ABOVE_CHARGE / _WITH_EXCESS, 0))
+SHARE_ABOVE_CHARGE = _share(ABOVE_CHARGE, _WITH_EXCESS)
 """Of the row's payments. For a recurring row it is of what is spent, since the rest is as planned."""
 
 
@@ -130,17 +142,14 @@ def charges_of(program: Program) -> list[Charge]:
     return [charge for charge, figure in _CHARGES.items() if program.applies(figure)]
 
 
-_UNITS = {
-    "gpu_hours": ("billed_gpu_hours", TOTAL_GPU_HOURS, PAID_HOURS_AT_COMPLETION),
-    "node_hours": ("node_hours", NODE_HOURS, PAID_HOURS_AT_COMPLETION / GPUS_PER_NODE),
-    "units": ("billed_units", TOTAL_GPU_HOURS * UNITS_PER_GPU_HOUR, PAID_HOURS_AT_COMPLETION * UNITS_PER_GPU_HOUR),
-    "cost": ("expense", TOTAL_COST, COST_AT_COMPLETION),
-}
-"""For each unit of a quota: the ledger's measure, and a row's figure as planned and at completion."""
-MEASURE_OF_UNIT = {unit: measure for unit, (measure, _, _) in _UNITS.items()}
-PLANNED_CHARGE = {unit: Variable(f"planned.{unit}", definition=planned) for unit, (_, planned, _) in _UNITS.items()}
+PER_BILLED_HOUR = {"gpu_hours": Const(1), "node_hours": 1 / GPUS_PER_NODE, "units": UNITS_PER_GPU_HOUR}
+MEASURE_OF_UNIT = {"gpu_hours": "billed_gpu_hours", "node_hours": "node_hours", "units": "billed_units"}
+MEASURE_OF_UNIT["cost"] = "expense"
+_PLANNED = {unit: TOTAL_GPU_HOURS * each for unit, each in PER_BILLED_HOUR.items()} | {"cost": TOTAL_COST}
+_AT_COMPLETION = {unit: PAID_HOURS_AT_COMPLETION * each for unit, each in PER_BILLED_HOUR.items()}
+PLANNED_CHARGE = {unit: Variable(f"planned.{unit}", definition=planned) for unit, planned in _PLANNED.items()}
 CHARGED = {
-    unit: Variable(f"charged.{unit}", definition=first_of(at_completion, planned))
-    for unit, (_, planned, at_completion) in _UNITS.items()
+    unit: Variable(f"charged.{unit}", definition=first_of(_AT_COMPLETION.get(unit, COST_AT_COMPLETION), planned))
+    for unit, planned in _PLANNED.items()
 }
 """The search keeps within a quota by these, since it comes before the ledger."""

@@ -235,7 +235,9 @@ IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(OF_TIME) > 0))
 _NOT_INVOICED = when(IS_RECURRING, OF_TIME * scheduled.SHARE_NOT_INVOICED)
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
 _ONE_OFF = TOTAL_COST - OF_TIME
-_ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - SPENT_COST, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
+# A priced pool's hours are paid with its commitment, so there the line's other costs come first.
+_PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, COMPUTE_COST * (1 - scheduled.SHARE_NOT_INVOICED)), 0)
+_ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
 _LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.SHARE_NOT_INVOICED)
 _OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - SPENT_COST, 0, _LATER_HOURS)

@@ -32,7 +32,7 @@ _SIZES = (
 )  # fmt: skip
 _RUNS = ("runs", "places", "lanes")
 """These move nothing for GPUs that are rented as they are needed."""
-_SHARES = ("share_paid", "share_for_pool", "above_charge", "share_above_charge")
+_SHARES = ("share_paid", "actual_for_pool", "remaining_for_pool", "above_charge", "share_above_charge")
 """The formulas follow these."""
 _ZERO = 1e-6
 
