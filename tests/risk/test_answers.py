@@ -51,9 +51,7 @@ def test_the_workbook_has_the_draws_as_values(save):
 def test_the_assumed_line_of_alternatives_has_the_forecasts_hours():
     rows = [{"name": "a", "parameters_b": 7, "tokens_b": 140}]
     likely = tb.run(rows, set={"mfu_percent": "auto"}).scenarios["gpu_hours"][0]
-    assert f"MFU 40 %. The forecast from published runs gives “a” {likely:,.0f} GPU-hours, not 4,129." in words(
-        str(tb.run(rows))
-    )
+    assert f"MFU 40 %. Published runs suggest {likely:,.0f} GPU-hours." in words(str(tb.run(rows)))
 
 
 @pytest.mark.parametrize(

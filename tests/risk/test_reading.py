@@ -107,10 +107,10 @@ def test_the_range_of_a_price_has_the_unit_of_the_price(write, sheet):
     assert tb.run(write("p.csv", sheet), kind="plan").risk["total_cost"]["p90"] == near(3000)
 
 
-def test_set_replaces_a_default_together_with_its_range(save):
+def test_a_default_that_is_set_must_be_within_its_range(save):
     path = save([{"name": "a", "fixed_gpu_hours": 9}], defaults={"price_per_gpu_hour": 2, "price_per_gpu_hour_high": 3})
     batch = tb.run(path, set={"price_per_gpu_hour": 5})
-    assert (batch.exit_code, batch.risk) == (0, None)
+    assert batch.exit_code == 3 and "does not hold" in batch.problems["message"][0]
 
 
 def test_a_column_of_words_is_no_range(write):

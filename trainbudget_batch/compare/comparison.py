@@ -241,5 +241,6 @@ def _extras(plan: Plan | None, measure: Field) -> dict[tuple[str, str], float | 
         return {}
     return {
         (option if plan.has_options else "", label.lower() + (f" in the pool {pool}" if pool else "")): amount
+        and round(amount, 6)
         for option, label, pool, amount in plan.ledger.extras(total_name(plan, measure)).rows()
     }

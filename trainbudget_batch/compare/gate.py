@@ -21,17 +21,25 @@ from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.speed.intervals import POINT_OF
 from trainbudget_batch.model.time import deadlines
 from trainbudget_batch.model.work.flops import TOTAL_FLOPS
-from trainbudget_batch.model.work.progress import AS_PLANNED, MEETS_DEADLINE, SPENT_COST, SPENT_GPU_HOURS
-from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY
+from trainbudget_batch.model.work.progress import (
+    AS_PLANNED,
+    MEETS_DEADLINE,
+    SPENT_COST,
+    SPENT_GPU_HOURS,
+    UNITS_AT_COMPLETION,
+)
+from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, MONTHLY_COST
 from trainbudget_batch.read.fields.stored import stored_figures
 from trainbudget_batch.results.batch import Results
 
 _NEEDED_WHEN: dict[Field, Node] = {
     TOTAL_FLOPS: HAS_MODEL,
     storage.STORAGE_COST: storage.STORAGE_GB > 0,
+    storage.RECURRING_COST: given(MONTHLY_COST),
     storage.EGRESS_COST: storage.EGRESS_GB > 0,
     energy.ELECTRICITY_COST: given(energy.ELECTRICITY_PRICE_PER_KWH) | (energy.POWER_W > 0),
     centres.BILLED_UNITS: given(centres.BILLING_UNIT),
+    UNITS_AT_COMPLETION: given(centres.BILLING_UNIT),
     memory.FITS_IN_MEMORY: HAS_MODEL,
     MEETS_DEADLINE: HAS_MODEL | given(deadlines.DEADLINE_DAYS),
 }

@@ -17,7 +17,7 @@ from trainbudget_batch.model.money.centres import BILLED_UNITS
 from trainbudget_batch.model.registry import FIELDS, SUMMED
 from trainbudget_batch.model.speed.intervals import INTERVALS
 from trainbudget_batch.model.spelling import suits_currency
-from trainbudget_batch.model.work.progress import MEETS_DEADLINE, SPENT_COST, SPENT_GPU_HOURS
+from trainbudget_batch.model.work.progress import MEETS_DEADLINE, SPENT_COST, SPENT_GPU_HOURS, UNITS_AT_COMPLETION
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.files.cells import cells_at
 from trainbudget_batch.read.files.document import Source
@@ -25,7 +25,7 @@ from trainbudget_batch.read.files.document import Source
 RuleName = Literal["max", "max_total", "max_increase", "max_total_increase", "require"]
 RULES: tuple[RuleName, ...] = get_args(RuleName)
 LimitValues = Mapping[str, float | str]
-_TOTALS = (*SUMMED, BILLED_UNITS, SPENT_COST, SPENT_GPU_HOURS)
+_TOTALS = (*SUMMED, BILLED_UNITS, UNITS_AT_COMPLETION, SPENT_COST, SPENT_GPU_HOURS)
 _TOTALLED = {end.name for field in _TOTALS for end in (field, *INTERVALS.get(field, ()))}
 _NUMERIC = {
     name: field for name, field in FIELDS.items() if field.display not in (Display.TEXT, Display.FLAG, Display.DATE)

@@ -20,6 +20,7 @@ from trainbudget_batch.results.batch import Results
 
 Row = dict[Field, Value]
 HISTORY, SETTINGS = "history", "settings"
+_SIZES = (pools.GPUS.name, pools.NODES.name)
 _REMARKS = ("note", "source", "as_of")
 _MADE_FROM = {
     "largest_pools": "pools",
@@ -72,6 +73,9 @@ def _tables(results: Results) -> dict[str, tuple[Sequence[Field], pl.DataFrame]]
     own, past = results.file.own_tables | {"pools": results.program.tables["pools"]}, results.typed_past_runs
     start = None if own["pools"][START.name].count() else results.program.constants[START_DATE.name]
     history = past.all_rows().rename(lambda name: name.removeprefix("typed.")) if past else pl.DataFrame()
+    if results.commitment_curve.height:
+        chosen = results.pools.unique("name", keep="first").select("name", chosen_gpus="gpu_count")
+        own["pools"] = own["pools"].join(chosen, on="name", how="left", maintain_order="left")
     # Usage has a row for each job and day, and the scenarios show what those change. So only its sum is compared.
     own[USAGE.name] = own[USAGE.name].select(pl.sum("gpu_hours")).filter(pl.col("gpu_hours") > 0)
     return {name: (spec.columns, own[name]) for name, spec in TABLES.items()} | {
@@ -81,8 +85,11 @@ def _tables(results: Results) -> dict[str, tuple[Sequence[Field], pl.DataFrame]]
 
 
 def _rows(table: pl.DataFrame, fields: Sequence[Field]) -> list[Row]:
-    rows = ({f: row[f.name] for f in fields if row.get(f.name) is not None} for row in table.iter_rows(named=True))
-    return [row | {f: "auto" for f in (pools.GPUS, pools.NODES) if row.get(f) == 0} for row in rows]
+    rows = []
+    for row in table.iter_rows(named=True):
+        auto = {name: f"auto ({row.get('chosen_gpus') or 0:,} GPUs)" for name in _SIZES if row.get(name) == 0}
+        rows.append({f: auto.get(f.name, row[f.name]) for f in fields if row.get(f.name) is not None})
+    return rows
 
 
 def _paired(olds: list[Row], news: list[Row], fields: list[Field], key: list[Field]) -> Iterator[tuple[Row, Row]]:

@@ -33,7 +33,7 @@ class Blocks(NamedTuple):
 
 
 class Windows(NamedTuple):
-    """Hours that may take idle ones anywhere between two days. The days are the same in every case."""
+    """Hours that may take idle ones anywhere between two days. The days have one column, or one for each case."""
 
     firsts: Floats
     lasts: Floats
@@ -61,11 +61,9 @@ def idle_and_overflow(edges: Floats, pool: Blocks, work: Blocks) -> tuple[Floats
     return idle, overflow
 
 
-def take_earliest(hours: Floats | float, idle: Floats) -> Floats:
-    """Takes up to so many of the idle hours, from the first row on, and gives what it took of each row."""
-    taken = np.clip(hours - np.cumsum(idle, 0) + idle, 0, idle)
-    idle -= taken
-    return taken
+def earliest_hours(hours: Floats | float, idle: Floats) -> Floats:
+    """Up to so many of the idle hours, from the first row on."""
+    return np.clip(hours - np.cumsum(idle, 0) + idle, 0, idle)
 
 
 def hours_not_held(pool: Blocks, work: Blocks, windows: Windows) -> Floats:
@@ -75,11 +73,16 @@ def hours_not_held(pool: Blocks, work: Blocks, windows: Windows) -> Floats:
     bounds = np.clip([windows.lasts, windows.firsts], first, last)
     edges = np.union1d(bounds, [first, last])
     idle, overflow = idle_and_overflow(edges, pool, work)
-    asked: dict[tuple[int, int], Floats] = defaultdict(lambda: np.zeros(idle.shape[1]))
-    for (end, start), hours in zip(np.searchsorted(edges, bounds).T.tolist(), windows.hours, strict=True):
-        asked[end, start] += hours
+    asked: dict[tuple[tuple[int, ...], ...], Floats] = defaultdict(lambda: np.zeros(idle.shape[1]))
+    for ends, starts, hours in zip(*np.searchsorted(edges, bounds).tolist(), windows.hours, strict=True):
+        asked[tuple(ends), tuple(starts)] += hours
+    held, segments = np.zeros(idle.shape[1]), np.arange(len(idle))[:, None]
     # The window that ends first takes the earliest hours, which covers the most.
-    held = sum(take_earliest(asked[end, start], idle[start:end]).sum(0) for end, start in sorted(asked))
+    for ends, starts in sorted(asked):
+        part = slice(min(starts), max(ends))
+        taken = earliest_hours(asked[ends, starts], idle[part] * (segments[part] >= starts) * (segments[part] < ends))
+        idle[part] -= taken
+        held += taken.sum(0)
     wanted = windows.hours.sum(0)
     lacking: Floats = overflow.sum(0) + (wanted - held) * (wanted - held > ROUNDING * wanted)
     return lacking

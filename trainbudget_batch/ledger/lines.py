@@ -11,6 +11,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import ABOVE_CHARGE, SHARE_ABOVE_CHARGE, SHARES_FOR_POOL, Charge, charges_of
+from trainbudget_batch.model.money.storage import LAST_DAY
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
@@ -46,6 +47,7 @@ TRAITS: dict[str, Node] = {
     "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
     "earliest_day": deadlines.EARLIEST_DAY,
     "deadline_days": deadlines.DEADLINE_DAYS,
+    "last_day": LAST_DAY,
 }
 WORKING_SUMS: Sums = {
     **{field.name: (field, False) for field in PART_FIELDS if field not in SUMMED},

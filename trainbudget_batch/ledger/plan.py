@@ -92,7 +92,7 @@ class Plan:
             self.checked = self.placing.with_results(self.checked)
         self.ledger, of_payments = self._posted()
         quotas = read_quotas(self.file, self.ledger.lines)
-        self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid["team"] if quotas else ())
+        self.quota_check = QuotaCheck(self.ledger, quotas, self.invalid if quotas else pl.DataFrame())
         self._findings = [*(self.placing.findings if self.placing else ()), *self.quota_check.findings, *of_payments]
 
     def _tighten_periods(self) -> bool:

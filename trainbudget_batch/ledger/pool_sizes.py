@@ -68,12 +68,10 @@ class Demand:
         """In GPU-hours. It is exact if no run can move, and otherwise as if runs could stop and go on at will."""
         if new := [size for size in sizes if size not in self._least]:
             offered = Blocks.of_pools([replace(self._pool, gpu_count=size) for size in new])
-            firsts, lasts, hours, widths = self._rest.to_numpy().T
+            firsts, lasts, hours, widths = self._rest.to_numpy().T[..., None]
             # What a run has above the whole pool is overflow wherever it falls.
-            too_wide = (
-                hours[:, None] * np.maximum(widths[:, None] - offered.gpus.max(0), 0) / np.fmax(widths[:, None], _NOISE)
-            )
-            lacking = hours_not_held(offered, self._certain, Windows(firsts, lasts, hours[:, None] - too_wide))
+            too_wide = hours * np.maximum(widths - offered.gpus.max(0), 0) / np.fmax(widths, _NOISE)
+            lacking = hours_not_held(offered, self._certain, Windows(firsts, lasts, hours - too_wide))
             self._least.update(zip(new, lacking + too_wide.sum(0), strict=True))
         return np.array([self._least[size] for size in sizes])
 

@@ -51,7 +51,7 @@ def with_costs(rows: pl.DataFrame, ledger: Ledger, pools: Sequence[Pool]) -> pl.
     }
     sums = ledger.expected.group_by(name="pool").agg(each.sort().sum().alias(name) for name, each in parts.items())
     costs = rows.join(sums, on="name", how="left", maintain_order="left").with_columns(pl.col(*parts).fill_null(0))
-    committed, idle = pl.col("committed_cost"), pl.col("idle_cost").clip(lower_bound=0)
+    committed, idle = pl.col("committed_cost"), pl.col("idle_cost").round(6).clip(lower_bound=0)
     is_used = pl.col("used") > 1e-9 * pl.col("asked_gpu_hours")
     costs = costs.with_columns(
         idle,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -97,9 +97,9 @@ def _is_above(amount: float, limit: float) -> bool:
 
 
 class QuotaCheck:
-    def __init__(self, ledger: Ledger, quotas: dict[Quota, str], teams_of_invalid: Collection[str | None]) -> None:
-        self._ledger, self._places = ledger, quotas
-        self._incomplete = {team_key(team or "") for team in teams_of_invalid}
+    def __init__(self, ledger: Ledger, quotas: dict[Quota, str], invalid: pl.DataFrame) -> None:
+        """`invalid` has the `option` and the `team` of each invalid scenario."""
+        self._ledger, self._places, self._invalid = ledger, quotas, invalid
         self.findings: list[Finding] = []
         self.unchecked: dict[str, list[str]] = {}
         """By option, the teams whose quota cannot be checked."""
@@ -120,11 +120,16 @@ class QuotaCheck:
             self.findings.append(Finding("note", f"No quota counts {names}. Give each scenario a team."))
 
     def _checked(self, option: str, entries: pl.DataFrame) -> Iterator[dict[str, Any]]:
+        lines = self._ledger.lines
         for quota in self._places:
-            is_incomplete = team_key(quota.team) in self._incomplete if quota.team else bool(self._incomplete)
+            invalid = self._invalid.filter(pl.col("option").is_in([option, ""]))
+            incomplete = {team_key(team or "") for team in invalid["team"]}
+            is_incomplete = team_key(quota.team) in incomplete if quota.team else bool(incomplete)
             about = {**vars(quota), "option": option, "quota": quota.limit, "quota_unit": quota.unit, "periods": None}
-            if quota.centre and quota.centre not in self._ledger.lines["centre"] and not is_incomplete:
-                self._cannot_check(option, quota, f"No scenario is at {quota.centre}.")
+            if quota.centre and quota.centre not in lines["centre"] and not is_incomplete:
+                self._warn(quota, f"No scenario is at {quota.centre}, so its quota checks nothing.")
+                if lines.filter(pl.col("total_gpu_hours") > 0)["centre"].has_nulls():
+                    self._cannot_check(option, quota, "Give each scenario its centre.")
             elif quota.team is None or quota.team in self._teams:
                 yield about | self._held_against(option, quota, entries, is_incomplete)
             elif is_incomplete:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trainbudget_batch.ledger.cover import ROUNDING, Blocks, idle_and_overflow, take_earliest
+from trainbudget_batch.ledger.cover import ROUNDING, Blocks, earliest_hours, idle_and_overflow
 from trainbudget_batch.ledger.entries import END, MEASURES, SCHEMA, START, entries
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Floats
@@ -118,7 +118,7 @@ def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float
         taken[preferred] = allowed[preferred] * min(1, needed / offered)
         needed -= min(needed, offered)
     if needed > 0:
-        more = take_earliest(needed, allowed - taken)
+        more = earliest_hours(needed, allowed - taken)
         taken, needed = taken + more, needed - float(more.sum())
     allowed -= taken
     return np.trim_zeros(taken, "b").copy(), needed if needed > ROUNDING * wish.hours else 0.0

@@ -69,6 +69,7 @@ _UNSUITED: dict[Input, Node] = {
     workload.EPOCHS: _HAS_OWN_TOKENS & ~workload.BY_EPOCHS,
     workload.ROLLOUTS: _HAS_OWN_TOKENS & missing(workload.PROMPTS_PER_STEP.typed),
     SCALING_PERCENT: missing(MEASURED_GPU_COUNT.typed) & ~MEASURED_GPU_COUNT.absent,
+    lost_time.QUEUE_WAIT_HOURS: lost_time.IS_HELD_TO_DATES,
     BILLING_BLOCK_DAYS: workload.IS_FIXED & ~COUNT.is_stated,
     **dict.fromkeys(OF_GPU_HOURS, workload.IS_MONEY_ONLY),
     **dict.fromkeys(_OF_LOST_TIME, lost_time.FORECAST_HOLDS_LOST_TIME),

@@ -15,7 +15,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.model.fields import Input
+from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO
@@ -68,7 +68,12 @@ def with_values_for_rows(
         for mark, fields in ROW_MARKS.items():
             if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
-        layers += (Layer(field, cell, _is_named(name), own.replaced_by(field)) for field, cell in own.cells.items())
+        for field, cell in own.cells.items():
+            # A bare amount keeps the currency of the one that it replaces.
+            for way in (field, *own.replaced_by(field)) if field.currency and CURRENCY not in own.cells else ():
+                old = table.cells.get(way, cell.clear(table.size))["currency"][named[name][0]] if way.currency else None
+                cell = cell.with_columns(pl.col("currency").fill_null(pl.lit(old, pl.String)))
+            layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))
     return apply_layers([table], layers, around)
 
 

@@ -63,10 +63,11 @@ def assumed(results: Results) -> str | None:
     values = ", ".join(f"{f.label} {text} {f.unit * text[-1].isdigit()}".rstrip() for f, text in taken.items())
     hours = []
     if compute.MFU_PERCENT in taken and not (results.plan or results.is_large):
-        wanted = {"likely": FORECAST_GPU_HOURS, "assumed": compute.GPU_HOURS}
+        wanted = {"likely": FORECAST_GPU_HOURS}
         rows = results.checked.rows(results.first_positions(100), wanted).drop_nulls().head(NAMED).to_dicts()
-        hours = [f"“{row['name']}” {rounded(row['likely'])} GPU-hours, not {rounded(row['assumed'])}" for row in rows]
-    forecast = f" The forecast from published runs gives {'; '.join(hours)}." if hours else ""
+        hours = [f"{rounded(row['likely'])} GPU-hours for “{row['name']}”" for row in rows]
+        hours = [f"{rounded(row['likely'])} GPU-hours" for row in rows] if results.count == 1 else hours
+    forecast = f" Published runs suggest {'; '.join(hours)}." if hours else ""
     return f"Assumed, since the file does not say: {values}.{forecast}" if values else None
 
 

@@ -5,28 +5,36 @@ from collections.abc import Iterable
 import polars as pl
 
 from trainbudget_batch.formula.sweep import choices_under
-from trainbudget_batch.formula.tree import Const, Node, Variable, clamp, first_of, larger, smaller, when
+from trainbudget_batch.formula.tree import Const, Node, Variable, clamp, first_of, given, larger, smaller, when
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money import centres, costs
-from trainbudget_batch.model.money.charges import CHARGED, ONE_OFF_KINDS, PAID, PER_BILLED_HOUR, Charge, charges_of
-from trainbudget_batch.model.money.storage import EGRESS_COST, TOTAL_COST
-from trainbudget_batch.model.speed.compute import HOURS_PER_DAY, MEASURED_GPU_COUNT
+from trainbudget_batch.model.money.charges import (
+    CHARGED,
+    ONE_OFF_KINDS,
+    PAID,
+    PER_BILLED_HOUR,
+    WORK,
+    Charge,
+    charges_of,
+)
+from trainbudget_batch.model.money.storage import EGRESS_COST, LAST_DAY, TOTAL_COST
+from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, MEASURED_GPU_COUNT, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
-from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
+from trainbudget_batch.model.time.scheduled import PERCENT_ELAPSED, SHARE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import (
     COST_BY_PAYMENTS,
     IS_OVER,
     PERCENT_DONE,
-    SHARE_SPENT,
     SPENT_COST,
     USEFUL_HOURS_SO_FAR,
 )
-from trainbudget_batch.model.work.workload import FIXED_COST
+from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY, RUNS
 from trainbudget_batch.risk.formulas import Rows
+from trainbudget_batch.risk.targets import HAS_STARTED
 
 COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
 _SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
@@ -40,6 +48,7 @@ _TIMING: dict[str, Node] = {
     "gpus": costs.GPUS_HELD,
     "earliest": first_of(EARLIEST_DAY, 0),
     "deadline": DEADLINE_DAYS,
+    "last_day": LAST_DAY,
 }
 
 
@@ -51,9 +60,11 @@ def lines_of(plan: Plan) -> Rows:
     # A forecast speed is not scaled with the GPU count, and nor are its draws.
     if MEASURED_GPU_COUNT.typed.name in checked.program.columns:
         held[MEASURED_GPU_COUNT.typed.name] = MEASURED_GPU_COUNT
+    has_passed = IS_MONEY_ONLY & (EARLIEST_DAY < (plan.setting.as_of or 0))
+    begun = {HAS_STARTED.name: first_of(HAS_BEGUN | (PERCENT_ELAPSED > 0) | has_passed, False)}
     positions = plan.ledger.lines.sort("name")["position"]
-    frame = checked.rows(positions, held, checked.program.columns)
-    return Rows(checked.program.with_columns(*held), frame, frame["name"])
+    frame = checked.rows(positions, held | begun, checked.program.columns)
+    return Rows(checked.program.with_columns(*held, *begun), frame, frame["name"])
 
 
 class Figures:
@@ -64,7 +75,8 @@ class Figures:
         self._as_planned: dict[str, Node] = {}
         self._share_past = self._drawn_share_past() if lines.program.applies(_SHARE_PAST) else _SHARE_PAST
         days_left = ELAPSED_DAYS * (1 - self._share_past)
-        self.timing = _TIMING | {"days": first_of(days_left, _TIMING["days"])}
+        self._step_pace = first_of(STEP_TIME_AGAINST_PLAN, self._planned(STEP_TIME_AGAINST_PLAN), 1)
+        self.timing = _TIMING | {"days": first_of(days_left, _TIMING["days"]) * self._step_pace}
         charges = [each for each in charges_of(lines.program) if each is not PAID]
         with_hours = [each for each in charges if "gpu_hours" in each.amounts[PLANNED]]
 
@@ -81,8 +93,7 @@ class Figures:
             self.sums[UNITS] = first_of(billed * centres.UNITS_PER_GPU_HOUR, 0)
         if lines.program.applies(SPENT_COST):
             self.sums[COST] = first_of(when(~costs.IN_PRICED_POOL, self._left_to_pay()), self.sums[COST])
-        share_to_come = 1 - self._planned(SHARE_SPENT) if plan.ledger.has_progress else 1
-        self.sums |= {each.name: first_of(each * share_to_come, 0) for each in others if each.name != UNITS}
+        self.sums |= {each.name: first_of(each, 0) for each in others if each.name != UNITS}
         for unit in plan.quota_check.table["quota_unit"].unique():
             asked = self.sums[COST] if unit == "cost" else billed * PER_BILLED_HOUR[unit]
             self.sums[CHARGED[unit].name] = first_of(asked, 0)
@@ -118,10 +129,18 @@ class Figures:
         if not (charge.recurs or charge.kind in ONE_OFF_KINDS):
             rest = first_of(larger(0, rest + whole * (_SHARE_PAST - self._share_past)), rest)
         if not charge.recurs:
-            return self._at_its_pace(whole, rest, rest)
+            rest = self._at_its_pace(whole * (1 if charge.kind in ONE_OFF_KINDS else self._step_pace), rest, rest)
+            return first_of(self._rest_in_blocks(measure), rest) if charge is WORK else rest
         planned = self._planned(whole)
         share_past = when(~planned.equals(0), 1 - self._left_in_ledger(charge) / planned, 0)
         return whole * larger(0, 1 - share_past * self._planned_over_drawn(charge.months))
+
+    def _rest_in_blocks(self, measure: str) -> Node:
+        """Of a run at its own pace that is billed in blocks. Its work is scaled first, and then rounded up."""
+        hours = self._at_its_pace(RUNS * BUSY_GPU_HOURS * self._step_pace, progress.REMAINING_GPU_HOURS, Const(None))
+        paid, cost = progress.billed(progress.HOURS_SPENT + hours, Const(False))
+        rest = {"billed_gpu_hours": paid - progress.PAID_HOURS_SPENT, "expense": cost - progress.COMPUTE_COST_SPENT}
+        return when(given(costs.BILLING_BLOCK_DAYS) & given(progress.EXTRAPOLATED_HOURS), rest.get(measure, hours))
 
     def _left_to_pay(self) -> Node:
         """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""

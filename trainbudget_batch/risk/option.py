@@ -1,6 +1,7 @@
 """Takes one option's lines through its schedule, its pools and its quotas, for some draws at a time."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,32 +19,38 @@ from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.schedule import Dates, DrawnPool, DrawnRun
 from trainbudget_batch.schedule.calendar import NOISE, Floats
-from trainbudget_batch.schedule.records import Lane, Quota
+from trainbudget_batch.schedule.records import Quota
+from trainbudget_batch.schedule.timetable import Timetable
 
 Values = Mapping[str, Floats]
 """Each figure, with a row for each line and a column for each draw. The first column is the plan's."""
 Drawn = dict[Hashable, NDArray[Any]]
 """Figures and flags, each with a value for each draw."""
 END_DAY, ON_TIME, FITS, UNBOUGHT = "end_day", "on_time", "fits", "unbought"
+_TRACE, _MOST_WINDOW_DAYS = 1e-12, 200
 _DAYS, _KIND = pl.col("days"), pl.col("kind")
 
 
 class DrawnOption:
-    def __init__(self, option: Option, lanes: list[Lane], lines: Rows) -> None:
+    def __init__(self, option: Option, timetable: Timetable | None, lines: Rows) -> None:
         self._option, self._today, ledger = option, option.as_of or 0.0, option.ledger
         rows = lines.frame.select("position").with_row_index("row")
         # With no as-of day, a run's place also holds the share of it that is past.
         share_past = pl.col("share_spent").fill_null(0) * (option.as_of is None and ledger.has_progress)
         self._lines = rows.join(ledger.lines, on="position", maintain_order="left").with_columns(share_past=share_past)
-        self._lanes = sorted(lanes, key=lambda lane: (lane.start, lane.end, lane.name))
-        ahead = [
-            (x.name, x.pool.name, x.pool.working_days(max(x.start, self._today), x.end_of_work)) for x in self._lanes
-        ]
+        self.lanes = lanes = sorted(timetable.lanes if timetable else (), key=attrgetter("start", "end", "name"))
+        fixed = self._lines.filter("is_unscheduled", ~HAS_FINISHED)
+        self._awaited, self._fixed = timetable.awaited if timetable else {}, dict(fixed.select("name", "row").rows())
+        self.has_waiting_costs = not self._fixed.keys().isdisjoint(self._awaited)
+        ahead = [(x.name, x.pool.name, x.pool.working_days(max(x.start, self._today), x.end_of_work)) for x in lanes]
         runs = pl.DataFrame(ahead, {"name": pl.String, "pool": pl.String, "days": pl.Float64}, orient="row")
         self._runs = runs.with_row_index("lane").join(
             self._lines.select("name", "row", "share_past"), on="name", maintain_order="left"
         )
         """For each lane: its line, and its days of work that are still to come."""
+        # A run with nothing left keeps a trace of work, which a draw may add to.
+        spent = self._runs.filter(_DAYS.max().over("row") == 0)
+        self._runs = self._runs.update(spent.select("lane", days=_TRACE), on="lane")
         self._left_out = {run.name for run in option.left_out}
         has_dates = pl.col("name").is_in([*self._left_out, *runs["name"]])
         self._with_deadline = self._lines.filter(has_dates).drop_nulls("deadline_days").select("name", "row").rows()
@@ -55,30 +62,50 @@ class DrawnOption:
         self._overflow_cost = _by_pool(to_come.filter(kind=OVERFLOW), "cash")
         is_for_pool = pl.col("position").is_null() | _KIND.is_in([WORK.kind, CONTINGENCY.kind])
         unpaid = ledger.expected.filter(is_for_pool, basis=REMAINING)
-        self._unpaid = _by_pool(unpaid, "expense") if option.plan.file.actuals else {}
+        may_be_paid = option.plan.file.actuals or (ledger.has_progress and option.as_of is None)
+        self._unpaid = _by_pool(unpaid, "expense") if may_be_paid else {}
         self._paid_until = dict(to_come.filter(source=INVOICE).group_by("pool").agg(END.max()).rows())
         work = to_come.filter(_KIND != CONTINGENCY.kind, pl.col("gpu_hours") > 0).join(rows, on="position")
         groups = work.group_by("row", "pool", "earliest", "latest", is_placed=END.is_not_null())
         work = groups.agg(pl.col("gpu_hours").sort().sum()).sort(pl.all())
+        traces = spent.join(work, on="row", how="anti").select("row", "pool", is_placed=True, gpu_hours=_TRACE).unique()
+        work = pl.concat([work, traces.sort("row")], how="diagonal")
         self._work = work.with_columns(of_line=pl.sum("gpu_hours").over("row")).filter("is_placed")
         """The hours that each line has ahead of it in each pool, at fixed dates or in a window."""
 
     def _dates(self, values: Values, pool_figures: Mapping[str, Values]) -> tuple[Dates, dict[str, DrawnPool]]:
         pools = {pool.name: pool for pool in self._option.pool_list}
-        pools |= {lane.pool.name: lane.pool for lane in self._lanes if lane.pool.name in pools}
-        drawn = {name: DrawnPool(pool, pool_figures[name], self._today) for name, pool in pools.items()}
+        pools |= {lane.pool.name: lane.pool for lane in self.lanes if lane.pool.name in pools}
+        drawn = {name: DrawnPool(pool, pool_figures[name], self._option.setting) for name, pool in pools.items()}
         runs = []
-        for lane, (row, days, past) in zip(self._lanes, self._runs["row", "days", "share_past"].rows(), strict=True):
+        for lane, (row, days, past) in zip(self.lanes, self._runs["row", "days", "share_past"].rows(), strict=True):
             own = {name: each[row] for name, each in values.items()}
+            own["earliest"] = self._earliest(lane.name, row, values)
             runs.append(DrawnRun.of(lane, own, days, past, lane.pool.name in pools))
         return Dates(runs, drawn, self._today, values[COST].shape[1]), drawn
 
-    def plan_ends(self, values: Values, pool_figures: Mapping[str, Values], later: Floats) -> None:
-        """Writes into `later`, for each of its lines, by how many days a draw moves the plan's end."""
+    def _earliest(self, name: str, row: int, values: Values) -> Floats:
+        """Fixed work ends on its deadline, or else on its earliest day."""
+        fixed = [self._fixed[each] for each in self._awaited.get(name, ()) if each in self._fixed]
+        ends = np.where(np.isnan(values["deadline"][fixed]), values["earliest"][fixed], values["deadline"][fixed])
+        return np.asarray(np.maximum(values["earliest"][row], ends.max(0, initial=0)))
+
+    def _moved_starts(self, values: Values, dates: Dates) -> Iterator[tuple[int, Floats]]:
+        """The row of each line of fixed work that a draw moves, and its start, which is NaN where it is as planned."""
+        for name, row in self._fixed.items():
+            ends = (dates.last_days[each] for each in self._awaited.get(name, ()) if each in dates.last_days)
+            start = np.max([self._earliest(name, row, values), *ends], 0)
+            if (has_moved := np.abs(start - start[0]) > NOISE).any():
+                yield row, np.where(has_moved, start, np.nan)
+
+    def move_lines(self, values: Values, pool_figures: Mapping[str, Values], starts: Floats, later: Floats) -> None:
+        """Writes for each of its lines the start that a draw moves it to, and by how many days the plan ends later."""
         dates, pools = self._dates(values, pool_figures)
-        deadlines = np.fmax.reduce(values["deadline"][self._lines["row"]], initial=0)
+        deadlines = np.fmax.reduce(values["last_day"][self._lines["row"]], initial=0)
         last = np.max([deadlines, *dates.last_days.values(), *(pool.last for pool in pools.values())], 0)
         later[self._lines["row"]] = last - last[0]
+        for row, start in self._moved_starts(values, dates):
+            starts[row] = start
 
     def outcomes(self, values: Values, changes: Values, pool_figures: Mapping[str, Values]) -> Drawn:
         """A sum is given as its change from the plan's. `changes` has those of the lines."""
@@ -87,7 +114,7 @@ class DrawnOption:
         fits = np.full(count, not (verdict.left_out or verdict.gpu_hours_without_room or verdict.unchecked_quotas))
         found: Drawn = {**dict(self._sums(changes)), UNBOUGHT: np.zeros(count, bool)}
         for name, pool in pools.items():
-            lacking = self._hours_not_held(pool, values[HOURS], dates)
+            lacking = self._hours_not_held(pool, values, dates)
             is_held = pool.has_overflow | (lacking <= lacking[0] * (1 + 1e-9))
             fits &= is_held
             if name in self._option.setting.terms:
@@ -123,21 +150,36 @@ class DrawnOption:
         runs = runs.join(work.filter(pl.col("earliest").is_null()), on="row", maintain_order="left")
         return runs.with_columns(pl.col("gpu_hours") * pl.col("share")), work.drop_nulls("earliest")
 
-    def _hours_not_held(self, pool: DrawnPool, hours: Floats, dates: Dates) -> Floats:
+    def _hours_not_held(self, pool: DrawnPool, values: Values, dates: Dates) -> Floats:
         def drawn(work: pl.DataFrame) -> Floats:
-            own, planned = hours[work["row"]], work.select("gpu_hours", "of_line").to_numpy()
+            own, planned = values[HOURS][work["row"]], work.select("gpu_hours", "of_line").to_numpy()
             return np.asarray(planned[:, :1] * np.maximum(0, 1 + (own - own[:, :1]) / planned[:, 1:]))
 
         runs, loose = self._work_in(pool)
-        windows = Windows(loose["earliest"].to_numpy(), loose["latest"].to_numpy(), drawn(loose))
+        windows = Windows(*self._days_of_windows(loose, values, dates), drawn(loose))
         return pool.hours_not_held(dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs), windows)
+
+    def _days_of_windows(self, loose: pl.DataFrame, values: Values, dates: Dates) -> tuple[Floats, Floats]:
+        """The first and the last. Each day that a draw gives cuts the pool's term, so those are rounded to a few."""
+        planned = loose.select("earliest", "latest").to_numpy().T[..., None]
+        deadlines = values["deadline"][loose["row"]]
+        starts, moved = dict(self._moved_starts(values, dates)), np.full((2, *deadlines.shape), np.nan)
+        for at, row in enumerate(loose["row"]):
+            moved[0, at] = starts.get(row, np.nan)
+        moved[1] = np.where(deadlines == deadlines[:, :1], np.nan, deadlines)
+        if not np.isnan(moved).all():
+            step = np.ceil((np.nanmax(moved) - np.nanmin(moved) + 1) / _MOST_WINDOW_DAYS)
+            planned = np.where(np.isnan(moved), planned, np.maximum(np.round(moved / step) * step, self._today))
+        return planned[0], planned[1]
 
     def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, changes: Values) -> Floats:
         """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
         planned_overflow, own = self._overflow_cost.get(pool.name, 0), self._lines.filter(pool=pool.name)["row"]
-        # What an invoice has paid in advance is certain.
-        unpaid = self._unpaid.get(pool.name, np.inf) - planned_overflow
-        rent = np.clip(unpaid / (pool.cost_to_come[0] or 1), 0, 1) * (pool.cost_to_come - pool.cost_to_come[0])
+        # What is paid in advance, or spent on days that are not known, is certain.
+        cost, days = pool.cost_to_come, pool.last - np.maximum(pool.first, self._today)
+        paid = np.clip(cost[0] + planned_overflow - self._unpaid.get(pool.name, np.inf), 0, cost[0])
+        days_paid = days[0] * paid / (cost[0] or 1)
+        rent = cost * np.clip(1 - days_paid / np.maximum(days, NOISE), 0, 1) - (cost[0] - paid)
         return np.asarray(rent + lacking * pool.overflow_price - planned_overflow - changes[OF_HOURS][own].sum(0))
 
     def _change_within_invoice(self, pool: DrawnPool, values: Values, changes: Values, dates: Dates) -> Floats:

@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch import problems, progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import Node, Variable
+from trainbudget_batch.formula.tree import Node, Variable, first_of
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.speed.compute import MFU_PERCENT, SPEED
@@ -18,7 +18,7 @@ from trainbudget_batch.model.speed.forecast import LIKE_METHOD
 from trainbudget_batch.model.speed.unknown import HAS_UNKNOWN_SPEED, LIKELY_MFUS
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
-from trainbudget_batch.model.time.scheduled import PLAN_END_DAY
+from trainbudget_batch.model.time.scheduled import PLAN_END_DAY, START_DAY
 from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.risk.figures import COST, Figures, lines_of
 from trainbudget_batch.risk.formulas import Redrawn, Rows, looked_up
@@ -33,7 +33,7 @@ from trainbudget_batch.schedule.calendar import Floats
 _CELLS_AT_ONCE, _THREADS = 340_000, 2
 _DRAWS = ((400, 10_000), (800, 5_000), (2_000, 2_000), (np.inf, 1_000))
 """The draws of a plan up to each size. Steps, and not a formula, so that one more line seldom changes them."""
-_LATER = Variable("days_later")
+_MOVED, _LATER = Variable("moved_start"), Variable("days_later")
 _KINDS_OF_WORK = {
     "pretrain": "pre-training", "sft": "fine-tuning", "lora": "adapter tuning", "rl": "RL", "generate": "generation",
     "score": "scoring",
@@ -75,10 +75,10 @@ class Uncertainty:
         typed = (risk.target.field.typed for risk in self.risks if risk.target.table == SCENARIOS)
         plan, lines = self._plan, self._tables[SCENARIOS].with_blanks(typed)
         placing = plan.placing or (plan.placed() if lines.program.applies(ELAPSED_DAYS) else None)
-        lanes = {name: timetable.lanes for name, timetable in placing.current.items()} if placing else {}
-        options = {each.name: DrawnOption(each, lanes.get(each.name, []), lines) for each in self._options}
+        timetables = placing.current if placing else {}
+        options = {each.name: DrawnOption(each, timetables.get(each.name), lines) for each in self._options}
         names = {risk.name for risk in self.risks}
-        rows = max(len(lines.names), sum(map(len, lanes.values())))
+        rows = max(len(lines.names), sum(len(each.lanes) for each in options.values()))
         size = max(*plan.sizes.values(), rows / 4, len(names))
         count = next(draws for most, draws in _DRAWS if size <= most)
         scores = {name: scores_of(name, count) for name in names}
@@ -114,13 +114,15 @@ class _Model:
         self._risks: dict[str, dict[Target, list[Risk]]] = {name: {} for name in tables}
         for risk in risks:
             self._risks[risk.target.table].setdefault(risk.target, []).append(risk)
-        self._lasts_to_plan_end = PLAN_END_DAY.name in figures.lines.frame
+        waits = any(each.has_waiting_costs for each in options.values())
+        self._costs_need_dates = waits or PLAN_END_DAY.name in figures.lines.frame
         self._formulas: dict[str, Redrawn] = {}
         for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | figures.timing}.items():
             rows, own = self._tables[name], self._risks[name]
             steps, columns = list(stages(own, rows.program)), [target.column for target in own]
-            if name == SCENARIOS and self._lasts_to_plan_end:
-                steps, columns = [*steps, {PLAN_END_DAY: PLAN_END_DAY + _LATER}], [*columns, _LATER.name]
+            if name == SCENARIOS and self._costs_need_dates:
+                steps.append({START_DAY: first_of(_MOVED, START_DAY), PLAN_END_DAY: PLAN_END_DAY + _LATER})
+                columns += [_MOVED.name, _LATER.name]
             if len(rows.names):
                 self._formulas[name] = Redrawn(rows, steps, wanted, columns, list(self._cells()))
 
@@ -132,7 +134,7 @@ class _Model:
     def outcomes(self, scores: Mapping[str, Floats]) -> dict[str, Drawn]:
         count = 1 + len(next(iter(scores.values())))
         by_row: dict[str, dict[str, Values]] = {name: {} for name in _SIDE_FIGURES}
-        given: dict[str, Floats] = {_LATER.name: np.zeros(1)}
+        given: dict[str, Floats] = {_MOVED.name: np.full(1, np.nan), _LATER.name: np.zeros(1)}
         for table, formulas in self._formulas.items():
             names = self._tables[table].names
             given |= {t.column: drawn(risks, scores, (len(names), count)) for t, risks in self._risks[table].items()}
@@ -140,11 +142,11 @@ class _Model:
             for at, key in enumerate(names if table in by_row else ()):
                 by_row[table][key] = {column: each[at] for column, each in values.items()}
                 given |= {looked_up(table, column, key).name: each for column, each in by_row[table][key].items()}
-        # A monthly cost with no end lasts as long as the plan, so it needs the draw's dates first.
-        if self._lasts_to_plan_end:
-            given[_LATER.name] = np.zeros((len(names), count))
+        # A monthly cost may start after a run, or last as long as the plan, so it needs the draw's dates first.
+        if self._costs_need_dates:
+            given |= {name: np.tile(given[name], (len(names), count)) for name in (_MOVED.name, _LATER.name)}
             for option in self._options.values():
-                option.plan_ends(values, by_row["pools"], given[_LATER.name])
+                option.move_lines(values, by_row["pools"], given[_MOVED.name], given[_LATER.name])
             values = formulas.values(given, count)
         for name in names.filter(np.isnan(values[COST]).any(1) & self._planned[COST].is_not_null().to_numpy()):
             raise InputError(f"A risk leaves {name} with no cost in some draws. Try its values with --set to see why.")

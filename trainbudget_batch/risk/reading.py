@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from trainbudget_batch.model.money import costs, pools
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, cleared_by
 from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.problems import problem
+from trainbudget_batch.read.fields.overrides import parse_overrides
 from trainbudget_batch.read.fields.ranges import as_risks, factors_of, ranged_fields, read_values
 from trainbudget_batch.read.files.headers import SCENARIO_HEADERS, Reading, table_headers
 from trainbudget_batch.risk.formulas import Rows
@@ -78,7 +80,8 @@ class TypedRisks:
             with self._reported(record):
                 if aims := list(self._aims(record)):
                     aimed.append((record, aims))
-                    texts[aims[0].reading].update(_texts(record).values())
+                    for aim in aims:
+                        texts[aim.reading].update(_texts(record).values())
         self._values = {
             reading: read_values(reading, own, plan.checked.program.tables) for reading, own in texts.items()
         }
@@ -118,8 +121,7 @@ class TypedRisks:
         for table, reading in readings.items():
             named = [record["row"]] if "row" in record else self._rows_named(name, table)
             if name == _DEFAULTS and not named and table == SCENARIOS:
-                takes = self._tables[table].values({"takes": reading.field.is_default})["takes"]
-                named = takes.fill_null(False).arg_true().to_list()
+                named = self._takers_of_default(reading.field)
             if named:
                 yield _Aim(table, reading, np.array(named))
                 yield from self._prices_of_pools(reading, texts) if name is None and table == SCENARIOS else ()
@@ -132,16 +134,30 @@ class TypedRisks:
             offer = offer_nearest(name, (each for rows in self._tables.values() for each in rows.by_name))
             raise _BadRisk(f"No scenario, pool or currency is named {name}.{offer}")
 
+    def _takers_of_default(self, field: Input) -> list[int]:
+        """Where --set has replaced the default, its range is that of each row with no range of its own."""
+        lines, given = self._tables[SCENARIOS], parse_overrides(self._plan.file.options.overrides)
+        takes = lines.values({"takes": field.is_default})["takes"].fill_null(False)
+        if any(SCENARIO_HEADERS.field_of(each.name) is field for each in given if not (each.row or each.sign)):
+            ends = pl.col(f"^{columns.label(field.name)}_(low|high)$")
+            takes = lines.frame.with_columns(takes=pl.all_horizontal(True, ends.is_null()))["takes"]
+        return takes.arg_true().to_list()
+
     def _rows_named(self, name: str | None, table: str) -> list[int]:
         rows = self._tables[table]
         return list(range(len(rows.names))) if name is None else rows.by_name.get(name.removeprefix(f"{table}."), [])
 
     def _prices_of_pools(self, reading: Reading, texts: Mapping[str, str]) -> Iterator[_Aim]:
-        """A change of the price for all reaches the pools too, as it does with --set."""
-        field, rows = reading.field, np.array(self._rows_named(None, "pools"))
+        """A price for all, or a change of it, reaches the rented pools too, as it does with --set."""
+        field, rows, terms = reading.field, np.array(self._rows_named(None, "pools")), self._plan.setting.terms
         if field.name in pools.PRICES and len(rows) and len(factors_of(texts, field)) == len(texts):
             yield _Aim("pools", Reading(pools.PRICES[field.name]), rows)
             yield from [_Aim("pools", Reading(pools.OVERFLOW_PRICE), rows)] if field is costs.PRICE_PER_GPU_HOUR else ()
+        elif field is costs.PRICE_PER_GPU_HOUR and (rented := [n for n in terms if terms[n][pools.RENT.name]]):
+            for name in (each for each in rented if terms[each].get(pools.LATER_RENT.name)):
+                raise _BadRisk(f"The ramp {name} has several prices. Give this as a change, as in +25%, or name lines.")
+            rows = self._tables["pools"].names.is_in(rented).arg_true().to_numpy()
+            yield _Aim("pools", replace(reading, field=pools.PRICES[field.name]), rows)
 
     def _risks(self, record: Record, aim: _Aim) -> Iterator[Risk]:
         field = FIRST_DAY if isinstance(aim.reading.field, Moment) and aim.table == "pools" else aim.reading.field

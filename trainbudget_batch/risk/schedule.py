@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from trainbudget_batch.risk.targets import FIRST_DAY
 from trainbudget_batch.schedule.calendar import NOISE, Floats
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane
+from trainbudget_batch.schedule.setting import Setting
 
 _SAME_DAY = 1e-6
 POOL_FIGURES: dict[str, Node] = {
@@ -24,7 +26,11 @@ POOL_FIGURES: dict[str, Node] = {
     "size": pools.SIZE,
     "spares": first_of(pools.SPARE_GPUS, 0),
     "is_auto": pools.IS_AUTO,
-    "of_size": first_of(pools.RENT, pools.DEPRECIATION, 0),
+    "months": pools.MONTHS,
+    "by_month": pools.IS_RENTED_BY_MONTH,
+    "rent_of_gpu": first_of(pools.FLAT_RENT / pools.SIZE, 0),
+    "later_rent": first_of(pools.LATER_RENT, 0),
+    "depreciation": first_of(pools.DEPRECIATION, 0),
     "running": first_of(pools.RUNNING_COST, 0),
     "overflow_price": first_of(pools.OVERFLOW_PRICE_USED, 0),
 }
@@ -33,7 +39,8 @@ POOL_FIGURES: dict[str, Node] = {
 class DrawnPool:
     """Each figure has a value for each draw, and the first is the plan's. The past is certain, and is left out."""
 
-    def __init__(self, pool: Pool, figures: Mapping[str, Floats], today: float) -> None:
+    def __init__(self, pool: Pool, figures: Mapping[str, Floats], setting: Setting) -> None:
+        today = setting.as_of or 0.0
         self.name, self.gpu, self._pauses = pool.name, pool.gpu, pool.pauses
         self.has_overflow, self.overflow_price = pool.overflow_price is not None, figures["overflow_price"]
         days, has_arrived = figures["days"], pool.first_day < today
@@ -49,12 +56,26 @@ class DrawnPool:
         """The usable size of each segment between `starts` and `ends`."""
         starts, ends = (np.clip(each, self.first, self.last) for each in (starts, ends))
         self.starts, self.ends = (np.maximum(each, np.minimum(today, self.last)) for each in (starts, ends))
-        paid = (added + [[pool.size_on(each.start_day)] for each in endless.segments]) / figures["size"] / days
-        whole, to_come = ((paid * each).sum(0) for each in (ends - starts, self.ends - self.starts))
-        # The formulas know a ramp's shape as it was planned, and no more of an automatic size than one node.
-        share = to_come / whole[0] if pool.steps else to_come
-        running = figures["running"] * (size > 0) * np.clip((self.last - today) / days, 0, 1)
-        self.cost_to_come = figures["of_size"] * share + running
+        of_term = figures["depreciation"] + figures["running"] * (size > 0)
+        self.cost_to_come = of_term * np.clip((self.last - today) / days, 0, 1) + self._rent(figures, size, setting)
+
+    def _rent(self, figures: Mapping[str, Floats], size: Floats, setting: Setting) -> Floats:
+        """From today on. Each part of a ramp keeps its dates, and its price for a day or a month."""
+        parts = setting.terms.get(self.name, {}).get(pools.SEGMENTS) or [{"priced_at_step": None}]
+        rent, edges = np.zeros(len(size)), [-np.inf, *(part["start"] for part in parts[1:]), np.inf]
+        for part, (start, end) in zip(parts, pairwise(edges), strict=True):
+            is_later = part["priced_at_step"] is not None
+            by_month = part["by_month"] if is_later else figures["by_month"]
+            marks = [[-np.inf], [start], [max(start, setting.as_of or 0)], [end], [np.inf]]
+            days = np.clip(marks, self.first, self.last)
+            first, begins, today, ends, last = np.where(by_month, setting.calendar.month_at(days), days)
+            of_gpu = figures["rent_of_gpu"]
+            if is_later and part["rent"]:
+                term = np.where(by_month, figures["months"], figures["days"]) * figures["later_rent"]
+                of_gpu = part["rent"] / part["gpus"] * ((last - first) / (ends - begins) / term)[0] * term
+            gpus = size if start == -np.inf else part["gpus"] * bool(part["rent"])
+            rent += of_gpu * gpus * np.maximum(ends - today, 0) / (last - first)
+        return rent
 
     def hours_not_held(self, starts: Floats, ends: Floats, hours: Floats, windows: Windows) -> Floats:
         """Of runs with these days and hours, and of the windows. The clock stands still while the pool is stopped."""
@@ -129,12 +150,12 @@ class DrawnRun:
         """Further runs of a line lengthen its places in a pool. Outside the pools they go side by side."""
         work = line["days"] * (line["places"] if in_pool else np.ceil(line["places"] / line["lanes"]))
         stretch = work / work[0] if work[0] > 0 else np.ones(len(work))
-        gpus, earliest, node = line["gpus"], line["earliest"], lane.pool.gpus_per_node
-        # The lane's own earliest day is later where it waits for fixed work.
-        if lane.earliest_day > earliest[0]:
-            earliest = np.maximum(earliest, lane.earliest_day)
+        # A run that has used up its hours has none to stretch, but more work still takes time.
+        added = line["days"] * np.ceil(line["places"] / line["lanes"]) if work[0] == 0 else 0
+        gpus, node = line["gpus"], lane.pool.gpus_per_node
         held = np.where(gpus == gpus[0], lane.gpu_count, np.ceil(gpus / node) * node)
-        return cls(lane, days * (stretch + (1 - stretch) * share_past), held, earliest, line["deadline"])
+        drawn = days * (stretch + (1 - stretch) * share_past) + added
+        return cls(lane, drawn, held, line["earliest"], line["deadline"])
 
     def start_for(self, end: Floats | float) -> Floats:
         return -_end_of_work(-end, self.days, [(-last, -first) for first, last in reversed(self.lane.pool.pauses)])
@@ -173,7 +194,7 @@ class Dates:
             # The schedule may hold the GPUs to the next full hour. A run that a draw has moved ends with its work.
             released = np.where(np.abs(end - end[0]) < NOISE, lane.end, end)
             self.last_days[name] = np.maximum(self.last_days[name], released)
-            if pool and lane.end > today:
+            if pool and (released > today).any():
                 free[pool.name].hold(start, released, run.gpus)
                 self.have_room[name] &= pool.has_overflow | (end <= pool.last + _SAME_DAY)
 

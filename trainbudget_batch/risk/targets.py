@@ -13,7 +13,9 @@ from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
+from trainbudget_batch.model.speed.compute import HAS_BEGUN, SECONDS_PER_STEP
 from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.model.time.deadlines import EARLIEST_START
 from trainbudget_batch.model.time.months import MOST_DAYS, START_DATE
 from trainbudget_batch.model.time.scheduled import GPUS_GIVEN
 from trainbudget_batch.model.work.workload import NAME
@@ -25,6 +27,8 @@ from trainbudget_batch.risk.risks import Risk, Target
 SCENARIOS = "scenarios"
 FIRST_DAY = Number("first_day", label="First day", topic=Topic.HARDWARE, meaning="", low=0, high=MOST_DAYS)
 """A pool's available_from, as a day."""
+HAS_STARTED = Variable("has_started", Type.FLAG)
+"""The start of such a line is past, and so certain."""
 _TYPED_SIZE = when(pools.IS_AUTO.equals(0), pools.SIZE)
 _OF_POOL: dict[str, Node] = {
     "gpu_count": _TYPED_SIZE,
@@ -62,6 +66,7 @@ def reach_of(target: Target, program: Program) -> dict[str, Node]:
     field, is_line = target.field, target.table == SCENARIOS
     rate = field.rate if is_line else rate_in_table(field)
     value = value_to_change(field) if is_line else _OF_POOL.get(field.name, field)
+    value = first_of(field.typed, value) if field is SECONDS_PER_STEP else value
     value = value / rate if is_line and field.currency else value
     changes = given(value)
     if isinstance(field, Number):
@@ -103,13 +108,17 @@ def _of_scenarios(target: Target, drawn: Node, program: Program) -> Stage:
     changes = _changes(field, program) if target.is_factor and isinstance(field, Number) else []
     new: dict[Input, Node] = {change.field: change.formula(drawn) for change in changes}
     new = new or {field: drawn}
+    if field in EARLIEST_START.members:
+        new = {way: when(~HAS_STARTED, value) for way, value in new.items()}
     for way, value in new.items():
         stage[way.typed] = first_of(_held_to_range(way, value, getattr(way, "low_of_row", None)), way.typed)
     # A change of the price keeps each unit. Any other value replaces the other ways to say it.
     if not changes or changes[0].start is None:
         replaced = [field.says_keyword, *(way.typed for way in cleared_by(field))]
         replaced += [GPUS_GIVEN] if field in COUNT.members else []
-        stage |= {each: when(~given(new[field]), each) for each in replaced if each.name in program.columns}
+        # A logged step time sets the pace of a running row, whose own speed stays its plan.
+        stays = ~given(new[field]) | (HAS_BEGUN & Const(field is SECONDS_PER_STEP))
+        stage |= {each: when(stays, each) for each in replaced if each.name in program.columns}
     return stage
 
 

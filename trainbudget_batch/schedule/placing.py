@@ -111,6 +111,9 @@ class Placing:
             end = pl.col("option").replace_strict({option: each.last_day for option, each in self.planned.items()})
             is_open, ends_later = pl.col("deadline_days").is_null(), end > start.fill_null(0) + NOISE
             values[scheduled.PLAN_END_DAY] = pl.when(is_open & ends_later).then(end)
+            if rows.filter(is_open, pl.col("monthly_cost") != 0).select(end.n_unique()).item() > 1:
+                cause = "The options end on different days, and so do the lines that have no end."
+                self.findings.append(Finding("warning", f"{cause} Give those an end, to compare like with like."))
             for name in rows.filter(is_open, ~ends_later, pl.col("monthly_cost") != 0)["name"]:
                 cause = f"{name} has a monthly cost and no end, and no other row or pool ends after its start."
                 self.findings.append(Finding("error", f"{cause} Give it an end.", name, "deadline_date"))

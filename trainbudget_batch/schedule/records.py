@@ -73,7 +73,6 @@ class Lane(NamedTuple):
 
     name: str
     after: tuple[str, ...]
-    earliest_day: float
     pool: Pool
     gpu_count: int
     start: float

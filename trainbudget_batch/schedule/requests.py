@@ -1,7 +1,7 @@
 """Turns scenarios into what the search takes, and tells it how they would run at other sizes or in other pools."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import CHARGED, PLANNED_CHARGE
+from trainbudget_batch.model.money.storage import LAST_DAY
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import FIELDS, IS_INVALID
 from trainbudget_batch.model.speed import compute
@@ -36,6 +37,7 @@ _IS_TIMED_AT_ITS_SIZE = compute.IS_TIMED & missing(compute.MEASURED_GPU_COUNT)
 SCHEDULE_INPUTS: dict[str, Node] = {
     **{name: FIELDS[name] for name in _FIELDS},
     "stated_deadline_date": deadlines.DEADLINE_DATE.typed,
+    "last_day": LAST_DAY,
     "stated_pool": hardware.STATED_POOL,
     "billed_node_size": hardware.BILLED_NODE_SIZE,
     "units_per_gpu_hour": centres.UNITS_PER_GPU_HOUR,
@@ -75,17 +77,18 @@ def runs_per_lane(row: Row) -> int:
     return -(-int(row["places"]) // int(row["lanes"]))
 
 
-def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[str]], pools: Sequence[Pool]) -> Request:
-    """With all of the row's runs waiting. A name in `after` that is not among the `rows` is invalid."""
-    awaited, earliest = dict.fromkeys(after.get(row["name"], ())), row["earliest_day"] or 0.0
-    # Fixed work has no place, so a run waits for its deadline or earliest day, and for what that work comes after.
-    fixed = [name for name in awaited if name in rows and rows[name]["is_unscheduled"]]
-    for name in fixed:
-        if not rows[name]["is_over"]:
-            earliest = max(earliest, rows[name]["deadline_days"] or rows[name]["earliest_day"] or 0.0)
-        new = dict.fromkeys(other for other in after.get(name, ()) if other not in awaited)
-        awaited |= new
-        fixed += [other for other in new if other in rows and rows[other]["is_unscheduled"]]
+def awaited_by(name: str, after: Mapping[str, Sequence[str]], fixed: Container[str]) -> list[str]:
+    """Fixed work has no place, so what waits for it also waits for what that work comes after."""
+    awaited = list(after.get(name, ()))
+    for other in awaited:
+        awaited += [each for each in after.get(other, ()) if each not in awaited] if other in fixed else []
+    return awaited
+
+
+def request_of(row: Row, rows: Mapping[str, Row], awaited: Sequence[str], pools: Sequence[Pool]) -> Request:
+    """With all of the row's runs waiting. An `awaited` name that is not among the `rows` is invalid."""
+    fixed = (rows[name] for name in awaited if name in rows and rows[name]["is_unscheduled"])
+    ends = (each["deadline_days"] or each["earliest_day"] or 0.0 for each in fixed if not each["is_over"])
     invalid = [name for name in awaited if name not in rows]
     blocked = f"{row['name']} comes after {invalid[0]}, which is invalid. Fix that first." if invalid else None
     if row["gpu_count"] is None:
@@ -99,7 +102,7 @@ def request_of(row: Row, rows: Mapping[str, Row], after: Mapping[str, Sequence[s
         gpu=row["gpu"],
         **_size(row, pools),
         pool=row["stated_pool"],
-        earliest_day=earliest,
+        earliest_day=max([row["earliest_day"] or 0.0, *ends]),
         deadline_days=row["deadline_days"],
         after=tuple(name for name in awaited if name in rows and not rows[name]["is_unscheduled"]),
         running_share=row["running_share"],

@@ -191,7 +191,7 @@ def parse_snapshot(content: bytes) -> Snapshot | None:
     """None unless it is the JSON of a plan with one option."""
     try:
         parts = json.loads(content)
-        snapshot = Snapshot.of(parts) if parts["kind"] == "plan" and "options" not in parts else None
+        snapshot = Snapshot.of(parts) if parts["kind"] == "plan" and len(parts.get("options", ())) < 2 else None
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         return None
     is_sound = snapshot and len({(run.name, run.run) for run in snapshot.schedule}) == len(snapshot.schedule)

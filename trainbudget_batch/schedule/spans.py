@@ -39,7 +39,7 @@ def working_spans(name: str, pool: Pool, start: float, end: float, days_of_work:
 
 def last_day(rows: pl.DataFrame, placed: pl.DataFrame, pools: Iterable[Pool]) -> float:
     """The plan's end."""
-    days = (*placed["end"].drop_nulls(), *rows["deadline_days"].drop_nulls(), *(pool.last_day for pool in pools))
+    days = (*placed["end"].drop_nulls(), *rows["last_day"].drop_nulls(), *(pool.last_day for pool in pools))
     return max([0.0, *days])
 
 
@@ -55,7 +55,7 @@ def windows(
         row = unplaced[name]
         pool = by_name.get(row["pool"]) if row["total_gpu_hours"] else None
         start = max([row["earliest_day"] or 0.0, *(ends.get(other, 0.0) for other in waiting[name])])
-        end = row["deadline_days"] or (pool.last_day if pool else plan_end)
+        end = row["last_day"] or (pool.last_day if pool else plan_end)
         start = max(start, pool.first_day) if pool and pool.first_day < end else start
         start = start if row["started_day"] is None else max(row["started_day"], 0.0)
         if row["elapsed_days"] and not (row["is_unscheduled"] or pool):

@@ -16,7 +16,14 @@ from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.overruns import LATE, OVER_POOL, late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
-from trainbudget_batch.schedule.requests import Alternatives, charged, request_of, runs_per_lane, with_unplaced_work
+from trainbudget_batch.schedule.requests import (
+    Alternatives,
+    awaited_by,
+    charged,
+    request_of,
+    runs_per_lane,
+    with_unplaced_work,
+)
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span, last_day, span_frame, windows, working_spans
@@ -53,6 +60,8 @@ class Timetable:
         rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
         names = Predecessors([*rows["name"], *invalid] if rows["after"].count() else ())
         self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
+        fixed = set(rows.filter("is_unscheduled")["name"])
+        self.awaited = {name: awaited_by(name, self._after, fixed) for name in self._after}
         is_placed = rows.filter(~pl.col("is_unscheduled"))["places"].sum() <= limits.PLACED_RUNS
         is_simple = is_placed and not (pools or quotas or today.approved) and today.as_of is None
         is_independent = without_pools.is_independent(self._after) & is_simple
@@ -123,7 +132,7 @@ class Timetable:
         outside = map(without_pools.open_pool, dict.fromkeys(row["gpu"] for row in rows if not row["needs_pool"]))
         pools = [*self._own_pools.values(), *outside]
         self._pools = {pool.name: pool for pool in pools}
-        waiting = [request_of(row, self._rows, self._after, pools) for row in rows]
+        waiting = [request_of(row, self._rows, self.awaited.get(row["name"], ()), pools) for row in rows]
         over = [
             replace(request, elapsed_days=request.elapsed_days * row["gpu_hours_spent"] / row["total_gpu_hours"])
             for request, row in zip(waiting, rows, strict=True)
@@ -210,9 +219,7 @@ class Timetable:
             days = request.elapsed_days * len(numbers) / runs_per_lane(row)
             end = min(lane.end_day, pool.end_of_work(start, days))
             parts = [(start, end, days)]
-        self._lanes.append(
-            Lane(name, request.after, request.earliest_day, pool, lane.gpu_count, start, end, lane.end_day, bool(begun))
-        )
+        self._lanes.append(Lane(name, request.after, pool, lane.gpu_count, start, end, lane.end_day, bool(begun)))
         for first, last, work in [part for part in parts if part[1] > part[0]] or parts[-1:]:
             self._spans += (spans := list(working_spans(name, pool, first, last, max(work, NOISE))))
             whole = max(work, NOISE) * row["lanes"]

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 
-from trainbudget_batch.formula.tree import first_of, given, larger, missing, when
+from trainbudget_batch.formula.tree import Type, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Rule, Topic
+from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Rule, Topic, file_fact
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.costs import COMPUTE_COST, PRICE_PER_GPU_HOUR
-from trainbudget_batch.model.time.deadlines import FIRST_DATE, HAS_START_AND_END, MONTHS_OF_LINE
+from trainbudget_batch.model.time.deadlines import (
+    DEADLINE_DAYS,
+    EARLIEST_DAY,
+    FIRST_DATE,
+    HAS_START_AND_END,
+    MONTHS_OF_LINE,
+)
 from trainbudget_batch.model.time.lost_time import RUNNING_DAYS
-from trainbudget_batch.model.time.months import whole_months
+from trainbudget_batch.model.time.months import days_in_months, whole_months
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
 IN_DOLLARS = FILE_CURRENCY.equals("USD")
@@ -50,7 +56,9 @@ EGRESS_PRICE_PER_GB = Topic.COST.number(
 )
 
 _PRICES = {STORAGE_GB: STORAGE_PRICE_PER_GB_MONTH, EGRESS_GB: EGRESS_PRICE_PER_GB}
-_IS_GRANTED = given(CENTRE) & missing(PRICE_PER_GPU_HOUR)
+IS_REQUEST = file_fact("is_request", Type.FLAG)
+"""Whether the file has a centre and no prices."""
+_IS_GRANTED = (given(CENTRE) | IS_REQUEST) & missing(PRICE_PER_GPU_HOUR)
 for _amount, _price in _PRICES.items():
     _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS & ~_IS_GRANTED, _price.assumed))))
 _LACKS_PRICE = {amount: (amount > 0) & missing(price) for amount, price in _PRICES.items()}
@@ -58,6 +66,9 @@ HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
 _MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, RUNNING_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
+_DAYS_STORED = when(IS_MONEY_ONLY, days_in_months(FIRST_DATE, STORAGE_MONTHS.typed))
+LAST_DAY = first_of(DEADLINE_DAYS, first_of(EARLIEST_DAY, 0) + _DAYS_STORED)
+"""Of a line whose end needs no schedule."""
 
 STORAGE_COST = Topic.COST.result(
     "storage_cost",

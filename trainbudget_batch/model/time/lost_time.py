@@ -22,7 +22,7 @@ from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, HOURS_PER_DAY, IS_AUTO, SECONDS_PER_HOUR
 from trainbudget_batch.model.speed.forecast import IS_BENCHMARK
 from trainbudget_batch.model.work.methods import NEEDS_OWN_SPEED
-from trainbudget_batch.model.work.workload import HAS_MODEL, IS_RESERVATION, RUNS
+from trainbudget_batch.model.work.workload import DURATION_DAYS, HAS_MODEL, IS_RESERVATION, IS_RESERVED_BY_DATES, RUNS
 
 LOST_TIME_PERCENT = Topic.TIME.number(
     "lost_time_percent",
@@ -110,6 +110,8 @@ def _jobs_for(days: Node) -> Node:
     return larger(1, ceil(HOURS_PER_DAY * days / MAX_WALLTIME_HOURS))
 
 
+IS_HELD_TO_DATES = IS_RESERVED_BY_DATES & missing(DURATION_DAYS.typed)
+"""GPUs that are reserved from a start to an end. A default wait in the queue passes them by."""
 QUEUE_DAYS = Topic.TIME.result(
     "queue_days",
     "One run waits this long in all, before its jobs.",

@@ -20,6 +20,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Moment, Number, Rule, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs
+from trainbudget_batch.model.money.centres import BILLED_UNITS, UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
@@ -27,16 +28,14 @@ from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_T
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
-from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
-from trainbudget_batch.model.work.workload import (
-    DURATION_DAYS,
-    IS_MONEY_ONLY,
-    IS_RESERVATION,
-    IS_RESERVED_BY_DATES,
-    RUNS,
-    STEPS,
-    TOKENS_B,
+from trainbudget_batch.model.time.lost_time import (
+    BUSY_GPU_HOURS,
+    ELAPSED_DAYS,
+    IS_HELD_TO_DATES,
+    RUNNING_DAYS,
+    RUNNING_SHARE,
 )
+from trainbudget_batch.model.work.workload import IS_MONEY_ONLY, IS_RESERVATION, RUNS, STEPS, TOKENS_B
 
 LEAST_PERCENT_TO_EXTRAPOLATE = 2
 
@@ -110,7 +109,7 @@ _IS_TRACKED = any_of(given(scheduled.PERCENT_ELAPSED), *(~each.absent for each i
 _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
 IS_OVER = _IS_DONE | _IS_CANCELLED
 _IS_UNDERUSED = (SPENT_GPU_HOURS > 0) & (SPENT_GPU_HOURS < TOTAL_GPU_HOURS) & missing(PERCENT_DONE) & ~IS_OVER
-IS_SPENT_BY_THE_DAY = IS_RESERVED_BY_DATES & missing(DURATION_DAYS.typed) & _IS_UNDERUSED
+IS_SPENT_BY_THE_DAY = IS_HELD_TO_DATES & _IS_UNDERUSED
 """GPUs that are reserved from a start to an end are paid for whether they are used or not."""
 _GOES_BY_DAYS_PASSED = IS_SPENT_BY_THE_DAY & (scheduled.PERCENT_ELAPSED > 0)
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
@@ -198,7 +197,7 @@ def _in_blocks(hours: Node, paid_days: Callable[[Node], Node]) -> Node:
     return first_of(when(hours > 0, _HOURS_A_DAY * paid_days(hours / _HOURS_A_DAY)), hours)
 
 
-def _billed(hours: Node, are_planned: Node) -> tuple[Node, Node]:
+def billed(hours: Node, are_planned: Node) -> tuple[Node, Node]:
     """The hours that are billed for these, and their cost. Hours of the plan are in whole blocks already."""
     as_planned = given(BILLING_BLOCK_DAYS) & are_planned
     price = costs.PRICE_PER_GPU_HOUR * costs.SHARE_PAID
@@ -208,7 +207,7 @@ def _billed(hours: Node, are_planned: Node) -> tuple[Node, Node]:
     )
 
 
-_PAID_HOURS, COMPUTE_COST_AT_COMPLETION = _billed(
+_PAID_HOURS, COMPUTE_COST_AT_COMPLETION = billed(
     GPU_HOURS_AT_COMPLETION, GPU_HOURS_AT_COMPLETION.equals(TOTAL_GPU_HOURS)
 )
 PAID_HOURS_AT_COMPLETION = Topic.PROGRESS.step(
@@ -217,7 +216,12 @@ PAID_HOURS_AT_COMPLETION = Topic.PROGRESS.step(
     _PAID_HOURS,
     label="GPU-hours paid at completion",
 )
-_PAID_SO_FAR, _COST_SO_FAR = _billed(HOURS_SPENT, IS_UNREPORTED | HOURS_SPENT.equals(TOTAL_GPU_HOURS))
+UNITS_AT_COMPLETION = Topic.PROGRESS.result(
+    "billed_units_at_completion",
+    "The centre will have billed this much for the row when it ends.",
+    when(given(BILLED_UNITS), PAID_HOURS_AT_COMPLETION * UNITS_PER_GPU_HOUR),
+)
+_PAID_SO_FAR, _COST_SO_FAR = billed(HOURS_SPENT, IS_UNREPORTED | HOURS_SPENT.equals(TOTAL_GPU_HOURS))
 PAID_HOURS_SPENT = smaller(_PAID_SO_FAR, PAID_HOURS_AT_COMPLETION)
 COMPUTE_COST_SPENT = smaller(_COST_SO_FAR, COMPUTE_COST_AT_COMPLETION)
 # The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
@@ -297,6 +301,7 @@ AS_PLANNED: dict[Field, Field] = {
     GPU_HOURS_AT_COMPLETION: TOTAL_GPU_HOURS,
     REMAINING_GPU_HOURS: TOTAL_GPU_HOURS,
     COST_AT_COMPLETION: TOTAL_COST,
+    UNITS_AT_COMPLETION: BILLED_UNITS,
 }
 """What each comes to in a file that reports no progress."""
 

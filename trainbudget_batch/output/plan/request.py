@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.formula.tree import first_of
 from trainbudget_batch.model.display import counted, plural, show
 from trainbudget_batch.model.gpus.hardware import from_centre
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.registry import FIELDS
-from trainbudget_batch.model.time.months import DAYS_PER_MONTH
+from trainbudget_batch.model.time.deadlines import FIRST_DATE
+from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.lines import IS_RESERVE
 from trainbudget_batch.output.plan.story import MOST_LINES, PlanStory
 from trainbudget_batch.output.sections import Section
@@ -94,9 +96,10 @@ def justification(story: PlanStory) -> Iterator[Section]:
 def _other_needs(story: PlanStory) -> Iterator[str]:
     size, months = storage.STORAGE_GB, storage.STORAGE_MONTHS
     if story.results.program.applies(size):
-        rows = story.results.rows(story.ledger.lines["position"], [size, months]).drop_nulls()
-        terabytes = rows[size.name] / _GB_PER_TB
-        hours = math.fsum(terabytes * rows[months.name]) * 24 * DAYS_PER_MONTH
+        wanted = {"size": size, "months": months, "first": first_of(FIRST_DATE - START_DATE, 0)}
+        rows = story.results.checked.rows(story.ledger.lines["position"], wanted).drop_nulls()
+        terabytes, days = rows["size"] / _GB_PER_TB, story.calendar.months_after(rows["first"], rows["months"])
+        hours = 24 * math.fsum(terabytes * (pl.Series(days) - rows["first"]))
         yield f"Storage: {show(math.fsum(terabytes))} TB, and {show(hours)} TB-hours."
     if jobs := story.totals.get("job_count"):
         yield f"Within the wall time, the runs are {counted(jobs, 'job')}."

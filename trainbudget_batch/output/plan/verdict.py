@@ -103,13 +103,14 @@ def _remedies(story: PlanStory) -> Iterator[str]:
         needed = row["gpus_for_deadline"] or 0
         count = f" It needs at least {show(needed)}." if needed > (row["gpu_count"] or needed) else ""
         yield f"Give {row['name']} a later deadline, or more GPUs.{count}"
-    for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(1).to_dicts():
+    for quota in option.quotas.filter("over_quota").sort("quota_runs_out_day", nulls_last=True).head(2).to_dicts():
         day, first = quota["quota_runs_out_day"], next((p for p in quota.get("periods") or () if p["over_quota"]), None)
         verb = "ran" if (first["spent"] > quota["quota"] if first else quota.get("quota_is_spent")) else "runs"
         when = "" if day is None else f" {verb} out on {story.calendar.words(day, is_end=True)}, and"
         excess = ((first or quota)["asked"] or 0) - quota["quota"]
         lack = f"{rounded(excess)} {story.unit_of(quota)} short" if excess > 0 else "exceeded"
-        owner = owner_of_quota(quota["team"]) + (f" for {first['period']}" if first else "")
+        owner = owner_of_quota(quota["team"]) + (f" at {quota['centre']}" if quota.get("centre") else "")
+        owner += f" for {first['period']}" if first else ""
         delay = ", or delay runs with --enforce-quotas" * bool(first and not option.setting.options.enforce_quotas)
         yield f"The quota of {owner}{when} is {lack}. Raise it, or cut the work{delay}."
     if option.verdict.gpu_hours_without_room:

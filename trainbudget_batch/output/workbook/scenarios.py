@@ -196,7 +196,9 @@ class ScenarioSheet:
             cells = f"{first}:{self.letters[field.name]}{max(self.frame.height + 1, 2)}"
             if field.display is Display.FLAG:
                 page.restyle_where(cells, f"{first}=FALSE", Font(color=styles.RED, bold=True))
-            if self.posting.check and self.program.with_columns(*scheduled).leaves(field) & scheduled:
+            # Money may also rest on the start date or on a ramp, which the formulas hold as they were written.
+            rests_on_run = field.display.is_money or self.program.with_columns(*scheduled).leaves(field) & scheduled
+            if self.posting.check and rests_on_run:
                 strike_out(page, cells, IS_WITHHELD)
         return page
 

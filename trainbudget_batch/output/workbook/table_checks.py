@@ -9,10 +9,11 @@ from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.tables import ACTUALS, POOLS, PRICES, QUOTAS, RAMPS, RATES, RISKS
-from trainbudget_batch.output.workbook.checks import Checks, Effect
+from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, strike_out
 from trainbudget_batch.output.workbook.posting import money_binds
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.output.workbook.tables import TableSheet
+from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
 
 _REMARKS = ("note", "source", "vendor", "as_of")
@@ -22,6 +23,8 @@ def add_table_checks(checks: Checks, table: TableSheet, page: TablePage, results
     """`of_edit` is the effect of an edit that the formulas follow."""
     if table.spec is None:
         return
+    for at in (at for at, each in page.columns.items() if each.formula is not None and table.spec is POOLS):
+        strike_out(page, f"{column_letters(at)}2:{column_letters(at)}{page.row}", IS_WITHHELD)
     fields = [field for field in table.spec.columns if field.name in table.columns and field.name not in _REMARKS]
     prices = [field.name for field in fields if field.name in UNITS]
     # Two prices in one row must agree, and the formulas read only the first.

@@ -102,7 +102,8 @@ class Currencies:
         for at, cells in enumerate(every):
             code = self.code(_NAMED)
             if not any(is_foreign):
-                code = code.replace(self.own, None)
+                # --set for one row may put the file's own currency in the place of another.
+                code = code if 0 < at < len(of_rows) and self.rates else code.replace(self.own, None)
                 cells.pop(CURRENCY, None)
             elif at >= len(of_rows) and any(is_foreign[: len(of_rows)]):
                 code = pl.coalesce(code, cells[CURRENCY]["value"] if CURRENCY in cells else usual, usual)

@@ -10,8 +10,10 @@ from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
 from trainbudget_batch.model.fields import FILE_CURRENCY
-from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
-from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR
+from trainbudget_batch.model.gpus.hardware import CENTRE, GPU_OF_ALL_POOLS
+from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR, PROVIDER
+from trainbudget_batch.model.money.pools import PRICE as POOL_PRICE
+from trainbudget_batch.model.money.storage import IS_REQUEST
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.spelling import suits_currency
 from trainbudget_batch.model.tables import SETTINGS, TABLES
@@ -19,7 +21,14 @@ from trainbudget_batch.model.time.lost_time import MAX_WALLTIME_HOURS
 from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.loss import LADDER_FAULT
 from trainbudget_batch.model.work.methods import METHOD
-from trainbudget_batch.model.work.workload import MAKES_EVERY_ROW_A_RUN, MODEL_INPUTS, NAME, TOKEN_INPUTS
+from trainbudget_batch.model.work.workload import (
+    FIXED_COST,
+    MAKES_EVERY_ROW_A_RUN,
+    MODEL_INPUTS,
+    MONTHLY_COST,
+    NAME,
+    TOKEN_INPUTS,
+)
 from trainbudget_batch.read.fields.binding import Headers, column_option
 from trainbudget_batch.read.fields.currencies import read_currencies
 from trainbudget_batch.read.fields.models import Models
@@ -139,7 +148,10 @@ class FileParts:
         """What formulas know of the file as a whole."""
         (scenarios, *axes), gpus = self.parts, self.tables.rows["pools"]["gpu"]
         for_all = fields_in([self.defaults, *axes])
+        given, pools = for_all | fields_in([scenarios]), self.tables.lookups["pools"]
+        has_prices = POOL_PRICE.name in pools or given & {*PRICE.members, PROVIDER, FIXED_COST, MONTHLY_COST}
         return {
+            IS_REQUEST.name: (CENTRE in given or self.tables.rows["pools"]["centre"].count() > 0) and not has_prices,
             MAKES_EVERY_ROW_A_RUN.name: bool(for_all & set(MODEL_INPUTS) and for_all & set(TOKEN_INPUTS)),
             FILE_CURRENCY.name: self.currencies.own,
             GPU_OF_ALL_POOLS.name: gpus[0] if gpus.n_unique() == 1 else None,

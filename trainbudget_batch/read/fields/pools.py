@@ -93,6 +93,8 @@ class PoolReader:
         rows = reduce(self._changed, changes, unchanged)
         if steps.height:
             segments = reduce(self._changed, changes, self._segments(unchanged, steps))
+            # A change by the hour gives a monthly price that rests on the length of the months that it is for.
+            rows = rows.update(segments.filter(~pl.col("is_step")).select("name", *pools.PRICES), on="name")
             steps = _with_prices_of(steps, segments, self.currencies.own)
             sums = _sums_of(segments.hstack(self._of(segments, _OF_SEGMENT)))
             rows = rows.join(sums, on="name", how="left", maintain_order="left")

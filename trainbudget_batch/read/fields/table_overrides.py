@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
+from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
@@ -33,7 +35,7 @@ class TableOverrides:
     """A scenario of the same name goes first. The table's name settles any doubt, as in pools.main.gpu_count."""
 
     def __init__(self, given: Sequence[Override], scenario_names: Sequence[pl.Series], reader: CellReader) -> None:
-        self._given, self._scenario_names, self._reader = given, scenario_names, reader
+        self._given, self._names, self._reader = given, scenario_names, reader
         self._taken: dict[Override, str] = {}
         self.row_names: list[str] = []
         self.changes: list[Change] = []
@@ -52,7 +54,7 @@ class TableOverrides:
 
     def _takes(self, spec: TableSpec, given: Override) -> bool:
         in_full = f"{spec.name}.{given.row}.{given.name}"
-        if SCENARIO_HEADERS.read(given.name) and any(given.row in names for names in self._scenario_names):
+        if SCENARIO_HEADERS.read(given.name) and given.row in rows_by_name(filter(None, chain(*self._names))):
             self._reader.document.notes.append(f"{given} changes the scenario. For the other, write {in_full}.")
             return False
         if (first := self._taken.setdefault(given, spec.name)) != spec.name:
@@ -70,8 +72,16 @@ class TableOverrides:
         set_too = {field.name for field in edits.fields}
         for field, cell in edits.cells.items():
             replaced = dict.fromkeys(spec.other_ways(field.name) - set_too if cell["text"].count() else ())
+            if field.currency and field.currency in spec.columns and not cell["currency"].count():
+                # A bare amount keeps the currency of the one that it replaces.
+                ways = (each.currency for each in spec.columns if each.name in (field.name, *replaced))
+                old = records.filter(rows).select(pl.coalesce(each.name for each in ways if each)).to_series()
+                cell = cell.with_columns(currency=old.head(1))
             records = _with_values(records, rows, {**table_columns(field, cell, spec.columns), **replaced})
         for change in edits.changes:
+            if spec is POOLS and change.field.name in UNITS and not change.adds:
+                # A factor is the same in every unit, and so reaches each step of a ramp.
+                change = replace(change, field=PRICE_PER_GPU_HOUR)
             is_added = change.adds and change.field.currency and records[change.field.name].filter(rows).count()
             if spec is POOLS and (is_added or change.field.name == PRICE_PER_GPU_HOUR.name):
                 # A pool's price may be listed, or in another unit or currency. It is changed once those are known.

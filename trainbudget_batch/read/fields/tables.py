@@ -13,8 +13,9 @@ from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.gpus import catalog
 from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.centres import NO_CENTRE
+from trainbudget_batch.model.money.charges import MEASURE_OF_UNIT
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.tables import ACTUALS, POOLS, PRICES, RAMPS, RATES, RISKS, USAGE, TableSpec
+from trainbudget_batch.model.tables import ACTUALS, POOLS, PRICES, QUOTAS, RAMPS, RATES, RISKS, USAGE, TableSpec
 from trainbudget_batch.model.work.loss import OWN
 from trainbudget_batch.read.fields import price_lists
 from trainbudget_batch.read.fields.binding import BoundTable, Headers
@@ -112,7 +113,10 @@ class OwnTables:
         """Applies --set to the records, checks them, and keeps them as the file's own."""
         if records.height and spec.key:
             records = self._overrides.apply(spec, records)
-            keys = [repr([compact(part or "") or part for part in key]) for key in records.select(spec.key).iter_rows()]
+            # A team may have a quota in each unit.
+            units = (pl.when(pl.col(unit).is_not_null()).then(pl.lit(unit)).alias(unit) for unit in MEASURE_OF_UNIT)
+            named = records.select(*spec.key, *(units if spec is QUOTAS else ()))
+            keys = [repr([compact(part or "") or part for part in key]) for key in named.iter_rows()]
             message = f"An earlier row of {spec.name} has the same {listed(spec.key)}. Keep one, or rename one."
             self._document.refuse(records, ~pl.Series(keys).is_first_distinct(), message)
         for name in (*spec.required, *also_required) if records.height else ():

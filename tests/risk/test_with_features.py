@@ -1,0 +1,147 @@
+"""Sure events where risks meet ramps, progress and fixed work. Each expected figure is worked out by hand."""
+
+import pytest
+
+import trainbudget_batch as tb
+from tests.risk.closed_forms import event
+
+pytestmark = pytest.mark.slow
+
+DATED = {"start_date": "2027-01-01"}
+POOL = {"name": "p", "gpu": "H100", "gpu_count": 100, "price_per_gpu_hour": 2, "days": 100}
+WITH_OVERFLOW = POOL | {"overflow_price_per_gpu_hour": 4}
+MODEL = {"name": "main", "gpu": "H100", "parameters_b": 7, "tokens_b": 1_000, "gpu_count": 32, "mfu_percent": 40}
+PLANNED_HOURS = 6 * 7e9 * 1e12 / (0.4 * 989e12) / 3_600
+
+
+def held(name, gpus, days, **more):
+    return {"name": name, "gpu": "H100", "gpu_count": gpus, "duration_days": days, **more}
+
+
+def cost(risk):
+    return pytest.approx(risk["total_cost"]["mean"])
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "gpu_days", "later_days"),
+    [
+        ("term_months", 12, 100 * 59, 306),
+        ("gpu_count", 200, 200 * 59, 122),
+        ("available_from", "2027-02-01", 100 * 28, 153),
+    ],
+)
+def test_a_ramp_keeps_the_dates_and_prices_of_its_steps(risk_of, field, value, gpu_days, later_days):
+    first = {"name": "p", "gpu": "H100", "gpu_count": 100, "price_per_gpu_hour": 2, "term_months": 6}
+    step = {"name": "p", "available_from": "2027-03-01", "gpu_count": 400, "price_per_gpu_hour": 1.8}
+    found = risk_of([held("a", 50, 30)], event(field, value, "p"), pools=[first, step], **DATED)
+    assert cost(found) == 24 * (2 * gpu_days + 1.8 * 400 * later_days)
+
+
+@pytest.mark.parametrize(("logged", "value", "seconds"), [(10, 12, 12), (20, "+5%", 21)])
+def test_a_logged_step_time_is_what_its_risk_changes(risk_of, logged, value, seconds):
+    log = {"batch_tokens": 4e6, "steps_done": 125_000, "seconds_per_step": logged, "spent_gpu_hours": 20_000}
+    row = MODEL | log | {"price_per_gpu_hour": 2}
+    assert cost(risk_of([row], event("seconds_per_step", value, "main"))) == 40_000 + 125_000 * seconds * 64 / 3_600
+    ranged = risk_of([row | {"seconds_per_step_low": 0.9 * logged, "seconds_per_step_high": 1.1 * logged}])
+    assert ranged["total_cost"]["p50"] == pytest.approx(40_000 + 125_000 * logged * 64 / 3_600, rel=1e-3)
+
+
+def test_a_run_waits_for_fixed_work_that_slips(risk_of):
+    rows = [
+        {"name": "data", "fixed_cost": 5, "deadline_date": "2027-01-31"},
+        held("main", 32, 30, after="data", deadline_date="2027-03-15"),
+    ]
+    found = risk_of(rows, event("deadline_date", "2027-02-28", "data"), **DATED)
+    assert (found["chance_on_time_percent"], found["end_day"]["mean"]) == (0, 59 + 30)
+
+
+@pytest.mark.parametrize(
+    ("own", "risk"),
+    [
+        ({"earliest_date": "2027-01-01"}, event("earliest_date", "2027-04-01", "evals")),
+        ({"after": "main"}, event("duration_days", 90, "main")),
+    ],
+)
+def test_fixed_hours_that_start_later_find_fewer_idle_ones(risk_of, own, risk):
+    rows = [held("main", 50, 40), {"name": "evals", "fixed_gpu_hours": 100_000, **own}]
+    assert cost(risk_of(rows, risk, pools=[WITH_OVERFLOW], **DATED)) == 480_000 + 4 * (100_000 - 24_000)
+
+
+def test_a_monthly_cost_starts_when_its_run_ends(risk_of):
+    serving = {"name": "serving", "monthly_cost": 100_000, "after": "main", "deadline_date": "2027-12-31"}
+    found = risk_of([held("main", 10, 90, price_per_gpu_hour=2), serving], event("duration_days", 31, "main"), **DATED)
+    assert cost(found) == 10 * 31 * 48 + 11 * 100_000
+
+
+def test_more_work_takes_time_and_overflow_after_the_plan_is_used_up(risk_of):
+    row = MODEL | {"started": "2027-01-01", "spent_gpu_hours": 30_000, "deadline_date": "2027-02-20"}
+    pool, today = WITH_OVERFLOW | {"gpu_count": 32, "days": 45}, {"as_of": "2027-02-10"}
+    found = risk_of([row], event("tokens_b", "+50%", "main"), pools=[pool], options=today, **DATED)
+    end = 40 + (1.5 * PLANNED_HOURS - 30_000) / 768
+    assert (found["chance_on_time_percent"], found["end_day"]["mean"]) == (0, pytest.approx(end))
+    assert cost(found) == 45 * 768 * 2 + (end - 45) * 768 * 4
+
+
+def test_a_price_for_all_is_that_of_a_rented_pool_too(risk_of):
+    rows = [held("a", 100, 50), {"name": "b", "gpu": "A100", "fixed_gpu_hours": 1_000, "price_per_gpu_hour": 2}]
+    assert cost(risk_of(rows, event("price_per_gpu_hour", 3), pools=[POOL])) == 241_000 * 3
+
+
+def test_a_run_under_way_pays_whole_months(risk_of):
+    row = MODEL | {"price_per_gpu_month": 1_500, "started": "2027-01-01", "percent_done": 50, "spent_gpu_hours": 20_000}
+    # 60,000 hours on 32 GPUs are 78 days.
+    found = risk_of([row], event("mfu_percent", 20, "main"), options={"as_of": "2027-01-27"}, **DATED)
+    assert (cost(found), found["total_gpu_hours"]["mean"]) == (3 * 32 * 1_500, pytest.approx(60_000))
+
+
+@pytest.mark.parametrize(("total", "figure"), [("compute_cost", 576_000), ("node_hours", 72_000)])
+def test_added_work_counts_in_full_in_every_total(save, total, figure):
+    row = held("a", 100, 80, gpus_per_node=4, price_per_gpu_hour=2, started="2027-01-01", spent_gpu_hours=96_000)
+    path = save([row], event("duration_days", 120, "a"), **DATED)
+    checked = (tb.run(path, as_of=40, confidence=80, max_total={total: figure + by}) for by in (-1, 1))
+    assert [each.exit_code for each in checked] == [1, 0]
+
+
+def test_a_default_that_is_set_keeps_its_range(risk_of):
+    row = {key: value for key, value in MODEL.items() if key != "mfu_percent"}
+    defaults = {"mfu_percent": 40, "mfu_percent_low": 25, "mfu_percent_high": 45}
+    found = risk_of([row], defaults=defaults, options={"set": {"mfu_percent": 38}})
+    assert found["total_gpu_hours"]["p90"] == pytest.approx(PLANNED_HOURS * 40 / 25, rel=1e-3)
+
+
+def test_a_quota_is_drawn_without_the_contingency_of_a_run_under_way(risk_of):
+    row = held("a", 10, 10, team="core", contingency_percent=50, percent_done=90)
+    found = risk_of([row], event("gpu_count", "+0%"), quotas=[{"team": "core", "gpu_hours": 2_500}])
+    assert found["chance_of_fit_percent"] == 100
+
+
+@pytest.mark.parametrize(
+    ("edit", "total"),
+    [
+        ({"p.price_per_gpu_hour": 2.2}, 1.2 * (528_000 + 500)),
+        ({"p.price_per_gpu_hour": "$2.2"}, 528_000 + 1.2 * 500),
+        ({"licence.fixed_cost": 100}, 1.2 * (480_000 + 100)),
+        ({"licence.fixed_cost": "$100"}, 1.2 * 480_000 + 100),
+    ],
+)
+def test_a_bare_amount_that_is_set_keeps_its_currency_as_in_a_risk(save, risk_of, edit, total):
+    file = {"currency": "USD", "rates": {"EUR": 1.2}, "pools": [POOL | {"price_per_gpu_hour": "€2"}]}
+    rows, ((key, value),) = [held("a", 50, 30), {"name": "licence", "fixed_cost": "€500"}], edit.items()
+    assert tb.run(save(rows, **file), set=edit).totals["total_cost"] == pytest.approx(total)
+    assert cost(risk_of(rows, event(key.split(".")[1], value, key.split(".")[0]), **file)) == total
+
+
+def test_a_line_with_no_monthly_cost_needs_none_under_a_limit(save):
+    path = save([held("a", 8, 30, price_per_gpu_hour=2), {"name": "staff", "monthly_cost": 10}])
+    assert [tb.run(path, max_total={"recurring_cost": most}).exit_code for most in (5, 50)] == [1, 0]
+
+
+def test_what_is_spent_in_a_pool_is_certain_with_no_as_of_day(risk_of):
+    rows = [held("a", 100, 80, status="done", spent_gpu_hours=192_000), held("b", 100, 20, after="a")]
+    assert cost(risk_of(rows, event("price_per_gpu_hour", "-50%"), pools=[POOL], **DATED)) == 384_000 + 48_000
+
+
+def test_a_reservation_that_has_begun_cannot_start_late(risk_of):
+    row = {"name": "a", "gpu_count": 100, "price_per_gpu_hour": 2, "start": "2027-01-01", "end": "2027-06-30"}
+    found = risk_of([row], event("earliest_date", "2027-03-01", "a"), options={"as_of": "2027-04-01"})
+    assert (cost(found), found["end_day"]["mean"]) == (181 * 4_800, 181)
