@@ -161,3 +161,16 @@ def test_a_bill_that_is_cut_off_or_too_long_is_refused(run, tmp_path, monkeypatc
     monkeypatch.setattr(limits, "BILL_ROWS", 3)
     with pytest.raises(tb.InputError, match="limit of 3 rows"):
         run(plan(), bill(*ROWS))
+
+
+def test_a_fee_that_is_charged_on_the_first_pays_for_its_month(run):
+    fee = charge(100.0, {"a": "base"}, "2027-01-01T00:00:00Z", "2027-01-02T00:00:00Z")
+    used = charge(100.0, {"a": "object store"}, "2027-01-31T00:00:00Z")
+    assert run(plan(), bill(fee, used)).totals["cost_at_completion"] == pytest.approx(600)
+
+
+def test_a_written_file_keeps_the_charges_after_its_as_of_day_apart(run, tmp_path):
+    days = (charge(5.0, {"a": "base"}, f"2027-01-{d:02}T00:00:00Z", f"2027-01-{d + 1:02}T00:00:00Z") for d in (2, 20))
+    batch = run(plan(), bill(*days), as_of="2027-01-10")
+    for each in (batch, tb.run(batch.write(tmp_path / "written.json"))):
+        assert each.problems.is_empty() and each.totals["spent_cost"] == pytest.approx(5)

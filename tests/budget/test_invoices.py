@@ -439,3 +439,22 @@ def test_the_json_of_a_reforecast_keeps_its_schedule_its_day_and_its_budget(run,
     assert outcome(again) == (8_500, 8_500 + 5 * 16_000)
     assert (months(again, "planned_expense"), again.totals) == ([8_000] * 6, pytest.approx(april.totals))
     assert tb.diff(written, written).totals["spent_gpu_hours"]["new"] == pytest.approx(90 * 24 * 8)
+
+
+@pytest.mark.parametrize("more", [{}, {"percent_done": 100}, {"status": "done"}])
+def test_a_runs_storage_goes_on_after_its_invoices(run, more):
+    stored = {"storage_gb": 1_000, "storage_price_per_gb_month": 0.1, "storage_months": 6}
+    row = {"name": "a", "parameters_b": 1, "tokens_b": 10, "gpu_count": 8, "price_per_gpu_hour": 2, **stored}
+    compute = 2 * 6e19 / (0.4 * 989e12) / 3_600
+    plan = {"start_date": "2027-01-01", "scenarios": [row | {"mfu_percent": 40} | more]}
+    assert months(run(plan, paid(f"01-31,a,{compute + 100}", "02-28,a,100"))) == [compute + 100, *[100] * 5]
+
+
+def test_a_typed_cost_with_no_as_of_day_fills_the_first_months_of_its_reservation(run):
+    row = {"name": "a", "gpu_count": 1, "price_per_gpu_hour": 1, "start": "2027-03-01", "end": "2027-04-30"}
+    batch = run({"start_date": "2027-01-01", "scenarios": [row | {"spent_cost": 744}]})
+    assert (months(batch), months(batch, "actual_expense")) == ([0, 0, 744, 720], [0, 0, 744, 0])
+
+
+def test_a_month_that_its_pool_has_invoiced_is_not_marked_as_accrued(run):
+    assert accrued(run({"pools": [RENTED], "scenarios": [HELD]}, paid("01-31,main,8000"))) == []

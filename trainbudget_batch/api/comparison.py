@@ -29,6 +29,7 @@ from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.read.fields.overrides import with_what_if
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
+from trainbudget_batch.read.files.result_json import is_result_json
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.moves import find_moves
 from trainbudget_batch.schedule.snapshot import parse_snapshot
@@ -88,6 +89,8 @@ def diff(
 def _sides(asked: Request, sources: list[AnySource], what_if: Mapping[str, object]) -> list[Results]:
     changed = replace(asked.reading, overrides=with_what_if(asked.reading.overrides, what_if))
     sides = [*((each, asked.reading) for each in sources[:-1]), (sources[-1], changed)]
+    if sources[0] is not sources[-1] and _is_result(sources[0]):
+        sides[0] = sources[0], replace(asked.reading, exports=None, actuals=(), is_as_stored=True)
     known = [None if reading.overrides else asked.leaves_as_it_is(source) for source, reading in sides]
     unread = [side for side, results in zip(sides, known, strict=True) if results is None]
     read = iter(asked.results(unread, finds_fixes=False) if unread else ())
@@ -107,6 +110,10 @@ def _moves(*sides: Any) -> pl.DataFrame | None:
         return None
     old, new = (parse_snapshot(as_file(each, "").read()) for each in sides)
     return find_moves(old, new) if old and new and (old.schedule or new.schedule) else None
+
+
+def _is_result(side: Any) -> bool:
+    return isinstance(side, Calculated) or (_may_hold_schedule(side) and is_result_json(as_file(side, "")))
 
 
 def _may_hold_schedule(side: AnySource) -> bool:

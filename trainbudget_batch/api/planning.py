@@ -54,6 +54,7 @@ class Shared(TypedDict, total=False):
     policy: PathLike | Sequence[PathLike] | None
 
 
+_OF_TODAY = ("as_of", "approved")
 _OF_THE_GATE = ("strict", "require", "policy", "confidence", "max", "max_total", "max_increase", "max_total_increase")
 
 
@@ -94,8 +95,12 @@ class Request:
         self, sides: Sequence[tuple[AnySource, ReadOptions]], selection: Selection | None = None, **placing: Any
     ) -> list[Results]:
         """An earlier result keeps its as-of day and the like, unless this call gives its own."""
-        is_later = bool(self.given.keys() & {"usage", "actuals"})
-        placings = [_placing_of(source, is_later) | self._placing | placing for source, _ in sides]
+        placings = [
+            _placing_of(source, is_later=bool(reading.exports or reading.actuals))
+            | {name: each for name, each in self._placing.items() if not (reading.is_as_stored and name in _OF_TODAY)}
+            | placing
+            for source, reading in sides
+        ]
         loadable = [
             (as_loadable(source), replace(reading, as_of=own.get("as_of")))
             for (source, reading), own in zip(sides, placings, strict=True)

@@ -12,18 +12,20 @@ from trainbudget_batch.compare.pairs import LEAVES, NOISE, SIDES, leaf_differs
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
-from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
-from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE, INVOICED, SHARE_NOT_INVOICED
+from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
+from trainbudget_batch.model.time.scheduled import FROM_ACTUALS, FROM_SCHEDULE
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 from trainbudget_batch.model.work.progress import STATUS
 from trainbudget_batch.schedule.calendar import Floats
 
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})
-_FROM_ACTUALS = (INVOICED, SHARE_NOT_INVOICED)
-_FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in _FROM_ACTUALS)
-_NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(_FROM_ACTUALS, "actuals")
+_FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in FROM_ACTUALS)
+_NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(FROM_ACTUALS, "actuals")
+_PACE = (SECONDS_PER_STEP, *(field for field in INPUTS if field.topic is Topic.PROGRESS))
+"""A step time that differs from the plan is valid only on a row that has begun."""
 _MOST_CAUSES, _MIXTURES_AT_ONCE = 12, 200_000
 # A blank in a valid scenario was absent or assumed in its own file. Every mixture has figures at completion.
 _BLANKS_ARE_ABSENT = {field.absent.name: field is not STATUS for field in INPUTS}
@@ -99,7 +101,7 @@ def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[Groups, pl.Da
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
     needed = pairs.select("pair", "change", "before", "after", r"^(old|new)\.(typed|keyword|scheduled)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else [needed]:
-        groups = (*CAUSES, _FROM_ACTUALS, _FROM_PLACING)
+        groups = (*CAUSES, FROM_ACTUALS, _FROM_PLACING)
         edited = [[field for field in group if field.name in edits and rows[field.name][0]] for group in groups]
         # The schedule rounds a GPU count up to whole nodes, and that is part of an edit of the count.
         if with_count := next((group for group in edited if GPU_COUNT in group), None):
@@ -110,7 +112,7 @@ def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[Groups, pl.Da
 def _ever_coarser(groups: Groups) -> Iterator[Groups]:
     """Where half of an edit is invalid, such as examples without their length, linked causes count as one."""
     yield groups
-    for linked in LINKED_CAUSES:
+    for linked in (*LINKED_CAUSES, _PACE):
         joined = [group for group in groups if any(field in linked for field in group)]
         if len(joined) > 1:
             fields = [field for group in joined for field in group]

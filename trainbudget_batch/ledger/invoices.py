@@ -51,6 +51,9 @@ class Invoices:
         # A small charge for the whole month, such as its tax, says nothing of the days that were used.
         size = pl.col("amount").abs()
         is_small = IS_WHOLE_MONTH & (size < 0.1 * size.sum().over("key", "focus_billing_start"))
+        # A bill that goes on to the month's end has all of a line's charges for that month.
+        month_end, billed_to = month_start(end - 1, 1), end.filter(IS_CHARGE, ~IS_CASH_ALONE, ~IS_WHOLE_MONTH).max()
+        billed_to = billed_to.clip(upper_bound=calendar.serial + (self._setting.as_of or 0))
         days = {
             "start": pl.when(is_month_end, ~is_period, ~IS_CHARGE, end.is_not_null())
             .then(month_start(date))
@@ -58,7 +61,7 @@ class Invoices:
             "end": end.fill_null(date + 1),
             "paid_on": pl.coalesce("focus_billing_start", date),
             "since": pl.when(is_period).then(date).otherwise(month_start(date)),
-            "to": end.fill_null(month_start(date, 1)),
+            "to": pl.coalesce(pl.when(IS_CHARGE, month_end <= billed_to).then(month_end), end, month_start(date, 1)),
         }
         rows = rows.with_columns(
             **{name: day - calendar.serial for name, day in days.items()},

@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
-from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if, when
+from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
@@ -40,7 +40,7 @@ TRAITS: dict[str, Node] = {
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "share_spent": progress.SHARE_SPENT,
     "is_paid": given(progress.SPENT_COST),
-    "share_paid": when(workload.IS_MONEY_ONLY, progress.SHARE_PAID),
+    "share_paid": progress.SHARE_PAID,
     **{f"{basis}_for_pool": share for basis, share in SHARES_FOR_POOL.items()},
     "above_charge": ABOVE_CHARGE,
     "share_above_charge": SHARE_ABOVE_CHARGE,

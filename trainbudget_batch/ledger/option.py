@@ -13,7 +13,7 @@ from trainbudget_batch.ledger import pool_use
 from trainbudget_batch.ledger.budget import Budget, approved_budget
 from trainbudget_batch.ledger.entries import ACTUAL, END, LABELS, PLANNED, START, UNPLANNED, whole_sum
 from trainbudget_batch.ledger.ledger import EXTRA, TOTALS, UNIT_TOTALS, Ledger, amount
-from trainbudget_batch.ledger.lines import WORKING_SUMS
+from trainbudget_batch.ledger.lines import HAS_FINISHED, WORKING_SUMS
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.ledger.quotas import OF_GRANTS, OF_PROGRESS
 from trainbudget_batch.model.display import as_date
@@ -153,7 +153,7 @@ class Option:
         """The known days of the done rows. The next replan needs them, since the schedule no longer has them."""
         guessed = self.timetable.guessed if self.timetable else []
         done = self.ledger.with_keys("name", "status", "gpus_held", "is_money_only").filter(
-            pl.col("status").is_in(["done", "cancelled"]),
+            HAS_FINISHED,
             (_HOURS > 0) | pl.col("is_money_only"),
             ~pl.col("name").is_in(guessed) | (pl.col("source") == "usage"),
             ~pl.col("kind").is_in([CONTINGENCY.kind, PAID.kind]),
@@ -161,7 +161,7 @@ class Option:
             basis=ACTUAL,
         )
         work = pl.when(_HOURS > 0).then(_HOURS / 24 / pl.col("gpus_held").fill_null(1)).otherwise(END - START)
-        runs = done.group_by("name", start_day=START, end_day=END, maintain_order=True)
+        runs = done.group_by("name", "pool", start_day=START, end_day=END, maintain_order=True)
         return runs.agg(days_of_work=work.sum().round(9))
 
     def _demand(self, key: str) -> pl.DataFrame:

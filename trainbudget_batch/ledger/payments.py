@@ -12,7 +12,7 @@ from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
-from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
+from trainbudget_batch.model.time.scheduled import FROM_ACTUALS
 from trainbudget_batch.resolve.actuals import refuse
 from trainbudget_batch.schedule.setting import Setting
 
@@ -30,28 +30,31 @@ class Payments:
         self.room = planned.clear()
         """The idle hours and overflow that what a pool's lines were paid above their charges may pay for."""
         rows, recurring = self.invoices.rows, lines.filter("is_recurring")
-        plan = planned.filter(~_KIND.is_in(ONE_OFF_KINDS)).join(recurring, on=_LINE, how="semi")
+        plan = planned.filter(_recurs(lines), setting.as_of is not None)
         sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
         # A refund does not stand for its month's invoice. A typed spent_cost is all that was paid up to today.
         is_refund = (_EXPENSE * pl.col("plan").fill_null(1) < 0) & ~pl.col("is_charge")
         covers = rows.join(sums, on=_LINE, how="left").filter("covers", ~is_refund)
-        typed = (
-            recurring.filter("is_paid").join(rows, on=_LINE, how="anti").select(*_LINE, since=-np.inf, to=self._today)
-        )
+        typed = lines.filter("is_paid").join(sums, on=_LINE, how="semi").join(rows, on=_LINE, how="anti")
+        typed = typed.select(*_LINE, since=-np.inf, to=self._today)
         self._covers = pl.concat([covers, typed], how="diagonal").group_by(*_LINE, "pool", "since").agg(pl.max("to"))
         paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
         pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
-        self._refuse_deposits(pieces.join(lines.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
+        self._refuse_deposits(pieces.join(recurring.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
-        ran_to_its_end = (pl.col("status") == "done") & (pl.col("deadline_days") <= self._today)
-        self._open = pieces.filter(~_IS_COVERED).join(lines.filter(~HAS_FINISHED | ran_to_its_end), _LINE, "semi")
-        """The plan of the recurring lines with actuals, for the time that those leave open, unless they were ended."""
+        # A done run's storage goes on, and a done line that ran to its end still awaits its last invoices.
+        goes_on = pl.when("is_recurring").then(pl.col("deadline_days") <= self._today).otherwise(START >= self._today)
+        states = lines.select(*_LINE, "status", "is_recurring", "deadline_days")
+        pieces = pieces.join(states, on=_LINE, maintain_order="left")
+        self._open = entries(pieces.filter(~_IS_COVERED, ~HAS_FINISHED | ((pl.col("status") == "done") & goes_on)))
+        """What recurs in the plan of the lines that have actuals, for the time that those do not cover."""
         for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
             paid = paid.join(other, on=_LINE, how="left")
         paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
         paid = paid.join(self._usage_not_invoiced(lines), on=_LINE, how="left")
-        share = pl.coalesce(pl.col("open").fill_null(0) / pl.col("plan"), "of_usage").fill_nan(0).round(14)
-        values = paid.select("position", _EXPENSE.alias(INVOICED.name), share.alias(SHARE_NOT_INVOICED.name))
+        share = (pl.col("open").fill_null(0) / pl.col("plan")).fill_nan(0).round(14)
+        found = (_EXPENSE, share, pl.col("of_usage").fill_nan(0).round(14))
+        values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, FROM_ACTUALS, strict=True)))
         self.values = values.select(each for each in values if each.count())
         """What the formulas of the line at each `position` know of its actuals."""
 
@@ -165,8 +168,7 @@ class Payments:
         is_later_overflow = (_KIND == ledger.OVERFLOW) & (pl.col("cash") > 0) & (START >= self._today)
         of_pools = entries(of_pools).with_columns(of_pools["is_covered"]).with_columns(_IS_COVERED & ~is_later_overflow)
         self._refuse_deposits(of_pools, _OF_POOL)
-        is_recurring = _POSITION.is_in(lines.filter("is_recurring")["position"].implode()) & ~_KIND.is_in(ONE_OFF_KINDS)
-        recurs = (is_of_pool & _POOL.is_in(list(terms))) | is_recurring | _KIND.is_in(RECURRING_KINDS)
+        recurs = (is_of_pool & _POOL.is_in(list(terms))) | _recurs(lines)
         rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(recurs & ~_IS_COVERED).fill_null(False))
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
         is_billed = _IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
@@ -174,8 +176,12 @@ class Payments:
         unpaid = pl.when(pl.col("prepays") < WHOLE_SHARE).then(1 - pl.col("prepays")).otherwise(0)
         not_invoiced = not_invoiced.with_columns(pl.col(MONEY) * unpaid)
         awaited = rows.filter("is_awaited")
-        kept = (rows.filter(~pl.col("is_awaited")), _hours(awaited), *map(self._awaited, (awaited, not_invoiced)))
-        return pl.concat(entries(each) for each in (*kept, _of_pool(_negated(rows.filter(_IS_COVERED)))))
+        # What an invoice has replaced is no longer an estimate.
+        replaced = _money(rows.filter(_IS_COVERED), source=pl.lit("plan"))
+        is_changed = pl.col("is_awaited") | _IS_COVERED
+        kept = [rows.filter(~is_changed), _hours(rows.filter(is_changed))]
+        kept += [replaced, _of_pool(_negated(replaced)), *map(self._awaited, (awaited, not_invoiced))]
+        return pl.concat(entries(each) for each in kept)
 
     def _bought_ahead(self, posted: pl.DataFrame) -> pl.DataFrame:
         """What a bill shows as bought for the time ahead is taken off the cash that its owner has still to pay."""
@@ -191,6 +197,12 @@ class Payments:
         share = ((cash.sum() - _EXPENSE.sum()) / cash.filter(is_due).sum()).over("option", "owner")
         own = own.with_columns(cash=-cash * share.clip(0, 1).fill_nan(0), expense=0.0, quantity=0.0)
         return _money(own.filter(is_due))
+
+
+def _recurs(lines: pl.DataFrame) -> pl.Expr:
+    """Whether an entry goes by time: storage, a monthly cost, or the hours of a reservation."""
+    of_recurring_line = _POSITION.is_in(lines.filter("is_recurring")["position"].implode())
+    return (of_recurring_line & ~_KIND.is_in(ONE_OFF_KINDS)) | _KIND.is_in(RECURRING_KINDS)
 
 
 def _credited(payments: pl.DataFrame, *shares: str) -> pl.DataFrame:

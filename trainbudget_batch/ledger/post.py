@@ -43,8 +43,12 @@ class Poster:
         """The actual and the remaining entries. `usage` has a span for each day on which a line's jobs ran."""
         usage = usage.join(self._lines.select("position", scenario="name"), on="scenario", maintain_order="left")
         spans = self._to_end_of_blocks(spans, pl.col("is_unreported"))
-        days = self._past_and_future(spans, usage, today)
-        return pl.concat(each for charge in self._charges for each in self._outlook(charge, spans, days, today))
+        share_paid = pl.coalesce("share_paid", "share_spent")
+        share = pl.when("is_money_only").then(share_paid).otherwise("share_spent")
+        days = dict.fromkeys(self._charges, self._past_and_future(spans, usage, today, share))
+        if PAID in days and today is None:
+            days[PAID] = self._past_and_future(spans, usage, today, share_paid)
+        return pl.concat(each for charge, own in days.items() for each in self._outlook(charge, spans, own, today))
 
     def _outlook(self, charge: Charge, spans: pl.DataFrame, days: _Days, today: float | None) -> Iterator[pl.DataFrame]:
         # What recurs, and the work of a run that reports nothing, accrues as the days pass.
@@ -107,12 +111,11 @@ class Poster:
         spans = spans.join(billed, on="position", how="left", maintain_order="left")
         return spans.with_columns(END + longer, _WEIGHT + longer).drop("paid_days")
 
-    def _past_and_future(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> _Days:
-        """Each line's spans before and after today. With no such day, they are cut at the share that is spent."""
+    def _past_and_future(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None, share: pl.Expr) -> _Days:
+        """Each line's spans before and after today. With no such day, they are cut at the `share` spent."""
         first, last = START.min().over("position"), END.max().over("position")
         cut = (first + pl.col("share_spent") * (last - first)).fill_null(0) if today is None else pl.lit(today)
-        share = pl.coalesce("share_paid", "share_spent").alias("share_spent")
-        traits = self._lines.select("position", share, "is_paid", "is_money_only")
+        traits = self._lines.select("position", "is_paid", "is_money_only", share_spent=share)
         spans = spans.join(traits, on="position", maintain_order="left").with_columns(cut=cut)
         passed = pl.when(END > START).then(((_CUT - START) / (END - START)).clip(0, 1)).otherwise(START < _CUT)
         past = spans.filter(START < _CUT - NOISE).with_columns(

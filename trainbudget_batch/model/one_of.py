@@ -65,7 +65,8 @@ class OneOf:
             self.assumptions.append(Assumption(field, assumed, field.absent & self.is_unstated))
         field.used_as(first_of(*values) if applies is None else when(applies, first_of(*values), elsewhere))
 
-        self.rules = [*self._conflicts(may_differ or {})]
+        self.may_differ = may_differ or {}
+        self.rules = [*self._conflicts(self.may_differ)]
         if if_missing:
             self.rules.append(field.error(self.is_unstated, if_missing))
         if in_all_rows_or_none:

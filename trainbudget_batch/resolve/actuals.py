@@ -1,8 +1,11 @@
 """Makes one table of what was paid, from the file's own and from --actuals, and says whose each row is."""
 
+import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import Any
 
 import polars as pl
 
@@ -11,10 +14,11 @@ from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import smaller
-from trainbudget_batch.model.display import as_date, counted, first_few, show
+from trainbudget_batch.model.display import DAY_ZERO, as_date, counted, first_few, show
 from trainbudget_batch.model.money.costs import PRICE
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
+from trainbudget_batch.model.time.months import START_DATE, day_of
 from trainbudget_batch.model.work.allocation import CHARGES
 from trainbudget_batch.model.work.allocation import team_key as plain
 from trainbudget_batch.model.work.progress import SPENT_COST
@@ -85,13 +89,14 @@ class ActualsReader:
         if checked.grid.size > limits.DOCUMENT_SCENARIOS:
             raise document.error(f"That is over the limit of {limits.DOCUMENT_SCENARIOS:,} scenarios with actuals.")
         self._pools, self._currencies, self._document = pools, currencies, document
+        self._start: Any = checked.program.constants[START_DATE.name]
         lines = checked.all_rows({CHARGES.name: CHARGES, "spent": SPENT_COST.own, "rate_of_line": _RATE_OF_LINE})
         named = [(line, at) for line, rows in rows_by_name(lines["name"]).items() for at in rows]
         names, rows = pl.DataFrame(named, {"line": pl.String, "at": pl.UInt32}, orient="row")
         self._lines = lines[rows].with_columns(names, key=_keys(names))
         """Each scenario under each name that stands for it, which is its `line`."""
 
-    def read(self, own: pl.DataFrame, sources: Sequence[Source]) -> Actuals | None:
+    def read(self, own: pl.DataFrame, sources: Sequence[Source], as_of: str | None) -> Actuals | None:
         bills = {source: bill for source in sources if (bill := scan_bill(source)) is not None}
         invoices = [self._invoices(source) for source in sources if source not in bills]
         given = pl.concat([self._checked(own.clear(), ""), *invoices, *self._charges(bills)])
@@ -103,7 +108,9 @@ class ActualsReader:
         rows = self._with_owners(rows)
         self._refuse_less_than_spent(rows)
         self._refuse_unclear_currency(rows)
-        table = _to_keep(rows)
+        start = self._start or rows.select(month_start(_DATE.min())).item()
+        today = day_of(as_of, DAY_ZERO + datetime.timedelta(days=start)) if as_of else None
+        table = _to_keep(rows, _DATE > start + (math.inf if today is None else today))
         places = table.select("rows").with_row_index("table_row").explode("rows").sort("rows")["table_row"]
         return Actuals(table.drop("rows"), rows.with_columns(places), self._lines.select("position", "key"))
 
@@ -223,10 +230,10 @@ def _keys(names: pl.Series) -> pl.Series:
     return names.replace({name: plain(name) for name in names.drop_nulls().unique()})
 
 
-def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
+def _to_keep(rows: pl.DataFrame, is_later: pl.Expr) -> pl.DataFrame:
     """A bill's charges are summed by line and month, and so are invoices if they are many.
 
-    The column `rows` lists those that each row stands for.
+    The column `rows` lists those that each row stands for. What `is_later` than the as-of day is summed apart.
     """
     is_summed = IS_CHARGE | ((~IS_CHARGE).sum() > limits.LISTED_INVOICES)
     table = rows.select(each.name for each in ACTUALS.columns).with_row_index("rows")
@@ -234,6 +241,7 @@ def _to_keep(rows: pl.DataFrame) -> pl.DataFrame:
     summed = table.filter(is_summed).with_columns(
         pl.when(IS_CHARGE).then("vendor"),
         pl.when(IS_CHARGE).then("invoice").otherwise(pl.lit(_SUMMED)),
+        is_later=is_later,
         first=pl.when(within.fill_null(True)).then(month_start(_DATE)).otherwise(_DATE),
         last=pl.when(within, _UNTIL.is_not_null()).then(0).otherwise(_UNTIL),
     )

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Grid, positions_from
-from trainbudget_batch.formula.tree import Node, Value
+from trainbudget_batch.formula.tree import Const, Node, Value
 from trainbudget_batch.model.defaults import ROW_MARKS, has_value, stage_of_default, takes_default
 from trainbudget_batch.model.fields import Input
-from trainbudget_batch.model.speed.compute import MFU_PERCENT
+from trainbudget_batch.model.speed.compute import MFU_PERCENT, SPEED
 from trainbudget_batch.model.speed.forecast import LOWEST_SAMPLING_MFU
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.methods import METHOD, WITH_OWN_SPEED
@@ -71,7 +71,10 @@ def apply_layers(parts: list[Part], layers: Iterable[Layer], around: Surrounding
         if own_range := next((part for part in parts if _changes_range(layer, part)), None):
             placed.append((layer, own_range, pl.DataFrame()))
             continue
-        wanted = {"rows": layer.rows} | ({"value": layer.value.formula()} if isinstance(layer.value, Change) else {})
+        # A logged step time sets the pace of a running row, whose own speed stays its plan.
+        stays = SPEED.may_differ.get(layer.field, Const(False))
+        wanted = {"rows": layer.rows, "clears": layer.rows & ~stays}
+        wanted |= {"value": layer.value.formula()} if isinstance(layer.value, Change) else {}
         axes, found = values.along_axes(wanted)
         if found.height and not found["rows"].any():
             continue
@@ -109,7 +112,8 @@ def _write(layer: Layer, host: Part, found: pl.DataFrame, parts: list[Part]) -> 
     host.put(field, cells, rows, layer.is_default)
     for part in parts:
         for other in layer.replaces:
-            part.put(other, None, rows if part is host else pl.repeat(True, part.places.height, eager=True))
+            clears = found["clears"] if part is host else pl.repeat(True, part.places.height, eager=True)
+            part.put(other, None, clears.fill_null(False))
             # A name keeps a value that a change started from, and loses one that was replaced.
             if not isinstance(layer.value, Change):
                 part.own.pop(other, None)

@@ -15,7 +15,7 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing
 from trainbudget_batch.model.defaults import ROW_MARKS, reaches_row
 from trainbudget_batch.model.display import counted
-from trainbudget_batch.model.fields import CURRENCY, Input
+from trainbudget_batch.model.fields import CURRENCY, Input, Topic
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_SCENARIO
@@ -74,7 +74,9 @@ def with_values_for_rows(
                 old = table.cells.get(way, cell.clear(table.size))["currency"][named[name][0]] if way.currency else None
                 cell = cell.with_columns(pl.col("currency").fill_null(pl.lit(old, pl.String)))
             layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))
-    return apply_layers([table], layers, around)
+    # Progress comes first, since it decides what a step time replaces.
+    parts = apply_layers([table], (each for each in layers if each.field.topic is Topic.PROGRESS), around)
+    return apply_layers(parts, (each for each in layers if each.field.topic is not Topic.PROGRESS), around)
 
 
 def without_price_in_pools(

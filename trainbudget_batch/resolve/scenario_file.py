@@ -38,6 +38,8 @@ class ReadOptions:
     implies_plan: bool = False
     as_of: str | None = None
     """A date or a day. Usage after it does not count."""
+    is_as_stored: bool = False
+    """It is the old side of a diff, and takes no news of what has happened since it was written."""
 
 
 @dataclass(frozen=True)

@@ -258,6 +258,6 @@ class _Stages:
         from trainbudget_batch.resolve.actuals import ActualsReader
 
         reader = ActualsReader(checked, self._tables["pools"], self._file.currencies, self._document)
-        if actuals := reader.read(self._tables["actuals"], self._options.actuals):
+        if actuals := reader.read(self._tables["actuals"], self._options.actuals, self._options.as_of):
             self._tables["actuals"] = actuals.table
         return actuals

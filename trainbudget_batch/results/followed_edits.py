@@ -49,7 +49,7 @@ def from_schedule(results: Results) -> dict[str, Node]:
         all_may_wait = is_tracked | Const(bool(setting.approved or setting.options.enforce_quotas))
         has_nodes = Const(pools[hardware.GPUS_PER_NODE.name].count() > 0)
         only_in: dict[Node, Node] = {
-            **dict.fromkeys((scheduled.INVOICED, scheduled.SHARE_NOT_INVOICED), Const(bool(file.actuals))),
+            **dict.fromkeys(scheduled.FROM_ACTUALS, Const(bool(file.actuals))),
             scheduled.START_DAY: all_may_wait | given(AFTER) | (Const(pools.height > 0) & ~workload.IS_MONEY_ONLY),
             scheduled.PLAN_END_DAY: missing(DEADLINE_DAYS),
             scheduled.PERCENT_ELAPSED: is_tracked,

@@ -13,7 +13,7 @@ from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_POOL
 from trainbudget_batch.model.registry import ONE_OFS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
-from trainbudget_batch.model.speed.compute import HAS_BEGUN, SECONDS_PER_STEP
+from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP, SPEED
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.deadlines import EARLIEST_START
 from trainbudget_batch.model.time.months import MOST_DAYS, START_DATE
@@ -116,8 +116,7 @@ def _of_scenarios(target: Target, drawn: Node, program: Program) -> Stage:
     if not changes or changes[0].start is None:
         replaced = [field.says_keyword, *(way.typed for way in cleared_by(field))]
         replaced += [GPUS_GIVEN] if field in COUNT.members else []
-        # A logged step time sets the pace of a running row, whose own speed stays its plan.
-        stays = ~given(new[field]) | (HAS_BEGUN & Const(field is SECONDS_PER_STEP))
+        stays = ~given(new[field]) | SPEED.may_differ.get(field, Const(False))
         stage |= {each: when(stays, each) for each in replaced if each.name in program.columns}
     return stage
 

@@ -1,5 +1,6 @@
 """Places a whole plan: each option as it was planned, and as it stands with its progress."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -28,6 +29,8 @@ class Placing:
         """`rows` has SCHEDULE_INPUTS and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
         self._setting, self._quotas, self.findings = setting, quotas, list[Finding]()
         self.rows = rows = self._with_starts(rows)
+        paid = setting.file.actuals
+        self._invoiced = paid.names.join(paid.rows, on="key", how="semi")["position"].to_list() if paid else []
         has_begun = (pl.col("stated_status") != "planned") | pl.col("started_day").is_not_null()
         has_progress = setting.as_of is not None or rows.select(has_begun.any()).item()
         self.current: dict[str, Timetable] = {}
@@ -58,8 +61,7 @@ class Placing:
         if not file.actuals or file.usage or self._setting.approved:
             return set()
         if runs["has_begun"].any():
-            invoiced = file.actuals.names.join(file.actuals.rows, on="key", how="semi")
-            runs = runs.join(invoiced, on="position", how="semi").filter(pl.col("has_begun").ne_missing(True))
+            runs = runs.filter(pl.col("position").is_in(self._invoiced), pl.col("has_begun").ne_missing(True))
         return set(runs["name"])
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -121,6 +123,10 @@ class Placing:
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
+        is_early = pl.col("deadline_days") > (self._setting.as_of or math.inf) + 1
+        for name in rows.filter("is_done_unpaid", is_early, ~pl.col("position").is_in(self._invoiced))["name"]:
+            cause = f"{name} is done, but its GPUs are reserved until after the as-of day."
+            self.findings.append(Finding("error", f"{cause} Give it the end that it had.", name, "deadline_date"))
         estimated = rows.filter("is_unreported", pl.col("elapsed") > 0, pl.col("total_gpu_hours") > 0)
         if names := first_few(estimated["name"]):
             text = f"The GPU-hours spent by {names} are estimated as planned. Give spent_gpu_hours or --usage."

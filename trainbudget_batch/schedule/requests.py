@@ -56,6 +56,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "extrapolated_gpu_hours": progress.EXTRAPOLATED_HOURS,
     "gpu_hours_spent": progress.HOURS_SPENT,
     "is_spent_by_the_day": progress.IS_SPENT_BY_THE_DAY,
+    "is_done_unpaid": progress.IS_HELD_TO_ITS_END & missing(progress.SPENT_COST),
     "is_unreported": progress.IS_UNREPORTED,
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }

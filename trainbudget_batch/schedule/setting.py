@@ -40,6 +40,7 @@ class Setting:
         self.file, self.options, program = file, options, file.scenarios.program
         dates = file.usage.days["date"].drop_nulls().sort() if file.usage else pl.Series()
         first, ends = next(iter(dates), None), [dates[-1] + 1] if len(dates) else []
+        usage_end = max(ends, default=0)
         if file.actuals:
             first, ends = min(first or math.inf, file.actuals.first_day), [*ends, file.actuals.next_day]
         # With no start date, the plan starts with its usage or its actuals.
@@ -47,7 +48,9 @@ class Setting:
         self.as_of = max(max(ends) - self.calendar.serial, 0.0) if ends else None
         """Today, in days from the start."""
         if options.as_of is not None:
-            self.as_of = max(self.calendar.day_of(options.as_of, f"--as-of {options.as_of}"), 0.0)
+            # Usage counts to the end of that day, so the rest of the work cannot start on it again.
+            day = self.calendar.day_of(options.as_of, f"--as-of {options.as_of}")
+            self.as_of = max(day, usage_end - self.calendar.serial, 0.0)
         self.approved = options.approved and options.approved.counted_from(self.calendar.start)
         if self.approved and any(self.approved.expense.values()) and self.approved.currency != file.currency:
             currencies = f"The approved plan is in {self.approved.currency}, and this one in {file.currency}."

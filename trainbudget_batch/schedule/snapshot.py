@@ -72,7 +72,7 @@ class Snapshot:
         return cls(
             tuple(map(_placement, runs)),
             tuple(
-                Span(str(run["name"]), None, *_days(run), float(run["days_of_work"]))
+                Span(str(run["name"]), run.get("pool"), *_days(run), float(run["days_of_work"]))
                 for run in parts.get("done_runs", ())
             ),
             _by_name(parts["scenarios"], SCENARIO_KEYS),

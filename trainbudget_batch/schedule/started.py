@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from trainbudget_batch.model.work.progress import LEAST_PERCENT_TO_EXTRAPOLATE
@@ -38,10 +38,33 @@ class Progress:
             own.append(StartedRun(len(own) + 1, span.pool or "", start, start, days))
         self._gpus_of_done = {request.name: request.gpu_count for request in done_requests}
         self._gpus_taken: Counter[str] = Counter()
+        self._found: dict[str, Request] = {}
+        self._held: list[tuple[str, float, float, int]] = []
+        """The pool, start, end and GPUs of each run that has begun."""
+        self._has_slipped = False
         self.findings: list[Finding] = []
 
-    def applied_to(self, request: Request, row: Row) -> Request:
-        """`request` has all of the row's runs waiting."""
+    def applied_to(self, requests: Sequence[Request], rows: Mapping[str, Row]) -> list[Request]:
+        """`requests` have all of their runs waiting. Rows that report come first, since they may hold others up."""
+
+        def turn(request: Request) -> tuple[bool, float]:
+            row, approved = rows[request.name], self._approved.get(request.name)
+            reports = row["stated_status"] is not None or row["started_day"] is not None
+            return (True, approved[0].start_day) if approved and not reports else (False, 0)
+
+        for request in sorted(requests, key=turn):
+            self._found[request.name] = found = self._applied_to(request, rows[request.name])
+            approved_ends = {run.run: run.end_day for run in self._approved.get(request.name, ())}
+            for run in found.started:
+                pool, end = self._pools[run.pool], self._end_of(run)
+                self._held.append((pool.name, run.start_day, end, pool.held_by(request.gpu_count)))
+                self._has_slipped |= end > approved_ends.get(run.run, 0) + 1 / 24
+        return [self._found[request.name] for request in requests]
+
+    def _end_of(self, run: StartedRun) -> float:
+        return self._pools[run.pool].end_of_work(run.known_day, run.days_left)
+
+    def _applied_to(self, request: Request, row: Row) -> Request:
         if row["is_over"]:
             return replace(request, runs=0, blocked=None, started=tuple(self._done.get(request.name, ())))
         if row["is_spent_by_the_day"]:
@@ -66,7 +89,10 @@ class Progress:
             typed = request.earliest_day
         elif row["has_no_jobs"] and not says_so:
             return []
-        if approved and (says_so or self._as_of is not None):
+        if approved and not says_so and typed is None and self._as_of is not None:
+            starts = ((run, self._first_possible_start(request, run)) for run in approved)
+            places = [(run.run, run.pool, start) for run, start in starts if start < self._now - NOISE]
+        elif approved and (says_so or self._as_of is not None):
             # With no as-of day, a run that was approved for a date before a later start has not begun.
             first = approved[0].start_day
             latest = first if self._as_of is None or not says_so else self._as_of
@@ -87,6 +113,24 @@ class Progress:
                 start = max(0.0, day)
                 begun.append(StartedRun(number, pool.name, start, start, max(0.0, request.elapsed_days + day - start)))
         return begun
+
+    def _first_possible_start(self, request: Request, run: Placement) -> float:
+        """A run that reports nothing began as approved, unless what it comes after or a full pool has held it up."""
+        before = [self._found[name] for name in request.after if name in self._found]
+        ends = [math.inf if each.runs else max(map(self._end_of, each.started), default=0) for each in before]
+        first, pool = max([request.earliest_day, *ends]), self._pools.get(run.pool)
+        first = first if first > run.start_day + NOISE else run.start_day
+        if not (pool and self._has_slipped) or first >= self._now:
+            return first
+        held = [each[1:] for each in self._held if each[0] == run.pool and each[2] > first + NOISE]
+        beside = (each for runs in self._approved.values() for each in runs if each.pool == run.pool)
+        approved_gpus = sum(each.gpu_count for each in beside if each.start_day <= run.start_day < each.end_day)
+
+        def has_room(day: float) -> bool:
+            in_use = sum(gpus for start, end, gpus in held if start <= day < end - NOISE)
+            return in_use + run.gpu_count <= max(pool.gpus_on(day), approved_gpus)
+
+        return next(filter(has_room, sorted([first, *(end for _, end, _ in held)])), math.inf)
 
     def _unrecorded_places(
         self, request: Request, row: Row, start: float | None, has_fixed_dates: bool
@@ -138,7 +182,14 @@ class Progress:
             longer = length - request.elapsed_days
             whole = tuple(replace(run, days_left=max(0.0, run.days_left + longer)) for run in begun)
             return replace(request, elapsed_days=length, started=whole)
-        due = {run: self._due(run, length / request.elapsed_days if request.elapsed_days else 1) for run in begun}
+        stretch, first = length / request.elapsed_days if request.elapsed_days else 1, begun[0].start_day
+        if stretch > 1 + NOISE:
+            # The row's later runs wait for its earlier ones, which are slower than planned.
+            days = {run: first + (run.start_day - first) * stretch for run in begun}
+            until = max(self._now, first + NOISE)
+            begun = [replace(run, start_day=day, known_day=day) for run, day in days.items() if day < until]
+            request = replace(request, runs=request.runs + len(request.started) - len(begun), started=tuple(begun))
+        due = {run: self._due(run, stretch) for run in begun}
         active = [run for run in begun if due[run] > NOISE]
         if not active and not is_running:
             return request
@@ -150,7 +201,7 @@ class Progress:
                 Finding("warning", f"{cause} Give it percent_done, or status: done.", request.name, "status")
             )
             left = 0.0
-        done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) - left
+        done = (row["spent_gpu_hours"] or 0) / hours_a_day or self._work(request) * stretch - left
         is_between_runs = not active
         active = active or [run for run in begun if run.start_day == begun[-1].start_day]
         # A run that is over by the calendar alone still waits, if the others cannot hold the work that is left.

@@ -142,7 +142,7 @@ class Timetable:
         self._spans += [span for span in done if span.pool is None]
         done = [span for span in done if span.pool]
         started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done, over)
-        requests = [started.applied_to(each, self._rows[each.name]) for each in waiting]
+        requests = started.applied_to(waiting, self._rows)
         self.findings += started.findings
         if self.guessed:
             cause = (

@@ -116,7 +116,7 @@ _OTHER_COSTS = sum(
     if charge not in (WORK, CONTINGENCY, PAID)
 )
 _FOR_POOL = larger(0, progress.COST_BY_PAYMENTS - _OTHER_COSTS)
-_OTHERS_TO_COME = first_of(when(progress.IS_RECURRING, (progress.OF_TIME - costs.COMPUTE_COST) * SHARE_NOT_INVOICED), 0)
+_OTHERS_TO_COME = first_of(progress.OF_TIME_BESIDE_HOURS * SHARE_NOT_INVOICED, 0)
 _SPENT_FOR_POOL = clamp(progress.SPENT_COST - _OTHER_COSTS + _OTHERS_TO_COME, 0, _FOR_POOL)
 _IS_PAID_IN_POOL = costs.IN_PRICED_POOL & given(progress.SPENT_COST)
 

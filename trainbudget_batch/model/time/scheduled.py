@@ -18,6 +18,8 @@ PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", 
 PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row or pool ends on this day.")
 INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
 SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "No invoice covers this share yet.")
-FROM_SCHEDULE = (INVOICED, SHARE_NOT_INVOICED, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
+USAGE_NOT_INVOICED = _from_schedule("usage_not_invoiced", "Usage not invoiced", "This share followed the last invoice.")
+FROM_ACTUALS = (INVOICED, SHARE_NOT_INVOICED, USAGE_NOT_INVOICED)
+FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
 BEFORE_SCHEDULING: dict[Variable, Sequence[Node]] = {each: (NULLS[each.type],) for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

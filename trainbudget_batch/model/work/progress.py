@@ -108,10 +108,11 @@ _REPORTS = (*DONE.members, SPENT_GPU_HOURS, DISCARDED_GPU_HOURS, EARLIER_GPU_HOU
 _IS_TRACKED = any_of(given(scheduled.PERCENT_ELAPSED), *(~each.absent for each in (STATUS, SPENT_COST, *_REPORTS)))
 _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("cancelled")
 IS_OVER = _IS_DONE | _IS_CANCELLED
-_IS_UNDERUSED = (SPENT_GPU_HOURS > 0) & (SPENT_GPU_HOURS < TOTAL_GPU_HOURS) & missing(PERCENT_DONE) & ~IS_OVER
-IS_SPENT_BY_THE_DAY = IS_HELD_TO_DATES & _IS_UNDERUSED
+_IS_UNDERUSED = (SPENT_GPU_HOURS > 0) & (SPENT_GPU_HOURS < TOTAL_GPU_HOURS)
+IS_HELD_TO_ITS_END = IS_HELD_TO_DATES & _IS_DONE & ~(SPENT_GPU_HOURS >= TOTAL_GPU_HOURS)
+IS_SPENT_BY_THE_DAY = IS_HELD_TO_DATES & _IS_UNDERUSED & (_IS_DONE | (missing(PERCENT_DONE) & ~_IS_CANCELLED))
 """GPUs that are reserved from a start to an end are paid for whether they are used or not."""
-_GOES_BY_DAYS_PASSED = IS_SPENT_BY_THE_DAY & (scheduled.PERCENT_ELAPSED > 0)
+_GOES_BY_DAYS_PASSED = IS_SPENT_BY_THE_DAY & ((scheduled.PERCENT_ELAPSED > 0) | _IS_DONE)
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
 _HAS_REPORT = any_of(*(each.typed > 0 for each in _REPORTS))
 _REPORTED_HOURS = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARLIER_GPU_HOURS > 0, 0))
@@ -144,6 +145,9 @@ PLANNED_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
 # Contingency is there for failed runs, so discarded work uses it up.
 _UNUSED_CONTINGENCY = first_of(larger(0, PLANNED_CONTINGENCY - DISCARDED_GPU_HOURS), PLANNED_CONTINGENCY)
 _BUFFER = when(given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0, _UNUSED_CONTINGENCY)
+_HOURS_IN_BLOCKS = when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_DAYS)
+"""A share done is a share of these, and not of the idle end of the last billing block."""
+_RUNNING_HOURS = first_of(_HOURS_IN_BLOCKS * costs.WITH_CONTINGENCY, TOTAL_GPU_HOURS)
 
 
 def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
@@ -151,7 +155,7 @@ def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
     return first_of(
         EXTRAPOLATED_HOURS,
         when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, expected)),
-        when(_IS_CANCELLED, without_contingency * _SHARE_DONE + _DISCARDED),
+        when(_IS_CANCELLED, first_of(_HOURS_IN_BLOCKS, without_contingency) * _SHARE_DONE + _DISCARDED),
         when(_IS_TRACKED, expected),
     )
 
@@ -171,6 +175,7 @@ HOURS_SPENT = Topic.PROGRESS.step(
     first_of(
         _SPENT_SO_FAR,
         when(IS_OVER, GPU_HOURS_AT_COMPLETION),
+        when(missing(EXTRAPOLATED_HOURS), _HOURS_IN_BLOCKS * _SHARE_DONE + _DISCARDED),
         (GPU_HOURS_AT_COMPLETION - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED,
     ),
 )
@@ -225,39 +230,40 @@ _PAID_SO_FAR, _COST_SO_FAR = billed(HOURS_SPENT, IS_UNREPORTED | HOURS_SPENT.equ
 PAID_HOURS_SPENT = smaller(_PAID_SO_FAR, PAID_HOURS_AT_COMPLETION)
 COMPUTE_COST_SPENT = smaller(_COST_SO_FAR, COMPUTE_COST_AT_COMPLETION)
 # The idle end of a billing block draws no power, so reported hours are held against the hours that the plan runs.
-_RUNNING_HOURS = first_of(
-    when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_DAYS * costs.WITH_CONTINGENCY),
-    TOTAL_GPU_HOURS,
-)
 ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
     _RUNNING_HOURS > 0, _hours_at_completion(_RUNNING_HOURS, _RUNNING_HOURS / costs.WITH_CONTINGENCY) / _RUNNING_HOURS
 )
 
 
-OF_TIME = COMPUTE_COST + first_of(ELECTRICITY_COST, 0) + first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
-IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(OF_TIME) > 0))
-_NOT_INVOICED = when(IS_RECURRING, OF_TIME * scheduled.SHARE_NOT_INVOICED)
+_MONTHLY = first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
+IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_MONTHLY) > 0))
+OF_TIME_BESIDE_HOURS = first_of(when(IS_RECURRING, ELECTRICITY_COST), 0) + _MONTHLY
+OF_TIME = first_of(when(IS_RECURRING, COMPUTE_COST), 0) + OF_TIME_BESIDE_HOURS
+"""What an invoice replaces for the time that it covers. Of a run, that is only its storage and monthly cost."""
+_NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
 _ONE_OFF = TOTAL_COST - OF_TIME
 # A priced pool's hours are paid with its commitment, so there the line's other costs come first.
 _PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, COMPUTE_COST * (1 - scheduled.SHARE_NOT_INVOICED)), 0)
-_ONE_OFF_LEFT = clamp(TOTAL_COST - _NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
+_ONE_OFF_LEFT = when(IS_RECURRING, clamp(TOTAL_COST - _NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF)))
+_PAID_FOR_WORK = SPENT_COST - first_of(clamp(OF_TIME - _NOT_INVOICED, 0, larger(0, SPENT_COST)), 0)
+_COST_OF_WORK = when(given(_NOT_INVOICED), _ONE_OFF, TOTAL_COST)
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
-_LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.SHARE_NOT_INVOICED)
-_OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - SPENT_COST, 0, _LATER_HOURS)
-_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(SPENT_COST < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
-_INCURRED = SPENT_COST + _OWED
-_IS_REFUND = first_of(_INCURRED * TOTAL_COST < 0, False)
+_LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
+_OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - _PAID_FOR_WORK, 0, _LATER_HOURS)
+_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(_PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
+_INCURRED = _PAID_FOR_WORK + _OWED
+_IS_REFUND = first_of(_INCURRED * _COST_OF_WORK < 0, False)
 _PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(_INCURRED) > 0) & ~_IS_REFUND
 _WHOLE = first_of(
     when(_PAYMENTS_SHOW_PACE, 100 * _INCURRED / PERCENT_DONE),
-    when(absolute(_INCURRED) > absolute(TOTAL_COST), _INCURRED, TOTAL_COST),
+    when(absolute(_INCURRED) > absolute(_COST_OF_WORK), _INCURRED, _COST_OF_WORK),
 )
 LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
     "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes only for "
     "the usage since its last invoice.",
-    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - SPENT_COST))),
+    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - _PAID_FOR_WORK))),
     display=Display.MONEY,
 )
 COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(_NOT_INVOICED, 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing, when
+from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing, one_if, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import TOTALS
@@ -17,6 +17,7 @@ from trainbudget_batch.model.money.charges import PAID, charges_of
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
+from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
@@ -117,4 +118,5 @@ class Posting:
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
             self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
             if plan.setting.as_of is None:
-                yield self._held.has_changed("is_part_paid", TRAITS["share_paid"] > 0)
+                share = progress.SHARE_PAID
+                yield self._held.has_changed("share_paid", when(IS_MONEY_ONLY, one_if(share > 0), share))
