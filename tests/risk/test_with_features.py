@@ -10,6 +10,7 @@ pytestmark = pytest.mark.slow
 DATED = {"start_date": "2027-01-01"}
 POOL = {"name": "p", "gpu": "H100", "gpu_count": 100, "price_per_gpu_hour": 2, "days": 100}
 WITH_OVERFLOW = POOL | {"overflow_price_per_gpu_hour": 4}
+IN_EUROS = {"price_per_gpu_hour": "€2", "overflow_price_per_gpu_hour": "€4"}
 MODEL = {"name": "main", "gpu": "H100", "parameters_b": 7, "tokens_b": 1_000, "gpu_count": 32, "mfu_percent": 40}
 PLANNED_HOURS = 6 * 7e9 * 1e12 / (0.4 * 989e12) / 3_600
 
@@ -124,9 +125,10 @@ def test_a_quota_is_drawn_without_the_contingency_of_a_run_under_way(risk_of):
         ({"licence.fixed_cost": "$100"}, 1.2 * 480_000 + 100),
     ],
 )
-def test_a_bare_amount_that_is_set_keeps_its_currency_as_in_a_risk(save, risk_of, edit, total):
-    file = {"currency": "USD", "rates": {"EUR": 1.2}, "pools": [POOL | {"price_per_gpu_hour": "€2"}]}
-    rows, ((key, value),) = [held("a", 50, 30), {"name": "licence", "fixed_cost": "€500"}], edit.items()
+def test_a_bare_amount_that_is_set_has_the_sign_of_its_row_as_in_a_risk(save, risk_of, edit, total):
+    file = {"currency": "USD", "rates": {"EUR": 1.2}, "pools": [POOL | IN_EUROS]}
+    rows = [held("a", 50, 30), {"name": "licence", "fixed_cost": "€500", "monthly_cost": "€0"}]
+    ((key, value),) = edit.items()
     assert tb.run(save(rows, **file), set=edit).totals["total_cost"] == pytest.approx(total)
     assert cost(risk_of(rows, event(key.split(".")[1], value, key.split(".")[0]), **file)) == total
 

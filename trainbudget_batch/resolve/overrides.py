@@ -68,11 +68,13 @@ def with_values_for_rows(
         for mark, fields in ROW_MARKS.items():
             if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
+        has_currency = CURRENCY in own.cells or table.gives(CURRENCY)[named[name][0]]
         for field, cell in own.cells.items():
-            # A bare amount keeps the currency of the one that it replaces.
-            for way in (field, *own.replaced_by(field)) if field.currency and CURRENCY not in own.cells else ():
-                old = table.cells.get(way, cell.clear(table.size))["currency"][named[name][0]] if way.currency else None
-                cell = cell.with_columns(pl.col("currency").fill_null(pl.lit(old, pl.String)))
+            # As in an edit of the file, a sign on the row's other amounts speaks for a bare one.
+            others = [each for each in table.cells if each.currency and each not in (field, *own.replaced_by(field))]
+            for each in others if field.currency and not has_currency else ():
+                sign = pl.lit(table.cells[each]["currency"][named[name][0]], pl.String)
+                cell = cell.with_columns(pl.col("currency").fill_null(sign))
             layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))
     # Progress comes first, since it decides what a step time replaces.
     parts = apply_layers([table], (each for each in layers if each.field.topic is Topic.PROGRESS), around)

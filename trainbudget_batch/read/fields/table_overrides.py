@@ -73,10 +73,10 @@ class TableOverrides:
         for field, cell in edits.cells.items():
             replaced = dict.fromkeys(spec.other_ways(field.name) - set_too if cell["text"].count() else ())
             if field.currency and field.currency in spec.columns and not cell["currency"].count():
-                # A bare amount keeps the currency of the one that it replaces.
-                ways = (each.currency for each in spec.columns if each.name in (field.name, *replaced))
-                old = records.filter(rows).select(pl.coalesce(each.name for each in ways if each)).to_series()
-                cell = cell.with_columns(currency=old.head(1))
+                # As in an edit of the file, a bare amount has its row's currency, or the sign of its other amounts.
+                others = (each for each in spec.columns if each.currency_of and each.currency_of.name not in replaced)
+                signs = [CURRENCY.name, *(each.name for each in others if each is not field.currency)]
+                cell = cell.with_columns(currency=records.filter(rows).select(pl.coalesce(signs)).to_series().head(1))
             records = _with_values(records, rows, {**table_columns(field, cell, spec.columns), **replaced})
         for change in edits.changes:
             if spec is POOLS and change.field.name in UNITS and not change.adds:
