@@ -92,6 +92,11 @@ def test_what_was_due_and_is_unpaid_falls_in_the_first_open_month(run):
     assert months(batch) == [0, 200, 390 + 310, 300, 310, 300]
 
 
+def test_the_rest_falls_after_the_months_of_an_instalment(run):
+    batch = run({"scenarios": [{"name": "work", "fixed_cost": 1_810, **HALF}]}, paid("01-01,work,900,2027-03-31"))
+    assert months(batch) == [300, 300, 300, 300, 310, 300]
+
+
 @pytest.mark.parametrize(("amount", "expected"), [(100, 650), (150, 650), (180, 680)])
 def test_a_set_up_fee_is_paid_by_what_an_invoice_has_above_its_month(run, amount, expected):
     assert outcome(run({"scenarios": [DISK | {"fixed_cost": 50}]}, paid(f"01-31,disk,{amount}"))) == (amount, expected)

@@ -49,6 +49,13 @@ class Plan:
     def copy(self):
         return copy.deepcopy(self)
 
+    def drop_progress(self):
+        self.options.pop("as_of", None)
+        for table in ("usage", "actuals"):
+            self.file.pop(table, None)
+        of_progress = ("status", "spent", "percent", "steps_done", "discarded")
+        self.rows[:] = [{key: row[key] for key in row if not key.startswith(of_progress)} for row in self.rows]
+
 
 def date(day):
     return (FIRST_DAY + datetime.timedelta(days=day)).isoformat()

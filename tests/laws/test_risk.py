@@ -5,6 +5,14 @@ import pytest
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture
+def plan(plan):
+    """A draw keeps an automatic size, and --set chooses it again."""
+    if "automatic_size" in plan.features:
+        plan.pools[0]["nodes"] = 4
+    return plan
+
+
 def with_sure_event(plan, field, value, applies_to=None):
     risky = plan.copy()
     risky.file["risks"] = [{"field": field, "chance_percent": 100, "value": value, "applies_to": applies_to}]
@@ -32,11 +40,7 @@ def test_a_draw_that_changes_nothing_is_the_plan_without_contingency(plan, answe
 
 def test_a_draw_of_the_price_is_the_same_set(plan, answer):
     """What is spent is certain in a draw, and not under --set, so the plan is taken without its progress."""
-    plan.options.pop("as_of", None)
-    for table in ("usage", "actuals"):
-        plan.file.pop(table, None)
-    of_progress = ("status", "spent", "percent", "steps_done", "discarded")
-    plan.rows[:] = [{key: row[key] for key in row if not key.startswith(of_progress)} for row in plan.rows]
+    plan.drop_progress()
     found = answer(with_sure_event(plan, "price_per_gpu_hour", "+25%"))
     changed = answer(plan, set={"contingency_percent": 0, "price_per_gpu_hour*": 1.25})
     # An owned pool has no price to change.
@@ -46,6 +50,8 @@ def test_a_draw_of_the_price_is_the_same_set(plan, answer):
 
 def test_a_draw_of_more_work_is_the_same_set(plan, answer):
     """A new search may choose another order, so runs in a pool are put in a chain with no deadlines."""
+    # Invoices put runs in the past, which is certain in a draw and not under --set.
+    plan.file.pop("actuals", None)
     for before, row in zip([None, *plan.runs], plan.runs, strict=False) if plan.pools else ():
         row.pop("deadline_days", None)
         row |= {"runs": 1} | ({"after": before["name"]} if before else {})

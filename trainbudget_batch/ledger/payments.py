@@ -109,13 +109,12 @@ class Payments:
         is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
         estimated = outlook.filter(is_paid, _KIND != PAID.kind)
         is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
-        paid = pl.concat(
-            [
-                outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind),
-                self._awaited(entries(self._open, cash="expense")),
-                self.invoices.entries,
-            ]
-        )
+        rest = outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind)
+        # The rest of a one-off cost falls after the days that an instalment has paid for.
+        paid_to = self.invoices.rows.join(lines.filter(~pl.col("is_recurring")), _LINE, "semi").group_by(_LINE)
+        rest = rest.join(paid_to.agg(to=END.max()), on=_LINE, how="left", maintain_order="left")
+        rest = entries(rest, start=pl.when(pl.col("to").is_between(START, END, "none")).then("to").otherwise(START))
+        paid = pl.concat([rest, self._awaited(entries(self._open, cash="expense")), self.invoices.entries])
         charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
         credits = self._credits(paid, charges, outlook, lines)
         # A pool's invoice stands beside its lines' invoices, and in the place of all else that they pay towards it.
