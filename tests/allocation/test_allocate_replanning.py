@@ -99,6 +99,8 @@ def test_a_started_run_that_ends_late_stays_and_fails_the_plan():
 
 def test_started_runs_that_overbook_a_pool_are_told():
     found = replan(chain(), chain({"duration_days": 30}), as_of=25)
+    assert (days(found)["next"], found.exit_code) == ((30, 40), 0)
+    found = replan(chain(), chain({"duration_days": 30}, {"status": "running"}), as_of=25)
     assert (days(found)["next"], found.exit_code) == ((20, 30), 1)
     assert "If it has not started, give it status: planned." in found.problems["message"].str.join().item()
 

@@ -104,3 +104,60 @@ def test_new_usage_reaches_only_the_new_side_of_a_diff_with_an_approved_plan(tmp
     (usage := tmp_path / "usage.csv").write_text("job,date,gpu_hours\na,2027-01-30,46080\n")
     found = tb.diff(approved, file, usage=usage, max_total_increase={"cost_at_completion": "10%"})
     assert found.exit_code == 1 and found.totals["cost_at_completion"]["percent"] == pytest.approx(50)
+
+
+def test_a_slow_line_of_runs_in_turn_pays_no_overflow_in_any_replan():
+    file = plan(held("s", 128, 5, runs=6), pools=[PRICED])
+    batch = tb.run(file)
+    for today in (10, 10, 18, 33):
+        progress = {"s.percent_done": 100 * today / 45, "s.spent_gpu_hours": 128 * 24 * today}
+        batch = tb.run(file, from_=batch, as_of=today, set=progress)
+        assert batch.totals["cost_at_completion"] == pytest.approx(COMMITMENT)
+        assert batch.schedule.filter("has_started")["start_day"].max() == pytest.approx(today // 7.5 * 7.5, abs=0.05)
+
+
+def test_a_run_that_finished_late_has_held_up_the_next():
+    file = plan(held("a", 128, 20), held("b", 128, 30, after="a"), pools=[PRICED])
+    batch = replanned(file, 40, a__status="done", a__spent_gpu_hours=128 * 24 * 35)
+    assert starts(batch) == [35] and batch.totals["cost_at_completion"] == pytest.approx(COMMITMENT)
+
+
+@pytest.mark.parametrize("as_of", [45, None])
+def test_a_reservation_that_ended_early_has_its_own_days(as_of):
+    file = plan({"name": "r", "gpu_count": 100, "price_per_gpu_hour": 1, **QUARTER})
+    batch = replanned(file, as_of, r__status="done", r__deadline_date="2027-02-14", r__spent_gpu_hours=100_000)
+    assert batch.spend["actual_expense"].to_list() == pytest.approx([31 * 2_400, 14 * 2_400, 0])
+
+
+def test_a_share_done_does_not_shrink_a_reservation():
+    row = {"name": "r", "gpu_count": 100, "price_per_gpu_hour": 1, "percent_done": 50, **QUARTER}
+    totals = tb.run(plan(row, usage=jobs("r", 10, 20))).totals
+    assert (totals["spent_cost"], totals["cost_at_completion"]) == pytest.approx((20 * 2_400, 90 * 2_400))
+
+
+def test_a_share_done_that_is_ahead_of_the_calendar_is_no_overflow():
+    totals = replanned(plan(held("a", 128, 50), pools=[PRICED]), 20, a__percent_done=60).totals
+    assert (totals["cost_at_completion"], totals["gpu_hours_at_completion"]) == pytest.approx((COMMITMENT, 3_072 * 40))
+
+
+@pytest.mark.parametrize(
+    ("line", "months"),
+    [
+        ({"monthly_cost": 100, "after": "a", "end": "2027-04-30"}, [0, 0, 100, 100]),
+        ({"storage_gb": 1_000, "storage_price_per_gb_month": 0.1, "after": "a", "end": "2027-04-30"}, [0, 0, 100, 100]),
+        ({"monthly_cost": 100}, [100, 100]),
+    ],
+)
+def test_a_slip_moves_the_months_of_a_line_that_waits_for_it_or_ends_with_the_plan(line, months):
+    file = plan(held("a", 100, 31, price_per_gpu_hour=0), {"name": "b", **line})
+    batch = replanned(file, 20, a__percent_done=100 * 20 / 59, a__spent_gpu_hours=2_400 * 20)
+    assert batch.spend["expense"].to_list() == pytest.approx(months, abs=1e-6)
+    assert batch.scenarios["cost_at_completion"].sum() == pytest.approx(sum(months))
+
+
+def test_a_slipped_monthly_cost_awaits_only_the_invoices_of_its_own_months():
+    late = held("a", 100, 31, price_per_gpu_hour=0, started="2027-01-29", status="done")
+    file = plan(late, {"name": "b", "monthly_cost": 100, "after": "a", "end": "2027-05-31"})
+    batch = tb.run(file | {"actuals": [{"date": "2027-03-31", "line": "b", "amount": 110}]})
+    assert batch.totals["cost_at_completion"] == pytest.approx(110 + 2 * 100)
+    assert batch.scenarios["cost_at_completion"].sum() == pytest.approx(310)

@@ -300,7 +300,7 @@ def test_an_invoice_that_names_its_currency_is_read_again(run, tmp_path):
     assert "amount 200.00 JPY" in tb.diff(bare, batch).to_text()
 
 
-@pytest.mark.parametrize(("as_of", "expected"), [("2027-08-01", 620), ("2027-04-01", 120)])
+@pytest.mark.parametrize(("as_of", "expected"), [("2027-06-30", 620), ("2027-04-01", 120)])
 def test_a_done_line_awaits_its_invoices_if_it_ran_to_its_end(run, as_of, expected):
     batch = run({"scenarios": [DISK | {"status": "done"}]}, paid("01-31,disk,120"), as_of=as_of)
     assert outcome(batch) == (120, expected)
@@ -463,3 +463,19 @@ def test_a_typed_cost_with_no_as_of_day_fills_the_first_months_of_its_reservatio
 
 def test_a_month_that_its_pool_has_invoiced_is_not_marked_as_accrued(run):
     assert accrued(run({"pools": [RENTED], "scenarios": [HELD]}, paid("01-31,main,8000"))) == []
+
+
+@pytest.mark.parametrize(
+    ("more", "as_of"), [({}, None), ({"status": "done"}, None), ({"status": "done"}, "2027-09-01")]
+)
+def test_a_late_runs_storage_is_due_from_its_own_start(run, more, as_of):
+    stored = {"storage_gb": 1_000, "storage_price_per_gb_month": 0.1, "storage_months": 3, "started": "2027-03-01"}
+    row = {"name": "a", "parameters_b": 1, "tokens_b": 10, "gpu_count": 8, "mfu_percent": 40, "price_per_gpu_hour": 2}
+    compute = 2 * 6e19 / (0.4 * 989e12) / 3_600
+    plan = {"start_date": "2027-01-01", "scenarios": [row | stored | more]}
+    assert months(run(plan, paid(f"03-31,a,{compute + 100}"), as_of=as_of)) == [0, 0, compute + 100, 100, 100]
+
+
+def test_an_invoice_of_the_day_after_does_not_count_beside_usage(run):
+    plan = {"scenarios": [DISK], "usage": [{"job": "x", "date": "2027-02-01", "gpu_hours": 0.0}]}
+    assert run(plan, paid("01-31,disk,100", "02-02,disk,900"), as_of="2027-02-01").totals["spent_cost"] == 100

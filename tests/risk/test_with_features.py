@@ -7,10 +7,10 @@ from tests.risk.closed_forms import event
 
 pytestmark = pytest.mark.slow
 
-DATED = {"start_date": "2027-01-01"}
+DATED, YEAR_END = {"start_date": "2027-01-01"}, {"end": "2027-12-31"}
 POOL = {"name": "p", "gpu": "H100", "gpu_count": 100, "price_per_gpu_hour": 2, "days": 100}
 WITH_OVERFLOW = POOL | {"overflow_price_per_gpu_hour": 4}
-IN_EUROS = {"price_per_gpu_hour": "€2", "overflow_price_per_gpu_hour": "€4"}
+IN_EUROS = {"price_per_gpu_hour": "€2", "overflow_price_per_gpu_hour": "$4"}
 MODEL = {"name": "main", "gpu": "H100", "parameters_b": 7, "tokens_b": 1_000, "gpu_count": 32, "mfu_percent": 40}
 PLANNED_HOURS = 6 * 7e9 * 1e12 / (0.4 * 989e12) / 3_600
 
@@ -125,9 +125,9 @@ def test_a_quota_is_drawn_without_the_contingency_of_a_run_under_way(risk_of):
         ({"licence.fixed_cost": "$100"}, 1.2 * 480_000 + 100),
     ],
 )
-def test_a_bare_amount_that_is_set_has_the_sign_of_its_row_as_in_a_risk(save, risk_of, edit, total):
+def test_a_bare_amount_that_is_set_keeps_its_currency_as_in_a_risk(save, risk_of, edit, total):
     file = {"currency": "USD", "rates": {"EUR": 1.2}, "pools": [POOL | IN_EUROS]}
-    rows = [held("a", 50, 30), {"name": "licence", "fixed_cost": "€500", "monthly_cost": "€0"}]
+    rows = [held("a", 50, 30), {"name": "licence", "fixed_cost": "€500"}]
     ((key, value),) = edit.items()
     assert tb.run(save(rows, **file), set=edit).totals["total_cost"] == pytest.approx(total)
     assert cost(risk_of(rows, event(key.split(".")[1], value, key.split(".")[0]), **file)) == total
@@ -147,3 +147,51 @@ def test_a_reservation_that_has_begun_cannot_start_late(risk_of):
     row = {"name": "a", "gpu_count": 100, "price_per_gpu_hour": 2, "start": "2027-01-01", "end": "2027-06-30"}
     found = risk_of([row], event("earliest_date", "2027-03-01", "a"), options={"as_of": "2027-04-01"})
     assert (cost(found), found["end_day"]["mean"]) == (181 * 4_800, 181)
+
+
+def test_a_draw_moves_a_monthly_cost_from_where_progress_has_put_it(risk_of):
+    rows = [held("a", 100, 59, price_per_gpu_hour=2), {"name": "b", "monthly_cost": 3e5, "after": "a", **YEAR_END}]
+    found = risk_of(rows, event("duration_days", 60, "a"), options={"as_of": "2027-01-31"}, **DATED)
+    assert cost(found) == 60 * 4_800 + 9 * 300_000
+
+
+def test_more_work_takes_more_whole_months_of_a_run_that_reports_only_its_share(risk_of):
+    row = MODEL | {"tokens_b": 1_500, "gpu_count": 64, "price_per_gpu_month": 1_500, "percent_done": 50}
+    assert 1.5 * PLANNED_HOURS / 64 / 24 == pytest.approx(28.8, abs=0.1)
+    assert cost(risk_of([row], event("tokens_b", "+100%", "main"))) == 2 * 64 * 1_500
+
+
+@pytest.mark.parametrize(("more", "work"), [({}, 283_200), ({"percent_done": 95}, 283_200 / 0.95)])
+def test_a_risk_reaches_the_monthly_cost_of_an_invoiced_run(risk_of, more, work):
+    row = {"name": "a", "gpu": "H100", "price_per_gpu_hour": 2, "gpu_count": 100, "fixed_gpu_hours": 141_600, **more}
+    row |= {"monthly_cost": 10_000, "start": "2027-01-01", **YEAR_END}
+    paid = [
+        {"date": day, "line": "a", "amount": sum} for day, sum in (("2027-01-31", 158_800), ("2027-02-28", 144_400))
+    ]
+    found = risk_of([row], event("monthly_cost", 20_000, "a"), options={"as_of": "2027-03-15"}, actuals=paid, **DATED)
+    assert cost(found) == work + 2 * 10_000 + 10 * 20_000
+
+
+@pytest.mark.parametrize(("days", "chance"), [(32, 100), (59, 0)])
+def test_a_monthly_quota_follows_fixed_work_that_a_draw_moves(risk_of, days, chance):
+    rows = [held("a", 10, 31), {"name": "b", "gpu": "H100", "fixed_gpu_hours": 1e5, "after": "a", "end": "2027-03-31"}]
+    found = risk_of(rows, event("duration_days", days, "a"), quotas=[{"gpu_hours": 80_000, "per": "month"}], **DATED)
+    assert found["chance_of_fit_percent"] == chance
+
+
+@pytest.mark.parametrize(("risks", "edit"), [([{"low": 25, "high": 40}], {}), ([], {"main.mfu_percent": 50})])
+def test_the_range_of_a_default_that_is_set_spares_a_row_with_its_own(risk_of, risks, edit):
+    defaults = {"price_per_gpu_hour": 2, "mfu_percent": 35, "mfu_percent_low": 28, "mfu_percent_high": 42}
+    rows = [MODEL, {name: value for name, value in MODEL.items() if name != "mfu_percent"} | {"name": "other"}]
+    risks = [{"name": "own", "applies_to": "main", "field": "mfu_percent", **each} for each in risks]
+    found = risk_of(rows, *risks, defaults=defaults, options={"set": {"mfu_percent": 34, **edit}})
+    expected = 2 * PLANNED_HOURS * (40 / 34 + 40 / edit.get("main.mfu_percent", 34))
+    assert found["total_cost"]["p50"] == pytest.approx(expected, rel=0.02)
+
+
+def test_a_change_of_the_price_by_the_month_spares_a_pool_that_is_priced_by_the_hour(risk_of):
+    rows = [held("a", 50, 30), held("b", 8, 10, gpu="A100-80GB", price_per_gpu_month=1_000, gpus_per_node=8)]
+    found = risk_of(
+        rows, event("price_per_gpu_month", "+10%"), pools=[POOL, {"gpu": "A100-80GB", "gpu_count": 8, "days": 100}]
+    )
+    assert cost(found) == 480_000 + 8_800

@@ -75,7 +75,7 @@ class Invoices:
             by_month=True,
         )
         refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
-        is_later = START > self._setting.as_of
+        is_later = START > min(self._setting.last_day_of_invoices, self._setting.as_of or 0)
         if later := _in_words(rows.filter(is_later)):
             self.findings.append(Finding("note", f"{later} are after the as-of day, and do not count."))
         if earlier := _in_words(rows.filter(END <= calendar.month_starts[0])):

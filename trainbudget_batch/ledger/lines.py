@@ -11,7 +11,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
 from trainbudget_batch.model.money.charges import ABOVE_CHARGE, SHARE_ABOVE_CHARGE, SHARES_FOR_POOL, Charge, charges_of
-from trainbudget_batch.model.money.storage import LAST_DAY
+from trainbudget_batch.model.money.storage import HAS_OWN_MONTHS, LAST_DAY
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
 from trainbudget_batch.model.work import lines, progress, workload
@@ -45,6 +45,7 @@ TRAITS: dict[str, Node] = {
     "above_charge": ABOVE_CHARGE,
     "share_above_charge": SHARE_ABOVE_CHARGE,
     "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
+    "has_own_months": HAS_OWN_MONTHS,
     "earliest_day": deadlines.EARLIEST_DAY,
     "deadline_days": deadlines.DEADLINE_DAYS,
     "last_day": LAST_DAY,
@@ -72,7 +73,7 @@ def read_lines(checked: Checked, keys: Mapping[str, Node], bases: Iterable[str])
     program, traits = checked.program, {**TRAITS, **keys}
     sums = {name: each for name, each in LINE_SUMS.items() if program.applies(each[0])}
     for charge in charges_of(program):
-        traits |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
+        traits |= {f"{charge.kind}.{name}": getattr(charge, name) for name in ("months", "stretch", "by_month")}
         for basis in bases:
             sums |= {amount_column(charge, basis, name): (node, True) for name, node in charge.amounts[basis].items()}
     wanted = traits | {name: node for name, (node, _) in sums.items()}

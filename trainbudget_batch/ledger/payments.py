@@ -25,12 +25,14 @@ _LEAST_SHARE_PAID = 0.6
 
 class Payments:
     def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame) -> None:
+        """`planned` has the planned amounts, on the days that the lines have now."""
         self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
         self.invoices = Invoices(setting, lines)
         self.room = planned.clear()
         """The idle hours and overflow that what a pool's lines were paid above their charges may pay for."""
         rows, recurring = self.invoices.rows, lines.filter("is_recurring")
         plan = planned.filter(_recurs(lines), setting.as_of is not None)
+        plan = plan.join(lines.filter(pl.col("is_recurring") | pl.col("has_own_months")), on=_LINE, how="semi")
         sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
         # A refund does not stand for its month's invoice. A typed spent_cost is all that was paid up to today.
         is_refund = (_EXPENSE * pl.col("plan").fill_null(1) < 0) & ~pl.col("is_charge")
@@ -43,7 +45,7 @@ class Payments:
         self._refuse_deposits(pieces.join(recurring.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
         # A done run's storage goes on, and a done line that ran to its end still awaits its last invoices.
-        goes_on = pl.when("is_recurring").then(pl.col("deadline_days") <= self._today).otherwise(START >= self._today)
+        goes_on = ~pl.col("is_recurring") | (pl.col("deadline_days") <= self._today + 1)
         states = lines.select(*_LINE, "status", "is_recurring", "deadline_days")
         pieces = pieces.join(states, on=_LINE, maintain_order="left")
         self._open = entries(pieces.filter(~_IS_COVERED, ~HAS_FINISHED | ((pl.col("status") == "done") & goes_on)))

@@ -142,9 +142,10 @@ class Plan:
         bases = [PLANNED, *[ACTUAL, REMAINING] * has_progress]
         lines = self._named(read_lines(self.checked, keys, bases))
         planned, current = (self.placing.planned, self.placing.current) if self.placing else ({}, {})
-        as_planned = Poster(lines, charges_of(program), self.calendar).planned(self._spans(lines, planned))
-        posted = [self._settled(as_planned, lines, today=None)]
-        payments = Payments(self.setting, lines, posted[0]) if self.file.actuals or lines["is_paid"].any() else None
+        poster, payments = Poster(lines, charges_of(program), self.calendar), None
+        posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
+        if self.file.actuals or lines["is_paid"].any():
+            payments = Payments(self.setting, lines, poster.planned(self._spans(lines, current), is_current=True))
         # What is left to pay is a formula of the plan for the months that the invoices leave open.
         if payments and payments.values.width > 1:
             self.checked = self.checked.with_values(payments.values)

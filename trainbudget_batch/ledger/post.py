@@ -34,9 +34,12 @@ class Poster:
     def __init__(self, lines: pl.DataFrame, charges: Sequence[Charge], calendar: Calendar) -> None:
         self._lines, self._charges, self._calendar = lines.drop("pool"), charges, calendar
 
-    def planned(self, spans: pl.DataFrame) -> pl.DataFrame:
-        spans = self._to_end_of_blocks(spans, pl.lit(True))
-        posted = (self._posted(charge, [PLANNED], self._days_of(charge, spans)) for charge in self._charges)
+    def planned(self, spans: pl.DataFrame, is_current: bool = False) -> pl.DataFrame:
+        """On the current spans, what recurs has the months that its line has now."""
+        spans, posted = self._to_end_of_blocks(spans, pl.lit(True)), []
+        for charge in self._charges:
+            stretch = pl.col(f"{charge.kind}.stretch") if is_current else pl.lit(1.0)
+            posted.append(self._posted(charge, [PLANNED], self._days_of(charge, spans, stretch), stretch))
         return pl.concat(posted)
 
     def outlook(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> pl.DataFrame:
@@ -52,20 +55,23 @@ class Poster:
 
     def _outlook(self, charge: Charge, spans: pl.DataFrame, days: _Days, today: float | None) -> Iterator[pl.DataFrame]:
         # What recurs, and the work of a run that reports nothing, accrues as the days pass.
-        is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0) & (charge not in (CONTINGENCY, PAID))
+        is_estimate = pl.col("is_unreported") & (pl.col("share_spent") > 0)
+        is_estimate &= today is not None and charge not in (CONTINGENCY, PAID)
         accrues = pl.col("status").ne_missing("cancelled") if charge.recurs else is_estimate
         accruing = self._lines.filter(accrues).select("position")
         if accruing.height:
-            own = self._days_of(charge, days.whole if charge.recurs else spans)
+            own = self._days_of(charge, days.whole if charge.recurs else spans, pl.col(f"{charge.kind}.stretch"))
             whole = self._posted(charge, [ACTUAL, REMAINING], own.join(accruing, on="position"))
             yield split_at(whole, today, self._calendar)
         yield self._carried_back(self._posted(charge, [ACTUAL], days.past.join(accruing, on="position", how="anti")))
         yield self._posted(charge, [REMAINING], days.future.join(accruing, on="position", how="anti"))
 
-    def _posted(self, charge: Charge, bases: Sequence[str], spans: pl.DataFrame) -> pl.DataFrame:
+    def _posted(
+        self, charge: Charge, bases: Sequence[str], spans: pl.DataFrame, scale: pl.Expr | int = 1
+    ) -> pl.DataFrame:
         """The sum of a charge's amounts on these bases, shared out over each line's spans."""
-        share = _WEIGHT / _WEIGHT.sum().over("position")
-        rows = spans.with_columns(share=share).join(self._lines, on="position", maintain_order="left")
+        rows = spans.join(self._lines, on="position", maintain_order="left")
+        rows = rows.with_columns(share=scale * _WEIGHT / _WEIGHT.sum().over("position"))
         amounts = {
             name: sum(pl.col(amount_column(charge, basis, name)) for basis in bases) * pl.col("share")
             for name in charge.amounts[bases[0]]
@@ -90,12 +96,14 @@ class Poster:
             by_month=f"{charge.kind}.by_month",
         )
 
-    def _days_of(self, charge: Charge, spans: pl.DataFrame) -> pl.DataFrame:
+    def _days_of(self, charge: Charge, spans: pl.DataFrame, stretch: pl.Expr) -> pl.DataFrame:
         """A charge that recurs runs from its line's start, for its own months. Others fall with the work."""
         if not charge.recurs:
             return spans
         whole = spans.group_by("position", maintain_order=True).agg(pl.first("pool"), START.min(), END.max())
-        whole = whole.join(self._lines.select("position", months=f"{charge.kind}.months"), on="position")
+        whole = whole.join(
+            self._lines.select("position", months=pl.col(f"{charge.kind}.months") * stretch), on="position"
+        )
         ends = self._calendar.months_after(whole["start"].to_numpy(), whole["months"].to_numpy())
         return whole.with_columns(end=pl.lit(pl.Series(ends)).fill_nan(END), weight=1.0).drop("months")
 

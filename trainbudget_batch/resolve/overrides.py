@@ -70,9 +70,10 @@ def with_values_for_rows(
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
         has_currency = CURRENCY in own.cells or table.gives(CURRENCY)[named[name][0]]
         for field, cell in own.cells.items():
-            # As in an edit of the file, a sign on the row's other amounts speaks for a bare one.
-            others = [each for each in table.cells if each.currency and each not in (field, *own.replaced_by(field))]
-            for each in others if field.currency and not has_currency else ():
+            # A bare amount keeps the currency of the one that it replaces, or else takes its row's.
+            ways = [*(() if CURRENCY in own.cells else (field, *own.replaced_by(field))), *table.cells]
+            ways = ways[: -len(table.cells)] if has_currency else ways
+            for each in (each for each in ways if field.currency and each.currency and each in table.cells):
                 sign = pl.lit(table.cells[each]["currency"][named[name][0]], pl.String)
                 cell = cell.with_columns(pl.col("currency").fill_null(sign))
             layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))

@@ -48,11 +48,17 @@ def from_schedule(results: Results) -> dict[str, Node]:
         is_tracked = Const(setting.as_of is not None or file.usage is not None)
         all_may_wait = is_tracked | Const(bool(setting.approved or setting.options.enforce_quotas))
         has_nodes = Const(pools[hardware.GPUS_PER_NODE.name].count() > 0)
+        has_progress = Const(plan.ledger.has_progress)
+        is_monthly = progress.IS_RECURRING | given(workload.MONTHLY_COST)
+        may_move = given(AFTER) | ~workload.IS_MONEY_ONLY | given(progress.STARTED)
         only_in: dict[Node, Node] = {
             **dict.fromkeys(scheduled.FROM_ACTUALS, Const(bool(file.actuals))),
             scheduled.START_DAY: all_may_wait | given(AFTER) | (Const(pools.height > 0) & ~workload.IS_MONEY_ONLY),
             scheduled.PLAN_END_DAY: missing(DEADLINE_DAYS),
             scheduled.PERCENT_ELAPSED: is_tracked,
+            scheduled.START_NOW: has_progress & is_monthly & may_move,
+            scheduled.PLAN_END_NOW: has_progress & missing(DEADLINE_DAYS),
+            scheduled.HOURS_AHEAD: is_tracked & costs.IN_PRICED_POOL & given(progress.PERCENT_DONE),
             scheduled.GPUS_GIVEN: has_nodes & missing(hardware.GPUS_PER_NODE) & given(hardware.GPU_COUNT),
         }
         rows |= {each.name: only_in.get(each, Const(True)) for each in scheduled.FROM_SCHEDULE}

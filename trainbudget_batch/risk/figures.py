@@ -18,20 +18,21 @@ from trainbudget_batch.model.money.charges import (
     Charge,
     charges_of,
 )
-from trainbudget_batch.model.money.storage import EGRESS_COST, LAST_DAY, TOTAL_COST
+from trainbudget_batch.model.money.storage import LAST_DAY, RECURRING_COST
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, MEASURED_GPU_COUNT, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
-from trainbudget_batch.model.time.scheduled import PERCENT_ELAPSED, SHARE_NOT_INVOICED
-from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.progress import (
-    COST_BY_PAYMENTS,
-    IS_OVER,
-    PERCENT_DONE,
-    SPENT_COST,
-    USEFUL_HOURS_SO_FAR,
+from trainbudget_batch.model.time.scheduled import (
+    PERCENT_ELAPSED,
+    PLAN_END_DAY,
+    PLAN_END_NOW,
+    SHARE_NOT_INVOICED,
+    START_DAY,
+    START_NOW,
 )
+from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.progress import IS_OVER, LEFT_TO_PAY, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
 from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY, RUNS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.targets import HAS_STARTED
@@ -56,10 +57,14 @@ def lines_of(plan: Plan) -> Rows:
     """The valid scenarios by name, so that row order changes no rounding. What a search chose stays as chosen."""
     checked = plan.checked
     kept = [*choices_under(checked.program, [costs.TOTAL_GPU_HOURS]), FORECAST_MFU]
-    held = {each.name: each for each in kept if checked.program.applies(each)}
+    held: dict[str, Node] = {each.name: each for each in kept if checked.program.applies(each)}
     # A forecast speed is not scaled with the GPU count, and nor are its draws.
     if MEASURED_GPU_COUNT.typed.name in checked.program.columns:
         held[MEASURED_GPU_COUNT.typed.name] = MEASURED_GPU_COUNT
+    # The draws start from the dates that progress has given the lines.
+    for planned, now in ((START_DAY, START_NOW), (PLAN_END_DAY, PLAN_END_NOW)):
+        if now.name in checked.program.columns:
+            held |= {planned.name: first_of(now, planned), now.name: when(now < 0, now)}
     has_passed = IS_MONEY_ONLY & (EARLIEST_DAY < (plan.setting.as_of or 0))
     begun = {HAS_STARTED.name: first_of(HAS_BEGUN | (PERCENT_ELAPSED > 0) | has_passed, False)}
     positions = plan.ledger.lines.sort("name")["position"]
@@ -136,25 +141,29 @@ class Figures:
         return whole * larger(0, 1 - share_past * self._planned_over_drawn(charge.months))
 
     def _rest_in_blocks(self, measure: str) -> Node:
-        """Of a run at its own pace that is billed in blocks. Its work is scaled first, and then rounded up."""
+        """Of a run with a share done that is billed in blocks. Its work is scaled first, and then rounded up."""
         hours = self._at_its_pace(RUNS * BUSY_GPU_HOURS * self._step_pace, progress.REMAINING_GPU_HOURS, Const(None))
-        paid, cost = progress.billed(progress.HOURS_SPENT + hours, Const(False))
-        rest = {"billed_gpu_hours": paid - progress.PAID_HOURS_SPENT, "expense": cost - progress.COMPUTE_COST_SPENT}
-        return when(given(costs.BILLING_BLOCK_DAYS) & given(progress.EXTRAPOLATED_HOURS), rest.get(measure, hours))
+        has_pace, spent = given(progress.EXTRAPOLATED_HOURS), self._planned(progress.HOURS_SPENT)
+        hours = when(has_pace, hours, when(~IS_OVER, progress.HOURS_IN_BLOCKS * _SHARE_LEFT * self._step_pace))
+        paid, cost = progress.billed(spent + hours, Const(False))
+        paid_so_far, cost_so_far = progress.billed(spent, Const(False))
+        rest = {"billed_gpu_hours": paid - paid_so_far, "expense": cost - cost_so_far}
+        return when(given(costs.BILLING_BLOCK_DAYS), rest.get(measure, when(has_pace, hours, paid - spent)))
 
     def _left_to_pay(self) -> Node:
-        """Of a line that has actuals. If a draw lengthens a recurring line, no invoice covers the added time."""
-        share_added = (1 - SHARE_NOT_INVOICED) * (1 - self._planned_over_drawn(first_of(RUNNING_DAYS, MONTHS_OF_LINE)))
-        of_time = TOTAL_COST - first_of(FIXED_COST, 0) - first_of(EGRESS_COST, 0)
-        added = when(progress.IS_RECURRING & ~IS_OVER, of_time * share_added)
+        """Of a line that has actuals. If a draw lengthens what recurs, no invoice covers the added time."""
+        time = when(progress.IS_RECURRING, first_of(RUNNING_DAYS, MONTHS_OF_LINE), MONTHS_OF_LINE)
+        of_time = when(progress.IS_RECURRING, when(~IS_OVER, progress.OF_TIME), RECURRING_COST)
+        added = of_time * (1 - SHARE_NOT_INVOICED) * (1 - self._planned_over_drawn(time))
         # More work makes the whole larger, but another price or rate leaves alone the share that is paid.
+        work, paid = progress.COST_OF_WORK, self._planned(progress.PAID_FOR_WORK)
         of_compute = costs.COMPUTE_COST * (1 - self._planned_over_drawn(costs.NET_PRICE))
         of_fixed = FIXED_COST * (1 - self._planned_over_drawn(FIXED_COST.rate))
-        at_planned_prices = TOTAL_COST - first_of(of_compute, 0) - first_of(of_fixed, 0)
-        is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (SPENT_COST >= 0)
-        rest = when(is_open, TOTAL_COST * larger(0, 1 - SPENT_COST / at_planned_prices), COST_BY_PAYMENTS - SPENT_COST)
-        rest = when(_HAS_ENDED & ~progress.IS_RECURRING, self._planned(COST_BY_PAYMENTS - SPENT_COST), rest)
-        return self._at_its_pace(TOTAL_COST, COST_BY_PAYMENTS - SPENT_COST, rest) + first_of(added, 0)
+        at_planned_prices = work - first_of(of_compute, 0) - first_of(of_fixed, 0)
+        is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (paid >= 0)
+        rest = when(is_open, work * larger(0, 1 - paid / at_planned_prices), LEFT_TO_PAY)
+        rest = when(_HAS_ENDED & ~progress.IS_RECURRING, self._planned(LEFT_TO_PAY), rest)
+        return self._at_its_pace(work, LEFT_TO_PAY, rest) + first_of(progress.NOT_INVOICED, 0) + first_of(added, 0)
 
     def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node) -> Node:
         """A line's pace so far sets what is left of it, and a draw scales that as it scales the rest of the plan."""

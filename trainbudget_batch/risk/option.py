@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trainbudget_batch.ledger.cover import Windows
-from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING
+from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING, START
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.ledger.quotas import in_periods, period_sums
@@ -201,10 +201,16 @@ class DrawnOption:
         if not quota.per:
             return np.asarray(period_sums(pieces)[0] + changes[name][own["row"]].sum(0))
         runs = self._runs.filter(_DAYS > 0).join(own, on="row", how="semi", maintain_order="left")
-        starts, ends, edges = dates.starts[runs["lane"]], dates.ends[runs["lane"]], calendar.period_starts(quota.per)
+        fixed = self._option.ledger.expected.filter(pl.col("basis") != ACTUAL, END > self._today)
+        fixed = fixed.join(own.filter(pl.col("row").is_in(list(self._fixed.values())))["position", "row"], "position")
+        fixed = fixed.group_by("row").agg(earliest=START.min(), latest=END.max()).sort("row")
+        days = zip((dates.starts, dates.ends), self._days_of_windows(fixed, values, dates), strict=True)
+        shape = (fixed.height, dates.starts.shape[1])
+        starts, ends = (np.vstack([of_runs[runs["lane"]], np.broadcast_to(loose, shape)]) for of_runs, loose in days)
+        edges = calendar.period_starts(quota.per)
         planned = period_sums(pieces, int(np.searchsorted(edges, ends.max(initial=0))))
         asked = np.outer(planned, np.ones(starts.shape[1]))
-        # A line's change falls in the periods of its planned work, and then each run's amount moves with its days.
+        # A line's change falls in the periods of its planned work, and then each line's amount moves with its days.
         to_come = pieces.filter(pl.col("basis") != ACTUAL).join(own["position", "row"], on="position")
         shares = to_come.group_by("period", "row").agg(pl.col("amount").sort().sum()).sort("period", "row")
         for period, row, share in shares.with_columns(
@@ -212,6 +218,7 @@ class DrawnOption:
         ).rows():
             asked[period] += share * changes[name][row]
         amounts = values[name][runs["row"]] * runs.select(_DAYS / _DAYS.sum().over("row")).to_numpy()
+        amounts = np.vstack([amounts, values[name][fixed["row"]]])
         for period, edge in enumerate(edges[1 : len(planned)]):
             passed = _share_before(edge, starts, ends)
             asked[period : period + 2] += np.outer([1, -1], (amounts * (passed - passed[:, :1])).sum(0))

@@ -69,7 +69,7 @@ def _records(plan: Plan, lines: Rows) -> list[Record]:
 
 class TypedRisks:
     def __init__(self, plan: Plan, tables: Mapping[str, Rows]) -> None:
-        records = _records(plan, tables[SCENARIOS])
+        self._records = records = _records(plan, tables[SCENARIOS])
         self._plan, self._tables = plan, tables
         self.risks: list[Risk] = []
         self.problems: list[pl.DataFrame] = []
@@ -136,11 +136,15 @@ class TypedRisks:
 
     def _takers_of_default(self, field: Input) -> list[int]:
         """Where --set has replaced the default, its range is that of each row with no range of its own."""
-        lines, given = self._tables[SCENARIOS], parse_overrides(self._plan.file.options.overrides)
+        lines, given = self._tables[SCENARIOS], list(parse_overrides(self._plan.file.options.overrides))
         takes = lines.values({"takes": field.is_default})["takes"].fill_null(False)
         if any(SCENARIO_HEADERS.field_of(each.name) is field for each in given if not (each.row or each.sign)):
             ends = pl.col(f"^{columns.label(field.name)}_(low|high)$")
             takes = lines.frame.with_columns(takes=pl.all_horizontal(True, ends.is_null()))["takes"]
+            ranges = (each for each in self._records if not each.get("value") and each["applies_to"] != _DEFAULTS)
+            own = [*((each["applies_to"], each["field"]) for each in ranges), *((x.row, x.name) for x in given)]
+            for name in (name for name, header in own if name and SCENARIO_HEADERS.field_of(header) is field):
+                takes = takes.scatter(self._rows_named(name, SCENARIOS), False)
         return takes.arg_true().to_list()
 
     def _rows_named(self, name: str | None, table: str) -> list[int]:
@@ -150,6 +154,8 @@ class TypedRisks:
     def _prices_of_pools(self, reading: Reading, texts: Mapping[str, str]) -> Iterator[_Aim]:
         """A price for all, or a change of it, reaches the rented pools too, as it does with --set."""
         field, rows, terms = reading.field, np.array(self._rows_named(None, "pools")), self._plan.setting.terms
+        if field.name in pools.PRICES and len(rows) and field is not costs.PRICE_PER_GPU_HOUR:
+            rows = rows[self._tables["pools"].values({"in": given(pools.PRICES[field.name])})["in"].to_numpy()]
         if field.name in pools.PRICES and len(rows) and len(factors_of(texts, field)) == len(texts):
             yield _Aim("pools", Reading(pools.PRICES[field.name]), rows)
             yield from [_Aim("pools", Reading(pools.OVERFLOW_PRICE), rows)] if field is costs.PRICE_PER_GPU_HOUR else ()

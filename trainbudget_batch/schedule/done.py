@@ -22,7 +22,7 @@ def done_spans(
     by_name = {request.name: request for request in requests if not request.blocked}
     recorded: dict[str, list[Span]] = {}
     for span in approved.spans if approved else ():
-        if span.name in by_name and not days_before_start(rows[span.name]):
+        if span.name in by_name and not (days_before_start(row := rows[span.name]) or row["is_held_to_its_end"]):
             recorded.setdefault(span.name, []).append(span)
     spans = [span for name, own in recorded.items() for span in _as_it_ran(own, by_name[name], rows[name], pools)]
     ends = {span.name: span.end or 0.0 for span in sorted(spans, key=lambda span: span.end or 0.0)}

@@ -61,7 +61,10 @@ class Placing:
         if not file.actuals or file.usage or self._setting.approved:
             return set()
         if runs["has_begun"].any():
-            runs = runs.filter(pl.col("position").is_in(self._invoiced), pl.col("has_begun").ne_missing(True))
+            # The months of a run's storage count from its start, which its share done alone would put too late.
+            needs_start = pl.col("has_own_months") & pl.col("started_day").is_null()
+            is_silent = pl.col("has_begun").ne_missing(True)
+            runs = runs.filter(pl.col("position").is_in(self._invoiced), is_silent | needs_start)
         return set(runs["name"])
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -102,6 +105,7 @@ class Placing:
         found = pl.concat(map(_results, self.planned.values(), self.current.values()))
         rows = self.rows.join(found, on="name", how="left", maintain_order="left")
         start, on_time = pl.col("start"), pl.col("on_time")
+        by_the_month = (pl.col("monthly_cost") != 0) | (pl.col("total_gpu_hours") == 0)
         values: dict[Field, pl.Expr] = {
             scheduled.GPUS_GIVEN: pl.when(pl.col("gpus_per_node").is_null(), pl.col("held") > pl.col("gpu_count")).then(
                 "held"
@@ -110,9 +114,11 @@ class Placing:
         }
         program = checked.program.with_columns(scheduled.START_DAY.name, scheduled.PLAN_END_DAY.name)
         if scheduled.PLAN_END_DAY.name in program.leaves(TOTAL_COST):
+            now = pl.col("option").replace_strict({option: each.last_day for option, each in self.current.items()})
             end = pl.col("option").replace_strict({option: each.last_day for option, each in self.planned.items()})
             is_open, ends_later = pl.col("deadline_days").is_null(), end > start.fill_null(0) + NOISE
             values[scheduled.PLAN_END_DAY] = pl.when(is_open & ends_later).then(end)
+            values[scheduled.PLAN_END_NOW] = pl.when(is_open & ends_later, by_the_month, now > end + NOISE).then(now)
             if rows.filter(is_open, pl.col("monthly_cost") != 0).select(end.n_unique()).item() > 1:
                 cause = "The options end on different days, and so do the lines that have no end."
                 self.findings.append(Finding("warning", f"{cause} Give those an end, to compare like with like."))
@@ -121,10 +127,20 @@ class Placing:
                 self.findings.append(Finding("error", f"{cause} Give it an end.", name, "deadline_date"))
         if scheduled.START_DAY.name in program.leaves(TOTAL_COST):
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
+            has_moved = (pl.col("start_now") - start).abs() > NOISE
+            values[scheduled.START_NOW] = pl.when(by_the_month, has_moved).then("start_now")
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
+        if self._setting.as_of is not None:
+            # Hours that are only estimated must not be billed as overflow.
+            pools = [pool.name for pool in self._setting.pools if pool.overflow_price is not None]
+            ahead = pl.col("gpu_hours_spent") - 24 * pl.col("gpus_held") * pl.col("days_passed")
+            is_estimated = (pl.col("percent_done") > 0) & (pl.col("spent_gpu_hours").fill_null(0) == 0)
+            is_ahead = pl.col("pool").is_in(pools) & is_estimated & ~pl.col("is_over") & (ahead > 1e-6)
+            values[scheduled.HOURS_AHEAD] = pl.when(is_ahead).then(ahead)
         is_early = pl.col("deadline_days") > (self._setting.as_of or math.inf) + 1
-        for name in rows.filter("is_done_unpaid", is_early, ~pl.col("position").is_in(self._invoiced))["name"]:
+        is_paid = pl.col("is_paid") | pl.col("position").is_in(self._invoiced)
+        for name in rows.filter("is_held_to_its_end", is_early, ~is_paid)["name"]:
             cause = f"{name} is done, but its GPUs are reserved until after the as-of day."
             self.findings.append(Finding("error", f"{cause} Give it the end that it had.", name, "deadline_date"))
         estimated = rows.filter("is_unreported", pl.col("elapsed") > 0, pl.col("total_gpu_hours") > 0)
@@ -135,15 +151,19 @@ class Placing:
         return checked.with_values(columns.select(each for each in columns if each.count()))
 
 
+def _starts(timetable: Timetable) -> pl.DataFrame:
+    rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0))
+    runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"))
+    return rows.join(runs, on="name", how="left").select("name", "held", start=pl.coalesce("start_day", "start"))
+
+
 def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
-    """For each row: its planned `start` and the GPUs that a run has `held`; whether it is `on_time`; and `elapsed`."""
-    late = [*current.late, *(run.name for run in current.left_out)]
-    rows = planned.spans.group_by("name").agg(pl.last("start").fill_null(0))
+    """For each row: its planned `start`, its `start_now`, the GPUs that a run has `held`, and if it is `on_time`."""
+    rows, late = _starts(planned), [*current.late, *(run.name for run in current.left_out)]
     for figures in (
-        planned.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count")),
+        _starts(current).select("name", start_now="start"),
         current.runs.select("name", on_time=True).unique(),
         current.share_elapsed(),
     ):
         rows = rows.join(figures, on="name", how="left")
-    on_time = pl.when(pl.col("name").is_in(late)).then(False).otherwise("on_time")
-    return rows.select("name", "held", "elapsed", start=pl.coalesce("start_day", "start"), on_time=on_time)
+    return rows.with_columns(on_time=pl.when(pl.col("name").is_in(late)).then(False).otherwise("on_time"))

@@ -16,7 +16,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import CHARGED, PLANNED_CHARGE
-from trainbudget_batch.model.money.storage import LAST_DAY
+from trainbudget_batch.model.money.storage import HAS_OWN_MONTHS, LAST_DAY
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import FIELDS, IS_INVALID
 from trainbudget_batch.model.speed import compute
@@ -56,7 +56,9 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "extrapolated_gpu_hours": progress.EXTRAPOLATED_HOURS,
     "gpu_hours_spent": progress.HOURS_SPENT,
     "is_spent_by_the_day": progress.IS_SPENT_BY_THE_DAY,
-    "is_done_unpaid": progress.IS_HELD_TO_ITS_END & missing(progress.SPENT_COST),
+    "is_held_to_its_end": progress.IS_HELD_TO_ITS_END,
+    "has_own_months": HAS_OWN_MONTHS,
+    "is_paid": given(progress.SPENT_COST),
     "is_unreported": progress.IS_UNREPORTED,
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }

@@ -47,10 +47,11 @@ class Setting:
         self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or first)
         self.as_of = max(max(ends) - self.calendar.serial, 0.0) if ends else None
         """Today, in days from the start."""
+        self.last_day_of_invoices = math.inf
         if options.as_of is not None:
             # Usage counts to the end of that day, so the rest of the work cannot start on it again.
-            day = self.calendar.day_of(options.as_of, f"--as-of {options.as_of}")
-            self.as_of = max(day, usage_end - self.calendar.serial, 0.0)
+            self.last_day_of_invoices = day = max(self.calendar.day_of(options.as_of, f"--as-of {options.as_of}"), 0.0)
+            self.as_of = max(day, usage_end - self.calendar.serial)
         self.approved = options.approved and options.approved.counted_from(self.calendar.start)
         if self.approved and any(self.approved.expense.values()) and self.approved.currency != file.currency:
             currencies = f"The approved plan is in {self.approved.currency}, and this one in {file.currency}."

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from heapq import heappop, heappush
 
 from trainbudget_batch.model.work.progress import LEAST_PERCENT_TO_EXTRAPOLATE
 from trainbudget_batch.schedule.calendar import NOISE
@@ -32,13 +33,13 @@ class Progress:
         for run in sorted(approved, key=lambda run: (run.start_day, run.run)):
             self._approved.setdefault(run.name, []).append(run)
         self._done: dict[str, list[StartedRun]] = {}
-        for span in done if as_of is None else ():
+        for span in done:
             own, start = self._done.setdefault(span.name, []), span.start or 0.0
             days = self._pools[span.pool or ""].working_days(start, span.end or 0.0)
             own.append(StartedRun(len(own) + 1, span.pool or "", start, start, days))
-        self._gpus_of_done = {request.name: request.gpu_count for request in done_requests}
+        self._over = {request.name: request for request in done_requests}
         self._gpus_taken: Counter[str] = Counter()
-        self._found: dict[str, Request] = {}
+        self._ends: dict[str, float] = {}
         self._held: list[tuple[str, float, float, int]] = []
         """The pool, start, end and GPUs of each run that has begun."""
         self._has_slipped = False
@@ -52,23 +53,34 @@ class Progress:
             reports = row["stated_status"] is not None or row["started_day"] is not None
             return (True, approved[0].start_day) if approved and not reports else (False, 0)
 
+        applied = {}
         for request in sorted(requests, key=turn):
-            self._found[request.name] = found = self._applied_to(request, rows[request.name])
+            applied[request.name] = found = self._applied_to(request, rows[request.name])
+            spans = [(run, self._end_of(run)) for run in found.started] or self._as_it_ran(request.name)
+            self._ends[request.name] = math.inf if found.runs else max((end for _, end in spans), default=0)
             approved_ends = {run.run: run.end_day for run in self._approved.get(request.name, ())}
-            for run in found.started:
-                pool, end = self._pools[run.pool], self._end_of(run)
-                self._held.append((pool.name, run.start_day, end, pool.held_by(request.gpu_count)))
+            for run, end in spans:
+                self._held.append((run.pool, run.start_day, end, self._pools[run.pool].held_by(request.gpu_count)))
                 self._has_slipped |= end > approved_ends.get(run.run, 0) + 1 / 24
-        return [self._found[request.name] for request in requests]
+        return [applied[request.name] for request in requests]
+
+    def _as_it_ran(self, name: str) -> list[tuple[StartedRun, float]]:
+        """The runs of a done row and their ends. Hours above its days' worth took more days."""
+        if not (runs := self._done.get(name)):
+            return []
+        first, days = min(run.start_day for run in runs), sum(run.days_left for run in runs)
+        stretch = max(1, self._work(self._over[name]) / days) if days else 1
+        return [(run, min(self._now, first + (self._end_of(run) - first) * stretch)) for run in runs]
 
     def _end_of(self, run: StartedRun) -> float:
         return self._pools[run.pool].end_of_work(run.known_day, run.days_left)
 
     def _applied_to(self, request: Request, row: Row) -> Request:
         if row["is_over"]:
-            return replace(request, runs=0, blocked=None, started=tuple(self._done.get(request.name, ())))
+            done = self._done.get(request.name, ()) if self._as_of is None else ()
+            return replace(request, runs=0, blocked=None, started=tuple(done))
         if row["is_spent_by_the_day"]:
-            row = {**row, "stated_status": None, "spent_gpu_hours": None}
+            row = {**row, "stated_status": None, "spent_gpu_hours": None, "percent_done": None}
         if row["is_unreported"] and row["extrapolated_gpu_hours"]:
             days = row["extrapolated_gpu_hours"] / (24 * row["gpus_held"] * request.runs * request.running_share)
             request = replace(request, elapsed_days=days)
@@ -116,9 +128,8 @@ class Progress:
 
     def _first_possible_start(self, request: Request, run: Placement) -> float:
         """A run that reports nothing began as approved, unless what it comes after or a full pool has held it up."""
-        before = [self._found[name] for name in request.after if name in self._found]
-        ends = [math.inf if each.runs else max(map(self._end_of, each.started), default=0) for each in before]
-        first, pool = max([request.earliest_day, *ends]), self._pools.get(run.pool)
+        first = max([request.earliest_day, *(self._ends.get(name, 0) for name in request.after)])
+        pool = self._pools.get(run.pool)
         first = first if first > run.start_day + NOISE else run.start_day
         if not (pool and self._has_slipped) or first >= self._now:
             return first
@@ -159,7 +170,7 @@ class Progress:
         done = [(name, run) for name, runs in self._done.items() for run in runs]
         ends = [(self._pools[run.pool].end_of_work(run.start_day, run.days_left), name, run.pool) for name, run in done]
         for end, name, its_pool in sorted(ends, reverse=True):
-            room -= pool.held_by(self._gpus_of_done[name]) if its_pool == pool.name else 0
+            room -= pool.held_by(self._over[name].gpu_count) if its_pool == pool.name else 0
             if name in request.after or (room < 0 and its_pool == pool.name):
                 return end
         return 0.0
@@ -182,13 +193,9 @@ class Progress:
             longer = length - request.elapsed_days
             whole = tuple(replace(run, days_left=max(0.0, run.days_left + longer)) for run in begun)
             return replace(request, elapsed_days=length, started=whole)
-        stretch, first = length / request.elapsed_days if request.elapsed_days else 1, begun[0].start_day
-        if stretch > 1 + NOISE:
-            # The row's later runs wait for its earlier ones, which are slower than planned.
-            days = {run: first + (run.start_day - first) * stretch for run in begun}
-            until = max(self._now, first + NOISE)
-            begun = [replace(run, start_day=day, known_day=day) for run, day in days.items() if day < until]
-            request = replace(request, runs=request.runs + len(request.started) - len(begun), started=tuple(begun))
+        stretch = length / request.elapsed_days if request.elapsed_days else 1
+        begun = self._one_after_another(request, max(stretch, 1), (row["spent_gpu_hours"] or 0) / hours_a_day)
+        request = replace(request, runs=request.runs + len(request.started) - len(begun), started=tuple(begun))
         due = {run: self._due(run, stretch) for run in begun}
         active = [run for run in begun if due[run] > NOISE]
         if not active and not is_running:
@@ -217,7 +224,7 @@ class Progress:
 
         def updated(run: StartedRun) -> StartedRun:
             if run not in active:
-                return replace(run, days_left=min(run.days_left, self._worked(run)))
+                return replace(run, days_left=min(run.days_left * max(stretch, 1), self._worked(run)))
             if row["remaining_gpu_hours"] == 0 and left <= NOISE and row["usage_end_day"] is not None:
                 return replace(run, known_day=max(run.start_day, min(row["usage_end_day"], self._now)), days_left=0.0)
             share = due[run] / total if total > NOISE else 1 / len(active)
@@ -226,6 +233,20 @@ class Progress:
         finished = tuple(request.waiting_numbers[: request.runs - waiting])
         started = self._with_idle_days(list(map(updated, begun)), done)
         return replace(request, runs=waiting, finished=finished, elapsed_days=length, started=started)
+
+    def _one_after_another(self, request: Request, stretch: float, days_spent: float) -> list[StartedRun]:
+        """No more of a row's runs go at once than were approved, so a later one waits for a slow earlier one."""
+        approved = self._approved.get(request.name, [])
+        days = [(run.start_day, run.end_day - NOISE) for run in approved]
+        lanes = max((sum(start <= day < end for start, end in days) for day, _ in days), default=0) or math.inf
+        # Hours above what the approved days hold show that there was no gap between the runs.
+        has_gaps = days_spent <= sum(min(self._worked(run), run.days_left * stretch) for run in request.started) + 1e-6
+        begun, ends = [], list[float]()
+        for run in request.started:
+            day = max(run.start_day * has_gaps, heappop(ends) - NOISE) if len(ends) >= lanes else run.start_day
+            heappush(ends, self._pools[run.pool].end_of_work(day, run.days_left * stretch))
+            begun += [replace(run, start_day=day, known_day=day)] if day == run.start_day or day < self._now else []
+        return begun
 
     def _at_pace_of_usage(self, request: Request, row: Row, full_day: int) -> Request:
         """The share of the days since its first job on which it ran takes the place of the planned queue time."""

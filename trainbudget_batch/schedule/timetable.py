@@ -113,12 +113,13 @@ class Timetable:
         return tuple(Placement(*run) for run in runs.rows())
 
     def share_elapsed(self) -> pl.DataFrame:
-        """Of each row that has started: the share of its planned work whose days have passed, as `elapsed`."""
+        """Of each row that has started: the share of its planned work that has `elapsed`, and its `days_passed`."""
         begun = self.runs.filter("has_started")["name"].to_list()
         begun += [name for name, row in self._rows.items() if row["stated_status"] == "running"]
         start, end, weight = pl.col("start"), pl.col("end"), pl.col("weight")
         share = pl.when(start < self._now).then(((self._now - start) / (end - start)).clip(upper_bound=1))
-        return self.spans.filter(_NAME.is_in(begun)).group_by("name").agg(elapsed=(share * weight).sum() / weight.sum())
+        rows = self.spans.filter(_NAME.is_in(begun)).group_by("name")
+        return rows.agg(elapsed=(share * weight).sum() / weight.sum(), days_passed=(share * (end - start)).sum())
 
     def _after_cancelled(self) -> Iterator[Finding]:
         for name, others in self._after.items():

@@ -23,14 +23,14 @@ from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
-from trainbudget_batch.model.money.storage import TOTAL_COST
-from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE
+from trainbudget_batch.model.money.storage import STORAGE_COST, TOTAL_COST
+from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE, STRETCH_OF_LINE
 from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
-_NEVER = Const(False)
+_NEVER, _SAME = Const(False), Const(1)
 _Amounts = tuple[Node, ...]
 """A measure as planned, as spent, and at completion."""
 
@@ -46,6 +46,8 @@ class Charge:
     """How long it recurs from its row's start. If blank, until the row's end."""
     by_month: Node = _NEVER
     """Its money falls in equal months, and not by the day."""
+    stretch: Node = _SAME
+    """Its months at completion, against those that were planned."""
 
 
 def _by_basis(**measures: _Amounts) -> dict[str, dict[str, Node]]:
@@ -59,6 +61,11 @@ def _by_basis(**measures: _Amounts) -> dict[str, dict[str, Node]]:
 def _money(planned: Node, at_completion: Node | None = None) -> dict[str, dict[str, Node]]:
     whole = first_of(planned * progress.SHARE_OF_OTHER_COSTS if at_completion is None else at_completion, 0)
     return _by_basis(expense=(first_of(planned, 0), whole * progress.SHARE_SPENT, whole))
+
+
+def _by_the_month(kind: str, cost: Node, months: Node, stretch: Node) -> Charge:
+    amounts = _money(cost, cost * stretch * progress.SHARE_OF_OTHER_COSTS)
+    return Charge(kind, amounts, True, months, Const(True), stretch)
 
 
 _PLANNED_BUFFER = progress.PLANNED_CONTINGENCY
@@ -102,8 +109,8 @@ _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
     Charge("electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)): ELECTRICITY_COST,
-    Charge("storage", _money(storage.STORAGE_COST), True, storage.STORAGE_MONTHS, Const(True)): storage.STORAGE_COST,
-    Charge("monthly", _money(storage.RECURRING_COST), True, MONTHS_OF_LINE, Const(True)): MONTHLY_COST,
+    _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, storage.STRETCH_OF_STORAGE): STORAGE_COST,
+    _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,
     PAID: progress.SPENT_COST,

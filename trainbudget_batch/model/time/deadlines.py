@@ -53,13 +53,25 @@ EARLIEST_START = OneOf(EARLIEST_DAY, {EARLIEST_DATE: _EARLIEST_FROM_DATE})
 _FIRST_DAY = first_of(scheduled.START_DAY, EARLIEST_DAY, 0)
 FIRST_DATE = START_DATE + floor(_FIRST_DAY)
 HAS_START_AND_END = given(EARLIEST_DAY) & given(DEADLINE_DAYS)
-_DAYS_OF_LINE = first_of(DEADLINE_DAYS, scheduled.PLAN_END_DAY, _FIRST_DAY + ELAPSED_DAYS) - _FIRST_DAY
+
+
+def _months(first: Node, plan_end: Node) -> Node:
+    days = first_of(DEADLINE_DAYS, plan_end, first + ELAPSED_DAYS) - first
+    return prorated_months(START_DATE + first, larger(0, days))
+
+
 MONTHS_OF_LINE = Topic.COST.step(
     "months_of_line",
     "The row lasts this long, to its end or else the plan's. A part of a month is prorated.",
-    prorated_months(START_DATE + _FIRST_DAY, larger(0, _DAYS_OF_LINE)),
+    _months(_FIRST_DAY, scheduled.PLAN_END_DAY),
     label="Months from start to end",
 )
+_MONTHS_NOW = _months(
+    first_of(scheduled.START_NOW, _FIRST_DAY), first_of(scheduled.PLAN_END_NOW, scheduled.PLAN_END_DAY)
+)
+_HAS_MOVED = given(scheduled.START_NOW) | given(scheduled.PLAN_END_NOW)
+STRETCH_OF_LINE = when(_HAS_MOVED & (MONTHS_OF_LINE > 0), _MONTHS_NOW / MONTHS_OF_LINE, 1)
+"""Its months as progress has moved its start and the plan's end, against its planned months."""
 POOL_FIRST_DAY = "first_day"
 """A column that is worked out from available_from, in a file that has that."""
 _POOL_OPENS = when(missing(from_pool("overflow_price_per_gpu_hour")), from_pool(POOL_FIRST_DAY))

@@ -16,10 +16,14 @@ GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "A run with no node size is gi
 IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "It counts any wait for other runs.", Type.FLAG)
 PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "The row has run for this share.")
 PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row or pool ends on this day.")
+START_NOW = _from_schedule("start_now", "Start day, replanned", "Progress has moved the row's start to this day.")
+PLAN_END_NOW = _from_schedule("plan_end_now", "End of the plan, replanned", "Progress has put it off to this day.")
+HOURS_AHEAD = _from_schedule("hours_ahead", "GPU-hours ahead", "Its share done has taken this much less than planned.")
 INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
 SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "No invoice covers this share yet.")
 USAGE_NOT_INVOICED = _from_schedule("usage_not_invoiced", "Usage not invoiced", "This share followed the last invoice.")
 FROM_ACTUALS = (INVOICED, SHARE_NOT_INVOICED, USAGE_NOT_INVOICED)
-FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, PERCENT_ELAPSED)
+FROM_PROGRESS = (PERCENT_ELAPSED, START_NOW, PLAN_END_NOW, HOURS_AHEAD)
+FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, *FROM_PROGRESS)
 BEFORE_SCHEDULING: dict[Variable, Sequence[Node]] = {each: (NULLS[each.type],) for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

@@ -22,12 +22,12 @@ from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import breakdown, costs
 from trainbudget_batch.model.money.centres import BILLED_UNITS, UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
-from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
+from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, STRETCH_OF_STORAGE, TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
 from trainbudget_batch.model.time import scheduled
-from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS
+from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, DEADLINE_DAYS, STRETCH_OF_LINE
 from trainbudget_batch.model.time.lost_time import (
     BUSY_GPU_HOURS,
     ELAPSED_DAYS,
@@ -110,7 +110,7 @@ _IS_DONE, _IS_CANCELLED = STATUS.typed.equals("done"), STATUS.typed.equals("canc
 IS_OVER = _IS_DONE | _IS_CANCELLED
 _IS_UNDERUSED = (SPENT_GPU_HOURS > 0) & (SPENT_GPU_HOURS < TOTAL_GPU_HOURS)
 IS_HELD_TO_ITS_END = IS_HELD_TO_DATES & _IS_DONE & ~(SPENT_GPU_HOURS >= TOTAL_GPU_HOURS)
-IS_SPENT_BY_THE_DAY = IS_HELD_TO_DATES & _IS_UNDERUSED & (_IS_DONE | (missing(PERCENT_DONE) & ~_IS_CANCELLED))
+IS_SPENT_BY_THE_DAY = IS_HELD_TO_DATES & _IS_UNDERUSED & ~_IS_CANCELLED
 """GPUs that are reserved from a start to an end are paid for whether they are used or not."""
 _GOES_BY_DAYS_PASSED = IS_SPENT_BY_THE_DAY & ((scheduled.PERCENT_ELAPSED > 0) | _IS_DONE)
 # A sheet often has 0 where nothing is reported yet, and no share of a run is done in no hours.
@@ -131,7 +131,7 @@ ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
     label="Share done, estimated",
     unit="%",
 )
-_SHARE_DONE = first_of(PERCENT_DONE, ESTIMATED_PERCENT_DONE, 0) / 100
+_SHARE_DONE = first_of(ESTIMATED_PERCENT_DONE, PERCENT_DONE, 0) / 100
 STEP_PACE = first_of(STEP_TIME_AGAINST_PLAN, when(IS_TIMED & _HAS_REPORT, 1))
 """The logged time of a step against the plan's, where that says more than the plan does."""
 _WHOLE_BY_STEPS = STEP_PACE * RUNS * BUSY_GPU_HOURS * costs.BILLED_PER_USED_HOUR
@@ -139,15 +139,15 @@ _LEFT_BY_STEPS = first_of(_WHOLE_BY_STEPS * (1 - PERCENT_DONE / 100), larger(0, 
 _SHOWS_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (USEFUL_HOURS_SO_FAR > 0)
 _BY_HOURS = when(_SHOWS_PACE, 100 * USEFUL_HOURS_SO_FAR / PERCENT_DONE + _DISCARDED - first_of(EARLIER_GPU_HOURS, 0))
 EXTRAPOLATED_HOURS = when(~IS_OVER, first_of(_SPENT_SO_FAR + _LEFT_BY_STEPS, _WHOLE_BY_STEPS + _DISCARDED, _BY_HOURS))
-_PLANNED_HOURS = first_of(TOTAL_GPU_HOURS, 0)
+_PLANNED_HOURS, _AHEAD = first_of(TOTAL_GPU_HOURS, 0), first_of(scheduled.HOURS_AHEAD, 0)
 assert breakdown.CONTINGENCY.hours
 PLANNED_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
 # Contingency is there for failed runs, so discarded work uses it up.
 _UNUSED_CONTINGENCY = first_of(larger(0, PLANNED_CONTINGENCY - DISCARDED_GPU_HOURS), PLANNED_CONTINGENCY)
 _BUFFER = when(given(EXTRAPOLATED_HOURS) | _IS_CANCELLED, 0, _UNUSED_CONTINGENCY)
-_HOURS_IN_BLOCKS = when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_DAYS)
+HOURS_IN_BLOCKS = when(given(BILLING_BLOCK_DAYS), HOURS_PER_DAY * GPUS_HELD * PLACES * RUNNING_DAYS)
 """A share done is a share of these, and not of the idle end of the last billing block."""
-_RUNNING_HOURS = first_of(_HOURS_IN_BLOCKS * costs.WITH_CONTINGENCY, TOTAL_GPU_HOURS)
+_RUNNING_HOURS = first_of(HOURS_IN_BLOCKS * costs.WITH_CONTINGENCY, TOTAL_GPU_HOURS)
 
 
 def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
@@ -155,7 +155,7 @@ def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
     return first_of(
         EXTRAPOLATED_HOURS,
         when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, expected)),
-        when(_IS_CANCELLED, first_of(_HOURS_IN_BLOCKS, without_contingency) * _SHARE_DONE + _DISCARDED),
+        when(_IS_CANCELLED, first_of(HOURS_IN_BLOCKS, without_contingency) * _SHARE_DONE + _DISCARDED),
         when(_IS_TRACKED, expected),
     )
 
@@ -165,7 +165,7 @@ GPU_HOURS_AT_COMPLETION = Topic.PROGRESS.result(
     "The row will have taken these hours when it ends. A running row goes on at its seconds_per_step, or from 2 % "
     "done at its pace so far; before that, it takes at least its total. A row that is over takes what it spent, or "
     "else its total if done and its share done if cancelled.",
-    _hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - PLANNED_CONTINGENCY),
+    _hours_at_completion(_PLANNED_HOURS, _PLANNED_HOURS - PLANNED_CONTINGENCY) - _AHEAD,
     summed="all",
     is_headline=True,
 )
@@ -175,8 +175,8 @@ HOURS_SPENT = Topic.PROGRESS.step(
     first_of(
         _SPENT_SO_FAR,
         when(IS_OVER, GPU_HOURS_AT_COMPLETION),
-        when(missing(EXTRAPOLATED_HOURS), _HOURS_IN_BLOCKS * _SHARE_DONE + _DISCARDED),
-        (GPU_HOURS_AT_COMPLETION - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED,
+        when(missing(EXTRAPOLATED_HOURS), HOURS_IN_BLOCKS * _SHARE_DONE + _DISCARDED - _AHEAD),
+        (GPU_HOURS_AT_COMPLETION + _AHEAD - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED - _AHEAD,
     ),
 )
 REMAINING_GPU_HOURS = Topic.PROGRESS.result(
@@ -235,44 +235,46 @@ ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
 )
 
 
-_MONTHLY = first_of(STORAGE_COST, 0) + first_of(RECURRING_COST, 0)
-IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_MONTHLY) > 0))
+_STORAGE, _RECURRING = first_of(STORAGE_COST, 0), first_of(RECURRING_COST, 0)
+IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_STORAGE + _RECURRING) > 0))
+_MONTHLY = _STORAGE * STRETCH_OF_STORAGE + _RECURRING * STRETCH_OF_LINE
+_TOTAL = TOTAL_COST + _STORAGE * (STRETCH_OF_STORAGE - 1) + _RECURRING * (STRETCH_OF_LINE - 1)
 OF_TIME_BESIDE_HOURS = first_of(when(IS_RECURRING, ELECTRICITY_COST), 0) + _MONTHLY
 OF_TIME = first_of(when(IS_RECURRING, COMPUTE_COST), 0) + OF_TIME_BESIDE_HOURS
 """What an invoice replaces for the time that it covers. Of a run, that is only its storage and monthly cost."""
-_NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
+NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
-_ONE_OFF = TOTAL_COST - OF_TIME
+_ONE_OFF = _TOTAL - OF_TIME
 # A priced pool's hours are paid with its commitment, so there the line's other costs come first.
 _PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, COMPUTE_COST * (1 - scheduled.SHARE_NOT_INVOICED)), 0)
-_ONE_OFF_LEFT = when(IS_RECURRING, clamp(TOTAL_COST - _NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF)))
-_PAID_FOR_WORK = SPENT_COST - first_of(clamp(OF_TIME - _NOT_INVOICED, 0, larger(0, SPENT_COST)), 0)
-_COST_OF_WORK = when(given(_NOT_INVOICED), _ONE_OFF, TOTAL_COST)
+_ONE_OFF_LEFT = when(IS_RECURRING, clamp(_TOTAL - NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF)))
+PAID_FOR_WORK = SPENT_COST - first_of(clamp(OF_TIME - NOT_INVOICED, 0, larger(0, SPENT_COST)), 0)
+COST_OF_WORK = when(given(NOT_INVOICED), _ONE_OFF, _TOTAL)
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
 _LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
-_OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - _PAID_FOR_WORK, 0, _LATER_HOURS)
-_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(_PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
-_INCURRED = _PAID_FOR_WORK + _OWED
-_IS_REFUND = first_of(_INCURRED * _COST_OF_WORK < 0, False)
+_OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - PAID_FOR_WORK, 0, _LATER_HOURS)
+_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
+_INCURRED = PAID_FOR_WORK + _OWED
+_IS_REFUND = first_of(_INCURRED * COST_OF_WORK < 0, False)
 _PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(_INCURRED) > 0) & ~_IS_REFUND
 _WHOLE = first_of(
     when(_PAYMENTS_SHOW_PACE, 100 * _INCURRED / PERCENT_DONE),
-    when(absolute(_INCURRED) > absolute(_COST_OF_WORK), _INCURRED, _COST_OF_WORK),
+    when(absolute(_INCURRED) > absolute(COST_OF_WORK), _INCURRED, COST_OF_WORK),
 )
 LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
     "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes only for "
     "the usage since its last invoice.",
-    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - _PAID_FOR_WORK))),
+    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
     display=Display.MONEY,
 )
-COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(_NOT_INVOICED, 0)
+COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0)
 """Money that was paid beats hours × price."""
 SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
 
 
 _COST_BY_HOURS = (
-    (TOTAL_COST - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
+    (_TOTAL - first_of(COMPUTE_COST, 0) - first_of(ELECTRICITY_COST, 0)) * SHARE_OF_OTHER_COSTS
     + first_of(COMPUTE_COST_AT_COMPLETION, 0)
     + first_of(ELECTRICITY_AT_COMPLETION, 0)
 )

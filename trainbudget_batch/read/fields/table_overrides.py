@@ -73,9 +73,9 @@ class TableOverrides:
         for field, cell in edits.cells.items():
             replaced = dict.fromkeys(spec.other_ways(field.name) - set_too if cell["text"].count() else ())
             if field.currency and field.currency in spec.columns and not cell["currency"].count():
-                # As in an edit of the file, a bare amount has its row's currency, or the sign of its other amounts.
-                others = (each for each in spec.columns if each.currency_of and each.currency_of.name not in replaced)
-                signs = [CURRENCY.name, *(each.name for each in others if each is not field.currency)]
+                # A bare amount keeps the currency of the one that it replaces, or else takes its row's.
+                ways = (each.currency for each in spec.columns if each.name in (field.name, *replaced))
+                signs = [each.name for each in (*ways, CURRENCY, *(x for x in spec.columns if x.currency_of)) if each]
                 cell = cell.with_columns(currency=records.filter(rows).select(pl.coalesce(signs)).to_series().head(1))
             records = _with_values(records, rows, {**table_columns(field, cell, spec.columns), **replaced})
         for change in edits.changes:
