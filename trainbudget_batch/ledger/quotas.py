@@ -130,6 +130,8 @@ class QuotaCheck:
                 self._warn(quota, f"No scenario is at {quota.centre}, so its quota checks nothing.")
                 if lines.filter(pl.col("total_gpu_hours") > 0)["centre"].has_nulls():
                     self._cannot_check(option, quota, "Give each scenario its centre.")
+            elif quota.centre and quota.centre not in lines.filter(option=option)["centre"] and not is_incomplete:
+                continue
             elif quota.team is None or quota.team in self._teams:
                 yield about | self._held_against(option, quota, entries, is_incomplete)
             elif is_incomplete:

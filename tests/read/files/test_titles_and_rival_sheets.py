@@ -62,3 +62,31 @@ def test_a_second_sheet_of_invoices_is_not_lost():
 def test_one_invoice_does_not_give_a_budget_its_currency():
     book = write_book(Budget=LINES, Invoices=[INVOICES[0], ["2027-01-31", "rent", "€12"]])
     assert "names no currency" in refusal(tb.run, book)
+
+
+@pytest.mark.parametrize(
+    "title", ["Budget (kUSD)", "in TEUR", "in T€", "in Mio. EUR", "CHF 000s", "Figures in k"]
+)
+def test_a_scale_is_seen_in_any_currency(title):
+    assert "may scale" in refusal(run_text, f"{title}\n{PLAIN}")
+
+
+@pytest.mark.parametrize("title", ["Currency: EUR", "Budget 2027 EUR", "Budget 2027 - €"])
+def test_a_title_may_end_in_its_currency(title):
+    assert run_text(f"{title}\n{PLAIN}").currency == "EUR"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BUDGET.format(",Unit", ",k$"),
+        BUDGET.format(",Capex", ",600"),
+        BUDGET.format(",Type", ",Credit"),
+        "Line item,Start,End,Fixed cost,Frequency\nrent,Jan-27,Dec-27,10,Monthly\n",
+        "Line item,Start,End,GPUs,$/GPU-hr,Setup fee\ncluster,Jan-27,Dec-27,8,2,600\n",
+        "Line item,Start,Monthly cost,Until\nrent,Jan-27,10,Mar 2027\n",
+        "start_date,2027-01-01\nLine item,End,Monthly cost,From\nrent,Dec-27,10,Oct 2027\n",
+    ],
+)
+def test_a_column_that_qualifies_a_cost_is_never_left_unread(text):
+    assert "figure uses" in refusal(run_text, text)

@@ -167,4 +167,4 @@ def test_the_pattern_and_the_parser_read_the_same(producer, batches):
     sheet = _sheet(LONG + odd, after='<mergeCells><mergeCell ref="C41:D41"/></mergeCells>', producer=producer)
     assert sheet.cells.select("row", "column", "text").rows()[:82] == [*LONG_CELLS, (41, 1, "3"), (41, 3, "&lt;")]
     assert sheet.formulas.rows() == [(41, 1, ""), (41, 3, "A1<2")]
-    assert (sheet.hidden_rows, sheet.has_merges) == ([41], True)
+    assert (sheet.hidden_rows, sheet.copies.height) == ([41], 0)

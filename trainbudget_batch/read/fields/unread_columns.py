@@ -38,6 +38,11 @@ _DATE_WORDS = {
     DEADLINE_DATE: r"(?i)\b(due|deadline|need(ed)?|required|must|target|deliver\w*|ship|no later|latest|cutoff)\b",
     EARLIEST_DATE: r"(?i)\b(earliest|not before|available( from|$)|ready from|no earlier|start after|data ready)\b",
 }
+_SPAN_WORDS = {
+    DEADLINE_DATE: r"(?i)\b(to|until|till|through|finish\w*|ends?|ending|expir\w+|last month)\b",
+    EARLIEST_DATE: r"(?i)\b(from|since|begin\w*|start\w*|first month|effective|go.?live)\b",
+}
+"""Of dates that matter only beside a monthly cost."""
 _COSTLY_CHOICES = {hardware.PRECISION: {"fp8"}, METHOD: {"lora", "qlora", "dpo", "rl"}}
 _HARDWARE_HEADER = r"(?i)(hardware|accelerators?|chips?|[gt]pus?|instance( type)?|machine type|vm size)( used)?$"
 _INSTANCE_HEADER = r"(?i)instance|\bvm\b|\bsku\b|vcpu|(machine|node|server)[ _]?(type|size)"
@@ -47,13 +52,15 @@ _EXPERTS_HEADER = r"(?i)^\W*(n|no|num|number of|total|routed)?[\W_]*(experts|spa
 _NOT_ZERO = r"^\D{0,4}[\d.,]*[1-9]"
 _NOT_ONE = r"^\W{0,3}(1\d|[2-9]|[01][.,](\d*[1-9]|000))"
 _GROWTH = "increase|growth|escalat|uplift|inflation|indexation"
+_FREQUENCY = r"frequency|recurr|cadence|^(per|period|billing( cycle)?)$"
 _BESIDE_A_COST = {
     _GROWTH: r"[1-9].*%|^0[.,]\d*[1-9]",
     r"\b(qty|quantity|seats|licen[cs]es|headcount|ftes?)\b|^(users|units|count)$": _NOT_ONE,
-    r"\b(fees?|set.?up (cost|charge)|up.?front)\b": _NOT_ZERO,
-    r"frequency|recurr|cadence|^(per|period|billing( cycle)?)$": r"(?i)^(annual|year|quarter|week|daily)",
+    r"^(units?|scale)$": r"(?i)^\W{0,2}([km] ?(\W|usd|eur|gbp)?|thousands?|millions?|000s?)$",
+    _FREQUENCY: r"(?i)^(annual|year|quarter|week|daily)",
 }
 """Headers, each with the cells under it that would change what a line costs."""
+_FURTHER_COST = r"\b(fees?|(set.?up|other|extra|additional) (costs?|charges?)|up.?front|capex)\b"
 _MONTHS_IN = {"annual|yearly|per year": 12, "quarterly|per quarter": 3}
 _LEAVES_A_ROW_OUT = {
     r"(included?|enabled|counts?|in (budget|plan|scope))( in \w+)?": r"(?i)^(no?|false|0|off)$",
@@ -221,7 +228,14 @@ class ScenarioLabels:
             monthly, once = (self._amounts(each) for each in (workload.MONTHLY_COST, workload.FIXED_COST))
             is_more = rough_number(pl.lit(texts)).abs() > 1.01 * (months * monthly + once.fill_null(0))
             changes = [pl.select(is_more).to_series()]
-        if not any((each & ~self._lacks(workload.FIXED_COST, workload.MONTHLY_COST)).any() for each in changes):
+        if re.search(_FREQUENCY, header):
+            changes += [texts.str.contains("(?i)^(month|per month)") & ~self._lacks(workload.FIXED_COST)]
+        if re.search(_KIND_HEADER, header):
+            for cost in self._table.texts_of(workload.FIXED_COST, workload.MONTHLY_COST):
+                changes += [texts.str.contains(_NOT_A_CHARGE[0]) & ~cost.str.contains("[-(−]|CR")]
+        changes = [each & ~self._lacks(workload.FIXED_COST, workload.MONTHLY_COST) for each in changes]
+        changes += [texts.str.contains(_NOT_ZERO)] if re.search(_FURTHER_COST, header) else []
+        if not any(each.any() for each in changes):
             return None
         fix = f"Give each line's whole cost and its end, and add{LABEL_SUFFIX} to this header."
         return f"No figure uses {column.header}, though it may change the cost beside it. {fix}"
@@ -256,9 +270,14 @@ class ScenarioLabels:
         return None
 
     def _dates(self, column: Column) -> str | None:
+        header, texts = column.header.replace("_", " "), column.cells["text"]
         for field, words in _DATE_WORDS.items() if self._has_calendar else ():
-            is_named = re.search(words, column.header.replace("_", " "))
-            if is_named and (column.cells["text"].str.contains(DATE) & self._lacks(field)).any():
+            is_unread = texts.str.contains(DATE) & bool(re.search(words, header))
+            if re.search(_SPAN_WORDS[field], header):
+                is_unread |= pl.select(_month_of(pl.lit(texts)).is_not_null()).to_series() & ~self._lacks(
+                    workload.MONTHLY_COST
+                )
+            if (is_unread & self._lacks(field)).any():
                 return f"{column.header} holds dates that no figure uses. {_say_which(column, field)}"
         return None
 

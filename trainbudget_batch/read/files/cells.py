@@ -102,7 +102,8 @@ class Sheet:
     """The cells that hold a formula, with its text. The text is empty where a cell shares an earlier one's formula."""
     widths: pl.DataFrame | None = None
     """Of a text table: how many values each row has, blanks included."""
-    has_merges: bool = False
+    copies: pl.DataFrame = field(default_factory=SHEET_CELLS.to_frame)
+    """The cells that only repeat the value of a merged range."""
     is_sideways: bool = False
     """`cells` alone is turned, so that its rows are the sheet's columns."""
 
@@ -134,8 +135,8 @@ class Sheet:
         return rows
 
 
-def fill_merged(cells: pl.DataFrame, ranges: list[tuple[int, ...]], where: str) -> pl.DataFrame:
-    """A merged value fills its range, as far as the range crosses rows and columns that are in use."""
+def merged_copies(cells: pl.DataFrame, ranges: list[tuple[int, ...]], where: str) -> pl.DataFrame:
+    """A merged value fills the rest of its range, as far as that crosses rows and columns that are in use."""
     rows, columns = cells["row"].unique().sort(), cells["column"].unique().sort()
     merges = pl.DataFrame(ranges, _MERGES, orient="row").join(
         cells.select("row", "column"), on=["row", "column"], how="semi"
@@ -157,5 +158,4 @@ def fill_merged(cells: pl.DataFrame, ranges: list[tuple[int, ...]], where: str) 
         .explode("column")
     )
     filled = spread.with_columns(row=rows.gather(spread["row"]), column=columns.gather(spread["column"]))
-    both = pl.concat([filled.select(cells.columns), cells])
-    return both.unique(["row", "column"], keep="first").sort("row", "column")
+    return filled.select(cells.columns).join(merges, on=["row", "column"], how="anti")

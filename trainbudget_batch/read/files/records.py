@@ -31,6 +31,12 @@ _SUM_OF_MANY = (
     "This row is the sum of the rows above, so the plan may count them twice. "
     "If it is their total, name it Total. If it is a scenario, move it above them."
 )
+_SUM_OF_SECTION = (
+    "This row is the sum of the rows beside it, so the plan may count them twice. "
+    "If it is their total, name it Subtotal. If it is a line of its own, fill it in as they are."
+)
+_BELOW_TOTAL = "This row stands below the total. If it is a line, move it above the total. If not, take it out."
+_MERGED_COST = "This amount is merged over several cells, so it would count in each. Unmerge it."
 
 
 def read_table(layout: TableLayout, document: Document, *, is_scenarios: bool = False) -> Table:
@@ -100,7 +106,7 @@ class _Rows:
         shapes = self.texts.select(
             first=pl.coalesce(pl.all()),
             has_number=self._any_number(r"^\W*\d"),
-            is_merged=_is_merged_text() if self.sheet.has_merges else False,
+            is_merged=_is_merged_text() if self.sheet.copies.height else False,
             is_one_cell=_FILLED == 1,
             line=self.table.places["column" if self.sheet.is_sideways else "row"].cast(pl.Int64),
         )
@@ -120,6 +126,14 @@ class _Rows:
                 self.document.plan_errors.append(self.document.error(_SUM_OF_MANY, self.table.where(record)))
             else:
                 self.document.warn(_SUM_OF_TWO, self.table.where(record))
+        if totals.has_cost_column(self.fields):
+            doubts = [(_SUM_OF_SECTION, each) for each in totals.section_sums(self.texts, self.fields, is_scenario)]
+            doubts += ((_BELOW_TOTAL, each) for each in totals.memo_rows(self.texts, self.fields, is_scenario))
+            for at in (at for at, field in self.fields.items() if field in totals.COSTS):
+                cells = self.table.columns[int(at)].cells.with_row_index().filter(is_scenario)
+                copied = cells.join(self.sheet.copies, on=["row", "column"], how="semi")["index"]
+                doubts += ((_MERGED_COST, each) for each in copied.head(1))
+            self.document.plan_errors += (self.document.error(text, self.table.where(at)) for text, at in doubts)
 
     def _is_header_again(self) -> pl.Expr:
         """Another header is refused, since it would put the rows below it under the wrong fields."""

@@ -7,14 +7,16 @@ import polars as pl
 
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import CURRENCY
-from trainbudget_batch.model.spelling import DOLLAR, SIGN, spell
+from trainbudget_batch.model.spelling import CURRENCY_WORDS, DOLLAR, SIGN, SIGNS, spell
 from trainbudget_batch.read.files.document import Document, Table
 from trainbudget_batch.read.files.layout import TableLayout
 
+_MONEY = "|".join([SIGN, *(word for word in CURRENCY_WORDS if len(word) == 3)])
 _SCALE = (
-    rf"(?i)(\bin|\(|{SIGN}|usd|eur|gbp)\W*(thousands?|millions?|000s?)\b|({SIGN}|usd|eur|gbp|\() ?[km]\b|\bk(€|\$|eur)"
+    rf"(?i)(\bin|\(|{_MONEY})\W*(thousands?|millions?|000s?|mio|tsd)\b|({_MONEY}|\(|\bin ) ?[km]\b"
+    rf"|\b[kmt]([{SIGNS}]|({_MONEY})\b)"
 )
-_CURRENCY_OF_TITLE = rf"(?i)(?:\(|\bin )({SIGN}|[a-z]{{3}}\b|euros\b)(?:\D|$)"
+_CURRENCY_OF_TITLE = rf"(?i)(?:\(|\bin |currency\W+|\b\d{{4}}[ ,:–-]+)({SIGN}|[a-z]{{3}}\b|euros\b)(?:\D|$)"
 
 
 def with_unit_of_title(table: Table, layout: TableLayout, document: Document) -> Table:

@@ -5,11 +5,13 @@
 
 import math
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 import polars as pl
 
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import Input, Number, Topic
+from trainbudget_batch.model.fields import Date, Input, Number, Topic
 from trainbudget_batch.model.work.workload import FIXED_COST, MODEL_INPUTS, MONTHLY_COST, NAME, TOKEN_INPUTS
 from trainbudget_batch.read.files.cells import Sheet, column_number, rough_number
 from trainbudget_batch.read.files.document import Table
@@ -17,15 +19,16 @@ from trainbudget_batch.read.files.document import Table
 _TOTAL = r"(grand |sub[- ]?)?totals?|gesamt(summe)?|zwischensumme"
 _FILLER = r"grand|overall|combined|plan|of|all|runs|scenarios|budget|costs?|spend|expenses|year|net"
 _ONLY_TOTAL = rf"^\W*(({_FILLER})\W+)*({_TOTAL}|sum|summe)(\W+({_FILLER}))*\W*$"
-_BEGINS_OR_ENDS_WITH_TOTAL = rf"^\W*({_TOTAL})\b|\b({_TOTAL})\W*$"
+_BEGINS_OR_ENDS_WITH_TOTAL = rf"^\W*({_TOTAL})\b|\b({_TOTAL})(\W+({_FILLER}))*\W*$"
 _AVERAGE = r"^\W*(average|avg|mittelwert)\W*$"
 # Not "all" or "mean" alone, which name runs in ablations.
 _MAY_BE_TOTAL = rf"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_AVERAGE}|^\W*(overall|all (runs|scenarios))\W*$"
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d+)"
-_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\([^()!]*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
+_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\((\w+\[[^()]*\]|[\w$:,; ]|[\[\]])*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
 _DECIMAL_COMMA = r"\d,\d\d?(\D|$)|\d\.\d{3}\.\d"
 _MOST_CHECKED = 200
 _ROUNDING = 1e-3
+COSTS = (FIXED_COST, MONTHLY_COST)
 
 
 def is_size(field: Input | None) -> bool:
@@ -35,11 +38,11 @@ def is_size(field: Input | None) -> bool:
 
 
 def has_cost_column(fields: dict[str, Input]) -> bool:
-    return FIXED_COST in fields.values() or MONTHLY_COST in fields.values()
+    return any(field in COSTS for field in fields.values())
 
 
 def summed_by_formula(table: Table, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
-    """Which records have a formula that adds up the records before, and no typed number beside it."""
+    """Which records have a formula that adds up those before or after it, and no typed number or date beside it."""
     down, across = ("column", "row") if sheet.is_sideways else ("row", "column")
     sums = sheet.formulas.filter(pl.col("formula").str.contains(_SUM_FORMULA)).unique(down, keep="first").sort(down)
     lines, is_written = [], table.is_written
@@ -47,12 +50,14 @@ def summed_by_formula(table: Table, fields: dict[str, Input], sheet: Sheet) -> p
         references = re.findall(_REFERENCE, cell["formula"])
         added = [{"row": int(digits), "column": column_number(letters)} for letters, digits in references]
         # Only in a written table is the sum of another column surely no input.
-        is_above = all(each[down] < cell[down] and (is_written or each[across] == cell[across]) for each in added)
+        is_beside = all(is_written or each[across] == cell[across] for each in added)
+        sides = {each[down] < cell[down] for each in added if each[down] != cell[down]}
+        is_sum = is_beside and all(each[down] != cell[down] for each in added) and len(sides) == 1
         # An Excel table's own total row names its column, as in SUBTOTAL(109,Runs[Tokens]).
-        if is_above if added else cell["formula"].startswith("SUBTOTAL"):
+        if is_sum if added else cell["formula"].startswith("SUBTOTAL"):
             lines.append(cell[down])
     found = table.places[down].is_in(lines)
-    for at in (at for at, field in fields.items() if lines and isinstance(field, Number)):
+    for at in (at for at, field in fields.items() if lines and isinstance(field, Number | Date)):
         cells = sheet.with_formulas(table.columns[int(at)].cells)
         found &= cells["text"].is_null() | cells["formula"].is_not_null()
     return found
@@ -134,7 +139,40 @@ def summing_scenarios(texts: pl.DataFrame, fields: dict[str, Input], is_scenario
     )
     has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
     summed = pl.when(pl.all_horizontal(has_two_above, *matches)).then((stated > 0).cum_sum() - 1)
-    # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row.
+    # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row or in money.
     is_telling = (position == pl.len() - 1) | ((stated > 1) & (NAME in fields.values()))
-    count = pl.when(is_telling).then(pl.coalesce(summed, summed.over("block")))
+    count = pl.coalesce(summed, summed.over("block"))
+    count = pl.when(is_telling | ((summed > 2) & has_cost_column(fields))).then(count)
     return rows.with_row_index().filter(is_scenario).select("index", count=count).drop_nulls().rows()
+
+
+def _details(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.Series:
+    """How many cells each record has beside its name and its sizes. A heading or a sum has fewer than its lines."""
+    others = [at for at in texts.columns if not (is_size(fields.get(at)) or fields.get(at) is NAME)]
+    return texts.with_columns(count=pl.sum_horizontal(0, pl.col(others).is_not_null()))["count"]
+
+
+def section_sums(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> Iterator[int]:
+    """The records with no details whose costs are the sum of the records with details, just above or just below."""
+    details = _details(texts, fields)
+    if not len(bare := (is_scenario & (details == 0)).arg_true()) or not (is_line := is_scenario & (details > 0)).any():
+        return
+    costs = rough_numbers(texts, fields).select(at for at, field in fields.items() if field in COSTS).collect()
+    for record in bare.head(_MOST_CHECKED):
+        own = {at: value for at, value in costs.row(record, named=True).items() if value}
+        for beside in (range(record - 1, -1, -1), range(record + 1, len(details))) if own else ():
+            rows = costs[list(takewhile(is_line.__getitem__, beside[:_MOST_CHECKED]))]
+            matches = ((pl.col(at).cum_sum() - value).abs() <= _ROUNDING * abs(value) for at, value in own.items())
+            count = pl.any_horizontal(pl.col(list(own)).is_not_null()).cum_sum()
+            if rows.filter(*matches, (count > 2) | ((count == 2) & (count == count.max()))).height:
+                yield record
+
+
+def memo_rows(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> list[int]:
+    """The records with no details that follow the grand total, such as Approved budget or Headroom."""
+    caption = texts.select(pl.coalesce(pl.all())).to_series().str.to_lowercase()
+    is_total = ~is_scenario & caption.str.contains(_MAY_BE_TOTAL)
+    last = max(is_total.arg_true(), default=None)
+    if last is None or not re.search(_ONLY_TOTAL, caption[last]) or re.search("sub|zwischen", caption[last]):
+        return []
+    return [record for record in (is_scenario & (_details(texts, fields) == 0)).arg_true() if record > last]

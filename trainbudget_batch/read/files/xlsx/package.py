@@ -13,7 +13,7 @@ import polars as pl
 
 from trainbudget_batch import limits, progress
 from trainbudget_batch.parallel import results_in_order
-from trainbudget_batch.read.files.cells import FORMULAS, Sheet, fill_merged
+from trainbudget_batch.read.files.cells import FORMULAS, Sheet, merged_copies
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.xlsx import parts
 from trainbudget_batch.read.files.xlsx.parts import is_true, read_tree
@@ -83,8 +83,10 @@ class Workbook:
         if not cells.select((order.diff() > 0).all()).item():
             cells = cells.unique(["row", "column"], keep="last").sort("row", "column")
         prefix = f"{name}!" if re.fullmatch(r"\w+", name) else "'" + name.replace("'", "''") + "'!"
-        cells = fill_merged(cells, xml.merges, f"{self._source.name} {name}") if xml.merges else cells
-        return Sheet(prefix, cells, xml.hidden_rows, sorted(xml.hidden_columns), formulas, has_merges=bool(xml.merges))
+        copies = merged_copies(cells, xml.merges, f"{self._source.name} {name}") if xml.merges else cells.clear()
+        if copies.height:
+            cells = pl.concat([copies, cells]).unique(["row", "column"], keep="first").sort("row", "column")
+        return Sheet(prefix, cells, xml.hidden_rows, sorted(xml.hidden_columns), formulas, copies=copies)
 
     @cached_property
     def _context(self) -> Context:

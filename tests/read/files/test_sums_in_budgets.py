@@ -1,0 +1,69 @@
+"""Rows of a budget that add up others, or only look as if they did."""
+
+import openpyxl
+import pytest
+
+import trainbudget_batch as tb
+from tests.read.files.reading import refusal, run_text
+
+pytestmark = pytest.mark.slow
+
+HEADER = "Line item,Start,End,One-off cost\n"
+LINES = "licence,Jan-27,Dec-27,250\nlabels,Jan-27,Dec-27,50\nevals,Jan-27,Dec-27,10\n"
+TRAVEL = "travel,Jan-27,Dec-27,20\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (f"Data,,,310\n{LINES}{TRAVEL}", "line 2: This row is the sum"),
+        (f"{LINES}Data,,,310\n{TRAVEL}", "line 5: This row is the sum"),
+        (f"{TRAVEL}Other,,,20\n{LINES}Data,,,310\n{TRAVEL.replace('travel', 'more')}", "line 7: This row is the sum"),
+        (f"{LINES}Total,,,310\nApproved budget,,,400\n", "line 6: This row stands below the total"),
+    ],
+)
+def test_a_heading_a_subtotal_or_a_memo_is_not_counted_as_a_line(rows, message):
+    assert message in refusal(run_text, HEADER + rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        (f"{LINES}Data - total costs,,,310\n{TRAVEL}", 330),
+        (f"Subtotal,,,310\n{LINES}{TRAVEL}", 330),
+        (f"{LINES}Subtotal,,,310\nContingency,,,31\nTotal,,,341\n", 341),
+        (f"{LINES}Total,,,310\n{TRAVEL}", 330),
+        (f"{TRAVEL}{LINES}audit,Jan-27,Dec-27,310\nfees,,,5\n", 645),
+    ],
+)
+def test_the_lines_beside_a_named_total_count(rows, total):
+    assert run_text(HEADER + rows).totals["total_cost"] == pytest.approx(total)
+
+
+def book(rows, *merged):
+    made = openpyxl.Workbook()
+    for row in (HEADER.strip().split(","), *rows):
+        made.active.append(row)
+    for cells in merged:
+        made.active.merge_cells(cells)
+    made.save("budget.xlsx")
+    return "budget.xlsx"
+
+
+def dated(name, amount=None):
+    return [name, "Jan-27", "Dec-27", amount]
+
+
+def test_a_heading_that_sums_the_rows_below_by_formula_is_skipped():
+    rows = [["Data", None, None, "=SUBTOTAL(9,D3:D4)"], dated("a", 100), dated("b", 50)]
+    assert tb.run(book(rows)).totals["total_cost"] == 150
+
+
+@pytest.mark.parametrize("last", [dated("c", "=D2+D3"), ["c", None, None, "=SUM(D2*0.2)"]])
+def test_a_line_whose_amount_is_worked_out_from_others_is_no_total(last):
+    batch = tb.run(book([dated("a", 100), dated("b", 50), last]))
+    assert batch.problems.filter(severity="error")["message"].str.contains("never calculated").to_list() == [True]
+
+
+def test_an_amount_that_is_merged_over_several_lines_is_refused():
+    assert "merged" in refusal(tb.run, book([dated("a", 300), dated("b"), dated("c")], "D2:D4"))
