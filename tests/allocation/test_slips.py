@@ -161,3 +161,47 @@ def test_a_slipped_monthly_cost_awaits_only_the_invoices_of_its_own_months():
     batch = tb.run(file | {"actuals": [{"date": "2027-03-31", "line": "b", "amount": 110}]})
     assert batch.totals["cost_at_completion"] == pytest.approx(110 + 2 * 100)
     assert batch.scenarios["cost_at_completion"].sum() == pytest.approx(310)
+
+
+@pytest.mark.parametrize("days", [(8, 20, 33), (10, 20, 30, 40)])
+def test_a_slow_sweep_that_fills_its_pool_pays_no_overflow_in_any_replan(days):
+    file = plan(held("s", 64, 10, runs=6), pools=[PRICED])
+    batch = tb.run(file)
+    for today in days:
+        progress = {"s.percent_done": round(100 * today / 45, 1), "s.spent_gpu_hours": 3_072 * today}
+        batch = tb.run(file, from_=batch, as_of=today, set=progress)
+        assert batch.totals["cost_at_completion"] == pytest.approx(COMMITMENT)
+
+
+@pytest.mark.parametrize(
+    ("today", "edits"), [(40, {"a__status": "done"}), (20, {"a__status": "cancelled", "a__percent_done": 60})]
+)
+def test_a_run_that_was_over_early_took_no_more_than_its_gpus_had(today, edits):
+    totals = replanned(plan(held("a", 128, 50), pools=[PRICED]), today, **edits).totals
+    assert (totals["cost_at_completion"], totals["spent_gpu_hours"]) == pytest.approx((COMMITMENT, 3_072 * today))
+
+
+@pytest.mark.parametrize("days", [90, 40])
+def test_the_invoice_of_a_run_of_fixed_days_keeps_its_pace(days):
+    row = held("a", 100, 59, price_per_gpu_hour=2, percent_done=100 * 31 / days, spent_gpu_hours=31 * 2_400)
+    batch = tb.run(plan(row, actuals=[{"date": "2027-01-31", "line": "a", "amount": 31 * 4_800}]))
+    assert batch.totals["cost_at_completion"] == pytest.approx(days * 4_800)
+    assert batch.spend["expense"][1] == pytest.approx(min(28, days - 31) * 4_800)
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_a_done_run_ended_with_its_last_job(is_approved):
+    rows = (
+        held("a", 100, 10, price_per_gpu_hour=0),
+        {"name": "b", "monthly_cost": 310, "after": "a", "end": "2027-01-31"},
+    )
+    approved = tb.run(plan(*rows)) if is_approved else None
+    batch = tb.run(plan(*rows, usage=jobs("a", 50, 25)), from_=approved, set={"a.status": "done"})
+    assert batch.totals["cost_at_completion"] == pytest.approx(60)
+
+
+@pytest.mark.parametrize(("today", "edits"), [(31, {"a__percent_done": 100 * 31 / 89}), (89, {"a__status": "done"})])
+def test_a_slow_run_keeps_its_storage_for_the_months_that_it_takes(today, edits):
+    row = held("a", 100, 50, price_per_gpu_hour=0, storage_gb=1_000, storage_price_per_gb_month=0.1)
+    batch = replanned(plan(row), today, a__spent_gpu_hours=today * 2_400, **edits)
+    assert (batch.totals["total_cost"], *batch.spend["expense"]) == pytest.approx((200, 100, 100, 100))

@@ -71,7 +71,7 @@ def test_a_stored_schedule_is_planned_from():
 def test_a_stored_replan_says_when_its_done_rows_ran():
     found = tb.allocate(STORED / "plan.yaml", from_=STORED / "replanned.json", set={"evaluation.status": "done"})
     (run,) = json.loads(found.to_json())["done_runs"]
-    assert run == {"name": "evaluation", "start_day": 0, "end_day": 2, "days_of_work": pytest.approx(2)}
+    assert run == {"name": "evaluation", "pool": "main", "start_day": 0, "end_day": 2, "days_of_work": pytest.approx(2)}
 
 
 @pytest.mark.parametrize("name", ["written.json", "allocation.json"])

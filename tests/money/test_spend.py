@@ -86,7 +86,7 @@ def test_a_proposal_has_its_storage_its_jobs_and_each_accelerators_node_hours(pl
     found = allocate(plan, max_walltime_hours=48, defaults={"gpus_per_node": 4}, scenarios=work)
     text = found.write("page.html").read_text(encoding="utf-8")
     assert "node-hours are 480 of H100 and 72 of A100" in text
-    assert "5 TB, and 7,300 TB-hours" in text
+    assert "5 TB, and 7,080 TB-hours" in text  # January and February have 59 days.
     assert (found.totals["job_count"], "8 jobs" in text) == (8, True)
 
 

@@ -58,7 +58,9 @@ def from_schedule(results: Results) -> dict[str, Node]:
             scheduled.PERCENT_ELAPSED: is_tracked,
             scheduled.START_NOW: has_progress & is_monthly & may_move,
             scheduled.PLAN_END_NOW: has_progress & missing(DEADLINE_DAYS),
-            scheduled.HOURS_AHEAD: is_tracked & costs.IN_PRICED_POOL & given(progress.PERCENT_DONE),
+            scheduled.HOURS_AHEAD: is_tracked
+            & costs.IN_PRICED_POOL
+            & (given(progress.PERCENT_DONE) | progress.IS_OVER),
             scheduled.GPUS_GIVEN: has_nodes & missing(hardware.GPUS_PER_NODE) & given(hardware.GPU_COUNT),
         }
         rows |= {each.name: only_in.get(each, Const(True)) for each in scheduled.FROM_SCHEDULE}

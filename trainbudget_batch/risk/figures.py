@@ -155,6 +155,8 @@ class Figures:
         time = when(progress.IS_RECURRING, first_of(RUNNING_DAYS, MONTHS_OF_LINE), MONTHS_OF_LINE)
         of_time = when(progress.IS_RECURRING, when(~IS_OVER, progress.OF_TIME), RECURRING_COST)
         added = of_time * (1 - SHARE_NOT_INVOICED) * (1 - self._planned_over_drawn(time))
+        at_its_pace = progress.NOT_INVOICED * (1 / self._planned_over_drawn(costs.TOTAL_GPU_HOURS) - 1)
+        added = when(progress.IS_RECURRING & given(progress.EXTRAPOLATED_HOURS), at_its_pace, added)
         # More work makes the whole larger, but another price or rate leaves alone the share that is paid.
         work, paid = progress.COST_OF_WORK, self._planned(progress.PAID_FOR_WORK)
         of_compute = costs.COMPUTE_COST * (1 - self._planned_over_drawn(costs.NET_PRICE))

@@ -11,7 +11,11 @@ from trainbudget_batch.schedule.spans import Span
 
 
 def done_spans(
-    requests: Sequence[Request], rows: Mapping[str, Row], pools: Sequence[Pool], approved: Snapshot | None
+    requests: Sequence[Request],
+    rows: Mapping[str, Row],
+    pools: Sequence[Pool],
+    approved: Snapshot | None,
+    as_of: float | None,
 ) -> tuple[list[Span], list[str]]:
     """Their approved places, or else their earliest ones on the pools; and the rows whose days are only a guess.
 
@@ -24,7 +28,11 @@ def done_spans(
     for span in approved.spans if approved else ():
         if span.name in by_name and not (days_before_start(row := rows[span.name]) or row["is_held_to_its_end"]):
             recorded.setdefault(span.name, []).append(span)
-    spans = [span for name, own in recorded.items() for span in _as_it_ran(own, by_name[name], rows[name], pools)]
+    spans = []
+    for name, own in recorded.items():
+        # Hours above its approved days' worth took more days.
+        stretch = max(1, by_name[name].elapsed_days * by_name[name].runs / (sum(each.weight for each in own) or 1))
+        spans += _to_its_end(_as_it_ran(own, by_name[name], rows[name], pools), rows[name], as_of, stretch)
     ends = {span.name: span.end or 0.0 for span in sorted(spans, key=lambda span: span.end or 0.0)}
     unknown = {name: request for name, request in by_name.items() if name not in recorded}
 
@@ -40,11 +48,29 @@ def done_spans(
     unknown = {name: among_done(request) for name, request in unknown.items()}
     schedule = plan_schedule(pools, list(unknown.values()), time_limit=0)
     by_pool = {pool.name: pool for pool in pools}
+    placed: dict[str, list[Span]] = {}
     for run in schedule.placements:
         days = unknown[run.name].elapsed_days
-        spans.append(Span(run.name, run.pool, run.start_day, by_pool[run.pool].end_of_work(run.start_day, days), days))
-    spans = [part for span in spans for part in _moved_back(span, days_before_start(rows[span.name]))]
+        span = Span(run.name, run.pool, run.start_day, by_pool[run.pool].end_of_work(run.start_day, days), days)
+        placed.setdefault(run.name, []).extend(_moved_back(span, days_before_start(rows[run.name])))
+    spans += (span for name, own in placed.items() for span in _to_its_end(own, rows[name], as_of))
     return spans, [name for name in unknown if rows[name]["started_day"] is None]
+
+
+def _to_its_end(spans: list[Span], row: Row, as_of: float | None, stretch: float = 1) -> list[Span]:
+    """A row ended with its last job, or else by today. The lines that follow it need that day."""
+    days = [(span.start or 0.0, span.end or 0.0) for span in spans]
+    if as_of is None or not days or row["is_held_to_its_end"]:
+        return spans
+    first, last = min(days)[0], max(end for _, end in days)
+    end = row["usage_end_day"] or min(as_of, first + (last - first) * stretch)
+    scale = (end - first) / (last - first) if min(end, last) > first else 1
+    return [
+        span._replace(
+            start=first + (start - first) * scale, end=first + (end - first) * scale, weight=span.weight * stretch
+        )
+        for span, (start, end) in zip(spans, days, strict=True)
+    ]
 
 
 def days_before_start(row: Row) -> float:

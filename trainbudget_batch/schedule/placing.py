@@ -134,10 +134,12 @@ class Placing:
         if self._setting.as_of is not None:
             # Hours that are only estimated must not be billed as overflow.
             pools = [pool.name for pool in self._setting.pools if pool.overflow_price is not None]
-            ahead = pl.col("gpu_hours_spent") - 24 * pl.col("gpus_held") * pl.col("days_passed")
-            is_estimated = (pl.col("percent_done") > 0) & (pl.col("spent_gpu_hours").fill_null(0) == 0)
-            is_ahead = pl.col("pool").is_in(pools) & is_estimated & ~pl.col("is_over") & (ahead > 1e-6)
-            values[scheduled.HOURS_AHEAD] = pl.when(is_ahead).then(ahead)
+            started, is_over = pl.col("started_day").fill_null(0), pl.col("is_over")
+            days = pl.max_horizontal("days_passed", pl.when(is_over).then(self._setting.as_of - started))
+            ahead = pl.col("gpu_hours_spent") - 24 * pl.col("gpus_held") * days
+            is_estimated = ((pl.col("percent_done") > 0) | is_over) & (pl.col("spent_gpu_hours").fill_null(0) == 0)
+            is_ahead = pl.col("pool").is_in(pools) & is_estimated & (started >= 0) & (ahead > 1e-6)
+            values[scheduled.HOURS_AHEAD] = pl.when(is_ahead, ~pl.col("is_held_to_its_end")).then(ahead)
         is_early = pl.col("deadline_days") > (self._setting.as_of or math.inf) + 1
         is_paid = pl.col("is_paid") | pl.col("position").is_in(self._invoiced)
         for name in rows.filter("is_held_to_its_end", is_early, ~is_paid)["name"]:

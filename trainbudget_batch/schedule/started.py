@@ -56,21 +56,14 @@ class Progress:
         applied = {}
         for request in sorted(requests, key=turn):
             applied[request.name] = found = self._applied_to(request, rows[request.name])
-            spans = [(run, self._end_of(run)) for run in found.started] or self._as_it_ran(request.name)
+            done = [(run, min(self._now, self._end_of(run))) for run in self._done.get(request.name, ())]
+            spans = [(run, self._end_of(run)) for run in found.started] or done
             self._ends[request.name] = math.inf if found.runs else max((end for _, end in spans), default=0)
             approved_ends = {run.run: run.end_day for run in self._approved.get(request.name, ())}
             for run, end in spans:
                 self._held.append((run.pool, run.start_day, end, self._pools[run.pool].held_by(request.gpu_count)))
                 self._has_slipped |= end > approved_ends.get(run.run, 0) + 1 / 24
         return [applied[request.name] for request in requests]
-
-    def _as_it_ran(self, name: str) -> list[tuple[StartedRun, float]]:
-        """The runs of a done row and their ends. Hours above its days' worth took more days."""
-        if not (runs := self._done.get(name)):
-            return []
-        first, days = min(run.start_day for run in runs), sum(run.days_left for run in runs)
-        stretch = max(1, self._work(self._over[name]) / days) if days else 1
-        return [(run, min(self._now, first + (self._end_of(run) - first) * stretch)) for run in runs]
 
     def _end_of(self, run: StartedRun) -> float:
         return self._pools[run.pool].end_of_work(run.known_day, run.days_left)
@@ -237,15 +230,18 @@ class Progress:
     def _one_after_another(self, request: Request, stretch: float, days_spent: float) -> list[StartedRun]:
         """No more of a row's runs go at once than were approved, so a later one waits for a slow earlier one."""
         approved = self._approved.get(request.name, [])
-        days = [(run.start_day, run.end_day - NOISE) for run in approved]
+        days = [(run.start_day, run.end_day - 1e-6) for run in approved]
         lanes = max((sum(start <= day < end for start, end in days) for day, _ in days), default=0) or math.inf
         # Hours above what the approved days hold show that there was no gap between the runs.
         has_gaps = days_spent <= sum(min(self._worked(run), run.days_left * stretch) for run in request.started) + 1e-6
-        begun, ends = [], list[float]()
-        for run in request.started:
+        waiting, begun, ends = set(() if has_gaps else request.waiting_numbers), [], list[float]()
+        later = (run for run in approved if run.run in waiting and run.pool in self._pools)
+        due = (StartedRun(x.run, x.pool, x.start_day, x.start_day, request.elapsed_days) for x in later)
+        for run in (*request.started, *due):
             day = max(run.start_day * has_gaps, heappop(ends) - NOISE) if len(ends) >= lanes else run.start_day
             heappush(ends, self._pools[run.pool].end_of_work(day, run.days_left * stretch))
-            begun += [replace(run, start_day=day, known_day=day)] if day == run.start_day or day < self._now else []
+            if day < self._now - 2 * NOISE or (day == run.start_day and run.run not in waiting):
+                begun.append(replace(run, start_day=day, known_day=day))
         return begun
 
     def _at_pace_of_usage(self, request: Request, row: Row, full_day: int) -> Request:

@@ -116,10 +116,14 @@ class Timetable:
         """Of each row that has started: the share of its planned work that has `elapsed`, and its `days_passed`."""
         begun = self.runs.filter("has_started")["name"].to_list()
         begun += [name for name, row in self._rows.items() if row["stated_status"] == "running"]
+        over = [name for name, row in self._rows.items() if row["is_over"]]
         start, end, weight = pl.col("start"), pl.col("end"), pl.col("weight")
         share = pl.when(start < self._now).then(((self._now - start) / (end - start)).clip(upper_bound=1))
-        rows = self.spans.filter(_NAME.is_in(begun)).group_by("name")
-        return rows.agg(elapsed=(share * weight).sum() / weight.sum(), days_passed=(share * (end - start)).sum())
+        rows = self.spans.filter(_NAME.is_in(begun + over)).group_by("name")
+        return rows.agg(
+            elapsed=(share * weight).filter(_NAME.is_in(begun)).sum() / weight.sum(),
+            days_passed=(share * (end - start)).sum(),
+        )
 
     def _after_cancelled(self) -> Iterator[Finding]:
         for name, others in self._after.items():
@@ -139,7 +143,7 @@ class Timetable:
             for request, row in zip(waiting, rows, strict=True)
             if row["is_over"] and row["gpu_hours_spent"] and row["total_gpu_hours"]
         ]
-        done, self.guessed = done_spans(over, self._rows, pools, approved) if over else ([], [])
+        done, self.guessed = done_spans(over, self._rows, pools, approved, self._today.as_of) if over else ([], [])
         self._spans += [span for span in done if span.pool is None]
         done = [span for span in done if span.pool]
         started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done, over)

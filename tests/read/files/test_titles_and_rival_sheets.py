@@ -64,9 +64,7 @@ def test_one_invoice_does_not_give_a_budget_its_currency():
     assert "names no currency" in refusal(tb.run, book)
 
 
-@pytest.mark.parametrize(
-    "title", ["Budget (kUSD)", "in TEUR", "in T€", "in Mio. EUR", "CHF 000s", "Figures in k"]
-)
+@pytest.mark.parametrize("title", ["Budget (kUSD)", "in TEUR", "in T€", "in Mio. EUR", "CHF 000s", "Figures in k"])
 def test_a_scale_is_seen_in_any_currency(title):
     assert "may scale" in refusal(run_text, f"{title}\n{PLAIN}")
 

@@ -47,7 +47,7 @@ class Charge:
     by_month: Node = _NEVER
     """Its money falls in equal months, and not by the day."""
     stretch: Node = _SAME
-    """Its months at completion, against those that were planned."""
+    """Of what recurs: its time at completion, against the planned time."""
 
 
 def _by_basis(**measures: _Amounts) -> dict[str, dict[str, Node]]:
@@ -98,9 +98,12 @@ WORK = Charge(
         expense=_priced(_less(_COST, _BUFFER_COST)),
     ),
     by_month=costs.IS_MONTHLY,
+    stretch=progress.STRETCH_OF_HOURS,
 )
 CONTINGENCY = Charge(
-    "contingency", _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST))
+    "contingency",
+    _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST)),
+    stretch=WORK.stretch,
 )
 _PAID = {"planned": Const(0), "actual": progress.SPENT_COST, "remaining": progress.LEFT_TO_PAY}
 PAID = Charge("paid", {basis: {"expense": when(given(progress.SPENT_COST), each, 0)} for basis, each in _PAID.items()})
@@ -108,8 +111,10 @@ PAID = Charge("paid", {basis: {"expense": when(given(progress.SPENT_COST), each,
 _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
-    Charge("electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)): ELECTRICITY_COST,
-    _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, storage.STRETCH_OF_STORAGE): STORAGE_COST,
+    Charge(
+        "electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION), stretch=WORK.stretch
+    ): ELECTRICITY_COST,
+    _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, progress.STRETCH_OF_STORAGE): STORAGE_COST,
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,

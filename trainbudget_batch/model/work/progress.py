@@ -19,10 +19,10 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Moment, Number, Rule, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
-from trainbudget_batch.model.money import breakdown, costs
+from trainbudget_batch.model.money import breakdown, costs, storage
 from trainbudget_batch.model.money.centres import BILLED_UNITS, UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
-from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, STRETCH_OF_STORAGE, TOTAL_COST
+from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
@@ -237,17 +237,29 @@ ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
 
 _STORAGE, _RECURRING = first_of(STORAGE_COST, 0), first_of(RECURRING_COST, 0)
 IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_STORAGE + _RECURRING) > 0))
+_HOURS_RUN = first_of(EXTRAPOLATED_HOURS, when(_IS_DONE & ~IS_HELD_TO_DATES, _SPENT_SO_FAR))
+_DAYS_RUN = first_of(_HOURS_RUN / (HOURS_PER_DAY * GPUS_HELD * PLACES), RUNNING_DAYS)
+_MONTHS_STORED = storage.months_stored(storage.OWN_MONTHS * STRETCH_OF_LINE, _DAYS_RUN)
+STRETCH_OF_STORAGE = when(storage.STORAGE_MONTHS > 0, _MONTHS_STORED / storage.STORAGE_MONTHS, 1)
+"""Its months at completion against the planned ones."""
+_HAS_OWN_PACE = IS_RESERVATION & given(EXTRAPOLATED_HOURS) & (COMPUTE_COST > 0)
+STRETCH_OF_HOURS = when(_HAS_OWN_PACE, COMPUTE_COST_AT_COMPLETION / COMPUTE_COST, 1)
+"""The same for GPUs that are held for some days, and whose invoices so replace the plan by the day."""
 _MONTHLY = _STORAGE * STRETCH_OF_STORAGE + _RECURRING * STRETCH_OF_LINE
 _TOTAL = TOTAL_COST + _STORAGE * (STRETCH_OF_STORAGE - 1) + _RECURRING * (STRETCH_OF_LINE - 1)
-OF_TIME_BESIDE_HOURS = first_of(when(IS_RECURRING, ELECTRICITY_COST), 0) + _MONTHLY
-OF_TIME = first_of(when(IS_RECURRING, COMPUTE_COST), 0) + OF_TIME_BESIDE_HOURS
+_COMPUTE, _ELECTRICITY = (first_of(when(IS_RECURRING, each), 0) for each in (COMPUTE_COST, ELECTRICITY_COST))
+OF_TIME_BESIDE_HOURS = _ELECTRICITY * STRETCH_OF_HOURS + _MONTHLY
+OF_TIME = _COMPUTE * STRETCH_OF_HOURS + OF_TIME_BESIDE_HOURS
 """What an invoice replaces for the time that it covers. Of a run, that is only its storage and monthly cost."""
 NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
-_ONE_OFF = _TOTAL - OF_TIME
+_ONE_OFF = TOTAL_COST - _STORAGE - _RECURRING - _COMPUTE - _ELECTRICITY
 # A priced pool's hours are paid with its commitment, so there the line's other costs come first.
-_PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, COMPUTE_COST * (1 - scheduled.SHARE_NOT_INVOICED)), 0)
-_ONE_OFF_LEFT = when(IS_RECURRING, clamp(_TOTAL - NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF)))
+_PAID_WITH_POOL = COMPUTE_COST * STRETCH_OF_HOURS * (1 - scheduled.SHARE_NOT_INVOICED)
+_PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, _PAID_WITH_POOL), 0)
+_ONE_OFF_LEFT = when(
+    IS_RECURRING, clamp(_ONE_OFF + OF_TIME - NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
+)
 PAID_FOR_WORK = SPENT_COST - first_of(clamp(OF_TIME - NOT_INVOICED, 0, larger(0, SPENT_COST)), 0)
 COST_OF_WORK = when(given(NOT_INVOICED), _ONE_OFF, _TOTAL)
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
