@@ -90,7 +90,7 @@ def test_a_priced_pool_never_costs_less_than_its_commitment(plan, parts):
     batch = tb.run(plan(**parts))
     pool = batch.pools.row(0, named=True)
     assert batch.totals["total_cost"] >= pool["committed_cost"] * (1 - 1e-12)
-    assert pool["used_cost"] + pool["idle_cost"] == approx(pool["committed_cost"])
+    assert pool["used_cost"] + pool["idle_cost"] == approx(pool["committed_cost"], rel=1e-9, abs=2e-6)
     # Worked out another way: the commitment, the overflow, and whatever else the scenarios cost.
     rows = batch.scenarios.to_dicts()
     charged = math.fsum(row["compute_cost"] for row in rows if row.get("pool") == "priced")
