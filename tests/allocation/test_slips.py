@@ -200,8 +200,14 @@ def test_a_done_run_ended_with_its_last_job(is_approved):
     assert batch.totals["cost_at_completion"] == pytest.approx(60)
 
 
-@pytest.mark.parametrize(("today", "edits"), [(31, {"a__percent_done": 100 * 31 / 89}), (89, {"a__status": "done"})])
-def test_a_slow_run_keeps_its_storage_for_the_months_that_it_takes(today, edits):
-    row = held("a", 100, 50, price_per_gpu_hour=0, storage_gb=1_000, storage_price_per_gb_month=0.1)
-    batch = replanned(plan(row), today, a__spent_gpu_hours=today * 2_400, **edits)
-    assert (batch.totals["total_cost"], *batch.spend["expense"]) == pytest.approx((200, 100, 100, 100))
+def test_a_pause_after_an_invoiced_month_costs_nothing():
+    usage = [*jobs("a", 64, 31), *({"job": "a", "date": f"2027-02-{day}", "gpu_hours": 1_536} for day in range(15, 29))]
+    paid = [{"date": "2027-01-31", "line": "a", "amount": 31 * 3_072}]
+    batch = tb.run(plan(held("a", 64, 59, price_per_gpu_hour=2), usage=usage, actuals=paid), as_of="2027-02-28")
+    assert batch.spend["expense"].to_list() == pytest.approx([31 * 3_072, 14 * 3_072, 14 * 3_072])
+
+
+def test_a_run_that_began_before_its_approved_day_keeps_its_hours():
+    file = plan(held("a", 128, 20), held("b", 128, 30, after="a"), pools=[PRICED])
+    totals = replanned(file, 25, a__status="done", a__spent_gpu_hours=15 * 3_072, b__percent_done=100 / 3).totals
+    assert (totals["cost_at_completion"], totals["gpu_hours_at_completion"]) == pytest.approx((COMMITMENT, 45 * 3_072))

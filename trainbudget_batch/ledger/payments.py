@@ -45,8 +45,10 @@ class Payments:
         self._refuse_deposits(pieces.join(recurring.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
         # A done run's storage goes on, and a done line that ran to its end still awaits its last invoices.
-        goes_on = ~pl.col("is_recurring") | (pl.col("deadline_days") <= self._today + 1)
+        has_ended, is_later = pl.col("deadline_days") <= self._today + 1, START >= pl.col("to").fill_null(self._today)
+        goes_on = pl.when("is_recurring").then(has_ended).otherwise(is_later)
         states = lines.select(*_LINE, "status", "is_recurring", "deadline_days")
+        states = states.join(self._covers.group_by(_LINE).agg(pl.max("to")), on=_LINE, how="left")
         pieces = pieces.join(states, on=_LINE, maintain_order="left")
         self._open = entries(pieces.filter(~_IS_COVERED, ~HAS_FINISHED | ((pl.col("status") == "done") & goes_on)))
         """What recurs in the plan of the lines that have actuals, for the time that those do not cover."""

@@ -145,7 +145,8 @@ class Plan:
         poster, payments = Poster(lines, charges_of(program), self.calendar), None
         posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
         if self.file.actuals or lines["is_paid"].any():
-            payments = Payments(self.setting, lines, poster.planned(self._spans(lines, current), is_current=True))
+            spans = poster.as_used(self._spans(lines, current), usage_spans(self.setting), self.setting.as_of)
+            payments = Payments(self.setting, lines, poster.planned(spans, is_current=True))
         # What is left to pay is a formula of the plan for the months that the invoices leave open.
         if payments and payments.values.width > 1:
             self.checked = self.checked.with_values(payments.values)

@@ -42,6 +42,16 @@ class Poster:
             posted.append(self._posted(charge, [PLANNED], self._days_of(charge, spans, stretch), stretch))
         return pl.concat(posted)
 
+    def as_used(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> pl.DataFrame:
+        """The spans, with a reservation's on the days of its jobs and of its remaining work."""
+        held = self._lines.filter("is_recurring").join(usage, left_on="name", right_on="scenario", how="semi")
+        if held.is_empty():
+            return spans
+        work = self.outlook(spans, usage, today).filter(pl.col("gpu_hours") > 0, kind=WORK.kind)
+        work = work.join(held["position", "gpus_held"], on="position", maintain_order="left")
+        work = work.with_columns(weight=pl.col("gpu_hours") / (24 * pl.col("gpus_held"))).select(SPANS.names())
+        return pl.concat([spans.join(work, on="position", how="anti"), work])
+
     def outlook(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None) -> pl.DataFrame:
         """The actual and the remaining entries. `usage` has a span for each day on which a line's jobs ran."""
         usage = usage.join(self._lines.select("position", scenario="name"), on="scenario", maintain_order="left")

@@ -131,15 +131,8 @@ class Placing:
             values[scheduled.START_NOW] = pl.when(by_the_month, has_moved).then("start_now")
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
-        if self._setting.as_of is not None:
-            # Hours that are only estimated must not be billed as overflow.
-            pools = [pool.name for pool in self._setting.pools if pool.overflow_price is not None]
-            started, is_over = pl.col("started_day").fill_null(0), pl.col("is_over")
-            days = pl.max_horizontal("days_passed", pl.when(is_over).then(self._setting.as_of - started))
-            ahead = pl.col("gpu_hours_spent") - 24 * pl.col("gpus_held") * days
-            is_estimated = ((pl.col("percent_done") > 0) | is_over) & (pl.col("spent_gpu_hours").fill_null(0) == 0)
-            is_ahead = pl.col("pool").is_in(pools) & is_estimated & (started >= 0) & (ahead > 1e-6)
-            values[scheduled.HOURS_AHEAD] = pl.when(is_ahead, ~pl.col("is_held_to_its_end")).then(ahead)
+        if self._setting.as_of:
+            values[scheduled.HOURS_AHEAD] = self._hours_ahead(self._setting.as_of)
         is_early = pl.col("deadline_days") > (self._setting.as_of or math.inf) + 1
         is_paid = pl.col("is_paid") | pl.col("position").is_in(self._invoiced)
         for name in rows.filter("is_held_to_its_end", is_early, ~is_paid)["name"]:
@@ -151,6 +144,18 @@ class Placing:
             self.findings.append(Finding("note", text))
         columns = rows.select("position", *(value.alias(leaf.name) for leaf, value in values.items()))
         return checked.with_values(columns.select(each for each in columns if each.count()))
+
+    def _hours_ahead(self, today: float) -> pl.Expr:
+        """Hours that are only estimated, and that neither their row's GPUs nor its pool had, are not overflow."""
+        spent, started, is_over = pl.col("gpu_hours_spent"), pl.col("started_day").fill_null(0), pl.col("is_over")
+        days = pl.max_horizontal("days_passed", pl.when(is_over).then(today - started))
+        is_estimated = ((pl.col("percent_done") > 0) | is_over) & (pl.col("spent_gpu_hours").fill_null(0) == 0)
+        may_be_ahead = is_estimated & (started >= 0) & ~pl.col("is_held_to_its_end")
+        ahead: pl.Expr = pl.when(may_be_ahead).then((spent - 24 * pl.col("gpus_held") * days).clip(0))
+        pools = {x.name: x.capacity_gpu_hours(0, today) for x in self._setting.pools if x.overflow_price is not None}
+        lacking = spent.sum() - pl.col("pool").replace_strict(pools, default=None, return_dtype=pl.Float64)
+        ahead *= (lacking / ahead.sum()).clip(0, 1).fill_nan(0).over("option", "pool")
+        return pl.when(ahead > 1e-6).then(ahead)
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:

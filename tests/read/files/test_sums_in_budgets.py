@@ -33,6 +33,9 @@ def test_a_heading_a_subtotal_or_a_memo_is_not_counted_as_a_line(rows, message):
         (f"Subtotal,,,310\n{LINES}{TRAVEL}", 330),
         (f"{LINES}Subtotal,,,310\nContingency,,,31\nTotal,,,341\n", 341),
         (f"{LINES}Total,,,310\n{TRAVEL}", 330),
+        (f"{LINES}audit,Jan-27,Dec-27,310\n{TRAVEL}", 640),
+        ("Total,,,30\nlegal,,,10\naudit,,,20\n", 30),
+        (f"{LINES}Total,,,310\nPeople,,,\nraters,,,7\n", 317),
         (f"{TRAVEL}{LINES}audit,Jan-27,Dec-27,310\nfees,,,5\n", 645),
     ],
 )
@@ -55,13 +58,16 @@ def dated(name, amount=None):
 
 
 def test_a_heading_that_sums_the_rows_below_by_formula_is_skipped():
-    rows = [["Data", None, None, "=SUBTOTAL(9,D3:D4)"], dated("a", 100), dated("b", 50)]
+    rows = [dated("Data", "=SUBTOTAL(9,D3:D4)"), dated("a", 100), dated("b", 50)]
     assert tb.run(book(rows)).totals["total_cost"] == 150
 
 
-@pytest.mark.parametrize("last", [dated("c", "=D2+D3"), ["c", None, None, "=SUM(D2*0.2)"]])
-def test_a_line_whose_amount_is_worked_out_from_others_is_no_total(last):
-    batch = tb.run(book([dated("a", 100), dated("b", 50), last]))
+def test_a_dated_row_that_adds_two_others_may_be_a_line_or_their_total():
+    assert "dates of its own" in refusal(tb.run, book([dated("a", 100), dated("b", 50), dated("c", "=D2+D3")]))
+
+
+def test_a_share_of_another_line_is_no_total():
+    batch = tb.run(book([dated("a", 100), dated("b", 50), ["c", None, None, "=SUM(D2*0.2)"]]))
     assert batch.problems.filter(severity="error")["message"].str.contains("never calculated").to_list() == [True]
 
 

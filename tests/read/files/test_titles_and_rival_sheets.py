@@ -34,6 +34,9 @@ def test_a_title_that_scales_the_amounts_is_refused(text):
         (f"Plan for $2,000,000 (new) in May\n{PLAIN}", 120, "USD"),
         (f"FY27 budget (EUR)\n{PLAIN}", 120, "EUR"),
         (f"All amounts in £\n{PLAIN}", 120, "GBP"),
+        (f"Budget in EUR\nFX 2027: USD 0.92\n{PLAIN}", 120, "EUR"),
+        (f"Budget 2027 - CAD team\nInvestment in M&A tooling\nApproved: 2 M$\n{PLAIN}", 120, "USD"),
+        (BUDGET.format(",Billing,Capex account", ",Monthly,1500"), 120, "USD"),
     ],
 )
 def test_a_title_gives_its_currency_and_a_header_its_scale(text, total, currency):

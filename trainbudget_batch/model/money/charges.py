@@ -114,7 +114,7 @@ _CHARGES: dict[Charge, Node] = {
     Charge(
         "electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION), stretch=WORK.stretch
     ): ELECTRICITY_COST,
-    _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, progress.STRETCH_OF_STORAGE): STORAGE_COST,
+    _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, storage.STRETCH_OF_STORAGE): STORAGE_COST,
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trainbudget_batch.formula.tree import Node, Type, first_of, given, larger, missing, when
+from trainbudget_batch.formula.tree import Type, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Rule, Topic, file_fact
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
@@ -14,6 +14,7 @@ from trainbudget_batch.model.time.deadlines import (
     FIRST_DATE,
     HAS_START_AND_END,
     MONTHS_OF_LINE,
+    STRETCH_OF_LINE,
 )
 from trainbudget_batch.model.time.lost_time import RUNNING_DAYS
 from trainbudget_batch.model.time.months import days_in_months, whole_months
@@ -63,14 +64,10 @@ for _amount, _price in _PRICES.items():
     _price.used_as(when(given(_amount), first_of(_price.own, when(IN_DOLLARS & ~_IS_GRANTED, _price.assumed))))
 _LACKS_PRICE = {amount: (amount > 0) & missing(price) for amount, price in _PRICES.items()}
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
-OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
-
-
-def months_stored(own_months: Node, running_days: Node) -> Node:
-    return first_of(STORAGE_MONTHS.typed, own_months, larger(1, whole_months(FIRST_DATE, running_days)), 1)
-
-
-STORAGE_MONTHS.used_as(when(given(STORAGE_GB), months_stored(OWN_MONTHS, RUNNING_DAYS)))
+_OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
+_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, RUNNING_DAYS))
+STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
+STRETCH_OF_STORAGE = when(missing(STORAGE_MONTHS.typed) & given(_OWN_MONTHS), STRETCH_OF_LINE, 1)
 HAS_OWN_MONTHS = given(STORAGE_MONTHS.typed) | given(MONTHLY_COST)
 _DAYS_STORED = when(IS_MONEY_ONLY, days_in_months(FIRST_DATE, STORAGE_MONTHS.typed))
 LAST_DAY = first_of(DEADLINE_DAYS, first_of(EARLIEST_DAY, 0) + _DAYS_STORED)

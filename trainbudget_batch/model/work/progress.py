@@ -19,10 +19,10 @@ from trainbudget_batch.model import units
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field, Moment, Number, Rule, Topic
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
-from trainbudget_batch.model.money import breakdown, costs, storage
+from trainbudget_batch.model.money import breakdown, costs
 from trainbudget_batch.model.money.centres import BILLED_UNITS, UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import BILLING_BLOCK_DAYS, COMPUTE_COST, GPUS_HELD, PLACES, TOTAL_GPU_HOURS
-from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, TOTAL_COST
+from trainbudget_batch.model.money.storage import RECURRING_COST, STORAGE_COST, STRETCH_OF_STORAGE, TOTAL_COST
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, IS_TIMED, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.intervals import ELAPSED_DAYS_HIGH
@@ -237,14 +237,9 @@ ELECTRICITY_AT_COMPLETION = ELECTRICITY_COST * when(
 
 _STORAGE, _RECURRING = first_of(STORAGE_COST, 0), first_of(RECURRING_COST, 0)
 IS_RECURRING = IS_RESERVATION | (IS_MONEY_ONLY & (absolute(_STORAGE + _RECURRING) > 0))
-_HOURS_RUN = first_of(EXTRAPOLATED_HOURS, when(_IS_DONE & ~IS_HELD_TO_DATES, _SPENT_SO_FAR))
-_DAYS_RUN = first_of(_HOURS_RUN / (HOURS_PER_DAY * GPUS_HELD * PLACES), RUNNING_DAYS)
-_MONTHS_STORED = storage.months_stored(storage.OWN_MONTHS * STRETCH_OF_LINE, _DAYS_RUN)
-STRETCH_OF_STORAGE = when(storage.STORAGE_MONTHS > 0, _MONTHS_STORED / storage.STORAGE_MONTHS, 1)
-"""Its months at completion against the planned ones."""
 _HAS_OWN_PACE = IS_RESERVATION & given(EXTRAPOLATED_HOURS) & (COMPUTE_COST > 0)
 STRETCH_OF_HOURS = when(_HAS_OWN_PACE, COMPUTE_COST_AT_COMPLETION / COMPUTE_COST, 1)
-"""The same for GPUs that are held for some days, and whose invoices so replace the plan by the day."""
+"""Of GPUs that are held for some days: their cost at their own pace, against the plan's."""
 _MONTHLY = _STORAGE * STRETCH_OF_STORAGE + _RECURRING * STRETCH_OF_LINE
 _TOTAL = TOTAL_COST + _STORAGE * (STRETCH_OF_STORAGE - 1) + _RECURRING * (STRETCH_OF_LINE - 1)
 _COMPUTE, _ELECTRICITY = (first_of(when(IS_RECURRING, each), 0) for each in (COMPUTE_COST, ELECTRICITY_COST))

@@ -39,8 +39,8 @@ _DATE_WORDS = {
     EARLIEST_DATE: r"(?i)\b(earliest|not before|available( from|$)|ready from|no earlier|start after|data ready)\b",
 }
 _SPAN_WORDS = {
-    DEADLINE_DATE: r"(?i)\b(to|until|till|through|finish\w*|ends?|ending|expir\w+|last month)\b",
-    EARLIEST_DATE: r"(?i)\b(from|since|begin\w*|start\w*|first month|effective|go.?live)\b",
+    DEADLINE_DATE: r"(?i)^((valid|contract) )?(to|until|till|through|finish\w*|ends?|expir\w+|last month)( date)?$",
+    EARLIEST_DATE: r"(?i)^((valid|contract) )?(from|begin\w*|start\w*|first month|effective|go.?live)( date)?$",
 }
 """Of dates that matter only beside a monthly cost."""
 _COSTLY_CHOICES = {hardware.PRECISION: {"fp8"}, METHOD: {"lora", "qlora", "dpo", "rl"}}
@@ -60,7 +60,7 @@ _BESIDE_A_COST = {
     _FREQUENCY: r"(?i)^(annual|year|quarter|week|daily)",
 }
 """Headers, each with the cells under it that would change what a line costs."""
-_FURTHER_COST = r"\b(fees?|(set.?up|other|extra|additional) (costs?|charges?)|up.?front|capex)\b"
+_FURTHER_COST = r"\b(fees?|(set.?up|other|extra|additional) (costs?|charges?)|up.?front)\b|^capex( \(.*\))?$"
 _MONTHS_IN = {"annual|yearly|per year": 12, "quarterly|per quarter": 3}
 _LEAVES_A_ROW_OUT = {
     r"(included?|enabled|counts?|in (budget|plan|scope))( in \w+)?": r"(?i)^(no?|false|0|off)$",
@@ -228,8 +228,8 @@ class ScenarioLabels:
             monthly, once = (self._amounts(each) for each in (workload.MONTHLY_COST, workload.FIXED_COST))
             is_more = rough_number(pl.lit(texts)).abs() > 1.01 * (months * monthly + once.fill_null(0))
             changes = [pl.select(is_more).to_series()]
-        if re.search(_FREQUENCY, header):
-            changes += [texts.str.contains("(?i)^(month|per month)") & ~self._lacks(workload.FIXED_COST)]
+        if re.search(_FREQUENCY, header) and "billing" not in header:
+            changes += [texts.str.contains("(?i)^(month|per month)") & self._lacks(workload.MONTHLY_COST)]
         if re.search(_KIND_HEADER, header):
             for cost in self._table.texts_of(workload.FIXED_COST, workload.MONTHLY_COST):
                 changes += [texts.str.contains(_NOT_A_CHARGE[0]) & ~cost.str.contains("[-(−]|CR")]

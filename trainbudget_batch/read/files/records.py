@@ -35,6 +35,10 @@ _SUM_OF_SECTION = (
     "This row is the sum of the rows beside it, so the plan may count them twice. "
     "If it is their total, name it Subtotal. If it is a line of its own, fill it in as they are."
 )
+_SUM_OR_LINE = (
+    "This row's formula adds other rows, but it has dates of its own. "
+    "If it is their total, name it Subtotal. If it is a line, type its amount."
+)
 _BELOW_TOTAL = "This row stands below the total. If it is a line, move it above the total. If not, take it out."
 _MERGED_COST = "This amount is merged over several cells, so it would count in each. Unmerge it."
 
@@ -78,6 +82,8 @@ class _Rows:
         is_sum = totals.summed_by_formula(self.table, self.fields, self.sheet)
         self._skip(is_sum & may_be_totals(self.table), "a total")
         if not self.table.is_written:
+            if is_sum.any():
+                self._refuse_unnamed(is_sum & totals.may_be_lines(self.table, self.fields, self.sheet))
             self._skip_notes()
             self._skip_totals()
         self._skip(self._is_header_again(), "the header again")
@@ -88,6 +94,11 @@ class _Rows:
         if len(skipped) > _MOST_REPORTED:
             self.document.notes.append(f"Skipped {len(skipped) - _MOST_REPORTED:,} more totals, notes or headers.")
         return self.table.with_faults(self.faults).keep(self.reasons.is_null())
+
+    def _refuse_unnamed(self, may_be_line: pl.Series) -> None:
+        for at in may_be_line.arg_true():
+            if "total" not in " ".join(filter(None, self.texts.row(at))).lower():
+                raise self.document.error(_SUM_OR_LINE, self.table.where(at))
 
     def _skip(self, condition: pl.Expr | pl.Series, reason: str) -> None:
         self.reasons.scatter(self.texts.with_columns(found=condition)["found"].arg_true(), reason)
@@ -130,7 +141,11 @@ class _Rows:
             doubts = [(_SUM_OF_SECTION, each) for each in totals.section_sums(self.texts, self.fields, is_scenario)]
             doubts += ((_BELOW_TOTAL, each) for each in totals.memo_rows(self.texts, self.fields, is_scenario))
             for at in (at for at, field in self.fields.items() if field in totals.COSTS):
-                cells = self.table.columns[int(at)].cells.with_row_index().filter(is_scenario)
+                cells = (
+                    self.table.columns[int(at)]
+                    .cells.with_row_index()
+                    .filter(is_scenario, pl.col("text").str.contains("[1-9]"))
+                )
                 copied = cells.join(self.sheet.copies, on=["row", "column"], how="semi")["index"]
                 doubts += ((_MERGED_COST, each) for each in copied.head(1))
             self.document.plan_errors += (self.document.error(text, self.table.where(at)) for text, at in doubts)

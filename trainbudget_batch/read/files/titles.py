@@ -13,10 +13,11 @@ from trainbudget_batch.read.files.layout import TableLayout
 
 _MONEY = "|".join([SIGN, *(word for word in CURRENCY_WORDS if len(word) == 3)])
 _SCALE = (
-    rf"(?i)(\bin|\(|{_MONEY})\W*(thousands?|millions?|000s?|mio|tsd)\b|({_MONEY}|\(|\bin ) ?[km]\b"
-    rf"|\b[kmt]([{SIGNS}]|({_MONEY})\b)"
+    rf"(?i)(\bin|\(|{_MONEY})\W*(thousands?|millions?|000s?|mio|tsd)\b|({_MONEY}|\() ?[km]\b|\bin [km]\W*$"
+    rf"|(^|\D |\(|\b20\d\d )[kmt]([{SIGNS}]|({_MONEY})\b)|\bk(€|\$|eur)"
 )
-_CURRENCY_OF_TITLE = rf"(?i)(?:\(|\bin |currency\W+|\b\d{{4}}[ ,:–-]+)({SIGN}|[a-z]{{3}}\b|euros\b)(?:\D|$)"
+_CURRENCY = rf"({SIGN}|[a-z]{{3}}\b|euros\b)"
+_CURRENCY_OF_TITLE = rf"(?i)(?:\(|\bin ){_CURRENCY}(?:\D|$)|(?:^currency\W+|\b\d{{4}}[ ,–-]+){_CURRENCY}$"
 
 
 def with_unit_of_title(table: Table, layout: TableLayout, document: Document) -> Table:
@@ -37,7 +38,8 @@ def with_unit_of_title(table: Table, layout: TableLayout, document: Document) ->
             fix = f"Give the unit in each header instead, as in {header} (thousands), or take these words out."
             message = f'"{cell["text"][:60]}" may scale the amounts under {header}. {fix}'
             raise document.error(message, sheet.where(cell["row"], cell["column"]))
-    named = outside.filter(row < pl.lit(own).min())["text"].str.extract(_CURRENCY_OF_TITLE).drop_nulls()
+    named = outside.filter(row < pl.lit(own).min())["text"]
+    named = pl.concat([named.str.extract(_CURRENCY_OF_TITLE, group) for group in (1, 2)]).drop_nulls()
     codes = {spell(each)[1] for each in named} - {None, DOLLAR}
     if len(codes) != 1 or CURRENCY in fields.values():
         return table

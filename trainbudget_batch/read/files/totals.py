@@ -42,7 +42,7 @@ def has_cost_column(fields: dict[str, Input]) -> bool:
 
 
 def summed_by_formula(table: Table, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
-    """Which records have a formula that adds up those before or after it, and no typed number or date beside it."""
+    """Which records have a formula that adds up those before or after it, and no typed number beside it."""
     down, across = ("column", "row") if sheet.is_sideways else ("row", "column")
     sums = sheet.formulas.filter(pl.col("formula").str.contains(_SUM_FORMULA)).unique(down, keep="first").sort(down)
     lines, is_written = [], table.is_written
@@ -51,16 +51,27 @@ def summed_by_formula(table: Table, fields: dict[str, Input], sheet: Sheet) -> p
         added = [{"row": int(digits), "column": column_number(letters)} for letters, digits in references]
         # Only in a written table is the sum of another column surely no input.
         is_beside = all(is_written or each[across] == cell[across] for each in added)
-        sides = {each[down] < cell[down] for each in added if each[down] != cell[down]}
-        is_sum = is_beside and all(each[down] != cell[down] for each in added) and len(sides) == 1
+        # A heading sums the rows that follow it at once.
+        steps = [each[down] - cell[down] for each in added] or [0]
+        is_sum = is_beside and (max(steps) < 0 or min(steps) == 1)
         # An Excel table's own total row names its column, as in SUBTOTAL(109,Runs[Tokens]).
         if is_sum if added else cell["formula"].startswith("SUBTOTAL"):
             lines.append(cell[down])
     found = table.places[down].is_in(lines)
-    for at in (at for at, field in fields.items() if lines and isinstance(field, Number | Date)):
+    for at in (at for at, field in fields.items() if lines and isinstance(field, Number)):
         cells = sheet.with_formulas(table.columns[int(at)].cells)
         found &= cells["text"].is_null() | cells["formula"].is_not_null()
     return found
+
+
+def may_be_lines(table: Table, fields: dict[str, Input], sheet: Sheet) -> pl.Series:
+    """Which records have dates of their own, and a cost such as =D2+D3, which a line may have as well as a total."""
+    has_date = has_formula = pl.repeat(False, table.height, eager=True)
+    for at, field in ((at, field) for at, field in fields.items() if isinstance(field, Date) or field in COSTS):
+        texts, formulas = sheet.with_formulas(table.columns[int(at)].cells).select("text", "formula")
+        has_date = has_date | (texts.is_not_null() & formulas.is_null() & isinstance(field, Date))
+        has_formula = has_formula | (formulas.str.contains("(?i)SUM|SUBTOTAL").eq_missing(False) & (field in COSTS))
+    return has_date & has_formula
 
 
 def rough_numbers(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.LazyFrame:
@@ -132,6 +143,7 @@ def summing_scenarios(texts: pl.DataFrame, fields: dict[str, Input], is_scenario
     if not sizes:
         return []
     rows = rough_numbers(texts, fields).select(sizes).collect().with_columns(block=(~is_scenario).cum_sum())
+    rows = rows.with_columns(is_bare=(_details(texts, fields) == 0) & has_cost_column(fields))
     position, stated = pl.int_range(pl.len()), pl.sum_horizontal(pl.col(sizes) > 0)
     matches = (
         ((pl.col(at).fill_null(0).cum_sum() - 2 * pl.col(at)).abs() <= _ROUNDING * pl.col(at)).fill_null(True)
@@ -139,10 +151,10 @@ def summing_scenarios(texts: pl.DataFrame, fields: dict[str, Input], is_scenario
     )
     has_two_above = pl.any_horizontal((pl.col(at) > 0) & ((pl.col(at) > 0).cum_sum() > 2) for at in sizes)
     summed = pl.when(pl.all_horizontal(has_two_above, *matches)).then((stated > 0).cum_sum() - 1)
-    # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row or in money.
+    # A sweep of 100, 200, 300 is no total, so a match in one column counts only in the last row or a bare cost.
     is_telling = (position == pl.len() - 1) | ((stated > 1) & (NAME in fields.values()))
     count = pl.coalesce(summed, summed.over("block"))
-    count = pl.when(is_telling | ((summed > 2) & has_cost_column(fields))).then(count)
+    count = pl.when(is_telling | ((summed > 2) & pl.col("is_bare"))).then(count)
     return rows.with_row_index().filter(is_scenario).select("index", count=count).drop_nulls().rows()
 
 
@@ -173,6 +185,8 @@ def memo_rows(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Ser
     caption = texts.select(pl.coalesce(pl.all())).to_series().str.to_lowercase()
     is_total = ~is_scenario & caption.str.contains(_MAY_BE_TOTAL)
     last = max(is_total.arg_true(), default=None)
-    if last is None or not re.search(_ONLY_TOTAL, caption[last]) or re.search("sub|zwischen", caption[last]):
+    if not last or not re.search(_ONLY_TOTAL, caption[last]) or re.search("sub|zwischen", caption[last]):
         return []
-    return [record for record in (is_scenario & (_details(texts, fields) == 0)).arg_true() if record > last]
+    # A heading begins another section.
+    section = takewhile(is_scenario.__getitem__, range(last + 1, len(caption))[:_MOST_CHECKED])
+    return list(filter((_details(texts, fields) == 0).__getitem__, section))
