@@ -160,6 +160,7 @@ def test_a_slipped_monthly_cost_awaits_only_the_invoices_of_its_own_months():
     file = plan(late, {"name": "b", "monthly_cost": 100, "after": "a", "end": "2027-05-31"})
     batch = tb.run(file | {"actuals": [{"date": "2027-03-31", "line": "b", "amount": 110}]})
     assert batch.totals["cost_at_completion"] == pytest.approx(110 + 2 * 100)
+    assert "2027-03-01  2027-05-31" in batch.to_text()
     assert batch.scenarios["cost_at_completion"].sum() == pytest.approx(310)
 
 

@@ -66,12 +66,14 @@ MONTHS_OF_LINE = Topic.COST.step(
     _months(_FIRST_DAY, scheduled.PLAN_END_DAY),
     label="Months from start to end",
 )
-_MONTHS_NOW = _months(
-    first_of(scheduled.START_NOW, _FIRST_DAY), first_of(scheduled.PLAN_END_NOW, scheduled.PLAN_END_DAY)
-)
+_FIRST_NOW = first_of(scheduled.START_NOW, _FIRST_DAY)
 _HAS_MOVED = given(scheduled.START_NOW) | given(scheduled.PLAN_END_NOW)
-STRETCH_OF_LINE = when(_HAS_MOVED & (MONTHS_OF_LINE > 0), _MONTHS_NOW / MONTHS_OF_LINE, 1)
-"""Its months as progress has moved its start and the plan's end, against its planned months."""
+_MONTHS_NOW = Topic.PROGRESS.step(
+    "months_at_completion",
+    "The row lasts this long, as progress has moved its start or the plan's end.",
+    when(_HAS_MOVED, _months(_FIRST_NOW, first_of(scheduled.PLAN_END_NOW, scheduled.PLAN_END_DAY))),
+)
+STRETCH_OF_LINE = first_of(when(MONTHS_OF_LINE > 0, _MONTHS_NOW / MONTHS_OF_LINE), 1)
 POOL_FIRST_DAY = "first_day"
 """A column that is worked out from available_from, in a file that has that."""
 _POOL_OPENS = when(missing(from_pool("overflow_price_per_gpu_hour")), from_pool(POOL_FIRST_DAY))

@@ -142,6 +142,10 @@ class PlanStory(Story):
         is_work = pl.col("basis").is_in(self.ledger.outlook) & (hours > 0) & (pl.col("kind") != CONTINGENCY.kind)
         is_due = (pl.col("basis") == PLANNED) & (pl.col("expense") != 0) & pl.col("status").ne_missing("cancelled")
         entries = entries.filter(pl.when("is_money_only").then(is_due).otherwise(is_work))
+        moved = self.ledger.lines.filter("is_money_only", pl.any_horizontal(pl.col(r"^.*\.stretch$") != 1))
+        if moved.height and (placing := self.option.plan.placing):
+            now = placing.current[self.option.name].spans.join(moved, on="name", how="semi")
+            entries = entries.update(now["name", "start", "end"], on="name")
         gpus = pl.when(days > 0).then(hours / 24 / days).otherwise(0.0)
         entries = entries.sort("position", maintain_order=True)
         return entries.select("name", pl.col("team").fill_null(NO_TEAM), "pool", "start", "end", hours, gpus=gpus)

@@ -178,7 +178,8 @@ class SummarySheet:
 
     def add_notes(self, notes: Sequence[str]) -> None:
         page, results, scenarios = self.page, self._results, self._scenarios
-        page.heading("How to read these figures")
+        if notes:
+            page.heading("How to read these figures")
         for note in notes:
             self._checks.say(page, note)
         page.heading("Using this workbook")
