@@ -153,6 +153,14 @@ def test_help_imports_nothing_heavy():
     assert not {"polars", "openpyxl", "jinja2", "yaml", "ortools"} & set(loaded)
 
 
+def test_alternatives_import_no_scheduler_and_no_type_checker(plan):
+    script = "import sys, trainbudget_batch.cli as cli; cli.main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    command = [sys.executable, "-u", "-c", script, "run", plan, "--json", "-o", "out"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "openpyxl" in loaded
+    assert not {"trainbudget_batch.ledger.plan", "trainbudget_batch.schedule.placing", "typeguard"} & loaded
+
+
 @pytest.mark.parametrize(
     ("command", "function", "result"),
     [("run", tb.run, tb.Batch), ("diff", tb.diff, tb.Diff), ("allocate", tb.allocate, tb.Allocation)],

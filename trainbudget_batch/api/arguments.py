@@ -48,7 +48,7 @@ def _check(value: Any, parameter: inspect.Parameter) -> None:
     annotation = parameter.annotation
     is_unset = isinstance(value, dict | list | tuple | None) and not value and not parameter.default
     is_plain = type(value) in (annotation, *get_args(annotation)) or (annotation is bool and isinstance(value, int))
-    is_plain |= annotation is BinaryIO and isinstance(value, io.BufferedIOBase)
+    is_plain |= annotation is BinaryIO and isinstance(value, io.BufferedIOBase | io.RawIOBase)
     # A plain command passes only these, which spares it the import of typeguard.
     if is_unset or is_plain or annotation is parameter.empty:
         return

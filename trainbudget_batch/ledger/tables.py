@@ -9,13 +9,13 @@ from trainbudget_batch.calculate import columns
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.entries import END, START, spread, whole_sum
 from trainbudget_batch.ledger.ledger import EXTRA
-from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 
 if TYPE_CHECKING:
     from trainbudget_batch.ledger.option import Option
+    from trainbudget_batch.ledger.plan import Plan
 
 MOST_SUBTOTALS = 10_000
 _OWNERS = ("option", "basis", "line", "team", "pool", "gpu")
@@ -41,7 +41,7 @@ def subtotal_column(key: Key) -> str:
     return TEAM.name if key.field is TEAM else f"by.{key.name}"
 
 
-def subtotals(plan: Plan, options: Sequence["Option"], with_more: WithMore | None = None) -> pl.DataFrame:
+def subtotals(plan: "Plan", options: Sequence["Option"], with_more: WithMore | None = None) -> pl.DataFrame:
     """`by`, `value` and the summed fields; with options, `option` too. `value` is text, and `number` its figure."""
     schema = {"option": pl.String, "by": pl.String, "value": pl.String, "number": pl.Float64}
     rank, rows, added = {option.name: at for at, option in enumerate(options)}, [], list[str]()
@@ -72,7 +72,7 @@ def _value(key: Key, value: Any) -> dict[str, Any]:
     return {"value": show(value, Display.DATE)} if is_date else {"value": f"{value:.15g}", "number": value}
 
 
-def ledger_table(plan: Plan, labels: dict[str, str]) -> pl.DataFrame:
+def ledger_table(plan: "Plan", labels: dict[str, str]) -> pl.DataFrame:
     """`labels` has each label's column in a table of scenarios. The lines of a very large grid have no names."""
     ledger, calendar = plan.ledger, plan.calendar
     own = {columns.label(h): f"{name} (label)" if name in _OWNERS + _DETAILS else name for h, name in labels.items()}

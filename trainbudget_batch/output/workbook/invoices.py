@@ -1,6 +1,7 @@
 """How the formulas follow an edit to an invoice's amount, and the few such edits that they cannot follow."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -8,12 +9,14 @@ from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import INVOICE, PLANNED, REMAINING
 from trainbudget_batch.ledger.invoices import SAME_AMOUNT, UNCLEAR_SHARE
-from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
 from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.output.workbook.tables import Term
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
 
 # Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
 _AS_IT_WAS = "ROUND({0}/{1},9)+ROUND({2},4)"
@@ -56,7 +59,7 @@ def add_invoice_checks(sums: LiveSums) -> None:
             sums.scenarios.checks.flag(f"({now})<>({then})", "An edit changes the months that an invoice stands for")
 
 
-def _conditions(sums: LiveSums, option: Option) -> Iterator[tuple[str, list[Term]]]:
+def _conditions(sums: LiveSums, option: "Option") -> Iterator[tuple[str, list[Term]]]:
     """An amount decides which months an invoice stands for only where it is a refund, or a pool's prepayment."""
     recurring, tables = set(option.ledger.lines.filter("is_recurring")["position"]), sums.scenarios.tables
     priced = {each.name: each for each in option.pool_list if each.name in option.setting.terms}

@@ -4,15 +4,19 @@ The ledger's entries hold for one share paid, so these take their place, and hol
 where they give the ledger's own figures.
 """
 
+from typing import TYPE_CHECKING
+
 import polars as pl
 
 from trainbudget_batch.formula.tree import Variable, first_of, larger, smaller, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, END, REMAINING, START, entries
 from trainbudget_batch.ledger.lines import HAS_FINISHED, amount_column
-from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.money.charges import PAID
 from trainbudget_batch.model.work.progress import LEFT_TO_PAY, SHARE_PAID
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.plan import Plan
 
 SHARE_DUE = Variable("kept.share_due")
 """The share of the line's days that have passed."""
@@ -22,7 +26,7 @@ FIGURES = {"overdue": _OVERDUE, "not_due": LEFT_TO_PAY - _OVERDUE}
 _WHOLE = "+".join(amount_column(PAID, basis, "expense") for basis in (ACTUAL, REMAINING))
 
 
-def _spans(plan: Plan) -> pl.DataFrame:
+def _spans(plan: "Plan") -> pl.DataFrame:
     """The days of each such line."""
     lines = plan.ledger.lines.filter("is_paid", "is_money_only", ~HAS_FINISHED)
     lines = lines.filter(pl.col("share_paid") > 0) if plan.setting.as_of is None else lines
@@ -31,7 +35,7 @@ def _spans(plan: Plan) -> pl.DataFrame:
     return lines.select("option", "position", "name", "team").join(days, on="name")
 
 
-def shares_due(plan: Plan) -> pl.Expr:
+def shares_due(plan: "Plan") -> pl.Expr:
     shares = _spans(plan).select("position", (((plan.setting.as_of or 0) - START) / (END - START)).clip(0, 1))
     return pl.col("position").replace_strict(dict(shares.rows()), default=None, return_dtype=pl.Float64)
 

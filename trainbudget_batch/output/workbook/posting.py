@@ -1,6 +1,7 @@
 """The columns that a plan adds to Scenarios: what each row posts, and what its place in the ledger rests on."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,7 +11,6 @@ from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
-from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.charges import PAID, charges_of
@@ -22,6 +22,9 @@ from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.plan import Plan
 
 _IN_POOL = Variable("kept.in_pool", Type.FLAG)
 _MONEY = ("compute_cost", "monthly_cost", "planned.cost", "charged.cost")
@@ -67,7 +70,7 @@ class Posting:
             edits = [*self._moves(plan), *(self._new_entries(plan) if self.budget else ())]
             self.check = row_flag("schedule_check", "Check of the schedule", any_of(*edits))
 
-    def _sums(self, plan: Plan) -> Iterator[tuple[str, tuple[Variable, bool]]]:
+    def _sums(self, plan: "Plan") -> Iterator[tuple[str, tuple[Variable, bool]]]:
         sums = dict(LINE_SUMS)
         for name in [name for name in TOTALS if name in plan.ledger.summed and name not in sums]:
             bases, measure = TOTALS[name]
@@ -77,7 +80,7 @@ class Posting:
             if name not in ("late", "valid"):
                 yield name, (node if isinstance(node, Field) else Variable(f"sum.{name}", definition=node), needs_all)
 
-    def _moves(self, plan: Plan) -> Iterator[Node]:
+    def _moves(self, plan: "Plan") -> Iterator[Node]:
         """The conditions under which an edit may move a row in time, or change what its pool holds."""
         held, options, grouping = self._held, plan.setting.options, plan.file.grouping
         in_pools = (each.ledger.lines.filter(each.setting.needs_pool(each.pool_list)) for each in self._results.ranked)
@@ -99,7 +102,7 @@ class Posting:
             if held.program.can_hold(applies := counts.get(name, Const(True))):
                 yield applies & held.has_changed(name, node)
 
-    def _new_entries(self, plan: Plan) -> Iterator[Node]:
+    def _new_entries(self, plan: "Plan") -> Iterator[Node]:
         """Names the prices, and gives the conditions under which an edit needs entries that the ledger lacks."""
         prices: dict[str, Node] = {}
         for charge in charges_of(self._program):

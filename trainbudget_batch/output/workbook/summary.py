@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from trainbudget_batch.ledger.entries import LABELS, PLANNED
 from trainbudget_batch.ledger.ledger import TOTALS
-from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.money import costs, storage
@@ -24,6 +24,9 @@ from trainbudget_batch.output.workbook.cells import Cell
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH
 from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.results import remarks
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
 
 COST, DAYS, HOURS = storage.TOTAL_COST, lost_time.ELAPSED_DAYS, costs.TOTAL_GPU_HOURS
 _MOST_BARS, _MOST_POINTS, _WHOLE_FROM = 24, 2_000, 100_000
@@ -110,11 +113,11 @@ class SummarySheet:
         is_added = f"SUMPRODUCT({scenarios.is_scenario}*1)>{scenarios.frame.height}"
         page.say(None, styles.ALARM, f'IF({is_added},"Rows that were added to Scenarios are not shown here.","")')
 
-    def _total(self, field: Field, option: Option, bold: bool = False) -> Cell:
+    def _total(self, field: Field, option: "Option", bold: bool = False) -> Cell:
         value = option.sums[field.name]
         return self._number(field, value, None if value is None else self._sums.total(field.name, option), bold)
 
-    def _add_totals(self, plan: Option) -> None:
+    def _add_totals(self, plan: "Option") -> None:
         page, scenarios = self.page, self._scenarios
         page.heading("The whole plan")
         shown = [FIELDS[name] for name, value in plan.sums.items() if value is not None and name in FIELDS]
@@ -143,7 +146,7 @@ class SummarySheet:
         if fields:
             charts.add_bars(page, f"{self._header(fields[0])} of each option", page.row + 1 - len(options))
 
-    def _add_breakdown(self, plan: Option) -> bool:
+    def _add_breakdown(self, plan: "Option") -> bool:
         page, measure = self.page, COST if plan.sums[COST.name] else HOURS
         amounts = {each.label: each.cost if measure is COST else each.gpu_hours for each in plan.breakdown}
         fields = {part.label: part.cost if measure is COST else part.hours for part in PARTS}

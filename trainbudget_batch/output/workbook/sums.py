@@ -5,15 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, cached_property, reduce
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from trainbudget_batch.ledger.ledger import TOTALS
-from trainbudget_batch.ledger.option import Option
 from trainbudget_batch.output.workbook.checks import unless
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.tables import Term
+
+if TYPE_CHECKING:
+    from trainbudget_batch.ledger.option import Option
 
 _LONGEST = 1_500
 """A longer sum is split over working cells, since Excel takes 8,192 characters in a formula."""
@@ -27,7 +29,7 @@ class LiveSums:
         self.scenarios, self._posting, self._checks = scenarios, scenarios.posting, scenarios.checks
         self.price, self._absorbed = cache(self._price), cache(self._share_absorbed)
 
-    def total(self, name: str, option: Option) -> str | None:
+    def total(self, name: str, option: "Option") -> str | None:
         """The lines' own figures, and what the ledger has beside them."""
         scenarios, (bases, measure) = self.scenarios, TOTALS.get(name, ((), "expense"))
         entries = option.ledger.entries.filter(pl.col("basis").is_in(bases))
@@ -98,10 +100,10 @@ class LiveSums:
         return scenarios.term(source, position) if source else Term.of(0)
 
     @cached_property
-    def _options(self) -> dict[int | None, Option]:
+    def _options(self) -> dict[int | None, "Option"]:
         return {at: each for each in self.scenarios.results.ranked for at in each.ledger.lines["position"]}
 
-    def _share_absorbed(self, option: Option, pool: str | None) -> Term:
+    def _share_absorbed(self, option: "Option", pool: str | None) -> Term:
         """Of what a pool's lines were paid above their charges: the share that its idle hours and overflow take."""
         lines = option.ledger.lines.filter("is_paid", pool=pool)["position"]
         above = self._sum([self.price("above_charge", each) for each in lines])
