@@ -262,6 +262,16 @@ def test_usage_since_the_last_invoice_is_owed(run, more, amount, expected):
     assert outcome(run({"scenarios": [row], "usage": usage}, paid(f"01-31,a,{amount}"))) == (amount, expected)
 
 
+@pytest.mark.parametrize(("more", "later"), [({"percent_done": 50}, 1_000), ({"status": "done"}, 0)])
+def test_usage_since_the_last_invoice_is_accrued_in_its_own_month(run, more, later):
+    row = {"name": "a", "fixed_gpu_hours": 1_000, "price_per_gpu_hour": 2, **HALF} | more
+    usage = [{"job": "a", "date": "2027-01-20", "gpu_hours": 300}, {"job": "a", "date": "2027-02-28", "gpu_hours": 200}]
+    batch = run({"scenarios": [row], "usage": usage}, paid("01-31,a,600"))
+    expense = batch.spend["expense"]
+    assert [expense[0], expense[1], expense[2:].sum()] == pytest.approx([600, 400, later])
+    assert accrued(batch) == [("a", "2027-02")]
+
+
 def test_a_refund_alone_shows_no_pace(run):
     row = {"name": "a", "fixed_cost": 1_000, "percent_done": 50, **HALF}
     assert outcome(run({"scenarios": [row]}, paid("01-31,a,-10"))) == (-10, 1_000)

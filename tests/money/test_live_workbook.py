@@ -54,6 +54,12 @@ FILES = {
         "start_date": "2027-01-01",
         "scenarios": [{"name": "labels", "fixed_cost": 9_000, "spent_cost": 2_000, "deadline_date": "2027-06-30"}],
     },
+    "used": {
+        "start_date": "2027-01-01",
+        "scenarios": [held("evals", 8, 100, gpu="H100", price_per_gpu_hour=2)],
+        "usage": [{"job": "evals", "date": f"2027-0{month}-28", "gpu_hours": 150} for month in (1, 2)],
+        "actuals": [{"date": "2027-01-31", "line": "evals", "amount": 350}],
+    },
     "invoiced": {
         "start_date": "2027-01-01",
         "currency": "USD",
@@ -100,6 +106,7 @@ REFORECASTS = {
     "unplanned-invoice": ("invoiced", "Actuals", "Amount", 8, 70),
     "no-longer-paid-in-full": ("invoiced", "Actuals", "Amount", 9, 590),
     "invoice-of-0": ("invoiced", "Actuals", "Amount", 10, 1_300),
+    "price-of-usage-not-invoiced": ("used", "Scenarios", "Price per GPU-hour", "evals", 3),
     "later-price": ("ramped", "Ramps", "Price per node-month", 2, 9_000),
     "last-price": ("ramped", "Ramps", "Price per GPU-hour", 4, 2.5),
     "invoices-rate": ("ramped", "Rates", "Rate", "EUR", 1.3),

@@ -9,6 +9,7 @@ from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries, spread, whole_sum
 from trainbudget_batch.ledger.invoices import WHOLE_SHARE, Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
+from trainbudget_batch.ledger.post import Poster
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
@@ -55,7 +56,10 @@ class Payments:
         for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
             paid = paid.join(other, on=_LINE, how="left")
         paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
-        paid = paid.join(self._usage_not_invoiced(lines), on=_LINE, how="left")
+        usage, hours = self._usage_of_invoiced(lines), pl.col("gpu_hours")
+        self._later_usage = usage.filter("is_later", hours > 0)
+        of_usage = usage.group_by(_LINE).agg(of_usage=whole_sum(hours.filter("is_later")) / whole_sum(hours))
+        paid = paid.join(of_usage, on=_LINE, how="left")
         share = (pl.col("open").fill_null(0) / pl.col("plan")).fill_nan(0).round(14)
         found = (_EXPENSE, share, pl.col("of_usage").fill_nan(0).round(14))
         values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, FROM_ACTUALS, strict=True)))
@@ -68,14 +72,13 @@ class Payments:
         covers = self._covers.drop_nulls("pool")
         return [day for day in (*covers["since"], *covers["to"]) if day > self._calendar.month_starts[0]]
 
-    def _usage_not_invoiced(self, lines: pl.DataFrame) -> pl.DataFrame:
-        """The share of each line's usage that came after the time that its invoices pay for."""
+    def _usage_of_invoiced(self, lines: pl.DataFrame) -> pl.DataFrame:
+        """The days of usage of the lines that have invoices, and whether each `is_later` than those pay for."""
         paid_to = self._covers.group_by(_LINE).agg(pl.max("to"))
         owners = self.invoices.rows.select(_LINE).unique().join(paid_to, on=_LINE, how="left")
         owners = owners.join(lines.select(*_LINE, scenario="name"), on=_LINE)
-        hours, is_later = pl.col("gpu_hours"), START >= pl.col("to").fill_null(0)
-        days = usage_spans(self._setting).join(owners, on="scenario")
-        return days.group_by(_LINE).agg(of_usage=whole_sum(hours.filter(is_later)) / whole_sum(hours))
+        days = usage_spans(self._setting).join(owners, on="scenario", maintain_order="left")
+        return days.with_columns(is_later=START >= pl.col("to").fill_null(0))
 
     def _refuse_deposits(self, pieces: pl.DataFrame, owner: list[str]) -> None:
         """An invoice takes the place of the plan up to its `until`, so a part payment would wipe out the rest."""
@@ -108,7 +111,7 @@ class Payments:
         covered = pieces.join(covers, on=owner).filter(((START + END) / 2).is_between("since", "to", "left"))
         return pieces.with_columns(is_covered=pl.col("piece").is_in(covered["piece"].implode()))
 
-    def posted(self, outlook: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    def posted(self, outlook: pl.DataFrame, lines: pl.DataFrame, poster: Poster) -> pl.DataFrame:
         """The actual and the remaining entries, from those that were estimated."""
         is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
         estimated = outlook.filter(is_paid, _KIND != PAID.kind)
@@ -118,7 +121,8 @@ class Payments:
         paid_to = self.invoices.rows.join(lines.filter(~pl.col("is_recurring")), _LINE, "semi").group_by(_LINE)
         rest = rest.join(paid_to.agg(to=END.max()), on=_LINE, how="left", maintain_order="left")
         rest = entries(rest, start=pl.when(pl.col("to").is_between(START, END, "none")).then("to").otherwise(START))
-        paid = pl.concat([rest, self._awaited(entries(self._open, cash="expense")), self.invoices.entries])
+        awaited = pl.concat([entries(self._open, cash="expense"), poster.owed(self._later_usage)])
+        paid = pl.concat([rest, self._awaited(awaited), self.invoices.entries])
         charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
         credits = self._credits(paid, charges, outlook, lines)
         # A pool's invoice stands beside its lines' invoices, and in the place of all else that they pay towards it.

@@ -159,7 +159,7 @@ class Plan:
                 self._settled(both, lines, self.setting.as_of or 0.0, payments.edges_of_pools if payments else ())
             )
         if payments:
-            posted[-1], self.room = payments.posted(posted[-1], lines), payments.room
+            posted[-1], self.room = payments.posted(posted[-1], lines, poster), payments.room
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))

@@ -8,7 +8,7 @@ import polars as pl
 
 from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, START, entries, split_at
 from trainbudget_batch.ledger.lines import amount_column
-from trainbudget_batch.model.money.charges import CONTINGENCY, PAID, WORK, Charge
+from trainbudget_batch.model.money.charges import CONTINGENCY, OWED, PAID, WORK, Charge
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
 
 SPANS = pl.Schema(
@@ -58,10 +58,16 @@ class Poster:
         spans = self._to_end_of_blocks(spans, pl.col("is_unreported"))
         share_paid = pl.coalesce("share_paid", "share_spent")
         share = pl.when("is_money_only").then(share_paid).otherwise("share_spent")
-        days = dict.fromkeys(self._charges, self._past_and_future(spans, usage, today, share))
+        charges = (each for each in self._charges if each is not OWED)
+        days = dict.fromkeys(charges, self._past_and_future(spans, usage, today, share))
         if PAID in days and today is None:
             days[PAID] = self._past_and_future(spans, usage, today, share_paid)
         return pl.concat(each for charge, own in days.items() for each in self._outlook(charge, spans, own, today))
+
+    def owed(self, usage: pl.DataFrame) -> pl.DataFrame:
+        """The cost of the usage that no invoice covers yet, on the days of that usage."""
+        spans = usage.with_columns(pool=None).select(SPANS.names())
+        return self._posted(OWED, [REMAINING], spans) if OWED in self._charges else entries(spans.clear())
 
     def _outlook(self, charge: Charge, spans: pl.DataFrame, days: _Days, today: float | None) -> Iterator[pl.DataFrame]:
         # What recurs, and the work of a run that reports nothing, accrues as the days pass.

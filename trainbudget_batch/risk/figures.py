@@ -12,7 +12,7 @@ from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import (
     CHARGED,
     ONE_OFF_KINDS,
-    PAID,
+    PAYMENTS,
     PER_BILLED_HOUR,
     WORK,
     Charge,
@@ -82,7 +82,7 @@ class Figures:
         days_left = ELAPSED_DAYS * (1 - self._share_past)
         self._step_pace = first_of(STEP_TIME_AGAINST_PLAN, self._planned(STEP_TIME_AGAINST_PLAN), 1)
         self.timing = _TIMING | {"days": first_of(days_left, _TIMING["days"]) * self._step_pace}
-        charges = [each for each in charges_of(lines.program) if each is not PAID]
+        charges = [each for each in charges_of(lines.program) if each not in PAYMENTS]
         with_hours = [each for each in charges if "gpu_hours" in each.amounts[PLANNED]]
 
         def to_come(some: list[Charge], measure: str) -> Node:

@@ -25,12 +25,12 @@ from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE, STRETCH_OF_LINE
-from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED
+from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED, USAGE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION
+from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION, SPENT_COST
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
-_NEVER, _SAME = Const(False), Const(1)
+_NEVER, _SAME, _NOTHING = Const(False), Const(1), Const(0)
 _Amounts = tuple[Node, ...]
 """A measure as planned, as spent, and at completion."""
 
@@ -105,9 +105,18 @@ CONTINGENCY = Charge(
     _by_basis(gpu_hours=_BUFFER, billed_gpu_hours=_BILLED_BUFFER, expense=_priced(_BUFFER_COST)),
     stretch=WORK.stretch,
 )
-_PAID = {"planned": Const(0), "actual": progress.SPENT_COST, "remaining": progress.LEFT_TO_PAY}
-PAID = Charge("paid", {basis: {"expense": when(given(progress.SPENT_COST), each, 0)} for basis, each in _PAID.items()})
-"""It takes the place of the other charges' money in a row that has actuals."""
+
+
+def _payment(kind: str, spent: Node, left: Node) -> Charge:
+    amounts = {"planned": _NOTHING, "actual": spent, "remaining": left}
+    return Charge(kind, {basis: {"expense": when(given(SPENT_COST), each, 0)} for basis, each in amounts.items()})
+
+
+PAID, OWED = PAYMENTS = (
+    _payment("paid", SPENT_COST, progress.LEFT_TO_PAY - progress.OWED_FOR_USAGE),
+    _payment("owed", _NOTHING, progress.OWED_FOR_USAGE),
+)
+"""They take the place of the other charges' money in a row that has actuals."""
 _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
@@ -118,19 +127,20 @@ _CHARGES: dict[Charge, Node] = {
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,
-    PAID: progress.SPENT_COST,
+    PAID: SPENT_COST,
+    OWED: USAGE_NOT_INVOICED,
 }
 """Each with the figure without which a file has no such charge."""
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
 _OTHER_COSTS = sum(
     charge.amounts["actual"]["expense"] + charge.amounts["remaining"]["expense"]
     for charge in _CHARGES
-    if charge not in (WORK, CONTINGENCY, PAID)
+    if charge not in (WORK, CONTINGENCY, *PAYMENTS)
 )
 _FOR_POOL = larger(0, progress.COST_BY_PAYMENTS - _OTHER_COSTS)
 _OTHERS_TO_COME = first_of(progress.OF_TIME_BESIDE_HOURS * SHARE_NOT_INVOICED, 0)
-_SPENT_FOR_POOL = clamp(progress.SPENT_COST - _OTHER_COSTS + _OTHERS_TO_COME, 0, _FOR_POOL)
-_IS_PAID_IN_POOL = costs.IN_PRICED_POOL & given(progress.SPENT_COST)
+_SPENT_FOR_POOL = clamp(SPENT_COST - _OTHER_COSTS + _OTHERS_TO_COME, 0, _FOR_POOL)
+_IS_PAID_IN_POOL = costs.IN_PRICED_POOL & given(SPENT_COST)
 
 
 def _share(part: Node, whole: Node) -> Node:
@@ -138,14 +148,14 @@ def _share(part: Node, whole: Node) -> Node:
 
 
 SHARES_FOR_POOL = {
-    "actual": _share(_SPENT_FOR_POOL, progress.SPENT_COST),
-    "remaining": _share(_FOR_POOL - _SPENT_FOR_POOL, progress.COST_BY_PAYMENTS - progress.SPENT_COST),
+    "actual": _share(_SPENT_FOR_POOL, SPENT_COST),
+    "remaining": _share(_FOR_POOL - _SPENT_FOR_POOL, progress.COST_BY_PAYMENTS - SPENT_COST),
 }
 """On each basis, the share of a row's payments that is for its pool's hours. Its other costs are paid first."""
 _ABOVE = _FOR_POOL - progress.COMPUTE_COST_AT_COMPLETION
 ABOVE_CHARGE = when(_IS_PAID_IN_POOL, when(_ABOVE > 1e-12 * _FOR_POOL, _ABOVE, 0))
 """What that comes to above the charge for the row's own hours."""
-_WITH_EXCESS = when(progress.IS_RECURRING, progress.SPENT_COST, progress.COST_BY_PAYMENTS)
+_WITH_EXCESS = when(progress.IS_RECURRING, SPENT_COST, progress.COST_BY_PAYMENTS)
 SHARE_ABOVE_CHARGE = _share(ABOVE_CHARGE, _WITH_EXCESS)
 """Of the row's payments. For a recurring row it is of what is spent, since the rest is as planned."""
 

@@ -261,8 +261,8 @@ COST_OF_WORK = when(given(NOT_INVOICED), _ONE_OFF, _TOTAL)
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
 _LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
 _OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - PAID_FOR_WORK, 0, _LATER_HOURS)
-_OWED = first_of(when(IS_OVER, _OWED_IF_OVER, when(PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
-_INCURRED = PAID_FOR_WORK + _OWED
+OWED_FOR_USAGE = first_of(when(IS_OVER, _OWED_IF_OVER, when(PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
+_INCURRED = PAID_FOR_WORK + OWED_FOR_USAGE
 _IS_REFUND = first_of(_INCURRED * COST_OF_WORK < 0, False)
 _PAYMENTS_SHOW_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (absolute(_INCURRED) > 0) & ~_IS_REFUND
 _WHOLE = first_of(
@@ -273,7 +273,7 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
     "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes only for "
     "the usage since its last invoice.",
-    when(given(SPENT_COST), when(IS_OVER, _OWED, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
+    when(given(SPENT_COST), when(IS_OVER, OWED_FOR_USAGE, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
     display=Display.MONEY,
 )
 COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0)
