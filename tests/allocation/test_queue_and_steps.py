@@ -71,6 +71,18 @@ def test_a_running_run_goes_on_at_its_pace_by_the_calendar(tmp_path, row, as_of,
     assert found.totals["gpu_hours_at_completion"] == pytest.approx(gpu_hours)
 
 
+def test_a_run_goes_no_faster_than_the_gpus_that_it_has_now(tmp_path):
+    jobs = [Job("1", "a", 32, DAY, DAY)]
+    found = with_usage(tmp_path, jobs, {"percent_done": 25})
+    assert found.schedule["end_day"].item() == pytest.approx(2 + 3 * 32 / 8)
+
+
+@pytest.mark.slow
+def test_a_risk_of_the_queue_leaves_a_measured_pace_alone(tmp_path):
+    risks = [{"name": "queue", "field": "queue_wait_hours", "chance_percent": 100, "value": 72}]
+    assert with_usage(tmp_path, TWO_OF_FIVE_DAYS, {}, risks=risks).risk["end_day"]["mean"] == pytest.approx(6 + 20)
+
+
 def test_an_outage_is_no_part_of_the_pace(tmp_path):
     tables = {"pools": [{"gpu": "H100", "gpu_count": 8, "days": 60}], "outages": [{"from": 2, "days": 2}]}
     assert with_usage(tmp_path, TWO_OF_FIVE_DAYS, {"percent_done": 25}, **tables).schedule["end_day"].item() == 6 + 9

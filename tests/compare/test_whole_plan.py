@@ -244,3 +244,14 @@ def test_units_are_limited_only_where_there_is_one_unit():
     assert values(AT_CENTRE | {"scenarios": [HOURS | {"centre": "c", "runs": 2}]}, **increase) == [100]
     assert values(AT_CENTRE | {"centres": [CENTRE | {"unit": "credit"}]}, **increase) == [None]
     assert values(PLAN, max_total={"billed_units": 1}) == [None]
+
+
+@pytest.mark.parametrize("rule", ["max_increase", "max_total_increase"])
+@pytest.mark.parametrize("field", ["billed_units", "billed_units_at_completion"])
+def test_amounts_in_two_units_are_not_compared(rule, field):
+    old = AT_CENTRE | {"scenarios": [HOURS | {"centre": "c", "percent_done": 50}]}
+    found = tb.diff(
+        old, old | {"centres": [CENTRE | {"unit": "credit", "units_per_node_hour": 0.5}]}, **{rule: {field: "10%"}}
+    )
+    assert [(each.value, "another centre's unit" in each.message) for each in found.violations] == [(None, True)]
+    assert field not in found.totals and "Billed units of" not in found.to_text()

@@ -209,7 +209,7 @@ def quota(plan, rng):
 def subtotals(plan, rng):
     plan.file["group_by"] = "phase"
     for row in plan.rows:
-        row["labels"] = {"phase": rng.choice(["early", "late"])}
+        row["labels"] = {"phase": rng.choice(["early", "late"]), "office hours": "weekly"}
 
 
 @feature(0.4)

@@ -136,3 +136,10 @@ def test_names_that_keep_an_earlier_figure_are_warned_of(saved, changed, warning
     path = saved({"defaults": PLAN["defaults"], "scenarios": [{"name": "a"}], "grid": {"tokens_b": [50, 100]}})
     messages = tb.run(path, set={"a.runs": 1, changed: 2}).problems["message"]
     assert messages.str.contains("names keep the figures").sum() == warnings
+
+
+@pytest.mark.parametrize("one_epoch", [{"dataset_tokens_b": 2}, {"examples": 1e6, "tokens_per_example": 2_000}])
+@pytest.mark.parametrize("key", ["tokens_b*", "a.tokens_b*"])
+def test_a_change_of_the_tokens_is_of_all_epochs(one_epoch, key):
+    batch = tb.run([{"name": "a", "parameters_b": 8, "epochs": 3, **one_epoch}], set={key: 1.2})
+    assert batch.exit_code == 0 and batch.scenarios["tokens_b"].item() == approx(7.2)

@@ -195,3 +195,26 @@ def test_a_change_of_the_price_by_the_month_spares_a_pool_that_is_priced_by_the_
         rows, event("price_per_gpu_month", "+10%"), pools=[POOL, {"gpu": "A100-80GB", "gpu_count": 8, "days": 100}]
     )
     assert cost(found) == 480_000 + 8_800
+
+
+@pytest.mark.parametrize("done", [{"percent_done": 50}, {"tokens_done_b": 500}])
+@pytest.mark.parametrize("value", [1_500, "+50%"])
+def test_the_tokens_that_are_done_stay_done(risk_of, done, value):
+    row = MODEL | done | {"spent_gpu_hours": 15_000, "price_per_gpu_hour": 2}
+    assert cost(risk_of([row], event("tokens_b", value, "main"))) == 1_500 * 30 * 2
+
+
+def test_runs_that_are_wider_than_a_drawn_pool_end_no_sooner(risk_of):
+    found = risk_of([held("a", 100, 30), held("b", 100, 20)], event("gpu_count", 56, "p"), pools=[POOL])
+    assert (found["chance_of_fit_percent"], found["end_day"]["mean"]) == (0, 50)
+
+
+def test_an_event_may_not_change_the_unit_of_billing(save):
+    row = {"name": "a", "centre": "lumi-g", "fixed_gpu_hours": 4_000}
+    (message,) = tb.run(save([row], event("centre", "leonardo-booster", "a"))).problems["message"]
+    assert "billed in another unit" in message
+
+
+def test_a_range_beside_hours_is_reported(save):
+    batch = tb.run(save([{"name": "a", "fixed_gpu_hours": 40, "fixed_gpu_hours_low": 30, "fixed_gpu_hours_high": 60}]))
+    assert "At 80 % confidence" in batch.to_text() and batch.write("report.html").exists()

@@ -22,7 +22,7 @@ from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.fields import Field, Input
-from trainbudget_batch.model.money.centres import BILLED_UNITS
+from trainbudget_batch.model.money.centres import BILLING_UNIT
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import TOTAL_COST
 from trainbudget_batch.model.registry import FIELDS
@@ -92,7 +92,7 @@ class Comparison:
 
     def _pair_up(self, old_side: Side, new_side: Side) -> pl.DataFrame:
         matches = match(old_side, new_side, self.inputs, list(self._labels.values()))
-        held = [*self.fields, *self._leaves, *self._labels.values(), REPEATS, OPTION]
+        held = dict.fromkeys([*self.fields, *self._leaves, *self._labels.values(), BILLING_UNIT, REPEATS, OPTION])
 
         def taken(side: Side, label: str) -> pl.DataFrame:
             wanted = ("position", "name", GENERATED, *(each.name for each in held))
@@ -183,7 +183,6 @@ class Comparison:
         return {name: of_best(each) if each and is_wanted else None for name, each in sides.items()}
 
     def has_one_unit(self, option: str) -> bool:
-        """Amounts in the units of different centres cannot be compared."""
         lines = (plan.ledger.lines.filter(option=option) for plan in self.plans if plan)
         return len({unit for each in lines for unit in each["billing_unit"].drop_nulls()}) <= 1
 
@@ -201,7 +200,7 @@ class Comparison:
             )
             for option in news | (olds if self.before else {}):
                 ends = olds.get(option), news.get(option)
-                if field is BILLED_UNITS and not self.has_one_unit(option):
+                if field in pairs.IN_UNITS and not self.has_one_unit(option):
                     continue
                 if any(ends) or field is self.hours or (field is self.cost and None not in ends):
                     options.setdefault(option, {})[field.name] = Delta.between(*ends)

@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch.compare import violations
 from trainbudget_batch.compare.comparison import Comparison
-from trainbudget_batch.compare.pairs import IS_MATCHED, new, old
+from trainbudget_batch.compare.pairs import IN_UNITS, IS_MATCHED, in_one_unit, new, old
 from trainbudget_batch.compare.policy import FITS, Limit
 from trainbudget_batch.compare.totals import THE_LARGER, limited_totals, without_lines
 from trainbudget_batch.compare.violations import FALLBACK, MISSING, MOST_LISTED, PARTIAL, Violation, exceeded, unchecked
@@ -169,7 +169,9 @@ def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]
         return doubts
     olds = limited_totals(comparison.before, comparison.plans[0], limit, comparison.stored_rules[0])
     known = {option: was for option, was in olds.items() if was is not None}
-    if len(known) < len(olds) or (limit.field is centres.BILLED_UNITS and not all(map(comparison.has_one_unit, news))):
+    if limit.field in IN_UNITS and not all(map(comparison.has_one_unit, news)):
+        return [unchecked(limit, violations.IN_OTHER_UNIT)]
+    if len(known) < len(olds):
         lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()
         return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
     return _totals_over(limit, news, known)
@@ -179,12 +181,14 @@ def _check_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
     if not comparison.after.size:
         return []
     was = pl.coalesce(old(field.name) for field in (limit.field, POINT_OF.get(limit.field, limit.field)))
-    rows = comparison.pairs.select(
-        "name", "was_invalid", was=was, largest=was.max().fill_null(0), is_matched=IS_MATCHED, position=new("position")
+    other_unit = pl.when(~in_one_unit(limit.field)).then(pl.lit(violations.IN_OTHER_UNIT))
+    rows = comparison.pairs.with_columns(
+        was=was, largest=was.max().fill_null(0), is_matched=IS_MATCHED, unit=other_unit
     )
+    rows = rows.select("name", "was_invalid", "was", "largest", "is_matched", "unit", position=new("position"))
     rows = rows.join(pl.concat(_limited_figures(comparison.after, limit)), on="position", maintain_order="left")
     lacks_old = pl.when("is_matched", _WAS.is_null(), _VALUE.is_not_null()).then(pl.lit(violations.MISSING_IN_OLD))
-    failed = rows.with_columns(_DOUBT.fill_null(lacks_old)).filter(
+    failed = rows.with_columns(pl.coalesce(_DOUBT, lacks_old, "unit")).filter(
         _DOUBT.is_not_null() | limit.is_exceeded(_VALUE, _WAS)
     )
     first = failed.sort(_VALUE - _WAS, descending=True, maintain_order=True).head(MOST_LISTED)

@@ -7,12 +7,15 @@ import polars as pl
 from trainbudget_batch.formula.tree import Type, Variable
 from trainbudget_batch.model.display import Display, as_date
 from trainbudget_batch.model.fields import Field, Input
+from trainbudget_batch.model.money.centres import BILLED_UNITS, BILLING_UNIT
 from trainbudget_batch.model.registry import INPUTS
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.model.work.progress import UNITS_AT_COMPLETION
 
 NOISE = 1e-9
 """The relative difference below which two figures are the same."""
 SIDES = ("old", "new")
+IN_UNITS = (BILLED_UNITS, UNITS_AT_COMPLETION)
 LEAVES: dict[Field, list[Variable]] = {field: [field.typed, field.says_keyword] for field in INPUTS}
 LEAVES |= {each: [each] for each in FROM_SCHEDULE}
 """All that a scenario's figures rest on, beside the file's tables."""
@@ -31,6 +34,11 @@ def moved(variable: Variable) -> pl.Expr:
 
 
 IS_MATCHED = old("name").is_not_null() & new("name").is_not_null()
+
+
+def in_one_unit(figure: Variable) -> pl.Expr:
+    """Amounts in the units of different centres cannot be compared."""
+    return (old(BILLING_UNIT.name) == new(BILLING_UNIT.name)).fill_null(True) if figure in IN_UNITS else pl.lit(True)
 
 
 def figures_differ(before: pl.Expr, after: pl.Expr) -> pl.Expr:
@@ -68,7 +76,8 @@ class Difference(NamedTuple):
         """The old and the new value, and a number's change. A scenario that is not there counts as 0."""
         ends = {"old": old(self.name), "new": new(self.name)}
         before, after = (pl.when(side("name").is_null()).then(0.0).otherwise(side(self.name)) for side in (old, new))
-        change = {"change": after - before, "percent": percent(ends["old"], after - before)}
+        step = pl.when(in_one_unit(self.variable)).then(after - before)
+        change = {"change": step, "percent": percent(ends["old"], step)}
         return ends | change if self.variable.type is Type.NUMBER else ends
 
     def as_typed(self, side: str) -> tuple[pl.Expr, pl.Expr]:

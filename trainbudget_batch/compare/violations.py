@@ -11,7 +11,9 @@ MOST_LISTED = 1_000
 """Of one limit."""
 MISSING, MISSING_IN_OLD, FALLBACK = "is missing", "is missing in the old file", "rests on a fallback"
 PARTIAL = "is not in this file, which holds only a selection or a part of the plan"
+IN_OTHER_UNIT = "is in another centre's unit than before"
 _FIXES = {
+    IN_OTHER_UNIT: "Limit the GPU-hours instead.",
     MISSING: "Give the inputs that it needs.",
     MISSING_IN_OLD: "Merge the change that adds it first, without this limit.",
     FALLBACK: "Correct the value that its warning names.",

@@ -33,17 +33,16 @@ from trainbudget_batch.model.time.scheduled import (
 )
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import IS_OVER, LEFT_TO_PAY, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
-from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY, RUNS
+from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY, RUNS, TOKENS_B
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.targets import HAS_STARTED
 
 COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
-_SHARE_LEFT = when(PERCENT_DONE > 0, larger(0, 1 - PERCENT_DONE / 100))
 _DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
 _SHARE_PAST = progress.ESTIMATED_PERCENT_DONE / 100
 _HAS_ENDED = first_of(_SHARE_PAST > 1 - 1e-9, False)
 _TIMING: dict[str, Node] = {
-    "days": first_of(ELAPSED_DAYS * _SHARE_LEFT, larger(0, ELAPSED_DAYS - _DAYS_SPENT), ELAPSED_DAYS),
+    "running_share": RUNNING_SHARE,
     "places": costs.PLACES,
     "lanes": costs.RUNS_AT_ONCE,
     "gpus": costs.GPUS_HELD,
@@ -79,9 +78,16 @@ class Figures:
         self._plan, self._lines = plan, lines
         self._as_planned: dict[str, Node] = {}
         self._share_past = self._drawn_share_past() if lines.program.applies(_SHARE_PAST) else _SHARE_PAST
-        days_left = ELAPSED_DAYS * (1 - self._share_past)
+        # The tokens and runs that are done stay done, so more of them make those a smaller share.
+        done = first_of(PERCENT_DONE.typed * self._planned_over_drawn(RUNS * first_of(TOKENS_B, 1)), PERCENT_DONE)
+        self._share_left = when(done > 0, larger(0, 1 - done / 100))
+        days_left = first_of(
+            ELAPSED_DAYS * first_of(1 - self._share_past, self._share_left),
+            larger(0, ELAPSED_DAYS - _DAYS_SPENT),
+            ELAPSED_DAYS,
+        )
         self._step_pace = first_of(STEP_TIME_AGAINST_PLAN, self._planned(STEP_TIME_AGAINST_PLAN), 1)
-        self.timing = _TIMING | {"days": first_of(days_left, _TIMING["days"]) * self._step_pace}
+        self.timing = _TIMING | {"days": days_left * self._step_pace}
         charges = [each for each in charges_of(lines.program) if each not in PAYMENTS]
         with_hours = [each for each in charges if "gpu_hours" in each.amounts[PLANNED]]
 
@@ -144,7 +150,7 @@ class Figures:
         """Of a run with a share done that is billed in blocks. Its work is scaled first, and then rounded up."""
         hours = self._at_its_pace(RUNS * BUSY_GPU_HOURS * self._step_pace, progress.REMAINING_GPU_HOURS, Const(None))
         has_pace, spent = given(progress.EXTRAPOLATED_HOURS), self._planned(progress.HOURS_SPENT)
-        hours = when(has_pace, hours, when(~IS_OVER, progress.HOURS_IN_BLOCKS * _SHARE_LEFT * self._step_pace))
+        hours = when(has_pace, hours, when(~IS_OVER, progress.HOURS_IN_BLOCKS * self._share_left * self._step_pace))
         paid, cost = progress.billed(spent + hours, Const(False))
         paid_so_far, cost_so_far = progress.billed(spent, Const(False))
         rest = {"billed_gpu_hours": paid - paid_so_far, "expense": cost - cost_so_far}
@@ -169,8 +175,8 @@ class Figures:
 
     def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node) -> Node:
         """A line's pace so far sets what is left of it, and a draw scales that as it scales the rest of the plan."""
-        planned = self._planned(whole * _SHARE_LEFT)
-        return first_of(when(~planned.equals(0), self._planned(rest) * whole * _SHARE_LEFT / planned), without_pace)
+        planned = self._planned(left := whole * self._share_left)
+        return first_of(when(~planned.equals(0), self._planned(rest) * left / planned), without_pace)
 
     def _planned_over_drawn(self, figure: Node) -> Node:
         return first_of(when(figure > 0, self._planned(figure) / figure), 1)

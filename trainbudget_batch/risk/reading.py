@@ -17,6 +17,7 @@ from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.display import Display, show
 from trainbudget_batch.model.fields import Input, Moment, Number
 from trainbudget_batch.model.money import costs, pools
+from trainbudget_batch.model.money.centres import BILLING_UNIT
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, cleared_by
 from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.problems import problem
@@ -192,8 +193,11 @@ class TypedRisks:
         elif text:
             lines = self._tables[SCENARIOS]
             changed = lines.with_columns(pl.DataFrame({field.typed.name: [text] * len(lines.names)}))
-            for name in lines.names[rows].filter(changed.values({"invalid": IS_INVALID})["invalid"][rows]):
+            after = changed.values({"invalid": IS_INVALID, "unit": BILLING_UNIT})[rows]
+            for name in lines.names[rows].filter(after["invalid"]):
                 raise _BadRisk(f"{name} would be invalid with {field.name} {text}. Try that with --set to see why.")
+            for name in lines.names[rows].filter(after["unit"] != lines.values({"unit": BILLING_UNIT})["unit"][rows]):
+                raise _BadRisk(f"{name} would be billed in another unit at {text}. Compare the centres as options.")
         yield risk
 
     def _reach_of(self, target: Target) -> pl.DataFrame:

@@ -105,14 +105,14 @@ class _FreeGpus:
         dips = zip(pool.starts, pool.ends, most - pool.gpus, strict=True)
         self._dips = [dip for dip in dips if dip[2].any()]
         self._tidy_size = len(self._days)
-        self._most_awaited = most[-1] if pool.has_overflow else np.inf
-        """A run that is wider than a pool with overflow waits for the whole pool."""
+        self.most = most[-1]
+        """A run that is wider waits for the whole pool."""
 
     def first_day_with(self, gpus: Floats, planned_day: float) -> Floats:
         """An outage takes its GPUs in its turn, as a run does."""
         while self._dips and self._dips[0][0][0] <= planned_day + NOISE:
             self.hold(*self._dips.pop(0))
-        has_enough = self._gpus >= np.minimum(gpus, self._most_awaited).astype(np.int32)
+        has_enough = self._gpus >= np.minimum(gpus, self.most).astype(np.int32)
         return np.asarray(np.where(has_enough, self._days, np.inf).min(0))
 
     def hold(self, start: Floats, end: Floats, gpus: Floats) -> None:
@@ -149,6 +149,7 @@ class DrawnRun:
     def of(cls, lane: Lane, line: Mapping[str, Floats], days: float, share_past: float, in_pool: bool) -> "DrawnRun":
         """Further runs of a line lengthen its places in a pool. Outside the pools they go side by side."""
         work = line["days"] * (line["places"] if in_pool else np.ceil(line["places"] / line["lanes"]))
+        work = work * line["running_share"] if lane.has_own_pace else work
         stretch = work / work[0] if work[0] > 0 else np.ones(len(work))
         # A run that has used up its hours has none to stretch, but more work still takes time.
         added = line["days"] * np.ceil(line["places"] / line["lanes"]) if work[0] == 0 else 0
@@ -187,8 +188,8 @@ class Dates:
                 # With an overflow price, a run waits for its pool only as long as it still ends in time.
                 latest = np.maximum(ready, run.start_for(dues[name])) if pool and pool.has_overflow else np.inf
                 start = np.minimum(start, latest)
-                self.have_room[name] &= np.isfinite(start)
-                start = _as_the_plan_chose(np.where(np.isfinite(start), start, ready), lane.start, ready, latest)
+                self.have_room[name] &= not pool or pool.has_overflow or run.gpus <= free[pool.name].most
+                start = _as_the_plan_chose(start, lane.start, ready, latest)
             end = _end_of_work(start, run.days, lane.pool.pauses)
             self.starts[at], self.ends[at] = start, end
             # The schedule may hold the GPUs to the next full hour. A run that a draw has moved ends with its work.

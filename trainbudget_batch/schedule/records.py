@@ -80,6 +80,8 @@ class Lane(NamedTuple):
     end: float
     """The place may be held to the next full hour."""
     has_started: bool
+    has_own_pace: bool
+    """Its usage takes the place of the typed wait in the queue."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,11 @@ from trainbudget_batch.schedule.requests import Row
 from trainbudget_batch.schedule.spans import Span
 
 
+def has_pace_of_usage(row: Row) -> bool:
+    least = LEAST_PERCENT_TO_EXTRAPOLATE / 100 * (row["total_gpu_hours"] or 0)
+    return row["first_job_day"] is not None and row["spent_gpu_hours"] >= least
+
+
 class Progress:
     """With no as-of day, the whole plan is laid out from its start: done rows keep their days, and the running ones
     their whole length at their pace.
@@ -247,7 +252,7 @@ class Progress:
     def _at_pace_of_usage(self, request: Request, row: Row, full_day: int) -> Request:
         """The share of the days since its first job on which it ran takes the place of the planned queue time."""
         spent, runs = row["spent_gpu_hours"], request.started
-        if row["first_job_day"] is None or 100 * spent < LEAST_PERCENT_TO_EXTRAPOLATE * row["total_gpu_hours"]:
+        if not has_pace_of_usage(row):
             return request
         days = 0.0
         for run in runs:
@@ -256,8 +261,8 @@ class Progress:
             days += passed if run.start_day == runs[-1].start_day else min(passed, run.days_left)
         if days < NOISE:
             return request
-        # A pool gives a run no more GPUs than it asks for.
-        share = min(spent / (full_day * days), 1 if row["needs_pool"] else math.inf)
+        # Earlier jobs may have had more GPUs than the run has now.
+        share = min(spent / (full_day * days), 1)
         longer = request.elapsed_days * (request.running_share / share - 1)
         runs = tuple(replace(run, days_left=max(0.0, run.days_left + longer)) for run in runs)
         return replace(request, elapsed_days=request.elapsed_days + longer, running_share=share, started=runs)

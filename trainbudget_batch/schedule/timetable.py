@@ -27,7 +27,7 @@ from trainbudget_batch.schedule.requests import (
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.spans import Span, last_day, span_frame, windows, working_spans
-from trainbudget_batch.schedule.started import Progress
+from trainbudget_batch.schedule.started import Progress, has_pace_of_usage
 
 RUNS = {
     "name": pl.String, "run": pl.Int64, "team": pl.String, "pool": pl.String, "gpu_count": pl.Int64,
@@ -224,7 +224,8 @@ class Timetable:
             days = request.elapsed_days * len(numbers) / runs_per_lane(row)
             end = min(lane.end_day, pool.end_of_work(start, days))
             parts = [(start, end, days)]
-        self._lanes.append(Lane(name, request.after, pool, lane.gpu_count, start, end, lane.end_day, bool(begun)))
+        state = bool(begun), bool(request.started) and has_pace_of_usage(row)
+        self._lanes.append(Lane(name, request.after, pool, lane.gpu_count, start, end, lane.end_day, *state))
         for first, last, work in [part for part in parts if part[1] > part[0]] or parts[-1:]:
             self._spans += (spans := list(working_spans(name, pool, first, last, max(work, NOISE))))
             whole = max(work, NOISE) * row["lanes"]

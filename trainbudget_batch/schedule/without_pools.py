@@ -50,7 +50,7 @@ def independent_runs(rows: pl.DataFrame) -> pl.DataFrame:
 
 def lanes_of(runs: pl.DataFrame) -> Iterator[Lane]:
     for name, gpu, gpus, start, end in runs.select("name", "gpu", "gpu_count", "start_day", "end_day").rows():
-        yield Lane(name, (), open_pool(gpu), gpus, start, end, end, has_started=False)
+        yield Lane(name, (), open_pool(gpu), gpus, start, end, end, has_started=False, has_own_pace=False)
 
 
 def earliest_starts(requests: Sequence[Request], pools: Sequence[Pool], now: float) -> tuple[Schedule, list[Finding]]:

@@ -7,7 +7,7 @@ from itertools import product
 import polars as pl
 
 from trainbudget_batch.compare.comparison import Comparison, Delta
-from trainbudget_batch.compare.pairs import IS_MATCHED, moved, new, old
+from trainbudget_batch.compare.pairs import IS_MATCHED, in_one_unit, moved, new, old
 from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.display import counted, first_few
 from trainbudget_batch.model.fields import Field
@@ -152,7 +152,7 @@ def _cancelled(comparison: Comparison, words: Wording) -> str:
 
 
 def _largest(comparison: Comparison, field: Field, words: Wording) -> str:
-    rows = comparison.changed.filter(moved(field))
+    rows = comparison.changed.filter(moved(field), in_one_unit(field))
     rows = rows.select("name", old(field.name), new(field.name), size=_change(field).abs())
     if rows.is_empty():
         return ""

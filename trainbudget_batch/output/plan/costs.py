@@ -94,11 +94,12 @@ def _lines_listing(story: PlanStory) -> Listing:
     rows = rows if results.options else _with_schedule(story, rows)
     idle = [name for name in _MAY_BE_SHARED if rows[name].drop_nulls().n_unique() < 2]
     idle += ["runs"] * (not (rows["runs"] > 1).any()) + ["status"] * (not (rows["status"] != "planned").any())
-    has_hours = pl.any_horizontal(False, pl.col("^.*hours.*$") != 0)
+    hours = [name for name in totals if "hours" in name and name in rows]
+    has_hours = pl.any_horizontal(False, *(pl.col(name) != 0 for name in hours))
     # A line that has been invoiced has begun, though it reports no status.
     is_invoiced = pl.any_horizontal(False, pl.col("^spent_cost$") != 0) & (pl.col("status") == "planned")
     rows = rows.with_columns(
-        pl.when(has_hours).then(pl.col("^(runs|.*hours.*)$")).name.keep(), status=pl.when(~is_invoiced).then("status")
+        pl.when(has_hours).then(pl.col("runs", *hours)).name.keep(), status=pl.when(~is_invoiced).then("status")
     )
     labels = list(results.typed.shown_labels.values())[:_LABELS]
     table = story.table("Lines", rows, "name", ALARM, *totals, *story.when, *_ABOUT, *labels)

@@ -19,7 +19,7 @@ from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS, SPEED_SHARE
 from trainbudget_batch.model.spelling import SIGNS
 from trainbudget_batch.model.tables import TABLES
-from trainbudget_batch.model.work.workload import RUNS
+from trainbudget_batch.model.work.workload import DATASET_TOKENS_B, EPOCHS, EXAMPLES, RUNS
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
 from trainbudget_batch.read.fields.quotes import read_fields
@@ -157,7 +157,9 @@ class Overrides:
     def replaced_by(self, field: Input) -> set[Input]:
         """The other ways to say what this field says, unless --set gives those too. A blank replaces nothing."""
         if field not in self.cells:
-            return cleared_by(field) - {change.field for change in self.changes}
+            # A changed count of tokens is that of all epochs.
+            epochs = {EPOCHS} if DATASET_TOKENS_B in cleared_by(field) and field is not EXAMPLES else set()
+            return (cleared_by(field) | epochs) - {change.field for change in self.changes}
         replaced = set(hardware.GIVEN_BY_CENTRE) if field is hardware.CENTRE else cleared_by(field)
         if field is hardware.GPU and self.cells[field]["value"][0] in catalog.accelerators()["name"]:
             # The typed peak and memory were those of the GPU that is replaced.
