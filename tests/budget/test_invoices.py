@@ -136,7 +136,7 @@ def test_money_that_was_paid_replaces_the_hours_of_the_usage(run):
         (
             POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500},
             ["01-31,main,650"],
-            (650, 9_150),
+            (1_650, 9_150),
         ),
     ],
 )
@@ -183,6 +183,50 @@ def test_what_a_pools_lines_were_paid_counts_once(run, rows, above_plan):
 def test_a_fee_of_a_line_in_a_pool_is_paid_once(run, rows):
     plan = {"pools": [RENTED], "scenarios": [{"name": "base", "gpu_count": 8, "fixed_cost": 5_000, **HALF}]}
     assert run(plan, paid(*rows)).totals["cost_at_completion"] == pytest.approx(53_000)
+
+
+STORING = {"name": "base", "team": "t", "gpu_count": 8, "monthly_cost": 3_000, **HALF}
+HOURLY = POOL | {"price_per_gpu_hour": 1}
+JANUARY, FEBRUARY, RENT = (8 * 24 * days for days in (31, 28, 181))
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_accrued"),
+    [
+        ([f"01-31,main,{JANUARY}", "01-31,base,3000", f"02-28,main,{FEBRUARY}", "02-28,base,3000"], False),
+        ([f"01-31,base,{JANUARY + 3000}", f"02-28,base,{FEBRUARY + 3000}"], False),
+        ([f"01-31,main,{JANUARY}", "01-31,base,3000", f"02-28,base,{FEBRUARY + 3000}"], False),
+        (["01-31,base,3000", "02-28,base,3000"], True),
+        (["01-01,base,18000,2027-06-30"], True),
+    ],
+)
+def test_a_line_keeps_its_pools_charge_whoever_is_invoiced(run, rows, is_accrued):
+    plan = {"pools": [HOURLY], "scenarios": [STORING], "quotas": [{"team": "t", "gpu": "H100", "cost": 99_000}]}
+    batch = run(plan, paid(*rows))
+    assert outcome(batch) == (sum(int(row.split(",")[2]) for row in rows), RENT + 18_000)
+    assert months(batch) == [8 * 24 * days + 3_000 for days in (31, 28, 31, 30, 31, 30)]
+    for table in (batch.scenarios, batch.teams, batch.accelerators):
+        assert table["cost_at_completion"].to_list() == pytest.approx([RENT + 18_000])
+    assert batch.quotas["quota_used_percent"].item() == pytest.approx(100 * (RENT + 18_000) / 99_000)
+    assert bool(accrued(batch)) == ("are accrued" in batch.to_text()) == is_accrued
+
+
+@pytest.mark.parametrize(
+    ("typed", "as_of", "line"), [(2_000, "2027-02-01", RENT - JANUARY + 2_000), (9_000, None, RENT)]
+)
+def test_a_typed_cost_is_all_that_a_line_in_a_pool_has_spent(run, typed, as_of, line):
+    row = {"name": "base", "gpu_count": 8, "spent_cost": typed, **HALF}
+    batch = run({"pools": [HOURLY], "scenarios": [row]}, as_of=as_of)
+    assert outcome(batch) == (JANUARY if as_of else typed, RENT)
+    own = batch.ledger.filter(pl.col("basis") != "planned", line="base")
+    assert [batch.scenarios["cost_at_completion"].item(), own["expense"].sum()] == pytest.approx([line, line])
+    assert own.filter(basis="actual")["expense"].sum() == pytest.approx(typed)
+
+
+def test_a_typed_cost_before_its_line_begins_is_paid_in_advance(run):
+    later = DISK | {"name": "tools", "start": "2027-04-01", "spent_cost": 300}
+    batch = run({"start_date": "2027-01-01", "scenarios": [later]}, as_of="2027-03-01")
+    assert outcome(batch) == (300, 300)
 
 
 def test_a_monthly_cost_that_has_not_begun_keeps_its_months(run):

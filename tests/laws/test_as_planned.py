@@ -32,6 +32,11 @@ def by_month(batch, *bases):
     return {row[:3]: row[3] for row in sums.rows()}
 
 
+def by(batch, key, *bases):
+    sums = batch.ledger.filter(pl.col("basis").is_in(bases)).group_by(key).agg(pl.sum("expense"))
+    return dict(sums.filter(pl.col("expense").abs() > 0.01).rows())
+
+
 def month_end(month):
     return f"{month}-{calendar.monthrange(*map(int, month.split('-')))[1]}"
 
@@ -55,3 +60,6 @@ def test_invoices_of_the_planned_amounts_change_no_total(plan, approved):
         invoices = [each for each in invoices if each["line"] != "main"]
     later = tb.run(plan.file | {"actuals": invoices}, **plan.options, from_=approved, as_of="2027-03-01")
     assert later.totals["cost_at_completion"] == close(approved.totals["total_cost"])
+    for key in ("line", "team", "gpu"):
+        assert by(later, key, "actual", "remaining") == pytest.approx(by(approved, key, "planned"))
+    assert later.scenarios["cost_at_completion"].to_list() == pytest.approx(approved.scenarios["total_cost"].to_list())

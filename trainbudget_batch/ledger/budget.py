@@ -83,7 +83,8 @@ class Budget:
             name: pl.when(pl.col("basis").is_in(bases)).then("expense").otherwise(0.0)
             for name, bases in self.bases.items()
         }
-        own = self.pieces.select("group", "line", "period", **figures, is_accrued=pl.col("source").is_in(AT_THE_PLAN))
+        accrued = pl.col("expense").filter(pl.col("source").is_in(AT_THE_PLAN)).sum().over("group", "line", "period")
+        own = self.pieces.select("group", "line", "period", **figures, is_accrued=accrued.abs() >= 0.005)
         if not self._approved:
             return own
         # An approved line counts in the group that it has now.

@@ -62,8 +62,9 @@ def pool_entries(
     by_period = spread(pl.concat(parts), period_starts, calendar).group_by("kind", "period", "priced_by")
     netted = by_period.agg(START.min(), END.max(), pl.col("expense", "cash").sort().sum())
     netted = netted.sort("kind", "start", "priced_by")
-    # A full pool's payment and use cancel. With a later price they are kept, since a workbook's edit may part them.
-    cancels = (pl.col("kind") == IDLE) & (not terms.get(pools.LATER_RENT.name))
+    # A full pool's payment and use cancel. An edit of a later price may part them, and so may invoices
+    # beside depreciation.
+    cancels = (pl.col("kind") == IDLE) & (not (terms.get(pools.LATER_RENT.name) or terms.get(pools.DEPRECIATION.name)))
     net = pl.when(cancels).then(pl.col("expense").sum().over("kind", "period")).otherwise("expense")
     is_noise = pl.max_horizontal(net.abs(), pl.col("cash").abs()) <= 1e-11 * terms[pools.COMMITTED_COST.name]
     return entries(netted.filter(~is_noise), pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), source=pl.lit("plan"))
@@ -73,7 +74,9 @@ def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
     """A prepayment or a purchase: its cash, and the expense that it becomes."""
     payments, ahead = _payments(pool, terms, calendar), pl.col("expense") - pl.col("cash")
     money = {"expense": ahead.clip(lower_bound=0), "cash": (-ahead).clip(lower_bound=0)}
-    return entries(payments, **money, pool=pl.lit(pool.name), kind=pl.lit(INVOICED), source=pl.lit("plan"))
+    return entries(
+        payments, **money, pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), kind=pl.lit(INVOICED), source=pl.lit("plan")
+    )
 
 
 def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:

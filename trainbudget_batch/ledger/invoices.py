@@ -86,7 +86,7 @@ class Invoices:
 
     def _owned(self, rows: pl.DataFrame, actuals: Actuals, lines: pl.DataFrame) -> pl.DataFrame:
         """Each option has all of the actuals. Those of a line or a pool that it lacks are unplanned."""
-        names = actuals.names.join(lines.select("position", "name", of_line="team"), on="position")
+        names = actuals.names.join(lines.select("position", "name", "gpu", "centre", of_line="team"), on="position")
         option, own_pools = pl.lit(lines["option"][0]), self._setting.pools_of(lines)
         has_pool = _POOL.is_in([pool.name for pool in own_pools])
         rows = rows.with_columns(pl.when(has_pool).then(_POOL), pl.when(_POOL.is_null()).then("key"))
@@ -95,6 +95,9 @@ class Invoices:
         is_unplanned = _POSITION.is_null() & _POOL.is_null()
         rows = rows.join(names, on="key", how="left", maintain_order="left").with_columns(
             option=option,
+            gpu=pl.col("gpu").fill_null(
+                _POOL.replace_strict({pool.name: pool.gpu for pool in own_pools}, default=None)
+            ),
             team=pl.when(is_unplanned).then("team").otherwise("of_line"),
             item=pl.when(is_unplanned).then(pl.coalesce(pl.col("line").first().over("key"), "vendor")),
         )

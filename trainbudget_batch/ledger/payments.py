@@ -11,7 +11,14 @@ from trainbudget_batch.ledger.invoices import WHOLE_SHARE, Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.post import Poster
 from trainbudget_batch.ledger.usage import usage_spans
-from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
+from trainbudget_batch.model.money.charges import (
+    CONTINGENCY,
+    ONE_OFF_KINDS,
+    PAID,
+    RECURRING_KINDS,
+    SHARES_FOR_POOL,
+    WORK,
+)
 from trainbudget_batch.model.money.pools import DEPRECIATION
 from trainbudget_batch.model.time.scheduled import FROM_ACTUALS
 from trainbudget_batch.resolve.actuals import refuse
@@ -20,6 +27,12 @@ from trainbudget_batch.schedule.setting import Setting
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
 _OF_HOURS, _IS_COVERED = _KIND.is_in([WORK.kind, CONTINGENCY.kind]), pl.col("is_covered")
 _LINE, _OF_POOL = ["option", "position"], ["option", "pool"]
+_AS_POOLS = {
+    "priced_by": pl.format("{}@{}", "priced_by", _POSITION).fill_null(pl.col("priced_by")),
+    "kind": pl.lit(ledger.INVOICED),
+    **dict.fromkeys(("position", "team")),
+}
+"""The same money, as the pool's own and no line's."""
 _LEAST_SHARE_PAID = 0.6
 """Deposits are commonly up to a half, and a price is seldom that far below its plan."""
 
@@ -34,15 +47,18 @@ class Payments:
         rows, recurring = self.invoices.rows, lines.filter("is_recurring")
         plan = planned.filter(_recurs(lines), setting.as_of is not None)
         plan = plan.join(lines.filter(pl.col("is_recurring") | pl.col("has_own_months")), on=_LINE, how="semi")
-        sums = plan.group_by(_LINE).agg(plan=_EXPENSE.sum())
+        is_charge = _OF_HOURS & _is_of(lines.filter("in_priced_pool"))
+        sums = plan.group_by(_LINE).agg(START.min(), plan=_EXPENSE.filter(~is_charge).sum())
         # A refund does not stand for its month's invoice. A typed spent_cost is all that was paid up to today.
-        is_refund = (_EXPENSE * pl.col("plan").fill_null(1) < 0) & ~pl.col("is_charge")
-        covers = rows.join(sums, on=_LINE, how="left").filter("covers", ~is_refund)
-        typed = lines.filter("is_paid").join(sums, on=_LINE, how="semi").join(rows, on=_LINE, how="anti")
+        is_refund = (_EXPENSE * pl.col("plan").replace(0, None).fill_null(1) < 0) & ~pl.col("is_charge")
+        covers = rows.join(sums.drop("start"), on=_LINE, how="left").filter("covers", ~is_refund)
+        typed = lines.filter("is_paid").join(sums.filter(START < self._today), _LINE, "semi").join(rows, _LINE, "anti")
         typed = typed.select(*_LINE, since=-np.inf, to=self._today)
         self._covers = pl.concat([covers, typed], how="diagonal").group_by(*_LINE, "pool", "since").agg(pl.max("to"))
         paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
         pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
+        covered = whole_sum(_EXPENSE.filter(_IS_COVERED)) / whole_sum(_EXPENSE)
+        charges, pieces = pieces.filter(is_charge).group_by(_LINE).agg(covered=covered), pieces.filter(~is_charge)
         self._refuse_deposits(pieces.join(recurring.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
         # A done run's storage goes on, and a done line that ran to its end still awaits its last invoices.
@@ -51,17 +67,18 @@ class Payments:
         states = lines.select(*_LINE, "status", "is_recurring", "deadline_days")
         states = states.join(self._covers.group_by(_LINE).agg(pl.max("to")), on=_LINE, how="left")
         pieces = pieces.join(states, on=_LINE, maintain_order="left")
-        self._open = entries(pieces.filter(~_IS_COVERED, ~HAS_FINISHED | ((pl.col("status") == "done") & goes_on)))
-        """What recurs in the plan of the lines that have actuals, for the time that those do not cover."""
-        for other in (sums, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
+        is_open = (~_IS_COVERED & (~HAS_FINISHED | ((pl.col("status") == "done") & goes_on))).fill_null(False)
+        self._open, self._closed = entries(pieces.filter(is_open)), entries(pieces.filter(~is_open))
+        """What recurs in the plan of the lines that have actuals: still to pay, and replaced by those actuals."""
+        for other in (sums, charges, self._open.group_by(_LINE).agg(open=whole_sum(_EXPENSE))):
             paid = paid.join(other, on=_LINE, how="left")
         paid = paid.join(rows.group_by(_LINE).agg(whole_sum(_EXPENSE)), on=_LINE, how="left")
         usage, hours = self._usage_of_invoiced(lines), pl.col("gpu_hours")
         self._later_usage = usage.filter("is_later", hours > 0)
         of_usage = usage.group_by(_LINE).agg(of_usage=whole_sum(hours.filter("is_later")) / whole_sum(hours))
         paid = paid.join(of_usage, on=_LINE, how="left")
-        share = (pl.col("open").fill_null(0) / pl.col("plan")).fill_nan(0).round(14)
-        found = (_EXPENSE, share, pl.col("of_usage").fill_nan(0).round(14))
+        shares = pl.col("open").fill_null(0) / pl.col("plan"), pl.col("of_usage"), pl.col("covered")
+        found = (_EXPENSE, *(share.fill_nan(0).round(14) for share in shares))
         values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, FROM_ACTUALS, strict=True)))
         self.values = values.select(each for each in values if each.count())
         """What the formulas of the line at each `position` know of its actuals."""
@@ -113,9 +130,10 @@ class Payments:
 
     def posted(self, outlook: pl.DataFrame, lines: pl.DataFrame, poster: Poster) -> pl.DataFrame:
         """The actual and the remaining entries, from those that were estimated."""
-        is_paid = _POSITION.is_in(lines.filter("is_paid")["position"].implode()).fill_null(False)
-        estimated = outlook.filter(is_paid, _KIND != PAID.kind)
-        is_invoiced = _POSITION.is_in(self.invoices.rows["position"].drop_nulls().implode())
+        is_invoiced, is_charge = _is_of(self.invoices.rows), _OF_HOURS & _is_of(lines.filter("in_priced_pool"))
+        # A line keeps the charge for its hours in a priced pool, but for the part that a typed spent_cost replaces.
+        is_replaced = _is_of(lines.filter("is_paid")) & ~(is_charge & (is_invoiced | (pl.col("basis") == REMAINING)))
+        estimated = outlook.filter(is_replaced, _KIND != PAID.kind)
         rest = outlook.filter(~is_invoiced | (pl.col("basis") == REMAINING), kind=PAID.kind)
         # The rest of a one-off cost falls after the days that an instalment has paid for.
         paid_to = self.invoices.rows.join(lines.filter(~pl.col("is_recurring")), _LINE, "semi").group_by(_LINE)
@@ -123,45 +141,52 @@ class Payments:
         rest = entries(rest, start=pl.when(pl.col("to").is_between(START, END, "none")).then("to").otherwise(START))
         awaited = pl.concat([entries(self._open, cash="expense"), poster.owed(self._later_usage)])
         paid = pl.concat([rest, self._awaited(awaited), self.invoices.entries])
-        charges = estimated.filter(_OF_HOURS, _POOL.is_in(list(self._setting.terms)))
-        credits = self._credits(paid, charges, outlook, lines)
+        credits = self._credits(paid, outlook, lines)
         # A pool's invoice stands beside its lines' invoices, and in the place of all else that they pay towards it.
-        is_invoice = pl.col("of_invoice")
-        others = pl.concat([outlook.filter(~is_paid), _of_pool(charges), _of_pool(credits.filter(is_invoice))])
-        if self._setting.file.actuals:
-            others = self._with_accruals(others, lines)
-        posted = pl.concat([others, _of_pool(credits.filter(~is_invoice)), _hours(estimated), paid])
+        of_invoice = pl.col("of_invoice")
+        others = [
+            outlook.filter(~is_replaced),
+            _of_pool(estimated.filter(is_charge)),
+            _money(credits.filter(of_invoice)),
+        ]
+        rows = self._with_accruals(pl.concat(others), lines) if self._setting.file.actuals else pl.concat(others)
+        posted = pl.concat([rows, _money(credits.filter(~of_invoice)), _hours(estimated), paid])
         return pl.concat([posted, self._bought_ahead(posted)])
 
     def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Money that is not paid yet. It is an accrual if its days have passed, unless it never has an invoice."""
-        has_invoice = pl.col("priced_by").ne_missing(DEPRECIATION.name)
-        source = pl.when((START + END) / 2 < self._today, has_invoice).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
-        return _money(rows, basis=pl.lit(REMAINING), source=source)
+        """Money that is not paid yet. It is an accrual if its days have passed, but depreciation has no invoice."""
+        is_past, is_spent = (START + END) / 2 < self._today, pl.col("priced_by").eq_missing(DEPRECIATION.name)
+        source = pl.when(is_past, ~is_spent).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
+        return _money(
+            rows, basis=pl.when(is_past, is_spent).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING)), source=source
+        )
 
-    def _credits(
-        self, paid: pl.DataFrame, charges: pl.DataFrame, outlook: pl.DataFrame, lines: pl.DataFrame
-    ) -> pl.DataFrame:
+    def _credits(self, paid: pl.DataFrame, outlook: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A commitment costs the same whatever its lines were paid, so those payments count towards it.
 
         They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
         """
-        shares = lines.select(*_LINE, "^.*_for_pool$", "share_above_charge", "is_recurring")
-        pools = charges.group_by(_LINE).agg(_POOL.first()).join(shares, on=_LINE)
-        rows = paid.drop("pool").join(pools, on=_LINE, maintain_order="left")
-        rows = rows.with_columns(of_invoice=pl.col("source") == ledger.INVOICE, source=pl.lit("plan"))
+        shares = lines.filter("in_priced_pool").select(*_LINE, "pool", *SHARES_FOR_POOL)
+        paid, closed = (
+            each.drop("pool").join(shares, on=_LINE, maintain_order="left")
+            for each in (paid.filter(basis=ACTUAL), self._closed)
+        )
+        rows = _negated(pl.concat([_credited(paid, "share_not_one_off"), closed])).with_columns(
+            basis=pl.lit(ACTUAL), kind=pl.lit(WORK.kind), source=pl.lit("plan"), of_invoice=_is_of(self.invoices.rows)
+        )
         if rows.is_empty():
             return rows
-        paid_to = max([self._today, *rows.filter(basis=ACTUAL)["end"].drop_nulls()])
+        paid_to = max([self._today, *paid["end"].drop_nulls()])
         unused = self._cut(outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL)
         self.room = unused.filter(~_IS_COVERED)
         room, above = self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), pl.col("share_above_charge")
         absorbed = (pl.col("room") / (above * _EXPENSE).sum().over(_OF_POOL)).clip(0, 1).fill_nan(0)
-        with_excess = rows.filter(~pl.col("is_recurring").fill_null(False) | (pl.col("basis") == ACTUAL))
-        for_room = with_excess.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
+        for_room = rows.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
         for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
-        for_pool = (_credited(rows.filter(basis=basis), f"{basis}_for_pool") for basis in (ACTUAL, REMAINING))
-        return pl.concat([*for_pool, _negated(_credited(with_excess, "share_above_charge")), for_room])
+        of_pool = pl.concat([_credited(rows.filter(~pl.col("of_invoice")), "share_for_past"), for_room])
+        basis = pl.when("of_invoice").then("basis").otherwise(pl.lit(REMAINING))
+        of_lines = _credited(rows, "share_for_charge").with_columns(basis=basis)
+        return pl.concat([of_lines, of_pool.with_columns(**_AS_POOLS)], how="vertical_relaxed")
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
@@ -206,10 +231,13 @@ class Payments:
         return _money(own.filter(is_due))
 
 
+def _is_of(lines: pl.DataFrame) -> pl.Expr:
+    return _POSITION.is_in(lines["position"].drop_nulls().implode()).fill_null(False)
+
+
 def _recurs(lines: pl.DataFrame) -> pl.Expr:
     """Whether an entry goes by time: storage, a monthly cost, or the hours of a reservation."""
-    of_recurring_line = _POSITION.is_in(lines.filter("is_recurring")["position"].implode())
-    return (of_recurring_line & ~_KIND.is_in(ONE_OFF_KINDS)) | _KIND.is_in(RECURRING_KINDS)
+    return (_is_of(lines.filter("is_recurring")) & ~_KIND.is_in(ONE_OFF_KINDS)) | _KIND.is_in(RECURRING_KINDS)
 
 
 def _credited(payments: pl.DataFrame, *shares: str) -> pl.DataFrame:
@@ -233,6 +261,4 @@ def _negated(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of_pool(rows: pl.DataFrame) -> pl.DataFrame:
-    """The same money, as the pool's own and no line's."""
-    priced_by = pl.format("{}@{}", "priced_by", _POSITION).fill_null(pl.col("priced_by"))
-    return _money(rows, position=None, team=None, kind=pl.lit(ledger.INVOICED), priced_by=priced_by)
+    return _money(rows, **_AS_POOLS)

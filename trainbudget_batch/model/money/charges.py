@@ -4,20 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
-from trainbudget_batch.formula.tree import (
-    NULLS,
-    Const,
-    Node,
-    Type,
-    Variable,
-    absolute,
-    clamp,
-    first_of,
-    given,
-    larger,
-    smaller,
-    when,
-)
+from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, Variable, first_of, given, larger, smaller, when
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, storage
@@ -25,9 +12,15 @@ from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE, STRETCH_OF_LINE
-from trainbudget_batch.model.time.scheduled import SHARE_NOT_INVOICED, USAGE_NOT_INVOICED
+from trainbudget_batch.model.time.scheduled import USAGE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.progress import COST_AT_COMPLETION, PAID_HOURS_AT_COMPLETION, SPENT_COST
+from trainbudget_batch.model.work.progress import (
+    COST_AT_COMPLETION,
+    PAID_FOR_CHARGE,
+    PAID_FOR_POOL,
+    PAID_HOURS_AT_COMPLETION,
+    SPENT_COST,
+)
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
 _NEVER, _SAME, _NOTHING = Const(False), Const(1), Const(0)
@@ -132,32 +125,17 @@ _CHARGES: dict[Charge, Node] = {
 }
 """Each with the figure without which a file has no such charge."""
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
-_OTHER_COSTS = sum(
-    charge.amounts["actual"]["expense"] + charge.amounts["remaining"]["expense"]
-    for charge in _CHARGES
-    if charge not in (WORK, CONTINGENCY, *PAYMENTS)
-)
-_FOR_POOL = larger(0, progress.COST_BY_PAYMENTS - _OTHER_COSTS)
-_OTHERS_TO_COME = first_of(progress.OF_TIME_BESIDE_HOURS * SHARE_NOT_INVOICED, 0)
-_SPENT_FOR_POOL = clamp(SPENT_COST - _OTHER_COSTS + _OTHERS_TO_COME, 0, _FOR_POOL)
-_IS_PAID_IN_POOL = costs.IN_PRICED_POOL & given(SPENT_COST)
-
-
-def _share(part: Node, whole: Node) -> Node:
-    return when(_IS_PAID_IN_POOL, when(absolute(whole) > 0, part / whole, 0))
-
-
-SHARES_FOR_POOL = {
-    "actual": _share(_SPENT_FOR_POOL, SPENT_COST),
-    "remaining": _share(_FOR_POOL - _SPENT_FOR_POOL, progress.COST_BY_PAYMENTS - SPENT_COST),
+ABOVE_CHARGE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, 0 * PAID_FOR_POOL)
+_PARTS = {
+    "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED, SPENT_COST),
+    "share_for_past": (smaller(PAID_FOR_CHARGE, progress.CHARGE_REPLACED), PAID_FOR_POOL),
+    "share_for_charge": (larger(0, PAID_FOR_CHARGE - progress.CHARGE_REPLACED), PAID_FOR_POOL),
+    "share_above_charge": (ABOVE_CHARGE, PAID_FOR_POOL),
 }
-"""On each basis, the share of a row's payments that is for its pool's hours. Its other costs are paid first."""
-_ABOVE = _FOR_POOL - progress.COMPUTE_COST_AT_COMPLETION
-ABOVE_CHARGE = when(_IS_PAID_IN_POOL, when(_ABOVE > 1e-12 * _FOR_POOL, _ABOVE, 0))
-"""What that comes to above the charge for the row's own hours."""
-_WITH_EXCESS = when(progress.IS_RECURRING, SPENT_COST, progress.COST_BY_PAYMENTS)
-SHARE_ABOVE_CHARGE = _share(ABOVE_CHARGE, _WITH_EXCESS)
-"""Of the row's payments. For a recurring row it is of what is spent, since the rest is as planned."""
+SHARES_FOR_POOL = {
+    name: when(PAID_FOR_POOL > 0, part / whole, 0 * PAID_FOR_POOL) for name, (part, whole) in _PARTS.items()
+}
+"""The first is of a row's payments. The others share out what those leave for its pool, after its own months."""
 
 
 def charges_of(program: Program) -> list[Charge]:

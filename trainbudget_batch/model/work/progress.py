@@ -243,23 +243,23 @@ STRETCH_OF_HOURS = when(_HAS_OWN_PACE, COMPUTE_COST_AT_COMPLETION / COMPUTE_COST
 _STRETCHES = {STORAGE_COST: STRETCH_OF_STORAGE, RECURRING_COST: STRETCH_OF_LINE}
 _SLIP = sum(first_of(when(~each.equals(1), cost * (each - 1)), 0) for cost, each in _STRETCHES.items())
 _MONTHLY, _TOTAL = _STORAGE + _RECURRING + _SLIP, TOTAL_COST + _SLIP
-_COMPUTE, _ELECTRICITY = (first_of(when(IS_RECURRING, each), 0) for each in (COMPUTE_COST, ELECTRICITY_COST))
-OF_TIME_BESIDE_HOURS = _ELECTRICITY * STRETCH_OF_HOURS + _MONTHLY
-OF_TIME = _COMPUTE * STRETCH_OF_HOURS + OF_TIME_BESIDE_HOURS
+# A priced pool's hours are paid with its commitment, so a row's own bills leave them out.
+_IS_BILLED, _CHARGE = ~costs.IN_PRICED_POOL, when(costs.IN_PRICED_POOL, COMPUTE_COST, 0)
+_HELD = first_of(when(IS_RECURRING, COMPUTE_COST - _CHARGE), 0) + first_of(when(IS_RECURRING, ELECTRICITY_COST), 0)
+OF_TIME = _HELD * STRETCH_OF_HOURS + _MONTHLY
 """What an invoice replaces for the time that it covers. Of a run, that is only its storage and monthly cost."""
 NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
+COST_OF_WORK = when(given(NOT_INVOICED), TOTAL_COST - _STORAGE - _RECURRING - _HELD, _TOTAL) - _CHARGE
+OF_TIME_INVOICED = first_of(OF_TIME - NOT_INVOICED, 0)
+PAID_FOR_WORK = SPENT_COST - clamp(OF_TIME_INVOICED, 0, larger(0, SPENT_COST))
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
-_ONE_OFF = TOTAL_COST - _STORAGE - _RECURRING - _COMPUTE - _ELECTRICITY
-# A priced pool's hours are paid with its commitment, so there the line's other costs come first.
-_PAID_WITH_POOL = COMPUTE_COST * STRETCH_OF_HOURS * (1 - scheduled.SHARE_NOT_INVOICED)
-_PAID = SPENT_COST + first_of(when(costs.IN_PRICED_POOL, _PAID_WITH_POOL), 0)
+_OWN_BILLS = COST_OF_WORK + OF_TIME_INVOICED
 _ONE_OFF_LEFT = when(
-    IS_RECURRING, clamp(_ONE_OFF + OF_TIME - NOT_INVOICED - _PAID, smaller(0, _ONE_OFF), larger(0, _ONE_OFF))
+    costs.IN_PRICED_POOL | (IS_RECURRING & given(NOT_INVOICED)),
+    clamp(_OWN_BILLS - SPENT_COST, smaller(0, COST_OF_WORK), larger(0, COST_OF_WORK)),
 )
-PAID_FOR_WORK = SPENT_COST - first_of(clamp(OF_TIME - NOT_INVOICED, 0, larger(0, SPENT_COST)), 0)
-COST_OF_WORK = when(given(NOT_INVOICED), _ONE_OFF, _TOTAL)
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
-_LATER_HOURS = when(~IS_RECURRING, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
+_LATER_HOURS = when(~IS_RECURRING & _IS_BILLED, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
 _OWED_IF_OVER = clamp(COMPUTE_COST_SPENT - PAID_FOR_WORK, 0, _LATER_HOURS)
 OWED_FOR_USAGE = first_of(when(IS_OVER, _OWED_IF_OVER, when(PAID_FOR_WORK < 0.9 * COMPUTE_COST, _LATER_HOURS)), 0)
 _INCURRED = PAID_FOR_WORK + OWED_FOR_USAGE
@@ -276,7 +276,13 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
     when(given(SPENT_COST), when(IS_OVER, OWED_FOR_USAGE, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
     display=Display.MONEY,
 )
-COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0)
+PAID_FOR_POOL = when(costs.IN_PRICED_POOL & given(SPENT_COST), larger(0, SPENT_COST - larger(0, _OWN_BILLS)))
+"""What a row in a priced pool was paid above its own bills."""
+PAID_FOR_CHARGE = smaller(PAID_FOR_POOL, COMPUTE_COST_AT_COMPLETION * first_of(scheduled.CHARGE_COVERED, 1))
+CHARGE_REPLACED = when(missing(scheduled.INVOICED), COMPUTE_COST_SPENT, 0)
+"""A typed spent_cost is all of a row's money so far, while its invoices may be for its other costs alone."""
+_CHARGE_LEFT = when(costs.IN_PRICED_POOL, COMPUTE_COST_AT_COMPLETION - larger(PAID_FOR_CHARGE, CHARGE_REPLACED), 0)
+COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0) + _CHARGE_LEFT
 """Money that was paid beats hours × price."""
 SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
 

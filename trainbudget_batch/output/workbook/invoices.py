@@ -38,7 +38,7 @@ def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
         # The as-of day falls within a month whose charges are summed in one row.
         sums.scenarios.tables.sheet(ACTUALS.name).is_followed = False
     # A recurring line keeps its plan for the time that its invoices do not cover.
-    is_open = pl.col("priced_by").str.contains(f".{PLANNED}.", literal=True)
+    is_open = pl.col("priced_by").str.ends_with(f".{PLANNED}.expense")
     still_planned = sums.expenses(entries.filter(is_open, basis=REMAINING), "position")
     return {
         INVOICED.name: {position: formula for (position,), formula in invoiced.items() if formula},
