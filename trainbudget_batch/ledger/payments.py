@@ -183,10 +183,10 @@ class Payments:
         absorbed = (pl.col("room") / (above * _EXPENSE).sum().over(_OF_POOL)).clip(0, 1).fill_nan(0)
         for_room = rows.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
         for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
-        of_pool = pl.concat([_credited(rows.filter(~pl.col("of_invoice")), "share_for_past"), for_room])
-        basis = pl.when("of_invoice").then("basis").otherwise(pl.lit(REMAINING))
-        of_lines = _credited(rows, "share_for_charge").with_columns(basis=basis)
-        return pl.concat([of_lines, of_pool.with_columns(**_AS_POOLS)], how="vertical_relaxed")
+        past, future = _credited(rows, "share_for_past"), _credited(rows, "share_for_future")
+        of_pool = pl.concat([past.filter(~pl.col("of_invoice")), for_room]).with_columns(**_AS_POOLS)
+        of_lines = past.filter("of_invoice"), future.with_columns(basis=pl.lit(REMAINING))
+        return pl.concat([*of_lines, of_pool], how="vertical_relaxed")
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""

@@ -128,8 +128,8 @@ RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.r
 ABOVE_CHARGE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, 0 * PAID_FOR_POOL)
 _PARTS = {
     "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED, SPENT_COST),
-    "share_for_past": (smaller(PAID_FOR_CHARGE, progress.CHARGE_REPLACED), PAID_FOR_POOL),
-    "share_for_charge": (larger(0, PAID_FOR_CHARGE - progress.CHARGE_REPLACED), PAID_FOR_POOL),
+    "share_for_past": (smaller(PAID_FOR_CHARGE, progress.COMPUTE_COST_SPENT), PAID_FOR_POOL),
+    "share_for_future": (larger(0, PAID_FOR_CHARGE - progress.COMPUTE_COST_SPENT), PAID_FOR_POOL),
     "share_above_charge": (ABOVE_CHARGE, PAID_FOR_POOL),
 }
 SHARES_FOR_POOL = {

@@ -279,9 +279,9 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
 PAID_FOR_POOL = when(costs.IN_PRICED_POOL & given(SPENT_COST), larger(0, SPENT_COST - larger(0, _OWN_BILLS)))
 """What a row in a priced pool was paid above its own bills."""
 PAID_FOR_CHARGE = smaller(PAID_FOR_POOL, COMPUTE_COST_AT_COMPLETION * first_of(scheduled.CHARGE_COVERED, 1))
-CHARGE_REPLACED = when(missing(scheduled.INVOICED), COMPUTE_COST_SPENT, 0)
+_CHARGE_REPLACED = when(missing(scheduled.INVOICED), COMPUTE_COST_SPENT, 0)
 """A typed spent_cost is all of a row's money so far, while its invoices may be for its other costs alone."""
-_CHARGE_LEFT = when(costs.IN_PRICED_POOL, COMPUTE_COST_AT_COMPLETION - larger(PAID_FOR_CHARGE, CHARGE_REPLACED), 0)
+_CHARGE_LEFT = when(costs.IN_PRICED_POOL, COMPUTE_COST_AT_COMPLETION - larger(PAID_FOR_CHARGE, _CHARGE_REPLACED), 0)
 COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0) + _CHARGE_LEFT
 """Money that was paid beats hours × price."""
 SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
