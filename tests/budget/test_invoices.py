@@ -223,6 +223,31 @@ def test_a_typed_cost_is_all_that_a_line_in_a_pool_has_spent(run, typed, as_of, 
     assert own.filter(basis="actual")["expense"].sum() == pytest.approx(typed)
 
 
+EVALS = {"name": "evals", "gpu": "H100", "fixed_gpu_hours": 6_000, **HALF}
+
+
+def months_of(batch, line):
+    own = batch.ledger.filter(pl.col("basis") != "planned", line=line)
+    return own.group_by("month").agg(pl.sum("expense")).sort("month")["expense"]
+
+
+def test_what_a_line_pays_ahead_of_its_hours_stays_in_its_month_and_pays_the_rent(run):
+    batch = run({"pools": [HOURLY], "scenarios": [EVALS]}, paid("01-31,evals,1000", "02-28,evals,1000"))
+    own = months_of(batch, "evals")
+    assert [own[0], own[1], own[2:].sum()] == pytest.approx([1_000, 1_000, 4_000])
+    assert outcome(batch) == (2_000, RENT) and batch.spend["expense"][0] == pytest.approx(JANUARY)
+    typed = run({"pools": [HOURLY], "scenarios": [EVALS | {"spent_cost": 2_000}]}, as_of="2027-03-01")
+    assert outcome(typed) == (JANUARY + FEBRUARY, RENT)
+
+
+def test_an_overspend_in_a_pool_stays_in_its_month(run):
+    plan = {"pools": [HOURLY], "scenarios": [{"name": "base", "gpu_count": 8, **HALF}]}
+    batch = run(plan, paid(f"01-31,base,{JANUARY}", "02-28,base,20000"))
+    for found in (months_of(batch, "base"), batch.spend["expense"], batch.spend["cash"]):
+        assert found[:3].to_list() == pytest.approx([JANUARY, 20_000, JANUARY])
+    assert accrued(batch) == []
+
+
 def test_a_typed_cost_before_its_line_begins_is_paid_in_advance(run):
     later = DISK | {"name": "tools", "start": "2027-04-01", "spent_cost": 300}
     batch = run({"start_date": "2027-01-01", "scenarios": [later]}, as_of="2027-03-01")

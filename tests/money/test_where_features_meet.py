@@ -102,3 +102,39 @@ def test_a_diff_shows_that_an_automatic_size_has_changed():
     held = {"name": "a", "gpu_count": 512, "start": "2027-01-01", "end": "2027-07-31"}
     found = tb.diff(PLAN | {"pools": [pool], "scenarios": [held]}, what_if={"a.deadline_date": "2027-03-31"})
     assert "auto (512 GPUs) → auto (0 GPUs)" in found.to_text()
+
+
+QUARTER = {"name": "res", "gpu": "H100", "gpu_count": 64, "gpus_per_node": 8, "days": 90, "price_per_gpu_hour": 2}
+BURSTING = QUARTER | {"overflow_price_per_gpu_hour": 4}
+
+
+@pytest.mark.parametrize("pool", [QUARTER, BURSTING])
+def test_a_run_waits_for_fixed_hours_that_are_due(pool):
+    rows = [{"name": "train", "gpu_count": 64, "duration_days": 31}]
+    rows += [{"name": "evals", "fixed_gpu_hours": 20_000, "deadline_days": 31}]
+    plan = {"start_date": "2027-01-01", "pools": [pool], "scenarios": rows}
+    batch = tb.allocate(plan)
+    assert batch.fits and batch.totals["total_cost"] == pytest.approx(64 * 90 * 24 * 2)
+    assert batch.schedule["start_day"].item() == pytest.approx(20_000 / 64 / 24, abs=0.05)
+    later = tb.allocate(plan, from_=batch, as_of=0)
+    assert later.fits and later.moves.is_empty()
+
+
+def test_the_contingency_of_a_run_that_has_ended_is_not_bought_later():
+    rows = [{"name": "first", "gpu_count": 64, "duration_days": 40, "contingency_percent": 20}]
+    rows += [{"name": "second", "gpu_count": 64, "earliest_date": "2027-03-01", "deadline_date": "2027-03-31"}]
+    plan = {"start_date": "2027-01-01", "pools": [BURSTING], "scenarios": rows}
+    later = tb.run(plan, from_=tb.run(plan), as_of="2027-03-05")
+    assert later.totals["cost_at_completion"] == pytest.approx(64 * 90 * 24 * 2)
+
+
+def test_lanes_of_unequal_length_are_paid_in_their_own_month():
+    row = {"name": "a", "gpu": "H100", "gpu_count": 64, "duration_days": 12, "runs": 3, "price_per_gpu_month": 1_500}
+    batch = tb.allocate({"start_date": "2027-01-01", "scenarios": [row | {"deadline_date": "2027-01-31"}]})
+    assert batch.spend["expense"].to_list() == pytest.approx([2 * 64 * 1_500])
+
+
+def test_options_say_how_to_get_a_fix():
+    row = {"name": "a", "gpu_count": 64, "duration_days": 100}
+    plan = {"compare_by": "priority", "grid": {"priority": [1, 2]}, "pools": [QUARTER], "scenarios": [row]}
+    assert "choose this option with --set" in " ".join(tb.allocate(plan).to_text().split())

@@ -46,6 +46,23 @@ def test_a_quota_is_changed_to_another_unit(write):
     assert json.loads(batch.to_json())["tables"]["quotas"] == [{"team": "core", "cost": 900}]
 
 
+TWO_QUOTAS = {
+    "quotas": [{"team": "core", "cost": 100}, {"team": "core", "gpu": "H100", "gpu_hours": 50}],
+    "scenarios": [{"name": "a", "team": "core", "gpu": "H100", "fixed_gpu_hours": 60, "price_per_gpu_hour": 2}],
+}
+
+
+@pytest.mark.parametrize("change", [{"core.cost": 150}, {"core.cost+": 50}, {"core.cost*": 1.5}])
+def test_of_a_teams_quotas_only_the_one_in_that_unit_is_changed(change):
+    batch = tb.run(TWO_QUOTAS, set=change)
+    assert not batch.fits and batch.quotas["quota_used_percent"].to_list() == approx([80, 120])
+
+
+def test_a_change_that_could_mean_several_quotas_is_refused():
+    with pytest.raises(tb.InputError, match="core has several quotas"):
+        tb.run(TWO_QUOTAS, set={"core.node_hours": 9})
+
+
 def test_a_scenario_goes_before_a_pool_of_its_name(write):
     batch = tb.run(write("p.yaml", PLAN.replace("name: a", "name: c")), set={"c.gpu_count": 4, "pools.c.days": 5})
     assert (batch.scenarios["gpu_count"][0], batch.totals["total_cost"]) == (4, approx(24 * 8 * 5 * 2))

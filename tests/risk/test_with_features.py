@@ -218,3 +218,17 @@ def test_an_event_may_not_change_the_unit_of_billing(save):
 def test_a_range_beside_hours_is_reported(save):
     batch = tb.run(save([{"name": "a", "fixed_gpu_hours": 40, "fixed_gpu_hours_low": 30, "fixed_gpu_hours_high": 60}]))
     assert "At 80 % confidence" in batch.to_text() and batch.write("report.html").exists()
+
+
+NEARLY_DONE = MODEL | {"tokens_b": 1_000, "price_per_gpu_hour": 2, "percent_done": 90}
+
+
+def test_more_tokens_leave_a_fixed_cost_alone(risk_of):
+    row = NEARLY_DONE | {"spent_gpu_hours": 27_000, "fixed_cost": 100_000}
+    assert cost(risk_of([row], event("tokens_b", "+50%", "main"))) == 1_500 * 30 * 2 + 100_000
+
+
+def test_more_tokens_leave_alone_what_is_owed_for_usage(risk_of):
+    usage = [{"job": "main", "date": f"2027-0{month}-28", "gpu_hours": 9_000} for month in (1, 2, 3)]
+    tables = {"usage": usage, "actuals": [{"date": "2027-01-31", "line": "main", "amount": 18_000}], **DATED}
+    assert cost(risk_of([NEARLY_DONE], event("tokens_b", "+10%", "main"), **tables)) == 1_100 * 30 * 2

@@ -10,7 +10,7 @@ from trainbudget_batch.formula.tree import Const, Node, first_of, given, one_if
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
-from trainbudget_batch.model.money.charges import ABOVE_CHARGE, SHARES_FOR_POOL, Charge, charges_of
+from trainbudget_batch.model.money.charges import FOR_POOL, Charge, charges_of
 from trainbudget_batch.model.money.storage import HAS_OWN_MONTHS, LAST_DAY
 from trainbudget_batch.model.registry import SUMMED
 from trainbudget_batch.model.time import deadlines, lost_time, scheduled
@@ -41,8 +41,7 @@ TRAITS: dict[str, Node] = {
     "share_spent": progress.SHARE_SPENT,
     "is_paid": given(progress.SPENT_COST),
     "share_paid": progress.SHARE_PAID,
-    **SHARES_FOR_POOL,
-    "above_charge": ABOVE_CHARGE,
+    **FOR_POOL,
     "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),
     "has_own_months": HAS_OWN_MONTHS,
     "earliest_day": deadlines.EARLIEST_DAY,

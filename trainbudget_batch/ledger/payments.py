@@ -11,14 +11,7 @@ from trainbudget_batch.ledger.invoices import WHOLE_SHARE, Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.post import Poster
 from trainbudget_batch.ledger.usage import usage_spans
-from trainbudget_batch.model.money.charges import (
-    CONTINGENCY,
-    ONE_OFF_KINDS,
-    PAID,
-    RECURRING_KINDS,
-    SHARES_FOR_POOL,
-    WORK,
-)
+from trainbudget_batch.model.money.charges import CONTINGENCY, FOR_POOL, ONE_OFF_KINDS, PAID, RECURRING_KINDS, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
 from trainbudget_batch.model.time.scheduled import FROM_ACTUALS
 from trainbudget_batch.resolve.actuals import refuse
@@ -58,6 +51,7 @@ class Payments:
         paid = pl.concat([rows.select(_LINE), typed.select(_LINE)]).drop_nulls().unique()
         pieces = self._cut(plan.join(paid, on=_LINE, how="semi"), _LINE)
         covered = whole_sum(_EXPENSE.filter(_IS_COVERED)) / whole_sum(_EXPENSE)
+        self._charges_covered = entries(pieces.filter(is_charge, _IS_COVERED))
         charges, pieces = pieces.filter(is_charge).group_by(_LINE).agg(covered=covered), pieces.filter(~is_charge)
         self._refuse_deposits(pieces.join(recurring.filter(~HAS_FINISHED), on=_LINE, how="semi"), _LINE)
         self._refuse_if_succeeded(recurring)
@@ -166,10 +160,11 @@ class Payments:
 
         They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
         """
-        shares = lines.filter("in_priced_pool").select(*_LINE, "pool", *SHARES_FOR_POOL)
-        paid, closed = (
+        shares = lines.filter("in_priced_pool").select(*_LINE, "pool", *FOR_POOL)
+        to_come = outlook.filter(_OF_HOURS, _is_of(lines.filter("is_paid")), basis=REMAINING)
+        paid, closed, covered, to_come = (
             each.drop("pool").join(shares, on=_LINE, maintain_order="left")
-            for each in (paid.filter(basis=ACTUAL), self._closed)
+            for each in (paid.filter(basis=ACTUAL), self._closed, self._charges_covered, to_come)
         )
         rows = _negated(pl.concat([_credited(paid, "share_not_one_off"), closed])).with_columns(
             basis=pl.lit(ACTUAL), kind=pl.lit(WORK.kind), source=pl.lit("plan"), of_invoice=_is_of(self.invoices.rows)
@@ -183,10 +178,14 @@ class Payments:
         absorbed = (pl.col("room") / (above * _EXPENSE).sum().over(_OF_POOL)).clip(0, 1).fill_nan(0)
         for_room = rows.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
         for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
-        past, future = _credited(rows, "share_for_past"), _credited(rows, "share_for_future")
-        of_pool = pl.concat([past.filter(~pl.col("of_invoice")), for_room]).with_columns(**_AS_POOLS)
-        of_lines = past.filter("of_invoice"), future.with_columns(basis=pl.lit(REMAINING))
-        return pl.concat([*of_lines, of_pool], how="vertical_relaxed")
+        past, of_invoice = _credited(rows, "share_for_past"), pl.col("of_invoice")
+        in_full = _taken_off(covered, "paid_in_full").with_columns(basis=pl.lit(ACTUAL), of_invoice=True)
+        # What is paid ahead of the line's hours lowers its charges to come, but pays for the pool's rent so far.
+        later = _taken_off(to_come, "paid_ahead").with_columns(of_invoice=False)
+        ahead = _credited(rows, "share_ahead")
+        ahead = ahead.with_columns(basis=pl.lit(REMAINING if self._setting.as_of is None else ACTUAL))
+        of_pool = pl.concat([past.filter(~of_invoice), for_room, ahead, _negated(later)]).with_columns(**_AS_POOLS)
+        return pl.concat([past.filter(of_invoice), in_full, later, of_pool], how="vertical_relaxed")
 
     def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
@@ -245,6 +244,13 @@ def _credited(payments: pl.DataFrame, *shares: str) -> pl.DataFrame:
     money = -_EXPENSE * math.prod(map(pl.col, shares))
     priced_by = pl.col("priced_by") + "*" + "*".join(shares)
     return payments.with_columns(expense=money, cash=money, quantity=-pl.col("quantity"), priced_by=priced_by)
+
+
+def _taken_off(charges: pl.DataFrame, amount: str) -> pl.DataFrame:
+    """Takes each line's amount in this column off its charges, in proportion to them."""
+    share = -(_EXPENSE / _EXPENSE.sum().over("position")).fill_nan(0)
+    money = dict.fromkeys(("expense", "cash"), share * pl.col(amount))
+    return charges.with_columns(**money, quantity=share, priced_by=pl.lit(amount), source=pl.lit("plan"))
 
 
 def _hours(rows: pl.DataFrame) -> pl.DataFrame:

@@ -10,12 +10,12 @@ import polars as pl
 from trainbudget_batch import progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.commitments import terms_of
-from trainbudget_batch.ledger.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.ledger.entries import END, PLANNED, START
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.schedule.calendar import Floats
+from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
 

@@ -126,14 +126,16 @@ class Poster:
     def _to_end_of_blocks(self, spans: pl.DataFrame, applies: pl.Expr) -> pl.DataFrame:
         """A line's last runs are paid to the end of their billing blocks."""
         paid_days = pl.col(amount_column(WORK, PLANNED, "gpu_hours")) / (24 * pl.col("gpus_held"))
-        billed = self._lines.filter("has_blocks", applies).select("position", paid_days=paid_days)
+        billed = self._lines.filter("has_blocks", applies).select("position", "lanes", paid_days=paid_days)
         if billed.is_empty():
             return spans
-        is_last = (END == END.max().over("position")) & pl.col("earliest").is_null()
-        unused = ((pl.col("paid_days") - _WEIGHT.sum()) / is_last.sum()).over("position")
-        longer = pl.when(is_last).then(unused.clip(lower_bound=0)).fill_null(0)
+        is_last = (END.rank("min", descending=True) <= pl.col("lanes")) & pl.col("earliest").is_null()
+        # A lane with fewer runs has more of its blocks unused.
+        gap = pl.when(is_last).then((pl.col("paid_days") / pl.col("lanes") - _WEIGHT).clip(lower_bound=0))
+        unused = (pl.col("paid_days") - _WEIGHT.sum()).clip(lower_bound=0)
+        longer = (unused * gap / gap.sum()).over("position").fill_nan(0).fill_null(0)
         spans = spans.join(billed, on="position", how="left", maintain_order="left")
-        return spans.with_columns(END + longer, _WEIGHT + longer).drop("paid_days")
+        return spans.with_columns(END + longer, _WEIGHT + longer).drop("lanes", "paid_days")
 
     def _past_and_future(self, spans: pl.DataFrame, usage: pl.DataFrame, today: float | None, share: pl.Expr) -> _Days:
         """Each line's spans before and after today. With no such day, they are cut at the `share` spent."""

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trainbudget_batch.ledger.cover import ROUNDING, Blocks, earliest_hours, idle_and_overflow
 from trainbudget_batch.ledger.entries import END, MEASURES, SCHEMA, START, entries
 from trainbudget_batch.model.money.charges import CONTINGENCY
 from trainbudget_batch.schedule.calendar import Floats
+from trainbudget_batch.schedule.cover import ROUNDING, Blocks, earliest_hours, idle_and_overflow
 from trainbudget_batch.schedule.pool import Pool
 
 _IS_FLEXIBLE = pl.col("earliest").is_not_null() & START.is_not_null()

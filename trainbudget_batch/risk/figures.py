@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import polars as pl
 
 from trainbudget_batch.formula.sweep import choices_under
-from trainbudget_batch.formula.tree import Const, Node, Variable, clamp, first_of, given, larger, smaller, when
+from trainbudget_batch.formula.tree import Const, Node, Term, Variable, clamp, first_of, given, larger, smaller, when
 from trainbudget_batch.ledger.entries import PLANNED, REMAINING
 from trainbudget_batch.ledger.plan import Plan
+from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
 from trainbudget_batch.model.money import centres, costs
 from trainbudget_batch.model.money.charges import (
     CHARGED,
@@ -32,7 +33,14 @@ from trainbudget_batch.model.time.scheduled import (
     START_NOW,
 )
 from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.progress import IS_OVER, LEFT_TO_PAY, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
+from trainbudget_batch.model.work.progress import (
+    IS_OVER,
+    LEFT_TO_PAY,
+    OWED_FOR_USAGE,
+    PERCENT_DONE,
+    SPENT_COST,
+    USEFUL_HOURS_SO_FAR,
+)
 from trainbudget_batch.model.work.workload import FIXED_COST, IS_MONEY_ONLY, RUNS, TOKENS_B
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.targets import HAS_STARTED
@@ -140,7 +148,10 @@ class Figures:
         if not (charge.recurs or charge.kind in ONE_OFF_KINDS):
             rest = first_of(larger(0, rest + whole * (_SHARE_PAST - self._share_past)), rest)
         if not charge.recurs:
-            rest = self._at_its_pace(whole * (1 if charge.kind in ONE_OFF_KINDS else self._step_pace), rest, rest)
+            of_work, one_off = (
+                (Const(0), whole) if charge.kind in ONE_OFF_KINDS else (whole * self._step_pace, Const(0))
+            )
+            rest = self._at_its_pace(of_work, rest, rest, one_off)
             return first_of(self._rest_in_blocks(measure), rest) if charge is WORK else rest
         planned = self._planned(whole)
         share_past = when(~planned.equals(0), 1 - self._left_in_ledger(charge) / planned, 0)
@@ -171,11 +182,15 @@ class Figures:
         is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (paid >= 0)
         rest = when(is_open, work * larger(0, 1 - paid / at_planned_prices), LEFT_TO_PAY)
         rest = when(_HAS_ENDED & ~progress.IS_RECURRING, self._planned(LEFT_TO_PAY), rest)
-        return self._at_its_pace(work, LEFT_TO_PAY, rest) + first_of(progress.NOT_INVOICED, 0) + first_of(added, 0)
+        of_hours = when(progress.IS_RECURRING, 0, first_of(costs.COMPUTE_COST, 0) + first_of(ELECTRICITY_COST, 0))
+        at_pace = self._at_its_pace(of_hours, LEFT_TO_PAY - OWED_FOR_USAGE, Const(None), work - of_hours)
+        rest = first_of(at_pace + self._planned(OWED_FOR_USAGE), rest)
+        return rest + first_of(progress.NOT_INVOICED, 0) + first_of(added, 0)
 
-    def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node) -> Node:
+    def _at_its_pace(self, whole: Node, rest: Node, without_pace: Node, one_off: Term = 0) -> Node:
         """A line's pace so far sets what is left of it, and a draw scales that as it scales the rest of the plan."""
-        planned = self._planned(left := whole * self._share_left)
+        share_of_one_off = 1 - first_of(self._planned(PERCENT_DONE), PERCENT_DONE) / 100
+        planned = self._planned(left := whole * self._share_left + one_off * share_of_one_off)
         return first_of(when(~planned.equals(0), self._planned(rest) * left / planned), without_pace)
 
     def _planned_over_drawn(self, figure: Node) -> Node:

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from trainbudget_batch.ledger.cover import Windows
 from trainbudget_batch.ledger.entries import ACTUAL, END, INVOICE, OVERFLOW, REMAINING, START
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.option import Option
@@ -19,6 +18,7 @@ from trainbudget_batch.risk.figures import COST, HOURS, OF_HOURS
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.schedule import Dates, DrawnPool, DrawnRun
 from trainbudget_batch.schedule.calendar import NOISE, Floats
+from trainbudget_batch.schedule.cover import Windows
 from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.timetable import Timetable
 

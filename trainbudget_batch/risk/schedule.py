@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainbudget_batch.formula.tree import Node, first_of
-from trainbudget_batch.ledger.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.time.months import MOST_DAYS
 from trainbudget_batch.risk.targets import FIRST_DAY
 from trainbudget_batch.schedule.calendar import NOISE, Floats
+from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane
 from trainbudget_batch.schedule.setting import Setting

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -13,6 +14,7 @@ from trainbudget_batch.schedule import without_pools
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.done import days_before_start, done_spans
 from trainbudget_batch.schedule.findings import Finding
+from trainbudget_batch.schedule.fixed_hours import with_room
 from trainbudget_batch.schedule.overruns import LATE, OVER_POOL, late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
@@ -176,17 +178,20 @@ class Timetable:
         quotas = with_unplaced_work(self._quotas, self._rows, {each.name: each.runs for each in requests})
         requests[:] = [charged(each, self._rows[each.name], quotas, pools) for each in requests]
         alternatives = Alternatives(setting.file.scenarios, self._rows, pools, quotas)
-        schedule = plan_schedule(
+        search = partial(
+            plan_schedule,
             pools,
-            requests,
             time_limit=setting.options.time_limit,
-            resize=alternatives.resize if self._today.finds_fixes else None,
             relocate=alternatives.relocate,
             now=self._now,
-            is_unchanged=self._today.is_unchanged,
             calendar=setting.calendar,
             currency=setting.file.currency,
         )
+        resize = alternatives.resize if self._today.finds_fixes else None
+        schedule = search(requests, resize=resize, is_unchanged=self._today.is_unchanged)
+        if not self._today.is_unchanged:
+            own = list(self._own_pools.values())
+            schedule = with_room(schedule, self._rows.values(), own, self._now, lambda more: search([*requests, *more]))
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal
         if approved and approved.optimal and self._today.is_unchanged:

@@ -12,7 +12,7 @@ from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
 from trainbudget_batch.model.money.costs import TOTAL_GPU_HOURS
 from trainbudget_batch.model.money.storage import STORAGE_COST, TOTAL_COST
 from trainbudget_batch.model.time.deadlines import MONTHS_OF_LINE, STRETCH_OF_LINE
-from trainbudget_batch.model.time.scheduled import USAGE_NOT_INVOICED
+from trainbudget_batch.model.time.scheduled import CHARGE_COVERED, INVOICED, USAGE_NOT_INVOICED
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import (
     COST_AT_COMPLETION,
@@ -62,7 +62,7 @@ def _by_the_month(kind: str, cost: Node, months: Node, stretch: Node) -> Charge:
 
 
 _PLANNED_BUFFER = progress.PLANNED_CONTINGENCY
-_BUFFER_SPENT = when(progress.IS_OVER, progress.CONTINGENCY_AT_COMPLETION, 0)
+_BUFFER_SPENT = when(progress.HAS_ENDED, progress.CONTINGENCY_AT_COMPLETION, 0)
 _BUFFER_PAID = smaller(
     progress.CONTINGENCY_AT_COMPLETION, progress.PAID_HOURS_AT_COMPLETION - progress.PAID_HOURS_SPENT + _BUFFER_SPENT
 )
@@ -125,17 +125,20 @@ _CHARGES: dict[Charge, Node] = {
 }
 """Each with the figure without which a file has no such charge."""
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
-ABOVE_CHARGE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, 0 * PAID_FOR_POOL)
-_PARTS = {
-    "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED, SPENT_COST),
-    "share_for_past": (smaller(PAID_FOR_CHARGE, progress.COMPUTE_COST_SPENT), PAID_FOR_POOL),
-    "share_for_future": (larger(0, PAID_FOR_CHARGE - progress.COMPUTE_COST_SPENT), PAID_FOR_POOL),
-    "share_above_charge": (ABOVE_CHARGE, PAID_FOR_POOL),
-}
-SHARES_FOR_POOL = {
-    name: when(PAID_FOR_POOL > 0, part / whole, 0 * PAID_FOR_POOL) for name, (part, whole) in _PARTS.items()
+_NONE = 0 * PAID_FOR_POOL
+_ABOVE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, _NONE)
+_IN_FULL = when((_ABOVE > 0) & given(CHARGE_COVERED) & given(INVOICED), PAID_FOR_CHARGE, _NONE)
+_AHEAD = larger(0, PAID_FOR_CHARGE - _IN_FULL - progress.COMPUTE_COST_SPENT)
+_SHARES = {
+    "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED) / SPENT_COST,
+    "share_for_past": (PAID_FOR_CHARGE - _IN_FULL - _AHEAD) / PAID_FOR_POOL,
+    "share_ahead": _AHEAD / PAID_FOR_POOL,
+    "share_above_charge": _ABOVE / PAID_FOR_POOL,
 }
 """The first is of a row's payments. The others share out what those leave for its pool, after its own months."""
+FOR_POOL = {name: when(PAID_FOR_POOL > 0, share, _NONE) for name, share in _SHARES.items()}
+FOR_POOL |= {"above_charge": _ABOVE, "paid_in_full": _IN_FULL, "paid_ahead": _AHEAD}
+"""What a row was paid above its pool's charge, for all the days that it was invoiced for, and for its days to come."""
 
 
 def charges_of(program: Program) -> list[Charge]:

@@ -131,6 +131,7 @@ ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
     label="Share done, estimated",
     unit="%",
 )
+HAS_ENDED = IS_OVER | first_of(ESTIMATED_PERCENT_DONE > 100 - 1e-7, False)
 _SHARE_DONE = first_of(ESTIMATED_PERCENT_DONE, PERCENT_DONE, 0) / 100
 STEP_PACE = first_of(STEP_TIME_AGAINST_PLAN, when(IS_TIMED & _HAS_REPORT, 1))
 """The logged time of a step against the plan's, where that says more than the plan does."""
@@ -174,7 +175,7 @@ HOURS_SPENT = Topic.PROGRESS.step(
     "The row reports these hours, or else they follow from its share done. Contingency is spent last.",
     first_of(
         _SPENT_SO_FAR,
-        when(IS_OVER, GPU_HOURS_AT_COMPLETION),
+        when(HAS_ENDED, GPU_HOURS_AT_COMPLETION),
         when(missing(EXTRAPOLATED_HOURS), HOURS_IN_BLOCKS * _SHARE_DONE + _DISCARDED - _AHEAD),
         (GPU_HOURS_AT_COMPLETION + _AHEAD - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED - _AHEAD,
     ),
@@ -187,7 +188,7 @@ REMAINING_GPU_HOURS = Topic.PROGRESS.result(
 )
 CONTINGENCY_AT_COMPLETION = when(given(_SPENT_SO_FAR), smaller(_BUFFER, REMAINING_GPU_HOURS), _BUFFER)
 SHARE_SPENT = first_of(
-    when(IS_OVER, 1),
+    when(HAS_ENDED, 1),
     when(GPU_HOURS_AT_COMPLETION > 0, HOURS_SPENT / (GPU_HOURS_AT_COMPLETION - CONTINGENCY_AT_COMPLETION)),
     _SHARE_DONE,
 )

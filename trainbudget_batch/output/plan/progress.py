@@ -33,7 +33,7 @@ def so_far(story: PlanStory) -> Iterator[Sentence]:
         unplanned = (option.usage or {}).get("unplanned_gpu_hours")
         outside = f", with {rounded(unplanned)} GPU-hours of jobs that are in no line" if unplanned else ""
         yield Sentence(f"{when}, the plan has spent {listed(spent)}{outside}.")
-    if accrued := round(sum(story.ledger.entries.filter(source=ACCRUAL)["expense"].drop_nulls()), 2):
+    if (accrued := round(sum(story.ledger.entries.filter(source=ACCRUAL)["expense"].drop_nulls()), 2)) > 0:
         yield Sentence(f"Closed months that still lack an invoice are accrued, at {story.money(accrued)}.")
     last = (option.usage or {}).get("last_date")
     if last and last < str(story.calendar.date_of((option.as_of or 0) - _STALE_DAYS - 1)):

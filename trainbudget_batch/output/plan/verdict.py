@@ -126,6 +126,8 @@ def _advice(story: PlanStory, run: Unscheduled) -> str:
     parts = [f"{capitalised(sure)}."] if sure else []
     if unsure:
         parts.append(f"A schedule exists if you {unsure}. Finding it again may take a higher --time-limit.")
+    if len(story.results.options) > 1:
+        return "To search for a fix, choose this option with --set."
     if not (parts or run.fixes_searched):
         return "The time ran out before a fix was found. Raise --time-limit."
     return " ".join(parts) or "No single change of GPU count or deadline was found to help."

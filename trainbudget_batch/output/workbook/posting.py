@@ -13,7 +13,7 @@ from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
 from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs
-from trainbudget_batch.model.money.charges import PAID, SHARES_FOR_POOL, charges_of
+from trainbudget_batch.model.money.charges import FOR_POOL, PAID, charges_of
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
@@ -36,7 +36,7 @@ _SIZES = (
 )  # fmt: skip
 _RUNS = ("runs", "places", "lanes")
 """These move nothing for GPUs that are rented as they are needed."""
-_SHARES = ("share_paid", "above_charge", *SHARES_FOR_POOL)
+_SHARES = ("share_paid", *FOR_POOL)
 """The formulas follow these."""
 _ZERO = 1e-6
 

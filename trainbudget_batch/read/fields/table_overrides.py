@@ -12,7 +12,7 @@ from trainbudget_batch.model.fields import CURRENCY, Input
 from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.spelling import compact
-from trainbudget_batch.model.tables import POOLS, TableSpec
+from trainbudget_batch.model.tables import POOLS, QUOTAS, TableSpec
 from trainbudget_batch.read.fields.overrides import Change, Override, by_row, read_overrides
 from trainbudget_batch.read.fields.values import CellReader, cells_of
 from trainbudget_batch.read.files.cells import record_places
@@ -49,7 +49,9 @@ class TableOverrides:
             bare = compact(row.removeprefix(f"{spec.name}.")) if row != spec.name else ""
             rows = pl.Series([compact(name or "") == bare for name in names])
             if rows.any() and (own := [each for each in given if self._takes(spec, each)]):
-                records = self._edited(records, rows, own, spec)
+                for edits in [[each] for each in own] if spec is QUOTAS and rows.sum() > 1 else [own]:
+                    meant = _quota_meant(records, rows, edits[0]) if spec is QUOTAS else rows
+                    records = self._edited(records, meant, edits, spec)
         return records
 
     def _takes(self, spec: TableSpec, given: Override) -> bool:
@@ -97,6 +99,16 @@ class TableOverrides:
             offer = offer_nearest(each.row, [name for name in self.row_names if name != each.row])
             raise InputError(f"{each}: No table with {each.name} has a row named {each.row}.{offer}")
         return by_row(left)
+
+
+def _quota_meant(records: pl.DataFrame, rows: pl.Series, given: Override) -> pl.Series:
+    """Of a team's several quotas, the one that has this field. A factor reaches all that have it."""
+    field = table_headers(QUOTAS.name).field_of(given.name)
+    if field and rows.sum() > 1:
+        rows &= records[field.name].is_not_null()
+        if not (rows.sum() == 1 or (rows.any() and given.sign in ("*", "/"))):
+            raise InputError(f"{given}: {given.row} has several quotas, so it is unclear which this is. Edit the file.")
+    return rows
 
 
 def _with_values(records: pl.DataFrame, rows: pl.Series, values: Values) -> pl.DataFrame:
