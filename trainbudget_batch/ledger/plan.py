@@ -11,6 +11,7 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
+from trainbudget_batch.ledger.coverage import Coverage
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
 from trainbudget_batch.ledger.ledger import Ledger
 from trainbudget_batch.ledger.lines import read_lines, with_one_spelling
@@ -142,28 +143,29 @@ class Plan:
         bases = [PLANNED, *[ACTUAL, REMAINING] * has_progress]
         lines = self._named(read_lines(self.checked, keys, bases))
         planned, current = (self.placing.planned, self.placing.current) if self.placing else ({}, {})
-        poster, payments = Poster(lines, charges_of(program), self.calendar), None
+        poster, coverage = Poster(lines, charges_of(program), self.calendar), None
         posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
         if self.file.actuals or lines["is_paid"].any():
             spans = poster.as_used(self._spans(lines, current), usage_spans(self.setting), self.setting.as_of)
-            payments = Payments(self.setting, lines, poster.planned(spans, is_current=True))
+            coverage = Coverage(self.setting, lines, poster.planned(spans, is_current=True))
         # What is left to pay is a formula of the plan for the months that the invoices leave open.
-        if payments and payments.values.width > 1:
-            self.checked = self.checked.with_values(payments.values)
+        if coverage and coverage.values.width > 1:
+            self.checked = self.checked.with_values(coverage.values)
             lines = self._named(read_lines(self.checked, keys, bases))
         if has_progress:
             poster, usage = Poster(lines, charges_of(self.checked.program), self.calendar), usage_spans(self.setting)
             outlook = poster.outlook(self._spans(lines, current), usage, self.setting.as_of)
             both = pl.concat([outlook, unplanned_entries(usage, lines)])
             posted.append(
-                self._settled(both, lines, self.setting.as_of or 0.0, payments.edges_of_pools if payments else ())
+                self._settled(both, lines, self.setting.as_of or 0.0, coverage.edges_of_pools if coverage else ())
             )
-        if payments:
+        if coverage:
+            payments = Payments(self.setting, coverage)
             posted[-1], self.room = payments.posted(posted[-1], lines, poster), payments.room
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
-        return Ledger(rows, lines, self.calendar, has_progress), payments.invoices.findings if payments else []
+        return Ledger(rows, lines, self.calendar, has_progress), coverage.invoices.findings if coverage else []
 
     def _spans(self, lines: pl.DataFrame, timetables: Mapping[str, Timetable]) -> pl.DataFrame:
         if not self.setting.is_timed:
