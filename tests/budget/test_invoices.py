@@ -240,6 +240,13 @@ def test_what_a_line_pays_ahead_of_its_hours_stays_in_its_month_and_pays_the_ren
     assert outcome(typed) == (JANUARY + FEBRUARY, RENT)
 
 
+def test_a_lines_invoices_for_the_whole_rent_leave_each_months_rent(run):
+    line = {"name": "base", "gpu_count": 8, **HALF, "start": "2027-01-16"}
+    batch = run({"pools": [HOURLY], "scenarios": [line]}, paid(f"01-31,base,{JANUARY}", f"02-28,base,{FEBRUARY}"))
+    for figure in ("expense", "cash"):
+        assert months(batch, figure) == [8 * 24 * days for days in (31, 28, 31, 30, 31, 30)]
+
+
 def test_an_overspend_in_a_pool_stays_in_its_month(run):
     plan = {"pools": [HOURLY], "scenarios": [{"name": "base", "gpu_count": 8, **HALF}]}
     batch = run(plan, paid(f"01-31,base,{JANUARY}", "02-28,base,20000"))

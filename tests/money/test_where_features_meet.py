@@ -120,6 +120,46 @@ def test_a_run_waits_for_fixed_hours_that_are_due(pool):
     assert later.fits and later.moves.is_empty()
 
 
+TRAINING = {"name": "train", "gpu": "H100", "gpu_count": 64, "duration_days": 31}
+EVALS = {"name": "evals", "gpu": "H100", "fixed_gpu_hours": 20_000, "deadline_days": 31}
+FREE = {name: value for name, value in QUARTER.items() if name != "price_per_gpu_hour"}
+
+
+@pytest.mark.parametrize(
+    ("pools", "rows", "as_of", "start_day"),
+    [
+        ([BURSTING], [TRAINING, EVALS | {"percent_done": 90}], 15, 15 + 2_000 / 1_536),
+        ([BURSTING], [TRAINING, EVALS | {"percent_done": 20, "spent_gpu_hours": 5_000}], 5, 5 + 20_000 / 1_536),
+        ([QUARTER | {"gpu_count": 120}], [TRAINING | {"gpu_count": 120}, EVALS], None, 20_000 / 2_880),
+        ([FREE, FREE | {"name": "other"}], [TRAINING, EVALS], None, 0),
+        (
+            [BURSTING],
+            [TRAINING, EVALS | {"after": "first"}, TRAINING | {"name": "first", "duration_days": 5}],
+            None,
+            5 + 20_000 / 1_536,
+        ),
+        # Waiting would leave no room for the run's contingency, which costs more.
+        (
+            [BURSTING | {"days": 59}],
+            [
+                TRAINING | {"duration_days": 35, "contingency_percent": 20},
+                EVALS | {"fixed_gpu_hours": 3_000, "earliest_day": 21},
+            ],
+            None,
+            0,
+        ),
+    ],
+)
+def test_a_run_waits_only_as_long_as_that_pays(pools, rows, as_of, start_day):
+    batch = tb.allocate({"pools": pools, "scenarios": rows}, as_of=as_of)
+    assert batch.fits and batch.schedule.filter(name="train")["start_day"].item() == pytest.approx(start_day, abs=0.1)
+
+
+def test_a_replan_makes_room_for_fixed_hours_that_have_not_begun():
+    plan = PLAN | {"pools": [BURSTING, FREE | {"name": "old", "gpu": "A100"}], "scenarios": [TRAINING, EVALS]}
+    assert tb.run(plan, from_=tb.run(plan), as_of=5).totals["cost_at_completion"] == pytest.approx(64 * 90 * 24 * 2)
+
+
 def test_the_contingency_of_a_run_that_has_ended_is_not_bought_later():
     rows = [{"name": "first", "gpu_count": 64, "duration_days": 40, "contingency_percent": 20}]
     rows += [{"name": "second", "gpu_count": 64, "earliest_date": "2027-03-01", "deadline_date": "2027-03-31"}]

@@ -84,12 +84,15 @@ class Payments:
             outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL
         )
         self.room = unused.filter(~IS_COVERED)
-        room, above = self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), pl.col("share_above_charge")
-        absorbed = (pl.col("room") / (above * _EXPENSE).sum().over(_OF_POOL)).clip(0, 1).fill_nan(0)
-        for_room = rows.join(room, on=_OF_POOL, maintain_order="left").with_columns(absorbed=absorbed)
-        for_room = _credited(for_room, "share_above_charge", "absorbed").select(rows.columns)
         past, of_invoice = _credited(rows, "share_for_past"), pl.col("of_invoice")
         in_full = _taken_off(covered, "paid_in_full").with_columns(basis=pl.lit(ACTUAL), of_invoice=True)
+        above = pl.concat([_negated(_credited(rows, "share_in_full_or_above")), in_full])
+        above = above.join(self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), on=_OF_POOL, maintain_order="left")
+        total = _EXPENSE.sum().over(_OF_POOL)
+        above = above.with_columns(
+            absorbed=pl.when(total > 1e-6).then((pl.col("room") / total).clip(0, 1)).otherwise(0)
+        )
+        for_room = _credited(above, "absorbed").select(rows.columns)
         # What is paid ahead of the line's hours lowers its charges to come, but pays for the pool's rent so far.
         later = _taken_off(to_come, "paid_ahead").with_columns(of_invoice=False)
         ahead = _credited(rows, "share_ahead")

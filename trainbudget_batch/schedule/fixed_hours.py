@@ -1,60 +1,96 @@
 """Leaves room in a schedule for fixed hours that have a deadline. They have no place, so the search cannot see them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Request, Schedule
-from trainbudget_batch.schedule.requests import Row
+from trainbudget_batch.schedule.records import Placement, Request, Schedule
+from trainbudget_batch.schedule.requests import Row, request_of
 from trainbudget_batch.schedule.spans import working_spans
 
 _STAND_INS = 8
-"""Runs that stand for one row's hours. Together they are as wide as the pool, so they can fill any gap."""
+"""Runs that stand for one row's hours in a pool. Together they are as wide as the pool, so they can fill any gap."""
 _NO_PRICE = 1e9
+"""Hours that cannot be bought count before any that can."""
 
 
-def with_room(
-    schedule: Schedule, rows: Iterable[Row], pools: Sequence[Pool], now: float, search: Callable[..., Schedule]
-) -> Schedule:
-    """`search` places the runs again, beside further requests. That is kept if it has the same runs, and pays less."""
-    dated = [row for row in rows if row["is_unscheduled"] and row["deadline_days"] and not row["is_over"]]
-    work = [each for row in dated if not row["after"] and (each := _stand_in(row, pools, now))]
-    lacking = _cost_of_lack(schedule, work, pools)
-    if not work or lacking <= _cost_of_lack(replace(schedule, placements=()), work, pools) * (1 + 1e-9):
-        return schedule
-    other, names = search(work), {each.name for each in work}
-    placements = tuple(run for run in other.placements if run.name not in names)
-    other = replace(schedule, placements=placements, pools=other.pools)
-    runs, other_runs = ({(run.name, run.run) for run in each.placements} for each in (schedule, other))
-    return other if runs == other_runs and _cost_of_lack(other, work, pools) < lacking * (1 - 1e-9) else schedule
+class FixedHours:
+    def __init__(
+        self, rows: Mapping[str, Row], awaited: Mapping[str, Sequence[str]], pools: Sequence[Pool], as_of: float | None
+    ) -> None:
+        self._rows, self._pools, self._as_of, self._now = rows, pools, as_of, as_of or 0.0
+        fixed = (row for row in rows.values() if row["is_unscheduled"] and row["needs_pool"] and self._left(row) > 0)
+        self._work = [request_of(row, rows, awaited.get(row["name"], ()), pools) for row in fixed]
 
+    def _left(self, row: Row) -> float:
+        left = None if self._as_of is None else row["remaining_gpu_hours"]
+        return 0.0 if row["is_over"] else (row["total_gpu_hours"] or 0.0) if left is None else left
 
-def _stand_in(row: Row, pools: Sequence[Pool], now: float) -> Request | None:
-    hours = (row["total_gpu_hours"] or 0) - (row["spent_gpu_hours"] or 0)
-    suitable = (pool for pool in pools if row["pool"] in (None, pool.name) and row["gpu"] == pool.gpu)
-    if hours <= 0 or not row["needs_pool"] or not (pool := next(suitable, None)) or not pool.usable_gpus:
-        return None
-    first, last = max(row["earliest_day"] or 0, now, pool.first_day), min(row["deadline_days"], pool.last_day)
-    nodes = pool.nodes_for(pool.usable_gpus)
-    runs = min(nodes, _STAND_INS)
-    gpus = nodes // runs * pool.gpus_per_node
-    days = min(hours / (24 * gpus * runs), pool.working_days(first, last))
-    return Request(row["name"], None, None, runs, pool.gpu, gpus, days, pool.name, first, last, ()) if days else None
+    def _pools_of(self, name: str) -> list[Pool]:
+        row = self._rows[name]
+        return [pool for pool in self._pools if row["pool"] in (None, pool.name) and row["gpu"] == pool.gpu]
 
+    def with_room(self, schedule: Schedule, search: Callable[[list[Request]], Schedule]) -> Schedule:
+        """`search` places the runs again beside further ones. That is kept if it has the same runs, and pays less."""
+        due = [each for each in self._work if each.deadline_days]
+        if not due or self._lack(schedule.placements, due) <= self._lack((), due) * (1 + 1e-9):
+            return schedule
+        other = search([each for work in due for each in self._stand_ins(work)])
+        placed = tuple(run for run in other.placements if run.name in self._rows)
+        has_same_runs = {(run.name, run.run) for run in placed} == {(run.name, run.run) for run in schedule.placements}
+        now, before = (self._lack(each, self._work, with_contingency=True) for each in (placed, schedule.placements))
+        return (
+            replace(schedule, placements=placed, pools=other.pools)
+            if has_same_runs and now < before - 1e-3
+            else schedule
+        )
 
-def _cost_of_lack(schedule: Schedule, work: Sequence[Request], pools: Sequence[Pool]) -> float:
-    """Of the hours that the pools cannot hold. Where they cannot be bought, they count before any price."""
-    cost = 0.0
-    for pool in (each for each in schedule.pools if work and each.name in {own.name for own in pools}):
-        runs = (run for run in schedule.placements if run.pool == pool.name)
-        parts = ((run, working_spans(run.name, pool, run.start_day, run.end_day, 0)) for run in runs)
-        held = [(span.start, span.end, run.gpu_count) for run, spans in parts for span in spans]
-        own = (each for each in work if each.pool == pool.name)
-        asked = [(x.earliest_day, x.deadline_days, 24 * x.runs * x.gpu_count * x.elapsed_days) for x in own]
-        blocks, windows = (np.array(each, float).reshape(-1, 3).T[..., None] for each in (held, asked))
-        price = _NO_PRICE if pool.overflow_price is None else pool.overflow_price
-        cost += price * float(hours_not_held(Blocks.of_pools([pool]), Blocks(*blocks), Windows(*windows))[0])
-    return cost
+    def _stand_ins(self, work: Request) -> Iterator[Request]:
+        pools = [pool for pool in self._pools_of(work.name) if pool.usable_gpus]
+        for pool in pools:
+            days = self._left(self._rows[work.name]) / (24 * sum(each.usable_gpus for each in pools))
+            first, last = max(work.earliest_day, self._now, pool.first_day), min(work.deadline_days or 0, pool.last_day)
+            days, nodes = min(days, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
+            for at in range(min(nodes, _STAND_INS) if days else 0):
+                name, gpus = f"{work.name}\0{pool.name}\0{at}", len(range(at, nodes, _STAND_INS)) * pool.gpus_per_node
+                yield Request(name, None, None, 1, pool.gpu, gpus, days, pool.name, first, last, work.after)
+
+    def _lack(self, runs: Sequence[Placement], work: Sequence[Request], with_contingency: bool = False) -> float:
+        """The cost of the hours that the pools cannot hold. Pools that share some work are settled as one."""
+        shared = {pool: tuple(pools) for each in work for pools in [self._pools_of(each.name)] for pool in pools}
+        ends, cost = {run.name: run.end_day for run in sorted(runs, key=lambda run: run.end_day)}, 0.0
+        for pools in dict.fromkeys(shared.get(pool, (pool,)) for pool in self._pools):
+            own, price = (
+                [(run, pool) for run in runs for pool in pools if run.pool == pool.name],
+                pools[0].overflow_price,
+            )
+            parts = [(run, x) for run, pool in own for x in working_spans("", pool, run.start_day, run.end_day, 0)]
+            held = [(span.start, span.end, run.gpu_count) for run, span in parts]
+            asked = [self._window(each, ends) for each in work if pools[0] in self._pools_of(each.name)]
+            asked += self._contingency([run for run, _ in own]) if with_contingency and price is not None else []
+            offered = [segment for pool in pools for segment in pool.segments]
+            of_pools, of_runs, windows = (
+                np.array(x, float).reshape(-1, 3).T[..., None] for x in (offered, held, asked)
+            )
+            lacking = hours_not_held(Blocks(*of_pools), Blocks(*of_runs), Windows(*windows))[0]
+            cost += lacking * (_NO_PRICE if price is None else price)
+        return cost
+
+    def _window(self, work: Request, ends: Mapping[str, float]) -> tuple[float, float, float]:
+        first = max([work.earliest_day, self._now, *(ends.get(name, 0) for name in work.after)])
+        return first, work.deadline_days or math.inf, self._left(self._rows[work.name])
+
+    def _contingency(self, runs: Sequence[Placement]) -> Iterator[tuple[float, float, float]]:
+        """What each row has left beyond the hours of its runs, from its start on."""
+        by_name: dict[str, list[Placement]] = {}
+        for run in runs:
+            by_name.setdefault(run.name, []).append(run)
+        for name, own in by_name.items():
+            row = self._rows[name]
+            held = sum(24 * run.gpu_count * max(0.0, run.end_day - max(run.start_day, self._now)) for run in own)
+            hours = self._left(row) - held * row["running_share"]
+            yield max(self._now, min(run.start_day for run in own)), math.inf, max(0.0, hours)

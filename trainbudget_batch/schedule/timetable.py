@@ -14,7 +14,7 @@ from trainbudget_batch.schedule import without_pools
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.done import days_before_start, done_spans
 from trainbudget_batch.schedule.findings import Finding
-from trainbudget_batch.schedule.fixed_hours import with_room
+from trainbudget_batch.schedule.fixed_hours import FixedHours
 from trainbudget_batch.schedule.overruns import LATE, OVER_POOL, late_by_length, overruns
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane, Placement, Quota, Request, Schedule, Unscheduled
@@ -189,9 +189,9 @@ class Timetable:
         )
         resize = alternatives.resize if self._today.finds_fixes else None
         schedule = search(requests, resize=resize, is_unchanged=self._today.is_unchanged)
-        if not self._today.is_unchanged:
-            own = list(self._own_pools.values())
-            schedule = with_room(schedule, self._rows.values(), own, self._now, lambda more: search([*requests, *more]))
+        if not (approved and self._today.is_unchanged and self._now <= (approved.as_of or 0)):
+            fixed = FixedHours(self._rows, self.awaited, list(self._own_pools.values()), self._today.as_of)
+            schedule = fixed.with_room(schedule, lambda more: search([*requests, *more]))
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal
         if approved and approved.optimal and self._today.is_unchanged:

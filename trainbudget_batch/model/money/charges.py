@@ -133,7 +133,7 @@ _SHARES = {
     "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED) / SPENT_COST,
     "share_for_past": (PAID_FOR_CHARGE - _IN_FULL - _AHEAD) / PAID_FOR_POOL,
     "share_ahead": _AHEAD / PAID_FOR_POOL,
-    "share_above_charge": _ABOVE / PAID_FOR_POOL,
+    "share_in_full_or_above": (_IN_FULL + _ABOVE) / PAID_FOR_POOL,
 }
 """The first is of a row's payments. The others share out what those leave for its pool, after its own months."""
 FOR_POOL = {name: when(PAID_FOR_POOL > 0, share, _NONE) for name, share in _SHARES.items()}
