@@ -212,3 +212,28 @@ def test_an_option_with_no_name_is_set_by_the_one_that_it_is_given(plan):
     offers = [{"gpu": "H100", "price_per_gpu_hour": 3}, {"gpu": "A100", "price_per_gpu_hour": 2}]
     batch = tb.run(plan(scenarios=WORK, compare_by="offer", grid={"offer": offers}), set={"offer": "A100"})
     assert totals(batch) == approx({"A100": 2 * HOURS})
+
+
+DATED = {"kind": "plan", "start_date": "2027-01-01"}
+
+
+@pytest.mark.parametrize("key", ["name", "Account", "Kind", "value", "position", "item", "period"])
+def test_any_label_or_the_name_groups_a_workbook_and_a_ledger(plan, key):
+    rows = [held(name, 8, 10, price_per_gpu_hour=2, labels={} if key == "name" else {key: name}) for name in "ab"]
+    batch = tb.run(plan(**DATED, scenarios=rows), by=key)
+    again = tb.run(batch.write("written.xlsx"))
+    assert again.subtotals["total_cost"].to_list() == approx([3_840, 3_840])
+    assert batch.ledger.group_by("line" if key == "name" else batch.ledger.columns[6]).len().height == 2
+
+
+def test_options_by_name_have_a_budget_sheet(plan):
+    rows = [held(name, 8, days, price_per_gpu_hour=2) for name, days in (("a", 10), ("b", 5))]
+    written = tb.run(plan(**DATED, compare_by="name", scenarios=rows)).write("written.xlsx")
+    assert tb.run(written).options["total_cost"].to_list() == approx([1_920, 3_840])
+
+
+@pytest.mark.parametrize("field", ["pool", "team"])
+def test_a_default_that_is_named_default_is_read_again(plan, field):
+    pools = [{"name": name, "gpu": "H100", "gpu_count": 8, "days": 12} for name in ("default", "other")]
+    batch = tb.run(plan(**DATED, pools=pools, defaults={field: "default"}, scenarios=[held("a", 8, 10)]))
+    assert tb.run(batch.write("written.xlsx")).scenarios[field].to_list() == ["default"]

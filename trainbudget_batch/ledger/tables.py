@@ -76,7 +76,7 @@ def ledger_table(plan: "Plan", labels: dict[str, str]) -> pl.DataFrame:
     """`labels` has each label's column in a table of scenarios. The lines of a very large grid have no names."""
     ledger, calendar = plan.ledger, plan.calendar
     own = {columns.label(h): f"{name} (label)" if name in _OWNERS + _DETAILS else name for h, name in labels.items()}
-    lines = plan.checked.rows(ledger.lines.drop_nulls("name")["position"], {}, own).rename({"name": "line", **own})
+    lines = plan.checked.rows(ledger.lines.drop_nulls("name")["position"], {}, own).rename({"name": "line"})
     keys = ("option", "basis", "position", "item", "period", "team", "pool", "gpu", "kind", "source")
     groups = spread(ledger.entries, calendar.month_starts, calendar).group_by(keys)
     rows = groups.agg(*(whole_sum(pl.col(name)) for name in _AMOUNTS), start_day=START.min(), end_day=END.max())
@@ -84,4 +84,4 @@ def ledger_table(plan: "Plan", labels: dict[str, str]) -> pl.DataFrame:
     start, end = calendar.date_columns() or [pl.lit(None, pl.Date)] * 2
     rows = rows.with_columns(pl.when(plan.has_options).then("option"), start=start, end=end)
     rows = ledger.named_periods(rows, "month").join(lines, on="position", how="left", maintain_order="left")
-    return rows.with_columns(pl.col("line").fill_null(pl.col("item"))).select(*_OWNERS, *own.values(), *_DETAILS)
+    return rows.with_columns(pl.col("line").fill_null(pl.col("item"))).select(*_OWNERS, *own, *_DETAILS).rename(own)

@@ -30,13 +30,14 @@ _ROWS_ABOVE_A_TABLE = 100
 def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
     """One record. A row of headers over one of values serves too."""
     rows = sheet.top_rows(_MOST_ROWS)
-    if table := _under_headers(sheet, rows, field_of, document):
+    headers = _header_rows(rows, field_of)
+    if table := _under_headers(sheet, rows, min(headers, default=None), field_of, document):
         return table
     columns = []
     value_column = unit_column = None
     for row, texts in rows.items():
-        if at := _value_column(texts):
-            value_column = at
+        if row in headers:
+            value_column = headers[row]
             unit_column = next((at for at, text in texts.items() if compact(text) in ("unit", "units")), None)
             continue
         first = min(texts)
@@ -128,9 +129,12 @@ def _is_value_of(field: Input, text: str) -> bool:
     return field is GPU and len(text) < 30 and bool(re.search(r"[A-Za-z].*\d", text))
 
 
-def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, document: Document) -> Table | None:
+def _under_headers(
+    sheet: Sheet, rows: dict[int, Texts], first_header: int | None, field_of: FieldOf, document: Document
+) -> Table | None:
     is_one_column = len({at for texts in rows.values() for at in texts}) == 1
-    named = [set(filter(None, map(field_of, texts.values()))) for texts in rows.values() if not _value_column(texts)]
+    above = (texts for row, texts in rows.items() if first_header is None or row < first_header)
+    named = [set(filter(None, map(field_of, texts.values()))) for texts in above]
     if not (max(map(len, named), default=0) > 1 or (is_one_column and sum(map(bool, named)) == 1)):
         return None
     layout = find_layout(sheet, field_of, may_turn=False)
@@ -138,11 +142,16 @@ def _under_headers(sheet: Sheet, rows: dict[int, Texts], field_of: FieldOf, docu
     return replace(table, keyed=True) if table and table.height == 1 else None
 
 
-def _value_column(texts: Texts) -> int | None:
-    """The column headed Value, if this row is a header."""
-    first, *others = texts
-    found = (at for at in others if _VALUE_HEADER.fullmatch(compact(texts[at])))
-    return None if compact(texts[first]) == "title" else next(found, None)
+def _header_rows(rows: dict[int, Texts], field_of: FieldOf) -> dict[int, int]:
+    """Each with its column headed Value. A name such as Pool may have the value default, and heads nothing."""
+    found: dict[int, int] = {}
+    for row, texts in rows.items():
+        first, *others = texts
+        field, at = field_of(texts[first]), next((x for x in others if _VALUE_HEADER.fullmatch(compact(texts[x]))), 0)
+        is_under_header = found and texts[first] not in (rows[each].get(first) for each in found)
+        if at and not (field and (is_under_header or field.name in ("title", "pool", "team"))):
+            found[row] = at
+    return found
 
 
 def _in_one_cell(text: str, field_of: FieldOf) -> tuple[str, str] | None:
