@@ -247,6 +247,14 @@ def test_a_lines_invoices_for_the_whole_rent_leave_each_months_rent(run):
         assert months(batch, figure) == [8 * 24 * days for days in (31, 28, 31, 30, 31, 30)]
 
 
+@pytest.mark.parametrize("start", ["2027-01-01", "2027-01-16"])
+def test_a_pooled_lines_one_off_cost_stays_in_the_month_of_its_invoice(run, start):
+    line = {"name": "base", "gpu_count": 8, "fixed_cost": 30_000, **HALF, "start": start}
+    rows = paid(f"01-31,base,{JANUARY + 30_000}", f"02-28,base,{FEBRUARY}")
+    expense = run({"pools": [HOURLY], "scenarios": [line]}, rows).spend["expense"]
+    assert [expense[0], expense[1]] == pytest.approx([JANUARY + 30_000, FEBRUARY])
+
+
 def test_an_overspend_in_a_pool_stays_in_its_month(run):
     plan = {"pools": [HOURLY], "scenarios": [{"name": "base", "gpu_count": 8, **HALF}]}
     batch = run(plan, paid(f"01-31,base,{JANUARY}", "02-28,base,20000"))

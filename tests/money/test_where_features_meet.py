@@ -132,6 +132,8 @@ FREE = {name: value for name, value in QUARTER.items() if name != "price_per_gpu
         ([BURSTING], [TRAINING, EVALS | {"percent_done": 20, "spent_gpu_hours": 5_000}], 5, 5 + 20_000 / 1_536),
         ([QUARTER | {"gpu_count": 120}], [TRAINING | {"gpu_count": 120}, EVALS], None, 20_000 / 2_880),
         ([FREE, FREE | {"name": "other"}], [TRAINING, EVALS], None, 0),
+        ([FREE, FREE | {"name": "later", "available_from": 59}], [TRAINING, EVALS], None, 20_000 / 1_536),
+        ([BURSTING], [TRAINING, EVALS | {"status": "running"}], 10, 10 + 20_000 * 21 / 31 / 1_536),
         (
             [BURSTING],
             [TRAINING, EVALS | {"after": "first"}, TRAINING | {"name": "first", "duration_days": 5}],

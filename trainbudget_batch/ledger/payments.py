@@ -74,9 +74,9 @@ class Payments:
             each.drop("pool").join(shares, on=LINE, maintain_order="left")
             for each in (paid.filter(basis=ACTUAL), self._coverage.closed, self._coverage.charges_covered, to_come)
         )
-        rows = _negated(pl.concat([_credited(paid, "share_not_one_off"), closed])).with_columns(
-            basis=pl.lit(ACTUAL), kind=pl.lit(WORK.kind), source=pl.lit("plan"), of_invoice=is_of(self._invoices.rows)
-        )
+        labels = {"basis": pl.lit(ACTUAL), "kind": pl.lit(WORK.kind), "source": pl.lit("plan")}
+        in_full = _taken_off(covered, "paid_in_full").with_columns(**labels, of_invoice=True)
+        rows = pl.concat([paid, _negated(closed)]).with_columns(**labels, of_invoice=is_of(self._invoices.rows))
         if rows.is_empty():
             return rows
         paid_to = max([self._today, *paid["end"].drop_nulls()])
@@ -84,15 +84,12 @@ class Payments:
             outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL
         )
         self.room = unused.filter(~IS_COVERED)
+        rows = pl.concat([rows, in_full])
         past, of_invoice = _credited(rows, "share_for_past"), pl.col("of_invoice")
-        in_full = _taken_off(covered, "paid_in_full").with_columns(basis=pl.lit(ACTUAL), of_invoice=True)
-        above = pl.concat([_negated(_credited(rows, "share_in_full_or_above")), in_full])
-        above = above.join(self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), on=_OF_POOL, maintain_order="left")
-        total = _EXPENSE.sum().over(_OF_POOL)
-        above = above.with_columns(
-            absorbed=pl.when(total > 1e-6).then((pl.col("room") / total).clip(0, 1)).otherwise(0)
-        )
-        for_room = _credited(above, "absorbed").select(rows.columns)
+        above = rows.join(self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), on=_OF_POOL, maintain_order="left")
+        total = (_EXPENSE * pl.col("share_above_charge")).sum().over(_OF_POOL)
+        above = above.with_columns(absorbed=(pl.col("room") / total).clip(0, 1).fill_nan(0))
+        for_room = _credited(above, "share_above_charge", "absorbed").select(rows.columns)
         # What is paid ahead of the line's hours lowers its charges to come, but pays for the pool's rent so far.
         later = _taken_off(to_come, "paid_ahead").with_columns(of_invoice=False)
         ahead = _credited(rows, "share_ahead")

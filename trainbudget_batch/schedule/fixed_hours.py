@@ -28,6 +28,10 @@ class FixedHours:
 
     def _left(self, row: Row) -> float:
         left = None if self._as_of is None else row["remaining_gpu_hours"]
+        first, last = row["earliest_day"] or 0.0, row["deadline_days"]
+        if left and last and first < self._now and row["is_unreported"] and row["stated_status"] == "running":
+            # Fixed work that reports nothing has gone as planned.
+            return float(left * max(0.0, last - self._now) / (last - first))
         return 0.0 if row["is_over"] else (row["total_gpu_hours"] or 0.0) if left is None else left
 
     def _pools_of(self, name: str) -> list[Pool]:
@@ -51,13 +55,15 @@ class FixedHours:
 
     def _stand_ins(self, work: Request) -> Iterator[Request]:
         pools = [pool for pool in self._pools_of(work.name) if pool.usable_gpus]
+        only = pools[0].name if len(pools) == 1 else None
         for pool in pools:
+            first = max(work.earliest_day, self._now, min(each.first_day for each in pools))
+            last = min(work.deadline_days or 0, max(each.last_day for each in pools))
             days = self._left(self._rows[work.name]) / (24 * sum(each.usable_gpus for each in pools))
-            first, last = max(work.earliest_day, self._now, pool.first_day), min(work.deadline_days or 0, pool.last_day)
             days, nodes = min(days, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
             for at in range(min(nodes, _STAND_INS) if days else 0):
                 name, gpus = f"{work.name}\0{pool.name}\0{at}", len(range(at, nodes, _STAND_INS)) * pool.gpus_per_node
-                yield Request(name, None, None, 1, pool.gpu, gpus, days, pool.name, first, last, work.after)
+                yield Request(name, None, None, 1, pool.gpu, gpus, days, only, first, last, work.after)
 
     def _lack(self, runs: Sequence[Placement], work: Sequence[Request], with_contingency: bool = False) -> float:
         """The cost of the hours that the pools cannot hold. Pools that share some work are settled as one."""

@@ -127,16 +127,13 @@ _CHARGES: dict[Charge, Node] = {
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
 _NONE = 0 * PAID_FOR_POOL
 _ABOVE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, _NONE)
-_IN_FULL = when((_ABOVE > 0) & given(CHARGE_COVERED) & given(INVOICED), PAID_FOR_CHARGE, _NONE)
+_IS_PAID_UP = (PAID_FOR_POOL >= progress.CHARGE_DUE * (1 - 1e-9)) & given(CHARGE_COVERED) & given(INVOICED)
+_IN_FULL = when(_IS_PAID_UP, PAID_FOR_CHARGE, _NONE)
 _AHEAD = larger(0, PAID_FOR_CHARGE - _IN_FULL - progress.COMPUTE_COST_SPENT)
-_SHARES = {
-    "share_not_one_off": (PAID_FOR_POOL + progress.OF_TIME_INVOICED) / SPENT_COST,
-    "share_for_past": (PAID_FOR_CHARGE - _IN_FULL - _AHEAD) / PAID_FOR_POOL,
-    "share_ahead": _AHEAD / PAID_FOR_POOL,
-    "share_in_full_or_above": (_IN_FULL + _ABOVE) / PAID_FOR_POOL,
-}
-"""The first is of a row's payments. The others share out what those leave for its pool, after its own months."""
-FOR_POOL = {name: when(PAID_FOR_POOL > 0, share, _NONE) for name, share in _SHARES.items()}
+_EXCESS = SPENT_COST - progress.OF_TIME_INVOICED - _IN_FULL
+_PARTS = {"share_for_past": PAID_FOR_CHARGE - _IN_FULL - _AHEAD, "share_ahead": _AHEAD, "share_above_charge": _ABOVE}
+"""Each is a share of what the row's payments leave, month by month, after its own months and a charge paid in full."""
+FOR_POOL = {name: when(_EXCESS > 1e-6, part / _EXCESS, _NONE) for name, part in _PARTS.items()}
 FOR_POOL |= {"above_charge": _ABOVE, "paid_in_full": _IN_FULL, "paid_ahead": _AHEAD}
 """What a row was paid above its pool's charge, for all the days that it was invoiced for, and for its days to come."""
 

@@ -277,9 +277,12 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
     when(given(SPENT_COST), when(IS_OVER, OWED_FOR_USAGE, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
     display=Display.MONEY,
 )
-PAID_FOR_POOL = when(costs.IN_PRICED_POOL & given(SPENT_COST), larger(0, SPENT_COST - larger(0, _OWN_BILLS)))
+PAID_FOR_POOL = when(
+    costs.IN_PRICED_POOL & given(SPENT_COST), larger(0, SPENT_COST - larger(0, larger(_OWN_BILLS, OF_TIME_INVOICED)))
+)
 """What a row in a priced pool was paid above its own bills."""
-PAID_FOR_CHARGE = smaller(PAID_FOR_POOL, COMPUTE_COST_AT_COMPLETION * first_of(scheduled.CHARGE_COVERED, 1))
+CHARGE_DUE = COMPUTE_COST_AT_COMPLETION * first_of(scheduled.CHARGE_COVERED, 1)
+PAID_FOR_CHARGE = smaller(PAID_FOR_POOL, CHARGE_DUE)
 _CHARGE_REPLACED = when(missing(scheduled.INVOICED), COMPUTE_COST_SPENT, 0)
 """A typed spent_cost is all of a row's money so far, while its invoices may be for its other costs alone."""
 _CHARGE_LEFT = when(costs.IN_PRICED_POOL, COMPUTE_COST_AT_COMPLETION - larger(PAID_FOR_CHARGE, _CHARGE_REPLACED), 0)

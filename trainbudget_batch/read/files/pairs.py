@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
+from trainbudget_batch.formula.tree import Type
 from trainbudget_batch.model.fields import Choice, Input, Number, Topic
 from trainbudget_batch.model.gpus.hardware import GPU
 from trainbudget_batch.model.money.costs import DISCOUNT_PERCENT
 from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, SIGN, compact
 from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
-from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, RUNS
+from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, NAME, RUNS
 from trainbudget_batch.read.files.cells import PLACE, Sheet
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
@@ -31,7 +32,7 @@ def read_pairs(sheet: Sheet, field_of: FieldOf, document: Document) -> Table:
     """One record. A row of headers over one of values serves too."""
     rows = sheet.top_rows(_MOST_ROWS)
     headers = _header_rows(rows, field_of)
-    if table := _under_headers(sheet, rows, min(headers, default=None), field_of, document):
+    if table := _under_headers(sheet, rows, headers, field_of, document):
         return table
     columns = []
     value_column = unit_column = None
@@ -130,11 +131,16 @@ def _is_value_of(field: Input, text: str) -> bool:
 
 
 def _under_headers(
-    sheet: Sheet, rows: dict[int, Texts], first_header: int | None, field_of: FieldOf, document: Document
+    sheet: Sheet, rows: dict[int, Texts], headers: dict[int, int], field_of: FieldOf, document: Document
 ) -> Table | None:
     is_one_column = len({at for texts in rows.values() for at in texts}) == 1
-    above = (texts for row, texts in rows.items() if first_header is None or row < first_header)
-    named = [set(filter(None, map(field_of, texts.values()))) for texts in above]
+    # A value may be a field's name too, as that of group_by is.
+    names = (
+        [text for at, text in texts.items() if at not in headers.values()]
+        for row, texts in rows.items()
+        if row not in headers
+    )
+    named = [set(filter(None, map(field_of, each))) for each in names]
     if not (max(map(len, named), default=0) > 1 or (is_one_column and sum(map(bool, named)) == 1)):
         return None
     layout = find_layout(sheet, field_of, may_turn=False)
@@ -143,15 +149,24 @@ def _under_headers(
 
 
 def _header_rows(rows: dict[int, Texts], field_of: FieldOf) -> dict[int, int]:
-    """Each with its column headed Value. A name such as Pool may have the value default, and heads nothing."""
+    """Each with its column headed Value."""
     found: dict[int, int] = {}
     for row, texts in rows.items():
         first, *others = texts
-        field, at = field_of(texts[first]), next((x for x in others if _VALUE_HEADER.fullmatch(compact(texts[x]))), 0)
-        is_under_header = found and texts[first] not in (rows[each].get(first) for each in found)
-        if at and not (field and (is_under_header or field.name in ("title", "pool", "team"))):
+        at = next((each for each in others if _VALUE_HEADER.fullmatch(compact(texts[each]))), None)
+        field, headings = field_of(texts[first]), {rows[each][column] for each, column in found.items()}
+        if at and not (field and _is_pair(field, [texts[each] for each in others if each <= at], headings)):
             found[row] = at
     return found
+
+
+def _is_pair(field: Input, texts: list[str], headings: set[str]) -> bool:
+    """Whether a word such as default, the last of the texts, is the field's value or a note on it."""
+    *before, word = texts
+    if field.name in ("title", "group_by", "compare_by") or re.search(r"\d", "".join(before)):
+        return True
+    may_be_so = bool(before) or (field.type is Type.TEXT and field is not NAME)
+    return may_be_so and (word not in headings if headings else word == "default")
 
 
 def _in_one_cell(text: str, field_of: FieldOf) -> tuple[str, str] | None:
