@@ -246,7 +246,7 @@ _SLIP = sum(first_of(when(~each.equals(1), cost * (each - 1)), 0) for cost, each
 _MONTHLY, _TOTAL = _STORAGE + _RECURRING + _SLIP, TOTAL_COST + _SLIP
 # A priced pool's hours are paid with its commitment, so a row's own bills leave them out.
 _IS_BILLED, _CHARGE = ~costs.IN_PRICED_POOL, when(costs.IN_PRICED_POOL, COMPUTE_COST, 0)
-_HELD = first_of(when(IS_RECURRING, COMPUTE_COST - _CHARGE), 0) + first_of(when(IS_RECURRING, ELECTRICITY_COST), 0)
+_HELD = first_of(when(IS_RECURRING & _IS_BILLED, COMPUTE_COST), 0) + first_of(when(IS_RECURRING, ELECTRICITY_COST), 0)
 OF_TIME = _HELD * STRETCH_OF_HOURS + _MONTHLY
 """What an invoice replaces for the time that it covers. Of a run, that is only its storage and monthly cost."""
 NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED

@@ -146,7 +146,11 @@ class BudgetSheet:
 
     def _figure(self, value: float | None, formula: str | None, style: styles.CellStyle) -> Cell:
         is_blank = IS_WITHHELD if self._formulas else IS_EDITED
-        return Cell(value or 0, style, unless(is_blank, formula)) if formula else Cell(None, style)
+        return (
+            Cell(value if value and round(value, 8) else 0, style, unless(is_blank, formula))
+            if formula
+            else Cell(None, style)
+        )
 
     def _across(self, name: str, row: Row, months: list[Any]) -> str:
         if name == "variance":
@@ -159,7 +163,9 @@ class BudgetSheet:
             return self._across(name, row, [month])
         if row["level"] == LINE:
             # An approved budget follows no edit.
-            return self._formulas.get((name, row["group"], row["line"], month), literal(value) if value else None)
+            formula = self._formulas.get((name, row["group"], row["line"], month), literal(value) if value else None)
+            # Amounts that cancel would show as -0.
+            return formula if value and round(value, 8) else formula and f"ROUND({formula},8)"
         letters, top = self._letters[month], self._tops[name]
         first, last = top + self._firsts[row["group"]], top + row["row"] - 1
         terms = [f"SUM({letters}{first}:{letters}{last})"] * (last >= first)
