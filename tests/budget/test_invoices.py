@@ -573,3 +573,12 @@ def test_a_late_runs_storage_is_due_from_its_own_start(run, more, as_of):
 def test_an_invoice_of_the_day_after_does_not_count_beside_usage(run):
     plan = {"scenarios": [DISK], "usage": [{"job": "x", "date": "2027-02-01", "gpu_hours": 0.0}]}
     assert run(plan, paid("01-31,disk,100", "02-02,disk,900"), as_of="2027-02-01").totals["spent_cost"] == 100
+
+
+def test_a_reforecasts_set_leaves_the_approved_side_of_a_diff_alone(run, tmp_path):
+    plan = {"scenarios": [DISK]}
+    approved = run(plan).write(tmp_path / "approved.json")
+    (invoices := tmp_path / "january.csv").write_text(paid("01-31,disk,100"))
+    limit = {"max_total_increase": {"cost_at_completion": "5%"}}
+    found = tb.diff(approved, plan, from_=approved, actuals=invoices, set={"disk.monthly_cost": 130}, **limit)
+    assert [each.value for each in found.violations] == pytest.approx([25])

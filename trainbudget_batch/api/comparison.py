@@ -90,7 +90,9 @@ def _sides(asked: Request, sources: list[AnySource], what_if: Mapping[str, objec
     changed = replace(asked.reading, overrides=with_what_if(asked.reading.overrides, what_if))
     sides = [*((each, asked.reading) for each in sources[:-1]), (sources[-1], changed)]
     if sources[0] is not sources[-1] and _is_result(sources[0]):
-        sides[0] = sources[0], replace(asked.reading, exports=None, actuals=(), is_as_stored=True)
+        # In a reforecast, --set says what has changed since the old plan was approved.
+        overrides = {} if asked.given.keys() & {"from_", "as_of", "usage", "actuals"} else asked.reading.overrides
+        sides[0] = sources[0], replace(asked.reading, overrides=overrides, exports=None, actuals=(), is_as_stored=True)
     known = [None if reading.overrides else asked.leaves_as_it_is(source) for source, reading in sides]
     unread = [side for side, results in zip(sides, known, strict=True) if results is None]
     read = iter(asked.results(unread, finds_fixes=False) if unread else ())
