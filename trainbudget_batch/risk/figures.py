@@ -48,7 +48,6 @@ from trainbudget_batch.risk.targets import HAS_STARTED
 COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
 _DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
 _SHARE_PAST = progress.ESTIMATED_PERCENT_DONE / 100
-_HAS_ENDED = first_of(_SHARE_PAST > 1 - 1e-9, False)
 _TIMING: dict[str, Node] = {
     "running_share": RUNNING_SHARE,
     "places": costs.PLACES,
@@ -139,7 +138,7 @@ class Figures:
         """Of a run under way that reports nothing. More work makes its past a smaller share, and more GPUs do not."""
         by_hours, by_days = self._planned_over_drawn(costs.TOTAL_GPU_HOURS), self._planned_over_drawn(ELAPSED_DAYS)
         share = _SHARE_PAST * clamp(by_days, smaller(1, by_hours), larger(1, by_hours))
-        return when(~_HAS_ENDED, smaller(1, share))
+        return when(~progress.HAS_RUN_ITS_DAYS, smaller(1, share))
 
     def _to_come(self, charge: Charge, measure: str) -> Node:
         whole, rest = charge.amounts[PLANNED][measure], charge.amounts[REMAINING][measure]
@@ -181,7 +180,7 @@ class Figures:
         at_planned_prices = work - first_of(of_compute, 0) - first_of(of_fixed, 0)
         is_open = ~progress.IS_RECURRING & ~IS_OVER & (at_planned_prices > 0) & (paid >= 0)
         rest = when(is_open, work * larger(0, 1 - paid / at_planned_prices), LEFT_TO_PAY)
-        rest = when(_HAS_ENDED & ~progress.IS_RECURRING, self._planned(LEFT_TO_PAY), rest)
+        rest = when(progress.HAS_RUN_ITS_DAYS & ~progress.IS_RECURRING, self._planned(LEFT_TO_PAY), rest)
         of_hours = when(progress.IS_RECURRING, 0, first_of(costs.COMPUTE_COST, 0) + first_of(ELECTRICITY_COST, 0))
         at_pace = self._at_its_pace(of_hours, LEFT_TO_PAY - OWED_FOR_USAGE, Const(None), work - of_hours)
         rest = first_of(at_pace + self._planned(OWED_FOR_USAGE), rest)

@@ -55,12 +55,14 @@ class FixedHours:
 
     def _stand_ins(self, work: Request) -> Iterator[Request]:
         pools = [pool for pool in self._pools_of(work.name) if pool.usable_gpus]
+        if not pools:
+            return
         only = pools[0].name if len(pools) == 1 else None
+        first = max(work.earliest_day, self._now, min(each.first_day for each in pools))
+        last = min(work.deadline_days or 0, max(each.last_day for each in pools))
+        needed = self._left(self._rows[work.name]) / (24 * sum(each.usable_gpus for each in pools))
         for pool in pools:
-            first = max(work.earliest_day, self._now, min(each.first_day for each in pools))
-            last = min(work.deadline_days or 0, max(each.last_day for each in pools))
-            days = self._left(self._rows[work.name]) / (24 * sum(each.usable_gpus for each in pools))
-            days, nodes = min(days, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
+            days, nodes = min(needed, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
             for at in range(min(nodes, _STAND_INS) if days else 0):
                 name, gpus = f"{work.name}\0{pool.name}\0{at}", len(range(at, nodes, _STAND_INS)) * pool.gpus_per_node
                 yield Request(name, None, None, 1, pool.gpu, gpus, days, only, first, last, work.after)

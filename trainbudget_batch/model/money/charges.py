@@ -125,15 +125,15 @@ _CHARGES: dict[Charge, Node] = {
 }
 """Each with the figure without which a file has no such charge."""
 RECURRING_KINDS, ONE_OFF_KINDS = [charge.kind for charge in _CHARGES if charge.recurs], ["egress", "fixed"]
-_NONE = 0 * PAID_FOR_POOL
-_ABOVE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, _NONE)
+_ZERO_IF_POOLED = 0 * PAID_FOR_POOL
+_ABOVE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAID_FOR_CHARGE, _ZERO_IF_POOLED)
 _IS_PAID_UP = (PAID_FOR_POOL >= progress.CHARGE_DUE * (1 - 1e-9)) & given(CHARGE_COVERED) & given(INVOICED)
-_IN_FULL = when(_IS_PAID_UP, PAID_FOR_CHARGE, _NONE)
+_IN_FULL = when(_IS_PAID_UP, PAID_FOR_CHARGE, _ZERO_IF_POOLED)
 _AHEAD = larger(0, PAID_FOR_CHARGE - _IN_FULL - progress.COMPUTE_COST_SPENT)
 _EXCESS = SPENT_COST - progress.OF_TIME_INVOICED - _IN_FULL
 _PARTS = {"share_for_past": PAID_FOR_CHARGE - _IN_FULL - _AHEAD, "share_ahead": _AHEAD, "share_above_charge": _ABOVE}
 """Each is a share of what the row's payments leave, month by month, after its own months and a charge paid in full."""
-FOR_POOL = {name: when(_EXCESS > 1e-6, part / _EXCESS, _NONE) for name, part in _PARTS.items()}
+FOR_POOL = {name: when(_EXCESS > 1e-6, part / _EXCESS, _ZERO_IF_POOLED) for name, part in _PARTS.items()}
 FOR_POOL |= {"above_charge": _ABOVE, "paid_in_full": _IN_FULL, "paid_ahead": _AHEAD}
 """What a row was paid above its pool's charge, for all the days that it was invoiced for, and for its days to come."""
 

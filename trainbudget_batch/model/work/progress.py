@@ -131,7 +131,8 @@ ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
     label="Share done, estimated",
     unit="%",
 )
-HAS_ENDED = IS_OVER | first_of(ESTIMATED_PERCENT_DONE > 100 - 1e-7, False)
+HAS_RUN_ITS_DAYS = first_of(ESTIMATED_PERCENT_DONE > 100 - 1e-7, False)
+HAS_ENDED = IS_OVER | HAS_RUN_ITS_DAYS
 _SHARE_DONE = first_of(ESTIMATED_PERCENT_DONE, PERCENT_DONE, 0) / 100
 STEP_PACE = first_of(STEP_TIME_AGAINST_PLAN, when(IS_TIMED & _HAS_REPORT, 1))
 """The logged time of a step against the plan's, where that says more than the plan does."""

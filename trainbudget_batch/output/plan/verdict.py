@@ -121,13 +121,13 @@ def _remedies(story: PlanStory) -> Iterator[str]:
 def _advice(story: PlanStory, run: Unscheduled) -> str:
     if run.is_blocked:
         return "Fix that, and run it again."
+    if len(story.results.options) > 1:
+        return "To search for a fix, choose this option with --set."
     both = (run.fixes, run.unconfirmed_fixes)
     sure, unsure = (", or ".join(_in_words(story, fix, run.name) for fix in fixes) for fixes in both)
     parts = [f"{capitalised(sure)}."] if sure else []
     if unsure:
         parts.append(f"A schedule exists if you {unsure}. Finding it again may take a higher --time-limit.")
-    if len(story.results.options) > 1:
-        return "To search for a fix, choose this option with --set."
     if not (parts or run.fixes_searched):
         return "The time ran out before a fix was found. Raise --time-limit."
     return " ".join(parts) or "No single change of GPU count or deadline was found to help."

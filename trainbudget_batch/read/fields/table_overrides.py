@@ -49,9 +49,11 @@ class TableOverrides:
             bare = compact(row.removeprefix(f"{spec.name}.")) if row != spec.name else ""
             rows = pl.Series([compact(name or "") == bare for name in names])
             if rows.any() and (own := [each for each in given if self._takes(spec, each)]):
-                for edits in [[each] for each in own] if spec is QUOTAS and rows.sum() > 1 else [own]:
-                    meant = _quota_meant(records, rows, edits[0]) if spec is QUOTAS else rows
-                    records = self._edited(records, meant, edits, spec)
+                if spec is QUOTAS and rows.sum() > 1:
+                    for each in own:
+                        records = self._edited(records, _quota_meant(records, rows, each), [each], spec)
+                else:
+                    records = self._edited(records, rows, own, spec)
         return records
 
     def _takes(self, spec: TableSpec, given: Override) -> bool:
@@ -103,8 +105,7 @@ class TableOverrides:
 
 def _quota_meant(records: pl.DataFrame, rows: pl.Series, given: Override) -> pl.Series:
     """Of a team's several quotas, the one that has this field. A factor reaches all that have it."""
-    field = table_headers(QUOTAS.name).field_of(given.name)
-    if field and rows.sum() > 1:
+    if field := table_headers(QUOTAS.name).field_of(given.name):
         rows &= records[field.name].is_not_null()
         if not (rows.sum() == 1 or (rows.any() and given.sign in ("*", "/"))):
             raise InputError(f"{given}: {given.row} has several quotas, so it is unclear which this is. Edit the file.")

@@ -154,8 +154,10 @@ def _header_rows(rows: dict[int, Texts], field_of: FieldOf) -> dict[int, int]:
     for row, texts in rows.items():
         first, *others = texts
         at = next((each for each in others if _VALUE_HEADER.fullmatch(compact(texts[each]))), None)
+        if not at:
+            continue
         field, headings = field_of(texts[first]), {rows[each][column] for each, column in found.items()}
-        if at and not (field and _is_pair(field, [texts[each] for each in others if each <= at], headings)):
+        if not (field and _is_pair(field, [texts[each] for each in others if each <= at], headings)):
             found[row] = at
     return found
 
