@@ -32,6 +32,10 @@ class Key:
     column: Variable
     field: Input | None = None
 
+    @property
+    def is_part_of_name(self) -> bool:
+        return self.column.name == columns.name_piece(0)
+
 
 @dataclass(frozen=True)
 class Grouping:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.calculate.columns import name_piece
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing, one_if, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
@@ -94,10 +93,12 @@ class Posting:
         # Whether a row meets its deadline follows from the others, and is held from the schedule.
         counts |= dict.fromkeys((*_SHARES, "meets_deadline"), Const(False))
         counts["gpu"] = Const(bool(plan.setting.pools)) | is_bound
-        keys = {f"by.{key.name}": key.column for key in grouping.group_by[:1]}
-        keys |= {"option": grouping.compare_by.column} if grouping.compare_by else {}
+        keys = {f"by.{key.name}": key for key in grouping.group_by[:1]}
+        keys |= {"option": grouping.compare_by} if grouping.compare_by else {}
         # The sheet has a row's name only as a whole, and that has a check of its own.
-        placed_by = SCHEDULE_INPUTS | TRAITS | {name: key for name, key in keys.items() if key.name != name_piece(0)}
+        placed_by = (
+            SCHEDULE_INPUTS | TRAITS | {name: key.column for name, key in keys.items() if not key.is_part_of_name}
+        )
         placed_by["billed_days"] = when(given(costs.BILLING_BLOCK_DAYS), costs.TOTAL_GPU_HOURS / costs.GPUS_HELD)
         for charge in charges_of(self._program):
             placed_by |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
