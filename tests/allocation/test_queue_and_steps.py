@@ -22,13 +22,18 @@ def error_of(scenario):
 
 
 def test_the_queue_moves_dates_and_costs_nothing():
-    paid = {"price_per_gpu_hour": 2, "billing_block_days": 5, "storage_gb": 100, "power_w": 500, "duration_days": 25}
+    paid = {"price_per_gpu_hour": 2, "billing_block_days": 5, "power_w": 500, "duration_days": 25}
     rows = [QUEUED | paid, {"name": "b", "gpu_count": 8, "duration_days": 1, "price_per_gpu_hour": 2, "after": "a"}]
     queued = tb.run(rows)
     prompt = tb.run(rows, set={"queue_wait_hours": 0})
     assert queued.schedule.select("end_day", "gpu_hours").rows() == [(37.5, pytest.approx(4800)), (38.5, 192)]
     assert prompt.schedule["end_day"].to_list() == [25, 26]
     assert queued.totals == prompt.totals
+
+
+def test_storage_is_kept_through_the_waits():
+    stored = QUEUED | {"duration_days": 25, "storage_gb": 100, "price_per_gpu_hour": 2}
+    assert [row_of(stored | {"queue_wait_hours": wait})["storage_cost"] for wait in (0, 24)] == [2, 4]
 
 
 def test_a_run_with_no_longest_job_waits_once():

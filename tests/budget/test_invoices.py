@@ -49,6 +49,26 @@ def test_a_month_without_its_invoice_is_accrued_and_a_refund_is_no_invoice(run):
     assert batch.scenarios.select("spent_cost", "cost_at_completion").row(0) == pytest.approx((235, 635))
 
 
+@pytest.mark.parametrize("kind", ["line", "pool"])
+def test_a_contract_from_the_middle_of_a_month_counts_no_half_month_twice(run, kind):
+    dates = {"start": "2027-01-15", "end": "2027-07-14"}
+    plan = {"start_date": "2027-01-01", "scenarios": [{"name": "main", "monthly_cost": 8_000, **dates}]}
+    if kind == "pool":
+        plan = {"pools": [RENTED | {"available_from": "2027-01-15"}], "scenarios": [HELD | dates]}
+    with pytest.raises(tb.InputError, match=r"paid0.csv line 2: main starts within this month.* as Until"):
+        run(plan, paid("01-15,main,8000"))
+    prorated = 8_000 * 17 / 31
+    assert outcome(run(plan, paid(f"01-31,main,{prorated}"))) == (prorated, 48_000)
+    by_anniversary = [f"0{month}-15,main,8000,2027-0{month + 1}-14" for month in range(1, 7)]
+    assert outcome(run(plan, paid(*by_anniversary))) == (48_000, 48_000)
+
+
+def test_the_summary_says_what_is_spent_with_no_invoice(run):
+    work = {"name": "work", "gpu_count": 1, "fixed_gpu_hours": 240, "price_per_gpu_hour": 2, "start": "2027-01-01"}
+    text = " ".join(run({"scenarios": [DISK, work]}, paid("01-31,disk,100")).to_text().split())
+    assert "spent $580 and 240 GPU-hours. Of that, $480 has no invoice" in text
+
+
 def test_a_recurring_line_with_no_invoice_at_all_is_not_spent(run):
     held = {"name": "held", "gpu_count": 1, "price_per_gpu_hour": 1, **HALF}
     batch = run({"scenarios": [DISK, held]}, paid("01-31,disk,100", "01-20,travel,7"))

@@ -111,6 +111,15 @@ def test_a_rate_is_the_cause_in_a_line_and_in_a_pool():
     assert (found.tables.rows(), found.inputs.rows()) == ([("rates", "EUR", "changed", "rate", "1.1", "1.2")], [])
 
 
+def test_a_rate_is_the_whole_cause_of_what_it_adds_to_an_invoice():
+    paid = [{"date": "2027-01-09", "line": "licence", "amount": 1_000, "currency": "EUR"}]
+    plan = EUROS | {"start_date": "2027-01-01", "scenarios": [LICENCE | {"currency": "EUR"}], "actuals": paid}
+    assert causes(tb.diff(plan, what_if={"EUR.rate": 1.2})) == approx({"rates": 100})
+    both = tb.diff(plan, what_if={"EUR.rate": 1.2, "licence.fixed_cost": 900})
+    assert causes(both)["rates"] + causes(both).get("fixed_cost", 0) == approx(100)
+    assert "actuals" not in causes(both)
+
+
 def test_another_currency_is_an_edit_of_its_line():
     found = tb.diff(*(EUROS | {"scenarios": [LICENCE | {"currency": code}]} for code in ("EUR", "GBP")))
     assert (found.inputs.rows(), causes(found)) == ([("licence", "currency", "EUR", "GBP")], approx({"currency": 200}))
@@ -182,6 +191,21 @@ def test_each_option_has_its_total_and_its_causes():
     options = {each["name"]: each["total_cost"]["new"] for each in json.loads(found.to_json())["options"]}
     assert options == {"flat": 6_000, "fee": 4_500}
     assert "The best option is now fee, and was flat." in found.to_text()
+
+
+@pytest.mark.parametrize(("kept", "growths"), [(["cheap"], []), (["dear"], [1_000]), (["dear", "new"], [500])])
+def test_the_best_option_is_limited_against_the_one_that_was_the_best(kept, growths):
+    def plan(names):
+        prices = {"cheap": 2, "new": 2.5, "dear": 3}
+        quotes = {name: {"price_per_gpu_hour": prices[name]} for name in names}
+        return {
+            "compare_by": "quote",
+            "scenarios": [{"name": "a", "fixed_gpu_hours": 1_000}],
+            "grid": {"quote": quotes},
+        }
+
+    found = tb.diff(plan(["cheap", "dear"]), plan(kept), max_total_increase={"total_cost": 100})
+    assert [each.value for each in found.violations] == growths
 
 
 @pytest.mark.parametrize("sides", [["p.yaml"], ["p.yaml", "q.yaml"]])

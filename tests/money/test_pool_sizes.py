@@ -180,6 +180,19 @@ def test_a_commitment_that_has_begun_keeps_the_size_that_was_signed():
         tb.run(cut | {"actuals": [{"date": "2027-01-31", "line": "c", "amount": 100}]})
 
 
+def test_a_commitment_that_has_not_begun_is_not_sized_for_a_cancelled_run(plan):
+    rows = [fixed("kept", 8, 0, 100), fixed("dropped", 64, 0, 100) | {"status": "cancelled"}]
+    batch = tb.run(plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=rows))
+    assert (batch.pools["gpu_count"][0], batch.totals["cost_at_completion"]) == (8, approx(8 * 2400 * 2))
+    assert "Commit to 8 GPUs in c, which saves $38.4k" in batch.to_text()
+
+
+@pytest.mark.parametrize(("as_of", "advises"), [(0, True), (10, False)])
+def test_another_size_is_advised_only_before_the_commitment_begins(plan, as_of, advises):
+    batch = tb.run(plan(pools=[POOL | {"gpu_count": 64}], scenarios=[fixed("a", 8, 0, 100)]), as_of=as_of)
+    assert ("With 8 GPUs in c instead of 64" in batch.to_text()) == advises
+
+
 def test_an_approved_plan_in_another_currency_is_refused():
     file = {"kind": "plan", "scenarios": [{"name": "rent", "monthly_cost": 100, "deadline_days": 90}]}
     with pytest.raises(tb.InputError, match="in USD, and this one in EUR"):

@@ -155,7 +155,7 @@ class Comparison:
         for measure in (self.cost, self.hours):
             rows = self.changed.filter(IS_MATCHED, measure=measure.name)
             if self.before and rows.height:
-                mixer = Mixer(measure, self.before.program, self.after.program, self._lookups)
+                mixer = Mixer(measure, self.before.program, self.after.program, self._lookups, self.tables_changed)
                 shares += split_changes(rows, mixer, bool(self.stored_rules[0]))
         return pl.concat(shares).sort("pair", -pl.col("change").abs().round_sig_figs(10), "field")
 

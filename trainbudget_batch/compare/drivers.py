@@ -6,17 +6,19 @@ from math import comb
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from trainbudget_batch import progress
 from trainbudget_batch.compare.pairs import LEAVES, NOISE, SIDES, leaf_differs
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
+from trainbudget_batch.formula.tree import Node, Variable, any_of, variables_in, when
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
 from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
-from trainbudget_batch.model.time.scheduled import FROM_ACTUALS, FROM_SCHEDULE
+from trainbudget_batch.model.tables import ACTUALS, RATES
+from trainbudget_batch.model.time.scheduled import FROM_ACTUALS, FROM_SCHEDULE, INVOICED
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 from trainbudget_batch.model.work.progress import STATUS
 from trainbudget_batch.schedule.calendar import Floats
@@ -36,9 +38,18 @@ Groups = list[list[Field]]
 class Mixer:
     """Works a figure out for every mixture of a scenario's old and new inputs and tables."""
 
-    def __init__(self, measure: Field, before: Program, after: Program, tables: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self,
+        measure: Field,
+        before: Program,
+        after: Program,
+        tables: Mapping[str, Sequence[str]],
+        edited: Sequence[str],
+    ) -> None:
         """`tables` has the tables and constants that change together, under the name of each cause."""
         self.tables, self._measure, self._before, self._after = tables, measure, before, after
+        self.is_revalued = RATES.name in tables and ACTUALS.name not in edited
+        """Whether the invoices are the same, so that their sums change with the rates."""
         self._needs = before.leaves(measure) | after.leaves(measure)
         for side in (before, after):
             both = Program(before.columns | after.columns, {**side.constants, **_BLANKS_ARE_ABSENT}, side.tables)
@@ -53,12 +64,18 @@ class Mixer:
         """
         pair, mixture = np.divmod(np.arange(pairs.height << len(groups)), 1 << len(groups))
         is_new = {field: mixture >> at & 1 for at, group in enumerate(groups) for field in group}
-        columns = []
-        for field, leaves in self.leaves.items():
-            for leaf in leaves:
-                old_then_new = pl.concat(pairs[f"{side}.{leaf.name}"].alias(leaf.name) for side in SIDES)
-                columns.append(old_then_new[pair + pairs.height * is_new.get(field, 1)])
-        values = (each.add_to(pl.DataFrame(columns))["value"].to_numpy() for each in self._calculations)
+
+        def mixed(leaf: Variable, side: NDArray[np.intp] | int) -> pl.Series:
+            return pl.concat(pairs[f"{each}.{leaf.name}"].alias(leaf.name) for each in SIDES)[
+                pair + pairs.height * side
+            ]
+
+        rows = pl.DataFrame([mixed(leaf, is_new.get(f, 1)) for f, leaves in self.leaves.items() for leaf in leaves])
+        values = []
+        for tables, calculation in enumerate(self._calculations):
+            if self.is_revalued:
+                rows = rows.with_columns(mixed(INVOICED, tables >> list(self.tables).index(RATES.name) & 1))
+            values.append(calculation.add_to(rows)["value"].to_numpy())
         return np.hstack([each.reshape(pairs.height, -1) for each in values])
 
     @cached_property
@@ -99,6 +116,7 @@ def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterat
 def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[Groups, pl.DataFrame]]:
     """The pairs in which the same inputs were edited."""
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
+    edits |= {INVOICED.name: pl.lit(False)} if mixer.is_revalued else {}
     needed = pairs.select("pair", "change", "before", "after", r"^(old|new)\.(typed|keyword|scheduled)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else [needed]:
         groups = (*CAUSES, FROM_ACTUALS, _FROM_PLACING)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from trainbudget_batch.ledger.entries import END, START, entries, spread, whole_sum
-from trainbudget_batch.ledger.invoices import Invoices
+from trainbudget_batch.ledger.invoices import SAME_AMOUNT, Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, RECURRING_KINDS, WORK
@@ -36,7 +36,7 @@ class Coverage:
         paid = pl.concat([self.invoices.rows.select(LINE), typed.select(LINE)]).drop_nulls().unique()
         pieces = self.cut(plan.join(paid, on=LINE, how="semi"), LINE)
         charges, own = pieces.filter(is_charge), pieces.filter(~is_charge)
-        self.refuse_deposits(own.join(recurring.filter(~HAS_FINISHED), on=LINE, how="semi"), LINE)
+        self.refuse_unclear(own.join(recurring.filter(~HAS_FINISHED), on=LINE, how="semi"), LINE)
         self._refuse_if_succeeded(recurring)
         self.open, self.closed = self._open_and_closed(own, lines)
         """What recurs in the plan of the lines that have actuals: still to pay, and replaced by those actuals."""
@@ -88,7 +88,25 @@ class Coverage:
         days = usage_spans(self._setting).join(owners, on="scenario", maintain_order="left")
         return days.with_columns(is_later=START >= pl.col("to").fill_null(0))
 
-    def refuse_deposits(self, pieces: pl.DataFrame, owner: list[str]) -> None:
+    def refuse_unclear(self, pieces: pl.DataFrame, owner: list[str]) -> None:
+        """The invoices that may not pay for the time of these planned pieces that they cover."""
+        self._refuse_deposits(pieces, owner)
+        self._refuse_whole_first_month(pieces, owner)
+
+    def _refuse_whole_first_month(self, pieces: pl.DataFrame, owner: list[str]) -> None:
+        """A contract that is billed from the 15th to the 14th would have its last half month counted twice."""
+        since, to, first = pl.col("since"), pl.col("to"), pl.col("first")
+        plan = pieces.select(*owner, day=START, planned=_EXPENSE, first=START.min().over(owner))
+        rows = self.invoices.rows.filter("covers", END - START == 1, ~pl.col("is_charge")).with_row_index("row")
+        rows = rows.join(plan, on=owner).filter(first > since + 3, pl.col("day") < to).sort("row")
+        whole_month = pl.sum("planned").over("row") * (to - since) / (to - first)
+        message = (
+            "{line} starts within this month, but this invoice is for a whole one. Give each of its invoices the last "
+            "day that it pays for as Until."
+        )
+        refuse(rows.filter(_EXPENSE != 0, _EXPENSE.is_close(whole_month, rel_tol=SAME_AMOUNT)), message)
+
+    def _refuse_deposits(self, pieces: pl.DataFrame, owner: list[str]) -> None:
         """An invoice takes the place of the plan up to its `until`, so a part payment would wipe out the rest."""
         ahead = pieces.filter(IS_COVERED, START >= self._today)
         planned = ahead.group_by(owner).agg(planned=_EXPENSE.sum(), days=END.max() - self._today)

@@ -108,7 +108,7 @@ class Payments:
         # Rent that is paid in advance does not pay for the overflow to come.
         is_later_overflow = (_KIND == ledger.OVERFLOW) & (pl.col("cash") > 0) & (START >= self._today)
         of_pools = entries(of_pools).with_columns(of_pools["is_covered"]).with_columns(IS_COVERED & ~is_later_overflow)
-        self._coverage.refuse_deposits(of_pools, _OF_POOL)
+        self._coverage.refuse_unclear(of_pools, _OF_POOL)
         is_recurring = (is_of_pool & _POOL.is_in(list(terms))) | recurs(lines)
         rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(is_recurring & ~IS_COVERED).fill_null(False))
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.

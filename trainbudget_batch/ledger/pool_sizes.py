@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch import progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.commitments import terms_of
-from trainbudget_batch.ledger.entries import END, PLANNED, START
+from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, START
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.money import pools
@@ -18,6 +18,7 @@ from trainbudget_batch.schedule.calendar import Floats
 from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
+from trainbudget_batch.schedule.snapshot import Snapshot
 
 WORTH_SAYING = 0.05
 """Of a plan's total cost. A typed size gets a sentence if another would save more."""
@@ -30,9 +31,23 @@ _NOISE = 1e-9
 _CURVE = {"option": str, "pool": str, "gpu_count": int, "total_cost": float, "idle_cost": float, "overflow_cost": float}
 
 
+def _is_invoiced(setting: Setting, pool: Pool) -> bool:
+    return setting.file.actuals is not None and pool.name in setting.file.actuals.rows["pool"]
+
+
+def _has_begun(plan: Plan, pool: Pool) -> bool:
+    used = plan.ledger.entries.filter(pl.col("gpu_hours") > 0, basis=ACTUAL, pool=pool.name)
+    return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool) or not used.is_empty()
+
+
+def _sized_for(plan: Plan, pool: Pool) -> tuple[tuple[str, ...], str]:
+    """The bases of the work, and their total. A commitment that has begun was signed for the plan, before progress."""
+    return ((PLANNED,), "total_cost") if _has_begun(plan, pool) else (plan.ledger.outlook, plan.ledger.headline[0])
+
+
 def _asked_of(plan: Plan, option: str, pool: Pool) -> pl.DataFrame:
     entries = plan.ledger.with_keys("earliest_day", "deadline_days").drop_nulls("start")
-    return entries.filter(basis=PLANNED, option=option, pool=pool.name)
+    return entries.filter(pl.col("basis").is_in(_sized_for(plan, pool)[0]), option=option, pool=pool.name)
 
 
 def _overflow_in(plan: Plan, option: str, pool: Pool) -> float:
@@ -40,7 +55,7 @@ def _overflow_in(plan: Plan, option: str, pool: Pool) -> float:
 
 
 class Demand:
-    """What one option's planned work asks of a pool, and the least that a pool of any size would leave over."""
+    """What one option's work asks of a pool, and the least that a pool of any size would leave over."""
 
     def __init__(self, plan: Plan, option: str, pool: Pool) -> None:
         work = _asked_of(plan, option, pool).filter(pl.col("gpu_hours") > 0)
@@ -169,7 +184,7 @@ class SizeSearch:
         """A row of _CURVE for each size. `plan` has the chosen size, whose point is taken from it."""
         chosen = plan.setting.sizes[self.option, self.pool.name]
         self.tried[chosen] = _overflow_in(plan, self.option, self.pool)
-        total = plan.totals.get(self.option, {}).get("total_cost")
+        total = plan.totals.get(self.option, {}).get(_sized_for(plan, self.pool)[1])
         for size, hours in sorted(self.tried.items()):
             committed, cost = self.cost(size, 0), self.cost(size)
             idle = max(committed - self._terms[pools.PRICE.name] * (self._demand.hours - hours), 0)
@@ -185,7 +200,7 @@ def sized_plan(setting: Setting) -> tuple[Plan, pl.DataFrame]:
     unsized, searches = Plan(setting.trial(time_limit=0)), []
     for option in unsized.sizes:
         for pool in (p for p in setting.pools_of(unsized.ledger.lines.filter(option=option)) if p.name in automatic):
-            if (size := _signed_size(setting, pool)) is None:
+            if (size := _signed_size(unsized, setting.approved, pool)) is None:
                 searches.append(SizeSearch(unsized, option, pool))
                 size = searches[-1].choose(setting.options.time_limit)
             setting.sizes[option, pool.name] = size
@@ -193,23 +208,21 @@ def sized_plan(setting: Setting) -> tuple[Plan, pl.DataFrame]:
     return plan, pl.DataFrame([row for search in searches for row in search.curve(plan)], _CURVE, orient="row")
 
 
-def _signed_size(setting: Setting, pool: Pool) -> int | None:
+def _signed_size(plan: Plan, approved: Snapshot | None, pool: Pool) -> int | None:
     """A commitment that was approved and has begun, or that has invoices, can no longer be chosen."""
-    approved = setting.approved.pools.get(pool.name) if setting.approved else None
-    is_invoiced = setting.file.actuals is not None and pool.name in setting.file.actuals.rows["pool"]
-    if approved and (is_invoiced or (setting.as_of or 0) > pool.first_day):
-        return int(approved["gpu_count"])
-    if is_invoiced:
+    if approved and pool.name in approved.pools and _has_begun(plan, pool):
+        return int(approved.pools[pool.name]["gpu_count"])
+    if _is_invoiced(plan.setting, pool):
         fix = "Type the size that was signed, or give the approved plan with --from."
-        raise InputError(f"{setting.file.name}: The pool {pool.name} has invoices, so its size cannot be auto. {fix}")
+        raise InputError(f"{plan.file.name}: The pool {pool.name} has invoices, so its size cannot be auto. {fix}")
     return None
 
 
 def better_size(plan: Plan, option: str, pool: Pool) -> tuple[int, float] | None:
-    """For a rented pool with a typed size and an overflow price: a size that saves enough to mention, and how much."""
-    terms, total = plan.setting.terms.get(pool.name), plan.totals.get(option, {}).get("total_cost")
+    """For a rented pool with a typed size, until it begins: a size that saves enough to mention, and how much."""
+    terms, total = plan.setting.terms.get(pool.name), plan.totals.get(option, {}).get(plan.ledger.headline[0])
     is_rented = terms and terms[pools.RENT.name] is not None and not terms[pools.IS_AUTO.name]
-    if not (is_rented and total) or pool.overflow_price is None or pool.steps:
+    if not (is_rented and total) or pool.overflow_price is None or pool.steps or _has_begun(plan, pool):
         return None
     search = SizeSearch(plan, option, pool)
     search.run(_FEWEST_TRIES, time_limit=0, must_beat=search.cost(pool.gpu_count) - WORTH_SAYING * total)

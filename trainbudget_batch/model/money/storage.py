@@ -16,7 +16,7 @@ from trainbudget_batch.model.time.deadlines import (
     MONTHS_OF_LINE,
     STRETCH_OF_LINE,
 )
-from trainbudget_batch.model.time.lost_time import RUNNING_DAYS
+from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.months import days_in_months, whole_months
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
@@ -65,7 +65,7 @@ for _amount, _price in _PRICES.items():
 _LACKS_PRICE = {amount: (amount > 0) & missing(price) for amount, price in _PRICES.items()}
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
-_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, RUNNING_DAYS))
+_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
 STRETCH_OF_STORAGE = when(missing(STORAGE_MONTHS.typed) & given(_OWN_MONTHS), STRETCH_OF_LINE, 1)
 HAS_OWN_MONTHS = given(STORAGE_MONTHS.typed) | given(MONTHLY_COST)

@@ -99,7 +99,7 @@ MAX_WALLTIME_HOURS = Topic.TIME.number(
 MAX_WALLTIME_HOURS.used_as(first_of(MAX_WALLTIME_HOURS.typed, from_centre("max_walltime_hours")))
 QUEUE_WAIT_HOURS = Topic.TIME.number(
     "queue_wait_hours",
-    "Each job of a run waits this long first. The wait moves dates, and costs nothing.",
+    "Each job of a run waits this long first. The wait moves dates, and bills no GPU-hours.",
     high=8_760,
     naming="queue {} hours",
     aliases="queue time|queue wait time",

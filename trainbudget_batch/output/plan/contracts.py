@@ -45,18 +45,17 @@ def _what_to_sign(story: PlanStory) -> Iterator[Sentence]:
 def how_much(story: PlanStory) -> Iterator[Sentence]:
     yield from _what_to_sign(story)
     for pool in story.option.pool_list[:_POOLS_SHOWN]:
-        gpus, chosen = counted(pool.gpu_count, "GPU"), story.option.sums["total_cost"]
-        if (tried := story.sizes_tried(pool.name)) and not pool.gpu_count:
+        tried = story.sizes_tried(pool.name)
+        if tried and not pool.gpu_count:
             yield Sentence(f"Commit to no GPUs in {pool.name}: no size costs less than paying its overflow price.")
         elif tried:
-            saving = (
-                f", which saves {story.money(tried[0] - chosen)} against no commitment" if chosen and 0 in tried else ""
-            )
-            yield Sentence(f"Commit to {gpus} in {pool.name}{saving}.")
+            saving = tried.get(0, 0) - tried[pool.gpu_count]
+            against = f", which saves {story.money(saving)} against no commitment" if saving > 0 else ""
+            yield Sentence(f"Commit to {counted(pool.gpu_count, 'GPU')} in {pool.name}{against}.")
         elif not story.is_quick and (better := better_size(story.option.plan, story.option.name, pool)):
             yield Sentence(
-                f"With {counted(better[0], 'GPU')} in {pool.name} instead of {pool.gpu_count:,}, the planned "
-                f"cost would be {story.money(better[1])} less. Write gpu_count: auto to compare the sizes."
+                f"With {counted(better[0], 'GPU')} in {pool.name} instead of {pool.gpu_count:,}, the {story.cost_name} "
+                f"would be {story.money(better[1])} less. Write gpu_count: auto to compare the sizes."
             )
 
 
@@ -92,7 +91,7 @@ def _charts(story: PlanStory) -> Iterator[object]:
                 for size, cost in tried.items()
             ]
             caption = "Each mark is a size that was tried. The ring is the best."
-            titles, line = ("GPUs committed", f"Planned cost ({story.currency})"), Curve("", "s0", list(tried.items()))
+            titles, line = ("GPUs committed", f"Cost ({story.currency})"), Curve("", "s0", list(tried.items()))
             yield Plot(f"Cost against the size of {pool.name}", caption, titles, marks, [line])
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from trainbudget_batch.ledger import quotas
 from trainbudget_batch.ledger.budget import LINE
-from trainbudget_batch.ledger.entries import ACCRUAL, ACTUAL, AT_THE_PLAN, PLANNED, REMAINING
+from trainbudget_batch.ledger.entries import ACCRUAL, ACTUAL, AT_THE_PLAN, ESTIMATE, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import EXTRA
 from trainbudget_batch.model.display import listed, rounded
 from trainbudget_batch.output.listings import Listing
@@ -32,8 +32,10 @@ def so_far(story: PlanStory) -> Iterator[Sentence]:
         when = "So far" if option.as_of is None else f"As of {story.calendar.words(option.as_of)}"
         unplanned = (option.usage or {}).get("unplanned_gpu_hours")
         outside = f", with {rounded(unplanned)} GPU-hours of jobs that are in no line" if unplanned else ""
-        yield Sentence(f"{when}, the plan has spent {listed(spent)}{outside}.")
-    if (accrued := round(sum(story.ledger.entries.filter(source=ACCRUAL)["expense"].drop_nulls()), 2)) > 0:
+        estimated = _expense_from(story, ESTIMATE) if option.plan.file.actuals and story.has_cost else 0
+        doubt = f" Of that, {story.money(estimated)} has no invoice and is estimated as planned." * (estimated > 0)
+        yield Sentence(f"{when}, the plan has spent {listed(spent)}{outside}.{doubt}")
+    if (accrued := _expense_from(story, ACCRUAL)) > 0:
         yield Sentence(f"Closed months that still lack an invoice are accrued, at {story.money(accrued)}.")
     last = (option.usage or {}).get("last_date")
     if last and last < str(story.calendar.date_of((option.as_of or 0) - _STALE_DAYS - 1)):
@@ -41,6 +43,10 @@ def so_far(story: PlanStory) -> Iterator[Sentence]:
         yield Sentence(text, tone="warning")
     if story.option.moves is not None and (story.option.moves.height or option.has_pools):
         yield Sentence(moves_sentence(story.option.moves))
+
+
+def _expense_from(story: PlanStory, source: str) -> float:
+    return round(float(story.ledger.entries.filter(source=source)["expense"].sum()), 2)
 
 
 def _variance(story: PlanStory) -> Sentence:

@@ -70,7 +70,7 @@ def whether_it_fits(story: PlanStory) -> Iterator[Sentence]:
 
 def _what_holds(story: PlanStory) -> list[str]:
     placed = int(story.rows["placed"].sum()) if story.option.has_pools else 0
-    runs = counted(placed, "unfinished run" if story.ledger.has_progress else "run")
+    runs = counted(placed, "scheduled run" if story.ledger.has_progress else "run")
     # Outside a pool, the end of a reservation is no deadline that it could miss.
     with_deadline = story.rows.drop_nulls("deadline_days" if placed else "gpus_for_deadline")["placed"].sum()
     holds = {
