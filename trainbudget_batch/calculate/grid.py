@@ -11,6 +11,7 @@ from functools import cache
 
 import polars as pl
 
+from trainbudget_batch import limits
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Const, Node, SumOver, Variable
@@ -98,6 +99,8 @@ class Grid:
         one side alone is worked out on that side, before the cross join.
         """
         split = next(at for at in range(len(axes) + 1) if self.size_of(axes[at:]) <= SCAN_ROWS)
+        # A cross join also pays within one chunk, once the grid is too large to have columns by position.
+        split = max(split, self.size_of(axes) > limits.DOCUMENT_SCENARIOS)
         outer_axes, inner_axes = axes[:split], axes[split:]
         if not outer_axes or not inner_axes:
             whole = Calculation(program, wanted)
@@ -110,7 +113,7 @@ class Grid:
         width = self.size_of(inner_axes)
         inner_rows = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
         inner_rows = inner_rows.select(list(inner_formulas) or "position")
-        repeats = SCAN_ROWS // width
+        repeats = min(SCAN_ROWS // width, self.size_of(outer_axes))
         tiled = pl.concat([inner_rows] * repeats, rechunk=True)
         outer_row_of = positions_from(0, repeats * width) // width
         for first, outer_positions in slices(self.size_of(outer_axes), SCAN_ROWS):
