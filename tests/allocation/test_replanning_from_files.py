@@ -1,5 +1,6 @@
 """Seeded random quarters, approved as JSON and planned again with progress."""
 
+import json
 import random
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import yaml
 from pytest import approx
 
 import trainbudget_batch as tb
+from trainbudget_batch import limits
 
 pytestmark = pytest.mark.slow
 
@@ -69,3 +71,24 @@ def test_a_quarter_is_planned_again(write, seed):
     for name, most in again.scenarios.select("name", "gpu_hours_at_completion").rows():
         assert again.schedule.filter(name=name)["gpu_hours"].sum() <= most + 1e-6
     assert again.spend["expense"].sum() == approx(again.totals["total_cost"])
+
+
+ONE_RUN = {"kind": "plan", "pools": [POOL], "scenarios": [{"name": "Größe", "gpu_count": 8, "duration_days": 5}]}
+
+
+def test_a_plan_typed_as_json_holds_no_schedule_to_move_from(write):
+    plan = write("plan.json", json.dumps(ONE_RUN))
+    found = tb.diff(plan, tb.allocate(plan).write("run.json"), exit_code=True)
+    assert (found.moves, found.exit_code) == (None, 0)
+
+
+def test_a_json_too_large_for_from_keeps_its_as_of_day(monkeypatch):
+    path = tb.allocate(ONE_RUN, as_of=10).write("run.json")
+    monkeypatch.setattr(limits, "ALLOCATION_BYTES", 100)
+    assert tb.run(path).schedule["start_day"].to_list() == [10]
+
+
+def test_a_json_saved_again_as_windows_1252_keeps_its_as_of_day():
+    stored = json.loads(tb.allocate(ONE_RUN, as_of=10).to_json())
+    Path("run.json").write_text(json.dumps(stored, ensure_ascii=False), encoding="windows-1252")
+    assert tb.run("run.json").schedule["start_day"].to_list() == [10]

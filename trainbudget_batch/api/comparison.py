@@ -12,7 +12,7 @@ from trainbudget_batch.api.arguments import type_checked
 from trainbudget_batch.api.chaining import Calculated
 from trainbudget_batch.api.files import NOTEBOOK_ROWS, PathLike, Writable, paths_among
 from trainbudget_batch.api.files import exit_code as exit_code_for
-from trainbudget_batch.api.planning import AnySource, Request, Shared, as_file
+from trainbudget_batch.api.planning import AnySource, Request, Shared, as_file, json_of_run
 from trainbudget_batch.compare import long_tables
 from trainbudget_batch.compare.comparison import Comparison
 from trainbudget_batch.compare.gate import check_increases, check_limits
@@ -27,9 +27,7 @@ from trainbudget_batch.output.markdown import diff_markdown
 from trainbudget_batch.output.terminal.diff import diff_lines
 from trainbudget_batch.output.terminal.text import Style
 from trainbudget_batch.read.fields.overrides import with_what_if
-from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
-from trainbudget_batch.read.files.result_json import is_result_json
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.moves import find_moves
 from trainbudget_batch.schedule.snapshot import parse_snapshot
@@ -89,7 +87,7 @@ def diff(
 def _sides(asked: Request, sources: list[AnySource], what_if: Mapping[str, object]) -> list[Results]:
     changed = replace(asked.reading, overrides=with_what_if(asked.reading.overrides, what_if))
     sides = [*((each, asked.reading) for each in sources[:-1]), (sources[-1], changed)]
-    if sources[0] is not sources[-1] and _is_result(sources[0]):
+    if sources[0] is not sources[-1] and (isinstance(sources[0], Calculated) or json_of_run(sources[0])):
         # In a reforecast, --set says what has changed since the old plan was approved.
         overrides = {} if asked.given.keys() & {"from_", "as_of", "usage", "actuals"} else asked.reading.overrides
         sides[0] = sources[0], replace(asked.reading, overrides=overrides, exports=None, actuals=(), is_as_stored=True)
@@ -114,15 +112,10 @@ def _moves(*sides: Any) -> pl.DataFrame | None:
     return find_moves(old, new) if old and new and (old.schedule or new.schedule) else None
 
 
-def _is_result(side: Any) -> bool:
-    return isinstance(side, Calculated) or (_may_hold_schedule(side) and is_result_json(as_file(side, "")))
-
-
 def _may_hold_schedule(side: AnySource) -> bool:
     if isinstance(side, Calculated):
         return bool(side._results.plan and side._results.plan.placing)
-    name = side.name if isinstance(side, Source) else side
-    return any(path.suffix.lower() == ".json" for path in paths_among(name))
+    return json_of_run(side) is not None
 
 
 def _notes(before: Results | None, after: Results) -> list[str]:

@@ -21,6 +21,7 @@ from trainbudget_batch.read.fields.moments import read_moment
 from trainbudget_batch.read.files import Loadable
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.read.files.git import Commit
+from trainbudget_batch.read.files.result_json import is_result_json
 from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
 from trainbudget_batch.resolve.stages import read_scenario_files
 from trainbudget_batch.results.batch import Results
@@ -156,23 +157,28 @@ def _as_actuals(given: PathLike | pl.DataFrame) -> Source:
     return Source("actuals", content.getvalue())
 
 
+def json_of_run(source: AnySource) -> Source | None:
+    """The file, if the source is the JSON that an earlier run wrote."""
+    file = Source.at(source) if isinstance(source, str | os.PathLike) else source
+    return file if isinstance(file, Source) and is_result_json(file) else None
+
+
 def _placing_of(source: AnySource, is_later: bool) -> dict[str, Any]:
     """A run's JSON is placed as that run was, but with new usage or actuals it `is_later` than its as-of day."""
     if isinstance(source, Calculated) and (plan := source._results.plan):
         return vars(plan.setting.options) | {"finds_fixes": True}
-    file = Source.at(source) if isinstance(source, str | os.PathLike) else source
-    if not (isinstance(file, Source) and file.name.lower().endswith(".json")):
+    if not (file := json_of_run(source)) or file.size > limits.FILE_BYTES:
         return {}
     try:
-        content = file.read(limits.ALLOCATION_BYTES)
-        parts = json.loads(content) if b'"optimal"' in content.replace(b"\0", b"") else {}
+        text = file.text()
+        parts = json.loads(text) if '"optimal"' in text else {}
         as_of = None if is_later or "as_of_day" not in parts else repr(float(parts["as_of_day"]))
-    except (OSError, ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         # The file's reader says what is wrong with it.
         return {}
     if "file_version" not in parts:
         return {}
     from trainbudget_batch.schedule.snapshot import parse_snapshot
 
-    approved = parse_snapshot(content) if "moves" in parts else None
+    approved = parse_snapshot(text.encode()) if "moves" in parts else None
     return {"approved": approved, "as_of": as_of, "enforce_quotas": "enforce_quotas" in parts}

@@ -68,7 +68,7 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
             f"`trainbudget allocate PLAN {shell_option('--usage', source.name)}`. "
             f"That reads what this prints:\n  {sacct.COMMAND}"
         )
-    if suffix == ".json" and is_result_json(source):
+    if is_result_json(source):
         return read_result_json(source)
     if suffix in (".yaml", ".yml", ".json"):
         from trainbudget_batch.read.files.yaml_document import read_yaml

@@ -16,7 +16,8 @@ NOT_INPUTS = {"typed", "typed_as", "filled_in", *(key for key, each in FIELDS.it
 
 
 def is_result_json(source: Source) -> bool:
-    return re.search(rb'"format_version"\s*:', source.read(_PEEK_BYTES).replace(b"\0", b"")) is not None
+    start = source.read(_PEEK_BYTES) if source.name.lower().endswith(".json") else b""
+    return re.search(rb'"format_version"\s*:', start.replace(b"\0", b"")) is not None
 
 
 def read_result_json(source: Source) -> Document:
