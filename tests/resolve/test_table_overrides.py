@@ -63,6 +63,20 @@ def test_a_change_that_could_mean_several_quotas_is_refused():
         tb.run(TWO_QUOTAS, set={"core.node_hours": 9})
 
 
+@pytest.mark.parametrize(("own", "other"), [("USD", "EUR"), ("EUR", "$"), (None, "GBP")])
+def test_an_amount_added_to_a_price_or_a_quota_is_in_the_files_currency(own, other):
+    plan = {
+        "currency": own,
+        "rates": [{"currency": other, "rate": 2}],
+        "prices": [{"provider": "Acme", "gpu": "H100", "price_per_gpu_hour": 1, "currency": other}],
+        "quotas": [{"team": "core", "cost": 250, "currency": other}],
+        "scenarios": [{"name": "a", "team": "core", "gpu": "H100", "fixed_gpu_hours": 100, "provider": "Acme"}],
+    }
+    batch = tb.run(plan, set={"Acme.price_per_gpu_hour+": 1, "core.cost+": 100})
+    assert batch.totals["total_cost"] == approx(100 * (2 + 1))
+    assert batch.quotas["quota_used_percent"].to_list() == approx([100 * 300 / (500 + 100)])
+
+
 def test_a_scenario_goes_before_a_pool_of_its_name(write):
     batch = tb.run(write("p.yaml", PLAN.replace("name: a", "name: c")), set={"c.gpu_count": 4, "pools.c.days": 5})
     assert (batch.scenarios["gpu_count"][0], batch.totals["total_cost"]) == (4, approx(24 * 8 * 5 * 2))

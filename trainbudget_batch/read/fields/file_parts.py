@@ -62,9 +62,10 @@ class FileParts:
         tables = {name: bind_table(TABLES[name], table, document) for name, table in own.items()}
         columns = [each for table in (*self._of_rows, history, *tables.values()) if table for each in table.columns]
         self.reader = reader = CellReader(document, columns)
+        self._read_settings()
 
         self.table_overrides = TableOverrides(overrides, scenarios.texts_of(NAME), reader)
-        self.tables = OwnTables(tables, reader, self.table_overrides)
+        self.tables = OwnTables(tables, reader, self.table_overrides, self.settings["currency"] or "USD")
         self.models = Models(self.tables.rows["models"], document)
         self.parts = [read_part("scenarios" if scenarios.table.columns else "defaults", scenarios, reader)]
         self.defaults = read_part("defaults", defaults, reader)
@@ -72,19 +73,18 @@ class FileParts:
         self.history = read_part("history", history, reader) if history else None
         if history:
             refuse_near_misses(history, set(), document)
-        self._read_settings()
+        # A written CSV or Parquet file has no settings, so its last column holds this one.
+        for last in scenarios.table.columns[-1:] if scenarios.table.is_written and not self.settings["caution"] else ():
+            if last.header == "caution" and last.cells["text"].n_unique() == 1:
+                self.settings["caution"] = self.parts[0].labels.pop("caution")[0]
+                self.setting_places["caution"] = last.where
 
     def _read_settings(self) -> None:
-        document, table = self._document, self.scenario_table.table
+        document = self._document
         bound = Headers(_SETTING_HEADERS).bind(document.settings, document) if document.settings else None
         blank = dict.fromkeys(each.name for each in SETTINGS)
         self.settings: dict[str, Any] = next(read_records(bound, SETTINGS, self.reader).iter_rows(named=True), blank)
         self.setting_places = {each.reading.field.name: each.column.where for each in (bound.columns if bound else ())}
-        # A written CSV or Parquet file has no settings, so its last column holds this one.
-        for last in table.columns[-1:] if table.is_written and not self.settings["caution"] else ():
-            if last.header == "caution" and last.cells["text"].n_unique() == 1:
-                self.settings["caution"] = self.parts[0].labels.pop("caution")[0]
-                self.setting_places["caution"] = last.where
         known = [each.name for each in INPUTS]
         for name in (name for name in self.listed("assume") if name not in known):
             message = f"assume lists {name}, which is not an input.{offer_nearest(name, known)}"

@@ -13,6 +13,7 @@ from trainbudget_batch.model.money.costs import PRICE_PER_GPU_HOUR
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import POOLS, QUOTAS, TableSpec
+from trainbudget_batch.read.fields.currencies import Currencies
 from trainbudget_batch.read.fields.overrides import Change, Override, by_row, read_overrides
 from trainbudget_batch.read.fields.values import CellReader, cells_of
 from trainbudget_batch.read.files.cells import record_places
@@ -41,6 +42,8 @@ class TableOverrides:
         self.changes: list[Change] = []
         self.priced_pools: set[str] = set()
         """Those that were given a price by name."""
+        self.currencies = Currencies("USD", {})
+        """Those of the file, once its rates are read."""
 
     def apply(self, spec: TableSpec, records: pl.DataFrame) -> pl.DataFrame:
         names, for_rows = records[spec.key[0]], [each for each in self._given if each.row]
@@ -91,7 +94,7 @@ class TableOverrides:
                 # A pool's price may be listed, or in another unit or currency. It is changed once those are known.
                 self.changes += [replace(change, pool=pool) for pool in records["name"].filter(rows)]
             else:
-                records = _changed(records, rows, change, spec)
+                records = _changed(records, rows, change, spec, self.currencies)
                 self.changes.append(change)
         return records
 
@@ -116,7 +119,9 @@ def _with_values(records: pl.DataFrame, rows: pl.Series, values: Values) -> pl.D
     return records.with_columns(pl.when(rows).then(new).otherwise(name).alias(name) for name, new in values.items())
 
 
-def _changed(records: pl.DataFrame, rows: pl.Series, change: Change, spec: TableSpec) -> pl.DataFrame:
+def _changed(
+    records: pl.DataFrame, rows: pl.Series, change: Change, spec: TableSpec, money: Currencies
+) -> pl.DataFrame:
     """A factor scales whichever way the row uses, such as nodes for gpu_count. A sum needs the field itself."""
     name, others = change.field.name, spec.other_ways(change.field.name)
     if change.counts_blank_as_zero:
@@ -125,8 +130,11 @@ def _changed(records: pl.DataFrame, rows: pl.Series, change: Change, spec: Table
     ways = [each for each in ways if each.type is change.field.type and records[each.name].filter(rows).count()]
     if not ways:
         raise InputError(f"{change.text}: That row of {spec.name} has no {name} to change. Give it a value.")
+    # An added amount is in the file's currency, and the row may be in another.
+    codes = money.code(pl.col(CURRENCY.name))
+    rate = codes.replace_strict(money.rates, default=1.0) if change.adds and change.field.currency else 1
     for way in ways:
-        values = records.select(change.applied_to(pl.col(way.name))).to_series()
+        values = records.select(change.applied_to(pl.col(way.name) * rate) / rate).to_series()
         cells = cells_of(way, values, record_places("--set", [None] * len(values)))
         for fault in cells["fault"].filter(rows).drop_nulls():
             raise InputError(f"{change.text}: {fault}")

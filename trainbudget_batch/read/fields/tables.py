@@ -69,7 +69,8 @@ def read_records(bound: BoundTable | None, fields: Sequence[Input], reader: Cell
 class OwnTables:
     """Reads the file's tables, and lays them over the built-in ones."""
 
-    def __init__(self, bound: dict[str, BoundTable], reader: CellReader, overrides: TableOverrides) -> None:
+    def __init__(self, bound: dict[str, BoundTable], reader: CellReader, overrides: TableOverrides, own: str) -> None:
+        """own: the currency that the file has if it has rates."""
         self._bound, self._reader, self._document, self._overrides = bound, reader, reader.document, overrides
         self.rows: dict[str, pl.DataFrame] = {}
         """The file's own rows of each table, with `where` each is. Unchanged copies of built-in rows are left out."""
@@ -78,7 +79,8 @@ class OwnTables:
         reader.tables = self.lookups
         self._lay_over(specs.ACCELERATORS, self._read(specs.ACCELERATORS), catalog.accelerators(), "bf16_tflops")
         self._keep(RISKS, _completed_risks(self._read(RISKS)))
-        self._keep(RATES, self._read(RATES).with_columns(pl.col("currency").replace("$", "USD")))
+        rates = self._keep(RATES, self._read(RATES).with_columns(pl.col("currency").replace("$", "USD")))
+        overrides.currencies = Currencies(own, dict(rates.select("currency", "rate").rows()))
         self._read_prices()
         self._lay_over(specs.CENTRES, self._read(specs.CENTRES), catalog.centres())
         self._read_pools()
