@@ -77,6 +77,18 @@ def test_an_amount_added_to_a_price_or_a_quota_is_in_the_files_currency(own, oth
     assert batch.quotas["quota_used_percent"].to_list() == approx([100 * 300 / (500 + 100)])
 
 
+@pytest.mark.parametrize(("defaults", "given"), [({"currency": "EUR"}, {}), ({}, {"currency": "EUR"})])
+def test_a_bare_price_for_all_has_one_currency_in_pools_and_lines(defaults, given):
+    plan = {
+        "kind": "plan",
+        "rates": [{"currency": "EUR", "rate": 2}],
+        "defaults": defaults,
+        "pools": [{"name": "c", "gpu": "H100", "gpu_count": 1, "days": 1, "price_per_gpu_hour": 1}],
+        "scenarios": [{"name": "a", "gpu": "A100", "fixed_gpu_hours": 100, "price_per_gpu_hour": 1}],
+    }
+    assert tb.run(plan, set={"price_per_gpu_hour": 3} | given).totals["total_cost"] == approx((24 + 100) * 3 * 2)
+
+
 def test_a_scenario_goes_before_a_pool_of_its_name(write):
     batch = tb.run(write("p.yaml", PLAN.replace("name: a", "name: c")), set={"c.gpu_count": 4, "pools.c.days": 5})
     assert (batch.scenarios["gpu_count"][0], batch.totals["total_cost"]) == (4, approx(24 * 8 * 5 * 2))

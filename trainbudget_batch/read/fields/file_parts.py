@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.errors import InputError, offer_nearest
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.defaults import DEFAULTS_ARE_THE_ROW
-from trainbudget_batch.model.fields import FILE_CURRENCY
+from trainbudget_batch.model.fields import CURRENCY, FILE_CURRENCY
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU_OF_ALL_POOLS
 from trainbudget_batch.model.money.costs import PRICE, PRICE_PER_GPU_HOUR, PROVIDER
 from trainbudget_batch.model.money.pools import PRICE as POOL_PRICE
@@ -131,7 +131,9 @@ class FileParts:
     def _price_for_pools(self, for_all: Overrides) -> Iterator[Change]:
         """An hourly price for all is also that of each rented pool, unless the pool was given its own."""
         if (cell := for_all.cells.get(PRICE_PER_GPU_HOUR)) is not None and cell["value"].count():
-            price = cell["value"][0] * self.currencies.rates.get(cell["currency"][0], 1)
+            usual = (self.defaults.cells | for_all.cells).get(CURRENCY)
+            currency = cell["currency"][0] or (self.currencies.own if usual is None else usual["value"][0])
+            price = cell["value"][0] * self.currencies.rates.get(currency, 1)
             for name in set(self.tables.rows["pools"].filter(IS_RENTED)["name"]) - self.table_overrides.priced_pools:
                 yield Change("--set price_per_gpu_hour", PRICE_PER_GPU_HOUR, "=", price, None, pool=name)
 
