@@ -3,13 +3,12 @@
 import os
 import shlex
 import subprocess
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from trainbudget_batch.errors import InputError, readable
 from trainbudget_batch.read.files.document import Source, file_at
 
 _SHORT_ID = 10
-_SUBMODULE = b"160000 "
 
 
 class Commit:
@@ -70,31 +69,25 @@ class Commit:
             "cat-file", "--batch", "--follow-symlinks", stdin=self._id + b":" + os.fsencode(inside) + b"\n"
         )
         header, _, rest = found.stdout.partition(b"\n")
-        if not found.returncode and header.endswith(b" missing") and not self._is_listed(inside):
-            spelled = self._in_another_case(inside)
-            return self.read(spelled) if spelled else None
-        if found.returncode or header.split()[1:2] != [b"blob"]:
+        is_missing = header.endswith(b" missing")
+        if not (found.returncode or is_missing) and header.split()[1:2] == [b"blob"]:
+            return Source(readable(name), rest[:-1], lambda other: self._named_file(path.parent / other))
+        tree = self._git("ls-tree", "-r", "-z", "--name-only", self._id.decode())
+        listed = os.fsdecode(tree.stdout).split("\0")
+        # A partial clone lists a file whose content it lacks, and a submodule may hold any file.
+        is_listed = any(f"{inside}/".startswith(f"{each}/") for each in listed)
+        if found.returncode or tree.returncode or is_listed or not is_missing:
             raise InputError(f"{name}: git has no file's content there. Fetch the commit in full, or name two files.")
-        return Source(readable(name), rest[:-1], lambda other: self._named_file(path.parent / other))
-
-    def _in_another_case(self, inside: str) -> Path | None:
-        """The commit's spelling of the same file. git heeds case, even on a disk that does not."""
-        listed = os.fsdecode(self._git("ls-tree", "-r", "-z", "--name-only", self._id.decode()).stdout).split("\0")
-        others = (self._root / name for name in listed if name != inside and name.casefold() == inside.casefold())
+        # git heeds case, even on a disk that does not.
         here = self._root / inside
-        return next((other for other in others if not other.exists() or (here.exists() and other.samefile(here))), None)
+        for other in (self._root / each for each in listed if each.casefold() == inside.casefold()):
+            if not other.exists() or (here.exists() and other.samefile(here)):
+                return self.read(other)
+        return None
 
     def _named_file(self, path: Path) -> Source | None:
         """A file outside the repository has no past, so it is read as it is now."""
         return file_at(path) if self.inside(path) is None else self.read(path)
-
-    def _is_listed(self, inside: str) -> bool:
-        """A partial clone lists a file whose content it lacks, and a submodule may hold any file."""
-        for path in (inside, *map(str, PurePosixPath(inside).parents[:-1])):
-            listed = self._git("--literal-pathspecs", "ls-tree", self._id.decode(), "--", path)
-            if listed.returncode or listed.stdout:
-                return bool(listed.returncode) or path == inside or listed.stdout.startswith(_SUBMODULE)
-        return False
 
 
 def _lexical(path: Path) -> Path:
