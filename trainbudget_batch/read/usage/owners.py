@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from trainbudget_batch.calculate.columns import NAME_JOINT
+from trainbudget_batch.model.display import counted, first_few
 from trainbudget_batch.model.work.allocation import team_key
 from trainbudget_batch.read.files.document import Document
 
@@ -21,10 +22,15 @@ class Owners:
         self.has_grant = quota_teams.has_nulls()
         self._teams = pl.concat([scenarios["team"], quota_teams]).drop_nulls().unique(maintain_order=True).to_list()
 
-    def is_foreign(self, accounts: pl.Series, may_name_teams: bool) -> pl.Series:
-        """Outside the setting `account`, if the file has it. A table of usage may give a team as its account."""
+    def in_accounts(self, rows: pl.DataFrame, *, may_name_teams: bool = False) -> pl.DataFrame:
+        """Those of the setting `account`, if the file has it. A table of usage may give a team as its account."""
+        accounts = rows["account"]
         own = _by_account(accounts, self.accounts + (self._teams if may_name_teams else []))
-        return accounts.is_not_null() & ~accounts.is_in(list(own)) & bool(self.accounts)
+        is_foreign = accounts.is_not_null() & ~accounts.is_in(list(own)) & bool(self.accounts)
+        if len(others := accounts.filter(is_foreign)):
+            what = counted(len(others), "row" if may_name_teams else "job")
+            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {first_few(others)}.")
+        return rows.filter(~is_foreign)
 
     def assign(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Fills in `scenario` and `team`. A row `is_ours` if it has either, or the file names its accounts."""

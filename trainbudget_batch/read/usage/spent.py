@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch import limits
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.tree import Node, given, when
-from trainbudget_batch.model.display import DAY_ZERO, Display, counted, first_few, show
+from trainbudget_batch.model.display import DAY_ZERO, Display, first_few, show
 from trainbudget_batch.model.fields import Number
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import CENTRE, GPU
@@ -50,24 +50,19 @@ class Usage:
     """The file's table `usage`, which outputs keep so that they are input again."""
     rows: pl.DataFrame
     """The rows that count, with the `scenario` and the `team` of each, and whether it `is_ours`: this plan's."""
-    twins: pl.DataFrame
-    """Usage is history in every option: each `scenario` of the rows, with its `name` in each option."""
-
-    @property
-    def _in_each_option(self) -> pl.DataFrame:
-        rows = self.rows.join(self.twins, on="scenario", how="left", maintain_order="left")
-        return rows.with_columns(scenario="name").drop("name")
+    in_each_option: pl.DataFrame
+    """Usage is history in every option, so here a scenario's rows stand under its name in each."""
 
     @property
     def days(self) -> pl.DataFrame:
         """The plan's billed `gpu_hours` for each `scenario` (null if unplanned), `team`, `gpu` and `date`."""
         key = ("scenario", "team", "gpu", "date")
-        return self._in_each_option.filter("is_ours", _HOURS > 0).group_by(key).agg(_HOURS.sort().sum()).sort(key)
+        return self.in_each_option.filter("is_ours", _HOURS > 0).group_by(key).agg(_HOURS.sort().sum()).sort(key)
 
     @property
     def spans(self) -> pl.DataFrame:
         """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`."""
-        dated = self._in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
+        dated = self.in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
         return dated.group_by("scenario", maintain_order=True).agg(
             first_start=(_DATE + pl.col("first_hour").fill_null(0) / 24).min(),
             last_end=(_DATE + pl.col("last_hour").fill_null(24) / 24).max(),
@@ -93,17 +88,18 @@ class UsageReader:
     def read(self, exports: Exports | None, as_of: str | None) -> Usage:
         """Exports take the place of the file's own table, which has no ids to tell an overlap by."""
         table = self._from_exports(exports) if exports else self._stored
-        rows = self._owners.assign(self._in_accounts(table, may_name_teams=True))
+        rows = self._owners.assign(self._owners.in_accounts(table, may_name_teams=True))
         planned = self._scenarios.select(scenario="name", planned_gpu="gpu")
         rows = with_gpu_names(rows.join(planned, on="scenario", how="left", maintain_order="left"), self._gpus)
         self._all_hours = _hours_by_name(rows, "all_hours")
         self._earlier_hours = _hours_by_name(rows.filter(_DATE < (self._start or 0)), "earlier")
-        rows = self._in_period(rows.drop("planned_gpu"), as_of)
+        rows = self._in_period(rows.drop("planned_gpu"), as_of).with_columns(pl.col("job_count").fill_null(1))
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
                 self._document.warn(message.format(first_few(names)), "usage")
-        return Usage(table, rows.with_columns(pl.col("job_count").fill_null(1)), self._all.select("scenario", "name"))
+        twins = rows.join(self._all.select("scenario", "name"), on="scenario", how="left", maintain_order="left")
+        return Usage(table, rows, twins.with_columns(scenario="name").drop("name"))
 
     def _from_exports(self, exports: Exports) -> pl.DataFrame:
         self._document.notes += exports.notes
@@ -111,7 +107,8 @@ class UsageReader:
         if self._owners.accounts and exports.jobs.filter(pl.col("account").is_null(), pl.col("seconds") > 0).height:
             cause = "The file has the setting account, but an export does not give its jobs' accounts."
             raise self._document.error(f"{cause} Export them again:\n  {COMMAND}")
-        table = self._summed(self._in_accounts(exports.jobs), self._in_accounts(exports.plain, may_name_teams=True))
+        jobs = self._owners.in_accounts(exports.jobs)
+        table = self._summed(jobs, self._owners.in_accounts(exports.plain, may_name_teams=True))
         first = table.select(_DATE.min().fill_null(math.inf)).item()
         earlier = self._stored.filter(_DATE < first, _DATE >= (self._start or 0), _HOURS > 0)
         if earlier.height:
@@ -124,14 +121,6 @@ class UsageReader:
         if self._stored.height:
             self._document.notes.append("--usage takes the place of the file's own table of usage.")
         return table
-
-    def _in_accounts(self, rows: pl.DataFrame, may_name_teams: bool = False) -> pl.DataFrame:
-        is_foreign = self._owners.is_foreign(rows["account"], may_name_teams)
-        if len(accounts := rows["account"].filter(is_foreign)):
-            what = counted(len(accounts), "row" if may_name_teams else "job")
-            self._document.notes.append(f"Set aside, as not in this plan's account: {what} of {first_few(accounts)}.")
-            return rows.filter(~is_foreign)
-        return rows
 
     def _summed(self, jobs: pl.DataFrame, plain: pl.DataFrame) -> pl.DataFrame:
         """By name and day. Of very many names, only the largest that fit no scenario are kept."""
