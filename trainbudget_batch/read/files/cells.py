@@ -82,9 +82,9 @@ def record_places(prefix: str, rows: Sequence[int | None]) -> pl.DataFrame:
     return frame.with_columns(prefix=pl.lit(prefix), column=1).select(PLACE.names()).cast(PLACE)
 
 
-def cells_at(prefix: str, texts: Sequence[str | None], row: int | None = None) -> pl.DataFrame:
+def cells_at(prefix: str, texts: Sequence[str | None]) -> pl.DataFrame:
     """Cells of text that share one place, such as an option of the command."""
-    return pl.DataFrame([(text, Kind.TEXT.value, prefix, row, 1) for text in texts], CELLS, orient="row")
+    return pl.DataFrame([(text, Kind.TEXT.value, prefix, None, 1) for text in texts], CELLS, orient="row")
 
 
 _MERGES = pl.Schema({"row": pl.UInt32, "column": pl.UInt32, "last_row": pl.UInt32, "last_column": pl.UInt32})

@@ -70,19 +70,16 @@ class Vocabulary:
         for field in self.fields:
             for stem in (field.label, *field.headers, *_without_unit(field)):
                 self._by_stem.setdefault(key(stem), field)
-        self._readings: dict[str, Reading | None] = {}
-
-    def read(self, header: str) -> Reading | None:
-        if header not in self._readings:
-            too_long = len(header) > 100
-            self._readings[header] = None if too_long else self._read(_FOOTNOTE_MARK.sub("", header))
-        return self._readings[header]
+        self.read = cache(self._read)
 
     def field_of(self, header: str) -> Input | None:
         reading = self.read(header)
         return reading.field if reading else None
 
     def _read(self, header: str) -> Reading | None:
+        if len(header) > 100:
+            return None
+        header = _FOOTNOTE_MARK.sub("", header)
         words, currency = spell("run" if _SERIAL_NUMBER.fullmatch(header.strip()) else header)
         if field := self._by_name.get("".join(words)):
             return Reading(field, 1)

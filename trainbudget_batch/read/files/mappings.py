@@ -3,7 +3,7 @@
 import datetime
 import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Number
 from typing import Any
@@ -15,7 +15,7 @@ from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.tables import ACCOUNT, ASSUME, GROUP_BY
 from trainbudget_batch.model.work.allocation import AFTER, JOBS
 from trainbudget_batch.read.files.cells import CELLS, Kind, record_places, trimmed
-from trainbudget_batch.read.files.document import Column, Document, Source, Table
+from trainbudget_batch.read.files.document import Column, Document, Source, Table, file_error
 from trainbudget_batch.read.files.upgrade import refuse_if_newer
 from trainbudget_batch.read.files.written import is_result_header, is_written_table
 from trainbudget_batch.version import FILE_VERSION, PARQUET_STAMP
@@ -47,10 +47,10 @@ def dicts_table(dicts: Iterable[Mapping[str, Any]], prefix: str = "row ") -> Tab
     for record, row in records:
         if not isinstance(record, dict):
             raise InputError(f"{prefix}{row}: Expected a dict of fields, as in {{'parameters_b': 7, 'tokens_b': 140}}.")
-    return replace(keyed_table(records, prefix, lambda message, where: InputError(f"{where}: {message}")), keyed=False)
+    return replace(keyed_table(records, prefix), keyed=False)
 
 
-def keyed_table(records: list[Node], prefix: str, error: Callable[[str, str], InputError]) -> Table:
+def keyed_table(records: list[Node], prefix: str, file: str = "") -> Table:
     found: dict[tuple[str, bool], dict[int, Node]] = defaultdict(dict)
     for at, (record, line) in enumerate(records):
         for key, node in record.items():
@@ -61,7 +61,7 @@ def keyed_table(records: list[Node], prefix: str, error: Callable[[str, str], In
                 found[header, True][at] = label
         if len(found) > limits.TABLE_COLUMNS:
             message = f"The table has over the limit of {limits.TABLE_COLUMNS:,} different keys. Check its indentation."
-            raise error(message, f"{prefix}{line}")
+            raise file_error(file, message, f"{prefix}{line}")
     blanks, columns = [(None, line) for _, line in records], list[Column]()
     for (header, is_label), nodes in found.items():
         cells = cells_of([nodes.get(at, blank) for at, blank in enumerate(blanks)], header, prefix, len(columns) + 1)

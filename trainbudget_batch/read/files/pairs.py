@@ -13,7 +13,7 @@ from trainbudget_batch.model.speed.compute import MFU_PERCENT
 from trainbudget_batch.model.spelling import CURRENCY_WORDS, SIGN, compact
 from trainbudget_batch.model.tables import RESULTS_CURRENCY, START
 from trainbudget_batch.model.work.workload import FIXED_COST, FIXED_GPU_HOURS, NAME, RUNS
-from trainbudget_batch.read.files.cells import PLACE, Sheet
+from trainbudget_batch.read.files.cells import Sheet, record_places
 from trainbudget_batch.read.files.document import Column, Document, Table
 from trainbudget_batch.read.files.headers import LABEL_SUFFIX, SCENARIO_HEADERS, Vocabulary, reads_as_gpu_hours
 from trainbudget_batch.read.files.layout import NOT_PER_GPU, FieldOf, TableLayout, Texts, cut_table, find_layout
@@ -115,7 +115,7 @@ def _lookalike(name: str) -> Input | None:
 
 
 def _record(columns: list[Column], sheet: Sheet) -> Table:
-    return Table(columns, pl.DataFrame([(sheet.prefix, 1, 1)], PLACE, orient="row"), keyed=True)
+    return Table(columns, record_places(sheet.prefix, [1]), keyed=True)
 
 
 def _is_value_of(field: Input, text: str) -> bool:

@@ -64,7 +64,7 @@ class _Parts:
         return self.document.error(message, f"{self.prefix}{line}")
 
     def _table(self, records: list[Node]) -> Table:
-        table = keyed_table(records, self.prefix, self.document.error)
+        table = keyed_table(records, self.prefix, self.document.name)
         for column in (each for each in table.columns if each.header == "labels" and not each.is_label):
             raise self.document.error("Labels are header: text pairs, as in {owner: research}.", column.where)
         return table
