@@ -41,14 +41,10 @@ class Key:
 class Grouping:
     group_by: tuple[Key, ...] = ()
     compare_by: Key | None = None
-    option_values: Mapping[str, str | float] = field(default_factory=dict)
-    """Each option's value of compare_by, by the option's name."""
+    option_names: Mapping[str | float, str] = field(default_factory=dict)
+    """Each option's name, by its value of compare_by."""
     option_sizes: Mapping[str, int] = field(default_factory=dict)
     """Each option's count of scenarios, valid or not."""
-
-    @property
-    def option_names(self) -> dict[str | float, str]:
-        return {value: name for name, value in self.option_values.items()}
 
 
 @dataclass(frozen=True)
@@ -160,4 +156,4 @@ def grouping_of(group_by: Sequence[Asked], compare_by: Asked | None, checked: Ch
         raise document.error(f"Some scenarios have no {key.name}, so they are in no option. {fix}", compare_by.where)
     names = counts.select(value_name(key.field, pl.col("value")) if key.field else "value").to_series()
     sizes = counts["len"] * (grid.size // size)
-    return Grouping(keys, key, dict(zip(names, counts["value"], strict=True)), dict(zip(names, sizes, strict=True)))
+    return Grouping(keys, key, dict(zip(counts["value"], names, strict=True)), dict(zip(names, sizes, strict=True)))

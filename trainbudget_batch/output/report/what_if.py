@@ -104,7 +104,7 @@ def _groups(results: Results, page: WhatIf) -> list[list[Any]]:
     """A chart's title, the key of its bars, and for options the name of each value."""
     grouping = results.file.grouping
     if results.compared_by:
-        names = [[value, name] for name, value in grouping.option_values.items()]
+        names = [[value, name] for value, name in grouping.option_names.items()]
         return [["The whole plan under each option", page.key(results.compared_by.column), names]]
     usual = {field.label.lower(): field for field in (allocation.TEAM, methods.METHOD)}
     keys = {key.name: key.column for key in grouping.group_by} or usual

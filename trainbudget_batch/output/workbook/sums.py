@@ -122,7 +122,7 @@ class LiveSums:
         if source is None:
             return {}
         sizes, found, counts = dict(scenarios.frame[source].value_counts().rows()), {}, []
-        for name, value in scenarios.results.file.grouping.option_values.items():
+        for value, name in scenarios.results.file.grouping.option_names.items():
             # A plain = ignores case.
             found[name] = f'*EXACT({scenarios.bounded_column(source)}&"",{checks.working("Option", value)}&"")'
             counts.append(Term(f"SUMPRODUCT({scenarios.is_scenario}{found[name]})", sizes.get(value, 0)))
