@@ -232,3 +232,14 @@ def test_enforcing_a_period_allows_for_contingency_in_a_pool(plan):
     found = plan(*rows, quotas=[{"units": 20_000, "per": "month"}], options={"enforce_quotas": True}, **parts)
     assert found.fits
     assert 19_900 < max(asked for _, asked, _ in periods(found)) <= 20_000
+
+
+@pytest.mark.parametrize(("centre", "gpus", "units"), [("leonardo-booster", 8, 8 * 24 * 8), ("lumi-g", 16, 8 * 24)])
+@pytest.mark.parametrize("rented", ["H100", "A100"])
+@pytest.mark.parametrize("jobs", [("b", "sweep"), ("sweep",)])
+def test_a_rented_pool_takes_no_unplanned_job_from_the_grant(plan, sacct, centre, gpus, units, rented, jobs):
+    pool = {"name": "rented", "gpu": rented, "gpu_count": 16, "price_per_gpu_hour": 2, "days": 100}
+    rows = LEONARDO | {"centre": centre}, {"name": "dev", "pool": "rented", "gpu_count": 16, "duration_days": 90}
+    usage = sacct(*((name, "grant", gpus, 2, 2) for name in jobs))
+    batch = plan(*rows, pools=[pool], account="grant", options=usage)
+    assert batch.totals["spent_units"] == pytest.approx(units * len(jobs))

@@ -36,6 +36,15 @@ def test_storage_is_kept_through_the_waits():
     assert [row_of(stored | {"queue_wait_hours": wait})["storage_cost"] for wait in (0, 24)] == [2, 4]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("percent", "months"), [(25, 4), (50, 2), (99, 1)])
+def test_assumed_storage_follows_the_pace_of_its_run(percent, months):
+    row = {"name": "a", "gpu_count": 1, "duration_days": 58, "price_per_gpu_hour": 0, "storage_gb": 5_000}
+    row |= {"started": "2027-01-01", "spent_gpu_hours": 29 * 24, "percent_done": percent}
+    totals = tb.run({"start_date": "2027-01-01", "scenarios": [row]}, as_of="2027-01-30").totals
+    assert (totals["total_cost"], totals["cost_at_completion"]) == pytest.approx((200, 100 * months))
+
+
 def test_a_run_with_no_longest_job_waits_once():
     assert row_of(QUEUED | {"max_walltime_hours": None})["elapsed_days"] == 10.5
 

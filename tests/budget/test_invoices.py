@@ -63,6 +63,15 @@ def test_a_contract_from_the_middle_of_a_month_counts_no_half_month_twice(run, k
     assert outcome(run(plan, paid(*by_anniversary))) == (48_000, 48_000)
 
 
+def test_a_mean_month_counts_as_a_whole_one_in_february(run):
+    pool = POOL | {"price_per_gpu_hour": 2, "start_date": "2027-02-15"}
+    with pytest.raises(tb.InputError, match="main starts within this month"):
+        run(
+            {"pools": [pool], "scenarios": [HELD | {"start": "2027-03-01", "end": "2027-03-10"}]},
+            paid("02-15,main,11680"),
+        )
+
+
 def test_the_summary_says_what_is_spent_with_no_invoice(run):
     work = {"name": "work", "gpu_count": 1, "fixed_gpu_hours": 240, "price_per_gpu_hour": 2, "start": "2027-01-01"}
     text = " ".join(run({"scenarios": [DISK, work]}, paid("01-31,disk,100")).to_text().split())

@@ -115,9 +115,9 @@ def test_a_rate_is_the_whole_cause_of_what_it_adds_to_an_invoice():
     paid = [{"date": "2027-01-09", "line": "licence", "amount": 1_000, "currency": "EUR"}]
     plan = EUROS | {"start_date": "2027-01-01", "scenarios": [LICENCE | {"currency": "EUR"}], "actuals": paid}
     assert causes(tb.diff(plan, what_if={"EUR.rate": 1.2})) == approx({"rates": 100})
-    both = tb.diff(plan, what_if={"EUR.rate": 1.2, "licence.fixed_cost": 900})
-    assert causes(both)["rates"] + causes(both).get("fixed_cost", 0) == approx(100)
-    assert "actuals" not in causes(both)
+    # The new invoice adds 500 euros, at the mean of the two rates.
+    later = plan | {"actuals": [*paid, paid[0] | {"date": "2027-02-09", "amount": 500}]}
+    assert causes(tb.diff(plan, later, what_if={"EUR.rate": 1.2})) == approx({"rates": 125, "actuals": 575})
 
 
 def test_another_currency_is_an_edit_of_its_line():
@@ -206,6 +206,15 @@ def test_the_best_option_is_limited_against_the_one_that_was_the_best(kept, grow
 
     found = tb.diff(plan(["cheap", "dear"]), plan(kept), max_total_increase={"total_cost": 100})
     assert [each.value for each in found.violations] == growths
+
+
+def test_a_plan_that_drops_its_options_is_held_against_the_best():
+    quotes = {"cheap": {"price_per_gpu_hour": 2}, "dear": {"price_per_gpu_hour": 4}}
+    old = {"compare_by": "quote", "scenarios": [{"name": "a", "fixed_gpu_hours": 1_000}], "grid": {"quote": quotes}}
+    new = {"kind": "plan", "scenarios": [HOURS | {"price_per_gpu_hour": 3}]}
+    found = tb.diff(old, new, max_total_increase={"total_cost": 100})
+    assert [each.value for each in found.violations] == [1_000]
+    assert "best option is cheap. Total cost: $2,000.00 → $3,000.00" in found.to_text()
 
 
 @pytest.mark.parametrize("sides", [["p.yaml"], ["p.yaml", "q.yaml"]])

@@ -185,6 +185,19 @@ def test_a_commitment_that_has_not_begun_is_not_sized_for_a_cancelled_run(plan):
     batch = tb.run(plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=rows))
     assert (batch.pools["gpu_count"][0], batch.totals["cost_at_completion"]) == (8, approx(8 * 2400 * 2))
     assert "Commit to 8 GPUs in c, which saves $38.4k" in batch.to_text()
+    assert batch.totals["total_cost"] == approx(72 * 2400 * 2)
+
+
+def test_overflow_before_a_pool_arrives_does_not_begin_its_commitment(plan):
+    rows = [fixed("kept", 8, 0, 130), fixed("dropped", 64, 30, 100) | {"status": "cancelled"}]
+    batch = tb.run(plan(pools=[POOL | {"gpu_count": "auto", "available_from": 30}], scenarios=rows), as_of=10)
+    assert batch.totals["cost_at_completion"] == approx(8 * 24 * (30 * 4 + 100 * 2))
+
+
+def test_a_diff_shows_no_change_in_a_size_that_was_kept(plan):
+    file = plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=STAIRS)
+    approved = tb.run(file)
+    assert tb.diff(approved, file, from_=approved, as_of=10).tables.is_empty()
 
 
 @pytest.mark.parametrize(("as_of", "advises"), [(0, True), (10, False)])

@@ -150,3 +150,11 @@ def test_a_pool_with_a_ramp_may_have_a_range(ramp):
     pools, months = RAMPS["size"]
     ranged = [pools[0] | {"price_per_gpu_hour_low": "-10%", "price_per_gpu_hour_high": "+25%"}, pools[1]]
     assert tb.run(ramp(ranged)).risk["total_cost"]["p90"] == approx(1.25 * sum(months), rel=0.01)
+
+
+def test_a_ramp_from_the_middle_of_a_month_is_billed_whole_months():
+    first = {"name": "c", "gpu": "H100", "gpu_count": 8, "term_months": 3, "price_per_gpu_month": 1_000}
+    pools = [first, {"name": "c", "available_from": "2027-03-15", "gpu_count": 16}]
+    work = [{"name": "a", "gpu_count": 8, "duration_days": 10}]
+    batch = tb.run({"kind": "plan", "start_date": "2027-02-15", "pools": pools, "scenarios": work})
+    assert batch.totals["total_cost"] == pytest.approx(8_000 + 2 * 16_000)

@@ -180,3 +180,10 @@ def test_options_say_how_to_get_a_fix():
     row = {"name": "a", "gpu_count": 64, "duration_days": 100}
     plan = {"compare_by": "priority", "grid": {"priority": [1, 2]}, "pools": [QUARTER], "scenarios": [row]}
     assert "choose this option with --set" in " ".join(tb.allocate(plan).to_text().split())
+
+
+def test_hours_that_may_use_any_pool_get_the_early_days_that_named_hours_can_spare():
+    pools = [{"name": name, "gpu": "H100", "gpu_count": gpus, "days": 90} for name, gpus in (("a", 64), ("b", 1))]
+    named = {"name": "named", "pool": "a", "fixed_gpu_hours": 30_000, "deadline_days": 60}
+    shared = {"name": "shared", "fixed_gpu_hours": 25_000, "deadline_days": 21}
+    assert tb.allocate({"pools": pools, "scenarios": [named, shared]}).exit_code == 0

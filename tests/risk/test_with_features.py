@@ -232,3 +232,13 @@ def test_more_tokens_leave_alone_what_is_owed_for_usage(risk_of):
     usage = [{"job": "main", "date": f"2027-0{month}-28", "gpu_hours": 9_000} for month in (1, 2, 3)]
     tables = {"usage": usage, "actuals": [{"date": "2027-01-31", "line": "main", "amount": 18_000}], **DATED}
     assert cost(risk_of([NEARLY_DONE], event("tokens_b", "+10%", "main"), **tables)) == 1_100 * 30 * 2
+
+
+@pytest.mark.parametrize(("quota", "chance"), [(111_900, 0), (112_000, 100)])
+def test_fixed_hours_with_no_end_last_as_long_as_the_drawn_plan(risk_of, quota, chance):
+    rows = [held("pilot", 32, 30, earliest_date="2027-01-21"), held("main", 64, 60, after="pilot")]
+    rows.append({"name": "ablations", "after": "pilot", "fixed_gpu_hours": 30_000})
+    late = {"applies_to": "pilot", "field": "earliest_date", "chance_percent": 100, "value": "2027-02-25"}
+    # 55 of the last 60 days then fall in the second quarter: (92,160 + 30,000) × 55 / 60 = 111,980.
+    risk = risk_of(rows, late, quotas=[{"gpu_hours": quota, "per": "quarter"}], **DATED)
+    assert risk["chance_of_fit_percent"] == chance

@@ -11,7 +11,7 @@ import polars as pl
 
 from trainbudget_batch.calculate import columns
 from trainbudget_batch.compare import pairs
-from trainbudget_batch.compare.drivers import SHARES, Mixer, split_changes
+from trainbudget_batch.compare.drivers import SHARES, Mixer, at_other_rates, split_changes
 from trainbudget_batch.compare.matching import match
 from trainbudget_batch.compare.pairs import IS_MATCHED, Difference, differs, leaf_differs, moved, new, old
 from trainbudget_batch.compare.side import GENERATED, OPTION, REPEATS, Side, side_of
@@ -155,7 +155,9 @@ class Comparison:
         for measure in (self.cost, self.hours):
             rows = self.changed.filter(IS_MATCHED, measure=measure.name)
             if self.before and rows.height:
-                mixer = Mixer(measure, self.before.program, self.after.program, self._lookups, self.tables_changed)
+                mixer = Mixer(measure, self.before.program, self.after.program, self._lookups)
+                sides = self.before, self.after
+                rows = rows.with_columns(at_other_rates("old", *sides), at_other_rates("new", *reversed(sides)))
                 shares += split_changes(rows, mixer, bool(self.stored_rules[0]))
         return pl.concat(shares).sort("pair", -pl.col("change").abs().round_sig_figs(10), "field")
 

@@ -6,24 +6,27 @@ from math import comb
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from trainbudget_batch import progress
-from trainbudget_batch.compare.pairs import LEAVES, NOISE, SIDES, leaf_differs
+from trainbudget_batch.compare.pairs import LEAVES, NOISE, leaf_differs
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, Variable, any_of, variables_in, when
+from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
+from trainbudget_batch.ledger.entries import INVOICE
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
 from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
-from trainbudget_batch.model.tables import ACTUALS, RATES
+from trainbudget_batch.model.tables import RATES
 from trainbudget_batch.model.time.scheduled import FROM_ACTUALS, FROM_SCHEDULE, INVOICED
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 from trainbudget_batch.model.work.progress import STATUS
+from trainbudget_batch.results.batch import Results
 from trainbudget_batch.schedule.calendar import Floats
 
 SHARES = pl.Schema({"pair": pl.UInt32, "field": pl.String, "change": pl.Float64})
+AT_OTHER_RATES = f"{INVOICED.name}_at_other_rates"
+"""A column of each side: the sum of a line's invoices at the other side's rates."""
 _FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in FROM_ACTUALS)
 _NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(FROM_ACTUALS, "actuals")
 _PACE = (SECONDS_PER_STEP, *(field for field in INPUTS if field.topic is Topic.PROGRESS))
@@ -38,18 +41,9 @@ Groups = list[list[Field]]
 class Mixer:
     """Works a figure out for every mixture of a scenario's old and new inputs and tables."""
 
-    def __init__(
-        self,
-        measure: Field,
-        before: Program,
-        after: Program,
-        tables: Mapping[str, Sequence[str]],
-        edited: Sequence[str],
-    ) -> None:
+    def __init__(self, measure: Field, before: Program, after: Program, tables: Mapping[str, Sequence[str]]) -> None:
         """`tables` has the tables and constants that change together, under the name of each cause."""
         self.tables, self._measure, self._before, self._after = tables, measure, before, after
-        self.is_revalued = RATES.name in tables and ACTUALS.name not in edited
-        """Whether the invoices are the same, so that their sums change with the rates."""
         self._needs = before.leaves(measure) | after.leaves(measure)
         for side in (before, after):
             both = Program(before.columns | after.columns, {**side.constants, **_BLANKS_ARE_ABSENT}, side.tables)
@@ -65,16 +59,17 @@ class Mixer:
         pair, mixture = np.divmod(np.arange(pairs.height << len(groups)), 1 << len(groups))
         is_new = {field: mixture >> at & 1 for at, group in enumerate(groups) for field in group}
 
-        def mixed(leaf: Variable, side: NDArray[np.intp] | int) -> pl.Series:
-            return pl.concat(pairs[f"{each}.{leaf.name}"].alias(leaf.name) for each in SIDES)[
-                pair + pairs.height * side
-            ]
+        def mixed(field: Field, old: str, new: str) -> pl.Series:
+            old_then_new = pl.concat([pairs[f"old.{old}"].alias(new), pairs[f"new.{new}"].alias(new)])
+            return old_then_new[pair + pairs.height * is_new.get(field, 1)]
 
-        rows = pl.DataFrame([mixed(leaf, is_new.get(f, 1)) for f, leaves in self.leaves.items() for leaf in leaves])
+        rows = pl.DataFrame([mixed(f, leaf.name, leaf.name) for f, leaves in self.leaves.items() for leaf in leaves])
         values = []
         for tables, calculation in enumerate(self._calculations):
-            if self.is_revalued:
-                rows = rows.with_columns(mixed(INVOICED, tables >> list(self.tables).index(RATES.name) & 1))
+            if RATES.name in self.tables and INVOICED in self.leaves:
+                has_new_rates = tables >> list(self.tables).index(RATES.name) & 1
+                ends = (AT_OTHER_RATES, INVOICED.name) if has_new_rates else (INVOICED.name, AT_OTHER_RATES)
+                rows = rows.with_columns(mixed(INVOICED, *ends).alias(INVOICED.name))
             values.append(calculation.add_to(rows)["value"].to_numpy())
         return np.hstack([each.reshape(pairs.height, -1) for each in values])
 
@@ -99,6 +94,21 @@ class Mixer:
         return not is_about_blanks and self._before.leaves(error) | self._after.leaves(error) <= self._needs
 
 
+def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:
+    """An invoice is converted before the formulas get it, so a mixture needs it at both files' rates."""
+    invoiced = pl.col(f"{side}.{INVOICED.name}").alias(f"{side}.{AT_OTHER_RATES}")
+    if not (own.plan and own.file.actuals):
+        return invoiced
+    rates, others = own.file.currencies.rates, other.file.currencies.rates
+    ratios = own.file.actuals.table["currency"].replace_strict(
+        {code: others.get(code, rate) / rate for code, rate in rates.items()}, default=1.0, return_dtype=pl.Float64
+    )
+    paid = own.plan.ledger.entries.filter(source=INVOICE).drop_nulls("position")
+    paid = paid.with_columns(ratio=ratios[paid["priced_by"].str.strip_prefix("actuals:").cast(pl.UInt32)])
+    added = paid.group_by("position").agg((pl.col("expense") * (pl.col("ratio") - 1)).sort().sum())
+    return invoiced + pl.col(f"{side}.position").replace_strict(dict(added.rows()), default=0, return_dtype=pl.Float64)
+
+
 def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
     """Rows of SHARES. Stored figures may differ for no cause in the file, so they are always worked out again."""
     for groups, rows in _by_edits(pairs, mixer):
@@ -116,7 +126,6 @@ def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterat
 def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[Groups, pl.DataFrame]]:
     """The pairs in which the same inputs were edited."""
     edits = {field.name: pl.any_horizontal(map(leaf_differs, leaves)) for field, leaves in mixer.leaves.items()}
-    edits |= {INVOICED.name: pl.lit(False)} if mixer.is_revalued else {}
     needed = pairs.select("pair", "change", "before", "after", r"^(old|new)\.(typed|keyword|scheduled)\..*$", **edits)
     for rows in needed.partition_by(list(edits)) if edits else [needed]:
         groups = (*CAUSES, FROM_ACTUALS, _FROM_PLACING)

@@ -174,10 +174,10 @@ def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]
     if len(known) < len(olds):
         lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()
         return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
-    if comparison.before and comparison.before.options and after.options:
+    if comparison.before and comparison.before.options:
         # The best option is the one that is signed, so it is also held against the one that was the best.
-        was = known[comparison.before.best.name]
-        known[after.best.name] = min(known.get(after.best.name, was), was)
+        best, was = after.best.name if after.options else "", known[comparison.before.best.name]
+        known[best] = min(known.get(best, was), was)
     return _totals_over(limit, news, known)
 
 

@@ -73,7 +73,7 @@ def _tables(results: Results) -> dict[str, tuple[Sequence[Field], pl.DataFrame]]
     own, past = results.file.own_tables | {"pools": results.program.tables["pools"]}, results.typed_past_runs
     start = None if own["pools"][START.name].count() else results.program.constants[START_DATE.name]
     history = past.all_rows().rename(lambda name: name.removeprefix("typed.")) if past else pl.DataFrame()
-    if results.commitment_curve.height:
+    if results.plan and results.plan.setting.sizes:
         chosen = results.pools.unique("name", keep="first").select("name", chosen_gpus="gpu_count")
         own["pools"] = own["pools"].join(chosen, on="name", how="left", maintain_order="left")
     # Usage has a row for each job and day, and the scenarios show what those change. So only its sum is compared.

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from trainbudget_batch.ledger.entries import END, START, entries, spread, whole_sum
-from trainbudget_batch.ledger.invoices import SAME_AMOUNT, Invoices
+from trainbudget_batch.ledger.invoices import Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
 from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, RECURRING_KINDS, WORK
@@ -99,12 +99,14 @@ class Coverage:
         plan = pieces.select(*owner, day=START, planned=_EXPENSE, first=START.min().over(owner))
         rows = self.invoices.rows.filter("covers", END - START == 1, ~pl.col("is_charge")).with_row_index("row")
         rows = rows.join(plan, on=owner).filter(first > since + 3, pl.col("day") < to).sort("row")
-        whole_month = pl.sum("planned").over("row") * (to - since) / (to - first)
+        part = (to - first) / (to - since)
+        # A month may be billed at a mean length, which is 9 % above February's.
+        tolerance = ((1 - part) / 3).clip(upper_bound=0.12)
         message = (
-            "{line} starts within this month, but this invoice is for a whole one. Give each of its invoices the last "
-            "day that it pays for as Until."
+            "{line} starts within this month, but this looks like the amount for a whole one. Give its invoices the "
+            "last day that each pays for as Until."
         )
-        refuse(rows.filter(_EXPENSE != 0, _EXPENSE.is_close(whole_month, rel_tol=SAME_AMOUNT)), message)
+        refuse(rows.filter((_EXPENSE * part / pl.sum("planned").over("row") - 1).abs() < tolerance), message)
 
     def _refuse_deposits(self, pieces: pl.DataFrame, owner: list[str]) -> None:
         """An invoice takes the place of the plan up to its `until`, so a part payment would wipe out the rest."""

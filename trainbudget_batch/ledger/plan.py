@@ -186,7 +186,7 @@ class Plan:
 
         `today` parts actual from remaining, and is None for the planned basis.
         """
-        setting, found = self.setting, [posted.clear()]
+        setting, found = self.setting.as_planned if today is None else self.setting, [posted.clear()]
         if not setting.pools:
             return posted
         period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today, *cuts])

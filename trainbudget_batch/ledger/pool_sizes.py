@@ -36,29 +36,20 @@ def _is_invoiced(setting: Setting, pool: Pool) -> bool:
 
 
 def _has_begun(plan: Plan, pool: Pool) -> bool:
-    used = plan.ledger.entries.filter(pl.col("gpu_hours") > 0, basis=ACTUAL, pool=pool.name)
+    used = plan.ledger.entries.filter(pl.col("gpu_hours") > 0, END > pool.first_day, basis=ACTUAL, pool=pool.name)
     return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool) or not used.is_empty()
 
 
-def _sized_for(plan: Plan, pool: Pool) -> tuple[tuple[str, ...], str]:
-    """The bases of the work, and their total. A commitment that has begun was signed for the plan, before progress."""
-    return ((PLANNED,), "total_cost") if _has_begun(plan, pool) else (plan.ledger.outlook, plan.ledger.headline[0])
-
-
-def _asked_of(plan: Plan, option: str, pool: Pool) -> pl.DataFrame:
+def _asked_of(plan: Plan, option: str, pool: Pool, bases: Sequence[str]) -> pl.DataFrame:
     entries = plan.ledger.with_keys("earliest_day", "deadline_days").drop_nulls("start")
-    return entries.filter(pl.col("basis").is_in(_sized_for(plan, pool)[0]), option=option, pool=pool.name)
-
-
-def _overflow_in(plan: Plan, option: str, pool: Pool) -> float:
-    return math.fsum(_asked_of(plan, option, pool)["overflow_gpu_hours"])
+    return entries.filter(pl.col("basis").is_in(bases), option=option, pool=pool.name)
 
 
 class Demand:
     """What one option's work asks of a pool, and the least that a pool of any size would leave over."""
 
-    def __init__(self, plan: Plan, option: str, pool: Pool) -> None:
-        work = _asked_of(plan, option, pool).filter(pl.col("gpu_hours") > 0)
+    def __init__(self, asked: pl.DataFrame, pool: Pool) -> None:
+        work = asked.filter(pl.col("gpu_hours") > 0)
         self._pool, self.hours = pool, math.fsum(work["gpu_hours"])
         is_run, days = pl.col("earliest").is_null(), END - START
         ready = pl.min_horizontal(pl.col("earliest_day").fill_null(0), "earliest", START)
@@ -94,16 +85,19 @@ class Demand:
 class SizeSearch:
     """Tries the most promising size next, until the bounds rule out all the others or its tries are used up."""
 
-    def __init__(self, plan: Plan, option: str, pool: Pool) -> None:
-        self._setting, self.option, self.pool = plan.setting, option, pool
-        self._demand, self._terms = Demand(plan, option, pool), plan.setting.terms[pool.name]
-        self.tried = {pool.gpu_count: _overflow_in(plan, option, pool)}
+    def __init__(self, plan: Plan, option: str, pool: Pool, bases: Sequence[str]) -> None:
+        self._setting, self.option, self.pool, self._bases = plan.setting, option, pool, bases
+        self._demand, self._terms = Demand(_asked_of(plan, option, pool, bases), pool), plan.setting.terms[pool.name]
+        self.tried = {pool.gpu_count: self._overflow_in(plan)}
         """The overflow in GPU-hours at each size."""
         # No pool pays that costs more than buying every hour as overflow.
         per_gpu, node = self._terms[pools.RENT.name] / self._terms[pools.SIZE.name], pool.gpus_per_node
         most = min(self._demand.most_gpus, self.cost(0, self._demand.hours) / per_gpu if per_gpu else math.inf)
         last = min(math.ceil(most / node) + 1, int(GPU_COUNT.high) // node)
         self._sizes = range(node * (pool.spare_gpus // node + 1), node * last + 1, node)
+
+    def _overflow_in(self, plan: Plan) -> float:
+        return math.fsum(_asked_of(plan, self.option, self.pool, self._bases)["overflow_gpu_hours"])
 
     def cost(self, size: int, overflow_hours: float | None = None) -> float:
         """Of the commitment and its overflow, which is as it was tried unless it is given."""
@@ -140,7 +134,7 @@ class SizeSearch:
         if size and self._demand.can_move:
             progress.report(f"Trying {size:,} GPUs in {self.pool.name}")
             trial = Plan(self._setting.trial(time_limit, self.option, {(self.option, self.pool.name): size}))
-            self.tried[size] = _overflow_in(trial, self.option, self.pool)
+            self.tried[size] = self._overflow_in(trial)
         else:
             self.tried[size] = float(self._demand.least_overflow([size])[0])
 
@@ -183,8 +177,8 @@ class SizeSearch:
     def curve(self, plan: Plan) -> Iterator[tuple[object, ...]]:
         """A row of _CURVE for each size. `plan` has the chosen size, whose point is taken from it."""
         chosen = plan.setting.sizes[self.option, self.pool.name]
-        self.tried[chosen] = _overflow_in(plan, self.option, self.pool)
-        total = plan.totals.get(self.option, {}).get(_sized_for(plan, self.pool)[1])
+        self.tried[chosen] = self._overflow_in(plan)
+        total = plan.totals.get(self.option, {}).get("total_cost" if PLANNED in self._bases else "cost_at_completion")
         for size, hours in sorted(self.tried.items()):
             committed, cost = self.cost(size, 0), self.cost(size)
             idle = max(committed - self._terms[pools.PRICE.name] * (self._demand.hours - hours), 0)
@@ -200,10 +194,16 @@ def sized_plan(setting: Setting) -> tuple[Plan, pl.DataFrame]:
     unsized, searches = Plan(setting.trial(time_limit=0)), []
     for option in unsized.sizes:
         for pool in (p for p in setting.pools_of(unsized.ledger.lines.filter(option=option)) if p.name in automatic):
+            key, limit = (option, pool.name), setting.options.time_limit
             if (size := _signed_size(unsized, setting.approved, pool)) is None:
-                searches.append(SizeSearch(unsized, option, pool))
-                size = searches[-1].choose(setting.options.time_limit)
-            setting.sizes[option, pool.name] = size
+                search = SizeSearch(unsized, option, pool, [PLANNED])
+                size = search.choose(limit)
+                # A commitment that has begun was signed for the plan, so only a later one can follow progress.
+                if unsized.ledger.has_progress and not _has_begun(unsized, pool):
+                    setting.planned_sizes[key], search = size, SizeSearch(unsized, option, pool, unsized.ledger.outlook)
+                    size = search.choose(limit)
+                searches.append(search)
+            setting.sizes[key] = size
     plan = Plan(setting)
     return plan, pl.DataFrame([row for search in searches for row in search.curve(plan)], _CURVE, orient="row")
 
@@ -224,7 +224,7 @@ def better_size(plan: Plan, option: str, pool: Pool) -> tuple[int, float] | None
     is_rented = terms and terms[pools.RENT.name] is not None and not terms[pools.IS_AUTO.name]
     if not (is_rented and total) or pool.overflow_price is None or pool.steps or _has_begun(plan, pool):
         return None
-    search = SizeSearch(plan, option, pool)
+    search = SizeSearch(plan, option, pool, plan.ledger.outlook)
     search.run(_FEWEST_TRIES, time_limit=0, must_beat=search.cost(pool.gpu_count) - WORTH_SAYING * total)
     saving = search.cost(pool.gpu_count) - search.cost(search.best)
     return (search.best, saving) if saving > WORTH_SAYING * total else None

@@ -24,6 +24,8 @@ class Wish(NamedTuple):
     hours: float
     preferred: slice
     allowed: slice
+    is_contingency: bool = False
+    suits_others: bool = False
 
 
 def settled(rows: pl.DataFrame, pools: Sequence[Pool], priced: Collection[str], period_starts: Floats) -> pl.DataFrame:
@@ -73,9 +75,10 @@ def _in_pieces(
     """A piece for each period in which an entry gets idle hours, and one on its own days for those that it lacks."""
     groups = flexible.group_by(_WISH).agg(pl.col("gpu_hours").sort().sum()).sort(_WISH).with_row_index("wish")
     at = {name: np.searchsorted(edges, groups[name].to_numpy()).tolist() for name in _WISH[2:]}
+    own = zip(groups["gpu_hours"], *at.values(), groups.select(_WISH[:2]).rows(), strict=True)
     wishes = [
-        Wish(hours, slice(max(start, earliest), max(earliest, min(end, latest))), slice(earliest, latest))
-        for hours, latest, earliest, start, end in zip(groups["gpu_hours"], *at.values(), strict=True)
+        Wish(hours, slice(max(start, earliest), max(earliest, min(end, latest))), slice(earliest, latest), *traits)
+        for hours, latest, earliest, start, end, traits in own
     ]
     pieces: list[tuple[int, float | None, float | None, float]] = []
     for number, (wish, (taken, lacking)) in enumerate(zip(wishes, share_out(wishes, idle), strict=True)):
@@ -97,17 +100,23 @@ def _in_pieces(
 def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]]:
     """For each wish, the idle hours that it takes from its first allowed segment on, and the hours that it lacks.
 
-    Wishes that end first come first. Taking the earliest hours then covers the most, so that is done if an even
-    spread would cover less.
+    They are spread evenly, unless taking the earliest hours covers more. Wishes that suit other pools come after the
+    pool's own, unless going by the day on which each ends covers more and takes nothing from those.
     """
-    attempts = []
-    for spreads_evenly in (True, False):
+    as_given = range(len(wishes))
+    by_end = sorted(as_given, key=lambda at: (wishes[at].is_contingency, wishes[at].allowed.stop))
+    is_own = np.array([not (wish.suits_others or wish.is_contingency) for wish in wishes])
+    best, least = [], np.full(len(wishes), np.inf)
+    for order, spreads_evenly in ((as_given, True), (as_given, False), (by_end, False)):
         left = idle.copy()
-        attempts.append([_take(wish, left, spreads_evenly) for wish in wishes])
-        if not any(lacking for _, lacking in attempts[-1]):
+        taken = {at: _take(wishes[at], left, spreads_evenly) for at in order}
+        lacks = np.array([taken[at][1] for at in as_given])
+        keeps_own = order is as_given or lacks[is_own].sum() <= least[is_own].sum()
+        if keeps_own and lacks.sum() < least.sum() * (1 - ROUNDING):
+            best, least = [taken[at] for at in as_given], lacks
+        if not least.any():
             break
-    lacks = [sum(lacking for _, lacking in attempt) for attempt in attempts]
-    return attempts[-1] if lacks[-1] < lacks[0] * (1 - ROUNDING) else attempts[0]
+    return best
 
 
 def _take(wish: Wish, idle: Floats, spreads_evenly: bool) -> tuple[Floats, float]:

@@ -14,7 +14,7 @@ _OF_CENTRE = ("centre", "billing_unit", "units_per_gpu_hour")
 
 def usage_spans(setting: Setting) -> pl.DataFrame:
     """A span for each day of usage. Hours with no date may have been used on any day so far."""
-    columns = {"scenario": str, "team": str, "gpu": str, "date": float, "gpu_hours": float}
+    columns = {"scenario": str, "team": str, "gpu": str, "centre": str, "date": float, "gpu_hours": float}
     days = setting.file.usage.days if setting.file.usage else pl.DataFrame(schema=columns)
     day, today = (pl.col("date") - setting.calendar.serial).clip(lower_bound=0), setting.as_of or 0.0
     return days.with_columns(
@@ -30,11 +30,11 @@ def unplanned_entries(usage: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     """They are shared among the pools and prices of their team's planned hours, so they cost its mean price."""
     used = with_one_spelling(usage.filter(pl.col("scenario").is_null()), lines["team"])
     found = [SCHEMA.to_frame()]
-    for (team, gpu), own in used.partition_by("team", "gpu", as_dict=True).items():
+    for (team, gpu, centre), own in used.partition_by("team", "gpu", "centre", as_dict=True).items():
         for (option,), planned in lines.partition_by("option", as_dict=True).items():
-            mix = _mix(planned.filter(pl.col("total_gpu_hours") > 0), team, gpu).with_columns(option=pl.lit(option))
-            rows = own.drop("gpu").join(mix, how="cross", maintain_order="left_right")
-            rows = rows.with_columns(_HOURS * pl.col("share")).with_columns(
+            mix = _mix(planned.filter(pl.col("total_gpu_hours") > 0), team, gpu, centre)
+            rows = own.drop("gpu", "centre").join(mix, how="cross", maintain_order="left_right")
+            rows = rows.with_columns(_HOURS * pl.col("share"), option=pl.lit(option)).with_columns(
                 billed_gpu_hours=_HOURS,
                 node_hours=_HOURS * pl.col("nodes_per_gpu"),
                 billed_units=_HOURS * pl.col("units_per_gpu_hour"),
@@ -45,9 +45,11 @@ def unplanned_entries(usage: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def _mix(planned: pl.DataFrame, team: str | None, gpu: str | None) -> pl.DataFrame:
+def _mix(planned: pl.DataFrame, team: str | None, gpu: str | None, centre: str | None) -> pl.DataFrame:
     """Of the team's lines with that GPU; or else of all lines with it, of the team's other lines, or of all."""
     of_team, with_gpu = pl.col("team").eq_missing(team), pl.col("gpu").eq_missing(gpu) | (gpu is None)
+    is_there = with_gpu & (pl.col("centre") == pl.lit(centre, pl.String))
+    planned = there if (there := planned.filter(is_there)).height else planned
     nearest = (planned.filter(each) for each in (of_team & with_gpu, with_gpu, of_team, pl.lit(True)))
     like = next((each for each in nearest if each.height), None)
     if like is None:

@@ -10,6 +10,7 @@ from trainbudget_batch.model.fields import Input, Number, Text, Topic
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.price_changes import OF_POOL
+from trainbudget_batch.model.money.storage import STORAGE_GB
 from trainbudget_batch.model.registry import INPUTS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.speed import compute, forecast
@@ -58,6 +59,7 @@ def from_schedule(results: Results) -> dict[str, Node]:
             scheduled.PERCENT_ELAPSED: is_tracked,
             scheduled.START_NOW: has_progress & is_monthly & may_move,
             scheduled.PLAN_END_NOW: has_progress & missing(DEADLINE_DAYS),
+            scheduled.DAYS_LONGER: has_progress & given(STORAGE_GB) & ~workload.IS_MONEY_ONLY,
             scheduled.HOURS_AHEAD: is_tracked
             & costs.IN_PRICED_POOL
             & (given(progress.PERCENT_DONE) | progress.IS_OVER),

@@ -73,7 +73,7 @@ class DrawnOption:
         self._work = work.with_columns(of_line=pl.sum("gpu_hours").over("row")).filter("is_placed")
         """The hours that each line has ahead of it in each pool, at fixed dates or in a window."""
 
-    def _dates(self, values: Values, pool_figures: Mapping[str, Values]) -> tuple[Dates, dict[str, DrawnPool]]:
+    def _dates(self, values: Values, pool_figures: Mapping[str, Values]) -> Dates:
         pools = {pool.name: pool for pool in self._option.pool_list}
         pools |= {lane.pool.name: lane.pool for lane in self.lanes if lane.pool.name in pools}
         drawn = {name: DrawnPool(pool, pool_figures[name], self._option.setting) for name, pool in pools.items()}
@@ -82,7 +82,11 @@ class DrawnOption:
             own = {name: each[row] for name, each in values.items()}
             own["earliest"] = self._earliest(lane.name, row, values)
             runs.append(DrawnRun.of(lane, own, days, past, lane.pool.name in pools))
-        return Dates(runs, drawn, self._today, values[COST].shape[1]), drawn
+        return Dates(runs, drawn, self._today, values[COST].shape[1])
+
+    def _plan_end(self, values: Values, dates: Dates) -> Floats:
+        deadlines = np.fmax.reduce(values["last_day"][self._lines["row"]], initial=0)
+        return np.asarray(np.max([deadlines, *dates.last_days.values(), *(x.last for x in dates.pools.values())], 0))
 
     def _earliest(self, name: str, row: int, values: Values) -> Floats:
         """Fixed work ends on its deadline, or else on its earliest day."""
@@ -100,20 +104,19 @@ class DrawnOption:
 
     def move_lines(self, values: Values, pool_figures: Mapping[str, Values], starts: Floats, later: Floats) -> None:
         """Writes for each of its lines the start that a draw moves it to, and by how many days the plan ends later."""
-        dates, pools = self._dates(values, pool_figures)
-        deadlines = np.fmax.reduce(values["last_day"][self._lines["row"]], initial=0)
-        last = np.max([deadlines, *dates.last_days.values(), *(pool.last for pool in pools.values())], 0)
+        dates = self._dates(values, pool_figures)
+        last = self._plan_end(values, dates)
         later[self._lines["row"]] = last - last[0]
         for row, start in self._moved_starts(values, dates):
             starts[row] = start
 
     def outcomes(self, values: Values, changes: Values, pool_figures: Mapping[str, Values]) -> Drawn:
         """A sum is given as its change from the plan's. `changes` has those of the lines."""
-        dates, pools = self._dates(values, pool_figures)
+        dates = self._dates(values, pool_figures)
         count, verdict = values[COST].shape[1], self._option.verdict
         fits = np.full(count, not (verdict.left_out or verdict.gpu_hours_without_room or verdict.unchecked_quotas))
         found: Drawn = {**dict(self._sums(changes)), UNBOUGHT: np.zeros(count, bool)}
-        for name, pool in pools.items():
+        for name, pool in dates.pools.items():
             lacking = self._hours_not_held(pool, values, dates)
             is_held = pool.has_overflow | (lacking <= lacking[0] * (1 + 1e-9))
             fits &= is_held
@@ -204,7 +207,11 @@ class DrawnOption:
         fixed = self._option.ledger.expected.filter(pl.col("basis") != ACTUAL, END > self._today)
         fixed = fixed.join(own.filter(pl.col("row").is_in(list(self._fixed.values())))["position", "row"], "position")
         fixed = fixed.group_by("row").agg(earliest=START.min(), latest=END.max()).sort("row")
-        days = zip((dates.starts, dates.ends), self._days_of_windows(fixed, values, dates), strict=True)
+        firsts, lasts = self._days_of_windows(fixed, values, dates)
+        # Fixed work with no end of its own, or of its pool, lasts as long as the plan.
+        plan_end = self._plan_end(values, dates)
+        ends_with_plan = np.isnan(values["last_day"][fixed["row"]]) & (np.abs(lasts - plan_end[0]) < NOISE)
+        days = zip((dates.starts, dates.ends), (firsts, np.where(ends_with_plan, plan_end, lasts)), strict=True)
         shape = (fixed.height, dates.starts.shape[1])
         starts, ends = (np.vstack([of_runs[runs["lane"]], np.broadcast_to(loose, shape)]) for of_runs, loose in days)
         edges = calendar.period_starts(quota.per)

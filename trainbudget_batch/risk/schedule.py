@@ -173,6 +173,7 @@ class Dates:
     """`starts` and `ends` have a row for each run. A run that has started keeps its start."""
 
     def __init__(self, runs: Sequence[DrawnRun], pools: Mapping[str, DrawnPool], today: float, count: int) -> None:
+        self.pools = pools
         self.starts, self.ends = np.empty((2, len(runs), count))
         self.last_days: dict[str, Floats] = defaultdict(lambda: np.zeros(count))
         """By scenario."""

@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.model.display import first_few
 from trainbudget_batch.model.fields import Field
-from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.money.storage import STORAGE_GB, TOTAL_COST
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
@@ -45,7 +45,7 @@ class Placing:
             names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
             if has_progress:
                 unused = [quota.unused for quota in binding]
-                self.planned[option] = Timetable(setting, without_progress(own), names, unused, Today())
+                self.planned[option] = Timetable(setting.as_planned, without_progress(own), names, unused, Today())
                 if as_planned:
                     runs = tuple(run for run in self.planned[option].placements if run.name in as_planned)
                     today = today._replace(approved=replace(self.inputs, schedule=runs))
@@ -129,6 +129,10 @@ class Placing:
             values[scheduled.START_DAY] = pl.when(start > pl.col("earliest_day").fill_null(0) + NOISE).then(start)
             has_moved = (pl.col("start_now") - start).abs() > NOISE
             values[scheduled.START_NOW] = pl.when(by_the_month, has_moved).then("start_now")
+        if program.applies(STORAGE_GB):
+            longer, has_run = pl.col("days_now") - pl.col("days"), pl.col("status").is_in(["running", "done"])
+            is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
+            values[scheduled.DAYS_LONGER] = pl.when(is_one_run, has_run, longer.abs() > 1).then(longer)
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
         if self._setting.as_of:
@@ -159,16 +163,18 @@ class Placing:
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:
-    rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0))
+    rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0), days=pl.max("end") - pl.min("start"))
     runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"))
-    return rows.join(runs, on="name", how="left").select("name", "held", start=pl.coalesce("start_day", "start"))
+    return rows.join(runs, on="name", how="left").select(
+        "name", "held", "days", start=pl.coalesce("start_day", "start")
+    )
 
 
 def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
-    """For each row: its planned `start`, its `start_now`, the GPUs that a run has `held`, and if it is `on_time`."""
+    """Each row's `start` and `days`, as planned and now, the GPUs that a run has `held`, and if it is `on_time`."""
     rows, late = _starts(planned), [*current.late, *(run.name for run in current.left_out)]
     for figures in (
-        _starts(current).select("name", start_now="start"),
+        _starts(current).select("name", start_now="start", days_now="days"),
         current.runs.select("name", on_time=True).unique(),
         current.share_elapsed(),
     ):

@@ -63,6 +63,8 @@ class Setting:
         """Of the priced pools: the row of each, with its results."""
         self.sizes: dict[tuple[str, str], int] = {}
         """The sizes that are chosen or tried, by option and pool."""
+        self.planned_sizes: dict[tuple[str, str], int] = {}
+        """Those that were chosen for the plan without its progress."""
         self.only_option: str | None = None
         timing = (AFTER, DEADLINE_DAYS, EARLIEST_DAY, MONTHLY_COST, CENTRE)
         has_periods = file.own_tables["quotas"]["per"].count()
@@ -77,6 +79,12 @@ class Setting:
         other = copy.copy(self)
         other.options = replace(self.options, time_limit=time_limit, approved=None, finds_fixes=False)
         other.approved, other.only_option, other.sizes = None, option, {**self.sizes, **(sizes or {})}
+        return other
+
+    @property
+    def as_planned(self) -> "Setting":
+        other = copy.copy(self)
+        other.sizes = self.sizes | self.planned_sizes
         return other
 
     def pools_of(self, rows: pl.DataFrame) -> list[Pool]:

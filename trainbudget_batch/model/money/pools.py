@@ -24,7 +24,7 @@ from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, quotes
 from trainbudget_batch.model.time.deadlines import POOL_FIRST_DAY
-from trainbudget_batch.model.time.months import START_DATE, days_in_months, prorated_months
+from trainbudget_batch.model.time.months import START_DATE, days_in_months, prorated_months, whole_months
 
 NAME = Text("name", "This names the pool. It is its centre or GPU if blank.", aliases="pool|cluster")
 CENTRE = as_column(hardware.CENTRE, "The pool's scenarios run at this centre, which gives gpu and gpus_per_node.")
@@ -105,6 +105,9 @@ DAYS_OF_TERM = days_in_months(_FIRST_DATE, TERM_MONTHS)
 TERM_DAYS = _step("term_days", "Days in all", "The term lasts this long.", first_of(DAYS_OF_TERM, DAYS), Display.EXACT)
 _MONTHS = first_of(TERM_MONTHS, prorated_months(_FIRST_DATE, DAYS))
 MONTHS = _step("months", "Months in all", "The term lasts this long.", _MONTHS, Display.EXACT)
+_NEXT_WHOLE = whole_months(_FIRST_DATE, DAYS)
+MONTHS_IF_WHOLE = when(days_in_months(_FIRST_DATE, _NEXT_WHOLE).equals(DAYS), _NEXT_WHOLE)
+"""A part of a ramp from the 15th to the 14th is billed whole months, however long each is."""
 
 
 def _rent(name: str, price: Node, gpus_per_node: Node) -> Node:

@@ -41,12 +41,12 @@ def headline(comparison: Comparison, largest: Sequence[Entry], words: Wording) -
         changes.append(_total(comparison, hours, words) or _largest(comparison, hours, words))
     if cost is not TOTAL_COST:
         changes.append(_total(comparison, TOTAL_COST, words) or _total(comparison, TOTAL_GPU_HOURS, words))
-    changes.append(_risk(comparison, words))
+    changes += [_risk(comparison, words), _best(comparison, words)]
     if not any(changes):
         others = [field for field in KEY_RESULTS if field.type is Type.NUMBER and field in comparison.fields]
         among = "" if comparison.after.complete else " in the valid scenarios"
         changes = [*(_largest(comparison, field, words) for field in others), f"No cost or GPU-hours changed{among}."]
-    return " ".join(filter(None, [*_setbacks(comparison), _fit(comparison), *changes, _best(comparison)]))
+    return " ".join(filter(None, [*_setbacks(comparison), _fit(comparison), *changes]))
 
 
 def new_advice(comparison: Comparison) -> list[str]:
@@ -111,9 +111,17 @@ def _risk(comparison: Comparison, words: Wording) -> str:
     return " ".join(sentences)
 
 
-def _best(comparison: Comparison) -> str:
-    names = [side.options[0].name for side in (comparison.before, comparison.after) if side and side.options]
-    return f"The best option is now {names[1]}, and was {names[0]}." if len(set(names)) > 1 else ""
+def _best(comparison: Comparison, words: Wording) -> str:
+    """Where it is another one, or only one side has options."""
+    was, now = (side.best.name if side and side.options else "" for side in (comparison.before, comparison.after))
+    field = comparison.measure
+    olds, news = (comparison.options.get(name, {}).get(field.name) for name in (was, now))
+    if was == now or not (comparison.before and olds and news):
+        return ""
+    ends = f"{total_label(comparison, field)}: {words.ends(field, Delta.between(olds.old, news.new))}."
+    if was and now:
+        return f"The best option is now {now}, and was {was}. {ends}"
+    return f"The {'old' if was else 'new'} side's best option is {was or now}. {ends}"
 
 
 def _total(comparison: Comparison, field: Field, words: Wording) -> str:

@@ -116,7 +116,7 @@ class PoolReader:
         rows = _segments_of(firsts.drop(*_OF_PRICES, POOL_FIRST_DAY, strict=False), steps, self.document)
         rows = rows.with_columns(start_date=pl.col("start") + pl.lit(self.start_date, pl.Float64))
         self._check(rows)
-        return rows
+        return rows.with_columns(self._of(rows, {"term_months": pools.MONTHS_IF_WHOLE}))
 
     def _days(self, rows: pl.DataFrame) -> pl.Series:
         """Of each row's available_from. The schedule refuses a date with no start to count from."""

@@ -22,12 +22,27 @@ _PARTS = {
 }
 
 
+def with_like(rows: pl.DataFrame, scenarios: pl.DataFrame) -> pl.DataFrame:
+    """Adds the scenario whose hardware each row is `like`. `scenarios` has each under its name in every option.
+
+    A job of no scenario ran at the centre of its account's other jobs, or else at the only one that the plan has.
+    """
+    is_at_one = pl.col("centre").n_unique().over("scenario") == 1
+    places = scenarios.select("scenario", pl.when(is_at_one).then("centre")).unique().sort("scenario")
+    known = rows.select("account", "scenario").unique().join(places, on="scenario").sort("scenario")
+    at_centre = pl.when(pl.col("centre").n_unique() == 1, pl.col("centre").count() > 0).then(pl.first("scenario"))
+    of_accounts = known.group_by("account").agg(like=at_centre)
+    of_plan = (known if known.height else places.drop_nulls()).select(at_centre).item()
+    rows = rows.join(of_accounts, on="account", how="left", maintain_order="left")
+    return rows.with_columns(like=pl.coalesce("scenario", "like", pl.lit(of_plan, pl.String)))
+
+
 def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Sequence[str]) -> pl.DataFrame:
     """A row for each type of GPU that a job held, with its `gpu` and the `gpus` billed. `jobs` have their owners."""
-    kinds = jobs.select("held", "scenario", "team").unique()
+    kinds = jobs.select("held", "scenario", "team", "like").unique()
     parts = pl.DataFrame([part for held in kinds["held"].unique() for part in _parts(held)], _PARTS, orient="row")
-    planned = scenarios.select("node_size", "packed_ratio", "per_card", scenario="name", planned_gpu="gpu")
-    rows = with_gpu_names(kinds.join(parts, on="held").join(planned, on="scenario", how="left"), plan_gpus)
+    planned = scenarios.select("node_size", "packed_ratio", "per_card", like="name", planned_gpu="gpu")
+    rows = with_gpu_names(kinds.join(parts, on="held").join(planned, on="like", how="left"), plan_gpus)
     teams = scenarios.drop_nulls("gpu").group_by("team").agg(pl.col("gpu").unique())
     only_gpus = {team: gpus[0] for team, gpus in teams.rows() if team and len(gpus) == 1}
     of_team = pl.col("team").replace_strict(only_gpus, default=None, return_dtype=pl.String)
@@ -44,7 +59,7 @@ def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Seq
     )
     in_nodes = pl.coalesce("nodes", (cards / node_size).ceil()) * node_size
     # Runs that share nodes each bear their part of the idle GPUs, as in the plan.
-    in_nodes = pl.min_horizontal(in_nodes, cards * pl.col("packed_ratio"))
+    in_nodes = pl.min_horizontal(in_nodes, cards * pl.when(pl.col("scenario").is_not_null()).then("packed_ratio"))
     is_on_planned_nodes = is_planned_gpu & ~pl.col("is_slice") & (cards > 0)
     rows = rows.with_columns(
         gpus=pl.max_horizontal(cards, pl.when(is_on_planned_nodes).then(in_nodes)), gpu=pl.when(cards > 0).then("gpu")

@@ -20,7 +20,7 @@ from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names
+from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names, with_like
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.read.usage.exports import LOST, Exports
 from trainbudget_batch.read.usage.owners import Owners, with_twins
@@ -55,8 +55,8 @@ class Usage:
 
     @property
     def days(self) -> pl.DataFrame:
-        """The plan's billed `gpu_hours` for each `scenario` (null if unplanned), `team`, `gpu` and `date`."""
-        key = ("scenario", "team", "gpu", "date")
+        """The plan's billed `gpu_hours` for each `scenario` (null if unplanned), `team`, `gpu`, `centre` and `date`."""
+        key = ("scenario", "team", "gpu", "centre", "date")
         return self.in_each_option.filter("is_ours", _HOURS > 0).group_by(key).agg(_HOURS.sort().sum()).sort(key)
 
     @property
@@ -89,11 +89,12 @@ class UsageReader:
         """Exports take the place of the file's own table, which has no ids to tell an overlap by."""
         table = self._from_exports(exports) if exports else self._stored
         rows = self._owners.assign(self._owners.in_accounts(table, may_name_teams=True))
-        planned = self._scenarios.select(scenario="name", planned_gpu="gpu")
-        rows = with_gpu_names(rows.join(planned, on="scenario", how="left", maintain_order="left"), self._gpus)
+        planned = self._scenarios.select("centre", like="name", planned_gpu="gpu")
+        rows = with_like(rows, self._all).join(planned, on="like", how="left", maintain_order="left")
+        rows = with_gpu_names(rows, self._gpus)
         self._all_hours = _hours_by_name(rows, "all_hours")
         self._earlier_hours = _hours_by_name(rows.filter(_DATE < (self._start or 0)), "earlier")
-        rows = self._in_period(rows.drop("planned_gpu"), as_of).with_columns(pl.col("job_count").fill_null(1))
+        rows = self._in_period(rows.drop("like", "planned_gpu"), as_of).with_columns(pl.col("job_count").fill_null(1))
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
@@ -125,7 +126,7 @@ class UsageReader:
     def _summed(self, jobs: pl.DataFrame, plain: pl.DataFrame) -> pl.DataFrame:
         """By name and day. Of very many names, only the largest that fit no scenario are kept."""
         jobs = self._owners.assign(jobs.with_columns(scenario=pl.lit(None, pl.String)))
-        jobs = with_billed_gpus(jobs, self._scenarios, self._gpus).with_columns(
+        jobs = with_billed_gpus(with_like(jobs, self._all), self._scenarios, self._gpus).with_columns(
             note=pl.when("is_shared").then(pl.lit(SHARED)).otherwise("note"),
             gpu_hours=pl.col("gpus") * pl.col("seconds") / 3_600,
         )
