@@ -157,6 +157,12 @@ def test_a_run_waits_only_as_long_as_that_pays(pools, rows, as_of, start_day):
     assert batch.fits and batch.schedule.filter(name="train")["start_day"].item() == pytest.approx(start_day, abs=0.1)
 
 
+def test_runs_make_room_for_fixed_hours_in_one_pool_beside_those_that_may_use_either():
+    pools = [FREE, FREE | {"name": "other"}]
+    rows = [TRAINING | {"runs": 2}, EVALS | {"pool": "other"}, EVALS | {"name": "either", "deadline_days": 90}]
+    assert tb.allocate({"pools": pools, "scenarios": rows}).fits
+
+
 def test_a_replan_makes_room_for_fixed_hours_that_have_not_begun():
     plan = PLAN | {"pools": [BURSTING, FREE | {"name": "old", "gpu": "A100"}], "scenarios": [TRAINING, EVALS]}
     assert tb.run(plan, from_=tb.run(plan), as_of=5).totals["cost_at_completion"] == pytest.approx(64 * 90 * 24 * 2)

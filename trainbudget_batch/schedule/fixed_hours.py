@@ -24,7 +24,9 @@ class FixedHours:
     ) -> None:
         self._rows, self._pools, self._as_of, self._now = rows, pools, as_of, as_of or 0.0
         fixed = (row for row in rows.values() if row["is_unscheduled"] and row["needs_pool"] and self._left(row) > 0)
-        self._work = [request_of(row, rows, awaited.get(row["name"], ()), pools) for row in fixed]
+        self._work = [
+            request_of(row, rows, awaited.get(row["name"], ()), pools) for row in fixed if self._pools_of(row["name"])
+        ]
 
     def _left(self, row: Row) -> float:
         left = None if self._as_of is None else row["remaining_gpu_hours"]
@@ -34,9 +36,9 @@ class FixedHours:
             return float(left * max(0.0, last - self._now) / (last - first))
         return 0.0 if row["is_over"] else (row["total_gpu_hours"] or 0.0) if left is None else left
 
-    def _pools_of(self, name: str) -> list[Pool]:
+    def _pools_of(self, name: str) -> tuple[Pool, ...]:
         row = self._rows[name]
-        return [pool for pool in self._pools if row["pool"] in (None, pool.name) and row["gpu"] == pool.gpu]
+        return tuple(pool for pool in self._pools if row["pool"] in (None, pool.name) and row["gpu"] == pool.gpu)
 
     def with_room(self, schedule: Schedule, search: Callable[[list[Request]], Schedule]) -> Schedule:
         """`search` places the runs again beside further ones. That is kept if it has the same runs, and pays less."""
@@ -47,11 +49,8 @@ class FixedHours:
         placed = tuple(run for run in other.placements if run.name in self._rows)
         has_same_runs = {(run.name, run.run) for run in placed} == {(run.name, run.run) for run in schedule.placements}
         now, before = (self._lack(each, self._work, with_contingency=True) for each in (placed, schedule.placements))
-        return (
-            replace(schedule, placements=placed, pools=other.pools)
-            if has_same_runs and now < before - 1e-3
-            else schedule
-        )
+        is_better = has_same_runs and now < before - 1e-3
+        return replace(schedule, placements=placed, pools=other.pools) if is_better else schedule
 
     def _stand_ins(self, work: Request) -> Iterator[Request]:
         pools = [pool for pool in self._pools_of(work.name) if pool.usable_gpus]
@@ -68,17 +67,18 @@ class FixedHours:
                 yield Request(name, None, None, 1, pool.gpu, gpus, days, only, first, last, work.after)
 
     def _lack(self, runs: Sequence[Placement], work: Sequence[Request], with_contingency: bool = False) -> float:
-        """The cost of the hours that the pools cannot hold. Pools that share some work are settled as one."""
-        shared = {pool: tuple(pools) for each in work for pools in [self._pools_of(each.name)] for pool in pools}
+        """The cost of the hours that the pools cannot hold.
+
+        Each pool has to hold its own work. Pools that share some work also have to hold all of theirs together.
+        """
+        groups = [*((pool,) for pool in self._pools), *(self._pools_of(each.name) for each in work)]
         ends, cost = {run.name: run.end_day for run in sorted(runs, key=lambda run: run.end_day)}, 0.0
-        for pools in dict.fromkeys(shared.get(pool, (pool,)) for pool in self._pools):
-            own, price = (
-                [(run, pool) for run in runs for pool in pools if run.pool == pool.name],
-                pools[0].overflow_price,
-            )
+        for pools in dict.fromkeys(groups):
+            own = [(run, pool) for run in runs for pool in pools if run.pool == pool.name]
+            price = pools[0].overflow_price
             parts = [(run, x) for run, pool in own for x in working_spans("", pool, run.start_day, run.end_day, 0)]
             held = [(span.start, span.end, run.gpu_count) for run, span in parts]
-            asked = [self._window(each, ends) for each in work if pools[0] in self._pools_of(each.name)]
+            asked = [self._window(each, ends) for each in work if set(self._pools_of(each.name)) <= set(pools)]
             asked += self._contingency([run for run, _ in own]) if with_contingency and price is not None else []
             offered = [segment for pool in pools for segment in pool.segments]
             of_pools, of_runs, windows = (
