@@ -17,10 +17,8 @@ def overruns(
     schedule: Schedule, requests: Mapping[str, Request], pools: Mapping[str, Pool], now: float, calendar: Calendar
 ) -> Iterator[Finding]:
     """The limits that runs are going to break, and the starts that the order or the pool puts in doubt."""
-    words, ends = (
-        calendar.words,
-        {run.name: run.end_day for run in sorted(schedule.placements, key=lambda r: r.end_day)},
-    )
+    words = calendar.words
+    ends = {run.name: run.end_day for run in sorted(schedule.placements, key=lambda run: run.end_day)}
     for run in schedule.placements:
         name, request, pool = run.name, requests[run.name], pools[run.pool]
         has_started = run.run in request.started_runs

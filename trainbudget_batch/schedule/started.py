@@ -165,8 +165,7 @@ class Progress:
 
     def _end_of_done(self, request: Request, pool: Pool, room: int) -> float:
         """The end of the last done run that the request comes after, or that has no room beside it."""
-        done = [(name, run) for name, runs in self._done.items() for run in runs]
-        ends = [(self._pools[run.pool].end_of_work(run.start_day, run.days_left), name, run.pool) for name, run in done]
+        ends = [(self._end_of(run), name, run.pool) for name, runs in self._done.items() for run in runs]
         for end, name, its_pool in sorted(ends, reverse=True):
             room -= pool.held_by(self._over[name].gpu_count) if its_pool == pool.name else 0
             if name in request.after or (room < 0 and its_pool == pool.name):

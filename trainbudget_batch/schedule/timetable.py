@@ -176,7 +176,7 @@ class Timetable:
 
         setting, approved = self._setting, self._today.approved
         quotas = with_unplaced_work(self._quotas, self._rows, {each.name: each.runs for each in requests})
-        requests[:] = [charged(each, self._rows[each.name], quotas, pools) for each in requests]
+        requests = [charged(each, self._rows[each.name], quotas, pools) for each in requests]
         alternatives = Alternatives(setting.file.scenarios, self._rows, pools, quotas)
         search = partial(
             plan_schedule,

@@ -2,6 +2,7 @@
 
 import pytest
 
+import trainbudget_batch as tb
 from tests.schedule.search.plans import plan, pool, quarter, request, training
 from trainbudget_batch.schedule.records import Fix
 
@@ -91,8 +92,8 @@ def test_no_requests():
 
 @pytest.mark.parametrize("time_limit", [-1, float("nan"), float("inf")])
 def test_a_senseless_time_limit_is_refused(time_limit):
-    with pytest.raises(ValueError, match="time limit"):
-        plan([pool()], [], time_limit=time_limit)
+    with pytest.raises(tb.InputError, match=r"time.limit"):
+        tb.allocate({"scenarios": [{"gpu_count": 8, "duration_days": 3}]}, time_limit=time_limit)
 
 
 def test_unknown_elapsed_days_are_refused():

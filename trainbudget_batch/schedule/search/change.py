@@ -1,13 +1,14 @@
 """One attempt at a better draft: runs are taken out and placed again, and all of it can be undone."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping
+from itertools import accumulate, pairwise
 from random import Random
 from typing import NamedTuple
 
 from .budget import Budget
 from .draft import Booking, Draft, Run
-from .places import Place, added_cost, places
-from .ticks import NOISE
+from .ticks import NEVER, NOISE
 
 _STEPS_PER_BOOKING = 170
 
@@ -24,6 +25,13 @@ class Score(NamedTuple):
     ends: list[int]
 
 
+class Place(NamedTuple):
+    booking: Booking
+    lacking: int
+    """In GPU-ticks. They are overflow where the pool has a price for it, and otherwise other runs have to leave."""
+    cost: int
+
+
 class Change:
     def __init__(self, draft: Draft, due: Mapping[int, int], budget: Budget) -> None:
         """`due` says when jobs have to end for the sake of those after them."""
@@ -38,7 +46,7 @@ class Change:
     def take_out(self, bookings: Iterable[Booking]) -> None:
         for booking in bookings:
             self._draft.cancel(booking)
-            self._saving += added_cost(self._draft, booking, self._budget)
+            self._saving += self._added_cost(booking)
             self._budget.spend_steps(_STEPS_PER_BOOKING)
             if self._new.pop(booking.run, None) is None:
                 self._old.append(booking)
@@ -115,16 +123,44 @@ class Change:
         return Score(counts, patience, saving, draft.stability(bookings), -last_end, ends)
 
     def _book(self, booking: Booking) -> None:
-        self._saving -= added_cost(self._draft, booking, self._budget)
+        self._saving -= self._added_cost(booking)
         self._budget.spend_steps(_STEPS_PER_BOOKING)
         self._draft.book(booking)
         self._new[booking.run] = booking
+
+    def _added_cost(self, booking: Booking) -> int:
+        """What a booking that is not in the draft would add to its cost."""
+        price, free = self._draft.problem.supplies[booking.pool].price, self._draft.free[booking.pool]
+        start, end, gpus = self._draft.hold_of(booking)
+        return price and price * _Shortfall(free.steps(start, end), gpus, self._budget).until(end)
 
     def _due_of(self, index: int) -> int:
         return self._due.get(index) or self._jobs[index].latest_end
 
     def _places(self, run: Run) -> list[Place]:
-        return places(self._draft, run, self._due_of(run.job), self._budget)
+        """Those worth trying, between the runs that it is tied to. The cheapest and the nearest are among them."""
+        draft, problem, job, due = self._draft, self._draft.problem, self._jobs[run.job], self._due_of(run.job)
+        if (ready := draft.ready_time(run.job)) is None:
+            return []
+        needed_by = min((each.start for each in draft.followers_of(run.job)), default=NEVER)
+        wished, _ = draft.approved_place(run) or (0, None)
+        found = []
+        for pool, fit in job.fits.items():
+            clock, price = problem.supplies[pool].clock, problem.supplies[pool].price
+            first = clock.working(max(ready, problem.earliest_start(run.job, pool, due)))
+            last = min(clock.working(needed_by) + NOISE, fit.latest_working_end) - job.duration
+            if first > last:
+                continue
+            shortfall = _Shortfall(draft.free[pool].steps(first, last + job.duration), fit.gpus, self._budget)
+            just_in_time = min(last, clock.working(due) - job.duration) - NOISE
+            starts = {first, just_in_time, clock.working(wished), *shortfall.turning_points(job.duration)}
+            if problem.has_periods:
+                starts |= {draft.start_within_quotas(run.job, pool, start) for start in starts}
+            self._budget.spend_steps(20 * len(starts))
+            for start in sorted(start for start in starts if first <= start <= last):
+                lacking = shortfall.until(start + job.duration) - shortfall.until(start)
+                found.append(Place(Booking(clock.start_at(start), pool, *run), lacking, price * lacking))
+        return found
 
     def _usable_places(self, run: Run) -> list[Place]:
         """Those that no other run has to leave for it."""
@@ -160,3 +196,29 @@ class Change:
             return [each for each, (start, end, _) in holds if start < time <= end]
         quotas = dict(self._jobs[booking.job].request.charges).keys()
         return [each for each in others if quotas & dict(self._jobs[each.job].request.charges)]
+
+
+class _Shortfall:
+    """The GPUs that one more run would lack, over a span of time."""
+
+    def __init__(self, steps: list[tuple[int, int]], gpus: int, budget: Budget) -> None:
+        budget.spend_steps(60 + 4 * len(steps))
+        self._times: list[int] = []
+        self._lacking: list[int] = []
+        for time, free in steps:
+            lacking = 0 if free >= gpus else gpus if free <= 0 else gpus - free
+            if not self._times or lacking != self._lacking[-1]:
+                self._times.append(time)
+                self._lacking.append(lacking)
+        spans = zip(pairwise(self._times), self._lacking, strict=False)
+        self._totals = [0, *accumulate((end - start) * lacking for (start, end), lacking in spans)]
+
+    def until(self, time: int) -> int:
+        """In GPU-ticks, from the start of the span."""
+        at = bisect_right(self._times, time) - 1
+        return self._totals[at] + (time - self._times[at]) * self._lacking[at]
+
+    def turning_points(self, duration: int) -> list[int]:
+        """The starts at which a run's cost can be least: it starts as the shortfall falls, or ends as it rises."""
+        changes = zip(self._times[1:], pairwise(self._lacking), strict=True)
+        return [time if after < before else time - duration for time, (before, after) in changes]

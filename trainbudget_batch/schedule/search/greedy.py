@@ -1,11 +1,13 @@
 """Schedules found without the solver."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from .budget import Budget
 from .draft import Draft, Run
-from .orders import priority_orders, smallest_first, urgency_orders
+from .orders import due_times, predecessors_first, priority_orders, smallest_first, urgency_orders
 from .problem import Problem
+from .ticks import NOISE
 
 _PACKING_ATTEMPTS = 4
 _LONG_QUEUE = 100
@@ -22,6 +24,33 @@ def best_greedy(problem: Problem, budget: Budget) -> Draft:
             if draft.counts == problem.most_by_level and cannot_be_sooner(draft):
                 return draft
     return max(drafts.values(), key=Draft.merit)
+
+
+def place_in_one_pass(problem: Problem, is_unchanged: bool) -> Draft:
+    """For a large plan. By priority: approved places that still fit, runs with fixed dates, then the most urgent."""
+    jobs, draft, budget = problem.jobs, Draft(problem), Budget(0)
+    wanted = [min(len(job.approved), job.most_runs) if is_unchanged else job.most_runs for job in jobs]
+    due = due_times(problem, wanted)
+    # Priority does not matter to a run that can always take overflow. Other runs share that of their followers.
+    unpriced = {pool for pool, supply in enumerate(problem.supplies) if not supply.price}
+    levels = [job.level if job.request.charges or unpriced & job.fits.keys() else problem.levels for job in jobs]
+    for index in reversed(due):
+        for other in jobs[index].predecessors:
+            levels[other] = min(levels[other], levels[index])
+
+    def urgency(index: int) -> tuple[int, bool, int, int, int]:
+        job = jobs[index]
+        return levels[index], due[index] - job.release - job.duration > NOISE, due[index], job.level, job.area
+
+    for _, group in groupby(predecessors_first(problem, sorted(due, key=urgency)), levels.__getitem__):
+        order = list(group)
+        for index in order:
+            draft.keep_approved(index)
+        for index in order:
+            # A predecessor that had to move has its place only now.
+            draft.keep_approved(index)
+            draft.add(index, wanted[index], budget, due.get(index, 0))
+    return draft
 
 
 def cannot_be_sooner(draft: Draft) -> bool:

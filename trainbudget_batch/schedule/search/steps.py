@@ -15,11 +15,11 @@ from .choose import Chosen, choose_runs
 from .draft import Draft
 from .finish import finish_early, pay_least
 from .fixes import FixSearch
+from .greedy import place_in_one_pass
 from .obstacles import Obstacles
-from .one_pass import in_whole_hours, place_in_one_pass
 from .problem import Problem
 from .replan import replan
-from .ticks import HOUR, NOISE, near_hour, to_days, to_ticks
+from .ticks import HOUR, NEVER, NOISE, near_hour, to_days, to_ticks, up_to_hour
 
 # Shares of the time limit. The search for fixes gets all that is left.
 _CHOOSING_SHARE = 0.5
@@ -45,8 +45,6 @@ def plan_schedule(
     Nothing new starts before `now`. `is_unchanged` says that the approved places were found for these very inputs.
     The reasons for leaving a run out give days by the `calendar`, and money in the `currency`.
     """
-    if not 0 <= time_limit < math.inf:
-        raise ValueError(f"The time limit must be a number of seconds from 0 up, not {time_limit}.")
     runs = sum(request.runs for request in requests)
     progress.report(f"Placing {runs:,} runs")
     pools = _pausing_where_harmless(pools, requests, now)
@@ -73,7 +71,7 @@ def plan_schedule(
         shown, optimal = search()
     draft = shown if shown.problem is exact else Draft(exact, shown)
     if shown.problem is not rounded:
-        shown = in_whole_hours(draft, rounded) or draft
+        shown = _in_whole_hours(draft, rounded) or draft
     placements = shown.placements()
     require_valid(pools, requests, placements, now)
 
@@ -112,6 +110,19 @@ def _pausing_where_harmless(pools: Sequence[Pool], requests: Sequence[Request], 
 def _is_in_whole_hours(problem: Problem) -> bool:
     times = [time for job in problem.jobs for time in (job.release, job.duration)]
     return not any(time % HOUR for time in (*times, *(near_hour(to_ticks(run.end_day)) for run in problem.started)))
+
+
+def _in_whole_hours(exact: Draft, rounded: Problem) -> Draft | None:
+    """The same runs at whole hours, unless that loses a run, moves an approved one or costs more."""
+    draft, budget = Draft(rounded), Budget(0)
+    for booking in sorted(exact):
+        # With nothing due, a run that the search put before its pool's arrival would wait for it.
+        is_early = booking.start < rounded.earliest_start(booking.job, booking.pool, NEVER)
+        found = draft.soonest(booking.run, budget, booking.pool, up_to_hour(booking.start), 0 if is_early else NEVER)
+        if not found or (exact.is_as_approved(booking) and not draft.is_as_approved(found)):
+            return None
+        draft.book(found)
+    return draft if draft.cost() <= exact.cost() + rounded.cost_noise else None
 
 
 def _ends_as_approved(problem: Problem) -> bool:
