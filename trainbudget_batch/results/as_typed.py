@@ -112,19 +112,22 @@ def plain_value(field: Field, value: Any) -> Any:
     return int(value) if isinstance(value, float) and field.display is Display.WHOLE and value % 1 == 0 else value
 
 
-def file_records(results: "Results") -> dict[str, Any]:
-    """The keys of a YAML file, all but its scenarios."""
-    found = {
+def file_settings(results: "Results") -> dict[str, str]:
+    """One that the file lacks is blank."""
+    return {
         "title": results.title,
         "kind": results.kind,
         "currency": results.currency,
+        **plan_settings(results.file),
         "assume": "; ".join(results.typed.with_blanks),
         "caution": "\n".join(results.file.cautions),
         "held_in_reserve": "\n".join(results.held_in_reserve),
-        **plan_settings(results.file),
-        **table_records(results, to_edit=True),
     }
-    return {key: value for key, value in found.items() if value}
+
+
+def file_records(results: "Results") -> dict[str, Any]:
+    """The keys of a YAML file, all but its scenarios."""
+    return {key: text for key, text in file_settings(results).items() if text} | table_records(results, to_edit=True)
 
 
 def typed_records(typed: TypedRows) -> list[dict[str, Any]]:

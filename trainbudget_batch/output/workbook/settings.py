@@ -12,25 +12,21 @@ from trainbudget_batch.output.workbook.cells import OWN_VALUE, Cell
 from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, unless
 from trainbudget_batch.output.workbook.table import TablePage, input_column, name_and_labels, step_column
 from trainbudget_batch.output.workbook.validation import Validation
-from trainbudget_batch.results.as_typed import plan_settings
+from trainbudget_batch.results.as_typed import file_settings
 from trainbudget_batch.results.batch import Results
 from trainbudget_batch.version import FILE_VERSION
 
 _MOVES_NO_FIGURE = ("title", "caution")
 
 
-def settings_page(book: Book, kind: str, currency: str, others: Mapping[str, str]) -> dict[str, str]:
-    """Gives the settings that it lists."""
-    settings = {
-        name: text for name, text in {"title": book.title, "kind": kind, "currency": currency, **others}.items() if text
-    }
+def settings_page(book: Book, settings: Mapping[str, str]) -> None:
+    """They start with the title and the kind."""
     page, meanings = Page(book, "Settings", [20, 50, 66]), {setting.name: setting.meaning for setting in SETTINGS}
     page.add(*(Cell(header, styles.HEADER) for header in ("Setting", "Value", "Meaning")), height=22)
     editable, soft = styles.INPUT.but(align="left", wraps=True, number_format="@"), styles.SOFT.but(ruled=True)
     for name, text in settings.items():
         page.add(Cell(name, styles.TEXT), Cell(text, editable), Cell(meanings[name], soft))
     Validation(KIND).add_to(page.sheet, "B3")
-    return settings
 
 
 def add_settings(book: Book, results: Results, checks: Checks) -> None:
@@ -41,14 +37,13 @@ def add_settings(book: Book, results: Results, checks: Checks) -> None:
             f"This holds only {results.count:,} of its plan's {results.valid_count:,} valid "
             "scenarios, so its totals are not the plan's."
         )
-    others = plan_settings(results.file) | {
-        "title": results.title,
+    written = file_settings(results) | {
         "assume": "; ".join(dict.fromkeys([*assumed, *results.typed.with_blanks])),
         "caution": "\n".join(cautions),
-        "held_in_reserve": "\n".join(results.held_in_reserve),
         "workbook_version": str(FILE_VERSION),
     }
-    settings = settings_page(book, results.kind, results.currency, others)
+    settings = {name: text for name, text in written.items() if text}
+    settings_page(book, settings)
     edits = [
         f'INDEX(Settings!$B:$B,MATCH("{name}",Settings!$A:$A,0))&""<>{checks.working(f"{name}, as written", text)}'
         for name, text in settings.items()

@@ -51,7 +51,7 @@ def write_starter(title: str, kind: str, tables: Mapping[str, pl.DataFrame], fil
         for at, field in enumerate(inputs, 1):
             note = f"{field.name}\n{field.meaning}\nAccepted: {field.accepts}."
             sheet.cell(1, at).comment = Comment(note, "trainbudget", 170, 320)
-    settings_page(book, kind, "USD", {})
+    settings_page(book, {"title": title, "kind": kind, "currency": "USD"})
     guide = [{"header": field.header(), "accepts": field.accepts, "meaning": field.meaning} for field in INPUTS]
     TablePage(book, "Guide", pl.DataFrame(guide), _GUIDE)
     TablePage(book, "Catalog", accelerators, _CATALOG).sheet.protection.sheet = True
