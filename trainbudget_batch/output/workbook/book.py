@@ -5,6 +5,7 @@ import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from html import escape
 from itertools import zip_longest
 from typing import BinaryIO
@@ -28,6 +29,7 @@ from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.read.files.cells import column_letters
 
 _MOST_FITTED_PAGES = 32_767
+# openpyxl's own would hold the time of writing, and it cannot leave that out.
 _PROPERTIES = (
     '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
     'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
@@ -39,6 +41,11 @@ _TOO_LARGE = (
 )
 
 
+def on_sheet(name: str) -> str:
+    """What a reference to that sheet starts with."""
+    return f"'{name}'!" if " " in name else f"{name}!"
+
+
 class Book:
     def __init__(self, title: str) -> None:
         self.workbook, self.title = openpyxl.Workbook(), title[:200]
@@ -46,14 +53,12 @@ class Book:
         # The saved values are true, and the reader takes this flag to mean that they are placeholders.
         self.workbook.calculation.fullCalcOnLoad = None
         self.pages: dict[str, Page] = {}
-        self._style_ids: dict[CellStyle, int] = {}
+        self.style_id = cache(self._style_id)
 
-    def style_id(self, style: CellStyle) -> int:
-        if style not in self._style_ids:
-            cell = StyledCell(self.workbook.worksheets[0], 1, 1)
-            style.apply_to(cell)
-            self._style_ids[style] = cell.style_id
-        return self._style_ids[style]
+    def _style_id(self, style: CellStyle) -> int:
+        cell = StyledCell(self.workbook.worksheets[0], 1, 1)
+        style.apply_to(cell)
+        return cell.style_id
 
     def write(self, file: BinaryIO) -> None:
         """openpyxl writes all but the cells, which are then streamed into its sheets."""
@@ -82,9 +87,8 @@ class Page:
     ) -> None:
         """`levels` are the columns' outline levels. The sheet comes last, or else `before` the one of that name."""
         self.book, self.name, self.widths = book, name, widths
-        self.sheet = sheet = book.workbook.create_sheet(
-            name, book.workbook.sheetnames.index(before) if before else None
-        )
+        place = book.workbook.sheetnames.index(before) if before else None
+        self.sheet = sheet = book.workbook.create_sheet(name, place)
         book.pages[name] = self
         self.row = 0
         """The last one written."""

@@ -1,7 +1,6 @@
 """The sheet Budget: a row for each line, and a column for each month and quarter."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -45,11 +44,8 @@ class BudgetSheet:
         periods = {key[-1] for key in (*self._by_month, *self._formulas)}
         dated = [month for month in periods if month is not None] or [0]
         months = pl.int_range(min(dated), max(dated) + 1)
-        by_quarter = groupby(
-            pl.select(month=months, quarter=budget.option.calendar.period_of(months, "quarter")).rows(),
-            lambda row: row[1],
-        )
-        self._quarters = {quarter: [month for month, _ in rows] for quarter, rows in by_quarter}
+        in_quarters = pl.select(month=months, quarter=budget.option.calendar.period_of(months, "quarter"))
+        self._quarters = dict(in_quarters.group_by("quarter", maintain_order=True).agg("month").rows())
         self._months: list[int | None] = [*range(min(dated), max(dated) + 1), *periods & {None}]
         self._letters = {month: column_letters(at) for at, month in enumerate(self._months, len(self._totals) + 2)}
         self._largest = max(abs(row[name] or 0) for row in self._rows for name in self._totals)
@@ -104,9 +100,8 @@ class BudgetSheet:
 
     def _about(self) -> str:
         option, months = self._budget.option, self._by_month.values()
-        is_idle_negative = any(
-            (row["line"] or "").startswith(LABELS[IDLE]) and row["forecast"] < -0.5 for row in months
-        )
+        idle = (row["forecast"] for row in months if (row["line"] or "").startswith(LABELS[IDLE]))
+        is_idle_negative = min(idle, default=0) < -0.5
         parts = {
             f"The option “{option.name}”.": option.plan.has_options,
             f"Expense in {option.plan.file.currency}, in the month in which it is incurred.": True,
@@ -131,9 +126,8 @@ class BudgetSheet:
             found = self._by_month.get((row["row"], month), {})
             is_accrued = is_line and block in ("forecast", "actual") and found.get(block) and found["is_accrued"]
             formula = self._of_month(block, row, month, found.get(block)) if is_known else None
-            yield self._figure(
-                found.get(block), formula, self._styled(style, block, mark='"*"') if is_accrued else plain
-            )
+            marked = self._styled(style, block, mark='"*"') if is_accrued else plain
+            yield self._figure(found.get(block), formula, marked)
         shaded = plain.but(fill=fill or styles.PANEL)
         for quarter, months in self._quarters.items():
             value = self._by_quarter.get((row["row"], quarter), {}).get(block)
@@ -146,11 +140,8 @@ class BudgetSheet:
 
     def _figure(self, value: float | None, formula: str | None, style: styles.CellStyle) -> Cell:
         is_blank = IS_WITHHELD if self._formulas else IS_EDITED
-        return (
-            Cell(value if value and round(value, 8) else 0, style, unless(is_blank, formula))
-            if formula
-            else Cell(None, style)
-        )
+        shown = value if value and round(value, 8) else 0
+        return Cell(shown, style, unless(is_blank, formula)) if formula else Cell(None, style)
 
     def _across(self, name: str, row: Row, months: list[Any]) -> str:
         if name == "variance":

@@ -9,9 +9,9 @@ from openpyxl.workbook.defined_name import DefinedName
 
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.book import Book, Page
+from trainbudget_batch.output.workbook.book import Book, Page, on_sheet
 from trainbudget_batch.output.workbook.cells import Cell
-from trainbudget_batch.output.workbook.table import TablePage, on_sheet
+from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.read.files.workbook import COPY_SUFFIX
 

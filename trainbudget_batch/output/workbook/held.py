@@ -73,6 +73,4 @@ class HeldValues:
 
     @property
     def program(self) -> Program:
-        return self._program.with_columns(
-            TABLES_EDITED.name, *(each.name for each in (*self.columns, *self.from_ledger))
-        )
+        return self._program.with_columns(*(each.name for each in (TABLES_EDITED, *self.columns, *self.from_ledger)))

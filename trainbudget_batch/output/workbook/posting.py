@@ -1,6 +1,7 @@
 """The columns that a plan adds to Scenarios: what each row posts, and what its place in the ledger rests on."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -93,12 +94,10 @@ class Posting:
         # Whether a row meets its deadline follows from the others, and is held from the schedule.
         counts |= dict.fromkeys((*_SHARES, "meets_deadline"), Const(False))
         counts["gpu"] = Const(bool(plan.setting.pools)) | is_bound
-        keys = {f"by.{key.name}": key for key in grouping.group_by[:1]}
-        keys |= {"option": grouping.compare_by} if grouping.compare_by else {}
+        keys = {f"by.{key.name}": key for key in grouping.group_by[:1]} | {"option": grouping.compare_by}
         # The sheet has a row's name only as a whole, and that has a check of its own.
-        placed_by = (
-            SCHEDULE_INPUTS | TRAITS | {name: key.column for name, key in keys.items() if not key.is_part_of_name}
-        )
+        grouped_by = {name: key.column for name, key in keys.items() if key and not key.is_part_of_name}
+        placed_by = SCHEDULE_INPUTS | TRAITS | grouped_by
         placed_by["billed_days"] = when(given(costs.BILLING_BLOCK_DAYS), costs.TOTAL_GPU_HOURS / costs.GPUS_HELD)
         for charge in charges_of(self._program):
             placed_by |= {f"{charge.kind}.months": charge.months, f"{charge.kind}.by_month": charge.by_month}
@@ -108,14 +107,11 @@ class Posting:
 
     def _new_entries(self, plan: "Plan") -> Iterator[Node]:
         """Names the prices, and gives the conditions under which an edit needs entries that the ledger lacks."""
-        prices: dict[str, Node] = {}
-        for charge in charges_of(self._program):
-            for basis in (PLANNED, *(ACTUAL, REMAINING) * plan.ledger.has_progress):
-                prices[amount_column(charge, basis, "expense")] = charge.amounts[basis]["expense"]
-        may_be_zero = [amount_column(PAID, basis, "expense") for basis in PAID.amounts]
-        self.prices = {name: Variable(name, definition=node) for name, node in prices.items()}
-        for name, amount in self.prices.items():
-            if name not in may_be_zero:
+        bases = (PLANNED, ACTUAL, REMAINING) if plan.ledger.has_progress else (PLANNED,)
+        for charge, basis in product(charges_of(self._program), bases):
+            name = amount_column(charge, basis, "expense")
+            self.prices[name] = amount = Variable(name, definition=charge.amounts[basis]["expense"])
+            if charge is not PAID:
                 # An amount of 0 has no entries, so its months are not known. Any other may become 0, or keep its sign.
                 sign = when(missing(amount), 2, when(amount > _ZERO, 1, when(amount < -_ZERO, -1, 0)))
                 then = self._held.keep(name, sign)

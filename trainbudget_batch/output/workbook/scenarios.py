@@ -57,9 +57,8 @@ class ScenarioSheet:
         self.held = held = HeldValues(self.program)
         self.posting = Posting(results, held)
         wanted, sweeps = self._wanted(), live_sweeps(self.program)
-        self._choice_check = held.hold_choices(
-            [*wanted, *(f for each in sweeps for f in each.show), IS_INVALID], inputs
-        )
+        swept = (field for sweep in sweeps for field in sweep.show)
+        self._choice_check = held.hold_choices([*wanted, *swept, IS_INVALID], inputs)
         self.program = held.program
 
         values = {column.name: node for column, node in held.columns.items()}

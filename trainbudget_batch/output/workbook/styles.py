@@ -28,7 +28,6 @@ class CellStyle:
     fill: str | None = None
     size: float = 11
     bold: bool = False
-    italic: bool = False
     align: str | None = None
     indent: int = 1
     valign: str = "top"
@@ -42,7 +41,7 @@ class CellStyle:
         return max(width - 2, 1) * (1.02 if self.bold else 1.1) * 11 / self.size
 
     def apply_to(self, cell: Any) -> None:
-        cell.font = Font(name="Calibri", size=self.size, bold=self.bold, italic=self.italic, color=self.colour)
+        cell.font = Font(name="Calibri", size=self.size, bold=self.bold, color=self.colour)
         indent = self.indent * (self.align in ("left", "right"))
         cell.alignment = Alignment(horizontal=self.align, vertical=self.valign, wrap_text=self.wraps, indent=indent)
         cell.number_format = self.number_format

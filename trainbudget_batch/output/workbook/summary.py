@@ -127,9 +127,8 @@ class SummarySheet:
         shown = [f for f in shown if f is not costs.COMPUTE_COST or is_shown(costs.COMPUTE_COST, scenarios.program)]
         for field in sorted(shown, key=lambda f: (f.name not in plan.ledger.headline, not f.display.is_money)):
             is_headline = field.name in plan.ledger.headline
-            page.add(
-                Cell(self._header(field), styles.TEXT.but(bold=is_headline)), self._total(field, plan, is_headline)
-            )
+            header = Cell(self._header(field), styles.TEXT.but(bold=is_headline))
+            page.add(header, self._total(field, plan, is_headline))
         warning = "Incomplete: some rows of Scenarios have no results, and are not in these totals."
         is_incomplete = f"{scenarios.count_of_rows}>SUMPRODUCT({scenarios.is_scenario}*1)"
         formula = None if self._results.selection.drops_rows else f'IF({is_incomplete},"{warning}","")'
@@ -150,10 +149,8 @@ class SummarySheet:
         page, measure = self.page, COST if plan.sums[COST.name] else HOURS
         amounts = {each.label: each.cost if measure is COST else each.gpu_hours for each in plan.breakdown}
         fields = {part.label: part.cost if measure is COST else part.hours for part in PARTS}
-        applies = self._scenarios.program.applies
-        parts = {
-            label: self._sums.total(field.name, plan) for label, field in fields.items() if field and applies(field)
-        }
+        used = {label: field for label, field in fields.items() if field and self._scenarios.program.applies(field)}
+        parts = {label: self._sums.total(field.name, plan) for label, field in used.items()}
         of_pools = plan.ledger.entries.filter(pl.col("position").is_null(), measure is COST, basis=PLANNED)
         added = self._sums.expenses(of_pools.with_columns(pl.col("kind").replace(LABELS)), "kind")
         parts |= {label: formula for (label,), formula in added.items() if formula != "0"}

@@ -1,7 +1,8 @@
 """A sheet that is one table: a header row, frozen panes, a filter, and a row for each row of a frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
 
@@ -61,11 +62,6 @@ def as_shown(field: Input, cell: str) -> str:
     return f"IF(AND(N({cell})>0,N({cell})<={field.high / 100:g}),IFERROR({scaled},{unknown}),{cell})"
 
 
-def on_sheet(name: str) -> str:
-    """What a reference to that sheet starts with."""
-    return f"'{name}'!" if " " in name else f"{name}!"
-
-
 class TablePage(Page):
     def __init__(
         self,
@@ -79,7 +75,7 @@ class TablePage(Page):
         ends_in_sum: bool = False,
     ) -> None:
         """The note stands to the right of the headers, so that the table itself starts at A1."""
-        self.frame, self.columns = frame, dict(enumerate(_fitted(frame, columns), 1))
+        self.frame, self.columns = frame, {at: _fitted(c, frame[c.source]) for at, c in enumerate(columns, 1)}
         widths = [each.width for each in self.columns.values()]
         super().__init__(book, name, widths, [each.outline_level for each in columns], before)
         headers = (Cell(each.header, each.header_style) for each in columns)
@@ -87,15 +83,12 @@ class TablePage(Page):
         self.add_frame(frame.head(frame.height - ends_in_sum), self.columns)
         self.filter_rows()
         if ends_in_sum:
-            in_bold = {
-                at: replace(c, style=c.style.but(bold=True, fill=styles.PANEL)) for at, c in self.columns.items()
-            }
-            self.add_frame(frame.tail(1), in_bold)
+            bold = {at: replace(c, style=c.style.but(bold=True, fill=styles.PANEL)) for at, c in self.columns.items()}
+            self.add_frame(frame.tail(1), bold)
         for at, column in self.columns.items():
             if column.validation:
-                column.validation.add_to(
-                    self.sheet, f"{column_letters(at)}2:{column_letters(at)}{self.row + SPARE_ROWS}"
-                )
+                cells = f"{column_letters(at)}2:{column_letters(at)}{self.row + SPARE_ROWS}"
+                column.validation.add_to(self.sheet, cells)
         sheet = self.sheet
         sheet.freeze_panes, sheet.print_title_rows, sheet.print_title_cols = "B2", "1:1", "A:A"
         sheet.HeaderFooter.oddHeader.left.text, sheet.HeaderFooter.oddHeader.left.size = "&B&A", 14
@@ -107,24 +100,15 @@ class TablePage(Page):
         self.sheet.auto_filter.ref = f"A1:{column_letters(len(self.columns))}{max(self.row, 2)}"
 
 
-def _fitted(frame: pl.DataFrame, columns: Sequence[Column]) -> Iterator[Column]:
+def _fitted(column: Column, values: pl.Series) -> Column:
     """With a format and a width that suit the values. A number has room to grow tenfold, so an edit shows no ###."""
-    sizes = []
-    for column in columns:
-        value, dtype = pl.col(column.source), frame.schema[column.source]
-        size = value.abs() if dtype.is_numeric() else value.str.len_chars() if dtype == pl.String else pl.lit(1)
-        sizes.append(
-            pl.concat_list(pl.when(size > 1e-11).then(size).min(), size.max()).list.eval(pl.element().fill_null(1))
-        )
-    found = frame.select(each.alias(str(at)) for at, each in enumerate(sizes)).row(0)
-    for column, (smallest, largest) in zip(columns, found, strict=True):
-        digits = len(f"{10 * largest:,.0f}" if largest < 1e15 else "1.000E+15") + 3 * (
-            column.display is not Display.WHOLE
-        )
-        content = largest if frame.schema[column.source] == pl.String else digits
-        header = max(len(column.header) / 2.1, *map(len, column.header.split()), 6)
-        width = column.width or min(max(content + 3, header + 4), _WIDEST)
-        yield replace(column, style=styles.for_display(column.display, column.style, smallest, largest), width=width)
+    sizes = values.abs() if values.dtype.is_numeric() else pl.Series([1])
+    smallest, largest = (cast(float, each or 1) for each in (sizes.filter(sizes > 1e-11).min(), sizes.max()))
+    digits = len(f"{10 * largest:,.0f}" if largest < 1e15 else "1.000E+15") + 3 * (column.display is not Display.WHOLE)
+    content = cast(int, values.str.len_chars().max() or 1) if values.dtype == pl.String else digits
+    header = max(len(column.header) / 2.1, *map(len, column.header.split()), 6)
+    width = column.width or min(max(content + 3, header + 4), _WIDEST)
+    return replace(column, style=styles.for_display(column.display, column.style, smallest, largest), width=width)
 
 
 def add_problems(book: Book, problems: pl.DataFrame) -> None:

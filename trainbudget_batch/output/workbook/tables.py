@@ -6,25 +6,19 @@ from typing import NamedTuple
 
 import polars as pl
 
+from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps, literal
 from trainbudget_batch.formula.tree import Const, Node, Variable
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import ACTUALS, POOLS, TABLES, TableSpec
-from trainbudget_batch.output.workbook.book import Book
+from trainbudget_batch.output.workbook.book import Book, on_sheet
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, ROW, Column
-from trainbudget_batch.output.workbook.table import (
-    TablePage,
-    as_shown,
-    input_column,
-    on_sheet,
-    step_column,
-    working_column,
-)
+from trainbudget_batch.output.workbook.table import TablePage, as_shown, input_column, step_column, working_column
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.results.formulas import table_program, table_rows, with_values
+from trainbudget_batch.results.formulas import with_values
 
 _SPARE_ROWS = 20
 # The schedule uses these columns of a pool, even where no formula does.
@@ -67,16 +61,18 @@ class TableSheet:
         self.name, self.note = _READ_ONLY.get(name, (_title(name), ""))
         self.steps: dict[Variable, Node] = {}
         self.formulas: dict[str, str | pl.Expr] = {}
+        is_whole = name in results.program.tables and (is_looked_up or self.spec is POOLS)
+        self.frame = results.program.tables[name] if is_whole else results.file.own_tables[name]
         if self.spec is None:
-            self.frame = results.program.tables[name]
             self.columns = {each: Column(_title(each), each, self._display(each)) for each in self.frame.columns}
         else:
-            is_whole = is_looked_up or self.spec.results
-            self.frame = table_rows(results, name) if is_whole else results.file.own_tables[name]
             self.columns = {each.source: each for each in self._columns_of(self.spec, results)}
 
     def _columns_of(self, spec: TableSpec, results: Results) -> list[Column]:
-        program, currency = table_program(results, spec.name), results.file.currency_of_inputs
+        # The program's leaves are the columns that some row fills. The other columns are null.
+        filled = [field.name for field in spec.columns if field.name in self.frame and self.frame[field.name].count()]
+        blank = {field.name: None for field in spec.columns if field.name not in filled}
+        program = Program(filled, {**results.program.constants, **blank}, results.program.tables)
         applying = [field for field in spec.results if not isinstance(program.formula(field), Const)]
         # The results have folded a blank column away, so it is left off: a value typed there would change nothing.
         whole = program.with_columns(*(field.name for field in spec.columns))
@@ -85,14 +81,14 @@ class TableSheet:
         inputs = [field for field in spec.columns if field.name in self.frame and field.name not in unused]
         # A table holds a keyword as 0.
         keywords = {f: pl.when(pl.col(f.name) == 0).then(pl.lit(f.keyword)) for f in inputs if f.keyword}
-        shown = [field for field in applying if field.reads_as_result]
+        shown, currency = [field for field in applying if field.reads_as_result], results.file.currency_of_inputs
         if applying:
             applying += [each for each in pools.PAYMENTS if spec is POOLS and program.applies(each)]
             # An alias still gets its column, since other sheets look it up by name.
             found = excel_steps(program, applying, cell_length=130)
             aliases = {field: node for field, node in zip(applying, found.results, strict=True) if node is not field}
             self.steps = found.formulas | aliases
-            self.frame = with_values(program, self.steps, self.frame)
+        self.frame = with_values(program, dict.fromkeys([*spec.results, *self.steps]), self.frame)
         return [
             *(input_column(field, currency, field.name, keywords.get(field)) for field in inputs),
             *(step_column(each, results.currency) for each in shown),
