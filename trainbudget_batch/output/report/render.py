@@ -1,7 +1,6 @@
 """Fills a template, the user's own where there is one."""
 
 import os
-import pickle
 import re
 from contextlib import suppress
 from functools import cache, partial
@@ -23,11 +22,7 @@ Templates = str | os.PathLike[str] | None
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling the templates takes longer than the rest of a small report. A cache that fails is only slower."""
-
-    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
-        with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
-            super().load_bytecode(bucket)
+    """Compiling the templates takes longer than the rest of a small report. A cache that is full is only slower."""
 
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError):
