@@ -156,10 +156,8 @@ def scenarios(story: Story) -> Iterator[Section]:
     results = story.results
     picked, leading = results.overview.best.positions, _leading(story)
     first = results.first_positions(MOST_ROWS if results.count <= MOST_ROWS else _ROWS_OF_LARGE)
-    listed, ringed = (
-        as_positions(dict.fromkeys([*first, *picked])),
-        [leading[1]["position"], *picked] if leading else [],
-    )
+    listed = as_positions(dict.fromkeys([*first, *picked]))
+    ringed = [leading[1]["position"], *picked] if leading else []
     yield Section("charts", "", charts=scenario_charts(story, listed, ringed))
     sentences, table = scenario_table(story, listed, _LISTED, _LABELS)
     yield Section("lines", "Scenarios", sentences, [table])

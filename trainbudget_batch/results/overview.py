@@ -80,7 +80,7 @@ class Overview:
         self._results = results
         wanted = {**{field.name: field for field in RANGED}, **_TRAITS, "optimism": _OPTIMISM}
         position, figures = pl.col("position"), pl.col(field.name for field in RANGED)
-        parts = pl.concat(
+        self._parts = parts = pl.concat(
             chunk.select(
                 pl.col(_TRAITS).sum(),
                 *(position.filter(name).head(NAMED).implode().alias(f"first.{name}") for name in _TRAITS),
@@ -91,7 +91,6 @@ class Overview:
             )
             for chunk in results.chunks(wanted, "Summing up", named=False)
         )
-        self._parts = parts
         self.counts = {name: int(parts[name].sum()) for name in _TRAITS}
         """How many scenarios have each trait."""
         ends: dict[Result, Any] = {f: (parts[f"min.{f.name}"].min(), parts[f"max.{f.name}"].max()) for f in RANGED}
@@ -108,7 +107,7 @@ class Overview:
     @cached_property
     def setbacks(self) -> list[str]:
         """A plan's verdict says which of its lines are late."""
-        flags = dict(zip(("late", "too_large"), SETBACKS, strict=True))
+        flags = {"late": MEETS_DEADLINE, "too_large": FITS_IN_MEMORY}
         told = (trait for trait in (["too_large"] if self._results.plan else flags) if self.counts[trait])
         return [setback_sentence(flags[t], self._names(t), self.counts[t], noun=self._results.noun) for t in told]
 

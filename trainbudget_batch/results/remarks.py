@@ -46,10 +46,9 @@ def scope(results: Results) -> str:
 
 
 def why_empty(results: Results) -> str | None:
-    why = (
-        "The selection keeps no scenario." if results.valid_count else "No scenario is valid, so there are no figures."
-    )
-    return None if results.count else why
+    if not results.valid_count:
+        return "No scenario is valid, so there are no figures."
+    return None if results.count else "The selection keeps no scenario."
 
 
 def problem_count(found: pl.DataFrame) -> str:

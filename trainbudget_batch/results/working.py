@@ -186,9 +186,8 @@ class _Scenario:
             return "assumed"
         if field is hardware.PEAK_TFLOPS:
             return "catalog"
-        return (
-            "worked out" if field in (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT, *checked.inputs) else None
-        )
+        is_worth_showing = field in (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT, *checked.inputs)
+        return "worked out" if is_worth_showing else None
 
     def _quote(self, field: Input) -> str:
         """An amount as it was typed, if that is in another currency."""
@@ -212,23 +211,23 @@ class _Scenario:
         return self._origin(formula) if isinstance(formula, Variable) and formula is not variable else variable
 
     def working(self, fields: list[Field]) -> list[Line]:
-        lines: dict[Variable, Line | None] = {}
+        lines: list[Line] = []
+        seen: set[Variable] = set()
 
         def visit(step: Variable) -> None:
             formula = self._formula(step)
             is_passed_on = isinstance(formula, Variable) and (isinstance(step, Input) or formula is step)
-            if step in lines or isinstance(formula, Const) or is_passed_on:
+            if step in seen or isinstance(formula, Const) or is_passed_on:
                 return
-            lines[step] = None
+            seen.add(step)
             for variable in variables_in(formula):
                 visit(self._origin(variable))
-            del lines[step]
             names = words(formula, lambda variable: self._origin(variable).name)
-            lines[step] = Line(self.figure(as_field(step)), names, words(formula, self._number))
+            lines.append(Line(self.figure(as_field(step)), names, words(formula, self._number)))
 
         for field in fields:
             visit(field)
-        return [line for line in lines.values() if line]
+        return lines
 
     def _number(self, variable: Variable) -> str:
         display = as_field(self._origin(variable)).display

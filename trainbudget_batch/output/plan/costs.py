@@ -113,10 +113,8 @@ def lines(story: PlanStory) -> Iterator[Section]:
         has_options = bool(story.results.options)
         # The budget table above it has the planned and the spent cost.
         repeated = ["total_cost", "spent_cost"] if story.ledger.has_progress and story.budget else []
-        heading, table = (
-            "The lines of every option" if has_options else "Lines",
-            _lines_listing(story).without(*repeated),
-        )
+        table = _lines_listing(story).without(*repeated)
+        heading = "The lines of every option" if has_options else "Lines"
         yield Section("lines", heading, listings=[table], is_folded=has_options or story.is_request)
 
 

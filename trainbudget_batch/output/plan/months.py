@@ -132,9 +132,8 @@ def _chart(story: PlanStory, months: pl.DataFrame) -> Iterator[TimePlot]:
     if in_money and story.ledger.has_progress:
         curves.append(Curve("Spent cost", "area solid s0", as_columns(edges, months["actual_expense"])))
     if in_money and "planned_expense" in months:
-        curves.append(
-            Curve(story.baseline, "s1", as_steps(list(zip(edges, [*months["planned_expense"], 0], strict=True))))
-        )
+        levels = list(zip(edges, [*months["planned_expense"], 0], strict=True))
+        curves.append(Curve(story.baseline, "s1", as_steps(levels)))
     axis = TimeAxis(edges[-1], story.calendar.start).with_columns(edges)
     unit = story.currency if in_money else plural(story.option.billing_unit or "GPU-hour")
     yield TimePlot(f"{'Cost' if in_money else capitalised(unit)} in each month", "", axis, unit, curves)

@@ -68,9 +68,8 @@ def _variance(story: PlanStory) -> Sentence:
     causes = [f"{name} ({'+' * (amount > 0)}{shown(amount)})" for name, amount in rows.head(_CAUSES_NAMED).rows()]
     largest = f" The largest {'changes are' if causes[1:] else 'change is'} in {listed(causes)}." if causes else ""
     relation = f"is {shown(abs(gap))} {'above' if gap > 0 else 'below'}" if gap else "equals"
-    return Sentence(
-        f"That {relation} the {f'{story.baseline.lower()} of' if in_money else 'planned'} ", figure, f".{largest}"
-    )
+    name = f"{story.baseline.lower()} of" if in_money else "planned"
+    return Sentence(f"That {relation} the {name} ", figure, f".{largest}")
 
 
 def burn_plot(story: PlanStory, team: str | None = None) -> TimePlot | None:

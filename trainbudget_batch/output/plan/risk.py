@@ -108,9 +108,8 @@ def _listings(story: PlanStory, found: dict[str, Any]) -> Iterator[Listing]:
     outcomes = {each.name: story.results.risks.of(each) for each in story.results.options}
     options = [(name, "p80", outcome.record) for name, outcome in outcomes.items() if outcome]
     yield table("Risk by option", "Option, at 80 % confidence", options)
-    yield table(
-        "Risk by line", "Line, at 80 % confidence", [(each["name"], "p80", each) for each in found["scenarios"]]
-    )
+    lines = [(each["name"], "p80", each) for each in found["scenarios"]]
+    yield table("Risk by line", "Line, at 80 % confidence", lines)
 
 
 def _charts(story: PlanStory, outcome: "Outcome") -> Iterator[object]:

@@ -73,9 +73,8 @@ class PlanStory(Story):
 
     def sizes_tried(self, pool: str) -> dict[int, float]:
         """The plan's cost at each, if the pool's size is auto."""
-        own = self.results.commitment_curve.filter(
-            pl.col("option") == self.option.name if self.results.options else True
-        )
+        curve = self.results.commitment_curve
+        own = curve.filter(option=self.option.name) if self.results.options else curve
         return dict(own.filter(pool=pool).select("gpu_count", pl.col("total_cost").fill_null(0)).rows())
 
     @property

@@ -8,7 +8,6 @@ import polars as pl
 from trainbudget_batch.model.display import rounded, show
 from trainbudget_batch.output.listings import ALARM, Listing
 from trainbudget_batch.output.plan import costs, timing, verdict
-from trainbudget_batch.output.plan.costs import subtotal_listing, sums_by
 from trainbudget_batch.output.plan.progress import burn_plot
 from trainbudget_batch.output.plan.story import PlanStory
 from trainbudget_batch.output.sections import Section, Sentence
@@ -61,7 +60,7 @@ def periods(story: PlanStory) -> Iterator[Section]:
 def section(story: PlanStory) -> Iterator[Section]:
     is_subtotal = any(key.name == "team" for key in story.results.file.grouping.group_by)
     has_teams = story.ledger.lines["team"].n_unique() > 1 and not is_subtotal
-    tables = [subtotal_listing(story, "team", sums_by(story, "team"))] if has_teams else []
+    tables = [costs.subtotal_listing(story, "team", costs.sums_by(story, "team"))] if has_teams else []
     tables += [quotas_listing(story)] if story.option.quotas.height else []
     heading = "Teams and quotas" if tables[1:] else "Teams" if has_teams else "Quotas"
     sentences = ["These figures include the runs that are left out."] * bool(story.option.left_out)
@@ -78,7 +77,7 @@ def handouts(story: PlanStory) -> Iterator[Section]:
     parts = (*verdict.left_out(story), *timing.moves(story), *costs.lines(story), *timing.runs(story))
     tables, axis = [quotas_listing(story), *(part.listings[0] for part in parts)], timing.time_axis(story)
     basis = "at completion" if story.ledger.has_progress else "as planned"
-    for at, sums in enumerate(sums_by(story, "team").drop_nulls("team").head(_HANDOUTS).to_dicts(), 1):
+    for at, sums in enumerate(costs.sums_by(story, "team").drop_nulls("team").head(_HANDOUTS).to_dicts(), 1):
         team, hours = sums["team"], f"{rounded(sums[story.hours])} GPU-hours"
         amounts = [story.money(sums[story.cost])] * (sums[story.cost] is not None) + [hours] * bool(sums[story.hours])
         sentence = f"Its part of “{story.results.title}” is {' for '.join(amounts) or hours} {basis}."

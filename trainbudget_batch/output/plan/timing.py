@@ -118,9 +118,8 @@ def each_move(moves: Listing, most: int) -> list[str]:
 
     def place(move: Mapping[str, Any], side: str) -> str:
         days = (move.get(f"{side}_{edge}_date") or f"day {show(move[f'{side}_{edge}_day'])}" for edge in _EDGES)
-        return " to ".join(days) + f" on {move[f'{side}_pool']}" * bool(
-            move[f"{side}_pool"] and "old_pool" in moves.columns
-        )
+        pool = move[f"{side}_pool"] if "old_pool" in moves.columns else None
+        return " to ".join(days) + (f" on {pool}" if pool else "")
 
     texts = []
     for move in moves.frame.head(most).iter_rows(named=True):

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.registry import FIELDS
 from trainbudget_batch.model.sizing.peak_memory import PEAK_MEMORY_GB
 from trainbudget_batch.output.contents import Contents
@@ -17,9 +18,6 @@ from trainbudget_batch.results import remarks
 from trainbudget_batch.results.batch import as_positions
 from trainbudget_batch.results.working import details
 
-if TYPE_CHECKING:
-    from trainbudget_batch.compare.violations import Violation
-
 PAGE_BYTES = 4_800_000
 _ROWS, _DETAILS = 2_000, 200
 _ROWS_OF_LARGE, _DETAILS_OF_LARGE = 500, 10
@@ -28,7 +26,7 @@ _DETAILS_WITH_PEAKS = 30
 
 
 def batch_report(
-    contents: Contents, violations: Sequence["Violation"], call: dict[str, Any], templates: Templates, template: str
+    contents: Contents, violations: Sequence[Violation], call: dict[str, Any], templates: Templates, template: str
 ) -> bytes:
     results, context = contents.results, _context(contents) | {"violations": violations}
     picked = results.overview.best.positions
@@ -48,7 +46,7 @@ def batch_report(
 
 
 def _context(contents: Contents) -> dict[str, Any]:
-    results = contents.results
+    results, sections = contents.results, map(_drawn, contents.sections())
     read = ((header, name, FIELDS[name].label if name in FIELDS else name) for header, name in results.file.headers)
     return {
         "title": results.title,
@@ -57,9 +55,7 @@ def _context(contents: Contents) -> dict[str, Any]:
         "results": results,
         "remarks": remarks,
         "answer": contents.answer,
-        "sections": [
-            each for each in map(_drawn, contents.sections()) if each.charts or each.listings or each.sentences
-        ],
+        "sections": [each for each in sections if each.charts or each.listings or each.sentences],
         "is_request": contents.story.is_request,
         "named": partial(one_name, program=results.program, is_plan=bool(results.plan)),
         "side_tables": SideTables(results),

@@ -59,9 +59,8 @@ class Curve:
     points: Points
 
     def drawn(self, x: Callable[[float], float], y: Callable[[float], float]) -> str:
-        closed = (
-            [(self.points[0][0], 0), *self.points, (self.points[-1][0], 0)] if "area" in self.style else self.points
-        )
+        points = self.points
+        closed = [(points[0][0], 0), *points, (points[-1][0], 0)] if "area" in self.style else points
         return " ".join(f"{x(across)},{y(up)}" for across, up in closed)
 
 

@@ -96,18 +96,9 @@ class _Scatters:
         from_zero = y is not loss.PREDICTED_LOSS and not (x is DAYS and lines)
         titles = x.header(story.currency), y.header(story.currency)
         title = f"{y.label} against {x.label if x.label[:3].isupper() else x.label[0].lower() + x.label[1:]}"
-        follows: dict[str, object] = {"x": x.name, "y": y.name, "titles": titles, "fromZero": from_zero}
+        follows = None if x is MFU_PERCENT else {"x": x.name, "y": y.name, "titles": titles, "fromZero": from_zero}
         forms, caption = ("from zero", "from zero" if from_zero else "free"), " ".join(filter(notes.get, notes))
-        return Plot(
-            title,
-            caption,
-            titles,
-            list(marks.values()),
-            curves,
-            legend,
-            forms,
-            follows=None if x is MFU_PERCENT else follows,
-        )
+        return Plot(title, caption, titles, list(marks.values()), curves, legend, forms, follows=follows)
 
 
 def _series_names(rows: list[Row]) -> list[str]:

@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
+from trainbudget_batch.compare.violations import Violation
 from trainbudget_batch.model.display import counted
 from trainbudget_batch.output.terminal.text import Style, one_line
-
-if TYPE_CHECKING:
-    from trainbudget_batch.compare.violations import Violation
 
 _MOST_LINES, _MOST_VIOLATIONS = 50, 20
 
@@ -44,7 +42,7 @@ def problem_lines(problems: pl.DataFrame, file: str, style: Style) -> list[str]:
     return lines
 
 
-def violation_lines(violations: Sequence["Violation"], style: Style) -> list[str]:
+def violation_lines(violations: Sequence[Violation], style: Style) -> list[str]:
     lines = [f"{style('limit', 'red')}: {one_line(each.message)}" for each in violations[:_MOST_VIOLATIONS]]
     more = sum(each.count for each in violations[_MOST_VIOLATIONS:])
     return lines + ([f"… and {more:,} more."] if more else [])
