@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import trainbudget_batch as tb
-from tests.support.programs import COMMAND
+from tests.support.programs import COMMAND, EXAMPLES
 from trainbudget_batch.cli import COMMANDS, build_parser
 
 PLAN = """\
@@ -120,6 +120,15 @@ def test_the_same_input_gives_the_same_bytes_in_every_process():
     assert {path.name: path.read_bytes() for path in Path("a").iterdir()} == {
         path.name: path.read_bytes() for path in Path("b").iterdir()
     }
+
+
+@pytest.mark.slow
+def test_a_report_with_invoices_has_the_same_bytes_in_every_process():
+    arguments = ["run", EXAMPLES / "budget.yaml", "--actuals", EXAMPLES / "budget-invoices.csv", "--format", "html"]
+    for seed in "12":
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        subprocess.run([*COMMAND, *arguments, "--as-of", "2027-04-01", "-o", seed], env=environment, check=True)
+    assert Path("1/budget.html").read_bytes() == Path("2/budget.html").read_bytes()
 
 
 @pytest.mark.slow

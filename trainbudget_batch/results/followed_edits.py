@@ -43,7 +43,8 @@ def editable_inputs(results: Results) -> list[Input]:
 def from_schedule(results: Results) -> dict[str, Node]:
     """The columns that the schedule and the ledger give the rows, each with the rows in which an edit may change it."""
     file, plan = results.file, results.plan
-    rows: dict[str, Node] = dict.fromkeys(results.program.columns - file.scenarios.program.columns, Const(True))
+    added = sorted(results.program.columns - file.scenarios.program.columns)
+    rows: dict[str, Node] = dict.fromkeys(added, Const(True))
     if plan and plan.placing:
         setting, pools = plan.setting, results.program.tables["pools"]
         is_tracked = Const(setting.as_of is not None or file.usage is not None)
