@@ -243,3 +243,10 @@ def test_a_rented_pool_takes_no_unplanned_job_from_the_grant(plan, sacct, centre
     usage = sacct(*((name, "grant", gpus, 2, 2) for name in jobs))
     batch = plan(*rows, pools=[pool], account="grant", options=usage)
     assert batch.totals["spent_units"] == pytest.approx(units * len(jobs))
+
+
+def test_a_teams_unplanned_job_is_not_billed_at_another_teams_centre(plan, sacct):
+    cloud = {"name": "c", "team": "vision", "gpu": "H100", "gpu_count": 8, "duration_days": 9, "price_per_gpu_hour": 3}
+    rows = LUMI | {"team": "nlp", "price_per_gpu_hour": 1}, cloud
+    totals = plan(*rows, options=sacct(("debug", "vision", 8, 1, 2))).totals
+    assert (totals["spent_cost"], totals["spent_units"]) == (8 * 24 * 3, 0)

@@ -45,6 +45,13 @@ def test_assumed_storage_follows_the_pace_of_its_run(percent, months):
     assert (totals["total_cost"], totals["cost_at_completion"]) == pytest.approx((200, 100 * months))
 
 
+@pytest.mark.slow
+def test_a_run_from_before_the_plan_keeps_its_months_of_storage():
+    row = {"name": "a", "gpu_count": 1, "duration_days": 150, "price_per_gpu_hour": 0, "storage_gb": 5_000}
+    plan = {"start_date": "2027-01-01", "scenarios": [row | {"started": "2026-10-01", "status": "running"}]}
+    assert tb.run(plan, as_of="2027-02-01").totals["cost_at_completion"] == pytest.approx(500)
+
+
 def test_a_run_with_no_longest_job_waits_once():
     assert row_of(QUEUED | {"max_walltime_hours": None})["elapsed_days"] == 10.5
 

@@ -194,6 +194,19 @@ def test_overflow_before_a_pool_arrives_does_not_begin_its_commitment(plan):
     assert batch.totals["cost_at_completion"] == approx(8 * 24 * (30 * 4 + 100 * 2))
 
 
+def test_days_that_pass_as_approved_keep_the_size_of_a_later_pool(plan):
+    rows = [held("pilot", 8, 90, gpu="A100", price_per_gpu_hour=1), held("main", 64, 98, gpu="H100", after="pilot")]
+    file = plan(pools=[POOL | {"gpu_count": "auto", "available_from": 90}], scenarios=rows)
+    batch = tb.run(file, from_=tb.run(file), as_of=75)
+    assert batch.totals["cost_at_completion"] == approx(8 * 24 * 90 + 64 * 2400 * 2)
+
+
+def test_a_commitment_with_a_running_run_has_begun(plan):
+    file = plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=[fixed("a", 8, 0, 100), fixed("b", 16, 0, 100)])
+    batch = tb.run(file, from_=tb.run(file), set={"a.status": "running", "b.status": "cancelled"})
+    assert batch.pools["gpu_count"][0] == 24
+
+
 def test_a_diff_shows_no_change_in_a_size_that_was_kept(plan):
     file = plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=STAIRS)
     approved = tb.run(file)

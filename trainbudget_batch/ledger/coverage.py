@@ -24,6 +24,7 @@ class Coverage:
         """`planned` has the planned amounts, on the days that the lines have now."""
         self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
         self.invoices, recurring = Invoices(setting, lines), lines.filter("is_recurring")
+        self._one_offs = planned.filter(_KIND.is_in(ONE_OFF_KINDS)).select("position")
         plan = planned.filter(recurs(lines), setting.as_of is not None)
         plan = plan.join(lines.filter(pl.col("is_recurring") | pl.col("has_own_months")), on=LINE, how="semi")
         is_charge = is_pools_charge(lines)
@@ -98,10 +99,11 @@ class Coverage:
         since, to, first = pl.col("since"), pl.col("to"), pl.col("first")
         plan = pieces.select(*owner, day=START, planned=_EXPENSE, first=START.min().over(owner))
         rows = self.invoices.rows.filter("covers", END - START == 1, ~pl.col("is_charge")).with_row_index("row")
+        rows = rows.join(self._one_offs, on="position", how="anti")
         rows = rows.join(plan, on=owner).filter(first > since + 3, pl.col("day") < to).sort("row")
         part = (to - first) / (to - since)
         # A month may be billed at a mean length, which is 9 % above February's.
-        tolerance = ((1 - part) / 3).clip(upper_bound=0.12)
+        tolerance = ((1 - part) / 4).clip(upper_bound=0.12)
         message = (
             "{line} starts within this month, but this looks like the amount for a whole one. Give its invoices the "
             "last day that each pays for as Until."

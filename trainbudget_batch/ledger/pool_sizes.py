@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch import progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.commitments import terms_of
-from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, START
+from trainbudget_batch.ledger.entries import END, PLANNED, START
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.money import pools
@@ -36,8 +36,11 @@ def _is_invoiced(setting: Setting, pool: Pool) -> bool:
 
 
 def _has_begun(plan: Plan, pool: Pool) -> bool:
-    used = plan.ledger.entries.filter(pl.col("gpu_hours") > 0, END > pool.first_day, basis=ACTUAL, pool=pool.name)
-    return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool) or not used.is_empty()
+    """With no as-of day, it has if any of its work has."""
+    if plan.setting.as_of is not None or plan.placing is None:
+        return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool)
+    has_run = pl.col("status").is_in(["running", "done"]) | pl.col("started_day").is_not_null()
+    return not plan.placing.rows.filter(has_run | (pl.col("gpu_hours_spent") > 0), pool=pool.name).is_empty()
 
 
 def _asked_of(plan: Plan, option: str, pool: Pool, bases: Sequence[str]) -> pl.DataFrame:

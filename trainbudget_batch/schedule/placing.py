@@ -132,6 +132,8 @@ class Placing:
         if program.applies(STORAGE_GB):
             longer, has_run = pl.col("days_now") - pl.col("days"), pl.col("status").is_in(["running", "done"])
             is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
+            # The spans of a run that began before the plan lack its first days.
+            has_run &= pl.col("started_day").fill_null(0) >= 0
             values[scheduled.DAYS_LONGER] = pl.when(is_one_run, has_run, longer.abs() > 1).then(longer)
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)

@@ -75,10 +75,10 @@ class Setting:
     def trial(
         self, time_limit: float, option: str | None = None, sizes: Mapping[tuple[str, str], int] | None = None
     ) -> "Setting":
-        """For placing the plan afresh, or one option of it, with other sizes."""
-        other = copy.copy(self)
-        other.options = replace(self.options, time_limit=time_limit, approved=None, finds_fixes=False)
-        other.approved, other.only_option, other.sizes = None, option, {**self.sizes, **(sizes or {})}
+        """For placing the plan, or one option of it, with other sizes. Only a past needs the approved schedule."""
+        other, approved = copy.copy(self), None if self.as_of is None else self.approved
+        other.options = replace(self.options, time_limit=time_limit, approved=approved, finds_fixes=False)
+        other.approved, other.only_option, other.sizes = approved, option, {**self.sizes, **(sizes or {})}
         return other
 
     @property

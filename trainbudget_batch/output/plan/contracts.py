@@ -77,7 +77,7 @@ def section(story: PlanStory) -> Iterator[Section]:
     if story.results.commitment_curve.height:
         frame = story.results.commitment_curve
         columns = (*_with_option(frame, "pool"), "gpu_count", "total_cost", *_COSTS[2:])
-        table = story.table("Sizes tried", frame, *columns, gpu_count="GPUs committed")
+        table = story.table("Sizes tried", frame, *columns, gpu_count="GPUs committed", total_cost="Cost")
         is_own = any(story.sizes_tried(pool.name) for pool in story.option.pool_list)
         yield Section("sizes", "How much to commit", [_RULE], [table], _charts(story), is_folded=not is_own)
 

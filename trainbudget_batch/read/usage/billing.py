@@ -25,16 +25,19 @@ _PARTS = {
 def with_like(rows: pl.DataFrame, scenarios: pl.DataFrame) -> pl.DataFrame:
     """Adds the scenario whose hardware each row is `like`. `scenarios` has each under its name in every option.
 
-    A job of no scenario ran at the centre of its account's other jobs, or else at the only one that the plan has.
+    A job of no scenario ran where its account's other jobs did, or else at the one centre of its team or the plan.
     """
     is_at_one = pl.col("centre").n_unique().over("scenario") == 1
-    places = scenarios.select("scenario", pl.when(is_at_one).then("centre")).unique().sort("scenario")
+    places = scenarios.select("scenario", "team", pl.when(is_at_one).then("centre")).unique().sort("scenario")
     known = rows.select("account", "scenario").unique().join(places, on="scenario").sort("scenario")
     at_centre = pl.when(pl.col("centre").n_unique() == 1, pl.col("centre").count() > 0).then(pl.first("scenario"))
-    of_accounts = known.group_by("account").agg(like=at_centre)
-    of_plan = (known if known.height else places.drop_nulls()).select(at_centre).item()
-    rows = rows.join(of_accounts, on="account", how="left", maintain_order="left")
-    return rows.with_columns(like=pl.coalesce("scenario", "like", pl.lit(of_plan, pl.String)))
+    at_centres = places.drop_nulls("centre")
+    of_accounts, of_teams = known.group_by("account").agg(at_centre), at_centres.group_by("team").agg(at_centre)
+    of_plan = pl.lit((known if known.height else at_centres).select(at_centre).item(), pl.String)
+    like: pl.Expr = pl.when(pl.col("team").is_null()).then(of_plan)
+    for key, found in (("team", of_teams), ("account", of_accounts)):
+        like = pl.col(key).replace_strict(dict(found.drop_nulls(key).rows()), default=like, return_dtype=pl.String)
+    return rows.with_columns(like=pl.coalesce("scenario", like))
 
 
 def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Sequence[str]) -> pl.DataFrame:
