@@ -250,3 +250,5 @@ def test_a_teams_unplanned_job_is_not_billed_at_another_teams_centre(plan, sacct
     rows = LUMI | {"team": "nlp", "price_per_gpu_hour": 1}, cloud
     totals = plan(*rows, options=sacct(("debug", "vision", 8, 1, 2))).totals
     assert (totals["spent_cost"], totals["spent_units"]) == (8 * 24 * 3, 0)
+    mixed = plan(rows[0] | {"team": "vision", "earliest_day": 50}, cloud, options=sacct(("debug", "vision", 1, 1, 2)))
+    assert mixed.usage["unplanned_gpu_hours"] == 24

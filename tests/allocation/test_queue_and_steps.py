@@ -52,6 +52,18 @@ def test_a_run_from_before_the_plan_keeps_its_months_of_storage():
     assert tb.run(plan, as_of="2027-02-01").totals["cost_at_completion"] == pytest.approx(500)
 
 
+@pytest.mark.slow
+def test_storage_keeps_its_months_when_a_run_misses_an_outage_or_has_usage_by_the_month(write):
+    row = {"name": "a", "gpu_count": 1, "duration_days": 40, "price_per_gpu_hour": 0, "storage_gb": 5_000}
+    plan = {"start_date": "2027-01-01", "pools": [{"name": "p", "gpu": "H100", "gpu_count": 1, "days": 365}]}
+    late = {"outages": [{"from": "2027-01-20", "days": 14}], "scenarios": [row | {"started": "2027-02-05"}]}
+    late["scenarios"][0]["status"] = "running"
+    assert tb.run(plan | late, as_of="2027-02-10").totals["cost_at_completion"] == pytest.approx(200)
+    usage = write("used.csv", "name,date,gpu_hours\na,2027-02-09,960\n")
+    done = tb.run(plan | {"scenarios": [row | {"status": "done"}]}, usage=[usage])
+    assert done.totals["cost_at_completion"] == pytest.approx(200)
+
+
 def test_a_run_with_no_longest_job_waits_once():
     assert row_of(QUEUED | {"max_walltime_hours": None})["elapsed_days"] == 10.5
 

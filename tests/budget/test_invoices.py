@@ -77,6 +77,11 @@ def test_a_first_part_month_with_its_fee_is_no_whole_month(run):
     assert outcome(run({"scenarios": [line]}, paid("01-31,disk,310"))) == (310, 620)
 
 
+def test_a_credit_note_may_prorate_the_first_month(run):
+    line = DISK | {"start": "2027-01-15", "end": "2027-02-28", "monthly_cost": 310}
+    assert outcome(run({"scenarios": [line]}, paid("01-31,disk,310", "01-31,disk,-140"))) == (170, 480)
+
+
 def test_the_summary_says_what_is_spent_with_no_invoice(run):
     work = {"name": "work", "gpu_count": 1, "fixed_gpu_hours": 240, "price_per_gpu_hour": 2, "start": "2027-01-01"}
     text = " ".join(run({"scenarios": [DISK, work]}, paid("01-31,disk,100")).to_text().split())

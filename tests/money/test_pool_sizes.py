@@ -201,9 +201,17 @@ def test_days_that_pass_as_approved_keep_the_size_of_a_later_pool(plan):
     assert batch.totals["cost_at_completion"] == approx(8 * 24 * 90 + 64 * 2400 * 2)
 
 
-def test_a_commitment_with_a_running_run_has_begun(plan):
+def test_work_that_is_due_before_the_pool_opens_does_not_begin_its_commitment(plan):
+    rows = [fixed("pilot", 8, 0, 30), fixed("main", 8, 30, 100)]
+    file = plan(pools=[POOL | {"gpu_count": "auto", "available_from": 30}], scenarios=rows)
+    batch = tb.run(file, from_=tb.run(file), set={"pilot.percent_done": 50, "main.gpu_count": 32})
+    assert batch.pools["gpu_count"][0] == 32
+
+
+@pytest.mark.parametrize("progress", [{"a.status": "running"}, {"a.spent_cost": 100}])
+def test_a_commitment_with_a_running_run_has_begun(plan, progress):
     file = plan(pools=[POOL | {"gpu_count": "auto"}], scenarios=[fixed("a", 8, 0, 100), fixed("b", 16, 0, 100)])
-    batch = tb.run(file, from_=tb.run(file), set={"a.status": "running", "b.status": "cancelled"})
+    batch = tb.run(file, from_=tb.run(file), set=progress | {"b.status": "cancelled"})
     assert batch.pools["gpu_count"][0] == 24
 
 

@@ -193,3 +193,10 @@ def test_hours_that_may_use_any_pool_get_the_early_days_that_named_hours_can_spa
     named = {"name": "named", "pool": "a", "fixed_gpu_hours": 30_000, "deadline_days": 60}
     shared = {"name": "shared", "fixed_gpu_hours": 25_000, "deadline_days": 21}
     assert tb.allocate({"pools": pools, "scenarios": [named, shared]}).exit_code == 0
+
+
+def test_hours_that_may_use_any_pool_leave_a_pool_its_own_contingency():
+    pools = [{"name": name, "gpu": "H100", "gpu_count": 100, "days": 60} for name in "ab"]
+    named = {"name": "named", "pool": "a", "fixed_gpu_hours": 72_000, "contingency_percent": 20}
+    shared = {"name": "shared", "fixed_gpu_hours": 72_000, "deadline_days": 30}
+    assert "do not cover" not in " ".join(tb.allocate({"pools": pools, "scenarios": [named, shared]}).to_text().split())

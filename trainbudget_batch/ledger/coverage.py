@@ -99,7 +99,7 @@ class Coverage:
         since, to, first = pl.col("since"), pl.col("to"), pl.col("first")
         plan = pieces.select(*owner, day=START, planned=_EXPENSE, first=START.min().over(owner))
         rows = self.invoices.rows.filter("covers", END - START == 1, ~pl.col("is_charge")).with_row_index("row")
-        rows = rows.join(self._one_offs, on="position", how="anti")
+        rows = rows.join(self._one_offs, on="position", how="anti").with_columns(_EXPENSE.sum().over(*owner, since))
         rows = rows.join(plan, on=owner).filter(first > since + 3, pl.col("day") < to).sort("row")
         part = (to - first) / (to - since)
         # A month may be billed at a mean length, which is 9 % above February's.

@@ -36,11 +36,12 @@ def _is_invoiced(setting: Setting, pool: Pool) -> bool:
 
 
 def _has_begun(plan: Plan, pool: Pool) -> bool:
-    """With no as-of day, it has if any of its work has."""
+    """With no as-of day, it has if any work has that is not due before the pool opens."""
     if plan.setting.as_of is not None or plan.placing is None:
         return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool)
+    rows = plan.placing.rows.filter(pl.col("deadline_days").fill_null(math.inf) > pool.first_day, pool=pool.name)
     has_run = pl.col("status").is_in(["running", "done"]) | pl.col("started_day").is_not_null()
-    return not plan.placing.rows.filter(has_run | (pl.col("gpu_hours_spent") > 0), pool=pool.name).is_empty()
+    return not rows.filter(has_run | pl.col("is_paid") | (pl.col("gpu_hours_spent") > 0)).is_empty()
 
 
 def _asked_of(plan: Plan, option: str, pool: Pool, bases: Sequence[str]) -> pl.DataFrame:

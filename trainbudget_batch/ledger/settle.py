@@ -105,7 +105,7 @@ def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]
     """
     as_given = range(len(wishes))
     by_end = sorted(as_given, key=lambda at: (wishes[at].is_contingency, wishes[at].allowed.stop))
-    is_own = np.array([not (wish.suits_others or wish.is_contingency) for wish in wishes])
+    is_own = np.array([not wish.suits_others for wish in wishes])
     best, least = [], np.full(len(wishes), np.inf)
     for order, spreads_evenly in ((as_given, True), (as_given, False), (by_end, False)):
         left = idle.copy()

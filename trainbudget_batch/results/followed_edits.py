@@ -60,7 +60,7 @@ def from_schedule(results: Results) -> dict[str, Node]:
             scheduled.PERCENT_ELAPSED: is_tracked,
             scheduled.START_NOW: has_progress & is_monthly & may_move,
             scheduled.PLAN_END_NOW: has_progress & missing(DEADLINE_DAYS),
-            scheduled.DAYS_LONGER: has_progress & given(STORAGE_GB) & ~workload.IS_MONEY_ONLY,
+            scheduled.DAYS_NOW: has_progress & given(STORAGE_GB) & ~workload.IS_MONEY_ONLY,
             scheduled.HOURS_AHEAD: is_tracked
             & costs.IN_PRICED_POOL
             & (given(progress.PERCENT_DONE) | progress.IS_OVER),

@@ -130,11 +130,7 @@ class Placing:
             has_moved = (pl.col("start_now") - start).abs() > NOISE
             values[scheduled.START_NOW] = pl.when(by_the_month, has_moved).then("start_now")
         if program.applies(STORAGE_GB):
-            longer, has_run = pl.col("days_now") - pl.col("days"), pl.col("status").is_in(["running", "done"])
-            is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
-            # The spans of a run that began before the plan lack its first days.
-            has_run &= pl.col("started_day").fill_null(0) >= 0
-            values[scheduled.DAYS_LONGER] = pl.when(is_one_run, has_run, longer.abs() > 1).then(longer)
+            values[scheduled.DAYS_NOW] = _days_now()
         if self._setting.as_of is not None or self._setting.file.usage:
             values[scheduled.PERCENT_ELAPSED] = 100 * pl.col("elapsed").fill_null(0)
         if self._setting.as_of:
@@ -162,6 +158,16 @@ class Placing:
         lacking = spent.sum() - pl.col("pool").replace_strict(pools, default=None, return_dtype=pl.Float64)
         ahead *= (lacking / ahead.sum()).clip(0, 1).fill_nan(0).over("option", "pool")
         return pl.when(ahead > 1e-6).then(ahead)
+
+
+def _days_now() -> pl.Expr:
+    """Of a single run that has begun within the plan, where they are not its planned days."""
+    is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
+    has_begun = pl.col("status").is_in(["running", "done"]) & (pl.col("started_day").fill_null(0) >= 0)
+    # Usage may date a whole month's hours on one day.
+    of_hours = pl.coalesce("extrapolated_gpu_hours", "spent_gpu_hours") / (24 * pl.col("gpus_held"))
+    days = pl.max_horizontal("days_now", of_hours)
+    return pl.when(is_one_run, has_begun, (days - pl.col("days")).abs() > 1).then(days)
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from trainbudget_batch.model.time.deadlines import (
 )
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.months import days_in_months, whole_months
-from trainbudget_batch.model.time.scheduled import DAYS_LONGER
+from trainbudget_batch.model.time.scheduled import DAYS_NOW
 from trainbudget_batch.model.work.workload import FIXED_COST, HAS_STORAGE_OR_EGRESS, IS_MONEY_ONLY, MONTHLY_COST
 
 IN_DOLLARS = FILE_CURRENCY.equals("USD")
@@ -68,7 +68,7 @@ HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
 _MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
-_STRETCH_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS + DAYS_LONGER)) / _MONTHS_OF_RUN
+_STRETCH_OF_RUN = larger(1, whole_months(FIRST_DATE, DAYS_NOW)) / _MONTHS_OF_RUN
 STRETCH_OF_STORAGE = when(
     missing(STORAGE_MONTHS.typed), when(given(_OWN_MONTHS), STRETCH_OF_LINE, first_of(_STRETCH_OF_RUN, 1)), 1
 )

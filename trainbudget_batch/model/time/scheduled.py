@@ -18,16 +18,14 @@ PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", 
 PLAN_END_DAY = _from_schedule("plan_end_day", "End of the plan", "The last row or pool ends on this day.")
 START_NOW = _from_schedule("start_now", "Start day, replanned", "Progress has moved the row's start to this day.")
 PLAN_END_NOW = _from_schedule("plan_end_now", "End of the plan, replanned", "Progress has put it off to this day.")
-DAYS_LONGER = _from_schedule(
-    "days_longer", "Days longer than planned", "Progress has made its one run this much longer."
-)
+DAYS_NOW = _from_schedule("days_now", "Days of the run, replanned", "Progress has given its one run this length.")
 HOURS_AHEAD = _from_schedule("hours_ahead", "GPU-hours ahead", "Its share done has taken this much less than planned.")
 INVOICED = _from_schedule("invoiced", "Invoiced", "The row's actuals add up to this.")
 SHARE_NOT_INVOICED = _from_schedule("share_not_invoiced", "Share not invoiced", "No invoice covers this share yet.")
 USAGE_NOT_INVOICED = _from_schedule("usage_not_invoiced", "Usage not invoiced", "This share followed the last invoice.")
 CHARGE_COVERED = _from_schedule("charge_covered", "Pool's charge covered", "Invoices cover this share of its days.")
 FROM_ACTUALS = (INVOICED, SHARE_NOT_INVOICED, USAGE_NOT_INVOICED, CHARGE_COVERED)
-FROM_PROGRESS = (PERCENT_ELAPSED, START_NOW, PLAN_END_NOW, DAYS_LONGER, HOURS_AHEAD)
+FROM_PROGRESS = (PERCENT_ELAPSED, START_NOW, PLAN_END_NOW, DAYS_NOW, HOURS_AHEAD)
 FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, *FROM_PROGRESS)
 BEFORE_SCHEDULING: dict[Variable, Sequence[Node]] = {each: (NULLS[each.type],) for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""

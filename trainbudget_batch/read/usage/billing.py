@@ -25,15 +25,16 @@ _PARTS = {
 def with_like(rows: pl.DataFrame, scenarios: pl.DataFrame) -> pl.DataFrame:
     """Adds the scenario whose hardware each row is `like`. `scenarios` has each under its name in every option.
 
-    A job of no scenario ran where its account's other jobs did, or else at the one centre of its team or the plan.
+    A job of no scenario ran where its account's other jobs did, or else where all of its team's lines do.
+    One with no team is a grant's, and so ran at the plan's centre.
     """
     is_at_one = pl.col("centre").n_unique().over("scenario") == 1
-    places = scenarios.select("scenario", "team", pl.when(is_at_one).then("centre")).unique().sort("scenario")
+    places = scenarios.filter(~pl.col("no_gpus")).select("scenario", "team", pl.when(is_at_one).then("centre"))
+    places = places.unique().sort("scenario")
     known = rows.select("account", "scenario").unique().join(places, on="scenario").sort("scenario")
     at_centre = pl.when(pl.col("centre").n_unique() == 1, pl.col("centre").count() > 0).then(pl.first("scenario"))
-    at_centres = places.drop_nulls("centre")
-    of_accounts, of_teams = known.group_by("account").agg(at_centre), at_centres.group_by("team").agg(at_centre)
-    of_plan = pl.lit((known if known.height else at_centres).select(at_centre).item(), pl.String)
+    of_accounts, of_teams = known.group_by("account").agg(at_centre), places.group_by("team").agg(at_centre)
+    of_plan = pl.lit((known if known.height else places.drop_nulls("centre")).select(at_centre).item(), pl.String)
     like: pl.Expr = pl.when(pl.col("team").is_null()).then(of_plan)
     for key, found in (("team", of_teams), ("account", of_accounts)):
         like = pl.col(key).replace_strict(dict(found.drop_nulls(key).rows()), default=like, return_dtype=pl.String)
