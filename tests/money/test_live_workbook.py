@@ -113,6 +113,7 @@ REFORECASTS = {
     "spent-with-no-day": ("undated", "Scenarios", "Spent cost", "labels", 5_000),
     "planned-with-no-day": ("undated", "Scenarios", "Fixed cost", "labels", 1_500),
 }
+OF_INVOICES = ("refund", "no-amount", "invoices-date", "prepayment")
 EDITS = REFORECASTS | {
     "refund": ("invoiced", "Actuals", "Amount", 2, -1_200),
     "no-amount": ("invoiced", "Actuals", "Amount", 2, None),
@@ -126,6 +127,7 @@ EDITS = REFORECASTS | {
     "name": ("rented", "Scenarios", "Name", "evals", "tests"),
     "new-kind-of-cost": ("rented", "Scenarios", "Fixed cost", "tuning", 500),
     "new-line": ("rented", "Scenarios", "Name", 5, "travel"),
+    "new-column": ("rented", "Scenarios", "Status", "licence", "cancelled"),
     "reforecast": ("running", "Defaults", "Value", "Price per GPU-hour (USD)", 3),
     "running-cost": ("options", "Pools", "Running cost", "owned", 9_000),
     "rent": ("options", "Pools", "Price per node-month", "reserved", 5_000),
@@ -142,6 +144,8 @@ def edited(office, tmp_path_factory):
         tb.run(folder / "plan.yaml", **replan).write(folder / f"{name}.written.xlsx")
     for name, (source, *edit) in EDITS.items():
         book = openpyxl.load_workbook(folder / f"{source}.written.xlsx")
+        if name == "new-column":
+            book["Scenarios"].cell(1, book["Scenarios"].max_column + 1, "Status")
         type_into(book, *edit)
         book.save(folder / f"{name}.xlsx")
     paths = office.recalculate([folder / f"{name}.xlsx" for name in EDITS])
@@ -166,10 +170,7 @@ def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
     assert "22,300" not in text_of(edited["price"]["Summary"])
 
 
-@pytest.mark.parametrize(
-    "edit",
-    ["days", "team", "name", "new-kind-of-cost", "new-line", "refund", "no-amount", "invoices-date", "prepayment"],
-)
+@pytest.mark.parametrize("edit", ["days", "team", "name", "new-kind-of-cost", "new-line", "new-column", *OF_INVOICES])
 def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}
     assert "withheld" in text_of(edited[edit]["Budget"])
@@ -219,6 +220,33 @@ def test_a_dated_plan_opens_on_its_budget_which_prints_on_one_page_across(plan, 
     book = openpyxl.load_workbook(command(plan(**RENTED)).write("plan.xlsx"))
     assert (book.active.title, book.active.page_setup.fitToWidth) == ("Budget", 1)
     assert not tb.run("plan.xlsx").notes
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "holds"),
+    [
+        ("Invoices Feb", [("Date", "Line", "Amount"), ("2027-03-28", "evals", 900)], "actuals"),
+        ("New lines", [("Name", "GPUs", "End", "$/GPU-hr"), ("more", 64, "2027-06-30", 2)], "scenarios"),
+    ],
+)
+def test_a_sheet_of_inputs_that_is_added_to_the_written_workbook_is_refused(plan, name, rows, holds):
+    book = openpyxl.load_workbook(tb.run(plan(**RENTED)).write("plan.xlsx"))
+    sheet = book.create_sheet(name)
+    for row in rows:
+        sheet.append(row)
+    book.save("added.xlsx")
+    with pytest.raises(tb.InputError, match=f"The sheet {name} is not read, but it holds {holds}"):
+        tb.run("added.xlsx")
+
+
+def test_a_renamed_budget_sheet_changes_no_figure_and_takes_no_typed_one(plan):
+    book = openpyxl.load_workbook(tb.run(plan(**RENTED)).write("plan.xlsx"))
+    sheet = book["Budget"]
+    (refusal,) = sheet.data_validations.dataValidation
+    assert (refusal.formula1, sheet.cell(sheet.max_row, 3).coordinate in refusal.sqref) == ("FALSE", True)
+    sheet.title = "Finance"
+    book.save("renamed.xlsx")
+    assert tb.run("renamed.xlsx").totals["total_cost"] == approx(50 * 384 + 3_100)
 
 
 def test_an_accrued_month_is_marked(plan):

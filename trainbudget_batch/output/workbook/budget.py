@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.budget import LINE, SUBTOTAL, Budget
@@ -19,6 +20,7 @@ from trainbudget_batch.read.files.cells import column_letters
 
 Row = dict[str, Any]
 _MOST_CELLS, _MOST_UNFOLDED_MONTHS, _ROWS_TO_SHARE_A_PAGE = 2_000_000, 24, 14
+_NOT_AN_INPUT = "A figure typed here would be in no other total. Change its line in Scenarios, or add an invoice."
 _TITLES = {
     "forecast": "Forecast: what was spent, then what is to come",
     "budget": "Budget",
@@ -91,6 +93,9 @@ class BudgetSheet:
                 page.heading(_TITLES[block])
             for row in self._rows:
                 page.add(*self._cells_of(block, row))
+        figures = f"B{top + 1}:{column_letters(len(widths))}{page.row}"
+        refusal = DataValidation("custom", formula1="FALSE", showErrorMessage=True, error=_NOT_AN_INPUT, sqref=figures)
+        page.sheet.add_data_validation(refusal)
         page.sheet.freeze_panes, page.sheet.print_title_rows = f"B{top + 1}", f"{top}:{top}"
         page.sheet.page_setup.fitToWidth = 1
 

@@ -13,7 +13,7 @@ from trainbudget_batch.output.workbook.book import Book, Page, on_sheet
 from trainbudget_batch.output.workbook.cells import Cell
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.read.files.cells import column_letters
-from trainbudget_batch.read.files.workbook import COPY_SUFFIX
+from trainbudget_batch.read.files.workbook import CHECKS_SHEET, COPY_SUFFIX, SHEET_WRITTEN
 
 
 class Effect(Enum):
@@ -94,6 +94,8 @@ class Checks:
         held = [at for at, each in page.columns.items() if each.source in effects]
         copy = page.name.replace("Scenarios", "Rows") + COPY_SUFFIX
         self._copies[copy] = page, held
+        headers = f"COUNTA({on_sheet(page.name)}$1:$1)<>{len(page.cells[1])}"
+        self.flag(headers, f"A column was added to {page.name} or deleted")
         for place, at in enumerate(held, 1):
             own, effect = whole_column(page.name, at), effects[page.columns[at].source]
             # By position, since a plain range would shrink with a deleted row.
@@ -104,8 +106,8 @@ class Checks:
             self.flag(differs, what.format(page.name), effect)
 
     def add_pages(self, book: Book) -> None:
-        pages = [Page(book, "Checks", [100, 12, 12, 12, 22])]
-        for row in self._rows:
+        pages = [Page(book, CHECKS_SHEET, [100, 12, 12, 12, 22])]
+        for row in (*self._rows, *([Cell(SHEET_WRITTEN + name)] for name in book.pages)):
             pages[0].add(*row)
         for name, (page, held) in self._copies.items():
             columns = [replace(page.columns[at], formula=None, validation=None, outline_level=0) for at in held]

@@ -14,6 +14,7 @@ from trainbudget_batch.model.work.workload import TOKENS_B
 from trainbudget_batch.output.workbook import charts, styles
 from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cells import Cell
+from trainbudget_batch.output.workbook.checks import IS_WITHHELD, strike_out
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.table import step_column
 from trainbudget_batch.read.files.cells import column_letters
@@ -52,6 +53,8 @@ class DetailSheet:
         for step in (*scenarios.held.choices, *scenarios.fields):
             if isinstance(step, Field) and step not in results:
                 self._add_line(step, step.name, step.meaning)
+        if scenarios.posting.check:
+            strike_out(page, f"B5:B{page.row}", IS_WITHHELD)
 
     def _header(self, field: Field) -> str:
         return self._scenarios.named(field.header(self._scenarios.results.currency))

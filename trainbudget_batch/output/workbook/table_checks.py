@@ -46,9 +46,7 @@ def add_table_checks(checks: Checks, table: TableSheet, page: TablePage, results
     if len(prices) > 1:
         given = "+".join(f'({table.cells(name)}<>"")' for name in prices)
         checks.flag(f"SUMPRODUCT(1*({given}>1))>0", f"A row of {page.name} has two prices")
-    if table.spec is POOLS:
-        checks.flag(f"COUNTA({page.name}!$1:$1)<>{len(table.columns)}", f"A column was added to {page.name} or deleted")
-    elif table.spec.key and table.frame.height:
+    if table.spec is not POOLS and table.spec.key and table.frame.height:
         checks.flag(_repeats_key(table, table.spec.key), f"A row added to {page.name} repeats one above it")
 
 

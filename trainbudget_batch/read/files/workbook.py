@@ -5,12 +5,14 @@ from collections.abc import Sequence
 
 from trainbudget_batch.errors import offer_nearest
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.gpus.hardware import GPU
+from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT
+from trainbudget_batch.model.money.costs import PRICE
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUAL_GPU_HOURS, POOLS, PRICES, SETTINGS, TABLES, TableSpec
+from trainbudget_batch.model.time.deadlines import DEADLINE_DATE
 from trainbudget_batch.model.work.methods import METHOD
-from trainbudget_batch.model.work.workload import NAME, PARAMETERS_B
+from trainbudget_batch.model.work.workload import DURATION_DAYS, NAME, PARAMETERS_B
 from trainbudget_batch.read.files.cells import Sheet
 from trainbudget_batch.read.files.document import OTHER_TABLES, Document, Source
 from trainbudget_batch.read.files.grid_sheet import read_axes
@@ -30,6 +32,8 @@ _PARTS = ("scenarios", "defaults", "settings", "grid", *OTHER_TABLES)
 # Names that trainbudget never gives the sheets that it writes beside the inputs.
 USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|plan|sheet|copy|\bq[1-4]\b|\d")
 UNUSED_SUFFIX, RESULTS_SUFFIX, COPY_SUFFIX = "(unused)", "(results)", " as written"
+CHECKS_SHEET, SHEET_WRITTEN = "Checks", "Written with the sheet "
+"""A written workbook lists its own sheets there, so that those which a user adds are known."""
 _STARTER_SHEETS = ("Guide", "Catalog")
 _USE_IT = "Put that on a sheet named Defaults, or in the scenario table."
 
@@ -145,7 +149,7 @@ def _check_unread(
     columns = [column for table in (document.scenarios, document.defaults) if table for column in table.columns]
     # A workbook with no valid row has no results to be known by.
     if is_written_table(column.header for column in columns) or f"Rows{COPY_SUFFIX}" in names:
-        names = [name for name in names if USERS_OWN.search(name) and not name.endswith((RESULTS_SUFFIX, COPY_SUFFIX))]
+        names = _added_sheets(workbook, names)
     if set(names).issuperset(_STARTER_SHEETS):
         names = [name for name in names if name not in _STARTER_SHEETS]
     headed = {field_of(column.header) for column in columns}
@@ -161,6 +165,14 @@ def _check_unread(
             raise document.error(f"The sheet {name} is not read, but {loss[0]} {fix}", loss[1])
     if unread:
         document.notes.append(f"Sheets not read: {', '.join(unread)}.")
+
+
+def _added_sheets(workbook: Workbook, names: list[str]) -> list[str]:
+    """Of a written workbook. An earlier release's has no list of its own sheets, so they are told by their names."""
+    texts = workbook.sheet(CHECKS_SHEET).cells["text"].drop_nulls() if CHECKS_SHEET in names else ()
+    written = {text.removeprefix(SHEET_WRITTEN) for text in texts if text.startswith(SHEET_WRITTEN)}
+    names = [name for name in names if not name.endswith((RESULTS_SUFFIX, COPY_SUFFIX))]
+    return [name for name in names if (name not in written if written else USERS_OWN.search(name))]
 
 
 def _loss(
@@ -196,10 +208,14 @@ def _table_loss(layout: TableLayout, given: set[Input | None], is_chosen: bool) 
         return None
     if any(HISTORY_HEADERS.field_of(header) is ACTUAL_GPU_HOURS for header in figures):
         return "it holds finished runs. Name it Past runs, so that the forecast uses them."
+    holds_scenarios = "it holds scenarios. Move them to the scenario table, or choose one with --sheet."
     if any(map(is_size, inputs)):
-        return "" if is_chosen else "it holds scenarios. Move them to the scenario table, or choose one with --sheet."
+        return "" if is_chosen else holds_scenarios
     for spec in (PRICES, POOLS):
         if has_columns_of(spec, layout.sheet) and (spec is POOLS or inputs - given):
             return f"it holds {spec.name}. Name it {spec.name.capitalize()}."
+    is_reserved = {NAME, GPU_COUNT} <= layout.fields and not layout.fields.isdisjoint((DURATION_DAYS, DEADLINE_DATE))
+    if is_reserved and not inputs.isdisjoint(PRICE.ways):
+        return "" if is_chosen else holds_scenarios
     unused = ", ".join(sorted(field.name for field in inputs - given))
     return unused and f"it gives {unused}. {_USE_IT}"
