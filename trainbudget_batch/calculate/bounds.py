@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import product
 
+import polars as pl
+
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Grid
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Call, Const, Node, Type, Variable, larger, smaller
@@ -21,7 +23,7 @@ def bounds(node: Node, grid: Grid, program: Program, kept_axes: Sequence[int]) -
     if node.type is not Type.NUMBER:
         return None
     if set(under).isdisjoint(kept_axes) and grid.size_of(under) <= SCAN_ROWS:
-        ((_, chunk),) = grid.scan(program, {"value": node}, under)
+        chunk = pl.concat(each for _, each in grid.scan(program, {"value": node}, under))
         low, high = chunk.select(low=chunk["value"].min(), high=chunk["value"].max()).row(0)
         return Const(low, node.type), Const(high, node.type)
     if isinstance(node, Variable) and program.is_worked_out(node):

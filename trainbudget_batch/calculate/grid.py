@@ -113,7 +113,8 @@ class Grid:
         width = self.size_of(inner_axes)
         inner_rows = inner.add_to(self.at(positions_from(0, width), inner.needs, inner_axes))
         inner_rows = inner_rows.select(list(inner_formulas) or "position")
-        repeats = min(SCAN_ROWS // width, self.size_of(outer_axes))
+        # A sort skips most of a later chunk, so a grid of a few chunks is cut into smaller ones.
+        repeats = min(SCAN_ROWS // width, math.ceil(self.size_of(outer_axes) / 8))
         tiled = pl.concat([inner_rows] * repeats, rechunk=True)
         outer_row_of = positions_from(0, repeats * width) // width
         for first, outer_positions in slices(self.size_of(outer_axes), SCAN_ROWS):

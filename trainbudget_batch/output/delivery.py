@@ -13,8 +13,6 @@ from contextvars import copy_context
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock
-
 from trainbudget_batch.errors import OutputError
 
 Writer = Callable[[BinaryIO], object]
@@ -106,6 +104,8 @@ def _as_output_error(path: Path) -> Iterator[None]:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     """Two runs into this file's folder take turns. The system frees the lock of a killed run."""
+    from filelock import FileLock
+
     with _as_output_error(path), ExitStack() as stack:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Some network file systems have no locks. Other users of a shared folder must be able to take the lock too.
