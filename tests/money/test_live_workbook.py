@@ -239,12 +239,12 @@ def test_a_sheet_of_inputs_that_is_added_to_the_written_workbook_is_refused(plan
         tb.run("added.xlsx")
 
 
-def test_a_renamed_budget_sheet_changes_no_figure_and_takes_no_typed_one(plan):
+def test_a_renamed_or_copied_sheet_changes_no_figure_and_budget_takes_no_typed_one(plan):
     book = openpyxl.load_workbook(tb.run(plan(**RENTED)).write("plan.xlsx"))
     sheet = book["Budget"]
     (refusal,) = sheet.data_validations.dataValidation
     assert (refusal.formula1, sheet.cell(sheet.max_row, 3).coordinate in refusal.sqref) == ("FALSE", True)
-    sheet.title = "Finance"
+    sheet.title, book.copy_worksheet(book["Detail"]).title = "Finance", "Detail (2)"
     book.save("renamed.xlsx")
     assert tb.run("renamed.xlsx").totals["total_cost"] == approx(50 * 384 + 3_100)
 

@@ -242,3 +242,11 @@ def test_fixed_hours_with_no_end_last_as_long_as_the_drawn_plan(risk_of, quota, 
     # 55 of the last 60 days then fall in the second quarter: (92,160 + 30,000) × 55 / 60 = 111,980.
     risk = risk_of(rows, late, quotas=[{"gpu_hours": quota, "per": "quarter"}], **DATED)
     assert risk["chance_of_fit_percent"] == chance
+
+
+def test_a_draw_and_a_slow_pace_add_a_month_of_storage_only_once(risk_of):
+    row = MODEL | {"tokens_b": 2_000, "price_per_gpu_hour": 0, "storage_gb": 5_000}
+    row |= {"percent_done": 10, "started": "2027-01-01"}
+    more = {"field": "tokens_b", "chance_percent": 100, "value": "+25%"}
+    # A tenth of 77 days is done after 31, so it lasts 100 days, and 119 with more tokens. Both are four months.
+    assert cost(risk_of([row], more, options={"as_of": "2027-02-01"}, **DATED)) == 400

@@ -19,12 +19,13 @@ from trainbudget_batch.model.money.charges import (
     Charge,
     charges_of,
 )
-from trainbudget_batch.model.money.storage import LAST_DAY, RECURRING_COST
+from trainbudget_batch.model.money.storage import LAST_DAY, RECURRING_COST, STORAGE_MONTHS, stretch_of_run
 from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, MEASURED_GPU_COUNT, STEP_TIME_AGAINST_PLAN
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, MONTHS_OF_LINE
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.time.scheduled import (
+    DAYS_NOW,
     PERCENT_ELAPSED,
     PLAN_END_DAY,
     PLAN_END_NOW,
@@ -46,7 +47,8 @@ from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.targets import HAS_STARTED
 
 COST, HOURS, UNITS, OF_HOURS = "total_cost", "total_gpu_hours", "billed_units", "cost_of_hours"
-_DAYS_SPENT = USEFUL_HOURS_SO_FAR / (HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE)
+_HOURS_A_DAY = HOURS_PER_DAY * costs.GPUS_HELD * costs.PLACES * RUNNING_SHARE
+_DAYS_SPENT, _DAYS_LEFT = USEFUL_HOURS_SO_FAR / _HOURS_A_DAY, progress.REMAINING_GPU_HOURS / _HOURS_A_DAY
 _SHARE_PAST = progress.ESTIMATED_PERCENT_DONE / 100
 _TIMING: dict[str, Node] = {
     "running_share": RUNNING_SHARE,
@@ -152,9 +154,15 @@ class Figures:
             )
             rest = self._at_its_pace(of_work, rest, rest, one_off)
             return first_of(self._rest_in_blocks(measure), rest) if charge is WORK else rest
+        months = charge.months
+        if months is STORAGE_MONTHS:
+            # Progress may have changed the run's length, and a draw then changes what is left of that.
+            longer = self._planned(_DAYS_LEFT) * (1 / self._planned_over_drawn(self.timing["days"]) - 1)
+            stretch = stretch_of_run(DAYS_NOW + longer)
+            whole, months = whole * stretch, months * stretch
         planned = self._planned(whole)
         share_past = when(~planned.equals(0), 1 - self._left_in_ledger(charge) / planned, 0)
-        return whole * larger(0, 1 - share_past * self._planned_over_drawn(charge.months))
+        return whole * larger(0, 1 - share_past * self._planned_over_drawn(months))
 
     def _rest_in_blocks(self, measure: str) -> Node:
         """Of a run with a share done that is billed in blocks. Its work is scaled first, and then rounded up."""

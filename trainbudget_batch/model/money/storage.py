@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trainbudget_batch.formula.tree import Type, first_of, given, larger, missing, when
+from trainbudget_batch.formula.tree import Node, Type, first_of, given, larger, missing, when
 from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import FILE_CURRENCY, Number, Rule, Topic, file_fact
 from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, LACKS_POWER
@@ -68,10 +68,15 @@ HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
 _MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
-_STRETCH_OF_RUN = larger(1, whole_months(FIRST_DATE, DAYS_NOW)) / _MONTHS_OF_RUN
-STRETCH_OF_STORAGE = when(
-    missing(STORAGE_MONTHS.typed), when(given(_OWN_MONTHS), STRETCH_OF_LINE, first_of(_STRETCH_OF_RUN, 1)), 1
-)
+
+
+def stretch_of_run(days: Node) -> Node:
+    """The assumed months of storage of a run that lasts these days, against the planned ones."""
+    months = when(missing(STORAGE_MONTHS.typed), larger(1, whole_months(FIRST_DATE, days)))
+    return first_of(months / _MONTHS_OF_RUN, 1)
+
+
+STRETCH_OF_STORAGE = when(missing(STORAGE_MONTHS.typed) & given(_OWN_MONTHS), STRETCH_OF_LINE, stretch_of_run(DAYS_NOW))
 HAS_OWN_MONTHS = given(STORAGE_MONTHS.typed) | given(MONTHLY_COST)
 _DAYS_STORED = when(IS_MONEY_ONLY, days_in_months(FIRST_DATE, STORAGE_MONTHS.typed))
 LAST_DAY = first_of(DEADLINE_DAYS, first_of(EARLIEST_DAY, 0) + _DAYS_STORED)

@@ -18,6 +18,7 @@ from trainbudget_batch.output.workbook.checks import IS_WITHHELD, strike_out
 from trainbudget_batch.output.workbook.scenarios import ScenarioSheet
 from trainbudget_batch.output.workbook.table import step_column
 from trainbudget_batch.read.files.cells import column_letters
+from trainbudget_batch.read.files.workbook import DETAIL_TITLE
 from trainbudget_batch.results.formulas import candidates, with_values
 
 _COLUMNS = 7
@@ -28,7 +29,7 @@ class DetailSheet:
     def __init__(self, book: Book, scenarios: ScenarioSheet) -> None:
         self._scenarios, frame, tokens = scenarios, scenarios.frame, scenarios.source_of(TOKENS_B)
         self._page = page = Page(book, "Detail", [34, 19, *[16] * (_COLUMNS - 2)])
-        page.add(Cell("One scenario in detail", styles.TITLE))
+        page.add(Cell(DETAIL_TITLE, styles.TITLE))
         if frame.is_empty():
             page.say("There is no valid scenario to show.")
             return

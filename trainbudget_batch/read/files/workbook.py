@@ -34,6 +34,7 @@ USERS_OWN = re.compile(r"(?i)scenario|default|assum|input|config|global|histor|p
 UNUSED_SUFFIX, RESULTS_SUFFIX, COPY_SUFFIX = "(unused)", "(results)", " as written"
 CHECKS_SHEET, SHEET_WRITTEN = "Checks", "Written with the sheet "
 """A written workbook lists its own sheets there, so that those which a user adds are known."""
+DETAIL_TITLE = "One scenario in detail"
 _STARTER_SHEETS = ("Guide", "Catalog")
 _USE_IT = "Put that on a sheet named Defaults, or in the scenario table."
 
@@ -172,7 +173,9 @@ def _added_sheets(workbook: Workbook, names: list[str]) -> list[str]:
     texts = workbook.sheet(CHECKS_SHEET).cells["text"].drop_nulls() if CHECKS_SHEET in names else ()
     written = {text.removeprefix(SHEET_WRITTEN) for text in texts if text.startswith(SHEET_WRITTEN)}
     names = [name for name in names if not name.endswith((RESULTS_SUFFIX, COPY_SUFFIX))]
-    return [name for name in names if (name not in written if written else USERS_OWN.search(name))]
+    names = [name for name in names if (name not in written if written else USERS_OWN.search(name))]
+    # A copy of Detail, which shows a second scenario, looks like a table of inputs.
+    return [name for name in names if DETAIL_TITLE not in workbook.sheet(name).cells["text"].head(1)]
 
 
 def _loss(
