@@ -22,7 +22,8 @@ def error_of(scenario):
 
 
 def test_the_queue_moves_dates_and_costs_nothing():
-    paid = {"price_per_gpu_hour": 2, "billing_block_days": 5, "power_w": 500, "duration_days": 25}
+    paid = {"price_per_gpu_hour": 2, "billing_block_days": 5, "storage_gb": 100, "power_w": 500, "duration_days": 25}
+    paid["storage_months"] = 1
     rows = [QUEUED | paid, {"name": "b", "gpu_count": 8, "duration_days": 1, "price_per_gpu_hour": 2, "after": "a"}]
     queued = tb.run(rows)
     prompt = tb.run(rows, set={"queue_wait_hours": 0})

@@ -41,6 +41,7 @@ def hours_by(usage, column):
 
 def test_usage_has_its_own_days_and_the_span_of_its_jobs(read):
     usage = read([RUN], ("a", "core", "gres/gpu=2"), ("x", "core", "gres/gpu:t4=1"), ("y", "other", "gres/gpu=9"))
+    assert usage.days["centre"].to_list() == [None] * 4
     assert usage.days.drop("centre").rows() == [
         (None, "core", "T4", JANUARY_4, 6),
         (None, "core", "T4", JANUARY_4 + 1, 4),

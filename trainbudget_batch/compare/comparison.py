@@ -156,8 +156,9 @@ class Comparison:
             rows = self.changed.filter(IS_MATCHED, measure=measure.name)
             if self.before and rows.height:
                 mixer = Mixer(measure, self.before.program, self.after.program, self._lookups)
-                sides = self.before, self.after
-                rows = rows.with_columns(at_other_rates("old", *sides), at_other_rates("new", *reversed(sides)))
+                if mixer.converts_invoices:
+                    sides = self.before, self.after
+                    rows = rows.with_columns(at_other_rates("old", *sides), at_other_rates("new", *reversed(sides)))
                 shares += split_changes(rows, mixer, bool(self.stored_rules[0]))
         return pl.concat(shares).sort("pair", -pl.col("change").abs().round_sig_figs(10), "field")
 
@@ -170,6 +171,12 @@ class Comparison:
     @property
     def has_changes(self) -> bool:
         return bool(self.changed.height or self.other_lines or set(self.tables_changed) - _REFERENCE_TABLES)
+
+    @property
+    def best_options(self) -> tuple[str, str]:
+        """The old side's and the new side's, by their names in `options`."""
+        was, now = (side.best.name if side and side.options else "" for side in (self.before, self.after))
+        return was, now
 
     @cached_property
     def risks(self) -> dict[str, dict[str, Any] | None]:

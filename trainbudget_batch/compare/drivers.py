@@ -50,6 +50,7 @@ class Mixer:
             self._needs |= both.leaves(measure)
         needed = {field: [leaf for leaf in leaves if leaf.name in self._needs] for field, leaves in LEAVES.items()}
         self.leaves = {field: leaves for field, leaves in needed.items() if leaves}
+        self.converts_invoices = RATES.name in tables and INVOICED in self.leaves
 
     def values(self, pairs: pl.DataFrame, groups: Sequence[Sequence[Field]]) -> Floats:
         """A row for each pair and a column for each mixture, with NaN where the mixture is invalid.
@@ -66,7 +67,7 @@ class Mixer:
         rows = pl.DataFrame([mixed(f, leaf.name, leaf.name) for f, leaves in self.leaves.items() for leaf in leaves])
         values = []
         for tables, calculation in enumerate(self._calculations):
-            if RATES.name in self.tables and INVOICED in self.leaves:
+            if self.converts_invoices:
                 has_new_rates = tables >> list(self.tables).index(RATES.name) & 1
                 ends = (AT_OTHER_RATES, INVOICED.name) if has_new_rates else (INVOICED.name, AT_OTHER_RATES)
                 rows = rows.with_columns(mixed(INVOICED, *ends).alias(INVOICED.name))

@@ -176,8 +176,8 @@ def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]
         return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
     if comparison.before and comparison.before.options:
         # The best option is the one that is signed, so it is also held against the one that was the best.
-        best, was = after.best.name if after.options else "", known[comparison.before.best.name]
-        known[best] = min(known.get(best, was), was)
+        was, now = comparison.best_options
+        known[now] = min(known.get(now, known[was]), known[was])
     return _totals_over(limit, news, known)
 
 

@@ -186,9 +186,9 @@ class Plan:
 
         `today` parts actual from remaining, and is None for the planned basis.
         """
-        setting, found = self.setting.as_planned if today is None else self.setting, [posted.clear()]
-        if not setting.pools:
+        if not self.setting.pools:
             return posted
+        setting, found = self.setting.as_planned if today is None else self.setting, [posted.clear()]
         period_starts = np.union1d(self.calendar.month_starts, [] if today is None else [today, *cuts])
         past = START < (today or 0) - NOISE
         basis = pl.lit(PLANNED) if today is None else pl.when(past).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING))

@@ -103,11 +103,11 @@ def share_out(wishes: Sequence[Wish], idle: Floats) -> list[tuple[Floats, float]
     They are spread evenly, unless taking the earliest hours covers more. Wishes that suit other pools come after the
     pool's own, unless going by the day on which each ends covers more and takes nothing from those.
     """
-    as_given = range(len(wishes))
-    by_end = sorted(as_given, key=lambda at: (wishes[at].is_contingency, wishes[at].allowed.stop))
+    as_given = tuple(range(len(wishes)))
+    by_end = tuple(sorted(as_given, key=lambda at: (wishes[at].is_contingency, wishes[at].allowed.stop)))
     is_own = np.array([not wish.suits_others for wish in wishes])
     best, least = [], np.full(len(wishes), np.inf)
-    for order, spreads_evenly in ((as_given, True), (as_given, False), (by_end, False)):
+    for order, spreads_evenly in dict.fromkeys([(as_given, True), (as_given, False), (by_end, False)]):
         left = idle.copy()
         taken = {at: _take(wishes[at], left, spreads_evenly) for at in order}
         lacks = np.array([taken[at][1] for at in as_given])

@@ -46,7 +46,10 @@ def unplanned_entries(usage: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mix(planned: pl.DataFrame, team: str | None, gpu: str | None, centre: str | None) -> pl.DataFrame:
-    """Of the team's lines with that GPU; or else of all lines with it, of the team's other lines, or of all."""
+    """Of the team's lines with that GPU; or else of all lines with it, of the team's other lines, or of all.
+
+    Where the job's centre has lines with that GPU, only those count.
+    """
     of_team, with_gpu = pl.col("team").eq_missing(team), pl.col("gpu").eq_missing(gpu) | (gpu is None)
     is_there = with_gpu & (pl.col("centre") == pl.lit(centre, pl.String))
     planned = there if (there := planned.filter(is_there)).height else planned

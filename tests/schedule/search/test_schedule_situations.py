@@ -92,7 +92,7 @@ def test_no_requests():
 
 @pytest.mark.parametrize("time_limit", [-1, float("nan"), float("inf")])
 def test_a_senseless_time_limit_is_refused(time_limit):
-    with pytest.raises(tb.InputError, match=r"time.limit"):
+    with pytest.raises(tb.InputError, match=r"^--time-limit .*: Give seconds, 0 or more\.$"):
         tb.allocate({"scenarios": [{"gpu_count": 8, "duration_days": 3}]}, time_limit=time_limit)
 
 

@@ -66,13 +66,19 @@ for _amount, _price in _PRICES.items():
 _LACKS_PRICE = {amount: (amount > 0) & missing(price) for amount, price in _PRICES.items()}
 HAS_STORAGE_OR_EGRESS.define(given(STORAGE_GB.typed) | given(EGRESS_GB.typed))
 _OWN_MONTHS = when(IS_MONEY_ONLY & (missing(FIXED_COST) | HAS_START_AND_END), MONTHS_OF_LINE)
-_MONTHS_OF_RUN = larger(1, whole_months(FIRST_DATE, ELAPSED_DAYS))
+
+
+def _months_begun(days: Node) -> Node:
+    return larger(1, whole_months(FIRST_DATE, days))
+
+
+_MONTHS_OF_RUN = _months_begun(ELAPSED_DAYS)
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
 
 
 def stretch_of_run(days: Node) -> Node:
     """The assumed months of storage of a run that lasts these days, against the planned ones."""
-    months = when(missing(STORAGE_MONTHS.typed), larger(1, whole_months(FIRST_DATE, days)))
+    months = when(missing(STORAGE_MONTHS.typed), _months_begun(days))
     return first_of(months / _MONTHS_OF_RUN, 1)
 
 

@@ -113,7 +113,7 @@ def _risk(comparison: Comparison, words: Wording) -> str:
 
 def _best(comparison: Comparison, words: Wording) -> str:
     """Where it is another one, or only one side has options."""
-    was, now = (side.best.name if side and side.options else "" for side in (comparison.before, comparison.after))
+    was, now = comparison.best_options
     field = comparison.measure
     olds, news = (comparison.options.get(name, {}).get(field.name) for name in (was, now))
     if was == now or not (comparison.before and olds and news):
