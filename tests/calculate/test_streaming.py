@@ -79,6 +79,21 @@ def test_a_selection_is_that_of_the_whole_table(files, sort, top):
     assert selected["name"].to_list() == whole["name"].head(top or 1000).to_list()
 
 
+@pytest.mark.parametrize(
+    ("where", "names"),
+    [
+        ("team = 'ML OPS'", "ab"),
+        ("'ml ops' <> team", "cd"),
+        ("team not in ('Core', 'ml_ops')", "d"),
+        ("team = 'Q''s'", "d"),
+    ],
+)
+def test_where_finds_a_team_however_it_is_spelt(where, names):
+    teams = {"a": "ML-Ops", "b": "ml ops", "c": "core", "d": "q's"}
+    rows = [{"name": name, "team": team, "fixed_gpu_hours": 10} for name, team in teams.items()]
+    assert tb.run(rows, where=where).scenarios["name"].to_list() == list(names)
+
+
 def test_where_knows_names_and_labels():
     rows = [each | {"tokens_b": 100} for each in SCENARIOS]
     assert tb.run(rows, where="owner = 'lab'").scenarios["name"].to_list() == ["large"]

@@ -61,6 +61,26 @@ def test_a_changed_table_shows_its_old_and_new_value_and_no_other_is_named(table
     assert (json.loads(found.to_json())["tables_changed"], found.exit_code) == ([table], 1)
 
 
+def test_a_pools_first_price_is_the_cause_of_what_its_lines_now_pay():
+    """The run's 2,400 hours go from the default of $3 to the pool's $2."""
+    unpriced = {key: POOL[key] for key in POOL.keys() - {"price_per_gpu_hour"}}
+    plan = PLAN | {"defaults": {"price_per_gpu_hour": 3}}
+    found = tb.diff(plan | {"pools": [unpriced]}, plan)
+    assert causes(found) == approx({"pools": -2_400, IDLE: 43_200})
+    assert found.to_text().count("price_per_gpu_hour  none → $2.00") == 1
+
+
+def test_a_rate_that_resizes_a_pool_is_the_only_table_that_changed():
+    """At $2, a GPU that is busy for 6 of the 10 days pays. At $2.60 it does not. Each hour costs 60 cents more."""
+    pool = POOL | {"gpu_count": "auto", "price_per_gpu_hour": "€2", "overflow_price_per_gpu_hour": "$4"}
+    runs = [RUN, RUN | {"name": "b", "duration_days": 6}]
+    plan = PLAN | {"currency": "USD", "rates": {"EUR": 1}, "pools": [pool], "scenarios": runs}
+    found = tb.diff(plan, what_if={"EUR.rate": 1.3})
+    assert json.loads(found.to_json())["tables_changed"] == ["rates"]
+    assert causes(found)["rates"] == approx(0.6 * 10 * 24 * 16)
+    assert "auto (20 GPUs) → auto (10 GPUs)" in found.to_text()
+
+
 def test_a_changed_quota_is_in_every_output():
     found = tb.diff(PLAN | {"quotas": [{"team": "core", "gpu_hours": 12_000}]}, what_if={"core.gpu_hours": 120_000})
     book, page = found.write_all("out")

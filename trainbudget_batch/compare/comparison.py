@@ -74,7 +74,7 @@ class Comparison:
         self.inputs = [field for field in self.fields if isinstance(field, Input)]
         self._labels = {h: Variable(columns.label(h), Type.TEXT) for each in both for h in each.checked.labels}
         self.table_changes = table_changes(before, after) if before else []
-        self.tables_changed = list(dict.fromkeys(each.table for each in self.table_changes))
+        self.tables_changed = list(dict.fromkeys(each.table for each in self.table_changes if each.was_edited))
         self._lookups = lookup_causes(before.program, after.program, self.tables_changed) if before else {}
         self._leaves = [leaf for field in (*self.inputs, *FROM_SCHEDULE) for leaf in pairs.LEAVES[field]]
         # The new file's figures are worked out afresh, since its inputs may have been edited after it was written.

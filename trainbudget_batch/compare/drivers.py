@@ -15,6 +15,7 @@ from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
 from trainbudget_batch.ledger.entries import INVOICE
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
+from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
 from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
 from trainbudget_batch.model.tables import RATES
@@ -31,6 +32,7 @@ _FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in FROM_ACTUALS
 _NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(FROM_ACTUALS, "actuals")
 _PACE = (SECONDS_PER_STEP, *(field for field in INPUTS if field.topic is Topic.PROGRESS))
 """A step time that differs from the plan is valid only on a row that has begun."""
+_POOLS = "pools"
 _MOST_CAUSES, _MIXTURES_AT_ONCE = 12, 200_000
 # A blank in a valid scenario was absent or assumed in its own file. Every mixture has figures at completion.
 _BLANKS_ARE_ABSENT = {field.absent.name: field is not STATUS for field in INPUTS}
@@ -56,20 +58,21 @@ class Mixer:
         """A row for each pair and a column for each mixture, with NaN where the mixture is invalid.
 
         Bit i of a column's index says that cause i is the new file's. The groups of inputs come before the tables.
+        An input that is in no group changes with the pools.
         """
         pair, mixture = np.divmod(np.arange(pairs.height << len(groups)), 1 << len(groups))
         is_new = {field: mixture >> at & 1 for at, group in enumerate(groups) for field in group}
 
         def mixed(field: Field, old: str, new: str) -> pl.Series:
             old_then_new = pl.concat([pairs[f"old.{old}"].alias(new), pairs[f"new.{new}"].alias(new)])
-            return old_then_new[pair + pairs.height * is_new.get(field, 1)]
+            return old_then_new[pair + pairs.height * is_new.get(field, has_new.get(_POOLS, 1))]
 
-        rows = pl.DataFrame([mixed(f, leaf.name, leaf.name) for f, leaves in self.leaves.items() for leaf in leaves])
         values = []
         for tables, calculation in enumerate(self._calculations):
+            has_new = {name: tables >> at & 1 for at, name in enumerate(self.tables)}
+            rows = pl.DataFrame([mixed(f, each.name, each.name) for f, own in self.leaves.items() for each in own])
             if self.converts_invoices:
-                has_new_rates = tables >> list(self.tables).index(RATES.name) & 1
-                ends = (AT_OTHER_RATES, INVOICED.name) if has_new_rates else (INVOICED.name, AT_OTHER_RATES)
+                ends = (AT_OTHER_RATES, INVOICED.name) if has_new[RATES.name] else (INVOICED.name, AT_OTHER_RATES)
                 rows = rows.with_columns(mixed(INVOICED, *ends).alias(INVOICED.name))
             values.append(calculation.add_to(rows)["value"].to_numpy())
         return np.hstack([each.reshape(pairs.height, -1) for each in values])
@@ -113,7 +116,7 @@ def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:
 def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
     """Rows of SHARES. Stored figures may differ for no cause in the file, so they are always worked out again."""
     for groups, rows in _by_edits(pairs, mixer):
-        for attempt in _ever_coarser(groups):
+        for attempt in _ever_coarser(groups, _POOLS in mixer.tables):
             causes = [*(_NAMES.get(group[0], group[0].name) for group in attempt), *mixer.tables]
             if rows.height and 0 < len(causes) <= _MOST_CAUSES:
                 is_alone = len(causes) == 1 and not are_stored
@@ -137,9 +140,12 @@ def _by_edits(pairs: pl.DataFrame, mixer: Mixer) -> Iterator[tuple[Groups, pl.Da
         yield [group for group in edited if group], rows
 
 
-def _ever_coarser(groups: Groups) -> Iterator[Groups]:
+def _ever_coarser(groups: Groups, pools_changed: bool) -> Iterator[Groups]:
     """Where half of an edit is invalid, such as examples without their length, linked causes count as one."""
     yield groups
+    # A row gives up its own price when its pool gets one, and neither half of that edit is valid alone.
+    if pools_changed:
+        yield [group for group in groups if group[0] not in SET_BY_PRICED_POOL]
     for linked in (*LINKED_CAUSES, _PACE):
         joined = [group for group in groups if any(field in linked for field in group)]
         if len(joined) > 1:

@@ -9,7 +9,7 @@ import polars as pl
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Value
 from trainbudget_batch.model.display import show
-from trainbudget_batch.model.fields import Field
+from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus.hardware import GPU_OF_ALL_POOLS
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.speed.forecast import HISTORY_FACTS
@@ -50,6 +50,12 @@ class RowChange:
         """The old and the new value of whatever differs."""
         both = {field: (self.old.get(field), self.new.get(field)) for field in self.new | self.old}
         return {field: (was, now) for field, (was, now) in both.items() if _rounded(was) != _rounded(now)}
+
+    @property
+    def was_edited(self) -> bool:
+        """False if it only followed another edit, as a pool's automatic size does a rate."""
+        typed = (ends for field, ends in self.ends.items() if isinstance(field, Input))
+        return any(not all(str(end).startswith("auto (") for end in ends) for ends in typed)
 
 
 def table_changes(before: Results, after: Results) -> list[RowChange]:

@@ -10,6 +10,7 @@ from trainbudget_batch.calculate.selection import Selection
 from trainbudget_batch.formula.tree import Node, Type, Variable
 from trainbudget_batch.model.fields import Choice, Text
 from trainbudget_batch.model.registry import FIELDS, INPUTS, READ_AS_RESULTS
+from trainbudget_batch.model.work.allocation import TEAM, team_key
 from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.fields.spellings import speller
 
@@ -42,6 +43,8 @@ def in_own_words(
 
     def respelt(comparison: re.Match[str]) -> str:
         field = named((comparison["name"] or comparison["after"] or "").strip('"'))
+        if field is TEAM:
+            return _with_every_spelling(comparison[0], checked)
         spell: Callable[[str], str | None]
         if isinstance(field, Choice):
             spell = field.spelled
@@ -49,9 +52,7 @@ def in_own_words(
             spell = speller(field.names_from, checked.program.tables)
         else:
             return comparison[0]
-        return re.sub(
-            r"'([^']+)'", lambda text: "'" + (spell(text[1]) or text[1]).replace("'", "''") + "'", comparison[0]
-        )
+        return re.sub(r"'([^']+)'", lambda text: _quoted(spell(text[1]) or text[1]), comparison[0])
 
     def by_number(key: re.Match[str]) -> str:
         label = named(key[1])
@@ -64,3 +65,17 @@ def in_own_words(
     where = selection.where and _COMPARISON.sub(respelt, selection.where)
     sort = selection.sort and re.sub(r"(?i)\s*([^,]+?)\s*(?=(:asc|:desc)?\s*(,|$))", by_number, selection.sort)
     return replace(selection, where=where, sort=sort), known
+
+
+def _with_every_spelling(comparison: str, checked: Checked) -> str:
+    """A comparison of the team, which holds for each way that the file spells it."""
+    wanted = [text[1:-1].replace("''", "'") for text in re.findall(_QUOTED, comparison)]
+    columns = (axis.listed[TEAM.typed.name] for axis in checked.grid.axes if TEAM.typed.name in axis.listed)
+    keys = set(map(team_key, wanted))
+    wanted += (team for column in columns for team in column.drop_nulls().unique() if team_key(team) in keys)
+    is_negated = re.search(r"(?i)!=|<>|\bnot\b", re.sub(_QUOTED, "", comparison))
+    return f"{TEAM.name} {'not ' if is_negated else ''}in ({', '.join(map(_quoted, wanted))})"
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

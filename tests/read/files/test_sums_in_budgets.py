@@ -1,6 +1,9 @@
 """Rows of a budget that add up others, or only look as if they did."""
 
+import json
+
 import openpyxl
+import polars as pl
 import pytest
 
 import trainbudget_batch as tb
@@ -73,3 +76,19 @@ def test_a_share_of_another_line_is_no_total():
 
 def test_an_amount_that_is_merged_over_several_lines_is_refused():
     assert "merged" in refusal(tb.run, book([dated("a", 300), dated("b"), dated("c")], "D2:D4"))
+
+
+ROWS = [{"name": "a", "fixed_cost": 100}, {"name": "b", "fixed_cost": 250}, {"name": "Total", "fixed_cost": 350}]
+
+
+@pytest.mark.parametrize("form", ["yaml", "dict", "list", "frame", "parquet"])
+def test_a_total_is_skipped_in_every_form_of_a_table(form, write):
+    pl.DataFrame(ROWS).write_parquet("lines.parquet")
+    forms = {"yaml": write("lines.yaml", json.dumps(ROWS)), "dict": {"scenarios": ROWS}, "list": ROWS}
+    batch = tb.run((forms | {"frame": pl.DataFrame(ROWS), "parquet": "lines.parquet"})[form])
+    assert (batch.scenarios["name"].to_list(), batch.totals["total_cost"]) == (["a", "b"], 350)
+
+
+def test_in_yaml_a_run_may_be_named_total():
+    rows = [{"name": name, "parameters_b": size, "tokens_b": 100} for name, size in (("active", 3), ("total", 30))]
+    assert tb.run({"scenarios": rows}).scenarios["name"].to_list() == ["active", "total"]

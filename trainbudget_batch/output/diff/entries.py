@@ -112,6 +112,8 @@ def table_entry(row: RowChange, words: Wording) -> Entry:
     values = {field: _values(row.status, as_typed(field, row.old), as_typed(field, row.new)) for field in row.ends}
     inputs = [Line(words.name(field), text) for field, text in values.items() if isinstance(field, Input)]
     results = [Line(words.name(field), text) for field, text in values.items() if not isinstance(field, Input)]
+    # A pool's price is both an input and a result.
+    results = [line for line in results if line not in inputs]
     return Entry(row.status, f"{row.table}: {row.name}".removesuffix(": "), inputs, results)
 
 

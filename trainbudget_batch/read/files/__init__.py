@@ -13,6 +13,7 @@ from trainbudget_batch.errors import InputError, shell_option
 from trainbudget_batch.read.files.document import Document, Source
 from trainbudget_batch.read.files.layout import NO_HEADER, FieldOf, find_layout
 from trainbudget_batch.read.files.mappings import dicts_table, frame_table, read_parquet
+from trainbudget_batch.read.files.records import read_table, without_totals
 from trainbudget_batch.read.files.result_json import is_result_json, read_result_json
 from trainbudget_batch.read.files.upgrade import upgraded
 from trainbudget_batch.read.usage import sacct
@@ -33,15 +34,15 @@ def load(given: Loadable, field_of: FieldOf, sheet: str | None = None) -> Docume
     if isinstance(given, Document):
         return given
     if isinstance(given, pl.DataFrame):
-        return upgraded(Document("scenarios", frame_table(given), separator=","))
+        return upgraded(without_totals(Document("scenarios", frame_table(given), separator=","), field_of))
     if isinstance(given, Mapping):
         from trainbudget_batch.read.files.yaml_document import read_mapping
 
-        return read_mapping(given, field_of)
+        return without_totals(read_mapping(given, field_of), field_of)
     if not isinstance(given, Source):
         if not isinstance(given, Iterable) or hasattr(given, "columns"):
             raise InputError(f"Expected a path, a dict, a polars DataFrame or a list, not a {type(given).__name__}.")
-        return Document("scenarios", dicts_table(given), separator=",")
+        return without_totals(Document("scenarios", dicts_table(given), separator=","), field_of)
     return upgraded(replace(_read(given, field_of, sheet), beside=given.beside))
 
 
@@ -61,7 +62,7 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
     if suffix in _WORKBOOKS:
         raise source.error(f"This is no workbook that can be read, though its name ends in {suffix}. Save it as .xlsx.")
     if start.startswith(b"PAR1") or suffix == ".parquet":
-        return read_parquet(source)
+        return without_totals(read_parquet(source), field_of)
     if sacct.form_of(source):
         raise source.error(
             "This is the output of Slurm's sacct: what was used, and no plan. Give it beside a plan, as in "
@@ -73,10 +74,9 @@ def _read(source: Source, field_of: FieldOf, sheet: str | None) -> Document:
     if suffix in (".yaml", ".yml", ".json"):
         from trainbudget_batch.read.files.yaml_document import read_yaml
 
-        return read_yaml(source, field_of)
+        return without_totals(read_yaml(source, field_of), field_of)
     if suffix not in _TEXT_TABLES:
         raise source.error("Its name does not say what it is. Use .yaml, .xlsx, .csv, .tsv, .json or .parquet.")
-    from trainbudget_batch.read.files.records import read_table
     from trainbudget_batch.read.files.text_table import read_text_table
 
     cells, separator = read_text_table(source, field_of)

@@ -8,7 +8,7 @@ from trainbudget_batch.model.work.workload import NAME
 from trainbudget_batch.read.files import totals
 from trainbudget_batch.read.files.cells import Sheet
 from trainbudget_batch.read.files.document import Document, Table
-from trainbudget_batch.read.files.layout import TableLayout, cut_table
+from trainbudget_batch.read.files.layout import FieldOf, TableLayout, cut_table
 from trainbudget_batch.read.files.pairs import add_defaults_above
 from trainbudget_batch.read.files.titles import with_unit_of_title
 from trainbudget_batch.read.files.written_rows import may_be_totals, with_typed_results_as_faults
@@ -62,15 +62,30 @@ def read_table(layout: TableLayout, document: Document, *, is_scenarios: bool = 
     return table
 
 
-class _Rows:
-    """`texts` and `fields` have a key for each column, which is its position."""
+def without_totals(document: Document, field_of: FieldOf) -> Document:
+    """For scenarios that lay in no sheet, such as YAML's or a DataFrame's. Only a name marks a total there."""
+    table = document.scenarios
+    if table and not table.is_written:
+        texts, fields = _texts_and_fields(table, field_of)
+        for names in (texts[at] for at, field in fields.items() if field is NAME):
+            found = totals.named_totals(texts, fields, names.is_not_null(), table.keyed)[0]
+            document.notes += (f"Skipped {table.where(at)} as a total: {names[at][:60]}" for at in found)
+            document.scenarios = table.keep(~pl.int_range(table.height, eager=True).is_in(found)) if found else table
+    return document
 
+
+def _texts_and_fields(table: Table, field_of: FieldOf) -> tuple[pl.DataFrame, dict[str, Input]]:
+    """Each has a key for each column, which is its position."""
+    columns = {str(at): column for at, column in enumerate(table.columns) if not column.is_label}
+    fields = {at: field for at, column in columns.items() if (field := field_of(column.header))}
+    return pl.DataFrame({at: column.cells["text"] for at, column in columns.items()}), fields
+
+
+class _Rows:
     def __init__(self, table: Table, layout: TableLayout, document: Document, is_scenarios: bool) -> None:
         self.table, self.sheet, self.field_of = table, layout.sheet, layout.field_of
         self.document, self.is_scenarios = document, is_scenarios
-        columns = {str(at): column for at, column in enumerate(table.columns)}
-        self.texts = pl.DataFrame({at: column.cells["text"] for at, column in columns.items()})
-        self.fields = {at: field for at, column in columns.items() if (field := self.field_of(column.header))}
+        self.texts, self.fields = _texts_and_fields(table, self.field_of)
         self.reasons = pl.repeat(None, table.height, dtype=pl.String, eager=True)
         """Why each record is skipped."""
         self.faults = self.reasons.clone()

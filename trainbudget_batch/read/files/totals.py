@@ -81,7 +81,9 @@ def rough_numbers(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.LazyFrame
     return texts.lazy().select(rough_number(pl.all()).name.keep())
 
 
-def named_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series) -> tuple[list[int], list[int]]:
+def named_totals(
+    texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series, is_keyed: bool = False
+) -> tuple[list[int], list[int]]:
     """Of the records that are named like a total or not at all: the totals, and those that may be either."""
     first = texts.select(pl.coalesce(pl.all())).to_series()
     names = next((texts[at] for at, field in fields.items() if field is NAME), first)
@@ -102,8 +104,8 @@ def named_totals(texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Seri
         if count < _MOST_CHECKED and _follows(numbers, is_scenario.head(record), fields, caption):
             is_clear = True
         elif re.search(_ONLY_TOTAL, caption):
-            # Sum is also a kind of pooling or of loss.
-            is_clear = caption != "sum" or not has_figures
+            # Sum is also a kind of pooling or of loss, and nobody types a model into a total in YAML.
+            is_clear = (caption != "sum" or not has_figures) and not (is_keyed and has_model)
         elif says_total and has_cost_column(fields) and not has_model:
             # With a model of its own, Total recall is a run. Money alone would make any total a valid line.
             is_clear = bool(re.search("sub.?total", caption)) or not has_figures
