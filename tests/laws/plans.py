@@ -35,7 +35,7 @@ class Plan:
     @property
     def work(self):
         """The rows that use GPUs."""
-        return [row for row in self.rows if {"gpu_count", "fixed_gpu_hours"} & row.keys()]
+        return [row for row in self.rows if {"gpu_count", "nodes", "fixed_gpu_hours"} & row.keys()]
 
     @property
     def runs(self):
@@ -237,7 +237,7 @@ def usage(plan, rng):
 @feature(0.5, needs=["dates"])
 def budget_lines(plan, rng):
     days = {"earliest_date": date(rng.randint(0, 20)), "deadline_date": date(rng.randint(50, 120))}
-    team = {"team": "core"} if "teams" in plan.features else {}
+    team = _team(plan)
     plan.rows.append({"name": "tools", "monthly_cost": rng.randint(100, 9_000), "fixed_cost": 700, **days, **team})
     plan.rows.append({"name": "credits", "fixed_cost": -rng.randint(100, 9_000), **days, **team})
     plan.rows.append({"name": "archive", "storage_gb": 9_000, "storage_price_per_gb_month": 0.02, **days, **team})
@@ -294,3 +294,34 @@ def step_time(plan, rng):
         if "tokens_b" in row and rng.random() < 0.6:
             at_peak = 6 * row["parameters_b"] * 1e9 * 4e6 / (row["gpu_count"] * 989e12)
             row |= {"batch_tokens": 4e6, "seconds_per_step": round(at_peak / rng.uniform(0.25, 0.45), 3)}
+
+
+@feature(0.35, needs=["dates"])
+def reservation(plan, rng):
+    days = {"earliest_date": date(rng.randint(41, 50)), "deadline_date": date(rng.randint(55, 68))}
+    plan.rows.append({"name": "inference", "nodes": rng.randint(1, 2), **days} | _team(plan))
+
+
+@feature(0.35)
+def open_ended_cost(plan, rng):
+    """It lasts as long as the plan."""
+    plan.rows.append({"name": "support", "monthly_cost": rng.randint(100, 9_000)} | _team(plan))
+
+
+@feature(0.3, needs=["pool"], excludes=["centre"])
+def other_gpu(plan, rng):
+    pool = {"name": "older", "gpu": "A100", "nodes": 4, "gpus_per_node": 8, "days": rng.randint(70, 200)}
+    plan.pools.append(pool | ({"price_per_gpu_hour": 1} if "priced_pool" in plan.features else {}))
+    row = {"name": "ablation", "gpu": "A100", "gpu_count": 16, "duration_days": rng.randint(3, 20)}
+    plan.rows.append(row | _team(plan))
+
+
+@feature(0.4)
+def failures(plan, rng):
+    for row in plan.runs:
+        if "tokens_b" in row and rng.random() < 0.6:
+            row["failure_gpu_hours"] = rng.randint(20_000, 90_000)
+
+
+def _team(plan):
+    return {"team": "core"} if "teams" in plan.features else {}

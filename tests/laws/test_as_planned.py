@@ -53,7 +53,7 @@ def test_invoices_of_the_planned_amounts_change_no_total(plan, approved):
     """A priced pool is invoiced for its lines' hours, and they for the rest. An owned pool has no invoice."""
     entries = approved.ledger.filter(basis="planned").filter(pl.col("month") <= "2027-02")
     of_pool = (pl.col("line").is_null() | (pl.col("kind") == "work")) & ("priced_pool" in plan.features)
-    sums = entries.group_by("month", line=pl.when(~of_pool).then("line").otherwise(pl.lit("main"))).agg(pl.sum("cash"))
+    sums = entries.group_by("month", line=pl.when(~of_pool).then("line").otherwise("pool")).agg(pl.sum("cash"))
     sums = sums.filter(pl.col("cash").abs() > 0.01).sort("month", "line")
     invoices = [{"line": line, "date": month_end(month), "amount": cash} for month, line, cash in sums.rows()]
     if plan.pools and ("purchase_cost" in plan.pools[0] or "prepay_percent" in plan.pools[0]):
