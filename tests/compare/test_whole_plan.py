@@ -308,3 +308,41 @@ def test_amounts_in_two_units_are_not_compared(rule, field):
     )
     assert [(each.value, "another centre's unit" in each.message) for each in found.violations] == [(None, True)]
     assert field not in found.totals and "Billed units of" not in found.to_text()
+
+
+def at_centres(*centres, days=10, **parts):
+    runs = [{"name": "main", "gpu_count": 4, "duration_days": days}]
+    return {"kind": "plan", "compare_by": "centre", "grid": {"centre": list(centres)}, "scenarios": runs, **parts}
+
+
+def test_new_options_are_not_held_against_totals_in_other_units():
+    """Ten times the work is 2,400 node-hours, which is a smaller number than 7,680 core-hours."""
+    old, new = at_centres("leonardo-booster", "snellius-a100"), at_centres("alps-daint", "isambard-ai", days=100)
+    (violation,) = tb.diff(old, new, max_total_increase={"billed_units": "10%"}).violations
+    assert "another centre's unit" in violation.message
+
+
+@pytest.mark.parametrize(("limit", "count"), [("20%", 0), ("5%", 2)])
+def test_a_new_best_option_is_held_against_totals_in_its_own_unit(limit, count):
+    """Each option grows by a tenth, and that takes Alps over its quota."""
+    plan = at_centres("alps-daint", "leonardo-booster", quotas=[{"centre": "alps-daint", "units": 250}])
+    found = tb.diff(plan, what_if={"main.duration_days": 11}, max_total_increase={"billed_units": limit})
+    assert len(found.violations) == count
+
+
+def test_the_largest_scenario_is_limited_in_each_unit():
+    """Leonardo's 7,680 core-hours leave no room for a new run of 2,400 node-hours at Alps."""
+    runs = [
+        {"name": at, "centre": at, "gpu_count": 4, "duration_days": 10} for at in ("alps-daint", "leonardo-booster")
+    ]
+    more = [*runs, runs[0] | {"name": "long", "duration_days": 100}]
+    (violation,) = tb.diff({"scenarios": runs}, {"scenarios": more}, max_increase={"billed_units": "10%"}).violations
+    assert "from 240 to 2,400" in violation.message
+
+
+def test_a_rate_and_its_pools_price_share_a_change():
+    """Of 24,000 hours: the rate adds 0.5 × (2 + 1.8) / 2 to each, and the price takes 0.2 × (1 + 1.5) / 2 away."""
+    plan = PLAN | {"currency": "USD", "rates": {"EUR": 1}, "pools": [POOL | {"price_per_gpu_hour": "€2"}]}
+    plan |= {"scenarios": [RUN | {"gpu_count": 100}]}
+    found = tb.diff(plan, what_if={"EUR.rate": 1.5, "r.price_per_gpu_hour": 1.8})
+    assert causes(found) == approx({"rates": 22_800, "pools": -6_000})

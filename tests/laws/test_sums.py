@@ -62,7 +62,9 @@ def test_the_schedule_keeps_to_the_pool_and_the_order(plan, answer):
         for day in (sum(pair) / 2 for pair in pairwise(moments)):
             for name in {pool["name"] for pool in plan.pools}:
                 going = [run for run in runs if run["start_day"] < day < run["end_day"] and run["pool"] == name]
-                assert total(going, "gpu_count") <= 8 * max(each["nodes"] for each in plan.pools if each["name"] == name)
+                assert total(going, "gpu_count") <= 8 * max(
+                    each["nodes"] for each in plan.pools if each["name"] == name
+                )
 
 
 def test_a_priced_pool_costs_its_commitment_and_its_overflow(plan, answer):

@@ -191,9 +191,10 @@ class Comparison:
 
         return {name: of_best(each) if each and is_wanted else None for name, each in sides.items()}
 
-    def has_one_unit(self, option: str) -> bool:
-        lines = (plan.ledger.lines.filter(option=option) for plan in self.plans if plan)
-        return len({unit for each in lines for unit in each["billing_unit"].drop_nulls()}) <= 1
+    def units(self, side: int, option: str, field: Field) -> set[str]:
+        """The centres' units that an option's total is in, on the old side (0) or the new. Most totals have none."""
+        plan = self.plans[side] if field in pairs.IN_UNITS else None
+        return set(plan.ledger.lines.filter(option=option)["billing_unit"].drop_nulls()) if plan else set()
 
     @cached_property
     def options(self) -> dict[str, dict[str, Delta]]:
@@ -209,7 +210,7 @@ class Comparison:
             )
             for option in news | (olds if self.before else {}):
                 ends = olds.get(option), news.get(option)
-                if field in pairs.IN_UNITS and not self.has_one_unit(option):
+                if len(self.units(0, option, field) | self.units(1, option, field)) > 1:
                     continue
                 if any(ends) or field is self.hours or (field is self.cost and None not in ends):
                     options.setdefault(option, {})[field.name] = Delta.between(*ends)

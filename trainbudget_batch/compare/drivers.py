@@ -9,12 +9,13 @@ import polars as pl
 
 from trainbudget_batch import progress
 from trainbudget_batch.compare.pairs import LEAVES, NOISE, leaf_differs
-from trainbudget_batch.formula.program import Program
+from trainbudget_batch.formula.program import Program, Tables
 from trainbudget_batch.formula.to_polars import Calculation
-from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
+from trainbudget_batch.formula.tree import Node, Value, any_of, variables_in, when
 from trainbudget_batch.ledger.entries import INVOICE
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
+from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
 from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
@@ -89,6 +90,8 @@ class Mixer:
                 for name in () if mixture >> at & 1 else names:
                     tables[name] = self._before.tables.get(name, pl.DataFrame())
                     constants[name] = self._before.constants.get(name)
+            if {_POOLS, RATES.name} <= self.tables.keys() and pools.PRICE.name in tables[_POOLS]:
+                tables[_POOLS] = _at_rates_of(tables, constants)
             found.append(Calculation(Program(columns, constants, tables), wanted))
         return found
 
@@ -96,6 +99,14 @@ class Mixer:
         """An error that rests on other inputs, such as an uneven layout, moves no cost."""
         is_about_blanks = any(variable.name in _BLANKS_ARE_ABSENT for variable in variables_in(error))
         return not is_about_blanks and self._before.leaves(error) | self._after.leaves(error) <= self._needs
+
+
+def _at_rates_of(tables: Tables, constants: Mapping[str, Value]) -> pl.DataFrame:
+    """The pools, whose prices were converted when they were read. One whose rate is lacking keeps its price."""
+    prices = {each.name: each for each in (pools.PRICE, pools.OVERFLOW_PRICE_USED)}
+    typed = tables[_POOLS].select(pl.exclude(r"^pools\..*$"))
+    converted = Calculation(Program(typed.columns, constants, tables), prices).add_to(typed)
+    return tables[_POOLS].with_columns(converted[name].fill_null(tables[_POOLS][name]) for name in prices)
 
 
 def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:

@@ -83,8 +83,7 @@ def _doubts_of_total(results: Results, limit: Limit, totals: dict[str, float | N
 
 
 def _totals_over(limit: Limit, news: dict[str, float | None], olds: dict[str, float]) -> list[Violation]:
-    """An option with no namesake among the old totals is held against the largest of them."""
-    rows = [(option, now, olds.get(option, max(olds.values(), default=0.0))) for option, now in news.items()]
+    rows = [(option, now, olds[option]) for option, now in news.items()]
     totals = pl.DataFrame(rows, {"option": pl.String, "value": pl.Float64, "was": pl.Float64}, orient="row")
     return [exceeded(limit, *row) for row in totals.filter(limit.is_exceeded(_VALUE, _WAS)).rows()]
 
@@ -169,16 +168,19 @@ def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]
         return doubts
     olds = limited_totals(comparison.before, comparison.plans[0], limit, comparison.stored_rules[0])
     known = {option: was for option, was in olds.items() if was is not None}
-    if limit.field in IN_UNITS and not all(map(comparison.has_one_unit, news)):
-        return [unchecked(limit, violations.IN_OTHER_UNIT)]
     if len(known) < len(olds):
         lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()
         return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
-    if comparison.before and comparison.before.options:
-        # The best option is the one that is signed, so it is also held against the one that was the best.
-        was, now = comparison.best_options
-        known[now] = min(known.get(now, known[was]), known[was])
-    return _totals_over(limit, news, known)
+    (was_best, is_best), held_against = comparison.best_options, {}
+    for option in news:
+        unit = comparison.units(1, option, limit.field)
+        alike = {name: was for name, was in known.items() if len(unit | comparison.units(0, name, limit.field)) <= 1}
+        if (option in known and option not in alike) or (known and not alike):
+            return [unchecked(limit, violations.IN_OTHER_UNIT)]
+        # An option with no namesake is held against the largest. The best is signed, so also against the old best.
+        was = alike.get(option, max(alike.values(), default=0.0))
+        held_against[option] = min(was, alike.get(was_best, was)) if option == is_best else was
+    return _totals_over(limit, news, held_against)
 
 
 def _check_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
@@ -186,10 +188,14 @@ def _check_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
         return []
     was = pl.coalesce(old(field.name) for field in (limit.field, POINT_OF.get(limit.field, limit.field)))
     other_unit = pl.when(~in_one_unit(limit.field)).then(pl.lit(violations.IN_OTHER_UNIT))
-    rows = comparison.pairs.with_columns(
-        was=was, largest=was.max().fill_null(0), is_matched=IS_MATCHED, unit=other_unit
+    old_unit, new_unit = (
+        side(centres.BILLING_UNIT.name) if limit.field in IN_UNITS else pl.lit("") for side in (old, new)
     )
-    rows = rows.select("name", "was_invalid", "was", "largest", "is_matched", "unit", position=new("position"))
+    rows = comparison.pairs.with_columns(
+        was=was, is_matched=IS_MATCHED, unit=other_unit, old_unit=old_unit, new_unit=new_unit
+    )
+    largest_was = rows.group_by(new_unit="old_unit").agg(largest=_WAS.max())
+    rows = rows.select("name", "was_invalid", "was", "is_matched", "unit", "new_unit", position=new("position"))
     rows = rows.join(pl.concat(_limited_figures(comparison.after, limit)), on="position", maintain_order="left")
     lacks_old = pl.when("is_matched", _WAS.is_null(), _VALUE.is_not_null()).then(pl.lit(violations.MISSING_IN_OLD))
     failed = rows.with_columns(pl.coalesce(_DOUBT, lacks_old, "unit")).filter(
@@ -198,7 +204,11 @@ def _check_growth(comparison: Comparison, limit: Limit) -> list[Violation]:
     first = failed.sort(_VALUE - _WAS, descending=True, maintain_order=True).head(MOST_LISTED)
     found = violations.of_scenarios(limit, first.select("name", _DOUBT, _VALUE, _WAS).rows(), failed.height)
     # The largest value is limited too, or a scenario could grow at will under a new name.
-    largest = rows.filter(~pl.col("was_invalid")).filter(_VALUE == _VALUE.max()).head(1)
+    largest = rows.filter(~pl.col("was_invalid")).filter(_VALUE == _VALUE.max().over("new_unit"))
+    largest = largest.filter(pl.col("new_unit").is_first_distinct()).join(
+        largest_was, on="new_unit", how="left", maintain_order="left"
+    )
+    largest = largest.with_columns(pl.col("largest").fill_null(0))
     grown = largest.filter(limit.is_exceeded(_VALUE, pl.col("largest"))).join(failed, on="name", how="anti")
     ends = grown.select("name", _VALUE, "largest").rows()
     return found + [exceeded(limit, name, now, was, "the file's largest ") for name, now, was in ends]

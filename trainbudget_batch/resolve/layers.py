@@ -25,7 +25,7 @@ from trainbudget_batch.resolve.names import as_one_table
 class Layer:
     field: Input
     value: pl.DataFrame | Change
-    """One cell for all of the rows, or a change of each row's own value."""
+    """One cell for all of the rows or one for each, or a change of each row's own value."""
     rows: Node
     replaces: Collection[Input] = ()
     """Other ways to say the same thing, which are cleared in those rows."""

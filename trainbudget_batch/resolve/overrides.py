@@ -4,7 +4,7 @@ A value is the first of: set for this row, set for all, the row's cell, a defaul
 come later, and start from that value. Their results become typed values, so a written file gives the same figures.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -54,7 +54,11 @@ def with_values_for_all(parts: list[Part], for_all: Overrides, around: Surroundi
 
 
 def with_values_for_rows(
-    parts: list[Part], for_rows: Mapping[str, Overrides], around: Surroundings, other_names: Sequence[str]
+    parts: list[Part],
+    for_rows: Mapping[str, Overrides],
+    defaults: Part,
+    around: Surroundings,
+    other_names: Sequence[str],
 ) -> list[Part]:
     """Makes one table of the scenarios, with a flag for the rows of each name."""
     table = as_one_table(parts, f"--set {next(iter(for_rows))}.…: A scenario is changed on its own row")
@@ -68,18 +72,29 @@ def with_values_for_rows(
         for mark, fields in ROW_MARKS.items():
             if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
-        has_currency = CURRENCY in own.cells or table.gives(CURRENCY)[named[name][0]]
         for field, cell in own.cells.items():
-            # A bare amount keeps the currency of the one that it replaces, or else takes its row's.
-            ways = [*(() if CURRENCY in own.cells else (field, *own.replaced_by(field))), *table.cells]
-            ways = ways[: -len(table.cells)] if has_currency else ways
-            for each in (each for each in ways if field.currency and each.currency and each in table.cells):
-                sign = pl.lit(table.cells[each]["currency"][named[name][0]], pl.String)
-                cell = cell.with_columns(pl.col("currency").fill_null(sign))
+            if field.currency and not cell["currency"].count():
+                cell = _in_currency_of_rows(cell, field, own, table, defaults)
             layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))
     # Progress comes first, since it decides what a step time replaces.
     parts = apply_layers([table], (each for each in layers if each.field.topic is Topic.PROGRESS), around)
     return apply_layers(parts, (each for each in layers if each.field.topic is not Topic.PROGRESS), around)
+
+
+def _in_currency_of_rows(cell: pl.DataFrame, field: Input, own: Overrides, table: Part, defaults: Part) -> pl.DataFrame:
+    """A bare amount for each row, in the currency of the amount that it replaces, or else in the row's."""
+
+    def sign(part: Part, fields: Iterable[Input]) -> pl.Expr:
+        signs = (part.cells[each]["currency"] for each in fields if each.currency and each in part.cells)
+        return pl.coalesce(
+            *(pl.lit(each) if part is table else pl.lit(each[0]) for each in signs), pl.lit(None, pl.String)
+        )
+
+    ways = [field, *own.replaced_by(field)]
+    of_others = pl.when(~table.gives(CURRENCY)).then(pl.coalesce(sign(defaults, ways), sign(table, table.cells)))
+    code = pl.when(table.gives(*ways)).then(sign(table, ways)).otherwise(of_others)
+    for_each_row = cell[pl.zeros(table.size, pl.UInt32, eager=True)]
+    return cell if CURRENCY in own.cells else for_each_row.with_columns(currency=code)
 
 
 def without_price_in_pools(

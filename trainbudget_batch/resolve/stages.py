@@ -192,8 +192,8 @@ class _Stages:
             # A value for one scenario makes no error of the others' blanks.
             lacking = set(INPUTS) - fields_in([*self._parts, self._file.defaults]) - _BLANK_HAS_A_MEANING
             self._around = replace(self._around, may_be_blank={*self._around.may_be_blank, *(f.name for f in lacking)})
-            other_names = self._file.table_overrides.row_names
-            self._parts = overrides.with_values_for_rows(self._parts, self._for_rows, self._around, other_names)
+            defaults, others = self._file.defaults, self._file.table_overrides.row_names
+            self._parts = overrides.with_values_for_rows(self._parts, self._for_rows, defaults, self._around, others)
 
     def _count_usage(self) -> "Usage | None":
         """The hours of a scenario's jobs become its spent_gpu_hours, so that every result follows."""
