@@ -200,3 +200,15 @@ def test_an_edited_hourly_price_replaces_a_quote_in_another_currency():
     batch = tb.run({"kind": "plan", "currency": "USD", "rates": [{"currency": "EUR", "rate": 1.1}], "scenarios": [row]})
     doubled = tb.run(batch.scenarios.with_columns(pl.col("price_per_gpu_hour") * 2))
     assert doubled.totals["total_cost"] == approx(2 * (2 * 240 * 16 * 1.1))
+
+
+@pytest.mark.parametrize("form", [lambda batch: batch, lambda batch: batch.scenarios.to_dicts()])
+def test_a_row_keeps_its_currency_in_a_file_that_is_not_in_dollars(form):
+    plan = {"currency": "EUR", "rates": {"GBP": 1.2}, "scenarios": [{"fixed_cost": 1_000, "currency": "GBP"}]}
+    assert tb.run(form(tb.run(plan))).totals["total_cost"] == 1_200
+
+
+def test_options_are_not_summed_when_their_rows_come_back_as_dicts():
+    plan = {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [2, 3]}}
+    again = tb.run(tb.run(plan | {"scenarios": [{"name": "a", "fixed_gpu_hours": 100}]}).scenarios.to_dicts())
+    assert again.options["total_cost"].to_list() == [200, 300]

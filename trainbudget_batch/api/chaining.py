@@ -60,7 +60,9 @@ class Calculated(Writable):
 def as_loadable(source: Loadable | Calculated) -> Loadable:
     """A table with the rows of several files is read as any other."""
     name, table = "scenarios", source if isinstance(source, pl.DataFrame) else None
-    if isinstance(source, Calculated):
+    if isinstance(source, list) and all(isinstance(row, dict) for row in source) and source and AS_TYPED in source[0]:
+        table = pl.DataFrame(source, infer_schema_length=None, strict=False)
+    elif isinstance(source, Calculated):
         source._results.refuse_if_large("a result that is run again")
         name, table, source = source._results.file.name, source.scenarios, source.scenarios
     elif isinstance(source, str | os.PathLike):
@@ -74,7 +76,7 @@ def as_loadable(source: Loadable | Calculated) -> Loadable:
         if not files or any(each != files[0] for each in files):
             return source
         stored = files[0] | _kept(files[0].get("digest"), name)
-        rows = [_as_in_json(row, stored.get("labels", {})) for row in rows]
+        rows = [_as_in_json(row, stored) for row in rows]
         return replace(document_of(name, stored | {"scenarios": rows}), stored_results=[])
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
@@ -104,11 +106,14 @@ def _kept(digest: str | None, name: str) -> dict[str, Any]:
     return json.loads(_KEPT[digest]) if digest else {}
 
 
-def _as_in_json(row: dict[str, Any], labels: dict[str, str]) -> dict[str, Any]:
+def _as_in_json(row: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
     """A figure that CSV turned into text, or that a spreadsheet rounded, is still the one that was filled in."""
     for key, value in row.get("filled_in", {}).items():
         with suppress(ValueError, TypeError):
             if math.isclose(float(str(row.get(key)).replace(",", ".")), float(value), rel_tol=1e-9):
                 row[key] = value
-    row["labels"] = {header: row.pop(column, None) for header, column in labels.items()}
+    row["labels"] = {header: row.pop(column, None) for header, column in stored.get("labels", {}).items()}
+    # The table names the currency of its results, which is no edit of the row's own.
+    if row.get("currency") == stored.get("currency"):
+        row.pop("currency", None)
     return row

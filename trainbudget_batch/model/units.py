@@ -40,7 +40,7 @@ class Quantity:
     def _sizes(self) -> dict[str, float | None]:
         nouns = ["", *map(key, self.nouns.split("|"))]
         sizes: dict[str, float | None] = dict.fromkeys(nouns)
-        for spellings, size in self.units.items():
+        for spellings, size in ({"thousand": 1e3, "million": 1e6, "billion": 1e9} | self.units).items():
             sizes |= {key(spelling) + noun: size for spelling in spellings.split("|") for noun in nouns}
         return sizes
 
@@ -101,7 +101,9 @@ MONTHLY_MONEY = Quantity("", _multiples(1), "/month|a month", display=Display.MO
 HOURLY_PRICE = Quantity(nouns="/h|/gpu h|/gpu/h|/gpuh|/h/gpu|an hour|/gpu|gpu h", high=1e6, display=Display.RATE)
 QUOTED_PRICE = Quantity("", {"k": 1e3}, high=1e11, display=Display.MONEY)
 """What such a price is for is read apart, in read/fields/quotes.py."""
-ENERGY_PRICE = Quantity("", {"/kwh": 1, "/mwh": 1e-3}, high=1e6, display=Display.RATE)
+ENERGY_PRICE = Quantity(
+    "", {"/kwh": 1, "/mwh": 1e-3, "c/kwh|¢/kwh|ct/kwh|cents/kwh": 0.01}, high=1e6, display=Display.RATE
+)
 STORAGE_PRICE = Quantity("", {"/gb month|/gb/month": 1, "/tb month|/tb/month": 1e-3}, high=1e6, display=Display.RATE)
 EGRESS_PRICE = Quantity("", {"/gb": 1, "/tb": 1e-3}, high=1e6, display=Display.RATE)
 

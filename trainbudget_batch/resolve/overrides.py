@@ -117,7 +117,7 @@ def with_changes_for_all(
         layers.append(layer := _layer(change, ~_is_set_for_row(field, for_rows), for_all, is_default=None))
         if change.start is not None:
             continue
-        missed = missing(change.formula()) & ~field.is_bad
+        missed = missing(change.formula()) & ~field.is_bad & reaches_row(field)
         if not (change.adds and field.low == 0) and values.count(layer.rows):
             ways = (way for group in ONE_OFS if field in group.members for way in group.members)
             missed &= any_of(*(given(way.typed) for way in ways))

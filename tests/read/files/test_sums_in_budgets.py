@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import trainbudget_batch as tb
-from tests.read.files.reading import refusal, run_text
+from tests.read.files.reading import refusal, run_book, run_text
 
 pytestmark = pytest.mark.slow
 
@@ -44,6 +44,47 @@ def test_a_heading_a_subtotal_or_a_memo_is_not_counted_as_a_line(rows, message):
 )
 def test_the_lines_beside_a_named_total_count(rows, total):
     assert run_text(HEADER + rows).totals["total_cost"] == pytest.approx(total)
+
+
+SECTIONS = "Data,350\nlicences,100\nlabels,250\nPeople,1100\nraters,400\nred team,700\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "place"),
+    [
+        (f"{SECTIONS}Total,1450\n", "line 2"),
+        ("licences,100\nlabels,250\nData,350\nraters,400\nred team,700\nPeople,1100\nTotal,1450\n", "line 4"),
+        ("raters,2000\nof which travel,300\nfees,100\nTotal,2100\n", "line 3"),
+        ("1 Data,350\n1.1 licences,100\n1.2 labels,250\n2 Fees,40\n", "line 2"),
+    ],
+)
+def test_a_total_or_an_outline_shows_a_row_that_repeats_others(rows, place):
+    assert f"{place}: This row is the sum" in refusal(run_text, f"Line item,One-off cost\n{rows}")
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        (f"{SECTIONS}Total,2900\n", 2_900),
+        ("a,100\nb,270\nTotal,340\n", 370),
+        ("a,5\nb,5\nTotal,10\nc,5\nTotal,5\n", 15),
+    ],
+)
+def test_lines_count_where_no_row_explains_the_total(rows, total):
+    assert run_text(f"Line item,One-off cost\n{rows}").totals["total_cost"] == total
+
+
+@pytest.mark.parametrize(
+    ("header", "stored", "format"),
+    [
+        ("One-off cost ($k)", 1_500_000, "#,##0,"),
+        ("One-off cost ($M)", 1_500_000, '$0.0,,"M"'),
+        ("One-off cost", 1_500_000, '#,##0,"k"'),
+        ("One-off cost ($k)", 1_500, '0.0,"M"'),
+    ],
+)
+def test_a_format_that_shows_thousands_is_not_scaled_again_by_its_header(header, stored, format):
+    assert run_book(Budget=[["Line item", header], ["fee", (stored, format)]]).totals["total_cost"] == 1_500_000
 
 
 def book(rows, *merged):

@@ -12,7 +12,7 @@ import polars as pl
 from trainbudget_batch.errors import InputError, offer_nearest, readable
 from trainbudget_batch.formula.tree import Node, Term, first_of, when
 from trainbudget_batch.model import units
-from trainbudget_batch.model.defaults import has_value
+from trainbudget_batch.model.defaults import has_value, reaches_row
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import catalog, hardware
 from trainbudget_batch.model.registry import INPUTS, cleared_by
@@ -139,7 +139,8 @@ class Change:
         step: Any = self.amount if amount is None else amount
         size = 1 / field.rate if self.size is None else self.size
         start = value_to_change(field) if self.start is None else self.start
-        worked_out = operation(first_of(start, 0) if self.counts_blank_as_zero else start, step) * size
+        start = when(reaches_row(field), first_of(start, 0) if self.counts_blank_as_zero else start)
+        worked_out = operation(start, step) * size
         return when(has_value(field), operation(field.typed, step * size if self.adds else step), worked_out)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.model.fields import Input, Number
-from trainbudget_batch.model.gpus import hardware
+from trainbudget_batch.model.gpus import energy, hardware
 from trainbudget_batch.model.gpus.hardware import GPU, GPU_COUNT
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
@@ -31,6 +31,12 @@ from trainbudget_batch.read.files.written import is_result_header
 
 # Without one of these a figure is wrong. Without any other field a figure is only left out.
 _CHANGES_THE_BILL = (workload.RUNS, costs.BILLING_BLOCK_DAYS, costs.DISCOUNT_PERCENT, costs.CONTINGENCY_PERCENT)
+_ADDS_A_COST = (storage.STORAGE_GB, storage.EGRESS_GB, energy.ELECTRICITY_PRICE_PER_KWH)
+_ASSUMED_BESIDE: dict[Input, Input] = {
+    storage.STORAGE_PRICE_PER_GB_MONTH: storage.STORAGE_GB,
+    storage.STORAGE_MONTHS: storage.STORAGE_GB,
+    storage.EGRESS_PRICE_PER_GB: storage.EGRESS_GB,
+}
 _CHANGES_A_MODELS_HOURS = (*SPEED.members, ACTIVE_PARAMETERS_B)
 _WRONG_FROM_A_DEFAULT = (costs.PRICE_PER_GPU_HOUR, GPU_COUNT, workload.TOKENS_B)
 _WAYS: tuple[Iterable[Input], ...] = (SPEED.members, costs.PRICE.ways, EARLIEST_START.members, DEADLINE.members)
@@ -252,17 +258,19 @@ class ScenarioLabels:
         if column.read_as and (field := SCENARIO_HEADERS.field_of(header)):
             notes.append(f"{header} is kept as a label, since no value of it suits {field.name}.")
             return None
-        like = (each for each in SCENARIO_HEADERS.resembles(header) if (has_figure & self._lacks(each)).any())
-        field = next(like, None)
+        like = [each for each in SCENARIO_HEADERS.resembles(header) if (has_figure & self._lacks(each)).any()]
+        # Power price is more like the price of electricity than a power or a GPU's price.
+        given = {*self._stated, *self._defaults}
+        in_the_total = [each for each in like if each in _ADDS_A_COST or _ASSUMED_BESIDE.get(each) in given]
+        field = next(iter(in_the_total + like), None)
         if field is None or (field is EARLIEST_DATE and not self._has_calendar):
             return None
         fix = _say_which(column, field)
         if has_other_scale(header) and field is not costs.BILLING_BLOCK_DAYS:
             fix = f"Work out {field.name} in a column of that name, {_OR_A_LABEL}"
         if (
-            field in (*_CHANGES_THE_BILL, EARLIEST_DATE)
+            field in (*_CHANGES_THE_BILL, *in_the_total, EARLIEST_DATE)
             or (field in _CHANGES_A_MODELS_HOURS and self._has_model)
-            or (field is storage.STORAGE_PRICE_PER_GB_MONTH and storage.STORAGE_GB in self._stated)
             or (field in _WRONG_FROM_A_DEFAULT and field in self._defaults)
         ):
             return f"{header} may change the figures, but it is not the header of a field. {fix}"

@@ -30,19 +30,25 @@ _OTHER_SCALE = re.compile(r"\b((node|instance|server)s?|machine|vm|cluster|rack|
 _OTHER_MEANING = re.compile(rf"{_OTHER_SCALE.pattern}|\b(host|total|active|actual|per|embedding)\b")
 _CARBON_WORD = "co2|carbon|emission"
 _STORAGE_PRICE = re.compile(rf"(?:{MONEY}|price|cost|rate)+(per[gt]b(?:per)?month)(?:{MONEY})?")
+_AMOUNT_OF_DATA = r"(?!.*per [gtp]b)(.* )?[gtp]b"
 _LIKE_A_FIELD = {
     compute.MFU_PERCENT.name: "mfu|hfu|utilization|efficiency",
     compute.EFFECTIVE_TFLOPS.name: r"^(?!.*\btotal\b).*\b(tflops|tf)",
     compute.TOKENS_PER_SECOND_PER_GPU.name: r"throughput|speed|tgs|wps|tokens .*per (.* )?second",
-    storage.STORAGE_PRICE_PER_GB_MONTH.name: rf"(price|cost|rate|{MONEY}) per [gt]b",
+    storage.STORAGE_PRICE_PER_GB_MONTH.name: rf"(price|cost|rate|{MONEY}) per [gt]b|storage (rate|tariff)",
+    storage.STORAGE_MONTHS.name: "retention|retained",
+    storage.STORAGE_GB.name: f"^storage {_AMOUNT_OF_DATA}",
+    storage.EGRESS_GB.name: f"^(egress|data (transfer )?out) {_AMOUNT_OF_DATA}",
+    storage.EGRESS_PRICE_PER_GB.name: f"egress (rate|tariff)|^(?!storage).*(price|cost|{MONEY}) per [gt]b$",
+    energy.ELECTRICITY_PRICE_PER_KWH.name: rf"(electricity|power|energy) (price|rate|tariff)|(cost|{MONEY}) per [km]wh",
     costs.PRICE_PER_GPU_HOUR.name: r"price|^(?!.*\b(learning|failure|error|dropout|pass|win)\b).*\brate"
     rf"|^(?=.*\b(cost|{MONEY})\b).*\bper (.* )?hour",
     GPU_COUNT.name: "gpus|nodes|instances",
     energy.POWER_W.name: "power|tdp",
     energy.CARBON_KG_PER_KWH.name: rf"intensity|^(?=.*({_CARBON_WORD})).*\b(kwh|mwh|factor)",
     workload.ACTIVE_PARAMETERS_B.name: "active",
-    costs.DISCOUNT_PERCENT.name: "discount",
-    costs.CONTINGENCY_PERCENT.name: "contingency|buffer",
+    costs.DISCOUNT_PERCENT.name: "discount|rebate",
+    costs.CONTINGENCY_PERCENT.name: "contingency|buffer|markup|^(overhead|reserve) percent",
     costs.BILLING_BLOCK_DAYS.name: "commitment|commit|reservation|reserved|term|contract",
     BUDGET_COST.name: "budget",
     workload.TOKENS_B.name: "tokens|epochs",
@@ -102,6 +108,8 @@ class Vocabulary:
         # A unit such as gCO2eq/kWh says by itself what the column is.
         if not field and unit and re.search(_CARBON_WORD, stem or unit):
             field = self._by_name.get(key(energy.CARBON_KG_PER_KWH.name))
+        if not field and re.fullmatch("per[km]wh" if currency else "(cents|ct|c|¢)perkwh", unit):
+            field = self._by_name.get(key(energy.ELECTRICITY_PRICE_PER_KWH.name))
         if not isinstance(field, Number):
             return Reading(field) if field and not unit and not currency else None
         if not field.quantity.knows(unit) or (currency and not field.quantity.is_money):

@@ -32,8 +32,8 @@ _SUM_OF_MANY = (
     "If it is their total, name it Total. If it is a scenario, move it above them."
 )
 _SUM_OF_SECTION = (
-    "This row is the sum of the rows beside it, so the plan may count them twice. "
-    "If it is their total, name it Subtotal. If it is a line of its own, fill it in as they are."
+    "This row is the sum of the rows beside it, or the total leaves it out, so the plan may count an amount twice. "
+    "If it repeats others, name it Subtotal. If it is a line, fill it in as they are, and have it in the total."
 )
 _SUM_OR_LINE = (
     "This row's formula adds other rows, but it has dates of its own. "

@@ -24,7 +24,8 @@ _AVERAGE = r"^\W*(average|avg|mittelwert)\W*$"
 # Not "all" or "mean" alone, which name runs in ablations.
 _MAY_BE_TOTAL = rf"{_ONLY_TOTAL}|{_BEGINS_OR_ENDS_WITH_TOTAL}|{_AVERAGE}|^\W*(overall|all (runs|scenarios))\W*$"
 _REFERENCE = r"\$?([A-Z]{1,3})\$?(\d+)"
-_SUM_FORMULA = rf"(?i)^\+?((SUM|SUBTOTAL|AVERAGE)\((\w+\[[^()]*\]|[\w$:,; ]|[\[\]])*\)|{_REFERENCE}(\+{_REFERENCE})+)$"
+_SUM = rf"(SUM|SUBTOTAL|AVERAGE)\((\w+\[[^()]*\]|[\w$:,; ]|[\[\]])*\)|{_REFERENCE}(\+{_REFERENCE})+"
+_SUM_FORMULA = rf"(?i)^\+?(({_SUM})|ROUND(UP|DOWN)?\(({_SUM}), ?-?\d\))$"
 _DECIMAL_COMMA = r"\d,\d\d?(\D|$)|\d\.\d{3}\.\d"
 _MOST_CHECKED = 200
 _ROUNDING = 1e-3
@@ -81,14 +82,18 @@ def rough_numbers(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.LazyFrame
     return texts.lazy().select(rough_number(pl.all()).name.keep())
 
 
+def _names_and_captions(texts: pl.DataFrame, fields: dict[str, Input]) -> tuple[pl.Series, pl.Series]:
+    """Total may stand in the first column, with the name blank."""
+    first = texts.select(pl.coalesce(pl.all())).to_series()
+    names = next((texts[at] for at, field in fields.items() if field is NAME), first)
+    return names, names.fill_null(first).str.to_lowercase()
+
+
 def named_totals(
     texts: pl.DataFrame, fields: dict[str, Input], is_kept: pl.Series, is_keyed: bool = False
 ) -> tuple[list[int], list[int]]:
     """Of the records that are named like a total or not at all: the totals, and those that may be either."""
-    first = texts.select(pl.coalesce(pl.all())).to_series()
-    names = next((texts[at] for at, field in fields.items() if field is NAME), first)
-    # Total may stand in the first column, with the name blank.
-    captions = names.fill_null(first).str.to_lowercase()
+    names, captions = _names_and_captions(texts, fields)
     is_hinted = captions.str.contains(_MAY_BE_TOTAL)
     # An invoice with a date and a line is no total, even if its vendor is named so.
     if len(of_invoice := [texts[at] for at, field in fields.items() if field.name in ("date", "line")]) == 2:
@@ -167,28 +172,59 @@ def _details(texts: pl.DataFrame, fields: dict[str, Input]) -> pl.Series:
 
 
 def section_sums(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> Iterator[int]:
-    """The records with no details whose costs are the sum of the records with details, just above or just below."""
-    details = _details(texts, fields)
-    if not len(bare := (is_scenario & (details == 0)).arg_true()) or not (is_line := is_scenario & (details > 0)).any():
-        return
+    """The records whose costs are the sum of the records just above or just below, or that the total leaves out.
+
+    A sum can be chance. It counts in a record that has no details where the others do, in the heading of an outline,
+    as 2 is of 2.1, and in a table whose total is less than its lines.
+    """
     costs = rough_numbers(texts, fields).select(at for at, field in fields.items() if field in COSTS).collect()
-    for record in bare.head(_MOST_CHECKED):
+    excess = _excess_over_total(_names_and_captions(texts, fields)[1], costs, is_scenario)
+    number = pl.coalesce(pl.all()).str.extract(r"^(\d+(?:\.\d+)*)\.?(?: |$)")
+    is_suspect = texts.select(
+        number.shift(-1).str.starts_with(number + ".").fill_null(False) | bool(excess)
+    ).to_series()
+    has_details = is_scenario & (_details(texts, fields) > 0)
+    for record in (is_scenario & (is_suspect | (~has_details & has_details.any()))).arg_true().head(_MOST_CHECKED):
         own = {at: value for at, value in costs.row(record, named=True).items() if value}
-        for beside in (range(record - 1, -1, -1), range(record + 1, len(details))) if own else ():
+        if any(math.isclose(own.get(at, 0), amount, rel_tol=_ROUNDING) for at, amount in excess.items()):
+            yield record
+        is_line = is_scenario if is_suspect[record] else has_details
+        for beside in (range(record - 1, -1, -1), range(record + 1, texts.height)) if own else ():
             rows = costs[list(takewhile(is_line.__getitem__, beside[:_MOST_CHECKED]))]
             matches = ((pl.col(at).cum_sum() - value).abs() <= _ROUNDING * abs(value) for at, value in own.items())
             count = pl.any_horizontal(pl.col(list(own)).is_not_null()).cum_sum()
-            if rows.filter(*matches, (count > 2) | ((count == 2) & (count == count.max()))).height:
+            if rows.filter(
+                *matches, (count > 2) | ((count == 2) & ((count == count.max()) | is_suspect[record]))
+            ).height:
                 yield record
+
+
+def _grand_total(caption: pl.Series, is_scenario: pl.Series) -> int | None:
+    last = max((~is_scenario & caption.str.contains(_MAY_BE_TOTAL)).arg_true(), default=None)
+    return (
+        last
+        if last and re.search(_ONLY_TOTAL, caption[last]) and not re.search("sub|zwischen", caption[last])
+        else None
+    )
+
+
+def _excess_over_total(captions: pl.Series, costs: pl.DataFrame, is_scenario: pl.Series) -> dict[str, float]:
+    """For each column of costs in which the lines since the last other total add up to more than the grand total."""
+    if (last := _grand_total(captions, is_scenario)) is None:
+        return {}
+    first = _grand_total(captions.head(last), is_scenario.head(last)) or 0
+    sums = costs[first:last].filter(is_scenario[first:last]).sum().row(0, named=True)
+    return {
+        at: sums[at] - total
+        for at, total in costs.row(last, named=True).items()
+        if total and sums[at] - total > _ROUNDING * abs(total)
+    }
 
 
 def memo_rows(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> list[int]:
     """The records with no details that follow the grand total, such as Approved budget or Headroom."""
-    caption = texts.select(pl.coalesce(pl.all())).to_series().str.to_lowercase()
-    is_total = ~is_scenario & caption.str.contains(_MAY_BE_TOTAL)
-    last = max(is_total.arg_true(), default=None)
-    if not last or not re.search(_ONLY_TOTAL, caption[last]) or re.search("sub|zwischen", caption[last]):
+    if (last := _grand_total(_names_and_captions(texts, fields)[1], is_scenario)) is None:
         return []
     # A heading begins another section.
-    section = takewhile(is_scenario.__getitem__, range(last + 1, len(caption))[:_MOST_CHECKED])
+    section = takewhile(is_scenario.__getitem__, range(last + 1, texts.height)[:_MOST_CHECKED])
     return list(filter((_details(texts, fields) == 0).__getitem__, section))
