@@ -63,6 +63,31 @@ def test_a_contract_from_the_middle_of_a_month_counts_no_half_month_twice(run, k
     assert outcome(run(plan, paid(*by_anniversary))) == (48_000, 48_000)
 
 
+@pytest.mark.parametrize(("first", "share"), [(1, 17 / 31), (2, 1 / 2)])
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["line", "pool"])
+def test_invoices_from_the_15th_to_the_14th_change_no_month(run, kind, count, first, share):
+    dates = {"start": f"2027-0{first}-15", "end": f"2027-0{first + 6}-14"}
+    plan = {"scenarios": [{"name": "main", "monthly_cost": 8_000, **dates}]}
+    if kind == "pool":
+        plan = {"pools": [RENTED | {"start_date": dates["start"]}], "scenarios": [HELD | dates]}
+    # A term is whole months, and a line's last month is prorated.
+    expected = [8_000 * share, *[8_000] * 5, 8_000 * (1 - share if kind == "pool" else 14 / 31)]
+    invoices = paid(*(f"0{month}-15,main,8000,2027-0{month + 1}-14" for month in range(first, first + count)))
+    assert months(run(plan)) == expected
+    assert months(run(plan, invoices)) == expected
+    assert months(run(plan, paid(f"0{first}-28,main,{8_000 * share}", f"0{first + 1}-28,main,8000"))) == expected
+
+
+@pytest.mark.parametrize("kind", ["line", "pool"])
+def test_a_quarter_in_advance_at_an_hourly_price_is_spread_by_the_day(run, kind):
+    plan = {"scenarios": [HELD | HALF | {"name": "main", "price_per_gpu_hour": 1}]}
+    if kind == "pool":
+        plan = {"pools": [POOL | {"price_per_gpu_hour": 1}], "scenarios": [HELD]}
+    batch = run(plan, paid(f"01-01,main,{192 * 90},2027-03-31"))
+    assert months(batch) == [192 * days for days in (31, 28, 31, 30, 31, 30)]
+
+
 def test_a_mean_month_counts_as_a_whole_one_in_february(run):
     pool = POOL | {"price_per_gpu_hour": 2, "start_date": "2027-02-15"}
     with pytest.raises(tb.InputError, match="main starts within this month"):
@@ -350,6 +375,29 @@ PREPAID = RENTED | {"prepay_percent": 25}
 def test_a_prepayment_need_not_be_the_plans_amount(run, pool, rows, expected):
     spent = sum(int(row.split(",")[2]) for row in rows)
     assert outcome(run({"pools": [pool], "scenarios": [HELD]}, paid(*rows))) == (spent, expected)
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "first_invoice", "expected"),
+    [
+        ("2027-02-01", [], 12_000 + 6_000, [8_000] * 6),
+        ("2027-02-15", [], 12_000 + 3_000, [4_000, *[8_000] * 5, 4_000]),
+        ("2027-02-01", [{"available_from": "2027-05-01", "gpu_count": 16}], 18_000 + 6_000, [8_000] * 3 + [16_000] * 3),
+    ],
+)
+def test_a_prepayment_that_is_invoiced_with_the_first_rent_is_spread(run, start, step, first_invoice, expected):
+    pools = [PREPAID | {"start_date": start}, *({"name": "main"} | each for each in step)]
+    plan = {"pools": pools, "scenarios": [HELD | {"start": "2027-03-01", "end": "2027-03-10"}]}
+    batch = run(plan, paid(f"02-28,main,{first_invoice}"))
+    assert outcome(batch) == (first_invoice, sum(expected))
+    assert (months(batch), months(batch, "cash")) == (expected, run(plan).spend["cash"].to_list())
+
+
+def test_the_order_of_the_rows_does_not_decide_which_is_the_prepayment(run):
+    plan = {"pools": [RENTED | {"prepay_percent": 60}], "scenarios": [HELD]}
+    rows = ["01-01,main,19200,2027-06-30", "01-01,main,28800,2027-06-30"]
+    for each in (rows, rows[::-1]):
+        assert outcome(run(plan, paid(*each))) == (48_000, 48_000)
 
 
 def test_rent_in_advance_leaves_the_overflow_to_come(run):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from trainbudget_batch.ledger.entries import (
@@ -79,6 +80,14 @@ def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
     )
 
 
+def rent_between(pool: Pool, terms: Terms, calendar: Calendar, firsts: Floats, ends: Floats) -> Floats:
+    """The cash that is planned from each first day to its end, besides what is paid ahead."""
+    edges = np.unique(np.concatenate([[-np.inf], firsts, ends]))
+    pieces = spread(entries(_payments(pool, terms, calendar).filter(END > START)), edges, calendar)
+    before = np.bincount(pieces["period"] + 1, pieces["cash"], len(edges)).cumsum()
+    return np.asarray(before[np.searchsorted(edges, ends)] - before[np.searchsorted(edges, firsts)])
+
+
 def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
     """A row for each part of the commitment."""
     first, last, steps = pool.first_day, pool.last_day, terms.get(pools.SEGMENTS) or ()
@@ -95,4 +104,6 @@ def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
         parts.append((pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0))
     parts.append((pools.RUNNING_COST.name, first, last, True, running, running))
-    return pl.DataFrame(parts, _PAYMENTS, orient="row")
+    # A term in days is priced in prorated calendar months.
+    since = pl.lit(first if terms.get(pools.TERM_MONTHS.name) else None, pl.Float64)
+    return pl.DataFrame(parts, _PAYMENTS, orient="row").with_columns(months_from=since)

@@ -31,11 +31,12 @@ SCHEMA = pl.Schema(
         **dict.fromkeys(("option", "basis", "team", "pool", "gpu", "centre", "billing_unit"), pl.String()),
         "position": pl.UInt32(),
         **dict.fromkeys(("kind", "item", "source", "priced_by"), pl.String()),
-        **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest"), pl.Float64()),
+        **dict.fromkeys(("start", "end", *MEASURES, "earliest", "latest", "months_from", "months"), pl.Float64()),
         "by_month": pl.Boolean(),
     }
 )
 """An entry's amounts fall evenly from `start` to `end`: by the day, or its money in equal months if `by_month`.
+Those are the months of a contract that starts on the day `months_from`. `months` says how many, if they are prorated.
 
 `position` is that of its line, and `item` says what an unplanned amount was for.
 `billed_gpu_hours` also counts the unused rest of a billing block, and `overflow_gpu_hours` are those that no pool
@@ -77,11 +78,15 @@ def spread(rows: pl.DataFrame, period_starts: Floats, calendar: Calendar) -> pl.
     low = np.where(period == first[entry], starts[entry], period_starts[period])
     high = np.where(period == last[entry], ends[entry], period_starts[np.minimum(period + 1, len(period_starts) - 1)])
     by_day = _shares(high - low, (ends - starts)[entry], 1.0)
-    months = (calendar.month_at(ends) - calendar.month_at(starts))[entry]
-    by_month = _shares(calendar.month_at(high) - calendar.month_at(low), months, by_day)
+    since = dated["months_from"].fill_null(calendar.month_starts[0]).to_numpy()
+    at_start = calendar.contract_month_at(starts, since)
+    months = dated["months"].fill_null(pl.Series(calendar.contract_month_at(ends, since) - at_start)).to_numpy()[entry]
+    passed = np.minimum(calendar.contract_month_at(high, since[entry]) - at_start[entry], months)
+    passed = np.where(period == last[entry], months, passed)
+    by_month = _shares(passed - np.roll(passed, 1) * (period > first[entry]), months, by_day)
     pieces = dated[entry].with_columns(start=low, end=high, period=period, of_hours=by_day, of_money=by_month)
     of_money = pl.when("by_month").then("of_money").otherwise("of_hours")
-    pieces = pieces.with_columns(pl.col(HOURS) * pl.col("of_hours"), pl.col(MONEY) * of_money)
+    pieces = pieces.with_columns(pl.col(HOURS) * pl.col("of_hours"), pl.col(*MONEY, "months") * of_money)
     return pl.concat([pieces.drop("of_hours", "of_money"), rows.filter(START.is_null())], how="diagonal")
 
 

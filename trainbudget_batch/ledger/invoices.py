@@ -3,7 +3,7 @@
 import polars as pl
 
 from trainbudget_batch.ledger import entries as ledger
-from trainbudget_batch.ledger.commitments import Terms, paid_ahead, terms_of
+from trainbudget_batch.ledger.commitments import paid_ahead, rent_between, terms_of
 from trainbudget_batch.ledger.entries import END, START, entries
 from trainbudget_batch.ledger.lines import with_one_spelling
 from trainbudget_batch.model.money import pools
@@ -13,7 +13,8 @@ from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
 
-_EXPENSE, _POSITION, _POOL = map(pl.col, ("expense", "position", "pool"))
+_EXPENSE, _POSITION, _POOL, _SHARE = map(pl.col, ("expense", "position", "pool", "share"))
+_DAYS = ("start", "end", "by_month", "months_from")
 SAME_AMOUNT, WHOLE_SHARE, UNCLEAR_SHARE = 0.02, 0.9, 0.25
 """Of a prepayment: the difference of an amount that is the same, the least that pays for all of it, and the most by
 which early invoices may exceed their rent before they may hold a part of it."""
@@ -72,7 +73,6 @@ class Invoices:
             covers=~(IS_CASH_ALONE | is_small).fill_null(False),
             is_charge=IS_CHARGE,
             prepays=0.0,
-            by_month=True,
         )
         refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
         is_later = START > min(self._setting.last_day_of_invoices, self._setting.as_of or 0)
@@ -86,7 +86,11 @@ class Invoices:
 
     def _owned(self, rows: pl.DataFrame, actuals: Actuals, lines: pl.DataFrame) -> pl.DataFrame:
         """Each option has all of the actuals. Those of a line or a pool that it lacks are unplanned."""
-        names = actuals.names.join(lines.select("position", "name", "gpu", "centre", of_line="team"), on="position")
+        # An invoice is spread as its owner's plan is.
+        by_month = pl.any_horizontal(~pl.col("is_recurring"), "is_money_only", "has_own_months", "work.by_month")
+        months = by_month.alias("by_month"), pl.col("earliest_day").fill_null(0).alias("months_from")
+        traits = lines.select("position", "name", "gpu", "centre", *months, of_line="team")
+        names = actuals.names.join(traits, on="position")
         option, own_pools = pl.lit(lines["option"][0]), self._setting.pools_of(lines)
         has_pool = _POOL.is_in([pool.name for pool in own_pools])
         rows = rows.with_columns(pl.when(has_pool).then(_POOL), pl.when(_POOL.is_null()).then("key"))
@@ -95,58 +99,60 @@ class Invoices:
         is_unplanned = _POSITION.is_null() & _POOL.is_null()
         rows = rows.join(names, on="key", how="left", maintain_order="left").with_columns(
             option=option,
-            gpu=pl.col("gpu").fill_null(
-                _POOL.replace_strict({pool.name: pool.gpu for pool in own_pools}, default=None)
-            ),
+            by_month=pl.col("by_month").fill_null(True),
             team=pl.when(is_unplanned).then("team").otherwise("of_line"),
             item=pl.when(is_unplanned).then(pl.coalesce(pl.col("line").first().over("key"), "vendor")),
         )
-        for pool in (each for each in own_pools if each.name in self._setting.terms and each.name in rows["pool"]):
-            terms = terms_of(pool, self._setting.terms[pool.name])
-            ahead = paid_ahead(pool, terms, self._setting.calendar).with_columns(option=option)
-            rows, self.paid_ahead = _with_prepayment(rows, pool, terms, ahead), pl.concat([self.paid_ahead, ahead])
+        for pool in (each for each in own_pools if each.name in rows["pool"]):
+            rows = self._of_pool(rows, pool, option)
         return with_one_spelling(rows, lines["team"])
 
-
-def _with_prepayment(rows: pl.DataFrame, pool: Pool, terms: Terms, ahead: pl.DataFrame) -> pl.DataFrame:
-    """An invoice for the prepayment pays for a share of the whole term, and is no month's rent."""
-    is_own, at_once = _POOL.eq_missing(pool.name), terms[pools.PAID_AT_ONCE.name]
-    if at_once and terms.get(pools.DEPRECIATION.name):
-        message = "The purchase of {pool} is in the plan as depreciation, so it would count twice. Take it out."
-        most = min(at_once / 2, max(at_once / 10, 1.5 * (terms[pools.RUNNING_COST.name] or 0)))
-        refuse(rows.filter(is_own, _EXPENSE > most), message)
-    if not at_once or terms.get(pools.DEPRECIATION.name):
-        return rows
-    rest = terms[pools.COMMITTED_COST.name] - at_once
-    rent = rest * (pl.col("to") - pl.col("since")) / pool.days
-    is_invoice = is_own & ~pl.col("is_charge")
-    is_prepayment = _is_prepayment(is_invoice, pool, at_once, rest, rent)
-    parts = ahead.filter(_EXPENSE > 0).select("start", "end", "by_month", part=_EXPENSE / _EXPENSE.sum())
-    spread_out = rows.filter(is_prepayment).drop("start", "end", "by_month").join(parts, how="cross")
-    spread_out = spread_out.with_columns(pl.col(ledger.MONEY) * pl.col("part"), covers=False)
-    spread_out = spread_out.with_columns(prepays=_EXPENSE / at_once)
-    others = rows.filter(~is_prepayment)
-    if spread_out.is_empty():
-        holds_it = is_invoice & _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT)
-        others = others.with_columns(pl.col("prepays") + (holds_it & (holds_it.cum_sum() == 1)))
-        above_rent = (_EXPENSE * is_invoice).sum().over("since", "to") - rent
-        is_unclear = is_invoice & (pl.col("since") < pool.first_day + 59) & (above_rent > UNCLEAR_SHARE * at_once)
-        refuse(others.filter(is_unclear, ~holds_it.any()), _MAY_HOLD_PREPAYMENT)
-    return pl.concat([others, spread_out.select(rows.columns)])
+    def _of_pool(self, rows: pl.DataFrame, pool: Pool, option: pl.Expr) -> pl.DataFrame:
+        """An invoice for the prepayment pays for a share of the whole term, and is no month's rent."""
+        is_own, calendar = _POOL.eq_missing(pool.name), self._setting.calendar
+        own, others = rows.filter(is_own).with_columns(gpu=pl.lit(pool.gpu)), rows.filter(~is_own)
+        if pool.name not in self._setting.terms:
+            return pl.concat([others, own])
+        terms = terms_of(pool, self._setting.terms[pool.name])
+        ahead, at_once = paid_ahead(pool, terms, calendar), terms[pools.PAID_AT_ONCE.name]
+        self.paid_ahead = pl.concat([self.paid_ahead, ahead.with_columns(option=option)])
+        by_month = not terms[pools.RENT.name] or bool(terms[pools.IS_RENTED_BY_MONTH.name])
+        own = own.with_columns(months_from=pl.lit(pool.first_day, pl.Float64), by_month=by_month)
+        if terms[pools.DEPRECIATION.name]:
+            message = "The purchase of {pool} is in the plan as depreciation, so it would count twice. Take it out."
+            most = min(at_once / 2, max(at_once / 10, 1.5 * (terms[pools.RUNNING_COST.name] or 0)))
+            refuse(own.filter(_EXPENSE > most), message)
+        elif at_once:
+            rent = rent_between(pool, terms, calendar, *own.select("since", "to").to_numpy().T)
+            own = _with_share_prepaid(own.with_columns(rent=rent), pool, at_once)
+            parts = ahead.filter(_EXPENSE > 0).select(*_DAYS, part=_EXPENSE / _EXPENSE.sum())
+            prepaid = own.filter(_SHARE > 0).drop(_DAYS).join(parts, how="cross")
+            prepaid = prepaid.with_columns(pl.col(ledger.MONEY) * _SHARE * pl.col("part"), covers=False)
+            rest = own.filter(_SHARE < 1).with_columns(pl.col(ledger.MONEY) * (1 - _SHARE))
+            own = pl.concat([rest, prepaid.with_columns(prepays=_EXPENSE / at_once)], how="diagonal")
+        return pl.concat([others, own.select(rows.columns)])
 
 
-def _is_prepayment(is_invoice: pl.Expr, pool: Pool, at_once: float, rest: float, rent: pl.Expr) -> pl.Expr:
-    """Invoices that run to the term's end are the prepayment, whatever their amounts, until it is paid.
-
-    Without those, one of just its amount is, unless that may as well be its month's rent.
-    """
-    has_its_amount = is_invoice & _EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT)
-    is_for_term = (is_invoice & (END - START > 0.75 * pool.days)) | (has_its_amount & (END >= pool.last_day - 1))
-    is_for_term &= (_EXPENSE < at_once + rest / 2) | (rest < 0.01)
-    is_for_term &= (_EXPENSE * is_for_term).cum_sum() - _EXPENSE < WHOLE_SHARE * at_once
-    is_unlike_rent = ~rent.is_close(at_once, rel_tol=0.1) | (is_invoice.sum().over("since") > 1)
-    is_like_it = has_its_amount & (END - START < 2) & is_unlike_rent
-    return pl.when(is_for_term.any()).then(is_for_term).otherwise(is_like_it & (is_like_it.cum_sum() == 1))
+def _with_share_prepaid(rows: pl.DataFrame, pool: Pool, at_once: float) -> pl.DataFrame:
+    """The prepayment is in the invoices for the term, or else in one of its amount, alone or with its `rent`."""
+    rent, is_invoice = pl.col("rent"), ~pl.col("is_charge")
+    is_for_term = END - START > 0.75 * pool.days
+    # A month's only invoice is its rent, if it may as well be that.
+    is_unlike_rent = ~_EXPENSE.is_close(rent, rel_tol=0.1) | (is_invoice.sum().over("since") > 1)
+    share = (
+        pl.when(is_for_term, (_EXPENSE < at_once + rent / 2) | (rent < 0.01))
+        .then(1.0)
+        .when(_EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT), is_unlike_rent)
+        .then(1.0)
+        .otherwise(at_once / _EXPENSE.clip(at_once) * _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT))
+    )
+    rows = rows.sort(~is_for_term, START, (_EXPENSE - at_once).abs()).with_columns(share=share * is_invoice)
+    paid_before = (_EXPENSE * _SHARE).cum_sum() - _EXPENSE * _SHARE
+    rows = rows.with_columns(_SHARE * (paid_before < WHOLE_SHARE * at_once))
+    above_rent = (_EXPENSE * is_invoice).sum().over("since", "to") - rent
+    is_unclear = is_invoice & (pl.col("since") < pool.first_day + 59) & (above_rent > UNCLEAR_SHARE * at_once)
+    refuse(rows.filter(is_unclear, _SHARE.max() == 0), _MAY_HOLD_PREPAYMENT)
+    return rows
 
 
 def _in_words(rows: pl.DataFrame) -> str:

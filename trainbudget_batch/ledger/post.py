@@ -110,6 +110,7 @@ class Poster:
             # The hours of a priced pool are paid with its commitment.
             cash=pl.col("expense") * (~pl.col("in_priced_pool") | pl.col("pool").is_null()) if has_hours else "expense",
             by_month=f"{charge.kind}.by_month",
+            months_from=START.min().over("position"),
         )
 
     def _days_of(self, charge: Charge, spans: pl.DataFrame, stretch: pl.Expr) -> pl.DataFrame:
@@ -121,7 +122,7 @@ class Poster:
             self._lines.select("position", months=pl.col(f"{charge.kind}.months") * stretch), on="position"
         )
         ends = self._calendar.months_after(whole["start"].to_numpy(), whole["months"].to_numpy())
-        return whole.with_columns(end=pl.lit(pl.Series(ends)).fill_nan(END), weight=1.0).drop("months")
+        return whole.with_columns(end=pl.lit(pl.Series(ends)).fill_nan(END), weight=1.0)
 
     def _to_end_of_blocks(self, spans: pl.DataFrame, applies: pl.Expr) -> pl.DataFrame:
         """A line's last runs are paid to the end of their billing blocks."""

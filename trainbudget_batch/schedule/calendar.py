@@ -80,6 +80,18 @@ class Calendar:
         """Months since the first month began, with a part of a month prorated."""
         return np.interp(np.asarray(days, np.float64), self.month_starts, np.arange(_MOST_MONTHS))
 
+    def contract_month_at(self, days: Floats, since: Floats) -> Floats:
+        """As `month_at`, but from the 15th to the 15th is just one month too, for a contract that runs `since` a 15th.
+
+        The days before the 15th are the same share of every month as of the contract's first.
+        """
+        (month, share), (first, of_first) = (np.divmod(self.month_at(each), 1) for each in (days, since))
+        lengths = np.diff(self.month_starts, append=self.month_starts[-1] + DAYS_PER_MONTH)
+        length, day = lengths[month.astype(int)], of_first * lengths[first.astype(int)]
+        turn = np.where(day < length - NOISE, day, length - 1) / length
+        before, after = np.minimum(share / np.maximum(turn, NOISE), 1), np.maximum(share - turn, 0) / (1 - turn)
+        return np.asarray(month + of_first * before + (1 - of_first) * after)
+
     def months_after(self, days: ArrayLike, months: ArrayLike) -> Floats:
         later: Floats = self.month_at(days) + np.asarray(months, np.float64)
         return np.interp(later, np.arange(_MOST_MONTHS), self.month_starts)
