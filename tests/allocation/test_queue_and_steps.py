@@ -38,10 +38,11 @@ def test_storage_is_kept_through_the_waits():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("runs", [1, 2])
 @pytest.mark.parametrize(("percent", "months"), [(25, 4), (50, 2), (99, 1)])
-def test_assumed_storage_follows_the_pace_of_its_run(percent, months):
+def test_assumed_storage_follows_the_pace_of_its_run(percent, months, runs):
     row = {"name": "a", "gpu_count": 1, "duration_days": 58, "price_per_gpu_hour": 0, "storage_gb": 5_000}
-    row |= {"started": "2027-01-01", "spent_gpu_hours": 29 * 24, "percent_done": percent}
+    row |= {"started": "2027-01-01", "runs": runs, "spent_gpu_hours": runs * 29 * 24, "percent_done": percent}
     totals = tb.run({"start_date": "2027-01-01", "scenarios": [row]}, as_of="2027-01-30").totals
     assert (totals["total_cost"], totals["cost_at_completion"]) == pytest.approx((200, 100 * months))
 

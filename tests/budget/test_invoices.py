@@ -276,6 +276,21 @@ def test_a_line_keeps_its_pools_charge_whoever_is_invoiced(run, rows, is_accrued
 
 
 @pytest.mark.parametrize(
+    ("rows", "spent"),
+    [
+        ([f"01-31,main,{JANUARY}"], JANUARY),
+        ([f"01-31,main,{JANUARY}", "01-31,base,3000"], JANUARY + 3_000),
+        (["01-31,base,3000"], 3_000),
+    ],
+)
+def test_a_line_in_a_pool_has_spent_the_same_in_every_table(run, tmp_path, rows, spent):
+    batch = run({"pools": [HOURLY], "scenarios": [STORING]}, paid(*rows))
+    for each in (batch, *(tb.run(batch.write(tmp_path / name)) for name in ("written.json", "written.xlsx"))):
+        assert [each.scenarios["spent_cost"].item(), each.teams["spent_cost"].item()] == pytest.approx([spent] * 2)
+        assert outcome(each) == (spent, RENT + 18_000)
+
+
+@pytest.mark.parametrize(
     ("typed", "as_of", "line"), [(2_000, "2027-02-01", RENT - JANUARY + 2_000), (9_000, None, RENT)]
 )
 def test_a_typed_cost_is_all_that_a_line_in_a_pool_has_spent(run, typed, as_of, line):
@@ -449,6 +464,18 @@ def test_a_refund_alone_shows_no_pace(run):
 
 
 OWNED = POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500}
+
+
+@pytest.mark.parametrize("rows", [["01-31,main,500"], ["01-31,main,500", "02-28,main,500"], ["01-31,disk,100"]])
+def test_an_owned_pool_that_is_in_use_is_not_idle_for_lack_of_an_invoice(run, rows):
+    batch = run({"pools": [OWNED], "scenarios": [HELD | HALF, DISK]}, paid(*rows), as_of="2027-03-01")
+    assert outcome(batch) == (2_000 + sum(int(row.split(",")[2]) for row in rows), 9_600)
+    spent = batch.ledger.filter(basis="actual")
+    assert spent.filter(line="held")["expense"].sum() == pytest.approx(9_000 * 59 / 181)
+    # Two short months cost more than their hours are charged.
+    assert spent.filter(kind="idle")["expense"].sum() == pytest.approx(3_000 - 9_000 * 59 / 181)
+
+
 SPLIT = [DISK | {"end": "2027-03-31"}, DISK | {"name": "disk from April", "start": "2027-04-01"}]
 IN_YEN = {"currency": "USD", "rates": {"JPY": 0.01}, "scenarios": [DISK | {"currency": "JPY"}]}
 NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"

@@ -6,9 +6,8 @@ import polars as pl
 from trainbudget_batch.ledger.entries import END, START, entries, spread, whole_sum
 from trainbudget_batch.ledger.invoices import Invoices
 from trainbudget_batch.ledger.lines import HAS_FINISHED
-from trainbudget_batch.ledger.usage import usage_spans
 from trainbudget_batch.model.money.charges import CONTINGENCY, ONE_OFF_KINDS, RECURRING_KINDS, WORK
-from trainbudget_batch.model.time.scheduled import FROM_ACTUALS
+from trainbudget_batch.model.time.scheduled import COVERED
 from trainbudget_batch.resolve.actuals import refuse
 from trainbudget_batch.schedule.setting import Setting
 
@@ -20,7 +19,7 @@ _LEAST_SHARE_PAID = 0.6
 
 
 class Coverage:
-    def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame) -> None:
+    def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame, usage: pl.DataFrame) -> None:
         """`planned` has the planned amounts, on the days that the lines have now."""
         self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
         self.invoices, recurring = Invoices(setting, lines), lines.filter("is_recurring")
@@ -41,7 +40,7 @@ class Coverage:
         self._refuse_if_succeeded(recurring)
         self.open, self.closed = self._open_and_closed(own, lines)
         """What recurs in the plan of the lines that have actuals: still to pay, and replaced by those actuals."""
-        self.charges_covered, usage = entries(charges.filter(IS_COVERED)), self._usage_of_invoiced(lines)
+        self.charges_covered, usage = entries(charges.filter(IS_COVERED)), self._usage_of_invoiced(lines, usage)
         self.later_usage = usage.filter("is_later", pl.col("gpu_hours") > 0)
         self.values = self._values(paid.join(sums, on=LINE, how="left"), charges, usage)
         """What the formulas of the line at each `position` know of its actuals."""
@@ -72,7 +71,7 @@ class Coverage:
             paid = paid.join(sums, on=LINE, how="left")
         shares = pl.col("open").fill_null(0) / pl.col("plan"), pl.col("of_usage"), pl.col("covered")
         found = (_EXPENSE, *(share.fill_nan(0).round(14) for share in shares))
-        values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, FROM_ACTUALS, strict=True)))
+        values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, COVERED, strict=True)))
         return values.select(each for each in values if each.count())
 
     @property
@@ -81,12 +80,12 @@ class Coverage:
         covers = self._covers.drop_nulls("pool")
         return [day for day in (*covers["since"], *covers["to"]) if day > self._calendar.month_starts[0]]
 
-    def _usage_of_invoiced(self, lines: pl.DataFrame) -> pl.DataFrame:
+    def _usage_of_invoiced(self, lines: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
         """The days of usage of the lines that have invoices, and whether each `is_later` than those pay for."""
         paid_to = self._covers.group_by(LINE).agg(pl.max("to"))
         owners = self.invoices.rows.select(LINE).unique().join(paid_to, on=LINE, how="left")
         owners = owners.join(lines.select(*LINE, scenario="name"), on=LINE)
-        days = usage_spans(self._setting).join(owners, on="scenario", maintain_order="left")
+        days = usage.join(owners, on="scenario", maintain_order="left")
         return days.with_columns(is_later=START >= pl.col("to").fill_null(0))
 
     def refuse_unclear(self, pieces: pl.DataFrame, owner: list[str]) -> None:

@@ -1,5 +1,6 @@
 """The ledger, and the sums that every output asks of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
@@ -32,7 +33,7 @@ EXTRA = "extra"
 _LABEL = pl.col("kind").replace(LABELS).alias(EXTRA)
 
 
-def amount(bases: tuple[str, ...], measure: str) -> pl.Expr:
+def amount(bases: Sequence[str], measure: str) -> pl.Expr:
     return whole_sum(pl.col(measure).filter(pl.col("basis").is_in(bases)))
 
 

@@ -39,7 +39,7 @@ TRAITS: dict[str, Node] = {
     "is_unreported": progress.IS_UNREPORTED,
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "share_spent": progress.SHARE_SPENT,
-    "is_paid": given(progress.SPENT_COST),
+    "is_paid": given(progress.MONEY_PAID),
     "share_paid": progress.SHARE_PAID,
     **FOR_POOL,
     "is_recurring": progress.IS_RECURRING & given(scheduled.PERCENT_ELAPSED),

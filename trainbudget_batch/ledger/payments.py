@@ -8,9 +8,11 @@ from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.coverage import IS_COVERED, LINE, OF_HOURS, Coverage, is_of, is_pools_charge, recurs
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries
 from trainbudget_batch.ledger.invoices import WHOLE_SHARE
+from trainbudget_batch.ledger.ledger import amount
 from trainbudget_batch.ledger.post import Poster
 from trainbudget_batch.model.money.charges import FOR_POOL, PAID, WORK
 from trainbudget_batch.model.money.pools import DEPRECIATION
+from trainbudget_batch.model.time.scheduled import SPENT
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
@@ -24,14 +26,19 @@ _AS_POOLS = {
 
 
 class Payments:
-    def __init__(self, setting: Setting, coverage: Coverage) -> None:
+    def __init__(self, setting: Setting, coverage: Coverage, lines: pl.DataFrame, outlook: pl.DataFrame) -> None:
+        """`outlook` has the actual and the remaining entries as they were estimated."""
         self._setting, self._today, self._coverage = setting, setting.as_of or 0.0, coverage
-        self._invoices = coverage.invoices
-        self.room = coverage.open.clear()
+        self._invoices, self._lines, self._outlook = coverage.invoices, lines, outlook
+        paid = pl.concat([outlook.filter(kind=PAID.kind, basis=ACTUAL), self._invoices.entries])
+        paid_to = max([self._today, *paid.filter(is_of(lines.filter("in_priced_pool")))["end"].drop_nulls()])
+        unused = outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to)
+        self.room = coverage.cut(unused, _OF_POOL).filter(~IS_COVERED)
         """The idle hours and overflow that what a pool's lines were paid above their charges may pay for."""
 
-    def posted(self, outlook: pl.DataFrame, lines: pl.DataFrame, poster: Poster) -> pl.DataFrame:
-        """The actual and the remaining entries, from those that were estimated."""
+    def posted(self, poster: Poster) -> pl.DataFrame:
+        """The actual and the remaining entries."""
+        outlook, lines = self._outlook, self._lines
         is_invoiced, is_charge = is_of(self._invoices.rows), is_pools_charge(lines)
         # A line keeps the charge for its hours in a priced pool, but for the part that a typed spent_cost replaces.
         is_replaced = is_of(lines.filter("is_paid")) & ~(is_charge & (is_invoiced | (pl.col("basis") == REMAINING)))
@@ -43,17 +50,18 @@ class Payments:
         rest = entries(rest, start=pl.when(pl.col("to").is_between(START, END, "none")).then("to").otherwise(START))
         awaited = pl.concat([entries(self._coverage.open, cash="expense"), poster.owed(self._coverage.later_usage)])
         paid = pl.concat([rest, self._awaited(awaited), self._invoices.entries])
-        credits = self._credits(paid, outlook, lines)
+        credits = self._credits(paid)
         # A pool's invoice stands beside its lines' invoices, and in the place of all else that they pay towards it.
-        of_invoice = pl.col("of_invoice")
-        others = [
-            outlook.filter(~is_replaced),
-            _of_pool(estimated.filter(is_charge)),
-            _money(credits.filter(of_invoice)),
-        ]
-        rows = self._with_accruals(pl.concat(others), lines) if self._setting.file.actuals else pl.concat(others)
+        of_invoice, replaced = pl.col("of_invoice"), _of_pool(estimated.filter(is_charge))
+        rows = pl.concat([outlook.filter(~is_replaced), replaced, _money(credits.filter(of_invoice))])
+        rows = self._with_accruals(rows) if self._setting.file.actuals else rows
         posted = pl.concat([rows, _money(credits.filter(~of_invoice)), _hours(estimated), paid])
         return pl.concat([posted, self._bought_ahead(posted)])
+
+    def spent_in_pools(self, posted: pl.DataFrame) -> pl.DataFrame:
+        """A pool's invoices spend its lines' charges, so only the ledger knows what those lines have spent."""
+        lines = self._lines.filter("in_priced_pool", bool(self._setting.file.actuals))
+        return posted.filter(is_of(lines)).group_by("position").agg(amount((ACTUAL,), "expense").alias(SPENT.name))
 
     def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Money that is not paid yet. It is an accrual if its days have passed, but depreciation has no invoice."""
@@ -63,13 +71,13 @@ class Payments:
             rows, basis=pl.when(is_past, is_spent).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING)), source=source
         )
 
-    def _credits(self, paid: pl.DataFrame, outlook: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    def _credits(self, paid: pl.DataFrame) -> pl.DataFrame:
         """A commitment costs the same whatever its lines were paid, so those payments count towards it.
 
         They pay for the line's own hours first, and then for the pool's idle hours and overflow so far.
         """
-        shares = lines.filter("in_priced_pool").select(*LINE, "pool", *FOR_POOL)
-        to_come = outlook.filter(OF_HOURS, is_of(lines.filter("is_paid")), basis=REMAINING)
+        shares = self._lines.filter("in_priced_pool").select(*LINE, "pool", *FOR_POOL)
+        to_come = self._outlook.filter(OF_HOURS, is_of(self._lines.filter("is_paid")), basis=REMAINING)
         paid, closed, covered, to_come = (
             each.drop("pool").join(shares, on=LINE, maintain_order="left")
             for each in (paid.filter(basis=ACTUAL), self._coverage.closed, self._coverage.charges_covered, to_come)
@@ -79,11 +87,6 @@ class Payments:
         rows = pl.concat([paid, _negated(closed)]).with_columns(**labels, of_invoice=is_of(self._invoices.rows))
         if rows.is_empty():
             return rows
-        paid_to = max([self._today, *paid["end"].drop_nulls()])
-        unused = self._coverage.cut(
-            outlook.filter(_KIND.is_in([ledger.IDLE, ledger.OVERFLOW]), START < paid_to), _OF_POOL
-        )
-        self.room = unused.filter(~IS_COVERED)
         rows = pl.concat([rows, in_full])
         past, of_invoice = _credited(rows, "share_for_past"), pl.col("of_invoice")
         above = rows.join(self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), on=_OF_POOL, maintain_order="left")
@@ -97,7 +100,7 @@ class Payments:
         of_pool = pl.concat([past.filter(~of_invoice), for_room, ahead, _negated(later)]).with_columns(**_AS_POOLS)
         return pl.concat([past.filter(of_invoice), in_full, later, of_pool], how="vertical_relaxed")
 
-    def _with_accruals(self, rows: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    def _with_accruals(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
         invoiced, terms = self._invoices.rows.drop_nulls("pool"), self._setting.terms
         has_own_bill = _POOL.is_in([*terms, *invoiced["pool"].unique()]).fill_null(False)
@@ -109,19 +112,22 @@ class Payments:
         is_later_overflow = (_KIND == ledger.OVERFLOW) & (pl.col("cash") > 0) & (START >= self._today)
         of_pools = entries(of_pools).with_columns(of_pools["is_covered"]).with_columns(IS_COVERED & ~is_later_overflow)
         self._coverage.refuse_unclear(of_pools, _OF_POOL)
-        is_recurring = (is_of_pool & _POOL.is_in(list(terms))) | recurs(lines)
+        is_recurring = (is_of_pool & _POOL.is_in(list(terms))) | recurs(self._lines)
         rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(is_recurring & ~IS_COVERED).fill_null(False))
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
         is_billed = IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
         not_invoiced = ahead.filter(~is_billed).join(invoiced.group_by(_OF_POOL).agg(pl.sum("prepays")), on=_OF_POOL)
         unpaid = pl.when(pl.col("prepays") < WHOLE_SHARE).then(1 - pl.col("prepays")).otherwise(0)
         not_invoiced = not_invoiced.with_columns(pl.col(MONEY) * unpaid)
-        awaited = rows.filter("is_awaited")
+        # An owned pool's hours are spent as they pass, so only the pool itself awaits an invoice for them.
+        owned = [name for name, own in terms.items() if own[DEPRECIATION.name]]
+        is_used_up = is_of_pool & _POOL.is_in(owned) & ((START + END) / 2 < self._today)
+        awaited = rows.filter("is_awaited", ~is_used_up), _of_pool(rows.filter("is_awaited", is_used_up)), not_invoiced
         # What an invoice has replaced is no longer an estimate.
-        replaced = _money(rows.filter(IS_COVERED), source=pl.lit("plan"))
+        replaced = _money(rows.filter(IS_COVERED | is_used_up), source=pl.lit("plan"))
         is_changed = pl.col("is_awaited") | IS_COVERED
         kept = [rows.filter(~is_changed), _hours(rows.filter(is_changed))]
-        kept += [replaced, _of_pool(_negated(replaced)), *map(self._awaited, (awaited, not_invoiced))]
+        kept += [replaced, _of_pool(_negated(replaced)), *map(self._awaited, awaited)]
         return pl.concat(entries(each) for each in kept)
 
     def _bought_ahead(self, posted: pl.DataFrame) -> pl.DataFrame:

@@ -137,7 +137,7 @@ class Plan:
         return Placing(self.setting, rows, self.invalid, self._binding)
 
     def _posted(self) -> tuple[Ledger, list[Finding]]:
-        program, grouping = self.checked.program, self.file.grouping
+        program, grouping, usage = self.checked.program, self.file.grouping, usage_spans(self.setting)
         has_progress = program.applies(GPU_HOURS_AT_COMPLETION)
         keys = {"option": self._option} | {f"by.{key.name}": key.column for key in grouping.group_by}
         bases = [PLANNED, *[ACTUAL, REMAINING] * has_progress]
@@ -146,22 +146,23 @@ class Plan:
         poster, coverage = Poster(lines, charges_of(program), self.calendar), None
         posted = [self._settled(poster.planned(self._spans(lines, planned)), lines, today=None)]
         if self.file.actuals or lines["is_paid"].any():
-            spans = poster.as_used(self._spans(lines, current), usage_spans(self.setting), self.setting.as_of)
-            coverage = Coverage(self.setting, lines, poster.planned(spans, is_current=True))
+            spans = poster.as_used(self._spans(lines, current), usage, self.setting.as_of)
+            coverage = Coverage(self.setting, lines, poster.planned(spans, is_current=True), usage)
         # What is left to pay is a formula of the plan for the months that the invoices leave open.
         if coverage and coverage.values.width > 1:
             self.checked = self.checked.with_values(coverage.values)
             lines = self._named(read_lines(self.checked, keys, bases))
         if has_progress:
-            poster, usage = Poster(lines, charges_of(self.checked.program), self.calendar), usage_spans(self.setting)
+            poster = Poster(lines, charges_of(self.checked.program), self.calendar)
             outlook = poster.outlook(self._spans(lines, current), usage, self.setting.as_of)
             both = pl.concat([outlook, unplanned_entries(usage, lines)])
             posted.append(
                 self._settled(both, lines, self.setting.as_of or 0.0, coverage.edges_of_pools if coverage else ())
             )
         if coverage:
-            payments = Payments(self.setting, coverage)
-            posted[-1], self.room = payments.posted(posted[-1], lines, poster), payments.room
+            payments = Payments(self.setting, coverage, lines, posted[-1])
+            posted[-1], self.room = payments.posted(poster), payments.room
+            self.checked = self.checked.with_values(payments.spent_in_pools(posted[-1]))
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))

@@ -11,6 +11,7 @@ from trainbudget_batch import progress
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.ledger.commitments import terms_of
 from trainbudget_batch.ledger.entries import END, PLANNED, START
+from trainbudget_batch.ledger.ledger import amount
 from trainbudget_batch.ledger.plan import Plan
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.money import pools
@@ -182,7 +183,7 @@ class SizeSearch:
         """A row of _CURVE for each size. `plan` has the chosen size, whose point is taken from it."""
         chosen = plan.setting.sizes[self.option, self.pool.name]
         self.tried[chosen] = self._overflow_in(plan)
-        total = plan.totals.get(self.option, {}).get("total_cost" if PLANNED in self._bases else "cost_at_completion")
+        total = plan.ledger.entries.filter(option=self.option).select(amount(self._bases, "expense")).item()
         for size, hours in sorted(self.tried.items()):
             committed, cost = self.cost(size, 0), self.cost(size)
             idle = max(committed - self._terms[pools.PRICE.name] * (self._demand.hours - hours), 0)

@@ -161,28 +161,28 @@ class Placing:
 
 
 def _days_now() -> pl.Expr:
-    """Of a single run that has begun within the plan, where they are not its planned days."""
-    is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
+    """Of one run of a row that has begun within the plan, where they are not its planned days."""
     has_begun = pl.col("status").is_in(["running", "done"]) & (pl.col("started_day").fill_null(0) >= 0)
     # Usage may date a whole month's hours on one day.
     of_hours = pl.coalesce("extrapolated_gpu_hours", "spent_gpu_hours") / (24 * pl.col("gpus_held"))
-    days = pl.max_horizontal("days_now", of_hours)
-    return pl.when(is_one_run, has_begun, (days - pl.col("days")).abs() > 1).then(days)
+    planned = pl.max_horizontal("longest", pl.col("days") / pl.col("places"))
+    days = pl.max_horizontal("longest_now", pl.max_horizontal("days_now", of_hours) / pl.col("places"))
+    return pl.when(~pl.col("is_unscheduled"), has_begun, (days - planned).abs() > 1).then(days)
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:
-    rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0), days=pl.max("end") - pl.min("start"))
-    runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"))
-    return rows.join(runs, on="name", how="left").select(
-        "name", "held", "days", start=pl.coalesce("start_day", "start")
-    )
+    """With the `days` of all of a row's runs, and those of the `longest` that is not over."""
+    days, longest = (pl.col("end") - pl.col("start")).sum(), (pl.col("end_day") - pl.col("start_day")).max()
+    rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0), days=days)
+    runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"), longest=longest)
+    return rows.join(runs, on="name", how="left").with_columns(start=pl.coalesce("start_day", "start"))
 
 
 def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
     """Each row's `start` and `days`, as planned and now, the GPUs that a run has `held`, and if it is `on_time`."""
     rows, late = _starts(planned), [*current.late, *(run.name for run in current.left_out)]
     for figures in (
-        _starts(current).select("name", start_now="start", days_now="days"),
+        _starts(current).select("name", start_now="start", days_now="days", longest_now="longest"),
         current.runs.select("name", on_time=True).unique(),
         current.share_elapsed(),
     ):

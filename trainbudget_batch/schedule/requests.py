@@ -58,7 +58,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "is_spent_by_the_day": progress.IS_SPENT_BY_THE_DAY,
     "is_held_to_its_end": progress.IS_HELD_TO_ITS_END,
     "has_own_months": HAS_OWN_MONTHS,
-    "is_paid": given(progress.SPENT_COST),
+    "is_paid": given(progress.MONEY_PAID),
     "is_unreported": progress.IS_UNREPORTED,
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }

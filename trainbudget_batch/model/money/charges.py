@@ -16,10 +16,10 @@ from trainbudget_batch.model.time.scheduled import CHARGE_COVERED, INVOICED, USA
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import (
     COST_AT_COMPLETION,
+    MONEY_PAID,
     PAID_FOR_CHARGE,
     PAID_FOR_POOL,
     PAID_HOURS_AT_COMPLETION,
-    SPENT_COST,
 )
 from trainbudget_batch.model.work.workload import FIXED_COST, MONTHLY_COST
 
@@ -102,11 +102,11 @@ CONTINGENCY = Charge(
 
 def _payment(kind: str, spent: Node, left: Node) -> Charge:
     amounts = {"planned": _NOTHING, "actual": spent, "remaining": left}
-    return Charge(kind, {basis: {"expense": when(given(SPENT_COST), each, 0)} for basis, each in amounts.items()})
+    return Charge(kind, {basis: {"expense": when(given(MONEY_PAID), each, 0)} for basis, each in amounts.items()})
 
 
 PAID, OWED = PAYMENTS = (
-    _payment("paid", SPENT_COST, progress.LEFT_TO_PAY - progress.OWED_FOR_USAGE),
+    _payment("paid", MONEY_PAID, progress.LEFT_TO_PAY - progress.OWED_FOR_USAGE),
     _payment("owed", _NOTHING, progress.OWED_FOR_USAGE),
 )
 """They take the place of the other charges' money in a row that has actuals."""
@@ -120,7 +120,7 @@ _CHARGES: dict[Charge, Node] = {
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
     Charge("fixed", _money(FIXED_COST)): FIXED_COST,
-    PAID: SPENT_COST,
+    PAID: MONEY_PAID,
     OWED: USAGE_NOT_INVOICED,
 }
 """Each with the figure without which a file has no such charge."""
@@ -130,7 +130,7 @@ _ABOVE = when(PAID_FOR_POOL > PAID_FOR_CHARGE * (1 + 1e-12), PAID_FOR_POOL - PAI
 _IS_PAID_UP = (PAID_FOR_POOL >= progress.CHARGE_DUE * (1 - 1e-9)) & given(CHARGE_COVERED) & given(INVOICED)
 _IN_FULL = when(_IS_PAID_UP, PAID_FOR_CHARGE, _ZERO_IF_POOLED)
 _AHEAD = larger(0, PAID_FOR_CHARGE - _IN_FULL - progress.COMPUTE_COST_SPENT)
-_EXCESS = SPENT_COST - progress.OF_TIME_INVOICED - _IN_FULL
+_EXCESS = MONEY_PAID - progress.OF_TIME_INVOICED - _IN_FULL
 _PARTS = {"share_for_past": PAID_FOR_CHARGE - _IN_FULL - _AHEAD, "share_ahead": _AHEAD, "share_above_charge": _ABOVE}
 """Each is a share of what the row's payments leave, month by month, after its own months and a charge paid in full."""
 FOR_POOL = {name: when(_EXCESS > 1e-6, part / _EXCESS, _ZERO_IF_POOLED) for name, part in _PARTS.items()}

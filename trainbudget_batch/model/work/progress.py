@@ -119,7 +119,8 @@ _REPORTED_HOURS = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARL
 _SPENT_SO_FAR = when(~_GOES_BY_DAYS_PASSED, _REPORTED_HOURS)
 _DISCARDED = first_of(DISCARDED_GPU_HOURS, 0)
 USEFUL_HOURS_SO_FAR = _SPENT_SO_FAR + first_of(EARLIER_GPU_HOURS, 0) - _DISCARDED
-SPENT_COST.used_as(first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own)))
+MONEY_PAID = first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own))
+SPENT_COST.used_as(first_of(scheduled.SPENT, MONEY_PAID))
 REPORTED_STATUS = first_of(when(~IS_OVER & _HAS_REPORT, "running"), STATUS.typed)
 HAS_BEGUN.define(given(STARTED) | (given(REPORTED_STATUS) & ~REPORTED_STATUS.equals("planned")))
 STATUS.used_as(first_of(REPORTED_STATUS, when(_IS_TRACKED, "planned")))
@@ -253,12 +254,12 @@ OF_TIME = _HELD * STRETCH_OF_HOURS + _MONTHLY
 NOT_INVOICED = OF_TIME * scheduled.SHARE_NOT_INVOICED
 COST_OF_WORK = when(given(NOT_INVOICED), TOTAL_COST - _STORAGE - _RECURRING - _HELD, _TOTAL) - _CHARGE
 OF_TIME_INVOICED = first_of(OF_TIME - NOT_INVOICED, 0)
-PAID_FOR_WORK = SPENT_COST - clamp(OF_TIME_INVOICED, 0, larger(0, SPENT_COST))
+PAID_FOR_WORK = MONEY_PAID - clamp(OF_TIME_INVOICED, 0, larger(0, MONEY_PAID))
 # What was paid above the plan for its months goes to the line's one-off costs, such as a set-up fee.
 _OWN_BILLS = COST_OF_WORK + OF_TIME_INVOICED
 _ONE_OFF_LEFT = when(
     costs.IN_PRICED_POOL | (IS_RECURRING & given(NOT_INVOICED)),
-    clamp(_OWN_BILLS - SPENT_COST, smaller(0, COST_OF_WORK), larger(0, COST_OF_WORK)),
+    clamp(_OWN_BILLS - MONEY_PAID, smaller(0, COST_OF_WORK), larger(0, COST_OF_WORK)),
 )
 # Invoices lag usage. The hours since the last one are owed, unless the whole row is paid for already.
 _LATER_HOURS = when(~IS_RECURRING & _IS_BILLED, COMPUTE_COST_SPENT * scheduled.USAGE_NOT_INVOICED)
@@ -275,11 +276,11 @@ LEFT_TO_PAY = Topic.PROGRESS.step(
     "left_to_pay",
     "The row still owes this, besides the months that lack an invoice. A done or cancelled row owes only for "
     "the usage since its last invoice.",
-    when(given(SPENT_COST), when(IS_OVER, OWED_FOR_USAGE, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
+    when(given(MONEY_PAID), when(IS_OVER, OWED_FOR_USAGE, first_of(_ONE_OFF_LEFT, _WHOLE - PAID_FOR_WORK))),
     display=Display.MONEY,
 )
 PAID_FOR_POOL = when(
-    costs.IN_PRICED_POOL & given(SPENT_COST), larger(0, SPENT_COST - larger(0, larger(_OWN_BILLS, OF_TIME_INVOICED)))
+    costs.IN_PRICED_POOL & given(MONEY_PAID), larger(0, MONEY_PAID - larger(0, larger(_OWN_BILLS, OF_TIME_INVOICED)))
 )
 """What a row in a priced pool was paid above its own bills."""
 CHARGE_DUE = COMPUTE_COST_AT_COMPLETION * first_of(scheduled.CHARGE_COVERED, 1)
@@ -287,9 +288,9 @@ PAID_FOR_CHARGE = smaller(PAID_FOR_POOL, CHARGE_DUE)
 _CHARGE_REPLACED = when(missing(scheduled.INVOICED), COMPUTE_COST_SPENT, 0)
 """A typed spent_cost is all of a row's money so far, while its invoices may be for its other costs alone."""
 _CHARGE_LEFT = when(costs.IN_PRICED_POOL, COMPUTE_COST_AT_COMPLETION - larger(PAID_FOR_CHARGE, _CHARGE_REPLACED), 0)
-COST_BY_PAYMENTS = SPENT_COST + LEFT_TO_PAY + first_of(NOT_INVOICED, 0) + _CHARGE_LEFT
+COST_BY_PAYMENTS = MONEY_PAID + LEFT_TO_PAY + first_of(NOT_INVOICED, 0) + _CHARGE_LEFT
 """Money that was paid beats hours × price."""
-SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(SPENT_COST / COST_BY_PAYMENTS, 0, 1))
+SHARE_PAID = when(absolute(COST_BY_PAYMENTS) > 0, clamp(MONEY_PAID / COST_BY_PAYMENTS, 0, 1))
 
 
 _COST_BY_HOURS = (
@@ -301,7 +302,7 @@ COST_AT_COMPLETION = Topic.PROGRESS.result(
     "cost_at_completion",
     "The row will have cost this when it ends: its hours at completion, their electricity and its other costs, of "
     "which a cancelled row has only its share done. With spent_cost or invoices, it is those and what is left to pay.",
-    when(given(SPENT_COST), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
+    when(given(MONEY_PAID), COST_BY_PAYMENTS, when(_IS_TRACKED, _COST_BY_HOURS)),
     summed="all",
     is_headline=True,
 )

@@ -7,11 +7,12 @@ import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.ledger.commitments import terms_of
-from trainbudget_batch.ledger.entries import INVOICE, PLANNED, REMAINING
+from trainbudget_batch.ledger.coverage import is_of
+from trainbudget_batch.ledger.entries import ACTUAL, INVOICE, PLANNED, REMAINING
 from trainbudget_batch.ledger.invoices import SAME_AMOUNT, UNCLEAR_SHARE
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import ACTUALS
-from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
+from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED, SPENT
 from trainbudget_batch.output.workbook.sums import LiveSums
 from trainbudget_batch.output.workbook.tables import Term
 
@@ -30,10 +31,11 @@ _MAY_BE_PURCHASE = "{0}>{1}/10"
 def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
     """For the columns of Scenarios that sum a line's entries, by position."""
     plan = sums.scenarios.results.plan
-    if plan is None or not plan.ledger.lines["is_paid"].any():
+    if plan is None or not (plan.file.actuals or plan.ledger.lines["is_paid"].any()):
         return {}
     entries = plan.ledger.entries.join(sums.scenarios.frame.select("position"), on="position")
     invoiced = sums.expenses(entries.filter(source=INVOICE), "position")
+    spent = sums.expenses(entries.filter(is_of(plan.ledger.lines.filter("in_priced_pool")), basis=ACTUAL), "position")
     if not all(invoiced.values()):
         # The as-of day falls within a month whose charges are summed in one row.
         sums.scenarios.tables.sheet(ACTUALS.name).is_followed = False
@@ -42,6 +44,7 @@ def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
     still_planned = sums.expenses(entries.filter(is_open, basis=REMAINING), "position")
     return {
         INVOICED.name: {position: formula for (position,), formula in invoiced.items() if formula},
+        SPENT.name: {position: formula for (position,), formula in spent.items() if formula},
         SHARE_NOT_INVOICED.name: {
             position: f"IFERROR(({formula})/{sums.price('of_time', position).formula},0)"
             for (position,), formula in still_planned.items()

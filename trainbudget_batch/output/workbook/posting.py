@@ -17,7 +17,7 @@ from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.charges import FOR_POOL, PAID, charges_of
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
-from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
+from trainbudget_batch.model.work.progress import MONEY_PAID, SPENT_GPU_HOURS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
@@ -116,7 +116,7 @@ class Posting:
                 sign = when(missing(amount), 2, when(amount > _ZERO, 1, when(amount < -_ZERO, -1, 0)))
                 then = self._held.keep(name, sign)
                 yield ~sign.equals(then) & ~(sign.equals(0) & (then < 2))
-        if self._program.applies(SPENT_COST):
+        if self._program.applies(MONEY_PAID):
             shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES | {"of_time": progress.OF_TIME}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
             self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
