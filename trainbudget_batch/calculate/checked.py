@@ -73,7 +73,7 @@ class Checked:
 
     def with_values(self, values: pl.DataFrame) -> "Checked":
         """With more columns for its formulas to read. `values` has them for the scenarios at each `position`."""
-        if values.width < 2 or values.is_empty():
+        if values.width < 2:
             return self
         every = positions_from(0, self.grid.size).to_frame()
         added = every.join(values, on="position", how="left", maintain_order="left").drop("position")

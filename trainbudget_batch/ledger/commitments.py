@@ -72,7 +72,7 @@ def pool_entries(
 
 
 def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
-    """A prepayment or a purchase: its cash, and the expense that it becomes."""
+    """A prepayment: its cash, and the expense that it becomes."""
     payments, ahead = _payments(pool, terms, calendar), pl.col("expense") - pl.col("cash")
     money = {"expense": ahead.clip(lower_bound=0), "cash": (-ahead).clip(lower_bound=0)}
     return entries(

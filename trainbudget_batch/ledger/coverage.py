@@ -136,7 +136,7 @@ class Coverage:
         """In pieces, each of which lies on one side of today, and `is_covered` by its owner's invoices or is not."""
         covers = self._covers.drop_nulls(owner).select(*owner, "since", "to")
         edges = np.unique([-np.inf, self._today, *covers["since"].unique(), *covers["to"].unique()])
-        pieces = spread(entries(rows), edges, self._calendar).with_row_index("piece")
+        pieces = spread(rows, edges, self._calendar).with_row_index("piece")
         covered = pieces.join(covers, on=owner).filter(((START + END) / 2).is_between("since", "to", "left"))
         return pieces.with_columns(is_covered=pl.col("piece").is_in(covered["piece"].implode()))
 

@@ -27,12 +27,10 @@ _MAY_HOLD_PREPAYMENT = (
 class Invoices:
     def __init__(self, setting: Setting, lines: pl.DataFrame) -> None:
         self._setting, self.findings = setting, list[Finding]()
-        self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True)
-        self.rows = self.rows.with_columns(prepays=0.0, is_charge=False)
-        """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day.
-        It `prepays` a share of its pool's prepayment."""
-        self.paid_ahead = ledger.SCHEMA.to_frame()
-        """The prepayments and purchases of the pools that have invoices."""
+        self.rows = ledger.SCHEMA.to_frame().with_columns(since=START, to=END, paid_on=END, covers=True, is_charge=True)
+        """Each pays for the days from `since` and up `to`, if it `covers` any, and its cash is `paid_on` one day."""
+        self.prepayments = ledger.SCHEMA.to_frame().with_columns(unpaid=_EXPENSE)
+        """As planned, of the pools that have invoices, with the share that is `unpaid`."""
         if (actuals := setting.file.actuals) and lines.height:
             dated = self._dated(actuals.rows)
             self.rows = pl.concat(self._owned(dated, actuals, own) for own in lines.partition_by("option"))
@@ -72,7 +70,6 @@ class Invoices:
             quantity=1 / pl.len().over("table_row"),
             covers=~(IS_CASH_ALONE | is_small).fill_null(False),
             is_charge=IS_CHARGE,
-            prepays=0.0,
         )
         refuse(rows.filter(START.abs() > 3_660), "This date is over ten years from the plan's start. Correct it.")
         is_later = START > min(self._setting.last_day_of_invoices, self._setting.as_of or 0)
@@ -114,8 +111,7 @@ class Invoices:
         if pool.name not in self._setting.terms:
             return pl.concat([others, own])
         terms = terms_of(pool, self._setting.terms[pool.name])
-        ahead, at_once = paid_ahead(pool, terms, calendar), terms[pools.PAID_AT_ONCE.name]
-        self.paid_ahead = pl.concat([self.paid_ahead, ahead.with_columns(option=option)])
+        at_once = terms[pools.PAID_AT_ONCE.name]
         by_month = not terms[pools.RENT.name] or bool(terms[pools.IS_RENTED_BY_MONTH.name])
         own = own.with_columns(months_from=pl.lit(pool.first_day, pl.Float64), by_month=by_month)
         if terms[pools.DEPRECIATION.name]:
@@ -125,11 +121,14 @@ class Invoices:
         elif at_once:
             rent = rent_between(pool, terms, calendar, *own.select("since", "to").to_numpy().T)
             own = _with_share_prepaid(own.with_columns(rent=rent), pool, at_once)
+            ahead = paid_ahead(pool, terms, calendar)
             parts = ahead.filter(_EXPENSE > 0).select(*_DAYS, part=_EXPENSE / _EXPENSE.sum())
             prepaid = own.filter(_SHARE > 0).drop(_DAYS).join(parts, how="cross")
             prepaid = prepaid.with_columns(pl.col(ledger.MONEY) * _SHARE * pl.col("part"), covers=False)
             rest = own.filter(_SHARE < 1).with_columns(pl.col(ledger.MONEY) * (1 - _SHARE))
-            own = pl.concat([rest, prepaid.with_columns(prepays=_EXPENSE / at_once)], how="diagonal")
+            own, paid = pl.concat([rest, prepaid], how="diagonal"), prepaid["expense"].sum() / at_once
+            ahead = ahead.with_columns(option=option, unpaid=(1.0 - paid) * (paid < WHOLE_SHARE))
+            self.prepayments = pl.concat([self.prepayments, ahead])
         return pl.concat([others, own.select(rows.columns)])
 
 

@@ -7,16 +7,13 @@ import polars as pl
 from trainbudget_batch.ledger import entries as ledger
 from trainbudget_batch.ledger.coverage import IS_COVERED, LINE, OF_HOURS, Coverage, is_of, is_pools_charge, recurs
 from trainbudget_batch.ledger.entries import ACTUAL, END, HOURS, MONEY, REMAINING, START, entries
-from trainbudget_batch.ledger.invoices import WHOLE_SHARE
-from trainbudget_batch.ledger.ledger import amount
 from trainbudget_batch.ledger.post import Poster
 from trainbudget_batch.model.money.charges import FOR_POOL, PAID, WORK
-from trainbudget_batch.model.money.pools import DEPRECIATION
-from trainbudget_batch.model.time.scheduled import SPENT
+from trainbudget_batch.model.money.pools import DEPRECIATION, PAID_AT_ONCE
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _KIND, _POSITION, _POOL = map(pl.col, ("expense", "kind", "position", "pool"))
-_OF_POOL = ["option", "pool"]
+_OF_POOL, _MIDDLE = ["option", "pool"], (START + END) / 2
 _AS_POOLS = {
     "priced_by": pl.format("{}@{}", "priced_by", _POSITION).fill_null(pl.col("priced_by")),
     "kind": pl.lit(ledger.INVOICED),
@@ -58,18 +55,10 @@ class Payments:
         posted = pl.concat([rows, _money(credits.filter(~of_invoice)), _hours(estimated), paid])
         return pl.concat([posted, self._bought_ahead(posted)])
 
-    def spent_in_pools(self, posted: pl.DataFrame) -> pl.DataFrame:
-        """A pool's invoices spend its lines' charges, so only the ledger knows what those lines have spent."""
-        lines = self._lines.filter("in_priced_pool", bool(self._setting.file.actuals))
-        return posted.filter(is_of(lines)).group_by("position").agg(amount((ACTUAL,), "expense").alias(SPENT.name))
-
     def _awaited(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Money that is not paid yet. It is an accrual if its days have passed, but depreciation has no invoice."""
-        is_past, is_spent = (START + END) / 2 < self._today, pl.col("priced_by").eq_missing(DEPRECIATION.name)
-        source = pl.when(is_past, ~is_spent).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
-        return _money(
-            rows, basis=pl.when(is_past, is_spent).then(pl.lit(ACTUAL)).otherwise(pl.lit(REMAINING)), source=source
-        )
+        """Money that is not paid yet. It is an accrual if its days have passed."""
+        source = pl.when(_MIDDLE < self._today).then(pl.lit(ledger.ACCRUAL)).otherwise("source")
+        return _money(rows, basis=pl.lit(REMAINING), source=source)
 
     def _credits(self, paid: pl.DataFrame) -> pl.DataFrame:
         """A commitment costs the same whatever its lines were paid, so those payments count towards it.
@@ -88,47 +77,44 @@ class Payments:
         if rows.is_empty():
             return rows
         rows = pl.concat([rows, in_full])
-        past, of_invoice = _credited(rows, "share_for_past"), pl.col("of_invoice")
+        past, of_invoice = _credited(rows, "paid_for_past"), pl.col("of_invoice")
         above = rows.join(self.room.group_by(_OF_POOL).agg(room=_EXPENSE.sum()), on=_OF_POOL, maintain_order="left")
-        total = (_EXPENSE * pl.col("share_above_charge")).sum().over(_OF_POOL)
+        total = (_EXPENSE * pl.col("per_excess") * pl.col("above_charge")).sum().over(_OF_POOL)
         above = above.with_columns(absorbed=(pl.col("room") / total).clip(0, 1).fill_nan(0))
-        for_room = _credited(above, "share_above_charge", "absorbed").select(rows.columns)
+        for_room = _credited(above, "above_charge", "absorbed").select(rows.columns)
         # What is paid ahead of the line's hours lowers its charges to come, but pays for the pool's rent so far.
         later = _taken_off(to_come, "paid_ahead").with_columns(of_invoice=False)
-        ahead = _credited(rows, "share_ahead")
-        ahead = ahead.with_columns(basis=pl.lit(REMAINING if self._setting.as_of is None else ACTUAL))
+        basis = pl.lit(REMAINING if self._setting.as_of is None else ACTUAL)
+        ahead = _credited(rows, "paid_ahead").with_columns(basis=basis)
         of_pool = pl.concat([past.filter(~of_invoice), for_room, ahead, _negated(later)]).with_columns(**_AS_POOLS)
         return pl.concat([past.filter(of_invoice), in_full, later, of_pool], how="vertical_relaxed")
 
     def _with_accruals(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A pool's invoices replace all of its money for the time that they cover, but not what was paid ahead."""
+        """A pool's invoices replace all of its money for the time that they cover, but no purchase or prepayment."""
         invoiced, terms = self._invoices.rows.drop_nulls("pool"), self._setting.terms
+        is_owned = _POOL.is_in([name for name, own in terms.items() if own[DEPRECIATION.name]])
+        is_purchase = is_owned & pl.col("priced_by").fill_null("").is_in([DEPRECIATION.name, PAID_AT_ONCE.name])
         has_own_bill = _POOL.is_in([*terms, *invoiced["pool"].unique()]).fill_null(False)
-        is_of_pool = has_own_bill & (OF_HOURS | _POSITION.is_null())
-        ahead = self._coverage.cut(entries(self._invoices.paid_ahead, basis=pl.lit(REMAINING)), _OF_POOL)
-        of_pools = pl.concat([self._coverage.cut(rows.filter(is_of_pool), _OF_POOL), _negated(ahead)])
-        of_lines = entries(rows.filter(~is_of_pool)).with_columns(is_covered=False)
+        is_of_pool = has_own_bill & (OF_HOURS | _POSITION.is_null()) & ~is_purchase
         # Rent that is paid in advance does not pay for the overflow to come.
         is_later_overflow = (_KIND == ledger.OVERFLOW) & (pl.col("cash") > 0) & (START >= self._today)
-        of_pools = entries(of_pools).with_columns(of_pools["is_covered"]).with_columns(IS_COVERED & ~is_later_overflow)
-        self._coverage.refuse_unclear(of_pools, _OF_POOL)
-        is_recurring = (is_of_pool & _POOL.is_in(list(terms))) | recurs(self._lines)
-        rows = pl.concat([of_lines, of_pools]).with_columns(is_awaited=(is_recurring & ~IS_COVERED).fill_null(False))
+        of_pools = self._coverage.cut(rows.filter(is_of_pool), _OF_POOL).with_columns(IS_COVERED & ~is_later_overflow)
+        ahead = self._coverage.cut(self._invoices.prepayments, _OF_POOL)
+        self._coverage.refuse_unclear(pl.concat([of_pools, _negated(ahead).drop("unpaid")]), _OF_POOL)
         # A cloud's bill has the share of a prepayment that its own months use, and an invoice for rent does not.
         is_billed = IS_COVERED & _POOL.is_in(invoiced.filter("is_charge")["pool"].implode())
-        not_invoiced = ahead.filter(~is_billed).join(invoiced.group_by(_OF_POOL).agg(pl.sum("prepays")), on=_OF_POOL)
-        unpaid = pl.when(pl.col("prepays") < WHOLE_SHARE).then(1 - pl.col("prepays")).otherwise(0)
-        not_invoiced = not_invoiced.with_columns(pl.col(MONEY) * unpaid)
+        # The plan for the time that is not covered has the whole prepayment in it already.
+        ahead = ahead.with_columns(pl.col(MONEY) * (pl.col("unpaid") * ~is_billed - ~IS_COVERED))
+        is_recurring = (is_of_pool & _POOL.is_in(list(terms))) | recurs(self._lines)
+        rows = pl.concat([rows.filter(~is_of_pool).with_columns(is_covered=False), of_pools], how="diagonal")
+        is_awaited = (is_recurring & ~IS_COVERED).fill_null(False)
         # An owned pool's hours are spent as they pass, so only the pool itself awaits an invoice for them.
-        owned = [name for name, own in terms.items() if own[DEPRECIATION.name]]
-        is_used_up = is_of_pool & _POOL.is_in(owned) & ((START + END) / 2 < self._today)
-        awaited = rows.filter("is_awaited", ~is_used_up), _of_pool(rows.filter("is_awaited", is_used_up)), not_invoiced
+        is_used_up = is_of_pool & is_owned & (_MIDDLE < self._today)
+        awaited = rows.filter(is_awaited, ~is_used_up), _of_pool(rows.filter(is_awaited, is_used_up)), ahead
         # What an invoice has replaced is no longer an estimate.
         replaced = _money(rows.filter(IS_COVERED | is_used_up), source=pl.lit("plan"))
-        is_changed = pl.col("is_awaited") | IS_COVERED
-        kept = [rows.filter(~is_changed), _hours(rows.filter(is_changed))]
-        kept += [replaced, _of_pool(_negated(replaced)), *map(self._awaited, awaited)]
-        return pl.concat(entries(each) for each in kept)
+        kept = entries(rows.filter(~is_awaited, ~IS_COVERED)), _hours(rows.filter(is_awaited | IS_COVERED))
+        return pl.concat([*kept, replaced, _of_pool(_negated(replaced)), *map(self._awaited, awaited)])
 
     def _bought_ahead(self, posted: pl.DataFrame) -> pl.DataFrame:
         """What a bill shows as bought for the time ahead is taken off the cash that its owner has still to pay."""
@@ -137,19 +123,17 @@ class Payments:
         if buyers.is_empty():
             return posted.clear()
         in_pool = pl.when(~(OF_HOURS & _POOL.is_in(list(self._setting.terms))).fill_null(False)).then(_POSITION)
-        own = (
-            posted.with_columns(in_pool.alias("position")).with_columns(owner).join(buyers, ["option", "owner"], "semi")
-        )
+        own = posted.with_columns(position=in_pool).with_columns(owner).join(buyers, ["option", "owner"], "semi")
         cash, is_due = pl.col("cash"), pl.col("basis") == REMAINING
         share = ((cash.sum() - _EXPENSE.sum()) / cash.filter(is_due).sum()).over("option", "owner")
         own = own.with_columns(cash=-cash * share.clip(0, 1).fill_nan(0), expense=0.0, quantity=0.0)
         return _money(own.filter(is_due))
 
 
-def _credited(payments: pl.DataFrame, *shares: str) -> pl.DataFrame:
-    """Takes back the product of these columns' shares of each payment."""
-    money = -_EXPENSE * math.prod(map(pl.col, shares))
-    priced_by = pl.col("priced_by") + "*" + "*".join(shares)
+def _credited(payments: pl.DataFrame, *amount: str) -> pl.DataFrame:
+    """Takes the product of these columns off a line's payments, in proportion to them."""
+    money = -_EXPENSE * math.prod(map(pl.col, ("per_excess", *amount)))
+    priced_by = pl.col("priced_by") + "*per_excess*" + "*".join(amount)
     return payments.with_columns(expense=money, cash=money, quantity=-pl.col("quantity"), priced_by=priced_by)
 
 

@@ -11,9 +11,9 @@ from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.formula.tree import Const, Node, Type
 from trainbudget_batch.ledger.commitments import pool_entries
-from trainbudget_batch.ledger.coverage import Coverage
+from trainbudget_batch.ledger.coverage import Coverage, is_of
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING, START, entries
-from trainbudget_batch.ledger.ledger import Ledger
+from trainbudget_batch.ledger.ledger import Ledger, amount
 from trainbudget_batch.ledger.lines import read_lines, with_one_spelling
 from trainbudget_batch.ledger.payments import Payments
 from trainbudget_batch.ledger.post import SPANS, Poster
@@ -22,6 +22,7 @@ from trainbudget_batch.ledger.settle import settled
 from trainbudget_batch.ledger.usage import unplanned_entries, usage_spans
 from trainbudget_batch.model.gpus.hardware import GPU, POOL
 from trainbudget_batch.model.money.charges import CHARGED, MEASURE_OF_UNIT, WORK, charges_of
+from trainbudget_batch.model.time.scheduled import SPENT
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.model.work.progress import GPU_HOURS_AT_COMPLETION
 from trainbudget_batch.schedule.calendar import NOISE
@@ -156,13 +157,15 @@ class Plan:
             poster = Poster(lines, charges_of(self.checked.program), self.calendar)
             outlook = poster.outlook(self._spans(lines, current), usage, self.setting.as_of)
             both = pl.concat([outlook, unplanned_entries(usage, lines)])
-            posted.append(
-                self._settled(both, lines, self.setting.as_of or 0.0, coverage.edges_of_pools if coverage else ())
-            )
+            cuts = coverage.edges_of_pools if coverage else ()
+            posted.append(self._settled(both, lines, self.setting.as_of or 0.0, cuts))
         if coverage:
             payments = Payments(self.setting, coverage, lines, posted[-1])
             posted[-1], self.room = payments.posted(poster), payments.room
-            self.checked = self.checked.with_values(payments.spent_in_pools(posted[-1]))
+        # A pool's invoices spend its lines' charges, so only the ledger knows what those lines have spent.
+        if self.file.actuals and (pooled := posted[-1].filter(is_of(lines.filter("in_priced_pool")))).height:
+            spent = pooled.group_by("position").agg(amount((ACTUAL,), "expense").alias(SPENT.name))
+            self.checked = self.checked.with_values(spent)
         rows = pl.concat(posted)
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))

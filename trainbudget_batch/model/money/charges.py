@@ -131,11 +131,14 @@ _IS_PAID_UP = (PAID_FOR_POOL >= progress.CHARGE_DUE * (1 - 1e-9)) & given(CHARGE
 _IN_FULL = when(_IS_PAID_UP, PAID_FOR_CHARGE, _ZERO_IF_POOLED)
 _AHEAD = larger(0, PAID_FOR_CHARGE - _IN_FULL - progress.COMPUTE_COST_SPENT)
 _EXCESS = MONEY_PAID - progress.OF_TIME_INVOICED - _IN_FULL
-_PARTS = {"share_for_past": PAID_FOR_CHARGE - _IN_FULL - _AHEAD, "share_ahead": _AHEAD, "share_above_charge": _ABOVE}
-"""Each is a share of what the row's payments leave, month by month, after its own months and a charge paid in full."""
-FOR_POOL = {name: when(_EXCESS > 1e-6, part / _EXCESS, _ZERO_IF_POOLED) for name, part in _PARTS.items()}
-FOR_POOL |= {"above_charge": _ABOVE, "paid_in_full": _IN_FULL, "paid_ahead": _AHEAD}
-"""What a row was paid above its pool's charge, for all the days that it was invoiced for, and for its days to come."""
+FOR_POOL = {
+    "paid_in_full": _IN_FULL,
+    "paid_for_past": PAID_FOR_CHARGE - _IN_FULL - _AHEAD,
+    "paid_ahead": _AHEAD,
+    "above_charge": _ABOVE,
+    "per_excess": when(_EXCESS > 1e-6, 1 / _EXCESS, _ZERO_IF_POOLED),
+}
+"""The parts of what a row was paid towards its pool, and 1 over what its payments leave after its own months."""
 
 
 def charges_of(program: Program) -> list[Charge]:
