@@ -79,6 +79,21 @@ def test_invoices_from_the_15th_to_the_14th_change_no_month(run, kind, count, fi
     assert months(run(plan, paid(f"0{first}-28,main,{8_000 * share}", f"0{first + 1}-28,main,8000"))) == expected
 
 
+@pytest.mark.parametrize(
+    ("term", "step", "last_months"),
+    [
+        ({}, [{"available_from": "2027-05-01", "gpu_count": 16}], [*[16_000] * 3, 8_000]),
+        ({}, [{"available_from": "2027-05-01", "price_per_gpu_month": 900}], [*[7_200] * 3, 3_600]),
+        ({"term_months": None, "days": 181}, [], [*[8_000] * 3, 8_000 * 14 / 31]),
+    ],
+)
+def test_a_ramp_or_a_term_in_days_from_the_15th_has_whole_months_too(run, term, step, last_months):
+    pools = [RENTED | {"start_date": "2027-02-15"} | term, *({"name": "main"} | each for each in step)]
+    plan = {"pools": pools, "scenarios": [HELD | {"start": "2027-03-01", "end": "2027-03-10"}]}
+    for batch in (run(plan), run(plan, paid("02-15,main,8000,2027-03-14"))):
+        assert months(batch) == [4_000, 8_000, 8_000, *last_months]
+
+
 @pytest.mark.parametrize("kind", ["line", "pool"])
 def test_a_quarter_in_advance_at_an_hourly_price_is_spread_by_the_day(run, kind):
     plan = {"scenarios": [HELD | HALF | {"name": "main", "price_per_gpu_hour": 1}]}

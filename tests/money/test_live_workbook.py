@@ -194,6 +194,8 @@ def test_with_invoices_an_edit_gives_the_forecast_of_a_new_run(edited, edit):
     assert [row[header.index("Cost at completion (USD)")] for row in rows] == approx(
         [each["cost_at_completion"] for each in answer["scenarios"]]
     )
+    if REFORECASTS[edit][0] == "invoiced":
+        assert rows[5][header.index("Used: Spent, by the ledger")] == approx(answer["scenarios"][5]["spent_cost"])
 
 
 def test_a_corrected_invoice_moves_its_month_and_what_is_overdue(edited):

@@ -8,7 +8,7 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.ledger.entries import ACTUAL, AT_THE_PLAN, LABELS, PLANNED, UNPLANNED, spread, whole_sum
-from trainbudget_batch.ledger.tables import key_text, subtotal_column
+from trainbudget_batch.ledger.tables import subtotal_column, value_of
 from trainbudget_batch.model.work.allocation import TEAM
 from trainbudget_batch.resolve.grouping import Key
 from trainbudget_batch.schedule.calendar import Calendar, Period
@@ -53,7 +53,7 @@ class Budget:
         group = pl.lit(None, pl.String)
         if self.key:
             values = rows[subtotal_column(self.key)]
-            texts = {each: key_text(self.key, each) for each in values.drop_nulls().unique()}
+            texts = {each: str(value_of(self.key, each)["value"]) for each in values.drop_nulls().unique()}
             group = pl.col(values.name).replace_strict(texts, default=None, return_dtype=pl.String)
             group = group.fill_null(pl.when(is_line).then(pl.lit(f"No {self.key.name}")))
         has_few_lines = self._ledger.lines.height <= limits.BUDGET_LINES
@@ -88,15 +88,11 @@ class Budget:
         if not self._approved:
             return own
         # An approved line counts in the group that it has now.
-        groups, stored = (
-            dict(self._lines["line", "group"].rows()),
-            approved_budget(self._approved, self._ledger.calendar),
-        )
+        groups = dict(self._lines["line", "group"].rows())
+        stored = approved_budget(self._approved, self._ledger.calendar)
         known = {*groups.values(), *self.pieces["group"].unique()}
         now = [groups.get(line, group if group in known else None) for group, line in stored["group", "line"].rows()]
-        approved = stored.with_columns(
-            group=pl.Series(now, dtype=pl.String), actual=0.0, forecast=0.0, is_accrued=False
-        )
+        approved = stored.with_columns(pl.Series("group", now, pl.String), actual=0.0, forecast=0.0, is_accrued=False)
         return pl.concat([own, approved], how="diagonal_relaxed")
 
     @cached_property

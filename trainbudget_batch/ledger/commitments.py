@@ -104,6 +104,7 @@ def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
         parts.append((pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0))
     parts.append((pools.RUNNING_COST.name, first, last, True, running, running))
+    rows = pl.DataFrame(parts, _PAYMENTS, orient="row").with_columns(months_from=pl.lit(first, pl.Float64))
     # A term in days is priced in prorated calendar months.
-    since = pl.lit(first if terms.get(pools.TERM_MONTHS.name) else None, pl.Float64)
-    return pl.DataFrame(parts, _PAYMENTS, orient="row").with_columns(months_from=since)
+    prorated = calendar.month_at(rows["end"]) - calendar.month_at(rows["start"])
+    return rows if terms.get(pools.TERM_MONTHS.name) else rows.with_columns(months=prorated)

@@ -21,7 +21,7 @@ _LEAST_SHARE_PAID = 0.6
 class Coverage:
     def __init__(self, setting: Setting, lines: pl.DataFrame, planned: pl.DataFrame, usage: pl.DataFrame) -> None:
         """`planned` has the planned amounts, on the days that the lines have now."""
-        self._setting, self._calendar, self._today = setting, setting.calendar, setting.as_of or 0.0
+        self._calendar, self._today = setting.calendar, setting.as_of or 0.0
         self.invoices, recurring = Invoices(setting, lines), lines.filter("is_recurring")
         self._one_offs = planned.filter(_KIND.is_in(ONE_OFF_KINDS)).select("position")
         plan = planned.filter(recurs(lines), setting.as_of is not None)
@@ -33,6 +33,9 @@ class Coverage:
         typed = typed.join(self.invoices.rows, LINE, "anti").select(*LINE, since=-np.inf, to=self._today)
         covers = pl.concat([self._without_refunds(sums.drop("start")), typed], how="diagonal")
         self._covers = covers.group_by(*LINE, "pool", "since").agg(pl.max("to"))
+        self.edges_of_pools = covers.drop_nulls("pool").select("since", "to").to_numpy().ravel().clip(0)
+        """The days on which the time that a pool's invoices cover starts or ends."""
+        lines = lines.join(covers.group_by(LINE).agg(pl.max("to")), on=LINE, how="left")
         paid = pl.concat([self.invoices.rows.select(LINE), typed.select(LINE)]).drop_nulls().unique()
         pieces = self.cut(plan.join(paid, on=LINE, how="semi"), LINE)
         charges, own = pieces.filter(is_charge), pieces.filter(~is_charge)
@@ -40,8 +43,12 @@ class Coverage:
         self._refuse_if_succeeded(recurring)
         self.open, self.closed = self._open_and_closed(own, lines)
         """What recurs in the plan of the lines that have actuals: still to pay, and replaced by those actuals."""
-        self.charges_covered, usage = entries(charges.filter(IS_COVERED)), self._usage_of_invoiced(lines, usage)
+        self.charges_covered = entries(charges.filter(IS_COVERED))
+        invoiced = lines.filter(is_of(self.invoices.rows)).select(*LINE, "to", scenario="name")
+        usage = usage.join(invoiced, on="scenario", maintain_order="left")
+        usage = usage.with_columns(is_later=START >= pl.col("to").fill_null(0))
         self.later_usage = usage.filter("is_later", pl.col("gpu_hours") > 0)
+        """The days of a line's usage that follow those which its invoices pay for."""
         self.values = self._values(paid.join(sums, on=LINE, how="left"), charges, usage)
         """What the formulas of the line at each `position` know of its actuals."""
 
@@ -54,9 +61,7 @@ class Coverage:
         """A done run's storage goes on, and a done line that ran to its end still awaits its last invoices."""
         has_ended, is_later = pl.col("deadline_days") <= self._today + 1, START >= pl.col("to").fill_null(self._today)
         goes_on = pl.when("is_recurring").then(has_ended).otherwise(is_later)
-        states = lines.select(*LINE, "status", "is_recurring", "deadline_days")
-        states = states.join(self._covers.group_by(LINE).agg(pl.max("to")), on=LINE, how="left")
-        pieces = pieces.join(states, on=LINE, maintain_order="left")
+        pieces = pieces.join(lines[*LINE, "status", "is_recurring", "deadline_days", "to"], LINE, maintain_order="left")
         is_open = (~IS_COVERED & (~HAS_FINISHED | ((pl.col("status") == "done") & goes_on))).fill_null(False)
         return entries(pieces.filter(is_open)), entries(pieces.filter(~is_open))
 
@@ -73,20 +78,6 @@ class Coverage:
         found = (_EXPENSE, *(share.fill_nan(0).round(14) for share in shares))
         values = paid.select("position", *(each.alias(to.name) for each, to in zip(found, COVERED, strict=True)))
         return values.select(each for each in values if each.count())
-
-    @property
-    def edges_of_pools(self) -> list[float]:
-        """The days on which the time that a pool's invoices cover starts or ends."""
-        covers = self._covers.drop_nulls("pool")
-        return [day for day in (*covers["since"], *covers["to"]) if day > self._calendar.month_starts[0]]
-
-    def _usage_of_invoiced(self, lines: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
-        """The days of usage of the lines that have invoices, and whether each `is_later` than those pay for."""
-        paid_to = self._covers.group_by(LINE).agg(pl.max("to"))
-        owners = self.invoices.rows.select(LINE).unique().join(paid_to, on=LINE, how="left")
-        owners = owners.join(lines.select(*LINE, scenario="name"), on=LINE)
-        days = usage.join(owners, on="scenario", maintain_order="left")
-        return days.with_columns(is_later=START >= pl.col("to").fill_null(0))
 
     def refuse_unclear(self, pieces: pl.DataFrame, owner: list[str]) -> None:
         """The invoices that may not pay for the time of these planned pieces that they cover."""
@@ -125,9 +116,8 @@ class Coverage:
 
     def _refuse_if_succeeded(self, recurring: pl.DataFrame) -> None:
         """A line that changes from a date is typed as two, and the second would be accrued beside this invoice."""
-        ended = self.invoices.rows.filter("covers")
-        ended = ended.join(recurring.select(*LINE, "name", "deadline_days"), on=LINE)
-        ended = ended.filter(pl.col("since") >= pl.col("deadline_days"))
+        ended = self.invoices.rows.join(recurring.select(*LINE, "name", "deadline_days"), on=LINE)
+        ended = ended.filter("covers", pl.col("since") >= pl.col("deadline_days"))
         later = ended.join(recurring.select("option", "earliest_day", next="name"), on="option")
         follows = (pl.col("earliest_day") == pl.col("deadline_days")) & pl.col("next").str.starts_with(pl.col("name"))
         refuse(later.filter(follows), "This invoice is dated after {name} ends. Name {next}, or correct its date.")

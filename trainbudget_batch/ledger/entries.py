@@ -77,21 +77,18 @@ def spread(rows: pl.DataFrame, period_starts: Floats, calendar: Calendar) -> pl.
     period = first[entry] + np.arange(len(entry)) - (np.cumsum(counts) - counts)[entry]
     low = np.where(period == first[entry], starts[entry], period_starts[period])
     high = np.where(period == last[entry], ends[entry], period_starts[np.minimum(period + 1, len(period_starts) - 1)])
-    by_day = _shares(high - low, (ends - starts)[entry], 1.0)
+    days = (ends - starts)[entry]
+    by_day = np.divide(high - low, days, out=np.ones(len(entry)), where=days > 0)
     since = dated["months_from"].fill_null(calendar.month_starts[0]).to_numpy()
     at_start = calendar.contract_month_at(starts, since)
     months = dated["months"].fill_null(pl.Series(calendar.contract_month_at(ends, since) - at_start)).to_numpy()[entry]
     passed = np.minimum(calendar.contract_month_at(high, since[entry]) - at_start[entry], months)
     passed = np.where(period == last[entry], months, passed)
-    by_month = _shares(passed - np.roll(passed, 1) * (period > first[entry]), months, by_day)
+    by_month = np.divide(passed - np.roll(passed, 1) * (period > first[entry]), months, by_day.copy(), where=months > 0)
     pieces = dated[entry].with_columns(start=low, end=high, period=period, of_hours=by_day, of_money=by_month)
     of_money = pl.when("by_month").then("of_money").otherwise("of_hours")
     pieces = pieces.with_columns(pl.col(HOURS) * pl.col("of_hours"), pl.col(*MONEY, "months") * of_money)
     return pl.concat([pieces.drop("of_hours", "of_money"), rows.filter(START.is_null())], how="diagonal")
-
-
-def _shares(parts: Floats, wholes: Floats, otherwise: Floats | float) -> Floats:
-    return np.where(wholes > 0, parts / np.where(wholes > 0, wholes, 1), otherwise)
 
 
 def split_at(rows: pl.DataFrame, today: float | None, calendar: Calendar) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.setting import Setting
 
 _EXPENSE, _POSITION, _POOL, _SHARE = map(pl.col, ("expense", "position", "pool", "share"))
-_DAYS = ("start", "end", "by_month", "months_from")
+_DAYS = ("start", "end", "by_month", "months_from", "months")
 SAME_AMOUNT, WHOLE_SHARE, UNCLEAR_SHARE = 0.02, 0.9, 0.25
 """Of a prepayment: the difference of an amount that is the same, the least that pays for all of it, and the most by
 which early invoices may exceed their rent before they may hold a part of it."""
@@ -68,6 +68,7 @@ class Invoices:
             cash=pl.coalesce("focus_billed_cost", "amount") * pl.col("rate"),
             priced_by=pl.format("actuals:{}", "table_row"),
             quantity=1 / pl.len().over("table_row"),
+            months=pl.lit(None, pl.Float64),
             covers=~(IS_CASH_ALONE | is_small).fill_null(False),
             is_charge=IS_CHARGE,
         )
@@ -138,16 +139,13 @@ def _with_share_prepaid(rows: pl.DataFrame, pool: Pool, at_once: float) -> pl.Da
     is_for_term = END - START > 0.75 * pool.days
     # A month's only invoice is its rent, if it may as well be that.
     is_unlike_rent = ~_EXPENSE.is_close(rent, rel_tol=0.1) | (is_invoice.sum().over("since") > 1)
-    share = (
-        pl.when(is_for_term, (_EXPENSE < at_once + rent / 2) | (rent < 0.01))
-        .then(1.0)
-        .when(_EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT), is_unlike_rent)
-        .then(1.0)
-        .otherwise(at_once / _EXPENSE.clip(at_once) * _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT))
-    )
-    rows = rows.sort(~is_for_term, START, (_EXPENSE - at_once).abs()).with_columns(share=share * is_invoice)
-    paid_before = (_EXPENSE * _SHARE).cum_sum() - _EXPENSE * _SHARE
-    rows = rows.with_columns(_SHARE * (paid_before < WHOLE_SHARE * at_once))
+    is_alone = is_for_term & ((_EXPENSE < at_once + rent / 2) | (rent < 0.01))
+    is_alone |= _EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT) & is_unlike_rent
+    is_with_rent = _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT)
+    share = pl.when(is_alone).then(1.0).otherwise(is_with_rent * at_once / _EXPENSE.clip(at_once)) * is_invoice
+    rows = rows.sort(~is_for_term, START, (_EXPENSE - at_once).abs(), maintain_order=True)
+    paid_before = (_EXPENSE * share).cum_sum().shift(fill_value=0)
+    rows = rows.with_columns(share=share * (paid_before < WHOLE_SHARE * at_once))
     above_rent = (_EXPENSE * is_invoice).sum().over("since", "to") - rent
     is_unclear = is_invoice & (pl.col("since") < pool.first_day + 59) & (above_rent > UNCLEAR_SHARE * at_once)
     refuse(rows.filter(is_unclear, _SHARE.max() == 0), _MAY_HOLD_PREPAYMENT)

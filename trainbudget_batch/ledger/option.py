@@ -31,12 +31,7 @@ _TAKEN_COLUMNS = (
     "fixes_searched", "advice", "label", "labels", "length", "deadline", "runs", "option",
 )  # fmt: skip
 _DEMAND = ("total_gpu_hours", "node_hours", "total_cost", "total_energy_kwh", *TOTALS, *UNIT_TOTALS)
-_FIX = {
-    **dict.fromkeys(("target", "name", "field"), pl.String),
-    "value": pl.Float64,
-    "pool": pl.String,
-    "why": pl.String,
-}
+_FIX = dict.fromkeys(("target", "name", "field", "value", "pool", "why"), pl.String) | {"value": pl.Float64}
 _FIXES = dict.fromkeys(("fixes", "unconfirmed_fixes"), pl.List(pl.Struct(_FIX)))
 _UNSCHEDULED: dict[str, Any] = {"name": str, "run": int, "reason": str, **_FIXES, "fixes_searched": bool}
 _HOURS, _PERIOD = pl.col("gpu_hours"), pl.col("period")
@@ -91,8 +86,7 @@ class Option:
     @cached_property
     def breakdown(self) -> list[Slice]:
         """Of the planned totals: from clean compute to what the pools add."""
-        added = self.ledger.entries.filter(pl.col("position").is_null(), basis=PLANNED)
-        sums = added.group_by(pl.col("kind").replace(LABELS)).agg(whole_sum(pl.col("expense"))).sort("kind")
+        sums = self.ledger.extras("total_cost").group_by(EXTRA).agg(whole_sum(pl.col("total"))).sort(EXTRA)
         costs = [] if self.sums["total_cost"] is None else sums.rows()
         return [*breakdown_of(self._figures), *(Slice(label, None, cost) for label, cost in costs if round(cost, 6))]
 
@@ -109,9 +103,8 @@ class Option:
     def owners(self) -> pl.DataFrame:
         """What a table of runs shows of each scenario."""
         placing, wanted = self.plan.placing, ("name", "team", pl.col("priority").cast(pl.Int64), "deadline_days")
-        rows = (
-            placing.rows.filter(option=self.name) if placing else self.ledger.lines.clear().with_columns(priority=None)
-        )
+        rows = placing.rows if placing else self.ledger.lines.clear().with_columns(priority=None)
+        rows = rows.filter(option=self.name)
         sources = {columns.label(header): column for header, column in self.labels.items()}
         labels = self.plan.checked.rows(rows["position"], {}, sources).select(list(sources)).rename(sources)
         return rows.select(wanted).hstack(labels.get_columns())
@@ -166,9 +159,8 @@ class Option:
 
     def _demand(self, key: str) -> pl.DataFrame:
         hours = pl.col(self.ledger.headline[1])
-        merged = self._summed_by(
-            key, _DEMAND if self.ledger.has_progress else [*_DEMAND[:4], *UNIT_TOTALS], of_pools=False
-        )
+        figures = _DEMAND if self.ledger.has_progress else [*_DEMAND[:4], *UNIT_TOTALS]
+        merged = self._summed_by(key, figures, of_pools=False)
         return merged.with_columns(share_percent=pl.when(hours.sum() > 0).then(100 * hours / hours.sum()))
 
     @cached_property
@@ -184,10 +176,8 @@ class Option:
         quotas = self.quotas.sort(urgency, "quota_used_percent", descending=True, nulls_last=True, maintain_order=True)
         quotas = quotas.drop_nulls("team").unique("team", keep="first").drop("asked", "periods", strict=False)
         quotas = quotas.rename({"gpu": "quota_gpu"}) if self.quotas["gpu"].count() else quotas.drop("gpu")
-        teams, others = (
-            self._demand("team"),
-            [quotas, self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS))],
-        )
+        teams = self._demand("team")
+        others = [quotas, self.schedule.group_by("team").agg(granted_gpu_hours=whole_sum(_HOURS))]
         if self.ledger.has_progress:
             unplanned = pl.when(bool(self.plan.file.usage)).then(whole_sum(_HOURS.filter(pl.col("kind") == UNPLANNED)))
             others.append(self.ledger.entries.group_by("team").agg(unplanned_gpu_hours=unplanned))
@@ -283,9 +273,8 @@ class Option:
 
 def _fix_record(fix: Fix) -> dict[str, Any]:
     """A column has one type, so a pool's name stands apart from the numbers."""
-    return vars(fix) | (
-        {"value": None, "pool": fix.value} if isinstance(fix.value, str) else {"value": float(fix.value)}
-    )
+    value = {"value": None, "pool": fix.value} if isinstance(fix.value, str) else {"value": float(fix.value)}
+    return vars(fix) | value
 
 
 def ranked_options(plan: Plan) -> list[Option]:

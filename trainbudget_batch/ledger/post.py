@@ -10,15 +10,10 @@ from trainbudget_batch.ledger.entries import ACTUAL, END, PLANNED, REMAINING, ST
 from trainbudget_batch.ledger.lines import amount_column
 from trainbudget_batch.model.money.charges import CONTINGENCY, OWED, PAID, WORK, Charge
 from trainbudget_batch.schedule.calendar import NOISE, Calendar
+from trainbudget_batch.schedule.spans import span_frame
 
-SPANS = pl.Schema(
-    {
-        "position": pl.UInt32(),
-        "pool": pl.String(),
-        **dict.fromkeys(("start", "end", "weight", "earliest", "latest"), pl.Float64()),
-    }
-)
-"""schedule/spans.py describes them."""
+SPANS = span_frame([]).rename({"name": "position"}).cast({"position": pl.UInt32}).schema
+"""The schedule's spans, each with the position of its line."""
 _WEIGHT, _CUT = pl.col("weight"), pl.col("cut")
 
 
@@ -118,9 +113,8 @@ class Poster:
         if not charge.recurs:
             return spans
         whole = spans.group_by("position", maintain_order=True).agg(pl.first("pool"), START.min(), END.max())
-        whole = whole.join(
-            self._lines.select("position", months=pl.col(f"{charge.kind}.months") * stretch), on="position"
-        )
+        months = self._lines.select("position", months=pl.col(f"{charge.kind}.months") * stretch)
+        whole = whole.join(months, on="position")
         ends = self._calendar.months_after(whole["start"].to_numpy(), whole["months"].to_numpy())
         return whole.with_columns(end=pl.lit(pl.Series(ends)).fill_nan(END), weight=1.0)
 

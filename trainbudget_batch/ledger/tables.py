@@ -56,16 +56,13 @@ def subtotals(plan: "Plan", options: Sequence["Option"], with_more: WithMore | N
         if with_more:
             sums = [with_more(options[rank[row["option"]]], row, column, row[EXTRA] or row[column]) for row in sums]
         added = [name for name in sums[0] if name.endswith(("_low", "_high")) and name != column] if sums else []
-        rows += [row | {"by": key.name} | _value(key, row[EXTRA] or row[column]) for row in sums]
+        rows += [row | {"by": key.name} | value_of(key, row[EXTRA] or row[column]) for row in sums]
     frame = pl.DataFrame(rows, schema | dict.fromkeys([*plan.ledger.summed, *added], pl.Float64))
     return frame if plan.has_options else frame.drop("option")
 
 
-def key_text(key: Key, value: Any) -> str:
-    return str(_value(key, value)["value"])
-
-
-def _value(key: Key, value: Any) -> dict[str, Any]:
+def value_of(key: Key, value: Any) -> dict[str, Any]:
+    """The `value` of a subtotal, and its `number` if it is one."""
     if not isinstance(value, float):
         return {"value": value}
     is_date = key.field and key.field.display is Display.DATE

@@ -14,7 +14,7 @@ from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.calculate.columns import rows_by_name
 from trainbudget_batch.formula.to_polars import DTYPES
 from trainbudget_batch.formula.tree import smaller
-from trainbudget_batch.model.display import DAY_ZERO, as_date, counted, first_few, show
+from trainbudget_batch.model.display import DAY_ZERO, as_date, counted, first_few
 from trainbudget_batch.model.money.costs import PRICE
 from trainbudget_batch.model.spelling import compact
 from trainbudget_batch.model.tables import ACTUALS
@@ -79,9 +79,8 @@ class Actuals:
         # A purchase for the year ahead does not say that the year has passed.
         billed_to = month_start(pl.max_horizontal(_DATE, _BILLED_IN).filter(IS_CHARGE).max(), 1)
         of_bills = (_UNTIL.filter(IS_CHARGE, ~IS_CASH_ALONE).max() + 1).clip(upper_bound=billed_to).fill_null(billed_to)
-        return float(
-            self.rows.select(pl.max_horizontal(month_start(_DATE.filter(~IS_CHARGE).max(), 1), of_bills)).item()
-        )
+        of_invoices = month_start(_DATE.filter(~IS_CHARGE).max(), 1)
+        return float(self.rows.select(pl.max_horizontal(of_invoices, of_bills)).item())
 
 
 class ActualsReader:
@@ -124,15 +123,14 @@ class ActualsReader:
         return self._checked(rows, source.name)
 
     def _checked(self, rows: pl.DataFrame, file: str) -> pl.DataFrame:
-        rows = pl.concat([pl.DataFrame(schema=_COLUMNS), rows], how="diagonal")
+        rows = pl.concat([pl.DataFrame(schema=_COLUMNS), rows], how="diagonal").with_columns(file=pl.lit(file))
         for message, holds in _FAULTS.items():
-            for where in rows.filter(holds)["where"]:
-                raise file_error(file, message, where)
+            refuse(rows.filter(holds), message)
         if rows["line"].n_unique() > 2 and (rows["amount"] < 0).all():
             raise file_error(file, "Every amount is negative, and so a refund. Give what was paid as positive amounts.")
         rates = self._currencies.rates_of(rows["currency"], rows["where"], file)
         code = pl.when(bool(self._currencies.rates)).then(self._currencies.code(pl.col("currency")))
-        return rows.with_columns(code, rate=rates, file=pl.lit(file), key=_keys(rows["line"]))
+        return rows.with_columns(code, rate=rates, key=_keys(rows["line"]))
 
     def _charges(self, bills: dict[Source, pl.LazyFrame]) -> list[pl.DataFrame]:
         if not bills:
@@ -160,16 +158,14 @@ class ActualsReader:
         month = of_account.fill_null(pl.format("{} of {}", month_start(_DATE), pl.col("key").fill_null("")))
         size = _AMOUNT.abs().sum().over("month")
         own, given = (each.with_columns(month=month) for each in (own, given))
-        gives_way = (IS_CHARGE | pl.col("invoice").eq_missing(_SUMMED)) & pl.col("month").is_in(
-            given["month"].implode()
-        )
+        is_sum = IS_CHARGE | pl.col("invoice").eq_missing(_SUMMED)
+        gives_way = is_sum & pl.col("month").is_in(given["month"].implode())
         both = own.filter(gives_way).with_columns(had=size).join(given.select("month", has=size).unique(), on="month")
-        for row in both.filter(pl.col("has") < 0.95 * pl.col("had")).head(1).to_dicts():
-            message = (
-                f"This month's rows come to {show(row['had'])}, and --actuals would put {show(row['has'])} in their "
-                "place. Give every file for that month, or delete its rows here."
-            )
-            raise self._document.error(message, row["where"])
+        message = (
+            "This month's rows come to {had:,.2f}, and --actuals would put {has:,.2f} in their place. Give every file "
+            "for that month, or delete its rows here."
+        )
+        refuse(both.filter(pl.col("has") < 0.95 * pl.col("had")), message)
         return own.filter(~gives_way).drop("month")
 
     def _once_each(self, files: list[pl.DataFrame]) -> pl.DataFrame:
@@ -189,13 +185,12 @@ class ActualsReader:
         """Invoices take the place of a typed spent_cost, so with some of them missing it would fall."""
         own = rows.filter(pl.col("pool").is_null()).join(self._lines.drop_nulls("spent"), "key", maintain_order="left")
         own = own.with_columns(paid=(_AMOUNT * pl.col("rate")).sum().over("position"))
+        message = (
+            "{name} has spent_cost {spent:,.2f}, but its invoices come to only {paid:,.2f}. Add the invoices that it "
+            "lacks, or take spent_cost out."
+        )
         # A typed amount is often rounded.
-        for row in own.filter(pl.col("paid").abs() < 0.99 * pl.col("spent").abs()).head(1).to_dicts():
-            message = (
-                f"{row['name']} has spent_cost {show(row['spent'])}, but its invoices come to only "
-                f"{show(row['paid'])}. Add the invoices that it lacks, or take spent_cost out."
-            )
-            raise file_error(row["file"], message, row["where"])
+        refuse(own.filter(pl.col("paid").abs() < 0.99 * pl.col("spent").abs()), message)
 
     def _refuse_unclear_currency(self, rows: pl.DataFrame) -> None:
         """An invoice is in the file's currency unless it says otherwise, but yen read as dollars multiply a cost."""
@@ -210,13 +205,11 @@ class ActualsReader:
         known = dict(self._lines.select("key", "line").rows()) | pools
         by_letters = {compact(name) or name: name for name in known.values()}
         others = rows.filter(~pl.col("key").is_in(list(known))).unique("key", keep="first", maintain_order=True)
-        for key, line, file, where in others.select("key", "line", "file", "where").rows():
+        message = "No line or pool is named {line}. Did you mean {meant}? If it is unplanned, name it otherwise."
+        for key in others["key"]:
             meant = by_letters.get(compact(key)) or next((known[each] for each in known if is_slip(key, each)), None)
             if meant:
-                message = (
-                    f"No line or pool is named {line}. Did you mean {meant}? If it is unplanned, name it otherwise."
-                )
-                raise file_error(file, message, where)
+                refuse(others.filter(key=key).with_columns(meant=pl.lit(meant)), message)
         if others.height:
             names = first_few(others["line"])
             self._document.notes.append(f"Paid, and counted as unplanned since no line has the name: {names}.")

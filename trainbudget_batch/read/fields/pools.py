@@ -248,10 +248,12 @@ def _with_prices_of(steps: pl.DataFrame, segments: pl.DataFrame, own_currency: s
 def _sums_of(segments: pl.DataFrame) -> pl.DataFrame:
     """What the formulas of a pool need of its ramp. Each segment has the columns of `_OF_SEGMENT`."""
     gpus, days, is_later = pl.col("gpus"), pl.col("days"), pl.col("priced_at_step").is_not_null()
-    # Prorated calendar months add up to a little more or less than a term that starts within a month.
-    to_term = pl.when("by_month").then(pl.col("months") / pl.col("part").sum()).otherwise(1)
-    share = pl.when("by_month").then(pl.col("part") / pl.col("part").sum()).otherwise(days / days.sum())
-    segments = segments.with_columns(rent=(pl.col("rent") * to_term).over("name"), share=share.over("name"))
+    # Prorated calendar months need not add up to a term that starts within a month, so the last part has the rest.
+    months, is_last = pl.col("part"), pl.col("start") == pl.col("start").max()
+    part = (months + is_last * (pl.col("months") - months.sum())).clip(lower_bound=0)
+    rent = pl.col("rent") * pl.when("by_month").then(part / months).otherwise(1)
+    share = pl.when("by_month").then(part / part.sum()).otherwise(days / days.sum())
+    segments = segments.with_columns(rent=rent.over("name"), share=share.over("name"))
     sums = (
         (gpus * days).sum() / (gpus.first() * days.sum()),
         (gpus * pl.col("share")).filter(~is_later).sum() / gpus.first(),
