@@ -131,6 +131,6 @@ def test_gpus_with_a_start_and_no_end_are_not_dropped(run):
 def test_invoices_replace_a_typed_cost_unless_they_come_to_less(run):
     plan = {"scenarios": [{"name": "work", "fixed_cost": 900, "spent_cost": 500, "start": "2027-01-01"}]}
     invoices = "Date,Line,Amount\n2027-01-15,work,200\n"
-    with pytest.raises(tb.InputError, match=r"paid0.csv line 2: work has spent_cost 500, but .* only 200\. Add"):
+    with pytest.raises(tb.InputError, match=r"paid0.csv line 2: work has spent_cost 500.00, but .* only 200.00\. Add"):
         run(plan, invoices)
     assert run(plan, invoices + "2027-02-15,work,400\n").totals["spent_cost"] == 600
