@@ -85,7 +85,7 @@ class Calendar:
 
         The days before the 15th are the same share of every month as of the contract's first.
         """
-        (month, share), (first, of_first) = (np.divmod(self.month_at(each), 1) for each in (days, since))
+        (share, month), (of_first, first) = (np.modf(self.month_at(each)) for each in (days, since))
         lengths = np.diff(self.month_starts, append=self.month_starts[-1] + DAYS_PER_MONTH)
         length, day = lengths[month.astype(int)], of_first * lengths[first.astype(int)]
         turn = np.where(day < length - NOISE, day, length - 1) / length
