@@ -63,6 +63,46 @@ def test_a_contract_from_the_middle_of_a_month_counts_no_half_month_twice(run, k
     assert outcome(run(plan, paid(*by_anniversary))) == (48_000, 48_000)
 
 
+@pytest.mark.parametrize(("first", "share"), [(1, 17 / 31), (2, 1 / 2)])
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["line", "pool"])
+def test_invoices_from_the_15th_to_the_14th_change_no_month(run, kind, count, first, share):
+    dates = {"start": f"2027-0{first}-15", "end": f"2027-0{first + 6}-14"}
+    plan = {"scenarios": [{"name": "main", "monthly_cost": 8_000, **dates}]}
+    if kind == "pool":
+        plan = {"pools": [RENTED | {"start_date": dates["start"]}], "scenarios": [HELD | dates]}
+    # A term is whole months, and a line's last month is prorated.
+    expected = [8_000 * share, *[8_000] * 5, 8_000 * (1 - share if kind == "pool" else 14 / 31)]
+    invoices = paid(*(f"0{month}-15,main,8000,2027-0{month + 1}-14" for month in range(first, first + count)))
+    assert months(run(plan)) == expected
+    assert months(run(plan, invoices)) == expected
+    assert months(run(plan, paid(f"0{first}-28,main,{8_000 * share}", f"0{first + 1}-28,main,8000"))) == expected
+
+
+@pytest.mark.parametrize(
+    ("term", "step", "last_months"),
+    [
+        ({}, [{"available_from": "2027-05-01", "gpu_count": 16}], [*[16_000] * 3, 8_000]),
+        ({}, [{"available_from": "2027-05-01", "price_per_gpu_month": 900}], [*[7_200] * 3, 3_600]),
+        ({"term_months": None, "days": 181}, [], [*[8_000] * 3, 8_000 * 14 / 31]),
+    ],
+)
+def test_a_ramp_or_a_term_in_days_from_the_15th_has_whole_months_too(run, term, step, last_months):
+    pools = [RENTED | {"start_date": "2027-02-15"} | term, *({"name": "main"} | each for each in step)]
+    plan = {"pools": pools, "scenarios": [HELD | {"start": "2027-03-01", "end": "2027-03-10"}]}
+    for batch in (run(plan), run(plan, paid("02-15,main,8000,2027-03-14"))):
+        assert months(batch) == [4_000, 8_000, 8_000, *last_months]
+
+
+@pytest.mark.parametrize("kind", ["line", "pool"])
+def test_a_quarter_in_advance_at_an_hourly_price_is_spread_by_the_day(run, kind):
+    plan = {"scenarios": [HELD | HALF | {"name": "main", "price_per_gpu_hour": 1}]}
+    if kind == "pool":
+        plan = {"pools": [POOL | {"price_per_gpu_hour": 1}], "scenarios": [HELD]}
+    batch = run(plan, paid(f"01-01,main,{192 * 90},2027-03-31"))
+    assert months(batch) == [192 * days for days in (31, 28, 31, 30, 31, 30)]
+
+
 def test_a_mean_month_counts_as_a_whole_one_in_february(run):
     pool = POOL | {"price_per_gpu_hour": 2, "start_date": "2027-02-15"}
     with pytest.raises(tb.InputError, match="main starts within this month"):
@@ -251,6 +291,21 @@ def test_a_line_keeps_its_pools_charge_whoever_is_invoiced(run, rows, is_accrued
 
 
 @pytest.mark.parametrize(
+    ("rows", "spent"),
+    [
+        ([f"01-31,main,{JANUARY}"], JANUARY),
+        ([f"01-31,main,{JANUARY}", "01-31,base,3000"], JANUARY + 3_000),
+        (["01-31,base,3000"], 3_000),
+    ],
+)
+def test_a_line_in_a_pool_has_spent_the_same_in_every_table(run, tmp_path, rows, spent):
+    batch = run({"pools": [HOURLY], "scenarios": [STORING]}, paid(*rows))
+    for each in (batch, *(tb.run(batch.write(tmp_path / name)) for name in ("written.json", "written.xlsx"))):
+        assert [each.scenarios["spent_cost"].item(), each.teams["spent_cost"].item()] == pytest.approx([spent] * 2)
+        assert outcome(each) == (spent, RENT + 18_000)
+
+
+@pytest.mark.parametrize(
     ("typed", "as_of", "line"), [(2_000, "2027-02-01", RENT - JANUARY + 2_000), (9_000, None, RENT)]
 )
 def test_a_typed_cost_is_all_that_a_line_in_a_pool_has_spent(run, typed, as_of, line):
@@ -352,6 +407,29 @@ def test_a_prepayment_need_not_be_the_plans_amount(run, pool, rows, expected):
     assert outcome(run({"pools": [pool], "scenarios": [HELD]}, paid(*rows))) == (spent, expected)
 
 
+@pytest.mark.parametrize(
+    ("start", "step", "first_invoice", "expected"),
+    [
+        ("2027-02-01", [], 12_000 + 6_000, [8_000] * 6),
+        ("2027-02-15", [], 12_000 + 3_000, [4_000, *[8_000] * 5, 4_000]),
+        ("2027-02-01", [{"available_from": "2027-05-01", "gpu_count": 16}], 18_000 + 6_000, [8_000] * 3 + [16_000] * 3),
+    ],
+)
+def test_a_prepayment_that_is_invoiced_with_the_first_rent_is_spread(run, start, step, first_invoice, expected):
+    pools = [PREPAID | {"start_date": start}, *({"name": "main"} | each for each in step)]
+    plan = {"pools": pools, "scenarios": [HELD | {"start": "2027-03-01", "end": "2027-03-10"}]}
+    batch = run(plan, paid(f"02-28,main,{first_invoice}"))
+    assert outcome(batch) == (first_invoice, sum(expected))
+    assert (months(batch), months(batch, "cash")) == (expected, run(plan).spend["cash"].to_list())
+
+
+def test_the_order_of_the_rows_does_not_decide_which_is_the_prepayment(run):
+    plan = {"pools": [RENTED | {"prepay_percent": 60}], "scenarios": [HELD]}
+    rows = ["01-01,main,19200,2027-06-30", "01-01,main,28800,2027-06-30"]
+    for each in (rows, rows[::-1]):
+        assert outcome(run(plan, paid(*each))) == (48_000, 48_000)
+
+
 def test_rent_in_advance_leaves_the_overflow_to_come(run):
     assert outcome(run(PEAK, paid("01-01,main,48000,2027-06-30"))) == (48_000, 48_000 + OVERFLOW)
 
@@ -401,6 +479,18 @@ def test_a_refund_alone_shows_no_pace(run):
 
 
 OWNED = POOL | {"purchase_cost": 24_000, "life_years": 2, "running_cost_per_month": 500}
+
+
+@pytest.mark.parametrize("rows", [["01-31,main,500"], ["01-31,main,500", "02-28,main,500"], ["01-31,disk,100"]])
+def test_an_owned_pool_that_is_in_use_is_not_idle_for_lack_of_an_invoice(run, rows):
+    batch = run({"pools": [OWNED], "scenarios": [HELD | HALF, DISK]}, paid(*rows), as_of="2027-03-01")
+    assert outcome(batch) == (2_000 + sum(int(row.split(",")[2]) for row in rows), 9_600)
+    spent = batch.ledger.filter(basis="actual")
+    assert spent.filter(line="held")["expense"].sum() == pytest.approx(9_000 * 59 / 181)
+    # Two short months cost more than their hours are charged.
+    assert spent.filter(kind="idle")["expense"].sum() == pytest.approx(3_000 - 9_000 * 59 / 181)
+
+
 SPLIT = [DISK | {"end": "2027-03-31"}, DISK | {"name": "disk from April", "start": "2027-04-01"}]
 IN_YEN = {"currency": "USD", "rates": {"JPY": 0.01}, "scenarios": [DISK | {"currency": "JPY"}]}
 NUMBERED = "Date,Line,Amount,Invoice\n2027-01-31,disk,{},A1\n"

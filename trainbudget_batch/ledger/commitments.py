@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from trainbudget_batch.ledger.entries import (
@@ -71,12 +72,20 @@ def pool_entries(
 
 
 def paid_ahead(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
-    """A prepayment or a purchase: its cash, and the expense that it becomes."""
+    """A prepayment: its cash, and the expense that it becomes."""
     payments, ahead = _payments(pool, terms, calendar), pl.col("expense") - pl.col("cash")
     money = {"expense": ahead.clip(lower_bound=0), "cash": (-ahead).clip(lower_bound=0)}
     return entries(
         payments, **money, pool=pl.lit(pool.name), gpu=pl.lit(pool.gpu), kind=pl.lit(INVOICED), source=pl.lit("plan")
     )
+
+
+def rent_between(pool: Pool, terms: Terms, calendar: Calendar, firsts: Floats, ends: Floats) -> Floats:
+    """The cash that is planned from each first day to its end, besides what is paid ahead."""
+    edges = np.unique(np.concatenate([[-np.inf], firsts, ends]))
+    pieces = spread(entries(_payments(pool, terms, calendar).filter(END > START)), edges, calendar)
+    before = np.bincount(pieces["period"] + 1, pieces["cash"], len(edges)).cumsum()
+    return np.asarray(before[np.searchsorted(edges, ends)] - before[np.searchsorted(edges, firsts)])
 
 
 def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
@@ -95,4 +104,7 @@ def _payments(pool: Pool, terms: Terms, calendar: Calendar) -> pl.DataFrame:
         end_of_life = float(calendar.months_after(first, 12 * terms[pools.LIFE_YEARS.name]))
         parts.append((pools.DEPRECIATION.name, first, min(last, end_of_life), True, depreciation, 0.0))
     parts.append((pools.RUNNING_COST.name, first, last, True, running, running))
-    return pl.DataFrame(parts, _PAYMENTS, orient="row")
+    rows = pl.DataFrame(parts, _PAYMENTS, orient="row").with_columns(months_from=pl.lit(first, pl.Float64))
+    # A term in days is priced in prorated calendar months.
+    prorated = calendar.month_at(rows["end"]) - calendar.month_at(rows["start"])
+    return rows if terms.get(pools.TERM_MONTHS.name) else rows.with_columns(months=prorated)
