@@ -252,3 +252,11 @@ def test_a_teams_unplanned_job_is_not_billed_at_another_teams_centre(plan, sacct
     assert (totals["spent_cost"], totals["spent_units"]) == (8 * 24 * 3, 0)
     mixed = plan(rows[0] | {"team": "vision", "earliest_day": 50}, cloud, options=sacct(("debug", "vision", 1, 1, 2)))
     assert mixed.usage["unplanned_gpu_hours"] == 24
+
+
+def test_a_centres_quota_of_cost_counts_its_pools_idle_commitment():
+    """100 GPUs for 20 days at $2 are committed, whatever runs."""
+    pools = [{"name": "c", "centre": "lumi-g", "gpu_count": 100, "days": 20, "price_per_gpu_hour": 2}]
+    runs, quotas = [{"name": "r", "gpu_count": 8, "duration_days": 5}], [{"centre": "lumi-g", "cost": 50_000}]
+    batch = tb.run({"pools": pools, "quotas": quotas, "scenarios": runs})
+    assert (batch.quotas["asked"].to_list(), batch.fits) == (pytest.approx([96_000]), False)

@@ -56,7 +56,9 @@ def test_invoices_of_the_planned_amounts_change_no_total(plan, approved):
     sums = entries.group_by("month", line=pl.when(~of_pool).then("line").otherwise("pool")).agg(pl.sum("cash"))
     sums = sums.filter(pl.col("cash").abs() > 0.01).sort("month", "line")
     invoices = [{"line": line, "date": month_end(month), "amount": cash} for month, line, cash in sums.rows()]
-    if plan.pools and ("purchase_cost" in plan.pools[0] or "prepay_percent" in plan.pools[0]):
+    # A prepayment that is invoiced with rent and overflow cannot be told from them, and is refused.
+    terms = plan.pools[0].keys() if plan.pools else set()
+    if "purchase_cost" in terms or {"prepay_percent", "overflow_price_per_gpu_hour"} <= terms:
         invoices = [each for each in invoices if each["line"] != "main"]
     later = tb.run(plan.file | {"actuals": invoices}, **plan.options, from_=approved, as_of="2027-03-01")
     assert later.totals["cost_at_completion"] == close(approved.totals["total_cost"])

@@ -81,9 +81,6 @@ def test_a_priced_pool_costs_its_commitment_and_its_overflow(plan, answer):
 def test_a_line_costs_the_same_by_its_formulas_and_in_the_ledger(plan, answer):
     found = answer(plan, by="name")
     posted = {row["value"]: row for row in found["subtotals"]}
-    invoiced = {each["line"] for each in plan.file.get("actuals", ())}
     for row in found["scenarios"]:
-        # The ledger also counts as spent the charge that the pool's own invoices have paid for.
-        shares_invoices = "priced_pool" in plan.features and "main" in invoiced and row["total_gpu_hours"]
-        for name in ("cost_at_completion", *["spent_cost"] * (not shares_invoices)):
+        for name in ("cost_at_completion", "spent_cost"):
             assert row.get(name) is None or row[name] == close(posted[row["name"]][name])

@@ -167,6 +167,9 @@ class Plan:
             spent = pooled.group_by("position").agg(amount((ACTUAL,), "expense").alias(SPENT.name))
             self.checked = self.checked.with_values(spent)
         rows = pl.concat(posted)
+        # A pool's idle hours and overflow count against its centre's quota.
+        if centres := dict(self.file.own_tables["pools"].join(lines, "centre", "semi")["name", "centre"].rows()):
+            rows = rows.with_columns(pl.col("centre").fill_null(pl.col("pool").replace_strict(centres, default=None)))
         if not self.setting.is_timed:
             rows = rows.with_columns(pl.lit(None, pl.Float64).alias(name) for name in ("start", "end"))
         return Ledger(rows, lines, self.calendar, has_progress), coverage.invoices.findings if coverage else []
