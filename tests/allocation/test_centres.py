@@ -8,6 +8,7 @@ import pytest
 
 import trainbudget_batch as tb
 from tests.support.sacct import HEADER
+from trainbudget_batch.read.usage import spent
 
 LUMI = {"name": "a", "centre": "lumi-g", "nodes": 4, "duration_days": 1}
 LEONARDO = {"name": "b", "centre": "leonardo-booster", "nodes": 2, "duration_days": 1}
@@ -243,6 +244,21 @@ def test_a_rented_pool_takes_no_unplanned_job_from_the_grant(plan, sacct, centre
     usage = sacct(*((name, "grant", gpus, 2, 2) for name in jobs))
     batch = plan(*rows, pools=[pool], account="grant", options=usage)
     assert batch.totals["spent_units"] == pytest.approx(units * len(jobs))
+
+
+def test_an_unplanned_job_is_not_billed_the_whole_nodes_of_another_teams_centre(plan, sacct):
+    cloud = {"name": "c", "team": "vision", "gpu": "GH200", "gpu_count": 8, "duration_days": 9, "price_per_gpu_hour": 3}
+    at_alps = LUMI | {"centre": "alps-daint", "team": "nlp", "price_per_gpu_hour": 1}
+    totals = plan(at_alps, cloud, options=sacct(("debug", "vision", 1, 1, 2))).totals
+    assert (totals["spent_cost"], totals["spent_units"]) == (24 * 3, 0)
+
+
+@pytest.mark.parametrize("rows_with_names", [20_000, 1])
+def test_an_unplanned_job_is_at_the_centre_of_its_account(plan, sacct, monkeypatch, rows_with_names):
+    monkeypatch.setattr(spent, "_ROWS_WITH_ALL_NAMES", rows_with_names)
+    rows = LUMI | {"team": "nlp"}, LEONARDO | {"team": "nlp"}
+    found = plan(*rows, options=sacct(("a", "nlp", 32, 4, 1), ("bash", "nlp", 1, 1, 1)))
+    assert [each["spent_units"] for each in json.loads(found.to_json())["centres"]] == [16 * 24 + 4 * 24, 0]
 
 
 def test_a_teams_unplanned_job_is_not_billed_at_another_teams_centre(plan, sacct):

@@ -20,7 +20,7 @@ from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names, with_like
+from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_hardware
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.read.usage.exports import LOST, Exports
 from trainbudget_batch.read.usage.owners import Owners, with_twins
@@ -31,7 +31,8 @@ _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE = 20_000, 50
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
-    "node_size": when(given(hardware.NODES) | given(CENTRE), hardware.BILLED_NODE_SIZE),
+    "node_size": when(given(hardware.NODES), hardware.BILLED_NODE_SIZE),
+    "centre_node_size": when(given(CENTRE), hardware.BILLED_NODE_SIZE),
     "centre": CENTRE,
     "per_card": hardware.from_centre("slurm_gpus_per_node") / hardware.GPUS_PER_NODE,
     "packed_ratio": when(given(SHARED_NODES), GPUS_HELD * PLACES_PER_RUN / hardware.GPU_COUNT),
@@ -89,12 +90,10 @@ class UsageReader:
         """Exports take the place of the file's own table, which has no ids to tell an overlap by."""
         table = self._from_exports(exports) if exports else self._stored
         rows = self._owners.assign(self._owners.in_accounts(table, may_name_teams=True))
-        planned = self._scenarios.select("centre", like="name", planned_gpu="gpu")
-        rows = with_like(rows, self._all).join(planned, on="like", how="left", maintain_order="left")
-        rows = with_gpu_names(rows, self._gpus)
+        rows = with_hardware(rows, self._scenarios, self._gpus)
         self._all_hours = _hours_by_name(rows, "all_hours")
         self._earlier_hours = _hours_by_name(rows.filter(_DATE < (self._start or 0)), "earlier")
-        rows = self._in_period(rows.drop("like", "planned_gpu"), as_of).with_columns(pl.col("job_count").fill_null(1))
+        rows = self._in_period(rows, as_of).with_columns(pl.col("job_count").fill_null(1))
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
@@ -126,7 +125,7 @@ class UsageReader:
     def _summed(self, jobs: pl.DataFrame, plain: pl.DataFrame) -> pl.DataFrame:
         """By name and day. Of very many names, only the largest that fit no scenario are kept."""
         jobs = self._owners.assign(jobs.with_columns(scenario=pl.lit(None, pl.String)))
-        jobs = with_billed_gpus(with_like(jobs, self._all), self._scenarios, self._gpus).with_columns(
+        jobs = with_billed_gpus(jobs, self._scenarios, self._gpus).with_columns(
             note=pl.when("is_shared").then(pl.lit(SHARED)).otherwise("note"),
             gpu_hours=pl.col("gpus") * pl.col("seconds") / 3_600,
         )
@@ -136,8 +135,9 @@ class UsageReader:
             unplanned = rows.filter(_SCENARIO.is_null(), ~pl.col("fits_a_scenario")).group_by("job").agg(_HOURS.sum())
             largest = unplanned.top_k(_NAMES_OTHERWISE, by=["gpu_hours", "job"])["job"]
             is_named = pl.col("job").is_in(largest.implode()) & _SCENARIO.is_null()
-            # A scenario's rows are its own in any account, unless a grant or the setting account says which count.
-            account_matters = _SCENARIO.is_null() | self._owners.has_grant | bool(self._owners.accounts)
+            # A scenario's rows are its own in any account, unless accounts say which jobs count, or at which centre.
+            has_centre = self._scenarios["centre"].count() > 0
+            account_matters = _SCENARIO.is_null() | self._owners.has_grant | bool(self._owners.accounts) | has_centre
             has_account = is_named | (pl.col("is_ours") & account_matters)
             rows = rows.with_columns(job=pl.when(is_named).then("job"), account=pl.when(has_account).then("account"))
         else:
