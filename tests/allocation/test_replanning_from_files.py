@@ -55,12 +55,14 @@ def test_a_quarter_is_planned_again(write, seed):
         elif draw.random() < 0.2:
             row["status"] = "cancelled"
     again = allocate(write, rows, from_="approved.json", as_of=today)
+    # The spent hours may run into the as-of day.
+    assert today <= (now := json.loads(again.to_json())["as_of_day"]) <= today + 1
 
     ahead = dict.fromkeys(begun, 0.0)
     for run in again.schedule.to_dicts():
         assert run["start_day"] >= today or run["start_day"] == before[run["name"], run["run"]]["start_day"]
-        if run["name"] in begun and run["end_day"] > today:
-            start = max(today, run["start_day"])
+        if run["name"] in begun and run["end_day"] > now:
+            start = max(now, run["start_day"])
             stopped = max(0, min(run["end_day"], 32) - max(start, 30))
             ahead[run["name"]] += run["gpu_count"] * 24 * (run["end_day"] - start - stopped)
     assert not {row["name"] for row in rows if row.get("status") == "cancelled"} & set(again.schedule["name"])

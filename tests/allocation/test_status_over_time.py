@@ -134,6 +134,46 @@ def test_a_run_that_has_spent_all_its_hours_ends_with_its_last_job(allocate, wri
     assert found.schedule.select("start_day", "end_day", "gpu_hours").rows() == [(0, 2, approx(480))]
 
 
+@pytest.mark.parametrize(
+    ("extra", "cost"),
+    [
+        ({"name": "licence", "monthly_cost": 1_000, "after": "a", "deadline_date": "2027-06-30"}, 5_000),
+        ({"name": "staff", "monthly_cost": 10_000}, 10_000),
+    ],
+)
+def test_a_small_late_job_does_not_move_the_end_of_a_done_run(allocate, write, extra, cost):
+    january = "".join(f"a,2027-01-{day:02},240\n" for day in range(1, 32))
+    usage = write("used.csv", f"name,date,gpu_hours\n{january}a,2027-03-05,2")
+    found = allocate([held("a", 10, 31, status="done"), extra], usage=usage)
+    assert found.totals["cost_at_completion"] == approx(7_442 + cost)
+
+
+COMMITTED = {"pools": [POOL | {"price_per_gpu_hour": 2, "overflow_price_per_gpu_hour": 5}], "defaults": {}}
+
+
+@pytest.mark.parametrize("said", [{}, {"started": "2027-01-11"}])
+@pytest.mark.parametrize(("days", "overflow"), [(20, 0), (20.5, 0), (21, 0), (23, 3 * 240)])
+def test_typed_hours_may_run_through_the_as_of_day(allocate, said, days, overflow):
+    work = [held("first", 10, 10), held("a", 10, 80, after="first")]
+    approved = None if said else allocate(work, COMMITTED)
+    now = [work[0] | {"status": "done"}, work[1] | said | {"spent_gpu_hours": 240 * days}]
+    found = allocate(now, COMMITTED, from_=approved, as_of="2027-01-31")
+    for each in (found, tb.allocate(found.write("again.json"))):
+        assert each.totals["cost_at_completion"] == approx(90 * 240 * 2 + 5 * overflow)
+
+
+def test_the_extra_hours_of_a_small_run_cost_a_wide_one_no_day(allocate):
+    rows = [held("wide", 9, 90, spent_gpu_hours=9 * 24 * 30), held("small", 1, 40, spent_gpu_hours=24 * 31)]
+    found = allocate([row | {"started": 0} for row in rows], COMMITTED, as_of=30)
+    assert (spans(found)["wide"], found.totals["cost_at_completion"]) == ([0, 90], approx(90 * 240 * 2 + 24 * 5))
+
+
+def test_a_written_json_counts_no_usage_after_its_as_of_day(allocate, write):
+    usage = write("used.csv", "name,date,gpu_hours\na,2027-01-01,240\na,2027-01-02,240")
+    found = allocate([held("a", 10, 9)], usage=usage, as_of="2027-01-01")
+    assert tb.allocate(found.write("again.json")).totals["spent_gpu_hours"] == found.totals["spent_gpu_hours"] == 240
+
+
 def test_a_run_with_an_invoice_has_started(allocate, write):
     invoices = write("paid.csv", "Date,Line,Amount\n2027-01-31,paid,2400")
     work = [held("done", 10, 5, status="done"), held("paid", 10, 10), held("waits", 10, 10)]

@@ -48,7 +48,7 @@ def test_usage_has_its_own_days_and_the_span_of_its_jobs(read):
         ("a", "core", "H100", JANUARY_4, 12),
         ("a", "core", "H100", JANUARY_4 + 1, 8),
     ]
-    assert usage.spans.drop("runs_on").rows() == [("a", JANUARY_4 + 18 / 24, JANUARY_4 + 1 + 4 / 24)]
+    assert usage.spans["first_start", "last_end"].rows() == [(JANUARY_4 + 18 / 24, JANUARY_4 + 1 + 4 / 24)]
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def _moves(*sides: Any) -> pl.DataFrame | None:
     """None unless both sides hold a schedule: a plan's JSON, or an earlier result."""
     if not all(map(_may_hold_schedule, sides)):
         return None
-    old, new = (parse_snapshot(as_file(each, "").read()) for each in sides)
+    old, new = (parse_snapshot(as_file(each, "")) for each in sides)
     return find_moves(old, new) if old and new and (old.schedule or new.schedule) else None
 
 

@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -96,6 +95,8 @@ class Request:
         self, sides: Sequence[tuple[AnySource, ReadOptions]], selection: Selection | None = None, **placing: Any
     ) -> list[Results]:
         """An earlier result keeps its as-of day and the like, unless this call gives its own."""
+        # A run's JSON is parsed once, for its placing and for its reader, which changes what was parsed.
+        sides = [(json_of_run(source) or source, reading) for source, reading in sides]
         placings = [
             _placing_of(source, is_later=bool(reading.exports or reading.actuals))
             | {name: each for name, each in self._placing.items() if not (reading.is_as_stored and name in _OF_TODAY)}
@@ -160,25 +161,24 @@ def _as_actuals(given: PathLike | pl.DataFrame) -> Source:
 def json_of_run(source: AnySource) -> Source | None:
     """The file, if the source is the JSON that an earlier run wrote."""
     file = Source.at(source) if isinstance(source, str | os.PathLike) else source
-    return file if isinstance(file, Source) and is_result_json(file) else None
+    return replace(file) if isinstance(file, Source) and is_result_json(file) else None
 
 
 def _placing_of(source: AnySource, is_later: bool) -> dict[str, Any]:
     """A run's JSON is placed as that run was, but with new usage or actuals it `is_later` than its as-of day."""
     if isinstance(source, Calculated) and (plan := source._results.plan):
         return vars(plan.setting.options) | {"finds_fixes": True}
-    if not (file := json_of_run(source)) or file.size > limits.FILE_BYTES:
+    if not (isinstance(source, Source) and is_result_json(source)) or source.size > limits.FILE_BYTES:
         return {}
     try:
-        text = file.text()
-        parts = json.loads(text) if '"optimal"' in text else {}
-        as_of = None if is_later or "as_of_day" not in parts else repr(float(parts["as_of_day"]))
-    except (ValueError, TypeError, RecursionError):
+        if "optimal" not in (parts := source.parsed_json) or "file_version" not in parts:
+            return {}
+        day = parts.get("as_of_day_given", parts.get("as_of_day"))
+        as_of = None if is_later or day is None else repr(float(day))
+    except (ValueError, TypeError, AttributeError, RecursionError):
         # The file's reader says what is wrong with it.
-        return {}
-    if "file_version" not in parts:
         return {}
     from trainbudget_batch.schedule.snapshot import parse_snapshot
 
-    approved = parse_snapshot(text.encode()) if "moves" in parts else None
+    approved = parse_snapshot(source) if "moves" in parts else None
     return {"approved": approved, "as_of": as_of, "enforce_quotas": "enforce_quotas" in parts}

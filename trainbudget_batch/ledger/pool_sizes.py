@@ -17,6 +17,7 @@ from trainbudget_batch.model.money import pools
 from trainbudget_batch.schedule.calendar import Floats
 from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
+from trainbudget_batch.schedule.requests import HAS_RUN
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 
@@ -40,8 +41,7 @@ def _has_begun(plan: Plan, pool: Pool) -> bool:
     if plan.setting.as_of is not None or plan.placing is None:
         return (plan.setting.as_of or 0) > pool.first_day or _is_invoiced(plan.setting, pool)
     rows = plan.placing.rows.filter(pl.col("deadline_days").fill_null(math.inf) > pool.first_day, pool=pool.name)
-    has_run = pl.col("status").is_in(["running", "done"]) | pl.col("started_day").is_not_null()
-    return not rows.filter(has_run | pl.col("is_paid") | (pl.col("gpu_hours_spent") > 0)).is_empty()
+    return not rows.filter(HAS_RUN | pl.col("is_paid") | (pl.col("gpu_hours_spent") > 0)).is_empty()
 
 
 def _asked_of(plan: Plan, option: str, pool: Pool, bases: Sequence[str]) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.records import Quota
-from trainbudget_batch.schedule.requests import without_progress
+from trainbudget_batch.schedule.requests import HAS_RUN, without_progress
 from trainbudget_batch.schedule.setting import Setting
 from trainbudget_batch.schedule.snapshot import Snapshot
 from trainbudget_batch.schedule.timetable import Timetable, Today
@@ -31,8 +31,7 @@ class Placing:
         self.rows = rows = self._with_starts(rows)
         paid = setting.file.actuals
         self._invoiced = paid.names.join(paid.rows, on="key", how="semi")["position"].to_list() if paid else []
-        has_begun = (pl.col("stated_status") != "planned") | pl.col("started_day").is_not_null()
-        has_progress = setting.as_of is not None or rows.select(has_begun.any()).item()
+        has_progress = setting.as_of is not None or rows["has_begun"].any()
         self.current: dict[str, Timetable] = {}
         self.planned: dict[str, Timetable] = {}
         by_option = rows.partition_by("option", as_dict=True) or {("",): rows}
@@ -40,7 +39,7 @@ class Placing:
         today = Today(
             setting.as_of, setting.approved, is_unchanged, setting.options.finds_fixes and len(by_option) == 1
         )
-        as_planned = self._gone_as_planned(rows.filter(~pl.col("is_unscheduled")).with_columns(has_begun=has_begun))
+        as_planned = self._gone_as_planned(rows.filter(~pl.col("is_unscheduled")))
         for (option,), own in by_option.items():
             names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
             if has_progress:
@@ -63,8 +62,7 @@ class Placing:
         if runs["has_begun"].any():
             # The months of a run's storage count from its start, which its share done alone would put too late.
             needs_start = pl.col("has_own_months") & pl.col("started_day").is_null()
-            is_silent = pl.col("has_begun").ne_missing(True)
-            runs = runs.filter(pl.col("position").is_in(self._invoiced), is_silent | needs_start)
+            runs = runs.filter(pl.col("position").is_in(self._invoiced), ~pl.col("has_begun") | needs_start)
         return set(runs["name"])
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -74,10 +72,10 @@ class Placing:
         has_no_work_left = set(rows.filter(remaining_gpu_hours=0)["name"])
         # The jobs in a reservation move none of its dates.
         reserved = rows.filter("is_spent_by_the_day").select(scenario="name")
-        for name, first, last, runs_on in usage.spans.join(reserved, on="scenario", how="anti").rows() if usage else ():
-            firsts[name], last = first - setting.calendar.serial, last - setting.calendar.serial
+        for name, *dates, runs_on in usage.spans.join(reserved, on="scenario", how="anti").rows() if usage else ():
+            firsts[name], last, end_of_work = (date - setting.calendar.serial for date in dates)
             # A job that is still running shows when the usage was exported. A gap counts only before more work.
-            ends[name] = last if runs_on or name in has_no_work_left else max(last, setting.as_of or 0.0)
+            ends[name] = end_of_work if name in has_no_work_left else last if runs_on else max(last, setting.as_of or 0)
         days = dict(firsts)
         for name, started in rows.select("name", "started").drop_nulls().rows():
             day = day_of(started, setting.calendar.start)
@@ -163,11 +161,11 @@ class Placing:
 def _days_now() -> pl.Expr:
     """Of a single run that has begun within the plan, where they are not its planned days."""
     is_one_run = (pl.col("runs") == 1) & ~pl.col("is_unscheduled")
-    has_begun = pl.col("status").is_in(["running", "done"]) & (pl.col("started_day").fill_null(0) >= 0)
+    is_within_plan = pl.col("started_day").fill_null(0) >= 0
     # Usage may date a whole month's hours on one day.
     of_hours = pl.coalesce("extrapolated_gpu_hours", "spent_gpu_hours") / (24 * pl.col("gpus_held"))
     days = pl.max_horizontal("days_now", of_hours)
-    return pl.when(is_one_run, has_begun, (days - pl.col("days")).abs() > 1).then(days)
+    return pl.when(is_one_run, HAS_RUN, is_within_plan, (days - pl.col("days")).abs() > 1).then(days)
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 from trainbudget_batch.calculate.checked import Checked
 from trainbudget_batch.formula.candidates import SweepCalculation
 from trainbudget_batch.formula.sweep import Sweep
-from trainbudget_batch.formula.tree import Node, Variable, given, missing
+from trainbudget_batch.formula.tree import Node, Variable, first_of, given, missing
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.money import centres, costs
@@ -45,6 +45,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "stated_status": progress.REPORTED_STATUS,
     "has_own_price": costs.HAS_OWN_PRICE,
     "in_priced_pool": costs.IN_PRICED_POOL,
+    "has_begun": first_of(compute.HAS_BEGUN, False),
     "is_over": progress.IS_OVER,
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES) | _IS_TIMED_AT_ITS_SIZE,
@@ -62,6 +63,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "is_unreported": progress.IS_UNREPORTED,
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }
+HAS_RUN = pl.col("has_begun") & pl.col("status").ne_missing("cancelled")
 _PROGRESS = ("stated_status", "started", "started_day", "percent_done", "spent_gpu_hours", "extrapolated_gpu_hours")
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
 _NODE = Variable("billed_node_size", definition=BILLED_NODE_SIZE)
@@ -72,6 +74,7 @@ def without_progress(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         *(pl.lit(None, rows.schema[name]).alias(name) for name in _PROGRESS),
         *(pl.col(PLANNED_CHARGE[unit].name).alias(charged.name) for unit, charged in CHARGED.items()),
+        has_begun=False,
         is_over=False,
     )
 

@@ -1,7 +1,6 @@
 """A plan as its JSON records it: enough to keep its schedule, and to say what has changed since."""
 
 import datetime
-import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -187,12 +186,12 @@ def _by_name(rows: Iterable[Record], blanks: Mapping[str, Any]) -> dict[str, Rec
     }
 
 
-def parse_snapshot(content: bytes) -> Snapshot | None:
+def parse_snapshot(source: Source) -> Snapshot | None:
     """None unless it is the JSON of a plan with one option."""
     try:
-        parts = json.loads(content)
+        parts = source.parsed_json
         snapshot = Snapshot.of(parts) if parts["kind"] == "plan" and len(parts.get("options", ())) < 2 else None
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+    except (InputError, ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         return None
     is_sound = snapshot and len({(run.name, run.run) for run in snapshot.schedule}) == len(snapshot.schedule)
     return snapshot if is_sound else None
@@ -202,8 +201,7 @@ def read_snapshot(source: Source) -> Snapshot:
     path = source.name
     if source.size > limits.ALLOCATION_BYTES:
         raise InputError(f"--from {path}: That is over the limit of {limits.ALLOCATION_BYTES >> 20} MB.")
-    content = source.read()
-    if snapshot := parse_snapshot(content):
+    if snapshot := parse_snapshot(source):
         return snapshot
-    emptied = " If the output was sent to this same file, the shell emptied it first." if not content else ""
+    emptied = " If the output was sent to this same file, the shell emptied it first." if not source.read(1) else ""
     raise InputError(f"--from {path}: This holds no schedule to keep. {_WRITTEN_BY}{emptied}")

@@ -23,8 +23,7 @@ def open_pool(gpu: str) -> Pool:
 def is_independent(after: Mapping[str, Sequence[str]]) -> pl.Expr:
     """Whether a row's runs all start on its earliest day, whatever the other rows do. Most rows of a large plan do."""
     is_tied = pl.col("name").is_in([*after, *(other for others in after.values() for other in others)])
-    has_progress = pl.col("stated_status").fill_null("planned").ne("planned") | pl.col("started_day").is_not_null()
-    has_progress |= pl.col("extrapolated_gpu_hours").is_not_null()
+    has_progress = pl.col("has_begun") | pl.col("extrapolated_gpu_hours").is_not_null()
     has_length = pl.col("gpu_count").is_not_null() & ~pl.col("is_unscheduled")
     return (has_length & (pl.col("places") == pl.col("lanes")) & ~(is_tied | has_progress)).fill_null(False)
 

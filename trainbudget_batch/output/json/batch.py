@@ -167,6 +167,9 @@ def _allocation_parts(results: Results) -> dict[str, Any]:
     tables = {name: results.plan_table(name) for name in (*_ALWAYS, *_IF_ANY)}
     tables |= {} if best.moves is None else {"moves": best.moves}
     asked = {"usage": best.usage, "as_of_day": setting.as_of, "enforce_quotas": setting.options.enforce_quotas or None}
+    # Where today is the end of the day that was given, later usage and invoices must not count when this is read again.
+    if setting.last_day_of_invoices < (setting.as_of or 0):
+        asked["as_of_day_given"] = setting.last_day_of_invoices
     return {
         "fits": results.plan.fits,
         "optimal": all(each.optimal for each in results.ranked),

@@ -6,8 +6,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import polars as pl
 
@@ -75,6 +76,10 @@ class Source:
             raise self.error("This line holds a NUL character. Take it out, or save it as UTF-8.", f"line {line}")
         # Old Windows tools end a file with Ctrl-Z.
         return text.lstrip("\ufeff").rstrip("\x1a")
+
+    @cached_property
+    def parsed_json(self) -> Any:
+        return json.loads(self.text())
 
     def error(self, message: str, where: str = "") -> InputError:
         return file_error(self.name, message, where)

@@ -22,7 +22,7 @@ def is_result_json(source: Source) -> bool:
 
 def read_result_json(source: Source) -> Document:
     try:
-        return document_of(source.name, upgraded_json(json.loads(source.text()), source.name))
+        return document_of(source.name, upgraded_json(source.parsed_json, source.name))
     except json.JSONDecodeError as error:
         raise source.error(f"This is not valid JSON: {error.msg}. Write it again.", f"line {error.lineno}") from None
     except (KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -28,6 +28,7 @@ from trainbudget_batch.read.usage.sacct import COMMAND
 
 _KEY = ("job", "scenario", "account", "gpu", "state", "note")
 _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE = 20_000, 50
+_LATE_SHARE, _LONGEST_PAUSE_DAYS = 0.02, 7
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
@@ -62,11 +63,18 @@ class Usage:
 
     @property
     def spans(self) -> pl.DataFrame:
-        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`."""
-        dated = self.in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
+        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`.
+
+        Its `end_of_work` leaves out a few hours after a long pause, such as an evaluation under the run's name.
+        """
+        dated = self.in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario", "date")
+        is_little = _HOURS.cum_sum(reverse=True) < _LATE_SHARE * _HOURS.sum()
+        is_late = ((_DATE.diff().fill_null(0) > _LONGEST_PAUSE_DAYS) & is_little).cum_max()
+        end = _DATE + pl.col("last_hour").fill_null(24) / 24
         return dated.group_by("scenario", maintain_order=True).agg(
             first_start=(_DATE + pl.col("first_hour").fill_null(0) / 24).min(),
-            last_end=(_DATE + pl.col("last_hour").fill_null(24) / 24).max(),
+            last_end=end.max(),
+            end_of_work=end.filter(~is_late).max(),
             runs_on=(pl.col("state").eq("RUNNING") & pl.col("note").ne_missing(LOST)).any(),
         )
 
