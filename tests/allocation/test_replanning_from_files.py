@@ -56,7 +56,8 @@ def test_a_quarter_is_planned_again(write, seed):
             row["status"] = "cancelled"
     again = allocate(write, rows, from_="approved.json", as_of=today)
     # The spent hours may run into the as-of day.
-    assert today <= (now := json.loads(again.to_json())["as_of_day"]) <= today + 1
+    now = json.loads(again.to_json())["as_of_day"]
+    assert now == approx(today + 0.5, abs=0.501)
 
     ahead = dict.fromkeys(begun, 0.0)
     for run in again.schedule.to_dicts():

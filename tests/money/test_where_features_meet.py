@@ -163,6 +163,19 @@ def test_runs_make_room_for_fixed_hours_in_one_pool_beside_those_that_may_use_ei
     assert tb.allocate({"pools": pools, "scenarios": rows}).fits
 
 
+def test_a_run_leaves_a_pool_to_the_fixed_hours_that_name_it():
+    named = {"name": "evals", "pool": "res", "fixed_gpu_hours": 64 * 24 * 80}
+    batch = tb.allocate({"pools": [FREE, FREE | {"name": "spare"}], "scenarios": [TRAINING, named]})
+    assert batch.fits and batch.schedule["pool"].item() == "spare"
+
+
+def test_a_run_waits_for_fixed_hours_with_a_short_window_inside_a_long_one():
+    long = EVALS | {"fixed_gpu_hours": 1_536 * 56, "deadline_days": 75}
+    short = EVALS | {"name": "short", "fixed_gpu_hours": 1_536 * 11, "earliest_day": 22, "deadline_days": 37}
+    batch = tb.allocate({"pools": [BURSTING], "scenarios": [TRAINING | {"duration_days": 15}, long, short]})
+    assert batch.totals["total_cost"] == pytest.approx(64 * 90 * 24 * 2)
+
+
 def test_a_replan_makes_room_for_fixed_hours_that_have_not_begun():
     plan = PLAN | {"pools": [BURSTING, FREE | {"name": "old", "gpu": "A100"}], "scenarios": [TRAINING, EVALS]}
     assert tb.run(plan, from_=tb.run(plan), as_of=5).totals["cost_at_completion"] == pytest.approx(64 * 90 * 24 * 2)

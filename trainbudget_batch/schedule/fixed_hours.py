@@ -1,104 +1,118 @@
-"""Leaves room in a schedule for fixed hours that have a deadline. They have no place, so the search cannot see them."""
+"""Leaves room in a schedule for fixed hours. They have no place, so the search cannot see them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Placement, Request, Schedule
-from trainbudget_batch.schedule.requests import Row, request_of
-from trainbudget_batch.schedule.spans import working_spans
+from trainbudget_batch.schedule.requests import Row
+from trainbudget_batch.schedule.spans import Span, windows, working_spans
 
-_STAND_INS = 8
-"""Runs that stand for one row's hours in a pool. Together they are as wide as the pool, so they can fill any gap."""
+_LANES = 8
+"""Runs that stand for one row's hours in a pool. Together they are as wide as the pool."""
+_TURNS = (1, 5)
+"""Their length is cut into about so many parts: the second try fills shorter gaps."""
 _NO_PRICE = 1e9
 """Hours that cannot be bought count before any that can."""
+_LAST_PRIORITY = 10**9
 
 
+@dataclass(frozen=True)
 class FixedHours:
-    def __init__(
-        self, rows: Mapping[str, Row], awaited: Mapping[str, Sequence[str]], pools: Sequence[Pool], as_of: float | None
-    ) -> None:
-        self._rows, self._pools, self._as_of, self._now = rows, pools, as_of, as_of or 0.0
-        fixed = (row for row in rows.values() if row["is_unscheduled"] and row["needs_pool"] and self._left(row) > 0)
-        self._work = [
-            request_of(row, rows, awaited.get(row["name"], ()), pools) for row in fixed if self._pools_of(row["name"])
-        ]
+    """The `weight` of each span here is its GPU-hours."""
 
-    def _left(self, row: Row) -> float:
-        left = None if self._as_of is None else row["remaining_gpu_hours"]
-        first, last = row["earliest_day"] or 0.0, row["deadline_days"]
-        if left and last and first < self._now and row["is_unreported"] and row["stated_status"] == "running":
-            # Fixed work that reports nothing has gone as planned.
-            return float(left * max(0.0, last - self._now) / (last - first))
-        return 0.0 if row["is_over"] else (row["total_gpu_hours"] or 0.0) if left is None else left
+    fixed: pl.DataFrame
+    rows: Mapping[str, Row]
+    awaited: Mapping[str, Sequence[str]]
+    pools: Mapping[str, Pool]
+    priced: Collection[str]
+    as_of: float | None
 
-    def _pools_of(self, name: str) -> tuple[Pool, ...]:
-        row = self._rows[name]
-        return tuple(pool for pool in self._pools if row["pool"] in (None, pool.name) and row["gpu"] == pool.gpu)
-
-    def with_room(self, schedule: Schedule, search: Callable[[list[Request]], Schedule]) -> Schedule:
-        """`search` places the runs again beside further ones. That is kept if it has the same runs, and pays less."""
-        due = [each for each in self._work if each.deadline_days]
-        if not due or self._lack(schedule.placements, due) <= self._lack((), due) * (1 + 1e-9):
-            return schedule
-        other = search([each for work in due for each in self._stand_ins(work)])
-        placed = tuple(run for run in other.placements if run.name in self._rows)
-        has_same_runs = {(run.name, run.run) for run in placed} == {(run.name, run.run) for run in schedule.placements}
-        now, before = (self._lack(each, self._work, with_contingency=True) for each in (placed, schedule.placements))
-        is_better = has_same_runs and now < before - 1e-3
-        return replace(schedule, placements=placed, pools=other.pools) if is_better else schedule
-
-    def _stand_ins(self, work: Request) -> Iterator[Request]:
-        pools = [pool for pool in self._pools_of(work.name) if pool.usable_gpus]
-        if not pools:
-            return
-        only = pools[0].name if len(pools) == 1 else None
-        first = max(work.earliest_day, self._now, min(each.first_day for each in pools))
-        last = min(work.deadline_days or 0, max(each.last_day for each in pools))
-        needed = self._left(self._rows[work.name]) / (24 * sum(each.usable_gpus for each in pools))
-        for pool in pools:
-            days, nodes = min(needed, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
-            for at in range(min(nodes, _STAND_INS) if days else 0):
-                name, gpus = f"{work.name}\0{pool.name}\0{at}", len(range(at, nodes, _STAND_INS)) * pool.gpus_per_node
-                yield Request(name, None, None, 1, pool.gpu, gpus, days, only, first, last, work.after)
-
-    def _lack(self, runs: Sequence[Placement], work: Sequence[Request], with_contingency: bool = False) -> float:
-        """The cost of the hours that the pools cannot hold.
-
-        Each pool has to hold its own work. Pools that share some work also have to hold all of theirs together.
-        """
-        groups = [*((pool,) for pool in self._pools), *(self._pools_of(each.name) for each in work)]
-        ends, cost = {run.name: run.end_day for run in sorted(runs, key=lambda run: run.end_day)}, 0.0
-        for pools in dict.fromkeys(groups):
-            own = [(run, pool) for run in runs for pool in pools if run.pool == pool.name]
-            price = pools[0].overflow_price
-            parts = [(run, x) for run, pool in own for x in working_spans("", pool, run.start_day, run.end_day, 0)]
-            held = [(span.start, span.end, run.gpu_count) for run, span in parts]
-            asked = [self._window(each, ends) for each in work if set(self._pools_of(each.name)) <= set(pools)]
-            asked += self._contingency([run for run, _ in own]) if with_contingency and price is not None else []
-            offered = [segment for pool in pools for segment in pool.segments]
-            of_pools, of_runs, windows = (
-                np.array(x, float).reshape(-1, 3).T[..., None] for x in (offered, held, asked)
+    def with_room(self, schedule: Schedule, requests: list[Request], search: Callable[..., Schedule]) -> Schedule:
+        """Searches again with stand-ins for the hours. That schedule is kept if it has the same runs and pays less."""
+        alone, runs = self._work(()), {(run.name, run.run) for run in schedule.placements}
+        whole = sum(span.weight for span in alone)
+        for turns in _TURNS if alone else ():
+            if self._is_best(schedule.placements, alone):
+                break
+            more = [each for span in alone for each in self._stand_ins(span, math.ceil(turns * span.weight / whole))]
+            other = search([*(replace(each, priority=each.priority or _LAST_PRIORITY) for each in requests), *more])
+            placed = tuple(run for run in other.placements if run.name in self.rows)
+            now, before = (
+                self._cost(x, [*self._work(x), *self._contingency(x)]) for x in (placed, schedule.placements)
             )
-            lacking = hours_not_held(Blocks(*of_pools), Blocks(*of_runs), Windows(*windows))[0]
-            cost += lacking * (_NO_PRICE if price is None else price)
+            if {(run.name, run.run) for run in placed} == runs and now < before - 1e-3:
+                schedule = replace(schedule, placements=placed, pools=other.pools)
+        return schedule
+
+    def _is_best(self, runs: Sequence[Placement], alone: Sequence[Span]) -> bool:
+        """No schedule does better than one with no runs, or than one that leaves the hours no idle GPU."""
+        work = self._work(runs)
+        anywhere = [x._replace(start=0, end=math.inf, pool=x.pool if x.pool in self.priced else None) for x in work]
+        return self._cost(runs, work) <= max(self._cost((), alone), self._cost(runs, anywhere)) * (1 + 1e-9)
+
+    def _hours(self, name: str, kind: str) -> float:
+        """With no as-of day, the whole plan is laid out."""
+        left = None if self.as_of is None else self.rows[name][f"{kind}.remaining"]
+        return float((self.rows[name][f"{kind}.planned"] if left is None else left) or 0)
+
+    def _work(self, runs: Sequence[Placement]) -> list[Span]:
+        found, ends = [], pl.DataFrame([(x.name, x.end_day) for x in runs], {"name": str, "end": float}, orient="row")
+        for span in windows(self.fixed, self.awaited, ends, list(self.pools.values())):
+            row, start, end = self.rows[span.name], span.start or 0.0, span.end or 0.0
+            first, hours = max(start, self.as_of or 0), self._hours(span.name, "work")
+            if row["is_unreported"] and row["stated_status"] == "running":
+                # Fixed work that reports nothing has gone as planned.
+                hours *= (end - first) / (end - start)
+            if hours > 0 and not row["is_over"] and self._pools_of(span):
+                found.append(span._replace(start=first, end=end if end > first else math.inf, weight=hours))
+        return found
+
+    def _contingency(self, runs: Sequence[Placement]) -> Iterator[Span]:
+        """From each row's start on. It costs nothing where it cannot be bought."""
+        for name, run in {run.name: run for run in sorted(runs, key=lambda run: -run.start_day)}.items():
+            if run.pool in self.priced and self.pools[run.pool].overflow_price is not None:
+                yield Span(
+                    name, run.pool, max(run.start_day, self.as_of or 0), math.inf, self._hours(name, "contingency")
+                )
+
+    def _pools_of(self, span: Span) -> tuple[Pool, ...]:
+        names = [span.pool] if span.pool else self.pools.keys() - self.priced
+        return tuple(x for x in self.pools.values() if x.name in names and x.gpu == self.rows[span.name]["gpu"])
+
+    def _stand_ins(self, work: Span, turns: int) -> Iterator[Request]:
+        pools = [pool for pool in self._pools_of(work) if pool.usable_gpus]
+        awaited = (name for name in self.awaited.get(work.name, ()) if name in self.rows)
+        after = tuple(name for name in awaited if not self.rows[name]["is_unscheduled"])
+        for pool in pools:
+            first = max(work.start or 0, min(each.first_day for each in pools))
+            last = min(work.end or 0, max(each.last_day for each in pools))
+            needed = work.weight / (24 * sum(each.usable_gpus for each in pools))
+            days, nodes = min(needed, pool.working_days(first, last)), pool.nodes_for(pool.usable_gpus)
+            for at in range(min(nodes, _LANES) if days else 0):
+                name, gpus = f"{work.name}\0{pool.name}\0{at}", len(range(at, nodes, _LANES)) * pool.gpus_per_node
+                yield Request(name, None, None, turns, pool.gpu, gpus, days / turns, work.pool, first, last, after)
+
+    def _cost(self, runs: Sequence[Placement], work: Sequence[Span]) -> float:
+        """Of the hours that each pool cannot hold, and of any more that pools which share work lack together."""
+        own = {x: _lack([x], runs, [span for span in work if span.pool == x.name]) for x in self.pools.values()}
+        cost = sum(lack * (_NO_PRICE if x.overflow_price is None else x.overflow_price) for x, lack in own.items())
+        for pools in dict.fromkeys(self._pools_of(span) for span in work if span.pool is None):
+            together = _lack(pools, runs, [span for span in work if self._pools_of(span)[0] in pools])
+            cost += _NO_PRICE * max(0, together - sum(own[pool] for pool in pools))
         return cost
 
-    def _window(self, work: Request, ends: Mapping[str, float]) -> tuple[float, float, float]:
-        first = max([work.earliest_day, self._now, *(ends.get(name, 0) for name in work.after)])
-        return first, work.deadline_days or math.inf, self._left(self._rows[work.name])
 
-    def _contingency(self, runs: Sequence[Placement]) -> Iterator[tuple[float, float, float]]:
-        """What each row has left beyond the hours of its runs, from its start on."""
-        by_name: dict[str, list[Placement]] = {}
-        for run in runs:
-            by_name.setdefault(run.name, []).append(run)
-        for name, own in by_name.items():
-            row = self._rows[name]
-            held = sum(24 * run.gpu_count * max(0.0, run.end_day - max(run.start_day, self._now)) for run in own)
-            hours = self._left(row) - held * row["running_share"]
-            yield max(self._now, min(run.start_day for run in own)), math.inf, max(0.0, hours)
+def _lack(pools: Sequence[Pool], runs: Sequence[Placement], work: Sequence[Span]) -> float:
+    own = [(run, pool) for run in runs for pool in pools if run.pool == pool.name]
+    parts = [(run, x) for run, pool in own for x in working_spans("", pool, run.start_day, run.end_day, 0)]
+    held = [(span.start, span.end, run.gpu_count) for run, span in parts]
+    offered = [segment for pool in pools for segment in pool.segments]
+    asked = [(span.start, span.end, span.weight) for span in work]
+    of_pools, of_runs, of_work = (np.array(x, float).reshape(-1, 3).T[..., None] for x in (offered, held, asked))
+    return float(hours_not_held(Blocks(*of_pools), Blocks(*of_runs), Windows(*of_work))[0])

@@ -15,7 +15,7 @@ from trainbudget_batch.formula.tree import Node, Variable, first_of, given, miss
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.gpus.hardware import BILLED_NODE_SIZE, CENTRE, GPU, GPU_COUNT, PEAK_TFLOPS, POOL
 from trainbudget_batch.model.money import centres, costs
-from trainbudget_batch.model.money.charges import CHARGED, PLANNED_CHARGE
+from trainbudget_batch.model.money.charges import CHARGED, CONTINGENCY, PLANNED_CHARGE, WORK
 from trainbudget_batch.model.money.storage import HAS_OWN_MONTHS, LAST_DAY
 from trainbudget_batch.model.ranking import IS_ELIGIBLE
 from trainbudget_batch.model.registry import FIELDS, IS_INVALID
@@ -61,6 +61,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "has_own_months": HAS_OWN_MONTHS,
     "is_paid": given(progress.SPENT_COST),
     "is_unreported": progress.IS_UNREPORTED,
+    **{f"{x.kind}.{basis}": x.amounts[basis]["gpu_hours"] for x in (WORK, CONTINGENCY) for basis in x.amounts},
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }
 HAS_RUN = pl.col("has_begun") & pl.col("status").ne_missing("cancelled")

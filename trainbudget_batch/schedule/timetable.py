@@ -62,7 +62,8 @@ class Timetable:
         rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
         names = Predecessors([*rows["name"], *invalid] if rows["after"].count() else ())
         self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
-        fixed = set(rows.filter("is_unscheduled")["name"])
+        self._fixed = rows.filter("is_unscheduled")
+        fixed = set(self._fixed["name"])
         self.awaited = {name: awaited_by(name, self._after, fixed) for name in self._after}
         is_placed = rows.filter(~pl.col("is_unscheduled"))["places"].sum() <= limits.PLACED_RUNS
         is_simple = is_placed and not (pools or quotas or today.approved) and today.as_of is None
@@ -190,8 +191,8 @@ class Timetable:
         resize = alternatives.resize if self._today.finds_fixes else None
         schedule = search(requests, resize=resize, is_unchanged=self._today.is_unchanged)
         if not (approved and self._today.is_unchanged and self._now <= (approved.as_of or 0)):
-            fixed = FixedHours(self._rows, self.awaited, list(self._own_pools.values()), self._today.as_of)
-            schedule = fixed.with_room(schedule, lambda more: search([*requests, *more]))
+            fixed = FixedHours(self._fixed, self._rows, self.awaited, self._own_pools, setting.terms, self._today.as_of)
+            schedule = fixed.with_room(schedule, requests, search)
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal
         if approved and approved.optimal and self._today.is_unchanged:
