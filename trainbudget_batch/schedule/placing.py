@@ -29,6 +29,8 @@ class Placing:
         """`rows` has SCHEDULE_INPUTS and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
         self._setting, self._quotas, self.findings = setting, quotas, list[Finding]()
         self.rows = rows = self._with_starts(rows)
+        if setting.options.as_of is not None and not setting.file.usage:
+            setting.as_of = self._end_of_typed_hours(setting.last_day_of_invoices)
         paid = setting.file.actuals
         self._invoiced = paid.names.join(paid.rows, on="key", how="semi")["position"].to_list() if paid else []
         has_progress = setting.as_of is not None or rows["has_begun"].any()
@@ -90,6 +92,18 @@ class Placing:
             **{key: pl.col("name").replace_strict(found[key], default=None, return_dtype=pl.Float64) for key in found},
             has_no_jobs=pl.lit(usage is not None) & (pl.col("spent_gpu_hours").fill_null(0) == 0),
         )
+
+    def _end_of_typed_hours(self, day: float) -> float:
+        """They run into the as-of day if the widest run needs it for its hours. Any more than that took more GPUs."""
+        approved = self._setting.approved.spans if self._setting.approved else []
+        starts = {span.name: span.start for span in sorted(approved, key=lambda span: -(span.start or 0))}
+        opens = pl.col("pool").replace_strict({x.name: x.first_day for x in self._setting.pools}, default=0.0)
+        unrecorded = pl.max_horizontal("earliest_day", opens)
+        start = pl.coalesce("started_day", pl.col("name").replace_strict(starts, default=unrecorded))
+        gpus = pl.col("gpus_held") * pl.col("lanes")
+        end = (start + pl.col("spent_gpu_hours") / (24 * gpus)).round(9)
+        runs = self.rows.filter("has_begun", ~pl.col("is_unscheduled"), ~pl.col("is_over") | (end > day))
+        return runs.select(pl.when(end <= day + 1, gpus == gpus.max()).then(end).max().clip(day)).item() or day
 
     @cached_property
     def inputs(self) -> Snapshot:

@@ -8,31 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError, offer_nearest
-from trainbudget_batch.formula.tree import first_of, larger, when
-from trainbudget_batch.model.gpus.hardware import CENTRE, from_pool
-from trainbudget_batch.model.money.costs import GPUS_HELD, RUNS_AT_ONCE
+from trainbudget_batch.model.gpus.hardware import CENTRE
 from trainbudget_batch.model.money.pools import OVERFLOW_PRICE_USED, PRICE, SEGMENTS
-from trainbudget_batch.model.speed.compute import HAS_BEGUN
-from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY, POOL_FIRST_DAY
-from trainbudget_batch.model.time.months import START_DATE, day_of
+from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
+from trainbudget_batch.model.time.months import START_DATE
 from trainbudget_batch.model.work.allocation import AFTER
-from trainbudget_batch.model.work.lines import IS_RESERVE
-from trainbudget_batch.model.work.progress import SPENT_GPU_HOURS, STARTED, STATUS
 from trainbudget_batch.model.work.workload import MONTHLY_COST
 from trainbudget_batch.resolve.scenario_file import ScenarioFile
 from trainbudget_batch.schedule.calendar import Calendar
 from trainbudget_batch.schedule.pool import Outage, Pool
 from trainbudget_batch.schedule.snapshot import Snapshot
-
-_OF_RUNS = {
-    "status": STATUS,
-    "started": STARTED,
-    "first": larger(first_of(EARLIEST_DAY, 0), first_of(from_pool(POOL_FIRST_DAY), 0)),
-    "gpus": when(HAS_BEGUN & ~IS_RESERVE, GPUS_HELD * RUNS_AT_ONCE),
-    "hours": SPENT_GPU_HOURS,
-}
 
 
 @dataclass(frozen=True)
@@ -60,7 +46,7 @@ class Setting:
         # With no start date, the plan starts with its usage or its actuals.
         self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or first)
         self.as_of = max(max(ends) - self.calendar.serial, 0.0) if ends else None
-        """Today, in days from the start."""
+        """Today, in days from the start. Placing moves it on where typed hours run into that day."""
         self.last_day_of_invoices = math.inf
         if options.as_of is not None:
             # Usage counts to the end of that day, so the rest of the work cannot start on it again.
@@ -70,8 +56,6 @@ class Setting:
         if self.approved and any(self.approved.expense.values()) and self.approved.currency != file.currency:
             currencies = f"The approved plan is in {self.approved.currency}, and this one in {file.currency}."
             raise InputError(f"{file.name}: {currencies} Two currencies are never compared: give both in one.")
-        if options.as_of is not None and not file.usage:
-            self.as_of = max(day, self._end_of_typed_hours(day))
         if self.as_of is None and self.approved:
             self.as_of = self.approved.as_of
         self.pools = _read_pools(file, self.calendar)
@@ -87,20 +71,6 @@ class Setting:
         asks_when = any(map(program.applies, timing)) or has_periods or options.enforce_quotas
         self.is_timed = bool(self.pools or self.calendar.start or asks_when or self.approved or self.as_of is not None)
         """Whether the plan says anything of time. If not, its rows get no place."""
-
-    def _end_of_typed_hours(self, day: float) -> float:
-        """They run into the as-of day if the widest run needs it for its hours. Any more than that took more GPUs."""
-        scenarios, runs = self.file.scenarios, [(0.0, day)]
-        if not scenarios.program.applies(SPENT_GPU_HOURS) or scenarios.grid.size > limits.DOCUMENT_SCENARIOS:
-            return day
-        spans = sorted(self.approved.spans if self.approved else (), key=lambda span: -(span.start or 0))
-        approved = {span.name: span.start for span in spans}
-        for row in scenarios.valid_rows(_OF_RUNS).drop_nulls("gpus").to_dicts():
-            start = day_of(row["started"], self.calendar.start) if row["started"] else approved.get(row["name"])
-            end = round((row["first"] if start is None else start) + (row["hours"] or 0) / (24 * row["gpus"]), 9)
-            if end > day or row["status"] == "running":
-                runs.append((row["gpus"], end if day < end <= day + 1 else day))
-        return max(runs)[1]
 
     def trial(
         self, time_limit: float, option: str | None = None, sizes: Mapping[tuple[str, str], int] | None = None
