@@ -28,7 +28,7 @@ from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding, notes_and_problems
 from trainbudget_batch.schedule.placing import Placing
 from trainbudget_batch.schedule.records import Quota
-from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
+from trainbudget_batch.schedule.requests import ROW_FIGURES
 from trainbudget_batch.schedule.setting import Setting, placed_rows
 from trainbudget_batch.schedule.spans import span_frame, windows
 from trainbudget_batch.schedule.timetable import Timetable
@@ -128,7 +128,7 @@ class Plan:
         return self._named(self.checked.rows(positions, {"option": self._option, "team": TEAM}))
 
     def placed(self) -> Placing:
-        rows = self._named(self.checked.valid_rows({**SCHEDULE_INPUTS, "option": self._option}))
+        rows = self._named(self.checked.valid_rows({**ROW_FIGURES, "option": self._option}))
         if self.setting.options.enforce_quotas and not self._binding:
             quotas, unplanned = read_quotas(self.file, rows), unplanned_entries(usage_spans(self.setting), rows)
             for option in self.sizes:

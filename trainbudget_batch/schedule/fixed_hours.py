@@ -31,41 +31,34 @@ class FixedHours:
     awaited: Mapping[str, Sequence[str]]
     pools: Mapping[str, Pool]
     priced: Collection[str]
-    as_of: float | None
+    now: float
 
     def with_room(self, schedule: Schedule, requests: list[Request], search: Callable[..., Schedule]) -> Schedule:
         """Searches again with stand-ins for the hours. That schedule is kept if it has the same runs and pays less."""
-        alone, runs = self._work(()), {(run.name, run.run) for run in schedule.placements}
-        whole = sum(span.weight for span in alone)
-        for turns in _TURNS if alone else ():
-            if self._is_best(schedule.placements, alone):
+        if not (alone := self._work(())):
+            return schedule
+        # No schedule does better than one with no runs, or than this one if the hours could go anywhere.
+        anywhere = [
+            Span(x.name, x.pool if x.pool in self.priced else None, self.now, math.inf, x.weight) for x in alone
+        ]
+        least = max(self._cost((), alone), self._cost(schedule.placements, anywhere))
+        whole, runs = sum(span.weight for span in alone), {(run.name, run.run) for run in schedule.placements}
+        for turns in _TURNS:
+            if self._cost(schedule.placements, self._work(schedule.placements)) <= least * (1 + 1e-9):
                 break
             more = [each for span in alone for each in self._stand_ins(span, math.ceil(turns * span.weight / whole))]
             other = search([*(replace(each, priority=each.priority or _LAST_PRIORITY) for each in requests), *more])
             placed = tuple(run for run in other.placements if run.name in self.rows)
-            now, before = (
-                self._cost(x, [*self._work(x), *self._contingency(x)]) for x in (placed, schedule.placements)
-            )
-            if {(run.name, run.run) for run in placed} == runs and now < before - 1e-3:
+            new, old = (self._cost(x, [*self._work(x), *self._contingency(x)]) for x in (placed, schedule.placements))
+            if {(run.name, run.run) for run in placed} == runs and new < old - 1e-3:
                 schedule = replace(schedule, placements=placed, pools=other.pools)
         return schedule
-
-    def _is_best(self, runs: Sequence[Placement], alone: Sequence[Span]) -> bool:
-        """No schedule does better than one with no runs, or than one that leaves the hours no idle GPU."""
-        work = self._work(runs)
-        anywhere = [x._replace(start=0, end=math.inf, pool=x.pool if x.pool in self.priced else None) for x in work]
-        return self._cost(runs, work) <= max(self._cost((), alone), self._cost(runs, anywhere)) * (1 + 1e-9)
-
-    def _hours(self, name: str, kind: str) -> float:
-        """With no as-of day, the whole plan is laid out."""
-        left = None if self.as_of is None else self.rows[name][f"{kind}.remaining"]
-        return float((self.rows[name][f"{kind}.planned"] if left is None else left) or 0)
 
     def _work(self, runs: Sequence[Placement]) -> list[Span]:
         found, ends = [], pl.DataFrame([(x.name, x.end_day) for x in runs], {"name": str, "end": float}, orient="row")
         for span in windows(self.fixed, self.awaited, ends, list(self.pools.values())):
             row, start, end = self.rows[span.name], span.start or 0.0, span.end or 0.0
-            first, hours = max(start, self.as_of or 0), self._hours(span.name, "work")
+            first, hours = max(start, self.now), row["work_hours"]
             if row["is_unreported"] and row["stated_status"] == "running":
                 # Fixed work that reports nothing has gone as planned.
                 hours *= (end - first) / (end - start)
@@ -77,9 +70,7 @@ class FixedHours:
         """From each row's start on. It costs nothing where it cannot be bought."""
         for name, run in {run.name: run for run in sorted(runs, key=lambda run: -run.start_day)}.items():
             if run.pool in self.priced and self.pools[run.pool].overflow_price is not None:
-                yield Span(
-                    name, run.pool, max(run.start_day, self.as_of or 0), math.inf, self._hours(name, "contingency")
-                )
+                yield Span(name, run.pool, max(run.start_day, self.now), math.inf, self.rows[name]["contingency_hours"])
 
     def _pools_of(self, span: Span) -> tuple[Pool, ...]:
         names = [span.pool] if span.pool else self.pools.keys() - self.priced

@@ -18,7 +18,7 @@ from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.records import Quota
 from trainbudget_batch.schedule.requests import HAS_RUN, without_progress
 from trainbudget_batch.schedule.setting import Setting
-from trainbudget_batch.schedule.snapshot import Snapshot
+from trainbudget_batch.schedule.snapshot import SCENARIO_KEYS, Snapshot, pool_record
 from trainbudget_batch.schedule.timetable import Timetable, Today
 
 
@@ -26,7 +26,7 @@ class Placing:
     def __init__(
         self, setting: Setting, rows: pl.DataFrame, invalid: pl.DataFrame, quotas: Mapping[str, Sequence[Quota]]
     ) -> None:
-        """`rows` has SCHEDULE_INPUTS and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
+        """`rows` has ROW_FIGURES and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
         self._setting, self._quotas, self.findings = setting, quotas, list[Finding]()
         self.rows = rows = self._with_starts(rows)
         if setting.options.as_of is not None and not setting.file.usage:
@@ -108,9 +108,16 @@ class Placing:
     @cached_property
     def inputs(self) -> Snapshot:
         """All of a snapshot that is known before the search."""
-        setting = self._setting
-        pools, quotas = setting.pools_of(self.rows), next(iter(self._quotas.values()), ())
-        return Snapshot.of_inputs(self.rows, pools, quotas, setting.calendar.start, setting.as_of)
+        pools, quotas = self._setting.pools_of(self.rows), next(iter(self._quotas.values()), ())
+        parts = {
+            "scenarios": self.rows.select("name", *SCENARIO_KEYS).to_dicts(),
+            "pools": list(map(pool_record, pools)),
+            "outages": [{"pool": pool.name, **vars(outage)} for pool in pools for outage in pool.outages],
+            "quotas": [{**q.scope, "per": q.per, "quota": q.limit, "quota_unit": q.unit} for q in quotas],
+            "enforce_quotas": True,
+            "as_of_day": self._setting.as_of,
+        }
+        return Snapshot.of(parts, self._setting.calendar.start)
 
     def with_results(self, checked: Checked) -> Checked:
         """Gives the rows' formulas what only the schedule knows. A value that changes no figure is left out."""

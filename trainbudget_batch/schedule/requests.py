@@ -45,7 +45,6 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "stated_status": progress.REPORTED_STATUS,
     "has_own_price": costs.HAS_OWN_PRICE,
     "in_priced_pool": costs.IN_PRICED_POOL,
-    "has_begun": first_of(compute.HAS_BEGUN, False),
     "is_over": progress.IS_OVER,
     "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
     "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES) | _IS_TIMED_AT_ITS_SIZE,
@@ -61,9 +60,11 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "has_own_months": HAS_OWN_MONTHS,
     "is_paid": given(progress.SPENT_COST),
     "is_unreported": progress.IS_UNREPORTED,
-    **{f"{x.kind}.{basis}": x.amounts[basis]["gpu_hours"] for x in (WORK, CONTINGENCY) for basis in x.amounts},
     **{each.name: each for each in (*CHARGED.values(), *PLANNED_CHARGE.values())},
 }
+_HOURS = {f"{x.kind}.{basis}": x.amounts[basis]["gpu_hours"] for x in (WORK, CONTINGENCY) for basis in x.amounts}
+ROW_FIGURES = SCHEDULE_INPUTS | _HOURS | {"has_begun": first_of(compute.HAS_BEGUN, False)}
+"""With what follows from the inputs, and so needs no check of its own in a workbook."""
 HAS_RUN = pl.col("has_begun") & pl.col("status").ne_missing("cancelled")
 _PROGRESS = ("stated_status", "started", "started_day", "percent_done", "spent_gpu_hours", "extrapolated_gpu_hours")
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID

@@ -2,17 +2,15 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
-
-import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.errors import InputError
 from trainbudget_batch.read.files.document import Source
 from trainbudget_batch.schedule.pool import Pool
-from trainbudget_batch.schedule.records import Placement, Quota
+from trainbudget_batch.schedule.records import Placement
 from trainbudget_batch.schedule.spans import Span
 
 Record = Mapping[str, Any]
@@ -88,25 +86,6 @@ class Snapshot:
             tuple(map(_budgeted, parts.get("budget", ()))),
             parts.get("currency"),
         )
-
-    @classmethod
-    def of_inputs(
-        cls,
-        rows: pl.DataFrame,
-        pools: Sequence[Pool],
-        binding: Sequence[Quota],
-        start_date: datetime.date | None,
-        as_of: float | None,
-    ) -> "Snapshot":
-        parts = {
-            "scenarios": rows.select("name", *SCENARIO_KEYS).to_dicts(),
-            "pools": list(map(pool_record, pools)),
-            "outages": [{"pool": pool.name, **asdict(outage)} for pool in pools for outage in pool.outages],
-            "quotas": [{**q.scope, "per": q.per, "quota": q.limit, "quota_unit": q.unit} for q in binding],
-            "enforce_quotas": True,
-            "as_of_day": as_of,
-        }
-        return cls.of(parts, start_date)
 
     @property
     def spans(self) -> list[Span]:

@@ -26,12 +26,7 @@ class Progress:
     """
 
     def __init__(
-        self,
-        pools: Sequence[Pool],
-        approved: Sequence[Placement],
-        as_of: float | None,
-        done: Sequence[Span],
-        done_requests: Sequence[Request],
+        self, pools: Sequence[Pool], approved: Sequence[Placement], as_of: float | None, done: Sequence[Span]
     ) -> None:
         self._pools, self._as_of, self._now = {pool.name: pool for pool in pools}, as_of, as_of or 0.0
         self._approved: dict[str, list[Placement]] = {}
@@ -42,7 +37,6 @@ class Progress:
             own, start = self._done.setdefault(span.name, []), span.start or 0.0
             days = self._pools[span.pool or ""].working_days(start, span.end or 0.0)
             own.append(StartedRun(len(own) + 1, span.pool or "", start, start, days))
-        self._over = {request.name: request for request in done_requests}
         self._gpus_taken: Counter[str] = Counter()
         self._ends: dict[str, float] = {}
         self._held: list[tuple[str, float, float, int]] = []
@@ -58,7 +52,7 @@ class Progress:
             reports = row["stated_status"] is not None or row["started_day"] is not None
             return (True, approved[0].start_day) if approved and not reports else (False, 0)
 
-        applied = {}
+        self._requests, applied = {request.name: request for request in requests}, {}
         for request in sorted(requests, key=turn):
             applied[request.name] = found = self._applied_to(request, rows[request.name])
             done = [(run, min(self._now, self._end_of(run))) for run in self._done.get(request.name, ())]
@@ -167,7 +161,7 @@ class Progress:
         """The end of the last done run that the request comes after, or that has no room beside it."""
         ends = [(self._end_of(run), name, run.pool) for name, runs in self._done.items() for run in runs]
         for end, name, its_pool in sorted(ends, reverse=True):
-            room -= pool.held_by(self._over[name].gpu_count) if its_pool == pool.name else 0
+            room -= pool.held_by(self._requests[name].gpu_count) if its_pool == pool.name else 0
             if name in request.after or (room < 0 and its_pool == pool.name):
                 return end
         return 0.0

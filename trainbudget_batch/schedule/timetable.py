@@ -59,7 +59,10 @@ class Timetable:
         self._setting, self._quotas, self._today = setting, quotas, today
         self._now, pools = today.as_of or 0.0, setting.pools_of(rows)
         self._own_pools = {pool.name: pool for pool in pools}
-        rows = rows.with_columns(needs_pool=setting.needs_pool(pools))
+        # With no as-of day, the whole plan is laid out.
+        basis = "planned" if today.as_of is None else "remaining"
+        hours = {f"{x}_hours": pl.coalesce(f"{x}.{basis}", f"{x}.planned", 0) for x in ("work", "contingency")}
+        rows = rows.with_columns(needs_pool=setting.needs_pool(pools), **hours)
         names = Predecessors([*rows["name"], *invalid] if rows["after"].count() else ())
         self._after = {name: names.resolve(text)[0] for name, text in rows.select("name", "after").drop_nulls().rows()}
         self._fixed = rows.filter("is_unscheduled")
@@ -149,7 +152,7 @@ class Timetable:
         done, self.guessed = done_spans(over, self._rows, pools, approved, self._today.as_of) if over else ([], [])
         self._spans += [span for span in done if span.pool is None]
         done = [span for span in done if span.pool]
-        started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done, over)
+        started = Progress(pools, approved.schedule if approved else (), self._today.as_of, done)
         requests = started.applied_to(waiting, self._rows)
         self.findings += started.findings
         if self.guessed:
@@ -191,7 +194,7 @@ class Timetable:
         resize = alternatives.resize if self._today.finds_fixes else None
         schedule = search(requests, resize=resize, is_unchanged=self._today.is_unchanged)
         if not (approved and self._today.is_unchanged and self._now <= (approved.as_of or 0)):
-            fixed = FixedHours(self._fixed, self._rows, self.awaited, self._own_pools, setting.terms, self._today.as_of)
+            fixed = FixedHours(self._fixed, self._rows, self.awaited, self._own_pools, setting.terms, self._now)
             schedule = fixed.with_room(schedule, requests, search)
         self._pools |= {pool.name: pool for pool in schedule.pools}
         self.optimal = schedule.optimal

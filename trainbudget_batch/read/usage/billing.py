@@ -12,7 +12,7 @@ from trainbudget_batch.model.spelling import compact
 
 SHARED = "On a shard or mps of a GPU"
 _MIG_PROFILE, _SLICES_PER_CARD = re.compile(r"(?:\d+c\.)?(\d+)g[._]\d+gb.*"), 7
-_HARDWARE = ("planned_gpu", "centre", "per_card", "centre_node_size", "node_size", "packed_ratio")
+_HARDWARE = ("planned_gpu", "centre", "per_card", "node_size", "packed_ratio")
 _PARTS = {
     "held": pl.String,
     "gpu": pl.String,
@@ -35,8 +35,10 @@ def with_hardware(rows: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Collec
     models = {name: _model(name) or "" for name in {*kinds["gpu"], *scenarios["gpu"]} if name}
     model = pl.col("gpu").replace_strict(models, default="", return_dtype=pl.String)
     own = scenarios.with_columns(planned_gpu="gpu")
-    # A job that names no model may be like any line.
-    lines = pl.concat(own.filter(~pl.col("no_gpus")).with_columns(model=each) for each in (model, pl.lit("")))
+    # Only a centre bills a job of no scenario in whole nodes. A job that names no model may be like any line.
+    of_centre = pl.when(pl.col("centre").is_not_null()).then("node_size")
+    lines = own.filter(~pl.col("no_gpus")).with_columns(node_size=of_centre, packed_ratio=pl.lit(None, pl.Float64))
+    lines = pl.concat(lines.with_columns(model=each) for each in (model, pl.lit("")))
     ran = lines.join(kinds.select("scenario", "account").unique(), on="scenario")
     of_grant = (ran if ran.height else lines.drop_nulls("centre")).with_columns(team=pl.lit(None, pl.String))
     of_teams = pl.concat([lines.drop_nulls("team"), of_grant.select(lines.columns)])
@@ -49,13 +51,9 @@ def with_hardware(rows: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Collec
     kinds = pl.concat([*found, left], how="diagonal")
     name_of = cache(partial(_gpu_name, plan_gpus=plan_gpus))
     names = pl.Series([name_of(*each) for each in kinds.select("gpu", "planned_gpu").rows()], dtype=pl.String)
-    kinds = kinds.select(*key, *_HARDWARE, name_of_gpu=names)
-    rows = rows.join(kinds, on=key, nulls_equal=True, maintain_order="left")
-    return rows.with_columns(gpu=pl.coalesce("name_of_gpu", _of_own_line("planned_gpu"))).drop("name_of_gpu")
-
-
-def _of_own_line(column: str) -> pl.Expr:
-    return pl.when(pl.col("scenario").is_not_null()).then(column)
+    name = pl.coalesce(names, pl.when(pl.col("scenario").is_not_null()).then("planned_gpu"))
+    rows = rows.join(kinds.select(*key, *_HARDWARE, name_of_gpu=name), key, nulls_equal=True, maintain_order="left")
+    return rows.with_columns(gpu="name_of_gpu").drop("name_of_gpu")
 
 
 def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Collection[str]) -> pl.DataFrame:
@@ -68,10 +66,9 @@ def with_billed_gpus(jobs: pl.DataFrame, scenarios: pl.DataFrame, plan_gpus: Col
     is_planned_gpu = card.eq_missing(pl.col("planned_gpu"))
     of_card = card.str.to_uppercase().replace_strict(catalog.slurm_gpus_per_card(), default=1)
     cards = pl.col("count") / pl.when(is_planned_gpu).then("per_card").fill_null(of_card)
-    node_size = pl.coalesce("centre_node_size", _of_own_line("node_size"))
-    in_nodes = pl.coalesce("nodes", (cards / node_size).ceil()) * node_size
+    in_nodes = pl.coalesce("nodes", (cards / pl.col("node_size")).ceil()) * pl.col("node_size")
     # Runs that share nodes each bear their part of the idle GPUs, as in the plan.
-    in_nodes = pl.min_horizontal(in_nodes, cards * _of_own_line("packed_ratio"))
+    in_nodes = pl.min_horizontal(in_nodes, cards * pl.col("packed_ratio"))
     is_on_planned_nodes = is_planned_gpu & ~pl.col("is_slice") & (cards > 0)
     rows = rows.with_columns(
         gpus=pl.max_horizontal(cards, pl.when(is_on_planned_nodes).then(in_nodes)), gpu=pl.when(cards > 0).then("gpu")

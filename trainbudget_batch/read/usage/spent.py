@@ -32,8 +32,7 @@ _LATE_SHARE, _LONGEST_PAUSE_DAYS = 0.02, 7
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
-    "node_size": when(given(hardware.NODES), hardware.BILLED_NODE_SIZE),
-    "centre_node_size": when(given(CENTRE), hardware.BILLED_NODE_SIZE),
+    "node_size": when(given(hardware.NODES) | given(CENTRE), hardware.BILLED_NODE_SIZE),
     "centre": CENTRE,
     "per_card": hardware.from_centre("slurm_gpus_per_node") / hardware.GPUS_PER_NODE,
     "packed_ratio": when(given(SHARED_NODES), GPUS_HELD * PLACES_PER_RUN / hardware.GPU_COUNT),

@@ -1,7 +1,7 @@
 """One attempt at a better draft: runs are taken out and placed again, and all of it can be undone."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, pairwise
 from random import Random
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 
 class Change:
-    def __init__(self, draft: Draft, due: Mapping[int, int], budget: Budget) -> None:
+    def __init__(self, draft: Draft, due: Sequence[int], budget: Budget) -> None:
         """`due` says when jobs have to end for the sake of those after them."""
         self._draft, self._jobs, self._due, self._budget = draft, draft.problem.jobs, due, budget
         self._counts_before, self._last_end_before = draft.counts[:], max(draft.finish, default=0)
@@ -118,7 +118,7 @@ class Change:
         draft, problem = self._draft, self._draft.problem
         patience, ends = 0, [0] * problem.levels
         for each in bookings:
-            patience -= each.start + NOISE < problem.earliest_start(each.job, each.pool, self._due_of(each.job))
+            patience -= each.start + NOISE < problem.earliest_start(each.job, each.pool, self._due[each.job])
             ends[self._jobs[each.job].level] -= draft.end(each)
         return Score(counts, patience, saving, draft.stability(bookings), -last_end, ends)
 
@@ -134,12 +134,9 @@ class Change:
         start, end, gpus = self._draft.hold_of(booking)
         return price and price * _Shortfall(free.steps(start, end), gpus, self._budget).until(end)
 
-    def _due_of(self, index: int) -> int:
-        return self._due.get(index) or self._jobs[index].latest_end
-
     def _places(self, run: Run) -> list[Place]:
         """Those worth trying, between the runs that it is tied to. The cheapest and the nearest are among them."""
-        draft, problem, job, due = self._draft, self._draft.problem, self._jobs[run.job], self._due_of(run.job)
+        draft, problem, job, due = self._draft, self._draft.problem, self._jobs[run.job], self._due[run.job]
         if (ready := draft.ready_time(run.job)) is None:
             return []
         needed_by = min((each.start for each in draft.followers_of(run.job)), default=NEVER)
@@ -178,7 +175,7 @@ class Change:
 
         With overflow, the best schedule may need a run in a place that is worse for it, so some choices are random.
         """
-        draft, due = self._draft, self._due_of(run.job)
+        draft, due = self._draft, self._due[run.job]
         found = self._usable_places(run)
         found = [each for each in found if draft.end(each.booking) <= due] or found
         if found and random and draft.problem.is_priced and random.random() * (len(self._old) + 2) < 1:

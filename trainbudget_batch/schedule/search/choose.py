@@ -1,7 +1,6 @@
 """Chooses which runs go."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from trainbudget_batch import progress
 
@@ -18,22 +17,17 @@ _MOST_RUNS_FOR_LONG_SEARCH = 60
 _SHORT_SEARCH_SHARE = 0.15
 
 
-class Chosen(NamedTuple):
-    draft: Draft
-    optimal: bool
-
-
-def choose_runs(problem: Problem, budget: Budget) -> Chosen:
-    """As many runs of each priority as it finds room for. The greedy orders are tried whatever the budget."""
+def choose_runs(problem: Problem, budget: Budget) -> tuple[Draft, bool]:
+    """As many runs of each priority as it finds room for, and whether those counts are proven best."""
     best = best_greedy(problem, budget)
     most = problem.most_by_level
     if best.counts != most:
         everything = pack(problem, problem.most_runs, budget.share(0.1))
         best = everything or max(best, admit_by_priority(Draft(problem), budget.share(0.4)), key=Draft.merit)
     if best.counts == most:
-        return Chosen(best, optimal=True)
+        return best, True
     if drafts := every_schedule(problem, problem.most_runs, budget):
-        return Chosen(max(best, *drafts, key=Draft.merit), optimal=True)
+        return max(best, *drafts, key=Draft.merit), True
     return _improve_levels(best, budget)
 
 
@@ -50,7 +44,7 @@ def fit_exactly(problem: Problem, wanted: Sequence[int], budget: Budget, solver_
     return None
 
 
-def _improve_levels(best: Draft, budget: Budget) -> Chosen:
+def _improve_levels(best: Draft, budget: Budget) -> tuple[Draft, bool]:
     problem = best.problem
     most, counts = problem.most_by_level, best.counts
     optimal = True
@@ -59,7 +53,7 @@ def _improve_levels(best: Draft, budget: Budget) -> Chosen:
             continue
         runs = _runs_that_matter(problem, level)
         if not budget.left or sum(runs) > MOST_SOLVER_RUNS or not has_solver():
-            return Chosen(best, optimal=False)
+            return best, False
         from .solver import most_runs_at_level
 
         progress.report(f"Searching for room for more runs (priority level {level + 1} of {problem.levels})")
@@ -70,7 +64,7 @@ def _improve_levels(best: Draft, budget: Budget) -> Chosen:
         if better:
             best = admit_by_priority(better, budget.share(0.2))
             counts = best.counts
-    return Chosen(best, optimal)
+    return best, optimal
 
 
 def _runs_that_matter(problem: Problem, level: int) -> list[int]:

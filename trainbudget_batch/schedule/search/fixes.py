@@ -78,7 +78,7 @@ class FixSearch:
         def survives(edit: Edit) -> bool:
             if budget.spent and not self._can_replan(budget):
                 return False
-            return _holds(choose_runs(self._edited(edit, budget), Budget(self._search.seconds, budget)).draft, wanted)
+            return _holds(choose_runs(self._edited(edit, budget), Budget(self._search.seconds, budget))[0], wanted)
 
         setting = lever.least(least, survives, partial(self._has_schedule, wanted, budget))
         if setting != least and not self._can_replan(budget):

@@ -17,6 +17,7 @@ _MOST_DRAFTS = 1_000
 
 
 def best_greedy(problem: Problem, budget: Budget) -> Draft:
+    """The orders are tried whatever the budget."""
     drafts: dict[tuple[int, ...], Draft] = {}
     for order in map(tuple, priority_orders(problem)):
         if order not in drafts:
@@ -30,11 +31,11 @@ def place_in_one_pass(problem: Problem, is_unchanged: bool) -> Draft:
     """For a large plan. By priority: approved places that still fit, runs with fixed dates, then the most urgent."""
     jobs, draft, budget = problem.jobs, Draft(problem), Budget(0)
     wanted = [min(len(job.approved), job.most_runs) if is_unchanged else job.most_runs for job in jobs]
-    due = due_times(problem, wanted)
+    due, indices = due_times(problem, wanted), [index for index, runs in enumerate(wanted) if runs]
     # Priority does not matter to a run that can always take overflow. Other runs share that of their followers.
     unpriced = {pool for pool, supply in enumerate(problem.supplies) if not supply.price}
     levels = [job.level if job.request.charges or unpriced & job.fits.keys() else problem.levels for job in jobs]
-    for index in reversed(due):
+    for index in reversed(indices):
         for other in jobs[index].predecessors:
             levels[other] = min(levels[other], levels[index])
 
@@ -42,14 +43,14 @@ def place_in_one_pass(problem: Problem, is_unchanged: bool) -> Draft:
         job = jobs[index]
         return levels[index], due[index] - job.release - job.duration > NOISE, due[index], job.level, job.area
 
-    for _, group in groupby(predecessors_first(problem, sorted(due, key=urgency)), levels.__getitem__):
+    for _, group in groupby(predecessors_first(problem, sorted(indices, key=urgency)), levels.__getitem__):
         order = list(group)
         for index in order:
             draft.keep_approved(index)
         for index in order:
             # A predecessor that had to move has its place only now.
             draft.keep_approved(index)
-            draft.add(index, wanted[index], budget, due.get(index, 0))
+            draft.add(index, wanted[index], budget, due[index])
     return draft
 
 

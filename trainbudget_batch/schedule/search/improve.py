@@ -43,12 +43,8 @@ class Improvement:
         """No schedule costs less."""
         return Draft(self._problem, (each for each in self.draft if not self._can_move(each))).cost()
 
-    def _window(self, index: int) -> tuple[int, int]:
-        return self._jobs[index].release, self._due.get(index) or self._jobs[index].latest_end
-
     def _slack(self, index: int) -> int:
-        release, due = self._window(index)
-        return due - release - self._jobs[index].duration
+        return self._due[index] - self._jobs[index].release - self._jobs[index].duration
 
     def _can_move(self, booking: Booking) -> bool:
         return abs(self._slack(booking.job)) > NOISE or len(self._jobs[booking.job].fits) > 1
@@ -60,7 +56,7 @@ class Improvement:
             return False
         if draft.approved_place(booking.run):
             return draft.is_as_approved(booking)
-        due, ready = self._window(booking.job)[1], draft.ready_time(booking.job) or 0
+        due, ready = self._due[booking.job], draft.ready_time(booking.job) or 0
         opens = min(self._problem.earliest_start(booking.job, pool, due) for pool in self._jobs[booking.job].fits)
         return booking.start == max(ready, opens)
 
@@ -80,7 +76,7 @@ class Improvement:
         jobs = self._jobs
         orders: list[Callable[[Booking], tuple[float, ...]]] = [
             lambda each: (self._slack(each.job) / jobs[each.job].area, jobs[each.job].level),
-            lambda each: (self._window(each.job)[1], jobs[each.job].level, jobs[each.job].area),
+            lambda each: (self._due[each.job], jobs[each.job].level, jobs[each.job].area),
             lambda each: (-jobs[each.job].request.gpu_count, -jobs[each.job].duration),
             lambda each: (-self.draft.end(each),),
         ]
@@ -112,7 +108,7 @@ class Improvement:
     def _move_around(self, run: Run) -> bool:
         """Puts the run elsewhere, and places again some runs that are in its way or tied to it."""
         draft, random, job = self.draft, self._random, self._jobs[run.job]
-        (release, due), tied = self._window(run.job), {*job.predecessors, *job.followers}
+        release, due, tied = job.release, self._due[run.job], {*job.predecessors, *job.followers}
         self._budget.spend_steps(200 + 10 * len(draft.booked))
         near = [
             each

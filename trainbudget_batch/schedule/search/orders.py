@@ -1,6 +1,7 @@
 """Orders in which to place jobs. In each, a job follows its predecessors."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 
 from .problem import Job, Problem
 
@@ -32,16 +33,16 @@ def smallest_first(problem: Problem) -> list[int]:
 def urgency_orders(problem: Problem, wanted: Sequence[int]) -> Iterator[list[int]]:
     """Orders that ignore priority, for when every wanted run has to fit."""
     jobs, due = problem.jobs, due_times(problem, wanted)
-    yield sorted(due, key=lambda index: (due[index], -jobs[index].request.gpu_count))
-    yield sorted(due, key=lambda index: due[index] - jobs[index].duration)
+    indices = list(compress(range(len(jobs)), wanted))
+    yield sorted(indices, key=lambda index: (due[index], -jobs[index].request.gpu_count))
+    yield sorted(indices, key=lambda index: due[index] - jobs[index].duration)
 
 
-def due_times(problem: Problem, wanted: Sequence[int]) -> dict[int, int]:
-    """When each wanted job must end, so that it and the wanted jobs after it meet their deadlines."""
-    due = {index: problem.jobs[index].latest_end for index, runs in enumerate(wanted) if runs}
-    for index in reversed(due):
-        job = problem.jobs[index]
-        for other in due.keys() & job.predecessors if job.fits else ():
+def due_times(problem: Problem, wanted: Sequence[int]) -> list[int]:
+    """When each job must end, so that it and, if it is wanted, the wanted jobs after it meet their deadlines."""
+    due = [job.latest_end for job in problem.jobs]
+    for index, job in reversed(list(compress(enumerate(problem.jobs), wanted))):
+        for other in filter(wanted.__getitem__, job.predecessors if job.fits else ()):
             clocks = (problem.supplies[pool].clock for pool in job.fits)
             due[other] = min(due[other], max(each.start_at(each.working(due[index]) - job.duration) for each in clocks))
     return due

@@ -6,7 +6,7 @@ from itertools import groupby
 from . import has_solver
 from .budget import Budget
 from .change import Change, Score
-from .choose import MOST_SOLVER_RUNS, Chosen
+from .choose import MOST_SOLVER_RUNS
 from .draft import Draft, Run, replay
 from .finish import pay_least
 from .improve import Improvement
@@ -19,9 +19,9 @@ _MOST_PRICING_SECONDS = 2
 
 
 def replan(
-    exact: Problem, rounded: Problem, search: Callable[[], Chosen], is_unchanged: bool, budget: Budget
-) -> Chosen:
-    """A draft of the rounded problem, unless only the exact one keeps as many runs.
+    exact: Problem, rounded: Problem, search: Callable[[], tuple[Draft, bool]], is_unchanged: bool, budget: Budget
+) -> tuple[Draft, bool]:
+    """A draft of the rounded problem, unless only the exact one keeps as many runs, and whether it is proven best.
 
     search: plans the exact problem as if nothing were approved. It is called only if some run is left out.
     is_unchanged: the approved schedule was made from these very inputs, so no search is to improve on it.
@@ -30,7 +30,7 @@ def replan(
     kept = max(map(_kept, (rounded, exact)), key=lambda each: len(each.booked))
     problem, optimal = kept.problem, True
     if is_unchanged and len(kept.booked) == sum(len(job.approved) for job in exact.jobs):
-        return Chosen(kept, optimal=False)
+        return kept, False
     _, best = max((_mended(problem, budget, by_level) for by_level in (True, False)), key=lambda each: each[0])
     if best.counts != exact.most_by_level:
         fresh, optimal = search()
@@ -39,8 +39,8 @@ def replan(
         if best.counts < fresh.counts:
             best = replay(problem, fresh, budget) or fresh
     if problem.is_priced:
-        return Chosen(pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS)), optimal)
-    return Chosen(_settled(best, budget).fill(smallest_first(best.problem), budget), optimal)
+        return pay_least(best, budget.share(1, at_most=_MOST_PRICING_SECONDS)), optimal
+    return _settled(best, budget).fill(smallest_first(best.problem), budget), optimal
 
 
 def _settled(best: Draft, budget: Budget) -> Draft:
@@ -69,8 +69,7 @@ def _mended(problem: Problem, budget: Budget, by_level: bool) -> tuple[Score, Dr
     """
     draft, jobs, order = Draft(problem), problem.jobs, smallest_first(problem)
     change = Change(draft, due_times(problem, [min(len(job.approved), job.most_runs) for job in jobs]), budget)
-    levels = dict(zip(order, (jobs[index].level for index in order), strict=True))
-    for _, group in groupby(order, lambda index: by_level and levels[index]):
+    for _, group in groupby(order, lambda index: jobs[index].level if by_level else 0):
         change.waiting = [Run(index, number) for index in group for number in range(len(jobs[index].approved))]
         change.keep_approved()
         change.place_waiting()

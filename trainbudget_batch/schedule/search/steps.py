@@ -11,7 +11,7 @@ from trainbudget_batch.schedule.records import Relocate, Request, Resize, Schedu
 
 from .budget import Budget
 from .check import require_valid
-from .choose import Chosen, choose_runs
+from .choose import choose_runs
 from .draft import Draft
 from .finish import finish_early, pay_least
 from .fixes import FixSearch
@@ -55,10 +55,10 @@ def plan_schedule(
     budget, is_searched = Budget(time_limit), runs <= limits.SCHEDULED_RUNS
     choosing, finishing = budget.share(_CHOOSING_SHARE), budget.share(_FINISHING_SHARE)
 
-    def search() -> Chosen:
+    def search() -> tuple[Draft, bool]:
         chosen, optimal = choose_runs(exact, choosing)
         progress.report("Moving runs earlier")
-        return Chosen((pay_least if exact.is_priced else finish_early)(chosen, finishing), optimal)
+        return (pay_least if exact.is_priced else finish_early)(chosen, finishing), optimal
 
     # Costs are compared at exact times, unless an approved schedule in whole hours is to be found again.
     priced = rounded if is_unchanged and _ends_as_approved(rounded) else exact
