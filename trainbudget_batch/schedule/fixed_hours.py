@@ -10,7 +10,7 @@ import polars as pl
 from trainbudget_batch.schedule.cover import Blocks, Windows, hours_not_held
 from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Placement, Request, Schedule
-from trainbudget_batch.schedule.requests import Row
+from trainbudget_batch.schedule.requests import Row, request_of
 from trainbudget_batch.schedule.spans import Span, windows, working_spans
 
 _LANES = 8
@@ -78,8 +78,7 @@ class FixedHours:
 
     def _stand_ins(self, work: Span, turns: int) -> Iterator[Request]:
         pools = [pool for pool in self._pools_of(work) if pool.usable_gpus]
-        awaited = (name for name in self.awaited.get(work.name, ()) if name in self.rows)
-        after = tuple(name for name in awaited if not self.rows[name]["is_unscheduled"])
+        after = request_of(self.rows[work.name], self.rows, self.awaited.get(work.name, ()), pools).after
         for pool in pools:
             first = max(work.start or 0, min(each.first_day for each in pools))
             last = min(work.end or 0, max(each.last_day for each in pools))

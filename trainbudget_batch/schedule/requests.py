@@ -3,7 +3,6 @@
 import math
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import polars as pl
@@ -68,6 +67,7 @@ ROW_FIGURES = SCHEDULE_INPUTS | _HOURS | {"has_begun": first_of(compute.HAS_BEGU
 HAS_RUN = pl.col("has_begun") & pl.col("status").ne_missing("cancelled")
 _PROGRESS = ("stated_status", "started", "started_day", "percent_done", "spent_gpu_hours", "extrapolated_gpu_hours")
 _IS_RUNNABLE = IS_ELIGIBLE & ~IS_INVALID
+_RUNS_ON_ANY_GPU = _IS_RUNNABLE & missing(PEAK_TFLOPS.typed)
 _NODE = Variable("billed_node_size", definition=BILLED_NODE_SIZE)
 _IN_OTHER_POOL: tuple[Variable, ...] = (ELAPSED_DAYS, GPU_COUNT, _NODE, CENTRE, PEAK_TFLOPS, *CHARGED.values())
 
@@ -164,28 +164,20 @@ class Alternatives:
         self, checked: Checked, rows: Mapping[str, Row], pools: Sequence[Pool], quotas: Sequence[Quota]
     ) -> None:
         self._checked, self._rows, self._pools, self._quotas = checked, rows, pools, quotas
-        self._sweep_of_counts, self._sweep_in_pool = cache(self._new_sweep_of_counts), cache(self._new_sweep_in_pool)
-
-    def _new_sweep_of_counts(self, gpu_counts: tuple[float, ...]) -> SweepCalculation:
-        sweep = Sweep(over={GPU_COUNT: gpu_counts}, where=_IS_RUNNABLE, show=(ELAPSED_DAYS,))
-        return SweepCalculation(self._checked.program, sweep)
+        self._compiled: dict[tuple[object, ...], SweepCalculation] = {}
 
     def resize(self, name: str, gpu_counts: Sequence[int]) -> list[float | None]:
         row = self._rows[name]
         if row["has_fixed_size"]:
             return [None] * len(gpu_counts)
-        swept = self._swept(row, self._sweep_of_counts(tuple(map(float, gpu_counts))))
+        swept = self._swept(row, {GPU_COUNT: tuple(map(float, gpu_counts))}, _IS_RUNNABLE, ELAPSED_DAYS)
         days, node = {count: days * runs_per_lane(row) for count, days in swept.rows()}, _own_node(row, self._pools)
         return [None if count % node else days.get(count) for count in gpu_counts]
 
-    def _new_sweep_in_pool(self, name: str, gpu: str, is_same_gpu: bool) -> SweepCalculation:
-        where = _IS_RUNNABLE if is_same_gpu else _IS_RUNNABLE & missing(PEAK_TFLOPS.typed)
-        sweep = Sweep(over={POOL.typed: (name,), GPU.typed: (gpu,)}, where=where, show=_IN_OTHER_POOL)
-        return SweepCalculation(self._checked.program, sweep)
-
     def relocate(self, request: Request, pool: Pool) -> Request | None:
-        row = self._rows[request.name]
-        for figures in self._swept(row, self._sweep_in_pool(pool.name, pool.gpu, pool.gpu == request.gpu)).to_dicts():
+        row, there = self._rows[request.name], {POOL.typed: (pool.name,), GPU.typed: (pool.gpu,)}
+        where = _IS_RUNNABLE if pool.gpu == request.gpu else _RUNS_ON_ANY_GPU
+        for figures in self._swept(row, there, where, *_IN_OTHER_POOL).to_dicts():
             # A measured speed or a typed length says nothing of another GPU.
             if figures["elapsed_days"] != row["elapsed_days"] or figures["peak_tflops"] == row["peak_tflops"]:
                 moved = {**row, **figures, "gpu": pool.gpu, "stated_pool": pool.name}
@@ -193,5 +185,9 @@ class Alternatives:
                 return charged(request, moved, self._quotas, self._pools)
         return None
 
-    def _swept(self, row: Row, sweep: SweepCalculation) -> pl.DataFrame:
+    def _swept(self, row: Row, over: Mapping[Variable, Sequence[Any]], where: Node, *show: Variable) -> pl.DataFrame:
+        if (sweep := self._compiled.get(key := (where, *over.values()))) is None:
+            sweep = self._compiled[key] = SweepCalculation(
+                self._checked.program, Sweep(over=over, where=where, show=show)
+            )
         return sweep.run(self._checked.rows(pl.Series("position", [row["position"]], pl.UInt32), {}, sweep.needs))

@@ -46,10 +46,9 @@ def fit_exactly(problem: Problem, wanted: Sequence[int], budget: Budget, solver_
 
 def _improve_levels(best: Draft, budget: Budget) -> tuple[Draft, bool]:
     problem = best.problem
-    most, counts = problem.most_by_level, best.counts
-    optimal = True
+    most, optimal = problem.most_by_level, True
     for level in range(problem.levels):
-        if counts[level] == most[level]:
+        if best.counts[level] == most[level]:
             continue
         runs = _runs_that_matter(problem, level)
         if not budget.left or sum(runs) > MOST_SOLVER_RUNS or not has_solver():
@@ -57,20 +56,17 @@ def _improve_levels(best: Draft, budget: Budget) -> tuple[Draft, bool]:
         from .solver import most_runs_at_level
 
         progress.report(f"Searching for room for more runs (priority level {level + 1} of {problem.levels})")
-        is_last = counts[level + 1 :] == most[level + 1 :]
+        is_last = best.counts[level + 1 :] == most[level + 1 :]
         share = _SHORT_SEARCH_SHARE if sum(runs) > _MOST_RUNS_FOR_LONG_SEARCH else 1 if is_last else 0.5
         better, proven = most_runs_at_level(best, level, runs, budget.share(share))
         optimal = optimal and proven
         if better:
             best = admit_by_priority(better, budget.share(0.2))
-            counts = best.counts
     return best, optimal
 
 
 def _runs_that_matter(problem: Problem, level: int) -> list[int]:
     """Lower priorities cannot change the count at a level, unless something comes after them."""
-    runs = [0] * len(problem.jobs)
     contenders = (index for index, job in enumerate(problem.jobs) if job.level <= level and job.most_runs)
-    for index in problem.with_ancestors(contenders):
-        runs[index] = problem.jobs[index].most_runs
-    return runs
+    needed = set(problem.with_ancestors(contenders))
+    return [runs if index in needed else 0 for index, runs in enumerate(problem.most_runs)]

@@ -67,6 +67,11 @@ class Draft:
         runs = (Run(index, number) for number in range(up_to))
         return [run for run in runs if run not in self.booked][: max(0, up_to - self.runs[index])]
 
+    def runs_with(self, indices: Iterable[int]) -> list[int]:
+        """The runs of each job, with all the runs of these jobs and of what they come after."""
+        whole = set(self.problem.with_ancestors(indices))
+        return [job.request.runs if at in whole else self.runs[at] for at, job in enumerate(self.problem.jobs)]
+
     def is_complete(self, index: int) -> bool:
         return self.runs[index] == self.problem.jobs[index].request.runs
 

@@ -45,16 +45,9 @@ class FixSearch:
                 left_out[index].unconfirmed_fixes += (lever.fix(least, least),)
                 left_out[index].fixes_searched = False
 
-    def _wanted(self, index: int) -> list[int]:
-        """The runs of each job that must fit. An edit keeps names and `after`, so indices stay the same."""
-        wanted = list(self._draft.runs)
-        for other in self._problem.with_ancestors([index]):
-            wanted[other] = self._jobs[other].request.runs
-        return wanted
-
     def _candidates(self, index: int, found: Unscheduled) -> Iterator[tuple[Lever, int]]:
         """Each lever with the least setting for which there is a schedule."""
-        wanted, budget = self._wanted(index), self._searching
+        wanted, budget = self._draft.runs_with([index]), self._searching
         lacking = {other: runs - own for other, runs in enumerate(wanted) if runs > (own := self._draft.runs[other])}
         budget.spend_steps(10 * len(wanted))
         found.fixes_searched = all(self._jobs[other].request.blocked is None for other in lacking)
@@ -73,7 +66,7 @@ class FixSearch:
 
     def _confirm(self, index: int, lever: Lever, least: int, found: Unscheduled) -> None:
         """Repeats the very search that a user starts with the edit. If that prefers other runs, tries larger edits."""
-        wanted, budget = self._wanted(index), self._budget.share(0.3)
+        wanted, budget = self._draft.runs_with([index]), self._budget.share(0.3)
 
         def survives(edit: Edit) -> bool:
             if budget.spent and not self._can_replan(budget):
@@ -125,7 +118,7 @@ class FixSearch:
         return Problem(pools, requests, self._problem.now)
 
     def _has_schedule(self, wanted: list[int], budget: Budget, edit: Edit) -> bool:
-        """It tries the gaps of the present schedule first."""
+        """It tries the gaps of the present schedule first. An edit keeps names and `after`, and so the indices."""
         problem = self._edited(edit, budget) if budget.left else None
         if problem is None or any(runs > most for runs, most in zip(wanted, problem.most_runs, strict=True)):
             return False

@@ -141,14 +141,11 @@ def _admit_in_bulk(draft: Draft, level: int, queue: list[int], budget: Budget) -
 
 
 def _admit(draft: Draft, index: int, budget: Budget) -> Draft:
-    problem = draft.problem
-    job = problem.jobs[index]
+    job = draft.problem.jobs[index]
     while not draft.add(index, job.most_runs, budget) and budget.left:
-        wanted = list(draft.runs)
+        wanted = draft.runs_with(job.predecessors)
         wanted[index] += 1
-        for other in problem.with_ancestors(job.predecessors):
-            wanted[other] = problem.jobs[other].request.runs
-        packed = pack(problem, wanted, budget)
+        packed = pack(draft.problem, wanted, budget)
         if packed is None:
             break
         draft = packed

@@ -230,7 +230,5 @@ class Model:
 
 def _spread(times: set[int]) -> list[int]:
     """A few of the times, with the first and the last among them."""
-    ordered = sorted(times)
-    if len(ordered) <= _MOST_WINDOW_EDGES:
-        return ordered
-    return [ordered[step * (len(ordered) - 1) // (_MOST_WINDOW_EDGES - 1)] for step in range(_MOST_WINDOW_EDGES)]
+    ordered, count = sorted(times), min(len(times), _MOST_WINDOW_EDGES)
+    return [ordered[step * (len(ordered) - 1) // max(1, count - 1)] for step in range(count)]
