@@ -16,9 +16,9 @@ from trainbudget_batch.model.time.months import day_of
 from trainbudget_batch.schedule.calendar import NOISE
 from trainbudget_batch.schedule.findings import Finding
 from trainbudget_batch.schedule.records import Quota
-from trainbudget_batch.schedule.requests import without_progress
+from trainbudget_batch.schedule.requests import HAS_RUN, without_progress
 from trainbudget_batch.schedule.setting import Setting
-from trainbudget_batch.schedule.snapshot import Snapshot
+from trainbudget_batch.schedule.snapshot import SCENARIO_KEYS, Snapshot, pool_record
 from trainbudget_batch.schedule.timetable import Timetable, Today
 
 
@@ -26,13 +26,14 @@ class Placing:
     def __init__(
         self, setting: Setting, rows: pl.DataFrame, invalid: pl.DataFrame, quotas: Mapping[str, Sequence[Quota]]
     ) -> None:
-        """`rows` has SCHEDULE_INPUTS and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
+        """`rows` has ROW_FIGURES and each row's `option`; `invalid` the `name` and `option` of the invalid ones."""
         self._setting, self._quotas, self.findings = setting, quotas, list[Finding]()
         self.rows = rows = self._with_starts(rows)
+        if setting.options.as_of is not None and not setting.file.usage:
+            setting.as_of = self._end_of_typed_hours(setting.last_day_of_invoices)
         paid = setting.file.actuals
         self._invoiced = paid.names.join(paid.rows, on="key", how="semi")["position"].to_list() if paid else []
-        has_begun = (pl.col("stated_status") != "planned") | pl.col("started_day").is_not_null()
-        has_progress = setting.as_of is not None or rows.select(has_begun.any()).item()
+        has_progress = setting.as_of is not None or rows["has_begun"].any()
         self.current: dict[str, Timetable] = {}
         self.planned: dict[str, Timetable] = {}
         by_option = rows.partition_by("option", as_dict=True) or {("",): rows}
@@ -40,7 +41,7 @@ class Placing:
         today = Today(
             setting.as_of, setting.approved, is_unchanged, setting.options.finds_fixes and len(by_option) == 1
         )
-        as_planned = self._gone_as_planned(rows.filter(~pl.col("is_unscheduled")).with_columns(has_begun=has_begun))
+        as_planned = self._gone_as_planned(rows.filter(~pl.col("is_unscheduled")))
         for (option,), own in by_option.items():
             names, binding = invalid.filter(option=option)["name"].to_list(), quotas.get(option, ())
             if has_progress:
@@ -63,8 +64,7 @@ class Placing:
         if runs["has_begun"].any():
             # The months of a run's storage count from its start, which its share done alone would put too late.
             needs_start = pl.col("has_own_months") & pl.col("started_day").is_null()
-            is_silent = pl.col("has_begun").ne_missing(True)
-            runs = runs.filter(pl.col("position").is_in(self._invoiced), is_silent | needs_start)
+            runs = runs.filter(pl.col("position").is_in(self._invoiced), ~pl.col("has_begun") | needs_start)
         return set(runs["name"])
 
     def _with_starts(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -74,10 +74,10 @@ class Placing:
         has_no_work_left = set(rows.filter(remaining_gpu_hours=0)["name"])
         # The jobs in a reservation move none of its dates.
         reserved = rows.filter("is_spent_by_the_day").select(scenario="name")
-        for name, first, last, runs_on in usage.spans.join(reserved, on="scenario", how="anti").rows() if usage else ():
-            firsts[name], last = first - setting.calendar.serial, last - setting.calendar.serial
+        for name, *dates, runs_on in usage.spans.join(reserved, on="scenario", how="anti").rows() if usage else ():
+            firsts[name], last, end_of_work = (date - setting.calendar.serial for date in dates)
             # A job that is still running shows when the usage was exported. A gap counts only before more work.
-            ends[name] = last if runs_on or name in has_no_work_left else max(last, setting.as_of or 0.0)
+            ends[name] = end_of_work if name in has_no_work_left else last if runs_on else max(last, setting.as_of or 0)
         days = dict(firsts)
         for name, started in rows.select("name", "started").drop_nulls().rows():
             day = day_of(started, setting.calendar.start)
@@ -93,12 +93,31 @@ class Placing:
             has_no_jobs=pl.lit(usage is not None) & (pl.col("spent_gpu_hours").fill_null(0) == 0),
         )
 
+    def _end_of_typed_hours(self, day: float) -> float:
+        """They run into the as-of day if the widest run needs it for its hours. Any more than that took more GPUs."""
+        approved = self._setting.approved.spans if self._setting.approved else []
+        starts = {span.name: span.start for span in sorted(approved, key=lambda span: -(span.start or 0))}
+        opens = pl.col("pool").replace_strict({x.name: x.first_day for x in self._setting.pools}, default=0.0)
+        unrecorded = pl.max_horizontal("earliest_day", opens)
+        start = pl.coalesce("started_day", pl.col("name").replace_strict(starts, default=unrecorded))
+        gpus = pl.col("gpus_held") * pl.col("lanes")
+        end = (start + pl.col("spent_gpu_hours") / (24 * gpus)).round(9)
+        runs = self.rows.filter("has_begun", ~pl.col("is_unscheduled"), ~pl.col("is_over") | (end > day))
+        return runs.select(pl.when(end <= day + 1, gpus == gpus.max()).then(end).max().clip(day)).item() or day
+
     @cached_property
     def inputs(self) -> Snapshot:
         """All of a snapshot that is known before the search."""
-        setting = self._setting
-        pools, quotas = setting.pools_of(self.rows), next(iter(self._quotas.values()), ())
-        return Snapshot.of_inputs(self.rows, pools, quotas, setting.calendar.start, setting.as_of)
+        pools, quotas = self._setting.pools_of(self.rows), next(iter(self._quotas.values()), ())
+        parts = {
+            "scenarios": self.rows.select("name", *SCENARIO_KEYS).to_dicts(),
+            "pools": list(map(pool_record, pools)),
+            "outages": [{"pool": pool.name, **vars(outage)} for pool in pools for outage in pool.outages],
+            "quotas": [{**q.scope, "per": q.per, "quota": q.limit, "quota_unit": q.unit} for q in quotas],
+            "enforce_quotas": True,
+            "as_of_day": self._setting.as_of,
+        }
+        return Snapshot.of(parts, self._setting.calendar.start)
 
     def with_results(self, checked: Checked) -> Checked:
         """Gives the rows' formulas what only the schedule knows. A value that changes no figure is left out."""
@@ -162,7 +181,7 @@ class Placing:
 
 def _days_now() -> pl.Expr:
     """Of one run of a row that has begun within the plan, where they are not its planned days."""
-    has_begun = pl.col("status").is_in(["running", "done"]) & (pl.col("started_day").fill_null(0) >= 0)
+    has_begun = HAS_RUN & (pl.col("started_day").fill_null(0) >= 0)
     # Usage may date a whole month's hours on one day.
     of_hours = pl.coalesce("extrapolated_gpu_hours", "spent_gpu_hours") / (24 * pl.col("gpus_held"))
     planned = pl.max_horizontal("longest", pl.col("days") / pl.col("places"))

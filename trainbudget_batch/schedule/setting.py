@@ -46,7 +46,7 @@ class Setting:
         # With no start date, the plan starts with its usage or its actuals.
         self.calendar = Calendar.from_serial(program.constants[START_DATE.name] or first)
         self.as_of = max(max(ends) - self.calendar.serial, 0.0) if ends else None
-        """Today, in days from the start."""
+        """Today, in days from the start. Placing moves it on where typed hours run into that day."""
         self.last_day_of_invoices = math.inf
         if options.as_of is not None:
             # Usage counts to the end of that day, so the rest of the work cannot start on it again.

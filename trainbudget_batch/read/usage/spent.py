@@ -20,7 +20,7 @@ from trainbudget_batch.model.work.allocation import JOBS, TEAM
 from trainbudget_batch.model.work.progress import EARLIER_GPU_HOURS, SPENT_GPU_HOURS, STATUS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
 from trainbudget_batch.read.files.document import Document
-from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_gpu_names, with_like
+from trainbudget_batch.read.usage.billing import SHARED, with_billed_gpus, with_hardware
 from trainbudget_batch.read.usage.days import DAYS_TOUCHED, by_day
 from trainbudget_batch.read.usage.exports import LOST, Exports
 from trainbudget_batch.read.usage.owners import Owners, with_twins
@@ -28,6 +28,7 @@ from trainbudget_batch.read.usage.sacct import COMMAND
 
 _KEY = ("job", "scenario", "account", "gpu", "state", "note")
 _ROWS_WITH_ALL_NAMES, _NAMES_OTHERWISE = 20_000, 50
+_LATE_SHARE, _LONGEST_PAUSE_DAYS = 0.02, 7
 _HOURS, _SCENARIO, _DATE = pl.col("gpu_hours"), pl.col("scenario"), pl.col("date")
 _SCENARIO_FACTS = {each.name: each for each in (JOBS, TEAM, GPU, STATUS, SPENT_GPU_HOURS)} | {
     "no_gpus": IS_MONEY_ONLY,
@@ -61,11 +62,18 @@ class Usage:
 
     @property
     def spans(self) -> pl.DataFrame:
-        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`."""
-        dated = self.in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario")
+        """The `first_start` and `last_end` of each scenario's jobs, as dates with a fraction, and if one `runs_on`.
+
+        Its `end_of_work` leaves out a few hours after a long pause, such as an evaluation under the run's name.
+        """
+        dated = self.in_each_option.filter(_HOURS > 0).drop_nulls(["scenario", "date"]).sort("scenario", "date")
+        is_little = _HOURS.cum_sum(reverse=True) < _LATE_SHARE * _HOURS.sum()
+        is_late = ((_DATE.diff().fill_null(0) > _LONGEST_PAUSE_DAYS) & is_little).cum_max()
+        end = _DATE + pl.col("last_hour").fill_null(24) / 24
         return dated.group_by("scenario", maintain_order=True).agg(
             first_start=(_DATE + pl.col("first_hour").fill_null(0) / 24).min(),
-            last_end=(_DATE + pl.col("last_hour").fill_null(24) / 24).max(),
+            last_end=end.max(),
+            end_of_work=end.filter(~is_late).max(),
             runs_on=(pl.col("state").eq("RUNNING") & pl.col("note").ne_missing(LOST)).any(),
         )
 
@@ -89,12 +97,10 @@ class UsageReader:
         """Exports take the place of the file's own table, which has no ids to tell an overlap by."""
         table = self._from_exports(exports) if exports else self._stored
         rows = self._owners.assign(self._owners.in_accounts(table, may_name_teams=True))
-        planned = self._scenarios.select("centre", like="name", planned_gpu="gpu")
-        rows = with_like(rows, self._all).join(planned, on="like", how="left", maintain_order="left")
-        rows = with_gpu_names(rows, self._gpus)
+        rows = with_hardware(rows, self._scenarios, self._gpus)
         self._all_hours = _hours_by_name(rows, "all_hours")
         self._earlier_hours = _hours_by_name(rows.filter(_DATE < (self._start or 0)), "earlier")
-        rows = self._in_period(rows.drop("like", "planned_gpu"), as_of).with_columns(pl.col("job_count").fill_null(1))
+        rows = self._in_period(rows, as_of).with_columns(pl.col("job_count").fill_null(1))
         for note, message in _WARNINGS.items():
             names = rows.filter(note=note).select(pl.coalesce("job", "scenario", pl.lit("a job"))).to_series()
             if len(names):
@@ -126,7 +132,7 @@ class UsageReader:
     def _summed(self, jobs: pl.DataFrame, plain: pl.DataFrame) -> pl.DataFrame:
         """By name and day. Of very many names, only the largest that fit no scenario are kept."""
         jobs = self._owners.assign(jobs.with_columns(scenario=pl.lit(None, pl.String)))
-        jobs = with_billed_gpus(with_like(jobs, self._all), self._scenarios, self._gpus).with_columns(
+        jobs = with_billed_gpus(jobs, self._scenarios, self._gpus).with_columns(
             note=pl.when("is_shared").then(pl.lit(SHARED)).otherwise("note"),
             gpu_hours=pl.col("gpus") * pl.col("seconds") / 3_600,
         )
@@ -136,8 +142,9 @@ class UsageReader:
             unplanned = rows.filter(_SCENARIO.is_null(), ~pl.col("fits_a_scenario")).group_by("job").agg(_HOURS.sum())
             largest = unplanned.top_k(_NAMES_OTHERWISE, by=["gpu_hours", "job"])["job"]
             is_named = pl.col("job").is_in(largest.implode()) & _SCENARIO.is_null()
-            # A scenario's rows are its own in any account, unless a grant or the setting account says which count.
-            account_matters = _SCENARIO.is_null() | self._owners.has_grant | bool(self._owners.accounts)
+            # A scenario's rows are its own in any account, unless accounts say which jobs count, or at which centre.
+            has_centre = self._scenarios["centre"].count() > 0
+            account_matters = _SCENARIO.is_null() | self._owners.has_grant | bool(self._owners.accounts) | has_centre
             has_account = is_named | (pl.col("is_ours") & account_matters)
             rows = rows.with_columns(job=pl.when(is_named).then("job"), account=pl.when(has_account).then("account"))
         else:
