@@ -36,6 +36,7 @@ from trainbudget_batch.resolve.grouping import Asked, Grouping, grouping_of
 from trainbudget_batch.resolve.history import History, read_history, with_done_rows
 from trainbudget_batch.resolve.names import as_one_table, record_names
 from trainbudget_batch.resolve.scenario_file import ReadOptions, ScenarioFile
+from trainbudget_batch.resolve.waits import with_waits
 
 if TYPE_CHECKING:
     from trainbudget_batch.read.usage.spent import Usage
@@ -105,6 +106,8 @@ class _Stages:
             no_rows = Grid([Axis("scenarios", 0, checked.grid.axes[0].listed.clear())])
             checked = replace(checked, grid=no_rows, problems=checked.problems.clear(), assumptions=())
         kind, grouping = self._group(kind, checked)
+        if kind == "plan" and AFTER in checked.inputs and checked.grid.size <= limits.DOCUMENT_SCENARIOS:
+            checked = with_waits(checked, grouping.compare_by.column if grouping.compare_by else NULLS[Type.TEXT])
         actuals = self._read_actuals(checked)
         of_history = [history.checked.problems] if history and history.checked else []
         found = [*document.problems, file.with_label_offers(checked.problems), *self._cautions, *of_history]

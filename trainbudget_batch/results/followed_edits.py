@@ -56,6 +56,7 @@ def from_schedule(results: Results) -> dict[str, Node]:
         only_in: dict[Node, Node] = {
             **dict.fromkeys(scheduled.FROM_ACTUALS, Const(bool(file.actuals))),
             scheduled.START_DAY: all_may_wait | given(AFTER) | (Const(pools.height > 0) & ~workload.IS_MONEY_ONLY),
+            scheduled.READY_DAY: given(AFTER),
             scheduled.PLAN_END_DAY: missing(DEADLINE_DAYS),
             scheduled.PERCENT_ELAPSED: is_tracked,
             scheduled.START_NOW: has_progress & is_monthly & may_move,

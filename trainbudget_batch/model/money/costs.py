@@ -13,7 +13,7 @@ from trainbudget_batch.model.money import quotes
 from trainbudget_batch.model.one_of import OneOf
 from trainbudget_batch.model.speed.compute import GPU_HOURS, HOURS_PER_DAY
 from trainbudget_batch.model.time import scheduled
-from trainbudget_batch.model.time.deadlines import DAYS_AVAILABLE, FIRST_DATE
+from trainbudget_batch.model.time.deadlines import DAYS_AFTER_WAIT, FIRST_DATE
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS
 from trainbudget_batch.model.time.months import DAYS_PER_MONTH, START_DATE, days_in_months, whole_months
 from trainbudget_batch.model.work.workload import HAS_MODEL, IS_MONEY_ONLY, RUNS, zero_for_money_alone
@@ -116,7 +116,7 @@ PLACES_PER_RUN = first_of(SHARED_NODES / RUNS, 1)
 BILLED_PER_USED_HOUR = first_of(_GPUS_IN_NODES / GPU_COUNT, 1) * PLACES_PER_RUN
 """Above 1 where a run holds whole nodes and leaves some of their GPUs idle."""
 GPU_HOURS_PER_BLOCK = HOURS_PER_DAY * GPUS_HELD * BILLING_BLOCK_DAYS
-_RUNS_BY_DEADLINE = larger(1, floor(DAYS_AVAILABLE / ELAPSED_DAYS))
+_RUNS_BY_DEADLINE = larger(1, floor(DAYS_AFTER_WAIT / ELAPSED_DAYS))
 LANES = Topic.COST.step(
     "lanes",
     "The deadline forces this many runs side by side. Each lane pays for its own billing blocks.",

@@ -77,7 +77,9 @@ STRETCH_OF_LINE = first_of(when(MONTHS_OF_LINE > 0, _MONTHS_NOW / MONTHS_OF_LINE
 POOL_FIRST_DAY = "first_day"
 """A column that is worked out from available_from, in a file that has that."""
 _POOL_OPENS = when(missing(from_pool("overflow_price_per_gpu_hour")), from_pool(POOL_FIRST_DAY))
-DAYS_AVAILABLE = DEADLINE_DAYS - first_of(larger(first_of(EARLIEST_DAY, 0), _POOL_OPENS), EARLIEST_DAY, 0)
+FIRST_POSSIBLE_DAY = first_of(larger(first_of(EARLIEST_DAY, 0), _POOL_OPENS), EARLIEST_DAY, 0)
+DAYS_AVAILABLE = DEADLINE_DAYS - FIRST_POSSIBLE_DAY
+DAYS_AFTER_WAIT = first_of(DEADLINE_DAYS - scheduled.READY_DAY, DAYS_AVAILABLE)
 FITS_DEADLINE = fits_within(ELAPSED_DAYS, DAYS_AVAILABLE)
 """For one run as it is planned, with no wait for others."""
 

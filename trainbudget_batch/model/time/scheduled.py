@@ -12,6 +12,7 @@ def _from_schedule(name: str, label: str, meaning: str, type: Type = Type.NUMBER
 
 
 START_DAY = _from_schedule("start_day", "Scheduled start day", "Calendar months are billed from this day.")
+READY_DAY = _from_schedule("ready_day", "End of its wait", "The rows that it comes after take until this day.")
 GPUS_GIVEN = _from_schedule("gpus", "GPUs given", "A run with no node size is given the pool's whole nodes.")
 IS_ON_TIME = _from_schedule("is_on_time", "On time in the schedule", "It counts any wait for other runs.", Type.FLAG)
 PERCENT_ELAPSED = _from_schedule("percent_elapsed", "Share of its days passed", "The row has run for this share.")
@@ -28,6 +29,6 @@ SPENT = _from_schedule("spent", "Spent, by the ledger", "The row's invoices and 
 COVERED = (INVOICED, SHARE_NOT_INVOICED, USAGE_NOT_INVOICED, CHARGE_COVERED)
 FROM_ACTUALS = (*COVERED, SPENT)
 FROM_PROGRESS = (PERCENT_ELAPSED, START_NOW, PLAN_END_NOW, DAYS_NOW, HOURS_AHEAD)
-FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, *FROM_PROGRESS)
+FROM_SCHEDULE = (*FROM_ACTUALS, START_DAY, READY_DAY, PLAN_END_DAY, GPUS_GIVEN, IS_ON_TIME, *FROM_PROGRESS)
 BEFORE_SCHEDULING: dict[Variable, Sequence[Node]] = {each: (NULLS[each.type],) for each in (START_DAY, GPUS_GIVEN)}
 """For a sweep over GPU counts, since the schedule is for the count that was chosen."""
