@@ -19,6 +19,7 @@ RUN = {
     "power_w": 500,
 }
 SLIP = {"name": "slip", "field": "duration_days", **WIDE}
+DEARER = {"field": "price_per_gpu_hour", **WIDE}
 AT_80 = 2400 * 1.25 ** (0.8416212 / 1.2815516)
 
 
@@ -66,7 +67,7 @@ def test_a_total_is_limited_at_the_confidence(save, field, at_80):
 
 
 def test_with_progress_the_limit_is_on_the_cost_at_completion(save):
-    path = save([RUN | {"spent_gpu_hours": 1500, "percent_done": 50, "deadline_days": 99}], SLIP)
+    path = save([RUN | {"spent_gpu_hours": 1500, "percent_done": 50, "deadline_days": 99}], DEARER)
     for field in ("total_cost", "cost_at_completion"):
         assert tb.run(path, max_total={field: 1}, confidence=90).violations[0].value == near(1500 + 1500 * 1.25)
 

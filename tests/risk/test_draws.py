@@ -149,8 +149,8 @@ def test_a_typed_range_replaces_the_forecast_and_a_change_multiplies_it(risk_of)
     ("progress", "field", "cost"),
     [
         ({"spent_gpu_hours": 600, "percent_done": 50}, "price_per_gpu_hour", 1200 + 1200 * 1.25),
-        ({"spent_gpu_hours": 600, "percent_done": 50}, "fixed_gpu_hours", 1200 + 1200 * 1.25),
-        ({"percent_done": 40}, "fixed_gpu_hours", 800 + 1200 * 1.25),
+        ({"spent_gpu_hours": 600, "percent_done": 50}, "fixed_gpu_hours", 1200 + 1200),
+        ({"percent_done": 40}, "fixed_gpu_hours", 2000 * 1.25),
         ({"spent_gpu_hours": 600}, "fixed_gpu_hours", 2000 * 1.25),
         ({"spent_gpu_hours": 600, "status": "done"}, "price_per_gpu_hour", 1200),
     ],
@@ -209,7 +209,7 @@ def test_a_large_plan_is_drawn_only_when_asked():
     [
         ({"monthly_cost": 100, "deadline_date": "2027-04-30"}, 130, 130 + 300 * 1.25),
         ({"fixed_cost": 1000}, 400, 1250),
-        ({"fixed_cost": 1000, "percent_done": 50}, 600, 600 + 600 * 1.25),
+        ({"fixed_cost": 1000, "percent_done": 50}, 600, 600 + 600),
         ({"fixed_cost": 1000, "status": "done"}, 900, 900),
     ],
 )

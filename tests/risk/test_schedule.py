@@ -150,9 +150,9 @@ def test_a_run_pauses_while_its_pool_is_stopped(risk_of):
 
 
 def test_a_run_that_has_started_keeps_its_start_and_its_past(risk_of):
-    rows = [run("a", 20, status="running", started=0, percent_done=50, spent_gpu_hours=1920), run("b", 5, after="a")]
+    rows = [run("a", 20, status="running", started=0, spent_gpu_hours=1920), run("b", 5, after="a")]
     found = risk_of(rows, slip("a"), pools=[POOL], options={"as_of": 10})
-    assert (found["end_day"]["p10"], found["end_day"]["p90"]) == near((23, 27.5))
+    assert (found["end_day"]["p10"], found["end_day"]["p90"]) == near((21, 30))
 
 
 def test_a_left_out_run_is_never_on_time(risk_of):

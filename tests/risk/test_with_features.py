@@ -91,7 +91,7 @@ def test_a_price_for_all_is_that_of_a_rented_pool_too(risk_of):
 def test_a_run_under_way_pays_whole_months(risk_of):
     row = MODEL | {"price_per_gpu_month": 1_500, "started": "2027-01-01", "percent_done": 50, "spent_gpu_hours": 20_000}
     # 60,000 hours on 32 GPUs are 78 days.
-    found = risk_of([row], event("mfu_percent", 20, "main"), options={"as_of": "2027-01-27"}, **DATED)
+    found = risk_of([row], event("tokens_b", 1_500, "main"), options={"as_of": "2027-01-27"}, **DATED)
     assert (cost(found), found["total_gpu_hours"]["mean"]) == (3 * 32 * 1_500, pytest.approx(60_000))
 
 

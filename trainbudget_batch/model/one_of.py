@@ -65,8 +65,8 @@ class OneOf:
             self.assumptions.append(Assumption(field, assumed, field.absent & self.is_unstated))
         field.used_as(first_of(*values) if applies is None else when(applies, first_of(*values), elsewhere))
 
-        self.may_differ = may_differ or {}
-        self.rules = [*self._conflicts(self.may_differ)]
+        self._may_differ = may_differ or {}
+        self.rules = [*self._conflicts()]
         if if_missing:
             self.rules.append(field.error(self.is_unstated, if_missing))
         if in_all_rows_or_none:
@@ -75,15 +75,19 @@ class OneOf:
                 earlier_ones_are_absent = ~any_of(*(~each.absent for each in self.members[:at]))
                 self.rules.append(member.is_left_blank(earlier_ones_are_absent & self.is_unstated))
 
-    def _conflicts(self, may_differ: Mapping[Input, Node]) -> Iterator[Rule]:
+    def _conflicts(self) -> Iterator[Rule]:
         for (first, value), (second, other) in combinations(self.ways.items(), 2):
             same = f"{first.name} and {second.name} say the same thing"
-            must_agree = ~may_differ.get(second, Const(False))
+            must_agree = ~self.stays_beside(first, second)
             disagree = must_agree & given(first.typed) & differs(value, other)
             yield second.error(disagree, f"{same}, but come to {value} and {other}. Keep one of them.")
             if first.keyword:
                 same = f"{second.name} and {first.name}: {first.keyword} say the same thing"
                 yield second.error(must_agree & first.says_keyword & given(second.typed), f"{same}. Keep one of them.")
+
+    def stays_beside(self, one: Input, other: Input) -> Node:
+        """The rows in which two ways need not agree, so that neither takes the other's place."""
+        return self._may_differ.get(one, self._may_differ.get(other, Const(False)))
 
     def beats_default_of(self, member: Input) -> set[Input]:
         """The inputs whose value in a row keeps the default of `member` out of it."""

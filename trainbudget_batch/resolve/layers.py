@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from trainbudget_batch.calculate.grid import SCAN_ROWS, Grid, positions_from
-from trainbudget_batch.formula.tree import Const, Node, Value
+from trainbudget_batch.formula.tree import Node, Value, given
 from trainbudget_batch.model.defaults import ROW_MARKS, has_value, stage_of_default, takes_default
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.speed.compute import MFU_PERCENT, SPEED
@@ -72,8 +72,8 @@ def apply_layers(parts: list[Part], layers: Iterable[Layer], around: Surrounding
             placed.append((layer, own_range, pl.DataFrame()))
             continue
         # A logged step time sets the pace of a running row, whose own speed stays its plan.
-        stays = SPEED.may_differ.get(layer.field, Const(False))
-        wanted = {"rows": layer.rows, "clears": layer.rows & ~stays}
+        stays = {other.name: SPEED.stays_beside(layer.field, other) & given(other.typed) for other in layer.replaces}
+        wanted = {"rows": layer.rows} | {f"clears.{name}": layer.rows & ~each for name, each in stays.items()}
         wanted |= {"value": layer.value.formula()} if isinstance(layer.value, Change) else {}
         axes, found = values.along_axes(wanted)
         if found.height and not found["rows"].any():
@@ -112,7 +112,7 @@ def _write(layer: Layer, host: Part, found: pl.DataFrame, parts: list[Part]) -> 
     host.put(field, cells, rows, layer.is_default)
     for part in parts:
         for other in layer.replaces:
-            clears = found["clears"] if part is host else pl.repeat(True, part.places.height, eager=True)
+            clears = found[f"clears.{other.name}"] if part is host else pl.repeat(True, part.places.height, eager=True)
             part.put(other, None, clears.fill_null(False))
             # A name keeps a value that a change started from, and loses one that was replaced.
             if not isinstance(layer.value, Change):

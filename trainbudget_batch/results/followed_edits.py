@@ -96,6 +96,9 @@ class FollowedEdits:
             self._unfollowed.add(hardware.GPU)
         if any(program.applies(each.typed) for each in hardware.GIVEN_BY_CENTRE):
             self._unfollowed.add(hardware.CENTRE)
+        # A logged step time stays beside the planned speed, where the page would clear one of them.
+        if program.can_hold(compute.HAS_BEGUN & given(compute.SECONDS_PER_STEP.typed)):
+            self._unfollowed.update(compute.SPEED.members)
         if moving_others(results) and len(positions) < results.size:
             self._unfollowed.update(INPUTS)
 

@@ -59,12 +59,17 @@ class Redrawn:
         wanted: Mapping[str, Node],
         drawn: Collection[str],
         cells: Iterable[tuple[str, str, str]],
+        restated: Mapping[Variable, Node],
     ) -> None:
-        """`drawn` names the columns that each draw gives. `cells` are those of other tables that it changes."""
+        """`drawn` names the columns that each draw gives, and `cells` those of other tables that it changes.
+
+        `restated` has formulas for further columns, which follow whatever the stages change.
+        """
         self._cells = {cell: looked_up(*cell) for cell in cells}
         drawn = {*drawn, *(each.name for each in self._cells.values())}
         rows = rows.with_blanks(leaf for stage in stages for leaf in stage)
         self._program = rows.program.with_columns(*drawn)
+        self._restated = {column: self._program.simplify(formula) for column, formula in restated.items()}
         self._replaced: dict[str, Node] = {name: Variable(name) for name in drawn}
         self._done: dict[Node, Node | None] = {}
         self._fixed: dict[Node, Variable] = {}
@@ -104,9 +109,9 @@ class Redrawn:
 
     def _rewrite(self, node: Node) -> Node | None:
         if isinstance(node, Variable):
-            if node.name in self._program.columns:
+            if node.name in self._program.columns and node not in self._restated:
                 return self._replaced.get(node.name)
-            formula = self._rewritten(self._program.formula(node))
+            formula = self._rewritten(self._restated.get(node, self._program.formula(node)))
             return None if formula is None else self._named(formula)
         read = (node.table, node.column) if isinstance(node, Lookup) else None
         cells = [

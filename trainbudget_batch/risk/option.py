@@ -27,7 +27,7 @@ Values = Mapping[str, Floats]
 Drawn = dict[Hashable, NDArray[Any]]
 """Figures and flags, each with a value for each draw."""
 END_DAY, ON_TIME, FITS, UNBOUGHT = "end_day", "on_time", "fits", "unbought"
-_TRACE, _MOST_WINDOW_DAYS = 1e-12, 200
+_TRACE = 1e-12
 _DAYS, _KIND = pl.col("days"), pl.col("kind")
 
 
@@ -80,35 +80,32 @@ class DrawnOption:
         runs = []
         for lane, (row, days, past) in zip(self.lanes, self._runs["row", "days", "share_past"].rows(), strict=True):
             own = {name: each[row] for name, each in values.items()}
-            own["earliest"] = self._earliest(lane.name, row, values)
-            runs.append(DrawnRun.of(lane, own, days, past, lane.pool.name in pools))
+            own["earliest"] = self._ready(lane.name, row, values, {})
+            runs.append(DrawnRun(lane, own, days, past, lane.pool.name in pools))
         return Dates(runs, drawn, self._today, values[COST].shape[1])
 
     def _plan_end(self, values: Values, dates: Dates) -> Floats:
         deadlines = np.fmax.reduce(values["last_day"][self._lines["row"]], initial=0)
         return np.asarray(np.max([deadlines, *dates.last_days.values(), *(x.last for x in dates.pools.values())], 0))
 
-    def _earliest(self, name: str, row: int, values: Values) -> Floats:
-        """Fixed work ends on its deadline, or else on its earliest day."""
-        fixed = [self._fixed[each] for each in self._awaited.get(name, ()) if each in self._fixed]
-        ends = np.where(np.isnan(values["deadline"][fixed]), values["earliest"][fixed], values["deadline"][fixed])
-        return np.asarray(np.maximum(values["earliest"][row], ends.max(0, initial=0)))
+    def _ready(self, name: str, row: int, values: Values, ends_of_runs: Mapping[str, Floats]) -> Floats:
+        """The day from which a line may start. Fixed work ends on its deadline, or else on its earliest day."""
+        awaited, earliest, deadlines = self._awaited.get(name, ()), values["earliest"], values["deadline"]
+        fixed = [self._fixed[each] for each in awaited if each in self._fixed]
+        ends = np.where(np.isnan(deadlines[fixed]), earliest[fixed], deadlines[fixed])
+        return np.asarray(np.max([earliest[row], *ends, *(ends_of_runs[x] for x in awaited if x in ends_of_runs)], 0))
 
-    def _moved_starts(self, values: Values, dates: Dates) -> Iterator[tuple[int, Floats]]:
-        """The row of each line of fixed work that a draw moves, and its start, which is NaN where it is as planned."""
-        for name, row in self._fixed.items():
-            ends = (dates.last_days[each] for each in self._awaited.get(name, ()) if each in dates.last_days)
-            start = np.max([self._earliest(name, row, values), *ends], 0)
-            if (has_moved := np.abs(start - start[0]) > NOISE).any():
-                yield row, np.where(has_moved, start, np.nan)
+    def _starts(self, values: Values, dates: Dates) -> dict[int, Floats]:
+        """Of each line of fixed work, by its row."""
+        return {row: self._ready(name, row, values, dates.last_days) for name, row in self._fixed.items()}
 
     def move_lines(self, values: Values, pool_figures: Mapping[str, Values], starts: Floats, later: Floats) -> None:
         """Writes for each of its lines the start that a draw moves it to, and by how many days the plan ends later."""
         dates = self._dates(values, pool_figures)
         last = self._plan_end(values, dates)
         later[self._lines["row"]] = last - last[0]
-        for row, start in self._moved_starts(values, dates):
-            starts[row] = start
+        for row, start in self._starts(values, dates).items():
+            starts[row] = np.where(np.abs(start - start[0]) > NOISE, start, np.nan)
 
     def outcomes(self, values: Values, changes: Values, pool_figures: Mapping[str, Values]) -> Drawn:
         """A sum is given as its change from the plan's. `changes` has those of the lines."""
@@ -163,17 +160,17 @@ class DrawnOption:
         return pool.hours_not_held(dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs), windows)
 
     def _days_of_windows(self, loose: pl.DataFrame, values: Values, dates: Dates) -> tuple[Floats, Floats]:
-        """The first and the last. Each day that a draw gives cuts the pool's term, so those are rounded to a few."""
-        planned = loose.select("earliest", "latest").to_numpy().T[..., None]
-        deadlines = values["deadline"][loose["row"]]
-        starts, moved = dict(self._moved_starts(values, dates)), np.full((2, *deadlines.shape), np.nan)
-        for at, row in enumerate(loose["row"]):
-            moved[0, at] = starts.get(row, np.nan)
-        moved[1] = np.where(deadlines == deadlines[:, :1], np.nan, deadlines)
-        if not np.isnan(moved).all():
-            step = np.ceil((np.nanmax(moved) - np.nanmin(moved) + 1) / _MOST_WINDOW_DAYS)
-            planned = np.where(np.isnan(moved), planned, np.maximum(np.round(moved / step) * step, self._today))
-        return planned[0], planned[1]
+        """As in the schedule: from a line's start in its pool to its own end, or else to that of its pool or plan."""
+        starts, plan_end = self._starts(values, dates), self._plan_end(values, dates)
+        found = np.empty((2, loose.height, len(plan_end)))
+        for at, (row, name, *planned) in enumerate(loose["row", "pool", "earliest", "latest"].rows()):
+            pool, own_end = dates.pools.get(name), values["last_day"][row]
+            start = np.maximum(starts.get(row, 0), pool.first if pool else self._today)
+            end = np.where(np.isnan(own_end), pool.last if pool else plan_end, own_end)
+            for days, drawn, day in zip(found, (start, end), planned, strict=True):
+                days[at] = np.where(np.abs(drawn - drawn.flat[0]) > NOISE, drawn, day)
+        firsts, lasts = np.maximum(found, self._today)
+        return firsts, lasts
 
     def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, changes: Values) -> Floats:
         """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
@@ -190,7 +187,7 @@ class DrawnOption:
         found = np.zeros(dates.starts.shape[1])
         if until := self._paid_until.get(pool.name):
             runs, loose = self._work_in(pool)
-            windows = np.maximum(loose.select("earliest", "latest").to_numpy().T[..., None], self._today)
+            windows = self._days_of_windows(loose, values, dates)
             for work, days in ((runs, (dates.starts[runs["lane"]], dates.ends[runs["lane"]])), (loose, windows)):
                 share = _share_before(until, *days) * work.select(pl.col("gpu_hours") / pl.col("of_line")).to_numpy()
                 drawn, change = values[OF_HOURS][work["row"]], changes[OF_HOURS][work["row"]]
@@ -206,14 +203,9 @@ class DrawnOption:
         runs = self._runs.filter(_DAYS > 0).join(own, on="row", how="semi", maintain_order="left")
         fixed = self._option.ledger.expected.filter(pl.col("basis") != ACTUAL, END > self._today)
         fixed = fixed.join(own.filter(pl.col("row").is_in(list(self._fixed.values())))["position", "row"], "position")
-        fixed = fixed.group_by("row").agg(earliest=START.min(), latest=END.max()).sort("row")
+        fixed = fixed.group_by("row").agg(pl.min("pool"), earliest=START.min(), latest=END.max()).sort("row")
         firsts, lasts = self._days_of_windows(fixed, values, dates)
-        # Fixed work with no end of its own, or of its pool, lasts as long as the plan.
-        plan_end = self._plan_end(values, dates)
-        ends_with_plan = np.isnan(values["last_day"][fixed["row"]]) & (np.abs(lasts - plan_end[0]) < NOISE)
-        days = zip((dates.starts, dates.ends), (firsts, np.where(ends_with_plan, plan_end, lasts)), strict=True)
-        shape = (fixed.height, dates.starts.shape[1])
-        starts, ends = (np.vstack([of_runs[runs["lane"]], np.broadcast_to(loose, shape)]) for of_runs, loose in days)
+        starts, ends = np.vstack([dates.starts[runs["lane"]], firsts]), np.vstack([dates.ends[runs["lane"]], lasts])
         edges = calendar.period_starts(quota.per)
         planned = period_sums(pieces, int(np.searchsorted(edges, ends.max(initial=0))))
         asked = np.outer(planned, np.ones(starts.shape[1]))

@@ -20,7 +20,7 @@ from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import PLAN_END_DAY, START_DAY
 from trainbudget_batch.parallel import results_in_order
-from trainbudget_batch.risk.figures import COST, Figures, lines_of
+from trainbudget_batch.risk.figures import COST, TIMING, Figures, lines_of
 from trainbudget_batch.risk.formulas import Redrawn, Rows, looked_up
 from trainbudget_batch.risk.option import Drawn, DrawnOption, Values
 from trainbudget_batch.risk.reading import TypedRisks
@@ -117,14 +117,14 @@ class _Model:
         waits = any(each.has_waiting_costs for each in options.values())
         self._costs_need_dates = waits or PLAN_END_DAY.name in figures.lines.frame
         self._formulas: dict[str, Redrawn] = {}
-        for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | figures.timing}.items():
+        for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | TIMING}.items():
             rows, own = self._tables[name], self._risks[name]
             steps, columns = list(stages(own, rows.program)), [target.column for target in own]
             if name == SCENARIOS and self._costs_need_dates:
                 steps.append({START_DAY: first_of(_MOVED, START_DAY), PLAN_END_DAY: PLAN_END_DAY + _LATER})
                 columns += [_MOVED.name, _LATER.name]
             if len(rows.names):
-                self._formulas[name] = Redrawn(rows, steps, wanted, columns, list(self._cells()))
+                self._formulas[name] = Redrawn(rows, steps, wanted, columns, list(self._cells()), figures.past)
 
     def _cells(self) -> Iterator[tuple[str, str, str]]:
         """Those of the side tables that a draw changes."""

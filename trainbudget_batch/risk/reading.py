@@ -1,9 +1,8 @@
 """Finds the rows that each typed risk reaches, and checks its values against the plan."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,36 +69,22 @@ def _records(plan: Plan, lines: Rows) -> list[Record]:
 
 class TypedRisks:
     def __init__(self, plan: Plan, tables: Mapping[str, Rows]) -> None:
-        self._records = records = _records(plan, tables[SCENARIOS])
-        self._plan, self._tables = plan, tables
+        self._plan, self._tables, self._records = plan, tables, _records(plan, tables[SCENARIOS])
         self.risks: list[Risk] = []
         self.problems: list[pl.DataFrame] = []
-        self._reach: dict[tuple[str, Input], pl.DataFrame] = {}
         self._ranges: dict[tuple[str, str, int], Record] = {}
-        aimed, texts = [], defaultdict[Reading, set[str]](set)
-        for record in records:
-            with self._reported(record):
-                if aims := list(self._aims(record)):
-                    aimed.append((record, aims))
-                    for aim in aims:
-                        texts[aim.reading].update(_texts(record).values())
-        self._values = {
-            reading: read_values(reading, own, plan.checked.program.tables) for reading, own in texts.items()
-        }
-        for record, aims in aimed:
-            with self._reported(record):
-                if not (found := [risk for aim in aims for risk in self._risks(record, aim)]):
-                    # As for --set, a change for all that finds nothing to change is only a warning.
-                    name = record["applies_to"]
-                    self._tell("error" if name else "warning", self._why_idle(name, aims[0]), record)
-                self.risks += found
-
-    @contextmanager
-    def _reported(self, record: Record) -> Iterator[None]:
-        try:
-            yield
-        except _BadRisk as error:
-            self._tell("error", str(error), record)
+        self._reach_of, self._cells_of = cache(self._read_reach), cache(self._read_cells)
+        for record in self._records:
+            try:
+                aims = list(self._aims(record))
+                self.risks += (found := [risk for aim in aims for risk in self._risks(record, aim)])
+            except _BadRisk as error:
+                self._tell("error", str(error), record)
+                continue
+            if aims and not found:
+                # As for --set, a change for all that finds nothing to change is only a warning.
+                name = record["applies_to"]
+                self._tell("error" if name else "warning", self._why_idle(name, aims[0]), record)
 
     def _tell(self, severity: str, message: str, record: Record) -> None:
         about = {"where": record["where"], "field": record["field"], "name": record.get("scenario")}
@@ -172,7 +157,8 @@ class TypedRisks:
         if not can_be_drawn(field, aim.table, is_event=chance is not None):
             raise _BadRisk(f"{field.name} cannot be drawn{' from a range' * (chance is None)}. Try it with --set.")
         factors = factors_of(texts, aim.reading.field)
-        target = Target(aim.table, field, is_factor=len(factors) == len(texts))
+        currency = self._currency(record, aim, texts["value"]) if chance is not None and not factors else None
+        target = Target(aim.table, field, len(factors) == len(texts), currency)
         reach = self._reach_of(target)
         has_value = reach["changes" if factors else "has_value"].to_numpy() | (chance is not None and not factors)
         is_reached = has_value & reach["takes_all" if record["applies_to"] is None else "takes_own"].to_numpy()
@@ -200,11 +186,14 @@ class TypedRisks:
                 raise _BadRisk(f"{name} would be billed in another unit at {text}. Compare the centres as options.")
         yield risk
 
-    def _reach_of(self, target: Target) -> pl.DataFrame:
-        if (key := (target.table, target.field)) not in self._reach:
-            rows = self._tables[target.table]
-            self._reach[key] = rows.values(reach_of(target, rows.program))
-        return self._reach[key]
+    def _read_reach(self, target: Target) -> pl.DataFrame:
+        rows = self._tables[target.table]
+        return rows.values(reach_of(target, rows.program))
+
+    def _read_cells(self, header: str, reading: Reading) -> dict[str, dict[str, Any]]:
+        """By text. Those of all the risks of a field are read at once, since there may be thousands."""
+        texts = {text for each in self._records if each["field"] == header for text in _texts(each).values()}
+        return read_values(reading, texts, self._plan.checked.program.tables)
 
     def _why_idle(self, name: str | None, aim: _Aim) -> str:
         field = aim.reading.field
@@ -212,18 +201,24 @@ class TypedRisks:
             return f"{name or 'Every line'} pays its pool's price. Name the pool in applies_to."
         return f"{f'{name} has no' if name else 'No row has a'} planned {field.name} to vary. Give it a value."
 
+    def _currency(self, record: Record, aim: _Aim, text: str) -> str | None:
+        """As for --set, a bare amount is in the file's currency if it is for all rows. None stands for its row's."""
+        named, money = self._cells_of(record["field"], aim.reading)[text].get("currency"), self._plan.file.currencies
+        if not aim.reading.field.currency or (record["applies_to"] and not named):
+            return None
+        return str(pl.select(money.code(pl.lit(named or money.own))).item())
+
     def _value(self, record: Record, aim: _Aim, text: str, rates_of_rows: Floats) -> Any:
-        """As for --set, a bare amount is in its row's currency, or in the file's if it is for all rows."""
-        cell, file = self._values[aim.reading][text], self._plan.file
+        cell, file = self._cells_of(record["field"], aim.reading)[text], self._plan.file
         value, fault = cell["value"], cell["fault"]
         if fault or value is None:
             fix = " A change of the planned value is written as in +25%." * isinstance(aim.reading.field, Number)
             raise _BadRisk(f"{fault or f'{text} is not a number.'}{fix}")
         if isinstance(aim.reading.field, Moment) and (value := day_of(value, self._plan.calendar.start)) is None:
             raise _BadRisk("A date needs a start to count from. Give a start_date, or write a day.")
-        if aim.reading.field.currency and (cell["currency"] or not record["applies_to"]):
-            named, where = pl.Series([cell["currency"]], dtype=pl.String), pl.Series([record["where"]])
-            return value * file.currencies.rates_of(named, where, file.name)[0] / rates_of_rows
+        if currency := self._currency(record, aim, text):
+            rate = file.currencies.rates_of(pl.Series([currency]), pl.Series([record["where"]]), file.name)[0]
+            return value * rate / rates_of_rows
         return value
 
     def _check_range(self, record: Record, risk: Risk) -> None:

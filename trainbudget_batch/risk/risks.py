@@ -25,10 +25,12 @@ class Target:
     table: str
     field: Input
     is_factor: bool = False
+    currency: str | None = None
+    """Of an event's amount, where that need not be its row's."""
 
     @property
     def column(self) -> str:
-        return f"{'factor' if self.is_factor else 'value'}.{self.table}.{self.field.name}"
+        return f"{'factor' if self.is_factor else 'value'}.{self.table}.{self.field.name}.{self.currency}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,11 @@ class Risk:
     chance: float | None = None
     text: str | None = None
     """The value of an event that sets no number."""
+
+    @property
+    def precedence(self) -> tuple[bool, float, str]:
+        """An event's value replaces that of a range, and of two events the further from the plan wins."""
+        return self.chance is not None, float(np.nansum(np.abs(np.diff(self.points)))), self.name
 
     def occurs(self, scores: Floats) -> NDArray[np.bool_]:
         assert self.chance is not None
@@ -75,16 +82,9 @@ def scores_of(name: str, count: int) -> Floats:
 
 
 def drawn(risks: Iterable[Risk], scores: Mapping[str, Floats], shape: tuple[int, int]) -> Floats:
-    """The values or factors of one target's risks. The first column is left blank, for the plan as it stands.
-
-    Factors multiply. An event's value replaces that of a range, and of two events the further from the plan wins.
-    """
-
-    def order(risk: Risk) -> tuple[bool, float, str]:
-        return risk.chance is not None, float(np.nansum(np.abs(np.diff(risk.points)))), risk.name
-
+    """The values of one target's risks, or their factors multiplied. The first column is left blank, for the plan."""
     found = np.full(shape, np.nan)
-    for risk in sorted(risks, key=order):
+    for risk in sorted(risks, key=lambda risk: risk.precedence):
         before, values = found[risk.rows, 1:], risk.values(scores[risk.name])
         if risk.target.is_factor:
             found[risk.rows, 1:] = np.where(np.isnan(before), 1, before) * np.where(np.isnan(values), 1, values)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +18,8 @@ from trainbudget_batch.schedule.pool import Pool
 from trainbudget_batch.schedule.records import Lane
 from trainbudget_batch.schedule.setting import Setting
 
-_SAME_DAY = 1e-6
+_SAME_DAY, _MOST_WINDOW_DAYS = 1e-6, 200
+_ANY_TIME = np.array([-np.inf, np.inf])[:, None, None]
 POOL_FIGURES: dict[str, Node] = {
     pools.PRICE.name: pools.PRICE,
     "first": FIRST_DAY,
@@ -85,9 +86,12 @@ class DrawnPool:
                 days = days - np.clip(days - first, 0, last - first)
             return days
 
-        # A window that is the pool's term moves with it.
-        firsts = np.where(windows.firsts <= self.first[0], 0, windows.firsts)
-        lasts = np.where(windows.lasts >= self.last[0], np.inf, windows.lasts)
+        # Each day of a window cuts the pool's term in all draws. So those that move are rounded to a few.
+        days = np.where([windows.firsts <= self.first, windows.lasts >= self.last], _ANY_TIME, windows[:2])
+        has_moved = days != days[..., :1]
+        moved = days[has_moved & np.isfinite(days)]
+        step = np.ceil((np.ptp(moved) + 1) / _MOST_WINDOW_DAYS) if len(moved) else 1
+        firsts, lasts = np.where(has_moved, np.round(days / step) * step, days) if has_moved.any() else days[..., :1]
         return hours_not_held(
             Blocks(working(self.starts), working(self.ends), self.gpus),
             Blocks.of_work(working(starts), working(ends), hours),
@@ -134,29 +138,21 @@ class _FreeGpus:
         self._days, self._gpus = (np.sort(each)[:, : self._tidy_size].T.copy() for each in kept)
 
 
-@dataclass(frozen=True)
 class DrawnRun:
     """What a draw makes of one lane. The first value of each figure is the plan's."""
 
-    lane: Lane
-    days: Floats
-    """Of work that is still to come."""
-    gpus: Floats
-    earliest: Floats
-    deadline: Floats
-
-    @classmethod
-    def of(cls, lane: Lane, line: Mapping[str, Floats], days: float, share_past: float, in_pool: bool) -> "DrawnRun":
+    def __init__(self, lane: Lane, line: Mapping[str, Floats], days: float, share_past: float, in_pool: bool) -> None:
         """Further runs of a line lengthen its places in a pool. Outside the pools they go side by side."""
+        self.lane, self.earliest, self.deadline = lane, line["earliest"], line["deadline"]
         work = line["days"] * (line["places"] if in_pool else np.ceil(line["places"] / line["lanes"]))
         work = work * line["running_share"] if lane.has_own_pace else work
         stretch = work / work[0] if work[0] > 0 else np.ones(len(work))
         # A run that has used up its hours has none to stretch, but more work still takes time.
         added = line["days"] * np.ceil(line["places"] / line["lanes"]) if work[0] == 0 else 0
         gpus, node = line["gpus"], lane.pool.gpus_per_node
-        held = np.where(gpus == gpus[0], lane.gpu_count, np.ceil(gpus / node) * node)
-        drawn = days * (stretch + (1 - stretch) * share_past) + added
-        return cls(lane, drawn, held, line["earliest"], line["deadline"])
+        self.gpus = np.where(gpus == gpus[0], lane.gpu_count, np.ceil(gpus / node) * node)
+        self.days = days * (stretch + (1 - stretch) * share_past) + added
+        """Of work that is still to come."""
 
     def start_for(self, end: Floats | float) -> Floats:
         return -_end_of_work(-end, self.days, [(-last, -first) for first, last in reversed(self.lane.pool.pauses)])

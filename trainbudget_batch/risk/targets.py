@@ -6,14 +6,14 @@ from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, clamp, first_of, floor, given, when
 from trainbudget_batch.model.defaults import reaches_row
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Input, Number, Topic, rate_in_table
+from trainbudget_batch.model.fields import CURRENCY, Input, Number, Topic, rate_in_table, rate_of
 from trainbudget_batch.model.gpus.hardware import COUNT, GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, pools
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.money.price_changes import OF_POOL
-from trainbudget_batch.model.registry import ONE_OFS, cleared_by
+from trainbudget_batch.model.registry import INPUTS, ONE_OFS, cleared_by
 from trainbudget_batch.model.sizing.base_model import BASE_MODEL
-from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP, SPEED
+from trainbudget_batch.model.speed.compute import SPEED
 from trainbudget_batch.model.tables import TABLES
 from trainbudget_batch.model.time.deadlines import EARLIEST_START
 from trainbudget_batch.model.time.months import MOST_DAYS, START_DATE
@@ -42,6 +42,7 @@ _OF_POOL: dict[str, Node] = {
     },
 }
 """The planned value of each column that a pool may state in another way."""
+_KEPT = (NAME, BASE_MODEL, costs.CONTINGENCY_PERCENT)
 _WORKED_OUT = {group.field for group in ONE_OFS}
 
 
@@ -49,11 +50,7 @@ def can_be_drawn(field: Input, table: str, is_event: bool) -> bool:
     """A draw keeps the plan's lines, their places and what they have spent, and it leaves contingency out."""
     if table != SCENARIOS:
         return isinstance(field, Number)
-    is_kept = field.topic in (Topic.ALLOCATION, Topic.PROGRESS) or field in (
-        NAME,
-        BASE_MODEL,
-        costs.CONTINGENCY_PERCENT,
-    )
+    is_kept = field.topic in (Topic.ALLOCATION, Topic.PROGRESS) or field in _KEPT
     return not is_kept and (is_event or field.type is Type.NUMBER)
 
 
@@ -61,13 +58,37 @@ def _changes(field: Number, program: Program) -> list[Change]:
     return list(in_each_unit([Change("", field, "*", 1, None)], program))
 
 
+def _other_ways(target: Target) -> list[Input]:
+    if target.table == SCENARIOS:
+        return sorted(cleared_by(target.field), key=INPUTS.index)
+    spec = TABLES[target.table]
+    return [each for each in spec.columns if each.name in spec.other_ways(target.field.name)]
+
+
+def _rate_of_cell(target: Target) -> Node:
+    return target.field.rate if target.table == SCENARIOS else rate_in_table(target.field)
+
+
+def _rate_of_values(target: Target) -> Node:
+    """A bare amount keeps the currency of the one that it replaces, or else takes its row's."""
+    if target.currency or not target.field.currency:
+        return rate_of(Const(target.currency, Type.TEXT))
+    ways = [way for way in (target.field, *_other_ways(target)) if way.currency]
+    if target.table != SCENARIOS:
+        of_row = first_of(CURRENCY, *(each for each in TABLES[target.table].columns if each.currency_of))
+        return first_of(*(when(given(way), rate_in_table(way)) for way in ways), rate_of(of_row))
+    of_row = first_of(
+        CURRENCY.typed, *(when(~each.is_default, each.currency.typed) for each in INPUTS if each.currency)
+    )
+    return first_of(*(when(given(way.typed), way.rate) for way in ways), rate_of(of_row))
+
+
 def reach_of(target: Target, program: Program) -> dict[str, Node]:
-    """A row's `planned` value in its own currency, whether a factor `changes` it, and which risks it takes."""
+    """A row's `planned` value in the risk's currency, whether a factor `changes` it, and which risks it takes."""
     field, is_line = target.field, target.table == SCENARIOS
-    rate = field.rate if is_line else rate_in_table(field)
+    rate = _rate_of_values(target)
     value = value_to_change(field) if is_line else _OF_POOL.get(field.name, field)
-    value = first_of(field.typed, value) if field is SECONDS_PER_STEP else value
-    value = value / rate if is_line and field.currency else value
+    value = value * (1 if is_line else _rate_of_cell(target)) / rate if field.currency else value
     changes = given(value)
     if isinstance(field, Number):
         changes = any_of(*(given(each.formula()) for each in _changes(field, program))) if is_line else changes
@@ -87,14 +108,16 @@ def reach_of(target: Target, program: Program) -> dict[str, Node]:
 def stages(risks: Mapping[Target, Sequence[Risk]], program: Program) -> Iterator[Stage]:
     """Ranges come first, then events, then factors. Of two ways to say a thing, the usual one is multiplied last."""
 
-    def order(target: Target) -> tuple[bool, bool, str]:
+    def order(target: Target) -> tuple[bool, bool, str, tuple[bool, float, str]]:
         is_late = target.field in _WORKED_OUT if target.is_factor else all(risk.chance for risk in risks[target])
-        return target.is_factor, is_late, target.field.name
+        return target.is_factor, is_late, target.field.name, max(risk.precedence for risk in risks[target])
 
     for target in sorted(risks, key=order):
         value: Node = Variable(target.column)
         if texts := [when(value.equals(risk.points[0, 2]), risk.text) for risk in risks[target] if risk.text]:
             value = first_of(*texts)
+        if target.field.currency and not target.is_factor:
+            value *= _rate_of_values(target) / _rate_of_cell(target)
         yield (_of_scenarios if target.table == SCENARIOS else _of_table)(target, value, program)
 
 
@@ -114,16 +137,14 @@ def _of_scenarios(target: Target, drawn: Node, program: Program) -> Stage:
         stage[way.typed] = first_of(_held_to_range(way, value, getattr(way, "low_of_row", None)), way.typed)
     # A change of the price keeps each unit. Any other value replaces the other ways to say it.
     if not changes or changes[0].start is None:
-        replaced = [field.says_keyword, *(way.typed for way in cleared_by(field))]
-        replaced += [GPUS_GIVEN] if field in COUNT.members else []
-        stays = ~given(new[field]) | SPEED.may_differ.get(field, Const(False))
-        stage |= {each: when(stays, each) for each in replaced if each.name in program.columns}
+        stays = {way.typed: SPEED.stays_beside(field, way) for way in cleared_by(field)}
+        stays |= dict.fromkeys([field.says_keyword, *[GPUS_GIVEN] * (field in COUNT.members)], Const(False))
+        stage |= {x: when(~given(new[field]) | stays[x], x) for x in stays if x.name in program.columns}
     return stage
 
 
 def _of_table(target: Target, drawn: Node, program: Program) -> Stage:
-    field, spec = target.field, TABLES[target.table]
-    others = [each for each in spec.columns if each.name in spec.other_ways(field.name)]
+    field, others = target.field, _other_ways(target)
     stage: dict[Variable, Node]
     if not target.is_factor:
         stage = {field: first_of(_held_to_range(field, drawn), field)}

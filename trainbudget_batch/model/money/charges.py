@@ -33,6 +33,8 @@ class Charge:
     kind: str
     amounts: Mapping[str, Mapping[str, Node]]
     """By basis, and then by the ledger's measure."""
+    quantity: Node = NULLS[Type.NUMBER]
+    """How much there is of it, whatever its price: its hours, its months, its GB or its amount in its own currency."""
     recurs: bool = False
     """It accrues as the days pass, whatever the progress of the work."""
     months: Node = NULLS[Type.NUMBER]
@@ -58,7 +60,7 @@ def _money(planned: Node, at_completion: Node | None = None) -> dict[str, dict[s
 
 def _by_the_month(kind: str, cost: Node, months: Node, stretch: Node) -> Charge:
     amounts = _money(cost, cost * stretch * progress.SHARE_OF_OTHER_COSTS)
-    return Charge(kind, amounts, True, months, Const(True), stretch)
+    return Charge(kind, amounts, months * stretch, True, months, Const(True), stretch)
 
 
 _PLANNED_BUFFER = progress.PLANNED_CONTINGENCY
@@ -90,6 +92,7 @@ WORK = Charge(
         billed_gpu_hours=_less(_BILLED, _BILLED_BUFFER),
         expense=_priced(_less(_COST, _BUFFER_COST)),
     ),
+    TOTAL_GPU_HOURS,
     by_month=costs.IS_MONTHLY,
     stretch=progress.STRETCH_OF_HOURS,
 )
@@ -110,16 +113,15 @@ PAID, OWED = PAYMENTS = (
     _payment("owed", _NOTHING, progress.OWED_FOR_USAGE),
 )
 """They take the place of the other charges' money in a row that has actuals."""
+_ELECTRICITY = _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)
 _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
-    Charge(
-        "electricity", _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION), stretch=WORK.stretch
-    ): ELECTRICITY_COST,
+    Charge("electricity", _ELECTRICITY, TOTAL_GPU_HOURS, stretch=WORK.stretch): ELECTRICITY_COST,
     _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, storage.STRETCH_OF_STORAGE): STORAGE_COST,
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
-    Charge("egress", _money(storage.EGRESS_COST)): storage.EGRESS_COST,
-    Charge("fixed", _money(FIXED_COST)): FIXED_COST,
+    Charge("egress", _money(storage.EGRESS_COST), storage.EGRESS_GB): storage.EGRESS_COST,
+    Charge("fixed", _money(FIXED_COST), FIXED_COST.typed): FIXED_COST,
     PAID: SPENT_COST,
     OWED: USAGE_NOT_INVOICED,
 }

@@ -74,15 +74,9 @@ def _months_begun(days: Node) -> Node:
 
 _MONTHS_OF_RUN = _months_begun(ELAPSED_DAYS)
 STORAGE_MONTHS.used_as(when(given(STORAGE_GB), first_of(STORAGE_MONTHS.typed, _OWN_MONTHS, _MONTHS_OF_RUN, 1)))
-
-
-def stretch_of_run(days: Node) -> Node:
-    """The assumed months of storage of a run that lasts these days, against the planned ones."""
-    months = when(missing(STORAGE_MONTHS.typed), _months_begun(days))
-    return first_of(months / _MONTHS_OF_RUN, 1)
-
-
-STRETCH_OF_STORAGE = when(missing(STORAGE_MONTHS.typed) & given(_OWN_MONTHS), STRETCH_OF_LINE, stretch_of_run(DAYS_NOW))
+_STRETCH_OF_RUN = first_of(when(missing(STORAGE_MONTHS.typed), _months_begun(DAYS_NOW)) / _MONTHS_OF_RUN, 1)
+"""The assumed months of storage of a run at the length that progress has given it, against the planned ones."""
+STRETCH_OF_STORAGE = when(missing(STORAGE_MONTHS.typed) & given(_OWN_MONTHS), STRETCH_OF_LINE, _STRETCH_OF_RUN)
 HAS_OWN_MONTHS = given(STORAGE_MONTHS.typed) | given(MONTHLY_COST)
 _DAYS_STORED = when(IS_MONEY_ONLY, days_in_months(FIRST_DATE, STORAGE_MONTHS.typed))
 LAST_DAY = first_of(DEADLINE_DAYS, first_of(EARLIEST_DAY, 0) + _DAYS_STORED)

@@ -133,7 +133,7 @@ ESTIMATED_PERCENT_DONE = Topic.PROGRESS.result(
 )
 HAS_RUN_ITS_DAYS = first_of(ESTIMATED_PERCENT_DONE > 100 - 1e-7, False)
 HAS_ENDED = IS_OVER | HAS_RUN_ITS_DAYS
-_SHARE_DONE = first_of(ESTIMATED_PERCENT_DONE, PERCENT_DONE, 0) / 100
+SHARE_DONE = first_of(ESTIMATED_PERCENT_DONE, PERCENT_DONE, 0) / 100
 STEP_PACE = first_of(STEP_TIME_AGAINST_PLAN, when(IS_TIMED & _HAS_REPORT, 1))
 """The logged time of a step against the plan's, where that says more than the plan does."""
 _WHOLE_BY_STEPS = STEP_PACE * RUNS * BUSY_GPU_HOURS * costs.BILLED_PER_USED_HOUR
@@ -141,6 +141,9 @@ _LEFT_BY_STEPS = first_of(_WHOLE_BY_STEPS * (1 - PERCENT_DONE / 100), larger(0, 
 _SHOWS_PACE = (PERCENT_DONE >= LEAST_PERCENT_TO_EXTRAPOLATE) & (USEFUL_HOURS_SO_FAR > 0)
 _BY_HOURS = when(_SHOWS_PACE, 100 * USEFUL_HOURS_SO_FAR / PERCENT_DONE + _DISCARDED - first_of(EARLIER_GPU_HOURS, 0))
 EXTRAPOLATED_HOURS = when(~IS_OVER, first_of(_SPENT_SO_FAR + _LEFT_BY_STEPS, _WHOLE_BY_STEPS + _DISCARDED, _BY_HOURS))
+_HOURS_BY_STEPS_SO_FAR = RUNS * BUSY_GPU_HOURS * costs.BILLED_PER_USED_HOUR * PERCENT_DONE / 100
+PACE_BY_HOURS = when(_SHOWS_PACE & ~IS_OVER, USEFUL_HOURS_SO_FAR / _HOURS_BY_STEPS_SO_FAR)
+"""The hours that its share done has taken, against the plan's."""
 _PLANNED_HOURS, _AHEAD = first_of(TOTAL_GPU_HOURS, 0), first_of(scheduled.HOURS_AHEAD, 0)
 assert breakdown.CONTINGENCY.hours
 PLANNED_CONTINGENCY = first_of(breakdown.CONTINGENCY.hours, 0)
@@ -157,7 +160,7 @@ def _hours_at_completion(planned: Node, without_contingency: Node) -> Node:
     return first_of(
         EXTRAPOLATED_HOURS,
         when(IS_OVER, _SPENT_SO_FAR, larger(_SPENT_SO_FAR, expected)),
-        when(_IS_CANCELLED, first_of(HOURS_IN_BLOCKS, without_contingency) * _SHARE_DONE + _DISCARDED),
+        when(_IS_CANCELLED, first_of(HOURS_IN_BLOCKS, without_contingency) * SHARE_DONE + _DISCARDED),
         when(_IS_TRACKED, expected),
     )
 
@@ -177,8 +180,8 @@ HOURS_SPENT = Topic.PROGRESS.step(
     first_of(
         _SPENT_SO_FAR,
         when(HAS_ENDED, GPU_HOURS_AT_COMPLETION),
-        when(missing(EXTRAPOLATED_HOURS), HOURS_IN_BLOCKS * _SHARE_DONE + _DISCARDED - _AHEAD),
-        (GPU_HOURS_AT_COMPLETION + _AHEAD - _BUFFER - _DISCARDED) * _SHARE_DONE + _DISCARDED - _AHEAD,
+        when(missing(EXTRAPOLATED_HOURS), HOURS_IN_BLOCKS * SHARE_DONE + _DISCARDED - _AHEAD),
+        (GPU_HOURS_AT_COMPLETION + _AHEAD - _BUFFER - _DISCARDED) * SHARE_DONE + _DISCARDED - _AHEAD,
     ),
 )
 REMAINING_GPU_HOURS = Topic.PROGRESS.result(
@@ -191,7 +194,7 @@ CONTINGENCY_AT_COMPLETION = when(given(_SPENT_SO_FAR), smaller(_BUFFER, REMAININ
 SHARE_SPENT = first_of(
     when(HAS_ENDED, 1),
     when(GPU_HOURS_AT_COMPLETION > 0, HOURS_SPENT / (GPU_HOURS_AT_COMPLETION - CONTINGENCY_AT_COMPLETION)),
-    _SHARE_DONE,
+    SHARE_DONE,
 )
 """Of the row's work at completion. Its other costs are spent in step with that."""
 _SHARE_OF_PLAN_SPENT = when(TOTAL_GPU_HOURS > 0, smaller(1, _SPENT_SO_FAR / TOTAL_GPU_HOURS))

@@ -16,9 +16,10 @@ from trainbudget_batch.model.defaults import has_value
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import catalog, hardware
 from trainbudget_batch.model.registry import INPUTS, cleared_by
-from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS, SPEED_SHARE
+from trainbudget_batch.model.speed.compute import EFFECTIVE_TFLOPS, SECONDS_PER_STEP, SPEED_SHARE
 from trainbudget_batch.model.spelling import SIGNS
 from trainbudget_batch.model.tables import TABLES
+from trainbudget_batch.model.work.progress import PACE_BY_HOURS
 from trainbudget_batch.model.work.workload import DATASET_TOKENS_B, EPOCHS, EXAMPLES, RUNS
 from trainbudget_batch.read.fields.binding import Bound, BoundTable
 from trainbudget_batch.read.fields.numbers import DecimalMark, read_numbers
@@ -99,7 +100,10 @@ def with_what_if(given: Mapping[str, object], what_if: Mapping[str, object]) -> 
 
 
 def value_to_change(field: Input) -> Node:
-    """A typed speed is scaled with the GPU count, so a change starts from the speed before that."""
+    if field is SECONDS_PER_STEP:
+        # It sets a running row's pace, so a change starts from the pace so far.
+        return first_of(field.typed, field * PACE_BY_HOURS, field)
+    # A typed speed is scaled with the GPU count, so a change starts from the speed before that.
     return field / SPEED_SHARE if field is EFFECTIVE_TFLOPS else field
 
 
