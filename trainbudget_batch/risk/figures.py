@@ -14,7 +14,7 @@ from trainbudget_batch.model.speed.compute import HAS_BEGUN, HOURS_PER_DAY, MEAS
 from trainbudget_batch.model.speed.forecast import FORECAST_MFU
 from trainbudget_batch.model.time import scheduled
 from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
-from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
+from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.time.scheduled import DAYS_NOW, PERCENT_ELAPSED
 from trainbudget_batch.model.work import progress
 from trainbudget_batch.model.work.progress import IS_OVER, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
@@ -136,7 +136,7 @@ class Figures:
     def _percent_elapsed(self) -> Node:
         """More or slower work makes the days that have passed a smaller share. More GPUs for the same days do not."""
         pace, percent = first_of(STEP_TIME_AGAINST_PLAN, 1), self._planned(PERCENT_ELAPSED)
-        by_hours, by_days = (self._planned_over_drawn(each * pace) for each in (costs.TOTAL_GPU_HOURS, ELAPSED_DAYS))
+        by_hours, by_days = (self._planned_over_drawn(each * pace) for each in (RUNS * BUSY_GPU_HOURS, ELAPSED_DAYS))
         drawn = percent * clamp(by_days, smaller(1, by_hours), larger(1, by_hours))
         return when(percent > 100 - 1e-7, percent, smaller(100, drawn))
 
@@ -175,9 +175,11 @@ class Figures:
         """Of a line that has actuals. What it owes for its usage so far is certain."""
         rest = progress.LEFT_TO_PAY - self._planned(progress.OWED_FOR_USAGE) * (self._price_against_plan() - 1)
         rest = when(self._planned(progress.HAS_ENDED), self._planned(progress.LEFT_TO_PAY), rest)
-        time_held = when(_HAS_PACE, progress.GPU_HOURS_AT_COMPLETION, RUNNING_DAYS)
+        held = first_of(
+            when(_HAS_PACE, progress.GPU_HOURS_AT_COMPLETION), costs.priced_days(RUNNING_DAYS), RUNNING_DAYS
+        )
         for each in self._charges:
-            rest += when(_is_paid_by_time(each), self._left_of(each, each.quantity if each.recurs else time_held), 0)
+            rest += when(_is_paid_by_time(each), self._left_of(each, each.quantity if each.recurs else held), 0)
         return rest
 
 

@@ -117,6 +117,7 @@ class _Model:
         waits = any(each.has_waiting_costs for each in options.values())
         self._costs_need_dates = waits or PLAN_END_DAY.name in figures.lines.frame
         self._formulas: dict[str, Redrawn] = {}
+        changed_cells: list[tuple[str, str, str]] = []
         for name, wanted in {**_SIDE_FIGURES, SCENARIOS: figures.sums | TIMING}.items():
             rows, own = self._tables[name], self._risks[name]
             steps, columns = list(stages(own, rows.program)), [target.column for target in own]
@@ -124,17 +125,14 @@ class _Model:
                 steps.append({START_DAY: first_of(_MOVED, START_DAY), PLAN_END_DAY: PLAN_END_DAY + _LATER})
                 columns += [_MOVED.name, _LATER.name]
             if len(rows.names):
-                self._formulas[name] = Redrawn(rows, steps, wanted, columns, list(self._cells()), figures.past)
-
-    def _cells(self) -> Iterator[tuple[str, str, str]]:
-        """Those of the side tables that a draw changes."""
-        for table in self._formulas.keys() - {SCENARIOS}:
-            yield from product([table], self._formulas[table].varying, self._tables[table].names)
+                self._formulas[name] = Redrawn(rows, steps, wanted, columns, changed_cells, figures.past)
+                changed_cells += product([name], self._formulas[name].varying, rows.names)
 
     def outcomes(self, scores: Mapping[str, Floats]) -> dict[str, Drawn]:
         count = 1 + len(next(iter(scores.values())))
         by_row: dict[str, dict[str, Values]] = {name: {} for name in _SIDE_FIGURES}
-        given: dict[str, Floats] = {_MOVED.name: np.full(1, np.nan), _LATER.name: np.zeros(1)}
+        starts, later = np.full((self._planned.height, count), np.nan), np.zeros((self._planned.height, count))
+        given: dict[str, Floats] = {_MOVED.name: starts, _LATER.name: later}
         for table, formulas in self._formulas.items():
             names = self._tables[table].names
             given |= {t.column: drawn(risks, scores, (len(names), count)) for t, risks in self._risks[table].items()}
@@ -144,9 +142,8 @@ class _Model:
                 given |= {looked_up(table, column, key).name: each for column, each in by_row[table][key].items()}
         # A monthly cost may start after a run, or last as long as the plan, so it needs the draw's dates first.
         if self._costs_need_dates:
-            given |= {name: np.tile(given[name], (len(names), count)) for name in (_MOVED.name, _LATER.name)}
             for option in self._options.values():
-                option.move_lines(values, by_row["pools"], given[_MOVED.name], given[_LATER.name])
+                option.move_lines(values, by_row["pools"], starts, later)
             values = formulas.values(given, count)
         for name in names.filter(np.isnan(values[COST]).any(1) & self._planned[COST].is_not_null().to_numpy()):
             raise InputError(f"A risk leaves {name} with no cost in some draws. Try its values with --set to see why.")

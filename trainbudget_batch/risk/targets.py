@@ -65,10 +65,6 @@ def _other_ways(target: Target) -> list[Input]:
     return [each for each in spec.columns if each.name in spec.other_ways(target.field.name)]
 
 
-def _rate_of_cell(target: Target) -> Node:
-    return target.field.rate if target.table == SCENARIOS else rate_in_table(target.field)
-
-
 def _rate_of_values(target: Target) -> Node:
     """A bare amount keeps the currency of the one that it replaces, or else takes its row's."""
     if target.currency or not target.field.currency:
@@ -77,10 +73,8 @@ def _rate_of_values(target: Target) -> Node:
     if target.table != SCENARIOS:
         of_row = first_of(CURRENCY, *(each for each in TABLES[target.table].columns if each.currency_of))
         return first_of(*(when(given(way), rate_in_table(way)) for way in ways), rate_of(of_row))
-    of_row = first_of(
-        CURRENCY.typed, *(when(~each.is_default, each.currency.typed) for each in INPUTS if each.currency)
-    )
-    return first_of(*(when(given(way.typed), way.rate) for way in ways), rate_of(of_row))
+    named = (when(~each.is_default, each.currency.typed) for each in INPUTS if each.currency)
+    return first_of(*(when(given(way.typed), way.rate) for way in ways), rate_of(first_of(CURRENCY.typed, *named)))
 
 
 def reach_of(target: Target, program: Program) -> dict[str, Node]:
@@ -88,7 +82,7 @@ def reach_of(target: Target, program: Program) -> dict[str, Node]:
     field, is_line = target.field, target.table == SCENARIOS
     rate = _rate_of_values(target)
     value = value_to_change(field) if is_line else _OF_POOL.get(field.name, field)
-    value = value * (1 if is_line else _rate_of_cell(target)) / rate if field.currency else value
+    value = value * (1 if is_line else rate_in_table(field)) / rate if field.currency else value
     changes = given(value)
     if isinstance(field, Number):
         changes = any_of(*(given(each.formula()) for each in _changes(field, program))) if is_line else changes
@@ -113,12 +107,13 @@ def stages(risks: Mapping[Target, Sequence[Risk]], program: Program) -> Iterator
         return target.is_factor, is_late, target.field.name, max(risk.precedence for risk in risks[target])
 
     for target in sorted(risks, key=order):
+        field, is_line = target.field, target.table == SCENARIOS
         value: Node = Variable(target.column)
         if texts := [when(value.equals(risk.points[0, 2]), risk.text) for risk in risks[target] if risk.text]:
             value = first_of(*texts)
-        if target.field.currency and not target.is_factor:
-            value *= _rate_of_values(target) / _rate_of_cell(target)
-        yield (_of_scenarios if target.table == SCENARIOS else _of_table)(target, value, program)
+        if field.currency and not target.is_factor:
+            value *= _rate_of_values(target) / (field.rate if is_line else rate_in_table(field))
+        yield (_of_scenarios if is_line else _of_table)(target, value, program)
 
 
 def _held_to_range(field: Input, value: Node, low: Node | float | None = None) -> Node:

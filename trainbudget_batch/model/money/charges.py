@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.tree import NULLS, Const, Node, Type, Variable, first_of, given, larger, smaller, when
-from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST
+from trainbudget_batch.model.gpus.energy import ELECTRICITY_COST, TOTAL_ENERGY_KWH
 from trainbudget_batch.model.gpus.hardware import GPUS_PER_NODE
 from trainbudget_batch.model.money import costs, storage
 from trainbudget_batch.model.money.centres import UNITS_PER_GPU_HOUR
@@ -34,7 +34,7 @@ class Charge:
     amounts: Mapping[str, Mapping[str, Node]]
     """By basis, and then by the ledger's measure."""
     quantity: Node = NULLS[Type.NUMBER]
-    """How much there is of it, whatever its price: its hours, its months, its GB or its amount in its own currency."""
+    """How much there is of it, whatever its price: its hours, kWh, months or GB, or its amount as typed."""
     recurs: bool = False
     """It accrues as the days pass, whatever the progress of the work."""
     months: Node = NULLS[Type.NUMBER]
@@ -92,7 +92,7 @@ WORK = Charge(
         billed_gpu_hours=_less(_BILLED, _BILLED_BUFFER),
         expense=_priced(_less(_COST, _BUFFER_COST)),
     ),
-    TOTAL_GPU_HOURS,
+    costs.CHARGED_HOURS,
     by_month=costs.IS_MONTHLY,
     stretch=progress.STRETCH_OF_HOURS,
 )
@@ -117,7 +117,7 @@ _ELECTRICITY = _money(ELECTRICITY_COST, progress.ELECTRICITY_AT_COMPLETION)
 _CHARGES: dict[Charge, Node] = {
     WORK: Const(True),
     CONTINGENCY: costs.CONTINGENCY_PERCENT,
-    Charge("electricity", _ELECTRICITY, TOTAL_GPU_HOURS, stretch=WORK.stretch): ELECTRICITY_COST,
+    Charge("electricity", _ELECTRICITY, TOTAL_ENERGY_KWH, stretch=WORK.stretch): ELECTRICITY_COST,
     _by_the_month("storage", STORAGE_COST, storage.STORAGE_MONTHS, storage.STRETCH_OF_STORAGE): STORAGE_COST,
     _by_the_month("monthly", storage.RECURRING_COST, MONTHS_OF_LINE, STRETCH_OF_LINE): MONTHLY_COST,
     Charge("egress", _money(storage.EGRESS_COST), storage.EGRESS_GB): storage.EGRESS_COST,

@@ -192,10 +192,11 @@ NODE_HOURS = Topic.COST.result(
 _PRICED_HOURS = when(IS_MONTHLY & given(CALENDAR_MONTHS), _hours_of_lanes(RUNNING_DAYS * WITH_CONTINGENCY, priced_days))
 PRICE_PER_BILLED_HOUR = PRICE_PER_GPU_HOUR * first_of(_PRICED_HOURS / TOTAL_GPU_HOURS, 1)
 NET_PRICE = PRICE_PER_BILLED_HOUR * SHARE_PAID
+CHARGED_HOURS = first_of(_PRICED_HOURS, TOTAL_GPU_HOURS)
 COMPUTE_COST = Topic.COST.result(
     "compute_cost",
     "The total GPU-hours cost this, after any discount.",
-    first_of(first_of(_PRICED_HOURS, TOTAL_GPU_HOURS) * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)),
+    first_of(CHARGED_HOURS * PRICE_PER_GPU_HOUR * SHARE_PAID, when(IS_MONEY_ONLY, 0)),
     summed="all",
 )
 COMPUTE_COST.alias_of = RENTAL_COST
