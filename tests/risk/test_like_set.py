@@ -123,3 +123,9 @@ def test_fixed_hours_in_a_pool_fall_within_its_drawn_term(risk_of, quota, chance
 def test_a_run_that_a_draw_ends_today_still_has_its_fixed_cost(risk_of):
     row = HELD | {"price_per_gpu_hour": 2, "fixed_cost": 1_000, "started": 0}
     assert risk_of([row], event("duration_days", 4), options={"as_of": 5})["total_cost"]["mean"] == 2_400 + 1_000
+
+
+def test_a_slower_plan_in_calendar_months_is_no_other_price(costs):
+    row = {name: value for name, value in MODEL.items() if name != "price_per_gpu_hour"}
+    row |= HALF_DONE | {"price_per_gpu_month": 1_500, "spent_cost": 48_000}
+    assert costs(row, ("a", "mfu_percent", 25), start_date="2027-01-01") == pytest.approx((96_000, 96_000))
