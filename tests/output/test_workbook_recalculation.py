@@ -196,3 +196,10 @@ def test_an_edit_that_makes_a_row_invalid_is_flagged_at_once(books):
     assert not _first_row(books["core"][1])["Check of the row"]
     assert _first_row(books["invalid"][1])["Check of the row"] == "INVALID"
     assert any("row of Scenarios invalid" in str(cell.value) for cell in _values(books["invalid"][1])["Summary"]["A"])
+
+
+def test_a_forced_recalculation_leaves_no_zero_in_the_table_of_other_mfus(office):
+    (again,) = office.recalculate_by_force([tb.run(EXAMPLES / "quotes.yaml").write("quotes.xlsx").resolve()])
+    costs = {row[0]: row[5] for row in _values(again)["Detail"].values if row[0] in range(10, 90, 10)}
+    at_peak = 6 * 7e9 * 1.4e12 / (989e12 * 3600) * 3.29
+    assert costs == pytest.approx({mfu: at_peak * 100 / mfu for mfu in range(10, 90, 10)})

@@ -4,6 +4,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+_RECALCULATE_ON_LOAD = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load"><prop oor:name="OOXMLRecalcMode"><value>0</value></prop></item>
+</oor:items>"""
+
 
 class Office:
     """LibreOffice, with a profile of its own."""
@@ -18,6 +22,13 @@ class Office:
         command = [self.program, profile, "--headless", "--convert-to", to, "--outdir", output, *paths]
         subprocess.run(command, check=True, capture_output=True, timeout=600)
         return [output / f"{Path(path).stem}.{to.partition(':')[0]}" for path in paths]
+
+    def recalculate_by_force(self, paths):
+        """As Ctrl+Shift+F9 does, which shares the work between threads in a way of its own."""
+        other = Office(self.program, Path(tempfile.mkdtemp(dir=self.folder)))
+        (other.folder / "profile/user").mkdir(parents=True)
+        (other.folder / "profile/user/registrymodifications.xcu").write_text(_RECALCULATE_ON_LOAD)
+        return other.convert(paths)
 
     def recalculate(self, paths):
         """LibreOffice trusts saved values, so they are stripped first."""

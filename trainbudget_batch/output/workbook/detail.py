@@ -1,6 +1,7 @@
 """The Detail sheet: one scenario, picked from a drop-down, with everything live."""
 
-from itertools import groupby
+from dataclasses import replace
+from itertools import count, groupby
 
 from openpyxl.worksheet.datavalidation import DataValidation
 
@@ -72,29 +73,27 @@ class DetailSheet:
         page.sheet.add_data_validation(DataValidation("list", formula1=valid, sqref="B2"))
         page.sheet.freeze_panes = "A3"
 
-    def _picked(self, source: str) -> str:
+    def _picked(self, source: str) -> Cell:
+        column, cell = self._scenarios.columns[source], f"INDEX({self._scenarios.whole_column(source)},{_FOUND})"
+        value = self._first.select(column.text_instead).item() or self._first[source][0]
+        style = styles.for_value(column.display, value).but(align="right", bold=True)
         # Row 0 would be the whole column.
-        return f"INDEX({self._scenarios.whole_column(source)},MAX({_FOUND},1))"
+        return Cell(value, style, f'IF({_FOUND}=0,"",IF({cell}="","",{cell}))')
 
-    def _add_line(self, field: Field, source: str, basis: str, instead: str | None = None) -> None:
-        value, cell = instead or self._first[source][0], self._picked(source)
-        style = styles.for_value(self._scenarios.columns[source].display, value).but(align="right", bold=True)
-        self._page.add(
-            Cell(self._header(field), styles.TEXT),
-            Cell(value, style, f'IF(OR({_FOUND}=0,{cell}=""),"",{cell})'),
-            Cell(basis, styles.SOFT.but(ruled=True), span=_COLUMNS - 2),
-        )
+    def _add_line(self, field: Field, source: str, basis: str = "") -> None:
+        remark = Cell(basis, styles.SOFT.but(ruled=True), span=_COLUMNS - 2)
+        self._page.add(Cell(self._header(field), styles.TEXT), self._picked(source), remark)
 
     def _add_inputs(self) -> None:
-        scenarios, typed = self._scenarios, self._scenarios.results.typed
+        scenarios = self._scenarios
         self._page.heading(f"Inputs (edit them in Scenarios{' or Defaults' * bool(scenarios.entries.defaults.values)})")
-        assumed = {each.field for each in typed.assumptions}
+        assumed = {each.field for each in scenarios.results.typed.assumptions}
         for field in scenarios.inputs:
-            text, source = typed.text_in_place_of_value(field), scenarios.source_of(field)
+            source = scenarios.source_of(field)
             if source and source != field.typed.name and (field in assumed or field in scenarios.fields):
                 self._add_line(field, source, "Assumed, unless it is typed." if field in assumed else "")
             else:
-                self._add_line(field, field.typed.name, "", None if text is None else self._first.select(text).item())
+                self._add_line(field, field.typed.name)
 
     def _add_sensitivity(self, plan: SweepPlan) -> None:
         page, fields = self._page, plan.sweep.show
@@ -107,25 +106,31 @@ class DetailSheet:
         charts.add_scatter(page, "At other MFUs", MFU_PERCENT.header(), mfus, self._header(shown), values)
 
     def _add_table(self, plan: SweepPlan, header: str) -> range:
-        """A row for each candidate, with its working in hidden columns. Gives the rows' numbers."""
+        """A row for each candidate, with its working in hidden columns. Gives the rows' numbers.
+
+        The scenario's own figures are fetched once, into a row below. LibreOffice shares a run of formulas that read
+        whole columns between threads, and may then take a cell that is not ready for 0.
+        """
         scenarios, page, shown = self._scenarios, self._page, plan.sweep.show
         ((varied, keys),) = plan.values.items()
         steps = excel_steps(plan.program, shown, cell_length=60)
         working = [each for each in steps.formulas if each not in shown]
-        columns = {each: at for at, each in enumerate((varied, *shown), 1)}
-        for at, each in enumerate(working, max(_COLUMNS, len(columns)) + 1):
-            columns[each], page.sheet.column_dimensions[column_letters(at)].hidden = at, True
+        first_hidden, fetched = max(_COLUMNS, len(shown) + 1) + 1, dict[str, str]()
+        columns = dict([*zip((varied, *shown), count(1)), *zip(working, count(first_hidden))])
         formulas = dict(zip(shown, steps.results, strict=True)) | steps.formulas
         rows = with_values(plan.program, formulas, candidates(plan, self._first))
+        top = page.add_header(header, *(self._header(each) for each in shown if isinstance(each, Field)))
+        below = top + len(keys) + 1
 
-        def picked(variable: Variable) -> str:
-            return scenarios.address(variable, self._picked)
+        def fetch(source: str) -> str:
+            return fetched.setdefault(source, f"${column_letters(first_hidden + len(fetched))}${below}")
 
         def cell_of(variable: Variable) -> str:
-            return f"{column_letters(columns[variable])}{page.row + 1}" if variable in columns else picked(variable)
+            at = columns.get(variable)
+            return f"{column_letters(at)}{page.row + 1}" if at else scenarios.address(variable, fetch)
 
-        renderer, own = (ExcelRenderer(cell, scenarios.tables.range_of) for cell in (cell_of, picked))
-        top = page.add_header(header, *(self._header(each) for each in shown if isinstance(each, Field)))
+        renderer = ExcelRenderer(cell_of, scenarios.tables.range_of)
+        own = replace(renderer, cell_of=lambda variable: scenarios.address(variable, fetch))
         for key, row in zip(keys, rows.iter_rows(named=True), strict=True):
             is_own = not isinstance(key, Const)
             key_style = styles.TEXT.but(bold=is_own, number_format="0.00" if is_own else "General")
@@ -134,4 +139,7 @@ class DetailSheet:
                 style = styles.for_value(step_column(each, "").display, row[each.name]).but(bold=is_own)
                 cells[columns[each]] = Cell(row[each.name], style, renderer.step(each, formula))
             page.add(*(cells.get(at, Cell()) for at in range(1, max(cells) + 1)))
-        return range(top + 1, page.row + 1)
+        page.add(*[Cell()] * (first_hidden - 1), *map(self._picked, fetched))
+        for at in range(first_hidden, first_hidden + max(len(working), len(fetched))):
+            page.sheet.column_dimensions[column_letters(at)].hidden = True
+        return range(top + 1, below)
