@@ -27,6 +27,7 @@ RENTED = {
         {"name": "licence", "fixed_cost": 3_100, "deadline_date": "2027-03-31", "team": "data"},
     ],
 }
+PRICE = {"price_per_gpu_hour": 2}
 OWNED = RESERVED | {"name": "owned", "price_per_node_month": None, "purchase_cost": 24e6, "life_years": 4}
 FILES = {
     "rented": RENTED,
@@ -59,6 +60,21 @@ FILES = {
         "scenarios": [held("evals", 8, 100, gpu="H100", price_per_gpu_hour=2)],
         "usage": [{"job": "evals", "date": f"2027-0{month}-28", "gpu_hours": 150} for month in (1, 2)],
         "actuals": [{"date": "2027-01-31", "line": "evals", "amount": 350}],
+    },
+    "weighed": {
+        "start_date": "2027-01-01",
+        "pools": [{"name": "late", "gpu": "H100", "gpu_count": 8, "available_from": "2027-01-16", "days": 60} | PRICE],
+        "scenarios": [
+            {"name": "tracking", "monthly_cost": 4_000, "deadline_date": "2027-12-31"},
+            {"name": "store", "monthly_cost": 3_100, "earliest_date": "2027-01-16", "deadline_date": "2027-03-31"},
+            {"name": "labels", "fixed_cost": 9_000, "spent_cost": 2_000, "deadline_date": "2027-06-30"},
+        ],
+        "actuals": [
+            {"date": "2027-01-01", "line": "tracking", "amount": 48_000, "until": "2027-12-31"},
+            {"date": "2027-01-31", "line": "store", "amount": 1_600},
+            {"date": "2027-01-31", "line": "late", "amount": 16 * 384},
+            {"date": "2027-01-31", "line": "labels", "amount": 2_000},
+        ],
     },
     "invoiced": {
         "start_date": "2027-01-01",
@@ -107,14 +123,26 @@ REFORECASTS = {
     "no-longer-paid-in-full": ("invoiced", "Actuals", "Amount", 9, 590),
     "invoice-of-0": ("invoiced", "Actuals", "Amount", 10, 1_300),
     "price-of-usage-not-invoiced": ("used", "Scenarios", "Price per GPU-hour", "evals", 3),
+    "more-for-the-year": ("weighed", "Actuals", "Amount", 2, 50_000),
+    "less-for-a-part-month": ("weighed", "Actuals", "Amount", 3, 1_500),
     "later-price": ("ramped", "Ramps", "Price per node-month", 2, 9_000),
     "last-price": ("ramped", "Ramps", "Price per GPU-hour", 4, 2.5),
     "invoices-rate": ("ramped", "Rates", "Rate", "EUR", 1.3),
     "spent-with-no-day": ("undated", "Scenarios", "Spent cost", "labels", 5_000),
     "planned-with-no-day": ("undated", "Scenarios", "Fixed cost", "labels", 1_500),
 }
-OF_INVOICES = ("refund", "no-amount", "invoices-date", "prepayment")
-EDITS = REFORECASTS | {
+REFUSED = {
+    "deposit": ("weighed", "Actuals", "Amount", 2, 10_000),
+    "deposit-of-a-dearer-plan": ("weighed", "Scenarios", "Monthly cost", "tracking", 9_000),
+    "whole-first-month": ("weighed", "Actuals", "Amount", 3, 3_100),
+    "whole-first-month-of-a-cheaper-plan": ("weighed", "Scenarios", "Monthly cost", "store", 1_600),
+    "whole-first-month-of-a-pool": ("weighed", "Actuals", "Amount", 4, 31 * 384),
+    "less-than-was-spent": ("weighed", "Actuals", "Amount", 5, 500),
+}
+OF_INVOICES = ("refund", "no-amount", "invoices-date", "prepayment", *REFUSED)
+EDITS = {
+    **REFORECASTS,
+    **REFUSED,
     "refund": ("invoiced", "Actuals", "Amount", 2, -1_200),
     "no-amount": ("invoiced", "Actuals", "Amount", 2, None),
     "invoices-date": ("invoiced", "Actuals", "Date", 2, datetime.datetime(2027, 2, 1)),
@@ -174,6 +202,12 @@ def test_what_only_a_run_works_out_goes_blank_after_an_edit(edited):
 def test_an_edit_that_moves_a_line_withholds_the_figures(edited, edit):
     assert budget_sheet(edited[edit]["Budget"]) == summary_table(edited[edit]["Summary"], "The whole plan") == {}
     assert "withheld" in text_of(edited[edit]["Budget"])
+
+
+@pytest.mark.parametrize("edit", REFUSED)
+def test_a_run_refuses_the_invoices_that_the_sheet_left_to_it(edited, edit):
+    with pytest.raises(tb.InputError, match="Actuals"):
+        tb.run(edited[edit]["path"])
 
 
 def test_a_new_price_moves_the_forecast_and_not_the_approved_budget(edited):

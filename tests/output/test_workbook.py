@@ -96,7 +96,7 @@ def test_finished_runs_are_read_under_either_sheet_name(name):
 def test_input_cells_check_their_range():
     checks = {str(each.sqref)[0]: each for each in _book([CORE])["Scenarios"].data_validations.dataValidation}
     assert (checks["E"].type, float(checks["E"].formula1), float(checks["E"].formula2)) == ("whole", 1, 1e6)
-    assert checks["D"].formula1.startswith("Accelerators!")
+    assert checks["D"].formula1.startswith("'Accelerators'!")
 
 
 def test_the_summary_of_a_plan_breaks_it_down():

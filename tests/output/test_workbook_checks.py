@@ -32,7 +32,12 @@ QUOTES = [
     {"provider": "Ours", "gpu": "H100", "price_per_gpu_hour": 2},
     {"provider": "Theirs", "gpu": "H100", "price_per_node_hour": 24, "gpus_per_node": 8},
 ]
+STORE = {"name": "store", "monthly_cost": 3_100}
+RUNS = [{"name": name, "gpu": "H100", "gpu_count": 8, "duration_days": 20, "price_per_gpu_hour": 2} for name in "xy"]
+RATIONED = {"start_date": "2027-01-01", "quotas": [{"cost": 9_000, "per": "month"}], "enforce_quotas": True}
 FILES = {
+    "open-ended": {"scenarios": [RUNS[0], STORE]},
+    "rationed": RATIONED | {"scenarios": RUNS, "actuals": [{"date": "2027-01-10", "line": "trip", "amount": 100}]},
     "pooled": POOLED,
     "outage": POOLED | {"outages": [{"pool": "p", "from": 2, "days": 1}, {"pool": "p", "from": 5, "days": 1}]},
     "usage": POOLED | {"usage": [{"scenario": "a", "date": "2027-01-02", "gpu_hours": 100}]},
@@ -107,6 +112,8 @@ WITHHELD = {
     "outage-gpus": ("outage", ("Outages", "GPU count", 2, 3), "edit to Outages"),
     "outage-added": ("outage", ("Outages", "Days", 4, 1), "edit to Outages"),
     "outage-deleted": ("outage", ("Outages", None, 3, None), "edit to Outages"),
+    "end-of-the-plan": ("open-ended", ("Scenarios", "Duration", 2, 60), "may move the schedule"),
+    "invoice-under-a-quota": ("rationed", ("Actuals", "Amount", 2, 10_000), "edit to Actuals"),
     "pool-size": ("pooled", ("Pools", "GPU count", 2, 20), "edit to Pools"),
     "hours-in-pool": ("offers", ("Scenarios", "Fixed GPU-hours", 2, 2400), "the use of a pool"),
     "no-overflow": ("outage", ("Pools", "Overflow price", 2, None), "filled in or emptied"),
@@ -197,7 +204,15 @@ def test_any_other_edit_withholds_the_figures(books, name):
 def test_an_edit_to_a_table_flags_a_chosen_count(books, name):
     assert "choose again" in _summary(books[name])[1]
     header, row = openpyxl.load_workbook(books[name], data_only=True)["Scenarios"].values
-    assert row[header.index("Used: Check of the choices")] == "EDITED: run again"
+    assert row[header.index("Check of the choices")] == "EDITED: run again"
+
+
+def test_a_workbook_is_read_with_the_quotas_enforced_as_they_were():
+    plan = {"start_date": "2027-01-01", "quotas": [{"gpu_hours": 4_000, "per": "month"}], "scenarios": [*RUNS, STORE]}
+    first = tb.run(plan, enforce_quotas=True)
+    again = tb.run(first.write("plan.xlsx"))
+    assert again.totals == first.totals
+    assert again.totals["total_cost"] > tb.run(plan).totals["total_cost"] == pytest.approx(2 * 7_680 + 20 * 100)
 
 
 def test_options_by_name_are_summed_over_the_grid(books):

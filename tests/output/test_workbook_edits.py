@@ -140,7 +140,7 @@ def test_a_chosen_count_is_held_and_flagged_after_an_edit_until_a_run_chooses_ag
     held, untouched = (_cell(book, "Used: GPU count, as chosen", row).value for row in (2, 3))
     assert held == untouched
     assert _cell(book, "Elapsed days", 2).value == pytest.approx(8257.499157 / 24 / held)
-    assert [bool(_cell(book, "Used: Check of the choices", row).value) for row in (2, 3, 4)] == [True, False, False]
+    assert [bool(_cell(book, "Check of the choices", row).value) for row in (2, 3, 4)] == [True, False, False]
     assert "choose again" in _summary(books["chosen"][1])[1]
     again = tb.run(books["chosen"][1]).scenarios
     assert again["gpu_count"][0] > held

@@ -12,7 +12,7 @@ from trainbudget_batch.compare.pairs import LEAVES, NOISE, leaf_differs
 from trainbudget_batch.formula.program import Program
 from trainbudget_batch.formula.to_polars import Calculation
 from trainbudget_batch.formula.tree import Node, any_of, variables_in, when
-from trainbudget_batch.ledger.entries import INVOICE
+from trainbudget_batch.ledger.entries import INVOICE, ROW_OF_INVOICE
 from trainbudget_batch.model.fields import Field, Topic
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
@@ -105,8 +105,8 @@ def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:
         {code: others.get(code, rate) / rate for code, rate in rates.items()}, default=1.0, return_dtype=pl.Float64
     )
     paid = own.plan.ledger.entries.filter(source=INVOICE).drop_nulls("position")
-    paid = paid.with_columns(ratio=ratios[paid["priced_by"].str.strip_prefix("actuals:").cast(pl.UInt32)])
-    added = paid.group_by("position").agg((pl.col("expense") * (pl.col("ratio") - 1)).sort().sum())
+    paid = paid.with_columns(pl.col("expense") * (pl.lit(ratios).gather(ROW_OF_INVOICE) - 1))
+    added = paid.group_by("position").agg(pl.col("expense").sort().sum())
     return invoiced + pl.col(f"{side}.position").replace_strict(dict(added.rows()), default=0, return_dtype=pl.Float64)
 
 

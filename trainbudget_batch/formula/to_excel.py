@@ -37,11 +37,8 @@ class ExcelRenderer:
 
     def step(self, variable: Variable, formula: Node) -> str:
         """An intermediate stands outside the condition that shielded it, so its errors are blanks."""
-        return (
-            f"IFERROR({self.formula(formula)},{BLANK})"
-            if isinstance(variable, tree.Intermediate)
-            else self.formula(formula)
-        )
+        text = self.formula(formula)
+        return f"IFERROR({text},{BLANK})" if isinstance(variable, tree.Intermediate) else text
 
     def formula(self, node: Node) -> str:
         """Without the leading equals sign."""

@@ -47,6 +47,7 @@ as in actuals:3. A + sums figures, a * multiplies those sums, and the positions 
 take them from. An entry of a pool leaves `quantity` at 0, since its price is never 0 and so gives the proportion.
 """
 START, END = pl.col("start"), pl.col("end")
+ROW_OF_INVOICE = pl.col("priced_by").str.strip_prefix("actuals:").cast(pl.UInt32)
 
 
 def entries(rows: pl.DataFrame, **columns: pl.Expr | str | float | bool | None) -> pl.DataFrame:

@@ -70,12 +70,6 @@ CAUSES: tuple[tuple[Input, ...], ...] = tuple(map(with_currencies, (*_GROUPED, *
 """The inputs, in the groups that a diff counts as one cause, since half of such an edit would be invalid."""
 
 IS_INVALID = any_of(*(rule.when for rule in RULES if rule.severity == "error"))
-ROW_CHECK = Topic.WORKLOAD.step(
-    "row_check",
-    "It is blank while the row's inputs agree with each other. Run trainbudget on the workbook to see why they do not.",
-    when(IS_INVALID, "INVALID"),
-    label="Check of the row",
-)
 
 _MFU = compute.MFU_PERCENT
 _TENS = tuple(float(mfu) for mfu in range(10, 90, 10))

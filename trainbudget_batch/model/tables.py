@@ -262,11 +262,14 @@ HELD_IN_RESERVE = Text(
     "The fixed work named here, one a line, is not scheduled although it has a GPU count. "
     "A written plan lists here the rows whose count was a default.",
 )
+ENFORCE_QUOTAS = Choice(
+    "enforce_quotas", "With yes, each run is as with --enforce-quotas.", choices={"yes": "true", "no": "false"}
+)
 WORKBOOK_VERSION = Text(
     "workbook_version",
     "This marks a written workbook. In one without it, a column such as Method or Status was a label, and stays one.",
 )
-_KEPT_BY_WRITTEN_FILES = (ASSUME, CAUTION, HELD_IN_RESERVE, WORKBOOK_VERSION)
+_KEPT_BY_WRITTEN_FILES = (ASSUME, CAUTION, HELD_IN_RESERVE, ENFORCE_QUOTAS, WORKBOOK_VERSION)
 SETTINGS = (TITLE, KIND, RESULTS_CURRENCY, START, GROUP_BY, COMPARE_BY, MAX_WALLTIME, ACCOUNT, *_KEPT_BY_WRITTEN_FILES)
 
 ACTUAL_GPU_HOURS = Topic.FORECAST.number(

@@ -56,6 +56,7 @@ class ScenarioFile:
     usage: "Usage | None"
     actuals: "Actuals | None"
     accounts: list[str]
+    enforces_quotas: bool
     own_tables: dict[str, pl.DataFrame]
     """Accelerators, prices, pools and quotas, less the built-in rows."""
     table_places: dict[str, pl.Series]

@@ -122,6 +122,7 @@ class _Stages:
             usage=usage,
             actuals=actuals,
             accounts=file.listed("account"),
+            enforces_quotas=file.settings["enforce_quotas"] == "yes",
             own_tables={name: rows.drop("where", strict=False) for name, rows in self._tables.items()},
             table_places=places | {"scenarios": place_names(self._parts[0].places.head(limits.DRAWN_SCENARIOS))},
             problems=problems.combine(found),

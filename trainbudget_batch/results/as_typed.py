@@ -122,6 +122,7 @@ def file_settings(results: "Results") -> dict[str, str]:
         "assume": "; ".join(results.typed.with_blanks),
         "caution": "\n".join(results.file.cautions),
         "held_in_reserve": "\n".join(results.held_in_reserve),
+        "enforce_quotas": "yes" if results.plan and results.plan.setting.options.enforce_quotas else "",
     }
 
 

@@ -1,5 +1,6 @@
 """The results of a file that is placed and summed, or that has pools. Only such a file imports the ledger."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,7 @@ from trainbudget_batch.schedule.setting import PlanOptions, Setting
 class PlanResults(Results):
     def __init__(self, file: ScenarioFile, selection: Selection | None, placing: dict[str, Any]) -> None:
         """`placing` has those of the PlanOptions that were given."""
-        self._setting = setting = Setting(file, PlanOptions(**placing))
+        self._setting = setting = Setting(file, replace(PlanOptions(enforce_quotas=file.enforces_quotas), **placing))
         self.has_priced_pools = bool(setting.terms)
         if file.kind == "plan":
             self.plan, curve = sized_plan(setting)

@@ -15,7 +15,7 @@ from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.budget import BudgetSheet
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, Column
-from trainbudget_batch.output.workbook.checks import IS_EDITED, Effect, strike_out, unless
+from trainbudget_batch.output.workbook.checks import IS_EDITED, strike_out, unless
 from trainbudget_batch.output.workbook.detail import DetailSheet
 from trainbudget_batch.output.workbook.invoices import add_invoice_checks, formulas_of_rows
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
@@ -63,10 +63,10 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
     add_settings(book, results, checks)
     add_invoice_checks(sums)
     for sheet, own in scenarios.tables.add_pages(book):
-        add_table_checks(checks, sheet, own, results, Effect.OUTDATED if scenarios.held.choices else Effect.EDITED)
+        add_table_checks(checks, sheet, own, results)
     # The rows' checks come last, so that the alarm names a bad cell of a table rather than the rows that it spoils.
     scenarios.add_checks(page)
-    checks.add_pages(book)
+    checks.add_page(book)
     return book
 
 

@@ -3,17 +3,17 @@
 import io
 import math
 import re
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from html import escape
 from itertools import zip_longest
-from typing import BinaryIO
+from typing import BinaryIO, Self
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
 import polars as pl
 from openpyxl.cell import Cell as StyledCell
 from openpyxl.formatting.rule import Rule
+from openpyxl.packaging.core import DocumentProperties
 from openpyxl.styles import Font
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.worksheet.pagebreak import Break
@@ -28,22 +28,11 @@ from trainbudget_batch.output.workbook.styles import LINE_HEIGHT, TALLEST_ROW, C
 from trainbudget_batch.parallel import results_in_order
 from trainbudget_batch.read.files.cells import column_letters
 
-_MOST_FITTED_PAGES = 32_767
-# openpyxl's own would hold the time of writing, and it cannot leave that out.
-_PROPERTIES = (
-    '<cp:coreProperties xmlns:cp="http://schemas.openxmlformats.org/package/2006/metadata/core-properties" '
-    'xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:title>{}</dc:title><dc:creator>trainbudget</dc:creator>'
-    "</cp:coreProperties>"
-)
+_MOST_FITTED_PAGES, _ROWS_TO_PACK_FAST = 32_767, 200
 _TOO_LARGE = (
     "The workbook would unpack to over the limit of 2 GB, and could not be read again. "
     "Select fewer scenarios with --where or --top, or write --format csv or --format parquet."
 )
-
-
-def on_sheet(name: str) -> str:
-    """What a reference to that sheet starts with."""
-    return f"'{name}'!" if " " in name else f"{name}!"
 
 
 class Book:
@@ -52,6 +41,9 @@ class Book:
         self.workbook.remove(self.workbook.worksheets[0])
         # The saved values are true, and the reader takes this flag to mean that they are placeholders.
         self.workbook.calculation.fullCalcOnLoad = None
+        self.workbook.properties = DocumentProperties(creator="trainbudget", title=clean(self.title))
+        # The others hold the time of writing.
+        self.workbook.properties.__elements__ = ("creator", "title")  # type: ignore[misc]
         self.pages: dict[str, Page] = {}
         self.style_id = cache(self._style_id)
 
@@ -63,15 +55,13 @@ class Book:
     def write(self, file: BinaryIO) -> None:
         """openpyxl writes all but the cells, which are then streamed into its sheets."""
         skeleton, size = io.BytesIO(), 0
-        ExcelWriter(self.workbook, zipfile.ZipFile(skeleton, "w")).save()
+        ExcelWriter(self.workbook, ZipFile(skeleton, "w")).save()
         pages = {sheet.path.lstrip("/"): self.pages[sheet.title] for sheet in self.workbook.worksheets}
-        properties = {"docProps/core.xml": _PROPERTIES.format(escape(clean(self.title))).encode()}
-        with (
-            zipfile.ZipFile(skeleton) as parts,
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
+        # Packing tightly would slow a large workbook.
+        level = 1 if any(page.row > _ROWS_TO_PACK_FAST for page in pages.values()) else 9
+        with ZipFile(skeleton) as parts, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=level) as archive:
             for name in sorted(parts.namelist()):
-                content = properties.get(name) or parts.read(name)
+                content = parts.read(name)
                 with archive.open(name, "w") as part:
                     for chunk in pages[name].filled(content) if name in pages else [content]:
                         if (size := size + len(chunk)) >= limits.WORKBOOK_BYTES:
@@ -152,6 +142,10 @@ class Page:
     def restyle_where(self, cells: str, condition: str, font: Font) -> None:
         rule = Rule("expression", formula=[condition], dxf=DifferentialStyle(font=font))
         self.sheet.conditional_formatting.add(cells, rule)
+
+    def hide(self) -> Self:
+        self.sheet.sheet_state, self.sheet.protection.sheet = "hidden", True
+        return self
 
     def break_page(self) -> None:
         self.sheet.row_breaks.append(Break(id=self.row))

@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum
+from itertools import groupby
 
 from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
 
 from trainbudget_batch.formula.to_excel import literal
 from trainbudget_batch.output.workbook import styles
-from trainbudget_batch.output.workbook.book import Book, Page, on_sheet
+from trainbudget_batch.output.workbook.book import Book, Page
 from trainbudget_batch.output.workbook.cells import Cell
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.read.files.workbook import CHECKS_SHEET, COPY_SUFFIX, SHEET_WRITTEN
+from trainbudget_batch.read.files.written import CHECK_PREFIX
 
 
 class Effect(Enum):
@@ -21,8 +23,8 @@ class Effect(Enum):
 
     EDITED = "Checks!$B:$B"
     """The formulas follow it, and the figures that are not formulas go blank."""
-    OUTDATED = "Checks!$C:$C"
-    """Also, a search may now choose otherwise."""
+    TABLE_EDITED = "Checks!$C:$C"
+    """The same, of a table, which a search may have looked up."""
     WITHHELD = "Checks!$D:$D"
     """The formulas cannot follow it, so the totals go blank too."""
 
@@ -41,17 +43,19 @@ def strike_out(page: Page, cells: str, condition: str) -> None:
     page.restyle_where(cells, _NAMES[condition], Font(color="C3CAD5", strike=True))
 
 
-def whole_column(sheet: str, at: int) -> str:
-    return f"{on_sheet(sheet)}${column_letters(at)}:${column_letters(at)}"
+def strike_out_results(page: TablePage) -> None:
+    """While the figures are withheld. The checks of its rows stay in view, since they say why."""
+    results = [at for at, c in page.columns.items() if c.formula is not None and not c.header.startswith(CHECK_PREFIX)]
+    if results and page.row > 1:
+        strike_out(page, " ".join(f"{each}2:{each}{page.row}" for each in map(column_letters, results)), IS_WITHHELD)
 
 
 class Checks:
     def __init__(self) -> None:
-        headers = ("Check", *(each.name.capitalize() for each in Effect), "Working")
+        headers = ("Check", *(each.name.capitalize().replace("_", " ") for each in Effect), "Working")
         self._rows = [[Cell(text, styles.HEADER) for text in headers]]
         self.working("Whether an input was edited", False, "SUM(B:D)>0")
         self.working("Whether the figures are withheld", False, "SUM(D:D)>0")
-        self._copies: dict[str, tuple[TablePage, list[int]]] = {}
 
     def flag(self, condition: str, what: str, effect: Effect = Effect.WITHHELD) -> None:
         """The first flag that is raised is named. A condition that cannot be worked out counts as met."""
@@ -78,10 +82,10 @@ class Checks:
 
     def add_alarm(self, page: Page) -> None:
         """A line that is blank until an edit, and then says what is no longer shown."""
-        withheld, edited = (f"INDEX(Checks!$A:$A,MATCH(1,{each.value},0))" for each in (Effect.WITHHELD, Effect.EDITED))
+        edited, of_table, withheld = (f"INDEX(Checks!$A:$A,MATCH(1,{each.value},0))" for each in Effect)
         formula = (
             f'IF({IS_WITHHELD},{withheld}&", so the figures are withheld. Run trainbudget on this file.",'
-            f'IF({IS_EDITED},IFERROR({edited},"A table was edited")&". Figures that follow edits are up to date, '
+            f'IF({IS_EDITED},IFERROR({edited},{of_table})&". Figures that follow edits are up to date, '
             'and the others are blank until you run trainbudget on this file.",""))'
         )
         page.add(Cell(None, styles.ALARM, formula, span=len(page.widths)), height=2 * styles.LINE_HEIGHT)
@@ -91,26 +95,24 @@ class Checks:
 
         is_whole: whatever stands below the frame's rows is an edit too.
         """
-        held = [at for at, each in page.columns.items() if each.source in effects]
-        copy = page.name.replace("Scenarios", "Rows") + COPY_SUFFIX
-        self._copies[copy] = page, held
-        headers = f"COUNTA({on_sheet(page.name)}$1:$1)<>{len(page.cells[1])}"
-        self.flag(headers, f"A column was added to {page.name} or deleted")
-        for place, at in enumerate(held, 1):
-            own, effect = whole_column(page.name, at), effects[page.columns[at].source]
+        copy = Page(page.book, page.name.replace("Scenarios", "Rows") + COPY_SUFFIX, []).hide()
+        copy.add(*(Cell(each.header if each.source in effects else None) for each in page.columns.values()))
+        held = {at: each for at, each in page.columns.items() if each.source in effects}
+        copy.add_frame(page.frame, {at: replace(each, formula=None, style=styles.PLAIN) for at, each in held.items()})
+        self.flag(f"COUNTA('{page.name}'!$1:$1)<>{len(page.cells[1])}", f"A column was added to {page.name} or deleted")
+        for effect, neighbours in groupby(page.columns, lambda at: effects.get(page.columns[at].source)):
+            if effect is None:
+                continue
+            letters = [column_letters(at) for at in neighbours]
+            own, kept = (f"'{each.name}'!${letters[0]}:${letters[-1]}" for each in (page, copy))
             # By position, since a plain range would shrink with a deleted row.
-            now, then = (f"INDEX({c},1):INDEX({c},{page.frame.height + 1})" for c in (own, whole_column(copy, place)))
+            now, then = (f"INDEX({each},1,1):INDEX({each},{copy.row},{len(letters)})" for each in (own, kept))
             differs = f'SUMPRODUCT(1-EXACT({now}&"",{then}&""))>0'
             differs = f"OR(COUNTA({own})>COUNTA({now}),{differs})" if is_whole else differs
             what = "The formulas cannot follow an edit to {}" if effect is Effect.WITHHELD else "{} was edited"
             self.flag(differs, what.format(page.name), effect)
 
-    def add_pages(self, book: Book) -> None:
-        pages = [Page(book, CHECKS_SHEET, [100, 12, 12, 12, 22])]
+    def add_page(self, book: Book) -> None:
+        page = Page(book, CHECKS_SHEET, [100, 12, 12, 12, 22]).hide()
         for row in (*self._rows, *([Cell(SHEET_WRITTEN + name)] for name in book.pages)):
-            pages[0].add(*row)
-        for name, (page, held) in self._copies.items():
-            columns = [replace(page.columns[at], formula=None, validation=None, outline_level=0) for at in held]
-            pages.append(TablePage(book, name, page.frame, columns))
-        for each in pages:
-            each.sheet.sheet_state, each.sheet.protection.sheet = "hidden", True
+            page.add(*row)

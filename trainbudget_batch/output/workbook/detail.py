@@ -1,13 +1,12 @@
 """The Detail sheet: one scenario, picked from a drop-down, with everything live."""
 
-from dataclasses import replace
 from itertools import count, groupby
 
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from trainbudget_batch.formula.sweep import SweepPlan
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps
-from trainbudget_batch.formula.tree import Const, Variable
+from trainbudget_batch.formula.tree import Variable
 from trainbudget_batch.model.fields import Field
 from trainbudget_batch.model.speed.compute import DAYS, GPU_HOURS, MFU_PERCENT
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
@@ -55,8 +54,7 @@ class DetailSheet:
         for step in (*scenarios.held.choices, *scenarios.fields):
             if isinstance(step, Field) and step not in results:
                 self._add_line(step, step.name, step.meaning)
-        if scenarios.posting.check:
-            strike_out(page, f"B5:B{page.row}", IS_WITHHELD)
+        strike_out(page, f"B5:B{page.row}", IS_WITHHELD)
 
     def _header(self, field: Field) -> str:
         return self._scenarios.named(field.header(self._scenarios.results.currency))
@@ -130,11 +128,10 @@ class DetailSheet:
             return f"{column_letters(at)}{page.row + 1}" if at else scenarios.address(variable, fetch)
 
         renderer = ExcelRenderer(cell_of, scenarios.tables.range_of)
-        own = replace(renderer, cell_of=lambda variable: scenarios.address(variable, fetch))
         for key, row in zip(keys, rows.iter_rows(named=True), strict=True):
-            is_own = not isinstance(key, Const)
+            is_own = isinstance(key, Variable)
             key_style = styles.TEXT.but(bold=is_own, number_format="0.00" if is_own else "General")
-            cells = {1: Cell(row[varied.name], key_style, own.formula(key) if is_own else None)}
+            cells = {1: Cell(row[varied.name], key_style, fetch(key.name) if isinstance(key, Variable) else None)}
             for each, formula in formulas.items():
                 style = styles.for_value(step_column(each, "").display, row[each.name]).but(bold=is_own)
                 cells[columns[each]] = Cell(row[each.name], style, renderer.step(each, formula))

@@ -10,16 +10,17 @@ from trainbudget_batch.formula.tree import Const, Node, Type, Variable, absolute
 from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input, Step, Topic
 from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE
+from trainbudget_batch.read.files.written import CHECK_PREFIX
 
 RUN_AGAIN = "EDITED: run again"
 TABLES_EDITED = Variable("tables_edited", Type.FLAG)
 """Whether a sheet that a search may look up, such as Prices, differs from the copy that was kept."""
 
 
-def row_flag(name: str, label: str, holds: Node, verdict: str = RUN_AGAIN) -> Step:
+def row_flag(of: str, holds: Node, verdict: str = RUN_AGAIN) -> Step:
     return Step(
-        name,
-        label=label,
+        f"{of}_check",
+        label=CHECK_PREFIX + of,
         topic=Topic.WORKLOAD,
         formula=when(holds, verdict),
         meaning="Blank until an edit to the row needs a new run.",
@@ -69,7 +70,7 @@ class HeldValues:
         self.columns |= {each: each for each in self.choices}
         # A keyword such as auto, typed after the workbook was written, needs a new search.
         asks = any_of(*map(given, self.choices), *(field.says_keyword for field in searched))
-        return row_flag("choice_check", "Check of the choices", asks & any_of(*edits, TABLES_EDITED))
+        return row_flag("choices", asks & any_of(*edits, TABLES_EDITED))
 
     @property
     def program(self) -> Program:

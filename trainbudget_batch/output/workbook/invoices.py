@@ -1,15 +1,15 @@
-"""How the formulas follow an edit to an invoice's amount, and the few such edits that they cannot follow."""
+"""How the formulas follow an edit to an invoice's amount, and the edits of which only a run can tell the meaning."""
 
+import math
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from trainbudget_batch.formula.to_excel import literal
-from trainbudget_batch.ledger.commitments import terms_of
-from trainbudget_batch.ledger.entries import INVOICE, PLANNED, REMAINING
-from trainbudget_batch.ledger.invoices import SAME_AMOUNT, UNCLEAR_SHARE
-from trainbudget_batch.model.money import pools
+from trainbudget_batch.ledger.entries import END, INVOICE, PLANNED, REMAINING, ROW_OF_INVOICE, START
+from trainbudget_batch.model.money.pools import PAID_AT_ONCE
 from trainbudget_batch.model.tables import ACTUALS
 from trainbudget_batch.model.time.scheduled import INVOICED, SHARE_NOT_INVOICED
 from trainbudget_batch.output.workbook.sums import LiveSums
@@ -18,13 +18,8 @@ from trainbudget_batch.output.workbook.tables import Term
 if TYPE_CHECKING:
     from trainbudget_batch.ledger.option import Option
 
-# Each is a formula of an invoice's amount, and its pool's cash at once, commitment and days.
-_AS_IT_WAS = "ROUND({0}/{1},9)+ROUND({2},4)"
-_RENT = "({2}-{1})*30.4/{3}"
-_IS_LIKE_IT = f"ABS({{0}}-{{1}})<={SAME_AMOUNT}*MAX({{0}},{{1}})"
-_IS_RENT_OR_AS_IT_WAS = f"IF(OR({_IS_LIKE_IT},{{0}}>{_RENT}+{UNCLEAR_SHARE}*{{1}}),{_AS_IT_WAS},0)"
-"""A month's invoice is plainly rent unless it may be the prepayment, or hold it. Only a run can tell the others."""
-_MAY_BE_PURCHASE = "{0}>{1}/10"
+# Formulas of an amount, a whole and a share. Each stays the same while the amount is such a share of the whole.
+_AT_LEAST, _AT_MOST = (f"IFERROR(ROUND({end}({{0}}/({{1}}),{{2}}),9),0)" for end in ("MIN", "MAX"))
 
 
 def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
@@ -56,28 +51,49 @@ def add_invoice_checks(sums: LiveSums) -> None:
         for condition, terms in _conditions(sums, option):
             now = condition.format(*(each.formula for each in terms))
             then = condition.format(*(literal(each.value) for each in terms))
-            sums.scenarios.checks.flag(f"({now})<>({then})", "An edit changes the months that an invoice stands for")
+            sums.scenarios.checks.flag(f"({now})<>({then})", "Only a run can tell what an invoice now pays for")
 
 
 def _conditions(sums: LiveSums, option: "Option") -> Iterator[tuple[str, list[Term]]]:
-    """An amount decides which months an invoice stands for only where it is a refund, or a pool's prepayment."""
+    """A run weighs some invoices against the plan. An edit is followed only where their meaning is beyond doubt."""
     recurring, tables = set(option.ledger.lines.filter("is_recurring")["position"]), sums.scenarios.tables
-    priced = {each.name: each for each in option.pool_list if each.name in option.setting.terms}
+    plan_of = cache(partial(_plan_and_months, sums, option))
     invoices = option.ledger.entries.filter(source=INVOICE).drop_nulls("priced_by").filter(pl.col("quantity") != 0)
-    spans = invoices.group_by("priced_by", "position", "pool", maintain_order=True).agg(pl.max("end") - pl.min("start"))
-    for priced_by, position, pool, days in spans.rows():
+    by_invoice = invoices.group_by("priced_by", "position", "pool", row=ROW_OF_INVOICE, maintain_order=True)
+    spans = by_invoice.agg(START.min(), END.max())
+    month = pl.Series(option.calendar.month_at(spans["start"])).floor()
+    spans = spans.with_columns(month=month).with_columns(count=pl.len().over("position", "pool", "month"))
+    for priced_by, position, pool, row, start, end, month, count in spans.rows():
         amount = sums.price(priced_by)
-        if tables.sheet(ACTUALS.name).frame["focus_billing_start"][int(priced_by.partition(":")[2])]:
+        if position is not None and (typed := sums.price("typed_as_spent", position)).formula != "0":
+            yield _AT_LEAST, [amount, typed, Term.of(1)]
+        if tables.sheet(ACTUALS.name).frame["focus_billing_start"][row]:
             yield "{0}=0", [amount]
         elif position in recurring or pool:
-            is_credit = position in recurring and sums.price("of_time", position).value < 0
-            yield "{0}>0" if is_credit else "{0}<0", [amount]
-        if pool in priced and (terms := terms_of(priced[pool], option.setting.terms[pool]))[pools.PAID_AT_ONCE.name]:
-            # The sheet has the figures of one node for an automatic size, and follows no edit to them.
-            figures = [
-                Term.of(terms[each.name]) if terms[pools.IS_AUTO.name] else tables.of_pool(pool, each.name)
-                for each in (pools.PAID_AT_ONCE, pools.COMMITTED_COST)
-            ]
-            of_rented = _IS_RENT_OR_AS_IT_WAS if days <= 31 else _AS_IT_WAS
-            condition = _MAY_BE_PURCHASE if terms.get(pools.DEPRECIATION.name) else of_rented
-            yield condition, [amount, *figures, Term.of(priced[pool].days)]
+            plan, first, last = plan_of(position, pool)
+            # A refund stands for no month.
+            yield "{0}>0" if plan.value < 0 else "{0}<0", [amount]
+            months = min(math.ceil(option.calendar.month_at(end)), last) - max(month, first)
+            share = months / (last - first) if last > first else 0
+            # Less than the plan for its time may be a deposit, and more may be a whole month's, or hold a prepayment.
+            if end > min(option.as_of or 0, start + 31):
+                yield _AT_LEAST, [amount, plan, Term.of(share)]
+            is_prepaid = option.setting.terms.get(pool, {}).get(PAID_AT_ONCE.name)
+            if is_prepaid or month < first:
+                yield _AT_MOST, [amount, plan, Term.of(share / count)]
+            if is_prepaid:
+                yield _AT_MOST, [amount, tables.of_pool(pool, PAID_AT_ONCE.name), Term.of(0.5)]
+
+
+def _plan_and_months(sums: LiveSums, option: "Option", position: int | None, pool: str) -> tuple[Term, float, float]:
+    """The planned cost of a recurring line, or else of a pool, and when it starts and ends."""
+    if position is None:
+        days = option.ledger.entries.filter(basis=PLANNED, pool=pool)
+        formula, cost = sums.expenses(days, "pool").get((pool,)), math.fsum(days["expense"].drop_nulls())
+        plan = Term(sums.scenarios.checks.working("The plan of a pool", cost, formula), cost)
+    else:
+        assert option.timetable
+        days = option.timetable.spans.join(option.ledger.lines.filter(position=position), "name", "semi")
+        plan = sums.price("of_time", position)
+    first, last = option.calendar.month_at(days.select(START.min(), END.max()).fill_null(0).row(0))
+    return plan, float(first), float(last)

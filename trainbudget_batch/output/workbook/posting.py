@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from trainbudget_batch import limits
-from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, given, missing, one_if, when
+from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, first_of, given, missing, one_if, when
 from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import TOTALS
@@ -15,7 +15,10 @@ from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
 from trainbudget_batch.model.fields import Field, Step
 from trainbudget_batch.model.money import costs
 from trainbudget_batch.model.money.charges import FOR_POOL, PAID, charges_of
+from trainbudget_batch.model.money.storage import TOTAL_COST
+from trainbudget_batch.model.time.scheduled import IS_ON_TIME, PLAN_END_DAY, START_DAY
 from trainbudget_batch.model.work import progress
+from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
@@ -63,13 +66,17 @@ class Posting:
         is_placed = bool(setting.pools or setting.calendar.start or setting.as_of is not None)
         self.budget = results.best.budget if is_placed and results.ranked else None
         takes_nodes = setting.pools and lines.filter(pl.col("total_gpu_hours") > 0)["gpus_per_node"].has_nulls()
-        rests_on_schedule = bool(self.budget or takes_nodes or setting.as_of is not None)
+        may_wait = setting.pools or setting.options.enforce_quotas or self._program.applies(AFTER)
+        given_by_it = {each.name for each in ((PLAN_END_DAY, START_DAY, IS_ON_TIME) if may_wait else (PLAN_END_DAY,))}
+        leaves = self._program.with_columns(*given_by_it).leaves
+        is_read = given_by_it & (leaves(TOTAL_COST) | leaves(progress.MEETS_DEADLINE))
+        rests_on_schedule = bool(self.budget or takes_nodes or is_read or setting.as_of is not None)
         if results.selection.drops_rows or (rests_on_schedule and lines.height > limits.BUDGET_LINES):
             return
         self.sums = dict(self._sums(plan))
         if rests_on_schedule:
             edits = [*self._moves(plan), *(self._new_entries(plan) if self.budget else ())]
-            self.check = row_flag("schedule_check", "Check of the schedule", any_of(*edits))
+            self.check = row_flag("schedule", any_of(*edits))
 
     def _sums(self, plan: "Plan") -> Iterator[tuple[str, tuple[Variable, bool]]]:
         sums = dict(LINE_SUMS)
@@ -117,7 +124,8 @@ class Posting:
                 then = self._held.keep(name, sign)
                 yield ~sign.equals(then) & ~(sign.equals(0) & (then < 2))
         if self._program.applies(SPENT_COST):
-            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES | {"of_time": progress.OF_TIME}
+            shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES
+            shares |= {"of_time": progress.OF_TIME, "typed_as_spent": first_of(SPENT_COST.own, 0)}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
             self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
             if plan.setting.as_of is None:

@@ -10,20 +10,19 @@ from trainbudget_batch.formula.sweep import SweepPlan
 from trainbudget_batch.formula.to_excel import ExcelRenderer, excel_steps, literal
 from trainbudget_batch.formula.tree import Node, Variable
 from trainbudget_batch.model.display import Display
-from trainbudget_batch.model.fields import Field, Input, Topic
+from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.gpus import hardware
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
-from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, ROW_CHECK, by_topic
+from trainbudget_batch.model.registry import DECLARED, INPUTS, IS_INVALID, by_topic
 from trainbudget_batch.model.sizing import memory
 from trainbudget_batch.model.speed import compute, intervals
-from trainbudget_batch.model.time.scheduled import FROM_SCHEDULE, IS_ON_TIME
 from trainbudget_batch.model.work import flops, workload
 from trainbudget_batch.output.listings import BRIEF, one_name
 from trainbudget_batch.output.side_tables import live_sweeps
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, ROW, Column
-from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, strike_out
+from trainbudget_batch.output.workbook.checks import Checks, Effect, strike_out_results
 from trainbudget_batch.output.workbook.entries import Entries, as_text
 from trainbudget_batch.output.workbook.held import RUN_AGAIN, TABLES_EDITED, HeldValues, row_flag
 from trainbudget_batch.output.workbook.posting import Posting
@@ -40,7 +39,6 @@ SMALL_BATCH = 1_000
 """Up to here, a workbook has the long tables, and each scenario its typical MFU and a live check."""
 _ALWAYS_EDITABLE = (workload.TOKENS_B, hardware.GPU, compute.MFU_PERCENT)
 _ROW_KIND = "row_kind"
-_ORDER: dict[Variable, int] = {field: at for at, field in enumerate(DECLARED)}
 
 
 class ScenarioSheet:
@@ -65,16 +63,16 @@ class ScenarioSheet:
         valid = with_blank_inputs(pl.concat(results.chunks(values, "Calculating", results.typed.columns)), inputs)
         self.invalid = with_blank_inputs(results.typed.invalid_rows(), inputs) if results.invalid_count else valid[:0]
         self.entries = entries = Entries(inputs, results, pl.concat([valid, self.invalid], how="diagonal"), self.tables)
-        # The declared check of a row, which also looks at what a spreadsheet lets into a cell.
-        row_check = row_flag(ROW_CHECK.name, ROW_CHECK.label, IS_INVALID | entries.has_bad_cell(), "INVALID")
-        flags = [row_check if results.count <= SMALL_BATCH else None, self._choice_check, self.posting.check]
+        self._row_check = row_flag("row", IS_INVALID | entries.has_bad_cell(), "INVALID")
+        flags = [self._row_check if results.count <= SMALL_BATCH else None, self._choice_check, self.posting.check]
         # In a file that lacks a needed column, the check is the same for any row, and so has no formula.
         self._flags = [each for each in flags if each and self.program.is_worked_out(each)]
         self.sweeps = [SweepPlan(sweep, self.program) for sweep in sweeps]
         """Sensitivity and capacity, which take from this sheet all that does not rest on their candidates."""
         wanted += [*self._flags, *(node for plan in self.sweeps for node in plan.inputs.values())]
         self._steps = excel_steps(self.program, wanted).formulas
-        self.fields = sorted((each for each in self._steps if isinstance(each, Field)), key=_place)
+        in_order = dict.fromkeys([*DECLARED, *self._steps])
+        self.fields = by_topic(each for each in in_order if isinstance(each, Field) and each in self._steps)
         marks = {_ROW_KIND: pl.lit(SCENARIO_ROW), TABLES_EDITED.name: pl.lit(False)}
         marks |= {column.name: value for column, value in held.from_ledger.items()}
         self.frame = with_values(self.program, self._steps, entries.add_to(valid).with_columns(**marks))
@@ -106,7 +104,7 @@ class ScenarioSheet:
         name, *labels = name_and_labels(self.results.typed)
         steps = {each.name: step_column(each, currency) for each in (*self.fields, *self._steps)}
         steps = {source: replace(each, header=self.named(each.header)) for source, each in steps.items()}
-        flags = [replace(steps.pop(f.name), style=styles.ALARM_BODY, header_style=styles.HEADER) for f in self._flags]
+        flags = [Column(f.label, steps.pop(f.name).source, style=styles.ALARM_BODY) for f in self._flags]
         headlines = (self.program.simplify(f) for f in (workload.TOKENS_B, *BRIEF) if self._adds_something(f))
         first = [steps.pop(each.name) for each in headlines if isinstance(each, Variable) and each.name in steps]
         results = [steps.pop(field.name) for field in self.fields if field.reads_as_result and field.name in steps]
@@ -143,7 +141,7 @@ class ScenarioSheet:
     def address(self, variable: Variable, cell: Callable[[str], str]) -> str:
         """`cell` gives the address of a column's cell in the row at hand."""
         if variable is TABLES_EDITED:
-            return f"(SUM({Effect.OUTDATED.value})>0)"
+            return f"(SUM({Effect.TABLE_EDITED.value})>0)"
         kind, _, name = variable.name.partition(".")
         if kind not in ("keyword", "bad", "entered"):
             return cell(variable.name)
@@ -189,23 +187,16 @@ class ScenarioSheet:
         invalid = self.entries.add_to(self.invalid).with_columns(remark=pl.lit(INVALID_REMARK))
         page.add_frame(invalid, dict(sorted(typed.items())))
         page.filter_rows()
-        scheduled = {each.name for each in FROM_SCHEDULE if each in (*self.held.columns, IS_ON_TIME)}
-        for field in self.fields:
-            first = f"{self.letters[field.name]}2"
-            cells = f"{first}:{self.letters[field.name]}{max(self.frame.height + 1, 2)}"
-            if field.display is Display.FLAG:
-                page.restyle_where(cells, f"{first}=FALSE", Font(color=styles.RED, bold=True))
-            # Money may also rest on the start date or on a ramp, which the formulas hold as they were written.
-            rests_on_run = field.display.is_money or self.program.with_columns(*scheduled).leaves(field) & scheduled
-            if self.posting.check and rests_on_run:
-                strike_out(page, cells, IS_WITHHELD)
+        strike_out_results(page)
+        for at in (self.letters[field.name] for field in self.fields if field.display is Display.FLAG):
+            page.restyle_where(f"{at}2:{at}{max(page.row, 2)}", f"{at}2=FALSE", Font(color=styles.RED, bold=True))
         return page
 
     def add_checks(self, page: TablePage) -> None:
         checks, results = self.checks, self.results
         of_rows = Effect.WITHHELD if self.posting.check else Effect.EDITED
         for check, verdict, what, effect in (
-            (ROW_CHECK, "INVALID", "An edit has made a row of Scenarios invalid", Effect.WITHHELD),
+            (self._row_check, "INVALID", "An edit has made a row of Scenarios invalid", Effect.WITHHELD),
             (self.posting.check, RUN_AGAIN, "An edit may move the schedule or the use of a pool", Effect.WITHHELD),
             (self._choice_check, RUN_AGAIN, "Since an edit, a search must choose again", of_rows),
         ):
@@ -224,7 +215,3 @@ class ScenarioSheet:
         keys = [key.column.name for key in results.file.grouping.group_by[:1] if key.column.name in labels]
         effects = dict.fromkeys([*(field.typed.name for field in self.inputs), *labels], Effect.EDITED)
         checks.hold(page, effects | dict.fromkeys(["name", *keys], of_rows), is_whole=False)
-
-
-def _place(field: Field) -> tuple[int, int]:
-    return list(Topic).index(field.topic), _ORDER.get(field, len(_ORDER))

@@ -86,7 +86,8 @@ class LiveSums:
     def _figure(self, name: str, position: int | None, pool: str | None) -> Term:
         scenarios, (name, *arguments) = self.scenarios, name.split(":")
         if name == "absorbed":
-            return self._absorbed(self._options[position], pool)
+            option = next(each for each in scenarios.results.ranked if position in each.ledger.lines["position"])
+            return self._absorbed(option, pool)
         if name == "paid_between":
             low, high, paid = *map(Term.of, map(float, arguments)), self._figure("share_paid", position, pool)
             formula = f"(MEDIAN({low.formula},{high.formula},{paid.formula})-{low.formula})"
@@ -98,10 +99,6 @@ class LiveSums:
         figure = self._posting.prices.get(name) or self._posting.sums.get(name, [None])[0]
         source = figure and scenarios.source_of(figure)
         return scenarios.term(source, position) if source else Term.of(0)
-
-    @cached_property
-    def _options(self) -> dict[int | None, "Option"]:
-        return {at: each for each in self.scenarios.results.ranked for at in each.ledger.lines["position"]}
 
     def _share_absorbed(self, option: "Option", pool: str | None) -> Term:
         """Of what a pool's lines were paid above their charges: the share that its idle hours and overflow take."""

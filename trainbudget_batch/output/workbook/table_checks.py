@@ -9,28 +9,25 @@ from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.costs import ON_DEMAND, PRICING
 from trainbudget_batch.model.money.quotes import UNITS
 from trainbudget_batch.model.tables import ACTUALS, POOLS, PRICES, QUOTAS, RAMPS, RATES, RISKS
-from trainbudget_batch.output.workbook.checks import IS_WITHHELD, Checks, Effect, strike_out
+from trainbudget_batch.output.workbook.checks import Checks, Effect, strike_out_results
 from trainbudget_batch.output.workbook.posting import money_binds
 from trainbudget_batch.output.workbook.table import TablePage
 from trainbudget_batch.output.workbook.tables import TableSheet
-from trainbudget_batch.read.files.cells import column_letters
 from trainbudget_batch.results.batch import Results
 
 _REMARKS = ("note", "source", "vendor", "as_of")
 
 
-def add_table_checks(checks: Checks, table: TableSheet, page: TablePage, results: Results, of_edit: Effect) -> None:
-    """`of_edit` is the effect of an edit that the formulas follow."""
+def add_table_checks(checks: Checks, table: TableSheet, page: TablePage, results: Results) -> None:
     if table.spec is None:
         return
-    for at in (at for at, each in page.columns.items() if each.formula is not None and table.spec is POOLS):
-        strike_out(page, f"{column_letters(at)}2:{column_letters(at)}{page.row}", IS_WITHHELD)
+    strike_out_results(page)
     fields = [field for field in table.spec.columns if field.name in table.columns and field.name not in _REMARKS]
     prices = [field.name for field in fields if field.name in UNITS]
     # Two prices in one row must agree, and the formulas read only the first.
     has_two = bool(prices) and table.frame.select(pl.sum_horizontal(pl.col(prices).is_not_null()).gt(1).any()).item()
     followed = [field for field in fields if not has_two and _is_followed(field, table, results)]
-    checks.hold(page, {field.name: of_edit if field in followed else Effect.WITHHELD for field in fields})
+    checks.hold(page, {each.name: Effect.TABLE_EDITED if each in followed else Effect.WITHHELD for each in fields})
     if not followed:
         return
     for field in (each for each in followed if isinstance(each, Number)):
@@ -54,16 +51,16 @@ def _is_followed(field: Input, table: TableSheet, results: Results) -> bool:
     """Whether the totals stay true after an edit to the column. They do not if only a run reads its table."""
     if table.spec in (QUOTAS, RISKS):
         return table.spec is RISKS or not (results.plan and results.plan.setting.options.enforce_quotas)
+    # Money decides what a quota holds back, and a price picks an automatic size.
+    if money_binds(results) or (table.spec in (POOLS, RAMPS, PRICES, RATES) and results.commitment_curve.height):
+        return False
     if table.spec is ACTUALS:
         return table.is_followed and field.name == "amount"
-    if table.spec in (POOLS, RAMPS, PRICES, RATES) and results.commitment_curve.height:
-        # A price picks an automatic size.
-        return False
     # The schedule weighs one overflow price against another.
     is_weighed = any(sum(pool.overflow_price is not None for pool in each.pool_list) > 1 for each in results.ranked)
     if table.spec in (POOLS, RAMPS):
         return field.display.is_money and not (is_weighed and field is pools.OVERFLOW_PRICE)
-    return table.is_followed and not (table.spec is RATES and (is_weighed or money_binds(results)))
+    return table.is_followed and not (table.spec is RATES and is_weighed)
 
 
 def _repeats_key(table: TableSheet, key: tuple[str, ...]) -> str:

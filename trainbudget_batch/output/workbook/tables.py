@@ -13,7 +13,7 @@ from trainbudget_batch.model.display import Display
 from trainbudget_batch.model.fields import Input
 from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.tables import ACTUALS, POOLS, TABLES, TableSpec
-from trainbudget_batch.output.workbook.book import Book, on_sheet
+from trainbudget_batch.output.workbook.book import Book
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, ROW, Column
 from trainbudget_batch.output.workbook.table import TablePage, as_shown, input_column, step_column, working_column
 from trainbudget_batch.read.files.cells import column_letters
@@ -110,11 +110,11 @@ class TableSheet:
         """With spare rows for what a user adds. A read-only table has none, since a sum over it must meet no blank."""
         letters = self._letters(source)
         last_row = last_row or self.frame.height + 1 + (_SPARE_ROWS if self.spec else 0)
-        return f"{on_sheet(self.name)}${letters}${first_row}:${letters}${last_row}"
+        return f"'{self.name}'!${letters}${first_row}:${letters}${last_row}"
 
     def term(self, source: str, row: int) -> Term:
         """By the frame's row."""
-        return Term(f"{on_sheet(self.name)}${self._letters(source)}${row + 2}", self.frame[source][row] or 0)
+        return Term(f"'{self.name}'!${self._letters(source)}${row + 2}", self.frame[source][row] or 0)
 
     def cell_of(self, variable: Variable) -> str:
         cell = self._letters(variable.name) + ROW
@@ -129,8 +129,7 @@ class TableSheet:
         page.fit_rows_to_paper(60)
         # An edit of a read-only table would move the formulas, and be lost on the next run.
         page.sheet.protection.sheet = self.spec is None
-        page.sheet.sheet_state = "visible" if self.spec or self.note else "hidden"
-        return page
+        return page if self.spec or self.note else page.hide()
 
 
 class Tables:
@@ -140,7 +139,11 @@ class Tables:
 
     def sheet(self, name: str, *, is_looked_up: bool = True) -> TableSheet:
         if name not in self._sheets:
-            self._sheets[name] = TableSheet(self._results, name, is_looked_up)
+            self._sheets[name] = sheet = TableSheet(self._results, name, is_looked_up)
+            renderer = ExcelRenderer(sheet.cell_of, self.range_of)
+            sheet.formulas |= {each.name: renderer.step(each, formula) for each, formula in sheet.steps.items()}
+            if pools.SEGMENTS in sheet.frame:
+                sheet.formulas[pools.OF_RAMP[-1]] = self._later_rents(sheet)
         return self._sheets[name]
 
     def range_of(self, name: str, column: str) -> str:
@@ -182,14 +185,6 @@ class Tables:
         own = [name for name, rows in self._results.file.own_tables.items() if rows.height]
         for name in own:
             self.sheet(name, is_looked_up=False)
-        rendered: list[TableSheet] = []
-        # One table's formulas may look up another.
-        while sheet := next((each for each in self._sheets.values() if each not in rendered), None):
-            renderer = ExcelRenderer(sheet.cell_of, self.range_of)
-            sheet.formulas |= {each.name: renderer.step(each, formula) for each, formula in sheet.steps.items()}
-            if pools.SEGMENTS in sheet.frame:
-                sheet.formulas[pools.OF_RAMP[-1]] = self._later_rents(sheet)
-            rendered.append(sheet)
         sheets = {name: self._sheets[name] for name in (*TABLES, *self._sheets) if name in self._sheets}
         return [(each, each.add_page(book, "Detail" if name in own else None)) for name, each in sheets.items()]
 

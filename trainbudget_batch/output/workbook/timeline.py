@@ -27,8 +27,7 @@ def add_timeline(page: Page, option: Option, checks: Checks) -> None:
     if runs.height > _BARS_A_CHART:
         page.say(f"The sheet Timeline draws the first {min(runs.height, _MOST_BARS):,} of the {runs.height:,} runs.")
         page, runs = Page(page.book, "Timeline", page.widths), runs.head(_MOST_BARS)
-    data, parts = Page(page.book, "Chart data", [16]), math.ceil(runs.height / _BARS_A_CHART)
-    data.sheet.sheet_state = "hidden"
+    data, parts = Page(page.book, "Chart data", [16]).hide(), math.ceil(runs.height / _BARS_A_CHART)
     for number, some in enumerate(runs.iter_slices(math.ceil(runs.height / parts)), 1):
         teams, rows = sorted(set(some["team"])), range(data.row + 1, data.row + 1 + some.height)
         for name, team, start, end in some.select("label", "team", "start_day", "end_day").rows():

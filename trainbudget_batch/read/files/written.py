@@ -5,12 +5,12 @@ from functools import cache
 
 from trainbudget_batch.model.fields import Field, Input
 from trainbudget_batch.model.money.breakdown import PART_FIELDS
-from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS, ROW_CHECK
+from trainbudget_batch.model.registry import INPUTS, READ_AS_RESULTS
 from trainbudget_batch.model.spelling import MONEY, spell
 from trainbudget_batch.model.tables import ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT, TABLES, TableSpec
 from trainbudget_batch.read.files.headers import HISTORY_HEADERS, LABEL_SUFFIX
 
-WORKED_OUT_PREFIX = "Used: "
+WORKED_OUT_PREFIX, CHECK_PREFIX = "Used: ", "Check of the "
 AS_TYPED = "as_typed"
 """A column of the library's table of scenarios, which says where each input came from."""
 _SIGNATURES = (
@@ -31,7 +31,7 @@ def _key(header: str) -> str:
 @cache
 def _result_keys() -> frozenset[str]:
     results = (field for field in READ_AS_RESULTS if not isinstance(field, Input) or field.typed_label)
-    fields = (*results, *PART_FIELDS, ROW_CHECK, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
+    fields = (*results, *PART_FIELDS, ACTUAL_MFU_PERCENT, FORECAST_ERROR_PERCENT)
     return frozenset(_key(text) for field in fields for text in (field.name, field.header()))
 
 
@@ -45,7 +45,7 @@ def is_written_table(headers: Iterable[str]) -> bool:
 def is_result_header(header: str) -> bool:
     if header.endswith(LABEL_SUFFIX):
         return False
-    if header.startswith(WORKED_OUT_PREFIX) or header == AS_TYPED:
+    if header.startswith((WORKED_OUT_PREFIX, CHECK_PREFIX)) or header == AS_TYPED:
         return True
     return _key(header) in _result_keys() and header.partition(" (")[0] not in _INPUT_LABELS
 
