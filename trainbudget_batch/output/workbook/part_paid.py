@@ -4,8 +4,6 @@ The ledger's entries hold for one share paid, so these take their place, and hol
 where they give the ledger's own figures.
 """
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 
 from trainbudget_batch.formula.tree import Variable, first_of, larger, smaller, when
@@ -15,9 +13,6 @@ from trainbudget_batch.ledger.lines import HAS_FINISHED, amount_column
 from trainbudget_batch.model.money.charges import PAID
 from trainbudget_batch.model.work.progress import LEFT_TO_PAY, SHARE_PAID
 
-if TYPE_CHECKING:
-    from trainbudget_batch.ledger.plan import Plan
-
 SHARE_DUE = Variable("kept.share_due")
 """The share of the line's days that have passed."""
 _PAID = first_of(SHARE_PAID, 0)
@@ -26,8 +21,9 @@ FIGURES = {"overdue": _OVERDUE, "not_due": LEFT_TO_PAY - _OVERDUE}
 _WHOLE = "+".join(amount_column(PAID, basis, "expense") for basis in (ACTUAL, REMAINING))
 
 
-def _spans(plan: "Plan") -> pl.DataFrame:
-    """The days of each such line."""
+def _spans(budget: Budget) -> pl.DataFrame:
+    """The days of each such line, in every option."""
+    plan = budget.option.plan
     lines = plan.ledger.lines.filter("is_paid", "is_money_only", ~HAS_FINISHED)
     lines = lines.filter(pl.col("share_paid") > 0) if plan.setting.as_of is None else lines
     assert plan.placing
@@ -35,15 +31,15 @@ def _spans(plan: "Plan") -> pl.DataFrame:
     return lines.select("option", "position", "name", "team").join(days, on="name")
 
 
-def shares_due(plan: "Plan") -> pl.Expr:
-    shares = _spans(plan).select("position", (((plan.setting.as_of or 0) - START) / (END - START)).clip(0, 1))
+def shares_due(budget: Budget) -> pl.Expr:
+    shares = _spans(budget).select("position", (((budget.option.as_of or 0) - START) / (END - START)).clip(0, 1))
     return pl.col("position").replace_strict(dict(shares.rows()), default=None, return_dtype=pl.Float64)
 
 
 def priced_pieces(budget: Budget) -> pl.DataFrame:
     """The ledger's entries in months. One that is replaced keeps its expense as a check, and has no price."""
     option, today = budget.option, budget.option.as_of
-    spans = _spans(option.plan).filter(option=option.name).with_columns(kind=pl.lit(PAID.kind), quantity=1.0)
+    spans = _spans(budget).filter(option=option.name).with_columns(kind=pl.lit(PAID.kind), quantity=1.0)
     is_rest = (pl.col("kind") == PAID.kind) & (pl.col("basis") == REMAINING)
     over = option.ledger.lines.filter(HAS_FINISHED)["position"].implode()
     rows = option.ledger.entries.filter(pl.col("expense").ne_missing(0) | (pl.col("quantity") != 0))

@@ -75,7 +75,7 @@ class Posting:
             return
         self.sums = dict(self._sums(plan))
         if rests_on_schedule:
-            edits = [*self._moves(plan), *(self._new_entries(plan) if self.budget else ())]
+            edits = [*self._moves(plan), *(self._new_entries(self.budget) if self.budget else ())]
             self.check = row_flag("schedule", any_of(*edits))
 
     def _sums(self, plan: "Plan") -> Iterator[tuple[str, tuple[Variable, bool]]]:
@@ -112,9 +112,9 @@ class Posting:
             if held.program.can_hold(applies := counts.get(name, Const(True))):
                 yield applies & held.has_changed(name, node)
 
-    def _new_entries(self, plan: "Plan") -> Iterator[Node]:
+    def _new_entries(self, budget: Budget) -> Iterator[Node]:
         """Names the prices, and gives the conditions under which an edit needs entries that the ledger lacks."""
-        bases = (PLANNED, ACTUAL, REMAINING) if plan.ledger.has_progress else (PLANNED,)
+        bases = (PLANNED, ACTUAL, REMAINING) if budget.option.ledger.has_progress else (PLANNED,)
         for charge, basis in product(charges_of(self._program), bases):
             name = amount_column(charge, basis, "expense")
             self.prices[name] = amount = Variable(name, definition=charge.amounts[basis]["expense"])
@@ -127,7 +127,7 @@ class Posting:
             shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES
             shares |= {"of_time": progress.OF_TIME, "typed_as_spent": first_of(SPENT_COST.own, 0)}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
-            self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(plan)
-            if plan.setting.as_of is None:
+            self._held.from_ledger[part_paid.SHARE_DUE] = part_paid.shares_due(budget)
+            if budget.option.as_of is None:
                 share = progress.SHARE_PAID
                 yield self._held.has_changed("share_paid", when(IS_MONEY_ONLY, one_if(share > 0), share))
