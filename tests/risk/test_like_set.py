@@ -129,3 +129,9 @@ def test_a_slower_plan_in_calendar_months_is_no_other_price(costs):
     row = {name: value for name, value in MODEL.items() if name != "price_per_gpu_hour"}
     row |= HALF_DONE | {"price_per_gpu_month": 1_500, "spent_cost": 48_000}
     assert costs(row, ("a", "mfu_percent", 25), start_date="2027-01-01") == pytest.approx((96_000, 96_000))
+
+
+@pytest.mark.parametrize(("progress", "count"), [({}, 0), (HALF_DONE, 1)])
+def test_a_risk_that_the_pace_so_far_beats_is_named(save, progress, count):
+    found = tb.run(save([MODEL | progress], {"field": "mfu_percent", "low": 30, "high": 45})).problems
+    assert found["message"].str.contains("a goes on at its pace so far").sum() == count

@@ -41,8 +41,9 @@ def read_quotas(file: ScenarioFile, lines: pl.DataFrame) -> dict[Quota, str]:
     for row in placed_rows(file, "quotas"):
         unit = next(unit for unit in MEASURE_OF_UNIT if row[unit] is not None)
         team = row["team"] and spellings.get(team_key(row["team"]), row["team"])
-        limit = row[unit] * (file.currencies.rates.get(row.get("currency", ""), 1) if unit == "cost" else 1)
-        quota = Quota(team, row["gpu"], unit, limit, centre=row["centre"], per=row["per"])
+        currency = row.get("currency") if unit == "cost" else None
+        limit = row[unit] * file.currencies.rates.get(currency or "", 1)
+        quota = Quota(team, row["gpu"], unit, limit, centre=row["centre"], per=row["per"], currency=currency)
         if unit == "units":
             own = lines.filter(True, **quota.scope).drop_nulls("billing_unit")
             found = dict(own.select("billing_unit", "centre").unique().sort(pl.all()).rows())

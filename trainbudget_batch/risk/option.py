@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,6 +29,15 @@ Drawn = dict[Hashable, NDArray[Any]]
 END_DAY, ON_TIME, FITS, UNBOUGHT = "end_day", "on_time", "fits", "unbought"
 _TRACE = 1e-12
 _DAYS, _KIND = pl.col("days"), pl.col("kind")
+
+
+class PoolChange(NamedTuple):
+    """What each draw adds to a priced pool's rent or overflow, and the days on which that falls."""
+
+    pool: DrawnPool
+    amount: Floats
+    start: Floats
+    end: Floats
 
 
 class DrawnOption:
@@ -107,9 +116,11 @@ class DrawnOption:
         for row, start in self._starts(values, dates).items():
             starts[row] = np.where(np.abs(start - start[0]) > NOISE, start, np.nan)
 
-    def outcomes(self, values: Values, changes: Values, pool_figures: Mapping[str, Values]) -> Drawn:
+    def outcomes(
+        self, values: Values, changes: Values, pools: Mapping[str, Values], rates: Mapping[str, Values]
+    ) -> Drawn:
         """A sum is given as its change from the plan's. `changes` has those of the lines."""
-        dates = self._dates(values, pool_figures)
+        dates, of_pools = self._dates(values, pools), list[PoolChange]()
         count, verdict = values[COST].shape[1], self._option.verdict
         fits = np.full(count, not (verdict.left_out or verdict.gpu_hours_without_room or verdict.unchecked_quotas))
         found: Drawn = {**dict(self._sums(changes)), UNBOUGHT: np.zeros(count, bool)}
@@ -119,13 +130,20 @@ class DrawnOption:
             fits &= is_held
             if name in self._option.setting.terms:
                 found[UNBOUGHT] |= ~is_held
-                added = self._change_of_commitment(pool, lacking, changes)
+                own = self._change_of_commitment(pool, lacking, dates)
+                added = sum(each.amount for each in own) - changes[OF_HOURS][self._lines.filter(pool=name)["row"]].sum(
+                    0
+                )
+                of_pools += own
             else:
                 added = -self._change_within_invoice(pool, values, changes, dates)
             for key in (COST, (COST, "gpu", pool.gpu)):
                 found[key] = found.get(key, 0) + added
         for quota in self._option.plan.quota_check.summed[self._option.name]:
-            fits &= self._most_asked(quota, values, changes, dates) <= quota.limit * (1 + 1e-9)
+            rate = rates[quota.currency]["rate"] if quota.currency else np.ones(1)
+            fits &= self._most_asked(quota, values, changes, dates, of_pools) <= quota.limit * rate / rate[0] * (
+                1 + 1e-9
+            )
         on_time = np.ones(count, bool)
         for name, row in self._with_deadline:
             is_met = dates.last_days[name] <= np.maximum(values["deadline"][row] + NOISE, self._today)
@@ -172,15 +190,18 @@ class DrawnOption:
         firsts, lasts = np.maximum(found, self._today)
         return firsts, lasts
 
-    def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, changes: Values) -> Floats:
+    def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, dates: Dates) -> list[PoolChange]:
         """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
-        planned_overflow, own = self._overflow_cost.get(pool.name, 0), self._lines.filter(pool=pool.name)["row"]
+        planned_overflow, first = self._overflow_cost.get(pool.name, 0), np.maximum(pool.first, self._today)
         # What is paid in advance, or spent on days that are not known, is certain.
-        cost, days = pool.cost_to_come, pool.last - np.maximum(pool.first, self._today)
+        cost, days = pool.cost_to_come, pool.last - first
         paid = np.clip(cost[0] + planned_overflow - self._unpaid.get(pool.name, np.inf), 0, cost[0])
         days_paid = days[0] * paid / (cost[0] or 1)
         rent = cost * np.clip(1 - days_paid / np.maximum(days, NOISE), 0, 1) - (cost[0] - paid)
-        return np.asarray(rent + lacking * pool.overflow_price - planned_overflow - changes[OF_HOURS][own].sum(0))
+        lanes = self._runs.filter(_DAYS > 0, pool=pool.name)["lane"]
+        busy = (dates.starts[lanes].min(0), dates.ends[lanes].max(0)) if len(lanes) else (first, pool.last)
+        overflow = lacking * pool.overflow_price - planned_overflow
+        return [PoolChange(pool, rent, first, pool.last), PoolChange(pool, overflow, *busy)]
 
     def _change_within_invoice(self, pool: DrawnPool, values: Values, changes: Values, dates: Dates) -> Floats:
         """The invoice of a pool with no price replaces its lines' charges on the days that it pays for."""
@@ -194,12 +215,28 @@ class DrawnOption:
                 found += (drawn * share - (drawn - change) * share[:, :1]).sum(0)
         return found
 
-    def _most_asked(self, quota: Quota, values: Values, changes: Values, dates: Dates) -> Floats:
+    def _most_asked(
+        self, quota: Quota, values: Values, changes: Values, dates: Dates, of_pools: list[PoolChange]
+    ) -> Floats:
         """Of a quota as a whole, or in its fullest period."""
         name, calendar = CHARGED[quota.unit].name, self._option.calendar
         own, pieces = self._lines.filter(True, **quota.scope), in_periods(quota, self._option.ledger.expected, calendar)
+        # A quota of cost that is no team's counts what the priced pools cost, and not what their lines are charged.
+        of_pools = [
+            each
+            for each in of_pools
+            if quota.unit == "cost"
+            and not quota.team
+            and quota.gpu in (None, each.pool.gpu)
+            and (not quota.centre or each.pool.name in own["pool"])
+        ]
+        is_pooled = np.zeros((len(values[name]), 1))
+        is_pooled[own.filter(pl.col("pool").is_in([each.pool.name for each in of_pools]))["row"]] = 1
+        drawn, change = (
+            each[name] - is_pooled * each[OF_HOURS] if of_pools else each[name] for each in (values, changes)
+        )
         if not quota.per:
-            return np.asarray(period_sums(pieces)[0] + changes[name][own["row"]].sum(0))
+            return np.asarray(period_sums(pieces)[0] + change[own["row"]].sum(0) + sum(x.amount for x in of_pools))
         runs = self._runs.filter(_DAYS > 0).join(own, on="row", how="semi", maintain_order="left")
         fixed = self._option.ledger.expected.filter(pl.col("basis") != ACTUAL, END > self._today)
         fixed = fixed.join(own.filter(pl.col("row").is_in(list(self._fixed.values())))["position", "row"], "position")
@@ -215,12 +252,17 @@ class DrawnOption:
         for period, row, share in shares.with_columns(
             (pl.col("amount") / pl.sum("amount").over("row")).fill_nan(0)
         ).rows():
-            asked[period] += share * changes[name][row]
-        amounts = values[name][runs["row"]] * runs.select(_DAYS / _DAYS.sum().over("row")).to_numpy()
-        amounts = np.vstack([amounts, values[name][fixed["row"]]])
+            asked[period] += share * change[row]
+        amounts = drawn[runs["row"]] * runs.select(_DAYS / _DAYS.sum().over("row")).to_numpy()
+        amounts = np.vstack([amounts, drawn[fixed["row"]]])
         for period, edge in enumerate(edges[1 : len(planned)]):
             passed = _share_before(edge, starts, ends)
             asked[period : period + 2] += np.outer([1, -1], (amounts * (passed - passed[:, :1])).sum(0))
+        for each in of_pools:
+            shares_by = [
+                _share_before(edge, each.start, each.end) for edge in (-np.inf, *edges[1 : len(planned)], np.inf)
+            ]
+            asked += each.amount * np.diff(shares_by, axis=0)
         return np.asarray(asked.max(0))
 
 

@@ -148,4 +148,4 @@ class _Model:
         for name in names.filter(np.isnan(values[COST]).any(1) & self._planned[COST].is_not_null().to_numpy()):
             raise InputError(f"A risk leaves {name} with no cost in some draws. Try its values with --set to see why.")
         changes = {each.name: values[each.name] - each.to_numpy()[:, None] for each in self._planned}
-        return {name: option.outcomes(values, changes, by_row["pools"]) for name, option in self._options.items()}
+        return {name: option.outcomes(values, changes, **by_row) for name, option in self._options.items()}

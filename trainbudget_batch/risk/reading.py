@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,10 @@ from trainbudget_batch.model.fields import Input, Moment, Number
 from trainbudget_batch.model.money import costs, pools
 from trainbudget_batch.model.money.centres import BILLING_UNIT
 from trainbudget_batch.model.registry import INPUTS, IS_INVALID, cleared_by
+from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP, SPEED
 from trainbudget_batch.model.time.months import day_of
+from trainbudget_batch.model.work.progress import EXTRAPOLATED_HOURS
+from trainbudget_batch.model.work.workload import DURATION_DAYS, FIXED_GPU_HOURS
 from trainbudget_batch.problems import problem
 from trainbudget_batch.read.fields.overrides import parse_overrides
 from trainbudget_batch.read.fields.ranges import as_risks, factors_of, ranged_fields, read_values
@@ -33,6 +36,7 @@ Record = dict[str, Any]
 """A row of the table risks, with `where` it is. The range of one scenario also has its `scenario` and `row`."""
 _DEFAULTS = "defaults"
 """Under applies_to: the scenarios that take the field's default."""
+_BEATEN_BY_PACE = {*SPEED.members, DURATION_DAYS, FIXED_GPU_HOURS} - {SECONDS_PER_STEP}
 
 
 class _BadRisk(Exception):
@@ -85,6 +89,14 @@ class TypedRisks:
                 # As for --set, a change for all that finds nothing to change is only a warning.
                 name = record["applies_to"]
                 self._tell("error" if name else "warning", self._why_idle(name, aims[0]), record)
+            for risk in (each for each in found if each.target.field in _BEATEN_BY_PACE):
+                for name in tables[SCENARIOS].names[risk.rows].filter(self._has_pace[risk.rows]).head(1):
+                    fix = "To vary what remains, give a range of its seconds_per_step or tokens_b."
+                    self._tell("warning", f"{name} goes on at its pace so far, whatever this draws. {fix}", record)
+
+    @cached_property
+    def _has_pace(self) -> pl.Series:
+        return self._tables[SCENARIOS].values({"has_pace": given(EXTRAPOLATED_HOURS)})["has_pace"]
 
     def _tell(self, severity: str, message: str, record: Record) -> None:
         about = {"where": record["where"], "field": record["field"], "name": record.get("scenario")}

@@ -69,7 +69,8 @@ class DrawnPool:
             by_month = part["by_month"] if is_later else figures["by_month"]
             marks = [[-np.inf], [start], [max(start, setting.as_of or 0)], [end], [np.inf]]
             days = np.clip(marks, self.first, self.last)
-            first, begins, today, ends, last = np.where(by_month, setting.calendar.month_at(days), days)
+            months = setting.calendar.contract_month_at(days, self.first)
+            first, begins, today, ends, last = np.where(by_month, months, days)
             of_gpu = figures["rent_of_gpu"]
             if is_later and part["rent"]:
                 term = np.where(by_month, figures["months"], figures["days"]) * figures["later_rent"]

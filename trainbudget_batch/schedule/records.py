@@ -31,6 +31,8 @@ class Quota:
     centre: str | None = None
     per: Period | None = None
     billing_unit: str | None = None
+    currency: str | None = None
+    """In which the limit was typed, if that is not the file's."""
 
     @property
     def scope(self) -> dict[str, str]:

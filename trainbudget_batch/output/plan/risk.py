@@ -53,7 +53,7 @@ def how_sure(story: PlanStory) -> Iterator[Sentence]:
     if found[measure]["p80"] < (outcome.totals[measure] or 0) and outcome.contingency > 0:
         text += ", less than the plan with its contingency"
     if found["end_day"] and story.option.setting.is_timed:
-        text += f", and its last run ends by {story.calendar.words(round(found['end_day']['p80'], 1), is_end=True)}"
+        text += f", and its last run ends by {story.calendar.words(found['end_day']['p80'], is_end=True)}"
     text += f". The chance that the {name} {_amount(story, outcome, planned)} is enough is {_percent(within)}"
     on_time, fits = found["chance_on_time_percent"], found["chance_of_fit_percent"]
     yield Sentence(text + ("." if on_time is None else f", and the chance of being on time is {_percent(on_time)}."))

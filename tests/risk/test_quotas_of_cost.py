@@ -1,0 +1,49 @@
+"""The chance that a quota of cost holds. The pool commits $96,000, and 4.17 % more breaks the quota."""
+
+import math
+from statistics import NormalDist
+
+import pytest
+
+import trainbudget_batch as tb
+
+pytestmark = pytest.mark.slow
+POOL = {"name": "c", "gpu": "H100", "gpu_count": 100, "days": 20, "price_per_gpu_hour": 2}
+RUN = {"name": "r", "gpu_count": 10, "duration_days": 5}
+NORMAL = NormalDist()
+
+
+def plan(per, **pool):
+    return {"start_date": "2027-01-01", "pools": [POOL | pool], "quotas": [{"cost": 100_000, "per": per}]}
+
+
+def percent_below(factor, high):
+    return 100 * NORMAL.cdf(math.log(factor) / math.log(high) * NORMAL.inv_cdf(0.9))
+
+
+@pytest.mark.parametrize("per", [None, "month"])
+def test_a_dearer_pool_breaks_it_however_idle(risk_of, per):
+    risk = {"applies_to": "c", "field": "price_per_gpu_hour", "low": "-10%", "high": "+50%"}
+    chance = risk_of([RUN], risk, **plan(per))["chance_of_fit_percent"]
+    assert chance == pytest.approx(percent_below(100 / 96, 1.5), abs=0.1)
+
+
+@pytest.mark.parametrize("per", [None, "month"])
+def test_an_overrun_counts_only_where_it_takes_overflow(risk_of, per):
+    """Each GPU above the pool's size costs $480, so eight are within the quota."""
+    risk = {"field": "gpu_count", "low": 80, "high": 125}
+    found = risk_of([RUN | {"gpu_count": 100}], risk, **plan(per, overflow_price_per_gpu_hour=4))
+    assert found["chance_of_fit_percent"] == pytest.approx(percent_below(1.085, 1.25), abs=0.3)
+
+
+def test_a_quota_in_euros_follows_the_drawn_rate(risk_of):
+    money = {"currency": "USD", "rates": {"EUR": 1.1}, "quotas": [{"cost": "€10000"}]}
+    row = RUN | {"duration_days": 20, "price_per_gpu_hour": "€2"}
+    risk = {"applies_to": "EUR", "field": "rate", "low": 1, "high": 1.3}
+    assert risk_of([row], risk, **money)["chance_of_fit_percent"] == 100
+
+
+def test_the_headline_has_the_date_of_the_json(save):
+    """At 80 % the run ends an hour into its thirteenth day."""
+    risk = {"field": "duration_days", "low": 9, "high": 13.27}
+    assert "ends by 2027-01-13" in tb.run(save([RUN | {"duration_days": 10}], risk, start_date="2027-01-01")).to_text()
