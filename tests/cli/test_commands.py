@@ -167,7 +167,8 @@ def test_alternatives_import_no_scheduler_and_no_type_checker(plan):
     command = [sys.executable, "-u", "-c", script, "run", plan, "--json", "-o", "out"]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
     assert "openpyxl" in loaded
-    assert not {"trainbudget_batch.ledger.plan", "trainbudget_batch.schedule.placing", "typeguard"} & loaded
+    of_plans = ("ledger.plan", "ledger.budget", "ledger.invoices", "read.bills", "schedule.placing", "schedule.pool")
+    assert not {*(f"trainbudget_batch.{name}" for name in of_plans), "typeguard"} & loaded
 
 
 @pytest.mark.parametrize(

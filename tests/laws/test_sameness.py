@@ -20,14 +20,10 @@ def changed(plan):
     edited = plan.copy()
     edited.file["defaults"]["mfu_percent"] = 22
     edited.rows[1]["gpu_count"] = 16
-    drop_step_times(edited)
+    # An MFU that is set for all rows takes the place of a step time, but stands beside one that a begun run has logged.
+    for row in (each for each in edited.rows if "seconds_per_step" in each):
+        row |= {"mfu_percent": 22} if "status" in row else {"seconds_per_step": None}
     return edited
-
-
-def drop_step_times(plan):
-    """An MFU that is set for all rows takes their place."""
-    for row in plan.rows:
-        row.pop("seconds_per_step", None)
 
 
 def test_every_command_gives_the_same_figures_and_verdict(plan, answer, save, cli):
@@ -94,14 +90,17 @@ def test_a_workbook_says_what_the_yaml_does(plan, answer):
 @pytest.mark.parametrize("format", ["xlsx", "json"])
 def test_a_written_file_reads_back_and_takes_set_like_its_source(plan, answer, save, format):
     (written,) = tb.run(save(plan), **plan.options).write_all("out", format=format)
-    assert_same_figures(answer(plan, written), answer(plan))
+    keeps_its_option = plan.copy()
+    keeps_its_option.options.pop("enforce_quotas", None)
+    assert_same_figures(answer(keeps_its_option, written), answer(plan))
     assert_same_figures(answer(plan, written, set=CHANGE), answer(changed(plan)))
 
 
 def test_an_option_equals_the_plan_with_its_value(plan, answer):
+    for row in plan.rows:
+        row.pop("seconds_per_step", None)
     both = plan.copy()
     del both.file["defaults"]["mfu_percent"]
-    drop_step_times(both)
     both.file |= {"compare_by": "mfu_percent", "grid": {"mfu_percent": [22, 44]}}
     found = answer(both)
     alone = [answer(plan, set={"mfu_percent": value}) for value in (22, 44)]

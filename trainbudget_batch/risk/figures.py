@@ -17,7 +17,7 @@ from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, EARLIEST_DAY
 from trainbudget_batch.model.time.lost_time import BUSY_GPU_HOURS, ELAPSED_DAYS, RUNNING_DAYS, RUNNING_SHARE
 from trainbudget_batch.model.time.scheduled import DAYS_NOW, PERCENT_ELAPSED
 from trainbudget_batch.model.work import progress
-from trainbudget_batch.model.work.progress import IS_OVER, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
+from trainbudget_batch.model.work.progress import IS_OVER, MONEY_PAID, PERCENT_DONE, SPENT_COST, USEFUL_HOURS_SO_FAR
 from trainbudget_batch.model.work.workload import DURATION_DAYS, FIXED_GPU_HOURS, IS_MONEY_ONLY, RUNS, TOKENS_B
 from trainbudget_batch.risk.formulas import Rows
 from trainbudget_batch.risk.targets import HAS_STARTED
@@ -80,7 +80,7 @@ class Figures:
             return sum((self._to_come(charge, measure) for charge in some), Const(0))
 
         # A line's own payments take the place of its charges, but not of those for its hours in a priced pool.
-        pays_itself = given(SPENT_COST) & ~costs.IN_PRICED_POOL
+        pays_itself = given(MONEY_PAID) & ~costs.IN_PRICED_POOL
         self.sums = {
             COST: when(pays_itself, self._left_to_pay(), to_come(self._charges, "expense")),
             HOURS: first_of(to_come(with_hours, "gpu_hours"), 0),
@@ -118,12 +118,12 @@ class Figures:
         reports_one_run = RUNS.equals(1) & (progress.STATUS.equals("running") | IS_OVER)
         # Payments are put in the draw's prices, so that those change only what is left to pay.
         for_work = self._planned(progress.PAID_FOR_WORK)
-        for_time = (self._planned(SPENT_COST) - for_work) / self._planned_over_drawn(progress.OF_TIME_INVOICED)
+        for_time = (self._planned(MONEY_PAID) - for_work) / self._planned_over_drawn(progress.OF_TIME_INVOICED)
         past: dict[Variable, Node] = {
             PERCENT_DONE: self._percent_done(),
             PERCENT_ELAPSED: self._percent_elapsed(),
             DAYS_NOW: self._planned(first_of(DAYS_NOW, when(reports_one_run, ELAPSED_DAYS)) - _DAYS_LEFT) + _DAYS_LEFT,
-            SPENT_COST: for_work * self._price_against_plan() + for_time,
+            MONEY_PAID: for_work * self._price_against_plan() + for_time,
         }
         return {each: past[each] for each in past if each is DAYS_NOW or self._lines.program.applies(each)}
 

@@ -119,7 +119,12 @@ _REPORTED_HOURS = first_of(when(SPENT_GPU_HOURS > 0, SPENT_GPU_HOURS), when(EARL
 _SPENT_SO_FAR = when(~_GOES_BY_DAYS_PASSED, _REPORTED_HOURS)
 _DISCARDED = first_of(DISCARDED_GPU_HOURS, 0)
 USEFUL_HOURS_SO_FAR = _SPENT_SO_FAR + first_of(EARLIER_GPU_HOURS, 0) - _DISCARDED
-MONEY_PAID = first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own))
+MONEY_PAID = Topic.PROGRESS.step(
+    "money_paid",
+    "These are the row's own invoices, or else its typed spent_cost.",
+    first_of(scheduled.INVOICED, when(IS_OVER | ~SPENT_COST.typed.equals(0), SPENT_COST.own)),
+    display=Display.MONEY,
+)
 SPENT_COST.used_as(first_of(scheduled.SPENT, MONEY_PAID))
 REPORTED_STATUS = first_of(when(~IS_OVER & _HAS_REPORT, "running"), STATUS.typed)
 HAS_BEGUN.define(given(STARTED) | (given(REPORTED_STATUS) & ~REPORTED_STATUS.equals("planned")))

@@ -13,11 +13,9 @@ from trainbudget_batch.output.sections import Sentence
 from trainbudget_batch.output.side_tables import SideTables
 from trainbudget_batch.output.workbook import styles
 from trainbudget_batch.output.workbook.book import Book
-from trainbudget_batch.output.workbook.budget import BudgetSheet
 from trainbudget_batch.output.workbook.cells import OWN_VALUE, Column
 from trainbudget_batch.output.workbook.checks import IS_EDITED, strike_out, unless
 from trainbudget_batch.output.workbook.detail import DetailSheet
-from trainbudget_batch.output.workbook.invoices import add_invoice_checks, formulas_of_rows
 from trainbudget_batch.output.workbook.scenarios import SMALL_BATCH, ScenarioSheet
 from trainbudget_batch.output.workbook.settings import add_past_runs, add_settings
 from trainbudget_batch.output.workbook.summary import SummarySheet
@@ -44,11 +42,16 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
         add_timeline(summary.page, results.best, checks)
     notes = results.plan.notes[:10] if results.plan else [text for each in sections for text in each.sentences]
     summary.add_notes([*notes, *remarks.limits_of_figures(results)])
-    if scenarios.posting.budget and (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:
-        budget.add_page(book, answer)
+    if scenarios.posting.budget:
+        from trainbudget_batch.output.workbook.budget import BudgetSheet
+
+        if (budget := BudgetSheet(scenarios.posting.budget, sums)).fits:
+            budget.add_page(book, answer)
     if scenarios.entries.defaults.values:
         scenarios.entries.add_defaults_page(book, checks)
-    page = scenarios.add_page(book, formulas_of_rows(sums))
+    if is_paid := results.plan and (results.file.actuals or results.plan.ledger.lines["is_paid"].any()):
+        from trainbudget_batch.output.workbook import invoices
+    page = scenarios.add_page(book, invoices.formulas_of_rows(sums) if is_paid else {})
     add_problems(book, results.problems)
     DetailSheet(book, scenarios)
     # Summary and Budget stand for some of the report's sections.
@@ -61,7 +64,8 @@ def batch_workbook(contents: Contents, violations: Sequence[Violation]) -> Book:
         _add_values(book, Listing(table.capitalize(), rows, [name, *headings], is_exact=True))
     add_past_runs(book, results, checks)
     add_settings(book, results, checks)
-    add_invoice_checks(sums)
+    if is_paid:
+        invoices.add_invoice_checks(sums)
     for sheet, own in scenarios.tables.add_pages(book):
         add_table_checks(checks, sheet, own, results)
     # The rows' checks come last, so that the alarm names a bad cell of a table rather than the rows that it spoils.

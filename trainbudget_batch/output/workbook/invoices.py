@@ -26,8 +26,7 @@ _AT_LEAST, _AT_MOST = (f"IFERROR(ROUND({end}({{0}}/({{1}}),{{2}}),9),0)" for end
 def formulas_of_rows(sums: LiveSums) -> dict[str, dict[int, str]]:
     """For the columns of Scenarios that sum a line's entries, by position."""
     plan = sums.scenarios.results.plan
-    if plan is None or not (plan.file.actuals or plan.ledger.lines["is_paid"].any()):
-        return {}
+    assert plan
     entries = plan.ledger.entries.join(sums.scenarios.frame.select("position"), on="position")
     invoiced = sums.expenses(entries.filter(source=INVOICE), "position")
     spent = sums.expenses(entries.filter(is_of(plan.ledger.lines.filter("in_priced_pool")), basis=ACTUAL), "position")

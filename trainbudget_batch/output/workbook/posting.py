@@ -8,7 +8,6 @@ import polars as pl
 
 from trainbudget_batch import limits
 from trainbudget_batch.formula.tree import Const, Node, Type, Variable, any_of, first_of, given, missing, one_if, when
-from trainbudget_batch.ledger.budget import Budget
 from trainbudget_batch.ledger.entries import ACTUAL, PLANNED, REMAINING
 from trainbudget_batch.ledger.ledger import TOTALS
 from trainbudget_batch.ledger.lines import LINE_SUMS, TRAITS, amount_column
@@ -22,12 +21,11 @@ from trainbudget_batch.model.work.allocation import AFTER
 from trainbudget_batch.model.work.lines import HAS_OWN_COUNT
 from trainbudget_batch.model.work.progress import MONEY_PAID, SPENT_COST, SPENT_GPU_HOURS
 from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
-from trainbudget_batch.output.workbook import part_paid
 from trainbudget_batch.output.workbook.held import HeldValues, row_flag
 from trainbudget_batch.results.batch import Results
-from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
 
 if TYPE_CHECKING:
+    from trainbudget_batch.ledger.budget import Budget
     from trainbudget_batch.ledger.plan import Plan
 
 _IN_POOL = Variable("kept.in_pool", Type.FLAG)
@@ -90,6 +88,8 @@ class Posting:
 
     def _moves(self, plan: "Plan") -> Iterator[Node]:
         """The conditions under which an edit may move a row in time, or change what its pool holds."""
+        from trainbudget_batch.schedule.requests import SCHEDULE_INPUTS
+
         held, options, grouping = self._held, plan.setting.options, plan.file.grouping
         in_pools = (each.ledger.lines.filter(each.setting.needs_pool(each.pool_list)) for each in self._results.ranked)
         held.from_ledger[_IN_POOL] = pl.col("position").is_in([at for lines in in_pools for at in lines["position"]])
@@ -112,7 +112,7 @@ class Posting:
             if held.program.can_hold(applies := counts.get(name, Const(True))):
                 yield applies & held.has_changed(name, node)
 
-    def _new_entries(self, budget: Budget) -> Iterator[Node]:
+    def _new_entries(self, budget: "Budget") -> Iterator[Node]:
         """Names the prices, and gives the conditions under which an edit needs entries that the ledger lacks."""
         bases = (PLANNED, ACTUAL, REMAINING) if budget.option.ledger.has_progress else (PLANNED,)
         for charge, basis in product(charges_of(self._program), bases):
@@ -124,6 +124,8 @@ class Posting:
                 then = self._held.keep(name, sign)
                 yield ~sign.equals(then) & ~(sign.equals(0) & (then < 2))
         if self._program.applies(MONEY_PAID):
+            from trainbudget_batch.output.workbook import part_paid
+
             shares = {name: TRAITS[name] for name in _SHARES} | part_paid.FIGURES
             shares |= {"of_time": progress.OF_TIME, "typed_as_spent": first_of(SPENT_COST.own, 0)}
             self.prices |= {name: Variable(name, definition=node) for name, node in shares.items()}
