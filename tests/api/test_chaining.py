@@ -212,3 +212,10 @@ def test_options_are_not_summed_when_their_rows_come_back_as_dicts():
     plan = {"compare_by": "price_per_gpu_hour", "grid": {"price_per_gpu_hour": [2, 3]}}
     again = tb.run(tb.run(plan | {"scenarios": [{"name": "a", "fixed_gpu_hours": 100}]}).scenarios.to_dicts())
     assert again.options["total_cost"].to_list() == [200, 300]
+
+
+def test_a_default_price_comes_back_beside_a_row_in_another_currency():
+    """240 hours at the default of $2, and €1,000."""
+    row = {"gpu_count": 10, "duration_days": 1, "fixed_cost": 1_000, "currency": "EUR"}
+    plan = {"kind": "plan", "currency": "USD", "rates": {"EUR": 1.1}, "defaults": {"price_per_gpu_hour": 2}}
+    assert tb.run(tb.run(plan | {"scenarios": [row]})).totals["total_cost"] == pytest.approx(1_580)

@@ -137,8 +137,9 @@ def _with_share_prepaid(rows: pl.DataFrame, pool: Pool, at_once: float) -> pl.Da
     """The prepayment is in the invoices for the term, or else in one of its amount, alone or with its `rent`."""
     rent, is_invoice = pl.col("rent"), ~pl.col("is_charge")
     is_for_term = END - START > 0.75 * pool.days
-    # A month's only invoice is its rent, if it may as well be that.
-    is_unlike_rent = ~_EXPENSE.is_close(rent, rel_tol=0.1) | (is_invoice.sum().over("since") > 1)
+    # An invoice is the rent for its days if it may as well be that, unless another one for those days may be too.
+    is_like_rent = _EXPENSE.is_close(rent, rel_tol=0.1) & is_invoice
+    is_unlike_rent = ~is_like_rent | (is_like_rent.sum().over("since", "to") > 1)
     is_alone = is_for_term & ((_EXPENSE < at_once + rent / 2) | (rent < 0.01))
     is_alone |= _EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT) & is_unlike_rent
     is_with_rent = _EXPENSE.is_close(at_once + rent, rel_tol=SAME_AMOUNT)

@@ -40,7 +40,7 @@ class Quantity:
     def _sizes(self) -> dict[str, float | None]:
         nouns = ["", *map(key, self.nouns.split("|"))]
         sizes: dict[str, float | None] = dict.fromkeys(nouns)
-        for spellings, size in ({"thousand": 1e3, "million": 1e6, "billion": 1e9} | self.units).items():
+        for spellings, size in self.units.items():
             sizes |= {key(spelling) + noun: size for spelling in spellings.split("|") for noun in nouns}
         return sizes
 

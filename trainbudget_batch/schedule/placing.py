@@ -100,7 +100,10 @@ class Placing:
         opens = pl.col("pool").replace_strict({x.name: x.first_day for x in self._setting.pools}, default=0.0)
         unrecorded = pl.max_horizontal("earliest_day", opens)
         start = pl.coalesce("started_day", pl.col("name").replace_strict(starts, default=unrecorded))
-        gpus = pl.col("gpus_held") * pl.col("lanes")
+        sizes = pl.col("pool").replace_strict(
+            {x.name: x.gpu_count for x in self._setting.pools}, default=None, return_dtype=pl.Float64
+        )
+        gpus = pl.col("gpus_held") * pl.min_horizontal("lanes", (sizes // pl.col("gpus_held")).clip(1))
         end = (start + pl.col("spent_gpu_hours") / (24 * gpus)).round(9)
         runs = self.rows.filter("has_begun", ~pl.col("is_unscheduled"), ~pl.col("is_over") | (end > day))
         return runs.select(pl.when(end <= day + 1, gpus == gpus.max()).then(end).max().clip(day)).item() or day
@@ -184,16 +187,18 @@ def _days_now() -> pl.Expr:
     has_begun = HAS_RUN & (pl.col("started_day").fill_null(0) >= 0)
     # Usage may date a whole month's hours on one day.
     of_hours = pl.coalesce("extrapolated_gpu_hours", "spent_gpu_hours") / (24 * pl.col("gpus_held"))
-    planned = pl.max_horizontal("longest", pl.col("days") / pl.col("places"))
-    days = pl.max_horizontal("longest_now", pl.max_horizontal("days_now", of_hours) / pl.col("places"))
+    # The schedule has one span for all of a row's runs that have begun, so only the hours tell how long each takes.
+    is_one, has_pace = pl.col("places") == 1, pl.col("is_over") | pl.col("extrapolated_gpu_hours").is_not_null()
+    of_several = pl.when(has_pace).then(of_hours / pl.col("places") / pl.col("running_share"))
+    days = pl.when(is_one).then(pl.max_horizontal("days_now", of_hours)).otherwise(of_several)
+    planned = pl.when(is_one).then("days").otherwise("elapsed_days")
     return pl.when(~pl.col("is_unscheduled"), has_begun, (days - planned).abs() > 1).then(days)
 
 
 def _starts(timetable: Timetable) -> pl.DataFrame:
-    """With the `days` of all of a row's runs, and those of the `longest` that is not over."""
-    days, longest = (pl.col("end") - pl.col("start")).sum(), (pl.col("end_day") - pl.col("start_day")).max()
+    days = (pl.col("end") - pl.col("start")).sum()
     rows = timetable.spans.group_by("name").agg(pl.min("start").fill_null(0), days=days)
-    runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"), longest=longest)
+    runs = timetable.runs.group_by("name").agg(pl.min("start_day"), held=pl.mean("gpu_count"))
     return rows.join(runs, on="name", how="left").with_columns(start=pl.coalesce("start_day", "start"))
 
 
@@ -201,7 +206,7 @@ def _results(planned: Timetable, current: Timetable) -> pl.DataFrame:
     """Each row's `start` and `days`, as planned and now, the GPUs that a run has `held`, and if it is `on_time`."""
     rows, late = _starts(planned), [*current.late, *(run.name for run in current.left_out)]
     for figures in (
-        _starts(current).select("name", start_now="start", days_now="days", longest_now="longest"),
+        _starts(current).select("name", start_now="start", days_now="days"),
         current.runs.select("name", on_time=True).unique(),
         current.share_elapsed(),
     ):

@@ -133,3 +133,37 @@ def test_a_total_is_skipped_in_every_form_of_a_table(form, write):
 def test_in_yaml_a_run_may_be_named_total():
     rows = [{"name": name, "parameters_b": size, "tokens_b": 100} for name, size in (("active", 3), ("total", 30))]
     assert tb.run({"scenarios": rows}).scenarios["name"].to_list() == ["active", "total"]
+
+
+@pytest.mark.parametrize(
+    ("names", "days"), [(("max", "mean", "sum"), [None] * 3), (("best", "worst", "average"), [1, 3, 2])]
+)
+def test_in_yaml_a_sum_or_an_average_is_a_scenario(names, days):
+    rows = [{"name": name, "duration_days": each} for name, each in zip(names, days, strict=True)]
+    batch = tb.run({"defaults": {"gpu_count": 8, "duration_days": 10}, "scenarios": rows})
+    assert tuple(batch.scenarios["name"]) == names
+
+
+@pytest.mark.parametrize("header", ["One-off cost", "One-off cost ($k)"])
+def test_a_sum_is_noticed_in_a_format_of_thousands(header):
+    amounts = {"a": 100_000, "b": 170_000, "c": 250_000, "Programme": 520_000}
+    rows = [[name, (amount, '$#,##0,"k"')] for name, amount in amounts.items()]
+    assert "This row is the sum of the rows above" in refusal(run_book, Budget=[["Line item", header], *rows])
+
+
+def test_a_format_of_thousands_keeps_the_unit_of_its_header():
+    rows = [["Line item", "Storage (TB)", "Start", "End"], ["data", (2_000, '0,"k"'), "2027-01-01", "2027-01-31"]]
+    assert run_book(Budget=rows).totals["total_cost"] == pytest.approx(2_000_000 * 0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "total"),
+    [
+        ("Line item,One-off cost\na,900000\nb,300000\nc,30000\nTotal,$1.2M\n", 1_230_000),
+        ("Line item,One-off cost\na,100\nb,200\nc,300\ncredit,−50 USD\nTotal,550\n", 550),
+        ("Line item,One-off cost,Status\na,120,\nb,35,cancelled\nTotal,120,\n", 155),
+        ("Line item,Start,End,Monthly cost\nH1,Jan-27,Jun-27,11\nH2,Jul-27,Dec-27,13\nTotal,,,13\n", 144),
+    ],
+)
+def test_a_total_may_be_less_than_its_lines_for_a_reason(text, total):
+    assert run_text(text).totals["total_cost"] == pytest.approx(total)

@@ -48,6 +48,7 @@ def rough_number(text: pl.Expr) -> pl.Expr:
     """Good enough to see a sum or an order, without knowing the file's decimal mark. Null for other text."""
     plain = text.cast(pl.Float64, strict=False)
     text = pl.when(plain.is_null()).then(text.str.replace(rf"^({SIGN}|.?)\((.+)\)$", "-${1}${2}"))
+    text = text.str.replace(r"\s[A-Z]{3}$|^[A-Z]{3}\s", "").str.replace("−", "-")
     digits = text.str.replace_all(rf"{SIGN}|[\s%~]|[KMBTkmbt]$", "")
     digits = digits.str.replace_all(r",(\d{3})", "$1").str.replace(",", ".")
     multiple = text.str.tail(1).str.to_uppercase().replace_strict(_MULTIPLES, default=1.0)

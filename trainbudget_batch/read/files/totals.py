@@ -11,7 +11,8 @@ from itertools import takewhile
 import polars as pl
 
 from trainbudget_batch.model import units
-from trainbudget_batch.model.fields import Date, Input, Number, Topic
+from trainbudget_batch.model.fields import CURRENCY, Date, Input, Number, Topic
+from trainbudget_batch.model.work.progress import STATUS
 from trainbudget_batch.model.work.workload import FIXED_COST, MODEL_INPUTS, MONTHLY_COST, NAME, TOKEN_INPUTS
 from trainbudget_batch.read.files.cells import Sheet, column_number, rough_number
 from trainbudget_batch.read.files.document import Table
@@ -178,7 +179,7 @@ def section_sums(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.
     as 2 is of 2.1, and in a table whose total is less than its lines.
     """
     costs = rough_numbers(texts, fields).select(at for at, field in fields.items() if field in COSTS).collect()
-    excess = _excess_over_total(_names_and_captions(texts, fields)[1], costs, is_scenario)
+    excess = _excess_over_total(texts, fields, costs, is_scenario)
     number = pl.coalesce(pl.all()).str.extract(r"^(\d+(?:\.\d+)*)\.?(?: |$)")
     is_suspect = texts.select(
         number.shift(-1).str.starts_with(number + ".").fill_null(False) | bool(excess)
@@ -208,17 +209,25 @@ def _grand_total(caption: pl.Series, is_scenario: pl.Series) -> int | None:
     )
 
 
-def _excess_over_total(captions: pl.Series, costs: pl.DataFrame, is_scenario: pl.Series) -> dict[str, float]:
-    """For each column of costs in which the lines since the last other total add up to more than the grand total."""
-    if (last := _grand_total(captions, is_scenario)) is None:
+def _excess_over_total(
+    texts: pl.DataFrame, fields: dict[str, Input], costs: pl.DataFrame, is_scenario: pl.Series
+) -> dict[str, float]:
+    """For each column of costs in which the lines since the last other total add up to more than the grand total.
+
+    A total may leave out cancelled lines, and that of monthly costs with dates may be the most in one month.
+    """
+    captions, has_dates = _names_and_captions(texts, fields)[1], any(isinstance(each, Date) for each in fields.values())
+    if (last := _grand_total(captions, is_scenario)) is None or {STATUS, CURRENCY} & set(fields.values()):
         return {}
-    first = _grand_total(captions.head(last), is_scenario.head(last)) or 0
-    sums = costs[first:last].filter(is_scenario[first:last]).sum().row(0, named=True)
-    return {
-        at: sums[at] - total
-        for at, total in costs.row(last, named=True).items()
-        if total and sums[at] - total > _ROUNDING * abs(total)
-    }
+    first, found = _grand_total(captions.head(last), is_scenario.head(last)) or 0, {}
+    for at in (at for at in costs.columns if costs[at][last] and not (has_dates and fields[at] is MONTHLY_COST)):
+        amounts, typed = (each[at][first:last].filter(is_scenario[first:last]) for each in (costs, texts))
+        total = costs[at][last]
+        # A total of 1.2M may be rounded by up to 50,000.
+        rounding = 10.0 ** (len(digits := f"{total:.0f}") - len(digits.rstrip("0"))) / 2
+        if amounts.count() == typed.count() and amounts.sum() - total > max(rounding, _ROUNDING * abs(total)):
+            found[at] = amounts.sum() - total
+    return found
 
 
 def memo_rows(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> list[int]:

@@ -16,15 +16,17 @@ _BUILT_IN |= {"9": "0%", "10": "0%", "17": "mmm-yy", "46": "[h]"}
 _LITERAL = re.compile(rf'(?i)"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([{SIGNS}])|[_*].|\[(?![hms]+\])[^\]]*\]')
 _ESCAPE = r"_x([0-9A-Ca-cEeFf][0-9A-Fa-f]{3}|[Dd][0-7][0-9A-Fa-f]{2})_"
 """A workbook writes a control character as _x000D_. Half of a surrogate pair is no character."""
-_SHOWN_IN = {1: ("thousand", "k"), 2: ("million", "m"), 3: ("billion", "bg")}
-"""With the letters that say the same. Beside any other, such as T, the stored number has a unit of its own."""
+_SHOWN_IN = {1: ("k", 1e3), 2: ("M", 1e6), 3: ("B", 1e9)}
+_MONEY = rf"(?:{SIGN}|usd|eur|gbp|chf)"
+_SCALES_MONEY = rf"(?i){_MONEY} ?'?(k|m|mn|bn?|000s?)\b|\b[km] ?{_MONEY}|\b(thousand|million|billion)s\b"
 
 
 class NumberFormat(NamedTuple):
     shows: Literal["number", "percent", "duration", "month", "date", "unit"]
     unit: str = ""
     """Text that the format puts beside the number, such as € or T."""
-    divisor: float = 1
+    commas: int = 0
+    """Each shows the number in thousands. None counts beside a letter that says otherwise, as in 0.0,"M"."""
 
 
 class Context(NamedTuple):
@@ -55,16 +57,13 @@ def read_format(code: str) -> NumberFormat:
     if (parts and not re.search("[0#].*[0#]|^[^.]*[0#]|standard", pattern)) or re.search(r"s\]?\.0", pattern):
         return NumberFormat("month" if parts == {"m", "y"} else "date")
     unit = "".join(map("".join, _LITERAL.findall(sections[0]))).strip(" ()+-\u00a0")
-    signs, commas = "".join(re.findall(SIGN, unit)), re.search(r"[0#](,+)(?![0#,])", pattern)
-    if len(sections) > 1 and re.search(r"\[[<>=]", code):
-        unit = signs
-    elif commas:
-        # Each comma after the digits shows the number in thousands, and a header such as ($k) speaks of that one.
-        word, letters = _SHOWN_IN.get(len(commas[1]), ("", ""))
-        if word and re.sub(rf"{SIGN}|\W", "", unit).lower()[:1] in letters:
-            return NumberFormat("unit", f"{word} {signs}".strip(), 1_000 ** len(commas[1]))
-        unit = signs
-    return NumberFormat("unit" if unit else "number", unit)
+    commas = sum(map(len, re.findall(r"[0#](,+)(?![0#,])", pattern)))
+    letter = re.sub(rf"{SIGN}|\W", "", unit).upper()[:1]
+    # Commas after the digits divide by thousands, so the shown unit is not that of the stored number.
+    if (len(sections) > 1 and re.search(r"\[[<>=]", code)) or commas:
+        unit = "".join(re.findall(SIGN, unit))
+    commas *= commas in _SHOWN_IN and letter in _SHOWN_IN[commas][0].upper()
+    return NumberFormat("unit" if unit or commas else "number", unit, commas)
 
 
 def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -77,19 +76,13 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
     # Excel stores 0.07 as 7.0000000000000007E-2.
     digits = pl.coalesce(pl.when(value.str.len_bytes() > 15).then(number).cast(pl.String), value).str.strip_suffix(".0")
     date, units = _date_text(number, context.counts_from_1904), {at: f" {each.unit}" for at, each in formats.items()}
-    divisor = style.replace_strict(
-        {at: each.divisor for at, each in formats.items() if each.divisor > 1}, default=None, return_dtype=pl.Float64
-    )
     by_format = {
         "duration": (Kind.TEXT, _clock_text(number * 86_400)),
         # A spreadsheet stores a typed Dec-27 as its first day, though as an end it means the whole month.
         "month": (Kind.DATE, date.str.strip_suffix("-01")),
         "date": (Kind.DATE, date),
         "percent": (Kind.NUMBER, plain_number(number * 100) + "%"),
-        "unit": (
-            Kind.NUMBER,
-            pl.coalesce(plain_number(number / divisor), digits) + style.replace_strict(units, default=""),
-        ),
+        "unit": (Kind.NUMBER, digits + style.replace_strict(units, default="")),
     }
     by_type = {
         "s": (Kind.TEXT, pl.lit(context.strings.gather(stored["shared"]))),
@@ -111,6 +104,14 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
         text = pl.when(condition).then(its_text).otherwise(text)
         kind = pl.when(condition).then(pl.lit(its_kind, pl.UInt8)).otherwise(kind)
     cells = stored.select("row", "column", text=text, kind=kind)
+    # A header such as ($k) speaks of the number that is shown, so it must not scale the stored one too.
+    for at, each in ((at, each) for at, each in formats.items() if each.commas):
+        letter, divisor = _SHOWN_IN[each.commas]
+        shown = stored.select(
+            pl.when(style == at).then(each.unit + plain_number(number / divisor) + letter)
+        ).to_series()
+        is_under_scale = pl.col("text").str.contains(_SCALES_MONEY).any().over("column")
+        cells = cells.with_columns(text=pl.coalesce(pl.when(is_under_scale).then(shown), "text"))
     return cells.with_columns(trimmed(_unescaped(cells["text"])).alias("text")).drop_nulls("text").cast(SHEET_CELLS)
 
 
