@@ -40,14 +40,7 @@ def test_a_diff_gives_the_new_lanes_to_the_schedule():
     assert dict(found.causes.select("field", "change").rows()) == {"duration_days": 1_920, "schedule": 5_760}
 
 
-@pytest.mark.parametrize(
-    ("progress", "first_costs"),
-    [
-        ({"status": "done", "started": "2026-11-01"}, 3_840),
-        ({"status": "cancelled"}, 0),
-        ({"status": "done", "spent_gpu_hours": 960}, 960),
-    ],
-)
-def test_a_row_that_ended_early_forces_no_lanes(progress, first_costs):
-    batch = tb.run(plan(FIRST | progress, SWEEP | {"deadline_days": 40}, start_date="2027-01-01"))
-    assert (batch.totals["cost_at_completion"], batch.fits) == (first_costs + 5_760, True)
+@pytest.mark.parametrize("progress", [{"status": "cancelled"}, {"percent_done": 50, "spent_gpu_hours": 3_840}])
+def test_progress_leaves_the_planned_lanes_as_they_are(progress):
+    batch = tb.run(plan(FIRST | progress, SWEEP | {"deadline_days": 40}))
+    assert batch.totals["total_cost"] == 3_840 + 2 * 5_760

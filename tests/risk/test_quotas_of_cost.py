@@ -47,3 +47,33 @@ def test_the_headline_has_the_date_of_the_json(save):
     """At 80 % the run ends an hour into its thirteenth day."""
     risk = {"field": "duration_days", "low": 9, "high": 13.27}
     assert "ends by 2027-01-13" in tb.run(save([RUN | {"duration_days": 10}], risk, start_date="2027-01-01")).to_text()
+
+
+YEAR = {"name": "c", "gpu": "H100", "gpu_count": 10, "term_months": 12, "price_per_gpu_hour": 2}
+
+
+def quarterly(cost, *pools, **parts):
+    return {"start_date": "2027-01-01", "pools": list(pools), "quotas": [{"cost": cost, "per": "quarter"}], **parts}
+
+
+def test_a_dearer_ramp_costs_most_more_where_it_is_largest(risk_of):
+    """The third quarter has 40 GPUs for 92 days, which cost $176,640, or $194,304 at a tenth more."""
+    step = {"name": "c", "available_from": "2027-07-01", "gpu_count": 40}
+    risk = {"applies_to": "c", "field": "price_per_gpu_hour", "chance_percent": 50, "value": "+10%"}
+    assert risk_of([RUN], risk, **quarterly(192_000, YEAR, step))["chance_of_fit_percent"] == 50
+
+
+def test_more_overflow_falls_in_the_quarter_of_its_run(risk_of):
+    """The fourth quarter's rent is $44,160. The wide run's overflow costs $14,400, or twice that."""
+    wide = {"name": "wide", "gpu_count": 20, "duration_days": 20, "earliest_date": "2027-10-01"}
+    risk = {"applies_to": "wide", "field": "duration_days", "chance_percent": 50, "value": 40}
+    found = risk_of([RUN, wide], risk, **quarterly(70_000, YEAR | {"overflow_price_per_gpu_hour": 3}))
+    assert found["chance_of_fit_percent"] == 50
+
+
+def test_a_closed_quarter_keeps_within_its_quota_in_euros_at_any_rate(risk_of):
+    paid = [{"line": "c", "date": "2027-01-01", "until": "2027-03-31", "amount": "€43200"}]
+    parts = {"currency": "USD", "rates": {"EUR": 1.1}, "actuals": paid}
+    file = quarterly("€45000", YEAR | {"price_per_gpu_hour": "€2"}, **parts)
+    risk = {"applies_to": "EUR", "field": "rate", "low": 1, "high": 1.3}
+    assert risk_of([RUN], risk, options={"as_of": "2027-04-01"}, **file)["chance_of_fit_percent"] == 100

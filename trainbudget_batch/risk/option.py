@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -29,15 +29,6 @@ Drawn = dict[Hashable, NDArray[Any]]
 END_DAY, ON_TIME, FITS, UNBOUGHT = "end_day", "on_time", "fits", "unbought"
 _TRACE = 1e-12
 _DAYS, _KIND = pl.col("days"), pl.col("kind")
-
-
-class PoolChange(NamedTuple):
-    """What each draw adds to a priced pool's rent or overflow, and the days on which that falls."""
-
-    pool: DrawnPool
-    amount: Floats
-    start: Floats
-    end: Floats
 
 
 class DrawnOption:
@@ -68,7 +59,7 @@ class DrawnOption:
             bool(lanes) and not self._left_out and self._lines.filter(~(has_dates | needs_no_dates)).is_empty()
         )
         to_come = ledger.expected.filter((END > self._today + NOISE) | END.is_null())
-        self._overflow_cost = _by_pool(to_come.filter(kind=OVERFLOW), "cash")
+        self._overflow = to_come.filter(kind=OVERFLOW)
         is_for_pool = pl.col("position").is_null() | _KIND.is_in([WORK.kind, CONTINGENCY.kind])
         unpaid = ledger.expected.filter(is_for_pool, basis=REMAINING)
         may_be_paid = option.plan.file.actuals or (ledger.has_progress and option.as_of is None)
@@ -120,7 +111,7 @@ class DrawnOption:
         self, values: Values, changes: Values, pools: Mapping[str, Values], rates: Mapping[str, Values]
     ) -> Drawn:
         """A sum is given as its change from the plan's. `changes` has those of the lines."""
-        dates, of_pools = self._dates(values, pools), list[PoolChange]()
+        dates, of_pools = self._dates(values, pools), dict[str, Floats]()
         count, verdict = values[COST].shape[1], self._option.verdict
         fits = np.full(count, not (verdict.left_out or verdict.gpu_hours_without_room or verdict.unchecked_quotas))
         found: Drawn = {**dict(self._sums(changes)), UNBOUGHT: np.zeros(count, bool)}
@@ -130,20 +121,17 @@ class DrawnOption:
             fits &= is_held
             if name in self._option.setting.terms:
                 found[UNBOUGHT] |= ~is_held
-                own = self._change_of_commitment(pool, lacking, dates)
-                added = sum(each.amount for each in own) - changes[OF_HOURS][self._lines.filter(pool=name)["row"]].sum(
-                    0
-                )
-                of_pools += own
+                of_pools[name] = self._change_of_commitment(pool, lacking)
+                added = of_pools[name] - changes[OF_HOURS][self._lines.filter(pool=name)["row"]].sum(0)
             else:
                 added = -self._change_within_invoice(pool, values, changes, dates)
             for key in (COST, (COST, "gpu", pool.gpu)):
                 found[key] = found.get(key, 0) + added
         for quota in self._option.plan.quota_check.summed[self._option.name]:
+            asked, past = self._asked(quota, values, changes, dates, of_pools)
+            # A quota in another currency is held in that one. What is spent was converted at the planned rate.
             rate = rates[quota.currency]["rate"] if quota.currency else np.ones(1)
-            fits &= self._most_asked(quota, values, changes, dates, of_pools) <= quota.limit * rate / rate[0] * (
-                1 + 1e-9
-            )
+            fits &= (past + (asked - past) * rate[0] / rate).max(0) <= quota.limit * (1 + 1e-9)
         on_time = np.ones(count, bool)
         for name, row in self._with_deadline:
             is_met = dates.last_days[name] <= np.maximum(values["deadline"][row] + NOISE, self._today)
@@ -168,14 +156,19 @@ class DrawnOption:
         runs = runs.join(work.filter(pl.col("earliest").is_null()), on="row", maintain_order="left")
         return runs.with_columns(pl.col("gpu_hours") * pl.col("share")), work.drop_nulls("earliest")
 
-    def _hours_not_held(self, pool: DrawnPool, values: Values, dates: Dates) -> Floats:
+    def _hours_not_held(self, pool: DrawnPool, values: Values, dates: Dates, until: float = np.inf) -> Floats:
+        """Of the runs' work up to that day, and of the windows that have ended by then."""
+
         def drawn(work: pl.DataFrame) -> Floats:
             own, planned = values[HOURS][work["row"]], work.select("gpu_hours", "of_line").to_numpy()
             return np.asarray(planned[:, :1] * np.maximum(0, 1 + (own - own[:, :1]) / planned[:, 1:]))
 
         runs, loose = self._work_in(pool)
-        windows = Windows(*self._days_of_windows(loose, values, dates), drawn(loose))
-        return pool.hours_not_held(dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs), windows)
+        starts, ends, hours = dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs)
+        if until < np.inf:
+            ends, hours = np.clip(until, starts, ends), hours * _share_before(until, starts, ends)
+        firsts, lasts = self._days_of_windows(loose, values, dates)
+        return pool.hours_not_held(starts, ends, hours, Windows(firsts, lasts, drawn(loose) * (lasts <= until)))
 
     def _days_of_windows(self, loose: pl.DataFrame, values: Values, dates: Dates) -> tuple[Floats, Floats]:
         """As in the schedule: from a line's start in its pool to its own end, or else to that of its pool or plan."""
@@ -190,18 +183,27 @@ class DrawnOption:
         firsts, lasts = np.maximum(found, self._today)
         return firsts, lasts
 
-    def _change_of_commitment(self, pool: DrawnPool, lacking: Floats, dates: Dates) -> list[PoolChange]:
+    def _paid_so_far(self, pool: DrawnPool, cost: Floats) -> tuple[float, float]:
+        """Of the planned cost to come, and in days. What is paid in advance, or on unknown days, is certain."""
+        paid = np.clip(cost[0] + self._overflow_cost(pool) - self._unpaid.get(pool.name, np.inf), 0, cost[0])
+        return paid, (pool.last[0] - max(pool.first[0], self._today)) * paid / (cost[0] or 1)
+
+    def _overflow_cost(self, pool: DrawnPool, until: float = np.inf) -> float:
+        return float(self._overflow.filter(START < until, pool=pool.name)["cash"].sort().sum())
+
+    def _change_of_commitment(self, pool: DrawnPool, lacking: Floats) -> Floats:
         """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
-        planned_overflow, first = self._overflow_cost.get(pool.name, 0), np.maximum(pool.first, self._today)
-        # What is paid in advance, or spent on days that are not known, is certain.
-        cost, days = pool.cost_to_come, pool.last - first
-        paid = np.clip(cost[0] + planned_overflow - self._unpaid.get(pool.name, np.inf), 0, cost[0])
-        days_paid = days[0] * paid / (cost[0] or 1)
+        cost, days = pool.cost_from(self._today), pool.last - np.maximum(pool.first, self._today)
+        paid, days_paid = self._paid_so_far(pool, cost)
         rent = cost * np.clip(1 - days_paid / np.maximum(days, NOISE), 0, 1) - (cost[0] - paid)
-        lanes = self._runs.filter(_DAYS > 0, pool=pool.name)["lane"]
-        busy = (dates.starts[lanes].min(0), dates.ends[lanes].max(0)) if len(lanes) else (first, pool.last)
-        overflow = lacking * pool.overflow_price - planned_overflow
-        return [PoolChange(pool, rent, first, pool.last), PoolChange(pool, overflow, *busy)]
+        return np.asarray(rent + lacking * pool.overflow_price - self._overflow_cost(pool))
+
+    def _change_before(self, day: float, pool: DrawnPool, values: Values, dates: Dates) -> Floats:
+        """The part of that change which falls before this day."""
+        unpaid_from = self._today + self._paid_so_far(pool, pool.cost_from(self._today))[1]
+        rent = pool.cost_from(unpaid_from) - pool.cost_from(max(day, unpaid_from))
+        overflow = self._hours_not_held(pool, values, dates, day) * pool.overflow_price
+        return np.asarray(rent - rent[0] + overflow - self._overflow_cost(pool, day))
 
     def _change_within_invoice(self, pool: DrawnPool, values: Values, changes: Values, dates: Dates) -> Floats:
         """The invoice of a pool with no price replaces its lines' charges on the days that it pays for."""
@@ -215,28 +217,22 @@ class DrawnOption:
                 found += (drawn * share - (drawn - change) * share[:, :1]).sum(0)
         return found
 
-    def _most_asked(
-        self, quota: Quota, values: Values, changes: Values, dates: Dates, of_pools: list[PoolChange]
-    ) -> Floats:
-        """Of a quota as a whole, or in its fullest period."""
+    def _asked(
+        self, quota: Quota, values: Values, changes: Values, dates: Dates, of_pools: Values
+    ) -> tuple[Floats, Floats]:
+        """Of a quota, with a row for each of its periods; and the part of that which is past."""
         name, calendar = CHARGED[quota.unit].name, self._option.calendar
         own, pieces = self._lines.filter(True, **quota.scope), in_periods(quota, self._option.ledger.expected, calendar)
+        past = pieces.filter((pl.col("basis") == ACTUAL) | (END <= self._today))
         # A quota of cost that is no team's counts what the priced pools cost, and not what their lines are charged.
-        of_pools = [
-            each
-            for each in of_pools
-            if quota.unit == "cost"
-            and not quota.team
-            and quota.gpu in (None, each.pool.gpu)
-            and (not quota.centre or each.pool.name in own["pool"])
-        ]
+        pools = [each for each in of_pools if quota.unit == "cost" and not quota.team]
+        pools = [x for x in pools if quota.gpu in (None, dates.pools[x].gpu) and (not quota.centre or x in own["pool"])]
         is_pooled = np.zeros((len(values[name]), 1))
-        is_pooled[own.filter(pl.col("pool").is_in([each.pool.name for each in of_pools]))["row"]] = 1
-        drawn, change = (
-            each[name] - is_pooled * each[OF_HOURS] if of_pools else each[name] for each in (values, changes)
-        )
+        is_pooled[own.filter(pl.col("pool").is_in(pools))["row"]] = 1
+        drawn, change = (each[name] - is_pooled * each[OF_HOURS] if pools else each[name] for each in (values, changes))
         if not quota.per:
-            return np.asarray(period_sums(pieces)[0] + change[own["row"]].sum(0) + sum(x.amount for x in of_pools))
+            whole = period_sums(pieces)[0] + change[own["row"]].sum(0) + sum(of_pools[each] for each in pools)
+            return whole[None], np.array([period_sums(past)])
         runs = self._runs.filter(_DAYS > 0).join(own, on="row", how="semi", maintain_order="left")
         fixed = self._option.ledger.expected.filter(pl.col("basis") != ACTUAL, END > self._today)
         fixed = fixed.join(own.filter(pl.col("row").is_in(list(self._fixed.values())))["position", "row"], "position")
@@ -244,7 +240,9 @@ class DrawnOption:
         firsts, lasts = self._days_of_windows(fixed, values, dates)
         starts, ends = np.vstack([dates.starts[runs["lane"]], firsts]), np.vstack([dates.ends[runs["lane"]], lasts])
         edges = calendar.period_starts(quota.per)
-        planned = period_sums(pieces, int(np.searchsorted(edges, ends.max(initial=0))))
+        planned = period_sums(
+            pieces, int(np.searchsorted(edges, max([ends.max(initial=0), *(dates.pools[x].last.max() for x in pools)])))
+        )
         asked = np.outer(planned, np.ones(starts.shape[1]))
         # A line's change falls in the periods of its planned work, and then each line's amount moves with its days.
         to_come = pieces.filter(pl.col("basis") != ACTUAL).join(own["position", "row"], on="position")
@@ -258,12 +256,10 @@ class DrawnOption:
         for period, edge in enumerate(edges[1 : len(planned)]):
             passed = _share_before(edge, starts, ends)
             asked[period : period + 2] += np.outer([1, -1], (amounts * (passed - passed[:, :1])).sum(0))
-        for each in of_pools:
-            shares_by = [
-                _share_before(edge, each.start, each.end) for edge in (-np.inf, *edges[1 : len(planned)], np.inf)
-            ]
-            asked += each.amount * np.diff(shares_by, axis=0)
-        return np.asarray(asked.max(0))
+        for pool in pools:
+            so_far = [self._change_before(edge, dates.pools[pool], values, dates) for edge in edges[1 : len(planned)]]
+            asked += np.diff([*so_far, of_pools[pool]], axis=0, prepend=0)
+        return asked, np.array([period_sums(past, len(planned))]).T
 
 
 def _share_before(day: float, starts: Floats, ends: Floats) -> Floats:

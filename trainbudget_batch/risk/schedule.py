@@ -57,17 +57,17 @@ class DrawnPool:
         """The usable size of each segment between `starts` and `ends`."""
         starts, ends = (np.clip(each, self.first, self.last) for each in (starts, ends))
         self.starts, self.ends = (np.maximum(each, np.minimum(today, self.last)) for each in (starts, ends))
-        of_term = figures["depreciation"] + figures["running"] * (size > 0)
-        self.cost_to_come = of_term * np.clip((self.last - today) / days, 0, 1) + self._rent(figures, size, setting)
+        self._figures, self._size, self._setting = figures, size, setting
 
-    def _rent(self, figures: Mapping[str, Floats], size: Floats, setting: Setting) -> Floats:
-        """From today on. Each part of a ramp keeps its dates, and its price for a day or a month."""
+    def cost_from(self, day: float) -> Floats:
+        """Of its commitment. Each part of a ramp keeps its dates, and its price for a day or a month."""
+        figures, size, setting = self._figures, self._size, self._setting
         parts = setting.terms.get(self.name, {}).get(pools.SEGMENTS) or [{"priced_at_step": None}]
         rent, edges = np.zeros(len(size)), [-np.inf, *(part["start"] for part in parts[1:]), np.inf]
         for part, (start, end) in zip(parts, pairwise(edges), strict=True):
             is_later = part["priced_at_step"] is not None
             by_month = part["by_month"] if is_later else figures["by_month"]
-            marks = [[-np.inf], [start], [max(start, setting.as_of or 0)], [end], [np.inf]]
+            marks = [[-np.inf], [start], [max(start, day)], [end], [np.inf]]
             days = np.clip(marks, self.first, self.last)
             months = setting.calendar.contract_month_at(days, self.first)
             first, begins, today, ends, last = np.where(by_month, months, days)
@@ -77,7 +77,8 @@ class DrawnPool:
                 of_gpu = part["rent"] / part["gpus"] * ((last - first) / (ends - begins) / term)[0] * term
             gpus = size if start == -np.inf else part["gpus"] * bool(part["rent"])
             rent += of_gpu * gpus * np.maximum(ends - today, 0) / (last - first)
-        return rent
+        of_term = figures["depreciation"] + figures["running"] * (size > 0)
+        return np.asarray(rent + of_term * np.clip((self.last - day) / figures["days"], 0, 1))
 
     def hours_not_held(self, starts: Floats, ends: Floats, hours: Floats, windows: Windows) -> Floats:
         """Of runs with these days and hours, and of the windows. The clock stands still while the pool is stopped."""

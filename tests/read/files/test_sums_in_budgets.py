@@ -167,3 +167,28 @@ def test_a_format_of_thousands_keeps_the_unit_of_its_header():
 )
 def test_a_total_may_be_less_than_its_lines_for_a_reason(text, total):
     assert run_text(text).totals["total_cost"] == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("unit", "format"),
+    [("(000s)", "#,##0,"), ("(k)", "#,##0,"), ("(USD thousand)", "#,##0,"), ("($MM)", "0.00,,"), ("($k)", '0.0,,"M"')],
+)
+def test_any_multiple_in_a_header_speaks_of_the_number_that_is_shown(unit, format):
+    rows = [["Line item", f"One-off cost {unit}"], ["fee", (250_000, format)]]
+    assert run_book(Budget=rows).totals["total_cost"] == pytest.approx(250_000)
+
+
+@pytest.mark.parametrize(("stored", "format"), [(2e12, "#,##0,,,"), (2_000, '0.0,"k"'), (2_000, '0.0,"T"')])
+def test_tokens_are_what_the_sheet_shows(stored, format):
+    rows = [["Parameters (B)", "Tokens (B)"], [7, (stored, format)]]
+    assert run_book(Scenarios=rows).scenarios["tokens_b"].to_list() == [2_000]
+
+
+@pytest.mark.parametrize(
+    ("headers", "cells"),
+    [("One-off cost,Status", "planned"), ("One-off cost,Currency", "USD"), ("Monthly cost,Start,End", "Jan-27,Dec-27")],
+)
+def test_a_column_that_is_the_same_in_all_rows_does_not_explain_a_smaller_total(headers, cells):
+    amounts = {"Data": 400, "licence": 250, "labels": 150, "audit": 600}
+    rows = "".join(f"{name},{amount},{cells}\n" for name, amount in amounts.items())
+    assert "line 2: This row is the sum" in refusal(run_text, f"Line item,{headers}\n{rows}Total,1000\n")

@@ -30,7 +30,7 @@ def _percent(chance: float) -> str:
 def _in_words(risk: str) -> str:
     """A range in a line's own columns is named after the line and the field."""
     line, _, field = risk.rpartition(": ")
-    return f"{line}: {FIELDS[field].label}" if line and field in FIELDS else risk
+    return f"{line} ({FIELDS[field].label})" if line and field in FIELDS else risk
 
 
 def _unit(outcome: "Outcome") -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from trainbudget_batch.errors import edit_distance
+from trainbudget_batch.model import units
 from trainbudget_batch.model.fields import Input, Number
 from trainbudget_batch.model.gpus import energy
 from trainbudget_batch.model.gpus.hardware import GPU_COUNT
@@ -153,6 +154,14 @@ def reads_as_gpu_hours(header: str) -> Reading | None:
     found = re.fullmatch(r"(?i)(?:total[ _])?(gpu[ _-]?h.*)", header)
     reading = SCENARIO_HEADERS.read(f"fixed {found[1]}") if found else None
     return reading if reading and reading.field is workload.FIXED_GPU_HOURS else None
+
+
+def multiple_in(text: str) -> float | None:
+    """The 1,000 in a header such as Cost ($k), or in a cell of units such as $000."""
+    words = [word for word in spell(text)[0] if word != MONEY]
+    sizes = [units.MONEY.size_of(word) for word in words if units.MONEY.knows(word)]
+    is_header = len(words) == 1 or any(each.read(text) for each in (SCENARIO_HEADERS, *map(table_headers, TABLES)))
+    return sizes[-1] if sizes and is_header else None
 
 
 def has_other_scale(text: str) -> bool:

@@ -214,17 +214,25 @@ def _excess_over_total(
 ) -> dict[str, float]:
     """For each column of costs in which the lines since the last other total add up to more than the grand total.
 
-    A total may leave out cancelled lines, and that of monthly costs with dates may be the most in one month.
+    A total may leave out cancelled lines, and that of monthly costs with other dates may be the most in one month.
     """
-    captions, has_dates = _names_and_captions(texts, fields)[1], any(isinstance(each, Date) for each in fields.values())
-    if (last := _grand_total(captions, is_scenario)) is None or {STATUS, CURRENCY} & set(fields.values()):
+    captions, lines = _names_and_captions(texts, fields)[1], texts.filter(is_scenario)
+    varied = {field for at, field in fields.items() if lines[at].n_unique() > 1}
+    has_dates = any(isinstance(each, Date) for each in varied)
+    has_cancelled = any(
+        STATUS.spelled(text) == "cancelled"
+        for at in fields
+        if fields[at] is STATUS
+        for text in lines[at].drop_nulls().unique()
+    )
+    if (last := _grand_total(captions, is_scenario)) is None or has_cancelled or CURRENCY in varied:
         return {}
     first, found = _grand_total(captions.head(last), is_scenario.head(last)) or 0, {}
     for at in (at for at in costs.columns if costs[at][last] and not (has_dates and fields[at] is MONTHLY_COST)):
         amounts, typed = (each[at][first:last].filter(is_scenario[first:last]) for each in (costs, texts))
         total = costs[at][last]
         # A total of 1.2M may be rounded by up to 50,000.
-        rounding = 10.0 ** (len(digits := f"{total:.0f}") - len(digits.rstrip("0"))) / 2
+        rounding = min(10.0 ** (len(digits := f"{total:.0f}") - len(digits.rstrip("0"))) / 2, abs(total) / 20)
         if amounts.count() == typed.count() and amounts.sum() - total > max(rounding, _ROUNDING * abs(total)):
             found[at] = amounts.sum() - total
     return found

@@ -9,6 +9,7 @@ import polars as pl
 
 from trainbudget_batch.model.spelling import SIGN, SIGNS
 from trainbudget_batch.read.files.cells import SHEET_CELLS, Kind, plain_number, trimmed
+from trainbudget_batch.read.files.headers import multiple_in
 
 # For each built-in format that says something of its value, a code that says the same.
 _BUILT_IN = {str(id): "d" for id in (*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59))}
@@ -16,17 +17,18 @@ _BUILT_IN |= {"9": "0%", "10": "0%", "17": "mmm-yy", "46": "[h]"}
 _LITERAL = re.compile(rf'(?i)"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|([{SIGNS}])|[_*].|\[(?![hms]+\])[^\]]*\]')
 _ESCAPE = r"_x([0-9A-Ca-cEeFf][0-9A-Fa-f]{3}|[Dd][0-7][0-9A-Fa-f]{2})_"
 """A workbook writes a control character as _x000D_. Half of a surrogate pair is no character."""
-_SHOWN_IN = {1: ("k", 1e3), 2: ("M", 1e6), 3: ("B", 1e9)}
-_MONEY = rf"(?:{SIGN}|usd|eur|gbp|chf)"
-_SCALES_MONEY = rf"(?i){_MONEY} ?'?(k|m|mn|bn?|000s?)\b|\b[km] ?{_MONEY}|\b(thousand|million|billion)s\b"
+_LETTERS = {1e3: "K", 1e6: "M", 1e9: "B"}
+_HEADER_ROWS = 200
 
 
 class NumberFormat(NamedTuple):
     shows: Literal["number", "percent", "duration", "month", "date", "unit"]
     unit: str = ""
     """Text that the format puts beside the number, such as € or T."""
-    commas: int = 0
-    """Each shows the number in thousands. None counts beside a letter that says otherwise, as in 0.0,"M"."""
+    divisor: float = 1
+    """The stored number is shown divided by this."""
+    letter: str = ""
+    """The multiple that is shown beside a divided number, such as K."""
 
 
 class Context(NamedTuple):
@@ -62,8 +64,7 @@ def read_format(code: str) -> NumberFormat:
     # Commas after the digits divide by thousands, so the shown unit is not that of the stored number.
     if (len(sections) > 1 and re.search(r"\[[<>=]", code)) or commas:
         unit = "".join(re.findall(SIGN, unit))
-    commas *= commas in _SHOWN_IN and letter in _SHOWN_IN[commas][0].upper()
-    return NumberFormat("unit" if unit or commas else "number", unit, commas)
+    return NumberFormat("unit" if unit else "number", unit, 1_000**commas, letter)
 
 
 def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -104,15 +105,29 @@ def as_seen(stored: pl.DataFrame, context: Context) -> pl.DataFrame:
         text = pl.when(condition).then(its_text).otherwise(text)
         kind = pl.when(condition).then(pl.lit(its_kind, pl.UInt8)).otherwise(kind)
     cells = stored.select("row", "column", text=text, kind=kind)
-    # A header such as ($k) speaks of the number that is shown, so it must not scale the stored one too.
-    for at, each in ((at, each) for at, each in formats.items() if each.commas):
-        letter, divisor = _SHOWN_IN[each.commas]
-        shown = stored.select(
-            pl.when(style == at).then(each.unit + plain_number(number / divisor) + letter)
-        ).to_series()
-        is_under_scale = pl.col("text").str.contains(_SCALES_MONEY).any().over("column")
-        cells = cells.with_columns(text=pl.coalesce(pl.when(is_under_scale).then(shown), "text"))
+    if divided := {at: each for at, each in formats.items() if each.divisor > 1}:
+        cells = _as_their_headers_mean(cells, stored, divided)
     return cells.with_columns(trimmed(_unescaped(cells["text"])).alias("text")).drop_nulls("text").cast(SHEET_CELLS)
+
+
+def _as_their_headers_mean(cells: pl.DataFrame, stored: pl.DataFrame, formats: dict[int, NumberFormat]) -> pl.DataFrame:
+    """A header such as ($k) speaks of the number that is shown, so it must not scale the stored one too.
+
+    A number that is shown as 2K under (B), or as 2M when it is stored in thousands, is stored in the header's unit.
+    """
+    columns = stored.filter(pl.col("style").is_in(list(formats)))["column"].implode()
+    headers = cells.filter(pl.col("column").is_in(columns), pl.col("row") <= _HEADER_ROWS, kind=Kind.TEXT)
+    multiples = {
+        column: size for column, text in headers["column", "text"].rows() if text and (size := multiple_in(text))
+    }
+    multiple = pl.col("column").replace_strict(multiples, default=None, return_dtype=pl.Float64)
+    for at, each in formats.items():
+        is_shown = multiple <= each.divisor if each.letter else multiple.is_not_null()
+        if each.letter in ("", _LETTERS.get(each.divisor)):
+            shown = each.unit + plain_number(pl.col("number") / each.divisor) + each.letter
+            texts = stored.select(pl.when(is_shown, style=at).then(shown)).to_series()
+            cells = cells.with_columns(text=texts.fill_null(cells["text"]))
+    return cells
 
 
 def _clock_text(seconds: pl.Expr) -> pl.Expr:
