@@ -40,12 +40,20 @@ def test_runs_that_go_in_turn_may_report_the_hours_of_the_as_of_day():
     assert batch.totals["cost_at_completion"] == pytest.approx(8 * 24 * 60)
 
 
-@pytest.mark.parametrize("rents", [[{"amount": 22_080, "until": "2027-03-31"}], [{"amount": 3_680}, {"amount": 3_680}]])
-def test_a_prepayment_like_a_months_rent_is_none_where_other_invoices_pay_that(rents):
+@pytest.mark.parametrize(
+    ("rents", "cost"),
+    [
+        ([{"amount": 22_080, "until": "2027-03-31"}], 96_000),
+        ([{"amount": 3_680}, {"amount": 3_680}], 96_000),
+        ([{"amount": 7_360}, {"amount": -4_000}], 92_000),
+        ([{"amount": 3_000}], 91_640),
+    ],
+)
+def test_an_invoice_like_a_months_rent_is_the_prepayment_where_others_pay_that_rent(rents, cost):
     """8 % of $96,000 is $7,680, which leaves $7,360 a month."""
     pool = POOL | {"term_months": 12, "price_per_gpu_month": 1_000, "prepay_percent": 8}
     rows = [{"name": "held", "gpu_count": 8, "start": "2027-03-01", "end": "2027-03-10"}]
     invoices = enumerate([{"amount": 7_680}, *rents], 1)
     actuals = [{"line": "main", "date": f"2027-01-0{day}", **each} for day, each in invoices]
     totals = tb.run(PLAN | {"pools": [pool], "scenarios": rows, "actuals": actuals}).totals
-    assert totals["cost_at_completion"] == pytest.approx(96_000)
+    assert totals["cost_at_completion"] == pytest.approx(cost)

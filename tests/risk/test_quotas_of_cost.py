@@ -77,3 +77,25 @@ def test_a_closed_quarter_keeps_within_its_quota_in_euros_at_any_rate(risk_of):
     file = quarterly("€45000", YEAR | {"price_per_gpu_hour": "€2"}, **parts)
     risk = {"applies_to": "EUR", "field": "rate", "low": 1, "high": 1.3}
     assert risk_of([RUN], risk, options={"as_of": "2027-04-01"}, **file)["chance_of_fit_percent"] == 100
+
+
+@pytest.mark.parametrize(
+    ("cost", "fee", "chance"), [(100_000, 45_000, 50), (100_000, 25_001, 100), (92_000, 25_001, 0)]
+)
+def test_the_overflow_of_fixed_hours_stays_in_its_quarters(risk_of, cost, fee, chance):
+    """The first quarter has $43,200 of rent, $24,703 of the overflow and a fee of $25,000."""
+    days = {"earliest_date": "2027-01-01", "deadline_date": "2027-06-30"}
+    rows = [{"name": "hours", "fixed_gpu_hours": 60_000, **days}, {"name": "fee", "fixed_cost": 25_000, **days}]
+    rows[1]["deadline_date"] = "2027-01-31"
+    risk = {"applies_to": "fee", "field": "fixed_cost", "chance_percent": 50, "value": fee}
+    found = risk_of(rows, risk, **quarterly(cost, YEAR | {"overflow_price_per_gpu_hour": 3}))
+    assert found["chance_of_fit_percent"] == chance
+
+
+@pytest.mark.parametrize(("cost", "chance"), [(48_000, 100), (47_000, 50)])
+def test_a_paid_prepayment_is_certain_in_every_quarter(risk_of, cost, chance):
+    """A quarter of the rent is paid, so a tenth more makes the longest quarter $44,160 × 1.075 = $47,472."""
+    paid = [{"line": "c", "date": "2027-01-01", "until": "2027-12-31", "amount": 43_800}]
+    risk = {"applies_to": "c", "field": "price_per_gpu_hour", "chance_percent": 50, "value": "+10%"}
+    file = quarterly(cost, YEAR | {"prepay_percent": 25}, actuals=paid)
+    assert risk_of([RUN], risk, options={"as_of": "2027-01-10"}, **file)["chance_of_fit_percent"] == chance

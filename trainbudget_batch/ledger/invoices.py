@@ -138,8 +138,8 @@ def _with_share_prepaid(rows: pl.DataFrame, pool: Pool, at_once: float) -> pl.Da
     rent, is_invoice = pl.col("rent"), ~pl.col("is_charge")
     is_for_term = END - START > 0.75 * pool.days
     # An invoice is the rent for its days if it may as well be that, unless it names none and others pay that rent.
-    share_of_rent = _EXPENSE * is_invoice / rent.clip(0.01)
-    is_rent_paid = (END - START < 2) & (share_of_rent.sum().over("since") - share_of_rent > 0.5)
+    share_of_rent = _EXPENSE.clip(0) * is_invoice / rent.clip(0.01)
+    is_rent_paid = (END - START < 2) & (share_of_rent.sum().over("since") - share_of_rent > UNCLEAR_SHARE)
     is_unlike_rent = ~_EXPENSE.is_close(rent, rel_tol=0.1) | is_rent_paid
     is_alone = is_for_term & ((_EXPENSE < at_once + rent / 2) | (rent < 0.01))
     is_alone |= _EXPENSE.is_close(at_once, rel_tol=SAME_AMOUNT) & is_unlike_rent

@@ -1,6 +1,7 @@
 """Takes one option's lines through its schedule, its pools and its quotas, for some draws at a time."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -64,7 +65,8 @@ class DrawnOption:
         unpaid = ledger.expected.filter(is_for_pool, basis=REMAINING)
         may_be_paid = option.plan.file.actuals or (ledger.has_progress and option.as_of is None)
         self._unpaid = _by_pool(unpaid, "expense") if may_be_paid else {}
-        self._paid_until = dict(to_come.filter(source=INVOICE).group_by("pool").agg(END.max()).rows())
+        self._paid_ahead = to_come.filter(source=INVOICE)
+        self._paid_until = dict(self._paid_ahead.group_by("pool").agg(END.max()).rows())
         work = to_come.filter(_KIND != CONTINGENCY.kind, pl.col("gpu_hours") > 0).join(rows, on="position")
         groups = work.group_by("row", "pool", "earliest", "latest", is_placed=END.is_not_null())
         work = groups.agg(pl.col("gpu_hours").sort().sum()).sort(pl.all())
@@ -157,7 +159,7 @@ class DrawnOption:
         return runs.with_columns(pl.col("gpu_hours") * pl.col("share")), work.drop_nulls("earliest")
 
     def _hours_not_held(self, pool: DrawnPool, values: Values, dates: Dates, until: float = np.inf) -> Floats:
-        """Of the runs' work up to that day, and of the windows that have ended by then."""
+        """Before that day. As in the ledger, what the windows lack falls evenly on their days."""
 
         def drawn(work: pl.DataFrame) -> Floats:
             own, planned = values[HOURS][work["row"]], work.select("gpu_hours", "of_line").to_numpy()
@@ -165,10 +167,15 @@ class DrawnOption:
 
         runs, loose = self._work_in(pool)
         starts, ends, hours = dates.starts[runs["lane"]], dates.ends[runs["lane"]], drawn(runs)
-        if until < np.inf:
-            ends, hours = np.clip(until, starts, ends), hours * _share_before(until, starts, ends)
-        firsts, lasts = self._days_of_windows(loose, values, dates)
-        return pool.hours_not_held(starts, ends, hours, Windows(firsts, lasts, drawn(loose) * (lasts <= until)))
+        windows = Windows(*self._days_of_windows(loose, values, dates), drawn(loose))
+        whole = pool.hours_not_held(starts, ends, hours, windows)
+        if until == np.inf:
+            return whole
+        none = windows._replace(hours=0 * windows.hours)
+        of_windows = whole - pool.hours_not_held(starts, ends, hours, none)
+        passed = (windows.hours * _share_before(until, *windows[:2])).sum(0) / np.maximum(windows.hours.sum(0), NOISE)
+        so_far = np.clip(until, starts, ends), hours * _share_before(until, starts, ends)
+        return np.asarray(pool.hours_not_held(starts, *so_far, none) + of_windows * passed)
 
     def _days_of_windows(self, loose: pl.DataFrame, values: Values, dates: Dates) -> tuple[Floats, Floats]:
         """As in the schedule: from a line's start in its pool to its own end, or else to that of its pool or plan."""
@@ -183,27 +190,24 @@ class DrawnOption:
         firsts, lasts = np.maximum(found, self._today)
         return firsts, lasts
 
-    def _paid_so_far(self, pool: DrawnPool, cost: Floats) -> tuple[float, float]:
-        """Of the planned cost to come, and in days. What is paid in advance, or on unknown days, is certain."""
-        paid = np.clip(cost[0] + self._overflow_cost(pool) - self._unpaid.get(pool.name, np.inf), 0, cost[0])
-        return paid, (pool.last[0] - max(pool.first[0], self._today)) * paid / (cost[0] or 1)
-
-    def _overflow_cost(self, pool: DrawnPool, until: float = np.inf) -> float:
-        return float(self._overflow.filter(START < until, pool=pool.name)["cash"].sort().sum())
-
     def _change_of_commitment(self, pool: DrawnPool, lacking: Floats) -> Floats:
         """A priced pool costs its commitment and its overflow, whatever its lines are charged."""
+        planned_overflow = _sum_before(np.inf, self._overflow.filter(pool=pool.name), "cash")
+        # What is paid in advance, or spent on days that are not known, is certain.
         cost, days = pool.cost_from(self._today), pool.last - np.maximum(pool.first, self._today)
-        paid, days_paid = self._paid_so_far(pool, cost)
+        paid = np.clip(cost[0] + planned_overflow - self._unpaid.get(pool.name, np.inf), 0, cost[0])
+        days_paid = days[0] * paid / (cost[0] or 1)
         rent = cost * np.clip(1 - days_paid / np.maximum(days, NOISE), 0, 1) - (cost[0] - paid)
-        return np.asarray(rent + lacking * pool.overflow_price - self._overflow_cost(pool))
+        return np.asarray(rent + lacking * pool.overflow_price - planned_overflow)
 
-    def _change_before(self, day: float, pool: DrawnPool, values: Values, dates: Dates) -> Floats:
-        """The part of that change which falls before this day."""
-        unpaid_from = self._today + self._paid_so_far(pool, pool.cost_from(self._today))[1]
-        rent = pool.cost_from(unpaid_from) - pool.cost_from(max(day, unpaid_from))
-        overflow = self._hours_not_held(pool, values, dates, day) * pool.overflow_price
-        return np.asarray(rent - rent[0] + overflow - self._overflow_cost(pool, day))
+    def _change_before(self, day: float, pool: DrawnPool, values: Values, dates: Dates, whole: Floats) -> Floats:
+        """The part of that `whole` change which falls before this day."""
+        rent = pool.cost_from(self._today) - pool.cost_from(max(day, self._today))
+        rent *= 1 - np.clip(_sum_before(day, self._paid_ahead.filter(pool=pool.name), "expense") / (rent[0] or 1), 0, 1)
+        drawn = rent + self._hours_not_held(pool, values, dates, day) * pool.overflow_price
+        # The first draw differs from the plan only by the overflow that contingency took.
+        so_far, in_all = (_sum_before(each, self._overflow.filter(pool=pool.name), "cash") for each in (day, np.inf))
+        return np.asarray(drawn - drawn[0] + whole[0] * so_far / (in_all or 1))
 
     def _change_within_invoice(self, pool: DrawnPool, values: Values, changes: Values, dates: Dates) -> Floats:
         """The invoice of a pool with no price replaces its lines' charges on the days that it pays for."""
@@ -257,13 +261,21 @@ class DrawnOption:
             passed = _share_before(edge, starts, ends)
             asked[period : period + 2] += np.outer([1, -1], (amounts * (passed - passed[:, :1])).sum(0))
         for pool in pools:
-            so_far = [self._change_before(edge, dates.pools[pool], values, dates) for edge in edges[1 : len(planned)]]
+            before = partial(
+                self._change_before, pool=dates.pools[pool], values=values, dates=dates, whole=of_pools[pool]
+            )
+            so_far = map(before, edges[1 : len(planned)])
             asked += np.diff([*so_far, of_pools[pool]], axis=0, prepend=0)
         return asked, np.array([period_sums(past, len(planned))]).T
 
 
 def _share_before(day: float, starts: Floats, ends: Floats) -> Floats:
     return np.clip((day - starts) / np.maximum(ends - starts, NOISE), 0, 1)
+
+
+def _sum_before(day: float, entries: pl.DataFrame, measure: str) -> float:
+    share = ((day - START) / (END - START).clip(NOISE)).clip(0, 1).fill_null(1)
+    return float(entries.select((pl.col(measure) * share).sort().sum()).item())
 
 
 def _by_pool(entries: pl.DataFrame, measure: str) -> dict[str, float]:

@@ -161,6 +161,8 @@ def test_a_format_of_thousands_keeps_the_unit_of_its_header():
     [
         ("Line item,One-off cost\na,900000\nb,300000\nc,30000\nTotal,$1.2M\n", 1_230_000),
         ("Line item,One-off cost\na,100\nb,200\nc,300\ncredit,−50 USD\nTotal,550\n", 550),
+        ("Line item,One-off cost ($k)\na,120\nb,60\nc,60\nd,33\nTotal,272\n", 273_000),
+        ("Line item,One-off cost ($M)\na,0.7\nb,0.5\nc,0.1\nTotal,1.2\n", 1_300_000),
         ("Line item,One-off cost,Status\na,120,\nb,35,cancelled\nTotal,120,\n", 155),
         ("Line item,Start,End,Monthly cost\nH1,Jan-27,Jun-27,11\nH2,Jul-27,Dec-27,13\nTotal,,,13\n", 144),
     ],

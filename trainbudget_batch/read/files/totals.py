@@ -5,7 +5,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 import polars as pl
@@ -231,11 +231,19 @@ def _excess_over_total(
     for at in (at for at in costs.columns if costs[at][last] and not (has_dates and fields[at] is MONTHLY_COST)):
         amounts, typed = (each[at][first:last].filter(is_scenario[first:last]) for each in (costs, texts))
         total = costs[at][last]
-        # A total of 1.2M may be rounded by up to 50,000.
-        rounding = min(10.0 ** (len(digits := f"{total:.0f}") - len(digits.rstrip("0"))) / 2, abs(total) / 20)
+        # A total of 1.2M may be rounded by up to 50,000, and each line by half of its last digit too.
+        rounding = min(
+            max(_last_digit([total]), amounts.count() * _last_digit(amounts.drop_nulls())) / 2, abs(total) / 10
+        )
         if amounts.count() == typed.count() and amounts.sum() - total > max(rounding, _ROUNDING * abs(total)):
             found[at] = amounts.sum() - total
     return found
+
+
+def _last_digit(amounts: Iterable[float]) -> float:
+    """The largest power of ten that divides them all, down to a hundredth."""
+    cents = str(math.gcd(*(round(100 * each) for each in amounts if math.isfinite(each))))
+    return 10.0 ** (len(cents) - len(cents.rstrip("0")) - 2)
 
 
 def memo_rows(texts: pl.DataFrame, fields: dict[str, Input], is_scenario: pl.Series) -> list[int]:
