@@ -63,3 +63,20 @@ def test_a_draw_of_more_work_is_the_same_set(plan, answer):
     else:
         # A run that cannot end within the term takes overflow at once in a draw, and a search may let it wait.
         assert_is_the_draw(found["risk"], changed, *((0.01, 1) if "overflow" in plan.features else ()))
+
+
+@pytest.mark.parametrize("per", [None, "quarter"])
+def test_a_drawn_price_keeps_a_quota_of_cost_where_the_same_set_does(plan, answer, per):
+    plan.drop_progress()
+    plan.options.pop("enforce_quotas", None)
+    plan.rows[:] = [row | {"contingency_percent": None} for row in plan.rows]
+    plan.file["quotas"] = [{"cost": 1e9, "per": per}]
+    changed = answer(plan, set={"price_per_gpu_hour*": 1.25})
+    most = 1e7 * changed["quotas"][0]["quota_used_percent"]
+    for margin in (1.005, 0.995):
+        plan.file["quotas"][0]["cost"] = most * margin
+        # An owned pool has no price to change.
+        if risk := answer(with_sure_event(plan, "price_per_gpu_hour", "+25%")).get("risk"):
+            assert risk["chance_of_fit_percent"] == 100 * (changed["fits"] and margin > 1)
+        else:
+            assert "purchase_cost" in plan.pools[0]
