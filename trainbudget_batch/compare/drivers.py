@@ -19,7 +19,7 @@ from trainbudget_batch.model.money import pools
 from trainbudget_batch.model.money.charging import SET_BY_PRICED_POOL
 from trainbudget_batch.model.registry import CAUSES, INPUTS, RULES
 from trainbudget_batch.model.speed.compute import SECONDS_PER_STEP
-from trainbudget_batch.model.tables import RATES
+from trainbudget_batch.model.tables import POOLS, RATES
 from trainbudget_batch.model.time.scheduled import FROM_ACTUALS, FROM_SCHEDULE, INVOICED
 from trainbudget_batch.model.work.lines import LINKED_CAUSES
 from trainbudget_batch.model.work.progress import STATUS
@@ -33,7 +33,6 @@ _FROM_PLACING = tuple(each for each in FROM_SCHEDULE if each not in FROM_ACTUALS
 _NAMES: dict[Field, str] = dict.fromkeys(_FROM_PLACING, "schedule") | dict.fromkeys(FROM_ACTUALS, "actuals")
 _PACE = (SECONDS_PER_STEP, *(field for field in INPUTS if field.topic is Topic.PROGRESS))
 """A step time that differs from the plan is valid only on a row that has begun."""
-_POOLS = "pools"
 _MOST_CAUSES, _MIXTURES_AT_ONCE = 12, 200_000
 # A blank in a valid scenario was absent or assumed in its own file. Every mixture has figures at completion.
 _BLANKS_ARE_ABSENT = {field.absent.name: field is not STATUS for field in INPUTS}
@@ -66,7 +65,7 @@ class Mixer:
 
         def mixed(field: Field, old: str, new: str) -> pl.Series:
             old_then_new = pl.concat([pairs[f"old.{old}"].alias(new), pairs[f"new.{new}"].alias(new)])
-            return old_then_new[pair + pairs.height * is_new.get(field, has_new.get(_POOLS, 1))]
+            return old_then_new[pair + pairs.height * is_new.get(field, has_new.get(POOLS.name, 1))]
 
         values = []
         for tables, calculation in enumerate(self._calculations):
@@ -90,8 +89,8 @@ class Mixer:
                 for name in () if mixture >> at & 1 else names:
                     tables[name] = self._before.tables.get(name, pl.DataFrame())
                     constants[name] = self._before.constants.get(name)
-            if {_POOLS, RATES.name} <= self.tables.keys() and pools.PRICE.name in tables[_POOLS]:
-                tables[_POOLS] = _at_rates_of(tables, constants)
+            if {POOLS.name, RATES.name} <= self.tables.keys() and pools.PRICE.name in tables[POOLS.name]:
+                tables[POOLS.name] = _at_rates_of(tables, constants)
             found.append(Calculation(Program(columns, constants, tables), wanted))
         return found
 
@@ -104,9 +103,9 @@ class Mixer:
 def _at_rates_of(tables: Tables, constants: Mapping[str, Value]) -> pl.DataFrame:
     """The pools, whose prices were converted when they were read. One whose rate is lacking keeps its price."""
     prices = {each.name: each for each in (pools.PRICE, pools.OVERFLOW_PRICE_USED)}
-    typed = tables[_POOLS].select(pl.exclude(r"^pools\..*$"))
+    typed = tables[POOLS.name].select(pl.exclude(r"^pools\..*$"))
     converted = Calculation(Program(typed.columns, constants, tables), prices).add_to(typed)
-    return tables[_POOLS].with_columns(converted[name].fill_null(tables[_POOLS][name]) for name in prices)
+    return tables[POOLS.name].with_columns(converted[name].fill_null(tables[POOLS.name][name]) for name in prices)
 
 
 def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:
@@ -127,7 +126,7 @@ def at_other_rates(side: str, own: Results, other: Results) -> pl.Expr:
 def split_changes(pairs: pl.DataFrame, mixer: Mixer, are_stored: bool) -> Iterator[pl.DataFrame]:
     """Rows of SHARES. Stored figures may differ for no cause in the file, so they are always worked out again."""
     for groups, rows in _by_edits(pairs, mixer):
-        for attempt in _ever_coarser(groups, _POOLS in mixer.tables):
+        for attempt in _ever_coarser(groups, POOLS.name in mixer.tables):
             causes = [*(_NAMES.get(group[0], group[0].name) for group in attempt), *mixer.tables]
             if rows.height and 0 < len(causes) <= _MOST_CAUSES:
                 is_alone = len(causes) == 1 and not are_stored

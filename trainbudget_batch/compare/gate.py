@@ -172,9 +172,10 @@ def _check_total_growth(comparison: Comparison, limit: Limit) -> list[Violation]
         lacking = comparison.pairs.filter(old(limit.field.name).is_null())["old.name"].drop_nulls()
         return [unchecked(limit, violations.MISSING_IN_OLD, next(iter(lacking), None))]
     (was_best, is_best), held_against = comparison.best_options, {}
+    old_units = {name: comparison.units(0, name, limit.field) for name in known}
     for option in news:
         unit = comparison.units(1, option, limit.field)
-        alike = {name: was for name, was in known.items() if len(unit | comparison.units(0, name, limit.field)) <= 1}
+        alike = {name: was for name, was in known.items() if len(unit | old_units[name]) <= 1}
         if (option in known and option not in alike) or (known and not alike):
             return [unchecked(limit, violations.IN_OTHER_UNIT)]
         # An option with no namesake is held against the largest. The best is signed, so also against the old best.

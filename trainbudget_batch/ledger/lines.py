@@ -37,7 +37,7 @@ TRAITS: dict[str, Node] = {
     "is_money_only": workload.IS_MONEY_ONLY,
     "status": progress.REPORTED_STATUS,
     "is_unreported": progress.IS_UNREPORTED,
-    "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
+    "is_unscheduled": lines.IS_UNSCHEDULED,
     "share_spent": progress.SHARE_SPENT,
     "is_paid": given(progress.MONEY_PAID),
     "share_paid": progress.SHARE_PAID,

@@ -73,7 +73,7 @@ def with_values_for_rows(
             if any(cell["text"].count() for field, cell in own.cells.items() if field in fields):
                 table.flags[mark.name] = rows | table.flags.get(mark.name, False)
         for field, cell in own.cells.items():
-            if field.currency and not cell["currency"].count():
+            if field.currency and not cell["currency"].count() and CURRENCY not in own.cells:
                 cell = _in_currency_of_rows(cell, field, own, table, defaults)
             layers.append(Layer(field, cell, _is_named(name), own.replaced_by(field)))
     # Progress comes first, since it decides what a step time replaces.
@@ -93,8 +93,7 @@ def _in_currency_of_rows(cell: pl.DataFrame, field: Input, own: Overrides, table
     ways = [field, *own.replaced_by(field)]
     of_others = pl.when(~table.gives(CURRENCY)).then(pl.coalesce(sign(defaults, ways), sign(table, table.cells)))
     code = pl.when(table.gives(*ways)).then(sign(table, ways)).otherwise(of_others)
-    for_each_row = cell[pl.zeros(table.size, pl.UInt32, eager=True)]
-    return cell if CURRENCY in own.cells else for_each_row.with_columns(currency=code)
+    return cell[pl.zeros(table.size, pl.UInt32, eager=True)].with_columns(currency=code)
 
 
 def without_price_in_pools(

@@ -14,17 +14,15 @@ from trainbudget_batch.model.time.deadlines import DEADLINE_DAYS, FIRST_POSSIBLE
 from trainbudget_batch.model.time.lost_time import ELAPSED_DAYS
 from trainbudget_batch.model.time.scheduled import READY_DAY
 from trainbudget_batch.model.work.allocation import AFTER
-from trainbudget_batch.model.work.lines import IS_RESERVE
-from trainbudget_batch.model.work.workload import IS_MONEY_ONLY
+from trainbudget_batch.model.work.lines import IS_UNSCHEDULED
 from trainbudget_batch.read.fields.order import Predecessors
 
-_IS_FIXED = IS_RESERVE | IS_MONEY_ONLY
 _MATTERS = given(AFTER) & given(LANES) & given(DEADLINE_DAYS)
 _FIGURES = {
     "after": AFTER,
     "matters": _MATTERS,
-    "first": when(_IS_FIXED, first_of(DEADLINE_DAYS, FIRST_POSSIBLE_DAY), FIRST_POSSIBLE_DAY),
-    "days": first_of(when(~_IS_FIXED, ELAPSED_DAYS * ceil(PLACES / RUNS_AT_ONCE)), 0),
+    "first": when(IS_UNSCHEDULED, first_of(DEADLINE_DAYS, FIRST_POSSIBLE_DAY), FIRST_POSSIBLE_DAY),
+    "days": first_of(when(~IS_UNSCHEDULED, ELAPSED_DAYS * ceil(PLACES / RUNS_AT_ONCE)), 0),
 }
 
 

@@ -45,7 +45,7 @@ SCHEDULE_INPUTS: dict[str, Node] = {
     "has_own_price": costs.HAS_OWN_PRICE,
     "in_priced_pool": costs.IN_PRICED_POOL,
     "is_over": progress.IS_OVER,
-    "is_unscheduled": lines.IS_RESERVE | workload.IS_MONEY_ONLY,
+    "is_unscheduled": lines.IS_UNSCHEDULED,
     "has_fixed_size": workload.IS_RESERVATION | given(costs.SHARED_NODES) | _IS_TIMED_AT_ITS_SIZE,
     "gpus_held": costs.GPUS_HELD,
     "running_share": RUNNING_SHARE,

@@ -27,7 +27,9 @@ workload.RESERVED_GPU_HOURS.define(HOURS_PER_DAY * DURATION_DAYS * GPU_COUNT)
 HAS_OWN_COUNT = Variable("own.gpu_count", Type.FLAG)
 """Whether the record that gives fixed hours also gives their GPU count, which a default does not."""
 IS_RESERVE = workload.IS_FIXED & ~IS_RESERVATION & ~HAS_OWN_COUNT
-"""Hours that are set aside, and get no place in a schedule."""
+"""Hours that are set aside."""
+IS_UNSCHEDULED = IS_RESERVE | workload.IS_MONEY_ONLY
+"""The lines that get no place in a schedule."""
 
 _FACTORS = (*workload.STEP_SIZE.members, workload.TOKENS_PER_EXAMPLE, workload.ROLLOUTS, workload.EPOCHS)
 _WORK = (*TOKENS.members, *workload.FIXED_WORK.members, *_FACTORS)

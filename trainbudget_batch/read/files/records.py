@@ -71,6 +71,8 @@ def without_totals(document: Document, field_of: FieldOf) -> Document:
             # Sum and average also name scenarios, and the defaults may complete a row that has only its name.
             figures = (texts[at].is_not_null() for at, field in fields.items() if isinstance(field, Number))
             may_be_total = texts.select(pl.any_horizontal(False, *figures) & names.str.contains("(?i)total|gesamt"))
+            if not may_be_total.to_series().any():
+                continue
             found = totals.named_totals(texts, fields, names.is_not_null(), table.keyed)[0]
             found = [at for at in found if may_be_total[at, 0]]
             document.notes += (f"Skipped {table.where(at)} as a total: {names[at][:60]}" for at in found)

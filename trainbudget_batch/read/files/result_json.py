@@ -62,7 +62,8 @@ def _inputs(scenario: dict[str, Any], takers: dict[str, set[str]], shown_in: str
     own = {key: text for key, text in typed_as.items() if scenario.get("name") not in takers.get(key, ())}
     stated = {key: value for key, value in scenario.items() if key not in NOT_INPUTS and value != filled_in.get(key)}
     # The currency of a default goes with its amount.
-    own = {key: text for key, text in own.items() if key.removesuffix("_currency") in own | stated} | stated
+    kept = own.keys() | stated.keys()
+    own = {key: text for key, text in own.items() if key.removesuffix("_currency") in kept} | stated
     # An amount is shown converted, so one that was edited is in the file's currency and not in its row's.
     for key in stated.keys() & filled_in.keys() if shown_in else ():
         if isinstance(amount := FIELDS.get(key), Input) and amount.currency:

@@ -216,7 +216,10 @@ def _excess_over_total(
 
     A total may leave out cancelled lines, and that of monthly costs with other dates may be the most in one month.
     """
-    captions, lines = _names_and_captions(texts, fields)[1], texts.filter(is_scenario)
+    captions = _names_and_captions(texts, fields)[1]
+    if (last := _grand_total(captions, is_scenario)) is None:
+        return {}
+    lines = texts.filter(is_scenario)
     varied = {field for at, field in fields.items() if lines[at].n_unique() > 1}
     has_dates = any(isinstance(each, Date) for each in varied)
     has_cancelled = any(
@@ -225,7 +228,7 @@ def _excess_over_total(
         if fields[at] is STATUS
         for text in lines[at].drop_nulls().unique()
     )
-    if (last := _grand_total(captions, is_scenario)) is None or has_cancelled or CURRENCY in varied:
+    if has_cancelled or CURRENCY in varied:
         return {}
     first, found = _grand_total(captions.head(last), is_scenario.head(last)) or 0, {}
     for at in (at for at in costs.columns if costs[at][last] and not (has_dates and fields[at] is MONTHLY_COST)):
